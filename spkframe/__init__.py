@@ -1,0 +1,1 @@
+"""Speaker recognition: compare methods, write new ones, and see why a voice was matched."""

@@ -1,0 +1,21 @@
+"""The errors that users are meant to see: one message, with the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SpkframeError(Exception):
+    """A mistake in what the user gave. The command line prints it without a traceback."""
+
+
+class AudioError(SpkframeError):
+    """Audio that cannot be judged. It fails one test or file, never the whole run."""
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """A sentence that names the valid choice nearest to `name`, or else lists them all."""
+    choices = sorted(valid)
+    by_folded_case = {choice.casefold(): choice for choice in choices}
+    if nearest := get_close_matches(name.casefold(), by_folded_case, n=1):
+        return f"Did you mean '{by_folded_case[nearest[0]]}'?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."

@@ -1,0 +1,43 @@
+"""Writing that survives a crash, and names that stay text in a file system."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+PARTIAL_SUFFIX = ".spkframe-partial"
+
+
+@contextmanager
+def replacing(path: Path, *, mode: int = 0o666, durable: bool = True) -> Iterator[Path]:
+    """A new file to write, which takes the place of `path` only once it is complete.
+
+    Readers see the old file or the new one, never a part. `durable` also waits for the disk, so
+    that this holds through a power cut; files that can be recomputed go without.
+    """
+    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    partial.touch(mode=mode, exist_ok=False)
+    try:
+        yield partial
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _escape(match: re.Match[str]) -> str:
+    return "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogateescape"))
+
+
+def list_name(name: str) -> str:
+    """`name` as one field of a score or trial list. `urllib.parse.unquote` undoes it."""
+    return re.sub(r"[\s/%\x00-\x1f\x7f\udc80-\udcff]", _escape, name)
+
+
+def file_name(name: str) -> str:
+    """`name` as one path component, valid on every platform. `unquote` undoes it."""
+    return re.sub(r'[\\:*?"<>|]|^\.|\.$', _escape, list_name(name))
