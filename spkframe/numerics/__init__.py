@@ -1,0 +1,39 @@
+"""Numerical code that several families of methods share. It needs only numpy and its BLAS."""
+
+from spkframe.numerics.codebooks import CodebookScorer, binary_split, kmeans, nearest
+from spkframe.numerics.em import Statistics, fit_mixture, maximize, posteriors, statistics
+from spkframe.numerics.gaussians import Mixture, expand, natural_parameters, ridge
+from spkframe.numerics.scoring import MixtureScorer
+from spkframe.numerics.spectra import (
+    Framing,
+    Spacing,
+    Window,
+    dct_matrix,
+    frequency_points,
+    log_band_powers,
+    triangular_filters,
+)
+
+__all__ = [
+    "CodebookScorer",
+    "Framing",
+    "Mixture",
+    "MixtureScorer",
+    "Spacing",
+    "Statistics",
+    "Window",
+    "binary_split",
+    "dct_matrix",
+    "expand",
+    "fit_mixture",
+    "frequency_points",
+    "kmeans",
+    "log_band_powers",
+    "maximize",
+    "natural_parameters",
+    "nearest",
+    "posteriors",
+    "ridge",
+    "statistics",
+    "triangular_filters",
+]

@@ -1,0 +1,123 @@
+"""Frames to frames: the DCT, deltas, mean removal and stacking."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spkframe.numerics import dct_matrix
+from spkframe.plugin import Channels, Floats, FrameFilter, Frames, Ints, Rng, SpkframeError, option
+
+_SMALLEST_DEVIATION = 1e-3
+
+
+def _runs(frames: Frames) -> tuple[Ints, Ints]:
+    """[frame] the first and the last frame of the unbroken run that each frame is in."""
+    steps = np.diff(frames.times[:, 0])
+    hop = steps.min(initial=np.inf, where=steps > 0)
+    breaks = np.flatnonzero((steps > 1.5 * hop) | (np.diff(frames.takes) != 0)) + 1
+    starts, stops = np.r_[0, breaks], np.r_[breaks, len(frames)]
+    return np.repeat(starts, stops - starts), np.repeat(stops - 1, stops - starts)
+
+
+@dataclass(frozen=True)
+class Dct(FrameFilter):
+    """Cepstra of a filterbank, or of one subband of it: its orthonormal DCT."""
+
+    name = "dct"
+    needs = ("filterbank",)
+    gives = "cepstra"
+
+    coefficients: int | None = option(None, "How many, from c1 up; by default all", minimum=1)
+    c0: bool = option(False, "Also give c0, which follows loudness, as the first channel")
+
+    def apply(self, frames: Frames, rng: Rng) -> Frames:
+        size = len(frames.channels)
+        wanted = max(size - 1, not self.c0) if self.coefficients is None else self.coefficients
+        if wanted >= size:
+            raise SpkframeError(
+                f"dct needs at least {wanted + 1} channels for {wanted} coefficients, but gets "
+                f"{size}. Ask for fewer, or use a wider band."
+            )
+        basis = dct_matrix(size, 0 if self.c0 else 1, wanted + self.c0)
+        channels = Channels.spanning("cepstra", basis.shape[1], *frames.channels.band)
+        return frames.with_values(frames.values @ basis, channels)
+
+
+@dataclass(frozen=True)
+class Deltas(FrameFilter):
+    """Appends each channel's slope over time.
+
+    The slope at frame t is `sum(n * (x[t+n] - x[t-n])) / (2 * sum(n**2))` for n = 1..width. At
+    either end, and where frames were dropped, the last frame is repeated; so put it before
+    `speech` to use the true neighbours.
+    """
+
+    name = "deltas"
+    gives = "dynamic"
+
+    order: int = option(1, "1 for slopes, 2 to add their slopes too", minimum=1, maximum=3)
+    width: int = option(2, "Frames on each side", minimum=1, maximum=50)
+
+    def apply(self, frames: Frames, rng: Rng) -> Frames:
+        (first, last), here = _runs(frames), np.arange(len(frames))
+        lags = range(1, self.width + 1)
+        scale = 2 * sum(lag**2 for lag in lags)
+        parts: list[Floats] = [frames.values]
+        for _ in range(self.order):
+            slope = np.zeros_like(frames.values)
+            for lag in lags:
+                later, earlier = np.minimum(here + lag, last), np.maximum(here - lag, first)
+                slope += lag / scale * (parts[-1].take(later, 0) - parts[-1].take(earlier, 0))
+            parts.append(slope)
+        edges = np.tile(frames.channels.edges, (len(parts), 1))
+        return frames.with_values(np.hstack(parts), Channels("dynamic", edges))
+
+
+@dataclass(frozen=True)
+class Cmn(FrameFilter):
+    """Subtracts each take's mean, which removes a fixed channel (cepstral mean normalisation).
+
+    Put it after `speech`, so that the mean is that of speech alone.
+    """
+
+    name = "cmn"
+
+    variance: bool = option(False, "Also divide by the standard deviation (at least 0.001)")
+
+    def apply(self, frames: Frames, rng: Rng) -> Frames:
+        values = frames.values - frames.values.mean(axis=0, dtype=np.float64).astype(np.float32)
+        if self.variance:
+            values /= np.maximum(values.std(axis=0, dtype=np.float64), _SMALLEST_DEVIATION)
+        return frames.with_values(values)
+
+
+@dataclass(frozen=True)
+class Stack(FrameFilter):
+    """Joins each frame and those that follow it into one vector (paper A, section 3.4).
+
+    With c channels, column `f * c + k` is channel k of frame f, both counted from 0. A vector's
+    time covers all its frames, and its energy and phone are those of the middle one.
+    """
+
+    name = "stack"
+    gives = "stacked"
+
+    frames: int = option(10, "How many frames make a vector", minimum=1, maximum=100)
+    across_gaps: bool = option(True, "Also join frames between which some were dropped")
+
+    def apply(self, frames: Frames, rng: Rng) -> Frames:
+        starts = np.arange(len(frames) - self.frames + 1)
+        ends = starts + self.frames - 1
+        if self.across_gaps:
+            whole = frames.takes[starts] == frames.takes[ends]
+        else:
+            whole = ends <= _runs(frames)[1][starts]
+        starts, ends = starts[whole], ends[whole]
+        edges = np.tile(frames.channels.edges, (self.frames, 1))
+        values = frames.values[starts[:, None] + np.arange(self.frames)]
+        return replace(
+            frames[starts + self.frames // 2],
+            values=values.reshape(len(starts), len(edges)),
+            channels=Channels("stacked", edges),
+            times=np.column_stack([frames.times[starts, 0], frames.times[ends, 1]]),
+        )

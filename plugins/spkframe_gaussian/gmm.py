@@ -1,0 +1,49 @@
+"""A Gaussian mixture for each speaker."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from spkframe.numerics import Mixture, MixtureScorer, fit_mixture
+from spkframe.plugin import Arrays, AudioError, Floats, Frames, Model, Rng, option
+
+_FRAMES_PER_COMPONENT = 5
+
+
+@dataclass(frozen=True)
+class Gmm(Model):
+    """A Gaussian mixture, trained on the speaker's own frames by EM from k-means.
+
+    Each covariance has `regularization` times the variance of all the speaker's frames (at least
+    1e-6) added to its diagonal, so singular data is safe. A speaker gets at most one component for
+    every 5 frames, and cannot be enrolled with fewer than 5.
+    """
+
+    name = "gmm"
+
+    components: int = option(64, "Gaussians for each speaker", minimum=1, maximum=8192)
+    covariance: Literal["diagonal", "full"] = option("diagonal", "The shape of each Gaussian")
+    iterations: int = option(20, "Rounds of EM", minimum=0, maximum=1000)
+    regularization: float = option(0.01, "The share of variance added", minimum=1e-6, maximum=10)
+
+    def enroll(self, frames: Frames, rng: Rng) -> Arrays:
+        if len(frames) < _FRAMES_PER_COMPONENT:
+            raise AudioError(
+                f"gmm needs at least {_FRAMES_PER_COMPONENT} frames of speech, but has "
+                f"{len(frames)}. Give more speech."
+            )
+        return fit_mixture(
+            frames.values,
+            min(self.components, len(frames) // _FRAMES_PER_COMPONENT),
+            rng,
+            full=self.covariance == "full",
+            iterations=self.iterations,
+            regularization=self.regularization,
+        ).arrays()
+
+    def log_likelihood(self, speaker: Arrays, values: Floats) -> Floats:
+        scores: Floats = self.log_likelihoods([speaker])(values)[0]
+        return scores
+
+    def log_likelihoods(self, speakers: Sequence[Arrays]) -> Callable[[Floats], Floats]:
+        return MixtureScorer([Mixture.from_arrays(speaker) for speaker in speakers])

@@ -1,0 +1,96 @@
+"""The log-likelihood of frames under many mixtures at once, in cache-sized blocks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spkframe.arrays import Floats
+from spkframe.numerics.gaussians import Mixture, expand, natural_parameters
+
+_BLOCK_VALUES = 1 << 17
+_BLOCK_FRAMES = 1024
+_HEADROOM = 75.0
+_UNDERFLOW = 1e-30
+
+
+class MixtureScorer:
+    """Call it with [frame, channel] to get [model, frame] float32. Threads may share it.
+
+    A model is a mixture, or several mixtures (cells) of which the best counts for each frame.
+    Models may differ in size, but are all diagonal or all full.
+    """
+
+    def __init__(self, models: Sequence[Mixture | Sequence[Mixture]]) -> None:
+        cells = [[model] if isinstance(model, Mixture) else model for model in models]
+        self._cells = max(map(len, cells))
+        self._components = max(len(cell) for model in cells for cell in model)
+        joined = _join(cells, self._cells, self._components)
+        self._full, self._centre = joined.full, joined.centre
+        natural = natural_parameters(joined, self._centre)
+        rows = natural.rows.reshape(len(models), self._cells * self._components, -1)
+        # Each model's peak density is moved to the top of float32's range, so no sum can
+        # overflow and few underflow. That spares a pass to find each frame's largest term.
+        shifts = natural.peaks.reshape(len(models), -1).max(axis=1, keepdims=True) - _HEADROOM
+        if self._components > 1:
+            rows[:, :, 0] -= shifts
+        self._shifts = shifts.astype(np.float32)
+        self._rows = rows.astype(natural.dtype)
+
+    def __call__(self, values: Floats) -> Floats:
+        scores = np.empty((len(self._rows), len(values)), np.float32)
+        pieces = -(-len(values) // _BLOCK_FRAMES)
+        for piece in range(pieces):
+            span = slice(len(values) * piece // pieces, len(values) * (piece + 1) // pieces)
+            terms = expand(values[span], self._centre, self._full, self._rows.dtype.type)
+            if self._rows.shape[1] == 1:
+                np.matmul(self._rows[:, 0], terms, out=scores[:, span])
+            else:
+                scores[:, span] = self._score(terms)
+        return scores
+
+    def _score(self, terms: Floats) -> Floats:
+        models, gaussians, _ = self._rows.shape
+        frames = terms.shape[1]
+        step = max(1, _BLOCK_VALUES // (gaussians * frames))
+        work = np.empty((min(step, models) * gaussians, frames), terms.dtype)
+        best = np.empty((models, frames), terms.dtype)
+        ones = np.ones(self._components, terms.dtype)
+        for start in range(0, models, step):
+            rows = self._rows[start : start + step].reshape(-1, len(terms))
+            block = np.matmul(rows, terms, out=work[: len(rows)])
+            if self._components > 1:
+                block = ones @ np.exp(block, out=block).reshape(-1, self._components, frames)
+            block.reshape(-1, self._cells, frames).max(axis=1, out=best[start : start + step])
+        if self._components == 1:
+            return best
+        lost = best < _UNDERFLOW
+        best[lost] = 1
+        np.log(best, out=best)
+        for model in np.flatnonzero(lost.any(axis=1)):
+            best[model, lost[model]] = self._score_outliers(model, terms[:, lost[model]])
+        best += self._shifts
+        return best
+
+    def _score_outliers(self, model: int, terms: Floats) -> Floats:
+        block = (self._rows[model] @ terms).reshape(self._cells, self._components, -1)
+        top = block.max(axis=(0, 1))
+        best: Floats = top + np.log(np.exp(block - top).sum(axis=1).max(axis=0))
+        return best
+
+
+def _join(models: Sequence[Sequence[Mixture]], cells: int, components: int) -> Mixture:
+    """One mixture of [model x cell x component], padded with components of no weight."""
+    first = models[0][0]
+    shape = (len(models), cells, components)
+    weights = np.zeros(shape)
+    means = np.tile(first.means[0].astype(np.float64), (*shape, 1))
+    covariances = np.empty(shape + first.covariances.shape[1:])
+    covariances[:] = first.covariances[0]
+    for model, its_cells in enumerate(models):
+        for cell, mixture in enumerate(its_cells):
+            place = (model, cell, slice(len(mixture)))
+            weights[place], means[place] = mixture.weights, mixture.means
+            covariances[place] = mixture.covariances
+    return Mixture(
+        *(array.reshape(-1, *array.shape[3:]) for array in (weights, means, covariances))
+    )
