@@ -1,0 +1,30 @@
+"""Error rates from scores. docs/metrics.md states each definition.
+
+`scores` and `target` have one shape, and higher scores speak for a target. A score of -inf is a
+trial that could not be scored, and is an error whichever kind of trial it is. Rates are fractions.
+"""
+
+from spkframe.metrics.bootstrap import Measurement, measure
+from spkframe.metrics.calibration import actual_dcf, cllr, min_cllr
+from spkframe.metrics.detection import Curve, det_curve, eer, fa_at_miss, min_dcf
+from spkframe.metrics.estimate import Estimate, Interval
+from spkframe.metrics.identification import identification_error, identification_errors
+from spkframe.results import Costs
+
+__all__ = [
+    "Costs",
+    "Curve",
+    "Estimate",
+    "Interval",
+    "Measurement",
+    "actual_dcf",
+    "cllr",
+    "det_curve",
+    "eer",
+    "fa_at_miss",
+    "identification_error",
+    "identification_errors",
+    "measure",
+    "min_cllr",
+    "min_dcf",
+]

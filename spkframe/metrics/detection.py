@@ -1,0 +1,109 @@
+"""The trade-off between misses and false alarms, and the figures that are read from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spkframe.arrays import Bools, Floats
+from spkframe.metrics.inputs import BLOCK, blocks, checked, count_both_kinds
+from spkframe.results import Costs
+
+DEFAULT_COSTS = Costs()
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Operating points joined by straight lines, from accepting every scored trial to none.
+
+    Leading axes hold several curves, and each figure then has those axes.
+    """
+
+    thresholds: Floats
+    """[point] rising. A trial is accepted if its score is at least the threshold."""
+    miss: Floats
+    """[..., point] never falling."""
+    false_alarm: Floats
+    """[..., point] never rising."""
+
+    def eer(self) -> Floats:
+        return self._false_alarm_where_zero(self.miss - self.false_alarm)
+
+    def fa_at_miss(self, miss: float) -> Floats:
+        """1 if failed trials alone are more misses than that."""
+        return self._false_alarm_where_zero(self.miss - miss)
+
+    def min_dcf(self, costs: Costs = DEFAULT_COSTS) -> Floats:
+        return np.asarray(detection_cost(self.miss, self.false_alarm, costs).min(axis=-1))
+
+    def _false_alarm_where_zero(self, rising: Floats) -> Floats:
+        """Interpolate between the last point where `rising` is at most zero and the next."""
+        passed = np.count_nonzero(rising <= 0, axis=-1, keepdims=True)
+        pair = np.clip(passed + np.array([-1, 0]), 0, rising.shape[-1] - 1)
+        x = np.take_along_axis(rising, pair, axis=-1)
+        y = np.take_along_axis(self.false_alarm, pair, axis=-1)
+        rise = x[..., 1] - x[..., 0]
+        share = np.divide(-x[..., 0], rise, out=np.zeros_like(rise), where=rise > 0)
+        return np.asarray(y[..., 0] + share * (y[..., 1] - y[..., 0]))
+
+
+def detection_cost(miss: Floats, false_alarm: Floats, costs: Costs) -> Floats:
+    """The expected cost, as a share of the cost of the better fixed decision."""
+    rejecting, accepting = costs.miss * costs.p_target, costs.false_alarm * (1 - costs.p_target)
+    fixed = min(rejecting, accepting)
+    return miss * (rejecting / fixed) + false_alarm * (accepting / fixed)
+
+
+def det_curve(scores: ArrayLike, target: ArrayLike) -> Curve:
+    """Every corner of the DET curve. Trials with equal scores change sides together."""
+    values, labels = checked(scores, target)
+    count_both_kinds(labels)
+    return curve_among(values, labels, True)
+
+
+def curve_among(scores: Floats, target: Bools, impostors: Bools | bool) -> Curve:
+    """The curve of all targets against those non-targets where `impostors` broadcasts to true.
+
+    Corners lie only at a target's score and just above it. Non-targets are therefore only counted
+    there, a sorted block at a time, and never ranked as a whole.
+    """
+    levels, counts = np.unique(scores[target], return_counts=True)
+    missed = np.concatenate([[0], np.cumsum(counts)])
+    if levels[0] == -np.inf:
+        levels, missed = levels[1:], missed[1:]
+    rejected = np.zeros(2 * len(levels) + 2, np.int64)
+    nontargets = 0
+    chosen = np.broadcast_to(impostors, target.shape)
+    for block in blocks(scores, max(BLOCK, 4 * len(levels))):
+        others = scores[block][chosen[block] > target[block]]
+        others.sort()
+        nontargets += len(others)
+        scored = others[np.searchsorted(others, others.dtype.type(-np.inf), "right") :]
+        rejected[1:-1:2] += np.searchsorted(scored, levels, "left")
+        rejected[2:-1:2] += np.searchsorted(scored, levels, "right")
+        rejected[-1] += len(scored)
+    thresholds = np.concatenate([[-np.inf], at_and_above(levels), [np.inf]])
+    return Curve(
+        thresholds, np.repeat(missed / missed[-1], 2), (nontargets - rejected) / nontargets
+    )
+
+
+def at_and_above(levels: Floats) -> Floats:
+    """[2 * level] each level, then the next number of its precision."""
+    with np.errstate(over="ignore"):
+        return np.stack([levels, np.nextafter(levels, np.inf)], axis=1).ravel()
+
+
+def eer(scores: ArrayLike, target: ArrayLike) -> float:
+    """The equal error rate: where the curve has as many misses as false alarms."""
+    return float(det_curve(scores, target).eer())
+
+
+def min_dcf(scores: ArrayLike, target: ArrayLike, costs: Costs = DEFAULT_COSTS) -> float:
+    """The lowest normalised detection cost of any threshold."""
+    return float(det_curve(scores, target).min_dcf(costs))
+
+
+def fa_at_miss(scores: ArrayLike, target: ArrayLike, miss: float = 0.1) -> float:
+    """The lowest false-alarm rate on the curve at that miss rate."""
+    return float(det_curve(scores, target).fa_at_miss(miss))

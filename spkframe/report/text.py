@@ -1,0 +1,51 @@
+"""Users' names as inert text in each format."""
+
+import re
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "#$%&_{}"}
+    # Braces keep a leading [ or * from becoming an argument of the \\ before it, and -- apart.
+    | {character: "{" + character + "}" for character in "[]*-`'"}
+    | {
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+
+
+def visible(text: object) -> str:
+    """One line, with control characters and undecodable bytes written as escapes."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def csv_text(text: str) -> str:
+    """A leading apostrophe stops a spreadsheet from reading text as a formula."""
+    return re.sub(r"^(?=\s*[=+\-@])", "'", visible(text))
+
+
+def markdown_text(text: str) -> str:
+    # An underscore between letters or digits is never emphasis.
+    special = r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|:(?=//)"
+    return re.sub(special, r"\\\g<0>", visible(text))
+
+
+def latex_text(text: str) -> str:
+    return visible(text).translate(_LATEX)
+
+
+def number(value: object) -> str:
+    """A fact or a swept value, as a recipe would write it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return visible(value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
