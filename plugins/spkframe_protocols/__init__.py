@@ -1,0 +1,11 @@
+"""The papers' protocols, for any corpus."""
+
+from spkframe.plugin import Protocol, hookimpl
+from spkframe_protocols.nist96 import Nist96
+from spkframe_protocols.sentences import Sentences
+from spkframe_protocols.speech_blocks import SpeechBlocks
+
+
+@hookimpl
+def register_protocols() -> list[type[Protocol]]:
+    return [Nist96, SpeechBlocks, Sentences]

@@ -1,0 +1,248 @@
+"""What the protocols share: choosing speakers, giving each a role, and saying what was done."""
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from math import ceil
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+
+from spkframe.plugin import (
+    Analyze,
+    Corpus,
+    Excerpt,
+    Protocol,
+    Rng,
+    Span,
+    SpkframeError,
+    Split,
+    Utterance,
+    option,
+    suggest,
+)
+from spkframe_protocols.material import (
+    TOLERANCE,
+    Spans,
+    by_session,
+    by_speaker,
+    even_shares,
+    pieces,
+)
+
+NotOffered = SpkframeError
+Speakers: TypeAlias = Mapping[str, Sequence[Utterance]]
+BACKGROUND_EXCERPT_SECONDS = 15.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a protocol can cut from one speaker. Only `tests` may depend on the test length."""
+
+    enrolment: Spans = ()
+    tests: Sequence[Spans] = ()
+    spare: bool = False
+    """The speaker cannot be enrolled, but can be an impostor or in the background."""
+    same_session: bool = False
+    """No session is left to test on, so the speaker is among the first to be set aside."""
+
+
+@dataclass(frozen=True)
+class Roles:
+    targets: list[str]
+    impostors: list[str]
+    background: list[str]
+    tuning: list[str]
+
+
+def speaker_rng(seed: int, speaker: str) -> Rng:
+    """Random numbers that do not change with who else is in the corpus."""
+    return np.random.default_rng(_lot(seed, speaker))
+
+
+def _lot(seed: int, speaker: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"{seed} {speaker!a}".encode()).digest())
+
+
+@dataclass(frozen=True)
+class SpeakerProtocol(Protocol):
+    """A protocol that cuts each speaker alike. Subclasses say how, in `plan`."""
+
+    max_tests: int | None = option(None, "The most tests of one speaker", minimum=1)
+    impostor_share: float = option(
+        0.0, "Share of the speakers who are tested but never enrolled", minimum=0, maximum=1
+    )
+    background_share: float = option(
+        0.0, "Share of the speakers who give background speech", minimum=0, maximum=1
+    )
+    tuning_share: float = option(
+        0.0, "Share of the speakers on whom steps are tuned", minimum=0, maximum=1
+    )
+    background_seconds: float = option(120.0, "The most audio of one background speaker", minimum=1)
+    max_speakers: int | None = option(None, "Use at most this many, chosen by the seed", minimum=2)
+    group: str | None = option(
+        None, "Use only this group, such as TIMIT's dr1, if there are groups"
+    )
+
+    reports_tuning_models: ClassVar[bool] = False
+    """Whether the reported tests also meet the tuning speakers' models."""
+
+    @abstractmethod
+    def plan(self, speakers: Speakers, seed: int, analyze: Analyze) -> dict[str, Plan]: ...
+
+    @abstractmethod
+    def enrolment_needs(self) -> str:
+        """What a speaker must have to be enrolled, such as `120 s in one session`."""
+
+    @abstractmethod
+    def remedy(self, speakers: Speakers) -> str:
+        """A sentence naming the options that would leave more speakers enrolled and tested."""
+
+    def cut(self, corpus: Corpus, rng: Rng, analyze: Analyze) -> Split:
+        seed = int(rng.integers(2**63))
+        utterances, notes = self._in_group(corpus)
+        speakers = by_speaker(utterances)
+        plans = self.plan(speakers, seed, analyze)
+        enrollable = sum(bool(plan.enrolment) for plan in plans.values())
+        if len(speakers) < 2:
+            raise SpkframeError(
+                f"{corpus.name}: {self.name} needs at least two speakers, and found "
+                f"{len(speakers)}. Give each speaker a folder of their own."
+            )
+        if enrollable < 2:
+            raise NotOffered(
+                f"{corpus.name}: {self.name} needs at least two speakers with "
+                f"{self.enrolment_needs()}, and found {enrollable} among {len(speakers)}. "
+                f"{self.remedy(speakers)}"
+            )
+        roles = self._roles(corpus, plans, seed)
+        for role, names in (("enrolled", roles.targets), ("tuning", roles.tuning)):
+            if names and not any(plans[name].tests for name in names):
+                raise NotOffered(
+                    f"{corpus.name}: no {role} speaker has enough audio left for a test. "
+                    f"{self.remedy(speakers)}"
+                )
+
+        background = tuple(
+            Excerpt(f"{name}-b{number:02}", name, spans)
+            for name in roles.background
+            for number, spans in enumerate(self._background(speakers[name]), 1)
+        )
+        tuning = Split(_enrolments(roles.tuning, plans), _tests(roles.tuning, plans), background)
+        models = roles.targets + (roles.tuning if self.reports_tuning_models else [])
+        return Split(
+            _enrolments(models, plans),
+            _tests(roles.targets + roles.impostors, plans),
+            background,
+            tuning if roles.tuning else None,
+            notes=(*notes, self._roles_note(roles), _session_note(roles.targets, plans)),
+            left_out=self._left_out(roles, plans),
+        )
+
+    def _in_group(self, corpus: Corpus) -> tuple[Sequence[Utterance], list[str]]:
+        if self.group is None:
+            return corpus.utterances, []
+        groups = {utterance.group for utterance in corpus.utterances if utterance.group}
+        if not groups:
+            return corpus.utterances, [f"The corpus has no groups, so {self.group} is not picked."]
+        wanted = {group for group in groups if group.casefold() == self.group.casefold()}
+        if not wanted:
+            raise SpkframeError(
+                f"{corpus.name} has no group '{self.group}' (protocol.group). "
+                f"{suggest(self.group, groups)}"
+            )
+        members = [utterance for utterance in corpus.utterances if utterance.group in wanted]
+        return members, [f"Only group {self.group} is used."]
+
+    def _roles(self, corpus: Corpus, plans: Mapping[str, Plan], seed: int) -> Roles:
+        usable = [name for name, plan in plans.items() if plan.enrolment or plan.spare]
+        usable.sort(key=lambda name: (plans[name].spare, _lot(seed, name)))
+        usable = usable[: self.max_speakers]
+        impostors, background, tuning = (
+            int(share * len(usable) + 0.5)
+            for share in (self.impostor_share, self.background_share, self.tuning_share)
+        )
+        if self.tuning_share:
+            tuning = max(tuning, 2)  # one speaker has no impostor trials to tune on
+
+        # Those who would make the poorest targets are set aside first.
+        queue = iter(sorted(usable, key=lambda n: (not plans[n].spare, not plans[n].same_session)))
+        aside = sorted(islice(queue, impostors)), sorted(islice(queue, background))
+        enrolled = [name for name in queue if plans[name].enrolment]
+        targets = len(enrolled) - tuning
+        if targets < 2:
+            raise SpkframeError(
+                f"{corpus.name}: of {len(usable)} usable speakers, {impostors} are set aside as "
+                f"impostors, {background} as background and {tuning} for tuning, which leaves "
+                "fewer than two to enrol. Add speakers, or lower protocol.impostor_share, "
+                "protocol.background_share or protocol.tuning_share."
+            )
+        return Roles(sorted(enrolled[:targets]), *aside, sorted(enrolled[targets:]))
+
+    def _background(self, utterances: Sequence[Utterance]) -> list[Spans]:
+        """Excerpts of one session each, from all of the speaker's sessions alike."""
+        sessions = by_session(utterances)
+        # Many sessions would each give too little to learn from.
+        del sessions[max(1, int(self.background_seconds / 3)) :]
+        shares = even_shares(sessions, self.background_seconds)
+        excerpts: list[Spans] = []
+        for session, seconds in zip(sessions, shares, strict=True):
+            count = max(1, ceil(seconds / BACKGROUND_EXCERPT_SECONDS - TOLERANCE))
+            excerpts += islice(pieces(map(Span.of, session), seconds / count), count)
+        return excerpts
+
+    def _roles_note(self, roles: Roles) -> str:
+        counts = {
+            "enrolled and tested": roles.targets,
+            "never enrolled": roles.impostors,
+            "background": roles.background,
+            "enrolled for tuning" if self.reports_tuning_models else "for tuning": roles.tuning,
+        }
+        parts = [f"{len(names)} {role}" for role, names in counts.items() if names]
+        return f"Speakers: {', '.join(parts)}."
+
+    def _left_out(self, roles: Roles, plans: Mapping[str, Plan]) -> dict[str, str]:
+        lack = f"not enrolled, which needs {self.enrolment_needs()}"
+        reasons = {name: lack for name, plan in plans.items() if not plan.enrolment}
+        for name in roles.background:
+            if name in reasons:
+                reasons[name] = f"{lack}; used as background"
+        for name in roles.impostors:
+            if not plans[name].tests:
+                reasons[name] = "too little audio for a test"
+            elif name in reasons:
+                reasons[name] = f"{lack}; used as an impostor"
+        for name in roles.targets + roles.tuning:
+            if not plans[name].tests:
+                reasons[name] = "enrolled, with too little audio left for a test"
+        return dict(sorted(reasons.items()))
+
+
+def _enrolments(names: Sequence[str], plans: Mapping[str, Plan]) -> tuple[Excerpt, ...]:
+    return tuple(Excerpt(name, name, plans[name].enrolment) for name in sorted(names))
+
+
+def _tests(names: Sequence[str], plans: Mapping[str, Plan]) -> tuple[Excerpt, ...]:
+    return tuple(
+        Excerpt(f"{name}-{number:03}", name, spans)
+        for name in sorted(names)
+        for number, spans in enumerate(plans[name].tests, 1)
+    )
+
+
+def _session_note(targets: Sequence[str], plans: Mapping[str, Plan]) -> str:
+    tested = [plans[name] for name in targets if plans[name].tests]
+    shared = [
+        {span.session for span in plan.enrolment}
+        & {span.session for test in plan.tests for span in test}
+        for plan in tested
+    ]
+    count = sum(map(bool, shared))
+    if not count:
+        return "Enrolment and test come from different sessions."
+    who = "" if count == len(tested) else f" for {count} of {len(tested)} speakers"
+    if any(None in sessions for sessions in shared):
+        return f"Sessions are not labelled, so enrolment and test may share a session{who}."
+    return f"Enrolment and test share a session{who}, which flatters every system."

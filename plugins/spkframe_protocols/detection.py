@@ -1,0 +1,105 @@
+"""The speech detector of `speech_blocks`, and the spans that hold exactly the frames it keeps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from spkframe.plugin import (
+    Analyze,
+    Analyzer,
+    Audio,
+    Channels,
+    Excerpt,
+    Frames,
+    Ints,
+    Span,
+    Utterance,
+)
+from spkframe_protocols.material import Spans
+
+RATE = 16_000
+WINDOW, HOP = 504, 160
+"""Samples. Any window from 345 to 504 samples cuts the same number of frames from these spans."""
+FRAMES_PER_SECOND = RATE // HOP
+_WEIGHTS = (np.hamming(WINDOW) ** 2 / np.sum(np.hamming(WINDOW) ** 2)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class FrameEnergy(Analyzer):
+    """Only the energy of paper A's Hamming frames, which is all that the detector needs."""
+
+    name = "speech_blocks_energy"
+    gives = "energy"
+
+    def apply(self, audio: Audio) -> Frames:
+        starts = np.arange(0, len(audio.samples) - WINDOW + 1, HOP)
+        squares = np.pad(np.square(audio.samples), (0, WINDOW))  # so that short audio has a view
+        windows = sliding_window_view(squares, WINDOW)[::HOP][: len(starts)]
+        power = np.einsum("fs,s->f", windows, _WEIGHTS)
+        energy = (10 * np.log10(np.maximum(power, 1e-12))).astype(np.float32)
+        times = np.column_stack([starts, starts + WINDOW]) / audio.rate
+        return Frames(energy[:, None], Channels.spanning("energy", 1, 0, RATE / 2), times, energy)
+
+
+@dataclass(frozen=True, eq=False)
+class Speech:
+    utterance: Utterance
+    starts: Ints
+    """[frame] the sample of the recording, at `RATE`, where each speech frame starts."""
+
+
+def detect(
+    queues: Mapping[str, Sequence[Utterance]], wanted: float, within_db: float, analyze: Analyze
+) -> dict[str, list[Speech]]:
+    """For each speaker, the fewest first utterances that hold `wanted` frames, or else all.
+
+    It works in rounds, so that a speaker's hours of audio are not read for a few seconds' sake.
+    """
+    found: dict[str, list[Speech]] = {name: [] for name in queues}
+    missing = dict.fromkeys(queues, wanted)
+    while batch := [
+        utterance
+        for name, queue in queues.items()
+        for utterance in _at_least(queue[len(found[name]) :], missing[name])
+    ]:
+        excerpts = [Excerpt(each.name, each.speaker, (Span.of(each),)) for each in batch]
+        for utterance, frames in zip(batch, analyze([FrameEnergy()], excerpts), strict=True):
+            starts = np.empty(0, np.int64)
+            if frames is not None and len(frames):
+                times = frames.times[frames.energy >= frames.energy.max() - within_db, 0]
+                starts = round(utterance.start * RATE) + np.rint(times * RATE).astype(np.int64)
+            found[utterance.speaker].append(Speech(utterance, starts))
+            missing[utterance.speaker] -= len(starts)
+    return found
+
+
+def _at_least(utterances: Sequence[Utterance], frames: float) -> Sequence[Utterance]:
+    """The first utterances that would hold `frames` if they had no pauses."""
+    for count, utterance in enumerate(utterances):
+        if frames <= 0:
+            return utterances[:count]
+        frames -= (utterance.stop - utterance.start) * FRAMES_PER_SECOND
+    return utterances
+
+
+def blocks(sentences: Sequence[Speech], size: int, limit: int | None) -> list[Spans]:
+    """Up to `limit` successive blocks of exactly `size` frames, as a span for each unbroken run."""
+    done: list[Spans] = []
+    block: list[Span] = []
+    missing = size
+    for sentence in sentences:
+        recording, session = sentence.utterance.recording, sentence.utterance.session
+        for run in np.split(sentence.starts, np.flatnonzero(np.diff(sentence.starts) != HOP) + 1):
+            while len(run):
+                taken, run = run[:missing], run[missing:]
+                start, end = int(taken[0]), int(taken[-1]) + WINDOW
+                block.append(Span(recording, start / RATE, end / RATE, session))
+                missing -= len(taken)
+                if not missing:
+                    done.append(tuple(block))
+                    block, missing = [], size
+                if len(done) == limit:
+                    return done
+    return done

@@ -1,0 +1,88 @@
+"""One session of one synthetic speaker, made a sentence at a time when it is read."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from spkframe.plugin import AudioInfo, Floats, Ints, Phone, Recording
+from spkframe_synthetic.phones import SOUNDS, sentence
+from spkframe_synthetic.synthesis import speak
+from spkframe_synthetic.voice import RATE, setting, stream
+
+SENTENCE_SECONDS = 3.3
+
+
+@cache
+def _generator_digest() -> str:
+    """Covers all that shapes the samples. NumPy may change its random streams between versions."""
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    return hashlib.sha256(b"".join([np.__version__.encode(), *sources])).hexdigest()
+
+
+@dataclass(frozen=True)
+class SyntheticSession(Recording):
+    seed: int
+    speaker: int
+    session: int
+    seconds: int
+
+    def __str__(self) -> str:
+        return f"synthetic speaker {self.speaker + 1}, session {self.session + 1}"
+
+    @property
+    def info(self) -> AudioInfo:
+        return AudioInfo(float(self.seconds), RATE, 1)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(f"{_generator_digest()} {self!r}".encode()).hexdigest()
+
+    @property
+    def seekable(self) -> bool:
+        return False
+
+    @cached_property
+    def edges(self) -> tuple[float, ...]:
+        """[sentence + 1] s: where the sentences meet, on a grid of 10 ms."""
+        count = max(1, round(self.seconds / SENTENCE_SECONDS))
+        ends = stream(self.seed, 3, self.speaker, self.session).uniform(0.7, 1.3, count).cumsum()
+        return (0.0, *np.round(ends / ends[-1] * self.seconds, 2).tolist())
+
+    def phones(self) -> Sequence[Phone]:
+        labels = []
+        for index, offset in enumerate(self.edges[:-1]):
+            phones, edges = self._script(index)
+            times = [*(offset + edges[:-1]).tolist(), self.edges[index + 1]]
+            classes = [SOUNDS[phone].phone_class for phone in phones]
+            labels += list(map(Phone, times, times[1:], classes))
+        return labels
+
+    def read(self, intervals: Sequence[tuple[float, float]], rate: int) -> Iterator[Floats]:
+        spoken = lru_cache(maxsize=2)(self._speak)
+        firsts = np.array([round(edge * rate) for edge in self.edges])
+        for start, end in intervals:
+            low, high = round(start * rate), round(end * rate)
+            parts = [
+                spoken(index, rate)[max(low - firsts[index], 0) : high - firsts[index]]
+                for index in np.flatnonzero((firsts[:-1] < high) & (firsts[1:] > low)).tolist()
+            ]
+            yield np.concatenate([np.empty(0, np.float32), *parts])
+
+    def _script(self, index: int) -> tuple[Ints, Floats]:
+        seconds = self.edges[index + 1] - self.edges[index]
+        return sentence(seconds, stream(self.seed, 4, self.speaker, self.session, index))
+
+    def _speak(self, index: int, rate: int) -> Floats:
+        rng = stream(self.seed, 5, self.speaker, self.session, index)
+        samples = speak(setting(self.seed, self.speaker, self.session), *self._script(index), rng)
+        if rate == RATE:
+            return samples
+        import soxr
+
+        # The padding makes up for a sample lost to rounding.
+        resampled: Floats = soxr.resample(np.pad(samples, (0, 160)), RATE, rate)
+        return resampled[: round(self.edges[index + 1] * rate) - round(self.edges[index] * rate)]
