@@ -1,0 +1,90 @@
+"""Finding audio and lists on disk, in an order that does not depend on the file system."""
+
+import os
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Literal
+
+from spkframe.audio import is_audio
+from spkframe.lists import open_text
+from spkframe.plugin import SpkframeError
+
+Sex = Literal["f", "m"]
+SEXES: dict[str, Sex] = {"f": "f", "female": "f", "woman": "f", "m": "m", "male": "m", "man": "m"}
+# What archivers, Windows and network drives leave behind.
+LITTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+PATHS_TRIED = 50
+
+
+def corpus_name(location: str) -> str:
+    return Path(os.path.normpath(Path(location).absolute())).name or location
+
+
+def children(folder: Path) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        visible = [each for each in entries if each.name[0] != "." and each.name not in LITTER]
+    return sorted(visible, key=lambda entry: unicodedata.normalize("NFC", entry.name))
+
+
+def child(folder: Path, *names: str) -> Path | None:
+    """The entry with one of these lower-case names, in any letter case."""
+    found = (
+        {entry.name.lower(): entry.name for entry in children(folder)} if folder.is_dir() else {}
+    )
+    return next((folder / found[name] for name in names if name in found), None)
+
+
+def audio_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Every audio file at any depth. Links are followed, except those that lead back up."""
+    real = folder.resolve()
+    if any(visited.is_relative_to(real) for visited in above):
+        return
+    for entry in children(folder):
+        path = folder / entry.name
+        if path.is_dir() if entry.is_symlink() else entry.is_dir():
+            yield from audio_files(path, (*above, real))
+        elif is_audio(path):
+            yield path
+
+
+def numbered_lines(path: Path, problems: list[str]) -> list[tuple[int, str]]:
+    """The lines that are not blank. A file that cannot be read has none, and is a problem."""
+    try:
+        with open_text(path) as blocks:
+            lines = enumerate(chain.from_iterable(blocks), 1)
+            return [(number, line) for number, line in lines if line.strip()]
+    except SpkframeError as error:
+        problems.append(str(error))
+        return []
+
+
+def locate(listing: Path, written: Sequence[str], problems: list[str]) -> list[Path]:
+    """Where a list's paths lead. Relative ones all start at one folder.
+
+    That is the list's own, so that a corpus can be moved. Kaldi's start at the recipe's root
+    instead, so the folders above and the current one are tried too.
+    """
+    own = listing.parent
+    sample = written[:: len(written) // PATHS_TRIED + 1]
+    bases = [own, *own.resolve().parents, Path()]
+    for base in bases:
+        if any(os.path.lexists(_joined(base, path)) for path in sample):
+            return [_joined(base, path) for path in written]
+    if written:
+        problems.append(
+            f"{listing}: the files that it names are not there, such as '{written[0]}'. "
+            "If the corpus was moved, make its paths relative to this list's folder."
+        )
+    return [_joined(own, path) for path in written]
+
+
+def _joined(base: Path, written: str) -> Path:
+    """A list may come from a system that writes slashes or accents in another way."""
+    path = base / (os.path.expanduser(written) if written.startswith("~/") else written)  # noqa: PTH111
+    if written.isascii() and "\\" not in written:
+        return path
+    forward = written.replace("\\", "/")
+    spellings = [base / unicodedata.normalize(form, forward) for form in ("NFC", "NFD")]
+    return next(filter(os.path.lexists, [path, *spellings]), path)

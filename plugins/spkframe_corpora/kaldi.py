@@ -1,0 +1,143 @@
+"""Kaldi data directories."""
+
+import math
+from pathlib import Path
+
+from spkframe.audio import AudioFile
+from spkframe.lists import composed
+from spkframe.plugin import Corpus, CorpusFormat, SpkframeError, Utterance
+from spkframe_corpora.commands import file_and_channel
+from spkframe_corpora.files import SEXES, Sex, corpus_name, locate, numbered_lines
+
+Table = dict[str, tuple[str, str]]
+"""By each line's first field: the line's place, for messages, and the rest of the line."""
+Segment = tuple[str, float, float | None]
+"""A recording's name, a start and an end."""
+
+
+class KaldiDirectory(CorpusFormat):
+    """A Kaldi data directory: `wav.scp` and `utt2spk`, perhaps with `segments` and `spk2gender`."""
+
+    name = "kaldi"
+    priority = 30
+
+    def recognises(self, location: str) -> bool:
+        return is_kaldi(Path(location))
+
+    def load(self, location: str) -> Corpus:
+        problems: list[str] = []
+        utterances = read_kaldi(Path(location), problems)
+        return Corpus(corpus_name(location), tuple(utterances), problems=tuple(problems))
+
+
+def is_kaldi(folder: Path) -> bool:
+    return (folder / "wav.scp").is_file()
+
+
+def read_kaldi(folder: Path, problems: list[str], *, anonymous: bool = False) -> list[Utterance]:
+    """`anonymous` lets `utt2spk` be absent, where a trial list has the answers."""
+    recordings = _recordings(folder / "wav.scp", problems)
+    source = "segments" if (folder / "segments").exists() else "wav.scp"
+    segments: dict[str, Segment | None] = (
+        _segments(folder / source, recordings, problems)
+        if source == "segments"
+        else {name: (name, 0.0, None) for name in recordings}
+    )
+    if anonymous and not (folder / "utt2spk").exists():
+        speakers = {name: ("", name) for name in segments}
+    else:
+        speakers = _table(folder / "utt2spk", problems)
+    if not speakers or not segments:
+        problems.append(f"{folder}: it needs lines in both {source} and utt2spk.")
+        return []
+    for name, (place, speaker) in speakers.items():
+        if len(speaker.split()) > 1:
+            problems.append(f"{place}: write 'utterance speaker', with no space in either.")
+        elif name not in segments:
+            problems.append(f"{place}: '{name}' is not in {source}. Add it there, or remove it.")
+    sexes = _sexes(folder / "spk2gender", problems)
+    utterances = []
+    for name, segment in segments.items():
+        if name not in speakers:
+            problems.append(f"{folder / 'utt2spk'}: no speaker for '{name}' of {source}. Add one.")
+        elif segment and (audio := recordings[segment[0]]):
+            speaker = composed(speakers[name][1])
+            session = _session(audio.path, speaker)
+            utterances.append(
+                Utterance(name, speaker, audio, *segment[1:], session, sexes.get(speaker))
+            )
+    return utterances
+
+
+def _table(path: Path, problems: list[str]) -> Table:
+    table: Table = {}
+    for number, line in numbered_lines(path, problems):
+        key, *rest = line.split(maxsplit=1)
+        key, place = composed(key), f"{path}, line {number}"
+        if key == "#":
+            continue
+        if not rest:
+            problems.append(
+                f"{place}: '{key[:200]}' is one field. Kaldi's lists have no title, and their "
+                "fields are separated by spaces."
+            )
+        elif key in table:
+            problems.append(f"{place}: '{key}' is listed twice. Keep one line.")
+        else:
+            table[key] = place, rest[0].strip()
+    return table
+
+
+def _recordings(path: Path, problems: list[str]) -> dict[str, AudioFile | None]:
+    """None stands for a line whose problem is already reported."""
+    table = _table(path, problems)
+    sources = {}
+    for name, (place, entry) in table.items():
+        try:
+            sources[name] = file_and_channel(entry)
+        except SpkframeError as error:
+            problems.append(f"{place}: {error}")
+    paths = locate(path, [file for file, _ in sources.values()], problems)
+    recordings: dict[str, AudioFile | None] = dict.fromkeys(table)
+    for (name, (_, channel)), found in zip(sources.items(), paths, strict=True):
+        recordings[name] = AudioFile(found, channel)
+    return recordings
+
+
+def _segments(
+    path: Path, recordings: dict[str, AudioFile | None], problems: list[str]
+) -> dict[str, Segment | None]:
+    segments: dict[str, Segment | None] = {}
+    for name, (place, rest) in _table(path, problems).items():
+        segments[name] = None
+        recording, *times = composed(rest).split()
+        try:
+            start, end = map(float, times)
+        except ValueError:
+            start = end = math.nan
+        if not (0 <= start < math.inf and (start < end < math.inf or end == -1)):
+            problems.append(
+                f"{place}: write 'utterance recording start end', in seconds such as 1.5 and with "
+                f"the start before the end, not '{name} {rest[:200]}'."
+            )
+        elif recording not in recordings:
+            problems.append(f"{place}: the recording '{recording}' is not in wav.scp. Add it.")
+        else:
+            segments[name] = recording, start, None if end == -1 else end
+    return segments
+
+
+def _sexes(path: Path, problems: list[str]) -> dict[str, Sex]:
+    sexes = {}
+    for speaker, (place, sex) in (_table(path, problems) if path.exists() else {}).items():
+        if sex.lower() in SEXES:
+            sexes[speaker] = SEXES[sex.lower()]
+        elif sex.lower() not in ("u", "unknown"):
+            problems.append(f"{place}: write f or m, not '{sex[:100]}'.")
+    return sexes
+
+
+def _session(path: Path, speaker: str) -> str | None:
+    """Kaldi has no sessions, but a path that ends SPEAKER/SESSION/FILE shows one."""
+    folders = path.parts[-3:-1]
+    return folders[1] if len(folders) == 2 and composed(folders[0]) == speaker else None

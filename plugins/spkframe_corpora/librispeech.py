@@ -1,0 +1,67 @@
+"""LibriSpeech, on disk or by name."""
+
+import re
+from pathlib import Path
+
+from spkframe.audio import AudioFile
+from spkframe.plugin import Corpus, CorpusFormat, Utterance
+from spkframe_corpora.download import fetch_subset
+from spkframe_corpora.files import SEXES, Sex, audio_files, child, corpus_name
+
+
+class LibriSpeech(CorpusFormat):
+    """LibriSpeech's folders, or `librispeech:dev-clean` and the like, which download once.
+
+    A chapter is a session.
+    """
+
+    name = "librispeech"
+    priority = 10
+
+    def recognises(self, location: str) -> bool:
+        if _is_name(location):
+            return True
+        first = next(audio_files(Path(location)), None) if Path(location).is_dir() else None
+        return first is not None and _follows_layout(first)
+
+    def load(self, location: str) -> Corpus:
+        root = fetch_subset(location.partition(":")[2]) if _is_name(location) else Path(location)
+        sexes = _sexes(root.absolute())
+        utterances, problems = [], []
+        for path in audio_files(root):
+            if not _follows_layout(path):
+                problems.append(
+                    f"{path}: LibriSpeech's files are SPEAKER/CHAPTER/SPEAKER-CHAPTER-N. "
+                    "Move this one out, or give a sub-folder as the corpus."
+                )
+                continue
+            speaker, chapter, _ = path.stem.split("-")
+            utterances.append(
+                Utterance(
+                    path.stem,
+                    speaker,
+                    AudioFile(path),
+                    session=chapter,
+                    sex=sexes.get(speaker),
+                    group=path.absolute().parents[2].name,
+                )
+            )
+        name = location if _is_name(location) else corpus_name(location)
+        return Corpus(name, tuple(utterances), problems=tuple(problems))
+
+
+def _is_name(location: str) -> bool:
+    return location.lower().partition(":")[0] == "librispeech" and not Path(location).exists()
+
+
+def _follows_layout(path: Path) -> bool:
+    match = re.fullmatch(r"(\d+)-(\d+)-\d+", path.stem)
+    return match is not None and match.groups() == path.absolute().parts[-3:-1]
+
+
+def _sexes(root: Path) -> dict[str, Sex]:
+    for folder in (root, root.resolve().parent, root / "LibriSpeech"):
+        if table := child(folder, "speakers.txt"):
+            rows = re.findall(rb"(?m)^(\d+) *\| *([FM]) *\|", table.read_bytes())
+            return {speaker.decode(): SEXES[sex.decode().lower()] for speaker, sex in rows}
+    return {}

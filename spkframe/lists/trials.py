@@ -1,0 +1,115 @@
+"""Trial lists in Kaldi, VoxCeleb and NIST form."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from spkframe.arrays import Ints
+from spkframe.errors import SpkframeError
+from spkframe.lists.layout import find_layout
+from spkframe.lists.pairs import Pairs, and_more, read_pairs
+from spkframe.lists.speakers import infer_speakers
+from spkframe.lists.text import open_text
+from spkframe.trials import Trials
+
+KEY_FORMS = (
+    "model test label ...",
+    "label model test",
+    "model test side label ...",
+    "model sex test label ...",
+    "model sex test side label ...",
+)
+INDEX_FORMS = ("model test", "model test side", "model sex test", "model sex test side")
+EXPECTED_KEY = (
+    "A trial needs its answer: write 'model test target' or 'model test nontarget', or "
+    "'1 a.wav b.wav' or '0 a.wav b.wav'. For NIST lists, give the key and not the .ndx."
+)
+EXPECTED_INDEX = "Write 'model sex segment:A' or 'model,segment,A'."
+
+
+def read_trials(path: str | Path, index: str | Path | None = None) -> Trials:
+    """The trials of a list with answers. With `index`, a NIST `.ndx`, just those that it names.
+
+    Lists do not say who speaks, so speakers are inferred from the names and the target trials.
+    """
+    pairs = read_pairs(Path(path), KEY_FORMS, EXPECTED_KEY)
+    pairs.refuse_duplicates()
+    if index is not None:
+        pairs = _answered(read_pairs(Path(index), INDEX_FORMS, EXPECTED_INDEX), pairs)
+    if not pairs.value.any():
+        raise SpkframeError(f"{path}: no target trials, so misses cannot be counted. Add some.")
+    speakers = infer_speakers(pairs)
+    shape = len(pairs.models), len(pairs.tests)
+    if len(pairs.value) < shape[0] * shape[1]:
+        return Trials(pairs.models, pairs.tests, *speakers, pairs.model, pairs.test, pairs.value)
+    target = np.empty(shape, bool)
+    target[pairs.model, pairs.test] = pairs.value
+    model, test = np.ogrid[: shape[0], : shape[1]]
+    return Trials(pairs.models, pairs.tests, *speakers, model, test, target)
+
+
+def is_trial_list(path: Path) -> bool:
+    with open_text(path) as blocks:
+        return find_layout(next(blocks, []), KEY_FORMS) is not None
+
+
+def segment_and_side(name: str) -> tuple[str, int | None]:
+    """`data/xabc.sph:B` is (`data/xabc.sph`, 1). A name without a side comes back whole."""
+    if len(name) > 2 and name[-2:].upper() in (":A", ":B"):
+        return name[:-2], "AB".index(name[-1].upper())
+    return name, None
+
+
+def match_rows(
+    pairs: Pairs, models: tuple[str, ...], tests: tuple[str, ...], model: Ints, test: Ints
+) -> Ints:
+    """The row of `pairs` for each wanted (model, test), or -1. Duplicate rows are an error."""
+    row_model = _positions(pairs.models, models)[pairs.model]
+    row_test = _positions(pairs.tests, tests)[pairs.test]
+    keys = np.where((row_model < 0) | (row_test < 0), -1, row_model * len(tests) + row_test)
+    del row_model, row_test
+    order = np.argsort(keys)
+    keys = keys[order]
+    wanted = model.astype(np.int64) * len(tests) + test
+    at = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return np.where(keys[at] == wanted, order[at], -1)
+
+
+def _positions(names: tuple[str, ...], among: tuple[str, ...]) -> Ints:
+    """NIST's files spell one segment in several ways, which match if only one name is meant."""
+    exact = {name: at for at, name in enumerate(among)}
+    taken = set(names)
+    loose: dict[str, int] = {}
+    for at, name in enumerate(among):
+        key = _nist_key(name)
+        loose[key] = -1 if key in loose or name in taken else at
+    keys = [None if name in exact else _nist_key(name) for name in names]
+    seen = set()
+    for key in filter(None, keys):
+        if key in seen:
+            loose[key] = -1
+        seen.add(key)
+    found = (
+        exact.get(name, loose.get(key or "", -1)) for name, key in zip(names, keys, strict=True)
+    )
+    return np.fromiter(found, np.int64, len(names))
+
+
+def _nist_key(name: str) -> str:
+    segment, side = segment_and_side(name)
+    if side is None:
+        return name.removesuffix(".sph")
+    return f"{re.sub(r'(?i)[.]sph$', '', segment.rpartition('/')[2])}:{side}"
+
+
+def _answered(index: Pairs, key: Pairs) -> Pairs:
+    index.refuse_duplicates()
+    rows = match_rows(key, index.models, index.tests, index.model, index.test)
+    if len(missing := np.flatnonzero(rows < 0)):
+        raise SpkframeError(
+            f"{key.path}: no answer for the trial {index.name(missing[0])}"
+            f"{and_more(len(missing))} of {index.path}. Give the key that goes with that index."
+        )
+    return replace(index, value=key.value[rows])

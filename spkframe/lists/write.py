@@ -1,0 +1,52 @@
+"""Writes trial lists and score files, whole or not at all, a block of lines at a time."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spkframe.arrays import Floats
+from spkframe.files import list_name, replacing
+from spkframe.trials import Trials
+
+BLOCK_LINES = 1 << 16
+
+
+def write_trials(path: str | Path, trials: Trials) -> None:
+    """Lines of `model test target` and `model test nontarget`."""
+    _write(Path(path), trials, trials.target, ("nontarget", "target").__getitem__)
+
+
+def write_scores(path: str | Path, trials: Trials, scores: Floats) -> None:
+    """Lines of `model test score`, with the digits that keep every order and every tie."""
+    if scores.shape != trials.target.shape:
+        raise ValueError(f"scores are shaped {scores.shape}, but trials {trials.target.shape}")
+    _write(Path(path), trials, scores, "{:.9g}".format if scores.itemsize <= 4 else repr)
+
+
+def _write(path: Path, trials: Trials, values: NDArray[Any], text: Callable[[Any], str]) -> None:
+    models, tests = _fields(trials.models), _fields(trials.tests)
+    model, test = (np.broadcast_to(index, values.shape) for index in (trials.model, trials.test))
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
+        for start in range(0, values.size, BLOCK_LINES):
+            block = slice(start, start + BLOCK_LINES)
+            columns = (
+                models[model.flat[block]].tolist(),
+                tests[test.flat[block]].tolist(),
+                map(text, values.flat[block].tolist()),
+            )
+            file.write("\n".join(map(" ".join, zip(*columns, strict=True))) + "\n")
+
+
+def _fields(names: Iterable[str]) -> NDArray[np.object_]:
+    return np.array([_field(name) for name in names], object)
+
+
+def _field(name: str) -> str:
+    """Also escapes what a reader would take for a comment, a quoted name or a byte-order mark."""
+    field = list_name(name)
+    if field == "#" or field.startswith(('"', "\ufeff")):
+        return "".join(f"%{byte:02X}" for byte in field[0].encode()) + field[1:]
+    return field
