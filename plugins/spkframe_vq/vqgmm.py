@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from spkframe.numerics import Mixture, MixtureScorer, binary_split, fit_mixture, nearest
+from spkframe.numerics import Mixture, MixtureScorer, binary_split, fit_mixtures, nearest
 from spkframe.plugin import Arrays, AudioError, Channels, Facts, Floats, Frames, Model, Rng, option
 
 _FRAMES_PER_COMPONENT = 5
@@ -20,9 +20,9 @@ class Vqgmm(Model):
     of that cell's log-likelihood: there are no cell priors, and nothing is quantised at test time.
     One cell is a plain `gmm`.
 
-    Each covariance has `regularization` times the variance of the cell's frames (at least 1e-6)
-    added to its diagonal. A cell gets at most one component for every 5 frames, and a cell with
-    fewer is dropped. A speaker cannot be enrolled with fewer than 5 frames.
+    Each covariance has `regularization` times the variance of all the speaker's frames (at least
+    1e-6) added to its diagonal. A cell gets at most one component for every 5 frames, and a cell
+    with fewer is dropped. A speaker cannot be enrolled with fewer than 5 frames.
     """
 
     name = "vqgmm"
@@ -46,20 +46,19 @@ class Vqgmm(Model):
             frames.values, min(self.cells, len(frames) // _FRAMES_PER_COMPONENT)
         )
         cells = nearest(frames.values, codebook)
-        mixtures = [
-            fit_mixture(
-                frames.values[cells == cell],
-                min(self.components, count // _FRAMES_PER_COMPONENT),
-                rng,
-                full=self.covariance == "full",
-                iterations=self.iterations,
-                regularization=self.regularization,
-            ).arrays()
-            for cell, count in enumerate(np.bincount(cells).tolist())
-            if count >= _FRAMES_PER_COMPONENT
-        ]
-        joined = {name: np.concatenate([each[name] for each in mixtures]) for name in mixtures[0]}
-        return {**joined, "sizes": np.array([len(each["weights"]) for each in mixtures])}
+        parts = [frames.values[cells == cell] for cell in range(len(codebook))]
+        parts = [part for part in parts if len(part) >= _FRAMES_PER_COMPONENT]
+        mixtures = fit_mixtures(
+            parts,
+            [min(self.components, len(part) // _FRAMES_PER_COMPONENT) for part in parts],
+            rng,
+            full=self.covariance == "full",
+            iterations=self.iterations,
+            regularization=self.regularization,
+        )
+        arrays = [mixture.arrays() for mixture in mixtures]
+        joined = {name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]}
+        return {**joined, "sizes": np.array([len(mixture) for mixture in mixtures])}
 
     def log_likelihood(self, speaker: Arrays, values: Floats) -> Floats:
         scores: Floats = self.log_likelihoods([speaker])(values)[0]

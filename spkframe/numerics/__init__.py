@@ -1,8 +1,16 @@
 """Numerical code that several families of methods share. It needs only numpy and its BLAS."""
 
 from spkframe.numerics.codebooks import CodebookScorer, binary_split, kmeans, nearest
-from spkframe.numerics.em import Statistics, fit_mixture, maximize, posteriors, statistics
+from spkframe.numerics.em import (
+    Statistics,
+    fit_mixture,
+    fit_mixtures,
+    maximize,
+    posteriors,
+    statistics,
+)
 from spkframe.numerics.gaussians import Mixture, expand, natural_parameters, ridge
+from spkframe.numerics.margins import identification_margins
 from spkframe.numerics.scoring import MixtureScorer
 from spkframe.numerics.spectra import (
     Framing,
@@ -26,7 +34,9 @@ __all__ = [
     "dct_matrix",
     "expand",
     "fit_mixture",
+    "fit_mixtures",
     "frequency_points",
+    "identification_margins",
     "kmeans",
     "log_band_powers",
     "maximize",

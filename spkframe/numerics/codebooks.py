@@ -1,6 +1,6 @@
 """Vector quantisation: nearest codewords, k-means, binary splitting, and distances to codebooks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,9 +12,9 @@ _SPLIT_STEP = 0.5
 
 
 def _lift(values: Floats, centre: Floats) -> Floats:
-    """[frame, channel + 1] float32: the centred values, then 1."""
-    lifted = np.ones((len(values), len(centre) + 1), np.float32)
-    np.subtract(values, centre, out=lifted[:, :-1])
+    """[channel + 1, frame] float32: the centred values, then 1."""
+    lifted = np.ones((len(centre) + 1, len(values)), np.float32)
+    np.subtract(values.T, centre[:, None], out=lifted[:-1])
     return lifted
 
 
@@ -24,31 +24,33 @@ def _closeness(centred: Floats) -> Floats:
     return np.concatenate([2 * centred, -lengths], axis=-1, dtype=np.float32)
 
 
-def _assign(lifted: Floats, centred: Floats) -> Ints:
-    rows, cells = _closeness(centred).T, np.empty(len(lifted), np.intp)
-    step = max(64, _BLOCK_VALUES // len(centred))
-    for start in range(0, len(lifted), step):
-        (lifted[start : start + step] @ rows).argmax(axis=1, out=cells[start : start + step])
-    return cells
-
-
-def cell_sums(values: Floats, cells: Ints, size: int) -> Floats:
-    """[cell, column] float64: the sum of the rows of `values` that are in each cell."""
-    return np.stack([np.bincount(cells, column, size) for column in values.T], axis=1)
+def _in_blocks(lifted: Floats, codewords: int) -> Iterator[Floats]:
+    step = max(256, _BLOCK_VALUES // codewords)
+    return (lifted[:, start : start + step] for start in range(0, lifted.shape[1] or 1, step))
 
 
 def nearest(values: Floats, codebook: Floats) -> Ints:
     """[frame] the row of `codebook` [codeword, channel] that is nearest to each of `values`."""
-    centre = codebook.mean(axis=0, dtype=np.float64)
-    return _assign(_lift(values, centre), codebook - centre)
+    centre = codebook.mean(axis=0, dtype=np.float64).astype(np.float32)
+    rows = _closeness(codebook - centre)
+    blocks = _in_blocks(_lift(values, centre), len(rows))
+    return np.concatenate([(block.T @ rows.T).argmax(axis=1) for block in blocks])
 
 
 def kmeans(values: Floats, codebook: Floats, iterations: int) -> Floats:
-    """[codeword, channel] `codebook` after Lloyd's iterations. An empty cell keeps its codeword."""
-    centre = values.mean(axis=0, dtype=np.float64)
-    lifted, centred = _lift(values, centre), codebook - centre
+    """[codeword, channel] `codebook` after Lloyd's iterations.
+
+    An empty cell keeps its codeword. A frame that ties between codewords counts for each.
+    """
+    centre = codebook.mean(axis=0, dtype=np.float64).astype(np.float32)
+    lifted, centred = _lift(values, centre), codebook.astype(np.float64) - centre
     for _ in range(iterations):
-        sums = cell_sums(lifted, _assign(lifted, centred), len(centred))
+        rows = _closeness(centred)
+        sums = np.zeros(rows.shape)
+        for block in _in_blocks(lifted, len(rows)):
+            members = rows @ block
+            np.equal(members, members.max(axis=0), out=members)
+            sums += members @ block.T
         np.divide(sums[:, :-1], sums[:, -1:], out=centred, where=sums[:, -1:] > 0)
     moved: Floats = centred + centre
     return moved
@@ -100,9 +102,9 @@ class CodebookScorer:
         for first in range(0, len(values), _BLOCK_FRAMES):
             lifted = _lift(values[first : first + _BLOCK_FRAMES], self._centre)
             part = distances[:, first : first + _BLOCK_FRAMES]
-            step = max(1, _BLOCK_VALUES // (size * len(lifted)))
+            step = max(1, _BLOCK_VALUES // (size * part.shape[1]))
             for start in range(0, models, step):
-                block = self._rows[start : start + step].reshape(-1, width) @ lifted.T
-                block.reshape(-1, size, len(lifted)).max(axis=1, out=part[start : start + step])
-            np.subtract(np.vecdot(lifted[:, :-1], lifted[:, :-1]), part, out=part)
+                block = self._rows[start : start + step].reshape(-1, width) @ lifted
+                block.reshape(-1, size, part.shape[1]).max(axis=1, out=part[start : start + step])
+            np.subtract(np.square(lifted[:-1]).sum(axis=0), part, out=part)
         return np.maximum(distances, 0, out=distances)

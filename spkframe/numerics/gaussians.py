@@ -8,7 +8,7 @@ import numpy as np
 from spkframe.arrays import Arrays, Floats
 
 SMALLEST_VARIANCE = 1e-6
-ABSENT = -1e30
+ABSENT = -1e20
 """The log-weight of a component that never counts. It is finite, as products need."""
 
 _FLOAT32_REACH = 2e4
@@ -86,6 +86,9 @@ class NaturalParameters:
     """[component] its value at the component's mean, which nothing exceeds."""
     dtype: type[np.floating[Any]]
     """float32, unless a component is so narrow and far from the centre that this would err."""
+
+    def __getitem__(self, components: slice) -> "NaturalParameters":
+        return NaturalParameters(self.rows[components], self.peaks[components], self.dtype)
 
 
 def natural_parameters(mixture: Mixture, centre: Floats) -> NaturalParameters:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from spkframe.arrays import Floats
+from spkframe.numerics.densities import CEILING, UNDERFLOW, densities, in_float_bits
 from spkframe.numerics.gaussians import Mixture, expand, natural_parameters
 
-_BLOCK_VALUES = 1 << 17
+_BLOCK_VALUES = 1 << 18
 _BLOCK_FRAMES = 1024
-_HEADROOM = 75.0
-_UNDERFLOW = 1e-30
 
 
 class MixtureScorer:
@@ -28,47 +27,49 @@ class MixtureScorer:
         self._full, self._centre = joined.full, joined.centre
         natural = natural_parameters(joined, self._centre)
         rows = natural.rows.reshape(len(models), self._cells * self._components, -1)
-        # Each model's peak density is moved to the top of float32's range, so no sum can
-        # overflow and few underflow. That spares a pass to find each frame's largest term.
-        shifts = natural.peaks.reshape(len(models), -1).max(axis=1, keepdims=True) - _HEADROOM
-        if self._components > 1:
-            rows[:, :, 0] -= shifts
-        self._shifts = shifts.astype(np.float32)
         self._rows = rows.astype(natural.dtype)
+        if self._components > 1:
+            shifts = natural.peaks.reshape(len(models), -1).max(axis=1, keepdims=True) - CEILING
+            self._shifts = shifts.astype(np.float32)
+            self._bit_rows = in_float_bits(rows, shifts).astype(natural.dtype)
 
     def __call__(self, values: Floats) -> Floats:
-        scores = np.empty((len(self._rows), len(values)), np.float32)
-        pieces = -(-len(values) // _BLOCK_FRAMES)
+        models, gaussians, _ = self._rows.shape
+        scores = np.empty((models, len(values)), np.float32)
+        longest = min(_BLOCK_FRAMES, max(64, _BLOCK_VALUES // gaussians))
+        pieces = -(-len(values) // longest)
         for piece in range(pieces):
             span = slice(len(values) * piece // pieces, len(values) * (piece + 1) // pieces)
             terms = expand(values[span], self._centre, self._full, self._rows.dtype.type)
-            if self._rows.shape[1] == 1:
+            if gaussians == 1:
                 np.matmul(self._rows[:, 0], terms, out=scores[:, span])
+            elif self._components == 1:
+                for model, rows in enumerate(self._rows):
+                    scores[model, span] = (rows @ terms).max(axis=0)
             else:
                 scores[:, span] = self._score(terms)
         return scores
 
     def _score(self, terms: Floats) -> Floats:
-        models, gaussians, _ = self._rows.shape
-        frames = terms.shape[1]
-        step = max(1, _BLOCK_VALUES // (gaussians * frames))
-        work = np.empty((min(step, models) * gaussians, frames), terms.dtype)
-        best = np.empty((models, frames), terms.dtype)
-        ones = np.ones(self._components, terms.dtype)
+        (models, gaussians, _), frames = self._rows.shape, terms.shape[1]
+        step = min(models, max(1, _BLOCK_VALUES // (gaussians * frames)))
+        work = np.empty((2, step * gaussians * frames), np.float32)
+        best = np.empty((models, frames), np.float32)
+        ones = np.ones(self._components, np.float32)
         for start in range(0, models, step):
-            rows = self._rows[start : start + step].reshape(-1, len(terms))
-            block = np.matmul(rows, terms, out=work[: len(rows)])
-            if self._components > 1:
-                block = ones @ np.exp(block, out=block).reshape(-1, self._components, frames)
-            block.reshape(-1, self._cells, frames).max(axis=1, out=best[start : start + step])
-        if self._components == 1:
-            return best
-        lost = best < _UNDERFLOW
+            rows = self._bit_rows[start : start + step].reshape(-1, len(terms))
+            block = densities(rows, terms, work).reshape(-1, self._components, frames)
+            if self._cells == 1:
+                np.matmul(ones, block, out=best[start : start + step])
+            else:
+                sums = (ones @ block).reshape(-1, self._cells, frames)
+                sums.max(axis=1, out=best[start : start + step])
+        lost = best < UNDERFLOW
         best[lost] = 1
         np.log(best, out=best)
-        for model in np.flatnonzero(lost.any(axis=1)):
-            best[model, lost[model]] = self._score_outliers(model, terms[:, lost[model]])
         best += self._shifts
+        for model in np.flatnonzero(lost.any(axis=1)).tolist():
+            best[model, lost[model]] = self._score_outliers(model, terms[:, lost[model]])
         return best
 
     def _score_outliers(self, model: int, terms: Floats) -> Floats:
