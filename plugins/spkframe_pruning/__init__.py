@@ -1,0 +1,32 @@
+"""Scoring each speaker on the blocks that suit them best (paper A, sections 4 to 6)."""
+
+from spkframe.plugin import Analysis, BlockNormalizer, BlockSelector, FrameFilter, Model, hookimpl
+from spkframe_pruning.analyses import KeptBlocks, KeptPhones, WinningMargins
+from spkframe_pruning.blocks import BestOther, Prune
+from spkframe_pruning.noise import ChannelNoise
+from spkframe_pruning.training import PrunedTraining
+
+
+@hookimpl
+def register_frontends() -> list[type[FrameFilter]]:
+    return [ChannelNoise]
+
+
+@hookimpl
+def register_selectors() -> list[type[BlockSelector]]:
+    return [Prune]
+
+
+@hookimpl
+def register_models() -> list[type[Model]]:
+    return [PrunedTraining]
+
+
+@hookimpl
+def register_normalizers() -> list[type[BlockNormalizer]]:
+    return [BestOther]
+
+
+@hookimpl
+def register_analyses() -> list[type[Analysis]]:
+    return [WinningMargins, KeptBlocks, KeptPhones]

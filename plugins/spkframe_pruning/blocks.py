@@ -1,0 +1,128 @@
+"""Block scores set against the best other model's, and each model's best blocks."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spkframe.numerics import identification_margins
+from spkframe.plugin import (
+    Arrays,
+    BlockNormalizer,
+    Blocks,
+    BlockSelector,
+    Bools,
+    Channels,
+    Facts,
+    Floats,
+    Outcome,
+    Source,
+    SpkframeError,
+    Training,
+    option,
+)
+
+TUNED_SHARES = np.arange(20, 0, -1) / 20
+CACHED_SCORES = 1 << 16
+"""How many block scores are partitioned at a time, so that their copy stays in the cache."""
+
+
+def less_best_other(scores: Floats) -> Floats:
+    """Each of `scores` [model, ...] less the highest that any other model has there."""
+    if len(scores) < 2:
+        raise SpkframeError("best_other sets each model against the others. Enrol at least two.")
+    # The best other is the best of all, except for the winner, for whom it is the runner-up.
+    flat = scores.reshape(len(scores), -1)
+    margins: Floats = flat - flat.max(axis=0)
+    model, block = np.divmod(np.flatnonzero(margins == 0), flat.shape[1])
+    margins[model, block] = -np.inf
+    lead = -margins.max(axis=0)
+    lead[np.bincount(block, minlength=len(lead)) > 1] = 0  # Joint winners lead by nothing.
+    margins[model, block] = lead[block]
+    return margins.reshape(scores.shape)
+
+
+def kept_count(share: float, total: int) -> int:
+    return max(1, round(share * total))
+
+
+def check_share(share: float | None) -> None:
+    if share is not None and not 0 < share <= 1:
+        raise SpkframeError(f"share must be above 0 and at most 1 (half is 0.5), not {share}")
+
+
+@dataclass(frozen=True)
+class BestOther(BlockNormalizer):
+    """Subtracts from each block score the best score of any other model (paper A, 4.2).
+
+    The result is -H of equations 10 and 13: above zero only for the model that wins the block.
+    Scores then depend on who else is enrolled, and need at least two models.
+    """
+
+    name = "best_other"
+    among_models = True
+
+    def apply(self, blocks: Blocks) -> Blocks:
+        return blocks.with_values(less_best_other(blocks.values))
+
+
+@dataclass(frozen=True)
+class Prune(BlockSelector):
+    """Averages only each model's own best blocks (paper A, equation 14).
+
+    Put `best_other` first, which makes blocks comparable. Time pruning is one band and many
+    segments, frequency pruning is `subbands` and one segment, and time-frequency pruning has many
+    of both. The paper's 150 of 300 is a share of 0.5, and its 4,500 of 7,200 is 0.625.
+
+    Without a `share`, it tries 0.05, 0.1, ... 1 on the tuning speakers and takes the best
+    identification rate. Our reading: equal rates go to the larger mean margin, in units of the
+    margins' standard deviation.
+    """
+
+    name = "prune"
+
+    share: float | None = option(None, "The part of the blocks kept; by default it is tuned")
+
+    def check(self) -> None:
+        check_share(self.share)
+
+    def learns_from(self) -> set[Source]:
+        return {"tuning"} if self.share is None else set()
+
+    def fit(self, training: Training) -> Arrays:
+        states = [{"share": np.array(share)} for share in TUNED_SHARES]
+        outcomes = training.try_out([replace(self, state=state) for state in states])
+        merits = [_merit(outcome) for outcome in outcomes]
+        return states[merits.index(max(merits))]
+
+    def facts(self, channels: Channels | None) -> Facts:
+        return {"share": self._share()}
+
+    def keep(self, blocks: Blocks) -> Bools:
+        scores = blocks.values.reshape(len(blocks.values), -1)
+        dropped = self._dropped(scores)
+        kept = np.zeros(scores.shape, bool)
+        np.put_along_axis(kept, np.argpartition(scores, dropped)[:, dropped:], True, axis=1)
+        return kept.reshape(blocks.values.shape)
+
+    def reduce(self, blocks: Blocks) -> Floats:
+        scores = blocks.values.reshape(len(blocks.values), -1)
+        dropped = self._dropped(scores)
+        means = np.empty(len(scores))
+        models = max(1, CACHED_SCORES // scores.shape[1])
+        for start in range(0, len(scores), models):
+            best = np.partition(scores[start : start + models], dropped)[:, dropped:]
+            means[start : start + models] = best.mean(axis=1, dtype=np.float64)
+        return means
+
+    def _share(self) -> float:
+        return float(self.state["share"]) if self.share is None else self.share
+
+    def _dropped(self, scores: Floats) -> int:
+        total: int = scores.shape[1]
+        return total - kept_count(self._share(), total)
+
+
+def _merit(outcome: Outcome) -> tuple[float, float]:
+    margins = identification_margins(outcome.scores.values, outcome.targets)
+    # Keeping fewer blocks widens every margin, so only standardised margins can be compared.
+    return float(np.mean(margins > 0)), float(margins.mean() / (margins.std() or 1))

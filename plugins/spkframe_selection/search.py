@@ -1,0 +1,190 @@
+"""Greedy searches for the channels that identify the tuning speakers best."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from spkframe.numerics import identification_margins
+from spkframe.plugin import (
+    Arrays,
+    Bools,
+    Channels,
+    ChannelSelector,
+    Facts,
+    Floats,
+    Ints,
+    Model,
+    Pipeline,
+    Scorer,
+    Source,
+    SpkframeError,
+    Training,
+    TuningFrames,
+    option,
+)
+from spkframe_selection.channels import describe
+
+Merit = tuple[float, float]
+"""The identification rate and, to break ties, the mean margin."""
+
+
+class SubsetScores(Protocol):
+    """The [model, test] scores of fixed enrolments and tests on any of their channels."""
+
+    def on(self, columns: Ints) -> Floats: ...
+
+    def without_each(self, columns: Ints) -> Iterator[Floats]: ...
+
+
+@runtime_checkable
+class ScoresSubsets(Protocol):
+    """A scorer with this method spares the search a run of the pipeline for every subset."""
+
+    def subset_scores(self, model: Model, tuning: TuningFrames) -> SubsetScores | None: ...
+
+
+def merit(scores: Floats, targets: Bools) -> Merit:
+    margins = identification_margins(scores, targets)
+    return float(np.mean(margins > 0)), float(margins.mean())
+
+
+class Judge:
+    """The merit of subsets of channels on the tuning trials."""
+
+    def __init__(self, step: "ChannelSearch", training: Training) -> None:
+        self.step, self.training = step, training
+        self.rest = rest = training.rest
+        if step.model is not None and step.scorer is not None:
+            later = rest.frontend
+            self.rest = rest = Pipeline(
+                later, step.model, step.scorer, sample_rate=rest.sample_rate
+            )
+        tuning = training.tuning_frames()
+        self.targets = tuning.targets
+        self.width = len(tuning.enrolments[0].channels)
+        self.shortcut = None
+        is_bare = len(rest.frontend) == 1 and not rest.blocks and not rest.normalizers
+        if is_bare and isinstance(rest.scorer, ScoresSubsets):
+            self.shortcut = rest.scorer.subset_scores(rest.model, tuning)
+
+    def each(self, subsets: Sequence[Ints]) -> list[Merit]:
+        if self.shortcut:
+            return self._merits(map(self.shortcut.on, subsets))
+        candidates = [
+            replace(self.step, count=len(subset), state={"ranking": subset}) for subset in subsets
+        ]
+        outcomes = self.training.try_out(candidates, self.rest)
+        return [merit(outcome.scores.values, outcome.targets) for outcome in outcomes]
+
+    def without_each(self, columns: Ints) -> list[Merit]:
+        if self.shortcut:
+            return self._merits(self.shortcut.without_each(columns))
+        return self.each([np.delete(columns, index) for index in range(len(columns))])
+
+    def _merits(self, matrices: Iterable[Floats]) -> list[Merit]:
+        return [merit(scores, self.targets) for scores in matrices]
+
+
+@dataclass(frozen=True)
+class ChannelSearch(ChannelSelector):
+    """Its state is `ranking`, the columns from best to worst, and `rates`, where `rates[n - 1]`
+    is the identification rate of the first n on the tuning speakers.
+    """
+
+    count: int | None = option(
+        None, "Channels kept; by default the number that tunes best", minimum=1, refit=False
+    )
+    model: Model | None = option(None, "Search with this model in place of the system's")
+    scorer: Scorer | None = option(None, "The scorer of that model")
+
+    def check(self) -> None:
+        if (self.model is None) != (self.scorer is None):
+            raise SpkframeError("to search with another model, give both model and scorer")
+        if self.model and self.scorer:
+            needs = set(self.scorer.needs)
+            if needs and not needs & self.model.gives():
+                raise SpkframeError(
+                    f"the scorer '{self.scorer.name}' cannot score the model '{self.model.name}'"
+                )
+
+    def learns_from(self) -> set[Source]:
+        searchers = [step for step in (self.model, self.scorer) if step]
+        return {"tuning", *(source for step in searchers for source in step.learns_from())}
+
+    def fit(self, training: Training) -> Arrays:
+        ranking, rates = self.search(Judge(self, training))
+        return {"ranking": np.array(ranking), "rates": np.array(rates)}
+
+    @abstractmethod
+    def search(self, judge: Judge) -> tuple[list[int], list[float]]:
+        """The ranking and the rates."""
+
+    def columns(self) -> Ints:
+        ranking = self.state["ranking"]
+        if self.count is None:
+            # Among equal rates the largest set wins: the tuning trials give no cause to drop more.
+            return np.sort(ranking[: len(ranking) - int(self.state["rates"][::-1].argmax())])
+        if self.count > len(ranking):
+            raise SpkframeError(
+                f"{self.name}.count is {self.count}, but only {len(ranking)} channels were ranked. "
+                "Lower it."
+            )
+        return np.sort(ranking[: self.count])
+
+    def keep(self, channels: Channels) -> Ints:
+        return self.columns()
+
+    def facts(self, channels: Channels | None) -> Facts:
+        columns = self.columns()
+        return {"kept": len(columns), **describe(columns, channels)}
+
+
+@dataclass(frozen=True)
+class KnockOut(ChannelSearch):
+    """Drops channels one at a time, each time the one that is missed least (paper A, 3.3.3).
+
+    Every round runs the rest of the system on the tuning speakers without each channel in turn,
+    and drops the channel whose removal leaves the best identification rate. Our reading: equal
+    rates go to the larger mean margin between the true speaker and the best other. A sweep over
+    `count` searches once. An MGM with its own measures is searched by rank-one downdates of the
+    inverse covariances, which is far quicker.
+    """
+
+    name = "knockout"
+
+    def search(self, judge: Judge) -> tuple[list[int], list[float]]:
+        left = list(range(judge.width))
+        dropped, rates = [], [judge.each([np.array(left)])[0][0]]
+        while len(left) > 1:
+            merits = judge.without_each(np.array(left))
+            dropped.append(left.pop(merits.index(max(merits))))
+            rates.append(max(merits)[0])
+        return left + dropped[::-1], rates[::-1]
+
+
+@dataclass(frozen=True)
+class Ascendant(ChannelSearch):
+    """Adds channels one at a time, each time the one that helps most (paper A, 3.4.3).
+
+    Every round runs the rest of the system on the tuning speakers with each further channel in
+    turn, and adds the one that gives the best identification rate. Our reading: equal rates go to
+    the larger mean margin between the true speaker and the best other. A sweep over `count`
+    searches once.
+    """
+
+    name = "ascendant"
+
+    most: int | None = option(None, "Stop after this many channels; by default all", minimum=1)
+
+    def search(self, judge: Judge) -> tuple[list[int], list[float]]:
+        left = list(range(judge.width))
+        chosen: list[int] = []
+        rates = []
+        while left and len(chosen) != self.most:
+            merits = judge.each([np.sort([*chosen, column]) for column in left])
+            chosen.append(left.pop(merits.index(max(merits))))
+            rates.append(max(merits)[0])
+        return chosen, rates
