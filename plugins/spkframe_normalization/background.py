@@ -217,7 +217,10 @@ class FixedCohort(BackgroundMean):
     def _nearness(self, scores: Scores, pool: Members) -> Floats:
         """[speaker of the pool, model]; higher is nearer."""
         if self.pool == "enrolled":
-            return pool.means(scores.cohorts[Cohort.ENROLLED_AUDIO].values)
+            audio = scores.cohorts[Cohort.ENROLLED_AUDIO]
+            owners = Members(audio.speakers)
+            by_owner = owners.means(pool.means(audio.values).T)
+            return by_owner[owners.rows(scores.model_speakers)].T
         audio = scores.cohorts[Cohort.BACKGROUND_AUDIO]
         # Some speech scores high on every model, which says nothing of whom it is near.
         centred = audio.values - (audio.values.mean(axis=0) if len(audio.values) > 1 else 0)

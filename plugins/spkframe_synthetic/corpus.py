@@ -73,7 +73,7 @@ def _utterances(options: _Options) -> Iterator[Utterance]:
         for session in range(options.sessions):
             seconds = options.seconds * (1 if session else 2)
             recording = SyntheticSession(options.seed, speaker, session, seconds)
-            label, handset = f"s{session + 1}", f"{name}-h{handset_of(session) + 1}"
+            label, handset = f"s{session + 1}", f"h{handset_of(speaker, session) + 1}"
             for number, (start, end) in enumerate(pairwise(recording.edges), 1):
                 yield Utterance(
                     f"{name}-{label}-{number:03}",

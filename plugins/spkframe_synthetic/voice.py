@@ -43,14 +43,15 @@ class Spread:
 
 
 # The ratios between these set how hard the corpus is.
-SPEAKER = Spread(0.02, 1.6)
+SPEAKER = Spread(0.015, 1.2)
 SPEAKER_CLASS = Spread(0.01, 1.2)
-SPEAKER_PHONE = Spread(0.025, 1.2)
-SESSION = Spread(0.012, 0.9)
-SESSION_PHONE = Spread(0.015, 0.8)
-SENTENCE = Spread(0.01, 0.9)
-TOKEN = Spread(0.04, 2.0)
+SPEAKER_PHONE = Spread(0.03, 1.3)
+SESSION = Spread(0.008, 0.6)
+SESSION_PHONE = Spread(0.013, 0.5)
+SENTENCE = Spread(0.015, 1.7)
+TOKEN = Spread(0.045, 2.4)
 HANDSET_DB = 1.6
+HANDSETS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +82,12 @@ def sex_of(speaker: int) -> Literal["f", "m"]:
     return "m" if speaker % 2 else "f"
 
 
-def handset_of(session: int) -> int:
-    """The first two sessions share a handset. After that, every other session has a new one."""
-    return 0 if session % 2 else session // 2
+def handset_of(speaker: int, session: int) -> int:
+    """Speakers share a few handsets, so a handset gives nobody away.
+
+    A speaker's sessions use A, A, B, A, C, A and so on.
+    """
+    return (speaker // 2 + (0 if session % 2 else session // 2)) % HANDSETS
 
 
 def resonance(hz: Floats, centre: Floats, bandwidth: Floats) -> Floats:
@@ -96,7 +100,7 @@ def resonance(hz: Floats, centre: Floats, bandwidth: Floats) -> Floats:
 @lru_cache(maxsize=16)
 def setting(seed: int, speaker: int, session: int) -> Setting:
     person, day = stream(seed, 0, speaker), stream(seed, 1, speaker, session)
-    handset = stream(seed, 2, speaker, handset_of(session))
+    handset = stream(seed, 2, handset_of(speaker, session))
     female = sex_of(speaker) == "f"
     scale = (1.15 if female else 1.0) * person.lognormal(0, 0.03)  # 17.5 cm / tract length
 
@@ -116,8 +120,8 @@ def setting(seed: int, speaker: int, session: int) -> Setting:
 
     # A uniform tube resonates at odd multiples of 500 Hz. Those far above the band still lift it.
     upper = np.arange(4500, 200_000, 1000.0)[:, None] * scale
-    upper[:4] *= person.lognormal(0, 0.02, (4, 1)) * day.lognormal(0, 0.01, (4, 1))
-    tube = np.exp(-0.5 * np.log(resonance(HZ, upper, 0.07 * upper)).sum(axis=0))
+    upper[:4] *= person.lognormal(0, 0.01, (4, 1))
+    tube = np.exp(-0.5 * np.log(resonance(HZ, upper, 0.12 * upper)).sum(axis=0))
     corner = 350 * person.lognormal(0, 0.2) * day.lognormal(0, 0.1)
     source = HZ / np.hypot(HZ, 80) * corner / np.hypot(HZ, corner) * np.sqrt(350 / corner)
     breath = (0.5 if female else 0.35) * person.lognormal(0, 0.3) * HZ / np.hypot(HZ, 4000)
@@ -127,7 +131,7 @@ def setting(seed: int, speaker: int, session: int) -> Setting:
     return Setting(
         starts.astype(np.float32),
         ends.astype(np.float32),
-        (205 if female else 115) * person.lognormal(0, 0.1) * day.lognormal(0, 0.05),
+        (205 if female else 115) * person.lognormal(0, 0.1) * day.lognormal(0, 0.03),
         (source * tube).astype(np.float32),
         breath.astype(np.float32),
         (channel * day.lognormal(0, 0.15)).astype(np.float32),

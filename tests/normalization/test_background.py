@@ -1,0 +1,109 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from spkframe.plugin import Cohort, CohortScores, Scores, SpkframeError
+from spkframe_normalization import background
+from spkframe_normalization.background import AllOthers, FixedCohort, TopBottomN, TopN
+
+MODEL_SPEAKERS = np.array([3, 0, 1, 1, 2, 4, 5, 6, 7, 3])
+BACKGROUND_SPEAKERS = np.array([12, 10, 11, 2, 13, 14, 15])  # speaker 2 is also enrolled
+TESTS = 23
+
+
+def matrix(values, speakers, cohorts=()):
+    models, tests = np.shape(values)
+    model, test = np.arange(models)[:, None], np.arange(tests)[None, :]
+    return Scores(np.asarray(values, np.float32), model, test, np.array(speakers), dict(cohorts))
+
+
+def random_scores(seed):
+    rng = np.random.default_rng(seed)
+    models, excerpts = len(MODEL_SPEAKERS), rng.permutation(np.tile(BACKGROUND_SPEAKERS, 2))
+    cohorts = {
+        Cohort.BACKGROUND_MODELS: CohortScores(
+            rng.integers(5, size=(len(BACKGROUND_SPEAKERS), TESTS)) - 50.0, BACKGROUND_SPEAKERS
+        ),
+        Cohort.ENROLLED_AUDIO: CohortScores(rng.normal(size=(models, models)), MODEL_SPEAKERS),
+        Cohort.BACKGROUND_AUDIO: CohortScores(rng.normal(size=(models, len(excerpts))), excerpts),
+    }
+    return matrix(rng.integers(6, size=(models, TESTS)) - 50, MODEL_SPEAKERS, cohorts)
+
+
+def nearness(step, scores, model, speaker):
+    if step.pool == "enrolled":
+        values = scores.cohorts[Cohort.ENROLLED_AUDIO].values
+        return values[speaker == MODEL_SPEAKERS][:, MODEL_SPEAKERS[model] == MODEL_SPEAKERS].mean()
+    audio = scores.cohorts[Cohort.BACKGROUND_AUDIO]
+    columns = audio.values[:, audio.speakers == speaker]
+    return columns[model].mean() - columns.mean()
+
+
+def by_definition(step, scores, model, test):
+    pool = CohortScores(scores.values, MODEL_SPEAKERS)
+    if step.pool == "background":
+        pool = scores.cohorts[Cohort.BACKGROUND_MODELS]
+    others = set(pool.speakers) - {MODEL_SPEAKERS[model]}
+    heard = {speaker: pool.values[pool.speakers == speaker, test].mean() for speaker in others}
+    ranked = sorted(others, key=heard.get, reverse=True)
+    if isinstance(step, TopN):
+        others = ranked[: step.n]
+    elif isinstance(step, TopBottomN):
+        others = {*ranked[: step.n], *ranked[-step.n :]}
+    elif isinstance(step, FixedCohort):
+        others = sorted(others, key=lambda each: -nearness(step, scores, model, each))[: step.n]
+    return scores.values[model, test] - np.mean([heard[speaker] for speaker in others])
+
+
+def steps(pool):
+    sized = (TopN, TopBottomN, FixedCohort)
+    return [AllOthers(pool=pool)] + [
+        kind(pool=pool, n=n) for kind in sized for n in (1, 3, 4, 6, 7, 8, 50)
+    ]
+
+
+@pytest.mark.parametrize("pool", ["enrolled", "background"])
+def test_each_way_matches_a_loop_under_ties_and_repeated_speakers(pool, monkeypatch):
+    monkeypatch.setattr(background, "BLOCK_SCORES", 50)
+    for seed, step in enumerate(steps(pool)):
+        scores = random_scores(seed)
+        before = scores.values.copy()
+        expected = [[by_definition(step, scores, m, t) for t in range(TESTS)] for m in range(10)]
+        np.testing.assert_allclose(step.apply(scores), expected, atol=1e-4, err_msg=repr(step))
+        np.testing.assert_array_equal(scores.values, before)
+
+
+def test_chosen_pairs_equal_the_same_cells_of_the_matrix(monkeypatch):
+    monkeypatch.setattr(background, "BLOCK_SCORES", 50)
+    full = random_scores(0)
+    model, test = np.random.default_rng(1).integers([[10], [TESTS - 6]], size=(2, 40))
+    pairs = Scores(full.values[model, test], model, test, MODEL_SPEAKERS, full.cohorts)
+    for step in steps("background"):
+        np.testing.assert_allclose(step.apply(pairs), step.apply(full)[model, test], atol=1e-5)
+
+
+def test_top_n_of_a_worked_example():
+    normalized = TopN(n=2).apply(matrix([[10], [6], [4], [0]], [0, 1, 2, 3]))
+    assert normalized[:, 0].tolist() == [10 - 5, 6 - 7, 4 - 8, 0 - 8]
+
+
+def test_one_enrolled_speaker_is_refused_with_a_remedy():
+    with pytest.raises(SpkframeError, match=r"besides the claimed one.*top_n\.pool"):
+        TopN().apply(matrix([[1.0], [2.0]], [7, 7]))
+
+
+def test_the_note_names_the_pool_and_not_n():
+    assert TopN(n=1).facts(None) == TopN(n=9).facts(None)
+    assert "other enrolled" in TopN().facts(None)["note"]
+    assert "background" in TopN(pool="background").facts(None)["note"]
+
+
+def test_temporaries_are_much_smaller_than_the_scores(monkeypatch):
+    monkeypatch.setattr(background, "BLOCK_SCORES", 10_000)
+    scores = matrix(np.random.default_rng(0).random((300, 5000)), range(300))
+    tracemalloc.start()
+    TopBottomN().apply(scores)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.3 * scores.values.nbytes
