@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from spkframe.corpus import Corpus, CorpusFormat
+from spkframe.corpus import Corpus, CorpusFormat, Utterance
 from spkframe.errors import SpkframeError
+from spkframe.recording import Recording
 from spkframe.registry import registry
 
 PROBLEMS_SHOWN = 10
@@ -29,7 +30,16 @@ def describe_corpus(location: str | Path) -> Corpus:
         raise SpkframeError(
             f"{error.filename or location}: cannot be read ({error.strerror or error})."
         ) from None
-    return replace(corpus, problems=tuple(dict.fromkeys([*corpus.problems, *_problems(corpus)])))
+    problems = tuple(dict.fromkeys([*corpus.problems, *_problems(corpus)]))
+    return replace(corpus, utterances=tuple(_sharing_recordings(corpus)), problems=problems)
+
+
+def _sharing_recordings(corpus: Corpus) -> Iterator[Utterance]:
+    """Equal recordings become one object, which reads its header and its digest once."""
+    first: dict[Recording, Recording] = {}
+    for each in corpus.utterances:
+        recording = first.setdefault(each.recording, each.recording)
+        yield each if recording is each.recording else replace(each, recording=recording)
 
 
 def _format_of(location: str) -> CorpusFormat:

@@ -1,6 +1,7 @@
 """NIST SPHERE, plain or compressed with shorten."""
 
 import io
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
@@ -10,6 +11,10 @@ from spkframe.plugin import AudioError, Floats
 from spkframe_audio.sndfile import SndfileReader
 
 MAX_HEADER_BYTES = 1 << 16
+MAX_SHORTEN_SAMPLES = 40_000_000
+"""Over all channels: 41 minutes of a two-sided call. desphere holds them all as Python integers."""
+# Pure Python gains nothing from threads, which would only multiply the memory.
+ONE_AT_A_TIME = threading.Lock()
 
 
 class SphereReader(SndfileReader):
@@ -22,16 +27,23 @@ class SphereReader(SndfileReader):
         sphere = _shortened(file)
         if sphere is None:
             return super().header(file)
+        if sphere.sample_count * sphere.channel_count > MAX_SHORTEN_SAMPLES:
+            raise AudioError(
+                f"longer than the limit for shorten, {MAX_SHORTEN_SAMPLES:,} samples over all "
+                "channels. Convert it to WAV or FLAC, for example with sph2pipe."
+            )
         return Header(sphere.sample_count, sphere.sample_rate, sphere.channel_count, seekable=False)
 
     def decode(self, file: BinaryIO, start: int, stop: int | None) -> Iterator[Floats]:
         if _shortened(file) is None:
             yield from super().decode(file, start, stop)
             return
-        import desphere
+        import desphere.shorten
         import soundfile
 
-        with _explained():
+        # Its own cap lets a few bytes, under a header that lies, unpack to gigabytes.
+        desphere.shorten._MAX_TOTAL_SAMPLES = MAX_SHORTEN_SAMPLES
+        with ONE_AT_A_TIME, _explained():
             wav = desphere.transcode_bytes(file.read())
         yield from soundfile.blocks(io.BytesIO(wav), 1 << 16, dtype="float32", always_2d=True)
 

@@ -5,6 +5,7 @@ import shutil
 import tarfile
 from pathlib import Path, PurePosixPath
 
+from spkframe.files import cache_folder
 from spkframe.plugin import SpkframeError, suggest
 
 PUBLISHER = "https://www.openslr.org/resources/12/"
@@ -18,13 +19,12 @@ MD5 = {
 
 
 def fetch_subset(subset: str) -> Path:
-    """The subset's folder. It is not in the cache, so clearing that costs no download."""
+    """The subset's folder."""
     from filelock import FileLock
-    from platformdirs import user_data_path
 
     if subset not in MD5:
         raise SpkframeError(f"librispeech:{subset} is not a subset. {suggest(subset, MD5)}")
-    data = Path(os.environ.get("SPKFRAME_DATA") or user_data_path("spkframe", appauthor=False))
+    data = cache_folder() / "downloads"
     home = data / f"librispeech-{subset}"
     if not home.is_dir():
         data.mkdir(parents=True, exist_ok=True)

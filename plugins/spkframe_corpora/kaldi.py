@@ -8,6 +8,7 @@ from spkframe.lists import composed
 from spkframe.plugin import Corpus, CorpusFormat, SpkframeError, Utterance
 from spkframe_corpora.commands import file_and_channel
 from spkframe_corpora.files import SEXES, Sex, corpus_name, locate, numbered_lines
+from spkframe_corpora.pairing import ANONYMOUS
 
 Table = dict[str, tuple[str, str]]
 """By each line's first field: the line's place, for messages, and the rest of the line."""
@@ -44,7 +45,7 @@ def read_kaldi(folder: Path, problems: list[str], *, anonymous: bool = False) ->
         else {name: (name, 0.0, None) for name in recordings}
     )
     if anonymous and not (folder / "utt2spk").exists():
-        speakers = {name: ("", name) for name in segments}
+        speakers = dict.fromkeys(segments, ("", ANONYMOUS))
     else:
         speakers = _table(folder / "utt2spk", problems)
     if not speakers or not segments:

@@ -10,7 +10,7 @@ from typing import TypeVar
 from spkframe.audio import AudioFile, is_audio
 from spkframe.lists import DELIMITERS, column_key, composed, is_trial_list, open_text, split_rows
 from spkframe.plugin import Corpus, CorpusFormat, SpkframeError, Utterance, suggest
-from spkframe_corpora.files import SEXES, corpus_name, locate, numbered_lines
+from spkframe_corpora.files import SEXES, Sex, corpus_name, locate, numbered_lines
 from spkframe_corpora.split import ROLES
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ TITLES = {
 }
 SIDES = {"a": 0, "b": 1, "left": 0, "right": 1, "l": 0, "r": 1}
 NO_VALUE = ("", "na", "n/a", "nan", "null", "none", "-")
-NO_SEX = dict.fromkeys(("u", "unknown", "x", "other"))
+ANY_SEX: dict[str, Sex | None] = {**SEXES, **dict.fromkeys(("u", "unknown", "x", "other"))}
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,7 @@ def _utterance(
         start,
         end,
         session=row.get("session"),
-        sex=_choice(row, "sex", {**SEXES, **NO_SEX}),
+        sex=_choice(row, "sex", ANY_SEX),
         role=_choice(row, "role", ROLES),
         group=row.get("group"),
         handset=row.get("handset"),

@@ -9,6 +9,9 @@ import numpy as np
 from spkframe.lists import read_trials
 from spkframe.plugin import Corpus, SpkframeError, Trials, Utterance
 
+ANONYMOUS = ""
+"""The speaker of audio about which only the trial list knows anything."""
+
 FindModel = Callable[[str], Sequence[Utterance]]
 FindTest = Callable[[str], Utterance]
 
@@ -37,7 +40,7 @@ def paired(
 
     models = [found(find_model, model) for model in trials.models]
     tests = [found(lambda test: [find_test(test)], test) for test in trials.tests]
-    if all(models) and all(tests):
+    if all(each and each[0].speaker != ANONYMOUS for each in (*models, *tests)):
         speakers = [tuple(each[0].speaker for each in side) for side in (models, tests)]
         trials = _with_speakers(trials, speakers[0], speakers[1], listing, problems)
     enrolments = {
@@ -68,7 +71,7 @@ def _with_speakers(
     listing: Path,
     problems: list[str],
 ) -> Trials:
-    """The corpus's own speakers replace the inferred ones, unless its tests are anonymous."""
+    """The corpus's own speakers replace the inferred ones, if both sides name them alike."""
     numbers = np.unique([*models, *tests], return_inverse=True)[1]
     same = numbers[trials.model] == numbers[len(models) :][trials.test]
     if np.array_equal(same, trials.target):

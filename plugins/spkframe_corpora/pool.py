@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from spkframe.audio import AudioFile, is_audio
 from spkframe.lists import composed, segment_and_side
 from spkframe.plugin import SpkframeError, Utterance
+from spkframe_corpora.pairing import ANONYMOUS
 
 
 class Pool:
@@ -29,7 +30,7 @@ class Pool:
         """The utterance, renamed as the list has it. `:A` or `:B` picks a side."""
         segment, side = segment_and_side(name)
         if self.any_file and is_audio(segment) and isfile(self.where / segment):  # noqa: PTH113
-            return Utterance(name, name, AudioFile(self.where / segment, side))
+            return Utterance(name, ANONYMOUS, AudioFile(self.where / segment, side))
         if name in self._by_name:
             return self._by_name[name]
         wanted = _parts(segment.replace("\\", "/"))

@@ -9,7 +9,7 @@ from spkframe.plugin import Corpus, CorpusFormat, Role, Utterance
 from spkframe_corpora.files import child, corpus_name
 from spkframe_corpora.folders import loose_files, read_folders
 from spkframe_corpora.kaldi import is_kaldi, read_kaldi
-from spkframe_corpora.pairing import paired
+from spkframe_corpora.pairing import ANONYMOUS, paired
 from spkframe_corpora.pool import Pool
 
 ROLES: dict[str, Role] = {
@@ -76,7 +76,12 @@ def read_part(
         utterances = read_folders(folder)
         if not utterances:
             problems.append(f"{folder}: it has neither audio nor a wav.scp. Fill it or remove it.")
-        if role in ("test", "tune") and not anonymous:
+        if anonymous:
+            utterances = [
+                each if "/" in each.name else replace(each, speaker=ANONYMOUS)
+                for each in utterances
+            ]
+        elif role in ("test", "tune"):
             problems += loose_files(folder, utterances)
     return [replace(each, role=role) for each in utterances]
 

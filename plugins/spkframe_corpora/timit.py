@@ -59,7 +59,7 @@ class Timit(CorpusFormat):
 
     def load(self, location: str) -> Corpus:
         found: dict[str, tuple[Path, Utterance]] = {}
-        problems = []
+        problems: list[str] = []
         for path in audio_files(Path(location)):
             # The discs also hold sample files and calibration tones.
             if match := LAYOUT.search(path.absolute().as_posix().lower()):

@@ -10,7 +10,7 @@ from spkframe.plugin import Corpus, CorpusFormat, SpkframeError, Utterance
 from spkframe_corpora.files import SEXES, Sex, child, children, corpus_name, numbered_lines
 from spkframe_corpora.folders import read_folders
 from spkframe_corpora.kaldi import is_kaldi, read_kaldi
-from spkframe_corpora.pairing import paired
+from spkframe_corpora.pairing import ANONYMOUS, paired
 from spkframe_corpora.pool import Pool
 from spkframe_corpora.split import TRIAL_NAMES, with_other_speakers
 
@@ -83,7 +83,7 @@ def _pool(root: Path, problems: list[str]) -> Pool:
     # Here folders need not be speakers or sessions: only the list says who speaks.
     return Pool(
         root,
-        lambda: [replace(each, speaker=each.name, session=None) for each in read_folders(root)],
+        lambda: [replace(each, speaker=ANONYMOUS, session=None) for each in read_folders(root)],
         any_file=True,
     )
 
@@ -97,8 +97,9 @@ def _lists(root: Path, suffix: str) -> list[Path]:
 
 def _is_key(path: Path) -> bool:
     name = path.name.lower()
-    named_so = re.search(r"(?<![a-z])(?:answer)?keys?(?![a-z])", name) or name in TRIAL_NAMES
-    return bool(named_so) and path.suffix.lower() not in (".ndx", ".trn") and not is_audio(path)
+    if "model" in name or name.endswith((".ndx", ".trn")) or is_audio(path):
+        return False
+    return name in TRIAL_NAMES or bool(re.search(r"(?<![a-z])(?:answer|trial)?keys?\b", name))
 
 
 def _is_key_or_index(path: Path) -> bool:

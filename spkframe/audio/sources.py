@@ -62,6 +62,7 @@ class _Sampled(Recording):
     @property
     def digest(self) -> str:
         if "_digest" not in vars(self):
+            self._header()
             with self._named():
                 vars(self)["_digest"] = self._hash()
         return str(vars(self)["_digest"])
@@ -161,7 +162,8 @@ class AudioFile(_Sampled):
             yield from reader_for(self.path).decode(file, start, stop)
 
     def _hash(self) -> str:
-        digest = hashlib.sha256(f"channel {self.channel}\n".encode())
+        channel = self.channel if self.channel != 0 or self.info.channels > 1 else None
+        digest = hashlib.sha256(f"channel {channel}\n".encode())
         with self._open() as file:
             while chunk := file.read(1 << 18):
                 digest.update(chunk)

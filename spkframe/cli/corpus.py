@@ -1,0 +1,74 @@
+"""`spkframe corpus`: what is in a corpus, and what is wrong with it."""
+
+import json
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from spkframe.survey import Survey
+
+
+def corpus(
+    location: Annotated[
+        str, typer.Argument(metavar="PATH|NAME", help="A folder, a list, or a corpus's name.")
+    ],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show what is in a corpus, and everything that is wrong with it."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from spkframe.survey import survey
+
+    console = Console(stderr=True)
+    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+    task = progress.add_task("Reading audio")
+
+    def advance(done: int, total: int) -> None:
+        # Started only now, since a download shows a bar of its own.
+        progress.start()
+        progress.update(task, completed=done, total=total)
+
+    try:
+        found = survey(location, advance)
+    finally:
+        if progress.live.is_started:
+            progress.stop()
+    if as_json:
+        typer.echo(json.dumps(asdict(found), indent=2))
+    else:
+        _show(found)
+    if found.problems:
+        raise typer.Exit(1)
+
+
+def _show(found: "Survey") -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    from spkframe.report.text import counted, visible
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.print(visible(found.name) + " (synthetic voices)" * found.synthetic, style="bold")
+    table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
+    for title in ("Speakers", "Sessions", "Utterances", "Hours"):
+        table.add_column(title, justify="right")
+    for name, part in {**found.parts, "all": found}.items():
+        sessions = "unknown" if part.sessions is None else f"{part.sessions:,}"
+        table.add_row(
+            name, f"{part.speakers:,}", sessions, f"{part.utterances:,}", f"{part.hours:,.2f}"
+        )
+    console.print(table)
+    for rate, count in found.sample_rates.items():
+        console.print(f"{counted(count, 'recording')} at {rate:,} Hz")
+    if found.trials is not None:
+        console.print(f"{counted(found.trials, 'trial')}, {found.target_trials:,} of them targets")
+    if found.problems:
+        console.print(f"{counted(len(found.problems), 'problem')}:", style="bold red")
+    else:
+        console.print("No problems found.", style="green")
+    for problem in found.problems:
+        console.print(f"- {visible(problem)}", soft_wrap=True)
