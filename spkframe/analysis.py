@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeVar
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, TypeVar
+
+import numpy as np
 
 from spkframe.frames import Channels, Frames
 from spkframe.options import Configurable
@@ -30,6 +32,19 @@ class Chart:
     series: tuple[Series, ...]
     style: Literal["lines", "bars"] = "lines"
     caption: str = ""
+
+    def as_dict(self) -> dict[str, Any]:
+        """As JSON holds it."""
+        series = [
+            {"label": each.label, "x": np.array(each.x).tolist(), "y": np.array(each.y).tolist()}
+            for each in self.series
+        ]
+        return asdict(self) | {"series": series}
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Chart":
+        series = (Series(s["label"], tuple(s["x"]), tuple(s["y"])) for s in fields["series"])
+        return cls(**fields | {"series": tuple(series)})
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,10 @@ class AudioError(SpkframeError):
     """Audio that cannot be judged. It fails one test or file, never the whole run."""
 
 
+class NotOffered(SpkframeError):
+    """A corpus cannot give a condition. The recipe's other conditions still run."""
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence that names the valid choice nearest to `name`, or else lists them all."""
     choices = sorted(valid)

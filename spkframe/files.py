@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 PARTIAL_SUFFIX = ".spkframe-partial"
 
 
@@ -41,3 +43,9 @@ def list_name(name: str) -> str:
 def file_name(name: str) -> str:
     """`name` as one path component, valid on every platform. `unquote` undoes it."""
     return re.sub(r'[\\:*?"<>|]|^\.|\.$', _escape, list_name(name))
+
+
+def cache_folder(chosen: str | Path | None = None) -> Path:
+    """The folder given, or else `$SPKFRAME_CACHE`, or else the platform's cache folder."""
+    folder = chosen or os.environ.get("SPKFRAME_CACHE") or user_cache_path("spkframe")
+    return Path(folder).expanduser().absolute()

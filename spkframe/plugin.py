@@ -3,7 +3,7 @@
 from spkframe.analysis import Analysis, Chart, Inspection, ScoredTest, Series
 from spkframe.arrays import Arrays, Bools, Floats, Ints, Rng, nest, unnest
 from spkframe.corpus import Corpus, CorpusFormat, Role, Utterance
-from spkframe.errors import AudioError, SpkframeError, suggest
+from spkframe.errors import AudioError, NotOffered, SpkframeError, suggest
 from spkframe.frames import PHONE_CLASSES, UNLABELLED, Audio, Channels, Frames
 from spkframe.hookspecs import hookimpl
 from spkframe.options import option, required
@@ -28,6 +28,7 @@ from spkframe.steps import (
     Scorer,
     Source,
     Step,
+    Use,
 )
 from spkframe.system import Pipeline, state_of, with_state
 from spkframe.training import Background, Example, Outcome, Training, TuningFrames
@@ -70,6 +71,7 @@ __all__ = [
     "Inspection",
     "Ints",
     "Model",
+    "NotOffered",
     "Outcome",
     "Phone",
     "Pipeline",
@@ -90,6 +92,7 @@ __all__ = [
     "Training",
     "Trials",
     "TuningFrames",
+    "Use",
     "Utterance",
     "hookimpl",
     "nest",

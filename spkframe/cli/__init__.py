@@ -1,0 +1,71 @@
+"""The command line. Commands import what they need when they run, so `--help` is instant."""
+
+import errno
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from spkframe.cli import cache, corpus, experiments, plugins
+from spkframe.cli.shared import PluginFiles, say
+from spkframe.errors import SpkframeError
+
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for command in (
+    experiments.recipe,
+    experiments.compare,
+    experiments.evaluate,
+    corpus.corpus,
+    plugins.plugins,
+    cache.cache,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"spkframe {version('spkframe')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    plugin: PluginFiles = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Speaker recognition: compare methods, identify voices, and see why they matched."""
+
+
+def main() -> None:
+    # We run a thread on each core ourselves. Set before numpy loads, this also speeds its import.
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ[variable] = "1"
+    try:
+        app(prog_name="spkframe")
+    except SpkframeError as error:
+        _fail(str(error))
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        remedy = "Free some space (see `spkframe cache`)" if error.errno in _FULL else "Fix that"
+        _fail(f"{place}{error.strerror or error}. {remedy}, and run the command again.")
+    except MemoryError:
+        _fail("There is not enough memory. Use fewer --jobs, or smaller models.")
+
+
+def _fail(message: str) -> None:
+    say(f"Error: {message}")
+    sys.exit(1)

@@ -1,0 +1,1 @@
+"""Runs systems on speech: cached, in parallel, and a few minutes of audio at a time."""

@@ -1,0 +1,3 @@
+from spkframe.cli import main
+
+main()

@@ -1,0 +1,34 @@
+"""`cache`."""
+
+from typing import Annotated
+
+import typer
+
+from spkframe.cli.shared import AsJson, CacheFolder, print_json, say
+
+
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Delete every cached result.")] = False,
+    trim: Annotated[
+        float | None,
+        typer.Option(min=0, max=1e9, metavar="GB", help="Delete the oldest results beyond this."),
+    ] = None,
+    cache: CacheFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the cache's size, or clear it."""
+    from rich.filesize import decimal
+
+    from spkframe.cache import cache_sizes, clear_cache
+    from spkframe.files import cache_folder
+
+    if clear or trim is not None:
+        keep_bytes = 0 if clear or not trim else round(trim * 1e9)
+        say(f"Freed {decimal(clear_cache(cache, keep_bytes=keep_bytes))}.")
+    sizes = cache_sizes(cache)
+    if as_json:
+        print_json({"folder": str(cache_folder(cache)), "bytes": sizes})
+        return
+    print(cache_folder(cache))
+    for name, size in [*sizes.items(), ("total", sum(sizes.values()))]:
+        print(f"  {name:<10}{decimal(size):>12}")

@@ -1,0 +1,119 @@
+"""`recipe`, `compare` and `evaluate`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spkframe.cli.shared import (
+    AsJson,
+    CacheFolder,
+    CorpusName,
+    Jobs,
+    PluginFiles,
+    Settings,
+    parse_settings,
+    print_json,
+    say,
+    show,
+    warn_of_broken_plugins,
+)
+
+if TYPE_CHECKING:
+    from spkframe.report import Report
+
+
+class Export(StrEnum):
+    CSV = "csv"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
+
+ExportAs = Annotated[Export | None, typer.Option("--table", help="Print the table in this format.")]
+
+
+def recipe(
+    recipe: Annotated[str, typer.Argument(help="A TOML file, or a bundled recipe's name.")],
+    corpus: CorpusName = None,
+    settings: Settings = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="SYSTEM", help="Run just this system.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run's folder; by default under runs/.")
+    ] = None,
+    cache: CacheFolder = None,
+    jobs: Jobs = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    plugin: PluginFiles = None,
+    table: ExportAs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a recipe's systems on a corpus, side by side."""
+    from spkframe.api import run_recipe
+    from spkframe.engine.hashing import digest
+    from spkframe.recipe import load_recipe
+
+    warn_of_broken_plugins()
+    checked = load_recipe(recipe, parse_settings(settings), only or (), corpus)
+    # Other settings get another folder, so no earlier result is lost.
+    out = out or Path("runs", f"{checked.path.stem}-{digest(checked.resolved, only)[:6]}")
+    report = run_recipe(checked, out=out, cache=cache, jobs=jobs, scheduler=scheduler)
+    _print(report, table, as_json)
+    say(f"Scores, plots and report.html are in {out}")
+
+
+def compare(
+    items: Annotated[
+        list[str], typer.Argument(metavar="RECIPE_OR_RUN...", help="Recipes, or runs' folders.")
+    ],
+    corpus: CorpusName = None,
+    cache: CacheFolder = None,
+    jobs: Jobs = None,
+    plugin: PluginFiles = None,
+    table: ExportAs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Put recipes and finished runs in one table."""
+    from spkframe import api
+
+    warn_of_broken_plugins()
+    _print(api.compare(*items, corpus=corpus, cache=cache, jobs=jobs), table, as_json)
+
+
+def evaluate(
+    scores: Annotated[Path, typer.Argument(help="Lines of `model test score`.")],
+    trials: Annotated[Path, typer.Argument(help="A Kaldi, VoxCeleb or NIST trial list.")],
+    miss: Annotated[float, typer.Option("--cost-miss", help="Cost of a miss.")] = 10.0,
+    false_alarm: Annotated[
+        float, typer.Option("--cost-false-alarm", help="Cost of a false alarm.")
+    ] = 1.0,
+    p_target: Annotated[float, typer.Option(help="Prior of a target trial.")] = 0.01,
+    calibrated: Annotated[
+        bool, typer.Option("--calibrated", help="Scores are log-likelihood ratios: add Cllr.")
+    ] = False,
+    table: ExportAs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure anyone's score file against a trial list."""
+    from spkframe import api
+    from spkframe.results import Costs
+
+    costs = Costs(miss=miss, false_alarm=false_alarm, p_target=p_target)
+    report = api.evaluate(scores, trials, costs=costs, calibrated=calibrated)
+    if as_json:
+        print_json(report.as_dict()["results"][0])
+    else:
+        _print(report, table, as_json)
+
+
+def _print(report: "Report", table: Export | None, as_json: bool) -> None:
+    if as_json:
+        print_json(report.as_dict())
+    elif table is None:
+        show(report)
+    else:
+        print(getattr(report, f"to_{table}")(), end="")

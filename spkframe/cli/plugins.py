@@ -1,0 +1,73 @@
+"""`plugins` and `new-plugin`."""
+
+import json
+from dataclasses import asdict
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spkframe.cli.shared import AsJson, PluginFiles, print_json, show, warn_of_broken_plugins
+
+if TYPE_CHECKING:
+    from spkframe.catalogue import OptionInfo, StepInfo
+
+
+def plugins(
+    name: Annotated[str | None, typer.Argument(help="A step, a kind of step, or a plugin.")] = None,
+    plugin: PluginFiles = None,
+    as_json: AsJson = False,
+) -> None:
+    """List every step, with its options and defaults."""
+    from spkframe.catalogue import list_steps
+
+    warn_of_broken_plugins()
+    steps = list_steps(name)
+    if as_json:
+        print_json([asdict(step) for step in steps])
+    elif len(steps) == 1:
+        _show_one(steps[0])
+    else:
+        _show_all(steps)
+
+
+def _default(option: "OptionInfo") -> str:
+    if option.default is None:
+        return "required" if option.required else "none"
+    return json.dumps(option.default, separators=(",", ":"), ensure_ascii=False)
+
+
+def _show_all(steps: list["StepInfo"]) -> None:
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    from spkframe.recipe import bundled_recipes
+
+    width = max(len(step.name) for step in steps)
+    for kind, group in groupby(steps, lambda step: step.kind):
+        table = Table.grid(
+            Column(width=width, style="cyan"), Column(overflow="fold"), padding=(0, 2)
+        )
+        for step in group:
+            options = "  ".join(f"{each.name}={_default(each)}" for each in step.options)
+            lines = [Text(step.summary), *([Text(options, "dim")] if options else [])]
+            table.add_row(Text(step.name), Text("\n").join(lines))
+        show(Text(kind.upper(), "bold"))
+        show(table)
+        show("")
+    show("`spkframe plugins NAME` explains one. Bundled recipes: " + ", ".join(bundled_recipes()))
+
+
+def _show_one(step: "StepInfo") -> None:
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    show(Text.assemble((step.name, "bold cyan"), f" ({step.kind}, from {step.plugin})\n"))
+    show("\n\n".join(filter(None, [step.summary, step.details])))
+    if step.options:
+        columns = (Column(each, overflow="fold") for each in ("Option", "Default", "Meaning"))
+        table = Table(*columns, box=None, pad_edge=False)
+        for each in step.options:
+            table.add_row(*map(Text, (each.name, _default(each), f"{each.help} ({each.type})")))
+        show("")
+        show(table)

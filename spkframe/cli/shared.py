@@ -1,0 +1,82 @@
+"""Options and output that several commands have in common."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from spkframe.errors import SpkframeError
+
+
+def say(message: str) -> None:
+    """To standard error. Control characters in users' names cannot drive the terminal."""
+    visible = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], message)
+    print(visible, file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def show(renderable: object) -> None:
+    from rich.console import Console
+
+    Console(markup=False, emoji=False, highlight=False).print(renderable)
+
+
+def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
+    from spkframe.recipe.source import parse_value
+
+    settings = {}
+    for assignment in assignments or ():
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise SpkframeError(f"--set {assignment}: expected KEY=VALUE, such as seed=1.")
+        settings[key.strip()] = parse_value(text.strip())
+    return settings
+
+
+def warn_of_broken_plugins() -> None:
+    from spkframe.registry import registry
+
+    for name, cause in registry().broken.items():
+        say(f"Warning: the plugin '{name}' did not load, so its steps are missing. {cause}")
+
+
+def _load_plugins(paths: list[Path] | None) -> list[Path] | None:
+    for path in paths or ():
+        from spkframe.registry import load_plugin
+
+        load_plugin(path)
+    return paths
+
+
+PluginFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin", metavar="FILE.py", callback=_load_plugins, help="Load a single-file plugin."
+    ),
+]
+CorpusName = Annotated[
+    str | None,
+    typer.Option(
+        "--corpus",
+        metavar="PATH|NAME",
+        help="A folder, a manifest, or a name such as librispeech:dev-clean.",
+    ),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as seed=1."),
+]
+CacheFolder = Annotated[
+    Path | None,
+    typer.Option("--cache", metavar="DIR", help="By default $SPKFRAME_CACHE, or the user's cache."),
+]
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", min=1, metavar="N", help="Cores to use; all by default.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

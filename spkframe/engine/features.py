@@ -1,0 +1,108 @@
+"""A shard's frames: taken from the cache, or computed from the longest prefix that it holds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spkframe.engine.chain import Chain
+from spkframe.engine.hashing import digest
+from spkframe.engine.keys import settings_of
+from spkframe.engine.shards import Failure, Shard
+from spkframe.engine.store import Store
+from spkframe.engine.takes import SilenceError, read_takes
+from spkframe.errors import AudioError
+from spkframe.frames import Channels, Frames
+from spkframe.hdf5 import Document
+
+COLUMNS = ("values", "times", "energy", "phones", "takes")
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    frames: list[Frames | None]
+    """For each excerpt; None if it failed."""
+    failures: list[Failure]
+
+    def pack(self, settings: object = None) -> Document:
+        present = [frames for frames in self.frames if frames is not None]
+        lengths = [0 if frames is None else len(frames) for frames in self.frames]
+        meta = {"lengths": lengths, "failures": self.failures, "settings": settings}
+        if not present:
+            return Document(meta, {})
+        joined = Frames.join(present)
+        arrays = {name: getattr(joined, name) for name in COLUMNS}
+        return Document(
+            meta | {"kind": joined.channels.kind}, arrays | {"edges": joined.channels.edges}
+        )
+
+    @classmethod
+    def unpack(cls, document: Document) -> "Batch":
+        meta, arrays = document.meta, document.arrays
+        failures = [(index, span, cause) for index, span, cause in meta["failures"]]
+        if not arrays:
+            return cls([None] * len(meta["lengths"]), failures)
+        channels = Channels(meta["kind"], arrays["edges"])
+        joined = Frames(channels=channels, **{name: arrays[name] for name in COLUMNS})
+        spans = zip(np.cumsum(meta["lengths"]).tolist(), meta["lengths"], strict=True)
+        return cls([joined[end - size : end] if size else None for end, size in spans], failures)
+
+
+@dataclass(frozen=True, eq=False)
+class Extractor:
+    chain: Chain
+    store: Store
+    strict: bool
+    """Whether one unreadable recording fails its whole excerpt, as it must for a test."""
+
+    def key(self, shard: Shard, steps: int | None = None) -> str:
+        return digest(self.chain.keys[-1 if steps is None else steps], shard.key, self.strict)
+
+    def __call__(self, shard: Shard) -> Batch:
+        if (document := self.store.load("features", self.key(shard))) is not None:
+            return Batch.unpack(document)
+        batch = self._compute(shard)
+        if self.store.keeps:
+            settings = [settings_of(step) for step in self.chain.steps]
+            self.store.save("features", self.key(shard), batch.pack(settings))
+        return batch
+
+    def _compute(self, shard: Shard) -> Batch:
+        chain = self.chain
+        for done in reversed(range(chain.analyzed, len(chain.steps))):
+            # What goes into a learning step is always kept, as such steps are refitted often.
+            worth_keeping = self.store.keeps and chain.steps[done].learns_from()
+            if worth_keeping or self.store.has("features", self.key(shard, done)):
+                earlier = Extractor(chain.first(done), self.store, self.strict)(shard)
+                return self._continue(shard, earlier, done)
+        failures: list[Failure] = []
+        frames = [self._from_audio(shard, index, failures) for index in range(len(shard.excerpts))]
+        return Batch(frames, failures)
+
+    def _continue(self, shard: Shard, earlier: Batch, done: int) -> Batch:
+        batch = Batch([None] * len(earlier.frames), list(earlier.failures))
+        for index, frames in enumerate(earlier.frames):
+            try:
+                if frames is not None:
+                    identity = shard.identities[index]
+                    batch.frames[index] = self.chain.from_frames(frames, done, identity)
+            except AudioError as error:
+                batch.failures.append((index, None, str(error)))
+        return batch
+
+    def _from_audio(self, shard: Shard, index: int, failures: list[Failure]) -> Frames | None:
+        excerpt, errors = shard.excerpts[index], []
+
+        def failed(span: int, error: AudioError) -> None:
+            errors.append(error)
+            prefix = f"{excerpt.spans[span].recording}: "
+            failures.append((index, span, str(error).removeprefix(prefix)))
+
+        try:
+            takes = read_takes(self.store, excerpt, self.chain.rate, failed)
+            frames = self.chain.from_takes(takes, shard.identities[index])
+        except AudioError as error:
+            if not errors:
+                failures.append((index, None, str(error)))
+            return None
+        unreadable = any(not isinstance(error, SilenceError) for error in errors)
+        return None if self.strict and unreadable else frames

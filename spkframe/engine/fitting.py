@@ -1,0 +1,226 @@
+"""Fits a system's steps in order, each on the speech that reaches it.
+
+A step that learns from tuning speakers sees them through earlier steps fitted on the tuning
+split's own background, which leaves those speakers out. Test speech never reaches this module.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from spkframe.arrays import Arrays
+from spkframe.engine.background import ShardedBackground, background_views
+from spkframe.engine.clock import ANONYMOUS, User
+from spkframe.engine.evaluation import Engine, Scored, evaluate
+from spkframe.engine.features import Batch
+from spkframe.engine.hashing import digest, rng_for
+from spkframe.engine.keys import learning_key, settings_of, system_key
+from spkframe.engine.normalization import without_failures
+from spkframe.engine.speech import Material, View
+from spkframe.engine.workers import Workers
+from spkframe.errors import SpkframeError
+from spkframe.frames import Frames
+from spkframe.hdf5 import Document
+from spkframe.steps import BlockStep, ScoreNormalizer, Source, Step
+from spkframe.system import Fusion, Pipeline, System, learns_from
+from spkframe.training import Outcome, Training, TuningFrames
+
+S = TypeVar("S", bound=System)
+
+
+@dataclass(frozen=True, eq=False)
+class Fitter:
+    engine: Engine
+    material: Material
+    name: User = ANONYMOUS
+    """Identifies the system to the clock."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """Collects the causes of background and tuning speech that could not be used."""
+
+    def fit(self, system: S, stop: int | None = None) -> S:
+        """The system with its first `stop` steps fitted. A step that has a state keeps it."""
+        fitted: Any = system
+        first = 0
+        if isinstance(system, Fusion):
+            fitted = replace(system, parts=tuple(self.fit(part) for part in system.parts))
+            first = len(system.steps) - len(system.normalizers)
+        for index, step in list(enumerate(system.steps))[first:stop]:
+            if step.learns_from() and not step.state:
+                state = self._learn(_Training(self, system, fitted, index))
+                fitted = _replacing(fitted, index, replace(step, state=state))
+        return cast(S, fitted)
+
+    def _learn(self, training: "_Training") -> Arrays:
+        def compute() -> Document:
+            state = training.step.fit(training)
+            return Document(
+                {"failures": training.failures, "settings": settings_of(training.step)},
+                {name: np.asarray(array, order="C") for name, array in state.items()},
+            )
+
+        engine, key = self.engine, training.key
+        with engine.clock.charge(key, [self.name]):
+            if key not in engine.learned:
+                document = engine.store.get("fitted", key, compute)
+                engine.learned[key] = document.arrays, document.meta["failures"]
+        state, failures = engine.learned[key]
+        self.failures.update(failures)
+        return state
+
+
+def _replacing(system: S, index: int, step: Step) -> S:
+    steps = system.steps
+    return cast(S, system.with_steps((*steps[:index], step, *steps[index + 1 :])))
+
+
+class _Training(Training):
+    def __init__(self, fitter: Fitter, unfitted: System, fitted: System, index: int) -> None:
+        self._engine, self._material = fitter.engine, fitter.material
+        self._unfitted, self._fitted, self._index = unfitted, fitted, index
+        self._failures: dict[str, str] = {}
+        self.step = unfitted.steps[index]
+        self.rng = rng_for(self._engine.seed, self.step.name, "fit")
+
+    @cached_property
+    def key(self) -> str:
+        parts = [learning_key(self.step), str(self._engine.seed)]
+        if "background" in self.step.learns_from():
+            parts.append(self.background.key)
+        if "tuning" in self.step.learns_from():
+            system = self._until_step if isinstance(self.step, ScoreNormalizer) else self._unfitted
+            background = "background" in learns_from(self._unfitted)
+            parts.append(system_key(system, learning=self._index))
+            parts.append(self._material.tuning.key(with_background=background))
+        return digest(parts)
+
+    @property
+    def failures(self) -> dict[str, str]:
+        learns = "background" in self.step.learns_from()
+        return self._failures | (self.background.failures if learns else {})
+
+    @cached_property
+    def background(self) -> ShardedBackground:
+        self._require("background")
+        fitted, speech = _pipeline(self._fitted), self._material.background
+        views = background_views(self._engine, fitted, speech, self._point)
+        return ShardedBackground(self._engine, views, f"Fitting {self.step.name} for")
+
+    @property
+    def rest(self) -> Pipeline:
+        pipeline = _pipeline(self._unfitted)
+        return replace(pipeline, frontend=pipeline.frontend[self._point :])
+
+    def fit(self, rest: Pipeline) -> Pipeline:
+        fitter = Fitter(self._engine, self._material, failures=self._failures)
+        whole = fitter.fit(self._continued(_pipeline(self._unfitted), rest))
+        return replace(whole, frontend=whole.frontend[self._point :])
+
+    def tuning_frames(self) -> TuningFrames:
+        sides = [
+            [frames for batch in batches for frames in batch.frames]
+            for _, batches in self._tuning_batches
+        ]
+        usable = [[index for index, each in enumerate(side) if each is not None] for side in sides]
+        enrolments, tests = (
+            [cast(Frames, side[i]) for i in kept] for side, kept in zip(sides, usable, strict=True)
+        )
+        return TuningFrames(enrolments, tests, self._tuning.material.trials.target[np.ix_(*usable)])
+
+    def try_out(self, candidates: Sequence[Step], rest: Pipeline | None = None) -> list[Outcome]:
+        rest = rest or self.rest
+        place = next((i for i, step in enumerate(rest.steps) if step is self.step), None)
+        if place is None:
+            raise SpkframeError(f"'{self.step.name}' tried out a system that it is no part of.")
+        upstream = _pipeline(self._tuned_upstream)
+        if rest.steps == self.rest.steps:
+            rest = replace(upstream, frontend=upstream.frontend[self._point :])
+        systems = [self._continued(upstream, _replacing(rest, place, each)) for each in candidates]
+        material = self._tuning.material
+        if isinstance(self.step, BlockStep | ScoreNormalizer):
+            fitted = [self._tuning.fit(system) for system in systems]
+            return [self._outcome(each) for each in evaluate(self._engine, fitted, material)]
+
+        # Each candidate has frames or models of its own, which are not worth keeping.
+        store = replace(self._engine.store, writes=False, pinned=self._pinned)
+
+        def run(system: Pipeline) -> Scored:
+            engine = Engine(store, Workers(), self._engine.seed)
+            return evaluate(engine, [Fitter(engine, material).fit(system)], material)[0]
+
+        results = self._engine.workers.local.map(run, systems, f"Tuning {self.step.name} for")
+        return [self._outcome(each) for each in results]
+
+    def tuning_scores(self) -> Outcome:
+        system = self._tuning.fit(self._until_step, self._index)
+        return self._outcome(
+            evaluate(self._engine, [system], self._tuning.material, before_last=True)[0]
+        )
+
+    @property
+    def _point(self) -> int:
+        """How many frontend steps come before the frames that this step learns from."""
+        return min(self._index, len(_pipeline(self._unfitted).frontend))
+
+    @property
+    def _until_step(self) -> System:
+        later = len(self._unfitted.steps) - self._index - 1
+        normalizers = self._unfitted.normalizers
+        return replace(self._unfitted, normalizers=normalizers[: len(normalizers) - later])
+
+    @cached_property
+    def _tuning(self) -> Fitter:
+        self._require("tuning")
+        return Fitter(self._engine, self._material.tuning, failures=self._failures)
+
+    @cached_property
+    def _tuned_upstream(self) -> System:
+        return self._tuning.fit(self._unfitted, self._index)
+
+    @cached_property
+    def _tuning_batches(self) -> list[tuple[View, list[Batch]]]:
+        """The tuning enrolments, then the tuning tests, in memory."""
+        engine, material, loaded = self._engine, self._tuning.material, []
+        for speech in (material.enrolments, material.tests):
+            view = engine.view(_pipeline(self._tuned_upstream), speech, self._point)
+            batches = engine.workers.map(view.extractor(engine.store), speech.shards, "Reading")
+            loaded.append((view, list(batches)))
+        return loaded
+
+    @cached_property
+    def _pinned(self) -> dict[str, Document]:
+        return {
+            view.extractor(self._engine.store).key(shard): batch.pack()
+            for view, batches in self._tuning_batches
+            for shard, batch in zip(view.speech.shards, batches, strict=True)
+        }
+
+    def _continued(self, start: Pipeline, rest: Pipeline) -> Pipeline:
+        return replace(
+            rest,
+            frontend=start.frontend[: self._point] + rest.frontend,
+            augment=start.augment,
+            sample_rate=start.sample_rate,
+        )
+
+    def _outcome(self, scored: Scored) -> Outcome:
+        self._failures.update(scored.failures)
+        scores, where = without_failures(scored.scores)
+        targets = self._tuning.material.trials.target[where]
+        if not targets.any():
+            cause = next(iter(scored.failures.values()), "no tuning test has a model")
+            raise SpkframeError(f"'{self.step.name}' has no usable tuning trials: {cause}.")
+        return Outcome(scores, targets)
+
+    def _require(self, source: Source) -> None:
+        # The cache key covers only what a step declares.
+        if source not in self.step.learns_from():
+            raise SpkframeError(f"'{self.step.name}' must list '{source}' in learns_from().")
+
+
+def _pipeline(system: System) -> Pipeline:
+    if isinstance(system, Fusion):
+        raise SpkframeError("A fused system has no frames: its steps learn from tuning scores.")
+    return system

@@ -1,0 +1,95 @@
+"""Looking inside a fitted system: its channels, its steps' facts, and its analyses' charts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from spkframe.analysis import Analysis, Chart, Inspection, ScoredTest
+from spkframe.engine.enrolment import enroll
+from spkframe.engine.evaluation import Engine
+from spkframe.engine.features import Extractor
+from spkframe.engine.hashing import digest
+from spkframe.engine.judge import Judge
+from spkframe.engine.keys import settings_of, step_key, system_key
+from spkframe.engine.shards import Shard
+from spkframe.engine.speech import Material
+from spkframe.hdf5 import Document
+from spkframe.probe import channels_at_each_step
+from spkframe.steps import BlockNormalizer, Facts
+from spkframe.system import Pipeline, System
+
+T = TypeVar("T")
+
+
+def facts_and_notes(system: System) -> tuple[Facts, list[str]]:
+    """What the system's own steps report. Of the systems that it fuses, only notes count."""
+    notes: list[str] = []
+    if isinstance(system, Pipeline):
+        steps = list(zip(system.steps, channels_at_each_step(system), strict=True))
+    else:
+        notes = [note for part in system.parts for note in facts_and_notes(part)[1]]
+        steps = [(step, None) for step in system.normalizers]
+    facts: Facts = {}
+    for step, channels in steps:
+        for name, value in step.facts(channels).items():
+            if name == "note":
+                notes.append(str(value))
+            else:
+                facts[name] = value.item() if isinstance(value, np.generic) else value
+    return facts, notes
+
+
+def charts(engine: Engine, system: Pipeline, analysis: Analysis, material: Material) -> list[Chart]:
+    def compute() -> Document:
+        made = analysis.charts(_Inspection(engine, system, material))
+        return Document({"charts": [each.as_dict() for each in made], **settings_of(analysis)}, {})
+
+    speech = material.key(with_background=False)
+    key = digest(step_key(analysis), system_key(system), speech, engine.seed)
+    stored = engine.store.get("charts", key, compute).meta["charts"]
+    return [Chart.from_dict(each) for each in stored]
+
+
+class _Inspection(Inspection):
+    def __init__(self, engine: Engine, system: Pipeline, material: Material) -> None:
+        self._engine, self._material = engine, material
+        self.system, self.channels = system, channels_at_each_step(system)
+
+    @cached_property
+    def _judge_and_speakers(self) -> tuple[Judge, list[str]]:
+        engine, system, speech = self._engine, self.system, self._material.enrolments
+        gallery = enroll(system.model, engine.view(system, speech), engine.store, engine.workers)
+        models = [each for each in gallery.speakers if each is not None]
+        speakers = np.array(speech.speakers, object)[gallery.enrolled].tolist()
+        return Judge(system.model, system.scorer, models, [system.blocks]), speakers
+
+    def map(self, function: Callable[[ScoredTest], T]) -> Iterator[T]:
+        engine, tests = self._engine, self._material.tests
+        extractor = engine.view(self.system, tests).extractor(engine.store)
+        task = _Inspect(function, extractor, *self._judge_and_speakers)
+        for results in engine.workers.map(task, tests.shards, "Analysing"):
+            yield from results
+
+
+@dataclass(frozen=True, eq=False)
+class _Inspect(Generic[T]):
+    function: Callable[[ScoredTest], T]
+    extractor: Extractor
+    judge: Judge
+    speakers: Sequence[str]
+
+    def __call__(self, shard: Shard) -> list[T]:
+        rows = {speaker: row for row, speaker in enumerate(self.speakers)}
+        results = []
+        for excerpt, test in zip(shard.excerpts, self.extractor(shard).frames, strict=True):
+            for frames in [] if test is None else self.judge.pieces(test):
+                raw = normalized = self.judge.compare([frames])[0]
+                for step in self.judge.reductions[0]:
+                    if isinstance(step, BlockNormalizer):
+                        normalized = step.apply(normalized)
+                scored = ScoredTest(frames, raw, normalized, rows.get(excerpt.speaker))
+                results.append(self.function(scored))
+        return results

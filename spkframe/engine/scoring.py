@@ -1,0 +1,143 @@
+"""Scores a gallery on some speech, as a matrix or for chosen pairs, cached by shard."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from spkframe.arrays import Floats, Ints
+from spkframe.engine.enrolment import Gallery
+from spkframe.engine.features import Extractor
+from spkframe.engine.hashing import arrays_digest, digest
+from spkframe.engine.judge import Judge
+from spkframe.engine.keys import settings_of, step_key
+from spkframe.engine.shards import Failure, Shard
+from spkframe.engine.speech import View
+from spkframe.engine.store import Store
+from spkframe.engine.workers import Workers
+from spkframe.errors import SpkframeError
+from spkframe.frames import Frames
+from spkframe.hdf5 import Document
+from spkframe.system import Pipeline
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    model: Ints
+    test: Ints
+    """Both [trial]."""
+
+
+def score(
+    systems: Sequence[Pipeline],
+    gallery: Gallery,
+    view: View,
+    pairs: Pairs | None,
+    store: Store,
+    workers: Workers,
+) -> tuple[list[Floats], dict[str, str]]:
+    """Each system's [model, test] or [trial] scores, NaN where either side failed, and the causes.
+
+    The systems must be alike up to their scorer, and share one scoring pass.
+    """
+    first, shards = systems[0], view.speech.shards
+    needed = 2 if any(step.among_models for each in systems for step in each.blocks) else 1
+    if (enrolled := int(gallery.enrolled.sum())) < needed:
+        causes = "".join(f" {name}: {cause}." for name, cause in [*gallery.failures.items()][:3])
+        raise SpkframeError(
+            f"This system needs at least {needed} enrolled speaker(s) but has {enrolled}.{causes}"
+        )
+    shared = digest(gallery.key, step_key(first.scorer))
+    keys = [digest(shared, [step_key(step) for step in each.blocks]) for each in systems]
+    distinct = dict(zip(keys, systems, strict=True))
+    task = _Score(distinct, gallery, view.extractor(store))
+
+    starts = np.cumsum([0, *(len(shard.excerpts) for shard in shards)])
+    places, items = _divide(shards, starts, pairs)
+    shape = (len(gallery.speakers), int(starts[-1])) if pairs is None else pairs.test.shape
+    values = {key: np.empty(shape, np.float32) for key in distinct}
+    failures: dict[str, str] = {}
+    results = workers.map(task, items, "Scoring")
+    for shard, place, documents in zip(shards, places, results, strict=True):
+        for key, document in documents.items():
+            values[key][..., place] = document.arrays["scores"]
+            failures |= shard.describe(document.meta["failures"])
+    return [values[key] for key in keys], failures
+
+
+def _divide(
+    shards: Sequence[Shard], starts: Ints, pairs: Pairs | None
+) -> tuple[Sequence[slice | Ints], list[tuple[Shard, Pairs | None]]]:
+    """Where each shard's scores go, and its share of the pairs, ordered by test."""
+    if pairs is None:
+        columns = [slice(starts[index], starts[index + 1]) for index in range(len(shards))]
+        return columns, [(shard, None) for shard in shards]
+    order = np.argsort(pairs.test, kind="stable")
+    places = np.split(order, np.searchsorted(pairs.test[order], starts[1:-1]))
+    return places, [
+        (shard, Pairs(pairs.model[place], pairs.test[place] - start))
+        for shard, place, start in zip(shards, places, starts, strict=False)
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class _Score:
+    systems: Mapping[str, Pipeline]
+    gallery: Gallery
+    extractor: Extractor
+
+    @cached_property
+    def judge(self) -> Judge:
+        first = next(iter(self.systems.values()))
+        speakers = [speaker for speaker in self.gallery.speakers if speaker is not None]
+        reductions = [system.blocks for system in self.systems.values()]
+        return Judge(first.model, first.scorer, speakers, reductions)
+
+    def __call__(self, item: tuple[Shard, Pairs | None]) -> dict[str, Document]:
+        shard, pairs = item
+        store = self.extractor.store
+        tests = digest(self.extractor.key(shard), pairs and arrays_digest(vars(pairs)))
+        found = {key: store.load("scores", digest(key, tests)) for key in self.systems}
+        documents = {key: each for key, each in found.items() if each is not None}
+        if len(documents) == len(found):
+            return documents
+        batch = self.extractor(shard)
+        failures = list(batch.failures)
+        if pairs is None:
+            scores = self._matrix(batch.frames, failures)
+        else:
+            scores = self._pairs(batch.frames, pairs, failures)
+        for (key, system), values in zip(self.systems.items(), scores, strict=True):
+            if key not in documents:
+                settings = [settings_of(step) for step in (system.scorer, *system.blocks)]
+                meta = {"failures": failures, "settings": settings}
+                documents[key] = Document(meta, {"scores": values})
+                store.save("scores", digest(key, tests), documents[key])
+        return documents
+
+    def _matrix(self, tests: list[Frames | None], failures: list[Failure]) -> Floats:
+        """[system, model, test]."""
+        usable = {index: frames for index, frames in enumerate(tests) if frames is not None}
+        columns = np.array(list(usable), int)
+        shape = (len(self.systems), len(self.gallery.speakers), len(tests))
+        scores = np.full(shape, np.nan, np.float32)
+        values, causes = self.judge(list(usable.values()))
+        scores[:, np.flatnonzero(self.gallery.enrolled)[:, None], columns] = values
+        failures += [(int(columns[index]), None, cause) for index, cause in causes.items()]
+        return scores
+
+    def _pairs(self, tests: list[Frames | None], pairs: Pairs, failures: list[Failure]) -> Floats:
+        """[system, trial]. Each test meets only its own models."""
+        scores = np.full((len(self.systems), len(pairs.test)), np.nan, np.float32)
+        row = np.cumsum(self.gallery.enrolled) - 1
+        bounds = np.searchsorted(pairs.test, np.arange(len(tests) + 1))
+        for index, frames in enumerate(tests):
+            trials = np.arange(bounds[index], bounds[index + 1])
+            trials = trials[self.gallery.enrolled[pairs.model[trials]]]
+            if frames is not None and len(trials):
+                chosen = [self.judge.speakers[each] for each in row[pairs.model[trials]]]
+                values, causes = replace(self.judge, speakers=chosen)([frames])
+                scores[:, trials] = values[:, :, 0]
+                failures += [(index, None, cause) for cause in causes.values()]
+        return scores

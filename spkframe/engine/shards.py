@@ -1,0 +1,74 @@
+"""Shards: the few minutes of audio that are computed, cached and sent to a worker together."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from spkframe.engine.hashing import digest
+from spkframe.engine.takes import take_groups
+from spkframe.errors import AudioError
+from spkframe.protocol import Excerpt, Span
+
+MEAN_SECONDS = 150
+MAX_SECONDS = 400
+
+Failure: TypeAlias = tuple[int, int | None, str]
+"""The excerpt's index in its shard, the span's if one is to blame, and the cause. It holds no
+names, so it stays true in the cache when a corpus moves."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    excerpts: tuple[Excerpt, ...]
+    identities: tuple[str, ...]
+    """A digest of each excerpt's audio."""
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.identities)
+
+    def describe(self, failures: Sequence[Failure]) -> dict[str, str]:
+        """A message for each excerpt that met a failure, by name."""
+        causes: dict[str, list[str]] = {}
+        for index, span, cause in failures:
+            excerpt = self.excerpts[index]
+            if span is not None or len({each.recording for each in excerpt.spans}) == 1:
+                cause = f"{excerpt.spans[span or 0].recording}: {cause}"
+            causes.setdefault(excerpt.name, []).append(cause)
+        return {name: "; ".join(dict.fromkeys(found)) for name, found in causes.items()}
+
+
+def identity(excerpt: Excerpt) -> str:
+    def of(span: Span) -> object:
+        try:
+            return span.recording.digest, span.start, span.end
+        except AudioError as error:
+            return str(error)
+
+    return digest([of(span) for span in excerpt.spans], take_groups(excerpt))
+
+
+def seconds(excerpt: Excerpt) -> float:
+    """Its length, without the recordings that cannot be opened."""
+
+    def of(span: Span) -> float:
+        try:
+            return span.stop - span.start
+        except AudioError:
+            return 0.0
+
+    return sum(of(span) for span in excerpt.spans)
+
+
+def shard(excerpts: Sequence[Excerpt]) -> Iterator[Shard]:
+    """Each excerpt's name decides whether a shard ends there, so adding one moves no other cut."""
+    start, total = 0, 0.0
+    for stop, excerpt in enumerate(excerpts, 1):
+        length = seconds(excerpt)
+        total += length
+        draw = int(digest(excerpt.name), 16) / 16**32
+        if draw < length / MEAN_SECONDS or total >= MAX_SECONDS or stop == len(excerpts):
+            members = tuple(excerpts[start:stop])
+            yield Shard(members, tuple(identity(member) for member in members))
+            start, total = stop, 0.0

@@ -1,0 +1,102 @@
+"""Work that several systems need, done once before any of them runs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from spkframe.engine import decoding
+from spkframe.engine.clock import User
+from spkframe.engine.evaluation import Engine
+from spkframe.engine.features import Extractor
+from spkframe.engine.shards import Shard
+from spkframe.engine.speech import View
+from spkframe.engine.store import Store
+from spkframe.engine.workers import Workers
+from spkframe.errors import AudioError
+from spkframe.recording import Recording
+
+RECORDINGS_PER_TASK = 16
+
+
+def in_groups(recordings: Iterable[Recording]) -> list[list[Recording]]:
+    distinct = list(dict.fromkeys(recordings))
+    starts = range(0, len(distinct), RECORDINGS_PER_TASK)
+    return [distinct[start : start + RECORDINGS_PER_TASK] for start in starts]
+
+
+def open_recordings(workers: Workers, recordings: Iterable[Recording]) -> dict[Recording, str]:
+    """Read every header and digest, which recordings remember. Gives the causes of failures."""
+
+    def open_all(group: list[Recording]) -> dict[Recording, str]:
+        failures = {}
+        for recording in group:
+            try:
+                _ = recording.info, recording.digest
+            except AudioError as error:
+                failures[recording] = str(error)
+        return failures
+
+    results = workers.local.map(open_all, in_groups(recordings), "Checking recordings")
+    return {recording: cause for failures in results for recording, cause in failures.items()}
+
+
+def decode_once(engine: Engine, views: Iterable[View]) -> None:
+    """Decode the compressed recordings, so that no system's time includes it."""
+    by_rate: dict[int, dict[Recording, None]] = defaultdict(dict)
+    for speech, rate in dict.fromkeys((view.speech, view.chain.rate) for view in views):
+        spans = (span for excerpt in speech.excerpts for span in excerpt.spans)
+        by_rate[rate] |= dict.fromkeys(span.recording for span in spans)
+    for rate, recordings in by_rate.items():
+        missing = [each for each in recordings if not _is_ready(engine.store, each, rate)]
+        task = partial(_decode, engine.store, rate)
+        for _ in engine.workers.map(task, in_groups(missing), "Decoding"):
+            pass
+
+
+def _is_ready(store: Store, recording: Recording, rate: int) -> bool:
+    try:
+        return decoding.is_decoded(store, recording, rate)
+    except AudioError:
+        return True
+
+
+def _decode(store: Store, rate: int, group: list[Recording]) -> None:
+    for recording in group:
+        with suppress(AudioError):  # It is reported with the excerpts that need it.
+            decoding.decode(store, recording, rate)
+
+
+def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -> None:
+    """Cache the frames at each point where systems' frontends part ways.
+
+    A view counts only up to its first step that has yet to learn.
+    """
+    users: dict[str, set[User]] = defaultdict(set)
+    paths = []
+    for user, view in uses:
+        steps = view.chain.steps
+        ready = next(
+            (i for i, s in enumerate(steps) if s.learns_from() and not s.state), len(steps)
+        )
+        path = [view.first(count) for count in range(view.chain.analyzed, ready + 1)]
+        paths.append(path)
+        for prefix in path:
+            users[prefix.key].add(user)
+    forks = {
+        prefix.key: prefix
+        for path in paths
+        for prefix, longer in zip(path, [*path[1:], None], strict=False)
+        if len(users[prefix.key]) > max(1, len(users[longer.key]) if longer else 0)
+    }
+    for key, view in sorted(forks.items(), key=lambda item: len(item[1].chain.steps)):
+        extractor = view.extractor(engine.store)
+        shards = view.speech.shards
+        missing = [each for each in shards if not engine.store.has("features", extractor.key(each))]
+        with engine.clock.charge(key, users[key]):
+            for _ in engine.workers.map(partial(_extract, extractor), missing, "Features"):
+                pass
+
+
+def _extract(extractor: Extractor, shard: Shard) -> None:
+    extractor(shard)

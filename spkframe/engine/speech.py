@@ -1,0 +1,119 @@
+"""The speech of a split, in shards, and the view that a frontend gives of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from spkframe.engine.chain import Chain
+from spkframe.engine.features import Extractor
+from spkframe.engine.hashing import digest
+from spkframe.engine.shards import Shard, shard
+from spkframe.engine.store import Store
+from spkframe.errors import SpkframeError
+from spkframe.protocol import Excerpt, Split
+from spkframe.steps import FrontStep, Use
+from spkframe.trials import Trials
+
+
+@dataclass(frozen=True, eq=False)
+class Speech:
+    excerpts: tuple[Excerpt, ...]
+    use: Use
+
+    @cached_property
+    def shards(self) -> list[Shard]:
+        return list(shard(self.excerpts))
+
+    @cached_property
+    def key(self) -> str:
+        """Covers the audio and its labels."""
+        labels = [(each.speaker, session_of(each)) for each in self.excerpts]
+        return digest([each.key for each in self.shards], labels, self.use)
+
+    @property
+    def speakers(self) -> list[str]:
+        return [excerpt.speaker for excerpt in self.excerpts]
+
+
+def session_of(excerpt: Excerpt) -> str:
+    """Where the corpus does not say, each excerpt counts as a session."""
+    return excerpt.spans[0].session or excerpt.name
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Speech as it comes out of some frontend steps."""
+
+    speech: Speech
+    chain: Chain
+
+    @classmethod
+    def of(cls, speech: Speech, steps: Sequence[FrontStep], rate: int, seed: int) -> Self:
+        applied = tuple(step for step in steps if speech.use in step.apply_to)
+        return cls(speech, Chain(applied, rate, seed))
+
+    @property
+    def key(self) -> str:
+        return digest(self.speech.key, self.chain.keys[-1])
+
+    def first(self, count: int) -> Self:
+        return replace(self, chain=self.chain.first(count))
+
+    def extractor(self, store: Store) -> Extractor:
+        return Extractor(self.chain, store, strict=self.speech.use in ("test", "tuning_test"))
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    """A split, ready for the engine."""
+
+    split: Split
+    is_tuning: bool = False
+
+    @cached_property
+    def enrolments(self) -> Speech:
+        return Speech(self.split.enrolments, "enroll")
+
+    @cached_property
+    def tests(self) -> Speech:
+        return Speech(self.split.tests, "tuning_test" if self.is_tuning else "test")
+
+    @cached_property
+    def background(self) -> Speech:
+        if not self.split.background:
+            raise SpkframeError("A step needs background speakers, but there are none.")
+        return Speech(self.split.background, "background")
+
+    @cached_property
+    def cohort(self) -> Speech:
+        """The background speech as one enrolment for each speaker."""
+        joined: dict[str, Excerpt] = {}
+        for each in self.background.excerpts:
+            earlier = joined[each.speaker].spans if each.speaker in joined else ()
+            joined[each.speaker] = Excerpt(each.speaker, each.speaker, earlier + each.spans)
+        return Speech(tuple(joined.values()), "background")
+
+    @cached_property
+    def tuning(self) -> "Material":
+        if self.is_tuning:
+            return self
+        if self.split.tuning is None:
+            raise SpkframeError("A step needs tuning speakers, but there are none.")
+        return Material(self.split.tuning, is_tuning=True)
+
+    @cached_property
+    def trials(self) -> Trials:
+        split = self.split
+        if split.trials is not None and not self.is_tuning:
+            return split.trials
+        return Trials.every_pair(
+            [excerpt.name for excerpt in split.enrolments],
+            [excerpt.name for excerpt in split.tests],
+            self.enrolments.speakers,
+            self.tests.speakers,
+        )
+
+    def key(self, *, with_background: bool) -> str:
+        background = self.background.key if with_background else None
+        return digest(self.enrolments.key, self.tests.key, background)

@@ -1,0 +1,68 @@
+"""The cache: one small HDF5 file for each result, written whole and renamed into place."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias, get_args
+
+from spkframe.files import PARTIAL_SUFFIX
+from spkframe.hdf5 import Document, Format, UnreadableError
+
+Shelf: TypeAlias = Literal["audio", "features", "fitted", "models", "scores", "charts"]
+SHELVES: tuple[Shelf, ...] = get_args(Shelf)
+ENTRY = Format("cache entry", 1)
+_OUR_FILE = re.compile(rf"[0-9a-f]{{32}}\.h5|\.[0-9a-f]{{16}}{re.escape(PARTIAL_SUFFIX)}")
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    folder: Path | None = None
+    """None keeps nothing."""
+    writes: bool = True
+    pinned: Mapping[str, Document] = field(default_factory=dict)
+    """Entries held in memory, for work that reads them many times."""
+
+    @property
+    def keeps(self) -> bool:
+        return self.folder is not None and self.writes
+
+    def has(self, shelf: Shelf, key: str) -> bool:
+        return key in self.pinned or (self.folder is not None and self._path(shelf, key).exists())
+
+    def load(self, shelf: Shelf, key: str) -> Document | None:
+        """None if the entry is absent or damaged, so that it is computed again."""
+        if key in self.pinned or self.folder is None:
+            return self.pinned.get(key)
+        try:
+            document = ENTRY.read(self._path(shelf, key))
+        except (FileNotFoundError, UnreadableError):
+            return None
+        return document if document.meta.get("key") == key else None
+
+    def save(self, shelf: Shelf, key: str, document: Document) -> None:
+        if self.folder is None or not self.writes:
+            return
+        # The cache holds voices, so a new one is for its owner alone.
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path = self._path(shelf, key)
+        path.parent.parent.mkdir(mode=0o700, exist_ok=True)
+        path.parent.mkdir(exist_ok=True)
+        ENTRY.write(path, Document({**document.meta, "key": key}, document.arrays), durable=False)
+
+    def get(self, shelf: Shelf, key: str, compute: Callable[[], Document]) -> Document:
+        document = self.load(shelf, key)
+        if document is None:
+            document = compute()
+            self.save(shelf, key, document)
+        return document
+
+    def files(self, shelf: Shelf) -> Iterator[Path]:
+        """The entries, and what killed writers left. Other people's files are never listed."""
+        if self.folder is not None:
+            paths = (self.folder / shelf).glob("??/*")
+            yield from (path for path in paths if _OUR_FILE.fullmatch(path.name))
+
+    def _path(self, shelf: Shelf, key: str) -> Path:
+        assert self.folder is not None
+        return self.folder / shelf / key[:2] / f"{key}.h5"

@@ -1,0 +1,158 @@
+"""A given split: a corpus that says itself what enrols, tests, tunes and is background."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+from spkframe.arrays import Rng
+from spkframe.corpus import Corpus, Role, Utterance
+from spkframe.engine.shards import seconds
+from spkframe.errors import SpkframeError
+from spkframe.protocol import Excerpt, Span, Split
+
+MAX_TUNING_SPEAKERS = 40
+ENOUGH_ACROSS_SESSIONS = 8
+"""With this many speakers who have several sessions, no other speaker is enrolled for tuning."""
+MAX_TUNING_TESTS = 25
+
+
+def given_split(corpus: Corpus, rng: Rng, *, tuning: bool) -> Split:
+    """With `tuning`, speakers from `tune`, or else from the background, are cut for tuning."""
+    roles: dict[Role | None, list[Utterance]] = defaultdict(list)
+    for utterance in corpus.utterances:
+        roles[utterance.role].append(utterance)
+    enrolments, tests = _enrolments(corpus, roles["enroll"]), _singly(roles["test"])
+    if not enrolments or not tests:
+        raise SpkframeError(f"{corpus.name}: a given split needs both enrolment and test speech.")
+    if corpus.trials is not None:
+        enrolments = _named(enrolments, corpus.trials.models)
+        tests = _named(tests, corpus.trials.tests)
+    background = _singly(roles["background"])
+    notes = [_session_note(enrolments, tests)]
+    cut = None
+    if tuning:
+        reported = {excerpt.speaker for excerpt in (*enrolments, *tests)}
+        if both := sorted(reported & {each.speaker for each in roles["tune"]}):
+            raise SpkframeError(
+                f"{corpus.name}: the figures may not include tuning speakers, but these are in "
+                f"both: {', '.join(both[:10])}. Remove them from the tuning speech."
+            )
+        others = [each for each in roles["background"] if each.speaker not in reported]
+        pool = _by_speaker(_singly(roles["tune"] or others))
+        if not roles["tune"]:
+            pool = _set_aside(pool, rng)
+        cut = _tuning_split(pool, background, test_seconds(tests), rng)
+        if cut is not None and not roles["tune"]:
+            notes.append(f"Tuning used {len(pool)} speakers set aside from the background.")
+    return Split(enrolments, tests, background, cut, corpus.trials, tuple(notes))
+
+
+def test_seconds(tests: Sequence[Excerpt]) -> float:
+    """The usual length of a test."""
+    return median([length for length in map(seconds, tests) if length > 0] or [3.0])
+
+
+def _singly(utterances: Iterable[Utterance]) -> tuple[Excerpt, ...]:
+    return tuple(Excerpt(each.name, each.speaker, (Span.of(each),)) for each in utterances)
+
+
+def _named(excerpts: Sequence[Excerpt], names: Sequence[str]) -> tuple[Excerpt, ...]:
+    by_name = {excerpt.name: excerpt for excerpt in excerpts}
+    return tuple(by_name[name] for name in names)
+
+
+def _by_speaker(excerpts: Iterable[Excerpt]) -> dict[str, list[Excerpt]]:
+    groups: dict[str, list[Excerpt]] = defaultdict(list)
+    for excerpt in excerpts:
+        groups[excerpt.speaker].append(excerpt)
+    return groups
+
+
+def _joined(name: str, parts: Sequence[Excerpt]) -> Excerpt:
+    return Excerpt(name, parts[0].speaker, tuple(span for part in parts for span in part.spans))
+
+
+def _enrolments(corpus: Corpus, utterances: Sequence[Utterance]) -> tuple[Excerpt, ...]:
+    singles = _singly(utterances)
+    if not corpus.models:
+        return tuple(_joined(name, parts) for name, parts in _by_speaker(singles).items())
+    by_name = {excerpt.name: excerpt for excerpt in singles}
+    return tuple(
+        _joined(model, [by_name[name] for name in names]) for model, names in corpus.models.items()
+    )
+
+
+def _session_note(enrolments: Sequence[Excerpt], tests: Sequence[Excerpt]) -> str:
+    enrolled = {(each.speaker, span.session) for each in enrolments for span in each.spans}
+    speakers = {speaker for speaker, _ in enrolled}
+    tested = [(each.speaker, each.spans[0].session) for each in tests if each.speaker in speakers]
+    if any(session is None for _, session in (*enrolled, *tested)):
+        return "The split does not say whether enrolment and test share a session."
+    if shared := sum(pair in enrolled for pair in tested):
+        return (
+            f"{shared:,} of {len(tested):,} tests share a session with their speaker's enrolment."
+        )
+    return "Enrolment and test come from different sessions."
+
+
+def _sessions(excerpts: Sequence[Excerpt]) -> list[list[Excerpt]]:
+    """Longest first."""
+    groups: dict[str | None, list[Excerpt]] = defaultdict(list)
+    for excerpt in excerpts:
+        groups[excerpt.spans[0].session].append(excerpt)
+    return sorted(groups.values(), key=lambda group: -sum(map(seconds, group)))
+
+
+def _set_aside(pool: dict[str, list[Excerpt]], rng: Rng) -> dict[str, list[Excerpt]]:
+    """At most half of the speakers, those with several sessions first."""
+    shuffled = [list(pool)[index] for index in rng.permutation(len(pool))]
+    ranked = sorted(
+        shuffled, key=lambda name: (len(_sessions(pool[name])) < 2, len(pool[name]) < 2)
+    )
+    return {name: pool[name] for name in ranked[: min(MAX_TUNING_SPEAKERS, len(pool) // 2)]}
+
+
+def _tuning_split(
+    pool: dict[str, list[Excerpt]], background: Sequence[Excerpt], length: float, rng: Rng
+) -> Split | None:
+    sessions = {speaker: _sessions(excerpts) for speaker, excerpts in pool.items()}
+    # Targets within one session are too easy, and would make thresholds too strict.
+    across_only = sum(len(each) > 1 for each in sessions.values()) >= ENOUGH_ACROSS_SESSIONS
+    enrolments, tests = [], []
+    for speaker, (longest, *others) in sessions.items():
+        train, rest = longest, [excerpt for session in others for excerpt in session]
+        if not rest:
+            train, rest = ([], longest) if across_only else _halves(longest)
+        pieces = [piece for excerpt in rest for piece in _pieces(excerpt, length)]
+        chosen = sorted(rng.permutation(len(pieces))[:MAX_TUNING_TESTS])
+        tests += [pieces[index] for index in chosen]
+        if train:
+            enrolments.append(_joined(speaker, train))
+    if len(enrolments) < 2 or not tests:
+        return None
+    others_only = tuple(excerpt for excerpt in background if excerpt.speaker not in pool)
+    return Split(tuple(enrolments), tuple(tests), others_only)
+
+
+def _halves(excerpts: list[Excerpt]) -> tuple[list[Excerpt], list[Excerpt]]:
+    if len(excerpts) == 1:
+        excerpts = _pieces(excerpts[0], seconds(excerpts[0]) / 2)
+    middle = math.ceil(len(excerpts) / 2)
+    return excerpts[:middle], excerpts[middle:]
+
+
+def _pieces(excerpt: Excerpt, length: float) -> list[Excerpt]:
+    """Pieces of `length` seconds, or the excerpt whole if it is shorter."""
+    span, total = excerpt.spans[0], seconds(excerpt)
+    if total <= length:
+        return [excerpt] if total else []
+    starts = [span.start + index * length for index in range(int(total / length + 1e-6))]
+    return [
+        Excerpt(
+            f"{excerpt.name}-{index}",
+            excerpt.speaker,
+            (Span(span.recording, start, start + length, span.session),),
+        )
+        for index, start in enumerate(starts)
+    ]

@@ -1,0 +1,170 @@
+"""Builds steps and pipelines from one merged layer of settings."""
+
+from dataclasses import replace
+from typing import Any
+
+from spkframe.analysis import Analysis
+from spkframe.errors import suggest
+from spkframe.options import Configurable
+from spkframe.protocol import Protocol
+from spkframe.recipe.layers import Key, Layer, Setting
+from spkframe.recipe.values import configure, convert, option_type
+from spkframe.registry import registry
+from spkframe.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer, Step
+from spkframe.system import Pipeline
+
+SYSTEM_KEYS: dict[str, Any] = {
+    "frontend": tuple[FrontStep, ...],
+    "model": Model,
+    "scorer": Scorer,
+    "blocks": tuple[BlockStep, ...],
+    "normalizers": tuple[ScoreNormalizer, ...],
+    "augment": tuple[AudioFilter, ...],
+    "analyses": tuple[Analysis, ...],
+    "fuse": tuple[str, ...],
+    "sample_rate": int,
+    "extends": str,
+    "report": bool,
+}
+HOMES: dict[type, str] = {
+    FrontStep: "frontend",
+    Model: "model",
+    Scorer: "scorer",
+    BlockStep: "blocks",
+    ScoreNormalizer: "normalizers",
+    Analysis: "analyses",
+    Protocol: "[protocol]",
+}
+SAMPLE_RATES = range(4_000, 192_001)
+
+
+class Builder:
+    def __init__(self, settings: Layer) -> None:
+        self.settings = settings
+        self.used: set[str] = set()
+        """The names of the steps built so far, including those that are not enabled."""
+        self._building: list[str] = []
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """One of `SYSTEM_KEYS`, without the steps that are not enabled."""
+        setting = self.settings.get((key,))
+        return (
+            default if setting is None else _enabled(convert(setting, SYSTEM_KEYS[key], self.step))
+        )
+
+    def pipeline(self, where: Setting) -> Pipeline:
+        for key in ("frontend", "model"):
+            if (key,) not in self.settings:
+                where.refuse(f"there is no '{key}'. Set it here or under [defaults].")
+        frontend, model, rate = self.get("frontend"), self.get("model"), self.get("sample_rate")
+        scorer = self.get("scorer") or self._usual_scorer(model, where)
+        if not (model.enabled and scorer.enabled):
+            where.refuse("a system's model and scorer must be enabled")
+        if rate is not None and rate not in SAMPLE_RATES:
+            self.settings["sample_rate",].refuse("expected a rate from 4000 to 192000 Hz")
+        lists = {key: self.get(key, ()) for key in ("blocks", "normalizers", "augment")}
+        return Pipeline(frontend, model, scorer, **lists, sample_rate=rate or Pipeline.sample_rate)
+
+    def protocol(self) -> Protocol | None:
+        name = self.settings.get(("protocol", "name"))
+        if name is None:
+            return None
+        convert(name, str, self.step)
+        cls = _registered(name, name.value, Protocol)
+        options = self._options("protocol", "name")
+        built: Protocol = configure(cls, name.value, options, self.step, name)
+        return built
+
+    def step(self, setting: Setting, base: type[Any]) -> Any:
+        name = setting.value
+        if name in self._building:
+            setting.refuse(f"'{name}' contains itself. Give the inner step a second name.")
+        self.used.add(name)
+        self._building.append(name)
+        try:
+            cls = self._class_of(name, setting, base)
+            step = configure(cls, name, self._options(name, "step"), self.step, setting)
+        finally:
+            self._building.pop()
+        nested = {each.name: getattr(step, each.name) for each in step.options()}
+        return replace(step, **{key: _enabled(value) for key, value in nested.items()})
+
+    def check(self, key: Key, setting: Setting) -> None:
+        """Refuse a setting that means nothing, even if no system uses it."""
+        name = key[0]
+        if name in SYSTEM_KEYS:
+            if len(key) > 1:
+                setting.refuse(f"'{name}' takes names. Set a step's options under its own name.")
+            convert(setting, SYSTEM_KEYS[name], self._name_only)
+        elif name == "protocol":
+            if len(key) != 2 or ("protocol", "name") not in self.settings:
+                setting.refuse('a protocol needs a table with its name, such as name = "nist96"')
+        elif name not in registry().entries and (name, "step") not in self.settings:
+            valid = [*SYSTEM_KEYS, "sweep", "protocol", *self._names(Configurable)]
+            setting.refuse(f"there is no setting or step '{name}'. {_hint(name, valid)}")
+        elif len(key) != 2:
+            setting.refuse(f"expected {name}.OPTION = VALUE. `spkframe plugins {name}` lists them.")
+        elif key[1] == "step":
+            convert(setting, str, self.step)
+            _registered(setting, setting.value, Configurable)
+        else:
+            cls = self._class_of(name, setting, Configurable)
+            if issubclass(cls, Protocol):
+                setting.refuse(f"set a protocol's options as protocol.{key[1]}")
+            convert(setting, option_type(cls, name, key[1], setting), self._name_only)
+
+    def _name_only(self, setting: Setting, base: type[Any]) -> None:
+        self._class_of(setting.value, setting, base)
+
+    def _class_of(self, name: str, setting: Setting, base: type[Any]) -> type[Configurable]:
+        if (alias := self.settings.get((name, "step"))) is not None:
+            return _registered(alias, str(alias.value), base)
+        return _registered(setting, name, base, self._names(base))
+
+    def _names(self, base: type[Any]) -> list[str]:
+        aliases = [key[0] for key in self.settings if key[1:] == ("step",)]
+        return [*registry().subclasses(base), *aliases]
+
+    def _options(self, name: str, but: str) -> dict[str, Setting]:
+        return {
+            key[1]: setting
+            for key, setting in self.settings.items()
+            if key[0] == name and len(key) == 2 and key[1] != but
+        }
+
+    def _usual_scorer(self, model: Model, where: Setting) -> Any:
+        defaults = [
+            name
+            for name, cls in registry().subclasses(Scorer).items()
+            if cls.default and model.gives() & set(cls.needs)
+        ]
+        name = model.default_scorer() or (defaults[0] if len(defaults) == 1 else None)
+        if name is None:
+            where.refuse(f"'{model.name}' has no usual scorer. Set 'scorer'.")
+        return self.step(replace(where, value=name), Scorer)
+
+
+def _enabled(value: Any) -> Any:
+    if not isinstance(value, tuple):
+        return value
+    return tuple(item for item in value if not isinstance(item, Step) or item.enabled)
+
+
+def _registered(
+    setting: Setting, name: str, base: type[Any], valid: list[str] | None = None
+) -> type[Any]:
+    entry = registry().entries.get(name)
+    if entry is None:
+        hint = _hint(name, valid or list(registry().subclasses(base)))
+        setting.refuse(f"there is no {getattr(base, 'kind', 'step')} '{name}'. {hint}")
+    if not issubclass(entry.cls, base):
+        home = next(
+            (f"; it goes in {key}" for cls, key in HOMES.items() if cls in entry.cls.mro()), ""
+        )
+        setting.refuse(f"the {entry.cls.kind} '{name}' does not fit here{home}.")
+    return entry.cls
+
+
+def _hint(name: str, valid: list[str]) -> str:
+    broken = ", ".join(registry().broken)
+    return suggest(name, valid) + (f" (These plugins did not load: {broken}.)" if broken else "")

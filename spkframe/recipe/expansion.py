@@ -1,0 +1,104 @@
+"""Expands a recipe's layers into every system under one condition."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from spkframe.analysis import Analysis
+from spkframe.checks import check_system
+from spkframe.errors import SpkframeError, suggest
+from spkframe.recipe import sweeps
+from spkframe.recipe.builder import Builder
+from spkframe.recipe.layers import Layer, Layers, Setting, merged
+from spkframe.recipe.sweeps import Label
+from spkframe.recipe.values import convert
+from spkframe.system import Fusion, System
+
+MAX_NESTING = 20
+MAX_FUSED_STEPS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One row of a table."""
+
+    name: str
+    family: str
+    """Its name without the sweep point."""
+    sweep: Mapping[str, Label]
+    system: System
+    analyses: tuple[Analysis, ...]
+    reported: bool
+
+
+def own_settings(layers: Layers, name: str, below: tuple[str, ...] = ()) -> Layer:
+    """A system's layer, over those of the systems that it extends."""
+    layer = layers.systems[name]
+    parent = layer.get(("extends",))
+    if parent is None:
+        return layer
+    convert(parent, str, Builder({}).step)
+    _check_reference(layers, parent, parent.value, (*below, name))
+    inherited = dict(own_settings(layers, parent.value, (*below, name)))
+    inherited.pop(("report",), None)
+    return merged(inherited, layer)
+
+
+def _check_reference(layers: Layers, setting: Setting, name: str, above: tuple[str, ...]) -> None:
+    if name not in layers.systems:
+        setting.refuse(f"there is no system '{name}'. {suggest(name, layers.systems)}")
+    if name in above or len(above) > MAX_NESTING:
+        setting.refuse(f"systems refer to each other in a circle: {', '.join((*above, name))}")
+
+
+class Expansion:
+    def __init__(self, layers: Layers, condition: Layer, path: Path) -> None:
+        self._layers, self._condition, self._path = layers, condition, path
+        self._entries: dict[str, list[Entry]] = {}
+        self.used: set[str] = set()
+        """The names of the steps that some system uses."""
+
+    def settings(self, name: str) -> Layer:
+        return merged(self._layers.defaults, own_settings(self._layers, name), self._condition)
+
+    def is_reported(self, name: str) -> bool:
+        return bool(Builder(self.settings(name)).get("report", True))
+
+    def entries(self, name: str, above: tuple[str, ...] = ()) -> list[Entry]:
+        if name not in self._entries:
+            settings = self.settings(name)
+            points = sweeps.points(sweeps.axes(settings, protocol=False))
+            entries = [self._entry(name, settings, point, (*above, name)) for point in points]
+            self._entries[name] = list({entry.name: entry for entry in entries}.values())
+        return self._entries[name]
+
+    def _entry(
+        self, name: str, settings: Layer, point: sweeps.Point, above: tuple[str, ...]
+    ) -> Entry:
+        builder = Builder(settings | point.settings)
+        where = Setting(name, f"{self._path}: systems.{name}", self._path.parent)
+        system: System
+        if parts := builder.get("fuse"):
+            for part in parts:
+                _check_reference(self._layers, builder.settings["fuse",], part, above)
+            fused = [entry.system for part in parts for entry in self.entries(part, above)]
+            if sum(len(each.steps) for each in fused) > MAX_FUSED_STEPS:
+                where.refuse(f"it fuses more than {MAX_FUSED_STEPS:,} steps. Fuse fewer systems.")
+            system, analyses = Fusion(tuple(fused), builder.get("normalizers", ())), ()
+        else:
+            system, analyses = builder.pipeline(where), builder.get("analyses", ())
+        try:
+            check_system(system)
+        except SpkframeError as error:
+            where.refuse(str(error))
+        self.used |= builder.used
+        # A shared sweep over a step that this system lacks does not multiply it.
+        relevant = builder.used | {"fuse", "normalizers"}
+        values = {
+            key: value
+            for key, value in point.values.items()
+            if key[0] in relevant or (len(key) == 1 and not parts)
+        }
+        labelled = sweeps.labels(values)
+        reported = builder.get("report", True)
+        return Entry(sweeps.point_name(name, labelled), name, labelled, system, analyses, reported)

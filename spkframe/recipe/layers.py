@@ -1,0 +1,148 @@
+"""A recipe as layers of flat settings, each of which remembers where it was written."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NoReturn, TypeAlias
+
+from spkframe.errors import SpkframeError, suggest
+
+Key: TypeAlias = tuple[str, ...]
+
+TOP_KEYS = ("title", "note", "corpus", "seed")
+TOP_TABLES = ("costs", "figure")
+SECTIONS = ("protocol", "defaults", "systems", "conditions")
+MAX_DEPTH = 6
+
+
+@dataclass(frozen=True)
+class Setting:
+    value: Any
+    place: str
+    """Such as `a.toml: systems.gmm.model` or `--set model`."""
+    folder: Path
+    """Where a relative path starts."""
+
+    def refuse(self, cause: str) -> NoReturn:
+        raise SpkframeError(f"{self.place}: {cause}")
+
+
+Layer: TypeAlias = dict[Key, Setting]
+
+
+def flatten(key: Key, setting: Setting) -> Iterator[tuple[Key, Setting]]:
+    """A setting for each leaf of a table. A quoted `"gmm.components"` counts as two keys."""
+    if not isinstance(setting.value, Mapping):
+        yield key, setting
+        return
+    if len(key) > MAX_DEPTH:
+        setting.refuse("tables are nested too deeply")
+    for name, value in setting.value.items():
+        inner = Setting(value, f"{setting.place}.{name}", setting.folder)
+        yield from flatten((*key, *name.split(".")), inner)
+
+
+class Layers:
+    def __init__(self, table: Mapping[str, Any], path: Path) -> None:
+        self.top: Layer = {}
+        self.defaults: Layer = {}
+        self.systems: dict[str, Layer] = {}
+        self.conditions: dict[str, Layer] = {}
+        self.overrides: Layer = {}
+        """What `--set` gave to every system."""
+        for name, value in table.items():
+            setting = Setting(value, f"{path}: {name}", path.absolute().parent)
+            if name in ("systems", "conditions"):
+                self._add_named(getattr(self, name), setting)
+            elif name in ("defaults", "protocol"):
+                prefix = () if name == "defaults" else (name,)
+                self.defaults |= flatten(prefix, _table(setting))
+            elif name in TOP_KEYS and not isinstance(value, Mapping):
+                self.top[name,] = setting
+            elif name in TOP_KEYS:
+                setting.refuse("this takes one value, not a table")
+            elif name in TOP_TABLES:
+                self.top |= flatten((name,), _table(setting))
+            else:
+                hint = suggest(name, TOP_KEYS + TOP_TABLES + SECTIONS)
+                setting.refuse(f"this is not a top-level key. {hint} Steps go under [defaults].")
+        if not self.systems:
+            raise SpkframeError(f"{path}: there are no systems. Add a [systems.NAME] table.")
+
+    def all(self) -> list[Layer]:
+        return [self.defaults, *self.systems.values(), *self.conditions.values()]
+
+    def override(self, dotted: str, value: Any) -> None:
+        setting = Setting(value, f"--set {dotted}", Path.cwd())
+        head, _, tail = dotted.partition(".")
+        if head in TOP_KEYS + TOP_TABLES:
+            self.top |= flatten(tuple(dotted.split(".")), setting)
+            return
+        everywhere = head not in ("defaults", "systems", "conditions")
+        layer, rest = self.defaults, dotted if everywhere else tail
+        if head in ("systems", "conditions"):
+            named: dict[str, Layer] = getattr(self, head)
+            name = max((each for each in named if tail.startswith(f"{each}.")), key=len, default="")
+            if not name:
+                wanted = tail.partition(".")[0]
+                setting.refuse(f"expected {head}.NAME.KEY. {suggest(wanted, named)}")
+            layer, rest = named[name], tail.removeprefix(f"{name}.")
+        for key, leaf in flatten(tuple(rest.split(".")), setting):
+            swept = [each for each in self.all() if key[0] == "sweep" and key in each]
+            if everywhere and swept:
+                for each in swept:
+                    each[key] = leaf
+                continue
+            for each in self.all() if everywhere else [layer]:
+                each.pop(key, None)
+                each.pop(("sweep", *key), None)
+            layer[key] = self.overrides[key] = leaf
+
+    def as_table(self) -> dict[str, Any]:
+        """The inverse of the constructor, with the overrides in place."""
+        defaults = _nested(self.defaults)
+        protocol = defaults.pop("protocol", {})
+        sections = {
+            "protocol": protocol,
+            "defaults": defaults,
+            "systems": {name: _nested(layer) for name, layer in self.systems.items()},
+            "conditions": {name: _nested(layer) for name, layer in self.conditions.items()},
+        }
+        return _nested(self.top) | {name: table for name, table in sections.items() if table}
+
+    @staticmethod
+    def _add_named(named: dict[str, Layer], section: Setting) -> None:
+        for name, value in _table(section).value.items():
+            setting = replace(section, value=value, place=f"{section.place}.{name}")
+            if not name.strip():
+                setting.refuse("a name cannot be empty")
+            if name.casefold() in (each.casefold() for each in named):
+                setting.refuse("names that differ only in letter case would share a file")
+            named[name] = dict(flatten((), _table(setting)))
+
+
+def merged(*layers: Layer) -> Layer:
+    """Later layers win, and a plain value ends an earlier layer's sweep over the same key."""
+    result: Layer = {}
+    for layer in layers:
+        for key in layer:
+            result.pop(("sweep", *key), None)
+        result |= layer
+    return result
+
+
+def _table(setting: Setting) -> Setting:
+    if not isinstance(setting.value, Mapping):
+        setting.refuse(f"expected a table, not {setting.value!r}")
+    return setting
+
+
+def _nested(layer: Layer) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for (*parents, name), setting in layer.items():
+        inner = table
+        for parent in parents:
+            inner = inner.setdefault(parent, {})
+        if setting.value is not None:
+            inner[name] = setting.value
+    return table

@@ -1,0 +1,179 @@
+"""A checked recipe: its conditions, each with a protocol and systems."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from spkframe.errors import SpkframeError, suggest
+from spkframe.protocol import Protocol
+from spkframe.recipe import source, sweeps
+from spkframe.recipe.builder import SYSTEM_KEYS, Builder
+from spkframe.recipe.expansion import Entry, Expansion, own_settings
+from spkframe.recipe.layers import TOP_KEYS, TOP_TABLES, Layer, Layers, Setting, merged
+from spkframe.recipe.resolved import resolved_toml
+from spkframe.recipe.sweeps import MAX_SYSTEMS, Label
+from spkframe.recipe.values import C, configure, convert
+from spkframe.results import Costs, Figure
+
+DEFAULT_CORPUS = "synthetic"
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    name: str
+    protocol: Protocol | None
+    sweep: Mapping[str, Label]
+    entries: tuple[Entry, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    path: Path
+    title: str
+    note: str
+    corpus: str
+    seed: int
+    costs: Costs
+    figure: Figure
+    conditions: tuple[Condition, ...]
+    resolved: str
+    """TOML that runs the same experiment, with every override and default written out."""
+
+
+def load_recipe(
+    recipe: str | Path,
+    settings: Mapping[str, Any] | None = None,
+    only: Sequence[str] = (),
+    corpus: str | None = None,
+) -> Recipe:
+    """`settings` are as `--set` gives them. Every system is checked, even with `only`."""
+    path = source.find(recipe)
+    return recipe_from(source.read(path), path, settings, only, corpus)
+
+
+def recipe_from(
+    table: Mapping[str, Any],
+    path: Path,
+    settings: Mapping[str, Any] | None = None,
+    only: Sequence[str] = (),
+    corpus: str | None = None,
+) -> Recipe:
+    layers = Layers(table, path)
+    for key, value in (settings or {}).items():
+        layers.override(key, value)
+    if corpus is not None:
+        layers.override("corpus", corpus)
+    _check_settings(layers)
+    _check_size(layers, path)
+    title, note = _top(layers, "title", str, path.stem), _top(layers, "note", str, "")
+    seed = _top(layers, "seed", int, 0)
+    costs, figure = _table(layers, "costs", Costs), _table(layers, "figure", Figure)
+
+    used: set[str] = set()
+    conditions = list(_conditions(layers, path, only, used))
+    _check_used(layers, used)
+    if only:
+        conditions = _chosen(conditions, only)
+    location = _corpus(layers)
+    resolved = resolved_toml(layers, conditions, used, title=title, corpus=location, seed=seed)
+    return Recipe(path, title, note, location, seed, costs, figure, tuple(conditions), resolved)
+
+
+def _conditions(
+    layers: Layers, path: Path, only: Sequence[str], used: set[str]
+) -> Iterator[Condition]:
+    for name, layer in (layers.conditions or {"default": {}}).items():
+        expansion = Expansion(layers, layer, path)
+        asked = {each.partition("[")[0] for each in only} | set(only)
+        families = [each for each in layers.systems if each in asked or expansion.is_reported(each)]
+        if not families:
+            raise SpkframeError(f"{path}: every system has report = false, so there is no table.")
+        entries = tuple(entry for family in families for entry in expansion.entries(family))
+        used |= expansion.used
+        shared = merged(layers.defaults, layer)
+        for point in sweeps.points(sweeps.axes(shared, protocol=True)):
+            builder = Builder(shared | point.settings)
+            protocol, labelled = builder.protocol(), sweeps.labels(point.values)
+            used |= builder.used
+            yield Condition(sweeps.point_name(name, labelled), protocol, labelled, entries)
+
+
+def _chosen(conditions: list[Condition], only: Sequence[str]) -> list[Condition]:
+    entries = [entry for condition in conditions for entry in condition.entries]
+    families = {entry.family for entry in entries}
+    for name in only:
+        if name not in families | {entry.name for entry in entries}:
+            raise SpkframeError(
+                f"--only {name}: there is no such system. {suggest(name, families)}"
+            )
+    kept = [
+        replace(each, entries=tuple(e for e in each.entries if {e.name, e.family} & set(only)))
+        for each in conditions
+    ]
+    return [condition for condition in kept if condition.entries]
+
+
+def _check_settings(layers: Layers) -> None:
+    # Any layer may give the second name that another layer's options go under.
+    anywhere = merged(*reversed(layers.all()), *(own_settings(layers, s) for s in layers.systems))
+    for layer in layers.all():
+        builder = Builder(anywhere | layers.defaults | layer)
+        in_system = any(layer is each for each in layers.systems.values())
+        for key, setting in layer.items():
+            swept = sweeps.choices(key[1:], setting) if key[0] == "sweep" else [{key: setting}]
+            for inner, leaf in (pair for choice in swept for pair in choice.items()):
+                if inner[0] == "protocol" and in_system:
+                    leaf.refuse("all systems share the protocol. Set this under a condition.")
+                if inner == ("extends",) and (key != inner or not in_system):
+                    leaf.refuse("'extends' goes directly under a system")
+                builder.check(inner, leaf)
+    for key, setting in layers.top.items():
+        if len(key) != (1 if key[0] in TOP_KEYS else 2):
+            setting.refuse(f"expected one of {', '.join(TOP_KEYS)}, or an option of {TOP_TABLES}")
+
+
+def _check_size(layers: Layers, path: Path) -> None:
+    total = 0
+    for layer in layers.conditions.values() or [{}]:
+        expansion = Expansion(layers, layer, path)
+        for name in layers.systems:
+            settings = expansion.settings(name)
+            swept = sweeps.axes(settings, protocol=True) | sweeps.axes(settings, protocol=False)
+            total += sweeps.size(swept)
+            if total > MAX_SYSTEMS:
+                raise SpkframeError(
+                    f"{path}: the sweeps and conditions give at least {total:,} systems, and the "
+                    f"limit is {MAX_SYSTEMS:,}. Sweep fewer values, or split the recipe."
+                )
+
+
+def _check_used(layers: Layers, used: set[str]) -> None:
+    """An override or a sweep that changes nothing is a mistake."""
+    swept: Layer = {}
+    for layer in layers.all():
+        swept |= sweeps.axes(layer, protocol=False)
+    # An override may have replaced the step that a sweep was written for.
+    suspects = layers.overrides or swept
+    for key, setting in suspects.items():
+        name = key[1] if key[0] == "sweep" else key[0]
+        if name not in {*used, *SYSTEM_KEYS, "protocol"}:
+            setting.refuse(f"no system uses the step '{name}'. {suggest(name, used)}")
+
+
+def _top(layers: Layers, key: str, wanted: type, default: Any) -> Any:
+    setting = layers.top.get((key,))
+    return default if setting is None else convert(setting, wanted, Builder({}).step)
+
+
+def _table(layers: Layers, name: str, cls: type[C]) -> C:
+    settings = {key[1]: setting for key, setting in layers.top.items() if key[0] == name}
+    where = next(iter(settings.values()), Setting(None, name, Path()))
+    return configure(cls, name, settings, Builder({}).step, where)
+
+
+def _corpus(layers: Layers) -> str:
+    location: str = _top(layers, "corpus", str, DEFAULT_CORPUS)
+    setting = layers.top.get(("corpus",))
+    path = setting and setting.folder / Path(location).expanduser()
+    return str(path.resolve()) if path and path.exists() else location

@@ -1,0 +1,61 @@
+"""Writes a recipe out again, with its overrides and every default that it relied on."""
+
+from collections.abc import Sequence
+from dataclasses import MISSING
+from typing import TYPE_CHECKING, Any
+
+import tomli_w
+
+from spkframe.options import Configurable
+from spkframe.recipe.layers import Layers
+from spkframe.registry import registry
+from spkframe.results import Costs
+from spkframe.steps import FrontStep
+
+if TYPE_CHECKING:
+    from spkframe.recipe.plan import Condition
+
+
+def resolved_toml(
+    layers: Layers, conditions: Sequence["Condition"], used: set[str], **top: object
+) -> str:
+    table = layers.as_table() | top
+    table["costs"] = _defaults(Costs) | table.get("costs", {})
+    protocols = {type(condition.protocol) for condition in conditions if condition.protocol}
+    if len(protocols) == 1:
+        table["protocol"] = _defaults(protocols.pop()) | table.get("protocol", {})
+    aliases = {key[-2] for layer in layers.all() for key in layer if key[-1] == "step"}
+    defaults = table.setdefault("defaults", {})
+    for name in sorted(used - aliases):
+        if options := _defaults(registry().entries[name].cls) | defaults.get(name, {}):
+            defaults[name] = options
+    reported = {entry.family for condition in conditions for entry in condition.entries}
+    for name, system in table["systems"].items():
+        if name not in reported or "report" in system:
+            system["report"] = name in reported
+    return tomli_w.dumps(_plain(table))
+
+
+def _defaults(cls: type[Configurable]) -> dict[str, Any]:
+    common = {each.name: each.default for each in FrontStep.options()}
+    return {
+        each.name: each.default
+        for each in cls.options()
+        if each.default not in (MISSING, None, common.get(each.name))
+        and not _holds_step(each.default)
+    }
+
+
+def _holds_step(value: object) -> bool:
+    items = value if isinstance(value, tuple) else (value,)
+    return any(isinstance(item, Configurable) for item in items)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, bool | int | float | str):
+        return value
+    return value.item() if hasattr(value, "item") else str(value).replace("None", "none")
