@@ -7,14 +7,14 @@ small matrix product, however many trials there are.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spkframe.arrays import Floats, Ints
-from spkframe.metrics.calibration import actual_dcf, bayes_threshold, recalibrated_cllr
+from spkframe.arrays import Bools, Floats, Ints
+from spkframe.metrics.calibration import actual_dcf, bayes_threshold, cllr, recalibrated_cllr
 from spkframe.metrics.detection import (
     DEFAULT_COSTS,
     Curve,
@@ -23,7 +23,7 @@ from spkframe.metrics.detection import (
     detection_cost,
 )
 from spkframe.metrics.estimate import Estimate
-from spkframe.metrics.identification import closed_set, identification_errors
+from spkframe.metrics.identification import closed_set, identification_errors, sole_rivals
 from spkframe.metrics.inputs import checked
 from spkframe.metrics.tally import ENROLLED, STRANGER, TARGET, Units, count_by_slot, sum_log_loss
 from spkframe.results import Costs
@@ -77,22 +77,19 @@ def measure(
         "fa_at_10_miss": estimate(exact.fa_at_miss(0.1), _defined(drawn, drawn.fa_at_miss(0.1))),
     }
     if matrices := closed_set(trials, values):
-        errors = identification_errors(*matrices)
-        counted = ~np.isnan(errors)
-        estimates["id_error"] = _identification(errors[counted], units.of_test[counted], weights)
+        estimates["id_error"] = _identification(*matrices, units, weights)
     if (strangers := counts[1, STRANGER].sum(axis=1)).any():
         against = Curve(thresholds, miss, _false_alarms(weights, counts[:, STRANGER]))
-        estimates["eer_unenrolled"] = _estimate(
-            float(curve_among(values, target, units.stranger[trials.test]).eer()),
-            _defined(against, against.eer()),
-            min(targets, strangers, key=np.count_nonzero),
-        )
+        figure = curve_among(values, target, units.stranger[trials.test]).eer()
+        unenrolled = estimate(figure, _defined(against, against.eer()))
+        speakers = min(unenrolled.speakers, int(np.count_nonzero(strangers)))
+        estimates["eer_unenrolled"] = replace(unenrolled, speakers=speakers)
     if calibrated:
         point = 1 + np.searchsorted(edges, threshold)
         cost = detection_cost(miss[:, point], drawn.false_alarm[:, point], costs)
         estimates["actual_dcf"] = estimate(actual_dcf(values, target, costs), cost, math.inf)
         loss = _cllr(weights, sum_log_loss(trials, values, units), counts.sum(axis=-1))
-        estimates["cllr"] = estimate(loss[0], loss, math.inf)
+        estimates["cllr"] = estimate(cllr(values, target), loss, math.inf)
         least = np.array(list(map(recalibrated_cllr, miss, drawn.false_alarm)))
         estimates["min_cllr"] = estimate(
             recalibrated_cllr(exact.miss, exact.false_alarm), _defined(drawn, least)
@@ -151,7 +148,7 @@ def _defined(curves: Curve, figures: Floats) -> Floats:
 def _cllr(weights: Floats, bits: Floats, sizes: Floats) -> Floats:
     """[draw] from the log loss and the number of trials, both [side, kind, unit]."""
     if not np.isfinite(bits).all():
-        return np.full(len(weights), np.inf)
+        return np.full(len(weights), np.nan)
     others = [ENROLLED, STRANGER]
     targets = _mean(weights, bits[1, TARGET, :, None], sizes[1, TARGET])
     impostors = _two_sided_mean(
@@ -160,17 +157,22 @@ def _cllr(weights: Floats, bits: Floats, sizes: Floats) -> Floats:
     return (targets + impostors)[:, 0] / 2
 
 
-def _identification(errors: Floats, unit: Ints, weights: Floats) -> Estimate:
-    """Test speakers are resampled, and the models that they are told from stay as they are."""
-    sizes = np.bincount(unit, minlength=weights.shape[1]).astype(float)
-    sums = np.bincount(unit, errors, weights.shape[1]).astype(float)
-    return _estimate(float(errors.mean()), _mean(weights, sums[:, None], sizes)[:, 0], sizes)
+def _identification(scores: Floats, target: Bools, units: Units, weights: Floats) -> Estimate:
+    """A draw reweights each speaker's tests, and the errors that their model alone causes."""
+    errors = identification_errors(scores, target)
+    counted = ~np.isnan(errors)
+
+    def by_unit(unit: Ints, values: Floats | None = None) -> Floats:
+        return np.bincount(unit, values, units.count).astype(float)
+
+    tests, models = by_unit(units.of_test[counted]), by_unit(units.of_model)
+    wrong = by_unit(units.of_test[counted], errors[counted])
+    taken = by_unit(units.of_model, sole_rivals(scores, target)) * models.sum() / tests.sum()
+    drawn = _mean(weights, wrong[:, None], tests) + _mean(weights, taken[:, None], models)
+    return _estimate(float(errors[counted].mean()), drawn[:, 0], tests)
 
 
 def _estimate(value: float, drawn: Floats, sizes: Floats, ceiling: float = 1.0) -> Estimate:
     """`drawn` is [1 + resample], and `sizes` [unit] counts the trials that limit the figure."""
-    speakers = int(np.count_nonzero(sizes))
-    # With no error to show how errors cluster, count trials as half-way to one per speaker.
-    independent = math.sqrt(speakers * sizes.sum())
-    unseen = 1 - 0.05 ** (1 / independent)
-    return Estimate(value, drawn[1:].astype(np.float32), speakers, unseen, ceiling)
+    shifts = (drawn[1:] - drawn[0]).astype(np.float32)
+    return Estimate(value, shifts, int(np.count_nonzero(sizes)), int(sizes.sum()), ceiling)

@@ -20,44 +20,53 @@ class Interval(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Estimate:
     value: float
-    resampled: Floats
-    """[resample] the figure on each draw of speakers; NaN where a draw leaves it undefined."""
+    shifts: Floats
+    """[resample] how each draw of speakers moves the figure; NaN where it leaves it undefined."""
     speakers: int
-    """How many speakers it rests on."""
-    unseen: float
-    """An error rate that so few trials could have missed altogether."""
+    trials: int
+    """How many speakers and trials it rests on, counting the scarcer kind of trial."""
     ceiling: float = 1.0
 
     @property
     def interval(self) -> Interval | None:
         """None with fewer than two speakers, or for an infinite figure."""
-        reach = _reach(self.resampled, self.speakers)
-        if reach is None or not math.isfinite(self.value):
+        reach = _reach(self.shifts, self.speakers)
+        if reach is None:
             return None
-        # Resampling cannot produce errors that were never seen, nor successes.
+        # Resampling cannot produce errors that were never seen, nor show how they would cluster
+        # by speaker. So the trials count as half-way, in ratio, to one for each speaker.
+        unseen = _unseen_rate(math.sqrt(self.speakers * self.trials))
         share = min(self.value, 1.0)
-        down = math.hypot(reach[0], self.unseen * share)
-        up = math.hypot(reach[1], self.unseen * (1 - share))
+        down, up = math.hypot(reach[0], unseen * share), math.hypot(reach[1], unseen * (1 - share))
         return Interval(max(self.value - down, 0.0), min(self.value + up, self.ceiling))
 
     def gap_interval(self, other: "Estimate", *, paired: bool) -> Interval | None:
         """The interval of `self.value - other.value`. Paired figures share their draws."""
-        gap = self.value - other.value
-        if not math.isfinite(gap):
+        theirs = other.shifts if paired else other.shifts[::-1]
+        reach = _reach(self.shifts - theirs, min(self.speakers, other.speakers))
+        if reach is None:
             return None
-        theirs = other.resampled if paired else other.resampled[::-1]
-        reach = _reach(self.resampled - theirs, min(self.speakers, other.speakers))
-        return None if reach is None else Interval(gap - reach[0], gap + reach[1])
+        gap = self.value - other.value
+        margin = math.hypot(sum(reach) / 2, _unseen_rate(min(self.trials, other.trials)))
+        return Interval(gap - margin, gap + margin)
 
 
-def _reach(resampled: Floats, speakers: int) -> tuple[float, float] | None:
-    """How far the middle 95% reach below and above their median, widened for few speakers."""
-    defined = resampled[np.isfinite(resampled)]
+def _unseen_rate(trials: float) -> float:
+    """The error rate at which so many independent trials show no error one time in twenty."""
+    return 1 - math.pow(0.05, 1 / trials)
+
+
+def _reach(shifts: Floats, speakers: int) -> tuple[float, float] | None:
+    """How far the interval reaches below and above the figure."""
+    defined = shifts[~np.isnan(shifts)]
     if speakers < 2 or not len(defined):
         return None
-    low, middle, high = np.quantile(defined, [0.025, 0.5, 0.975])
+    low, high = np.quantile(defined, [0.025, 0.975]).tolist()
+    # A figure that is biased in the resamples, as a minimum is, is biased in the sample too. The
+    # interval covers the percentiles both as they are and with that bias taken out.
+    bias = float(defined.mean())
     widening = student_t(speakers - 1) / Z * math.sqrt(speakers / (speakers - 1))
-    return float(middle - low) * widening, float(high - middle) * widening
+    return (max(0.0, 2 * bias) - low) * widening, (high - min(0.0, 2 * bias)) * widening
 
 
 def student_t(freedom: int) -> float:

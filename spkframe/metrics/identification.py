@@ -13,18 +13,21 @@ def identification_errors(scores: ArrayLike, target: ArrayLike) -> Floats:
     """[test] from [model, test]: 1 for an error, 0 for none, NaN if the speaker is not enrolled.
 
     A tie counts as the chance that a draw among the tied models is wrong. A test with a failed
-    trial is an error, since that trial might have decided it.
+    trial is an error, since that trial might have decided it. Only a model that failed on every
+    test is no rival at all: it costs its own speaker's tests, and no others.
     """
     values, labels = checked(scores, target)
     if values.ndim != 2 or not len(values):
         raise SpkframeError(f"identification needs [model, test] scores, not shape {values.shape}")
     best = values.max(axis=0)
     tied, right = np.zeros((2, len(best)))
+    spoilt = best == -np.inf
     for block in blocks(values):
-        top = values[block] == best
+        top, failed = values[block] == best, values[block] == -np.inf
+        spoilt |= (failed & (labels[block] | ~failed.all(axis=1, keepdims=True))).any(axis=0)
         tied += np.count_nonzero(top, axis=0)
         right += np.count_nonzero(top & labels[block], axis=0)
-    errors = np.where(values.min(axis=0) == -np.inf, 1.0, 1 - right / tied)
+    errors = np.where(spoilt, 1.0, 1 - right / tied)
     return np.where(labels.any(axis=0), errors, np.nan)
 
 
@@ -34,6 +37,15 @@ def identification_error(scores: ArrayLike, target: ArrayLike) -> float:
     if np.isnan(errors).all():
         raise SpkframeError("no test's speaker is enrolled, so there is nobody to identify")
     return float(np.nanmean(errors))
+
+
+def sole_rivals(scores: Floats, target: Bools) -> Floats:
+    """[model] how many tests each model alone takes from their own speaker."""
+    own = np.max(scores, axis=0, where=target, initial=-np.inf)
+    own[own == -np.inf] = np.inf
+    alone = sum(np.count_nonzero(scores[block] > own, axis=0) for block in blocks(scores)) == 1
+    taken = [np.count_nonzero((scores[block] > own) & alone, axis=1) for block in blocks(scores)]
+    return np.concatenate(taken).astype(float)
 
 
 def closed_set(trials: Trials, scores: Floats) -> tuple[Floats, Bools] | None:

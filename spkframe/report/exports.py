@@ -34,9 +34,9 @@ def to_csv(rows: Sequence[Row], corpus: str, *, synthetic: bool) -> str:
         records.append(record | {f"fact.{key}": value for key, value in row.result.facts.items()})
     header = list(dict.fromkeys(key for record in records for key in record))
     output = io.StringIO()
+    lines: list[Sequence[object]] = [header, *([r.get(key) for key in header] for r in records)]
     csv.writer(output, lineterminator="\n").writerows(
-        [csv_text(value) if isinstance(value, str) else value for value in line]
-        for line in (header, *([record.get(key) for key in header] for record in records))
+        [csv_text(value) if isinstance(value, str) else value for value in line] for line in lines
     )
     return output.getvalue()
 

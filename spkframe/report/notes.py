@@ -67,9 +67,11 @@ def _failure_notes(rows: Sequence[Row]) -> list[str]:
     found = []
     if any(row.failed_trials for row in rows):
         found.append(
-            "A trial that could not be scored counts as an error of its kind, and its test as "
-            "misidentified." + " It makes Cllr infinite." * any(r.result.calibrated for r in rows)
+            "A trial that could not be scored counts as a miss or a false alarm, and a test that "
+            "failed, or whose own model did, as misidentified."
         )
+    if any(row.failed_trials and row.result.calibrated for row in rows):
+        found.append("Cllr is infinite where a trial failed.")
     causes = list(failures(rows).items())
     found += [f"Could not use {name}: {cause}" for name, cause in causes[:NAMED_FAILURES]]
     if len(causes) > NAMED_FAILURES:

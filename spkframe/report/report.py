@@ -4,16 +4,20 @@ import io
 import json
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console, RenderableType
 
 from spkframe.report import exports
+from spkframe.report.details import featured_rows
 from spkframe.report.notes import legend, notes
 from spkframe.report.rows import Row, rows_of
 from spkframe.report.table import Table, table_of
 from spkframe.report.terminal import BEST, TerminalTable
 from spkframe.results import Experiment
+
+if TYPE_CHECKING:
+    from spkframe.report.plots import Plots
 
 
 class Report:
@@ -55,6 +59,13 @@ class Report:
     def to_latex(self) -> str:
         return exports.to_latex(self._table, self._paragraphs)
 
+    def to_html(self) -> str:
+        """The whole report as one page, which loads nothing from elsewhere."""
+        from spkframe.report.page import page_html
+
+        featured = featured_rows(self.rows)
+        return page_html(self.experiment, self._table, self.notes, featured, self._plots)
+
     def files(self) -> Iterator[tuple[str, bytes]]:
         """The report's part of a run's folder: relative paths with `/`, and their contents."""
         yield "metrics.json", (json.dumps(self.as_dict(), indent=2) + "\n").encode()
@@ -62,6 +73,9 @@ class Report:
         yield "table.csv", self.to_csv().encode("utf-8" if self.to_csv().isascii() else "utf-8-sig")
         yield "table.md", self.to_markdown().encode()
         yield "table.tex", self.to_latex().encode()
+        for plot in (*self._plots.overview, *self._plots.charts):
+            yield f"plots/{plot.name}.png", plot.png
+        yield "report.html", self.to_html().encode()
 
     def __rich__(self) -> RenderableType:
         experiment = self.experiment
@@ -76,6 +90,17 @@ class Report:
         return output.getvalue().rstrip("\n")
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        from spkframe.report.page import table_html
+
+        return table_html(self.experiment, self._table, self.notes)
+
+    @cached_property
+    def _plots(self) -> "Plots":
+        from spkframe.report.plots import draw_plots
+
+        return draw_plots(self.experiment, self.rows, featured_rows(self.rows))
 
     @cached_property
     def _table(self) -> Table:

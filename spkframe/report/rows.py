@@ -110,6 +110,16 @@ def by_condition(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return grouped(rows, lambda row: row.condition)
 
 
+def lowest_eer(rows: Iterable[Row]) -> Row:
+    return min(rows, key=lambda row: math.inf if row.eer is None else row.eer)
+
+
+def row_names(rows: Sequence[Row]) -> dict[Row, str]:
+    """What tells each row from the others: its system, and its condition if there are several."""
+    several = len(by_condition(rows)) > 1
+    return {row: f"{row.system}, {row.condition}" if several else row.system for row in rows}
+
+
 def rows_of(experiment: Experiment) -> tuple[Row, ...]:
     """In the order of the experiment's results."""
     rows: dict[Result, Row] = {}

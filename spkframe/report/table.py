@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from spkframe.arrays import Floats
 from spkframe.metrics import Interval
 from spkframe.report.rows import Row, by_condition
 from spkframe.report.text import number
@@ -52,10 +55,17 @@ def scale(metric: str) -> int:
     return 100 if LABELS[metric].endswith("%") else 1
 
 
+def with_intervals(rows: Sequence[Row], metric: str) -> Floats:
+    """[3, row] figures, lows and highs, in the unit that is shown; NaN where there is none."""
+    found = [(row.figure(metric), *row.intervals.get(metric, (None, None))) for row in rows]
+    return np.asarray(np.array(found, float).T * scale(metric))
+
+
 def figure_cell(metric: str, value: float | None, interval: Interval | None, digits: int) -> Cell:
     if value is None:
         return Cell("-")
-    return Cell(*(f"{x * scale(metric):.{digits}f}" for x in (value, *(interval or ()))))
+    shown = [f"{x * scale(metric):.{digits}f}" for x in (value, *(interval or ()))]
+    return Cell(shown[0], shown[1], shown[2]) if interval else Cell(shown[0])
 
 
 def table_of(unordered: Sequence[Row]) -> Table:

@@ -15,7 +15,7 @@ from spkframe.report.text import visible
 
 BEST, WORSE = "<", "*"
 GUTTER = 2
-LEADING_COLUMNS = 3
+LEADING_COLUMNS = 2
 """These stay side by side even if long names must then have lines of their own."""
 LEAST_NAME_WIDTH = 12
 

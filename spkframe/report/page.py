@@ -1,0 +1,106 @@
+"""The HTML report, and the table alone for a notebook."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from spkframe.report import details
+from spkframe.report.notes import failures, legend, sizes
+from spkframe.report.rows import Row, by_condition, row_names
+from spkframe.report.table import LABELS, Cell, Table, figure_cell, scale
+from spkframe.report.text import visible
+from spkframe.results import Experiment
+
+if TYPE_CHECKING:
+    from spkframe.report.plots import Plots
+
+SEX_METRICS = ("id_error", "eer", "min_dcf")
+
+
+@dataclass(frozen=True)
+class Confusions:
+    name: str
+    unit: str
+    pairs: Sequence[details.Confusion]
+
+
+@dataclass(frozen=True)
+class SexRow:
+    name: str
+    group: details.SexGroup
+    cells: Sequence[Cell]
+
+
+def table_html(experiment: Experiment, table: Table, notes: Sequence[str]) -> str:
+    return _environment().get_template("table.jinja").render(_context(experiment, table, notes))
+
+
+def page_html(
+    experiment: Experiment,
+    table: Table,
+    notes: Sequence[str],
+    featured: Sequence[Row],
+    plots: "Plots",
+) -> str:
+    names = row_names(table.rows)
+    sexes = [
+        SexRow(names[row], group, [_sex_cell(group, metric) for metric in SEX_METRICS])
+        for row in featured
+        for group in details.by_sex(row.result, experiment)
+    ]
+    template = _environment().get_template("page.jinja")
+    return template.render(
+        _context(experiment, table, notes),
+        plots=plots,
+        featured=len(featured),
+        confusions=[_confusions(names[row], row) for row in featured],
+        sexes=sexes,
+        sex_labels=[LABELS[metric] for metric in SEX_METRICS],
+        failures=failures(table.rows),
+    )
+
+
+def _context(experiment: Experiment, table: Table, notes: Sequence[str]) -> dict[str, object]:
+    found = {
+        condition: {sizes(row) for row in rows}
+        for condition, rows in by_condition(table.rows).items()
+    }
+    return {
+        "experiment": experiment,
+        "table": table,
+        "notes": notes,
+        "legend": legend(experiment, table.rows, "Bold"),
+        "sizes": {c: texts.pop() if len(texts) == 1 else "" for c, texts in found.items()},
+    }
+
+
+def _confusions(name: str, row: Row) -> Confusions:
+    if (pairs := details.misidentifications(row.result)) is not None:
+        return Confusions(name, "Tests", pairs)
+    return Confusions(name, "False alarms", details.false_acceptances(row))
+
+
+def _sex_cell(group: details.SexGroup, metric: str) -> Cell:
+    if estimate := group.measurement.estimates.get(metric):
+        digits = 1 if scale(metric) == 100 else 3
+        return figure_cell(metric, estimate.value, estimate.interval, digits)
+    return Cell("-")
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("spkframe.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Markup, which is a subclass, passes as it is.
+        finalize=lambda value: visible(value) if type(value) is str else value,
+    )
+    environment.filters["base64"] = lambda data: b64encode(data).decode()
+    return environment
