@@ -31,8 +31,9 @@ class Telephone(AudioFilter):
     It is a linear-phase filter of 10 ms that delays nothing, 6 dB down at the two edges and more
     than 50 dB down from 170 Hz outside them. It models no handset, line noise or codec.
 
-    Give the next step the same band (`mfcc.low_hz`, `mfcc.high_hz`, or `filterbank.keep`), or
-    some of its filters will measure next to nothing.
+    As on a real line, some of the voice survives just outside the band, and a logarithm brings it
+    back. To use the band alone, limit the next step too: `mfcc.low_hz` and `mfcc.high_hz`, or
+    `filterbank.keep`.
     """
 
     name = "telephone"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from spkframe.numerics import Mixture, MixtureScorer, fit_mixture
-from spkframe.plugin import Arrays, AudioError, Floats, Frames, Model, Rng, option
+from spkframe.plugin import Arrays, AudioError, Channels, Facts, Floats, Frames, Model, Rng, option
 
 _FRAMES_PER_COMPONENT = 5
 
@@ -25,6 +25,9 @@ class Gmm(Model):
     covariance: Literal["diagonal", "full"] = option("diagonal", "The shape of each Gaussian")
     iterations: int = option(20, "Rounds of EM", minimum=0, maximum=1000)
     regularization: float = option(0.01, "The share of variance added", minimum=1e-6, maximum=10)
+
+    def facts(self, channels: Channels | None) -> Facts:
+        return {"gaussians": self.components}
 
     def enroll(self, frames: Frames, rng: Rng) -> Arrays:
         if len(frames) < _FRAMES_PER_COMPONENT:

@@ -13,8 +13,8 @@ from spkframe.plugin import Arrays, AudioError, Floats, Frames, Model, Rng, opti
 class Vq(Model):
     """A binary-splitting codebook. A frame scores minus its distance to the nearest codeword.
 
-    For a size that is no power of two, the cells with the most distortion are split last time
-    round. A speaker with fewer distinct frames than `codewords` gets one codeword for each.
+    To reach a size that is no power of two, the last round splits only the cells with the most
+    distortion. A speaker with fewer distinct frames than `codewords` gets one codeword for each.
     """
 
     name = "vq"

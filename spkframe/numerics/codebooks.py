@@ -62,7 +62,7 @@ def binary_split(values: Floats, size: int, iterations: int = 10) -> Floats:
     Cells split along their principal axis, those with the most distortion first, so `size` may be
     any number. There are fewer codewords only if there are fewer distinct frames.
     """
-    codebook = values.mean(axis=0, dtype=np.float64, keepdims=True)
+    codebook: Floats = values.mean(axis=0, dtype=np.float64, keepdims=True)
     cells: Ints = np.zeros(len(values), np.intp)
     while len(codebook) < size:
         errors = values - codebook[cells]

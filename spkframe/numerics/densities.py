@@ -17,30 +17,24 @@ UNDERFLOW = 1e-30
 _MANTISSA_BITS = 23
 _MANTISSA = np.int32(0x007FFFFF)
 _EXPONENT = np.int32(0x7F800000)
-_SQUARINGS = 2
+_EIGHTH = np.float32(1 / 8).view(np.int32)
 
 
-def _fit_root() -> tuple[np.int32, np.float32, np.float32, float]:
-    """Interpolate 2^(f/4) for f in [0, 1] by `((u + a)^2 + b) / scale`, where u = (1 + f) / 8."""
-    f = (1 + np.cos(np.pi * (np.arange(3) + 0.5) / 3)) / 2
-    square, linear, constant = np.polyfit((1 + f) / 8, 2 ** (f / 2**_SQUARINGS), 2)
+def _fit_fourth_root() -> tuple[np.float32, np.float32, float]:
+    """a, b and c such that ((u + a)^2 + b)^4 is 2^(f + c), for u = (1 + f) / 8 and f in [0, 1]."""
+    f = (1 + np.cos(np.pi * (np.arange(3) + 0.5) / 3)) / 2  # Chebyshev's nodes
+    square, linear, constant = np.polyfit((1 + f) / 8, 2 ** (f / 4), 2)
     a = linear / (2 * square)
-    octaves = -np.log2(square) * 2**_SQUARINGS
-    return (
-        np.float32(1 / 8).view(np.int32),
-        np.float32(a),
-        np.float32(constant / square - a * a),
-        octaves,
-    )
+    return np.float32(a), np.float32(constant / square - a * a), -4 * np.log2(square)
 
 
-_EIGHTH, _A, _B, _SCALE_OCTAVES = _fit_root()
+_A, _B, _EXTRA_OCTAVES = _fit_fourth_root()
 
 
 def in_float_bits(rows: Floats, shift: Floats | float) -> Floats:
     """Log-density `rows` [..., term], lowered by `shift`, in the form that `densities` takes."""
     scaled: Floats = rows * (2**_MANTISSA_BITS / np.log(2))
-    scaled[..., 0] += (127 - _SCALE_OCTAVES - shift / np.log(2)) * 2**_MANTISSA_BITS - 2**31
+    scaled[..., 0] += (127 - _EXTRA_OCTAVES - shift / np.log(2)) * 2**_MANTISSA_BITS - 2**31
     return scaled
 
 
@@ -56,17 +50,18 @@ def densities(bit_rows: Floats, terms: Floats, work: Floats) -> Floats:
     shape = len(bit_rows), terms.shape[1]
     result, power = work[:, : shape[0] * shape[1]]
     result_bits, power_bits = result.view(np.int32), power.view(np.int32)
-    block = np.matmul(bit_rows, terms, out=result.reshape(shape))
-    # The integers count up from -2^31. Anything lower converts to that, which reads as zero.
+    block: Floats = np.matmul(bit_rows, terms, out=result.reshape(shape))
+    # The integers count up from -2^31. Anything lower converts to that on x86 and ARM alike,
+    # and reads as zero, which spares a pass to clip.
     with np.errstate(invalid="ignore"):
         np.copyto(power_bits, result, casting="unsafe")
     np.bitwise_and(power_bits, _MANTISSA, out=result_bits)
-    power_bits &= _EXPONENT
-    result_bits |= _EIGHTH
+    power_bits &= _EXPONENT  # 2^n
+    result_bits |= _EIGHTH  # (1 + f) / 8
     result += _A
     np.square(result, out=result)
     result += _B
-    for _ in range(_SQUARINGS):
-        np.square(result, out=result)
+    np.square(result, out=result)
+    np.square(result, out=result)
     result *= power
     return block

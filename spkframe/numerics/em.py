@@ -114,7 +114,7 @@ def fit_mixtures(
     iterations: int = 20,
     regularization: float = 0.01,
 ) -> list[Mixture]:
-    """A mixture for each part, trained on it alone, but regularised by the variance of all parts."""
+    """A mixture for each part, trained on it alone but regularised by all parts' variance."""
     sizes = [min(size, len(part)) for part, size in zip(parts, sizes, strict=True)]
     spans = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
     centre = sum(part.sum(axis=0, dtype=np.float64) for part in parts) / sum(map(len, parts))
@@ -167,8 +167,8 @@ def _blocks(
         terms = expand(values[start : start + step], centre, full, natural.dtype)
         block = densities(bit_rows, terms, work)
         totals, shifts = ones @ block, shift * block.shape[1]
-        if totals.min() < UNDERFLOW:
-            lost = totals < UNDERFLOW
+        lost = totals < UNDERFLOW * terms.max()  # so that terms / totals cannot overflow either
+        if lost.any():
             exact = natural.rows @ terms[:, lost]
             top = exact.max(axis=0)
             block[:, lost] = np.exp(np.maximum(exact - top, -CEILING))

@@ -8,6 +8,7 @@ from spkframe.arrays import Floats
 from spkframe.numerics.densities import CEILING, UNDERFLOW, densities, in_float_bits
 from spkframe.numerics.gaussians import Mixture, expand, natural_parameters
 
+_BANK_GAUSSIANS = 1 << 13
 _BLOCK_VALUES = 1 << 18
 _BLOCK_FRAMES = 1024
 
@@ -21,9 +22,24 @@ class MixtureScorer:
 
     def __init__(self, models: Sequence[Mixture | Sequence[Mixture]]) -> None:
         cells = [[model] if isinstance(model, Mixture) else model for model in models]
-        self._cells = max(map(len, cells))
-        self._components = max(len(cell) for model in cells for cell in model)
-        joined = _join(cells, self._cells, self._components)
+        step = max(1, _BANK_GAUSSIANS // max(sum(map(len, model)) for model in cells))
+        self._count = len(models)
+        self._banks = {at: _Bank(cells[at : at + step]) for at in range(0, len(models), step)}
+
+    def __call__(self, values: Floats) -> Floats:
+        scores = np.empty((self._count, len(values)), np.float32)
+        for first, bank in self._banks.items():
+            bank.score(values, out=scores[first : first + len(bank)])
+        return scores
+
+
+class _Bank:
+    """As many models as are worth preparing at once, padded to one size."""
+
+    def __init__(self, models: Sequence[Sequence[Mixture]]) -> None:
+        self._cells = max(map(len, models))
+        self._components = max(len(cell) for model in models for cell in model)
+        joined = _join(models, self._cells, self._components)
         self._full, self._centre = joined.full, joined.centre
         natural = natural_parameters(joined, self._centre)
         rows = natural.rows.reshape(len(models), self._cells * self._components, -1)
@@ -33,24 +49,25 @@ class MixtureScorer:
             self._shifts = shifts.astype(np.float32)
             self._bit_rows = in_float_bits(rows, shifts).astype(natural.dtype)
 
-    def __call__(self, values: Floats) -> Floats:
-        models, gaussians, _ = self._rows.shape
-        scores = np.empty((models, len(values)), np.float32)
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def score(self, values: Floats, out: Floats) -> None:
+        gaussians = self._rows.shape[1]
         longest = min(_BLOCK_FRAMES, max(64, _BLOCK_VALUES // gaussians))
         pieces = -(-len(values) // longest)
         for piece in range(pieces):
             span = slice(len(values) * piece // pieces, len(values) * (piece + 1) // pieces)
             terms = expand(values[span], self._centre, self._full, self._rows.dtype.type)
             if gaussians == 1:
-                np.matmul(self._rows[:, 0], terms, out=scores[:, span])
+                np.matmul(self._rows[:, 0], terms, out=out[:, span])
             elif self._components == 1:
                 for model, rows in enumerate(self._rows):
-                    scores[model, span] = (rows @ terms).max(axis=0)
+                    out[model, span] = (rows @ terms).max(axis=0)
             else:
-                scores[:, span] = self._score(terms)
-        return scores
+                out[:, span] = self._score_mixtures(terms)
 
-    def _score(self, terms: Floats) -> Floats:
+    def _score_mixtures(self, terms: Floats) -> Floats:
         (models, gaussians, _), frames = self._rows.shape, terms.shape[1]
         step = min(models, max(1, _BLOCK_VALUES // (gaussians * frames)))
         work = np.empty((2, step * gaussians * frames), np.float32)
@@ -73,6 +90,7 @@ class MixtureScorer:
         return best
 
     def _score_outliers(self, model: int, terms: Floats) -> Floats:
+        """[frame] by the usual log-sum-exp, for frames so far away that every density was 0."""
         block = (self._rows[model] @ terms).reshape(self._cells, self._components, -1)
         top = block.max(axis=(0, 1))
         best: Floats = top + np.log(np.exp(block - top).sum(axis=1).max(axis=0))

@@ -1,10 +1,13 @@
 """From samples to log band powers: framing, power spectra, filterbanks and the DCT."""
 
+import math
 from dataclasses import dataclass
-from typing import Literal, Self, TypeAlias
+from functools import lru_cache
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
 
 from spkframe.arrays import Floats
 
@@ -17,6 +20,7 @@ SILENCE = 1e-30
 """The power given to digital silence."""
 
 _BLOCK_SAMPLES = 1 << 17
+_COSINE_SHARE = {"hamming": 0.46, "hann": 0.5, "rectangular": 0.0}
 _CORNER_HZ = {"mel": 700.0, "fant": 1000.0}
 
 
@@ -105,23 +109,30 @@ def log_band_powers(
         emphasised += samples
         samples = emphasised
     frames, size = framing.cut(samples), framing.fft_size
-    taper = {"hamming": np.hamming, "hann": np.hanning, "rectangular": np.ones}[window](
-        framing.length
-    )
-    taper = (taper * np.sqrt(2 * size / max(taper @ taper, 1))).astype(np.float32)
-    # A row each for a bin's real and imaginary part, so that the product also adds their squares.
-    weights = np.repeat((filters + RELATIVE_FLOOR).astype(np.float32), 2, axis=0)
+    taper, weights = _taper(window, framing), (filters + RELATIVE_FLOOR).astype(np.float32)
 
     powers = np.empty((len(frames), weights.shape[1]), np.float32)
     step = max(1, _BLOCK_SAMPLES // size)
     padded = np.zeros((min(step, len(frames)), size), np.float32)
-    spectra = np.empty((len(padded), size // 2 + 1), np.complex64)
+    spectra: NDArray[Any] = np.empty((len(padded), len(weights)), np.complex64)
     for start in range(0, len(frames), step):
         block = frames[start : start + step]
         count = len(block)
         np.multiply(block, taper, out=padded[:count, : framing.length])
         # Unless it scales the result, numpy transforms in float64.
-        parts = np.fft.rfft(padded[:count], norm="forward", out=spectra[:count]).view(np.float32)
-        np.matmul(np.square(parts, out=parts), weights, out=powers[start : start + count])
+        spectrum = np.fft.rfft(padded[:count], norm="forward", out=spectra[:count])
+        parts = spectrum.view(np.float32).reshape(-1)
+        np.square(parts, out=parts)
+        power = (parts[::2] + parts[1::2]).reshape(count, -1)
+        np.matmul(power, weights, out=powers[start : start + count])
     powers += SILENCE
     return np.log(powers, out=powers)
+
+
+@lru_cache(maxsize=32)
+def _taper(window: Window, framing: Framing) -> Floats:
+    """[sample] the window, scaled so that the one-sided power spectrum sums to the mean power."""
+    taper = 1 - _COSINE_SHARE[window] * (1 + np.cos(np.linspace(0, 2 * np.pi, framing.length)))
+    scale = math.sqrt(2 * framing.fft_size / max(float(taper @ taper), 1))
+    scaled: Floats = (taper * scale).astype(np.float32)
+    return scaled
