@@ -1,5 +1,6 @@
 """A table with a row for each utterance, as a spreadsheet saves it."""
 
+import csv
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -8,7 +9,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from spkframe.audio import AudioFile, is_audio
-from spkframe.lists import DELIMITERS, column_key, composed, is_trial_list, open_text, split_rows
+from spkframe.lists import (
+    DELIMITERS,
+    column_key,
+    composed,
+    is_trial_list,
+    open_text,
+    split_rows,
+    trimmed,
+)
 from spkframe.plugin import Corpus, CorpusFormat, SpkframeError, Utterance, suggest
 from spkframe_corpora.files import SEXES, Sex, corpus_name, locate, numbered_lines
 from spkframe_corpora.split import ROLES
@@ -106,27 +115,21 @@ def _read_rows(path: Path, problems: list[str]) -> tuple[_Header, dict[int, dict
         )
     _check_titles(path, header)
     rows = {}
-    for number, line in _records(lines[header.at + 1 :], header.delimiter):
-        try:
-            [cells] = split_rows([line], header.delimiter)
-        except SpkframeError as error:
-            problems.append(f"{path}, line {number}: {error}")
-            continue
+    for number, cells in _records(path, lines[header.at + 1 :], header.delimiter):
         row = {
             column: cell
             for column, cell in zip(header.columns, cells, strict=False)
             if column and cell and (column in ("path", "speaker") or cell.lower() not in NO_VALUE)
         }
-        is_comment = line.startswith("#") and (
-            line[1:2] == " " or not is_audio(row.get("path", ""))
-        )
-        if not cells or cells == header.titles or is_comment:
+        if not cells or cells == header.titles or _is_comment(cells, row):
             continue
         if len(cells) > len(header.titles):
             problems.append(
                 f"{path}, line {number}: {len(cells)} cells under {len(header.titles)} titles. "
                 "Put quotes round a cell that contains the separator."
             )
+        elif any("\n" in cell for cell in row.values()):
+            problems.append(f"{path}, line {number}: a cell has a line break. Check its quotes.")
         elif missing := [column for column in ("path", "speaker") if column not in row]:
             problems.append(f"{path}, line {number}: no {missing[0]}. Fill it in, or drop the row.")
         else:
@@ -134,21 +137,26 @@ def _read_rows(path: Path, problems: list[str]) -> tuple[_Header, dict[int, dict
     return header, rows
 
 
-def _records(lines: list[tuple[int, str]], delimiter: str | None) -> Iterator[tuple[int, str]]:
-    """Joins the lines of a row in which a quoted cell, such as a note, has line breaks."""
-    gap = re.escape(delimiter or " ")
-    opens = re.compile(rf'(?:^|{gap}) *"(?:[^"]|"")*$')
-    remaining = iter(lines)
-    for number, line in remaining:
-        parts = [line]
-        if line.count('"') % 2 and opens.search(line):
-            for _, more in remaining:
-                parts.append(more)
-                if more.count('"') % 2:
-                    break
-            else:
-                raise SpkframeError(f"line {number}: a quote is never closed. Close or remove it.")
-        yield number, " ".join(parts)
+def _records(
+    path: Path, lines: list[tuple[int, str]], delimiter: str | None
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row's first line and its cells. A quoted cell, such as a note, may have line breaks."""
+    texts = (f"{line.strip(' ') if delimiter else ' '.join(line.split())}\n" for _, line in lines)
+    reader = csv.reader(texts, delimiter=delimiter or " ", skipinitialspace=True, strict=True)
+    while reader.line_num < len(lines):
+        number = lines[reader.line_num][0]
+        try:
+            yield number, trimmed(next(reader))
+        except csv.Error as error:
+            raise SpkframeError(
+                f"{path}, line {number}: a quote is never closed, or is followed by more text "
+                f"({error}). Quote whole cells only."
+            ) from None
+
+
+def _is_comment(cells: list[str], row: dict[str, str]) -> bool:
+    """A file's or a speaker's name may start with # too."""
+    return cells[0].startswith("#") and not is_audio(row.get("path", ""))
 
 
 def _check_titles(path: Path, header: _Header) -> None:

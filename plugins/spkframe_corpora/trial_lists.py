@@ -14,6 +14,8 @@ from spkframe_corpora.pairing import ANONYMOUS, paired
 from spkframe_corpora.pool import Pool
 from spkframe_corpora.split import TRIAL_NAMES, with_other_speakers
 
+NIST_FOLDERS = ("train", "trials", "keys")
+
 
 class TrialList(CorpusFormat):
     """A list of pairs of files, as VoxCeleb's, or a folder with one named `trials`.
@@ -56,12 +58,12 @@ class NistLists(CorpusFormat):
     def recognises(self, location: str) -> bool:
         path = Path(location)
         if path.is_file():
-            return _is_key_or_index(path) and bool(_lists(path.parent, ".trn"))
+            return _is_key_or_index(path) and bool(_lists(_root_of(path), ".trn"))
         return path.is_dir() and bool(_lists(path, ".trn"))
 
     def load(self, location: str) -> Corpus:
         given = Path(location)
-        root = given if given.is_dir() else given.parent
+        root = given if given.is_dir() else _root_of(given)
         problems: list[str] = []
         key, index = _key_and_index(root, given)
         models = _read_models(_lists(root, ".trn"), problems)
@@ -88,9 +90,14 @@ def _pool(root: Path, problems: list[str]) -> Pool:
     )
 
 
+def _root_of(listing: Path) -> Path:
+    folder = listing.absolute().parent
+    return folder.parent if folder.name.lower() in NIST_FOLDERS else listing.parent
+
+
 def _lists(root: Path, suffix: str) -> list[Path]:
     """In the folder itself, or in the sub-folders where NIST's discs keep them."""
-    folders = [root, *filter(None, (child(root, name) for name in ("train", "trials", "keys")))]
+    folders = [root, *filter(None, (child(root, name) for name in NIST_FOLDERS))]
     paths = (each / entry.name for each in folders if each.is_dir() for entry in children(each))
     return [path for path in paths if path.name.lower().endswith(suffix) and path.is_file()]
 
@@ -108,9 +115,9 @@ def _is_key_or_index(path: Path) -> bool:
 
 def _key_and_index(root: Path, given: Path) -> tuple[Path, Path | None]:
     keys, indexes = list(filter(_is_key, _lists(root, ""))), _lists(root, ".ndx")
-    if given in keys:
+    if given.is_file() and _is_key(given):
         return given, None
-    if given in indexes:
+    if given.is_file() and given.suffix.lower() == ".ndx":
         indexes = [given]
         keys = [key for key in keys if key.stem == given.stem] or keys
     if not keys:

@@ -89,7 +89,7 @@ class _Sampled(Recording):
                 if header.samples is None:
                     header = replace(header, samples=sum(map(len, self._checked(header, 0, None))))
                 if not header.samples:
-                    raise AudioError("empty: it holds no samples.")
+                    raise AudioError("empty or truncated: it holds no samples.")
                 _check_length(header.samples, header.rate)
             vars(self)["_known_header"] = header
         return header
@@ -139,13 +139,16 @@ class AudioFile(_Sampled):
 
     def __init__(self, path: str | os.PathLike[str], channel: int | None = None) -> None:
         # Absolute, so that it names the same file in a worker that started in another folder.
-        vars(self).update(path=Path(path).absolute(), channel=channel, _given=os.fspath(path))
+        absolute = (path if isinstance(path, Path) else Path(path)).absolute()
+        vars(self).update(path=absolute, channel=channel, _given=os.fspath(path))
 
     def __str__(self) -> str:
         side = "" if self.channel is None else f" (channel {self.channel + 1})"
         return f"{vars(self)['_given']}{side}"
 
     def _open(self) -> BinaryIO:
+        if "\0" in str(self.path):
+            raise FileNotFoundError
         status = self.path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise AudioError("not audio: it is a folder, a pipe or a device. Give a file.")

@@ -1,7 +1,7 @@
 """Trial lists and score files, and the text handling that every list shares."""
 
 from spkframe.lists.scores import read_scores
-from spkframe.lists.text import DELIMITERS, column_key, composed, open_text, split_rows
+from spkframe.lists.text import DELIMITERS, column_key, composed, open_text, split_rows, trimmed
 from spkframe.lists.trials import is_trial_list, read_trials, segment_and_side
 from spkframe.lists.write import write_scores, write_trials
 
@@ -15,6 +15,7 @@ __all__ = [
     "read_trials",
     "segment_and_side",
     "split_rows",
+    "trimmed",
     "write_scores",
     "write_trials",
 ]

@@ -1,5 +1,6 @@
 """Works out which column of a trial list or score file is which, from its first lines."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -70,7 +71,9 @@ def find_layout(lines: Sequence[str], forms: Sequence[str]) -> Layout | None:
     """
     sample = [line for line in lines if line.strip()][:SAMPLE_LINES]
     best, most_fitting = None, 0
-    for delimiter in DELIMITERS:
+    # On a tie, the commas in `a, b, target` are separators, but those in `1,a b,c 0.5` are not.
+    is_punctuated = any(re.search(r"[,;|]\s", line) for line in sample)
+    for delimiter in DELIMITERS if is_punctuated else dict.fromkeys(("\t", None, *DELIMITERS)):
         rows = split_rows(sample, delimiter)
         layouts = list(_from_headers(rows, delimiter, _from_form(forms[0], delimiter).columns))
         # A header is believed even if some rows contradict it: those are then reported.

@@ -52,7 +52,7 @@ def _not_utf8(path: Path) -> SpkframeError:
 
 
 def split_rows(lines: Iterable[str], delimiter: str | None) -> list[list[str]]:
-    """Each line's cells, without the space round them or the empty ones at its end."""
+    """Each line's cells, trimmed."""
     if delimiter is None:
         return list(map(str.split, lines))
     return [_cells(line, delimiter) for line in lines]
@@ -61,10 +61,13 @@ def split_rows(lines: Iterable[str], delimiter: str | None) -> list[list[str]]:
 def _cells(line: str, delimiter: str) -> list[str]:
     if '"' in line:
         # A line at a time, so that a stray quote cannot swallow the rows below it.
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    else:
-        cells = line.split(delimiter)
-    cells = list(map(str.strip, cells))
+        return trimmed(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+    return trimmed(line.split(delimiter))
+
+
+def trimmed(row: Iterable[str]) -> list[str]:
+    """Without the space round each cell, or the empty cells at the end."""
+    cells = list(map(str.strip, row))
     while cells and not cells[-1]:
         cells.pop()
     return cells

@@ -1,8 +1,10 @@
 """Writes trial lists and score files, whole or not at all, a block of lines at a time."""
 
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,8 +47,5 @@ def _fields(names: Iterable[str]) -> NDArray[np.object_]:
 
 
 def _field(name: str) -> str:
-    """Also escapes what a reader would take for a comment, a quoted name or a byte-order mark."""
-    field = list_name(name)
-    if field == "#" or field.startswith(('"', "\ufeff")):
-        return "".join(f"%{byte:02X}" for byte in field[0].encode()) + field[1:]
-    return field
+    """Also escapes what would pass for a comment, a quote, a byte-order mark or a separator."""
+    return re.sub(r'^#$|^["\ufeff]|[,;|]$', lambda match: quote(match[0]), list_name(name))
