@@ -2,6 +2,8 @@
 
 from spkframe.plugin import ScoreNormalizer, hookimpl
 from spkframe_normalization.background import AllOthers, FixedCohort, TopBottomN, TopN
+from spkframe_normalization.calibration import Calibrate
+from spkframe_normalization.standard import AsNorm, SNorm, TNorm, ZNorm
 
 
 @hookimpl
@@ -11,4 +13,9 @@ def register_normalizers() -> list[type[ScoreNormalizer]]:
         FixedCohort,
         TopN,
         TopBottomN,
+        ZNorm,
+        TNorm,
+        SNorm,
+        AsNorm,
+        Calibrate,
     ]

@@ -1,5 +1,6 @@
 """Numerical code that several families of methods share. It needs only numpy and its BLAS."""
 
+from spkframe.numerics.chunks import embed_chunks, split_chunks
 from spkframe.numerics.codebooks import CodebookScorer, binary_split, kmeans, nearest
 from spkframe.numerics.em import (
     Statistics,
@@ -32,6 +33,7 @@ __all__ = [
     "Window",
     "binary_split",
     "dct_matrix",
+    "embed_chunks",
     "expand",
     "fit_mixture",
     "fit_mixtures",
@@ -44,6 +46,7 @@ __all__ = [
     "nearest",
     "posteriors",
     "ridge",
+    "split_chunks",
     "statistics",
     "triangular_filters",
 ]

@@ -1,0 +1,149 @@
+"""Audio to audio: noise, rooms and microphones, to augment the background or to degrade tests.
+
+An option given as [low, high] is drawn anew, uniformly, for each take.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from spkframe.plugin import Audio, AudioFilter, Floats, Rng, SpkframeError, option
+
+_FILTER_SECONDS = 0.032
+_CORNER_HZ = 300.0
+_RIPPLES = 12
+_SLOPES = {"white": 0.0, "pink": 1.0, "brown": 2.0}
+_FLAT_BELOW_HZ = 100.0
+_NOISE_RIPPLE_DB = 5.0
+_FIRST_ECHO_SECONDS = 0.001
+
+
+def _check_range(name: str, values: tuple[float, ...]) -> None:
+    if len(values) not in (1, 2) or values[0] > values[-1]:
+        raise SpkframeError(f"{name} must be [value] or [low, high], not {list(values)}")
+
+
+def _draw(values: tuple[float, ...], rng: Rng) -> float:
+    return rng.uniform(values[0], values[-1])
+
+
+def _convolve(samples: Floats, response: Floats, delay: int = 0) -> Floats:
+    from scipy.signal import oaconvolve
+
+    if not len(samples):
+        return samples
+    output: Floats = oaconvolve(samples.astype(np.float32), response.astype(np.float32))
+    return output[delay : delay + len(samples)]
+
+
+def _frequencies(rate: int) -> Floats:
+    """[point] Hz, at which a filter's gain is given."""
+    return np.linspace(0, rate / 2, round(_FILTER_SECONDS * rate / 2) + 1)
+
+
+def _shape(samples: Floats, decibels: Floats) -> Floats:
+    """Through a linear-phase filter with these gains at `_frequencies`, without delay."""
+    response = np.fft.fftshift(np.fft.irfft(10 ** (decibels / 20)))
+    return _convolve(samples, response * np.hanning(len(response) + 1)[:-1], len(response) // 2)
+
+
+def _ripple(hz: Floats, deviation_db: float, rng: Rng) -> Floats:
+    """[point] dB: a random smooth curve, whose broad features are larger than its narrow ones."""
+    orders = np.arange(1, _RIPPLES + 1)
+    place = np.log1p(hz / _CORNER_HZ) / np.log1p(hz[-1] / _CORNER_HZ)
+    sizes = deviation_db * np.sqrt(2 / orders / (1 / orders).sum())
+    curve: Floats = np.cos(np.pi * np.outer(place, orders)) @ rng.normal(0, sizes)
+    return curve
+
+
+@dataclass(frozen=True)
+class Noise(AudioFilter):
+    """Adds steady Gaussian noise, at a ratio to the take's mean power, pauses included.
+
+    Pink noise falls by 3 dB an octave from 100 Hz, and brown by 6. A `random` colour has a slope
+    between white and brown, with a random ripple, for each take.
+    """
+
+    name = "noise"
+
+    snr_db: tuple[float, ...] = option(
+        (15.0, 40.0), "Signal-to-noise ratio: [value] or [low, high]", minimum=-50, maximum=200
+    )
+    color: Literal["white", "pink", "brown", "random"] = option("random", "The noise's spectrum")
+
+    def check(self) -> None:
+        _check_range("snr_db", self.snr_db)
+
+    def apply(self, audio: Audio, rng: Rng) -> Audio:
+        if not audio.samples.any():
+            return audio
+        hz = _frequencies(audio.rate)
+        falling = -10 * np.log10(np.maximum(hz / _FLAT_BELOW_HZ, 1))
+        if self.color == "random":
+            decibels = rng.uniform(0, 2) * falling + _ripple(hz, _NOISE_RIPPLE_DB, rng)
+        else:
+            decibels = _SLOPES[self.color] * falling
+        noise = _shape(rng.standard_normal(len(audio.samples), np.float32), decibels)
+        gain = np.linalg.norm(audio.samples) / np.linalg.norm(noise)
+        noise *= gain * 10 ** (-_draw(self.snr_db, rng) / 20)
+        return Audio(audio.samples + noise, audio.rate)
+
+
+@dataclass(frozen=True)
+class Reverb(AudioFilter):
+    """A simulated room: the direct sound, then echoes as Gaussian noise that dies away.
+
+    The response has unit energy, so the level stays about the same. The tail past the end of the
+    take is dropped.
+    """
+
+    name = "reverb"
+
+    rt60: tuple[float, ...] = option(
+        (0.1, 0.6), "Seconds to fall by 60 dB: [value] or [low, high]", minimum=0.01, maximum=10
+    )
+    direct_db: tuple[float, ...] = option(
+        (0.0, 15.0), "Direct sound over echoes: [value] or [low, high]", minimum=-50, maximum=100
+    )
+
+    def check(self) -> None:
+        _check_range("rt60", self.rt60)
+        _check_range("direct_db", self.direct_db)
+
+    def apply(self, audio: Audio, rng: Rng) -> Audio:
+        length = round(_draw(self.rt60, rng) * audio.rate)
+        response = rng.standard_normal(length) * np.logspace(0, -3, length)
+        response[: max(1, round(_FIRST_ECHO_SECONDS * audio.rate))] = 0
+        response[0] = np.linalg.norm(response) * 10 ** (_draw(self.direct_db, rng) / 20)
+        return Audio(_convolve(audio.samples, response / np.linalg.norm(response)), audio.rate)
+
+
+@dataclass(frozen=True)
+class Microphone(AudioFilter):
+    """A change of channel: a random, smooth frequency response for each take."""
+
+    name = "microphone"
+
+    deviation_db: float = option(4.0, "The gain's standard deviation", minimum=0, maximum=30)
+
+    def apply(self, audio: Audio, rng: Rng) -> Audio:
+        decibels = _ripple(_frequencies(audio.rate), self.deviation_db, rng)
+        return Audio(_shape(audio.samples, decibels), audio.rate)
+
+
+@dataclass(frozen=True)
+class Degrade(AudioFilter):
+    """Several audio filters in turn, so that one entry of `augment` can apply them all."""
+
+    name = "degrade"
+
+    filters: tuple[AudioFilter, ...] = option(
+        (Microphone(), Reverb(), Noise()), "The filters, in order"
+    )
+
+    def apply(self, audio: Audio, rng: Rng) -> Audio:
+        for step in self.filters:
+            if step.enabled:
+                audio = step.apply(audio, rng)
+        return audio

@@ -1,0 +1,37 @@
+"""From frames to embeddings: one vector for each chunk of speech."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from spkframe.arrays import Floats
+from spkframe.frames import Channels, Frames
+
+_CHUNKS_AT_ONCE = 32
+
+
+def split_chunks(values: Floats, size: int) -> list[Floats]:
+    """Equal runs of about `size` rows: from 3/4 to 3/2 of it, unless there are fewer in all."""
+    return np.array_split(values, max(1, round(len(values) / size)))
+
+
+def embed_chunks(frames: Frames, size: int, embed: Callable[[Sequence[Floats]], Floats]) -> Frames:
+    """One row for each chunk of about `size` frames, with the time that the chunk covers.
+
+    `embed` turns a few chunks, each [frame, channel], into [chunk, dimension].
+    """
+    chunks = split_chunks(frames.values, size)
+    groups = range(0, len(chunks), _CHUNKS_AT_ONCE)
+    values = np.concatenate(
+        [embed(chunks[first : first + _CHUNKS_AT_ONCE]) for first in groups], dtype=np.float32
+    )
+    lengths = np.array([len(chunk) for chunk in chunks])
+    starts = np.cumsum(lengths) - lengths
+    power = np.add.reduceat(10 ** (frames.energy.astype(np.float64) / 10), starts) / lengths
+    return Frames(
+        values,
+        Channels.spanning("embedding", values.shape[1], *frames.channels.band),
+        np.column_stack([frames.times[starts, 0], frames.times[starts + lengths - 1, 1]]),
+        (10 * np.log10(power)).astype(np.float32),
+        takes=frames.takes[starts],
+    )
