@@ -4,28 +4,20 @@ To train on more speech than fits in memory, add up `statistics(mixture, batch)`
 pass the total to `maximize`, and repeat.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from spkframe.arrays import Floats, Rng
+from spkframe.arrays import Floats, Ints, Rng
 from spkframe.numerics.codebooks import kmeans, nearest
-from spkframe.numerics.densities import CEILING, UNDERFLOW, densities, in_float_bits
-from spkframe.numerics.gaussians import (
-    Mixture,
-    NaturalParameters,
-    expand,
-    natural_parameters,
-    ridge,
-    term_count,
-)
+from spkframe.numerics.expectation import Expectation
+from spkframe.numerics.gaussians import Mixture, natural_parameters, ridge, term_count
 
-_BLOCK_VALUES = 1 << 17
-_BLOCK_FRAMES = 512
 _EMPTY = 1e-6
-_KMEANS_ITERATIONS = 3
+_KMEANS_ITERATIONS = 2
+_MOST_KEPT_TERMS = 1 << 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,21 +45,16 @@ class Statistics:
 def statistics(mixture: Mixture, values: Floats) -> Statistics:
     """The E-step on `values` [frame, channel]."""
     centre = mixture.centre
-    moments, total = _expect(natural_parameters(mixture, centre), values, centre, mixture.full)
+    step = Expectation(values, centre, mixture.full, len(mixture))
+    moments, total = step.moments(natural_parameters(mixture, centre))
     return _unpack(moments, centre, mixture.full, total)
 
 
 def posteriors(mixture: Mixture, values: Floats) -> Floats:
     """[component, frame] float32: the probability that each component gave each frame."""
     centre = mixture.centre
-    shares = np.empty((len(mixture), len(values)), np.float32)
-    start = 0
-    for _, block, totals, _ in _blocks(
-        natural_parameters(mixture, centre), values, centre, mixture.full
-    ):
-        np.divide(block, totals, out=shares[:, start : start + len(totals)])
-        start += len(totals)
-    return shares
+    step = Expectation(values, centre, mixture.full, len(mixture))
+    return step.posteriors(natural_parameters(mixture, centre))
 
 
 def maximize(totals: Statistics, regularization: float = 0.01) -> Mixture:
@@ -118,22 +105,20 @@ def fit_mixtures(
     sizes = [min(size, len(part)) for part, size in zip(parts, sizes, strict=True)]
     spans = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
     centre = sum(part.sum(axis=0, dtype=np.float64) for part in parts) / sum(map(len, parts))
-    # Channel by channel in memory, which is how each E-step reads it.
+    # Channel by channel in memory, which is how they are read.
     parts = [np.asfortranarray(part - centre, np.float32) for part in parts]
     origin = np.zeros(parts[0].shape[1], np.float32)
+    keep = sum(map(len, parts)) * term_count(len(origin), full) <= _MOST_KEPT_TERMS
+    steps, moments = [], []
+    for part, size in zip(parts, sizes, strict=True):
+        steps.append(Expectation(part, origin, full, size, keep))
+        moments.append(steps[-1].hard_moments(_first_cells(part, size, rng), size))
 
-    def update(moments: list[Floats]) -> Mixture:
-        return maximize(_unpack(np.concatenate(moments), origin, full, 0), regularization)
-
-    joint = update([_cluster(*each, rng, full) for each in zip(parts, sizes, strict=True)])
+    joint = maximize(_unpack(np.concatenate(moments), origin, full, 0), regularization)
     for _ in range(iterations if max(sizes) > 1 else 0):
         natural = natural_parameters(joint, origin)
-        joint = update(
-            [
-                _expect(natural[span], part, origin, full)[0]
-                for part, span in zip(parts, spans, strict=True)
-            ]
-        )
+        moments = [step.moments(natural[span])[0] for step, span in zip(steps, spans, strict=True)]
+        joint = maximize(_unpack(np.concatenate(moments), origin, full, 0), regularization)
     weights, means = joint.weights, joint.means + centre
     return [
         Mixture(weights[span] / weights[span].sum(), means[span], joint.covariances[span])
@@ -141,51 +126,10 @@ def fit_mixtures(
     ]
 
 
-def _cluster(values: Floats, size: int, rng: Rng, full: bool) -> Floats:
-    """[cell, term] sums of the expanded frames in each cell of a brief k-means."""
+def _first_cells(values: Floats, size: int, rng: Rng) -> Ints:
+    """[frame] cells from a brief k-means that starts at random frames."""
     start = values[rng.choice(len(values), size, replace=False)]
-    cells = nearest(values, kmeans(values, start, _KMEANS_ITERATIONS))
-    origin = np.zeros(values.shape[1])
-    moments = np.zeros((size, term_count(len(origin), full)))
-    for first in range(0, len(values), _BLOCK_FRAMES):
-        span = slice(first, first + _BLOCK_FRAMES)
-        members = cells[span] == np.arange(size)[:, None]
-        moments += members.astype(np.float64) @ expand(values[span], origin, full, np.float64).T
-    return moments
-
-
-def _blocks(
-    natural: NaturalParameters, values: Floats, centre: Floats, full: bool
-) -> Iterator[tuple[Floats, Floats, Floats, float]]:
-    """For each block of frames: terms, scaled densities, their sums, and the log-likelihood."""
-    shift = float(natural.peaks.max()) - CEILING
-    bit_rows = in_float_bits(natural.rows, shift).astype(natural.dtype)
-    step = max(_BLOCK_FRAMES, _BLOCK_VALUES // max(bit_rows.shape))
-    work = np.empty((2, len(bit_rows) * min(step, len(values))), np.float32)
-    ones = np.ones(len(bit_rows), np.float32)
-    for start in range(0, len(values), step):
-        terms = expand(values[start : start + step], centre, full, natural.dtype)
-        block = densities(bit_rows, terms, work)
-        totals, shifts = ones @ block, shift * block.shape[1]
-        lost = totals < UNDERFLOW * terms.max()  # so that terms / totals cannot overflow either
-        if lost.any():
-            exact = natural.rows @ terms[:, lost]
-            top = exact.max(axis=0)
-            block[:, lost] = np.exp(np.maximum(exact - top, -CEILING))
-            totals, shifts = ones @ block, shifts + float((top - shift).sum())
-        yield terms, block, totals, shifts + float(np.log(totals).sum(dtype=np.float64))
-
-
-def _expect(
-    natural: NaturalParameters, values: Floats, centre: Floats, full: bool
-) -> tuple[Floats, float]:
-    """[component, term] the terms' sums, weighted by posteriors; and the log-likelihood."""
-    moments, total = np.zeros_like(natural.rows), 0.0
-    for terms, block, totals, log_likelihood in _blocks(natural, values, centre, full):
-        terms *= 1 / totals
-        moments += block @ terms.T
-        total += log_likelihood
-    return moments, total
+    return nearest(values, kmeans(values, start, _KMEANS_ITERATIONS))
 
 
 def _unpack(moments: Floats, centre: Floats, full: bool, log_likelihood: float) -> Statistics:
