@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from spkframe.api import load_run as load_run
     from spkframe.api import run_recipe as run_recipe
     from spkframe.audio import AudioArray as AudioArray
+    from spkframe.cache import cache_sizes as cache_sizes
+    from spkframe.cache import clear_cache as clear_cache
+    from spkframe.catalogue import list_steps as list_steps
     from spkframe.corpus import Corpus as Corpus
     from spkframe.corpus import Utterance as Utterance
     from spkframe.errors import AudioError as AudioError
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from spkframe.registry import load_plugin as load_plugin
     from spkframe.report import Report as Report
     from spkframe.results import Costs as Costs
+    from spkframe.scaffold import new_plugin as new_plugin
 
 # Names load on first use, so that `spkframe --help` imports no numerical library.
 _MODULES = {
@@ -27,6 +31,10 @@ _MODULES = {
     "load_run": "api",
     "run_recipe": "api",
     "AudioArray": "audio",
+    "cache_sizes": "cache",
+    "clear_cache": "cache",
+    "list_steps": "catalogue",
+    "new_plugin": "scaffold",
     "Corpus": "corpus",
     "Utterance": "corpus",
     "AudioError": "errors",

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -44,7 +44,7 @@ class Chart:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Chart":
         series = (Series(s["label"], tuple(s["x"]), tuple(s["y"])) for s in fields["series"])
-        return cls(**fields | {"series": tuple(series)})
+        return replace(cls(**fields), series=tuple(series))
 
 
 @dataclass(frozen=True, eq=False)

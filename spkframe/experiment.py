@@ -17,7 +17,6 @@ from spkframe.engine.inspection import charts, facts_and_notes
 from spkframe.engine.sharing import decode_once, extract_shared_prefixes
 from spkframe.engine.sources import package_key
 from spkframe.engine.speech import Material, View
-from spkframe.errors import SpkframeError
 from spkframe.recipe import Condition, Entry, Recipe
 from spkframe.results import Experiment, Result
 from spkframe.system import Pipeline, System, learns_from, pipelines
@@ -111,10 +110,7 @@ def _result(
     if not trials.is_matrix and needs_matrix(system):
         values = values[trials.model, trials.test]
         notes.append("Scores depend on the other models, so every model met every test.")
-    if (failed := np.isnan(values)).all():
-        cause = next(iter(scored.failures.values()))
-        raise SpkframeError(f"'{entry.name}' could score no trial. For example: {cause}.")
-    if failed.any():
+    if (failed := np.isnan(values)).any():
         values = np.where(failed, np.float32(-np.inf), values)
     drawn = [
         chart

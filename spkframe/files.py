@@ -1,5 +1,6 @@
 """Writing that survives a crash, and names that stay text in a file system."""
 
+import hashlib
 import os
 import re
 import secrets
@@ -10,6 +11,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 PARTIAL_SUFFIX = ".spkframe-partial"
+MAX_NAME_BYTES = 200
 
 
 @contextmanager
@@ -41,8 +43,12 @@ def list_name(name: str) -> str:
 
 
 def file_name(name: str) -> str:
-    """`name` as one path component, valid on every platform. `unquote` undoes it."""
-    return re.sub(r'[\\:*?"<>|]|^\.|\.$', _escape, list_name(name))
+    """`name` as one path component, valid on every platform. `unquote` undoes it, if it fits."""
+    escaped = re.sub(r'[\\:*?"<>|]|^\.|\.$', _escape, list_name(name))
+    if len(data := escaped.encode()) <= MAX_NAME_BYTES:
+        return escaped
+    start = data[: MAX_NAME_BYTES - 17].decode(errors="ignore")
+    return f"{start}~{hashlib.sha256(data).hexdigest()[:16]}"
 
 
 def cache_folder(chosen: str | Path | None = None) -> Path:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from spkframe.engine.decoding import Decoder
 from spkframe.engine.store import Store
 from spkframe.engine.takes import read_takes
 from spkframe.errors import AudioError, SpkframeError
@@ -70,4 +71,4 @@ def _intervals(excerpts: Sequence[Excerpt]) -> Iterator[tuple[str, float, float,
 
 def _has_sound(test: Excerpt) -> bool:
     """Two silent or broken files may be identical. They fail later, and leak nothing."""
-    return any(read_takes(Store(), test, 8_000, lambda span, error: None))
+    return any(read_takes(Decoder(Store()), test, 8_000, lambda span, error: None))

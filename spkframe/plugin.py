@@ -4,6 +4,7 @@ from spkframe.analysis import Analysis, Chart, Inspection, ScoredTest, Series
 from spkframe.arrays import Arrays, Bools, Floats, Ints, Rng, nest, unnest
 from spkframe.corpus import Corpus, CorpusFormat, Role, Utterance
 from spkframe.errors import AudioError, NotOffered, SpkframeError, suggest
+from spkframe.files import cache_folder
 from spkframe.frames import PHONE_CLASSES, UNLABELLED, Audio, Channels, Frames
 from spkframe.hookspecs import hookimpl
 from spkframe.options import option, required
@@ -94,6 +95,7 @@ __all__ = [
     "TuningFrames",
     "Use",
     "Utterance",
+    "cache_folder",
     "hookimpl",
     "nest",
     "option",

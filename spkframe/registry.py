@@ -100,6 +100,7 @@ def _import_file(path: Path) -> ModuleType:
     if spec is None:
         raise ValueError("a plugin file's name must end in .py")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.parent))  # It may import the files beside it, as a script does.
     # Compiled from the source, because cached bytecode misses an edit made within a second.
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module
@@ -113,11 +114,11 @@ def _offered(module: object, plugin: str) -> Iterator[type[Any]]:
     for kind, hook in HOOKS.items():
         for classes in getattr(manager.hook, hook)():
             for cls in classes:
-                _check_class(cls, kind, hook)
+                check_class(cls, kind, hook)
                 yield cls
 
 
-def _check_class(cls: Any, kind: str, hook: str) -> None:
+def check_class(cls: Any, kind: str, hook: str) -> None:
     if not isinstance(cls, type) or getattr(cls, "kind", None) != kind:
         raise TypeError(f"{hook} must return classes of the kind '{kind}', but gave {cls!r}")
     name = getattr(cls, "name", None)

@@ -27,6 +27,7 @@ for command in (
     experiments.evaluate,
     corpus.corpus,
     plugins.plugins,
+    plugins.new_plugin,
     cache.cache,
 ):
     app.command()(command)

@@ -1,6 +1,7 @@
 """`plugins` and `new-plugin`."""
 
 import json
+import shlex
 from dataclasses import asdict
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
@@ -29,6 +30,17 @@ def plugins(
         _show_one(steps[0])
     else:
         _show_all(steps)
+
+
+def new_plugin(
+    name: Annotated[str, typer.Argument(help="The folder to create, such as my_model.")],
+) -> None:
+    """Start a plugin: a package with a model, a recipe and tests."""
+    from spkframe.scaffold import new_plugin
+
+    folder = shlex.quote(str(new_plugin(name)))
+    print(f"Created {folder}. Next:\n")
+    print(f"  cd {folder}\n  pip install -e '.[test]'\n  spkframe recipe recipe.toml\n  pytest")
 
 
 def _default(option: "OptionInfo") -> str:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
-from spkframe.arrays import Floats
+from spkframe.arrays import Floats, Ints
 from spkframe.engine.hashing import digest
 from spkframe.engine.store import Store
+from spkframe.frames import PHONE_CLASSES, UNLABELLED
 from spkframe.hdf5 import Document
 from spkframe.recording import Recording
 
@@ -17,27 +18,55 @@ PIECE_SECONDS = 120
 DECODER_VERSION = 1
 
 
-def read(
-    store: Store, recording: Recording, intervals: Sequence[tuple[float, float]], rate: int
-) -> Iterator[Floats]:
-    """As `Recording.read`."""
-    if recording.seekable or store.folder is None:
-        yield from recording.read(intervals, rate)
-        return
+class Decoder:
+    """Remembers the last little that it read, as neighbouring excerpts often share a recording."""
 
-    @lru_cache(maxsize=2)
-    def piece(index: int) -> Floats:
-        key = _key(recording, rate, index)
-        if (document := store.load("audio", key)) is not None:
-            return document.arrays["samples"]
-        return decode(store, recording, rate, wanted=index)
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._piece = lru_cache(maxsize=2)(partial(_piece, store))
+        self._track = lru_cache(maxsize=4)(_phone_track)
 
-    size, count = PIECE_SECONDS * rate, _piece_count(recording)
-    for start, end in intervals:
-        first, last = round(start * rate), round(end * rate)
-        indices = range(first // size, min(math.ceil(last / size), count))
-        parts = [piece(i)[max(first - i * size, 0) : last - i * size] for i in indices]
-        yield np.concatenate(parts) if parts else np.empty(0, np.float32)
+    def read(
+        self, recording: Recording, intervals: Sequence[tuple[float, float]], rate: int
+    ) -> Iterator[Floats]:
+        """As `Recording.read`."""
+        if recording.seekable or self._store.folder is None:
+            yield from recording.read(intervals, rate)
+            return
+        size, count = PIECE_SECONDS * rate, _piece_count(recording)
+        for start, end in intervals:
+            first, last = round(start * rate), round(end * rate)
+            parts = [
+                self._piece(recording, rate, index)[
+                    max(first - index * size, 0) : last - index * size
+                ]
+                for index in range(first // size, min(math.ceil(last / size), count))
+            ]
+            yield np.concatenate(parts) if parts else np.empty(0, np.float32)
+
+    def phones(self, recording: Recording, times: Floats) -> Ints:
+        """[time] the phone class at each of these seconds into the recording."""
+        starts, ends, classes = self._track(recording)
+        index = np.searchsorted(starts, times, side="right") - 1
+        return np.where(times < ends[index], classes[index], np.int8(UNLABELLED))
+
+
+def _phone_track(recording: Recording) -> tuple[Floats, Floats, Ints]:
+    """Starts, ends and classes, after an empty phone that comes before any time."""
+    phones = recording.phones()
+    return (
+        np.array([-np.inf, *(phone.start for phone in phones)]),
+        np.array([-np.inf, *(phone.end for phone in phones)]),
+        np.array(
+            [UNLABELLED, *(PHONE_CLASSES.index(each.phone_class) for each in phones)], np.int8
+        ),
+    )
+
+
+def _piece(store: Store, recording: Recording, rate: int, index: int) -> Floats:
+    if (document := store.load("audio", _key(recording, rate, index))) is not None:
+        return document.arrays["samples"]
+    return decode(store, recording, rate, wanted=index)
 
 
 def is_decoded(store: Store, recording: Recording, rate: int) -> bool:

@@ -16,6 +16,7 @@ from spkframe.engine.scoring import Pairs, score
 from spkframe.engine.speech import Material, Speech, View
 from spkframe.engine.store import Store
 from spkframe.engine.workers import Workers
+from spkframe.errors import SpkframeError
 from spkframe.scores import Cohort, CohortScores, Scores
 from spkframe.system import Pipeline, System, cohorts, pipelines
 
@@ -106,6 +107,8 @@ def _score_group(
     pairs = None if dense else Pairs(trials.model, trials.test)
     values, failures = score(group, gallery, tests, pairs, store, workers)
     failures = {**gallery.failures, **failures}
+    if failures and np.isnan(values[0]).all():
+        raise SpkframeError(f"No trial could be scored. For example: {[*failures.values()][-1]}.")
 
     numbers: dict[str, int] = {}
 

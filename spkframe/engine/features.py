@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spkframe.engine.chain import Chain
+from spkframe.engine.decoding import Decoder
 from spkframe.engine.hashing import digest
 from spkframe.engine.keys import settings_of
 from spkframe.engine.shards import Failure, Shard
@@ -75,8 +76,8 @@ class Extractor:
                 earlier = Extractor(chain.first(done), self.store, self.strict)(shard)
                 return self._continue(shard, earlier, done)
         failures: list[Failure] = []
-        frames = [self._from_audio(shard, index, failures) for index in range(len(shard.excerpts))]
-        return Batch(frames, failures)
+        decoder, indices = Decoder(self.store), range(len(shard.excerpts))
+        return Batch([self._from_audio(decoder, shard, i, failures) for i in indices], failures)
 
     def _continue(self, shard: Shard, earlier: Batch, done: int) -> Batch:
         batch = Batch([None] * len(earlier.frames), list(earlier.failures))
@@ -89,7 +90,9 @@ class Extractor:
                 batch.failures.append((index, None, str(error)))
         return batch
 
-    def _from_audio(self, shard: Shard, index: int, failures: list[Failure]) -> Frames | None:
+    def _from_audio(
+        self, decoder: Decoder, shard: Shard, index: int, failures: list[Failure]
+    ) -> Frames | None:
         excerpt, errors = shard.excerpts[index], []
 
         def failed(span: int, error: AudioError) -> None:
@@ -98,7 +101,7 @@ class Extractor:
             failures.append((index, span, str(error).removeprefix(prefix)))
 
         try:
-            takes = read_takes(self.store, excerpt, self.chain.rate, failed)
+            takes = read_takes(decoder, excerpt, self.chain.rate, failed)
             frames = self.chain.from_takes(takes, shard.identities[index])
         except AudioError as error:
             if not errors:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spkframe.engine.hashing import arrays_digest, digest, file_digest
-from spkframe.engine.sources import class_key
+from spkframe.engine.sources import source_key
 from spkframe.options import Configurable
 from spkframe.system import Fusion, System
 
@@ -34,16 +34,14 @@ def step_key(step: Configurable) -> str:
     if "_key" not in vars(step):
         options = [_option_key(getattr(step, each.name)) for each in _keyed_options(step)]
         state = arrays_digest(getattr(step, "state", {}))
-        vars(step)["_key"] = digest(class_key(type(step)), options, state)
+        vars(step)["_key"] = digest(source_key(step), options, state)
     return str(vars(step)["_key"])
 
 
 def learning_key(step: Configurable) -> str:
     """Covers all about the step that can change what it learns."""
     options = [each for each in _keyed_options(step) if each.metadata.get("refit", True)]
-    return digest(
-        class_key(type(step)), [_option_key(getattr(step, each.name)) for each in options]
-    )
+    return digest(source_key(step), [_option_key(getattr(step, each.name)) for each in options])
 
 
 def system_key(system: System, *, learning: int | None = None) -> str:

@@ -56,7 +56,7 @@ def without_failures(scores: Scores) -> tuple[Scores, tuple[Ints, ...]]:
         test,
         scores.model_speakers[models],
         {kind: cut(kind, cohort) for kind, cohort in cohorts.items()},
-        None if scores.parts is None else scores.parts[(slice(None), *where)],
+        None if scores.parts is None else np.stack([part[where] for part in scores.parts]),
     )
     return usable, where
 

@@ -17,9 +17,14 @@ COMPUTING = frozenset(
 )
 
 
+def source_key(step: object) -> str:
+    """Covers the source of the step's package, of what that imports, and of the core."""
+    cls: type = type(step)
+    return _class_key(cls)
+
+
 @cache
-def class_key(cls: type) -> str:
-    """Covers the source of the class's package, of what that imports, and of the core."""
+def _class_key(cls: type) -> str:
     packages = {base.__module__.partition(".")[0] for base in cls.__mro__}
     sources = {package: package_key(package) for package in _with_imports(packages)}
     if not hasattr(sys.modules.get(cls.__module__), "__file__"):

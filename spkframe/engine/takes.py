@@ -7,11 +7,10 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from spkframe.arrays import Floats, Ints
-from spkframe.engine import decoding
-from spkframe.engine.store import Store
+from spkframe.arrays import Floats
+from spkframe.engine.decoding import Decoder
 from spkframe.errors import AudioError
-from spkframe.frames import PHONE_CLASSES, UNLABELLED, Audio, Frames
+from spkframe.frames import Audio, Frames
 from spkframe.protocol import Excerpt, Span
 from spkframe.recording import Recording
 from spkframe.steps import Analyzer
@@ -58,6 +57,7 @@ class Take:
     offset: float
     """Seconds of the excerpt that come before it."""
     index: int
+    decoder: Decoder
 
     def frames(self, analyzer: Analyzer, filtered: Audio) -> Frames:
         """Analyse each piece of `filtered`, which is this take's audio after its filters."""
@@ -65,11 +65,12 @@ class Take:
         for piece in self.pieces:
             samples = filtered.samples[round(piece.first * scale) : round(piece.last * scale)]
             frames = analyzer.apply(Audio(samples, filtered.rate))
+            middles = (frames.times[:, 0] + frames.times[:, 1]) / 2
             parts.append(
                 replace(
                     frames,
                     times=frames.times + (self.offset + piece.first / self.audio.rate),
-                    phones=_phones(piece, frames.times),
+                    phones=self.decoder.phones(piece.recording, piece.start + middles),
                     takes=np.full(len(frames), self.index, np.int32),
                 )
             )
@@ -77,15 +78,15 @@ class Take:
 
 
 def read_takes(
-    store: Store, excerpt: Excerpt, rate: int, failed: Callable[[int, AudioError], None]
+    decoder: Decoder, excerpt: Excerpt, rate: int, failed: Callable[[int, AudioError], None]
 ) -> Iterator[Take]:
     """`failed` gets the index of each span whose recording is unusable, and the rest go on."""
     offset, index = 0.0, 0
     for group in take_groups(excerpt):
-        for stretches in _up_to_limit(_stretches(store, excerpt, group, rate, failed), rate):
+        for stretches in _up_to_limit(_stretches(decoder, excerpt, group, rate, failed), rate):
             audio, pieces = _join(stretches, rate)
             if pieces:
-                yield Take(audio, pieces, offset, index)
+                yield Take(audio, pieces, offset, index, decoder)
             offset, index = offset + audio.seconds, index + 1
 
 
@@ -100,7 +101,7 @@ def take_groups(excerpt: Excerpt) -> list[list[int]]:
 
 
 def _stretches(
-    store: Store,
+    decoder: Decoder,
     excerpt: Excerpt,
     group: list[int],
     rate: int,
@@ -116,12 +117,12 @@ def _stretches(
             passes.append([index])
     for indices in passes:
         try:
-            yield from _read_in_order(store, [spans[index] for index in indices], rate)
+            yield from _read_in_order(decoder, [spans[index] for index in indices], rate)
         except AudioError as error:
             failed(indices[0], error)
 
 
-def _read_in_order(store: Store, spans: list[Span], rate: int) -> Iterator[Stretch]:
+def _read_in_order(decoder: Decoder, spans: list[Span], rate: int) -> Iterator[Stretch]:
     recording = spans[0].recording
     if (seconds := recording.info.seconds) < MIN_RECORDING_SECONDS:
         raise AudioError(f"{recording}: too short to judge ({seconds * 1000:.0f} ms)")
@@ -134,7 +135,7 @@ def _read_in_order(store: Store, spans: list[Span], rate: int) -> Iterator[Stret
         intervals += pairwise(np.linspace(span.start, stop, count + 1).tolist())
     heard = False
     for samples, (start, _) in zip(
-        decoding.read(store, recording, intervals, rate), intervals, strict=True
+        decoder.read(recording, intervals, rate), intervals, strict=True
     ):
         sound = len(samples) > 0 and bool(np.ptp(samples) > SILENT_RANGE)
         heard |= sound
@@ -193,15 +194,3 @@ def _sounding(samples: Floats, rate: int) -> list[tuple[int, int]]:
         for before, after in pairwise(bounds)
         if after > before + 1
     ]
-
-
-def _phones(piece: Piece, times: Floats) -> Ints:
-    """[frame] the phone class at the middle of each frame."""
-    phones = piece.recording.phones()
-    if not phones:
-        return np.full(len(times), UNLABELLED, np.int8)
-    middles = piece.start + times.mean(axis=1)
-    classes = np.array([PHONE_CLASSES.index(phone.phone_class) for phone in phones], np.int8)
-    ends = np.array([phone.end for phone in phones])
-    index = np.searchsorted([phone.start for phone in phones], middles, side="right") - 1
-    return np.where((index >= 0) & (middles < ends[index]), classes[index], np.int8(UNLABELLED))

@@ -1,6 +1,7 @@
 """Recipes: read, overridden, expanded into systems and checked, all before any work."""
 
-from spkframe.recipe.plan import Condition, Entry, Recipe, load_recipe
+from spkframe.recipe.expansion import Entry
+from spkframe.recipe.plan import Condition, Recipe, load_recipe
 from spkframe.recipe.source import bundled_recipes
 
 __all__ = ["Condition", "Entry", "Recipe", "bundled_recipes", "load_recipe"]

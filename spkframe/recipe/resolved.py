@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def resolved_toml(
-    layers: Layers, conditions: Sequence["Condition"], used: set[str], **top: object
+    layers: Layers, conditions: Sequence["Condition"], used: set[str], **top: Any
 ) -> str:
     table = layers.as_table() | top
     table["costs"] = _defaults(Costs) | table.get("costs", {})

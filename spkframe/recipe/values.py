@@ -19,9 +19,11 @@ Resolve = Callable[[Setting, type[Any]], Any]
 _WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 
 
-@cache
+_type_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
+
+
 def option_types(cls: type[Configurable]) -> dict[str, Any]:
-    hints = get_type_hints(cls)
+    hints = _type_hints(cls)
     return {each.name: hints[each.name] for each in cls.options()}
 
 
@@ -72,7 +74,7 @@ def convert(setting: Setting, wanted: Any, resolve: Resolve) -> Any:
         setting.refuse(f"a recipe cannot set an option of the type {wanted}")
     accepted = {int: Integral, float: Real}.get(wanted, wanted)
     fits = isinstance(value, accepted) and isinstance(value, bool) == (wanted is bool)
-    if not fits or (isinstance(value, Real) and not abs(value) < 2**63):
+    if not fits or (isinstance(value, int | float) and not abs(value) < 2**63):
         setting.refuse(f"expected {_WANTED[wanted]}, not {value!r}")
     return wanted(value)
 

@@ -1,0 +1,102 @@
+"""A step inside a fitted system, and the assertions that the checks of each kind share."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spkframe.arrays import Arrays
+from spkframe.engine.evaluation import Engine
+from spkframe.engine.speech import Material, Speech
+from spkframe.engine.store import ENTRY
+from spkframe.errors import AudioError
+from spkframe.frames import Frames
+from spkframe.hdf5 import Document
+from spkframe.system import Pipeline
+
+T = TypeVar("T")
+
+
+class ConformanceError(AssertionError):
+    """Names the step, the rule that it broke, and how."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    engine: Engine
+    material: Material
+    system: Pipeline
+    """Fitted."""
+    index: int
+    """Of the step being checked, in `system.steps`."""
+
+    def frames(self, speech: Speech) -> list[Frames]:
+        """As they reach the step or, for a later step, the model. They are read-only."""
+        steps = min(self.index, len(self.system.frontend))
+        extract = self.engine.view(self.system, speech, steps).extractor(self.engine.store)
+        batches = [extract(shard) for shard in speech.shards]
+        return [locked(each) for batch in batches for each in batch.frames if each is not None]
+
+
+@contextmanager
+def rule(text: str) -> Iterator[None]:
+    try:
+        yield
+    except ConformanceError:
+        raise
+    except Exception as error:
+        raise ConformanceError(f"{text}: {type(error).__name__}: {error}") from error
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise AssertionError(problem)
+
+
+def require_shape(name: str, array: NDArray[Any], shape: tuple[int, ...]) -> None:
+    require(np.shape(array) == shape, f"{name} has the shape {np.shape(array)}, not {shape}")
+    require(np.isfinite(array).all(), f"{name} holds NaN or infinity")
+
+
+def require_close(first: NDArray[Any], second: NDArray[Any]) -> None:
+    """Up to float32 rounding."""
+    scale = max(float(np.abs(second).max(initial=0)), 1.0)
+    np.testing.assert_allclose(first, second, rtol=0, atol=2e-4 * scale)
+
+
+def require_equal(first: Arrays, second: Arrays) -> None:
+    require(first.keys() == second.keys(), "the arrays' names differ")
+    for name in first:
+        require(np.array_equal(first[name], second[name]), f"'{name}' differs")
+
+
+def locked(record: T) -> T:
+    """A record whose arrays are read-only, so that a step that changes its input fails."""
+    arrays = {k: v.view() for k, v in vars(record).items() if isinstance(v, np.ndarray)}
+    for array in arrays.values():
+        array.flags.writeable = False
+    return replace(record, **arrays)  # type: ignore[type-var]
+
+
+def reloaded(arrays: Arrays) -> Arrays:
+    with tempfile.TemporaryDirectory() as folder:
+        ENTRY.write(Path(folder, "arrays.h5"), Document({}, arrays), durable=False)
+        return ENTRY.read(Path(folder, "arrays.h5")).arrays
+
+
+def hard_frames(frames: Frames) -> dict[str, Frames]:
+    flat = replace(frames, values=np.zeros_like(frames.values), energy=np.full(len(frames), -200.0))
+    return {"silence": locked(flat), "one frame": frames[:1], "two frames": frames[:2]}
+
+
+def unless_refused(work: Callable[..., T], *arguments: object) -> T | None:
+    """A step may refuse hard input, if it does so with `AudioError`."""
+    try:
+        return work(*arguments)
+    except AudioError:
+        return None

@@ -1,0 +1,122 @@
+"""Puts a step in a small system, fits it, and runs the checks of its kind."""
+
+import pickle
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from spkframe.engine.evaluation import Engine, evaluate
+from spkframe.engine.fitting import Fitter
+from spkframe.engine.keys import step_key
+from spkframe.engine.speech import Material
+from spkframe.engine.store import Store
+from spkframe.engine.workers import Workers
+from spkframe.registry import HOOKS, check_class, registry
+from spkframe.steps import (
+    Analyzer,
+    AudioFilter,
+    BlockStep,
+    FrontStep,
+    Model,
+    ScoreNormalizer,
+    Scorer,
+    Step,
+)
+from spkframe.system import Pipeline
+from spkframe.testing.fixtures import PlainBands, PlainModel, PlainScorer, toy_split
+from spkframe.testing.frontends import check_frontend
+from spkframe.testing.models import check_model_and_scorer
+from spkframe.testing.rescaling import check_block_step, check_normalizer
+from spkframe.testing.rig import ConformanceError, Rig, require, require_equal, rule
+
+
+def check_step(
+    step: Step,
+    *,
+    frontend: Sequence[FrontStep] = (),
+    model: Model | None = None,
+    scorer: Scorer | None = None,
+) -> None:
+    """Raise `ConformanceError`, naming the rule, unless the step keeps the contract of its kind.
+
+    It runs on a minute of generated sound, with plain steps around it. Give the `frontend` that
+    comes before it, or the `model` or `scorer` beside it, if it needs particular ones.
+    """
+    try:
+        with rule("declaration"):
+            check_class(type(step), step.kind, HOOKS[step.kind])
+            require(not str(step.__doc__).startswith(f"{type(step).__name__}("), "no docstring")
+        _check(step, _system_around(step, frontend, model, scorer))
+    except ConformanceError as error:
+        raise ConformanceError(f"'{step.name}' breaks the rule: {error}") from error.__cause__
+
+
+def _check(step: Step, system: Pipeline) -> None:
+    index = next(index for index, each in enumerate(system.steps) if each is step)
+    material = Material(toy_split())
+    engine, second = (Engine(Store(), Workers()) for _ in range(2))
+    with rule("fit() gives the same arrays each time"):
+        fitted = Fitter(engine, material).fit(system)
+        step = fitted.steps[index]
+        require_equal(
+            Fitter(second, material).fit(system, index + 1).steps[index].state, step.state
+        )
+    rig = Rig(engine, material, fitted, index)
+    if isinstance(step, FrontStep):
+        check_frontend(step, rig)
+    elif isinstance(step, BlockStep):
+        check_block_step(step, rig)
+    elif isinstance(step, ScoreNormalizer):
+        check_normalizer(step, rig)
+    else:
+        check_model_and_scorer(rig)
+    with rule("it scores every trial in a whole system"):
+        (scored,) = evaluate(engine, [fitted], material)
+        require(np.isfinite(scored.scores.values).all(), str(scored.failures))
+    if "<locals>" not in type(step).__qualname__:
+        with rule("after use, it can still be sent to a cluster's workers"):
+            sent = pickle.loads(pickle.dumps(step))
+            require(step_key(replace(sent)) == step_key(step), "the copy differs")
+
+
+def _system_around(
+    step: Any, frontend: Sequence[FrontStep], model: Model | None, scorer: Scorer | None
+) -> Pipeline:
+    if isinstance(step, Model):
+        model = step
+    elif isinstance(step, Scorer):
+        scorer, model = step, model or _model_for(step)
+    model = model or PlainModel()
+    before = list(frontend)
+    if isinstance(step, AudioFilter):
+        before = [*before, step, PlainBands()]
+    elif isinstance(step, Analyzer):
+        before = [*before, step]
+    elif isinstance(step, FrontStep):
+        before = [*(before or [_bands_for(step)]), step]
+    return Pipeline(
+        tuple(before or [_bands_for(model)]),
+        model,
+        scorer or _scorer_for(model),
+        (step,) if isinstance(step, BlockStep) else (),
+        (step,) if isinstance(step, ScoreNormalizer) else (),
+    )
+
+
+def _bands_for(step: Step) -> PlainBands:
+    return PlainBands(label=step.needs[0]) if step.needs else PlainBands()
+
+
+def _model_for(scorer: Scorer) -> Model:
+    if scorer.needs and not PlainModel().gives() & set(scorer.needs):
+        raise ConformanceError(f"give check_step a model= that gives {' or '.join(scorer.needs)}")
+    return PlainModel()
+
+
+def _scorer_for(model: Model) -> Scorer:
+    name, scorers = model.default_scorer(), registry().subclasses(Scorer)
+    if name is not None and name not in scorers:
+        raise ConformanceError(f"its scorer '{name}' is not installed; give check_step a scorer=")
+    return PlainScorer() if name is None else scorers[name]()
