@@ -1,0 +1,47 @@
+"""Writes steps.md from the built-in steps' docstrings and options."""
+
+import json
+from itertools import groupby
+from pathlib import Path
+
+from spkframe.catalogue import OptionInfo, list_steps
+
+PAGE = Path(__file__).with_name("steps.md")
+HEADINGS = {
+    "frontend": "Frontends",
+    "selector": "Selectors",
+    "model": "Models",
+    "scorer": "Scorers",
+    "normalizer": "Normalizers",
+    "analysis": "Analyses",
+    "protocol": "Protocols",
+}
+INTRODUCTION = """# Step reference
+
+`spkframe plugins NAME` prints the same text. Every step also has `enabled`, and every step in
+`frontend` has `apply_to`; see [recipes](recipes.md#steps). `make_steps.py` writes this page."""
+
+
+def option_row(option: OptionInfo) -> str:
+    unset = "required" if option.required else "none"
+    default = unset if option.default is None else f"`{json.dumps(option.default)}`"
+    meaning = f"{option.help} ({option.type})".replace("|", "\\|")
+    return f"| `{option.name}` | {default} | {meaning} |"
+
+
+def page() -> str:
+    built_in = {path.name for path in (PAGE.parents[1] / "plugins").iterdir()}
+    steps = [step for step in list_steps() if step.plugin in built_in and step.kind in HEADINGS]
+    parts = [INTRODUCTION]
+    for kind, group in groupby(steps, lambda step: step.kind):
+        parts.append(f"## {HEADINGS[kind]}")
+        for step in group:
+            parts += [f"### `{step.name}`", step.summary, step.details]
+            if step.options:
+                header = ["| Option | Default | Meaning |", "| --- | --- | --- |"]
+                parts.append("\n".join([*header, *map(option_row, step.options)]))
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
