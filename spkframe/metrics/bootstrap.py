@@ -76,13 +76,15 @@ def measure(
         "min_dcf": estimate(exact.min_dcf(costs), drawn.min_dcf(costs), math.inf if failed else 1),
         "fa_at_10_miss": estimate(exact.fa_at_miss(0.1), _defined(drawn, drawn.fa_at_miss(0.1))),
     }
+    nontargets = int(impostors[0].sum())
+    estimates["fa_at_10_miss"] = replace(estimates["fa_at_10_miss"], trials=nontargets)
     if matrices := closed_set(trials, values):
         estimates["id_error"] = _identification(*matrices, units, weights)
     if (strangers := counts[1, STRANGER].sum(axis=1)).any():
         against = Curve(thresholds, miss, _false_alarms(weights, counts[:, STRANGER]))
         figure = curve_among(values, target, units.stranger[trials.test]).eer()
         unenrolled = estimate(figure, _defined(against, against.eer()))
-        speakers = min(unenrolled.speakers, int(np.count_nonzero(strangers)))
+        speakers = _effective_speakers(unenrolled.speakers, int(np.count_nonzero(strangers)))
         estimates["eer_unenrolled"] = replace(unenrolled, speakers=speakers)
     if calibrated:
         point = 1 + np.searchsorted(edges, threshold)
@@ -170,6 +172,13 @@ def _identification(scores: Floats, target: Bools, units: Units, weights: Floats
     taken = by_unit(units.of_model, sole_rivals(scores, target)) * models.sum() / tests.sum()
     drawn = _mean(weights, wrong[:, None], tests) + _mean(weights, taken[:, None], models)
     return _estimate(float(errors[counted].mean()), drawn[:, 0], tests)
+
+
+def _effective_speakers(enrolled: int, strangers: int) -> int:
+    """Welch's degrees of freedom plus one, if each group gives half of the variance."""
+    if min(enrolled, strangers) < 2:
+        return 1
+    return min(enrolled, 1 + int(4 / (1 / (enrolled - 1) + 1 / (strangers - 1))))
 
 
 def _estimate(value: float, drawn: Floats, sizes: Floats, ceiling: float = 1.0) -> Estimate:

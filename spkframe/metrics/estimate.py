@@ -24,7 +24,7 @@ class Estimate:
     """[resample] how each draw of speakers moves the figure; NaN where it leaves it undefined."""
     speakers: int
     trials: int
-    """How many speakers and trials it rests on, counting the scarcer kind of trial."""
+    """How many speakers and trials it rests on: targets, but for a false-alarm rate non-targets."""
     ceiling: float = 1.0
 
     @property

@@ -26,7 +26,7 @@ from spkframe.report.text import visible
 T = TypeVar("T")
 
 DPI = 130
-INK, GREY = "#1f2933", "#7b8794"
+INK, GREY = "#1f2933", "#6b7785"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4e9c", "#52606d")
 """Mostly Okabe and Ito's, which colour-blind readers can tell apart."""
 MAX_PANELS = 12
@@ -70,7 +70,7 @@ class Plot:
     @property
     def page_width(self) -> int:
         """CSS pixels at which its text is as large as a page's. A PNG's header has its width."""
-        return int.from_bytes(self.png[16:20]) * 90 // DPI
+        return int.from_bytes(self.png[16:20]) * 84 // DPI
 
 
 @contextmanager

@@ -32,20 +32,22 @@ def featured_rows(rows: Sequence[Row]) -> list[Row]:
 
 
 def histograms(result: Result) -> tuple[Floats, Floats]:
-    """Edges [bin + 1] without the far tails, and shares [targets and non-targets, bin]."""
+    """Edges [bin + 1] without the far tails, and heights up to 1 [targets and non-targets, bin]."""
     scores, target = result.scores, result.trials.target
     sample = scores.flat[:: max(1, scores.size // SAMPLE)]
     finite = [kind[np.isfinite(kind)].astype(float) for kind in (scores[target], sample)]
-    ends = [np.quantile(kind, [0.002, 0.998]) for kind in finite if len(kind)] or [np.zeros(2)]
-    low, high = float(np.min(ends)), float(np.max(ends))
-    margin = 0.05 * (high - low) or 1.0
-    bins = int(np.clip(1.3 * np.sqrt(len(finite[0])), 20, 80))
+    ends = [np.quantile(kind, [0.002, 0.5, 0.998]) for kind in finite if len(kind)] or [np.zeros(3)]
+    high = float(np.max(ends))
+    # Likelihoods of non-targets have a long low tail, which would squeeze the overlap into one bin.
+    low = min(ends[0][0], max(ends[-1][0], 2.2 * ends[-1][1] - 1.2 * high))
+    margin = 0.05 * (high - low) or max(1.0, abs(high))
+    bins = int(np.clip(1.5 * np.sqrt(len(finite[0])), 36, 80))
     edges = np.linspace(low - margin, high + margin, bins + 1)
     counts = np.zeros((2, bins))
     for block in blocks(scores):
         counts[0] += np.histogram(scores[block][target[block]], edges)[0]
         counts[1] += np.histogram(scores[block][~target[block]], edges)[0]
-    return edges, counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    return edges, counts / np.maximum(counts.max(axis=1, keepdims=True), 1)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from spkframe.report.rows import CALIBRATION_METRICS, METRICS, Row
 from spkframe.report.table import Cell, Table
-from spkframe.report.text import csv_text, latex_text, markdown_text
+from spkframe.report.text import csv_text, latex_text, markdown_text, visible
 
 
 def to_csv(rows: Sequence[Row], corpus: str, *, synthetic: bool) -> str:
@@ -63,7 +63,7 @@ def to_latex(table: Table, paragraphs: Sequence[str]) -> str:
     header, *body = (" & ".join(line) + r" \\" for line in grid)
     lines = [
         r"% Needs \usepackage{booktabs}.",
-        *(f"% {latex_text(paragraph)}" for paragraph in paragraphs),
+        *(f"% {visible(paragraph)}" for paragraph in paragraphs),
         rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in numeric)}}}",
         r"\toprule",
         header,

@@ -30,7 +30,9 @@ class Plots:
 
 def draw_plots(experiment: Experiment, rows: Sequence[Row], featured: Sequence[Row]) -> Plots:
     # A plot travels without its report, so each says what speech it is about.
-    footer = "Synthetic voices: " * experiment.synthetic + experiment.corpus
+    footer = (
+        f"Synthetic voices ({experiment.corpus})" if experiment.synthetic else experiment.corpus
+    )
     names = row_names(rows)
     with drawing.styled():
         overview = [
@@ -112,14 +114,15 @@ def _distributions(rows: Sequence[Row], names: Sequence[str], footer: str) -> Pl
         between=0.35,
     )
     for axes, row in zip(canvas.axes, rows, strict=True):
-        edges, shares = histograms(row.result)
-        for index, share in enumerate(shares):
-            axes.stairs(share, edges, fill=True, color=colour(index), alpha=0.55, linewidth=0)
+        edges, heights = histograms(row.result)
+        for index, height in enumerate(heights):
+            axes.stairs(height, edges, fill=True, color=colour(index), alpha=0.55, linewidth=0)
         axes.set(yticks=[], xlabel="Log-likelihood ratio" if row.result.calibrated else "Score")
+        axes.set_xlim(edges[0], edges[-1])
         axes.locator_params(axis="x", nbins=6)
         axes.spines["left"].set_visible(False)
     handles = [Patch(facecolor=colour(index), alpha=0.55) for index in range(2)]
-    caption = "Each kind of trial is scaled to the same area. The overlap is where errors are made."
+    caption = "Errors are made in the overlap. Peaks are scaled alike, and far tails are cut."
     return Plot("scores", "Score distributions", caption, canvas.png(handles))
 
 
@@ -128,9 +131,9 @@ def _chart(name: str, chart: Chart, system: str, footer: str) -> Plot:
     categorical = chart.style == "bars" or any(isinstance(x, str) for x in xs)
     categories = list(dict.fromkeys(xs)) if categorical else []
     ticks = [wrapped(number(category), 24) for category in categories]
-    below, slanted = drawing.category_room(ticks, 5.6)
+    below, slanted = drawing.category_room(ticks, 5.1)
     legend = [series.label for series in chart.series] if len(chart.series) > 1 else []
-    canvas = Canvas(chart.title, footer, [system], 1, (5.6, 3.2), legend, left=0.9, below=below)
+    canvas = Canvas(chart.title, footer, [system], 1, (5.1, 3.1), legend, left=0.85, below=below)
     (axes,) = canvas.axes
     handles: list[Artist] = []
     for index, series in enumerate(chart.series):
@@ -144,6 +147,8 @@ def _chart(name: str, chart: Chart, system: str, footer: str) -> Plot:
             handles += axes.plot(x, y, **drawing.pen(index), marker="o" if len(y) <= 30 else "")
     if categorical:
         drawing.set_categories(axes, ticks, slanted=slanted)
-    axes.set(xlabel=wrapped(chart.x_label, 75), ylabel=wrapped(chart.y_label, 44))
+    elif all(float(x).is_integer() for x in xs):
+        axes.locator_params(axis="x", integer=True)
+    axes.set(xlabel=wrapped(chart.x_label, 70), ylabel=wrapped(chart.y_label, 44))
     name = "-".join(filter(None, (name, drawing.slug(f"{system} {chart.title}"))))
     return Plot(name, f"{chart.title}: {system}", chart.caption, canvas.png(handles))

@@ -70,7 +70,8 @@ class Report:
         """The report's part of a run's folder: relative paths with `/`, and their contents."""
         yield "metrics.json", (json.dumps(self.as_dict(), indent=2) + "\n").encode()
         # Spreadsheets read UTF-8 only after a byte-order mark.
-        yield "table.csv", self.to_csv().encode("utf-8" if self.to_csv().isascii() else "utf-8-sig")
+        sheet = self.to_csv()
+        yield "table.csv", sheet.encode("ascii" if sheet.isascii() else "utf-8-sig")
         yield "table.md", self.to_markdown().encode()
         yield "table.tex", self.to_latex().encode()
         for plot in (*self._plots.overview, *self._plots.charts):

@@ -25,7 +25,7 @@ MAX_BANDS = 4
 class Point:
     row: Row
     axis: str
-    """The name of what is on the x axis. Options of different steps with one name share it."""
+    """The name of what is on the x axis."""
     key: str
     """The swept key that moves along that axis."""
     x: float | int | str | bool
@@ -36,7 +36,7 @@ def sweep_plots(rows: Sequence[Row], figure: Figure, footer: str) -> Iterator[Pl
     points = [_point(row, figure.x) for row in rows if row.result.sweep]
     references = [row for row in rows if not row.result.sweep]
     axes = grouped(points, lambda point: point.axis)
-    chosen = _last_word(figure.x) if figure.x else next(iter(axes), "")
+    chosen = next((axis for axis in axes if _is_named(axis, figure.x)), next(iter(axes), ""))
     for index, (axis, members) in enumerate(axes.items()):
         settings = figure if axis == chosen else Figure(metrics=figure.metrics)
         name = f"sweep-{index + 1}-{drawing.slug(axis)}" if len(axes) > 1 else "sweep"
@@ -44,20 +44,21 @@ def sweep_plots(rows: Sequence[Row], figure: Figure, footer: str) -> Iterator[Pl
             yield plot
 
 
-def _last_word(key: str) -> str:
-    return key.rpartition(".")[2]
+def _is_named(key: str, wanted: str) -> bool:
+    """Either may have its step's name in front, or not."""
+    return f".{key}".endswith(f".{wanted}") or wanted.endswith(f".{key}")
 
 
 def _point(row: Row, wanted: str) -> Point:
-    sweep, facts, axis = row.result.sweep, row.result.facts, _last_word(wanted)
+    sweep, facts = row.result.sweep, row.result.facts
     last = list(sweep)[-1]
-    if wanted in sweep:
-        return Point(row, axis, wanted, sweep[wanted])
-    for name in (wanted, *facts):
-        if name in facts and _last_word(name) == axis:
-            return Point(row, axis, last, facts[name])
-    key = next((key for key in sweep if _last_word(key) == axis), last)
-    return Point(row, _last_word(key), key, sweep[key])
+    for key in sweep:
+        if _is_named(key, wanted):
+            return Point(row, wanted, key, sweep[key])
+    for name in facts:
+        if _is_named(name, wanted):
+            return Point(row, wanted, last, facts[name])
+    return Point(row, last, last, sweep[last])
 
 
 def _panels(points: Sequence[Point]) -> dict[str, list[Point]]:
@@ -69,14 +70,17 @@ def _panels(points: Sequence[Point]) -> dict[str, list[Point]]:
 
 
 def _series(points: Sequence[Point]) -> dict[str, list[Point]]:
-    """A panel's points by system and by the other keys that vary."""
+    """A panel's points by system and by the other keys, except those that move with the axis."""
     series: dict[str, list[Point]] = {}
     for family, members in grouped(points, lambda point: point.row.result.family).items():
-        others = [{k: v for k, v in p.row.result.sweep.items() if k != p.key} for p in members]
-        varied = [key for key in others[0] if len({other.get(key) for other in others}) > 1]
-        short = len(set(map(_last_word, varied))) == len(varied)
-        for point, other in zip(members, others, strict=True):
-            words = [f"{_last_word(k) if short else k}={number(other.get(k))}" for k in varied]
+        columns = grouped(members, lambda point: point.row.result.sweep[point.key]).values()
+        varied = [
+            key
+            for key in members[0].row.result.sweep
+            if any(len({p.row.result.sweep.get(key) for p in column}) > 1 for column in columns)
+        ]
+        for point in members:
+            words = [f"{key}={number(point.row.result.sweep.get(key))}" for key in varied]
             series.setdefault(", ".join([family, *words]), []).append(point)
     return series
 
@@ -103,7 +107,7 @@ def _plot(
     else:
         panels = [(c, m) for c in conditions for m in metrics]
         columns = {1: 3, 4: 2, 5: 3}.get(len(metrics), len(metrics))
-    size = ((5.6, 3.6), (4.2, 3.0), (3.1, 2.4))[min(len(panels), columns, 3) - 1]
+    size = ((5.2, 3.8), (4.2, 3.0), (3.1, 2.4))[min(len(panels), columns, 3) - 1]
     below, slanted = drawing.category_room(ticks, size[0])
     title = figure.title or f"Sweep of {points[0].axis}"
     headings = [condition * (len(all_conditions) > 1) for condition, _ in panels]
@@ -143,7 +147,8 @@ def _series_pen(index: int, *, joined: bool) -> Mapping[str, Any]:
 
 
 def _reference_pen(index: int) -> Mapping[str, Any]:
-    return {"color": colour(index), "linestyle": "dashed", "linewidth": 1.3}
+    """Each starts its dashes elsewhere, so that lines at one height all show."""
+    return {"color": colour(index), "linestyle": (index % 3 * 2, (3.5, 2.5)), "linewidth": 1.3}
 
 
 def _draw_series(
@@ -166,9 +171,7 @@ def _draw_series(
     else:
         axes.fill_between(x, low, high, color=colour(index), alpha=0.13, linewidth=0)
     style = _series_pen(index, joined=not categories)
-    axes.plot(
-        x, value, **style, markersize=4.5 if len(points) <= 30 else 0 if not categories else 3
-    )
+    axes.plot(x, value, **style, markersize=4.5 if len(points) <= 30 else 2, clip_on=False)
 
 
 def _numeric_axis(axes: Axes, values: Sequence[float], *, log: bool) -> None:

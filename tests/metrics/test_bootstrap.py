@@ -94,7 +94,8 @@ def test_no_errors_seen_is_no_certainty():
         assert all(estimate.value == estimate.interval.low == 0 for estimate in estimates)
         return np.array([estimate.interval.high for estimate in estimates])
 
-    assert (highs(10) > 3 / 50).all()
+    assert highs(10).max() == pytest.approx(0.125, abs=0.001)
+    assert highs(10).min() > 3 / 950
     assert (highs(100) < highs(10) / 5).all()
 
 

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import matplotlib
@@ -34,7 +35,6 @@ def draw(monkeypatch):
 
 def swept(family, separation, condition="default", facts=None, **sweep):
     name = f"{family}[{sweep}]"
-    sweep = {f"{family}.{key}": value for key, value in sweep.items()}
     return result(name, separation, condition=condition, sweep=sweep, facts=facts or {})
 
 
@@ -92,12 +92,17 @@ def test_the_axis_may_be_a_fact_another_key_or_text(draw):
 
 def test_conditions_from_a_protocol_sweep_share_a_panel(draw):
     points = [
-        result(s, n, condition=f"default[seconds={n}]", sweep={"protocol.seconds": n})
+        result(s, n, condition=f"default[seconds={n}]", sweep={"seconds": n})
         for n in (1, 2, 3)
         for s in "ab"
     ]
     (axes,) = draw(points, metrics=("eer",))[1]["sweep"].axes
     assert [list(line.get_xdata()) for line in axes.lines] == [[1, 2, 3]] * 2
+
+
+def test_options_that_are_swept_together_are_one_series(draw):
+    plot = draw([swept("a", 2, low=n, high=2 * n) for n in (1, 2, 3)])[1]["sweep"]
+    assert [list(line.get_xdata()) for line in plot.axes[0].lines] == [[2, 4, 6]]
 
 
 def test_unrelated_sweeps_get_a_plot_each(draw):
@@ -117,6 +122,28 @@ def test_degenerate_scores_still_give_a_report(draw, fill):
     rows, plots = draw([replace(source, scores=np.full_like(source.scores, fill)), perfect])
     assert rows[0].eer >= 0.5
     assert [text.get_text() for text in plots["det"].axes[0].texts] == ["no errors"]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_any_tiny_set_of_trials_gives_tables_and_details(seed):
+    rng = np.random.default_rng(seed)
+    trials = matrix_trials(*rng.integers((1, 0, 1), 4))
+    scores = rng.choice([-np.inf, -1e30, 0, 1, 1, 2.5, np.inf], trials.target.shape)
+    if seed % 2:
+        trials, scores = chosen_pairs(trials, scores, rng.random(scores.shape) < 0.7)
+    source = result(trials=trials, scores=scores, calibrated=seed % 10 == 0)
+    experiment = Experiment("", "", (source, replace(source, system="other")))
+    report = Report(experiment)
+    assert json.dumps(report.as_dict(), allow_nan=False)
+    assert "DCF" in str(report)
+    for row in report.rows:
+        assert not any(gap.significant for gap in row.gaps.values())
+        assert all(low <= row.figure(m) <= high for m, (low, high) in row.intervals.items())
+    for row in details.featured_rows(report.rows):
+        assert np.isfinite(details.histograms(row.result)[0]).all()
+        confusions = details.misidentifications(source) or details.false_acceptances(row)
+        assert all(0 < pair.errors <= pair.chances for pair in confusions)
+        assert details.by_sex(source, experiment)
 
 
 def test_the_most_confused_pair_comes_first():

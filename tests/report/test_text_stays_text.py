@@ -98,7 +98,9 @@ def test_markdown(report):
 
 
 def test_latex(report):
-    commands = set(re.findall(r"\\([a-zA-Z]+)", report.to_latex()))
-    layout = {"usepackage", "begin", "end", "toprule", "midrule", "bottomrule", "scriptsize"}
+    code = "\n".join(line for line in report.to_latex().splitlines() if not line.startswith("%"))
+    assert code.startswith(r"\begin{tabular}")
+    commands = set(re.findall(r"\\([a-zA-Z]+)", code))
+    layout = {"begin", "end", "toprule", "midrule", "bottomrule", "scriptsize"}
     assert all(command.startswith("text") for command in commands - layout)
     assert latex_text(r"[a_b] 5% & $\x{}") == r"{[}a\_b{]} 5\% \& \$\textbackslash{}x\{\}"
