@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -14,6 +15,7 @@ from spkframe.plugin import (
     Analyze,
     Corpus,
     Excerpt,
+    NotOffered,
     Protocol,
     Rng,
     Span,
@@ -32,7 +34,6 @@ from spkframe_protocols.material import (
     pieces,
 )
 
-NotOffered = SpkframeError
 Speakers: TypeAlias = Mapping[str, Sequence[Utterance]]
 BACKGROUND_EXCERPT_SECONDS = 15.0
 
@@ -117,7 +118,7 @@ class SpeakerProtocol(Protocol):
                 f"{self.enrolment_needs()}, and found {enrollable} among {len(speakers)}. "
                 f"{self.remedy(speakers)}"
             )
-        roles = self._roles(corpus, plans, seed)
+        roles = self._roles(corpus, plans, _draw(speakers, plans, seed))
         for role, names in (("enrolled", roles.targets), ("tuning", roles.tuning)):
             if names and not any(plans[name].tests for name in names):
                 raise NotOffered(
@@ -156,10 +157,8 @@ class SpeakerProtocol(Protocol):
         members = [utterance for utterance in corpus.utterances if utterance.group in wanted]
         return members, [f"Only group {self.group} is used."]
 
-    def _roles(self, corpus: Corpus, plans: Mapping[str, Plan], seed: int) -> Roles:
-        usable = [name for name, plan in plans.items() if plan.enrolment or plan.spare]
-        usable.sort(key=lambda name: (plans[name].spare, _lot(seed, name)))
-        usable = usable[: self.max_speakers]
+    def _roles(self, corpus: Corpus, plans: Mapping[str, Plan], drawn: Sequence[str]) -> Roles:
+        usable = drawn[: self.max_speakers]
         impostors, background, tuning = (
             int(share * len(usable) + 0.5)
             for share in (self.impostor_share, self.background_share, self.tuning_share)
@@ -218,6 +217,23 @@ class SpeakerProtocol(Protocol):
             if not plans[name].tests:
                 reasons[name] = "enrolled, with too little audio left for a test"
         return dict(sorted(reasons.items()))
+
+
+def _draw(speakers: Speakers, plans: Mapping[str, Plan], seed: int) -> list[str]:
+    """The usable speakers in random order, with the spare ones last.
+
+    The sexes are spread evenly, so that even a few background speakers include both.
+    """
+    sexes = defaultdict(list)
+    for name in sorted(plans, key=lambda name: _lot(seed, name)):
+        if plans[name].enrolment or plans[name].spare:
+            sexes[plans[name].spare, speakers[name][0].sex].append(name)
+    places = {
+        name: (spare, (rank + 0.5) / len(names))
+        for (spare, _), names in sexes.items()
+        for rank, name in enumerate(names)
+    }
+    return sorted(places, key=places.__getitem__)
 
 
 def _enrolments(names: Sequence[str], plans: Mapping[str, Plan]) -> tuple[Excerpt, ...]:

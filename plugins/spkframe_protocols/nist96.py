@@ -6,8 +6,8 @@ from itertools import accumulate, combinations, islice
 from statistics import median
 from typing import Literal
 
-from spkframe.plugin import Analyze, Utterance, option
-from spkframe_protocols.base import NotOffered, Plan, SpeakerProtocol, Speakers
+from spkframe.plugin import Analyze, NotOffered, Utterance, option
+from spkframe_protocols.base import Plan, SpeakerProtocol, Speakers
 from spkframe_protocols.material import (
     TOLERANCE,
     after,

@@ -4,12 +4,13 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from spkframe.plugin import AudioInfo, Floats, Ints, Phone, Recording
-from spkframe_synthetic.phones import SOUNDS, sentence
+from spkframe_synthetic.phones import CLASSES, sentence
 from spkframe_synthetic.synthesis import speak
 from spkframe_synthetic.voice import RATE, setting, stream
 
@@ -54,11 +55,9 @@ class SyntheticSession(Recording):
 
     def phones(self) -> Sequence[Phone]:
         labels = []
-        for index, offset in enumerate(self.edges[:-1]):
-            phones, edges = self._script(index)
-            times = [*(offset + edges[:-1]).tolist(), self.edges[index + 1]]
-            classes = [SOUNDS[phone].phone_class for phone in phones]
-            labels += list(map(Phone, times, times[1:], classes))
+        for (start, end), (phones, edges) in zip(pairwise(self.edges), _script(self), strict=True):
+            times = [*(start + edges[:-1]).tolist(), end]
+            labels += list(map(Phone, times, times[1:], CLASSES[phones].tolist()))
         return labels
 
     def read(self, intervals: Sequence[tuple[float, float]], rate: int) -> Iterator[Floats]:
@@ -72,13 +71,9 @@ class SyntheticSession(Recording):
             ]
             yield np.concatenate([np.empty(0, np.float32), *parts])
 
-    def _script(self, index: int) -> tuple[Ints, Floats]:
-        seconds = self.edges[index + 1] - self.edges[index]
-        return sentence(seconds, stream(self.seed, 4, self.speaker, self.session, index))
-
     def _speak(self, index: int, rate: int) -> Floats:
         rng = stream(self.seed, 5, self.speaker, self.session, index)
-        samples = speak(setting(self.seed, self.speaker, self.session), *self._script(index), rng)
+        samples = speak(setting(self.seed, self.speaker, self.session), *_script(self)[index], rng)
         if rate == RATE:
             return samples
         import soxr
@@ -86,3 +81,10 @@ class SyntheticSession(Recording):
         # The padding makes up for a sample lost to rounding.
         resampled: Floats = soxr.resample(np.pad(samples, (0, 160)), RATE, rate)
         return resampled[: round(self.edges[index + 1] * rate) - round(self.edges[index] * rate)]
+
+
+@lru_cache(maxsize=256)
+def _script(recording: SyntheticSession) -> list[tuple[Ints, Floats]]:
+    """Each sentence's phones and their edges. Runs ask again for every frontend."""
+    rng = stream(recording.seed, 4, recording.speaker, recording.session)
+    return [sentence(end - start, rng) for start, end in pairwise(recording.edges)]

@@ -23,17 +23,20 @@ def speak(setting: Setting, phones: Ints, edges: Floats, rng: Rng) -> Floats:
     length = round(edges[-1] * RATE)
     count = length // HOP + 2  # frame i is centred on sample i * HOP
     articulation, sources = _tracks(setting, phones, edges, np.arange(count) * HOP / RATE, rng)
-    voiced, friction = _filters(setting, articulation, sources)
+    voiced, power = _filters(setting, articulation, sources)
 
     pulses = _pulses(setting.pitch, count + 1, rng).reshape(-1, HOP)
     spectra = rfft(np.hstack([pulses[:-1], pulses[1:]]) * _TAPER) * voiced
     # Independent noises add in power, so one draw serves for breath, friction and the room.
-    power = np.square(voiced * setting.breath) + friction + np.square(setting.room)
-    white = (rng.random((count, 2 * len(HZ)), np.float32) - 0.5).view(np.complex64)
-    spectra += white * np.sqrt(6 * WINDOW * power)
+    power += np.square(voiced * setting.breath)
+    power += np.square(setting.room)
+    white = rng.random((count, 2 * len(HZ)), np.float32)
+    white -= 0.5
+    spectra += white.view(np.complex64) * np.sqrt(6 * WINDOW * power)
     spectra *= LEVEL * setting.channel
 
-    frames = irfft(spectra) * _TAPER
+    frames = irfft(spectra)
+    frames *= _TAPER
     samples: Floats = (frames[:-1, HOP:] + frames[1:, :HOP]).ravel()[:length]
     return samples.clip(-1, 1)
 

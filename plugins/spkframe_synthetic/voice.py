@@ -92,8 +92,11 @@ def handset_of(speaker: int, session: int) -> int:
 
 def resonance(hz: Floats, centre: Floats, bandwidth: Floats) -> Floats:
     """1 / power gain of a two-pole resonator with unit gain at 0 Hz."""
-    squared = np.square(hz / centre)
-    loss: Floats = np.square(1 - squared) + squared * np.square(bandwidth / centre)
+    # (1 - r)^2 + r (bandwidth / centre)^2 with r = (hz / centre)^2, in few passes over the array.
+    ratio = np.square(hz) * centre**-2
+    loss: Floats = ratio + (np.square(bandwidth / centre) - 2)
+    loss *= ratio
+    loss += 1
     return loss
 
 

@@ -135,6 +135,13 @@ def test_the_seed_chooses_the_roles():
     assert len(first) == 20 - 3 - 4
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_background_has_the_sexes_in_proportion(seed):
+    corpus = SyntheticVoices().load("synthetic:speakers=20").utterances
+    background = who(cut(Nist96(max_tests=1), corpus, seed).background)
+    assert Counter(name[0] for name in background) == {"f": 2, "m": 2}
+
+
 @pytest.mark.parametrize(
     ("training", "expected"),
     [
