@@ -1,0 +1,88 @@
+"""Times a cold `spkframe recipe vqgmm_nist --only gmm` beside scikit-learn's training and scoring.
+
+The split's audio is first copied to FLAC. scikit-learn gets the recipe's own features for free.
+"""
+
+import argparse
+import csv
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from harness import Bench, hardware, usable_cores
+from process import cold_and_warm, spkframe
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+
+from spkframe.api import open_engine
+from spkframe.corpora import load_corpus
+from spkframe.cutting import cut
+from spkframe.recipe import load_recipe
+
+RECIPE, SYSTEM, RATE = "vqgmm_nist", "gmm", 16_000
+
+
+def lossless_copy(split: str, folder: Path) -> Path:
+    """Gives the copy's manifest."""
+    files: dict[object, str] = {}
+    with (folder / "split.csv").open("w", newline="", encoding="utf-8") as stream:
+        rows = csv.writer(stream)
+        rows.writerow(["path", "speaker", "session", "role", "start", "end"])
+        for each in load_corpus(split).utterances:
+            recording = each.recording
+            if each.role in ("enroll", "test"):
+                if recording not in files:
+                    files[recording] = f"{len(files)}.flac"
+                    (samples,) = recording.read([(0, recording.info.seconds)], RATE)
+                    soundfile.write(folder / files[recording], samples.clip(-1, 1), RATE)
+                labels = [each.speaker, each.session, each.role]
+                rows.writerow([files[recording], *labels, each.start, each.end])
+    return folder / "split.csv"
+
+
+def scikit_learn(manifest: Path, bench: Bench) -> tuple[float, float]:
+    """Seconds to train, and to score."""
+    recipe = load_recipe(RECIPE, only=[SYSTEM])
+    with open_engine(recipe.seed, manifest.parent / "features", None) as engine:
+        ((condition, material),) = cut(recipe, load_corpus(manifest), engine).materials.items()
+        system = condition.entries[0].system
+        enrolments, tests = (
+            [
+                frames.values
+                for batch in bench.map(
+                    engine.view(system, side).extractor(engine.store), side.shards
+                )
+                for frames in batch.frames
+            ]
+            for side in (material.enrolments, material.tests)
+        )
+    size = {"n_components": system.model.components, "max_iter": system.model.iterations}
+    settings = {"covariance_type": "diag", "tol": 0, "reg_covar": 1e-3, "random_state": 0, **size}
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    training, models = bench.time(lambda: [GaussianMixture(**settings).fit(x) for x in enrolments])
+    frames = np.concatenate(tests)
+    scoring, _ = bench.time(lambda: [model.score_samples(frames).mean() for model in models])
+    return training, scoring
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("split", help="a given split, such as libri-cross")
+    bench = Bench(usable_cores())
+    with tempfile.TemporaryDirectory() as folder:
+        manifest = lossless_copy(parser.parse_args().split, Path(folder))
+        runs = [cold_and_warm(RECIPE, "--only", SYSTEM, "--corpus", manifest) for _ in range(3)]
+        cold, warm = min(runs, key=lambda run: run[0].seconds)
+        training, scoring = scikit_learn(manifest, bench)
+    print(hardware(bench.cores))
+    print(f"scikit-learn: {training:.1f} s to train and {scoring:.1f} s to score")
+    share = cold.seconds / (training + scoring)
+    print(f"Cold run: {cold.seconds:.1f} s and {cold.peak_mb:.0f} MB, {share:.2f} of that")
+    print(f"Second run: {warm.seconds:.1f} s")
+    print(f"spkframe --help: {min(spkframe('--help').seconds for _ in range(5)):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
