@@ -81,8 +81,8 @@ class Subbands(Model):
                     f"all bands must see the same frames of all speech, so move '{step.name}' "
                     "from subbands.frontend to the system's frontend"
                 )
-        if "frame_scores" not in self.model.gives() or isinstance(self.model, Subbands):
-            raise SpkframeError(f"the model '{self.model.name}' cannot score one band's frames")
+        if isinstance(self.model, Subbands):
+            raise SpkframeError("the model of a band cannot have bands of its own")
 
     def gives(self) -> set[str]:
         return self.model.gives()
@@ -114,6 +114,7 @@ class Subbands(Model):
         return {source for step in (*self._frontend, self.model) for source in step.learns_from()}
 
     def fit(self, training: Training) -> Arrays:
+        _check_scorer(training.rest.scorer)
         if "tuning" in self.learns_from():
             channels = training.tuning_frames().enrolments[0].channels
         else:
@@ -161,6 +162,7 @@ class Subbands(Model):
         )
 
     def compare(self, scorer: Scorer, speakers: Sequence[Arrays]) -> Compare:
+        _check_scorer(scorer)
         scorers = []
         for band, members in enumerate(_by_band(speakers)):
             frontend, model = self._steps(band)
@@ -197,6 +199,14 @@ class Subbands(Model):
             for index, step in enumerate(self._frontend)
         ]
         return frontend, replace(self.model, state=states.get(f"{band}.{len(frontend)}", {}))
+
+
+def _check_scorer(scorer: Scorer) -> None:
+    if scorer.learns_from():
+        raise SpkframeError(
+            f"All bands of 'subbands' share one scorer, but '{scorer.name}' would have to learn "
+            "for each. Make each band a system, with the step 'channels', and fuse them."
+        )
 
 
 def _by_band(speakers: Sequence[Arrays]) -> list[list[Arrays]]:

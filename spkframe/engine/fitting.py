@@ -127,6 +127,11 @@ class _Training(Training):
         enrolments, tests = (
             [cast(Frames, side[i]) for i in kept] for side, kept in zip(sides, usable, strict=True)
         )
+        if not (enrolments and tests):
+            raise SpkframeError(
+                f"'{self.step.name}' has no usable tuning trials: the frontend leaves no frames of "
+                f"the tuning speakers' {'tests' if enrolments else 'enrolments'}."
+            )
         return TuningFrames(enrolments, tests, self._tuning.material.trials.target[np.ix_(*usable)])
 
     def try_out(self, candidates: Sequence[Step], rest: Pipeline | None = None) -> list[Outcome]:

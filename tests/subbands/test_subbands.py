@@ -5,6 +5,7 @@ import pytest
 
 from made_up_frames import block_scores, frames_of, plain_symmetric, speakers_and_tests
 from spkframe.plugin import AudioError, Blocks, SpkframeError
+from spkframe_embedding.plda import Plda
 from spkframe_frontend.transforms import Dct, Stack
 from spkframe_gaussian.likelihood import Likelihood
 from spkframe_gaussian.measures import Symmetric
@@ -75,6 +76,12 @@ def test_each_band_gets_its_own_learned_state():
     np.testing.assert_allclose(found.values, single.values[:, [2, 3]])
 
 
+def test_a_scorer_that_learns_is_refused():
+    enrolments, tests, _ = speakers_and_tests(3)
+    with pytest.raises(SpkframeError, match="share one scorer"):
+        block_scores(Subbands(model=Mgm(), width=3), Plda(), enrolments, tests)
+
+
 def test_weights_give_a_weighted_mean():
     values = np.random.default_rng(3).normal(size=(4, 3, 5)).astype(np.float32)
     blocks = Blocks(values, np.zeros((3, 2)), np.zeros((5, 2)))
@@ -93,7 +100,7 @@ def test_weights_give_a_weighted_mean():
         ({"frontend": (Stability(),)}, "same frames"),
         ({"frontend": (Stack(apply_to=("test",)),)}, "same frames"),
         ({"frontend": (Stack(), Dct())}, "'dct' needs filterbank, not stacked"),
-        ({"model": Subbands(model=Mgm())}, "cannot score"),
+        ({"model": Subbands(model=Mgm())}, "bands of its own"),
     ],
 )
 def test_mistakes_are_named(options, message):
