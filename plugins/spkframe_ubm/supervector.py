@@ -33,4 +33,5 @@ class Supervector(UniversalStep, FrameFilter):
     def _embed(self, chunks: Sequence[Floats]) -> Floats:
         counts, sums = centred_statistics(self.ubm, chunks)
         scales = np.sqrt(self.ubm.weights) / (counts + self.relevance)
-        return (sums * scales[:, :, None]).reshape(len(chunks), -1)
+        shifts: Floats = sums * scales[:, :, None]
+        return shifts.reshape(len(chunks), -1)
