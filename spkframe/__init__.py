@@ -3,6 +3,7 @@
 Plugins import from `spkframe.plugin`.
 """
 
+import time
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -19,10 +20,19 @@ if TYPE_CHECKING:
     from spkframe.corpus import Utterance as Utterance
     from spkframe.errors import AudioError as AudioError
     from spkframe.errors import SpkframeError as SpkframeError
+    from spkframe.library import Enrolment as Enrolment
+    from spkframe.library import Explanation as Explanation
+    from spkframe.library import Identification as Identification
+    from spkframe.library import Library as Library
+    from spkframe.library import Speaker as Speaker
+    from spkframe.library import Verification as Verification
     from spkframe.registry import load_plugin as load_plugin
+    from spkframe.registry import register_step as register_step
     from spkframe.report import Report as Report
     from spkframe.results import Costs as Costs
     from spkframe.scaffold import new_plugin as new_plugin
+
+__loaded_at__ = time.time()
 
 # Names load on first use, so that `spkframe --help` imports no numerical library.
 _MODULES = {
@@ -39,7 +49,14 @@ _MODULES = {
     "Utterance": "corpus",
     "AudioError": "errors",
     "SpkframeError": "errors",
+    "Enrolment": "library",
+    "Explanation": "library",
+    "Identification": "library",
+    "Library": "library",
+    "Speaker": "library",
+    "Verification": "library",
     "load_plugin": "registry",
+    "register_step": "registry",
     "Report": "report",
     "Costs": "results",
 }

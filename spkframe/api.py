@@ -10,6 +10,7 @@ from spkframe.corpora import load_corpus
 from spkframe.corpus import Corpus
 from spkframe.engine.cluster import cluster_workers
 from spkframe.engine.evaluation import Engine
+from spkframe.engine.sources import forget_sources
 from spkframe.engine.store import Store
 from spkframe.engine.workers import local_workers
 from spkframe.errors import SpkframeError
@@ -105,6 +106,7 @@ def open_engine(
 ) -> Iterator[Engine]:
     if jobs is not None and jobs < 1:
         raise SpkframeError(f"jobs must be at least 1, not {jobs}.")
+    forget_sources()
     with ExitStack() as stack:
         workers = stack.enter_context(local_workers(jobs, stack.enter_context(shown_progress())))
         if scheduler is not None:

@@ -4,6 +4,7 @@ import dataclasses
 import importlib.util
 import inspect
 import sys
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
@@ -19,6 +20,7 @@ from spkframe.errors import SpkframeError
 from spkframe.options import Configurable
 
 T = TypeVar("T")
+C = TypeVar("C", bound=Configurable)
 
 HOOKS = {
     "frontend": "register_frontends",
@@ -50,7 +52,6 @@ class Registry:
         self.entries: dict[str, Entry] = {}
         self.broken: dict[str, str] = {}
         """Why each plugin that failed to load did so."""
-        self.files: list[Path] = []
 
     def add(self, plugin: str, load: Callable[[], object]) -> None:
         """Register all that the plugin offers or, if it is broken, none of it."""
@@ -60,20 +61,15 @@ class Registry:
             self.broken[plugin] = f"{type(error).__name__}: {error}"
             return
         for cls in classes:
-            if cls.name in self.entries:
-                raise SpkframeError(
-                    f"The plugins '{self.entries[cls.name].plugin}' and '{plugin}' both register "
-                    f"'{cls.name}'. Rename one of the two, or uninstall a plugin."
-                )
-            self.entries[cls.name] = Entry(cls, plugin)
+            self.add_class(cls, plugin)
 
-    def add_file(self, path: Path) -> None:
-        path = path.resolve()
-        if path not in self.files:
-            self.add(str(path), partial(_import_file, path))
-            if cause := self.broken.pop(str(path), None):
-                raise SpkframeError(f"{path}: the plugin did not load. {cause}")
-            self.files.append(path)
+    def add_class(self, cls: type[Any], plugin: str) -> None:
+        if cls.name in self.entries:
+            raise SpkframeError(
+                f"The plugins '{self.entries[cls.name].plugin}' and '{plugin}' both register "
+                f"'{cls.name}'. Rename one of the two, or uninstall a plugin."
+            )
+        self.entries[cls.name] = Entry(cls, plugin)
 
     def subclasses(self, base: Callable[..., T]) -> dict[str, type[T]]:
         """The registered subclasses of `base`, by name."""
@@ -90,8 +86,22 @@ def registry() -> Registry:
 
 
 def load_plugin(path: str | Path) -> None:
-    """Add a plugin that is a single `.py` file, for the life of this process."""
-    registry().add_file(Path(path))
+    """Add a plugin that is a single `.py` file, in place of its earlier version if any."""
+    found, file = registry(), Path(path).resolve()
+    found.entries = {name: each for name, each in found.entries.items() if each.plugin != str(file)}
+    found.add(str(file), partial(_import_file, file))
+    if cause := found.broken.pop(str(file), None):
+        raise SpkframeError(f"{path}: the plugin did not load. {cause}")
+
+
+def register_step(cls: type[C]) -> type[C]:
+    """Let recipes name a step from a script or a notebook. Use it as the outermost decorator."""
+    check_class(cls, cls.kind, HOOKS[cls.kind])
+    earlier = registry().entries.get(cls.name)
+    if earlier is not None and earlier.plugin == cls.__module__:
+        del registry().entries[cls.name]
+    registry().add_class(cls, cls.__module__)
+    return cls
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -100,6 +110,7 @@ def _import_file(path: Path) -> ModuleType:
     if spec is None:
         raise ValueError("a plugin file's name must end in .py")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    vars(module)["__loaded_at__"] = time.time()
     sys.path.append(str(path.parent))  # It may import the files beside it, as a script does.
     # Compiled from the source, because cached bytecode misses an edit made within a second.
     exec(compile(path.read_bytes(), path, "exec"), vars(module))

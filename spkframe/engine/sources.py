@@ -4,17 +4,25 @@ import inspect
 import secrets
 import sys
 import sysconfig
+import time
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 
+import spkframe
 from spkframe.engine.hashing import digest, file_digest
 
 # The parts of the core that compute what the cache holds.
 COMPUTING = frozenset(
     {"arrays", "audio", "engine", "frames", "metrics", "numerics", "scores", "steps", "system"}
 )
+
+
+def forget_sources() -> None:
+    """Call it before each run, as a notebook outlives edits."""
+    for remembered in (_class_key, package_key, _dependencies):
+        remembered.cache_clear()
 
 
 def source_key(step: object) -> str:
@@ -42,11 +50,14 @@ def package_key(package: str) -> str:
     if _is_library(module):
         return str(getattr(module, "__version__", ""))
     path = Path(str(module.__file__))
-    if not hasattr(module, "__path__"):
-        return file_digest(path)
-    files = sorted(file.relative_to(path.parent) for file in path.parent.rglob("*.py"))
+    found = path.parent.rglob("*.py") if hasattr(module, "__path__") else [path]
+    files = sorted(file.relative_to(path.parent) for file in found)
     if package == "spkframe":
         files = [file for file in files if Path(file.parts[0]).stem in COMPUTING]
+    loaded = getattr(module, "__loaded_at__", spkframe.__loaded_at__)
+    if any(loaded < (path.parent / file).stat().st_mtime <= time.time() for file in files):
+        # It was edited while this process ran, which may hold the old code or the new.
+        return secrets.token_hex()
     return digest([(file.as_posix(), file_digest(path.parent / file)) for file in files])
 
 

@@ -1,6 +1,8 @@
 import json
 import shutil
+import sys
 from dataclasses import dataclass
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import spkframe
 from core_support import RECIPE, assert_same_scores, cli, scores_of, write_recipe, write_voice
 from spkframe.engine import shards
 from spkframe.plugin import Excerpt, FrameFilter, Span
+from spkframe.registry import registry
 from spkframe.testing.fixtures import ToyVoice
 
 EVERYTHING = {"features": 12, "models": 4, "tests": 8}
@@ -180,3 +183,31 @@ def test_the_cache_is_sized_trimmed_and_cleared_without_touching_other_files(run
     assert 0 < spkframe.clear_cache(cache, keep_bytes=total - 1) < total
     assert cli("cache", "--cache", cache, "--clear").returncode == 0
     assert sorted(path for path in cache.rglob("*") if path.is_file()) == sorted(mine)
+
+
+@pytest.mark.parametrize("reloaded", [True, False])
+def test_a_plugin_edited_while_python_runs_is_never_stale(run, tmp_path, monkeypatch, reloaded):
+    monkeypatch.setattr(registry(), "entries", dict(registry().entries))
+    plugin, source = tmp_path / "live.py", PLUGIN.replace("import neighbour", "")
+
+    def score():
+        return run(settings={"model": "constant"}).experiment.results[0].scores[0, 0]
+
+    plugin.write_text(source.replace("neighbour.BASE", "0"))
+    spkframe.load_plugin(plugin)
+    assert score() == 1
+    plugin.write_text(source.replace("neighbour.BASE", "5"))
+    if not reloaded:
+        assert score() == 1
+    spkframe.load_plugin(plugin)
+    assert score() == 6
+
+
+def test_a_step_defined_again_in_a_notebook_is_never_stale(run, monkeypatch):
+    monkeypatch.setattr(registry(), "entries", dict(registry().entries))
+    monkeypatch.setitem(sys.modules, "notebook", ModuleType("notebook"))
+    cell = PLUGIN.replace("import neighbour", "").replace("neighbour.BASE", "base")
+    for base in (0, 5):
+        exec(f"base = {base}\n{cell}", vars(sys.modules["notebook"]))
+        spkframe.register_step(sys.modules["notebook"].Constant)
+        assert run(settings={"model": "constant"}).experiment.results[0].scores[0, 0] == base + 1
