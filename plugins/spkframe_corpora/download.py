@@ -5,8 +5,7 @@ import shutil
 import tarfile
 from pathlib import Path, PurePosixPath
 
-from spkframe.files import cache_folder
-from spkframe.plugin import SpkframeError, suggest
+from spkframe.plugin import SpkframeError, cache_folder, suggest
 
 PUBLISHER = "https://www.openslr.org/resources/12/"
 MD5 = {

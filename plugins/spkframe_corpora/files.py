@@ -14,7 +14,9 @@ from spkframe.plugin import SpkframeError
 Sex = Literal["f", "m"]
 SEXES: dict[str, Sex] = {"f": "f", "female": "f", "woman": "f", "m": "m", "male": "m", "man": "m"}
 # What archivers, Windows and network drives leave behind.
-LITTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+LITTER = frozenset(
+    {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+)
 PATHS_TRIED = 50
 
 

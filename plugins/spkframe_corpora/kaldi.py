@@ -38,7 +38,7 @@ def is_kaldi(folder: Path) -> bool:
 def read_kaldi(folder: Path, problems: list[str], *, anonymous: bool = False) -> list[Utterance]:
     """`anonymous` lets `utt2spk` be absent, where a trial list has the answers."""
     recordings = _recordings(folder / "wav.scp", problems)
-    source = "segments" if (folder / "segments").exists() else "wav.scp"
+    source = "segments" if recordings and (folder / "segments").exists() else "wav.scp"
     segments: dict[str, Segment | None] = (
         _segments(folder / source, recordings, problems)
         if source == "segments"
@@ -49,7 +49,7 @@ def read_kaldi(folder: Path, problems: list[str], *, anonymous: bool = False) ->
     else:
         speakers = _table(folder / "utt2spk", problems)
     if not speakers or not segments:
-        problems.append(f"{folder}: it needs lines in both {source} and utt2spk.")
+        problems.append(f"{folder / ('utt2spk' if segments else source)}: it lists no utterances.")
         return []
     for name, (place, speaker) in speakers.items():
         if len(speaker.split()) > 1:

@@ -84,7 +84,7 @@ class Manifest(CorpusFormat):
             try:
                 if is_split and "role" not in row:
                     raise SpkframeError("no role. Give every row a role, or none.")
-                utterances.append(_utterance(row, file, first_channel, header.delimiter))
+                utterances.append(_utterance(row, file, first_channel, header))
             except SpkframeError as error:
                 problems.append(f"{path}, line {number}: {error}")
         problems += _misspelt_speakers(path, utterances)
@@ -156,7 +156,8 @@ def _records(
 
 def _is_comment(cells: list[str], row: dict[str, str]) -> bool:
     """A file's or a speaker's name may start with # too."""
-    return cells[0].startswith("#") and not is_audio(row.get("path", ""))
+    first_word = cells[0].partition(" ")[0]
+    return first_word == "#" or (first_word.startswith("#") and not is_audio(row.get("path", "")))
 
 
 def _check_titles(path: Path, header: _Header) -> None:
@@ -167,11 +168,11 @@ def _check_titles(path: Path, header: _Header) -> None:
             raise SpkframeError(f"{path}: '{title}' is not in seconds. Convert the column.")
 
 
-def _utterance(
-    row: dict[str, str], file: Path, first_channel: int, delimiter: str | None
-) -> Utterance:
-    start = _seconds(row.get("start", "0"), delimiter)
-    end = _seconds(row["end"], delimiter) if "end" in row else None
+def _utterance(row: dict[str, str], file: Path, first_channel: int, header: _Header) -> Utterance:
+    if "start" not in row and "end" in row and "start" in header.columns:
+        raise SpkframeError("it has an end but no start. Write 0 for the beginning.")
+    start = _seconds(row.get("start", "0"), header.delimiter)
+    end = _seconds(row["end"], header.delimiter) if "end" in row else None
     if end is not None and end <= start:
         raise SpkframeError(f"the end, {row['end']}, is not after the start.")
     number = _channel_number(row)
@@ -195,7 +196,7 @@ def _utterance(
     )
 
 
-def _choice(row: dict[str, str], column: str, choices: Mapping[str, T]) -> T | None:
+def _choice(row: dict[str, str], column: str, choices: Mapping[str, T | None]) -> T | None:
     if column not in row:
         return None
     if row[column].lower() not in choices:

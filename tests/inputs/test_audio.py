@@ -11,7 +11,7 @@ import pytest
 import soundfile
 import soxr
 
-from spkframe.audio import AudioArray, AudioFile, Header, Reader, is_audio, reader, sources
+from spkframe.audio import AudioArray, AudioFile, Header, Reader, is_audio, reader, sampled
 from spkframe.errors import AudioError, SpkframeError
 from spkframe.registry import Entry, Registry
 
@@ -313,7 +313,7 @@ def test_the_limit_holds_when_a_header_is_silent_or_lies(tmp_path, monkeypatch):
     monkeypatch.setattr("spkframe_audio.containers._seconds", lambda *_: 0.5)
     assert lying.info.seconds == 0.5
     monkeypatch.undo()
-    monkeypatch.setattr(sources, "MAX_HOURS", 1 / 3600)
+    monkeypatch.setattr(sampled, "MAX_HOURS", 1 / 3600)
     with pytest.raises(AudioError, match="longer than the limit"):
         _ = AudioFile(live).info
     assert [len(part) for part in lying.read([(0, 5)], RATE)] == [RATE // 2]

@@ -297,6 +297,7 @@ SAVED_AS = {
     "windows paths": lambda text: text.replace("/", "\\"),
     "macos accents": lambda text: unicodedata.normalize("NFD", text),
     "notes": lambda text: text.replace("nel\n", "nel,note\n").replace(",B", ',B,"a, ""b""\nc"'),
+    "comments": lambda text: text + "# audio/3.wav,bo\n#done\n",
     "missing values": lambda text: text.replace("test,,,", "test,NA,nan,"),
 }
 
@@ -334,6 +335,7 @@ def test_a_manifest_with_a_channel_0_counts_from_0(make, put):
         ("path,speaker,role\na.wav,al,test\nb.wav,al,\n", "line 3: no role"),
         ("path,speaker,channel\na.wav,al,1\n", "could be the first or the second"),
         ("path,speaker,start,end\na.wav,al,2,1\n", "not after the start"),
+        ("path,speaker,start,end\na.wav,al,NaN,1\n", "an end but no start"),
         ('path,speaker,end\na.wav,al,"1,500"\n', "ambiguous"),
         ("path,speaker,end (ms)\na.wav,al,1500\n", "not in seconds"),
         ("path,speaker\na.wav,José\n".encode("cp1252"), "CSV UTF-8"),
