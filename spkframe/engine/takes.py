@@ -17,6 +17,8 @@ from spkframe.steps import Analyzer
 
 MAX_TAKE_SECONDS = 300
 MIN_RECORDING_SECONDS = 0.1
+MAX_PAUSE_SECONDS = 2.0
+"""A shorter silence, where a protocol cut into a recording, is a pause and not a fault."""
 SILENT_RANGE = 4.5 / 32768
 """Peak to peak. Two steps of 16-bit dither each way are still silence."""
 FLAT_BLOCK_SECONDS = 0.01
@@ -140,7 +142,8 @@ def _read_in_order(decoder: Decoder, spans: list[Span], rate: int) -> Iterator[S
         sound = len(samples) > 0 and bool(np.ptp(samples) > SILENT_RANGE)
         heard |= sound
         yield Stretch(recording, start, samples if sound else np.zeros_like(samples))
-    if not heard:
+    length = sum(end - start for start, end in intervals)
+    if not heard and length >= min(MAX_PAUSE_SECONDS, seconds / 2):
         raise SilenceError(f"{recording}: silent")
 
 
