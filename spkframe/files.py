@@ -15,13 +15,16 @@ MAX_NAME_BYTES = 200
 
 
 @contextmanager
-def replacing(path: Path, *, mode: int = 0o666, durable: bool = True) -> Iterator[Path]:
+def replacing(
+    path: Path, *, mode: int = 0o666, durable: bool = True, partial: Path | None = None
+) -> Iterator[Path]:
     """A new file to write, which takes the place of `path` only once it is complete.
 
     Readers see the old file or the new one, never a part. `durable` also waits for the disk, so
-    that this holds through a power cut; files that can be recomputed go without.
+    that this holds through a power cut; files that can be recomputed go without. A writer that
+    holds a lock can name the `partial` file, and so find it again after a crash.
     """
-    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    partial = partial or path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
     partial.touch(mode=mode, exist_ok=False)
     try:
         yield partial

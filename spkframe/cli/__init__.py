@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from spkframe.cli import cache, corpus, experiments, plugins
+from spkframe.cli import cache, corpus, experiments, library, plugins
 from spkframe.cli.shared import PluginFiles, say
 from spkframe.errors import SpkframeError
 
@@ -26,6 +26,11 @@ for command in (
     experiments.compare,
     experiments.evaluate,
     corpus.corpus,
+    library.enroll,
+    library.identify,
+    library.verify,
+    library.explain,
+    library.speakers,
     plugins.plugins,
     plugins.new_plugin,
     cache.cache,

@@ -1,0 +1,129 @@
+"""Where in time and frequency a take's scores come from: its block scores, or else experiment."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from spkframe.arrays import Floats
+from spkframe.engine.takes import Take
+from spkframe.engine.workers import Workers
+from spkframe.errors import AudioError
+from spkframe.library.hearing import FRAME_SECONDS, Heard, take_of
+from spkframe.library.method import TEST_SECONDS
+from spkframe.library.recognizer import Gallery
+from spkframe.numerics import Framing
+from spkframe.steps import BlockNormalizer, BlockSelector
+from spkframe.system import Pipeline
+
+MIN_SPEECH_FRAMES = 4
+"""A column with fewer is a pause."""
+BLUR_SECONDS = 0.032
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    values: Floats
+    """[speaker, band, column]."""
+    kept: Floats
+    """[speaker, band, column] the share that pruning left."""
+    times: Floats
+    """[column, 2] s."""
+    weights: Floats
+    """[column] how much each counts."""
+    bands: Floats
+    """[band, 2] Hz."""
+
+
+def from_blocks(
+    gallery: Gallery, heard: Heard, speakers: Sequence[int], width: float
+) -> Iterator[Columns]:
+    """The block scores, averaged over columns of `width` seconds. Nothing if they say little."""
+    system, judge = gallery.recognizer.system, gallery.judges[0]
+    if not isinstance(system, Pipeline):
+        return
+    (frames,) = gallery.recognizer.features(heard.take, "test")
+    if not system.scorer.per_frame and len(system.model.bands(frames.channels)) == 1:
+        return
+    for piece in judge.pieces(frames):
+        (blocks,) = judge.compare([piece])
+        kept = np.ones(blocks.values.shape, bool)
+        for step in system.blocks:
+            if isinstance(step, BlockNormalizer):
+                blocks = step.apply(blocks)
+            elif isinstance(step, BlockSelector):
+                kept = step.keep(blocks)
+        starts = np.flatnonzero(np.diff(blocks.times[:, 0] // width, prepend=-1))
+        counts = np.diff(starts, append=len(blocks.times))
+        values, shares = (
+            np.add.reduceat(each[list(speakers)].astype(float), starts, axis=2) / counts
+            for each in (blocks.values, kept)
+        )
+        times = np.column_stack([blocks.times[starts, 0], blocks.times[starts + counts - 1, 1]])
+        yield Columns(values, shares, times, counts * len(piece) / counts.sum(), blocks.bands)
+
+
+def by_experiment(
+    score: Callable[[Take], Floats], heard: Heard, bands: Floats, width: float, workers: Workers
+) -> Iterator[Columns]:
+    """What `score` [speaker] owes to each column of `width` seconds, and to each band of it.
+
+    With s the score of the few seconds around a column, which holds 1/n of their speech, the column
+    gets `n * s - (n - 1) * (s without the column)`: the jackknife's pseudo-value, which for a mean
+    of frames' scores is the mean of the column's own. Its bands then differ by what s loses when
+    each is blurred. A column longer than a test is represented by its stretch with most speech.
+    """
+    speech, audio = heard.speech, heard.take.audio
+    size, hop = round(TEST_SECONDS / FRAME_SECONDS), round(FRAME_SECONDS * audio.rate)
+    edges = np.linspace(0, len(speech), max(1, round(audio.seconds / width)) + 1).astype(int)
+
+    def column(place: tuple[int, int]) -> Columns | None:
+        first, last = place
+        if last - first > size:
+            first += int(np.convolve(speech[first:last], np.ones(size), "valid").argmax())
+            last = first + size
+        start = max(0, min((first + last - size) // 2, len(speech) - size))
+        samples = audio.samples[start * hop : (start + size + 1) * hop]
+        inside = slice((first - start) * hop, (last - start + 1) * hop)
+        if speech[first:last].sum() < MIN_SPEECH_FRAMES:
+            return None
+        n = speech[start : start + size].sum() / speech[first:last].sum()
+        without = samples.copy()
+        without[inside] = 0
+        try:
+            value = score(take_of(samples, audio.rate))
+            if n > 1.5:
+                value = n * value - (n - 1) * score(take_of(without, audio.rate))
+            blurs = _blurred(samples, audio.rate, inside, bands)
+            blurred = np.stack([score(take_of(each, audio.rate)) for each in blurs], axis=1)
+        except AudioError:
+            return None
+        losses = blurred.mean(axis=1, keepdims=True) - blurred
+        values = (value[:, None] + n * len(bands) * losses)[:, :, None]
+        times = heard.take.offset + (np.array([place]) + 0.5) * FRAME_SECONDS
+        weight = np.array([speech[slice(*place)].sum()], float)
+        return Columns(values, np.ones_like(values), times, weight, bands)
+
+    places = list(pairwise(edges.tolist()))
+    yield from filter(None, workers.map(column, places, "Explaining"))
+
+
+def _blurred(samples: Floats, rate: int, inside: slice, bands: Floats) -> Iterator[Floats]:
+    """For each band, a copy in which that band has its average shape while `inside` lasts."""
+    hop = round(BLUR_SECONDS * rate / 2)
+    window = np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop))
+    spectra = np.fft.rfft(Framing(2 * hop, hop, rate).cut(np.pad(samples, (hop, 2 * hop))) * window)
+    sizes, hertz = np.abs(spectra) + 1e-12, np.fft.rfftfreq(2 * hop, 1 / rate)
+    rows = slice(inside.start // hop, inside.stop // hop + 1)
+    for low, high in bands:
+        bins = (hertz >= low) & (hertz < high)
+        own, usual = sizes[rows, bins], sizes[:, bins].mean(axis=0)
+        blur = usual * np.linalg.norm(own, axis=1, keepdims=True) / np.linalg.norm(usual)
+        change = np.zeros_like(spectra[rows])
+        change[:, bins] = spectra[rows, bins] * (blur / own - 1)
+        halves = (np.fft.irfft(change) * window).reshape(-1, 2, hop)
+        added = np.zeros((len(spectra) + 1, hop), np.float32)
+        added[:-1][rows] += halves[:, 0]
+        added[1:][rows] += halves[:, 1]
+        yield samples + added.ravel()[hop : hop + len(samples)]

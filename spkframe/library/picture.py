@@ -1,0 +1,149 @@
+"""An explanation as a picture: a spectrogram for each speaker, lit where it spoke for them."""
+
+import io
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from spkframe.arrays import Floats
+from spkframe.library.explanation import ROWS, SOFTWARE, TOP_HZ, Explanation
+from spkframe.numerics import frequency_points
+from spkframe.report.canvas import COLOURS, GREY, INK, styled
+from spkframe.report.text import visible
+
+RANGE_DB = 55
+TICKS_HZ = {250: "0.25", 1000: "1", 2000: "2", 4000: "4", 8000: "8"}
+SHADES = (("#a9dcff", "#1690e0", "#00305e"), ("#ffd3a1", "#f07316", "#701d00"))
+"""For each speaker, from quiet to loud."""
+UNLIT = ("#ffffff", "#d9dde2", "#7f8893")
+PRUNED = (0.16, 0.19, 0.24)
+METHODS = {
+    "blocks": "Colour is the difference between the block scores from which the decision was made.",
+    "attribution": "Colour is what the deciding score loses when a moment is left out or a band "
+    "is blurred.",
+}
+
+
+def draw(explanation: Explanation) -> bytes:
+    hertz = frequency_points(np.linspace(0, 1, ROWS + 2), 0, TOP_HZ, "mel")[1:-1]
+    balance, covered = _on_grid(explanation, explanation.balance, hertz)
+    column = float(np.median(np.diff(explanation.times))) / explanation.seconds * balance.shape[1]
+    blur = float(np.clip(0.35 * column, balance.shape[1] / 250, balance.shape[1] / 60))
+    balance = _smoothed(balance, 4, blur)
+    scale = np.percentile(np.abs(balance[covered > 0]), 80) or 1
+    names = [_short(name) for name in explanation.speakers]
+    pruned = bool((explanation.kept < 1).any())
+
+    with styled():
+        figure = Figure((10, 6.4), dpi=140)
+        _headings(figure, explanation, names, pruned=pruned)
+        for side, bottom in enumerate((0.565, 0.13)):
+            axes = figure.add_axes((0.065, bottom, 0.915, 0.265))
+            image = _lit(explanation.spectrogram, (-1) ** side * balance / scale, SHADES[side])
+            if pruned and side < len(names):
+                _hatch(image, _on_grid(explanation, 1 - explanation.kept[side], hertz)[0])
+            _spectrogram(axes, image, hertz, explanation.seconds)
+            axes.tick_params(labelbottom=bool(side), bottom=bool(side))
+            label = f"For {names[side]}" if side < len(names) else f"Against {names[0]}"
+            box = {"boxstyle": "round,pad=0.35", "facecolor": COLOURS[side], "linewidth": 0}
+            place: dict[str, Any] = {"transform": axes.transAxes, "va": "top", "bbox": box}
+            axes.text(0.01, 0.945, label, color="white", weight="bold", **place)
+        axes.set_xlabel("Seconds", labelpad=2)
+        curve = _on_grid(explanation, explanation.balance.mean(axis=0)[None], None)[0]
+        strip = figure.add_axes((0.065, 0.405, 0.915, 0.15))
+        _strip(strip, _smoothed(curve, 0, 1.3 * blur)[0], explanation.seconds)
+        output = io.BytesIO()
+        figure.savefig(output, format="png", metadata={"Software": SOFTWARE})
+    return output.getvalue()
+
+
+def _headings(figure: Figure, explanation: Explanation, names: list[str], *, pruned: bool) -> None:
+    found = explanation.identification
+    verdict = names[0] if found.speaker is not None else "an unknown voice"
+    scores = zip(names, found.scores.values(), strict=False)
+    facts = [f"{name} {score:+.3g}" for name, score in scores]
+    facts.append("no threshold" if found.threshold is None else f"threshold {found.threshold:+.3g}")
+    facts += ["telephone band"] * (found.band == "telephone")
+    unit = "Log-likelihood ratio" if found.calibrated else "Score"
+    title = f"{_short(explanation.title)}: {verdict}"
+    figure.text(0.065, 0.96, title, size=15, weight="bold", va="top", color=INK)
+    figure.text(0.065, 0.895, f"{unit}:  " + "   \N{MIDDLE DOT}   ".join(facts), size=10, va="top")
+    note = METHODS[explanation.method] + " Hatched blocks were pruned." * pruned
+    figure.text(0.065, 0.018, note, size=8.5, color=GREY)
+
+
+def _short(name: str) -> str:
+    text = visible(name)
+    return text if len(text) <= 30 else f"{text[:29]}\N{HORIZONTAL ELLIPSIS}"
+
+
+def _on_grid(
+    explanation: Explanation, values: Floats, hertz: Floats | None
+) -> tuple[Floats, Floats]:
+    """`values` [band, column] at each [row, step] of the spectrogram, and 1 where there are any."""
+    steps, (starts, ends) = explanation.spectrogram.shape[1], explanation.times.T
+    moments = (np.arange(steps) + 0.5) / steps * explanation.seconds
+    column = np.searchsorted(starts, moments, side="right") - 1
+    during = (column >= 0) & (moments < ends[column])
+    if hertz is None:
+        inside = np.ones((1, 1))
+    else:
+        above, below = (
+            hertz[:, None] >= explanation.bands[:, 0],
+            hertz[:, None] < explanation.bands[:, 1],
+        )
+        wraps = explanation.bands[:, 0] > explanation.bands[:, 1]
+        inside = np.where(wraps, above | below, above & below).astype(float)
+    shares = inside / np.maximum(inside.sum(axis=1, keepdims=True), 1)
+    return shares @ values[:, column] * during, shares.sum(axis=1, keepdims=True) * during
+
+
+def _smoothed(grid: Floats, rows: float, steps: float) -> Floats:
+    from scipy.ndimage import gaussian_filter
+
+    smooth: Floats = gaussian_filter(grid, (rows, steps), mode="nearest")
+    return smooth
+
+
+def _lit(spectrogram: Floats, strength: Floats, shades: tuple[str, ...]) -> Floats:
+    """[row, step, 3] the spectrogram in grey, and in colour where `strength` reaches 1."""
+    loudness = np.clip((spectrogram - np.percentile(spectrogram, 99.8)) / RANGE_DB + 1, 0, 1) ** 1.3
+    grey, colour = (
+        LinearSegmentedColormap.from_list("", colours)(loudness)[..., :3]
+        for colours in (UNLIT, shades)
+    )
+    share = np.clip(strength, 0, 1) ** 0.8 * np.clip(0.35 + 3 * loudness, 0, 1)
+    image: Floats = grey + share[..., None] * (colour - grey)
+    return image
+
+
+def _hatch(image: Floats, pruned: Floats) -> None:
+    """Fade what was pruned, and draw stripes over it."""
+    rows, steps = np.indices(pruned.shape)
+    stripes = (rows / pruned.shape[0] * 30 + steps / pruned.shape[1] * 162) % 1 < 0.3
+    mostly = _smoothed(pruned, 1, pruned.shape[1] / 500) > 0.5
+    image[mostly] += 0.6 * (1 - image[mostly])
+    image[mostly & stripes] += 0.35 * (PRUNED - image[mostly & stripes])
+
+
+def _spectrogram(axes: Axes, image: Floats, hertz: Floats, seconds: float) -> None:
+    axes.imshow(image, origin="lower", aspect="auto", extent=(0, seconds, 0, ROWS))
+    axes.set_yticks(np.interp([*TICKS_HZ], hertz, np.arange(ROWS) + 0.5), [*TICKS_HZ.values()])
+    axes.set_ylabel("kHz", labelpad=0)
+    axes.grid(visible=False)
+    axes.spines[:].set(visible=True, color="#cbd2d9")
+
+
+def _strip(axes: Axes, curve: Floats, seconds: float) -> None:
+    """The balance over time, which leans towards the panel that it favours."""
+    moments = (np.arange(len(curve)) + 0.5) / len(curve) * seconds
+    for side, part in enumerate((np.maximum(curve, 0), np.minimum(curve, 0))):
+        axes.fill_between(moments, part, color=COLOURS[side], alpha=0.85, linewidth=0)
+    axes.axhline(0, color=GREY, linewidth=0.6)
+    reach = 1.05 * (np.abs(curve).max() or 1)
+    axes.set(xlim=(0, seconds), ylim=(-reach, reach), xticks=[], yticks=[], ylabel="Balance")
+    axes.yaxis.set_label_coords(-0.04, 0.5)
+    axes.spines[:].set_visible(False)
