@@ -1,15 +1,11 @@
 """What the protocols share: choosing speakers, giving each a role, and saying what was done."""
 
-import hashlib
 from abc import abstractmethod
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from math import ceil
-from typing import ClassVar, TypeAlias
-
-import numpy as np
+from typing import ClassVar
 
 from spkframe.plugin import (
     Analyze,
@@ -33,38 +29,9 @@ from spkframe_protocols.material import (
     even_shares,
     pieces,
 )
+from spkframe_protocols.roles import Plan, Roles, Speakers, draw, session_note
 
-Speakers: TypeAlias = Mapping[str, Sequence[Utterance]]
 BACKGROUND_EXCERPT_SECONDS = 15.0
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What a protocol can cut from one speaker. Only `tests` may depend on the test length."""
-
-    enrolment: Spans = ()
-    tests: Sequence[Spans] = ()
-    spare: bool = False
-    """The speaker cannot be enrolled, but can be an impostor or in the background."""
-    same_session: bool = False
-    """No session is left to test on, so the speaker is among the first to be set aside."""
-
-
-@dataclass(frozen=True)
-class Roles:
-    targets: list[str]
-    impostors: list[str]
-    background: list[str]
-    tuning: list[str]
-
-
-def speaker_rng(seed: int, speaker: str) -> Rng:
-    """Random numbers that do not change with who else is in the corpus."""
-    return np.random.default_rng(_lot(seed, speaker))
-
-
-def _lot(seed: int, speaker: str) -> int:
-    return int.from_bytes(hashlib.sha256(f"{seed} {speaker!a}".encode()).digest())
 
 
 @dataclass(frozen=True)
@@ -118,7 +85,7 @@ class SpeakerProtocol(Protocol):
                 f"{self.enrolment_needs()}, and found {enrollable} among {len(speakers)}. "
                 f"{self.remedy(speakers)}"
             )
-        roles = self._roles(corpus, plans, _draw(speakers, plans, seed))
+        roles = self._roles(corpus, plans, draw(speakers, plans, seed))
         for role, names in (("enrolled", roles.targets), ("tuning", roles.tuning)):
             if names and not any(plans[name].tests for name in names):
                 raise NotOffered(
@@ -138,7 +105,7 @@ class SpeakerProtocol(Protocol):
             _tests(roles.targets + roles.impostors, plans),
             background,
             tuning if roles.tuning else None,
-            notes=(*notes, self._roles_note(roles), _session_note(roles.targets, plans)),
+            notes=(*notes, self._roles_note(roles), session_note(roles.targets, plans)),
             left_out=self._left_out(roles, plans),
         )
 
@@ -219,23 +186,6 @@ class SpeakerProtocol(Protocol):
         return dict(sorted(reasons.items()))
 
 
-def _draw(speakers: Speakers, plans: Mapping[str, Plan], seed: int) -> list[str]:
-    """The usable speakers in random order, with the spare ones last.
-
-    The sexes are spread evenly, so that even a few background speakers include both.
-    """
-    sexes = defaultdict(list)
-    for name in sorted(plans, key=lambda name: _lot(seed, name)):
-        if plans[name].enrolment or plans[name].spare:
-            sexes[plans[name].spare, speakers[name][0].sex].append(name)
-    places = {
-        name: (spare, (rank + 0.5) / len(names))
-        for (spare, _), names in sexes.items()
-        for rank, name in enumerate(names)
-    }
-    return sorted(places, key=places.__getitem__)
-
-
 def _enrolments(names: Sequence[str], plans: Mapping[str, Plan]) -> tuple[Excerpt, ...]:
     return tuple(Excerpt(name, name, plans[name].enrolment) for name in sorted(names))
 
@@ -246,19 +196,3 @@ def _tests(names: Sequence[str], plans: Mapping[str, Plan]) -> tuple[Excerpt, ..
         for name in sorted(names)
         for number, spans in enumerate(plans[name].tests, 1)
     )
-
-
-def _session_note(targets: Sequence[str], plans: Mapping[str, Plan]) -> str:
-    tested = [plans[name] for name in targets if plans[name].tests]
-    shared = [
-        {span.session for span in plan.enrolment}
-        & {span.session for test in plan.tests for span in test}
-        for plan in tested
-    ]
-    count = sum(map(bool, shared))
-    if not count:
-        return "Enrolment and test come from different sessions."
-    who = "" if count == len(tested) else f" for {count} of {len(tested)} speakers"
-    if any(None in sessions for sessions in shared):
-        return f"Sessions are not labelled, so enrolment and test may share a session{who}."
-    return f"Enrolment and test share a session{who}, which flatters every system."

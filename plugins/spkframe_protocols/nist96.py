@@ -7,7 +7,7 @@ from statistics import median
 from typing import Literal
 
 from spkframe.plugin import Analyze, NotOffered, Utterance, option
-from spkframe_protocols.base import Plan, SpeakerProtocol, Speakers
+from spkframe_protocols.base import SpeakerProtocol
 from spkframe_protocols.material import (
     TOLERANCE,
     after,
@@ -17,6 +17,7 @@ from spkframe_protocols.material import (
     in_turn,
     pieces,
 )
+from spkframe_protocols.roles import Plan, Speakers
 
 SPARE_SECONDS = 30.0
 """The least audio that makes a useful impostor or background speaker."""

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spkframe.plugin import Analyze, Span, Utterance, option
-from spkframe_protocols.base import Plan, SpeakerProtocol, Speakers
+from spkframe_protocols.base import SpeakerProtocol
 from spkframe_protocols.material import customary
+from spkframe_protocols.roles import Plan, Speakers
 
 
 @dataclass(frozen=True)

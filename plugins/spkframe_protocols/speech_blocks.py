@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from math import inf
 
 from spkframe.plugin import Analyze, Utterance, option
-from spkframe_protocols.base import Plan, SpeakerProtocol, Speakers, speaker_rng
+from spkframe_protocols.base import SpeakerProtocol
 from spkframe_protocols.detection import FRAMES_PER_SECOND, Speech, blocks, detect
 from spkframe_protocols.material import customary
+from spkframe_protocols.roles import Plan, Speakers, speaker_rng
 
 
 @dataclass(frozen=True)
