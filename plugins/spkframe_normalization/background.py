@@ -184,10 +184,8 @@ class TopBottomN(BackgroundMean):
 class FixedCohort(BackgroundMean):
     """Subtract the mean of the N speakers nearest to the claimed one, the same for every test.
 
-    The paper does not say what nearest means. Our reading: of the enrolled speakers, those whose
-    models score the claimed speaker's enrolment best. Of the background speakers, those whose
-    speech the claimed model scores best, after taking off each excerpt's mean over the enrolled
-    models. A pool with fewer than N others gives them all.
+    The paper does not say what nearest means. Our reading: the speakers whose models score the
+    claimed speaker's enrolment best. A pool with fewer than N others gives them all.
     """
 
     name = "fixed_cohort"
@@ -195,7 +193,7 @@ class FixedCohort(BackgroundMean):
     n: int = option(5, "Speakers in each cohort", minimum=1)
 
     def cohorts(self) -> set[Cohort]:
-        audio = Cohort.ENROLLED_AUDIO if self.pool == "enrolled" else Cohort.BACKGROUND_AUDIO
+        audio = Cohort.ENROLLED_AUDIO if self.pool == "enrolled" else Cohort.BACKGROUND_RIVALS
         return super().cohorts() | {audio}
 
     def reference(self, scores: Scores, pool: Members, own: Ints) -> Reference:
@@ -221,10 +219,4 @@ class FixedCohort(BackgroundMean):
             owners = Members(audio.speakers)
             by_owner = owners.means(pool.means(audio.values).T)
             return by_owner[owners.rows(scores.model_speakers)].T
-        audio = scores.cohorts[Cohort.BACKGROUND_AUDIO]
-        # Some speech scores high on every model, which says nothing of whom it is near.
-        centred = audio.values - (audio.values.mean(axis=0) if len(audio.values) > 1 else 0)
-        excerpts = Members(audio.speakers)
-        rows = excerpts.rows(pool.speakers)
-        farthest = np.finfo(np.float64).min
-        return np.where(rows[:, None] == ABSENT, farthest, excerpts.means(centred.T)[rows])
+        return pool.means(scores.cohorts[Cohort.BACKGROUND_RIVALS].values.T)

@@ -20,13 +20,13 @@ def matrix(values, speakers, cohorts=()):
 
 def random_scores(seed):
     rng = np.random.default_rng(seed)
-    models, excerpts = len(MODEL_SPEAKERS), rng.permutation(np.tile(BACKGROUND_SPEAKERS, 2))
+    models, others = len(MODEL_SPEAKERS), len(BACKGROUND_SPEAKERS)
     cohorts = {
         Cohort.BACKGROUND_MODELS: CohortScores(
-            rng.integers(5, size=(len(BACKGROUND_SPEAKERS), TESTS)) - 50.0, BACKGROUND_SPEAKERS
+            rng.integers(5, size=(others, TESTS)) - 50.0, BACKGROUND_SPEAKERS
         ),
         Cohort.ENROLLED_AUDIO: CohortScores(rng.normal(size=(models, models)), MODEL_SPEAKERS),
-        Cohort.BACKGROUND_AUDIO: CohortScores(rng.normal(size=(models, len(excerpts))), excerpts),
+        Cohort.BACKGROUND_RIVALS: CohortScores(rng.random((models, others)), BACKGROUND_SPEAKERS),
     }
     return matrix(rng.integers(6, size=(models, TESTS)) - 50, MODEL_SPEAKERS, cohorts)
 
@@ -35,9 +35,7 @@ def nearness(step, scores, model, speaker):
     if step.pool == "enrolled":
         values = scores.cohorts[Cohort.ENROLLED_AUDIO].values
         return values[speaker == MODEL_SPEAKERS][:, MODEL_SPEAKERS[model] == MODEL_SPEAKERS].mean()
-    audio = scores.cohorts[Cohort.BACKGROUND_AUDIO]
-    columns = audio.values[:, audio.speakers == speaker]
-    return columns[model].mean() - columns.mean()
+    return scores.cohorts[Cohort.BACKGROUND_RIVALS].values[model, speaker == BACKGROUND_SPEAKERS][0]
 
 
 def by_definition(step, scores, model, test):
