@@ -80,7 +80,8 @@ def _own(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
             failures.update(shard.describe(batch.failures))
             yield from batch.frames
 
-    materials, by_protocol, refusals = {}, {}, []
+    materials, by_protocol = {}, {}
+    refusals: dict[str, list[str]] = defaultdict(list)
     for condition in recipe.conditions:
         protocol = condition.protocol
         if protocol is None:
@@ -94,10 +95,10 @@ def _own(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
                 by_protocol[step_key(protocol)] = Material(split)
             materials[condition] = by_protocol[step_key(protocol)]
         except NotOffered as error:
-            refusals.append(error)
-            notes.append(f"The condition {condition.name} did not run. {error}")
+            refusals[str(error)].append(condition.name)
     if not materials:
-        raise refusals[0]
+        raise NotOffered(next(iter(refusals)))
+    notes += [f"{', '.join(names)} did not run. {cause}" for cause, names in refusals.items()]
     said = {
         condition.name: [*each.split.notes, *_left_out_notes(left_out | dict(each.split.left_out))]
         for condition, each in materials.items()

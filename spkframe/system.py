@@ -80,7 +80,7 @@ def pipelines(system: System) -> list[Pipeline]:
 def learns_from(system: System) -> set[Source]:
     """The speech, besides enrolments, that the system needs."""
     sources = {source for step in system.steps for source in step.learns_from()}
-    if cohorts(system) & {Cohort.BACKGROUND_MODELS, Cohort.BACKGROUND_AUDIO}:
+    if cohorts(system) - {Cohort.ENROLLED_MODELS, Cohort.ENROLLED_AUDIO}:
         sources.add("background")
     return sources
 

@@ -118,9 +118,9 @@ def _score_group(
     model_speakers = numbered(material.enrolments)
     found: list[dict[Cohort, CohortScores]] = [{} for _ in group]
     extra_failures: list[dict[str, str]] = [{} for _ in group]
-    for kind in (Cohort.BACKGROUND_MODELS, Cohort.ENROLLED_AUDIO, Cohort.BACKGROUND_AUDIO):
+    for kind in Cohort:
         asking = [index for index, each in enumerate(group) if kind in cohorts(each)]
-        if not asking:
+        if not asking or kind is Cohort.ENROLLED_MODELS:
             continue
         systems = [group[index] for index in asking]
         results: list[Floats]
@@ -129,6 +129,11 @@ def _score_group(
             cohort = enroll(first.model, engine.view(first, members), store, workers)
             results, causes = score(systems, cohort, tests, None, store, workers)
             causes |= cohort.failures
+        elif kind is Cohort.BACKGROUND_RIVALS:
+            members, view = material.cohort, engine.view(first, material.enrolments)
+            cohort = enroll(first.model, engine.view(first, members), store, workers)
+            results, causes = score(systems, cohort, view, None, store, workers)
+            results = [result.T for result in results]
         else:
             members = material.enrolments if kind is Cohort.ENROLLED_AUDIO else material.background
             view = engine.view(first, members)

@@ -112,6 +112,8 @@ def test_cohorts_are_scored_as_declared():
         np.testing.assert_allclose(
             scores.cohorts[cohort].values, matrix_by_hand(models, tests), 1e-4
         )
+    rivals = matrix_by_hand(split.background, split.enrolments)
+    np.testing.assert_allclose(scores.cohorts[Cohort.BACKGROUND_RIVALS].values.T, rivals, 1e-4)
     assert list(scores.cohorts[Cohort.ENROLLED_AUDIO].speakers) == list(scores.model_speakers)
     assert not set(scores.cohorts[Cohort.BACKGROUND_AUDIO].speakers) & set(scores.model_speakers)
 
