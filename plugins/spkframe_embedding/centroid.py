@@ -11,6 +11,7 @@ from spkframe.plugin import (
     Channels,
     Compare,
     Facts,
+    Floats,
     Frames,
     Model,
     Rng,
@@ -20,6 +21,7 @@ from spkframe.plugin import (
 from spkframe_embedding.transforms import unit
 
 _SHORTEST = 1e-20
+_MOST_PIECES = 4096
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,11 @@ class Centroid(Model):
 class Contrast(Centroid):
     """Each speaker's centroid, less what it shares with the other enrolled speakers'.
 
-    With the centroids at length 1 as the rows of M, the models are the rows of
-    `(M M' + regularization * I)^-1 M`: ridge regression of each speaker against the rest. What all
-    of a user's recordings have in common, such as a room or a language, then counts for little.
+    Each enrolment is cut into `pieces`, whose means at length 1 are the rows of X, and Y marks
+    whose each row is. The models are the rows of `Y' (X X' + regularization * I)^-1 X`: ridge
+    regression of each speaker against the rest. What all of a user's recordings have in common,
+    such as a room or a language, then counts for little, as does what varies between one speaker's
+    pieces. Speakers get fewer pieces where there would be more than 4,096 in all.
 
     Scores depend on who else is enrolled, and every model is taken to be another speaker: use
     `centroid` for trial lists that give one speaker several models.
@@ -53,6 +57,7 @@ class Contrast(Centroid):
 
     name = "contrast"
 
+    pieces: int = option(1, "The most pieces of one enrolment", minimum=1)
     regularization: float = option(0.5, "Larger values stay nearer the centroid", minimum=1e-3)
 
     def gives(self) -> set[str]:
@@ -70,12 +75,22 @@ class Contrast(Centroid):
     def refine(
         self, speakers: Sequence[Arrays], frames: Sequence[Frames], rng: Rng
     ) -> Sequence[Arrays]:
-        centroids = unit(np.stack([each["vector"] for each in speakers], dtype=np.float64))
-        # (M M' + r I)^-1 M = M (M' M + r I)^-1, so only the smaller product is needed.
-        tall = len(centroids) > centroids.shape[1]
-        wide = centroids.T if tall else centroids
-        solved = np.linalg.solve(wide @ wide.T + self.regularization * np.eye(len(wide)), wide)
-        return [{"vector": row.astype(np.float32)} for row in (solved.T if tall else solved)]
+        most = min(self.pieces, max(1, _MOST_PIECES // len(frames)))
+        groups = [np.array_split(each.values, min(most, len(each))) for each in frames]
+        rows = unit(np.stack([piece.mean(axis=0) for group in groups for piece in group]))
+        sizes = np.array([len(group) for group in groups])
+        # (X X' + r I)^-1 X = X (X' X + r I)^-1, so only the smaller product is needed.
+        if len(rows) > rows.shape[1]:
+            sums = np.add.reduceat(rows, np.cumsum(sizes) - sizes)
+            vectors = self._solve(rows.T @ rows, sums.T).T
+        else:
+            owners = np.repeat(np.eye(len(sizes)), sizes, axis=0)
+            vectors = self._solve(rows @ rows.T, owners).T @ rows
+        return [{"vector": vector} for vector in vectors]
+
+    def _solve(self, products: Floats, targets: Floats) -> Floats:
+        damped = products + self.regularization * np.eye(len(products))
+        return np.linalg.solve(damped, targets).astype(np.float32)
 
 
 @dataclass(frozen=True)

@@ -132,12 +132,15 @@ def test_cosine_blocks_average_to_the_cosine_of_the_means():
     np.testing.assert_allclose(ours, means[:2] @ means[2:].T, atol=1e-5)
 
 
-@pytest.mark.parametrize("speakers", [1, 5, 20])
-def test_contrast_is_ridge_regression(speakers):
-    centroids = np.random.default_rng(6).normal(size=(speakers, 8))
-    models = Contrast(regularization=0.3).refine([{"vector": row} for row in centroids], [], None)
-    centroids /= np.linalg.norm(centroids, axis=1, keepdims=True)
-    expected = Ridge(0.3, fit_intercept=False).fit(centroids, np.eye(speakers)).coef_
+@pytest.mark.parametrize(("speakers", "pieces"), [(1, 1), (5, 1), (20, 1), (2, 3), (5, 3)])
+def test_contrast_is_ridge_regression(speakers, pieces):
+    people = np.random.default_rng(6).normal(size=(speakers, 6, 8))
+    step, frames = Contrast(pieces=pieces, regularization=0.3), [frames_of(x) for x in people]
+    models = step.refine([step.enroll(each, None) for each in frames], frames, None)
+    rows = people.reshape(speakers * pieces, -1, 8).mean(axis=1)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    owners = np.repeat(np.eye(speakers), pieces, axis=0)
+    expected = Ridge(0.3, fit_intercept=False).fit(rows, owners).coef_
     np.testing.assert_allclose([m["vector"] for m in models], np.atleast_2d(expected), atol=1e-5)
 
 
