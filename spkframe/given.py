@@ -11,9 +11,11 @@ from spkframe.engine.shards import seconds
 from spkframe.errors import SpkframeError
 from spkframe.protocol import Excerpt, Span, Split
 
-MAX_TUNING_SPEAKERS = 40
+TUNING_SPEAKERS = 40
+MAX_TUNING_GALLERY = 100
+TUNING_STRANGERS = 10
 ENOUGH_ACROSS_SESSIONS = 8
-"""With this many speakers who have several sessions, no other speaker is enrolled for tuning."""
+"""With this many speakers who have several sessions, no other speaker gives target trials."""
 MAX_TUNING_TESTS = 25
 
 
@@ -40,9 +42,11 @@ def given_split(corpus: Corpus, rng: Rng, *, tuning: bool) -> Split:
             )
         others = [each for each in roles["background"] if each.speaker not in reported]
         pool = _by_speaker(_singly(roles["tune"] or others))
+        # Scores that depend on who else is enrolled tune best among as many others.
+        gallery = min(len(enrolments), MAX_TUNING_GALLERY)
         if not roles["tune"]:
-            pool = _set_aside(pool, rng)
-        cut = _tuning_split(pool, background, test_seconds(tests), rng)
+            pool = _set_aside(pool, max(TUNING_SPEAKERS, gallery + TUNING_STRANGERS), rng)
+        cut = _tuning_split(pool, background, test_seconds(tests), gallery, rng)
         if cut is not None and not roles["tune"]:
             notes.append(f"Tuning used {len(pool)} speakers set aside from the background.")
     return Split(enrolments, tests, background, cut, corpus.trials, tuple(notes))
@@ -104,26 +108,34 @@ def _sessions(excerpts: Sequence[Excerpt]) -> list[list[Excerpt]]:
     return sorted(groups.values(), key=lambda group: -sum(map(seconds, group)))
 
 
-def _set_aside(pool: dict[str, list[Excerpt]], rng: Rng) -> dict[str, list[Excerpt]]:
+def _set_aside(pool: dict[str, list[Excerpt]], count: int, rng: Rng) -> dict[str, list[Excerpt]]:
     """At most half of the speakers, those with several sessions first."""
     shuffled = [list(pool)[index] for index in rng.permutation(len(pool))]
     ranked = sorted(
         shuffled, key=lambda name: (len(_sessions(pool[name])) < 2, len(pool[name]) < 2)
     )
-    return {name: pool[name] for name in ranked[: min(MAX_TUNING_SPEAKERS, len(pool) // 2)]}
+    return {name: pool[name] for name in ranked[: min(count, len(pool) // 2)]}
 
 
 def _tuning_split(
-    pool: dict[str, list[Excerpt]], background: Sequence[Excerpt], length: float, rng: Rng
+    pool: dict[str, list[Excerpt]],
+    background: Sequence[Excerpt],
+    length: float,
+    gallery: int,
+    rng: Rng,
 ) -> Split | None:
     sessions = {speaker: _sessions(excerpts) for speaker, excerpts in pool.items()}
     # Targets within one session are too easy, and would make thresholds too strict.
-    across_only = sum(len(each) > 1 for each in sessions.values()) >= ENOUGH_ACROSS_SESSIONS
+    single = [speaker for speaker, each in sessions.items() if len(each) == 1]
+    across = len(sessions) - len(single)
+    untested = set(single[: max(0, gallery - across)])
     enrolments, tests = [], []
     for speaker, (longest, *others) in sessions.items():
         train, rest = longest, [excerpt for session in others for excerpt in session]
-        if not rest:
-            train, rest = ([], longest) if across_only else _halves(longest)
+        if not rest and across < ENOUGH_ACROSS_SESSIONS:
+            train, rest = _halves(longest)
+        elif not rest and speaker not in untested:
+            train, rest = [], longest
         pieces = [piece for excerpt in rest for piece in _pieces(excerpt, length)]
         chosen = sorted(rng.permutation(len(pieces))[:MAX_TUNING_TESTS])
         tests += [pieces[index] for index in chosen]

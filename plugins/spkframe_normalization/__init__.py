@@ -2,7 +2,7 @@
 
 from spkframe.plugin import ScoreNormalizer, hookimpl
 from spkframe_normalization.background import AllOthers, FixedCohort, TopBottomN, TopN
-from spkframe_normalization.calibration import Calibrate
+from spkframe_normalization.calibration import Calibrate, Weigh
 from spkframe_normalization.standard import AsNorm, SNorm, TNorm, ZNorm
 
 
@@ -17,5 +17,6 @@ def register_normalizers() -> list[type[ScoreNormalizer]]:
         TNorm,
         SNorm,
         AsNorm,
+        Weigh,
         Calibrate,
     ]

@@ -1,4 +1,4 @@
-"""Logistic calibration, and linear fusion, fitted on the tuning speakers."""
+"""Linear fusion and logistic calibration."""
 
 from dataclasses import dataclass
 
@@ -17,6 +17,36 @@ from spkframe.plugin import (
 )
 
 _SMALLEST_DEVIATION = 1e-12
+_WEIGHT_DEVIATION = 5.0
+"""Of the prior on a weight, in log-odds for each standard deviation of the scores."""
+
+
+@dataclass(frozen=True)
+class Weigh(ScoreNormalizer):
+    """Fuses systems by a weighted mean. It must be the first normalizer of a fused system.
+
+    To learn the weights from the tuning speakers instead, use `calibrate` in its place.
+    """
+
+    name = "weigh"
+
+    weights: tuple[float, ...] = option(
+        (), "One for each fused system; by default equal", minimum=0
+    )
+
+    def check(self) -> None:
+        if self.weights and not 0 < sum(self.weights) < np.inf:
+            raise SpkframeError("weights must be finite, and not all 0")
+
+    def apply(self, scores: Scores) -> Floats:
+        inputs = _inputs(scores)
+        if self.weights and len(self.weights) != len(inputs):
+            raise SpkframeError(
+                f"weigh has {len(self.weights)} weights but gets {len(inputs)} system(s). Make it "
+                "the first normalizer, with one weight for each system in `fuse`."
+            )
+        mean: Floats = np.average(inputs, axis=0, weights=self.weights or None)
+        return mean
 
 
 @dataclass(frozen=True)
@@ -25,8 +55,8 @@ class Calibrate(ScoreNormalizer):
 
     The result is `weight * score + offset`. As the first normalizer of a fused system it gives
     each part a weight of its own, which is linear fusion. No weight is negative, so it never
-    reverses a system's order. Of n target trials each counts as (n + 1) / (n + 2) of one, and
-    likewise the others, so tuning trials without an error still give finite ratios.
+    reverses a system's order. A weak Gaussian prior on the weights keeps the ratios modest when
+    the tuning trials are few and have no error.
     """
 
     name = "calibrate"
@@ -61,17 +91,21 @@ def fit_logistic(inputs: Floats, targets: Bools, prior: float) -> Arrays:
     from scipy.optimize import minimize
     from scipy.special import expit
 
-    inputs = inputs.astype(np.float64)
-    means, deviations = inputs.mean(axis=1), np.maximum(inputs.std(axis=1), _SMALLEST_DEVIATION)
-    design = np.vstack([(inputs - means[:, None]) / deviations[:, None], np.ones(len(targets))])
     same, other = int(targets.sum()), int((~targets).sum())
-    shares = np.where(targets, prior / same, (1 - prior) / other)
-    labels = np.where(targets, (same + 1) / (same + 2), 1 / (other + 2))
+    # Standardised with both kinds of trial weighing the same, whatever their numbers.
+    even = np.where(targets, 0.5 / same, 0.5 / other)
+    means = inputs @ even
+    centred = inputs - means[:, None]
+    deviations = np.maximum(np.sqrt(centred**2 @ even), _SMALLEST_DEVIATION)
+    design = np.vstack([centred / deviations[:, None], np.ones(len(targets))])
+    shares = 2 * even * np.where(targets, prior, 1 - prior)
+    trial_share = min(prior, 1 - prior) / min(same, other)
+    penalties = np.r_[np.full(len(inputs), trial_share / _WEIGHT_DEVIATION**2), 0]
 
     def loss(point: Floats) -> tuple[float, Floats]:
         odds = point @ design
-        gradient = design @ (shares * (expit(odds) - labels))
-        return float(shares @ (np.logaddexp(0, odds) - labels * odds)), gradient
+        value = shares @ (np.logaddexp(0, odds) - targets * odds) + penalties @ point**2 / 2
+        return float(value), design @ (shares * (expit(odds) - targets)) + penalties * point
 
     # A weight of exactly 0 would tie every score, and lose the ranking with it.
     bounds = [(1e-3, np.inf)] * len(inputs) + [(-np.inf, np.inf)]

@@ -6,8 +6,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from spkframe.metrics import cllr, min_cllr
-from spkframe.plugin import Outcome, Scores
-from spkframe_normalization.calibration import Calibrate
+from spkframe.plugin import Outcome, Scores, SpkframeError
+from spkframe_normalization.calibration import Calibrate, Weigh
 
 
 def trials(seed, gaps, tests=3000):
@@ -47,3 +47,11 @@ def test_few_trials_without_errors_claim_no_certainty():
 
 def test_misleading_tuning_trials_do_not_reverse_the_order():
     assert fitted(Calibrate(), trials(4, [-2], tests=50)).state["weights"][0] > 0
+
+
+def test_fixed_weights():
+    scores = trials(5, [1, 2], tests=10).scores
+    expected = 0.75 * scores.parts[0] + 0.25 * scores.parts[1]
+    np.testing.assert_allclose(Weigh(weights=(3, 1)).apply(scores), expected)
+    with pytest.raises(SpkframeError, match="3 weights but gets 2"):
+        Weigh(weights=(1, 1, 1)).apply(scores)
