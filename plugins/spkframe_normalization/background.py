@@ -186,6 +186,9 @@ class FixedCohort(BackgroundMean):
 
     The paper does not say what nearest means. Our reading: the speakers whose models score the
     claimed speaker's enrolment best. A pool with fewer than N others gives them all.
+
+    It is for verification. A voice far from a model is far from its cohort too, so it harms
+    identification.
     """
 
     name = "fixed_cohort"

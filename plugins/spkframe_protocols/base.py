@@ -50,9 +50,8 @@ class SpeakerProtocol(Protocol):
     )
     background_seconds: float = option(120.0, "The most audio of one background speaker", minimum=1)
     max_speakers: int | None = option(None, "Use at most this many, chosen by the seed", minimum=2)
-    group: str | None = option(
-        None, "Use only this group, such as TIMIT's dr1, if there are groups"
-    )
+    group: str | None = option(None, "Use only this group of speakers, such as TIMIT's dr1")
+    require_group: bool = option(True, "If false, a corpus without that group is used whole")
 
     reports_tuning_models: ClassVar[bool] = False
     """Whether the reported tests also meet the tuning speakers' models."""
@@ -113,9 +112,9 @@ class SpeakerProtocol(Protocol):
         if self.group is None:
             return corpus.utterances, []
         groups = {utterance.group for utterance in corpus.utterances if utterance.group}
-        if not groups:
-            return corpus.utterances, [f"The corpus has no groups, so {self.group} is not picked."]
         wanted = {group for group in groups if group.casefold() == self.group.casefold()}
+        if not wanted and not self.require_group:
+            return corpus.utterances, [f"There is no group {self.group}, so none is picked."]
         if not wanted:
             raise SpkframeError(
                 f"{corpus.name} has no group '{self.group}' (protocol.group). "

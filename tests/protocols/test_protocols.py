@@ -288,7 +288,8 @@ def test_sentences_follow_custom_groups_and_caps():
     assert [files(test)[0][-1] for test in split.tests] == list("01234") * 3
     with pytest.raises(SpkframeError, match="no group 'dr9'"):
         cut(Sentences(group="dr9"), corpus)
-    assert "no groups" in cut(Sentences(group="dr1"), timit_like(2)).notes[0]
+    whole = cut(Sentences(group="dr9", require_group=False), corpus)
+    assert len(whole.enrolments) == 8 and "no group dr9" in whole.notes[0]
 
 
 def test_sentences_across_sessions():
