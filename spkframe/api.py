@@ -49,7 +49,9 @@ def run_recipe(
     with open_engine(recipe.seed, cache, jobs, scheduler) as engine:
         report = Report(run_experiment(recipe, loaded, engine))
     if out is not None:
-        write_run(report, Path(out))
+        with shown_progress() as progress:
+            if removed := write_run(report, Path(out)):
+                progress.say(f"This run replaced one in {out} that also had {', '.join(removed)}.")
     return report
 
 
@@ -70,6 +72,8 @@ def compare(
     location = None if corpus is None or isinstance(corpus, Corpus) else str(corpus)
     # Everything is read and checked before any recipe runs.
     items = [_report_or_recipe(each, location) for each in recipes_or_runs]
+    if corpus is not None and not any(isinstance(each, Recipe) for each in items):
+        raise SpkframeError("--corpus is for recipes, and these are finished runs. Leave it out.")
     reports = [
         each if isinstance(each, Report) else run_recipe(each, corpus, cache=cache, jobs=jobs)
         for each in items

@@ -1,5 +1,6 @@
 """Refuses a system whose steps make no sense together, before any work."""
 
+from dataclasses import replace
 from typing import get_args
 
 from spkframe.errors import SpkframeError
@@ -36,7 +37,17 @@ def _check_pipeline(pipeline: Pipeline) -> None:
     for step in pipeline.blocks[:-1]:
         if isinstance(step, BlockSelector):
             raise SpkframeError(f"the selector '{step.name}' must come last in 'blocks'.")
-    channels_at_each_step(pipeline)
+    widths = set()
+    for steps in {
+        tuple(s for s in pipeline.frontend if use in s.apply_to) for use in get_args(Use)
+    }:
+        if channels := channels_at_each_step(replace(pipeline, frontend=steps))[len(steps)]:
+            widths.add(len(channels))
+    if len(widths) > 1:
+        raise SpkframeError(
+            f"apply_to gives frames of {' and '.join(map(str, sorted(widths)))} channels. "
+            "A step that changes the channels must apply to all speech."
+        )
 
 
 def _output_kind(steps: list[FrontStep], use: str) -> str:

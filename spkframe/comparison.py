@@ -1,6 +1,6 @@
 """Puts several experiments in one table."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from spkframe.results import Experiment, Result
 
 
 def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experiment:
-    """`labels` tell apart systems of the same name. Conditions stay apart across corpora."""
+    """`labels` tell apart systems of the same name. Results on other audio stay apart."""
     first = experiments[0]
     if len(experiments) == 1:
         return first
@@ -21,25 +21,25 @@ def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experimen
     corpora = list(dict.fromkeys(each.corpus for each in experiments))
     families = Counter(name for each in experiments for name in {r.family for r in each.results})
     shared = _shared_condition(experiments)
+    audio: dict[str, dict[str, str]] = defaultdict(dict)
+    for label, each in zip(labels, experiments, strict=True):
+        for result in each.results:
+            audio[shared or result.condition].setdefault(result.audio, label)
 
-    def renamed(result: Result, label: str, corpus: str) -> Result:
+    def renamed(result: Result, label: str) -> Result:
         prefix = f"{label}:" if families[result.family] > 1 else ""
         condition = shared or result.condition
-        return replace(
-            result,
-            system=prefix + result.system,
-            family=prefix + result.family,
-            condition=f"{corpus}: {condition}" if len(corpora) > 1 and not shared else condition,
-        )
+        if len(audio[condition]) > 1:
+            condition = f"{condition}, on the audio of {audio[condition][result.audio]}"
+        system, family = prefix + result.system, prefix + result.family
+        return replace(result, system=system, family=family, condition=condition)
 
     labelled = list(zip(labels, experiments, strict=True))
     return replace(
         first,
         title=", ".join(labels),
         corpus=", ".join(corpora),
-        results=tuple(
-            renamed(r, label, each.corpus) for label, each in labelled for r in each.results
-        ),
+        results=tuple(renamed(r, label) for label, each in labelled for r in each.results),
         synthetic=any(each.synthetic for each in experiments),
         notes=tuple(attributed({label: list(each.notes) for label, each in labelled})),
         recipe="\n".join(f"# {label!r}\n{each.recipe}" for label, each in labelled),
@@ -47,10 +47,10 @@ def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experimen
 
 
 def _shared_condition(experiments: Sequence[Experiment]) -> str | None:
-    """One name for all, if each has a single condition and they have the same trials."""
+    """One name for all, if each has a single condition and they have the same audio."""
     names = [{result.condition for result in each.results} for each in experiments]
     named = sorted({name for each in names for name in each} - {"default"})
-    trials = {(r.trials.models, r.trials.tests) for each in experiments for r in each.results}
-    if len(trials) > 1 or len(named) > 1 or any(len(each) > 1 for each in names):
+    audio = {r.audio for each in experiments for r in each.results}
+    if len(audio) > 1 or len(named) > 1 or any(len(each) > 1 for each in names):
         return None
     return named[0] if named else "default"

@@ -13,7 +13,8 @@ from spkframe.engine.speech import Material, Speech, View
 from spkframe.errors import NotOffered, SpkframeError
 from spkframe.frames import Frames
 from spkframe.given import given_split, test_seconds
-from spkframe.overlap import check_no_shared_audio
+from spkframe.isolation import isolate
+from spkframe.overlap import check_no_shared_audio, identify
 from spkframe.protocol import Excerpt, Split
 from spkframe.recipe import Condition, Recipe
 from spkframe.steps import FrontStep
@@ -32,11 +33,16 @@ class Cut:
 
 def cut(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
     result = _given(recipe, corpus, engine) if corpus.is_split else _own(recipe, corpus, engine)
-    for material in dict.fromkeys(result.materials.values()):
-        check_no_shared_audio(material.split, corpus.name)
+    distinct = dict.fromkeys(result.materials.values())
+    tests_enrol = {each: check_no_shared_audio(each.split, corpus.name) for each in distinct}
+    materials, notes = {}, list(result.notes)
     for condition, material in result.materials.items():
+        if tests_enrol[material]:
+            condition, changes = isolate(condition)
+            notes += changes
         _check_sources(condition, material.split, corpus)
-    return result
+        materials[condition] = material
+    return Cut(materials, list(dict.fromkeys(notes)), result.failures)
 
 
 def _given(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
@@ -56,8 +62,11 @@ def _given(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
             distinct.setdefault(tuple(system_key(entry.system) for entry in each.entries), each)
     notes = list(split.notes)
     if len(distinct) < len(recipe.conditions):
-        kept = ", ".join(each.name for each in distinct.values())
-        notes.append(f"The split's own tests (median {length:.3g} s) use the settings of: {kept}.")
+        dropped = ", ".join(c.name for c in recipe.conditions if c not in distinct.values())
+        notes.append(
+            f"The split has its own tests (median {length:.3g} s), so these conditions did not "
+            f"run: {dropped}."
+        )
     return Cut(dict.fromkeys(distinct.values(), Material(split)), notes, {})
 
 
@@ -121,8 +130,9 @@ def attributed(notes: dict[str, list[str]]) -> list[str]:
 def _without_copies(utterances: list[Utterance]) -> tuple[list[Utterance], list[str]]:
     """One of each repeated utterance, or none if the copies disagree about who speaks."""
     copies: dict[tuple[str, float, float], list[Utterance]] = defaultdict(list)
+    identities = identify(each.recording for each in utterances)
     for each in utterances:
-        copies[each.recording.digest, each.start, each.stop].append(each)
+        copies[identities[each.recording], each.start, each.stop].append(each)
     kept, dropped = [], []
     for group in copies.values():
         keep = int(len({each.speaker for each in group}) == 1)

@@ -12,6 +12,10 @@ class AudioError(SpkframeError):
     """Audio that cannot be judged. It fails one test or file, never the whole run."""
 
 
+class AccessError(AudioError):
+    """The system would not give a file's bytes. That says nothing of the audio, and may pass."""
+
+
 class NotOffered(SpkframeError):
     """A corpus cannot give a condition. The recipe's other conditions still run."""
 

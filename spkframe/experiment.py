@@ -11,12 +11,13 @@ from spkframe.corpus import Corpus
 from spkframe.cutting import attributed, cut
 from spkframe.engine.background import background_views
 from spkframe.engine.clock import User
-from spkframe.engine.evaluation import Engine, Scored, evaluate, needs_matrix
+from spkframe.engine.evaluation import Engine, Scored, blamed_on, evaluate, needs_matrix
 from spkframe.engine.fitting import Fitter
 from spkframe.engine.inspection import charts, facts_and_notes
 from spkframe.engine.sharing import decode_once, extract_shared_prefixes
 from spkframe.engine.sources import package_key
 from spkframe.engine.speech import Material, View
+from spkframe.errors import SpkframeError
 from spkframe.recipe import Condition, Entry, Recipe
 from spkframe.results import Experiment, Result
 from spkframe.system import Pipeline, System, learns_from, pipelines
@@ -44,6 +45,9 @@ def run_experiment(recipe: Recipe, corpus: Corpus, engine: Engine) -> Experiment
             failures = {**prepared.failures, **result.failures}
             results.append(replace(result, trials=trials, failures=failures))
             system_notes.setdefault(result.family, []).extend(notes)
+    if not any(np.isfinite(each.scores).any() for each in results):
+        cause = [*results[0].failures.values()][-1].rstrip(".")
+        raise SpkframeError(f"No trial could be scored. For example: {cause}.")
     seconds = engine.clock.totals()
     return Experiment(
         recipe.title,
@@ -80,7 +84,10 @@ def _run_condition(
     systems = []
     for entry, fitter in zip(entries, fitters, strict=True):
         engine.workers.progress.subject = entry.name
-        systems.append(fitter.fit(entry.system))
+        with blamed_on(fitter.name):
+            systems.append(fitter.fit(entry.system))
+        if not material.trials.is_matrix and needs_matrix(entry.system):
+            engine.workers.progress.say(f"{entry.name} needs every model scored on every test.")
     sides = (material.enrolments, material.tests)
     extract_shared_prefixes(
         engine,
@@ -129,6 +136,7 @@ def _result(
         facts,
         calibrated=bool(system.normalizers) and system.normalizers[-1].calibrates,
         charts=tuple(drawn),
+        audio=material.key(with_background=False),
     )
     return result, notes
 

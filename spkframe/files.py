@@ -10,6 +10,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from spkframe.errors import SpkframeError
+
 PARTIAL_SUFFIX = ".spkframe-partial"
 MAX_NAME_BYTES = 200
 
@@ -57,4 +59,11 @@ def file_name(name: str) -> str:
 def cache_folder(chosen: str | Path | None = None) -> Path:
     """The folder given, or else `$SPKFRAME_CACHE`, or else the platform's cache folder."""
     folder = chosen or os.environ.get("SPKFRAME_CACHE") or user_cache_path("spkframe")
+    check_can_be_folder(Path(folder).expanduser(), "--cache")
     return Path(folder).expanduser().absolute()
+
+
+def check_can_be_folder(folder: Path, option: str) -> None:
+    for path in (folder, *folder.parents):
+        if path.exists() and not path.is_dir():
+            raise SpkframeError(f"{path}: this is a file, but {option} needs a folder.")

@@ -5,11 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median
 
+import numpy as np
+
 from spkframe.arrays import Rng
 from spkframe.corpus import Corpus, Role, Utterance
 from spkframe.engine.shards import seconds
 from spkframe.errors import SpkframeError
 from spkframe.protocol import Excerpt, Span, Split
+from spkframe.trials import Trials
 
 TUNING_SPEAKERS = 40
 MAX_TUNING_GALLERY = 100
@@ -24,24 +27,26 @@ def given_split(corpus: Corpus, rng: Rng, *, tuning: bool) -> Split:
     roles: dict[Role | None, list[Utterance]] = defaultdict(list)
     for utterance in corpus.utterances:
         roles[utterance.role].append(utterance)
-    enrolments, tests = _enrolments(corpus, roles["enroll"]), _singly(roles["test"])
+    enrolments, tests = _enrolments(corpus, roles["enroll"]), singly(roles["test"])
     if not enrolments or not tests:
         raise SpkframeError(f"{corpus.name}: a given split needs both enrolment and test speech.")
     if corpus.trials is not None:
         enrolments = _named(enrolments, corpus.trials.models)
         tests = _named(tests, corpus.trials.tests)
-    background = _singly(roles["background"])
-    notes = [_session_note(enrolments, tests)]
+    background = singly(roles["background"])
+    notes = [_session_note(enrolments, tests, corpus.trials)]
+    reported = {excerpt.speaker for excerpt in (*enrolments, *tests)}
+    if both := sorted(reported & {excerpt.speaker for excerpt in background}):
+        notes.append(f"These speakers are in the background too, which may flatter: {_few(both)}.")
     cut = None
     if tuning:
-        reported = {excerpt.speaker for excerpt in (*enrolments, *tests)}
         if both := sorted(reported & {each.speaker for each in roles["tune"]}):
             raise SpkframeError(
                 f"{corpus.name}: the figures may not include tuning speakers, but these are in "
-                f"both: {', '.join(both[:10])}. Remove them from the tuning speech."
+                f"both: {_few(both)}. Remove them from the tuning speech."
             )
         others = [each for each in roles["background"] if each.speaker not in reported]
-        pool = _by_speaker(_singly(roles["tune"] or others))
+        pool = _by_speaker(singly(roles["tune"] or others))
         # Scores that depend on who else is enrolled tune best among as many others.
         gallery = min(len(enrolments), MAX_TUNING_GALLERY)
         if not roles["tune"]:
@@ -57,7 +62,7 @@ def test_seconds(tests: Sequence[Excerpt]) -> float:
     return median([length for length in map(seconds, tests) if length > 0] or [3.0])
 
 
-def _singly(utterances: Iterable[Utterance]) -> tuple[Excerpt, ...]:
+def singly(utterances: Iterable[Utterance]) -> tuple[Excerpt, ...]:
     return tuple(Excerpt(each.name, each.speaker, (Span.of(each),)) for each in utterances)
 
 
@@ -78,7 +83,7 @@ def _joined(name: str, parts: Sequence[Excerpt]) -> Excerpt:
 
 
 def _enrolments(corpus: Corpus, utterances: Sequence[Utterance]) -> tuple[Excerpt, ...]:
-    singles = _singly(utterances)
+    singles = singly(utterances)
     if not corpus.models:
         return tuple(_joined(name, parts) for name, parts in _by_speaker(singles).items())
     by_name = {excerpt.name: excerpt for excerpt in singles}
@@ -87,15 +92,27 @@ def _enrolments(corpus: Corpus, utterances: Sequence[Utterance]) -> tuple[Excerp
     )
 
 
-def _session_note(enrolments: Sequence[Excerpt], tests: Sequence[Excerpt]) -> str:
-    enrolled = {(each.speaker, span.session) for each in enrolments for span in each.spans}
-    speakers = {speaker for speaker, _ in enrolled}
-    tested = [(each.speaker, each.spans[0].session) for each in tests if each.speaker in speakers]
-    if any(session is None for _, session in (*enrolled, *tested)):
+def _few(names: Sequence[str]) -> str:
+    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")
+
+
+def _session_note(
+    enrolments: Sequence[Excerpt], tests: Sequence[Excerpt], trials: Trials | None
+) -> str:
+    if trials is None or trials.is_matrix:
+        models = _by_speaker(enrolments)
+        targets = [(model, test) for test in tests for model in models.get(test.speaker, ())]
+    else:
+        pairs = np.column_stack([trials.model, trials.test])[trials.target]
+        targets = [(enrolments[model], tests[test]) for model, test in pairs.tolist()]
+    sessions = [
+        ({span.session for span in model.spans}, test.spans[0].session) for model, test in targets
+    ]
+    if any(tested is None or None in enrolled for enrolled, tested in sessions):
         return "The split does not say whether enrolment and test share a session."
-    if shared := sum(pair in enrolled for pair in tested):
+    if shared := sum(tested in enrolled for enrolled, tested in sessions):
         return (
-            f"{shared:,} of {len(tested):,} tests share a session with their speaker's enrolment."
+            f"Enrolment and test share a session in {shared:,} of {len(sessions):,} target trials."
         )
     return "Enrolment and test come from different sessions."
 
@@ -110,7 +127,8 @@ def _sessions(excerpts: Sequence[Excerpt]) -> list[list[Excerpt]]:
 
 def _set_aside(pool: dict[str, list[Excerpt]], count: int, rng: Rng) -> dict[str, list[Excerpt]]:
     """At most half of the speakers, those with several sessions first."""
-    shuffled = [list(pool)[index] for index in rng.permutation(len(pool))]
+    names = list(pool)
+    shuffled = [names[index] for index in rng.permutation(len(names))]
     ranked = sorted(
         shuffled, key=lambda name: (len(_sessions(pool[name])) < 2, len(pool[name]) < 2)
     )

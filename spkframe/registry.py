@@ -37,7 +37,7 @@ HOOKS = {
 RESERVED_NAMES = frozenset(
     {"frontend", "model", "scorer", "blocks", "normalizers", "augment", "analyses", "fuse"}
     | {"sample_rate", "sweep", "extends", "report", "protocol", "corpus", "seed", "title", "note"}
-    | {"defaults", "systems", "conditions", "costs", "figure"}
+    | {"defaults", "systems", "conditions", "costs", "figure", "only"}
 )
 
 

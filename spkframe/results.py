@@ -16,8 +16,8 @@ Metric = Literal["id_error", "eer", "eer_unenrolled", "min_dcf", "fa_at_10_miss"
 class Costs(Configurable):
     """The detection cost function: a recipe's `[costs]` table."""
 
-    miss: float = option(10.0, "Cost of a miss", minimum=1e-9)
-    false_alarm: float = option(1.0, "Cost of a false alarm", minimum=1e-9)
+    miss: float = option(10.0, "Cost of a miss", minimum=1e-9, maximum=1e9)
+    false_alarm: float = option(1.0, "Cost of a false alarm", minimum=1e-9, maximum=1e9)
     p_target: float = option(0.01, "Prior of a target trial", minimum=1e-9, maximum=1 - 1e-9)
 
 
@@ -54,6 +54,8 @@ class Result:
     calibrated: bool = False
     """Whether scores are log-likelihood ratios, so that Cllr and actual DCF mean something."""
     charts: tuple[Chart, ...] = ()
+    audio: str = ""
+    """A digest of the enrolments and tests. Only results that share it can be compared in pairs."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,17 @@ from spkframe.trials import Trials
 RUN = Format("run", 1)
 RUN_FILE = "run.h5"
 _EXPERIMENT = ("title", "corpus", "synthetic", "recipe", "versions", "seed")
-_RESULT = ("system", "condition", "seconds", "family", "sweep", "facts", "failures", "calibrated")
+_RESULT = (
+    "system",
+    "condition",
+    "seconds",
+    "family",
+    "sweep",
+    "facts",
+    "failures",
+    "calibrated",
+    "audio",
+)
 _TRIAL_NAMES = ("models", "tests", "model_speakers", "test_speakers")
 _TRIAL_ARRAYS = ("model", "test", "target")
 

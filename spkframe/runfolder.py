@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from spkframe.engine.hashing import file_digest
 from spkframe.errors import SpkframeError
-from spkframe.files import file_name, replacing
+from spkframe.files import check_can_be_folder, file_name, replacing
 from spkframe.lists import write_scores, write_trials
 from spkframe.report import Report
 from spkframe.runfile import RUN_FILE, encode_run
@@ -26,8 +26,7 @@ def score_file(condition: str, system: str) -> str:
 
 def check_writable(folder: Path, names: Iterable[str]) -> None:
     """Refuse if a file by one of these names is someone else's."""
-    if folder.exists() and not folder.is_dir():
-        raise SpkframeError(f"{folder}: this is a file, and a run needs a folder. Choose another.")
+    check_can_be_folder(folder, "--out")
     ours = _written(folder)
     for name in (*ALWAYS_WRITTEN, *names):
         path = folder / name
@@ -42,8 +41,11 @@ def check_writable(folder: Path, names: Iterable[str]) -> None:
             )
 
 
-def write_run(report: Report, folder: Path) -> None:
-    """All files are written aside first, so a full disk or a crash leaves an earlier run whole."""
+def write_run(report: Report, folder: Path) -> list[str]:
+    """Gives the score files of an earlier run that this one does not have, and so removed.
+
+    All files are written aside first, so a full disk or a crash leaves an earlier run whole.
+    """
     staging = folder / OWN / "staging"
     if (folder / OWN).is_symlink():
         raise SpkframeError(f"{folder / OWN}: this is a link. Remove it, or choose another --out.")
@@ -57,7 +59,9 @@ def write_run(report: Report, folder: Path) -> None:
                 write(staging / name)
                 digests[name] = file_digest(staging / name)
             check_writable(folder, digests)
+            gone = _written(folder).keys() - digests.keys()
             _swap_in(folder, staging, digests)
+            return sorted(name for name in gone if name.startswith("scores/"))
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 

@@ -2,9 +2,8 @@
 
 import hashlib
 import math
-import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -15,8 +14,10 @@ import numpy as np
 from spkframe.corpora import describe_corpus
 from spkframe.corpus import Corpus, Utterance
 from spkframe.engine.takes import MIN_RECORDING_SECONDS, SILENT_RANGE
+from spkframe.engine.workers import core_count
 from spkframe.errors import AudioError
-from spkframe.overlap import TOLERANCE_SECONDS
+from spkframe.given import singly
+from spkframe.overlap import Identities, in_trials, overlaps
 from spkframe.recording import Recording
 
 CHUNK_SECONDS = 60
@@ -62,7 +63,7 @@ def survey(location: str | Path, progress: Callable[[int, int], object] | None =
     for utterance in corpus.utterances:
         uses[utterance.recording].append(utterance)
     heard: dict[Recording, _Heard] = {}
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
+    with ThreadPoolExecutor(core_count()) as threads:
         for recording, result in zip(uses, threads.map(_listen, uses.values()), strict=True):
             heard[recording] = result
             if progress:
@@ -138,51 +139,36 @@ def _listen(utterances: Sequence[Utterance]) -> _Heard:
     return _Heard(fingerprint.hexdigest(), problems)
 
 
-def _shared(corpus: Corpus, identity: Mapping[Recording, str]) -> Iterator[str]:
+def _shared(corpus: Corpus, identities: Identities) -> Iterator[str]:
     """Tests whose audio is also background, tuning, or in a model that they meet."""
-    alike = defaultdict(list)
-    for each in corpus.utterances:
-        if each.role and each.recording in identity:
-            alike[identity[each.recording]].append(each)
-    pairs = [pair for group in alike.values() for pair in _overlapping(group)]
-    meets = _meetings(corpus) if pairs else None
-    for test, other in pairs:
-        if other.role != "enroll" or meets is None or meets(other, test):
-            yield (
-                f"The test '{test.name}' ({test.recording}) has the same audio as the {other.role} "
-                f"utterance '{other.name}' ({other.recording}). Keep it on one side only."
-            )
+    tests = [each for each in corpus.utterances if each.role == "test"]
+    others = [each for each in corpus.utterances if each.role not in (None, "test")]
+    pairs = [(others[o], tests[t]) for o, t in overlaps(singly(others), singly(tests), identities)]
+    if (trials := corpus.trials) is not None and not trials.is_matrix:
+        number = {name: at for at, name in enumerate(trials.tests)}
+        models_of = _models_of(corpus, trials.models)
+        enrolled = {
+            (model, number[test.name]): (other, test)
+            for other, test in pairs
+            if other.role == "enroll"
+            for model in models_of[other.name if corpus.models else other.speaker]
+        }
+        pairs = [pair for pair in pairs if pair[0].role != "enroll"]
+        pairs += dict.fromkeys(enrolled[each] for each in in_trials(list(enrolled), trials))
+    for other, test in pairs:
+        yield (
+            f"The test '{test.name}' ({test.recording}) has the same audio as the {other.role} "
+            f"utterance '{other.name}' ({other.recording}). Keep it on one side only."
+        )
 
 
-def _overlapping(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance, Utterance]]:
-    """Each test with each utterance of another role that overlaps it in time."""
-    running: dict[bool, list[Utterance]] = {True: [], False: []}
-    for each in sorted(utterances, key=lambda utterance: utterance.start):
-        is_test = each.role == "test"
-        others = running[not is_test]
-        others[:] = [other for other in others if other.stop > each.start + TOLERANCE_SECONDS]
-        yield from ((each, other) if is_test else (other, each) for other in others)
-        running[is_test].append(each)
-
-
-def _meetings(corpus: Corpus) -> Callable[[Utterance, Utterance], bool] | None:
-    """Whether an enrolment utterance is in any trial with a test. None is always."""
-    trials = corpus.trials
-    if trials is None or trials.is_matrix:
-        return None
-    test_number = {name: at for at, name in enumerate(trials.tests)}
-    models_of = defaultdict(list)
-    for at, model in enumerate(trials.models):
+def _models_of(corpus: Corpus, models: Sequence[str]) -> dict[str, list[int]]:
+    """The models that each enrolment utterance, or else each speaker, is in."""
+    found = defaultdict(list)
+    for at, model in enumerate(models):
         for name in corpus.models.get(model, [model]):
-            models_of[name].append(at)
-    keys = np.sort(trials.model.astype(np.int64) * len(trials.tests) + trials.test)
-
-    def meets(enrolment: Utterance, test: Utterance) -> bool:
-        models = models_of[enrolment.name if corpus.models else enrolment.speaker]
-        wanted = np.array(models, np.int64) * len(trials.tests) + test_number[test.name]
-        return bool((keys.take(np.searchsorted(keys, wanted), mode="clip") == wanted).any())
-
-    return meets
+            found[name].append(at)
+    return found
 
 
 def _copies(corpus: Corpus, identity: Mapping[Recording, str]) -> Iterator[str]:

@@ -65,7 +65,10 @@ class Training(ABC):
     @property
     @abstractmethod
     def rest(self) -> Pipeline:
-        """The system from those frames on. It includes this step."""
+        """The system from those frames on. It includes this step.
+
+        For a step that does not tune, it ends at this step or the scorer; a frontend gets none.
+        """
 
     @abstractmethod
     def fit(self, rest: Pipeline) -> Pipeline:

@@ -11,7 +11,7 @@ import numpy as np
 from spkframe.arrays import Floats
 from spkframe.audio import streams
 from spkframe.audio.reader import Header
-from spkframe.errors import AudioError
+from spkframe.errors import AccessError, AudioError
 from spkframe.recording import AudioInfo, Recording
 
 MAX_HOURS = 6
@@ -117,11 +117,11 @@ class Sampled(Recording):
         try:
             yield
         except AudioError as error:
-            raise AudioError(f"{self}: {error}") from None
+            raise type(error)(f"{self}: {error}") from None
         except FileNotFoundError:
-            raise AudioError(f"{self}: no such file.") from None
+            raise AccessError(f"{self}: no such file.") from None
         except OSError as error:
-            raise AudioError(f"{self}: cannot be read ({error.strerror or error}).") from None
+            raise AccessError(f"{self}: cannot be read ({error.strerror or error}).") from None
 
 
 def _check_shape(header: Header, channel: int | None) -> None:

@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so `--help` is instant."""
 
 import errno
+import io
 import os
 import sys
 from typing import Annotated
@@ -60,6 +61,8 @@ def main() -> None:
     # We run a thread on each core ourselves. Set before numpy loads, this also speeds its import.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="spkframe")
     except SpkframeError as error:

@@ -60,7 +60,7 @@ def recipe(
     warn_of_broken_plugins()
     checked = load_recipe(recipe, parse_settings(settings), only or (), corpus)
     # Other settings get another folder, so no earlier result is lost.
-    out = out or Path("runs", f"{checked.path.stem}-{digest(checked.resolved, only)[:6]}")
+    out = out or Path("runs", f"{checked.path.stem}-{digest(checked.resolved)[:6]}")
     report = run_recipe(checked, out=out, cache=cache, jobs=jobs, scheduler=scheduler)
     _print(report, table, as_json)
     say(f"Scores, plots and report.html are in {out}")

@@ -9,7 +9,7 @@ import numpy as np
 from spkframe.arrays import Rng
 from spkframe.engine.hashing import digest, rng_for
 from spkframe.engine.keys import step_key
-from spkframe.engine.sources import package_key
+from spkframe.engine.sources import package_key, readers_key
 from spkframe.engine.takes import Take
 from spkframe.errors import AudioError
 from spkframe.frames import Frames
@@ -27,7 +27,7 @@ class Chain:
     @cached_property
     def keys(self) -> list[str]:
         """`keys[n]` covers the first `n` steps."""
-        keys = [digest(package_key("spkframe"), self.rate, self.seed, self.copy)]
+        keys = [digest(package_key("spkframe"), readers_key(), self.rate, self.seed, self.copy)]
         for step in self.steps:
             keys.append(digest(keys[-1], step_key(step)))
         return keys

@@ -8,14 +8,13 @@ import numpy as np
 
 from spkframe.arrays import Floats, Ints
 from spkframe.engine.hashing import digest
+from spkframe.engine.sources import readers_key
 from spkframe.engine.store import Store
 from spkframe.frames import PHONE_CLASSES, UNLABELLED
 from spkframe.hdf5 import Document
 from spkframe.recording import Recording
 
 PIECE_SECONDS = 120
-# Raise this when a change to a reader alters the samples that a file decodes to.
-DECODER_VERSION = 1
 
 
 class Decoder:
@@ -92,4 +91,4 @@ def _piece_count(recording: Recording) -> int:
 
 
 def _key(recording: Recording, rate: int, piece: int) -> str:
-    return digest("audio", DECODER_VERSION, recording.digest, rate, piece)
+    return digest("audio", readers_key(), recording.digest, rate, piece)

@@ -1,7 +1,8 @@
 """Evaluates fitted systems on a split. Systems that are alike up to the scorer score once."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -72,7 +73,7 @@ def evaluate(
         users = [names[index] for index, _ in members]
         if users[0] != ANONYMOUS:
             engine.workers.progress.subject = "{1} ({0})".format(*users[0])
-        with engine.clock.charge(digest(key, material.tests.key), users):
+        with engine.clock.charge(digest(key, material.tests.key), users), blamed_on(users[0]):
             results = _score_group(engine, [each for _, each in members], material, is_dense)
         for (index, each), result in zip(members, results, strict=True):
             raw[index, id(each)] = result
@@ -84,11 +85,23 @@ def evaluate(
             parts = [finish(index, part) for part in system.parts]
             failures = {name: cause for part in parts for name, cause in part.failures.items()}
             before = Scored(fuse([part.scores for part in parts]), failures)
-        with engine.clock.charge(f"normalizers of {names[index]!r}", [names[index]]):
+        user = names[index]
+        with engine.clock.charge(f"normalizers of {user!r}", [user]), blamed_on(user):
             return replace(before, scores=normalize(before.scores, system.normalizers[:stop]))
 
     stop = -1 if before_last else None
     return [finish(index, system, stop) for index, system in enumerate(systems)]
+
+
+@contextmanager
+def blamed_on(user: User) -> Iterator[None]:
+    """Say which system an error is about."""
+    try:
+        yield
+    except SpkframeError as error:
+        if user == ANONYMOUS:
+            raise
+        raise SpkframeError(f"In the system {user[1]} ({user[0]}): {error}") from error
 
 
 def _scoring_key(pipeline: Pipeline) -> str:
@@ -107,8 +120,6 @@ def _score_group(
     pairs = None if dense else Pairs(trials.model, trials.test)
     values, failures = score(group, gallery, tests, pairs, store, workers)
     failures = {**gallery.failures, **failures}
-    if failures and np.isnan(values[0]).all():
-        raise SpkframeError(f"No trial could be scored. For example: {[*failures.values()][-1]}.")
 
     numbers: dict[str, int] = {}
 

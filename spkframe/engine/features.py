@@ -8,10 +8,10 @@ from spkframe.engine.chain import Chain
 from spkframe.engine.decoding import Decoder
 from spkframe.engine.hashing import digest
 from spkframe.engine.keys import settings_of
-from spkframe.engine.shards import Failure, Shard
+from spkframe.engine.shards import Failure, Shard, was_read
 from spkframe.engine.store import Store
 from spkframe.engine.takes import SilenceError, read_takes
-from spkframe.errors import AudioError
+from spkframe.errors import AccessError, AudioError, SpkframeError
 from spkframe.frames import Channels, Frames
 from spkframe.hdf5 import Document
 
@@ -96,6 +96,11 @@ class Extractor:
         excerpt, errors = shard.excerpts[index], []
 
         def failed(span: int, error: AudioError) -> None:
+            if isinstance(error, AccessError) and was_read(excerpt.spans[span].recording):
+                # The cache must not blame the audio for a mount that dropped.
+                raise SpkframeError(
+                    f"{error} It was there when the run began. Run it again to resume."
+                )
             errors.append(error)
             prefix = f"{excerpt.spans[span].recording}: "
             failures.append((index, span, str(error).removeprefix(prefix)))

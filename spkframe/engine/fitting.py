@@ -24,7 +24,7 @@ from spkframe.engine.workers import Workers
 from spkframe.errors import SpkframeError
 from spkframe.frames import Frames
 from spkframe.hdf5 import Document
-from spkframe.steps import BlockStep, ScoreNormalizer, Source, Step
+from spkframe.steps import BlockStep, FrontStep, ScoreNormalizer, Source, Step
 from spkframe.system import Fusion, Pipeline, System, learns_from
 from spkframe.training import Outcome, Training, TuningFrames
 
@@ -89,6 +89,8 @@ class _Training(Training):
         parts = [learning_key(self.step), str(self._engine.seed)]
         if "background" in self.step.learns_from():
             parts.append(self.background.key)
+            if not isinstance(self.step, FrontStep):
+                parts.append(system_key(self.rest, learning=self._index - self._point))
         if "tuning" in self.step.learns_from():
             system = self._until_step if isinstance(self.step, ScoreNormalizer) else self._unfitted
             background = "background" in learns_from(self._unfitted)
@@ -111,7 +113,15 @@ class _Training(Training):
     @property
     def rest(self) -> Pipeline:
         pipeline = _pipeline(self._unfitted)
-        return replace(pipeline, frontend=pipeline.frontend[self._point :])
+        rest = replace(pipeline, frontend=pipeline.frontend[self._point :])
+        if "tuning" in self.step.learns_from():
+            return rest
+        # The step sees no more than its key covers, so later steps can change without a refit.
+        if isinstance(self.step, FrontStep):
+            self._require("tuning")
+        after_scorer = max(0, self._index - self._point - 1)
+        normalizers = rest.normalizers[: max(0, after_scorer - len(rest.blocks))]
+        return replace(rest, blocks=rest.blocks[:after_scorer], normalizers=normalizers)
 
     def fit(self, rest: Pipeline) -> Pipeline:
         fitter = Fitter(self._engine, self._material, failures=self._failures)

@@ -15,6 +15,8 @@ def normalize(scores: Scores, normalizers: Sequence[ScoreNormalizer]) -> Scores:
     """`scores` may hold NaN for failed trials, which stay NaN."""
     for normalizer in normalizers:
         usable, where = without_failures(scores)
+        if not usable.values.size:
+            break
         values = np.asarray(normalizer.apply(usable), np.float32)
         if not np.isfinite(values).all():
             raise SpkframeError(f"The normalizer '{normalizer.name}' gave scores that are NaN.")

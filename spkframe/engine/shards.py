@@ -9,6 +9,7 @@ from spkframe.engine.hashing import digest
 from spkframe.engine.takes import take_groups
 from spkframe.errors import AudioError
 from spkframe.protocol import Excerpt, Span
+from spkframe.recording import Recording
 
 MEAN_SECONDS = 150
 MAX_SECONDS = 400
@@ -35,7 +36,7 @@ class Shard:
             excerpt = self.excerpts[index]
             if span is not None or len({each.recording for each in excerpt.spans}) == 1:
                 cause = f"{excerpt.spans[span or 0].recording}: {cause}"
-            causes.setdefault(excerpt.name, []).append(cause)
+            causes.setdefault(excerpt.name, []).append(cause.rstrip("."))
         return {name: "; ".join(dict.fromkeys(found)) for name, found in causes.items()}
 
 
@@ -47,6 +48,13 @@ def identity(excerpt: Excerpt) -> str:
             return str(error)
 
     return digest([of(span) for span in excerpt.spans], take_groups(excerpt))
+
+
+def was_read(recording: Recording) -> bool:
+    try:
+        return bool(recording.digest)
+    except AudioError:
+        return False
 
 
 def seconds(excerpt: Excerpt) -> float:

@@ -1,17 +1,18 @@
 """Fingerprints of source code, because authors edit plugins without changing their version."""
 
-import inspect
+import ast
 import secrets
 import sys
 import sysconfig
 import time
-from collections.abc import Iterator
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
-from types import ModuleType
 
 import spkframe
+from spkframe.audio import Reader
 from spkframe.engine.hashing import digest, file_digest
+from spkframe.registry import registry
 
 # The parts of the core that compute what the cache holds.
 COMPUTING = frozenset(
@@ -21,7 +22,7 @@ COMPUTING = frozenset(
 
 def forget_sources() -> None:
     """Call it before each run, as a notebook outlives edits."""
-    for remembered in (_class_key, package_key, _dependencies):
+    for remembered in (_class_key, readers_key, package_key, _imports, _files):
         remembered.cache_clear()
 
 
@@ -33,76 +34,88 @@ def source_key(step: object) -> str:
 
 @cache
 def _class_key(cls: type) -> str:
-    packages = {base.__module__.partition(".")[0] for base in cls.__mro__}
-    sources = {package: package_key(package) for package in _with_imports(packages)}
+    sources = _keys({"numpy", *map(_package_of, cls.__mro__)})
     if not hasattr(sys.modules.get(cls.__module__), "__file__"):
         # A class typed at a prompt has no source to read, so it shares results with no other.
         sources["prompt"] = secrets.token_hex()
-    return digest(cls.__qualname__, sorted(sources.items()))
+    return digest(cls.__qualname__, sources)
+
+
+@cache
+def readers_key() -> str:
+    """Covers the code that turns files into samples."""
+    readers = {_package_of(cls) for cls in registry().subclasses(Reader).values()}
+    return digest(_keys({"spkframe.audio", *readers}, without={"spkframe"}))
 
 
 @cache
 def package_key(package: str) -> str:
-    """A digest of the package's source or, for an installed library, its version."""
-    module = sys.modules.get(package)
-    if module is None or getattr(module, "__file__", None) is None:
-        return ""
-    if _is_library(module):
-        return str(getattr(module, "__version__", ""))
-    path = Path(str(module.__file__))
-    found = path.parent.rglob("*.py") if hasattr(module, "__path__") else [path]
-    files = sorted(file.relative_to(path.parent) for file in found)
-    if package == "spkframe":
-        files = [file for file in files if Path(file.parts[0]).stem in COMPUTING]
-    loaded = getattr(module, "__loaded_at__", spkframe.__loaded_at__)
-    if any(loaded < (path.parent / file).stat().st_mtime <= time.time() for file in files):
+    """A digest of the package's source or, for an installed library, when it was installed."""
+    files = _files(package)
+    if _is_library(package):
+        return str(files[0].stat().st_mtime_ns)
+    loaded = getattr(sys.modules.get(package), "__loaded_at__", spkframe.__loaded_at__)
+    if any(loaded < file.stat().st_mtime <= time.time() for file in files):
         # It was edited while this process ran, which may hold the old code or the new.
         return secrets.token_hex()
-    return digest([(file.as_posix(), file_digest(path.parent / file)) for file in files])
+    return digest([(file.name, file_digest(file)) for file in files])
 
 
-@cache
-def _is_library(module: ModuleType) -> bool:
-    """Installed, and no plugin."""
-    path = Path(str(module.__file__))
-    installed = any(path.is_relative_to(sysconfig.get_path(key)) for key in ("purelib", "platlib"))
-    is_plugin = any(
-        name.startswith("spkframe")
-        for member in _modules_of(module.__name__)
-        for name in _imported(member)
-    )
-    return installed and not is_plugin
+def _package_of(cls: type) -> str:
+    return cls.__module__.partition(".")[0]
 
 
-def _modules_of(package: str) -> list[ModuleType]:
-    return [
-        module for name, module in sys.modules.copy().items() if name.partition(".")[0] == package
-    ]
-
-
-def _imported(module: ModuleType) -> Iterator[str]:
-    for value in list(vars(module).values()):
-        if inspect.ismodule(value):
-            yield value.__name__.partition(".")[0]
-        elif inspect.isclass(value) or inspect.isfunction(value):
-            yield str(value.__module__).partition(".")[0]
-
-
-def _with_imports(packages: set[str]) -> set[str]:
+def _keys(packages: set[str], without: frozenset[str] | set[str] = frozenset()) -> dict[str, str]:
+    """The key of each package, and of all that they import."""
     found: set[str] = set()
-    waiting = packages | {"numpy"}
-    while waiting := waiting - found - sys.stdlib_module_names:
-        found |= waiting
-        waiting = {name for package in waiting for name in _dependencies(package)}
-    return found
+    while packages := packages - found - without - sys.stdlib_module_names:
+        found |= packages
+        packages = {name for package in packages for name in _imports(package)}
+    return {package: package_key(package) for package in sorted(found)}
+
+
+def _origin(package: str) -> Path | None:
+    """The package's first file, found without importing it."""
+    if package in sys.modules:
+        origin = getattr(sys.modules[package], "__file__", None)
+    else:
+        origin = getattr(find_spec(package), "origin", None)
+    return Path(origin) if origin and Path(origin).is_file() else None
+
+
+def _is_library(package: str) -> bool:
+    """Installed, and neither ours nor a plugin."""
+    origin, folders = _origin(package), map(sysconfig.get_path, ("purelib", "platlib"))
+    plugins = {_package_of(entry.cls) for entry in registry().entries.values()}
+    ours = package in plugins or package.startswith("spkframe")
+    return origin is not None and not ours and any(map(origin.is_relative_to, folders))
 
 
 @cache
-def _dependencies(package: str) -> frozenset[str]:
-    """What a plugin's modules import at their top. Libraries and the core are not followed."""
-    module = sys.modules.get(package)
-    if package == "spkframe" or module is None or getattr(module, "__file__", None) is None:
+def _files(package: str) -> list[Path]:
+    origin = _origin(package)
+    if origin is None or origin.name != "__init__.py" or _is_library(package):
+        return [] if origin is None else [origin]
+    files = sorted(origin.parent.rglob("*.py"))
+    if package == "spkframe":
+        return [f for f in files if Path(f.relative_to(origin.parent).parts[0]).stem in COMPUTING]
+    return files
+
+
+@cache
+def _imports(package: str) -> frozenset[str]:
+    """All that a package imports, also inside functions. Libraries and the core are leaves."""
+    if package.partition(".")[0] == "spkframe" or _is_library(package):
         return frozenset()
-    if _is_library(module):
-        return frozenset()
-    return frozenset(name for member in _modules_of(package) for name in _imported(member))
+    names: list[str] = []
+    for file in _files(package):
+        try:
+            tree = ast.parse(file.read_bytes())
+        except (SyntaxError, ValueError):  # Python cannot import it either, or it is compiled.
+            continue
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                names.append(node.module)
+    return frozenset(name.partition(".")[0] for name in names)

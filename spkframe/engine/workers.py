@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from spkframe.progress import Progress
@@ -63,6 +64,9 @@ def core_count() -> int:
 @contextmanager
 def local_workers(jobs: int | None = None, progress: Progress | None = None) -> Iterator[Workers]:
     jobs = jobs or core_count()
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise it hands
+    # each temporary array back to the system, and takes a page fault for every page of the next.
+    np.empty(30_000_000, np.uint8)
     # BLAS gets one thread: the cores are already busy, and its sums then ignore their number.
     with threadpool_limits(1), ThreadPoolExecutor(jobs, "spkframe") as pool:
         try:

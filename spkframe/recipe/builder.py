@@ -89,8 +89,8 @@ class Builder:
         nested = {each.name: getattr(step, each.name) for each in step.options()}
         return replace(step, **{key: _enabled(value) for key, value in nested.items()})
 
-    def check(self, key: Key, setting: Setting) -> None:
-        """Refuse a setting that means nothing, even if no system uses it."""
+    def check(self, key: Key, setting: Setting) -> object:
+        """Refuse a setting that means nothing, used or not. Gives an option's value."""
         name = key[0]
         if name in SYSTEM_KEYS:
             if len(key) > 1:
@@ -111,7 +111,8 @@ class Builder:
             cls = self._class_of(name, setting, Configurable)
             if issubclass(cls, Protocol):
                 setting.refuse(f"set a protocol's options as protocol.{key[1]}")
-            convert(setting, option_type(cls, name, key[1], setting), self._name_only)
+            return convert(setting, option_type(cls, name, key[1], setting), self._name_only)
+        return None
 
     def _name_only(self, setting: Setting, base: type[Any]) -> None:
         self._class_of(setting.value, setting, base)

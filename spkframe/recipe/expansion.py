@@ -1,5 +1,6 @@
 """Expands a recipe's layers into every system under one condition."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +29,6 @@ class Entry:
     sweep: Mapping[str, Label]
     system: System
     analyses: tuple[Analysis, ...]
-    reported: bool
 
 
 def own_settings(layers: Layers, name: str, below: tuple[str, ...] = ()) -> Layer:
@@ -55,8 +55,8 @@ class Expansion:
     def __init__(self, layers: Layers, condition: Layer, path: Path) -> None:
         self._layers, self._condition, self._path = layers, condition, path
         self._entries: dict[str, list[Entry]] = {}
-        self.used: set[str] = set()
-        """The names of the steps that some system uses."""
+        self.used: dict[str, set[str]] = defaultdict(set)
+        """By system, the names of the steps that it or a system that extends it uses."""
 
     def settings(self, name: str) -> Layer:
         return merged(self._layers.defaults, own_settings(self._layers, name), self._condition)
@@ -91,7 +91,11 @@ class Expansion:
             check_system(system)
         except SpkframeError as error:
             where.refuse(str(error))
-        self.used |= builder.used
+        heir: str | None = name
+        while heir is not None:
+            self.used[heir] |= builder.used
+            parent = self._layers.systems[heir].get(("extends",))
+            heir = parent and parent.value
         # A shared sweep over a step that this system lacks does not multiply it.
         relevant = builder.used | {"fuse", "normalizers"}
         values = {
@@ -100,5 +104,4 @@ class Expansion:
             if key[0] in relevant or (len(key) == 1 and not parts)
         }
         labelled = sweeps.labels(values)
-        reported = builder.get("report", True)
-        return Entry(sweeps.point_name(name, labelled), name, labelled, system, analyses, reported)
+        return Entry(sweeps.point_name(name, labelled), name, labelled, system, analyses)

@@ -9,7 +9,7 @@ from spkframe.errors import SpkframeError, suggest
 
 Key: TypeAlias = tuple[str, ...]
 
-TOP_KEYS = ("title", "note", "corpus", "seed")
+TOP_KEYS = ("title", "note", "corpus", "seed", "only")
 TOP_TABLES = ("costs", "figure")
 SECTIONS = ("protocol", "defaults", "systems", "conditions")
 MAX_DEPTH = 6
@@ -91,11 +91,11 @@ class Layers:
             swept = [each for each in self.all() if key[0] == "sweep" and key in each]
             if everywhere and swept:
                 for each in swept:
-                    each[key] = leaf
+                    each[key] = self.overrides[key] = leaf
                 continue
             for each in self.all() if everywhere else [layer]:
                 each.pop(key, None)
-                each.pop(("sweep", *key), None)
+                each.pop(key[1:] if key[0] == "sweep" else ("sweep", *key), None)
             layer[key] = self.overrides[key] = leaf
 
     def as_table(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A checked recipe: its conditions, each with a protocol and systems."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Any
 from spkframe.errors import SpkframeError, suggest
 from spkframe.protocol import Protocol
 from spkframe.recipe import source, sweeps
-from spkframe.recipe.builder import SYSTEM_KEYS, Builder
-from spkframe.recipe.expansion import Entry, Expansion, own_settings
-from spkframe.recipe.layers import TOP_KEYS, TOP_TABLES, Layer, Layers, Setting, merged
+from spkframe.recipe.builder import Builder
+from spkframe.recipe.expansion import Entry, Expansion
+from spkframe.recipe.layers import Layers, Setting, merged
 from spkframe.recipe.resolved import resolved_toml
-from spkframe.recipe.sweeps import MAX_SYSTEMS, Label
+from spkframe.recipe.sweeps import Label
+from spkframe.recipe.validation import check_settings, check_size, check_used
 from spkframe.recipe.values import C, configure, convert
 from spkframe.results import Costs, Figure
 
@@ -64,24 +66,32 @@ def recipe_from(
         layers.override(key, value)
     if corpus is not None:
         layers.override("corpus", corpus)
-    _check_settings(layers)
-    _check_size(layers, path)
+    if only:
+        layers.override("only", list(only))
+    check_settings(layers)
+    check_size(layers, path)
     title, note = _top(layers, "title", str, path.stem), _top(layers, "note", str, "")
     seed = _top(layers, "seed", int, 0)
     costs, figure = _table(layers, "costs", Costs), _table(layers, "figure", Figure)
 
-    used: set[str] = set()
+    if seed < 0:
+        layers.top["seed",].refuse("a seed cannot be negative")
+    only = _top(layers, "only", tuple[str, ...], ())
+
+    used: dict[str, set[str]] = defaultdict(set)
     conditions = list(_conditions(layers, path, only, used))
-    _check_used(layers, used)
+    check_used(layers, used)
     if only:
         conditions = _chosen(conditions, only)
     location = _corpus(layers)
-    resolved = resolved_toml(layers, conditions, used, title=title, corpus=location, seed=seed)
+    resolved = resolved_toml(
+        layers, conditions, set().union(*used.values()), title=title, corpus=location, seed=seed
+    )
     return Recipe(path, title, note, location, seed, costs, figure, tuple(conditions), resolved)
 
 
 def _conditions(
-    layers: Layers, path: Path, only: Sequence[str], used: set[str]
+    layers: Layers, path: Path, only: Sequence[str], used: dict[str, set[str]]
 ) -> Iterator[Condition]:
     for name, layer in (layers.conditions or {"default": {}}).items():
         expansion = Expansion(layers, layer, path)
@@ -90,12 +100,19 @@ def _conditions(
         if not families:
             raise SpkframeError(f"{path}: every system has report = false, so there is no table.")
         entries = tuple(entry for family in families for entry in expansion.entries(family))
-        used |= expansion.used
+        parents = {
+            each["extends",].value for each in layers.systems.values() if ("extends",) in each
+        }
+        for family in layers.systems:
+            if family not in parents:  # A parent may be incomplete on its own.
+                expansion.entries(family)
+        for family, steps in expansion.used.items():
+            used[family] |= steps
         shared = merged(layers.defaults, layer)
         for point in sweeps.points(sweeps.axes(shared, protocol=True)):
             builder = Builder(shared | point.settings)
             protocol, labelled = builder.protocol(), sweeps.labels(point.values)
-            used |= builder.used
+            used[""] |= builder.used
             yield Condition(sweeps.point_name(name, labelled), protocol, labelled, entries)
 
 
@@ -114,54 +131,7 @@ def _chosen(conditions: list[Condition], only: Sequence[str]) -> list[Condition]
     return [condition for condition in kept if condition.entries]
 
 
-def _check_settings(layers: Layers) -> None:
-    # Any layer may give the second name that another layer's options go under.
-    anywhere = merged(*reversed(layers.all()), *(own_settings(layers, s) for s in layers.systems))
-    for layer in layers.all():
-        builder = Builder(anywhere | layers.defaults | layer)
-        in_system = any(layer is each for each in layers.systems.values())
-        for key, setting in layer.items():
-            swept = sweeps.choices(key[1:], setting) if key[0] == "sweep" else [{key: setting}]
-            for inner, leaf in (pair for choice in swept for pair in choice.items()):
-                if inner[0] == "protocol" and in_system:
-                    leaf.refuse("all systems share the protocol. Set this under a condition.")
-                if inner == ("extends",) and (key != inner or not in_system):
-                    leaf.refuse("'extends' goes directly under a system")
-                builder.check(inner, leaf)
-    for key, setting in layers.top.items():
-        if len(key) != (1 if key[0] in TOP_KEYS else 2):
-            setting.refuse(f"expected one of {', '.join(TOP_KEYS)}, or an option of {TOP_TABLES}")
-
-
-def _check_size(layers: Layers, path: Path) -> None:
-    total = 0
-    for layer in layers.conditions.values() or [{}]:
-        expansion = Expansion(layers, layer, path)
-        for name in layers.systems:
-            settings = expansion.settings(name)
-            swept = sweeps.axes(settings, protocol=True) | sweeps.axes(settings, protocol=False)
-            total += sweeps.size(swept)
-            if total > MAX_SYSTEMS:
-                raise SpkframeError(
-                    f"{path}: the sweeps and conditions give at least {total:,} systems, and the "
-                    f"limit is {MAX_SYSTEMS:,}. Sweep fewer values, or split the recipe."
-                )
-
-
-def _check_used(layers: Layers, used: set[str]) -> None:
-    """An override or a sweep that changes nothing is a mistake."""
-    swept: Layer = {}
-    for layer in layers.all():
-        swept |= sweeps.axes(layer, protocol=False)
-    # An override may have replaced the step that a sweep was written for.
-    suspects = layers.overrides or swept
-    for key, setting in suspects.items():
-        name = key[1] if key[0] == "sweep" else key[0]
-        if name not in {*used, *SYSTEM_KEYS, "protocol"}:
-            setting.refuse(f"no system uses the step '{name}'. {suggest(name, used)}")
-
-
-def _top(layers: Layers, key: str, wanted: type, default: Any) -> Any:
+def _top(layers: Layers, key: str, wanted: Any, default: Any) -> Any:
     setting = layers.top.get((key,))
     return default if setting is None else convert(setting, wanted, Builder({}).step)
 

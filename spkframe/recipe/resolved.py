@@ -29,10 +29,6 @@ def resolved_toml(
     for name in sorted(used - aliases):
         if options := _defaults(registry().entries[name].cls) | defaults.get(name, {}):
             defaults[name] = options
-    reported = {entry.family for condition in conditions for entry in condition.entries}
-    for name, system in table["systems"].items():
-        if name not in reported or "report" in system:
-            system["report"] = name in reported
     return tomli_w.dumps(_plain(table))
 
 

@@ -16,11 +16,13 @@ def bundled_recipes() -> dict[str, Path]:
 
 
 def find(recipe: str | Path) -> Path:
-    """The file, or else the bundled recipe called `NAME`, `NAME.toml` or `recipes/NAME.toml`."""
+    """A file, a bundled recipe (`NAME`, `NAME.toml`, `recipes/NAME.toml`), or a run's own."""
     path, bundled = Path(recipe).expanduser(), bundled_recipes()
     if path.is_file():
         return path
     name = path.name.removesuffix(".toml")
+    if name not in bundled and (path / "recipe.toml").is_file():
+        return path / "recipe.toml"
     if path.parent not in (Path(), Path("recipes")):
         raise SpkframeError(f"{recipe}: there is no such recipe file. Check the path.")
     if name not in bundled:

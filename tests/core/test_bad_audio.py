@@ -74,3 +74,34 @@ def test_a_corpus_that_we_cut_loses_only_its_bad_and_repeated_files(run, tmp_pat
     report = run(corpus=folder)
     assert "again" in str(report) and "(no usable recording): gone" in " ".join(report.notes)
     assert len(report.experiment.results[0].failures) == 1
+
+
+def test_a_copy_in_another_lossless_format_is_refused(run, split):
+    soundfile.write(
+        split / "test/s2/copy.flac", *soundfile.read(split / "enroll/s2/1.wav", dtype="int16")
+    )
+    with pytest.raises(SpkframeError, match=r"both sides.*\n.*copy.flac"):
+        run()
+
+
+def test_a_sweep_point_that_cannot_score_keeps_the_table(run, tmp_path):
+    settings = {"frontend": ["mfcc", "stack"], "sweep.stack.frames": [2, 100]}
+    report = run(settings=settings, only=["normalised"], out=tmp_path / "out")
+    assert [row.id_error for row in report.rows] == [0, 1]
+    assert "stack" in " ".join(report.notes)
+
+
+def test_other_models_cannot_give_away_a_test_that_enrols_them(run, tmp_path):
+    names = [f"id{who}/v{video}/a.wav" for who in range(4) for video in range(2)]
+    for index, name in enumerate(names):
+        write_voice(tmp_path / "pairs" / name, 0, index, 1.0)
+    pairs = [(a, b) for a in names for b in names if a != b]
+    lines = [f"{int(a[:3] == b[:3])} {a} {b}" for a, b in pairs]
+    (tmp_path / "pairs/trials").write_text("\n".join(lines))
+    pruned = '[systems.pruned]\nblocks = ["best_other"]'
+    report = run(RECIPE + pruned, corpus=tmp_path / "pairs")
+    plain, normalised = scores_of(report).values()
+    np.testing.assert_array_equal(normalised, plain)
+    notes = " ".join(report.notes)
+    assert "'top_n' over the enrolled speakers was left out" in notes
+    assert "pruned did not run" in notes and "come from different sessions" in notes

@@ -9,8 +9,9 @@ import pytest
 
 import spkframe
 from core_support import RECIPE, assert_same_scores, cli, scores_of, write_recipe, write_voice
+from spkframe.corpora import load_corpus
 from spkframe.engine import shards
-from spkframe.plugin import Excerpt, FrameFilter, Span
+from spkframe.plugin import Excerpt, FrameFilter, ScoreNormalizer, Span
 from spkframe.registry import registry
 from spkframe.testing.fixtures import ToyVoice
 
@@ -141,7 +142,7 @@ def test_relabelled_background_is_learned_again(run, split, register):
 PLUGIN = """
 from dataclasses import dataclass
 from spkframe.plugin import Model, hookimpl
-import neighbour
+from neighbour import BASE
 
 @dataclass(frozen=True)
 class Constant(Model):
@@ -149,7 +150,7 @@ class Constant(Model):
     def enroll(self, frames, rng):
         return {}
     def log_likelihood(self, speaker, values):
-        return values[:, 0] * 0 + neighbour.BASE + 1
+        return values[:, 0] * 0 + BASE + 1
 
 @hookimpl
 def register_models():
@@ -188,15 +189,15 @@ def test_the_cache_is_sized_trimmed_and_cleared_without_touching_other_files(run
 @pytest.mark.parametrize("reloaded", [True, False])
 def test_a_plugin_edited_while_python_runs_is_never_stale(run, tmp_path, monkeypatch, reloaded):
     monkeypatch.setattr(registry(), "entries", dict(registry().entries))
-    plugin, source = tmp_path / "live.py", PLUGIN.replace("import neighbour", "")
+    plugin, source = tmp_path / "live.py", PLUGIN.replace("from neighbour import BASE", "")
 
     def score():
         return run(settings={"model": "constant"}).experiment.results[0].scores[0, 0]
 
-    plugin.write_text(source.replace("neighbour.BASE", "0"))
+    plugin.write_text(source.replace("BASE", "0"))
     spkframe.load_plugin(plugin)
     assert score() == 1
-    plugin.write_text(source.replace("neighbour.BASE", "5"))
+    plugin.write_text(source.replace("BASE", "5"))
     if not reloaded:
         assert score() == 1
     spkframe.load_plugin(plugin)
@@ -206,8 +207,39 @@ def test_a_plugin_edited_while_python_runs_is_never_stale(run, tmp_path, monkeyp
 def test_a_step_defined_again_in_a_notebook_is_never_stale(run, monkeypatch):
     monkeypatch.setattr(registry(), "entries", dict(registry().entries))
     monkeypatch.setitem(sys.modules, "notebook", ModuleType("notebook"))
-    cell = PLUGIN.replace("import neighbour", "").replace("neighbour.BASE", "base")
+    cell = PLUGIN.replace("from neighbour import BASE", "").replace("BASE", "base")
     for base in (0, 5):
         exec(f"base = {base}\n{cell}", vars(sys.modules["notebook"]))
         spkframe.register_step(sys.modules["notebook"].Constant)
         assert run(settings={"model": "constant"}).experiment.results[0].scores[0, 0] == base + 1
+
+
+def test_a_file_that_was_briefly_away_is_not_remembered_as_bad(run, split):
+    corpus = load_corpus(split)
+    assert all(each.recording.digest for each in corpus.utterances)
+    (split / "test/s0").rename(split / "away")
+    with pytest.raises(spkframe.SpkframeError, match="Run it again to resume"):
+        run(corpus=corpus)
+    (split / "away").rename(split / "test/s0")
+    assert not run().experiment.results[0].failures
+
+
+@dataclass(frozen=True)
+class ModelSize(ScoreNormalizer):
+    name = "model_size"
+
+    def learns_from(self):
+        return {"background"}
+
+    def fit(self, training):
+        return {"size": np.array(training.rest.model.components)}
+
+    def apply(self, scores):
+        return scores.values * 0 + self.state["size"]
+
+
+def test_a_step_that_looks_at_the_model_is_fitted_again_with_it(run, register):
+    register(ModelSize)
+    for size in (1, 3):
+        report = run(settings={"normalizers": ["model_size"], "gmm.components": size})
+        assert (report.experiment.results[0].scores == size).all()

@@ -133,7 +133,15 @@ def test_only_keeps_a_family_or_one_point():
         ('fuse = ["normalised"]', "systems.normalised.fuse", "circle"),
         ('extends = "plian"', "systems.normalised.extends", "Did you mean 'plain'"),
         ("sweep.gmm.components = 2", "sweep.gmm.components", "list of values"),
-        ("sweep.vq.codewords = [2]", "sweep.vq.codewords", "no system uses"),
+        ("sweep.vq.codewords = [2]", "sweep.vq.codewords", "does not use"),
+        ("sweep.report = [true]", "sweep.report", "cannot be swept"),
+        ('fuse = ["plain"]\ngmm.components = 1', "normalised.gmm.components", "on its parts"),
+        ('report = false\nfrontend = ["cmn", "mfcc"]', "systems.normalised", "needs frames"),
+        (
+            'frontend = ["mfcc", "channels"]\nchannels = { count = 4, apply_to = ["test"] }',
+            "systems.normalised",
+            "4 and 19 channels",
+        ),
         ("protocol.test_seconds = 2", "protocol.test_seconds", "share the protocol"),
         ("[conditions.a]\nprotocol.test_secs = 2", "conditions.a.protocol", "'test_seconds'"),
         ("[condition.a]", "r.toml: condition", "Did you mean 'conditions'"),
@@ -151,6 +159,23 @@ def test_a_mistake_gets_its_place_and_a_remedy(lines, place, advice):
 def test_a_set_that_would_change_nothing_is_refused():
     with pytest.raises(SpkframeError, match=r"--set vq\.codewords: no system uses"):
         load(RECIPE, {"vq.codewords": 4})
+
+
+def test_overrides_are_never_ignored():
+    with pytest.raises(SpkframeError, match="this system does not use the step 'top_n'"):
+        load(RECIPE, {"systems.plain.top_n.n": 3})
+    with pytest.raises(SpkframeError, match="negative"):
+        load(RECIPE, {"seed": -1})
+    assert len(systems(load(RECIPE + "gmm.components = 3", {"sweep.gmm.components": [1, 2]}))) == 4
+
+
+@pytest.mark.parametrize(
+    ("settings_", "only"),
+    [({}, ["plain"]), ({}, ["normalised[components=1]"]), ({"model": "mgm"}, [])],
+)
+def test_a_narrowed_recipe_runs_again_as_it_ran(settings_, only):
+    recipe = load(RECIPE + "sweep.gmm.components = [1, 2]", settings_, only)
+    assert fingerprint(load(recipe.resolved)) == fingerprint(recipe)
 
 
 def test_a_huge_sweep_is_refused_quickly():

@@ -14,7 +14,15 @@ import numpy as np
 import pytest
 
 import spkframe
-from core_support import RECIPE, assert_same_scores, cli, command, scores_of, write_recipe
+from core_support import (
+    RECIPE,
+    assert_same_scores,
+    cli,
+    command,
+    scores_of,
+    write_recipe,
+    write_voice,
+)
 from spkframe import SpkframeError
 
 KILLS = int(os.environ.get("SPKFRAME_KILLS", "3"))
@@ -58,6 +66,13 @@ def test_compare_pairs_runs_and_recipes(run, tmp_path, split):
         ("other:plain", "1s"),
         ("normalised", "1s"),
     ]
+
+
+def test_compare_keeps_runs_on_other_audio_apart(run, split):
+    first = run(only=["plain"])
+    write_voice(split / "test/s0/t0.wav", 0, 9, 1.0)
+    rows = spkframe.compare(first, run(only=["plain"])).rows
+    assert len({row.condition for row in rows}) == 2
 
 
 def test_out_never_replaces_other_files(run, work, tmp_path):

@@ -1,0 +1,86 @@
+"""Refuses settings that mean nothing, or would change nothing."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from spkframe.errors import SpkframeError, suggest
+from spkframe.recipe import sweeps
+from spkframe.recipe.builder import SYSTEM_KEYS, Builder
+from spkframe.recipe.expansion import Expansion, own_settings
+from spkframe.recipe.layers import TOP_KEYS, Key, Layer, Layers, Setting, merged
+from spkframe.recipe.sweeps import MAX_SYSTEMS
+from spkframe.registry import registry
+from spkframe.steps import ScoreNormalizer
+
+FUSION_KEYS = ("fuse", "normalizers", "extends", "report")
+
+
+def check_settings(layers: Layers) -> None:
+    """Also makes paths absolute, so that the resolved recipe runs from any folder."""
+    # Any layer may give the second name that another layer's options go under.
+    anywhere = merged(*reversed(layers.all()), *(own_settings(layers, s) for s in layers.systems))
+    for layer in layers.all():
+        builder = Builder(anywhere | layers.defaults | layer)
+        in_system = any(layer is each for each in layers.systems.values())
+        for key, setting in layer.items():
+            if any(key[:size] in layer for size in range(1, len(key))):
+                setting.refuse("a sweep over tables already sets this step. Put it in the tables.")
+            swept = sweeps.choices(key[1:], setting) if key[0] == "sweep" else [{key: setting}]
+            for inner, leaf in (pair for choice in swept for pair in choice.items()):
+                value = builder.check(inner, leaf)
+                _check_place(inner, leaf, builder, layer if in_system else None, key != inner)
+                if isinstance(value, Path) and key == inner:
+                    layer[key] = replace(setting, value=str(value))
+    for key, setting in layers.top.items():
+        if len(key) != (1 if key[0] in TOP_KEYS else 2):
+            setting.refuse(f"expected {key[0]}{'' if key[0] in TOP_KEYS else '.OPTION'} = VALUE")
+
+
+def _check_place(
+    key: Key, setting: Setting, builder: Builder, system: Layer | None, swept: bool
+) -> None:
+    name = key[0]
+    if name == "protocol" and system is not None:
+        setting.refuse("all systems share the protocol. Set this under a condition.")
+    if name in ("extends", "report") and swept:
+        setting.refuse(f"'{name}' cannot be swept")
+    if name == "extends" and system is None:
+        setting.refuse("'extends' goes under a system")
+    if system is not None and ("fuse",) in system and system["fuse",].value:
+        alias = builder.settings.get((name, "step"))
+        step = name if alias is None else alias.value
+        if name not in FUSION_KEYS and step not in registry().subclasses(ScoreNormalizer):
+            setting.refuse("a fused system has only normalizers. Set this on its parts.")
+
+
+def check_size(layers: Layers, path: Path) -> None:
+    total = 0
+    for layer in layers.conditions.values() or [{}]:
+        expansion = Expansion(layers, layer, path)
+        for name in layers.systems:
+            settings = expansion.settings(name)
+            swept = sweeps.axes(settings, protocol=True) | sweeps.axes(settings, protocol=False)
+            total += sweeps.size(swept)
+            if total > MAX_SYSTEMS:
+                raise SpkframeError(
+                    f"{path}: the sweeps and conditions give at least {total:,} systems, and the "
+                    f"limit is {MAX_SYSTEMS:,}. Sweep fewer values, or split the recipe."
+                )
+
+
+def check_used(layers: Layers, used: Mapping[str, set[str]]) -> None:
+    """Refuse an override or a sweep of a step that is not there. `used` is by system."""
+    anywhere = {name for names in used.values() for name in names}
+    scopes = [(layer, anywhere) for layer in (layers.defaults, *layers.conditions.values())]
+    scopes += [(layer, used.get(name, set())) for name, layer in layers.systems.items()]
+    for layer, steps in scopes:
+        for key, setting in list(layer.items()):
+            name = key[1] if key[0] == "sweep" else key[0]
+            if name in steps or name in SYSTEM_KEYS or name == "protocol":
+                continue
+            if layers.overrides.get(key) is setting or (key[0] == "sweep" and not layers.overrides):
+                who = "no system uses" if steps is anywhere else "this system does not use"
+                setting.refuse(f"{who} the step '{name}'. {suggest(name, steps)}")
+            if key[0] == "sweep":  # An override replaced the step that it was written for.
+                del layer[key]
