@@ -95,7 +95,7 @@ class Expansion:
         while heir is not None:
             self.used[heir] |= builder.used
             parent = self._layers.systems[heir].get(("extends",))
-            heir = parent and parent.value
+            heir = None if parent is None else parent.value
         # A shared sweep over a step that this system lacks does not multiply it.
         relevant = builder.used | {"fuse", "normalizers"}
         values = {
