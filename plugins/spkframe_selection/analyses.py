@@ -96,7 +96,7 @@ class StabilityCorrelation(Analysis):
             Chart(
                 "Stability and likelihood",
                 "Decile of deviation within the test (1 is the most stable)",
-                "True speaker's frame score, less the test's mean",
+                "True speaker's score, less its mean",
                 (Series("mean", deciles, tuple(profiles.mean(axis=0).tolist())),),
                 caption=f"{caption}, over {len(tests)} tests.",
             )

@@ -14,11 +14,11 @@ def covered_hz(edges: Floats) -> float:
     return float((reached[1:] - np.maximum(reached[:-1], low)).sum())
 
 
-def describe(columns: Ints, channels: Channels | None) -> Facts:
+def describe(label: str, columns: Ints, channels: Channels | None) -> Facts:
     """The columns as the paper numbers them and, for a filterbank, their share of its band."""
     runs = np.split(columns + 1, np.flatnonzero(np.diff(columns) != 1) + 1)
     spans = (f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
-    facts: Facts = {"channels": ",".join(spans)}
+    facts: Facts = {label: ",".join(spans)}
     if channels is not None and channels.kind == "filterbank":
         share = covered_hz(channels.edges[columns]) / covered_hz(channels.edges)
         facts["band_share"] = round(share, 3)
@@ -61,7 +61,7 @@ class FixedChannels(ChannelSelector):
         if channels is None:
             return {}
         columns = self.keep(channels)
-        facts = describe(columns, channels)
+        facts = describe("channels", columns, channels)
         if channels.kind == "filterbank":
             edges = channels.edges[columns]
             facts["centre_hz"] = round(float(edges.min() + edges.max()) / 2)

@@ -139,7 +139,7 @@ class ChannelSearch(ChannelSelector):
 
     def facts(self, channels: Channels | None) -> Facts:
         columns = self.columns()
-        return {"kept": len(columns), **describe(columns, channels)}
+        return {"kept": len(columns), **describe("chosen", columns, channels)}
 
 
 @dataclass(frozen=True)

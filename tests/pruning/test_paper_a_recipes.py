@@ -128,7 +128,7 @@ def test_the_fast_knockout_equals_running_the_pipeline(run):
     for count in (2, 4):
         fast, generic = (results[f"{name}[count={count}]"] for name in ("fast", "generic"))
         assert fast.facts["kept"] == count
-        assert fast.facts["channels"] == generic.facts["channels"]
+        assert fast.facts["chosen"] == generic.facts["chosen"]
         assert fast.charts == generic.charts
         assert len(fast.charts) == 2
 
