@@ -97,49 +97,57 @@ def similarities(models: Packed, tests: Packed, symmetric: bool) -> Floats:
     dtype, p = models.forms.dtype, models.channels
     offset = models.log_determinants.mean()
     x, y = models.log_determinants - offset, tests.log_determinants - offset
-    if symmetric:
-        m, n = models.counts, tests.counts
-        # The log-determinants, (m - n)(x - y), and the constant, -p (m + n), go into the product.
-        left = [
-            models.forms * m.astype(dtype),
-            models.moments,
-            m * (x - p),
-            -m,
-            -x,
-            np.ones_like(x),
-        ]
-        right = [tests.moments, tests.forms * n.astype(dtype), np.ones_like(y), y, n, n * (y - p)]
-    else:
+    if not symmetric:
         left = [models.forms, x - p, -np.ones_like(x)]
-        right = [tests.moments, np.ones_like(y), y]
-    scores: Floats = (np.vstack(left, dtype=dtype) / -p).T @ np.vstack(right, dtype=dtype)
-    if symmetric:
-        scores /= m.astype(dtype)[:, None] + n.astype(dtype)
+        return _product(left, [tests.moments, np.ones_like(y), y], -1 / p)
+    m, n = models.counts.astype(dtype), tests.counts.astype(dtype)
+    # The log-determinants, (m - n)(x - y), and the constant, -p (m + n), go into the product.
+    left = [models.forms * m, models.moments, m * (x - p), -m, -x, np.ones_like(x)]
+    right = [tests.moments, tests.forms * n, np.ones_like(y), y, n, n * (y - p)]
+    if not np.ptp(n):  # Tests of one length, as in the paper, spare two passes over the scores.
+        return _product(left, right, -1 / (p * (m + n[0])))
+    scores = _product(left, right, -1 / p)
+    scores /= m[:, None] + n
     return scores
 
 
-@dataclass(frozen=True, eq=False)
+def _product(left: Sequence[Floats], right: Sequence[Floats], scale: Floats | float) -> Floats:
+    """[model, test] from the rows of [term, model] and of [term, test], times `scale` [model]."""
+    dtype = left[0].dtype
+    product: Floats = (np.vstack(left, dtype=dtype) * scale).T @ np.vstack(right, dtype=dtype)
+    return product
+
+
 class Subsets:
     """The measures of fixed models and tests on any of their channels, without the frames."""
 
-    models: Gaussians
-    tests: Gaussians
-    symmetric: bool
+    def __init__(self, models: Gaussians, tests: Gaussians, symmetric: bool) -> None:
+        self._sides, self._symmetric = (models, tests), symmetric
+        self._columns: list[int] = []
+        self._packed: list[Packed] = []
 
     def on(self, columns: Ints) -> Floats:
         """[model, test] on those columns."""
-        models, tests = self._packed(columns)
-        return similarities(models, tests, self.symmetric)
+        models, tests = self._move_to(columns)
+        return similarities(models, tests, self._symmetric)
 
     def without_each(self, columns: Ints) -> Iterator[Floats]:
-        """[model, test] without each of the columns in turn, from one inversion."""
-        models, tests = self._packed(columns)
-        is_safe = max(models.reach(), tests.reach()) < _FLOAT32_REACH
-        dtype = np.float32 if is_safe else np.float64
-        models, tests = models.astype(dtype), tests.astype(dtype)
+        """[model, test] without each of the columns in turn."""
+        sides = self._move_to(columns)
+        is_safe = max(side.reach() for side in sides) < _FLOAT32_REACH
+        models, tests = (side.astype(np.float32 if is_safe else np.float64) for side in sides)
         for index in range(len(columns)):
-            yield similarities(models.without(index), tests.without(index), self.symmetric)
+            yield similarities(models.without(index), tests.without(index), self._symmetric)
 
-    def _packed(self, columns: Ints) -> tuple[Packed, Packed]:
-        centre = self.models.means[:, columns].mean(axis=0)
-        return Packed.of(self.models.on(columns), centre), Packed.of(self.tests.on(columns), centre)
+    def _move_to(self, columns: Ints) -> list[Packed]:
+        """Both sides on those columns, downdated from the last call's if these are among them."""
+        wanted = columns.tolist()
+        if [each for each in self._columns if each in wanted] == wanted:
+            for index in reversed(range(len(self._columns))):
+                if self._columns[index] not in wanted:
+                    self._packed = [side.without(index) for side in self._packed]
+        else:
+            centre = self._sides[0].means[:, columns].mean(axis=0)
+            self._packed = [Packed.of(side.on(columns), centre) for side in self._sides]
+        self._columns = wanted
+        return self._packed

@@ -47,6 +47,15 @@ def test_the_asymmetric_measure_ranks_as_the_likelihood_does():
     )
 
 
+def test_tests_of_one_length_score_as_they_do_among_others():
+    enrolments, tests, _ = speakers_and_tests(9)
+    alike = [test[:30] for test in tests]
+    among_others = score_matrix(Mgm(), Symmetric(), enrolments, [*alike, tests[-1]])[:, :-1]
+    np.testing.assert_allclose(
+        score_matrix(Mgm(), Symmetric(), enrolments, alike), among_others, 1e-6
+    )
+
+
 def test_the_symmetric_measure_is_symmetric_and_zero_on_itself():
     enrolments, _, _ = speakers_and_tests(4)
     scores = score_matrix(Mgm(), Symmetric(), enrolments, enrolments)
@@ -93,6 +102,9 @@ def test_downdates_equal_enrolling_afresh(scorer, repeated_channel):
         np.testing.assert_allclose(scores, expected, atol=2e-5)
         np.testing.assert_allclose(subsets.on(rest), expected, atol=1e-6)
     assert index == 3
+    fresh = scorer.subset_scores(Mgm(), TuningFrames(enrolments, tests, targets))
+    subsets.on(np.arange(6))
+    np.testing.assert_allclose(subsets.on(columns[:2]), fresh.on(columns[:2]), atol=1e-6)
 
 
 def test_the_shortcut_is_refused_where_it_would_differ():
