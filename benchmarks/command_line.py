@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from harness import Bench, hardware, usable_cores
+from harness import Bench, hardware
 from process import cold_and_warm, spkframe
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
@@ -19,6 +19,7 @@ from sklearn.mixture import GaussianMixture
 from spkframe.api import open_engine
 from spkframe.corpora import load_corpus
 from spkframe.cutting import cut
+from spkframe.engine.workers import core_count
 from spkframe.recipe import load_recipe
 
 RECIPE, SYSTEM, RATE = "vqgmm_nist", "gmm", 16_000
@@ -70,7 +71,7 @@ def scikit_learn(manifest: Path, bench: Bench) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("split", help="a given split, such as libri-cross")
-    bench = Bench(usable_cores())
+    bench = Bench(core_count())
     with tempfile.TemporaryDirectory() as folder:
         manifest = lossless_copy(parser.parse_args().split, Path(folder))
         runs = [cold_and_warm(RECIPE, "--only", SYSTEM, "--corpus", manifest) for _ in range(3)]

@@ -1,16 +1,16 @@
 """What the kernel benchmarks share: equal cores for both sides, timing, and the table."""
 
-import os
 import platform
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
+
+from spkframe.engine.workers import local_workers
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -39,8 +39,8 @@ class Bench:
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """As a run does it: a thread for each core, and BLAS at one thread."""
-        with threadpool_limits(1), ThreadPoolExecutor(self.cores) as pool:
-            return list(pool.map(function, items))
+        with local_workers(self.cores) as workers:
+            return list(workers.map(function, list(items), ""))
 
     def time(self, work: Callable[[], R], repeats: int = 1) -> tuple[float, R]:
         """The least wall time of `work`, whose BLAS may use all the cores, and its result."""
@@ -51,10 +51,6 @@ class Bench:
                 result = work()
                 seconds.append(time.perf_counter() - start)
         return min(seconds), result
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def hardware(cores: int) -> str:

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from harness import hardware, usable_cores
+from harness import hardware
 from process import spkframe
+
+from spkframe.engine.workers import core_count
 
 RATE = 16_000
 RECIPE = """
@@ -101,7 +103,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=CASES, help="a case; repeatable")
     chosen = parser.parse_args().only or CASES
-    print(hardware(usable_cores()), end="\n\n")
+    print(hardware(core_count()), end="\n\n")
     print("| Case | System | Models | Hours | Trials | Time, s | Peak memory, MB |")
     print("| --- " * 7 + "|", flush=True)
     for name in chosen:

@@ -167,9 +167,6 @@ class Subbands(Model):
         for band, members in enumerate(_by_band(speakers)):
             frontend, model = self._steps(band)
             scorers.append((frontend, model.compare(scorer, members)))
-        # glibc keeps freed memory up to twice the largest block it has freed. Freeing this one
-        # spares each test's block scores their page faults, which take a sixth of pruning's time.
-        np.empty(30 << 20, np.uint8)
 
         def compare(tests: Sequence[Frames]) -> list[Blocks]:
             columns, bands = self.columns(tests[0].channels), self.bands(tests[0].channels)

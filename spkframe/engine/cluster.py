@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 from threadpoolctl import threadpool_limits
 
 from spkframe.engine.sources import package_key
-from spkframe.engine.workers import Workers
+from spkframe.engine.workers import Workers, keep_freed_memory
 from spkframe.errors import SpkframeError
 from spkframe.registry import registry
 
@@ -46,14 +46,15 @@ class _Job(Generic[T, R]):
                     f"A worker runs other code for '{package}' than this machine. "
                     "Install the same version everywhere, and restart the workers."
                 )
-        _one_blas_thread("scipy.linalg" in sys.modules)
+        _prepare_worker("scipy.linalg" in sys.modules)
         return self.function(item)
 
 
 @cache
-def _one_blas_thread(with_scipy: bool) -> None:
-    """scipy brings a BLAS of its own, so the limit is set again once that has loaded."""
+def _prepare_worker(with_scipy: bool) -> None:
+    """scipy brings a BLAS of its own, so the limit of one thread is set again once that has loaded."""
     threadpool_limits(1)
+    keep_freed_memory()
 
 
 class Cluster(Workers):

@@ -21,7 +21,7 @@ def settings_of(step: Configurable) -> dict[str, Any]:
             return settings_of(value)
         if isinstance(value, np.generic):
             return value.item()
-        return str(value) if isinstance(value, Path) else value
+        return str(value.absolute()) if isinstance(value, Path) else value
 
     return {"step": step.name} | {
         each.name: plain(getattr(step, each.name)) for each in step.options()

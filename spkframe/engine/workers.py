@@ -61,12 +61,18 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def keep_freed_memory() -> None:
+    """Spare temporary arrays their page faults, which can take a sixth of a run's time.
+
+    glibc keeps freed memory for reuse, up to twice the largest block that it has freed.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 @contextmanager
 def local_workers(jobs: int | None = None, progress: Progress | None = None) -> Iterator[Workers]:
     jobs = jobs or core_count()
-    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise it hands
-    # each temporary array back to the system, and takes a page fault for every page of the next.
-    np.empty(30_000_000, np.uint8)
+    keep_freed_memory()
     # BLAS gets one thread: the cores are already busy, and its sums then ignore their number.
     with threadpool_limits(1), ThreadPoolExecutor(jobs, "spkframe") as pool:
         try:
