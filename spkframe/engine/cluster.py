@@ -52,7 +52,7 @@ class _Job(Generic[T, R]):
 
 @cache
 def _prepare_worker(with_scipy: bool) -> None:
-    """scipy brings a BLAS of its own, so the limit of one thread is set again once that has loaded."""
+    """scipy brings a BLAS of its own, so this runs again once that has loaded."""
     threadpool_limits(1)
     keep_freed_memory()
 
