@@ -9,7 +9,7 @@ from spkframe.audio import AudioFile
 from spkframe.plugin import AudioError, Corpus, CorpusFormat, Phone, Utterance
 from spkframe_corpora.files import SEXES, audio_files, children, corpus_name, numbered_lines
 
-LAYOUT = re.compile(r"(?:^|/)(dr[1-8])/([fm][a-z]{3}\d)/(s[aix]\d+)(?:\.\w+)+$")
+LAYOUT = re.compile(r"(?:^|/)(dr[1-8])/([fm]\w+)/(s[aix]\d+)(?:\.\w+)+$")
 DEEPEST_REGION = 4
 LABEL_RATE = 16000
 """Labels count samples of the original, also beside a copy that was resampled."""

@@ -76,7 +76,8 @@ class SpeakerProtocol(Protocol):
         if len(speakers) < 2:
             raise SpkframeError(
                 f"{corpus.name}: {self.name} needs at least two speakers, and found "
-                f"{len(speakers)}. Give each speaker a folder of their own."
+                f"{', '.join(map(repr, speakers)) or 'none'}. Give --corpus the folder that has a "
+                "sub-folder for each speaker."
             )
         if enrollable < 2:
             raise NotOffered(
