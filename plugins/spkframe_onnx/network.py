@@ -47,7 +47,9 @@ class Onnx(FrameFilter):
 
     def check(self) -> None:
         if find_spec("onnxruntime") is None or find_spec("huggingface_hub") is None:
-            raise SpkframeError("onnx needs an extra. Run: pip install 'spkframe[onnx]'")
+            raise SpkframeError(
+                "onnx needs more libraries. Install spkframe with its 'onnx' extra."
+            )
         if self.file is None:
             if self.hub is None:
                 raise SpkframeError("onnx needs a network. Set onnx.file or onnx.hub.")
