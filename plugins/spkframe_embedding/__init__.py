@@ -2,6 +2,7 @@
 
 from spkframe.plugin import Step, hookimpl
 from spkframe_embedding.centroid import Centroid, Contrast, Cosine
+from spkframe_embedding.cohort import CohortCosine
 from spkframe_embedding.covariance import LogCovariance
 from spkframe_embedding.plda import Plda
 from spkframe_embedding.transforms import Center, Lda, LengthNorm, Nap, Pca, Wccn
@@ -19,4 +20,4 @@ def register_models() -> list[type[Step]]:
 
 @hookimpl
 def register_scorers() -> list[type[Step]]:
-    return [Cosine, Plda]
+    return [Cosine, CohortCosine, Plda]

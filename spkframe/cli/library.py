@@ -154,7 +154,7 @@ def verify(
     if not calibrated:
         say(
             "Note: there is no log-likelihood ratio, because the last of this system's normalizers "
-            "does not calibrate it. The score is the lead over the nearest other speakers."
+            "does not calibrate it. The score is the lead over the best other speaker."
         )
 
     def cells(row: dict[str, Any]) -> list[str]:
@@ -267,7 +267,7 @@ def _figures(row: dict[str, Any]) -> list[str]:
 
 
 def _band_note(row: dict[str, Any]) -> list[str]:
-    return ["telephone band"] * (row["band"] == "telephone")
+    return ["telephone band"] * (row["band"] == "narrow")
 
 
 def _table(headings: list[str], rows: Iterable[list[str]], numbers: tuple[int, ...]) -> None:

@@ -41,7 +41,7 @@ class Member:
     def band(self) -> Band:
         wide = sum(source.wide_seconds for source in self.sources)
         enough = wide >= min(ENOUGH_WIDE_SECONDS, self.seconds / 2)
-        return "wide" if enough and "wide" in self.voices else "telephone"
+        return "wide" if enough and "wide" in self.voices else "narrow"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +50,8 @@ class Roster:
 
     names: Sequence[str]
     gallery: Gallery
-    likeness: Floats | None = None
-    """See `decision.likeness`. Only a method with weights has it."""
+    likeness: float | None = None
+    """See `decision.likeness`. Only the shipped method has it."""
     thresholds: Thresholds | None = None
     """Only for scores that are no likelihood ratios, and only given enough speakers."""
 
@@ -66,13 +66,13 @@ class Contents:
         """All that speakers share is made anew, so a removed one leaves no trace in it."""
         members, rosters, method = dict(sorted(members.items())), {}, self.method
         for band, recognizer in method.recognizers.items():
-            names = [name for name, each in members.items() if band in ("telephone", each.band)]
-            # Only the shipped weights make one band's scores comparable with the other's.
-            if not names or (len(names) < len(members) and not method.weights):
+            names = [name for name, each in members.items() if band in ("narrow", each.band)]
+            # Only the shipped calibration makes one band's scores comparable with the other's.
+            if not names or (len(names) < len(members) and not method.calibrations):
                 continue
             voices = [members[name].voices[band] for name in names]
             roster = Roster(names, Gallery(recognizer, recognizer.panels(voices)))
-            if method.weights:
+            if method.calibrations:
                 roster = replace(roster, likeness=decision.likeness(roster.gallery, voices))
             elif not method.calibrated:
                 roster = replace(
@@ -84,7 +84,7 @@ class Contents:
     def bands(self, heard: Band) -> dict[str, Band]:
         """For each speaker, the widest band that both they and the audio have."""
         wide = set(self.rosters["wide"].names) if heard == "wide" and "wide" in self.rosters else ()
-        return {name: "wide" if name in wide else "telephone" for name in self.members}
+        return {name: "wide" if name in wide else "narrow" for name in self.members}
 
     def scores(self, take: Take, heard: Band, seconds: float) -> Floats:
         """[speaker] the scores that decide, for a take with `seconds` of speech."""
@@ -93,14 +93,17 @@ class Contents:
             roster = self.rosters[band]
             scores = roster.gallery.scores([roster.gallery.recognizer.features(take, "test")])
             if roster.likeness is not None:
-                cues = decision.cues(scores, roster.likeness, np.array([seconds]))
-                scores = decision.weighted(cues, self.method.weights[band])
+                enrolled = np.array([self.members[name].seconds for name in roster.names])
+                cues = decision.cues(scores, roster.likeness, enrolled, np.array([seconds]))
+                scores = self.method.calibrations[band].ratios(cues)
             elif not self.method.calibrated:
                 scores = decision.lead(scores)
             found[band] = dict(zip(roster.names, scores[:, 0].tolist(), strict=True))
         return np.array([found[band][name] for name, band in bands.items()])
 
     def thresholds(self, heard: Band) -> Thresholds | None:
-        if self.method.calibrated:
-            return Thresholds.of_ratios(len(self.members))
-        return self.rosters[next(iter(self.bands(heard).values()))].thresholds
+        band: Band = "wide" if "wide" in self.bands(heard).values() else "narrow"
+        roster, speakers = self.rosters[band], len(self.members)
+        if roster.likeness is not None:
+            return self.method.calibrations[band].thresholds(speakers, roster.likeness)
+        return Thresholds.of_ratios(speakers) if self.method.calibrated else roster.thresholds

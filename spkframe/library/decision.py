@@ -1,9 +1,9 @@
 """From a system's scores to the scores that decide, and the thresholds that they must reach.
 
 | Method | Deciding score | Threshold |
-| shipped | a weighted sum of `cues`: a log-likelihood ratio | from the number of speakers |
-| ends in calibration | the system's own log-likelihood ratio | the same |
-| any other | the lead over the nearest other speakers | from speakers who play strangers |
+| shipped | a weighted sum of `cues`: a log-likelihood ratio | from size and `likeness` |
+| ends in calibration | the system's own log-likelihood ratio | from the library's size |
+| any other | the lead over the best other speaker | from speakers who play strangers |
 """
 
 import math
@@ -16,18 +16,13 @@ from spkframe.arrays import Floats
 from spkframe.errors import SpkframeError
 from spkframe.library.recognizer import Features, Gallery, Recognizer, Voice
 
-IDENTIFY_LOG_ODDS = 0.0
-"""Of the best speaker against a stranger, who is taken to be as likely as all speakers together."""
-VERIFY_LOG_ODDS = 2.0
+USUAL_MARGIN = 0.2
 STRANGERS_NAMED, IMPOSTORS_ACCEPTED = 0.03, 0.01
 """What thresholds from the library's own speakers aim for."""
 MIN_SPEAKERS = 5
 """Fewer cannot show how a stranger would score."""
 FOLDS = 10
 MAX_PROBES = 500
-RIVALS = 3
-SECONDS_RANGE = (0.25, 10.0)
-"""Of speech in a test. The shipped weights were fitted on these, and say nothing of longer ones."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +31,39 @@ class Thresholds:
     verify: float
 
     @classmethod
-    def of_ratios(cls, speakers: int) -> "Thresholds":
-        return cls(math.log(speakers) + IDENTIFY_LOG_ODDS, VERIFY_LOG_ODDS)
+    def of_ratios(cls, speakers: int, margin: float = USUAL_MARGIN) -> "Thresholds":
+        """For log-likelihood ratios. Verifying is identifying among one speaker.
+
+        Bayes' rule gives log N, if a stranger is as likely as all N speakers together. Small
+        libraries get more, as they show little of how alike their recordings are.
+        """
+        verify = math.log(1 + 2) + USUAL_MARGIN
+        return cls(max(verify, math.log(speakers + 2) + margin), verify)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What the shipped method has learned about deciding, on one band."""
+
+    weights: Mapping[str, float]
+    """Of the `cues`, whose sum is then a log-likelihood ratio."""
+    likenesses: Sequence[float]
+    margins: Sequence[float]
+    """The margin that suited libraries of each of these rising values of `likeness`."""
+
+    def ratios(self, cues: Mapping[str, Floats]) -> Floats:
+        total: Floats = np.sum([weight * cues[name] for name, weight in self.weights.items()], 0)
+        return total
+
+    def thresholds(self, speakers: int, likeness: float) -> Thresholds:
+        suited = float(np.interp(likeness, self.likenesses, self.margins))
+        margin = USUAL_MARGIN + company(speakers) * (suited - USUAL_MARGIN)
+        return Thresholds.of_ratios(speakers, margin)
+
+
+def company(speakers: int) -> float:
+    """From 0 to 1: how much a library of this size shows of its recordings."""
+    return (speakers - 1) / (speakers + 1)
 
 
 def rivals(scores: Floats, count: int) -> Floats:
@@ -51,7 +77,7 @@ def rivals(scores: Floats, count: int) -> Floats:
 
 
 def lead(scores: Floats) -> Floats:
-    return scores - rivals(scores, RIVALS)
+    return scores - rivals(scores, 1)
 
 
 def stranger_thresholds(recognizer: Recognizer, voices: Sequence[Voice]) -> Thresholds | None:
@@ -76,43 +102,34 @@ def stranger_thresholds(recognizer: Recognizer, voices: Sequence[Voice]) -> Thre
     )
 
 
-def likeness(gallery: Gallery, voices: Sequence[Voice]) -> Floats:
-    """[speaker, 2] each model's mean score on its own speaker's probes, and on everyone else's."""
+def likeness(gallery: Gallery, voices: Sequence[Voice]) -> float:
+    """How alike the library's recordings are: the mean score of speakers on others' probes."""
     probes = _probes(voices)
     owners = np.repeat(np.arange(len(voices)), [len(own) for own in probes])
-    scores = gallery.scores([probe for own in probes for probe in own])
-    own = owners == np.arange(len(voices))[:, None]
-    means = [(scores * each).sum(axis=1) / np.maximum(each.sum(axis=1), 1) for each in (own, ~own)]
-    return np.stack(means, axis=1)
+    others = owners != np.arange(len(voices))[:, None]
+    if not others.any():
+        return 0.0
+    return float(gallery.scores([probe for own in probes for probe in own])[others].mean())
 
 
-def cues(scores: Floats, likeness: Floats, seconds: Floats) -> dict[str, Floats]:
-    """What bears on each trial [speaker, test], given the speech in each test [test].
+def cues(scores: Floats, likeness: float, enrolled: Floats, tested: Floats) -> dict[str, Floats]:
+    """What bears on each trial [speaker, test], given the seconds of speech on either side.
 
-    Where all the recordings sound alike, so do strangers, and the other speakers show by how much.
+    Where all the recordings sound alike, so do strangers. The other speakers show by how much, and
+    the more of them there are, the more that counts.
     """
-    company = (len(scores) - 1) / (len(scores) + 1)
-    own, others = likeness.T[:, :, None]
-    length = np.log(np.clip(seconds, *SECONDS_RANGE) / 2)
-    found = {
+    shown = company(len(scores))
+    found: dict[str, float | Floats] = {
         "one": 1.0,
         "score": scores,
-        "own": own,
-        "length": length,
-        "length * score": length * scores,
-        "company": company,
-        "company * score": company * scores,
-        "company * best rival": company * rivals(scores, 1),
-        "company * mean rival": company * rivals(scores, len(scores)),
-        "company * others": company * others,
-        "company * everyone": company * others.mean(),
+        "short enrolment": (enrolled[:, None] + 1) ** -0.5,
+        "short test": (tested + 1) ** -0.5,
+        "company": shown,
+        "best rival": shown * rivals(scores, 1),
+        "mean rival": shown * rivals(scores, len(scores)),
+        "likeness": shown * likeness,
     }
     return {name: np.broadcast_to(value, scores.shape) for name, value in found.items()}
-
-
-def weighted(cues: Mapping[str, Floats], weights: Mapping[str, float]) -> Floats:
-    total: Floats = np.sum([weight * cues[name] for name, weight in weights.items()], axis=0)
-    return total
 
 
 def _probes(voices: Sequence[Voice]) -> list[Sequence[Features]]:

@@ -13,14 +13,13 @@ from spkframe.engine.workers import Workers
 from spkframe.errors import AudioError
 from spkframe.frames import Frames
 from spkframe.library.contents import Contents, Member, Source
-from spkframe.library.hearing import FRAME_SECONDS, Band, Heard, hear, take_of
+from spkframe.library.hearing import Band, Heard, hear, take_of
 from spkframe.library.method import TEST_SECONDS, Method
 from spkframe.library.recognizer import Features, Recognizer
 from spkframe.library.results import Enrolment
+from spkframe.library.screening import FRAME_SECONDS
 from spkframe.protocol import Span
 
-PROBES = 10
-"""For each speaker."""
 MAX_RECORDING_MINUTES = 30
 """Of speech taken from one recording. More improves no model, and would make memory follow it."""
 
@@ -90,13 +89,13 @@ def _extract(method: Method, spans: Spans) -> _Extracted | str:
     """A message, if the recording is unusable."""
     features: dict[Band, list[Features]] = defaultdict(list)
     probes: dict[Band, list[Features]] = defaultdict(list)
-    seconds: dict[Band, float] = {"wide": 0.0, "telephone": 0.0}
+    seconds: dict[Band, float] = {"wide": 0.0, "narrow": 0.0}
     try:
         for heard in hear(spans, method.rate):
             for band in method.bands_for(heard.band):
                 recognizer = method.recognizers[band]
                 features[band].append(recognizer.features(heard.take, "enroll"))
-                probes[band] = probes[band] or _probes(recognizer, heard)
+                probes[band] = probes[band] or _probes(recognizer, heard, method.probes)
             seconds[heard.band] += heard.seconds
             if sum(seconds.values()) > 60 * MAX_RECORDING_MINUTES:
                 break
@@ -107,14 +106,14 @@ def _extract(method: Method, spans: Spans) -> _Extracted | str:
     return _Extracted(source, features, probes)
 
 
-def _probes(recognizer: Recognizer, heard: Heard) -> list[Features]:
+def _probes(recognizer: Recognizer, heard: Heard, most: int) -> list[Features]:
     """Test-sized pieces from all over the take, without those that are mostly pauses."""
     audio, found = heard.take.audio, []
     count = max(1, int(audio.seconds / TEST_SECONDS))
     frames, size = round(TEST_SECONDS / FRAME_SECONDS), round(TEST_SECONDS * audio.rate)
     speech = np.array([heard.speech[i * frames :][:frames].sum() for i in range(count)])
     usable = np.flatnonzero(speech >= speech.max() / 2)
-    for index in usable[:: -(-len(usable) // PROBES)]:
+    for index in usable[:: -(-len(usable) // most)]:
         with suppress(AudioError):
             take = take_of(audio.samples[index * size :][:size], audio.rate)
             found.append(recognizer.features(take, "test"))
@@ -131,7 +130,7 @@ def _extended(method: Method, member: Member | None, new: Sequence[_Extracted]) 
             if band in voices:
                 takes, probes = [voices[band].features, *takes], [*voices[band].probes, *probes]
             features = [_in_sequence(parts) for parts in zip(*takes, strict=True)]
-            chosen = np.linspace(0, len(probes) - 1, min(PROBES, len(probes))).round().astype(int)
+            chosen = np.linspace(0, len(probes) - 1, min(method.probes, len(probes)), dtype=int)
             voices[band] = recognizer.voice(features, [probes[index] for index in chosen])
     return Member((*member.sources, *(each.source for each in new)), voices)
 

@@ -10,9 +10,10 @@ from spkframe.arrays import Floats
 from spkframe.engine.takes import Take
 from spkframe.engine.workers import Workers
 from spkframe.errors import AudioError
-from spkframe.library.hearing import FRAME_SECONDS, Heard, take_of
+from spkframe.library.hearing import Heard, take_of
 from spkframe.library.method import TEST_SECONDS
 from spkframe.library.recognizer import Gallery
+from spkframe.library.screening import FRAME_SECONDS
 from spkframe.numerics import Framing
 from spkframe.steps import BlockNormalizer, BlockSelector
 from spkframe.system import Pipeline

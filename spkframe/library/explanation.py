@@ -29,7 +29,7 @@ MAX_EXPERIMENTS, SHORTEST_EXPERIMENT = 32, 0.25
 """Columns, and the seconds in each."""
 EDGES_HZ: dict[Band, list[int]] = {
     "wide": [0, 500, 1100, 2000, 3400, 5300, 8000],
-    "telephone": [300, 700, 1300, 2200, 3400],
+    "narrow": [300, 700, 1300, 2200, 3400],
 }
 SOFTWARE = "spkframe explain"
 """Marks the pictures that may be overwritten."""
@@ -118,7 +118,7 @@ def explain(
         except AudioError:
             continue
         # The shipped method decides on more than its system's score.
-        attributed = not blocks or bool(contents.method.weights)
+        attributed = not blocks or bool(contents.method.calibrations)
         if attributed:
             score = partial(_scores, contents, heard, names)
             bands = np.array([*pairwise(EDGES_HZ[found.band])], float)

@@ -1,4 +1,4 @@
-"""What is checked and evened out before any system hears a recording: speech, band and gain."""
+"""Reading a recording, and evening out its gain and band before any system hears it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,29 +13,21 @@ from spkframe.engine.store import Store
 from spkframe.engine.takes import Take, read_takes
 from spkframe.errors import AudioError
 from spkframe.frames import Audio
-from spkframe.numerics import Framing, log_band_powers
+from spkframe.library.screening import FRAME_SECONDS, SPEECH_WITHIN_DB, Screening, lasting_peak
 from spkframe.options import option
 from spkframe.protocol import Excerpt, Span
 from spkframe.steps import AudioFilter
 
-Band: TypeAlias = Literal["wide", "telephone"]
+Band: TypeAlias = Literal["wide", "narrow"]
+"""Narrow is the telephone's."""
 
 TELEPHONE_HZ = (300.0, 3400.0)
 SPEECH_POWER = 10 ** (-26 / 10)
 FILLER_DB = -35
 """The noise outside the telephone band, relative to speech. It hides what a line lets through."""
 
-FRAME_SECONDS = 0.02
-SPEECH_WITHIN_DB = 30
-MIN_SPEECH_SECONDS = 0.25
-SHAPE_EDGES_HZ = np.array([250, 600, 1000, 1500, 2100, 2700, 3400])
-MIN_SHAPE_CHANGE_DB = 2.5
-"""How much the spectrum's shape must vary over time. Noise gives up to 2, and speech 4 to 10."""
-TOP_HZ = (5800, 7000)
-MIN_TOP_RANGE_DB, MIN_TOP_LEVEL_DB = 6, -55
-"""Wide-band audio has sound at `TOP_HZ` that comes and goes, and is not far below its speech."""
-
-_DB = 10 / np.log(10)
+CLICK_DB = 6
+"""How far a frame may be above the loudest lasting sound."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,17 +49,12 @@ def hear(spans: Sequence[Span], rate: int) -> Iterator[Heard]:
     """The speech in some spans of one recording. Raises `AudioError` if there is none."""
     cause: str | None = "silent"
     for take in _takes(spans, rate):
-        shape, top = _levels(take.audio)
-        level = _DB * np.log(np.exp(shape / _DB).sum(axis=1))
-        speech = level > _peak(level) - SPEECH_WITHIN_DB
-        if fault := _why_not_speech(shape[speech] - level[speech, None]):
+        screening = Screening(take.audio)
+        if fault := screening.fault():
             cause = cause and fault
-            continue
-        cause = None
-        sounding = level > _peak(level) - 100
-        floor, peak = np.percentile(top[sounding], [10, 99])
-        wide = peak - floor > MIN_TOP_RANGE_DB and peak - _peak(level) > MIN_TOP_LEVEL_DB
-        yield Heard(take, "wide" if wide else "telephone", speech)
+        else:
+            cause = None
+            yield Heard(take, "wide" if screening.is_wide() else "narrow", screening.speech)
     if cause:
         raise AudioError(f"{spans[0].recording}: {cause}.")
 
@@ -91,32 +78,6 @@ def _takes(spans: Sequence[Span], rate: int) -> Iterator[Take]:
         raise failures[0] if failures else AudioError(f"{spans[0].recording}: silent")
 
 
-def _levels(audio: Audio) -> tuple[Floats, Floats]:
-    """In dB: [frame, band] between `SHAPE_EDGES_HZ`, and [frame] at `TOP_HZ`."""
-    framing = Framing.in_seconds(2 * FRAME_SECONDS, FRAME_SECONDS, audio.rate)
-    low, high = np.r_[SHAPE_EDGES_HZ[:-1], TOP_HZ[0]], np.r_[SHAPE_EDGES_HZ[1:], TOP_HZ[1]]
-    inside = (framing.bin_hz[:, None] >= low) & (framing.bin_hz[:, None] < high)
-    powers = log_band_powers(audio.samples, framing, inside.astype(np.float32), "hann")
-    levels = _DB * powers.astype(np.float64)
-    return levels[:, :-1], levels[:, -1]
-
-
-def _peak(levels: Floats) -> float:
-    """The loudest level that lasts a tenth of a second in all, so that a click does not count."""
-    return float(np.sort(levels)[-5:][0]) if len(levels) else 0.0
-
-
-def _why_not_speech(shapes: Floats) -> str | None:
-    """`shapes` [frame, band] dB are the loud frames' spectra, each relative to its own power."""
-    if len(shapes) * FRAME_SECONDS < MIN_SPEECH_SECONDS:
-        return f"too short to judge: it has under {MIN_SPEECH_SECONDS:g} s of sound"
-    # The floor hides a tone's leakage, and quantiles the clicks where it starts and stops.
-    low, high = np.percentile(np.maximum(shapes, -35), [16, 84], axis=0)
-    if np.sqrt(np.mean((high - low) ** 2)) / 2 < MIN_SHAPE_CHANGE_DB:
-        return "no speech: it sounds like steady noise or a tone"
-    return None
-
-
 @dataclass(frozen=True)
 class Conditioning(AudioFilter):
     """The first step of every system in a library. It sets the level, and perhaps the band.
@@ -132,10 +93,10 @@ class Conditioning(AudioFilter):
 
     def apply(self, audio: Audio, rng: Rng) -> Audio:
         samples = audio.samples
-        if self.band == "telephone":
+        if self.band == "narrow":
             samples = _filtered(samples, audio.rate, inside=True)
-        samples = samples * np.float32(_gain(samples, audio.rate))
-        if self.band == "telephone":
+        samples = _levelled(samples, audio.rate)
+        if self.band == "narrow":
             noise = rng.standard_normal(len(samples), np.float32)
             noise *= np.sqrt(SPEECH_POWER * 10 ** (FILLER_DB / 10))
             samples += _filtered(noise, audio.rate, inside=False)
@@ -144,12 +105,16 @@ class Conditioning(AudioFilter):
         return Audio(samples, self.rate)
 
 
-def _gain(samples: Floats, rate: int) -> float:
-    size = min(round(FRAME_SECONDS * rate), len(samples))
-    powers = np.square(samples[: len(samples) // size * size], dtype=np.float64)
-    powers = powers.reshape(-1, size).mean(axis=1)
-    speech = powers[powers >= _peak(powers) * 10 ** (-SPEECH_WITHIN_DB / 10)]
-    return float(np.sqrt(SPEECH_POWER / (speech.mean() or 1)))
+def _levelled(samples: Floats, rate: int) -> Floats:
+    """With speech at `SPEECH_POWER`, and clicks turned down so that they do not pass for it."""
+    size = round(FRAME_SECONDS * rate)
+    frames = np.pad(samples, (0, -len(samples) % size)).reshape(-1, size)
+    powers = np.square(frames, dtype=np.float64).mean(axis=1) + 1e-30
+    limited = np.minimum(powers, lasting_peak(powers) * 10 ** (CLICK_DB / 10))
+    speech = limited[limited >= lasting_peak(powers) * 10 ** (-SPEECH_WITHIN_DB / 10)]
+    gains = np.sqrt(SPEECH_POWER / speech.mean() * limited / powers).astype(np.float32)
+    levelled: Floats = (frames * gains[:, None]).ravel()[: len(samples)]
+    return levelled
 
 
 def _filtered(samples: Floats, rate: int, *, inside: bool) -> Floats:

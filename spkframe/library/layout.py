@@ -15,7 +15,7 @@ from spkframe.engine.features import Batch
 from spkframe.frames import Frames
 from spkframe.hdf5 import Document
 from spkframe.library.contents import Contents, Member, Roster, Source
-from spkframe.library.decision import Thresholds
+from spkframe.library.decision import Calibration, Thresholds
 from spkframe.library.hearing import Band
 from spkframe.library.method import Method
 from spkframe.library.recognizer import Gallery, Outsiders, Panel, Recognizer, Voice
@@ -90,7 +90,8 @@ def encode(contents: Contents) -> Document:
         }
         for name, member in contents.members.items()
     ]
-    about = {"method": method.name, "credit": method.credit, "weights": method.weights}
+    calibrations = {band: asdict(each) for band, each in method.calibrations.items()}
+    about = {"method": method.name, "credit": method.credit, "calibrations": calibrations}
     meta = about | {"bands": bands, "speakers": speakers, "parts": parts.meta}
     return Document(meta, parts.arrays)
 
@@ -100,9 +101,8 @@ def _put_roster(parts: _Parts, band: Band, roster: Roster) -> dict[str, Any]:
         if roster.gallery.recognizer.pipelines[index].model.is_joint():
             parts.put_models(f"{band}/{index}/joint models", panel.models)
         parts.put(f"{band}/{index}/cohorts", {k.name: v for k, v in panel.cohorts.items()})
-    if roster.likeness is not None:
-        parts.put(band, {"likeness": roster.likeness})
-    return {"names": roster.names, "thresholds": roster.thresholds and asdict(roster.thresholds)}
+    thresholds = roster.thresholds and asdict(roster.thresholds)
+    return {"names": roster.names, "likeness": roster.likeness, "thresholds": thresholds}
 
 
 def decode(document: Document, source: Path, *, trusted: bool) -> Contents:
@@ -138,11 +138,11 @@ def decode(document: Document, source: Path, *, trusted: bool) -> Contents:
         each["name"]: Member(tuple(Source(*row) for row in each["sources"]), voices[each["name"]])
         for each in meta["speakers"]
     }
-    if "telephone" not in (rosters if members else recognizers):
+    if "narrow" not in (rosters if members else recognizers):
         raise ValueError("the telephone band is missing")
-    return Contents(
-        Method(meta["method"], recognizers, meta["weights"], meta["credit"]), members, rosters
-    )
+    calibrations = {band: Calibration(**each) for band, each in meta["calibrations"].items()}
+    method = Method(meta["method"], recognizers, calibrations, meta["credit"])
+    return Contents(method, members, rosters)
 
 
 def _roster(
@@ -162,5 +162,4 @@ def _roster(
         for index, pipeline in enumerate(recognizer.pipelines)
     ]
     thresholds = stored["thresholds"] and Thresholds(**stored["thresholds"])
-    likeness = parts.arrays.get(f"{band}/likeness")
-    return Roster(stored["names"], Gallery(recognizer, panels), likeness, thresholds)
+    return Roster(stored["names"], Gallery(recognizer, panels), stored["likeness"], thresholds)

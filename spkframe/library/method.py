@@ -21,6 +21,7 @@ from spkframe.engine.workers import Workers
 from spkframe.errors import SpkframeError
 from spkframe.given import given_split
 from spkframe.hdf5 import Document
+from spkframe.library.decision import Calibration
 from spkframe.library.hearing import TELEPHONE_HZ, Band, Conditioning
 from spkframe.library.recognizer import Outsiders, Recognizer
 from spkframe.probe import channels_at_each_step
@@ -38,19 +39,24 @@ class Method:
     name: str
     recognizers: Mapping[Band, Recognizer]
     """There is always one for the telephone band, and another if the system hears more."""
-    weights: Mapping[Band, Mapping[str, float]] = field(default_factory=dict)
-    """Of the cues whose sum is a log-likelihood ratio. Only the shipped method has them."""
+    calibrations: Mapping[Band, Calibration] = field(default_factory=dict)
+    """Only the shipped method has them."""
     credit: str = ""
 
     @property
     def rate(self) -> int:
         """At which recordings are read."""
-        return self.recognizers["telephone"].pipelines[0].sample_rate
+        return self.recognizers["narrow"].pipelines[0].sample_rate
 
     @property
     def calibrated(self) -> bool:
-        normalizers = self.recognizers["telephone"].system.normalizers
-        return bool(self.weights) or (bool(normalizers) and normalizers[-1].calibrates)
+        normalizers = self.recognizers["narrow"].system.normalizers
+        return bool(self.calibrations) or (bool(normalizers) and normalizers[-1].calibrates)
+
+    @property
+    def probes(self) -> int:
+        """For each speaker. A threshold needs many, as it is a quantile, and a mean needs few."""
+        return 4 if self.calibrated else 10
 
     def bands_for(self, band: Band) -> list[Band]:
         """The recognizers that can use audio of this band."""
@@ -69,7 +75,7 @@ class Plan:
 def plan(recipe: str | Path, only: str | None, settings: Mapping[str, Any] | None) -> Plan:
     loaded = load_recipe(recipe, settings, [only] if only else [])
     name, system = _chosen(loaded)
-    bands: list[Band] = ["wide", "telephone"] if _hears_above_telephone(system) else ["telephone"]
+    bands: list[Band] = ["wide", "narrow"] if _hears_above_telephone(system) else ["narrow"]
     systems = {band: conditioned(system, band if len(bands) > 1 else "wide") for band in bands}
     return Plan(f"{loaded.path.stem}: {name}", systems, loaded.seed)
 
@@ -146,7 +152,7 @@ def _material(corpus: Corpus, seed: int, *, tuning: bool) -> Material:
 
 
 def _outsiders(engine: Engine, pipeline: Pipeline, material: Material) -> Outsiders:
-    if Cohort.BACKGROUND_MODELS in cohorts(pipeline):
+    if cohorts(pipeline) & {Cohort.BACKGROUND_MODELS, Cohort.BACKGROUND_RIVALS}:
         view = engine.view(pipeline, material.cohort)
         enrolled = enroll(pipeline.model, view, engine.store, engine.workers).speakers
         outsiders = Outsiders([model for model in enrolled if model is not None])

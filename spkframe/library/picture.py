@@ -66,7 +66,7 @@ def _headings(figure: Figure, explanation: Explanation, names: list[str], *, pru
     scores = zip(names, found.scores.values(), strict=False)
     facts = [f"{name} {score:+.3g}" for name, score in scores]
     facts.append("no threshold" if found.threshold is None else f"threshold {found.threshold:+.3g}")
-    facts += ["telephone band"] * (found.band == "telephone")
+    facts += ["telephone band"] * (found.band == "narrow")
     unit = "Log-likelihood ratio" if found.calibrated else "Score"
     title = f"{_short(explanation.title)}: {verdict}"
     figure.text(0.065, 0.96, title, size=15, weight="bold", va="top", color=INK)

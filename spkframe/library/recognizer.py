@@ -95,7 +95,11 @@ class Recognizer:
                 Cohort.BACKGROUND_AUDIO: self.outsiders[index].frames,
             }
             judge, wanted = _judge(pipeline, models), cohorts(pipeline) & audio.keys()
-            panels.append(Panel(models, {kind: judge(audio[kind])[0][0] for kind in wanted}))
+            found = {kind: judge(audio[kind])[0][0] for kind in wanted}
+            if Cohort.BACKGROUND_RIVALS in cohorts(pipeline):
+                rivals = _judge(pipeline, self.outsiders[index].models)
+                found[Cohort.BACKGROUND_RIVALS] = rivals(enrolments)[0][0].T
+            panels.append(Panel(models, found))
         return panels
 
 
@@ -130,19 +134,19 @@ class Gallery:
     def _raw(self, index: int, tests: Sequence[Frames]) -> Scores:
         values, outsiders = _scored(self.judges[index], tests), self.recognizer.outsiders[index]
         speakers = np.arange(len(values))
+        modelled = len(speakers) + np.arange(len(outsiders.models))
         members = {
             Cohort.ENROLLED_AUDIO: speakers,
+            Cohort.BACKGROUND_RIVALS: modelled,
             Cohort.BACKGROUND_AUDIO: len(speakers) + np.array(outsiders.speakers, int),
         }
         found = {
             kind: CohortScores(scores, members[kind])
             for kind, scores in self.panels[index].cohorts.items()
         }
-        if outsiders.models:
+        if Cohort.BACKGROUND_MODELS in cohorts(self.recognizer.pipelines[index]):
             scores = _scored(self._outsider_judges[index], tests)
-            found[Cohort.BACKGROUND_MODELS] = CohortScores(
-                scores, len(speakers) + np.arange(len(scores))
-            )
+            found[Cohort.BACKGROUND_MODELS] = CohortScores(scores, modelled)
         return Scores(values, speakers[:, None], np.arange(len(tests))[None, :], speakers, found)
 
 
