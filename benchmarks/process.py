@@ -1,6 +1,6 @@
 """Runs the command line as a user would, and measures the process."""
 
-import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -15,15 +15,9 @@ class Usage:
 
 
 def spkframe(*arguments: object) -> Usage:
-    started = time.perf_counter()
-    line = [sys.executable, "-m", "spkframe", *map(str, arguments)]
-    process = subprocess.Popen(line, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"spkframe {arguments} failed")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Usage(time.perf_counter() - started, usage.ru_maxrss * unit / 1e6)
+    # A child starts with its parent's peak memory, so a small process goes in between.
+    output = subprocess.check_output([sys.executable, __file__, *map(str, arguments)])
+    return Usage(*map(float, output.split()))
 
 
 def cold_and_warm(*arguments: object) -> tuple[Usage, Usage]:
@@ -31,3 +25,12 @@ def cold_and_warm(*arguments: object) -> tuple[Usage, Usage]:
     with tempfile.TemporaryDirectory() as folder:
         line = ("recipe", *arguments, "--cache", f"{folder}/cache", "--out", f"{folder}/run")
         return spkframe(*line), spkframe(*line)
+
+
+if __name__ == "__main__":
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "spkframe", *sys.argv[1:]]
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    unit = 1 if sys.platform == "darwin" else 1024
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit
+    print(time.perf_counter() - started, peak / 1e6)
