@@ -47,7 +47,8 @@ def list_steps(name: str | None = None) -> list[StepInfo]:
     if name in registry().broken:
         raise SpkframeError(f"The plugin '{name}' did not load. {registry().broken[name]}")
     valid = {each for step in steps for each in (step.name, step.kind, step.plugin)}
-    raise SpkframeError(f"There is no step, kind or plugin '{name}'. {suggest(name, valid)}")
+    hint = suggest(name, valid, otherwise="`spkframe plugins` lists them.")
+    raise SpkframeError(f"There is no step, kind or plugin '{name}'. {hint}")
 
 
 def _describe(entry: Entry) -> StepInfo:

@@ -8,6 +8,11 @@ from spkframe.cutting import attributed
 from spkframe.errors import SpkframeError
 from spkframe.results import Experiment, Result
 
+APART = (
+    "These runs used other audio or cut it differently, so they are not compared with each other. "
+    "For paired tests, give them one [protocol] and seed, or run them on a given split."
+)
+
 
 def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experiment:
     """`labels` tell apart systems of the same name. Results on other audio stay apart."""
@@ -34,6 +39,7 @@ def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experimen
         system, family = prefix + result.system, prefix + result.family
         return replace(result, system=system, family=family, condition=condition)
 
+    apart = [APART] if any(len(each) > 1 for each in audio.values()) else []
     labelled = list(zip(labels, experiments, strict=True))
     return replace(
         first,
@@ -41,7 +47,7 @@ def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experimen
         corpus=", ".join(corpora),
         results=tuple(renamed(r, label) for label, each in labelled for r in each.results),
         synthetic=any(each.synthetic for each in experiments),
-        notes=tuple(attributed({label: list(each.notes) for label, each in labelled})),
+        notes=tuple(attributed({label: list(each.notes) for label, each in labelled}) + apart),
         recipe="\n".join(f"# {label!r}\n{each.recipe}" for label, each in labelled),
     )
 

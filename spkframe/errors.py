@@ -20,10 +20,12 @@ class NotOffered(SpkframeError):
     """A corpus cannot give a condition. The recipe's other conditions still run."""
 
 
-def suggest(name: str, valid: Iterable[str]) -> str:
-    """A sentence that names the valid choice nearest to `name`, or else lists them all."""
+def suggest(name: str, valid: Iterable[str], otherwise: str = "") -> str:
+    """A sentence that names the valid choice nearest to `name`. By default it else lists them."""
     choices = sorted(valid)
     by_folded_case = {choice.casefold(): choice for choice in choices}
     if nearest := get_close_matches(name.casefold(), by_folded_case, n=1):
         return f"Did you mean '{by_folded_case[nearest[0]]}'?"
+    if otherwise:
+        return otherwise
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."

@@ -122,6 +122,8 @@ def _offered(module: object, plugin: str) -> Iterator[type[Any]]:
     manager.add_hookspecs(hookspecs)
     manager.register(module, plugin)
     manager.check_pending()
+    if not manager.get_hookcallers(module):
+        raise TypeError("it registers nothing. Mark its register_... functions with @hookimpl.")
     for kind, hook in HOOKS.items():
         for classes in getattr(manager.hook, hook)():
             for cls in classes:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
 import numpy as np
 
 from spkframe.arrays import Arrays, Bools, Floats, Ints, Rng
+from spkframe.errors import SpkframeError
 from spkframe.frames import Audio, Channels, Frames
 from spkframe.options import Configurable, option
 from spkframe.scores import Blocks, Cohort, Scores
@@ -158,7 +159,17 @@ class Model(Step):
 
     def log_likelihoods(self, speakers: Sequence[Arrays]) -> Callable[[Floats], Floats]:
         """A function from [frame, channel] to [model, frame]. Override it to batch models."""
-        return lambda values: np.stack([self.log_likelihood(each, values) for each in speakers])
+
+        def score(values: Floats) -> Floats:
+            scores = np.stack([self.log_likelihood(each, values) for each in speakers])
+            if scores.shape[1:] != (len(values),):
+                raise SpkframeError(
+                    f"log_likelihood() of '{self.name}' must give one value for each of the "
+                    f"{len(values)} frames, but gave the shape {scores.shape[1:]}."
+                )
+            return scores
+
+        return score
 
     def bands(self, channels: Channels) -> Floats:
         """[band, 2] Hz: the bands of its block scores."""

@@ -87,9 +87,9 @@ class SpeakerProtocol(Protocol):
             )
         roles = self._roles(corpus, plans, draw(speakers, plans, seed))
         for role, names in (("enrolled", roles.targets), ("tuning", roles.tuning)):
-            if names and not any(plans[name].tests for name in names):
+            if names and sum(bool(plans[name].tests) for name in names) < 2:
                 raise NotOffered(
-                    f"{corpus.name}: no {role} speaker has enough audio left for a test. "
+                    f"{corpus.name}: fewer than two {role} speakers have audio left for a test. "
                     f"{self.remedy(speakers)}"
                 )
 

@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import sys
+import traceback
 from typing import Annotated
 
 import typer
@@ -73,6 +74,19 @@ def main() -> None:
         _fail(f"{place}{error.strerror or error}. {remedy}, and run the command again.")
     except MemoryError:
         _fail("There is not enough memory. Use fewer --jobs, or smaller models.")
+    except Exception as error:
+        # A fault in a plugin starts at the plugin's own code, without the frames that led there.
+        raise SystemExit(_from_first_plugin(error)) from None
+
+
+def _from_first_plugin(error: Exception) -> str:
+    from spkframe.registry import registry
+
+    plugins = {each.cls.__module__.partition(".")[0] for each in registry().entries.values()}
+    start = error.__traceback__
+    while start and start.tb_frame.f_globals.get("__name__", "").partition(".")[0] not in plugins:
+        start = start.tb_next
+    return "".join(traceback.format_exception(type(error), error, start or error.__traceback__))
 
 
 def _fail(message: str) -> None:

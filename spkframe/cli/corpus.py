@@ -16,7 +16,7 @@ def corpus(
     ],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show what is in a corpus, and everything that is wrong with it."""
+    """Show what is in a corpus, and all that is wrong with it."""
     from rich.console import Console
     from rich.progress import Progress
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from spkframe.arrays import Arrays, Floats
 from spkframe.engine.keys import step_key
-from spkframe.errors import AudioError
+from spkframe.errors import AudioError, SpkframeError
 from spkframe.frames import Frames
 from spkframe.scores import Blocks
 from spkframe.steps import BlockNormalizer, BlockSelector, BlockStep, Compare, Model, Scorer
@@ -88,6 +88,12 @@ class Judge:
 
     def _reduce(self, blocks: Blocks) -> Floats:
         """[reduction, model]. Reductions that start with the same normalizers share that work."""
+        expected = (len(self.speakers), len(blocks.bands), len(blocks.times))
+        if blocks.values.shape != expected:
+            raise SpkframeError(
+                f"'{self.model.name}' with '{self.scorer.name}' gave block scores of the shape "
+                f"{blocks.values.shape}, not [model, band, segment] = {expected}."
+            )
         normalized: dict[tuple[str, ...], Blocks] = {(): blocks}
         scores = np.empty((len(self.reductions), len(self.speakers)), np.float32)
         for row, steps in zip(scores, self.reductions, strict=True):

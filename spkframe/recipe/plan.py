@@ -71,6 +71,9 @@ def recipe_from(
     check_settings(layers)
     check_size(layers, path)
     title, note = _top(layers, "title", str, path.stem), _top(layers, "note", str, "")
+    if settings:  # The title and the names may no longer say what ran.
+        changes = ", ".join(f"{key}={value}" for key, value in settings.items())
+        note = f"{note} Changed from the recipe: {changes}.".strip()
     seed = _top(layers, "seed", int, 0)
     costs, figure = _table(layers, "costs", Costs), _table(layers, "figure", Figure)
 
@@ -85,7 +88,13 @@ def recipe_from(
         conditions = _chosen(conditions, only)
     location = _corpus(layers)
     resolved = resolved_toml(
-        layers, conditions, set().union(*used.values()), title=title, corpus=location, seed=seed
+        layers,
+        conditions,
+        set().union(*used.values()),
+        title=title,
+        note=note,
+        corpus=location,
+        seed=seed,
     )
     return Recipe(path, title, note, location, seed, costs, figure, tuple(conditions), resolved)
 

@@ -73,7 +73,12 @@ def _failure_notes(rows: Sequence[Row]) -> list[str]:
     if any(row.failed_trials and row.result.calibrated for row in rows):
         found.append("Cllr is infinite where a trial failed.")
     causes = list(failures(rows).items())
-    found += [f"Could not use {name}: {cause}" for name, cause in causes[:NAMED_FAILURES]]
+    found += [
+        f"Could not use {cause}"
+        if f"/{name}: " in f"/{cause}"
+        else f"Could not use {name}: {cause}"
+        for name, cause in causes[:NAMED_FAILURES]
+    ]
     if len(causes) > NAMED_FAILURES:
         more = counted(len(causes) - NAMED_FAILURES, "more failure")
         found.append(f"The HTML report and the JSON results name {more}.")

@@ -3,7 +3,10 @@ import re
 import subprocess
 import sys
 import tomllib
+from importlib.metadata import distribution
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 from spkframe.plugin import Step
 from spkframe.registry import registry
@@ -29,7 +32,7 @@ def test_the_core_imports_no_plugin():
 
 def test_the_core_names_no_method():
     # These steps' names are also plain words, which the core uses as keys.
-    plain_words = {"channels", "phones", "speech", "level", "noise", "deltas"}
+    plain_words = {"channels", "phones", "speech", "level", "noise", "deltas", "center", "contrast"}
     methods = set(registry().subclasses(Step)) - plain_words
     assert {"gmm", "mfcc", "prune"} <= methods
     for path in (ROOT / "spkframe").rglob("*.py"):
@@ -60,3 +63,16 @@ def test_plugins_load_without_the_heavy_libraries():
         "print(registry().broken, {'scipy', 'matplotlib', 'av', 'onnxruntime'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "{} set()\n"
+
+
+def test_a_default_install_has_nothing_built_with_rust():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    waiting, seen = list(project["dependencies"]), set()
+    while waiting:
+        needed = Requirement(waiting.pop())
+        if needed.name not in seen and (not needed.marker or needed.marker.evaluate({"extra": ""})):
+            seen.add(needed.name)
+            installed = distribution(needed.name)
+            assert not re.search("maturin|rust", installed.read_text("WHEEL") or ""), needed.name
+            waiting += installed.requires or []
+    assert "numpy" in seen and not seen & {"pydantic", "torch"}

@@ -47,6 +47,7 @@ def plugin(*classes, hook="register_models"):
         (plugin(Good, Undecorated), "@dataclass"),
         (plugin(Unfinished), "does not implement enroll"),
         (plugin(Reserved), "name must be"),
+        (lambda: pytest, "registers nothing"),
         (plugin(Good()), "must return classes"),
         (plugin(Good, hook="register_scorers"), "kind 'scorer'"),
         (plugin(Good, hook="register_modles"), "register_modles"),

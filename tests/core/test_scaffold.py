@@ -27,3 +27,18 @@ def test_unusable_names_are_refused(name, tmp_path, monkeypatch):
     with pytest.raises(spkframe.SpkframeError):
         spkframe.new_plugin(name)
     assert [path.name for path in tmp_path.iterdir()] == ["taken"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("axis=1", "axis=0", "one value for each"), ('speaker["centre"]', 'speaker["a"]', "KeyError")],
+)
+def test_a_fault_in_a_plugin_stops_the_run_and_points_at_it(tmp_path, split, old, new, message):
+    folder = spkframe.new_plugin(tmp_path / "mine")
+    (tmp_path / "mine.py").write_text(
+        (folder / "spkframe_mine/__init__.py").read_text().replace(old, new)
+    )
+    arguments = ("--corpus", split, "--plugin", "mine.py", "--only", "mine")
+    result = cli("recipe", folder / "recipe.toml", *arguments, cwd=tmp_path)
+    assert result.returncode == 1 and message in result.stderr
+    assert result.stderr.count("\n") < 25

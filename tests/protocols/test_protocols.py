@@ -208,7 +208,7 @@ def test_copied_files_and_overlapping_segments_are_used_once():
     ("protocol", "count", "message"),
     [
         (Nist96(), 6, "--set protocol.train_seconds=12"),
-        (Nist96(), 1, "two speakers, and found 1"),
+        (Nist96(), 1, "two speakers, and found 'p0'"),
         (Nist96(train_seconds=10, test_seconds=30), 6, "Lower protocol.test_seconds"),
         (Nist96(train_seconds=10, background_share=0.7), 6, "lower protocol.impostor_share"),
         (Sentences(), 6, "Lower protocol.train_sentences"),
