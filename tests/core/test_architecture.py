@@ -31,8 +31,17 @@ def test_the_core_imports_no_plugin():
 
 
 def test_the_core_names_no_method():
-    # These steps' names are also plain words, which the core uses as keys.
-    plain_words = {"channels", "phones", "speech", "level", "noise", "deltas", "center", "contrast"}
+    # These steps' names are also plain words, or a kind of channel.
+    plain_words = {
+        "channels",
+        "phones",
+        "speech",
+        "level",
+        "noise",
+        "deltas",
+        "center",
+        "filterbank",
+    }
     methods = set(registry().subclasses(Step)) - plain_words
     assert {"gmm", "mfcc", "prune"} <= methods
     for path in (ROOT / "spkframe").rglob("*.py"):
