@@ -68,7 +68,7 @@ def enroll(
     trust: Trust = False,
     plugin: PluginFiles = None,
 ) -> None:
-    """Add speakers to a library, or add recordings to its speakers."""
+    """Add speakers or recordings to a library."""
     from spkframe.audio import is_audio
     from spkframe.library import Library
     from spkframe.report.text import counted
@@ -114,7 +114,7 @@ def identify(
     trust: Trust = False,
     plugin: PluginFiles = None,
 ) -> None:
-    """Say who speaks in each recording, or that the voice is unknown."""
+    """Say who speaks, or that the voice is unknown."""
     from spkframe.library import Library
     from spkframe.library.library import NO_THRESHOLD
 
@@ -124,6 +124,12 @@ def identify(
     judged = [row for row in rows if "error" not in row]
     if any(row["threshold"] is None for row in judged):
         say(f"Warning: the closest speaker is named, even for a stranger. {NO_THRESHOLD}")
+    elif threshold is None and any(not row["calibrated"] for row in judged):
+        say(
+            "Note: this system is not calibrated, so its threshold comes from enrolled speakers "
+            "who play strangers. That is rough, and often strict. --threshold replaces it, and "
+            "--threshold 0 names the closest speaker."
+        )
     for row in judged:
         row["scores"] = dict(list(row["scores"].items())[:CANDIDATES])
 
@@ -144,7 +150,7 @@ def verify(
     trust: Trust = False,
     plugin: PluginFiles = None,
 ) -> None:
-    """Say whether each recording is of one speaker, with a log-likelihood ratio."""
+    """Accept or reject recordings as one speaker."""
     from spkframe.library import Library
 
     voices = Library(library, trust=trust)
@@ -176,7 +182,7 @@ def explain(
     trust: Trust = False,
     plugin: PluginFiles = None,
 ) -> None:
-    """Draw the times and bands that spoke for the chosen speaker, and for the runner-up."""
+    """Draw the times and bands that decided."""
     from spkframe.library import Library
     from spkframe.library.explanation import check_writable
     from spkframe.report.text import visible
@@ -189,9 +195,7 @@ def explain(
     share = explanation.weights @ (explanation.balance.mean(axis=0) > 0)
     print(visible(f"{file}: {_name(found.speaker)}"))
     for name, part in zip(speakers, (share, 1 - share), strict=False):
-        print(
-            f"  {visible(name)}: score {found.scores[name]:+.3g}, ahead in {part:.0%} of the speech"
-        )
+        print(f"  {visible(name)}: score {found.scores[name]:+.2f}, ahead {part:.0%} of the time")
     print(visible(f"Picture: {out}"))
 
 
@@ -267,7 +271,7 @@ def _figures(row: dict[str, Any]) -> list[str]:
 
 
 def _band_note(row: dict[str, Any]) -> list[str]:
-    return ["telephone band"] * (row["band"] == "narrow")
+    return ["narrow band"] * (row["band"] == "narrow")
 
 
 def _table(headings: list[str], rows: Iterable[list[str]], numbers: tuple[int, ...]) -> None:

@@ -38,10 +38,10 @@ def draw(explanation: Explanation) -> bytes:
     pruned = bool((explanation.kept < 1).any())
 
     with styled():
-        figure = Figure((10, 6.4), dpi=140)
+        figure = Figure((10, 6.9), dpi=140)
         _headings(figure, explanation, names, pruned=pruned)
-        for side, bottom in enumerate((0.565, 0.13)):
-            axes = figure.add_axes((0.065, bottom, 0.915, 0.265))
+        for side, bottom in enumerate((0.575, 0.12)):
+            axes = figure.add_axes((0.065, bottom, 0.915, 0.245))
             image = _lit(explanation.spectrogram, (-1) ** side * balance / scale, SHADES[side])
             if pruned and side < len(names):
                 _hatch(image, _on_grid(explanation, 1 - explanation.kept[side], hertz)[0])
@@ -49,11 +49,11 @@ def draw(explanation: Explanation) -> bytes:
             axes.tick_params(labelbottom=bool(side), bottom=bool(side))
             label = f"For {names[side]}" if side < len(names) else f"Against {names[0]}"
             box = {"boxstyle": "round,pad=0.35", "facecolor": COLOURS[side], "linewidth": 0}
-            place: dict[str, Any] = {"transform": axes.transAxes, "va": "top", "bbox": box}
-            axes.text(0.01, 0.945, label, color="white", weight="bold", **place)
+            place: dict[str, Any] = {"transform": axes.transAxes, "va": "bottom", "bbox": box}
+            axes.text(0.005, 1.055, label, color="white", weight="bold", **place)
         axes.set_xlabel("Seconds", labelpad=2)
         curve = _on_grid(explanation, explanation.balance.mean(axis=0)[None], None)[0]
-        strip = figure.add_axes((0.065, 0.405, 0.915, 0.15))
+        strip = figure.add_axes((0.065, 0.42, 0.915, 0.14))
         _strip(strip, _smoothed(curve, 0, 1.3 * blur)[0], explanation.seconds)
         output = io.BytesIO()
         figure.savefig(output, format="png", metadata={"Software": SOFTWARE})
@@ -64,13 +64,13 @@ def _headings(figure: Figure, explanation: Explanation, names: list[str], *, pru
     found = explanation.identification
     verdict = names[0] if found.speaker is not None else "an unknown voice"
     scores = zip(names, found.scores.values(), strict=False)
-    facts = [f"{name} {score:+.3g}" for name, score in scores]
-    facts.append("no threshold" if found.threshold is None else f"threshold {found.threshold:+.3g}")
-    facts += ["telephone band"] * (found.band == "narrow")
+    facts = [f"{name} {score:+.2f}" for name, score in scores]
+    facts.append("no threshold" if found.threshold is None else f"threshold {found.threshold:+.2f}")
+    facts += ["narrow band"] * (found.band == "narrow")
     unit = "Log-likelihood ratio" if found.calibrated else "Score"
     title = f"{_short(explanation.title)}: {verdict}"
-    figure.text(0.065, 0.96, title, size=15, weight="bold", va="top", color=INK)
-    figure.text(0.065, 0.895, f"{unit}:  " + "   \N{MIDDLE DOT}   ".join(facts), size=10, va="top")
+    figure.text(0.065, 0.97, title, size=15, weight="bold", va="top", color=INK)
+    figure.text(0.065, 0.915, f"{unit}:  " + "   \N{MIDDLE DOT}   ".join(facts), size=10, va="top")
     note = METHODS[explanation.method] + " Hatched blocks were pruned." * pruned
     figure.text(0.065, 0.018, note, size=8.5, color=GREY)
 
