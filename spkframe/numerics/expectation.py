@@ -1,4 +1,4 @@
-"""The E-step of EM, in cache-sized blocks of frames."""
+"""The E-step of EM, in blocks of frames."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -9,7 +9,8 @@ from spkframe.arrays import Floats, Ints
 from spkframe.numerics.densities import CEILING, UNDERFLOW, densities, in_float_bits
 from spkframe.numerics.gaussians import NaturalParameters, expand, term_count
 
-_BLOCK_VALUES = 1 << 17
+_BLOCK_VALUES = 1 << 20
+"""Smaller blocks are no faster on one thread, and make threads wait for the interpreter's lock."""
 _FEWEST_FRAMES = 512
 _SIMD_WIDTH = 8
 

@@ -1,11 +1,12 @@
 """Gaussians as linear functions of a frame's expansion, so that scoring is one matrix product."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
-from spkframe.arrays import Arrays, Floats
+from spkframe.arrays import Arrays, Floats, Ints
 
 SMALLEST_VARIANCE = 1e-6
 ABSENT = -1e20
@@ -72,10 +73,15 @@ def expand(
     if not full:
         np.square(linear, out=terms[row:])
         return terms
-    for first in range(channels):
-        np.multiply(linear[first], linear[first:], out=terms[row : row + channels - first])
-        row += channels - first
+    # Three large calls: with one for each channel, threads wait for the interpreter's lock.
+    first, second = _pairs(channels)
+    np.multiply(linear[first], linear[second], out=terms[row:])
     return terms
+
+
+@cache
+def _pairs(channels: int) -> tuple[Ints, ...]:
+    return np.triu_indices(channels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +105,7 @@ def natural_parameters(mixture: Mixture, centre: Floats) -> NaturalParameters:
         precisions = np.linalg.inv(covariances)
         log_determinants = np.linalg.slogdet(covariances).logabsdet
         linear = (precisions @ means[:, :, None])[:, :, 0]
-        first, second = np.triu_indices(channels)
+        first, second = _pairs(channels)
         quadratic = precisions[:, first, second] * np.where(first == second, -0.5, -1)
         own_precisions = np.diagonal(precisions, axis1=1, axis2=2)
         variances = np.diagonal(covariances, axis1=1, axis2=2)

@@ -9,7 +9,7 @@ from spkframe.numerics.densities import CEILING, UNDERFLOW, densities, in_float_
 from spkframe.numerics.gaussians import Mixture, expand, natural_parameters
 
 _BANK_GAUSSIANS = 1 << 13
-_BLOCK_VALUES = 1 << 18
+_BLOCK_VALUES = 1 << 19
 _BLOCK_FRAMES = 1024
 
 
