@@ -70,6 +70,9 @@ class Cluster(Workers):
         client = self._client
         # Submitted, not scattered: the scheduler can make it again if its worker dies.
         job = client.submit(_Job(function).ready, pure=False)
+        # The scheduler takes submissions out of order, and cancels one that needs an unknown job.
+        if error := job.exception():
+            raise error
         ahead = max(16, 4 * sum(client.nthreads().values()))
         running: deque[Any] = deque()
         for item in items:
