@@ -1,5 +1,6 @@
 """Workers on a Dask cluster that shares this machine's file system."""
 
+import pickle
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -35,9 +36,6 @@ class _Job(Generic[T, R]):
     def __init__(self, function: Callable[[T], R]) -> None:
         self.function, self.expected = function, _installed()
 
-    def ready(self) -> "_Job[T, R]":
-        return self
-
     def run(self, item: T) -> R:
         # Results are cached under the submitter's keys, so the code has to be the same.
         for package, key in self.expected.items():
@@ -67,12 +65,19 @@ class Cluster(Workers):
         return self._local
 
     def _map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        import cloudpickle
+
+        if not items:
+            return
         client = self._client
-        # Submitted, not scattered: the scheduler can make it again if its worker dies.
-        job = client.submit(_Job(function).ready, pure=False)
-        # The scheduler takes submissions out of order, and cancels one that needs an unknown job.
+        # As bytes, so that only workers need the plugins. It is submitted and not scattered, so
+        # that the scheduler can make it again if its worker dies.
+        job = client.submit(pickle.loads, cloudpickle.dumps(_Job(function)), pure=False)
         if error := job.exception():
-            raise error
+            raise SpkframeError(
+                f"A worker could not load the work ({error!r}). "
+                "Install spkframe and the same plugins on every worker."
+            )
         ahead = max(16, 4 * sum(client.nthreads().values()))
         running: deque[Any] = deque()
         for item in items:
