@@ -180,10 +180,11 @@ def test_steps_open_other_files_only_if_trusted(tmp_path, monkeypatch):
     assert Library(path, trust=True).identify(voice(0, 9)).closest == "s0"
 
 
-def test_a_library_of_the_first_format_gives_the_same_answers():
+def test_a_library_of_the_first_format_gives_the_same_answers(tmp_path):
     """It holds synthetic voices. Never remake it: it stands for the files that users have."""
     expected = json.loads((STORED / "library-format-1.json").read_text())
-    found = Library(STORED / "library-format-1.h5").identify(STORED / "synthetic-voice.flac")
+    sound = write(tmp_path / "a.flac", voice(1, 13, 2))  # The scores are of 16-bit samples.
+    found = Library(STORED / "library-format-1.h5").identify(sound)
     assert (found.speaker, list(found.scores)) == (expected["speaker"], list(expected["scores"]))
     np.testing.assert_allclose([*found.scores.values()], [*expected["scores"].values()], atol=2e-3)
 
