@@ -23,11 +23,12 @@ def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experimen
         raise SpkframeError("These runs have different [costs], so minDCF cannot be compared.")
     if len(set(labels)) < len(labels):
         labels = [f"{label}#{number}" for number, label in enumerate(labels, 1)]
+    labelled = list(zip(labels, experiments, strict=True))
     corpora = list(dict.fromkeys(each.corpus for each in experiments))
     families = Counter(name for each in experiments for name in {r.family for r in each.results})
     shared = _shared_condition(experiments)
     audio: dict[str, dict[str, str]] = defaultdict(dict)
-    for label, each in zip(labels, experiments, strict=True):
+    for label, each in labelled:
         for result in each.results:
             audio[shared or result.condition].setdefault(result.audio, label)
 
@@ -40,7 +41,6 @@ def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experimen
         return replace(result, system=system, family=family, condition=condition)
 
     apart = [APART] if any(len(each) > 1 for each in audio.values()) else []
-    labelled = list(zip(labels, experiments, strict=True))
     return replace(
         first,
         title=", ".join(labels),
