@@ -13,10 +13,12 @@ from pathlib import Path
 import numpy as np
 from open_speakers import CORPORA, RATE, Person, first_seconds, people, telephoned
 
-from spkframe.arrays import Bools, Floats, Rng
+from spkframe._utils.errors import AudioError
+from spkframe._utils.progress import shown_progress
 from spkframe.audio import AudioArray
+from spkframe.data.arrays import Bools, Floats, Rng
+from spkframe.data.excerpts import Span
 from spkframe.engine.workers import Workers, local_workers
-from spkframe.errors import AudioError
 from spkframe.library import decision, storage
 from spkframe.library.contents import Contents, Member
 from spkframe.library.decision import Calibration
@@ -24,8 +26,6 @@ from spkframe.library.enrolling import add
 from spkframe.library.hearing import Band, hear
 from spkframe.library.method import Method, Plan, conditioned, fit
 from spkframe.library.recognizer import Features, Gallery, Recognizer
-from spkframe.progress import shown_progress
-from spkframe.protocol import Span
 from spkframe.recipe import load_recipe
 
 CREDIT = (

@@ -16,11 +16,11 @@ from process import cold_and_warm, spkframe
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
-from spkframe.api import open_engine
 from spkframe.corpora import load_corpus
-from spkframe.cutting import cut
+from spkframe.engine.opening import open_engine
 from spkframe.engine.workers import core_count
 from spkframe.recipe import load_recipe
+from spkframe.runs.cutting import cut
 
 RECIPE, SYSTEM, RATE = "vqgmm_nist", "gmm", 16_000
 

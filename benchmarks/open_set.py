@@ -18,7 +18,7 @@ import numpy as np
 from open_speakers import CORPORA, HALVES, RATE, Person, people, telephoned
 
 from spkframe import AudioArray, AudioError, Corpus, Library, Utterance
-from spkframe.arrays import Floats, Rng
+from spkframe.data.arrays import Floats, Rng
 from spkframe.engine.workers import local_workers
 from spkframe.library.decision import Thresholds
 from spkframe.metrics import cllr, eer, min_cllr

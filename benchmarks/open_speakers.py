@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from spkframe.arrays import Floats
 from spkframe.corpora import load_corpus
-from spkframe.corpus import Utterance
+from spkframe.data.arrays import Floats
+from spkframe.data.corpus import Utterance
 
 RATE = 16_000
 ENROL_SECONDS = 30

@@ -4,7 +4,7 @@ import json
 from itertools import groupby
 from pathlib import Path
 
-from spkframe.catalogue import OptionInfo, list_steps
+from spkframe.plugin.catalogue import OptionInfo, list_steps
 
 PAGE = Path(__file__).with_name("steps.md")
 HEADINGS = {

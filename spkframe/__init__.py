@@ -8,57 +8,57 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from spkframe.api import compare as compare
-    from spkframe.api import evaluate as evaluate
-    from spkframe.api import load_run as load_run
-    from spkframe.api import run_recipe as run_recipe
+    from spkframe._utils.errors import AudioError as AudioError
+    from spkframe._utils.errors import SpkframeError as SpkframeError
     from spkframe.audio import AudioArray as AudioArray
-    from spkframe.cache import cache_sizes as cache_sizes
-    from spkframe.cache import clear_cache as clear_cache
-    from spkframe.catalogue import list_steps as list_steps
-    from spkframe.corpus import Corpus as Corpus
-    from spkframe.corpus import Utterance as Utterance
-    from spkframe.errors import AudioError as AudioError
-    from spkframe.errors import SpkframeError as SpkframeError
+    from spkframe.data.corpus import Corpus as Corpus
+    from spkframe.data.corpus import Utterance as Utterance
+    from spkframe.data.results import Costs as Costs
+    from spkframe.engine.cache import cache_sizes as cache_sizes
+    from spkframe.engine.cache import clear_cache as clear_cache
     from spkframe.library import Enrolment as Enrolment
     from spkframe.library import Explanation as Explanation
     from spkframe.library import Identification as Identification
     from spkframe.library import Library as Library
     from spkframe.library import Speaker as Speaker
     from spkframe.library import Verification as Verification
-    from spkframe.registry import load_plugin as load_plugin
-    from spkframe.registry import register_step as register_step
+    from spkframe.plugin.catalogue import list_steps as list_steps
+    from spkframe.plugin.registry import load_plugin as load_plugin
+    from spkframe.plugin.registry import register_step as register_step
+    from spkframe.plugin.scaffold import new_plugin as new_plugin
     from spkframe.report import Report as Report
-    from spkframe.results import Costs as Costs
-    from spkframe.scaffold import new_plugin as new_plugin
+    from spkframe.runs.comparison import compare as compare
+    from spkframe.runs.evaluation import evaluate as evaluate
+    from spkframe.runs.running import load_run as load_run
+    from spkframe.runs.running import run_recipe as run_recipe
 
 __loaded_at__ = time.time()
 
 # Names load on first use, so that `spkframe --help` imports no numerical library.
 _MODULES = {
-    "compare": "api",
-    "evaluate": "api",
-    "load_run": "api",
-    "run_recipe": "api",
+    "compare": "runs.comparison",
+    "evaluate": "runs.evaluation",
+    "load_run": "runs.running",
+    "run_recipe": "runs.running",
     "AudioArray": "audio",
-    "cache_sizes": "cache",
-    "clear_cache": "cache",
-    "list_steps": "catalogue",
-    "new_plugin": "scaffold",
-    "Corpus": "corpus",
-    "Utterance": "corpus",
-    "AudioError": "errors",
-    "SpkframeError": "errors",
+    "cache_sizes": "engine.cache",
+    "clear_cache": "engine.cache",
+    "list_steps": "plugin.catalogue",
+    "new_plugin": "plugin.scaffold",
+    "Corpus": "data.corpus",
+    "Utterance": "data.corpus",
+    "AudioError": "_utils.errors",
+    "SpkframeError": "_utils.errors",
     "Enrolment": "library",
     "Explanation": "library",
     "Identification": "library",
     "Library": "library",
     "Speaker": "library",
     "Verification": "library",
-    "load_plugin": "registry",
-    "register_step": "registry",
+    "load_plugin": "plugin.registry",
+    "register_step": "plugin.registry",
     "Report": "report",
-    "Costs": "results",
+    "Costs": "data.results",
 }
 
 if not TYPE_CHECKING:

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
+from spkframe._utils.errors import AudioError
 from spkframe.corpora import describe_corpus
-from spkframe.corpus import Corpus, Utterance
+from spkframe.data.corpus import Corpus, Utterance
+from spkframe.data.recording import Recording
 from spkframe.engine.takes import MIN_RECORDING_SECONDS, SILENT_RANGE
 from spkframe.engine.workers import core_count
-from spkframe.errors import AudioError
-from spkframe.given import singly
-from spkframe.overlap import Identities, in_trials, overlaps
-from spkframe.recording import Recording
+from spkframe.runs.given import singly
+from spkframe.runs.overlap import Identities, in_trials, overlaps
 
 CHUNK_SECONDS = 60
 # Segment times are often rounded up past the end of their recording.

@@ -1,7 +1,18 @@
 import os
+import zlib
+from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
+
+import spkframe
+from core_support import write_recipe, write_split
+from spkframe.engine.blocks import BlockScorer
+from spkframe.engine.features import Extractor
+from spkframe.plugin.registry import registry
+from spkframe_gaussian.gmm import Gmm
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +26,96 @@ def speech():
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Keeps tests, and the processes that they start, out of the user's cache."""
+    """Keeps tests, and the processes that they start, out of the user's cache, and offline."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPKFRAME_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("SPKFRAME_OFFLINE", "1")
         yield
+
+
+@pytest.fixture
+def split(tmp_path):
+    return write_split(tmp_path / "split")
+
+
+@pytest.fixture
+def run(tmp_path, split):
+    """Runs a recipe's text on the split, with a cache of this test's own."""
+
+    def run_text(text=None, corpus=split, **options):
+        recipe = write_recipe(tmp_path, *([text] if text else []))
+        return spkframe.run_recipe(recipe, corpus, **{"cache": tmp_path / "cache"} | options)
+
+    return run_text
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """Counts the excerpts analysed, the speakers enrolled and the tests scored."""
+    counts = Counter()
+
+    def count(cls, method, name, amount):
+        original = getattr(cls, method)
+
+        def counted(self, *arguments):
+            counts[name] += amount(*arguments)
+            return original(self, *arguments)
+
+        monkeypatch.setattr(cls, method, counted)
+
+    count(Extractor, "_from_audio", "features", lambda *_: 1)
+    count(Gmm, "enroll", "models", lambda *_: 1)
+    count(BlockScorer, "__call__", "tests", len)
+    return counts
+
+
+@pytest.fixture
+def register(monkeypatch):
+    """Adds step classes to the registry for one test."""
+    from spkframe.plugin.registry import Entry
+
+    def add(*classes):
+        for cls in classes:
+            monkeypatch.setitem(registry().entries, cls.name, Entry(cls, "test"))
+
+    return add
+
+
+@pytest.fixture
+def make(tmp_path):
+    """Writes half a second of noise, unlike any other, to each name. SPHERE gets two sides."""
+
+    def write(*noises):
+        for name in noises:
+            path = tmp_path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            samples = np.random.default_rng(zlib.crc32(name.encode())).normal(0, 0.1, (4000, 2))
+            sphere = path.suffix.lower() == ".sph"
+            soundfile.write(
+                path, samples if sphere else samples[:, 0], 8000, format="NIST" if sphere else None
+            )
+        return tmp_path
+
+    return write
+
+
+@pytest.fixture
+def put(tmp_path):
+    """Writes text or bytes below the same folder as `make`, and gives the path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def networks():
+    """The folder of pretrained networks that SPKFRAME_MODELS names. Tests skip without it."""
+    folder = os.environ.get("SPKFRAME_MODELS")
+    if not folder:
+        pytest.skip("set SPKFRAME_MODELS to run the tests of pretrained networks")
+    return Path(folder).resolve()

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from spkframe.results import Result
-from spkframe.trials import Trials
+from spkframe.data.results import Result
+from spkframe.data.trials import Trials
 
 
 def matrix_trials(enrolled=12, strangers=4, tests_each=6):

@@ -1,7 +1,8 @@
 """Recordings from files and arrays, as mono samples at any rate."""
 
-from spkframe.audio.reader import Header, Reader, is_audio
+from spkframe.audio.reader import is_audio
 from spkframe.audio.sampled import MAX_HOURS
 from spkframe.audio.sources import AudioArray, AudioFile
+from spkframe.plugin.reader import Header, Reader
 
 __all__ = ["MAX_HOURS", "AudioArray", "AudioFile", "Header", "Reader", "is_audio"]

@@ -8,11 +8,11 @@ from math import ceil
 
 import numpy as np
 
-from spkframe.arrays import Floats
+from spkframe._utils.errors import AccessError, AudioError
 from spkframe.audio import streams
-from spkframe.audio.reader import Header
-from spkframe.errors import AccessError, AudioError
-from spkframe.recording import AudioInfo, Recording
+from spkframe.data.arrays import Floats
+from spkframe.data.recording import AudioInfo, Recording
+from spkframe.plugin.reader import Header
 
 MAX_HOURS = 6
 MIN_RATE, MAX_RATE = 1_000, 768_000

@@ -11,10 +11,11 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spkframe.arrays import Floats
-from spkframe.audio.reader import Header, reader_for
+from spkframe._utils.errors import AudioError
+from spkframe.audio.reader import reader_for
 from spkframe.audio.sampled import Sampled
-from spkframe.errors import AudioError
+from spkframe.data.arrays import Floats
+from spkframe.plugin.reader import Header
 
 
 @dataclass(frozen=True, init=False)

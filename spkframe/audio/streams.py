@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from spkframe.arrays import Floats
+from spkframe.data.arrays import Floats
 
 
 def cut(blocks: Iterator[Floats], ranges: Iterable[tuple[int, int]]) -> Iterator[Floats]:

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from spkframe.cli import cache, corpus, experiments, library, plugins
+from spkframe._utils.errors import SpkframeError
+from spkframe.cli import cache, corpus, evaluate, experiments, library, plugins
 from spkframe.cli.shared import PluginFiles, say
-from spkframe.errors import SpkframeError
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -26,7 +26,7 @@ app = typer.Typer(
 for command in (
     experiments.recipe,
     experiments.compare,
-    experiments.evaluate,
+    evaluate.evaluate,
     corpus.corpus,
     library.enroll,
     library.identify,
@@ -80,7 +80,7 @@ def main() -> None:
 
 
 def _from_first_plugin(error: Exception) -> str:
-    from spkframe.registry import registry
+    from spkframe.plugin.registry import registry
 
     plugins = {each.cls.__module__.partition(".")[0] for each in registry().entries.values()}
     start = error.__traceback__

@@ -19,8 +19,8 @@ def cache(
     """Show the cache's size, or clear it."""
     from rich.filesize import decimal
 
-    from spkframe.cache import cache_sizes, clear_cache
-    from spkframe.files import cache_folder
+    from spkframe._utils.files import cache_folder
+    from spkframe.engine.cache import cache_sizes, clear_cache
 
     if clear or trim is not None:
         keep_bytes = 0 if clear or not trim else round(trim * 1e9)

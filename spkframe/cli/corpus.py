@@ -49,7 +49,7 @@ def _show(found: "Survey") -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from spkframe.report.text import counted, visible
+    from spkframe._utils.text import counted, visible
 
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(visible(found.name) + " (synthetic voices)" * found.synthetic, style="bold")

@@ -1,4 +1,4 @@
-"""`recipe`, `compare` and `evaluate`."""
+"""`recipe` and `compare`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -53,16 +53,16 @@ def recipe(
     as_json: AsJson = False,
 ) -> None:
     """Run a recipe's systems on a corpus, side by side."""
-    from spkframe.api import run_recipe
-    from spkframe.engine.hashing import digest
+    from spkframe._utils.hashing import digest
     from spkframe.recipe import load_recipe
+    from spkframe.runs.running import run_recipe
 
     warn_of_broken_plugins()
     checked = load_recipe(recipe, parse_settings(settings), only or (), corpus)
     # Other settings get another folder, so no earlier result is lost.
     out = out or Path("runs", f"{checked.path.stem}-{digest(checked.resolved)[:6]}")
     report = run_recipe(checked, out=out, cache=cache, jobs=jobs, scheduler=scheduler)
-    _print(report, table, as_json)
+    print_report(report, table, as_json)
     say(f"Scores, plots and report.html are in {out}")
 
 
@@ -78,39 +78,13 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Put recipes and finished runs in one table."""
-    from spkframe import api
+    import spkframe
 
     warn_of_broken_plugins()
-    _print(api.compare(*items, corpus=corpus, cache=cache, jobs=jobs), table, as_json)
+    print_report(spkframe.compare(*items, corpus=corpus, cache=cache, jobs=jobs), table, as_json)
 
 
-def evaluate(
-    scores: Annotated[Path, typer.Argument(help="Lines of `model test score`.")],
-    trials: Annotated[Path, typer.Argument(help="A Kaldi, VoxCeleb or NIST trial list.")],
-    miss: Annotated[float, typer.Option("--cost-miss", help="Cost of a miss.")] = 10.0,
-    false_alarm: Annotated[
-        float, typer.Option("--cost-false-alarm", help="Cost of a false alarm.")
-    ] = 1.0,
-    p_target: Annotated[float, typer.Option(help="Prior of a target trial.")] = 0.01,
-    calibrated: Annotated[
-        bool, typer.Option("--calibrated", help="Scores are log-likelihood ratios: add Cllr.")
-    ] = False,
-    table: ExportAs = None,
-    as_json: AsJson = False,
-) -> None:
-    """Measure anyone's score file against a trial list."""
-    from spkframe import api
-    from spkframe.results import Costs
-
-    costs = Costs(miss=miss, false_alarm=false_alarm, p_target=p_target)
-    report = api.evaluate(scores, trials, costs=costs, calibrated=calibrated)
-    if as_json:
-        print_json(report.as_dict()["results"][0])
-    else:
-        _print(report, table, as_json)
-
-
-def _print(report: "Report", table: Export | None, as_json: bool) -> None:
+def print_report(report: "Report", table: Export | None, as_json: bool) -> None:
     if as_json:
         print_json(report.as_dict())
     elif table is None:

@@ -7,16 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from spkframe.cli.shared import (
-    AsJson,
-    Jobs,
-    PluginFiles,
-    Settings,
-    parse_settings,
-    print_json,
-    say,
-)
-from spkframe.errors import AudioError, SpkframeError
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe.cli.shared import AsJson, Jobs, PluginFiles, Settings, parse_settings, print_json, say
 
 if TYPE_CHECKING:
     from spkframe.library import Identification, Verification
@@ -69,9 +61,9 @@ def enroll(
     plugin: PluginFiles = None,
 ) -> None:
     """Add speakers or recordings to a library."""
+    from spkframe._utils.text import counted
     from spkframe.audio import is_audio
     from spkframe.library import Library
-    from spkframe.report.text import counted
 
     if name is None and (len(audio) > 1 or is_audio(audio[0])):
         raise SpkframeError(
@@ -183,9 +175,9 @@ def explain(
     plugin: PluginFiles = None,
 ) -> None:
     """Draw the times and bands that decided."""
+    from spkframe._utils.text import visible
     from spkframe.library import Library
     from spkframe.library.explanation import check_writable
-    from spkframe.report.text import visible
 
     out = out or Path(f"{file.stem}.explain.png")
     check_writable(out)
@@ -228,9 +220,9 @@ def speakers(
 def _each(
     judge: Callable[[str], T], given: Sequence[str], jobs: int | None
 ) -> list[dict[str, Any]]:
+    from spkframe._utils.progress import shown_progress
     from spkframe.engine.workers import local_workers
     from spkframe.library.library import audio_in
-    from spkframe.progress import shown_progress
 
     def row(file: str) -> dict[str, Any]:
         try:
@@ -278,7 +270,7 @@ def _table(headings: list[str], rows: Iterable[list[str]], numbers: tuple[int, .
     """A line for each row, however long, so that no name is cut and `grep` works."""
     from rich.cells import cell_len
 
-    from spkframe.report.text import visible
+    from spkframe._utils.text import visible
 
     lines = [[visible(cell) for cell in row] for row in (headings, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]

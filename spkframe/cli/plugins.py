@@ -11,7 +11,7 @@ import typer
 from spkframe.cli.shared import AsJson, PluginFiles, print_json, show, warn_of_broken_plugins
 
 if TYPE_CHECKING:
-    from spkframe.catalogue import OptionInfo, StepInfo
+    from spkframe.plugin.catalogue import OptionInfo, StepInfo
 
 
 def plugins(
@@ -20,7 +20,7 @@ def plugins(
     as_json: AsJson = False,
 ) -> None:
     """List every step, with its options and defaults."""
-    from spkframe.catalogue import list_steps
+    from spkframe.plugin.catalogue import list_steps
 
     warn_of_broken_plugins()
     steps = list_steps(name)
@@ -36,7 +36,7 @@ def new_plugin(
     name: Annotated[str, typer.Argument(help="The folder to create, such as my_model.")],
 ) -> None:
     """Start a plugin: a package with a model, a recipe and tests."""
-    from spkframe.scaffold import new_plugin
+    from spkframe.plugin.scaffold import new_plugin
 
     folder = shlex.quote(str(new_plugin(name)))
     print(f"Created {folder}. Next:\n")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from spkframe.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError
 
 
 def say(message: str) -> None:
@@ -40,7 +40,7 @@ def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
 
 
 def warn_of_broken_plugins() -> None:
-    from spkframe.registry import registry
+    from spkframe.plugin.registry import registry
 
     for name, cause in registry().broken.items():
         say(f"Warning: the plugin '{name}' did not load, so its steps are missing. {cause}")
@@ -48,7 +48,7 @@ def warn_of_broken_plugins() -> None:
 
 def _load_plugins(paths: list[Path] | None) -> list[Path] | None:
     for path in paths or ():
-        from spkframe.registry import load_plugin
+        from spkframe.plugin.registry import load_plugin
 
         load_plugin(path)
     return paths

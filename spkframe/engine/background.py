@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.hashing import digest
 from spkframe.engine.evaluation import Engine
 from spkframe.engine.features import Extractor
-from spkframe.engine.hashing import digest
 from spkframe.engine.shards import Shard
 from spkframe.engine.speech import Speech, View, session_of
-from spkframe.errors import SpkframeError
-from spkframe.system import Pipeline
-from spkframe.training import Background, Example
+from spkframe.plugin.system import Pipeline
+from spkframe.plugin.training import Background, Example
 
 T = TypeVar("T")
 

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from spkframe.arrays import Rng
-from spkframe.engine.hashing import digest, rng_for
+from spkframe._utils.errors import AudioError
+from spkframe._utils.hashing import digest, rng_for
+from spkframe.data.arrays import Rng
+from spkframe.data.frames import Frames
 from spkframe.engine.keys import step_key
 from spkframe.engine.sources import package_key, readers_key
 from spkframe.engine.takes import Take
-from spkframe.errors import AudioError
-from spkframe.frames import Frames
-from spkframe.steps import Analyzer, AudioFilter, FrameStep, FrontStep
+from spkframe.plugin.steps import Analyzer, AudioFilter, FrameStep, FrontStep
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,10 @@ from typing import Any, Generic, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from spkframe._utils.errors import SpkframeError
 from spkframe.engine.sources import package_key
 from spkframe.engine.workers import Workers, keep_freed_memory
-from spkframe.errors import SpkframeError
-from spkframe.registry import registry
+from spkframe.plugin.registry import registry
 
 T = TypeVar("T")
 R = TypeVar("R")

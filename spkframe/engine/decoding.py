@@ -6,13 +6,13 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from spkframe.arrays import Floats, Ints
-from spkframe.engine.hashing import digest
+from spkframe._utils.hashing import digest
+from spkframe._utils.hdf5 import Document
+from spkframe.data.arrays import Floats, Ints
+from spkframe.data.frames import PHONE_CLASSES, UNLABELLED
+from spkframe.data.recording import Recording
 from spkframe.engine.sources import readers_key
 from spkframe.engine.store import Store
-from spkframe.frames import PHONE_CLASSES, UNLABELLED
-from spkframe.hdf5 import Document
-from spkframe.recording import Recording
 
 PIECE_SECONDS = 120
 

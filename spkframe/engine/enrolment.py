@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from spkframe.arrays import Arrays, Bools, nest, unnest
+from spkframe._utils.errors import AudioError
+from spkframe._utils.hashing import digest, rng_for
+from spkframe._utils.hdf5 import Document
+from spkframe.data.arrays import Arrays, Bools, nest, unnest
 from spkframe.engine.features import Extractor
-from spkframe.engine.hashing import digest, rng_for
 from spkframe.engine.keys import settings_of, step_key
 from spkframe.engine.shards import Shard
 from spkframe.engine.speech import View
 from spkframe.engine.store import Store
 from spkframe.engine.workers import Workers
-from spkframe.errors import AudioError
-from spkframe.hdf5 import Document
-from spkframe.steps import Model
+from spkframe.plugin.steps import Model
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,19 +7,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from spkframe.arrays import Arrays, Floats, Ints
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.hashing import digest
+from spkframe.data.arrays import Arrays, Floats, Ints
+from spkframe.data.scores import Cohort, CohortScores, Scores
 from spkframe.engine.clock import ANONYMOUS, Clock, User
 from spkframe.engine.enrolment import enroll
-from spkframe.engine.hashing import digest
 from spkframe.engine.keys import step_key
 from spkframe.engine.normalization import fuse, normalize
 from spkframe.engine.scoring import Pairs, score
-from spkframe.engine.speech import Material, Speech, View
+from spkframe.engine.speech import ShardedSplit, Speech, View
 from spkframe.engine.store import Store
 from spkframe.engine.workers import Workers
-from spkframe.errors import SpkframeError
-from spkframe.scores import Cohort, CohortScores, Scores
-from spkframe.system import Pipeline, System, cohorts, pipelines
+from spkframe.plugin.system import Pipeline, System, cohorts, pipelines
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ def needs_matrix(system: System) -> bool:
 def evaluate(
     engine: Engine,
     systems: Sequence[System],
-    material: Material,
+    material: ShardedSplit,
     names: Sequence[User] | None = None,
     *,
     before_last: bool = False,
@@ -112,7 +112,7 @@ def _scoring_key(pipeline: Pipeline) -> str:
 
 
 def _score_group(
-    engine: Engine, group: Sequence[Pipeline], material: Material, dense: bool
+    engine: Engine, group: Sequence[Pipeline], material: ShardedSplit, dense: bool
 ) -> list[Scored]:
     first, trials, store, workers = group[0], material.trials, engine.store, engine.workers
     tests = engine.view(first, material.tests)

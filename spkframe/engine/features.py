@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spkframe._utils.errors import AccessError, AudioError, SpkframeError
+from spkframe._utils.hashing import digest
+from spkframe._utils.hdf5 import Document
+from spkframe.data.frames import Channels, Frames
 from spkframe.engine.chain import Chain
 from spkframe.engine.decoding import Decoder
-from spkframe.engine.hashing import digest
 from spkframe.engine.keys import settings_of
 from spkframe.engine.shards import Failure, Shard, was_read
 from spkframe.engine.store import Store
 from spkframe.engine.takes import SilenceError, read_takes
-from spkframe.errors import AccessError, AudioError, SpkframeError
-from spkframe.frames import Channels, Frames
-from spkframe.hdf5 import Document
 
 COLUMNS = ("values", "times", "energy", "phones", "takes")
 

@@ -11,22 +11,22 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from spkframe.arrays import Arrays
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.hashing import digest, rng_for
+from spkframe._utils.hdf5 import Document
+from spkframe.data.arrays import Arrays
+from spkframe.data.frames import Frames
 from spkframe.engine.background import ShardedBackground, background_views
 from spkframe.engine.clock import ANONYMOUS, User
 from spkframe.engine.evaluation import Engine, Scored, evaluate
 from spkframe.engine.features import Batch
-from spkframe.engine.hashing import digest, rng_for
 from spkframe.engine.keys import learning_key, settings_of, system_key
 from spkframe.engine.normalization import without_failures
-from spkframe.engine.speech import Material, View
+from spkframe.engine.speech import ShardedSplit, View
 from spkframe.engine.workers import Workers
-from spkframe.errors import SpkframeError
-from spkframe.frames import Frames
-from spkframe.hdf5 import Document
-from spkframe.steps import BlockStep, FrontStep, ScoreNormalizer, Source, Step
-from spkframe.system import Fusion, Pipeline, System, learns_from
-from spkframe.training import Outcome, Training, TuningFrames
+from spkframe.plugin.steps import BlockStep, FrontStep, ScoreNormalizer, Source, Step
+from spkframe.plugin.system import Fusion, Pipeline, System, learns_from
+from spkframe.plugin.training import Outcome, Training, TuningFrames
 
 S = TypeVar("S", bound=System)
 
@@ -34,7 +34,7 @@ S = TypeVar("S", bound=System)
 @dataclass(frozen=True, eq=False)
 class Fitter:
     engine: Engine
-    material: Material
+    material: ShardedSplit
     name: User = ANONYMOUS
     """Identifies the system to the clock."""
     failures: dict[str, str] = field(default_factory=dict)

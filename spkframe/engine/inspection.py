@@ -7,19 +7,20 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from spkframe.analysis import Analysis, Chart, Inspection, ScoredTest
+from spkframe._utils.hashing import digest
+from spkframe._utils.hdf5 import Document
+from spkframe.data.charts import Chart
+from spkframe.engine.blocks import BlockScorer
 from spkframe.engine.enrolment import enroll
 from spkframe.engine.evaluation import Engine
 from spkframe.engine.features import Extractor
-from spkframe.engine.hashing import digest
-from spkframe.engine.judge import Judge
 from spkframe.engine.keys import settings_of, step_key, system_key
+from spkframe.engine.probe import channels_at_each_step
 from spkframe.engine.shards import Shard
-from spkframe.engine.speech import Material
-from spkframe.hdf5 import Document
-from spkframe.probe import channels_at_each_step
-from spkframe.steps import BlockNormalizer, Facts
-from spkframe.system import Pipeline, System
+from spkframe.engine.speech import ShardedSplit
+from spkframe.plugin.analysis import Analysis, Inspection, ScoredTest
+from spkframe.plugin.steps import BlockNormalizer, Facts
+from spkframe.plugin.system import Pipeline, System
 
 T = TypeVar("T")
 
@@ -42,7 +43,9 @@ def facts_and_notes(system: System) -> tuple[Facts, list[str]]:
     return facts, notes
 
 
-def charts(engine: Engine, system: Pipeline, analysis: Analysis, material: Material) -> list[Chart]:
+def charts(
+    engine: Engine, system: Pipeline, analysis: Analysis, material: ShardedSplit
+) -> list[Chart]:
     def compute() -> Document:
         made = analysis.charts(_Inspection(engine, system, material))
         return Document({"charts": [each.as_dict() for each in made], **settings_of(analysis)}, {})
@@ -54,17 +57,17 @@ def charts(engine: Engine, system: Pipeline, analysis: Analysis, material: Mater
 
 
 class _Inspection(Inspection):
-    def __init__(self, engine: Engine, system: Pipeline, material: Material) -> None:
+    def __init__(self, engine: Engine, system: Pipeline, material: ShardedSplit) -> None:
         self._engine, self._material = engine, material
         self.system, self.channels = system, channels_at_each_step(system)
 
     @cached_property
-    def _judge_and_speakers(self) -> tuple[Judge, list[str]]:
+    def _judge_and_speakers(self) -> tuple[BlockScorer, list[str]]:
         engine, system, speech = self._engine, self.system, self._material.enrolments
         gallery = enroll(system.model, engine.view(system, speech), engine.store, engine.workers)
         models = [each for each in gallery.speakers if each is not None]
         speakers = np.array(speech.speakers, object)[gallery.enrolled].tolist()
-        return Judge(system.model, system.scorer, models, [system.blocks]), speakers
+        return BlockScorer(system.model, system.scorer, models, [system.blocks]), speakers
 
     def map(self, function: Callable[[ScoredTest], T]) -> Iterator[T]:
         engine, tests = self._engine, self._material.tests
@@ -78,7 +81,7 @@ class _Inspection(Inspection):
 class _Inspect(Generic[T]):
     function: Callable[[ScoredTest], T]
     extractor: Extractor
-    judge: Judge
+    judge: BlockScorer
     speakers: Sequence[str]
 
     def __call__(self, shard: Shard) -> list[T]:

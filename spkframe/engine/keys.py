@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from spkframe.engine.hashing import arrays_digest, digest, file_digest
+from spkframe._utils.hashing import arrays_digest, digest, file_digest
+from spkframe.data.options import Configurable
 from spkframe.engine.sources import source_key
-from spkframe.options import Configurable
-from spkframe.system import Fusion, System
+from spkframe.plugin.system import Fusion, System
 
 
 def settings_of(step: Configurable) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from spkframe.arrays import Bools, Floats, Ints
-from spkframe.errors import SpkframeError
-from spkframe.scores import Cohort, CohortScores, Scores
-from spkframe.steps import ScoreNormalizer
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.arrays import Bools, Floats, Ints
+from spkframe.data.scores import Cohort, CohortScores, Scores
+from spkframe.plugin.steps import ScoreNormalizer
 
 
 def normalize(scores: Scores, normalizers: Sequence[ScoreNormalizer]) -> Scores:

@@ -6,20 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
-from spkframe.arrays import Floats, Ints
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.hashing import arrays_digest, digest
+from spkframe._utils.hdf5 import Document
+from spkframe.data.arrays import Floats, Ints
+from spkframe.data.frames import Frames
+from spkframe.engine.blocks import BlockScorer
 from spkframe.engine.enrolment import Gallery
 from spkframe.engine.features import Extractor
-from spkframe.engine.hashing import arrays_digest, digest
-from spkframe.engine.judge import Judge
 from spkframe.engine.keys import settings_of, step_key
 from spkframe.engine.shards import Failure, Shard
 from spkframe.engine.speech import View
 from spkframe.engine.store import Store
 from spkframe.engine.workers import Workers
-from spkframe.errors import SpkframeError
-from spkframe.frames import Frames
-from spkframe.hdf5 import Document
-from spkframe.system import Pipeline
+from spkframe.plugin.system import Pipeline
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +88,11 @@ class _Score:
     extractor: Extractor
 
     @cached_property
-    def judge(self) -> Judge:
+    def judge(self) -> BlockScorer:
         first = next(iter(self.systems.values()))
         speakers = [speaker for speaker in self.gallery.speakers if speaker is not None]
         reductions = [system.blocks for system in self.systems.values()]
-        return Judge(first.model, first.scorer, speakers, reductions)
+        return BlockScorer(first.model, first.scorer, speakers, reductions)
 
     def __call__(self, item: tuple[Shard, Pairs | None]) -> dict[str, Document]:
         shard, pairs = item

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from spkframe.engine.hashing import digest
+from spkframe._utils.errors import AudioError
+from spkframe._utils.hashing import digest
+from spkframe.data.excerpts import Excerpt, Span
+from spkframe.data.recording import Recording
 from spkframe.engine.takes import take_groups
-from spkframe.errors import AudioError
-from spkframe.protocol import Excerpt, Span
-from spkframe.recording import Recording
 
 MEAN_SECONDS = 150
 MAX_SECONDS = 400

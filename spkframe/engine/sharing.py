@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from spkframe._utils.errors import AudioError
+from spkframe.data.recording import Recording
 from spkframe.engine import decoding
 from spkframe.engine.clock import User
 from spkframe.engine.evaluation import Engine
@@ -13,8 +15,6 @@ from spkframe.engine.shards import Shard
 from spkframe.engine.speech import View
 from spkframe.engine.store import Store
 from spkframe.engine.workers import Workers
-from spkframe.errors import AudioError
-from spkframe.recording import Recording
 
 RECORDINGS_PER_TASK = 16
 

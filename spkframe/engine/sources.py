@@ -9,15 +9,9 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-import spkframe
+from spkframe._utils.hashing import digest, file_digest
 from spkframe.audio import Reader
-from spkframe.engine.hashing import digest, file_digest
-from spkframe.registry import registry
-
-# The parts of the core that compute what the cache holds.
-COMPUTING = frozenset(
-    {"arrays", "audio", "engine", "frames", "metrics", "numerics", "scores", "steps", "system"}
-)
+from spkframe.plugin.registry import registry
 
 
 def forget_sources() -> None:
@@ -54,7 +48,7 @@ def package_key(package: str) -> str:
     files = _files(package)
     if _is_library(package):
         return str(files[0].stat().st_mtime_ns)
-    loaded = getattr(sys.modules.get(package), "__loaded_at__", spkframe.__loaded_at__)
+    loaded = getattr(sys.modules.get(package), "__loaded_at__", sys.modules["spkframe"].__loaded_at__)
     if any(loaded < file.stat().st_mtime <= time.time() for file in files):
         # It was edited while this process ran, which may hold the old code or the new.
         return secrets.token_hex()
@@ -96,10 +90,7 @@ def _files(package: str) -> list[Path]:
     origin = _origin(package)
     if origin is None or origin.name != "__init__.py" or _is_library(package):
         return [] if origin is None else [origin]
-    files = sorted(origin.parent.rglob("*.py"))
-    if package == "spkframe":
-        return [f for f in files if Path(f.relative_to(origin.parent).parts[0]).stem in COMPUTING]
-    return files
+    return sorted(origin.parent.rglob("*.py"))
 
 
 @cache

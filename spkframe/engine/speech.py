@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.hashing import digest
+from spkframe.data.excerpts import Excerpt, Split
+from spkframe.data.trials import Trials
 from spkframe.engine.chain import Chain
 from spkframe.engine.features import Extractor
-from spkframe.engine.hashing import digest
 from spkframe.engine.shards import Shard, shard
 from spkframe.engine.store import Store
-from spkframe.errors import SpkframeError
-from spkframe.protocol import Excerpt, Split
-from spkframe.steps import FrontStep, Use
-from spkframe.trials import Trials
+from spkframe.plugin.steps import FrontStep, Use
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class View:
 
 
 @dataclass(frozen=True, eq=False)
-class Material:
+class ShardedSplit:
     """A split, ready for the engine."""
 
     split: Split
@@ -95,12 +95,12 @@ class Material:
         return Speech(tuple(joined.values()), "background")
 
     @cached_property
-    def tuning(self) -> "Material":
+    def tuning(self) -> "ShardedSplit":
         if self.is_tuning:
             return self
         if self.split.tuning is None:
             raise SpkframeError("A step needs tuning speakers, but there are none.")
-        return Material(self.split.tuning, is_tuning=True)
+        return ShardedSplit(self.split.tuning, is_tuning=True)
 
     @cached_property
     def trials(self) -> Trials:

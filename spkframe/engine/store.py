@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
-from spkframe.files import PARTIAL_SUFFIX
-from spkframe.hdf5 import Document, Format, UnreadableError
+from spkframe._utils.files import PARTIAL_SUFFIX
+from spkframe._utils.hdf5 import Document, Format, UnreadableError
 
 Shelf: TypeAlias = Literal["audio", "features", "fitted", "models", "scores", "charts"]
 SHELVES: tuple[Shelf, ...] = get_args(Shelf)

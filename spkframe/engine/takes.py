@@ -7,13 +7,13 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
-from spkframe.arrays import Floats
+from spkframe._utils.errors import AudioError
+from spkframe.data.arrays import Floats
+from spkframe.data.excerpts import Excerpt, Span
+from spkframe.data.frames import Audio, Frames
+from spkframe.data.recording import Recording
 from spkframe.engine.decoding import Decoder
-from spkframe.errors import AudioError
-from spkframe.frames import Audio, Frames
-from spkframe.protocol import Excerpt, Span
-from spkframe.recording import Recording
-from spkframe.steps import Analyzer
+from spkframe.plugin.steps import Analyzer
 
 MAX_TAKE_SECONDS = 300
 MIN_RECORDING_SECONDS = 0.1

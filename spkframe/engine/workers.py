@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from spkframe.progress import Progress
+from spkframe._utils.progress import Progress
 
 T = TypeVar("T")
 R = TypeVar("R")

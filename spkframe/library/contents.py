@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from spkframe.arrays import Floats
+from spkframe.data.arrays import Floats
 from spkframe.engine.takes import Take
 from spkframe.library import decision
 from spkframe.library.decision import Thresholds

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkframe.arrays import Floats
-from spkframe.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.arrays import Floats
 from spkframe.library.recognizer import Features, Gallery, Recognizer, Voice
 
 USUAL_MARGIN = 0.2

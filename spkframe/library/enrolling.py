@@ -8,17 +8,17 @@ from functools import partial
 
 import numpy as np
 
-from spkframe.engine.hashing import digest
+from spkframe._utils.errors import AudioError
+from spkframe._utils.hashing import digest
+from spkframe.data.excerpts import Span
+from spkframe.data.frames import Frames
 from spkframe.engine.workers import Workers
-from spkframe.errors import AudioError
-from spkframe.frames import Frames
 from spkframe.library.contents import Contents, Member, Source
 from spkframe.library.hearing import Band, Heard, hear, take_of
 from spkframe.library.method import TEST_SECONDS, Method
 from spkframe.library.recognizer import Features, Recognizer
 from spkframe.library.results import Enrolment
 from spkframe.library.screening import FRAME_SECONDS
-from spkframe.protocol import Span
 
 MAX_RECORDING_MINUTES = 30
 """Of speech taken from one recording. More improves no model, and would make memory follow it."""

@@ -6,17 +6,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from spkframe.arrays import Floats
+from spkframe._utils.errors import AudioError
+from spkframe.data.arrays import Floats
 from spkframe.engine.takes import Take
 from spkframe.engine.workers import Workers
-from spkframe.errors import AudioError
 from spkframe.library.hearing import Heard, take_of
 from spkframe.library.method import TEST_SECONDS
 from spkframe.library.recognizer import Gallery
 from spkframe.library.screening import FRAME_SECONDS
 from spkframe.numerics import Framing
-from spkframe.steps import BlockNormalizer, BlockSelector
-from spkframe.system import Pipeline
+from spkframe.plugin.steps import BlockNormalizer, BlockSelector
+from spkframe.plugin.system import Pipeline
 
 MIN_SPEECH_FRAMES = 4
 """A column with fewer is a pause."""

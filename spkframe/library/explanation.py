@@ -9,18 +9,18 @@ from typing import Literal
 
 import numpy as np
 
-from spkframe.arrays import Floats
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.files import replacing
+from spkframe.data.arrays import Floats
+from spkframe.data.excerpts import Span
+from spkframe.data.recording import Recording
 from spkframe.engine.takes import Take
 from spkframe.engine.workers import Workers
-from spkframe.errors import AudioError, SpkframeError
-from spkframe.files import replacing
 from spkframe.library.contents import Contents
 from spkframe.library.evidence import Columns, by_experiment, from_blocks
 from spkframe.library.hearing import Band, Heard, hear
 from spkframe.library.results import Identification
 from spkframe.numerics import Framing, frequency_points, log_band_powers, triangular_filters
-from spkframe.protocol import Span
-from spkframe.recording import Recording
 
 TOP_HZ = 8000
 ROWS, MAX_COLUMNS = 160, 1500

@@ -6,17 +6,17 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from spkframe.arrays import Bools, Floats, Rng
+from spkframe._utils.errors import AudioError
 from spkframe.audio import AudioArray, streams
+from spkframe.data.arrays import Bools, Floats, Rng
+from spkframe.data.excerpts import Excerpt, Span
+from spkframe.data.frames import Audio
+from spkframe.data.options import option
 from spkframe.engine.decoding import Decoder
 from spkframe.engine.store import Store
 from spkframe.engine.takes import Take, read_takes
-from spkframe.errors import AudioError
-from spkframe.frames import Audio
 from spkframe.library.screening import FRAME_SECONDS, SPEECH_WITHIN_DB, Screening, lasting_peak
-from spkframe.options import option
-from spkframe.protocol import Excerpt, Span
-from spkframe.steps import AudioFilter
+from spkframe.plugin.steps import AudioFilter
 
 Band: TypeAlias = Literal["wide", "narrow"]
 """Narrow is the telephone's."""

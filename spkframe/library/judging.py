@@ -5,13 +5,13 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from spkframe.errors import AudioError
+from spkframe._utils.errors import AudioError
+from spkframe.data.excerpts import Span
+from spkframe.data.recording import Recording
 from spkframe.library.contents import Contents
 from spkframe.library.decision import Thresholds
 from spkframe.library.hearing import Band, hear
 from spkframe.library.results import Identification, Verification
-from spkframe.protocol import Span
-from spkframe.recording import Recording
 
 
 @dataclass(frozen=True, eq=False)

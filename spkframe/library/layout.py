@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spkframe.arrays import Arrays
+from spkframe._utils.hdf5 import Document
+from spkframe.data.arrays import Arrays
+from spkframe.data.frames import Frames
+from spkframe.data.scores import Cohort
 from spkframe.engine.features import Batch
-from spkframe.frames import Frames
-from spkframe.hdf5 import Document
 from spkframe.library.contents import Contents, Member, Roster, Source
 from spkframe.library.decision import Calibration, Thresholds
 from spkframe.library.hearing import Band
 from spkframe.library.method import Method
 from spkframe.library.recognizer import Gallery, Outsiders, Panel, Recognizer, Voice
 from spkframe.library.settings import describe, rebuild
-from spkframe.scores import Cohort
-from spkframe.system import pipelines, state_of, with_state
+from spkframe.plugin.system import pipelines, state_of, with_state
 
 
 class _Parts:

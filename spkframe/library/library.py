@@ -9,11 +9,14 @@ from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
+from spkframe._utils.errors import SpkframeError, suggest
+from spkframe._utils.progress import shown_progress
 from spkframe.audio import AudioArray, AudioFile, is_audio
 from spkframe.corpora import load_corpus
-from spkframe.corpus import Corpus
+from spkframe.data.corpus import Corpus
+from spkframe.data.excerpts import Span
+from spkframe.data.recording import Recording
 from spkframe.engine.workers import local_workers
-from spkframe.errors import SpkframeError, suggest
 from spkframe.library import method, storage
 from spkframe.library.contents import Contents
 from spkframe.library.decision import MIN_SPEAKERS
@@ -23,9 +26,6 @@ from spkframe.library.judging import Verdict, judge
 from spkframe.library.results import Enrolment, Identification, Speaker, Verification
 from spkframe.library.settings import describe
 from spkframe.lists import composed
-from spkframe.progress import shown_progress
-from spkframe.protocol import Span
-from spkframe.recording import Recording
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Sound: TypeAlias = PathLike | tuple[ArrayLike, int] | Recording

@@ -8,26 +8,26 @@ from typing import Any
 
 import numpy as np
 
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.hashing import rng_for
+from spkframe._utils.hdf5 import Document
 from spkframe.audio import AudioArray
 from spkframe.corpora import load_corpus
-from spkframe.corpus import Corpus, Utterance
+from spkframe.data.corpus import Corpus, Utterance
+from spkframe.data.scores import Cohort
 from spkframe.engine.enrolment import enroll
 from spkframe.engine.evaluation import Engine
 from spkframe.engine.fitting import Fitter
-from spkframe.engine.hashing import rng_for
-from spkframe.engine.speech import Material
+from spkframe.engine.probe import channels_at_each_step
+from spkframe.engine.speech import ShardedSplit
 from spkframe.engine.store import Shelf, Store
 from spkframe.engine.workers import Workers
-from spkframe.errors import SpkframeError
-from spkframe.given import given_split
-from spkframe.hdf5 import Document
 from spkframe.library.decision import Calibration
 from spkframe.library.hearing import TELEPHONE_HZ, Band, Conditioning
 from spkframe.library.recognizer import Outsiders, Recognizer
-from spkframe.probe import channels_at_each_step
+from spkframe.plugin.system import Fusion, Pipeline, System, cohorts, learns_from, pipelines
 from spkframe.recipe import Recipe, load_recipe
-from spkframe.scores import Cohort
-from spkframe.system import Fusion, Pipeline, System, cohorts, learns_from, pipelines
+from spkframe.runs.given import given_split
 
 TEST_SECONDS = 3.0
 """The length of test that tuning and thresholds are for."""
@@ -135,7 +135,7 @@ def fit(plan: Plan, corpus: str | Path | Corpus | None, workers: Workers) -> Met
     return Method(plan.name + " (learned from synthetic voices)" * loaded.synthetic, recognizers)
 
 
-def _material(corpus: Corpus, seed: int, *, tuning: bool) -> Material:
+def _material(corpus: Corpus, seed: int, *, tuning: bool) -> ShardedSplit:
     """A given split lends its background and tuning speech; any other corpus is all background."""
     lent = [
         replace(each, role=each.role or "background")
@@ -148,10 +148,10 @@ def _material(corpus: Corpus, seed: int, *, tuning: bool) -> Material:
     split = given_split(
         Corpus(corpus.name, (*own, *lent)), rng_for(seed, "protocol"), tuning=tuning
     )
-    return Material(split)
+    return ShardedSplit(split)
 
 
-def _outsiders(engine: Engine, pipeline: Pipeline, material: Material) -> Outsiders:
+def _outsiders(engine: Engine, pipeline: Pipeline, material: ShardedSplit) -> Outsiders:
     if cohorts(pipeline) & {Cohort.BACKGROUND_MODELS, Cohort.BACKGROUND_RIVALS}:
         view = engine.view(pipeline, material.cohort)
         enrolled = enroll(pipeline.model, view, engine.store, engine.workers).speakers

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from spkframe.arrays import Floats
+from spkframe._utils.text import visible
+from spkframe.data.arrays import Floats
 from spkframe.library.explanation import ROWS, SOFTWARE, TOP_HZ, Explanation
 from spkframe.numerics import frequency_points
 from spkframe.report.canvas import COLOURS, GREY, INK, styled
-from spkframe.report.text import visible
 
 RANGE_DB = 55
 TICKS_HZ = {250: "0.25", 1000: "1", 2000: "2", 4000: "4", 8000: "8"}

@@ -7,17 +7,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from spkframe.arrays import Arrays, Floats
+from spkframe._utils.errors import AudioError
+from spkframe._utils.hashing import rng_for
+from spkframe.data.arrays import Arrays, Floats
+from spkframe.data.frames import Frames
+from spkframe.data.scores import Cohort, CohortScores, Scores
+from spkframe.engine.blocks import BlockScorer
 from spkframe.engine.chain import Chain
-from spkframe.engine.hashing import rng_for
-from spkframe.engine.judge import Judge
 from spkframe.engine.normalization import fuse, normalize
 from spkframe.engine.takes import Take
-from spkframe.errors import AudioError
-from spkframe.frames import Frames
-from spkframe.scores import Cohort, CohortScores, Scores
-from spkframe.steps import Use
-from spkframe.system import Pipeline, System, cohorts, pipelines
+from spkframe.plugin.steps import Use
+from spkframe.plugin.system import Pipeline, System, cohorts, pipelines
 
 Features: TypeAlias = Sequence[Frames]
 """Some speech, after the frontend of each pipeline of a system."""
@@ -111,12 +111,12 @@ class Gallery:
     panels: Sequence[Panel]
 
     @cached_property
-    def judges(self) -> list[Judge]:
+    def judges(self) -> list[BlockScorer]:
         pairs = zip(self.recognizer.pipelines, self.panels, strict=True)
         return [_judge(pipeline, panel.models) for pipeline, panel in pairs]
 
     @cached_property
-    def _outsider_judges(self) -> list[Judge]:
+    def _outsider_judges(self) -> list[BlockScorer]:
         pairs = zip(self.recognizer.pipelines, self.recognizer.outsiders, strict=True)
         return [_judge(pipeline, outsiders.models) for pipeline, outsiders in pairs]
 
@@ -150,11 +150,11 @@ class Gallery:
         return Scores(values, speakers[:, None], np.arange(len(tests))[None, :], speakers, found)
 
 
-def _judge(pipeline: Pipeline, models: Sequence[Arrays]) -> Judge:
-    return Judge(pipeline.model, pipeline.scorer, models, [pipeline.blocks])
+def _judge(pipeline: Pipeline, models: Sequence[Arrays]) -> BlockScorer:
+    return BlockScorer(pipeline.model, pipeline.scorer, models, [pipeline.blocks])
 
 
-def _scored(judge: Judge, tests: Sequence[Frames]) -> Floats:
+def _scored(judge: BlockScorer, tests: Sequence[Frames]) -> Floats:
     scores, failures = judge(tests)
     if failures:
         raise AudioError(next(iter(failures.values())))

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from spkframe.arrays import Bools, Floats
-from spkframe.frames import Audio
+from spkframe.data.arrays import Bools, Floats
+from spkframe.data.frames import Audio
 from spkframe.numerics import Framing, log_band_powers
 
 FRAME_SECONDS = 0.02

@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.options import Configurable, option_types
 from spkframe.engine.keys import settings_of
-from spkframe.errors import SpkframeError
 from spkframe.library.hearing import Conditioning
-from spkframe.options import Configurable
+from spkframe.plugin.registry import registry
+from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
+from spkframe.plugin.system import Fusion, Pipeline, System
 from spkframe.recipe.layers import Setting
-from spkframe.recipe.values import configure, option_types
-from spkframe.registry import registry
-from spkframe.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
-from spkframe.system import Fusion, Pipeline, System
+from spkframe.recipe.values import configure
 
 _LISTS = {
     "frontend": FrontStep,

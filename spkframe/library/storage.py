@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from spkframe.engine.hashing import digest
-from spkframe.errors import SpkframeError
-from spkframe.files import PARTIAL_SUFFIX, replacing
-from spkframe.hdf5 import Document, Format, UnreadableError
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.files import PARTIAL_SUFFIX, replacing
+from spkframe._utils.hashing import digest
+from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe.library.contents import Contents
 from spkframe.library.layout import decode, encode
 from spkframe.library.method import Method

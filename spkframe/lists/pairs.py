@@ -11,8 +11,8 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
-from spkframe.arrays import Ints
-from spkframe.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.arrays import Ints
 from spkframe.lists import layout as cells
 from spkframe.lists.layout import MAX_TITLE_LINES, SAMPLE_LINES, Layout, find_layout, is_header
 from spkframe.lists.text import composed, open_text, split_rows

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from spkframe.arrays import Floats
-from spkframe.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.arrays import Floats
+from spkframe.data.trials import Trials
 from spkframe.lists.pairs import and_more, read_pairs
 from spkframe.lists.trials import match_rows
-from spkframe.trials import Trials
 
 FORMS = (
     "model test score",

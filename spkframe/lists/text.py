@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from spkframe.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError
 
 DELIMITERS = ("\t", ";", ",", "|", None)
 """None is any run of white space."""

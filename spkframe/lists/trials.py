@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from spkframe.arrays import Ints
-from spkframe.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.arrays import Ints
+from spkframe.data.trials import Trials
 from spkframe.lists.layout import find_layout
 from spkframe.lists.pairs import Pairs, and_more, read_pairs
 from spkframe.lists.speakers import infer_speakers
 from spkframe.lists.text import open_text
-from spkframe.trials import Trials
 
 KEY_FORMS = (
     "model test label ...",

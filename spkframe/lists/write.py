@@ -9,9 +9,9 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
-from spkframe.arrays import Floats
-from spkframe.files import list_name, replacing
-from spkframe.trials import Trials
+from spkframe._utils.files import list_name, replacing
+from spkframe.data.arrays import Floats
+from spkframe.data.trials import Trials
 
 BLOCK_LINES = 1 << 16
 

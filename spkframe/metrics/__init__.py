@@ -4,12 +4,12 @@
 trial that could not be scored, and is an error whichever kind of trial it is. Rates are fractions.
 """
 
+from spkframe.data.results import Costs
 from spkframe.metrics.bootstrap import Measurement, measure
 from spkframe.metrics.calibration import actual_dcf, cllr, min_cllr
 from spkframe.metrics.detection import Curve, det_curve, eer, fa_at_miss, min_dcf
 from spkframe.metrics.estimate import Estimate, Interval
 from spkframe.metrics.identification import identification_error, identification_errors
-from spkframe.results import Costs
 
 __all__ = [
     "Costs",

@@ -13,7 +13,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spkframe.arrays import Bools, Floats, Ints
+from spkframe.data.arrays import Bools, Floats, Ints
+from spkframe.data.results import Costs
+from spkframe.data.trials import Trials
 from spkframe.metrics.calibration import actual_dcf, bayes_threshold, cllr, recalibrated_cllr
 from spkframe.metrics.detection import (
     DEFAULT_COSTS,
@@ -26,8 +28,6 @@ from spkframe.metrics.estimate import Estimate
 from spkframe.metrics.identification import closed_set, identification_errors, sole_rivals
 from spkframe.metrics.inputs import checked
 from spkframe.metrics.tally import ENROLLED, STRANGER, TARGET, Units, count_by_slot, sum_log_loss
-from spkframe.results import Costs
-from spkframe.trials import Trials
 
 RESAMPLES = 1000
 GRID_LEVELS = 128

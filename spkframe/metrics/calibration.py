@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spkframe.arrays import Bools, Floats
+from spkframe.data.arrays import Bools, Floats
+from spkframe.data.results import Costs
 from spkframe.metrics.detection import DEFAULT_COSTS, det_curve, detection_cost
 from spkframe.metrics.inputs import blocks, checked, count_both_kinds
-from spkframe.results import Costs
 
 
 def cllr(scores: ArrayLike, target: ArrayLike) -> float:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spkframe.arrays import Bools, Floats
+from spkframe.data.arrays import Bools, Floats
+from spkframe.data.results import Costs
 from spkframe.metrics.inputs import BLOCK, blocks, checked, count_both_kinds
-from spkframe.results import Costs
 
 DEFAULT_COSTS = Costs()
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spkframe.arrays import Floats
+from spkframe.data.arrays import Floats
 
 Z = 1.959964
 """The 97.5th percentile of the normal distribution."""

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spkframe.arrays import Bools, Floats
-from spkframe.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.arrays import Bools, Floats
+from spkframe.data.trials import Trials
 from spkframe.metrics.inputs import blocks, checked
-from spkframe.trials import Trials
 
 
 def identification_errors(scores: ArrayLike, target: ArrayLike) -> Floats:

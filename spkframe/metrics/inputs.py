@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spkframe.arrays import Bools, Floats
-from spkframe.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.arrays import Bools, Floats
 
 BLOCK = 1 << 20
 """Trials at a time, so that no temporary array grows with the scores."""

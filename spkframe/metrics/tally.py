@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from spkframe.arrays import Bools, Floats, Ints
+from spkframe.data.arrays import Bools, Floats, Ints
+from spkframe.data.trials import Trials
 from spkframe.metrics.calibration import log_loss
 from spkframe.metrics.inputs import blocks
-from spkframe.trials import Trials
 
 MAX_UNITS = 1000
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from spkframe.arrays import Floats
-from spkframe.frames import Channels, Frames
+from spkframe.data.arrays import Floats
+from spkframe.data.frames import Channels, Frames
 
 _CHUNKS_AT_ONCE = 32
 

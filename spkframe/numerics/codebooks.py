@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from spkframe.arrays import Floats, Ints
+from spkframe.data.arrays import Floats, Ints
 
 _BLOCK_VALUES = 1 << 17
 _BLOCK_FRAMES = 1024

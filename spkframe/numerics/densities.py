@@ -7,7 +7,7 @@ pass has to find each frame's largest term. And the exponential is built from a 
 
 import numpy as np
 
-from spkframe.arrays import Floats
+from spkframe.data.arrays import Floats
 
 CEILING = 70.0
 """Where to shift the largest log-density. A million such terms still sum within float32."""

@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from spkframe.arrays import Floats, Ints, Rng
+from spkframe.data.arrays import Floats, Ints, Rng
 from spkframe.numerics.codebooks import kmeans, nearest
 from spkframe.numerics.expectation import Expectation
 from spkframe.numerics.gaussians import Mixture, natural_parameters, ridge, term_count

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spkframe.arrays import Floats, Ints
+from spkframe.data.arrays import Floats, Ints
 from spkframe.numerics.densities import CEILING, UNDERFLOW, densities, in_float_bits
 from spkframe.numerics.gaussians import NaturalParameters, expand, term_count
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spkframe.arrays import Arrays, Floats, Ints
+from spkframe.data.arrays import Arrays, Floats, Ints
 
 SMALLEST_VARIANCE = 1e-6
 ABSENT = -1e20

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from spkframe.arrays import Bools, Floats
-from spkframe.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.arrays import Bools, Floats
 
 
 def identification_margins(scores: Floats, targets: Bools) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spkframe.arrays import Floats
+from spkframe.data.arrays import Floats
 from spkframe.numerics.densities import CEILING, UNDERFLOW, densities, in_float_bits
 from spkframe.numerics.gaussians import Mixture, expand, natural_parameters
 

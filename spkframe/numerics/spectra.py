@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from spkframe.arrays import Floats
+from spkframe.data.arrays import Floats
 
 Window: TypeAlias = Literal["hamming", "hann", "rectangular"]
 Spacing: TypeAlias = Literal["mel", "fant", "linear"]

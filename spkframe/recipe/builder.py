@@ -3,15 +3,23 @@
 from dataclasses import replace
 from typing import Any
 
-from spkframe.analysis import Analysis
-from spkframe.errors import suggest
-from spkframe.options import Configurable
-from spkframe.protocol import Protocol
+from spkframe._utils.errors import suggest
+from spkframe.data.options import Configurable
+from spkframe.plugin.analysis import Analysis
+from spkframe.plugin.protocol import Protocol
+from spkframe.plugin.registry import registry
+from spkframe.plugin.steps import (
+    AudioFilter,
+    BlockStep,
+    FrontStep,
+    Model,
+    ScoreNormalizer,
+    Scorer,
+    Step,
+)
+from spkframe.plugin.system import Pipeline
 from spkframe.recipe.layers import Key, Layer, Setting
 from spkframe.recipe.values import configure, convert, option_type
-from spkframe.registry import registry
-from spkframe.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer, Step
-from spkframe.system import Pipeline
 
 SYSTEM_KEYS: dict[str, Any] = {
     "frontend": tuple[FrontStep, ...],

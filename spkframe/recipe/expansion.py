@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from spkframe.analysis import Analysis
-from spkframe.checks import check_system
-from spkframe.errors import SpkframeError, suggest
+from spkframe._utils.errors import SpkframeError, suggest
+from spkframe.plugin.analysis import Analysis
+from spkframe.plugin.system import Fusion, System
 from spkframe.recipe import sweeps
 from spkframe.recipe.builder import Builder
+from spkframe.recipe.checks import check_system
 from spkframe.recipe.layers import Layer, Layers, Setting, merged
 from spkframe.recipe.sweeps import Label
 from spkframe.recipe.values import convert
-from spkframe.system import Fusion, System
 
 MAX_NESTING = 20
 MAX_FUSED_STEPS = 10_000

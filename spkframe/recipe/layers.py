@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
-from spkframe.errors import SpkframeError, suggest
+from spkframe._utils.errors import SpkframeError, suggest
 
 Key: TypeAlias = tuple[str, ...]
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from spkframe.errors import SpkframeError, suggest
-from spkframe.protocol import Protocol
+from spkframe._utils.errors import SpkframeError, suggest
+from spkframe.data.results import Costs, Figure
+from spkframe.plugin.protocol import Protocol
 from spkframe.recipe import source, sweeps
 from spkframe.recipe.builder import Builder
 from spkframe.recipe.expansion import Entry, Expansion
@@ -16,7 +17,6 @@ from spkframe.recipe.resolved import resolved_toml
 from spkframe.recipe.sweeps import Label
 from spkframe.recipe.validation import check_settings, check_size, check_used
 from spkframe.recipe.values import C, configure, convert
-from spkframe.results import Costs, Figure
 
 DEFAULT_CORPUS = "synthetic"
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import tomli_w
 
-from spkframe.options import Configurable
+from spkframe.data.options import Configurable
+from spkframe.data.results import Costs
+from spkframe.plugin.registry import registry
+from spkframe.plugin.steps import FrontStep
 from spkframe.recipe.layers import Layers
-from spkframe.registry import registry
-from spkframe.results import Costs
-from spkframe.steps import FrontStep
 
 if TYPE_CHECKING:
     from spkframe.recipe.plan import Condition

@@ -5,7 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from spkframe.errors import SpkframeError, suggest
+from spkframe._utils.errors import SpkframeError, suggest
 
 MAX_BYTES = 1_000_000
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from spkframe.errors import SpkframeError, suggest
+from spkframe._utils.errors import SpkframeError, suggest
+from spkframe.plugin.registry import registry
+from spkframe.plugin.steps import ScoreNormalizer
 from spkframe.recipe import sweeps
 from spkframe.recipe.builder import SYSTEM_KEYS, Builder
 from spkframe.recipe.expansion import Expansion, own_settings
 from spkframe.recipe.layers import TOP_KEYS, Key, Layer, Layers, Setting, merged
 from spkframe.recipe.sweeps import MAX_SYSTEMS
-from spkframe.registry import registry
-from spkframe.steps import ScoreNormalizer
 
 FUSION_KEYS = ("fuse", "normalizers", "extends", "report")
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, replace
-from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
-from spkframe.errors import SpkframeError, suggest
-from spkframe.options import Configurable
+from spkframe._utils.errors import SpkframeError, suggest
+from spkframe.data.options import Configurable, option_types
 from spkframe.recipe.layers import Setting
 
 C = TypeVar("C", bound=Configurable)
@@ -17,14 +16,6 @@ Resolve = Callable[[Setting, type[Any]], Any]
 """Builds the step that a setting names, which must be of the given class."""
 
 _WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
-
-
-_type_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
-
-
-def option_types(cls: type[Configurable]) -> dict[str, Any]:
-    hints = _type_hints(cls)
-    return {each.name: hints[each.name] for each in cls.options()}
 
 
 def configure(

@@ -21,7 +21,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from rich.cells import cell_len
 
-from spkframe.report.text import visible
+from spkframe._utils.text import visible
 
 T = TypeVar("T")
 

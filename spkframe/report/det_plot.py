@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
-from spkframe.arrays import Floats
+from spkframe.data.arrays import Floats
 from spkframe.metrics import Curve
 from spkframe.report.canvas import GREY, MAX_PANELS, Canvas, Plot, colour, omitted, pen, spread
 from spkframe.report.rows import Row, by_condition, grouped, lowest_eer

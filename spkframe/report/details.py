@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spkframe.arrays import Bools, Floats
+from spkframe.data.arrays import Bools, Floats
+from spkframe.data.results import Experiment, Result
 from spkframe.metrics import Measurement, identification_errors, measure
 from spkframe.metrics.identification import closed_set
 from spkframe.metrics.inputs import blocks
 from spkframe.report.rows import Row, grouped, lowest_eer
-from spkframe.results import Experiment, Result
 
 MAX_FEATURED = 9
 MAX_CONFUSIONS = 6

@@ -4,9 +4,9 @@ import csv
 import io
 from collections.abc import Callable, Sequence
 
+from spkframe._utils.text import csv_text, latex_text, markdown_text, visible
 from spkframe.report.rows import CALIBRATION_METRICS, METRICS, Row
 from spkframe.report.table import Cell, Table
-from spkframe.report.text import csv_text, latex_text, markdown_text, visible
 
 
 def to_csv(rows: Sequence[Row], corpus: str, *, synthetic: bool) -> str:

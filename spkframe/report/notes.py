@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from spkframe._utils.text import counted
+from spkframe.data.results import Experiment
 from spkframe.report.rows import Row
-from spkframe.report.text import counted
-from spkframe.results import Experiment
 
 SYNTHETIC = (
     "These voices are synthetic, so the figures say little about real speech. For that, add "

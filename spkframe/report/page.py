@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from spkframe._utils.text import visible
+from spkframe.data.results import Experiment
 from spkframe.report import details
 from spkframe.report.notes import failures, legend, sizes
 from spkframe.report.rows import Row, by_condition, row_names
 from spkframe.report.table import LABELS, Cell, Table, figure_cell, scale
-from spkframe.report.text import visible
-from spkframe.results import Experiment
 
 if TYPE_CHECKING:
     from spkframe.report.plots import Plots

@@ -7,7 +7,9 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.patches import Patch
 
-from spkframe.analysis import Chart
+from spkframe._utils.text import number
+from spkframe.data.charts import Chart
+from spkframe.data.results import Experiment, Figure
 from spkframe.report import canvas as drawing
 from spkframe.report.canvas import INK, Canvas, Plot, colour, inches, omitted, spread, wrapped
 from spkframe.report.det_plot import det_plot
@@ -15,8 +17,6 @@ from spkframe.report.details import histograms
 from spkframe.report.rows import Row, row_names
 from spkframe.report.sweep_plot import sweep_plots
 from spkframe.report.table import LABELS, scale, with_intervals
-from spkframe.report.text import number
-from spkframe.results import Experiment, Figure
 
 MAX_BARS = 120
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console, RenderableType
 
+from spkframe.data.results import Experiment
 from spkframe.report import exports
 from spkframe.report.details import featured_rows
 from spkframe.report.notes import legend, notes
 from spkframe.report.rows import Row, rows_of
 from spkframe.report.table import Table, table_of
 from spkframe.report.terminal import BEST, TerminalTable
-from spkframe.results import Experiment
 
 if TYPE_CHECKING:
     from spkframe.report.plots import Plots

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from spkframe.data.results import Experiment, Result
+from spkframe.data.trials import Trials
 from spkframe.metrics import Curve, Interval, Measurement, measure
-from spkframe.results import Experiment, Result
-from spkframe.trials import Trials
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)

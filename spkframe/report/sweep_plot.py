@@ -9,12 +9,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from spkframe._utils.text import number
+from spkframe.data.results import Figure
 from spkframe.report import canvas as drawing
 from spkframe.report.canvas import MAX_PANELS, Canvas, Plot, colour, omitted, spread
 from spkframe.report.rows import Row, by_condition, grouped
 from spkframe.report.table import LABELS, scale, with_intervals
-from spkframe.report.text import number
-from spkframe.results import Figure
 
 MAX_SERIES = 24
 MAX_BANDS = 4

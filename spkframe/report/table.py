@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkframe.arrays import Floats
+from spkframe._utils.text import number
+from spkframe.data.arrays import Floats
 from spkframe.metrics import Interval
 from spkframe.report.rows import Row, by_condition
-from spkframe.report.text import number
 
 LABELS = {
     "id_error": "ID error, %",

@@ -8,10 +8,10 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
 from rich.text import Text
 
+from spkframe._utils.text import visible
 from spkframe.report.notes import sizes
 from spkframe.report.rows import by_condition
 from spkframe.report.table import Column, Table
-from spkframe.report.text import visible
 
 BEST, WORSE = "<", "*"
 GUTTER = 2

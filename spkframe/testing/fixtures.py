@@ -6,14 +6,14 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from spkframe.arrays import Arrays, Floats, Rng
-from spkframe.engine.hashing import digest, rng_for
-from spkframe.frames import PHONE_CLASSES, Audio, Channels, Frames
-from spkframe.options import option
-from spkframe.protocol import Excerpt, Span, Split
-from spkframe.recording import AudioInfo, Phone, Recording
-from spkframe.scores import Blocks
-from spkframe.steps import Analyzer, Compare, Model, Scorer
+from spkframe._utils.hashing import digest, rng_for
+from spkframe.data.arrays import Arrays, Floats, Rng
+from spkframe.data.excerpts import Excerpt, Span, Split
+from spkframe.data.frames import PHONE_CLASSES, Audio, Channels, Frames
+from spkframe.data.options import option
+from spkframe.data.recording import AudioInfo, Phone, Recording
+from spkframe.data.scores import Blocks
+from spkframe.plugin.steps import Analyzer, Compare, Model, Scorer
 
 RATE = 16_000
 CHANNELS = 24

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from spkframe.arrays import Arrays
-from spkframe.frames import Audio, Frames
-from spkframe.steps import Analyzer, AudioFilter, FrameSelector, FrameStep, FrontStep
+from spkframe.data.arrays import Arrays
+from spkframe.data.frames import Audio, Frames
+from spkframe.plugin.steps import Analyzer, AudioFilter, FrameSelector, FrameStep, FrontStep
 from spkframe.testing.fixtures import RATE, ToyVoice
 from spkframe.testing.rig import (
     Rig,

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from spkframe.arrays import Arrays
-from spkframe.frames import Frames
-from spkframe.scores import Blocks
-from spkframe.steps import Model, Scorer
+from spkframe.data.arrays import Arrays
+from spkframe.data.frames import Frames
+from spkframe.data.scores import Blocks
+from spkframe.plugin.steps import Model, Scorer
 from spkframe.testing.rig import (
     Rig,
     hard_frames,

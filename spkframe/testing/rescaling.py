@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from spkframe.arrays import Floats
+from spkframe.data.arrays import Floats
+from spkframe.data.scores import Blocks, Cohort, Scores
 from spkframe.engine.evaluation import evaluate
-from spkframe.scores import Blocks, Cohort, Scores
-from spkframe.steps import BlockNormalizer, BlockSelector, BlockStep, ScoreNormalizer
+from spkframe.plugin.steps import BlockNormalizer, BlockSelector, BlockStep, ScoreNormalizer
 from spkframe.testing.models import compare, enrol_all
 from spkframe.testing.rig import Rig, locked, reloaded, require, require_close, require_shape, rule
 

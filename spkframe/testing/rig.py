@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spkframe.arrays import Arrays
+from spkframe._utils.errors import AudioError
+from spkframe._utils.hdf5 import Document
+from spkframe.data.arrays import Arrays
+from spkframe.data.frames import Frames
 from spkframe.engine.evaluation import Engine
-from spkframe.engine.speech import Material, Speech
+from spkframe.engine.speech import ShardedSplit, Speech
 from spkframe.engine.store import ENTRY
-from spkframe.errors import AudioError
-from spkframe.frames import Frames
-from spkframe.hdf5 import Document
-from spkframe.system import Pipeline
+from spkframe.plugin.system import Pipeline
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ class ConformanceError(AssertionError):
 @dataclass(frozen=True, eq=False)
 class Rig:
     engine: Engine
-    material: Material
+    material: ShardedSplit
     system: Pipeline
     """Fitted."""
     index: int

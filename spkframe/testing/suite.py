@@ -10,11 +10,11 @@ import numpy as np
 from spkframe.engine.evaluation import Engine, evaluate
 from spkframe.engine.fitting import Fitter
 from spkframe.engine.keys import step_key
-from spkframe.engine.speech import Material
+from spkframe.engine.speech import ShardedSplit
 from spkframe.engine.store import Store
 from spkframe.engine.workers import Workers
-from spkframe.registry import HOOKS, check_class, registry
-from spkframe.steps import (
+from spkframe.plugin.registry import HOOKS, check_class, registry
+from spkframe.plugin.steps import (
     Analyzer,
     AudioFilter,
     BlockStep,
@@ -24,7 +24,7 @@ from spkframe.steps import (
     Scorer,
     Step,
 )
-from spkframe.system import Pipeline
+from spkframe.plugin.system import Pipeline
 from spkframe.testing.fixtures import PlainBands, PlainModel, PlainScorer, toy_split
 from spkframe.testing.frontends import check_frontend
 from spkframe.testing.models import check_model_and_scorer
@@ -55,7 +55,7 @@ def check_step(
 
 def _check(step: Step, system: Pipeline) -> None:
     index = next(index for index, each in enumerate(system.steps) if each is step)
-    material = Material(toy_split())
+    material = ShardedSplit(toy_split())
     engine, second = (Engine(Store(), Workers()) for _ in range(2))
     with rule("fit() gives the same arrays each time"):
         fitted = Fitter(engine, material).fit(system)

@@ -10,9 +10,9 @@ import soxr
 from library_support import RATE, enrolments, recipe, voice, write
 from spkframe import AudioArray, Library
 from spkframe.audio import AudioFile
+from spkframe.data.excerpts import Span
 from spkframe.engine import takes
 from spkframe.library.hearing import hear
-from spkframe.protocol import Span
 
 FORMS = [
     ("a.wav", 16_000, "PCM_U8", None),

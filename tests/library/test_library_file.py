@@ -19,13 +19,13 @@ import pytest
 from core_support import command
 from library_support import QUICK, recipe, voice, write
 from spkframe import Library, SpkframeError
-from spkframe.hdf5 import Document, Format
+from spkframe._utils.hdf5 import Document, Format
 from spkframe.library import storage
 from spkframe.library.method import conditioned
 from spkframe.library.settings import describe
 from spkframe.plugin import FrameFilter, option
+from spkframe.plugin.registry import Entry, registry
 from spkframe.recipe import load_recipe
-from spkframe.registry import Entry, registry
 
 STORED = Path(__file__).parent / "stored"
 KILLS = int(os.environ.get("SPKFRAME_KILLS", "2"))

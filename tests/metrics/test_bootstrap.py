@@ -7,9 +7,9 @@ from sklearn.metrics import roc_curve
 
 from made_up_scores import chosen_pairs, draw_scores, matrix_trials
 from spkframe import metrics
+from spkframe.data.trials import Trials
 from spkframe.metrics import measure
 from spkframe.metrics.estimate import student_t
-from spkframe.trials import Trials
 
 
 @pytest.fixture(scope="module")

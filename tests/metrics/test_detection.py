@@ -7,7 +7,7 @@ from scipy.stats import norm
 from sklearn.metrics import roc_curve
 
 from spkframe import metrics
-from spkframe.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError
 from spkframe.metrics import Costs, inputs
 
 ALL = [metrics.eer, metrics.min_dcf, metrics.fa_at_miss, metrics.min_cllr, metrics.actual_dcf]

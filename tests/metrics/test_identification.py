@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from made_up_scores import chosen_pairs, draw_scores, matrix_trials
-from spkframe.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError
 from spkframe.metrics import identification_error, identification_errors, measure
 
 

@@ -8,10 +8,10 @@ from scipy.stats import norm
 
 from made_up_scores import chosen_pairs, matrix_trials, result
 from spkframe import metrics
-from spkframe.analysis import Chart, Series
+from spkframe.data.charts import Chart, Series
+from spkframe.data.results import Experiment, Figure
 from spkframe.report import Report, details
 from spkframe.report.canvas import Canvas
-from spkframe.results import Experiment, Figure
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from made_up_scores import matrix_trials, result
-from spkframe.analysis import Chart, Series
+from spkframe._utils.text import latex_text, visible
+from spkframe.data.charts import Chart, Series
+from spkframe.data.results import Experiment
 from spkframe.report import Report
-from spkframe.report.text import latex_text, visible
-from spkframe.results import Experiment
 
 NAMES = [
     "a/b",

@@ -1,0 +1,69 @@
+"""Writing that survives a crash, and names that stay text in a file system."""
+
+import hashlib
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from spkframe._utils.errors import SpkframeError
+
+PARTIAL_SUFFIX = ".spkframe-partial"
+MAX_NAME_BYTES = 200
+
+
+@contextmanager
+def replacing(
+    path: Path, *, mode: int = 0o666, durable: bool = True, partial: Path | None = None
+) -> Iterator[Path]:
+    """A new file to write, which takes the place of `path` only once it is complete.
+
+    Readers see the old file or the new one, never a part. `durable` also waits for the disk, so
+    that this holds through a power cut; files that can be recomputed go without. A writer that
+    holds a lock can name the `partial` file, and so find it again after a crash.
+    """
+    partial = partial or path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    partial.touch(mode=mode, exist_ok=False)
+    try:
+        yield partial
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _escape(match: re.Match[str]) -> str:
+    return "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogateescape"))
+
+
+def list_name(name: str) -> str:
+    """`name` as one field of a score or trial list. `urllib.parse.unquote` undoes it."""
+    return re.sub(r"[\s/%\x00-\x1f\x7f\udc80-\udcff]", _escape, name)
+
+
+def file_name(name: str) -> str:
+    """`name` as one path component, valid on every platform. `unquote` undoes it, if it fits."""
+    escaped = re.sub(r'[\\:*?"<>|]|^\.|\.$', _escape, list_name(name))
+    if len(data := escaped.encode()) <= MAX_NAME_BYTES:
+        return escaped
+    start = data[: MAX_NAME_BYTES - 17].decode(errors="ignore")
+    return f"{start}~{hashlib.sha256(data).hexdigest()[:16]}"
+
+
+def cache_folder(chosen: str | Path | None = None) -> Path:
+    """The folder given, or else `$SPKFRAME_CACHE`, or else the platform's cache folder."""
+    folder = chosen or os.environ.get("SPKFRAME_CACHE") or user_cache_path("spkframe")
+    check_can_be_folder(Path(folder).expanduser(), "--cache")
+    return Path(folder).expanduser().absolute()
+
+
+def check_can_be_folder(folder: Path, option: str) -> None:
+    for path in (folder, *folder.parents):
+        if path.exists() and not path.is_dir():
+            raise SpkframeError(f"{path}: this is a file, but {option} needs a folder.")

@@ -1,0 +1,131 @@
+"""The one HDF5 layout, shared by cache entries, runs and libraries.
+
+The root has the attributes `format` and `version`. The dataset `header` holds UTF-8 JSON: the
+settings that made the file, and a checksum for each numeric array under `arrays/`.
+"""
+
+import io
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.files import file_name, replacing
+
+NUMERIC_KINDS = "biufc"
+
+
+class UnreadableError(SpkframeError):
+    """A file that is damaged, too new, or not of the format asked for."""
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    meta: Mapping[str, Any]
+    """Anything that JSON holds. Users' names belong here, never in an array's name."""
+    arrays: Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    version: int
+
+    def write(
+        self, path: Path, document: Document, *, mode: int = 0o666, durable: bool = True
+    ) -> None:
+        with replacing(path, mode=mode, durable=durable) as partial:
+            partial.write_bytes(self.encode(document))
+
+    def encode(self, document: Document) -> memoryview:
+        """The file's bytes. HDF5 builds them in memory, as it cannot recover from a full disk."""
+        arrays = {name: _numeric(name, array) for name, array in document.arrays.items()}
+        checksums = {name: zlib.crc32(array.data) for name, array in arrays.items()}
+        header = json.dumps({"meta": document.meta, "checksums": checksums}).encode()
+        buffer = io.BytesIO()
+        # From format 1.10 on, HDF5 checksums its own structures.
+        with h5py.File(buffer, "w", libver=("v110", "v110")) as file:
+            file.attrs["format"] = np.bytes_(f"spkframe {self.name}")
+            file.attrs["version"] = self.version
+            file.attrs["checksum"] = zlib.crc32(header)
+            file["header"] = np.frombuffer(header, np.uint8)
+            for name, array in arrays.items():
+                file[_location(name)] = array
+        return buffer.getbuffer()
+
+    def read(self, path: Path) -> Document:
+        with path.open("rb") as stream:
+            size = stream.seek(0, io.SEEK_END)
+            try:
+                with h5py.File(stream, "r") as file:
+                    self._check_identity(path, file)
+                    return _contents(file, size)
+            except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
+                raise UnreadableError(
+                    f"{path}: this is not a spkframe {self.name}, or it is damaged ({error}). "
+                    "It was left as it is. Check the path, or restore the file from a copy."
+                ) from error
+
+    def _check_identity(self, path: Path, file: h5py.File) -> None:
+        if file.attrs.get("format") != f"spkframe {self.name}".encode():
+            raise UnreadableError(
+                f"{path}: this HDF5 file is not a spkframe {self.name}. "
+                "It was left as it is. Check the path."
+            )
+        if (version := int(file.attrs["version"])) > self.version:
+            raise UnreadableError(
+                f"{path}: a newer spkframe wrote this {self.name} (format {version}; this one "
+                f"reads up to {self.version}). It was left as it is. Upgrade spkframe."
+            )
+
+
+def _location(name: str) -> str:
+    return "/".join(["arrays", *(file_name(part) or "%" for part in name.split("/"))])
+
+
+def _numeric(name: str, value: NDArray[Any]) -> NDArray[Any]:
+    array = np.asarray(value, order="C")
+    if array.dtype.kind not in NUMERIC_KINDS:
+        raise SpkframeError(f"The array '{name}' holds {array.dtype}, but only numbers are stored.")
+    return array
+
+
+def _contents(file: h5py.File, size: int) -> Document:
+    # `visit` follows hard links only, so nothing found here is in another file.
+    inside: set[str] = set()
+    file.visit(inside.add)
+    unread = size
+
+    def array(location: str) -> NDArray[Any]:
+        nonlocal unread
+        dataset = file[location] if location in inside else None
+        if not isinstance(dataset, h5py.Dataset):
+            raise ValueError(f"{location} is missing, or is a link")
+        # Other layouts can name outside files or load filter libraries.
+        layout = dataset.id.get_create_plist()
+        if layout.get_layout() != h5py.h5d.CONTIGUOUS or layout.get_external_count():
+            raise ValueError(f"{location} is not stored plainly in the file")
+        unread -= dataset.nbytes
+        if dataset.dtype.kind not in NUMERIC_KINDS or unread < 0:
+            raise ValueError(f"{location} is not an array of numbers that fits in the file")
+        return np.asarray(dataset[...])
+
+    def checked(location: str, checksum: int) -> NDArray[Any]:
+        values = array(location)
+        if zlib.crc32(values.data) != checksum:
+            raise ValueError(f"{location} fails its checksum")
+        return values
+
+    header = json.loads(checked("header", int(file.attrs["checksum"])).tobytes())
+    checksums = dict(header["checksums"])
+    return Document(
+        dict(header["meta"]),
+        {name: checked(_location(name), checksum) for name, checksum in checksums.items()},
+    )

@@ -1,0 +1,79 @@
+"""Turns what follows `--corpus` into a corpus, through the formats that plugins register."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.corpus import Corpus, Utterance
+from spkframe.data.recording import Recording
+from spkframe.plugin.corpus_format import CorpusFormat
+from spkframe.plugin.registry import registry
+
+PROBLEMS_SHOWN = 10
+
+
+def load_corpus(location: str | Path) -> Corpus:
+    """The corpus at a path or of a name. No audio is opened; mistakes in its lists are an error."""
+    corpus = describe_corpus(location)
+    if corpus.problems:
+        raise SpkframeError(_listed(str(location), corpus.problems))
+    return corpus
+
+
+def describe_corpus(location: str | Path) -> Corpus:
+    """As much of the corpus as can be made out, with its mistakes in `problems`."""
+    location = str(location)
+    try:
+        corpus = _format_of(location).load(location)
+    except OSError as error:
+        raise SpkframeError(
+            f"{error.filename or location}: cannot be read ({error.strerror or error})."
+        ) from None
+    problems = tuple(dict.fromkeys([*corpus.problems, *_problems(corpus)]))
+    return replace(corpus, utterances=tuple(_sharing_recordings(corpus)), problems=problems)
+
+
+def _sharing_recordings(corpus: Corpus) -> Iterator[Utterance]:
+    """Equal recordings become one object, which reads its header and its digest once."""
+    first: dict[Recording, Recording] = {}
+    for each in corpus.utterances:
+        recording = first.setdefault(each.recording, each.recording)
+        yield each if recording is each.recording else replace(each, recording=recording)
+
+
+def _format_of(location: str) -> CorpusFormat:
+    formats = sorted(registry().subclasses(CorpusFormat).values(), key=lambda cls: -cls.priority)
+    for cls in formats if location else ():
+        if (candidate := cls()).recognises(location):
+            return candidate
+    cause = "not a corpus" if location and Path(location).exists() else "no such file or folder"
+    raise SpkframeError(
+        f"{location}: {cause}. Give a folder with a sub-folder for each speaker, a folder with "
+        "enroll/ and test/, a Kaldi directory, a manifest, a trial list, or a name that "
+        "`spkframe plugins` lists."
+    )
+
+
+def _problems(corpus: Corpus) -> Iterator[str]:
+    """What no format may let through."""
+    if not corpus.utterances and not corpus.problems:
+        yield f"{corpus.name}: it has no audio."
+    for (_, name), count in Counter((each.role, each.name) for each in corpus.utterances).items():
+        if count > 1:
+            yield f"{corpus.name}: '{name}' is listed {count} times. Keep one."
+    if corpus.is_split and not corpus.problems:
+        roles = {each.role for each in corpus.utterances}
+        for role in ("enroll", "test"):
+            if role not in roles:
+                yield f"{corpus.name}: a given split needs '{role}' audio, and this has none."
+
+
+def _listed(location: str, problems: Sequence[str]) -> str:
+    if len(problems) == 1:
+        return problems[0]
+    lines = [f"{location} has {len(problems):,} problems:", *problems[:PROBLEMS_SHOWN]]
+    if len(problems) > PROBLEMS_SHOWN:
+        lines.append("... `spkframe corpus` lists them all.")
+    return "\n  ".join(lines)

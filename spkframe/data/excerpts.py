@@ -1,0 +1,51 @@
+"""The spans of audio that enrol, test, tune and form the background."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from spkframe.data.corpus import Utterance
+from spkframe.data.recording import Recording
+from spkframe.data.trials import Trials
+
+
+@dataclass(frozen=True)
+class Span:
+    recording: Recording
+    start: float = 0.0
+    end: float | None = None
+    """Seconds; None is the end of the recording."""
+    session: str | None = None
+    """Neighbouring spans of one session form one take. With None, each recording is a take."""
+
+    @classmethod
+    def of(cls, utterance: Utterance) -> "Span":
+        return cls(utterance.recording, utterance.start, utterance.end, utterance.session)
+
+    @property
+    def stop(self) -> float:
+        """Its end in seconds, also where `end` is None."""
+        return self.recording.info.seconds if self.end is None else self.end
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """An enrolment, a test, or a piece of background speech. No frame crosses between spans."""
+
+    name: str
+    speaker: str
+    spans: tuple[Span, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    enrolments: tuple[Excerpt, ...]
+    tests: tuple[Excerpt, ...]
+    background: tuple[Excerpt, ...] = ()
+    tuning: "Split | None" = None
+    """Other speakers' enrolments and tests, with background speech that leaves them out."""
+    trials: Trials | None = None
+    """Chosen pairs, whose names are in the order of the excerpts. None is every pair."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the table, such as whether enrolment and test share a session."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """Why each speaker who is not used was left out."""

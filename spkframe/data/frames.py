@@ -1,0 +1,115 @@
+"""What flows through a frontend: audio, then frames that remember where they came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from spkframe.data.arrays import Bools, Floats, Ints
+
+PHONE_CLASSES = ("silence", "vowel", "diphthong", "approximant", "nasal", "fricative", "stop")
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Audio:
+    samples: Floats
+    """[sample], mono float32 with full scale at 1."""
+    rate: int
+    """Hz."""
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.rate
+
+
+@dataclass(frozen=True, eq=False)
+class Channels:
+    """What the columns of a `Frames` are."""
+
+    kind: str
+    """`filterbank` (natural-log power of bands, low to high), `cepstra`, `embedding`, ..."""
+    edges: Floats
+    """[channel, 2] Hz: the band that each column depends on. A cepstrum depends on all of it."""
+
+    @classmethod
+    def spanning(cls, kind: str, count: int, low_hz: float, high_hz: float) -> Self:
+        """`count` channels that each depend on the whole band."""
+        return cls(kind, np.tile([float(low_hz), float(high_hz)], (count, 1)))
+
+    def __len__(self) -> int:
+        return len(self.edges)
+
+    @property
+    def band(self) -> tuple[float, float]:
+        """The lowest and the highest frequency of any channel, in Hz."""
+        return float(self.edges[:, 0].min()), float(self.edges[:, 1].max())
+
+
+def _unset() -> Ints:
+    return np.empty(0, np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """Feature vectors of one excerpt. An embedding is a `Frames` with one row, or a few."""
+
+    values: Floats
+    """[frame, channel] float32."""
+    channels: Channels
+    times: Floats
+    """[frame, 2] s: where each frame starts and ends, with the excerpt's spans laid end to end."""
+    energy: Floats
+    """[frame] dB: mean power of the frame's samples, relative to full scale."""
+    phones: Ints = field(default_factory=_unset)
+    """[frame] index into `PHONE_CLASSES`, or `UNLABELLED`. The core fills it in."""
+    takes: Ints = field(default_factory=_unset)
+    """[frame] which take (unbroken audio of one session) it is from. The core fills it in."""
+
+    def __post_init__(self) -> None:
+        if len(self.phones) != len(self):
+            object.__setattr__(self, "phones", np.full(len(self), UNLABELLED, np.int8))
+        if len(self.takes) != len(self):
+            object.__setattr__(self, "takes", np.zeros(len(self), np.int32))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: slice | Ints | Bools) -> "Frames":
+        return Frames(
+            self.values[rows],
+            self.channels,
+            self.times[rows],
+            self.energy[rows],
+            self.phones[rows],
+            self.takes[rows],
+        )
+
+    def with_values(self, values: Floats, channels: Channels | None = None) -> "Frames":
+        """The same frames with other values [frame, channel], and perhaps other channels."""
+        values = np.asarray(values, np.float32)
+        return replace(self, values=values, channels=channels or self.channels)
+
+    def with_channels(self, columns: Ints) -> "Frames":
+        """Only the given columns, counted from 0."""
+        channels = Channels(self.channels.kind, self.channels.edges[columns])
+        return self.with_values(self.values[:, columns], channels)
+
+    def by_take(self) -> list["Frames"]:
+        cuts = [0, *(np.flatnonzero(np.diff(self.takes)) + 1), len(self)]
+        return [self[start:stop] for start, stop in pairwise(cuts)]
+
+    @staticmethod
+    def join(parts: Sequence["Frames"]) -> "Frames":
+        if len(parts) == 1:
+            return parts[0]
+        return Frames(
+            np.concatenate([part.values for part in parts]),
+            parts[0].channels,
+            np.concatenate([part.times for part in parts]),
+            np.concatenate([part.energy for part in parts]),
+            np.concatenate([part.phones for part in parts]),
+            np.concatenate([part.takes for part in parts]),
+        )

@@ -1,0 +1,74 @@
+"""Options: the fields of a frozen dataclass, from which validation, help and cache keys come."""
+
+from collections.abc import Callable
+from dataclasses import MISSING, Field, dataclass, field, fields
+from functools import cache
+from typing import (
+    Any,
+    ClassVar,
+    TypeVar,
+    cast,
+    get_type_hints,
+)
+
+from spkframe._utils.errors import SpkframeError
+
+T = TypeVar("T")
+
+
+def option(
+    default: T,
+    help: str,
+    *,
+    minimum: float | None = None,
+    maximum: float | None = None,
+    refit: bool = True,
+) -> T:
+    """Declare an option. With `refit=False`, changing it reuses what the step has learned."""
+    metadata = {"help": help, "minimum": minimum, "maximum": maximum, "refit": refit}
+    return field(default=default, kw_only=True, metadata=metadata)
+
+
+def required(help: str) -> Any:
+    """Declare an option that has no default."""
+    return option(cast(Any, MISSING), help)
+
+
+@dataclass(frozen=True)
+class Configurable:
+    """Anything that a recipe names and sets options on. Subclasses are frozen dataclasses.
+
+    An option may be a bool, int, float, str, `Literal`, `Path`, another step (a recipe gives its
+    name), a tuple of these, or None.
+    """
+
+    name: ClassVar[str]
+    kind: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        for declared in self.options():
+            value = getattr(self, declared.name)
+            low, high = declared.metadata.get("minimum"), declared.metadata.get("maximum")
+            for number in value if isinstance(value, tuple) else (value,):
+                if not isinstance(number, int | float):
+                    continue
+                if low is not None and not number >= low:
+                    raise SpkframeError(f"{declared.name} must be at least {low}, not {number}")
+                if high is not None and not number <= high:
+                    raise SpkframeError(f"{declared.name} must be at most {high}, not {number}")
+        self.check()
+
+    def check(self) -> None:
+        """Raise `SpkframeError` if the options make no sense together."""
+
+    @classmethod
+    def options(cls) -> list[Field[Any]]:
+        return [declared for declared in fields(cls) if declared.init and declared.name != "state"]
+
+
+_type_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
+
+
+def option_types(cls: type[Configurable]) -> dict[str, Any]:
+    hints = _type_hints(cls)
+    return {each.name: hints[each.name] for each in cls.options()}

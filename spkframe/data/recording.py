@@ -1,0 +1,62 @@
+"""A source of samples: a file, an array, or a generated voice."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from spkframe.data.arrays import Floats
+
+
+@dataclass(frozen=True)
+class AudioInfo:
+    seconds: float
+    rate: int
+    channels: int
+
+
+@dataclass(frozen=True)
+class Phone:
+    start: float
+    end: float
+    """Seconds into the recording."""
+    phone_class: str
+    """One of `PHONE_CLASSES`."""
+
+
+class Recording(ABC):
+    """Subclasses are hashable and can be sent to a cluster's workers.
+
+    Every member raises `AudioError`, naming the recording and the cause, if the audio is unusable.
+    """
+
+    @abstractmethod
+    def __str__(self) -> str:
+        """The recording's name in messages: for a file, its path."""
+
+    @property
+    @abstractmethod
+    def info(self) -> AudioInfo:
+        """From the header alone, and remembered."""
+
+    @property
+    @abstractmethod
+    def digest(self) -> str:
+        """Identifies the content and not the place, so a moved file keeps it. It is remembered."""
+
+    @property
+    @abstractmethod
+    def seekable(self) -> bool:
+        """Whether any part reads quickly and exactly. If not, runs decode it once and cache it."""
+
+    @abstractmethod
+    def read(self, intervals: Sequence[tuple[float, float]], rate: int) -> Iterator[Floats]:
+        """Finite mono float32 samples at `rate` Hz for each (start, end) in seconds.
+
+        Intervals start in order and may overlap. Each covers the samples from
+        `round(start * rate)` to `round(end * rate)`, or fewer at the end of the recording.
+        Memory follows the longest interval, not the recording.
+        """
+
+    def phones(self) -> Sequence[Phone]:
+        """Time-aligned labels in order, where the corpus has them."""
+        return ()

@@ -1,0 +1,76 @@
+"""What a run measured: scores, and all that a table or a report says about them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from spkframe.data.arrays import Floats
+from spkframe.data.charts import Chart
+from spkframe.data.options import Configurable, option
+from spkframe.data.trials import Trials
+
+Metric = Literal["id_error", "eer", "eer_unenrolled", "min_dcf", "fa_at_10_miss"]
+
+
+@dataclass(frozen=True)
+class Costs(Configurable):
+    """The detection cost function: a recipe's `[costs]` table."""
+
+    miss: float = option(10.0, "Cost of a miss", minimum=1e-9, maximum=1e9)
+    false_alarm: float = option(1.0, "Cost of a false alarm", minimum=1e-9, maximum=1e9)
+    p_target: float = option(0.01, "Prior of a target trial", minimum=1e-9, maximum=1 - 1e-9)
+
+
+@dataclass(frozen=True)
+class Figure(Configurable):
+    """How sweeps are drawn: a recipe's `[figure]` table."""
+
+    title: str = option("", "Title of the figure")
+    metrics: tuple[Metric, ...] = option(("id_error", "eer"), "One panel for each")
+    x: str = option("", "A swept option or a step's fact; by default the last option swept")
+    x_label: str = option("", "Label of that axis, with its unit")
+    log_x: bool = option(False, "Whether that axis is logarithmic")
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One system under one condition."""
+
+    system: str
+    """With its sweep point, such as `gmm[components=8]`."""
+    condition: str
+    trials: Trials
+    scores: Floats
+    """Shaped like `trials.target`; -inf where a trial could not be scored."""
+    seconds: float
+    """Time that this run spent on it. Work shared by several systems is split among them."""
+    family: str
+    """The system's name in the recipe, without the sweep point."""
+    sweep: Mapping[str, float | int | str | bool] = field(default_factory=dict)
+    facts: Mapping[str, float | int | str] = field(default_factory=dict)
+    """What its steps report, such as a tuned share or the channels kept."""
+    failures: Mapping[str, str] = field(default_factory=dict)
+    """The cause, for each test, model or other excerpt with audio that could not be judged."""
+    calibrated: bool = False
+    """Whether scores are log-likelihood ratios, so that Cllr and actual DCF mean something."""
+    charts: tuple[Chart, ...] = ()
+    audio: str = ""
+    """A digest of the enrolments and tests. Only results that share it can be compared in pairs."""
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """Every result of one recipe on one corpus, or of several being compared."""
+
+    title: str
+    corpus: str
+    results: tuple[Result, ...]
+    synthetic: bool = False
+    notes: tuple[str, ...] = ()
+    """Sentences that belong under the table: sessions, speakers left out, cohorts."""
+    recipe: str = ""
+    """The resolved recipe, as TOML."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    costs: Costs = field(default_factory=Costs)
+    figure: Figure = field(default_factory=Figure)
+    seed: int = 0

@@ -1,0 +1,59 @@
+"""What flows after the scorer: block scores of one test, then one score per trial."""
+
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import Self
+
+from spkframe.data.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """One test's scores, in time and frequency, for many models. Higher is better."""
+
+    values: Floats
+    """[model, band, segment] float32."""
+    bands: Floats
+    """[band, 2] Hz. A band that wraps round the top of the spectrum starts above its end."""
+    times: Floats
+    """[segment, 2] s."""
+
+    def with_values(self, values: Floats) -> Self:
+        return replace(self, values=values)
+
+
+class Cohort(Enum):
+    """Extra scores that a normalizer can ask for."""
+
+    ENROLLED_MODELS = "every enrolled model on every test: `Scores.values` is the full matrix"
+    BACKGROUND_MODELS = "a model per background speaker on every test: [speaker, test]"
+    ENROLLED_AUDIO = "every enrolled model on every model's enrolment audio: [model, model]"
+    BACKGROUND_AUDIO = "every enrolled model on every background excerpt: [model, excerpt]"
+    BACKGROUND_RIVALS = "every background speaker's model on every enrolment: [model, speaker]"
+
+
+@dataclass(frozen=True, eq=False)
+class CohortScores:
+    values: Floats
+    """Shaped as its `Cohort` says."""
+    speakers: Ints
+    """[member] whose each member is, in the same numbering as `Scores.model_speakers`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One finite score per trial, without the tests' labels.
+
+    `model` and `test` broadcast to the shape of `values`, so `mean[scores.model]` lines up with
+    both forms: a matrix ([model, 1], [1, test], [model, test]) and chosen pairs (all [trial]).
+    """
+
+    values: Floats
+    model: Ints
+    test: Ints
+    model_speakers: Ints
+    """[model] a number per speaker. Models of one speaker share it."""
+    cohorts: dict[Cohort, CohortScores] = field(default_factory=dict)
+    """What the system's first normalizer asked for, on the scale of that normalizer's input."""
+    parts: Floats | None = None
+    """[system, *values.shape] in a fused system, where `values` starts as their mean."""

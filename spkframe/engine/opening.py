@@ -1,0 +1,28 @@
+"""An engine with its cache and workers, for the length of one job."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.files import cache_folder
+from spkframe._utils.progress import shown_progress
+from spkframe.engine.cluster import cluster_workers
+from spkframe.engine.evaluation import Engine
+from spkframe.engine.sources import forget_sources
+from spkframe.engine.store import Store
+from spkframe.engine.workers import local_workers
+
+
+@contextmanager
+def open_engine(
+    seed: int, cache: str | Path | None, jobs: int | None, scheduler: str | None = None
+) -> Iterator[Engine]:
+    if jobs is not None and jobs < 1:
+        raise SpkframeError(f"jobs must be at least 1, not {jobs}.")
+    forget_sources()
+    with ExitStack() as stack:
+        workers = stack.enter_context(local_workers(jobs, stack.enter_context(shown_progress())))
+        if scheduler is not None:
+            workers = stack.enter_context(cluster_workers(scheduler, workers))
+        yield Engine(Store(cache_folder(cache)), workers, seed)

@@ -1,0 +1,45 @@
+"""Finds what channels reach each step, by passing a little noise through the frontend."""
+
+import numpy as np
+
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe.data.frames import Audio, Channels, Frames
+from spkframe.plugin.steps import Analyzer, AudioFilter, FrameSelector, FrameStep, FrontStep
+from spkframe.plugin.system import Pipeline
+
+PROBE_SECONDS = 0.6
+
+
+def channels_at_each_step(pipeline: Pipeline) -> list[Channels | None]:
+    """For each of `pipeline.steps`. None is audio, or is unknown until an earlier step learns."""
+    noise = np.random.default_rng(0).normal(0, 0.1, round(PROBE_SECONDS * pipeline.sample_rate))
+    signal: Audio | Frames | None = Audio(noise.astype(np.float32), pipeline.sample_rate)
+    found = []
+    for index, step in enumerate(pipeline.steps):
+        found.append(signal.channels if isinstance(signal, Frames) else None)
+        try:
+            if isinstance(step, FrontStep):
+                signal = _through(step, signal)
+            elif index == len(pipeline.frontend) and isinstance(signal, Frames):
+                pipeline.model.bands(signal.channels)
+        except AudioError:
+            signal = None
+        except SpkframeError as error:
+            raise SpkframeError(f"{step.name}: {error}") from error
+    return found
+
+
+def _through(step: FrontStep, signal: Audio | Frames | None) -> Audio | Frames | None:
+    rng = np.random.default_rng(0)
+    # A frame selector changes no channels, and might keep none of the noise.
+    if isinstance(step, FrameSelector):
+        return signal
+    if step.learns_from() and not step.state:
+        return None
+    if isinstance(step, AudioFilter) and isinstance(signal, Audio):
+        return step.apply(signal, rng)
+    if isinstance(step, Analyzer) and isinstance(signal, Audio):
+        return step.apply(signal)
+    if isinstance(step, FrameStep) and isinstance(signal, Frames) and len(signal):
+        return step.apply(signal, rng)
+    return None

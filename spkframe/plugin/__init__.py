@@ -1,0 +1,110 @@
+"""The public API for plugins, in one import. Shared numerics are in `spkframe.numerics`."""
+
+from spkframe._utils.errors import AudioError, NotOffered, SpkframeError, suggest
+from spkframe._utils.files import cache_folder
+from spkframe.data.arrays import Arrays, Bools, Floats, Ints, Rng, nest, unnest
+from spkframe.data.charts import Chart, Series
+from spkframe.data.corpus import Corpus, Role, Utterance
+from spkframe.data.excerpts import Excerpt, Span, Split
+from spkframe.data.frames import PHONE_CLASSES, UNLABELLED, Audio, Channels, Frames
+from spkframe.data.options import option, required
+from spkframe.data.recording import AudioInfo, Phone, Recording
+from spkframe.data.scores import Blocks, Cohort, CohortScores, Scores
+from spkframe.data.trials import Trials
+from spkframe.plugin.analysis import Analysis, Inspection, ScoredTest
+from spkframe.plugin.corpus_format import CorpusFormat
+from spkframe.plugin.hookspecs import hookimpl
+from spkframe.plugin.protocol import Analyze, Protocol
+from spkframe.plugin.steps import (
+    Analyzer,
+    AudioFilter,
+    BlockNormalizer,
+    BlockSelector,
+    BlockStep,
+    ChannelSelector,
+    Compare,
+    Facts,
+    FrameFilter,
+    FrameSelector,
+    FrameStep,
+    FrontStep,
+    Model,
+    ScoreNormalizer,
+    Scorer,
+    Source,
+    Step,
+    Use,
+)
+from spkframe.plugin.system import Pipeline, state_of, with_state
+from spkframe.plugin.training import Background, Example, Outcome, Training, TuningFrames
+
+__all__ = [
+    "PHONE_CLASSES",
+    "UNLABELLED",
+    "Analysis",
+    "Analyze",
+    "Analyzer",
+    "Arrays",
+    "Audio",
+    "AudioError",
+    "AudioFilter",
+    "AudioInfo",
+    "Background",
+    "BlockNormalizer",
+    "BlockSelector",
+    "BlockStep",
+    "Blocks",
+    "Bools",
+    "ChannelSelector",
+    "Channels",
+    "Chart",
+    "Cohort",
+    "CohortScores",
+    "Compare",
+    "Corpus",
+    "CorpusFormat",
+    "Example",
+    "Excerpt",
+    "Facts",
+    "Floats",
+    "FrameFilter",
+    "FrameSelector",
+    "FrameStep",
+    "Frames",
+    "FrontStep",
+    "Inspection",
+    "Ints",
+    "Model",
+    "NotOffered",
+    "Outcome",
+    "Phone",
+    "Pipeline",
+    "Protocol",
+    "Recording",
+    "Rng",
+    "Role",
+    "ScoreNormalizer",
+    "ScoredTest",
+    "Scorer",
+    "Scores",
+    "Series",
+    "Source",
+    "Span",
+    "SpkframeError",
+    "Split",
+    "Step",
+    "Training",
+    "Trials",
+    "TuningFrames",
+    "Use",
+    "Utterance",
+    "cache_folder",
+    "hookimpl",
+    "nest",
+    "option",
+    "required",
+    "state_of",
+    "suggest",
+    "unnest",
+    "with_state",
+]

@@ -1,0 +1,146 @@
+"""Finds plugins, and the classes that they register. One broken plugin stops no other."""
+
+import dataclasses
+import importlib.util
+import inspect
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+
+import pluggy
+
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.options import Configurable
+from spkframe.plugin import hookspecs
+
+T = TypeVar("T")
+C = TypeVar("C", bound=Configurable)
+
+HOOKS = {
+    "frontend": "register_frontends",
+    "selector": "register_selectors",
+    "model": "register_models",
+    "scorer": "register_scorers",
+    "normalizer": "register_normalizers",
+    "analysis": "register_analyses",
+    "protocol": "register_protocols",
+    "corpus": "register_corpora",
+    "reader": "register_readers",
+}
+# A recipe sets a step's options under its name, so a step cannot be named like a setting.
+RESERVED_NAMES = frozenset(
+    {"frontend", "model", "scorer", "blocks", "normalizers", "augment", "analyses", "fuse"}
+    | {"sample_rate", "sweep", "extends", "report", "protocol", "corpus", "seed", "title", "note"}
+    | {"defaults", "systems", "conditions", "costs", "figure", "only"}
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    cls: type[Any]
+    plugin: str
+
+
+class Registry:
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.broken: dict[str, str] = {}
+        """Why each plugin that failed to load did so."""
+
+    def add(self, plugin: str, load: Callable[[], object]) -> None:
+        """Register all that the plugin offers or, if it is broken, none of it."""
+        try:
+            classes = list(_offered(load(), plugin))
+        except (Exception, SystemExit) as error:
+            self.broken[plugin] = f"{type(error).__name__}: {error}"
+            return
+        for cls in classes:
+            self.add_class(cls, plugin)
+
+    def add_class(self, cls: type[Any], plugin: str) -> None:
+        if cls.name in self.entries:
+            raise SpkframeError(
+                f"The plugins '{self.entries[cls.name].plugin}' and '{plugin}' both register "
+                f"'{cls.name}'. Rename one of the two, or uninstall a plugin."
+            )
+        self.entries[cls.name] = Entry(cls, plugin)
+
+    def subclasses(self, base: Callable[..., T]) -> dict[str, type[T]]:
+        """The registered subclasses of `base`, by name."""
+        return {name: entry.cls for name, entry in self.entries.items() if base in entry.cls.mro()}
+
+
+@cache
+def registry() -> Registry:
+    """The installed plugins, loaded on first use."""
+    found = Registry()
+    for point in sorted(entry_points(group="spkframe"), key=lambda point: point.name):
+        found.add(point.name, point.load)
+    return found
+
+
+def load_plugin(path: str | Path) -> None:
+    """Add a plugin that is a single `.py` file, in place of its earlier version if any."""
+    found, file = registry(), Path(path).resolve()
+    found.entries = {name: each for name, each in found.entries.items() if each.plugin != str(file)}
+    found.add(str(file), partial(_import_file, file))
+    if cause := found.broken.pop(str(file), None):
+        raise SpkframeError(f"{path}: the plugin did not load. {cause}")
+
+
+def register_step(cls: type[C]) -> type[C]:
+    """Let recipes name a step from a script or a notebook. Use it as the outermost decorator."""
+    check_class(cls, cls.kind, HOOKS[cls.kind])
+    earlier = registry().entries.get(cls.name)
+    if earlier is not None and earlier.plugin == cls.__module__:
+        del registry().entries[cls.name]
+    registry().add_class(cls, cls.__module__)
+    return cls
+
+
+def _import_file(path: Path) -> ModuleType:
+    name = f"spkframe_file_{path.stem.replace('.', '_')}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None:
+        raise ValueError("a plugin file's name must end in .py")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    vars(module)["__loaded_at__"] = time.time()
+    sys.path.append(str(path.parent))  # It may import the files beside it, as a script does.
+    # Compiled from the source, because cached bytecode misses an edit made within a second.
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
+
+
+def _offered(module: object, plugin: str) -> Iterator[type[Any]]:
+    manager = pluggy.PluginManager("spkframe")
+    manager.add_hookspecs(hookspecs)
+    manager.register(module, plugin)
+    manager.check_pending()
+    if not manager.get_hookcallers(module):
+        raise TypeError("it registers nothing. Mark its register_... functions with @hookimpl.")
+    for kind, hook in HOOKS.items():
+        for classes in getattr(manager.hook, hook)():
+            for cls in classes:
+                check_class(cls, kind, hook)
+                yield cls
+
+
+def check_class(cls: Any, kind: str, hook: str) -> None:
+    if not isinstance(cls, type) or getattr(cls, "kind", None) != kind:
+        raise TypeError(f"{hook} must return classes of the kind '{kind}', but gave {cls!r}")
+    name = getattr(cls, "name", None)
+    if not isinstance(name, str) or not name.isidentifier() or name in RESERVED_NAMES:
+        raise TypeError(f"{cls.__name__}.name must be a word that recipes do not use, not {name!r}")
+    if inspect.isabstract(cls):
+        missing = ", ".join(sorted(vars(cls)["__abstractmethods__"]))
+        raise TypeError(f"{cls.__name__} does not implement {missing}")
+    if issubclass(cls, Configurable) and "__dataclass_fields__" not in vars(cls):
+        raise TypeError(f"{cls.__name__} needs @dataclass(frozen=True)")
+    if issubclass(cls, Configurable) and "name" in {each.name for each in dataclasses.fields(cls)}:
+        raise TypeError(f"{cls.__name__}.name must have no annotation, which makes it an option")

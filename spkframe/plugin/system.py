@@ -1,0 +1,103 @@
+"""A system: the steps that take audio to one score per trial."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from spkframe.data.arrays import Arrays, nest, unnest
+from spkframe.data.scores import Cohort
+from spkframe.plugin.steps import (
+    AudioFilter,
+    BlockStep,
+    FrontStep,
+    Model,
+    ScoreNormalizer,
+    Scorer,
+    Source,
+    Step,
+)
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A system with a model of its own."""
+
+    frontend: tuple[FrontStep, ...]
+    model: Model
+    scorer: Scorer
+    blocks: tuple[BlockStep, ...] = ()
+    normalizers: tuple[ScoreNormalizer, ...] = ()
+    augment: tuple[AudioFilter, ...] = ()
+    """Each adds one altered copy of the background speech to what steps learn from."""
+    sample_rate: int = 16_000
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return (*self.frontend, self.model, self.scorer, *self.blocks, *self.normalizers)
+
+    def with_steps(self, steps: Iterable[Step]) -> Self:
+        """The same system with each of `self.steps` replaced."""
+        new: list[Any] = list(steps)
+        front, back = len(self.frontend), len(new) - len(self.normalizers)
+        return replace(
+            self,
+            frontend=tuple(new[:front]),
+            model=new[front],
+            scorer=new[front + 1],
+            blocks=tuple(new[front + 2 : back]),
+            normalizers=tuple(new[back:]),
+        )
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """The mean of other systems' scores, which a normalizer may reweigh (`Scores.parts`)."""
+
+    parts: tuple["Pipeline | Fusion", ...]
+    normalizers: tuple[ScoreNormalizer, ...] = ()
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return (*(step for part in self.parts for step in part.steps), *self.normalizers)
+
+    def with_steps(self, steps: Iterable[Step]) -> Self:
+        """The same system with each of `self.steps` replaced."""
+        new: Any = iter(steps)
+        parts = tuple(part.with_steps([next(new) for _ in part.steps]) for part in self.parts)
+        return replace(self, parts=parts, normalizers=tuple(new))
+
+
+System = Pipeline | Fusion
+
+
+def pipelines(system: System) -> list[Pipeline]:
+    """The system itself, or all that it fuses."""
+    if isinstance(system, Pipeline):
+        return [system]
+    return [pipeline for part in system.parts for pipeline in pipelines(part)]
+
+
+def learns_from(system: System) -> set[Source]:
+    """The speech, besides enrolments, that the system needs."""
+    sources = {source for step in system.steps for source in step.learns_from()}
+    if cohorts(system) - {Cohort.ENROLLED_MODELS, Cohort.ENROLLED_AUDIO}:
+        sources.add("background")
+    return sources
+
+
+def cohorts(system: System) -> set[Cohort]:
+    normalizers = [step for step in system.steps if isinstance(step, ScoreNormalizer)]
+    return {cohort for normalizer in normalizers for cohort in normalizer.cohorts()}
+
+
+def state_of(system: System) -> Arrays:
+    """All that the system's steps have learned."""
+    return nest({str(index): step.state for index, step in enumerate(system.steps)})
+
+
+def with_state(system: Pipeline | Fusion, state: Arrays) -> Any:
+    """The inverse of `state_of`: the same kind of system, fitted."""
+    states = unnest(state)
+    return system.with_steps(
+        replace(step, state=states.get(str(index), {})) for index, step in enumerate(system.steps)
+    )

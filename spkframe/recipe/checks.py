@@ -1,0 +1,75 @@
+"""Refuses a system whose steps make no sense together, before any work."""
+
+from dataclasses import replace
+from typing import get_args
+
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.scores import Cohort
+from spkframe.engine.probe import channels_at_each_step
+from spkframe.plugin.steps import Analyzer, AudioFilter, BlockSelector, FrontStep, Step, Use
+from spkframe.plugin.system import Pipeline, System
+
+
+def check_system(system: System) -> None:
+    for index, normalizer in enumerate(system.normalizers):
+        raw_scores = index == 0 and isinstance(system, Pipeline)
+        if normalizer.cohorts() - {Cohort.ENROLLED_MODELS} and not raw_scores:
+            raise SpkframeError(
+                f"'{normalizer.name}' compares scores with a cohort's raw scores, so it must be "
+                "the first normalizer of a system with a model of its own."
+            )
+    if isinstance(system, Pipeline):
+        _check_pipeline(system)
+
+
+def _check_pipeline(pipeline: Pipeline) -> None:
+    kinds = {
+        _output_kind([step for step in pipeline.frontend if use in step.apply_to], use)
+        for use in get_args(Use)
+    }
+    if len(kinds) > 1:
+        raise SpkframeError(
+            f"apply_to gives some speech {' and other speech '.join(sorted(kinds))}. "
+            "A step that changes the kind of frames must apply to all speech."
+        )
+    _check_needs(pipeline.model, kinds, "the frontend")
+    _check_needs(pipeline.scorer, pipeline.model.gives(), f"'{pipeline.model.name}'")
+    for step in pipeline.blocks[:-1]:
+        if isinstance(step, BlockSelector):
+            raise SpkframeError(f"the selector '{step.name}' must come last in 'blocks'.")
+    widths = set()
+    for steps in {
+        tuple(s for s in pipeline.frontend if use in s.apply_to) for use in get_args(Use)
+    }:
+        if channels := channels_at_each_step(replace(pipeline, frontend=steps))[len(steps)]:
+            widths.add(len(channels))
+    if len(widths) > 1:
+        raise SpkframeError(
+            f"apply_to gives frames of {' and '.join(map(str, sorted(widths)))} channels. "
+            "A step that changes the channels must apply to all speech."
+        )
+
+
+def _output_kind(steps: list[FrontStep], use: str) -> str:
+    kind, source = "audio", "the recording"
+    for step in steps:
+        if isinstance(step, AudioFilter | Analyzer) != (kind == "audio"):
+            wanted = "frames" if kind == "audio" else "audio"
+            raise SpkframeError(
+                f"'{step.name}' needs {wanted}, but {source} gives {kind}. In 'frontend', audio "
+                "filters come first, then one step that makes frames, then the rest."
+            )
+        _check_needs(step, {kind}, source)
+        kind = step.gives or ("frames" if isinstance(step, Analyzer) else kind)
+        source = f"'{step.name}'"
+    if kind == "audio":
+        raise SpkframeError(f"no step in 'frontend' turns the {use} audio into frames. Add one.")
+    return kind
+
+
+def _check_needs(step: Step, given: set[str], source: str) -> None:
+    if step.needs and not given & set(step.needs):
+        raise SpkframeError(
+            f"'{step.name}' needs {' or '.join(step.needs)}, "
+            f"but {source} gives {' and '.join(sorted(given))}."
+        )

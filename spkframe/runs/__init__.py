@@ -1,0 +1,1 @@
+"""A recipe on a corpus: splits, trials, results and the run's folder."""

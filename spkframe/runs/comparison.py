@@ -1,0 +1,100 @@
+"""Puts several experiments in one table."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.corpus import Corpus
+from spkframe.data.results import Experiment, Result
+from spkframe.recipe import Recipe, load_recipe
+from spkframe.report import Report
+from spkframe.runs.cutting import attributed
+from spkframe.runs.running import PathLike, load_run, run_recipe
+
+APART = (
+    "These runs used other audio or cut it differently, so they are not compared with each other. "
+    "For paired tests, give them one [protocol] and seed, or run them on a given split."
+)
+
+
+def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experiment:
+    """`labels` tell apart systems of the same name. Results on other audio stay apart."""
+    first = experiments[0]
+    if len(experiments) == 1:
+        return first
+    if any(each.costs != first.costs for each in experiments):
+        raise SpkframeError("These runs have different [costs], so minDCF cannot be compared.")
+    if len(set(labels)) < len(labels):
+        labels = [f"{label}#{number}" for number, label in enumerate(labels, 1)]
+    labelled = list(zip(labels, experiments, strict=True))
+    corpora = list(dict.fromkeys(each.corpus for each in experiments))
+    families = Counter(name for each in experiments for name in {r.family for r in each.results})
+    shared = _shared_condition(experiments)
+    audio: dict[str, dict[str, str]] = defaultdict(dict)
+    for label, each in labelled:
+        for result in each.results:
+            audio[shared or result.condition].setdefault(result.audio, label)
+
+    def renamed(result: Result, label: str) -> Result:
+        prefix = f"{label}:" if families[result.family] > 1 else ""
+        condition = shared or result.condition
+        if len(audio[condition]) > 1:
+            condition = f"{condition}, on the audio of {audio[condition][result.audio]}"
+        system, family = prefix + result.system, prefix + result.family
+        return replace(result, system=system, family=family, condition=condition)
+
+    apart = [APART] if any(len(each) > 1 for each in audio.values()) else []
+    return replace(
+        first,
+        title=", ".join(labels),
+        corpus=", ".join(corpora),
+        results=tuple(renamed(r, label) for label, each in labelled for r in each.results),
+        synthetic=any(each.synthetic for each in experiments),
+        notes=tuple(attributed({label: list(each.notes) for label, each in labelled}) + apart),
+        recipe="\n".join(f"# {label!r}\n{each.recipe}" for label, each in labelled),
+    )
+
+
+def _shared_condition(experiments: Sequence[Experiment]) -> str | None:
+    """One name for all, if each has a single condition and they have the same audio."""
+    names = [{result.condition for result in each.results} for each in experiments]
+    named = sorted({name for each in names for name in each} - {"default"})
+    audio = {r.audio for each in experiments for r in each.results}
+    if len(audio) > 1 or len(named) > 1 or any(len(each) > 1 for each in names):
+        return None
+    return named[0] if named else "default"
+
+
+def compare(
+    *recipes_or_runs: PathLike | Report,
+    corpus: PathLike | Corpus | None = None,
+    cache: PathLike | None = None,
+    jobs: int | None = None,
+) -> Report:
+    """One table for several recipes, run folders and reports. `corpus` is for the recipes."""
+    if not recipes_or_runs:
+        raise SpkframeError("There is nothing to compare. Name some recipes or runs.")
+    location = None if corpus is None or isinstance(corpus, Corpus) else str(corpus)
+    # Everything is read and checked before any recipe runs.
+    items = [_report_or_recipe(each, location) for each in recipes_or_runs]
+    if corpus is not None and not any(isinstance(each, Recipe) for each in items):
+        raise SpkframeError("--corpus is for recipes, and these are finished runs. Leave it out.")
+    reports = [
+        each if isinstance(each, Report) else run_recipe(each, corpus, cache=cache, jobs=jobs)
+        for each in items
+    ]
+    labels = [
+        each.experiment.title if isinstance(each, Report) else Path(each).name.removesuffix(".toml")
+        for each in recipes_or_runs
+    ]
+    return Report(merge([report.experiment for report in reports], labels))
+
+
+def _report_or_recipe(item: PathLike | Report, corpus: str | None) -> Report | Recipe:
+    if isinstance(item, Report):
+        return item
+    if Path(item).is_dir() or Path(item).suffix == ".h5":
+        return load_run(item)
+    return load_recipe(item, corpus=corpus)

@@ -1,0 +1,188 @@
+"""A given split: a corpus that says itself what enrols, tests, tunes and is background."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+import numpy as np
+
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.arrays import Rng
+from spkframe.data.corpus import Corpus, Role, Utterance
+from spkframe.data.excerpts import Excerpt, Span, Split
+from spkframe.data.trials import Trials
+from spkframe.engine.shards import seconds
+
+TUNING_SPEAKERS = 40
+MAX_TUNING_GALLERY = 100
+TUNING_STRANGERS = 10
+ENOUGH_ACROSS_SESSIONS = 8
+"""With this many speakers who have several sessions, no other speaker gives target trials."""
+MAX_TUNING_TESTS = 25
+
+
+def given_split(corpus: Corpus, rng: Rng, *, tuning: bool) -> Split:
+    """With `tuning`, speakers from `tune`, or else from the background, are cut for tuning."""
+    roles: dict[Role | None, list[Utterance]] = defaultdict(list)
+    for utterance in corpus.utterances:
+        roles[utterance.role].append(utterance)
+    enrolments, tests = _enrolments(corpus, roles["enroll"]), singly(roles["test"])
+    if not enrolments or not tests:
+        raise SpkframeError(f"{corpus.name}: a given split needs both enrolment and test speech.")
+    if corpus.trials is not None:
+        enrolments = _named(enrolments, corpus.trials.models)
+        tests = _named(tests, corpus.trials.tests)
+    background = singly(roles["background"])
+    notes = [_session_note(enrolments, tests, corpus.trials)]
+    reported = {excerpt.speaker for excerpt in (*enrolments, *tests)}
+    if both := sorted(reported & {excerpt.speaker for excerpt in background}):
+        notes.append(f"These speakers are in the background too, which may flatter: {_few(both)}.")
+    cut = None
+    if tuning:
+        if both := sorted(reported & {each.speaker for each in roles["tune"]}):
+            raise SpkframeError(
+                f"{corpus.name}: the figures may not include tuning speakers, but these are in "
+                f"both: {_few(both)}. Remove them from the tuning speech."
+            )
+        others = [each for each in roles["background"] if each.speaker not in reported]
+        pool = _by_speaker(singly(roles["tune"] or others))
+        # Scores that depend on who else is enrolled tune best among as many others.
+        gallery = min(len(enrolments), MAX_TUNING_GALLERY)
+        if not roles["tune"]:
+            pool = _set_aside(pool, max(TUNING_SPEAKERS, gallery + TUNING_STRANGERS), rng)
+        cut = _tuning_split(pool, background, test_seconds(tests), gallery, rng)
+        if cut is not None and not roles["tune"]:
+            notes.append(f"Tuning used {len(pool)} speakers set aside from the background.")
+    return Split(enrolments, tests, background, cut, corpus.trials, tuple(notes))
+
+
+def test_seconds(tests: Sequence[Excerpt]) -> float:
+    """The usual length of a test."""
+    return median([length for length in map(seconds, tests) if length > 0] or [3.0])
+
+
+def singly(utterances: Iterable[Utterance]) -> tuple[Excerpt, ...]:
+    return tuple(Excerpt(each.name, each.speaker, (Span.of(each),)) for each in utterances)
+
+
+def _named(excerpts: Sequence[Excerpt], names: Sequence[str]) -> tuple[Excerpt, ...]:
+    by_name = {excerpt.name: excerpt for excerpt in excerpts}
+    return tuple(by_name[name] for name in names)
+
+
+def _by_speaker(excerpts: Iterable[Excerpt]) -> dict[str, list[Excerpt]]:
+    groups: dict[str, list[Excerpt]] = defaultdict(list)
+    for excerpt in excerpts:
+        groups[excerpt.speaker].append(excerpt)
+    return groups
+
+
+def _joined(name: str, parts: Sequence[Excerpt]) -> Excerpt:
+    return Excerpt(name, parts[0].speaker, tuple(span for part in parts for span in part.spans))
+
+
+def _enrolments(corpus: Corpus, utterances: Sequence[Utterance]) -> tuple[Excerpt, ...]:
+    singles = singly(utterances)
+    if not corpus.models:
+        return tuple(_joined(name, parts) for name, parts in _by_speaker(singles).items())
+    by_name = {excerpt.name: excerpt for excerpt in singles}
+    return tuple(
+        _joined(model, [by_name[name] for name in names]) for model, names in corpus.models.items()
+    )
+
+
+def _few(names: Sequence[str]) -> str:
+    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")
+
+
+def _session_note(
+    enrolments: Sequence[Excerpt], tests: Sequence[Excerpt], trials: Trials | None
+) -> str:
+    if trials is None or trials.is_matrix:
+        models = _by_speaker(enrolments)
+        targets = [(model, test) for test in tests for model in models.get(test.speaker, ())]
+    else:
+        pairs = np.column_stack([trials.model, trials.test])[trials.target]
+        targets = [(enrolments[model], tests[test]) for model, test in pairs.tolist()]
+    sessions = [
+        ({span.session for span in model.spans}, test.spans[0].session) for model, test in targets
+    ]
+    if any(tested is None or None in enrolled for enrolled, tested in sessions):
+        return "The split does not say whether enrolment and test share a session."
+    if shared := sum(tested in enrolled for enrolled, tested in sessions):
+        return (
+            f"Enrolment and test share a session in {shared:,} of {len(sessions):,} target trials."
+        )
+    return "Enrolment and test come from different sessions."
+
+
+def _sessions(excerpts: Sequence[Excerpt]) -> list[list[Excerpt]]:
+    """Longest first."""
+    groups: dict[str | None, list[Excerpt]] = defaultdict(list)
+    for excerpt in excerpts:
+        groups[excerpt.spans[0].session].append(excerpt)
+    return sorted(groups.values(), key=lambda group: -sum(map(seconds, group)))
+
+
+def _set_aside(pool: dict[str, list[Excerpt]], count: int, rng: Rng) -> dict[str, list[Excerpt]]:
+    """At most half of the speakers, those with several sessions first."""
+    names = list(pool)
+    shuffled = [names[index] for index in rng.permutation(len(names))]
+    ranked = sorted(
+        shuffled, key=lambda name: (len(_sessions(pool[name])) < 2, len(pool[name]) < 2)
+    )
+    return {name: pool[name] for name in ranked[: min(count, len(pool) // 2)]}
+
+
+def _tuning_split(
+    pool: dict[str, list[Excerpt]],
+    background: Sequence[Excerpt],
+    length: float,
+    gallery: int,
+    rng: Rng,
+) -> Split | None:
+    sessions = {speaker: _sessions(excerpts) for speaker, excerpts in pool.items()}
+    # Targets within one session are too easy, and would make thresholds too strict.
+    single = [speaker for speaker, each in sessions.items() if len(each) == 1]
+    across = len(sessions) - len(single)
+    untested = set(single[: max(0, gallery - across)])
+    enrolments, tests = [], []
+    for speaker, (longest, *others) in sessions.items():
+        train, rest = longest, [excerpt for session in others for excerpt in session]
+        if not rest and across < ENOUGH_ACROSS_SESSIONS:
+            train, rest = _halves(longest)
+        elif not rest and speaker not in untested:
+            train, rest = [], longest
+        pieces = [piece for excerpt in rest for piece in _pieces(excerpt, length)]
+        chosen = sorted(rng.permutation(len(pieces))[:MAX_TUNING_TESTS])
+        tests += [pieces[index] for index in chosen]
+        if train:
+            enrolments.append(_joined(speaker, train))
+    if len(enrolments) < 2 or not tests:
+        return None
+    others_only = tuple(excerpt for excerpt in background if excerpt.speaker not in pool)
+    return Split(tuple(enrolments), tuple(tests), others_only)
+
+
+def _halves(excerpts: list[Excerpt]) -> tuple[list[Excerpt], list[Excerpt]]:
+    if len(excerpts) == 1:
+        excerpts = _pieces(excerpts[0], seconds(excerpts[0]) / 2)
+    middle = math.ceil(len(excerpts) / 2)
+    return excerpts[:middle], excerpts[middle:]
+
+
+def _pieces(excerpt: Excerpt, length: float) -> list[Excerpt]:
+    """Pieces of `length` seconds, or the excerpt whole if it is shorter."""
+    span, total = excerpt.spans[0], seconds(excerpt)
+    if total <= length:
+        return [excerpt] if total else []
+    starts = [span.start + index * length for index in range(int(total / length + 1e-6))]
+    return [
+        Excerpt(
+            f"{excerpt.name}-{index}",
+            excerpt.speaker,
+            (Span(span.recording, start, start + length, span.session),),
+        )
+        for index, start in enumerate(starts)
+    ]

@@ -1,0 +1,50 @@
+"""Experiments from Python. The command line calls these same functions."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from spkframe._utils.progress import shown_progress
+from spkframe.corpora import load_corpus
+from spkframe.data.corpus import Corpus
+from spkframe.engine.opening import open_engine
+from spkframe.recipe import Recipe, load_recipe
+from spkframe.report import Report
+from spkframe.runs.experiment import run_experiment
+from spkframe.runs.runfile import read_run
+from spkframe.runs.runfolder import check_writable, score_file, write_run
+
+PathLike: TypeAlias = str | Path
+
+
+def run_recipe(
+    recipe: PathLike | Recipe,
+    corpus: PathLike | Corpus | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    only: Sequence[str] = (),
+    out: PathLike | None = None,
+    cache: PathLike | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Report:
+    """Run a recipe, as `spkframe recipe` does. Files are written only if there is an `out`."""
+    if not isinstance(recipe, Recipe):
+        location = None if corpus is None or isinstance(corpus, Corpus) else str(corpus)
+        recipe = load_recipe(recipe, settings, [only] if isinstance(only, str) else only, location)
+    if out is not None:
+        rows = [(each.name, entry.name) for each in recipe.conditions for entry in each.entries]
+        check_writable(Path(out), [score_file(*row) for row in rows])
+    loaded = corpus if isinstance(corpus, Corpus) else load_corpus(recipe.corpus)
+    with open_engine(recipe.seed, cache, jobs, scheduler) as engine:
+        report = Report(run_experiment(recipe, loaded, engine))
+    if out is not None:
+        with shown_progress() as progress:
+            if removed := write_run(report, Path(out)):
+                progress.say(f"This run replaced one in {out} that also had {', '.join(removed)}.")
+    return report
+
+
+def load_run(folder: PathLike) -> Report:
+    """The results in a run's folder."""
+    return Report(read_run(Path(folder)))

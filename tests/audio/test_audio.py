@@ -1,0 +1,392 @@
+import os
+import pickle
+import socket
+import tracemalloc
+from contextlib import suppress
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+import soundfile
+import soxr
+
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe.audio import AudioArray, AudioFile, Header, Reader, is_audio, reader, sampled
+from spkframe.plugin.registry import Entry, Registry
+
+RATE = 16000
+
+
+def tones(rate=RATE, seconds=2.0):
+    """The same band-limited sound at any rate."""
+    time = np.arange(round(rate * seconds)) / rate
+    carriers = sum(np.sin(2 * np.pi * hz * time) for hz in (211, 467, 1013))
+    return (0.2 * carriers * np.sin(np.pi * time / seconds) ** 2).astype(np.float32)
+
+
+def whole(recording, rate=RATE):
+    [samples] = recording.read([(0, recording.info.seconds)], rate)
+    return samples
+
+
+def snr_db(samples, reference):
+    error = samples[: len(reference)] - reference
+    return 10 * np.log10(np.sum(reference**2) / (np.sum(error**2) + 1e-20))
+
+
+def encode(path, codec, samples, rate=RATE, variable=False, **options):
+    layout = "stereo" if samples.ndim == 2 else "mono"
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream(codec, rate=rate, layout=layout)
+        if variable:
+            stream.codec_context.qscale, stream.codec_context.global_quality = True, 472
+        frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), format="flt", layout=layout)
+        frame.rate, frame.pts = rate, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return path
+
+
+def shortened(path, values, *, ulaw=False, count=None, zero_blocks=0):
+    """A SPHERE file of [sample, channel] values, in shorten's first differences."""
+
+    def rice(number, bits):
+        return "0" * (number >> bits) + "1" + f"{number % 2**bits:0{bits}b}"[:bits]
+
+    def long(number):
+        return rice(number.bit_length(), 2) + rice(number, number.bit_length())
+
+    block = 2**20 if zero_blocks else len(values)
+    bits = "".join(map(long, [8 if ulaw else 5, values.shape[1], block, 0, 0, 0]))
+    for channel in () if zero_blocks else values.T:
+        steps = np.diff(channel, prepend=0).tolist()
+        bits += rice(1, 2) + rice(7, 3)
+        bits += "".join(rice(2 * step if step >= 0 else -2 * step - 1, 8) for step in steps)
+    bits += rice(8, 2) * zero_blocks + rice(4, 2)
+    bits += "0" * (-len(bits) % 32)
+    coding = f"{'ulaw' if ulaw else 'pcm'},embedded-shorten-v2.00"
+    header = (
+        f"NIST_1A\n   1024\nsample_count -i {count or len(values)}\nsample_rate -i 8000\n"
+        f"channel_count -i {values.shape[1]}\nsample_n_bytes -i {1 if ulaw else 2}\n"
+        f"sample_byte_format -s2 01\nsample_coding -s{len(coding)} {coding}\nend_head\n"
+    )
+    path.write_bytes(
+        header.encode().ljust(1024) + b"ajkg\2" + int(bits, 2).to_bytes(len(bits) // 8)
+    )
+    return path
+
+
+SNDFILE = [
+    ("a.wav", "WAV", "PCM_U8", 8000, 25, True),
+    ("a.wav", "WAV", "PCM_16", 16000, 70, True),
+    ("a.WAV", "WAVEX", "PCM_24", 44100, 70, True),
+    ("a.wav", "WAV", "PCM_32", 96000, 70, True),
+    ("a.wav", "WAV", "FLOAT", 22050, 70, True),
+    ("a.wav", "WAV", "ULAW", 8000, 30, True),
+    ("a.wav", "WAV", "ALAW", 8000, 30, True),
+    ("a.wav", "WAV", "GSM610", 8000, 10, False),
+    ("a.rf64", "RF64", "PCM_16", 16000, 70, True),
+    ("a.w64", "W64", "PCM_16", 16000, 70, True),
+    ("a.flac", "FLAC", "PCM_16", 48000, 70, True),
+    ("a.mp3", "MP3", None, 44100, 20, False),
+    ("a.ogg", "OGG", "VORBIS", 32000, 20, False),
+    ("a.opus", "OGG", "OPUS", 48000, 20, False),
+    ("a.aiff", "AIFF", "PCM_16", 11025, 70, True),
+    ("a.au", "AU", "PCM_16", 16000, 70, True),
+    ("a.sph", "NIST", "ULAW", 8000, 30, True),
+    ("SA1.WAV", "NIST", "PCM_16", 16000, 70, True),
+]
+PYAV = [
+    ("a.m4a", "aac", {"movflags": "faststart"}),
+    ("a.webm", "libopus", {}),
+    ("a.mka", "flac", {}),
+]
+
+
+@pytest.mark.parametrize(("name", "kind", "subtype", "rate", "least_db", "seekable"), SNDFILE)
+def test_every_format_gives_the_same_sound(tmp_path, name, kind, subtype, rate, least_db, seekable):
+    path = tmp_path / name
+    soundfile.write(path, tones(rate), rate, subtype, format=kind)
+    recording = AudioFile(path)
+    assert (recording.info.rate, recording.seekable) == (rate, seekable)
+    assert recording.info.seconds == pytest.approx(2, abs=0.05)
+    assert whole(recording).dtype == np.float32
+    assert snr_db(whole(recording), tones()) > least_db
+
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 7 // 10])
+    with pytest.raises(AudioError, match=f"{name}: .*truncated"):
+        whole(AudioFile(path))
+
+
+@pytest.mark.parametrize(("name", "codec", "options"), PYAV)
+def test_containers_give_the_same_sound_and_either_side(tmp_path, name, codec, options):
+    sides = np.stack([np.zeros(96000, np.float32), tones(48000)], axis=1)
+    path = encode(tmp_path / name, codec, sides, 48000, **options)
+    assert snr_db(whole(AudioFile(path, 1)), tones()) > 15
+    assert np.abs(whole(AudioFile(path, 0))).max() < 0.05
+
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 7 // 10])
+    with pytest.raises(AudioError, match="truncated"):
+        whole(AudioFile(path))
+
+
+@pytest.mark.parametrize("loud_first", [True, False])
+def test_an_mp3_without_an_index_is_read_to_its_end(tmp_path, loud_first):
+    halves = [np.random.default_rng(0).normal(0, 0.2, RATE), np.zeros(4 * RATE)]
+    samples = np.concatenate(halves if loud_first else halves[::-1]).astype(np.float32)
+    path = encode(tmp_path / "a.mp3", "libmp3lame", samples, variable=True, write_xing="0")
+    assert len(whole(AudioFile(path))) / RATE == pytest.approx(5, abs=0.15)
+
+
+def test_files_that_do_not_state_their_length_are_measured(tmp_path):
+    live = encode(tmp_path / "a.webm", "libopus", tones(48000), 48000, live="1")
+    soundfile.write(flac := tmp_path / "a.flac", tones(), RATE)
+    content = bytearray(flac.read_bytes())
+    content[22:26] = bytes(4)
+    flac.write_bytes(content)
+    for path in (live, flac):
+        assert snr_db(whole(AudioFile(path)), tones()) > 15
+
+
+@pytest.mark.parametrize(
+    ("riff", "data"), [(2**32 - 1, 2**32 - 1), (0x7FFFF024, 0x7FFFF000), (0, 0), (36, 0)]
+)
+def test_a_streamed_wav_is_not_truncated(tmp_path, riff, data):
+    soundfile.write(path := tmp_path / "a.wav", tones(), RATE)
+    content = bytearray(path.read_bytes())
+    content[4:8], content[40:44] = riff.to_bytes(4, "little"), data.to_bytes(4, "little")
+    path.write_bytes(content)
+    assert snr_db(whole(AudioFile(path)), tones()) > 70
+
+
+def test_shorten_is_exact_and_has_sides(tmp_path):
+    values = np.random.default_rng(0).integers(-100, 100, (900, 2))
+    path = shortened(tmp_path / "a.sph", values)
+    assert not AudioFile(path).seekable
+    assert np.array_equal(whole(AudioFile(path, 1), 8000), values[:, 1] / 32768)
+
+    codes = np.where(values >= 0, 255 - values, 128 + values).astype(np.uint8)
+    (raw := tmp_path / "codes.raw").write_bytes(codes.tobytes())
+    expected = soundfile.read(raw, channels=2, samplerate=8000, subtype="ULAW")[0]
+    path = shortened(tmp_path / "b.sph", values, ulaw=True)
+    assert np.array_equal(whole(AudioFile(path, 0), 8000), expected[:, 0])
+
+    path.write_bytes(path.read_bytes()[:1500])
+    with pytest.raises(AudioError, match="truncated"):
+        whole(AudioFile(path))
+
+
+def test_shorten_is_limited_whatever_its_header_says(tmp_path, monkeypatch):
+    monkeypatch.setattr("spkframe_audio.sphere.MAX_SHORTEN_SAMPLES", 2**20)
+    values = np.zeros((900, 1), int)
+    with pytest.raises(AudioError, match="limit for shorten"):
+        _ = AudioFile(shortened(tmp_path / "a.sph", values, count=2**21)).info
+    with pytest.raises(AudioError, match="maximum decoded length"):
+        whole(AudioFile(shortened(tmp_path / "a.sph", values, zero_blocks=3)))
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.ogg"])
+@pytest.mark.parametrize(("rate", "channels"), [(16000, 1), (44100, 1), (11025, 2)])
+def test_any_interval_is_that_part_of_the_whole(tmp_path, name, rate, channels):
+    rng = np.random.default_rng(0)
+    soundfile.write(path := tmp_path / name, rng.normal(0, 0.1, (9 * rate, channels)), rate)
+    expected = soundfile.read(path, always_2d=True, dtype="float32")[0].mean(axis=1)
+    expected = expected if rate == RATE else soxr.resample(expected, rate, RATE)
+    intervals = [(0.013, 1.5), (0.5, 0.7), (0.6, 0.6), (5.0001, 6.33), (8.9, 12), (10, 11)]
+    parts = AudioFile(path).read(intervals, RATE)
+    for (start, end), part in zip(intervals, parts, strict=True):
+        np.testing.assert_allclose(
+            part, expected[round(start * RATE) : round(end * RATE)], atol=1e-5
+        )
+
+
+@pytest.mark.parametrize(
+    ("gains", "gain"),
+    [((1, 1), 1), ((1, -1), 1), ((0, 1), 0.5), ((1, -0.8), 0.9), ((0, 1, -1), 2 / 3)],
+)
+def test_mixing_never_cancels_speech(gains, gain):
+    mixed = whole(AudioArray(np.outer(tones(), gains), RATE))
+    np.testing.assert_allclose(mixed, gain * tones(), atol=1e-6)
+
+
+def test_inverted_channels_are_seen_through_an_offset():
+    assert (
+        whole(AudioArray(np.outer(tones(), [0.1, -0.1]) + 0.4, RATE)).std() > 0.09 * tones().std()
+    )
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        np.array([-16384, 0, 8192], np.int16),
+        np.array([-(2**30), 0, 2**29], np.int32),
+        np.array([64, 128, 160], np.uint8),
+        [-16384, 0, 8192],
+        np.array([[-0.5, 0, 0.25]]),
+        np.array([[-0.5], [0], [0.25]]),
+    ],
+)
+def test_arrays_are_scaled(samples):
+    assert whole(AudioArray(samples, RATE)).tolist() == [-0.5, 0, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("samples", "rate", "cause"),
+    [
+        ([], RATE, "empty"),
+        ([0.0, np.nan], RATE, "NaN"),
+        ([0.0, 1e300], RATE, "infinite"),
+        (["a"], RATE, "real numbers"),
+        ([0.0], 16, "sample rate"),
+        ([0.0], 16000.5, "whole number"),
+    ],
+)
+def test_a_bad_array_names_its_cause(samples, rate, cause):
+    with pytest.raises(AudioError, match=cause):
+        whole(AudioArray(samples, rate))
+
+
+@pytest.mark.parametrize("suffix", [".wav", ".flac", ".mp3", ".opus", ".m4a", ".webm", ".sph"])
+def test_what_is_not_audio_names_its_cause(put, suffix, capfd):
+    for content, cause in [(b"", "empty"), (b"<html>Not found</html>\n" * 99, "not audio")]:
+        with pytest.raises(AudioError, match=f"a{suffix}: {cause}"):
+            whole(AudioFile(put(f"a{suffix}", content)))
+    assert capfd.readouterr().err == ""
+
+
+def test_other_unusable_files_name_their_cause(tmp_path, put):
+    soundfile.write(tmp_path / "none.wav", np.zeros(0), RATE)
+    soundfile.write(tmp_path / "nan.wav", np.append(tones(), np.nan), RATE, "FLOAT")
+    soundfile.write(tmp_path / "mp3.wav", tones(), RATE, format="MP3")
+    soundfile.write(tmp_path / "1.ogg", tones(), RATE)
+    chained = (tmp_path / "1.ogg").read_bytes()
+    put("2.ogg", chained + encode(tmp_path / "1.opus", "libopus", tones()).read_bytes())
+    put("a.txt", "words")
+    os.mkfifo(tmp_path / "pipe.wav")
+    causes = {
+        "none.wav": "no samples",
+        "nan.wav": "NaN",
+        "mp3.wav": "suffix .mp3",
+        "2.ogg": "several Ogg streams",
+        "a.txt": "not audio",
+        "pipe.wav": "a pipe",
+        "gone.wav": "no such file",
+        "a\0.wav": "no such file",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(AudioError, match=cause):
+            whole(AudioFile(tmp_path / name))
+    with pytest.raises(AudioError, match="no such channel"):
+        whole(AudioFile(tmp_path / "1.ogg", 1))
+
+
+def test_damaged_files_give_samples_or_an_audio_error(tmp_path):
+    rng, sound = np.random.default_rng(0), tones(seconds=0.3)
+    paths = [encode(tmp_path / name, codec, sound, **options) for name, codec, options in PYAV]
+    paths.append(shortened(tmp_path / "b.sph", rng.integers(-99, 99, (300, 2))))
+    for name in ("a.wav", "a.flac", "a.mp3", "a.ogg", "a.aiff"):
+        soundfile.write(tmp_path / name, sound, RATE)
+        paths.append(tmp_path / name)
+    for path in paths:
+        content = np.frombuffer(path.read_bytes(), np.uint8)
+        for reach in (50, 200, len(content)) * 6:
+            damaged = content.copy()
+            damaged[rng.integers(0, reach, 3)] = rng.integers(0, 256, 3)
+            path.write_bytes(damaged.tobytes())
+            with suppress(AudioError):
+                [samples] = AudioFile(path).read([(0, 1)], RATE)
+                assert np.isfinite(samples).all()
+
+
+def test_a_long_recording_is_refused_from_its_header(tmp_path):
+    soundfile.write(path := tmp_path / "a.flac", tones(), RATE)
+    content = bytearray(path.read_bytes())
+    content[22:26] = (7 * 3600 * RATE).to_bytes(4)
+    path.write_bytes(content)
+    with pytest.raises(AudioError, match="limit of 6 hours"):
+        _ = AudioFile(path).info
+
+
+def test_the_limit_holds_when_a_header_is_silent_or_lies(tmp_path, monkeypatch):
+    live = encode(tmp_path / "a.webm", "libopus", tones(), live="1")
+    lying = AudioFile(encode(tmp_path / "a.m4a", "aac", tones()))
+    monkeypatch.setattr("spkframe_audio.containers._seconds", lambda *_: 0.5)
+    assert lying.info.seconds == 0.5
+    monkeypatch.undo()
+    monkeypatch.setattr(sampled, "MAX_HOURS", 1 / 3600)
+    with pytest.raises(AudioError, match="longer than the limit"):
+        _ = AudioFile(live).info
+    assert [len(part) for part in lying.read([(0, 5)], RATE)] == [RATE // 2]
+
+
+def test_memory_follows_the_interval_and_not_the_recording(tmp_path):
+    with soundfile.SoundFile(path := tmp_path / "a.flac", "w", 8000, 2) as file:
+        for _ in range(20):
+            file.write(np.zeros((60 * 8000, 2), np.int16))
+    tracemalloc.start()
+    total = sum(map(len, AudioFile(path).read([(at, at + 10) for at in range(0, 1200, 10)], RATE)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert total == 1200 * RATE
+    assert peak < 8e6 < 4 * total / 8
+
+
+@pytest.mark.parametrize("suffix", [".m4a", ".webm", ".mp3", ".wav"])
+def test_a_playlist_opens_no_other_file_and_no_url(tmp_path, put, suffix, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    encode(tmp_path / "other.aac", "aac", tones())
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/other.aac"
+        for target in ("other.aac", url):
+            hls = f"#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\n{target}\n#EXT-X-ENDLIST\n"
+            for playlist in (f"ffconcat version 1.0\nfile {target}\n", hls):
+                with pytest.raises(AudioError, match="not audio"):
+                    whole(AudioFile(put(f"a{suffix}", playlist)))
+        with pytest.raises(AudioError, match="no such file"):
+            whole(AudioFile(url))
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_the_digest_follows_content_and_side_but_not_place(make, monkeypatch):
+    root = make("a.sph", "b.wav", "c.wav")
+    monkeypatch.chdir(root)
+    before = AudioFile("b.wav").digest
+    Path("b.wav").rename("é 話.wav")
+    moved = pickle.loads(pickle.dumps(AudioFile("é 話.wav")))
+    monkeypatch.chdir(root.parent)
+    assert moved == AudioFile(root / "é 話.wav")
+    assert moved.digest == before == AudioFile(moved.path, 0).digest
+    others = [
+        AudioFile(root / "c.wav"),
+        *(AudioFile(root / "a.sph", side) for side in (None, 0, 1)),
+    ]
+    assert len({before, *(each.digest for each in others)}) == 5
+
+
+def test_audio_is_known_by_its_suffix():
+    assert all(map(is_audio, ["a.WAV", "a b.Flac", Path("x/a.m4a")]))
+    assert not any(map(is_audio, ["._a.wav", ".DS_Store", "a.trans.txt", "wav"]))
+
+
+def test_two_readers_for_one_suffix_are_an_error(monkeypatch):
+    class First(Reader):
+        name, suffixes = "first", (".xyz",)
+
+        def header(self, file):
+            return Header(1, RATE, 1, True)
+
+        def decode(self, file, start, stop):
+            yield np.zeros((1, 1), np.float32)
+
+    class Second(First):
+        name, suffixes = "second", (".XYZ",)
+
+    plugins = Registry()
+    monkeypatch.setattr(reader, "registry", lambda: plugins)
+    plugins.entries["first"] = Entry(First, "one")
+    assert is_audio("a.xyz")
+    plugins.entries["second"] = Entry(Second, "two")
+    with pytest.raises(SpkframeError, match="'first' and 'second' both take"):
+        is_audio("a.xyz")

@@ -1,0 +1,246 @@
+import json
+import shutil
+import sys
+from dataclasses import dataclass
+from types import ModuleType
+
+import numpy as np
+import pytest
+
+import spkframe
+from core_support import RECIPE, assert_same_scores, cli, scores_of, write_recipe, write_voice
+from spkframe.corpora import load_corpus
+from spkframe.engine import shards
+from spkframe.plugin import Excerpt, FrameFilter, ScoreNormalizer, Span
+from spkframe.plugin.registry import registry
+from spkframe.testing.fixtures import ToyVoice
+
+EVERYTHING = {"features": 12, "models": 4, "tests": 8}
+
+
+@pytest.fixture
+def small_shards(monkeypatch):
+    monkeypatch.setattr(shards, "MEAN_SECONDS", 0.5)
+
+
+def test_shared_work_is_done_once_and_a_second_run_does_none(run, work):
+    first = run()
+    assert work == EVERYTHING
+    assert_same_scores(run(), first)
+    assert work == EVERYTHING
+
+
+def test_a_changed_setting_recomputes_what_follows_it(run, work):
+    run()
+    for settings, expected in [
+        ({"top_n.n": 2}, {}),
+        ({"likelihood.segment_frames": 5}, {"tests": 8}),
+        ({"gmm.components": 3}, {"models": 4, "tests": 8}),
+        ({"frontend": ["mfcc", "speech", "cmn"]}, {"models": 4, "tests": 8}),
+        ({"mfcc.coefficients": 8}, EVERYTHING),
+        ({"seed": 1}, EVERYTHING),
+    ]:
+        work.clear()
+        run(settings=settings)
+        assert work == expected, settings
+
+
+def test_a_changed_recording_recomputes_what_depends_on_it(
+    run, work, split, tmp_path, small_shards
+):
+    run()
+    work.clear()
+    write_voice(split / "test/s1/t0.wav", 2, 9, 1.0)
+    changed = run()
+    assert work == {"features": 1, "tests": 1}
+    assert_same_scores(changed, run(cache=tmp_path / "fresh"))
+    work.clear()
+    write_voice(split / "enroll/s1/0.wav", 3, 9, 2.0)
+    run()
+    assert work == {"features": 1, "models": 1, "tests": 8}
+
+
+def test_a_moved_corpus_is_not_recomputed(run, work, split, tmp_path):
+    first = run()
+    assert_same_scores(run(corpus=shutil.move(split, tmp_path / "moved")), first)
+    assert work == EVERYTHING
+
+
+def test_a_new_excerpt_changes_only_its_own_shard():
+    excerpts = [Excerpt(str(n), "a", (Span(ToyVoice(0, n, 30.0)),)) for n in range(200)]
+    before = {each.key for each in shards.shard(excerpts[:50] + excerpts[51:])}
+    assert len(before) > 20
+    assert len({each.key for each in shards.shard(excerpts)} - before) <= 2
+
+
+def test_a_sweep_over_the_share_kept_scores_once(run, work):
+    report = run(RECIPE + 'blocks = ["best_other", "prune"]\nsweep.prune.share = [0.2, 0.5, 1.0]')
+    assert len({scores.tobytes() for scores in scores_of(report).values()}) == 4
+    assert work == EVERYTHING
+
+
+def test_scores_depend_on_the_seed_but_not_on_jobs(run, tmp_path, small_shards):
+    settings = {"frontend": ["mfcc", "random_frames"], "random_frames.count": 50}
+    one = run(settings=settings, jobs=1)
+    assert_same_scores(one, run(settings=settings, jobs=3, cache=tmp_path / "other"))
+    reseeded = run(settings=settings | {"seed": 1})
+    assert not np.array_equal(*(scores_of(each)["default", "plain"] for each in (one, reseeded)))
+
+
+def test_damaged_entries_are_recomputed(run, tmp_path):
+    first = run()
+    for index, path in enumerate(sorted((tmp_path / "cache").rglob("*.h5"))):
+        content = path.read_bytes()
+        path.write_bytes([b"", content[:-9], content[:-9] + b"x" * 9][index % 3])
+    assert_same_scores(run(), first)
+
+
+def test_an_interrupted_run_resumes(run, work, monkeypatch, small_shards):
+    from spkframe.engine.blocks import BlockScorer
+
+    counted = BlockScorer.__call__
+
+    def interrupted(self, tests):
+        if work["tests"] == 5:
+            raise KeyboardInterrupt
+        return counted(self, tests)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(BlockScorer, "__call__", interrupted)
+        run(jobs=1)
+    run()
+    assert work == EVERYTHING
+
+
+@dataclass(frozen=True)
+class CountSpeakers(FrameFilter):
+    name = "count_speakers"
+
+    def learns_from(self):
+        return {"background"}
+
+    def fit(self, training):
+        return {"count": np.array(len({example.speaker for example in training.background}))}
+
+    def apply(self, frames, rng):
+        return frames
+
+    def facts(self, channels):
+        return {"speakers": int(self.state["count"])}
+
+
+def test_relabelled_background_is_learned_again(run, split, register):
+    register(CountSpeakers)
+    settings = {"frontend": ["mfcc", "count_speakers"]}
+    assert run(settings=settings).experiment.results[0].facts["speakers"] == 6
+    (split / "background/b105/1").rename(split / "background/b105/1b")
+    (split / "background/b106").mkdir()
+    (split / "background/b105/1b").rename(split / "background/b106/1")
+    assert run(settings=settings).experiment.results[0].facts["speakers"] == 7
+
+
+PLUGIN = """
+from dataclasses import dataclass
+from spkframe.plugin import Model
+from spkframe.plugin import hookimpl
+from neighbour import BASE
+
+@dataclass(frozen=True)
+class Constant(Model):
+    name = "constant"
+    def enroll(self, frames, rng):
+        return {}
+    def log_likelihood(self, speaker, values):
+        return values[:, 0] * 0 + BASE + 1
+
+@hookimpl
+def register_models():
+    return [Constant]
+"""
+
+
+def test_editing_a_plugin_or_what_it_imports_is_never_stale(tmp_path, split):
+    recipe = write_recipe(tmp_path, '[systems.a]\nfrontend = ["mfcc"]\nmodel = "constant"')
+    for source, base, expected in [
+        (PLUGIN, 0, 1),
+        (PLUGIN.replace("+ 1", "+ 2"), 0, 2),
+        (PLUGIN, 10, 11),
+    ]:
+        (tmp_path / "mine.py").write_text(source)
+        (tmp_path / "neighbour.py").write_text(f"BASE = {base}")
+        arguments = ("--plugin", "mine.py", "--corpus", split, "--out", "run")
+        result = cli("recipe", recipe, *arguments, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+        assert float((tmp_path / "run/scores/default/a.txt").read_text().split()[2]) == expected
+
+
+def test_the_cache_is_sized_trimmed_and_cleared_without_touching_other_files(run, tmp_path):
+    run()
+    cache = tmp_path / "cache"
+    mine = [cache / "notes.txt", next(cache.glob("features/*")) / "mine.h5"]
+    for path in mine:
+        path.write_text("mine")
+    total = sum(json.loads(cli("cache", "--cache", cache, "--json").stdout)["bytes"].values())
+    assert total == sum(path.stat().st_size for path in cache.rglob("*.h5")) - 4
+    assert 0 < spkframe.clear_cache(cache, keep_bytes=total - 1) < total
+    assert cli("cache", "--cache", cache, "--clear").returncode == 0
+    assert sorted(path for path in cache.rglob("*") if path.is_file()) == sorted(mine)
+
+
+@pytest.mark.parametrize("reloaded", [True, False])
+def test_a_plugin_edited_while_python_runs_is_never_stale(run, tmp_path, monkeypatch, reloaded):
+    monkeypatch.setattr(registry(), "entries", dict(registry().entries))
+    plugin, source = tmp_path / "live.py", PLUGIN.replace("from neighbour import BASE", "")
+
+    def score():
+        return run(settings={"model": "constant"}).experiment.results[0].scores[0, 0]
+
+    plugin.write_text(source.replace("BASE", "0"))
+    spkframe.load_plugin(plugin)
+    assert score() == 1
+    plugin.write_text(source.replace("BASE", "5"))
+    if not reloaded:
+        assert score() == 1
+    spkframe.load_plugin(plugin)
+    assert score() == 6
+
+
+def test_a_step_defined_again_in_a_notebook_is_never_stale(run, monkeypatch):
+    monkeypatch.setattr(registry(), "entries", dict(registry().entries))
+    monkeypatch.setitem(sys.modules, "notebook", ModuleType("notebook"))
+    cell = PLUGIN.replace("from neighbour import BASE", "").replace("BASE", "base")
+    for base in (0, 5):
+        exec(f"base = {base}\n{cell}", vars(sys.modules["notebook"]))
+        spkframe.register_step(sys.modules["notebook"].Constant)
+        assert run(settings={"model": "constant"}).experiment.results[0].scores[0, 0] == base + 1
+
+
+def test_a_file_that_was_briefly_away_is_not_remembered_as_bad(run, split):
+    corpus = load_corpus(split)
+    assert all(each.recording.digest for each in corpus.utterances)
+    (split / "test/s0").rename(split / "away")
+    with pytest.raises(spkframe.SpkframeError, match="Run it again to resume"):
+        run(corpus=corpus)
+    (split / "away").rename(split / "test/s0")
+    assert not run().experiment.results[0].failures
+
+
+@dataclass(frozen=True)
+class ModelSize(ScoreNormalizer):
+    name = "model_size"
+
+    def learns_from(self):
+        return {"background"}
+
+    def fit(self, training):
+        return {"size": np.array(training.rest.model.components)}
+
+    def apply(self, scores):
+        return scores.values * 0 + self.state["size"]
+
+
+def test_a_step_that_looks_at_the_model_is_fitted_again_with_it(run, register):
+    register(ModelSize)
+    for size in (1, 3):
+        report = run(settings={"normalizers": ["model_size"], "gmm.components": size})
+        assert (report.experiment.results[0].scores == size).all()

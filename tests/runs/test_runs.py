@@ -1,0 +1,198 @@
+"""Run folders, and the commands that write and read them."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pytest
+
+import spkframe
+from core_support import (
+    RECIPE,
+    assert_same_scores,
+    cli,
+    command,
+    scores_of,
+    write_recipe,
+    write_voice,
+)
+from spkframe import SpkframeError
+
+KILLS = int(os.environ.get("SPKFRAME_KILLS", "3"))
+METRICS = ("id_error", "eer", "min_dcf")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_run_folder_holds_all_that_it_takes_to_check_and_repeat_it(tmp_path, split):
+    result = cli("recipe", write_recipe(tmp_path), "--corpus", split, "--json", cwd=tmp_path)
+    rows = json.loads(result.stdout)["results"]
+    (out,) = (tmp_path / "runs").iterdir()
+    assert json.loads((out / "metrics.json").read_text())["results"] == rows
+    assert "numpy" in json.loads((out / "versions.json").read_text())
+    assert (out / "report.html").exists() and list(out.glob("plots/*.png"))
+
+    again = cli("evaluate", out / "scores/default/plain.txt", out / "trials/default.txt", "--json")
+    assert [json.loads(again.stdout)[m] for m in METRICS] == [rows[0][m] for m in METRICS]
+    stored = spkframe.load_run(out)
+    assert stored.as_dict()["results"] == rows
+    assert_same_scores(spkframe.run_recipe(out / "recipe.toml", cache=tmp_path / "new"), stored)
+
+
+def test_a_run_stored_by_version_0_1_opens():
+    report = spkframe.load_run(Path(__file__).with_name("stored") / "run-format-1.h5")
+    expected = json.loads((Path(__file__).with_name("stored") / "run-format-1.json").read_text())
+    assert report.experiment.synthetic and report.experiment.results[-1].charts
+    for row, before in zip(report.rows, expected, strict=True):
+        assert [row.system, *(getattr(row, name) for name in METRICS)] == pytest.approx(before)
+
+
+def test_compare_pairs_runs_and_recipes(run, tmp_path, split):
+    run(out=tmp_path / "first", settings={"gmm.components": 1}, only=["plain"])
+    other = write_recipe(tmp_path, RECIPE + "[conditions.1s]", "other.toml")
+    result = cli("compare", tmp_path / "first", other, "--corpus", split, "--json")
+    rows = json.loads(result.stdout)["results"]
+    assert [(row["system"], row["condition"]) for row in rows] == [
+        ("first:plain", "1s"),
+        ("other:plain", "1s"),
+        ("normalised", "1s"),
+    ]
+
+
+def test_compare_keeps_runs_on_other_audio_apart(run, split):
+    first = run(only=["plain"])
+    write_voice(split / "test/s0/t0.wav", 0, 9, 1.0)
+    rows = spkframe.compare(first, run(only=["plain"])).rows
+    assert len({row.condition for row in rows}) == 2
+
+
+def test_out_never_replaces_other_files(run, work, tmp_path):
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / "report.html").write_text("my own")
+    with pytest.raises(SpkframeError, match=r"report\.html: spkframe did not write"):
+        run(out=out)
+    assert not work and contents(out) == {out / "report.html": b"my own"}
+
+    (out / "report.html").rename(out / "notes.html")
+    run(out=out)
+    run(out=out, only=["plain"])
+    assert [path.name for path in out.glob("scores/*/*")] == ["plain.txt"]
+    assert (out / "notes.html").read_text() == "my own"
+
+    (out / "table.csv").write_text("edited")
+    before = contents(out)
+    with pytest.raises(SpkframeError, match=r"table\.csv"):
+        run(out=out)
+    assert contents(out) == before
+
+
+def test_a_run_from_someone_else_cannot_claim_outside_files(run, tmp_path):
+    from spkframe._utils.hashing import file_digest
+
+    victim = tmp_path / "victim.txt"
+    victim.write_text("mine")
+    (tmp_path / "out/.spkframe").mkdir(parents=True)
+    (tmp_path / "out/link").symlink_to(tmp_path)
+    claims = dict.fromkeys(
+        ["../victim.txt", str(victim), "link/victim.txt"], (file_digest(victim),)
+    )
+    (tmp_path / "out/.spkframe/files.json").write_text(json.dumps(claims))
+    run(out=tmp_path / "out")
+    assert victim.read_text() == "mine"
+
+
+def test_names_stay_text(run, split, tmp_path):
+    names = ["a/b", "..", "[bold]x", "<script>", "=1+1", "two words 100%", "é" * 200]
+    (split / "enroll/s0").rename(split / "enroll/Zoë 007%")
+    text = RECIPE + "".join(f'[systems."{name}"]\n' for name in names) + '[conditions.".."]'
+    out = tmp_path / "deep/out"
+    report = run(text, out=out)
+    assert list((tmp_path / "deep").iterdir()) == [out]
+    files = list(out.glob("scores/%2E%2E/*.txt"))
+    assert len(files) == len(names) + 2
+    assert set(names[:-1]) < {unquote(path.name.removesuffix(".txt")) for path in files}
+    assert "Zoë%20007%25" in {line.split()[0] for line in files[0].read_text().splitlines()}
+    assert scores_of(spkframe.load_run(out)).keys() == scores_of(report).keys()
+
+
+@pytest.fixture
+def slow_run(tmp_path, split):
+    arguments = ("--corpus", split, "--out", tmp_path / "out", "--cache", tmp_path / "cache")
+    recipe = write_recipe(tmp_path, RECIPE + "sweep.mfcc.coefficients = [4, 6, 8, 10]")
+    return ("recipe", recipe, *arguments)
+
+
+def test_a_kill_at_any_moment_damages_nothing(slow_run, tmp_path):
+    started = time.monotonic()
+    assert cli(*slow_run).returncode == 0
+    duration, first = time.monotonic() - started, spkframe.load_run(tmp_path / "out")
+    for moment in np.random.default_rng(0).uniform(0.2, 1.0, KILLS):
+        spkframe.clear_cache(tmp_path / "cache", keep_bytes=100_000)
+        with subprocess.Popen(command(*slow_run), stdout=subprocess.DEVNULL) as process:
+            time.sleep(moment * duration)
+            process.kill()
+        assert_same_scores(spkframe.load_run(tmp_path / "out"), first)
+    assert cli(*slow_run).returncode == 0
+    assert_same_scores(spkframe.load_run(tmp_path / "out"), first)
+
+
+def test_two_processes_share_a_cache_and_a_folder(slow_run, tmp_path):
+    processes = [subprocess.Popen(command(*slow_run), stdout=subprocess.DEVNULL) for _ in range(2)]
+    assert [process.wait() for process in processes] == [0, 0]
+    fresh = spkframe.run_recipe(tmp_path / "out/recipe.toml", cache=tmp_path / "fresh")
+    assert_same_scores(spkframe.load_run(tmp_path / "out"), fresh)
+
+
+def test_a_full_disk_gets_a_message_and_keeps_the_earlier_run(run, slow_run, tmp_path):
+    run(out=tmp_path / "out")
+    before = contents(tmp_path / "out")
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    for extra in (["--set", "seed=1"], []):  # Full while caching, then while writing the run.
+        result = cli(*slow_run, *extra, preexec_fn=limit)
+        assert result.returncode == 1 and "Free some space" in result.stderr
+        assert "Traceback" not in result.stderr and contents(tmp_path / "out") == before
+    assert not list(tmp_path.rglob("*partial"))
+
+
+def test_ctrl_c_stops_without_a_traceback(slow_run, tmp_path):
+    with subprocess.Popen(command(*slow_run), stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not list(tmp_path.glob("cache/*/*/*.h5")):
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode != 0 and not list(tmp_path.rglob("*partial"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["recipe", "vqgmm_nist", "--set", "seed"], "expected KEY=VALUE"),
+        (["recipe", "vqgmm_nist", "--corpus", "nowhere"], "nowhere"),
+        (["recipe", "vqgmm_nist", "--plugin", "absent.py"], "absent.py"),
+        (["compare", "."], "not a run's folder"),
+        (["evaluate", "absent.txt", "absent.txt"], "absent.txt"),
+        (["plugins", "gmn"], "Did you mean"),
+    ],
+)
+def test_a_mistake_gets_one_message(arguments, cause, tmp_path):
+    result = cli(*arguments, cwd=tmp_path)
+    assert result.returncode == 1 and result.stdout == ""
+    assert cause in result.stderr and result.stderr.count("\n") == 1
+
+
+def test_help_imports_no_numerical_library():
+    code = "import sys, spkframe.cli; print({'numpy', 'h5py', 'rich'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -1,0 +1,93 @@
+"""Every built-in step keeps the contract, and the suite catches steps that do not."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from spkframe.plugin import BlockSelector, FrameFilter, ScoreNormalizer, Step
+from spkframe.plugin.registry import registry
+from spkframe.recipe.builder import Builder
+from spkframe.recipe.layers import Setting, flatten
+from spkframe.testing import ConformanceError, check_step
+from spkframe.testing.fixtures import PlainModel
+
+# Small sizes, and the options that have no default.
+OPTIONS = {
+    "gmm": {"components": 4},
+    "vqgmm": {"cells": 2, "components": 2},
+    "subbands": {"model": "gmm", "width": 8},
+    "pruned_training": {"model": "mgm"},
+    "ascendant": {"most": 3},
+}
+NEIGHBOURS = {
+    "cosine": {"model": "centroid"},
+    "cohort_cosine": {"model": "centroid"},
+    "plda": {"model": "centroid"},
+    "symmetric": {"model": "mgm"},
+    "asymmetric": {"model": "mgm"},
+}
+# It needs a model file, so it is checked where the tests build one.
+ELSEWHERE = {"onnx"}
+
+
+def build(name):
+    if isinstance(name, list):
+        return [build(each) for each in name]
+    settings = dict(flatten((), Setting(OPTIONS, "test", Path())))
+    return Builder(settings).step(Setting(name, "test", Path()), Step)
+
+
+@pytest.mark.parametrize("name", sorted(set(registry().subclasses(Step)) - ELSEWHERE))
+def test_built_in_steps_conform(name):
+    check_step(build(name), **{key: build(each) for key, each in NEIGHBOURS.get(name, {}).items()})
+
+
+def faulty(base, **methods):
+    members = {"name": "faulty", "__doc__": "A step with a fault.", **methods}
+    return dataclass(frozen=True)(type("Faulty", (base,), members))()
+
+
+def in_place(self, frames, rng):
+    frames.values[:] *= 2
+    return frames
+
+
+def unseeded(self, frames, rng):
+    return frames.with_values(frames.values + np.random.default_rng().random())
+
+
+def divides_by_spread(self, frames, rng):
+    with np.errstate(all="ignore"):
+        return frames.with_values(frames.values / frames.values.std(axis=0))
+
+
+def distance(self, speaker, values):
+    return np.linalg.norm(values - speaker["mean"], axis=1)
+
+
+def relative_to_batch(self, speakers):
+    def score(values):
+        scores = -np.stack([distance(self, each, values) for each in speakers])
+        return scores - scores.mean(axis=0)
+
+    return score
+
+
+@pytest.mark.parametrize(
+    ("step", "rule"),
+    [
+        (faulty(FrameFilter, apply=in_place), "input left unchanged"),
+        (faulty(FrameFilter, apply=unseeded), "same input and rng"),
+        (faulty(FrameFilter, apply=divides_by_spread), "silence gives finite"),
+        (faulty(PlainModel, log_likelihood=distance), "higher is better"),
+        (faulty(PlainModel, log_likelihood=lambda self, speaker, values: values), "shapes"),
+        (faulty(PlainModel, log_likelihoods=relative_to_batch), "alone as among others"),
+        (faulty(BlockSelector, keep=lambda self, blocks: blocks.values < 0), "equal scores"),
+        (faulty(ScoreNormalizer, apply=lambda self, s: s.values - s.values.mean()), "in a batch"),
+    ],
+)
+def test_faults_are_caught(step, rule):
+    with pytest.raises(ConformanceError, match=rule):
+        check_step(step)
