@@ -8,9 +8,7 @@ import numpy as np
 from spkframe.plugin import (
     Arrays,
     Blocks,
-    Channels,
     Compare,
-    Facts,
     Floats,
     Frames,
     Model,
@@ -63,11 +61,11 @@ class Contrast(Centroid):
     def gives(self) -> set[str]:
         return {"direction"}
 
-    def facts(self, channels: Channels | None) -> Facts:
-        return {
-            "note": "Models are trained against the other enrolled speakers. That flatters "
+    def notes(self) -> list[str]:
+        return [
+            "Models are trained against the other enrolled speakers. That flatters "
             "verification, except against never-enrolled impostors."
-        }
+        ]
 
     def is_joint(self) -> bool:
         return True

@@ -45,7 +45,6 @@ class Transform(FrameFilter):
     """Learned from the background's embeddings."""
 
     needs = ("embedding",)
-    per_take = False
 
     def learns_from(self) -> set[Source]:
         return {"background"}

@@ -9,8 +9,6 @@ from spkframe.numerics import Framing
 from spkframe.plugin import (
     Audio,
     AudioFilter,
-    Channels,
-    Facts,
     Floats,
     Rng,
     SpkframeError,
@@ -50,9 +48,9 @@ class Telephone(AudioFilter):
                 "downsample with apply_to would compare speech at two sample rates. Drop one."
             )
 
-    def facts(self, channels: Channels | None) -> Facts:
+    def notes(self) -> list[str]:
         band = f"{self.low_hz:,.0f}-{self.high_hz:,.0f} Hz"
-        return {"note": f"The telephone channel is simulated: a {band} filter."}
+        return [f"The telephone channel is simulated: a {band} filter."]
 
     def apply(self, audio: Audio, rng: Rng) -> Audio:
         most = max(1, audio.rate // _TELEPHONE_RATE) if self.downsample else 1

@@ -8,9 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from spkframe.plugin import (
-    Channels,
     Cohort,
-    Facts,
     Floats,
     Ints,
     ScoreNormalizer,
@@ -61,13 +59,13 @@ class BackgroundMean(ScoreNormalizer):
     def cohorts(self) -> set[Cohort]:
         return {Cohort.ENROLLED_MODELS if self.pool == "enrolled" else Cohort.BACKGROUND_MODELS}
 
-    def facts(self, channels: Channels | None) -> Facts:
+    def notes(self) -> list[str]:
         if self.pool == "background":
-            return {"note": "Scores are normalised by background speakers, who are never tested."}
-        return {
-            "note": "Scores are normalised by the other enrolled speakers. That flatters "
+            return ["Scores are normalised by background speakers, who are never tested."]
+        return [
+            "Scores are normalised by the other enrolled speakers. That flatters "
             "verification, except against never-enrolled impostors."
-        }
+        ]
 
     @abstractmethod
     def reference(self, scores: Scores, pool: Members, own: Ints) -> Reference:

@@ -12,7 +12,6 @@ import numpy as np
 from spkframe.numerics import embed_chunks
 from spkframe.plugin import (
     Channels,
-    Facts,
     Floats,
     FrameFilter,
     Frames,
@@ -57,8 +56,8 @@ class Onnx(FrameFilter):
             object.__setattr__(self, "file", _download(self.hub, self.revision))
         self._session()
 
-    def facts(self, channels: Channels | None) -> Facts:
-        return {"note": "It uses a pretrained network, which may have heard these speakers."}
+    def notes(self) -> list[str]:
+        return ["It uses a pretrained network, which may have heard these speakers."]
 
     def apply(self, frames: Frames, rng: Rng) -> Frames:
         if len(frames) < _FEWEST_FRAMES:

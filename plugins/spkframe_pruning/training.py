@@ -73,6 +73,9 @@ class PrunedTraining(Model):
     def facts(self, channels: Channels | None) -> Facts:
         return self._fitted.facts(channels)
 
+    def notes(self) -> list[str]:
+        return self._fitted.notes()
+
     def enroll(self, frames: Frames, rng: Rng) -> Arrays:
         return self._fitted.enroll(frames, rng)
 

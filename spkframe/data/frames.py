@@ -1,9 +1,9 @@
 """What flows through a frontend: audio, then frames that remember where they came from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,20 @@ from spkframe.data.arrays import Bools, Floats, Ints
 PHONE_CLASSES = ("silence", "vowel", "diphthong", "approximant", "nasal", "fricative", "stop")
 UNLABELLED = -1
 
+Quality: TypeAlias = Mapping[str, float]
+"""Quality measures of some speech, by name. A `SpeechDetector` lists those that it must give."""
+
+
+def pooled_quality(parts: Sequence[Quality]) -> Quality:
+    """Of several takes together: `seconds` add up, and weigh the mean of each other measure."""
+    measured = [part for part in parts if part.get("seconds")]
+    if len(measured) < 2:
+        return measured[0] if measured else {}
+    seconds = sum(part["seconds"] for part in measured)
+    shared = [name for name in measured[0] if all(name in part for part in measured)]
+    means = {name: sum(p[name] * p["seconds"] for p in measured) / seconds for name in shared}
+    return means | {"seconds": seconds}
+
 
 @dataclass(frozen=True, eq=False)
 class Audio:
@@ -19,6 +33,10 @@ class Audio:
     """[sample], mono float32 with full scale at 1."""
     rate: int
     """Hz."""
+    speech: Floats | None = None
+    """[segment, 2] s: where someone speaks, in order. None until a detector has listened."""
+    quality: Quality = field(default_factory=dict)
+    """The core carries this and `speech` past filters that give neither."""
 
     @property
     def seconds(self) -> float:
@@ -67,6 +85,8 @@ class Frames:
     """[frame] index into `PHONE_CLASSES`, or `UNLABELLED`. The core fills it in."""
     takes: Ints = field(default_factory=_unset)
     """[frame] which take (unbroken audio of one session) it is from. The core fills it in."""
+    quality: Quality = field(default_factory=dict)
+    """Of the whole excerpt. The core fills it in after the frontend, for models and scorers."""
 
     def __post_init__(self) -> None:
         if len(self.phones) != len(self):
@@ -85,6 +105,7 @@ class Frames:
             self.energy[rows],
             self.phones[rows],
             self.takes[rows],
+            self.quality,
         )
 
     def with_values(self, values: Floats, channels: Channels | None = None) -> "Frames":

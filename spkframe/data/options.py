@@ -61,6 +61,10 @@ class Configurable:
     def check(self) -> None:
         """Raise `SpkframeError` if the options make no sense together."""
 
+    def outside_key(self) -> str:
+        """Names what its results depend on besides its code, options and state, for the cache."""
+        return ""
+
     @classmethod
     def options(cls) -> list[Field[Any]]:
         return [declared for declared in fields(cls) if declared.init and declared.name != "state"]

@@ -1,5 +1,6 @@
 """What flows after the scorer: block scores of one test, then one score per trial."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Self
@@ -57,3 +58,7 @@ class Scores:
     """What the system's first normalizer asked for, on the scale of that normalizer's input."""
     parts: Floats | None = None
     """[system, *values.shape] in a fused system, where `values` starts as their mean."""
+    model_quality: Mapping[str, Floats] = field(default_factory=dict)
+    """[model] each quality measure of the enrolments, if the frontend has a speech detector."""
+    test_quality: Mapping[str, Floats] = field(default_factory=dict)
+    """[test] the same of the tests. A fused system has both from its first part."""

@@ -8,12 +8,14 @@ import numpy as np
 
 from spkframe._utils.errors import AudioError
 from spkframe._utils.hashing import digest, rng_for
-from spkframe.data.arrays import Rng
-from spkframe.data.frames import Frames
+from spkframe.data.arrays import Floats, Rng
+from spkframe.data.frames import Audio, Frames, Quality, pooled_quality
 from spkframe.engine.keys import step_key
 from spkframe.engine.sources import package_key, readers_key
 from spkframe.engine.takes import Take
 from spkframe.plugin.steps import Analyzer, AudioFilter, FrameStep, FrontStep
+
+SEED_LEVELS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,47 +45,71 @@ class Chain:
         vars(chain)["keys"] = self.keys[: count + 1]
         return chain
 
-    def from_takes(self, takes: Iterable[Take], identity: str) -> Frames:
-        """`identity` names the audio, and with the seed fixes each step's random numbers."""
-        parts = (self._analyze(take, identity) for take in takes)
-        return self._through(parts, self.analyzed, identity)
+    @cached_property
+    def takewise(self) -> int:
+        """How many steps come before the first that needs a whole excerpt."""
+        whole = (i for i, s in enumerate(self.steps) if isinstance(s, FrameStep) and not s.per_take)
+        return next(whole, len(self.steps))
 
-    def from_frames(self, frames: Frames, done: int, identity: str) -> Frames:
+    def from_takes(self, takes: Iterable[Take]) -> Frames:
+        """Raises `AudioError` if no take gives frames."""
+        causes: list[str] = []
+        qualities: list[Quality] = []
+
+        def analyzed() -> Iterator[Frames]:
+            for take in takes:
+                try:
+                    audio = self.filtered(take.audio)
+                except AudioError as error:
+                    causes.append(str(error))
+                    continue
+                analyzer = self.steps[self.analyzed - 1]
+                assert isinstance(analyzer, Analyzer)
+                qualities.append(audio.quality)
+                yield take.frames(analyzer, audio)
+
+        frames = self._through(analyzed(), self.analyzed, causes)
+        return replace(frames, quality=pooled_quality(qualities))
+
+    def from_frames(self, frames: Frames, done: int) -> Frames:
         """Continue from the output of the first `done` steps."""
-        return self._through([frames], done, identity)
+        return replace(self._through([frames], done, []), quality=frames.quality)
 
-    def _rng(self, index: int, identity: str, take: int) -> Rng:
-        # Options are left out, so that systems and sweep points meet the same noise.
+    def filtered(self, audio: Audio) -> Audio:
+        """The audio as it reaches the analyzer."""
+        filters = self.steps[: self.analyzed - 1]
+        levels = _levels(audio) if filters else np.empty(0)
+        for index, step in enumerate(filters):
+            assert isinstance(step, AudioFilter)
+            output = step.apply(audio, self._rng(index, levels))
+            speech = audio.speech if output.speech is None else output.speech
+            audio = replace(output, speech=speech, quality={**audio.quality, **output.quality})
+        return audio
+
+    def _rng(self, index: int, levels: Floats) -> Rng:
+        """Seeded by the sound's first `levels` [dB], rounded so that any processor agrees.
+
+        A file, an array and a part of a longer enrolment then meet the same noise. Options are
+        left out, so that systems and sweep points do too.
+        """
         name = self.steps[index].name
         earlier = sum(step.name == name for step in self.steps[:index])
-        return rng_for(self.seed, self.copy, name, earlier, identity, take)
+        sound = np.round(levels[:SEED_LEVELS]).tolist()
+        return rng_for(self.seed, self.copy, name, earlier, len(levels), sound)
 
-    def _analyze(self, take: Take, identity: str) -> Frames:
-        audio = take.audio
-        for index, step in enumerate(self.steps):
-            if isinstance(step, Analyzer):
-                return take.frames(step, audio)
-            assert isinstance(step, AudioFilter)
-            audio = step.apply(audio, self._rng(index, identity, take.index))
-        raise AssertionError("a checked frontend has an analyzer")
-
-    def _through(self, parts: Iterable[Frames], done: int, identity: str) -> Frames:
+    def _through(self, parts: Iterable[Frames], done: int, causes: list[str]) -> Frames:
         """Takes stream through the steps one by one, until a step needs them all."""
-        lost_at: list[str] = []
         for index in range(done, len(self.steps)):
-            parts = self._step(index, parts, identity, lost_at)
+            parts = self._step(index, parts, causes)
         kept = [part for part in parts if len(part)]
         if not kept:
-            cause = f"no frames are left after '{lost_at[-1]}'" if lost_at else "too short to judge"
-            raise AudioError(cause)
+            raise AudioError(causes[-1] if causes else "too short to judge")
         frames = Frames.join(kept)
         if not np.isfinite(frames.values).all():
             raise AudioError("the frontend gave values that are not finite")
         return frames
 
-    def _step(
-        self, index: int, parts: Iterable[Frames], identity: str, lost_at: list[str]
-    ) -> Iterator[Frames]:
+    def _step(self, index: int, parts: Iterable[Frames], causes: list[str]) -> Iterator[Frames]:
         step = self.steps[index]
         assert isinstance(step, FrameStep)
         parts = (part for part in parts if len(part))
@@ -94,12 +120,20 @@ class Chain:
         )
         for frames in inputs:
             take = int(frames.takes[0])
-            output = step.apply(frames, self._rng(index, identity, take))
+            output = step.apply(frames, self._rng(index, frames.energy))
             if len(output) == 0:
-                lost_at.append(step.name)
+                causes.append(f"no frames are left after '{step.name}'")
             elif step.per_take and output.takes[0] != take:
                 output = replace(output, takes=np.full(len(output), take, np.int32))
             yield output
+
+
+def _levels(audio: Audio) -> Floats:
+    """[stretch] dB, of equal stretches of the audio."""
+    size = len(audio.samples) // SEED_LEVELS
+    stretches = audio.samples[: size * SEED_LEVELS].reshape(SEED_LEVELS, size)
+    levels: Floats = 10 * np.log10(np.einsum("ij,ij->i", stretches, stretches) + 1e-20)
+    return levels
 
 
 def _joined(parts: Sequence[Frames]) -> list[Frames]:

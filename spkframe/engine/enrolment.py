@@ -77,7 +77,7 @@ class _Enroll:
         for index, frames in enumerate(batch.frames):
             try:
                 if frames is not None:
-                    rng = rng_for(self.extractor.chain.seed, "enroll", shard.identities[index])
+                    rng = rng_for(self.extractor.chain.seed, "enroll")
                     speakers[index] = self.model.enroll(frames, rng)
             except AudioError as error:
                 failures.append((index, None, str(error)))

@@ -1,6 +1,6 @@
 """A shard's frames: taken from the cache, or computed from the longest prefix that it holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Batch:
         present = [frames for frames in self.frames if frames is not None]
         lengths = [0 if frames is None else len(frames) for frames in self.frames]
         meta = {"lengths": lengths, "failures": self.failures, "settings": settings}
+        meta["quality"] = [{} if each is None else dict(each.quality) for each in self.frames]
         if not present:
             return Document(meta, {})
         joined = Frames.join(present)
@@ -43,9 +44,14 @@ class Batch:
         if not arrays:
             return cls([None] * len(meta["lengths"]), failures)
         channels = Channels(meta["kind"], arrays["edges"])
-        joined = Frames(channels=channels, **{name: arrays[name] for name in COLUMNS})
-        spans = zip(np.cumsum(meta["lengths"]).tolist(), meta["lengths"], strict=True)
-        return cls([joined[end - size : end] if size else None for end, size in spans], failures)
+        joined = Frames(channels=channels, quality={}, **{name: arrays[name] for name in COLUMNS})
+        sizes, ends = meta["lengths"], np.cumsum(meta["lengths"]).tolist()
+        qualities = meta.get("quality") or [{}] * len(sizes)
+        frames = [
+            replace(joined[end - size : end], quality=quality) if size else None
+            for end, size, quality in zip(ends, sizes, qualities, strict=True)
+        ]
+        return cls(frames, failures)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +90,7 @@ class Extractor:
         for index, frames in enumerate(earlier.frames):
             try:
                 if frames is not None:
-                    identity = shard.identities[index]
-                    batch.frames[index] = self.chain.from_frames(frames, done, identity)
+                    batch.frames[index] = self.chain.from_frames(frames, done)
             except AudioError as error:
                 batch.failures.append((index, None, str(error)))
         return batch
@@ -107,7 +112,7 @@ class Extractor:
 
         try:
             takes = read_takes(decoder, excerpt, self.chain.rate, failed)
-            frames = self.chain.from_takes(takes, shard.identities[index])
+            frames = self.chain.from_takes(takes)
         except AudioError as error:
             if not errors:
                 failures.append((index, None, str(error)))

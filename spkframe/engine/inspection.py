@@ -27,20 +27,16 @@ T = TypeVar("T")
 
 def facts_and_notes(system: System) -> tuple[Facts, list[str]]:
     """What the system's own steps report. Of the systems that it fuses, only notes count."""
-    notes: list[str] = []
     if isinstance(system, Pipeline):
         steps = list(zip(system.steps, channels_at_each_step(system), strict=True))
     else:
-        notes = [note for part in system.parts for note in facts_and_notes(part)[1]]
         steps = [(step, None) for step in system.normalizers]
-    facts: Facts = {}
-    for step, channels in steps:
-        for name, value in step.facts(channels).items():
-            if name == "note":
-                notes.append(str(value))
-            else:
-                facts[name] = value.item() if isinstance(value, np.generic) else value
-    return facts, notes
+    facts = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for step, channels in steps
+        for name, value in step.facts(channels).items()
+    }
+    return facts, [note for step in system.steps for note in step.notes()]
 
 
 def charts(

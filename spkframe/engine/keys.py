@@ -34,14 +34,15 @@ def step_key(step: Configurable) -> str:
     if "_key" not in vars(step):
         options = [_option_key(getattr(step, each.name)) for each in _keyed_options(step)]
         state = arrays_digest(getattr(step, "state", {}))
-        vars(step)["_key"] = digest(source_key(step), options, state)
+        vars(step)["_key"] = digest(source_key(step), options, state, step.outside_key())
     return str(vars(step)["_key"])
 
 
 def learning_key(step: Configurable) -> str:
     """Covers all about the step that can change what it learns."""
     options = [each for each in _keyed_options(step) if each.metadata.get("refit", True)]
-    return digest(source_key(step), [_option_key(getattr(step, each.name)) for each in options])
+    values = [_option_key(getattr(step, each.name)) for each in options]
+    return digest(source_key(step), values, step.outside_key())
 
 
 def system_key(system: System, *, learning: int | None = None) -> str:

@@ -4,7 +4,14 @@ import numpy as np
 
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe.data.frames import Audio, Channels, Frames
-from spkframe.plugin.steps import Analyzer, AudioFilter, FrameSelector, FrameStep, FrontStep
+from spkframe.plugin.steps import (
+    Analyzer,
+    AudioFilter,
+    FrameSelector,
+    FrameStep,
+    FrontStep,
+    SpeechDetector,
+)
 from spkframe.plugin.system import Pipeline
 
 PROBE_SECONDS = 0.6
@@ -31,8 +38,8 @@ def channels_at_each_step(pipeline: Pipeline) -> list[Channels | None]:
 
 def _through(step: FrontStep, signal: Audio | Frames | None) -> Audio | Frames | None:
     rng = np.random.default_rng(0)
-    # A frame selector changes no channels, and might keep none of the noise.
-    if isinstance(step, FrameSelector):
+    # These change no channels, and might keep none of the noise.
+    if isinstance(step, FrameSelector | SpeechDetector):
         return signal
     if step.learns_from() and not step.state:
         return None

@@ -48,7 +48,8 @@ def package_key(package: str) -> str:
     files = _files(package)
     if _is_library(package):
         return str(files[0].stat().st_mtime_ns)
-    loaded = getattr(sys.modules.get(package), "__loaded_at__", sys.modules["spkframe"].__loaded_at__)
+    started = sys.modules["spkframe"].__loaded_at__
+    loaded = getattr(sys.modules.get(package), "__loaded_at__", started)
     if any(loaded < file.stat().st_mtime <= time.time() for file in files):
         # It was edited while this process ran, which may hold the old code or the new.
         return secrets.token_hex()

@@ -62,7 +62,10 @@ class Take:
     decoder: Decoder
 
     def frames(self, analyzer: Analyzer, filtered: Audio) -> Frames:
-        """Analyse each piece of `filtered`, which is this take's audio after its filters."""
+        """Analyse each piece of `filtered`, which is this take's audio after its filters.
+
+        Where a detector has found the speech, only that gives frames.
+        """
         scale, parts = filtered.rate / self.audio.rate, []
         for piece in self.pieces:
             samples = filtered.samples[round(piece.first * scale) : round(piece.last * scale)]
@@ -76,7 +79,11 @@ class Take:
                     takes=np.full(len(frames), self.index, np.int32),
                 )
             )
-        return Frames.join(parts)
+        frames = Frames.join(parts)
+        if filtered.speech is None:
+            return frames
+        middles = frames.times.mean(axis=1) - self.offset
+        return frames[np.searchsorted(filtered.speech.ravel(), middles, side="right") % 2 == 1]
 
 
 def read_takes(

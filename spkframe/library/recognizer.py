@@ -70,7 +70,7 @@ class Recognizer:
                 tuple(step for step in each.frontend if use in step.apply_to),
                 each.sample_rate,
                 self.seed,
-            ).from_takes([take], use)
+            ).from_takes([take])
             for each in self.pipelines
         ]
 

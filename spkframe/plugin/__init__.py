@@ -6,7 +6,7 @@ from spkframe.data.arrays import Arrays, Bools, Floats, Ints, Rng, nest, unnest
 from spkframe.data.charts import Chart, Series
 from spkframe.data.corpus import Corpus, Role, Utterance
 from spkframe.data.excerpts import Excerpt, Span, Split
-from spkframe.data.frames import PHONE_CLASSES, UNLABELLED, Audio, Channels, Frames
+from spkframe.data.frames import PHONE_CLASSES, UNLABELLED, Audio, Channels, Frames, Quality
 from spkframe.data.options import option, required
 from spkframe.data.recording import AudioInfo, Phone, Recording
 from spkframe.data.scores import Blocks, Cohort, CohortScores, Scores
@@ -15,6 +15,7 @@ from spkframe.plugin.analysis import Analysis, Inspection, ScoredTest
 from spkframe.plugin.corpus_format import CorpusFormat
 from spkframe.plugin.hookspecs import hookimpl
 from spkframe.plugin.protocol import Analyze, Protocol
+from spkframe.plugin.ready import Network, ReadySystem
 from spkframe.plugin.steps import (
     Analyzer,
     AudioFilter,
@@ -32,6 +33,7 @@ from spkframe.plugin.steps import (
     ScoreNormalizer,
     Scorer,
     Source,
+    SpeechDetector,
     Step,
     Use,
 )
@@ -75,11 +77,14 @@ __all__ = [
     "Inspection",
     "Ints",
     "Model",
+    "Network",
     "NotOffered",
     "Outcome",
     "Phone",
     "Pipeline",
     "Protocol",
+    "Quality",
+    "ReadySystem",
     "Recording",
     "Rng",
     "Role",
@@ -90,6 +95,7 @@ __all__ = [
     "Series",
     "Source",
     "Span",
+    "SpeechDetector",
     "SpkframeError",
     "Split",
     "Step",

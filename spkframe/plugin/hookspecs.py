@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from spkframe.plugin.corpus_format import CorpusFormat
     from spkframe.plugin.protocol import Protocol
     from spkframe.plugin.reader import Reader
+    from spkframe.plugin.ready import Network, ReadySystem
 
 hookspec = pluggy.HookspecMarker("spkframe")
 hookimpl = pluggy.HookimplMarker("spkframe")
@@ -75,4 +76,16 @@ def register_corpora() -> "Iterable[type[CorpusFormat]]":
 @hookspec
 def register_readers() -> "Iterable[type[Reader]]":
     """Decoders of audio files, one for each suffix."""
+    return ()
+
+
+@hookspec
+def register_networks() -> "Iterable[type[Network]]":
+    """Pretrained networks, which `spkframe models` lists and fetches."""
+    return ()
+
+
+@hookspec
+def register_systems() -> "Iterable[type[ReadySystem]]":
+    """Fitted systems, for new libraries and for a recipe's `ready`."""
     return ()

@@ -32,12 +32,14 @@ HOOKS = {
     "protocol": "register_protocols",
     "corpus": "register_corpora",
     "reader": "register_readers",
+    "network": "register_networks",
+    "system": "register_systems",
 }
 # A recipe sets a step's options under its name, so a step cannot be named like a setting.
 RESERVED_NAMES = frozenset(
     {"frontend", "model", "scorer", "blocks", "normalizers", "augment", "analyses", "fuse"}
     | {"sample_rate", "sweep", "extends", "report", "protocol", "corpus", "seed", "title", "note"}
-    | {"defaults", "systems", "conditions", "costs", "figure", "only"}
+    | {"defaults", "systems", "conditions", "costs", "figure", "only", "fallback", "ready"}
 )
 
 

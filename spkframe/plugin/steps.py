@@ -1,5 +1,6 @@
 """The five kinds of step, in the order that a pipeline runs them. Plugins subclass these."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ import numpy as np
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.arrays import Arrays, Bools, Floats, Ints, Rng
-from spkframe.data.frames import Audio, Channels, Frames
+from spkframe.data.frames import Audio, Channels, Frames, Quality
 from spkframe.data.options import Configurable, option
 from spkframe.data.scores import Blocks, Cohort, Scores
 
@@ -45,6 +46,10 @@ class Step(Configurable, ABC):
         """What a report should say of the fitted step, given the channels that reach it."""
         return {}
 
+    def notes(self) -> list[str]:
+        """Sentences to print under the table, where the step changes how its figures read."""
+        return []
+
 
 @dataclass(frozen=True)
 class FrontStep(Step):
@@ -66,6 +71,19 @@ class AudioFilter(FrontStep):
 
     @abstractmethod
     def apply(self, audio: Audio, rng: Rng) -> Audio: ...
+
+
+@dataclass(frozen=True)
+class SpeechDetector(AudioFilter):
+    """Voice activity detection. `apply` gives the same samples, with `speech` and `quality`.
+
+    The core then drops the frames whose middle is outside `speech`. `quality` must hold `seconds`
+    (of speech), `bandwidth` (Hz), `snr` (dB) and `clipping` (the share of the speech's samples).
+    Raise `AudioError` with the cause if there is no speech.
+    """
+
+    priority: ClassVar[int] = 0
+    """A library whose system has no detector screens its recordings with the highest."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +129,6 @@ class FrameSelector(FrameStep):
 @dataclass(frozen=True)
 class ChannelSelector(FrameStep):
     kind = "selector"
-    per_take = False
 
     @abstractmethod
     def keep(self, channels: Channels) -> Ints:
@@ -242,3 +259,16 @@ class ScoreNormalizer(Step):
     @abstractmethod
     def apply(self, scores: Scores) -> Floats:
         """New values, shaped like `scores.values`."""
+
+    def threshold(self, speakers: int) -> float:
+        """If it `calibrates`: the ratio above which one of so many enrolled speakers is named.
+
+        Bayes' rule gives log N, if a stranger is as likely as all N speakers together. Small
+        libraries get more, as they show little of how alike their recordings are. Verifying is
+        identifying among one speaker.
+        """
+        return math.log(speakers + 2) + 0.2
+
+    def doubts(self, speakers: int, quality: Quality) -> list[str]:
+        """If it `calibrates`: short reasons why it is cautious about a test of this quality."""
+        return []

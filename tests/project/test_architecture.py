@@ -64,7 +64,7 @@ def test_every_plugin_has_an_entry_point():
 
 def test_plugins_load_without_the_heavy_libraries():
     code = (
-        "import sys, spkframe.runs.running; from spkframe.registry import registry\n"
+        "import sys, spkframe.runs.running; from spkframe.plugin.registry import registry\n"
         "print(registry().broken, {'scipy', 'matplotlib', 'av', 'onnxruntime'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "{} set()\n"

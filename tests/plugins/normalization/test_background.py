@@ -92,9 +92,9 @@ def test_one_enrolled_speaker_is_refused_with_a_remedy():
 
 
 def test_the_note_names_the_pool_and_not_n():
-    assert TopN(n=1).facts(None) == TopN(n=9).facts(None)
-    assert "other enrolled" in TopN().facts(None)["note"]
-    assert "background" in TopN(pool="background").facts(None)["note"]
+    assert TopN(n=1).notes() == TopN(n=9).notes()
+    assert "other enrolled" in TopN().notes()[0]
+    assert "background" in TopN(pool="background").notes()[0]
 
 
 def test_temporaries_are_much_smaller_than_the_scores(monkeypatch):

@@ -1,0 +1,25 @@
+"""Things that come already trained: pretrained networks, and ready-made systems."""
+
+from pathlib import Path
+from typing import ClassVar
+
+
+class Network:
+    """A pretrained network that `spkframe models` lists and fetches."""
+
+    kind: ClassVar[str] = "network"
+    name: ClassVar[str]
+
+
+class ReadySystem:
+    """A fitted system that needs no background speech. It is data, and implements nothing.
+
+    Required: `name`, and `file`. Optional: `priority`.
+    A recipe names it in `ready`. A new library takes the highest whose steps can run here.
+    """
+
+    kind: ClassVar[str] = "system"
+    name: ClassVar[str]
+    file: ClassVar[Path]
+    """As `Recognizer.save` writes it. Any speakers in it are ignored."""
+    priority: ClassVar[int] = 0
