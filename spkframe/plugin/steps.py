@@ -92,6 +92,10 @@ class Analyzer(FrontStep):
 
     kind = "frontend"
 
+    stored: ClassVar[bool] = False
+    """True if its frames come with the recording, as users' own embeddings do; `apply` is then
+    never called."""
+
     @abstractmethod
     def apply(self, audio: Audio) -> Frames: ...
 
