@@ -2,32 +2,22 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Literal
 
-from spkframe.audio import is_audio
+from spkframe.audio import children as children
 from spkframe.lists import open_text
 from spkframe.plugin import SpkframeError
 
 Sex = Literal["f", "m"]
 SEXES: dict[str, Sex] = {"f": "f", "female": "f", "woman": "f", "m": "m", "male": "m", "man": "m"}
-# What archivers, Windows and network drives leave behind.
-LITTER = frozenset(
-    {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
-)
 PATHS_TRIED = 50
 
 
 def corpus_name(location: str) -> str:
     return Path(os.path.normpath(Path(location).absolute())).name or location
-
-
-def children(folder: Path) -> list[os.DirEntry[str]]:
-    with os.scandir(folder) as entries:
-        visible = [each for each in entries if each.name[0] != "." and each.name not in LITTER]
-    return sorted(visible, key=lambda entry: unicodedata.normalize("NFC", entry.name))
 
 
 def child(folder: Path, *names: str) -> Path | None:
@@ -36,19 +26,6 @@ def child(folder: Path, *names: str) -> Path | None:
         {entry.name.lower(): entry.name for entry in children(folder)} if folder.is_dir() else {}
     )
     return next((folder / found[name] for name in names if name in found), None)
-
-
-def audio_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Every audio file at any depth. Links are followed, except those that lead back up."""
-    real = folder.resolve()
-    if any(visited.is_relative_to(real) for visited in above):
-        return
-    for entry in children(folder):
-        path = folder / entry.name
-        if path.is_dir() if entry.is_symlink() else entry.is_dir():
-            yield from audio_files(path, (*above, real))
-        elif is_audio(path):
-            yield path
 
 
 def numbered_lines(path: Path, problems: list[str]) -> list[tuple[int, str]]:

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from spkframe.audio import AudioFile
+from spkframe.audio import AudioFile, walk
 from spkframe.lists import composed
 from spkframe.plugin import Corpus, CorpusFormat, Utterance
-from spkframe_corpora.files import audio_files, corpus_name
+from spkframe_corpora.files import corpus_name
 
 SUBSET_NAMES = frozenset({"train", "training", "test", "testing", "dev", "eval", "val", "valid"})
 
@@ -30,10 +30,13 @@ class SpeakerFolders(CorpusFormat):
         return Corpus(corpus_name(location), tuple(utterances), problems=tuple(problems))
 
 
+FORMATS: list[type[CorpusFormat]] = [SpeakerFolders]
+
+
 def read_folders(root: Path) -> list[Utterance]:
     """Named by their paths below `root`. A file outside any sub-folder is a speaker of its own."""
     utterances = []
-    for path in audio_files(root):
+    for path in walk(root).files:
         parts = [composed(part) for part in path.parts[len(root.parts) :]]
         speaker = parts[0] if len(parts) > 1 else composed(path.stem)
         session = "/".join(parts[1:-1]) or None

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from spkframe.audio import AudioFile
+from spkframe.audio import AudioFile, walk
 from spkframe.plugin import Corpus, CorpusFormat, Utterance
 from spkframe_corpora.download import fetch_subset
-from spkframe_corpora.files import SEXES, Sex, audio_files, child, corpus_name
+from spkframe_corpora.files import SEXES, Sex, child, corpus_name
 
 
 class LibriSpeech(CorpusFormat):
@@ -21,14 +21,14 @@ class LibriSpeech(CorpusFormat):
     def recognises(self, location: str) -> bool:
         if _is_name(location):
             return True
-        first = next(audio_files(Path(location)), None) if Path(location).is_dir() else None
+        first = next(iter(walk(location).audio), None) if Path(location).is_dir() else None
         return first is not None and _follows_layout(first)
 
     def load(self, location: str) -> Corpus:
         root = fetch_subset(location.partition(":")[2]) if _is_name(location) else Path(location)
         sexes = _sexes(root.absolute())
         utterances, problems = [], []
-        for path in audio_files(root):
+        for path in walk(root).audio:
             if not _follows_layout(path):
                 problems.append(
                     f"{path}: LibriSpeech's files are SPEAKER/CHAPTER/SPEAKER-CHAPTER-N. "

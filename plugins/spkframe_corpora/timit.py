@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from spkframe.audio import AudioFile
+from spkframe.audio import AudioFile, walk
 from spkframe.plugin import AudioError, Corpus, CorpusFormat, Phone, Utterance
-from spkframe_corpora.files import SEXES, audio_files, children, corpus_name, numbered_lines
+from spkframe_corpora.files import SEXES, children, corpus_name, numbered_lines
 
 LAYOUT = re.compile(r"(?:^|/)(dr[1-8])/([fm]\w+)/(s[aix]\d+)(?:\.\w+)+$")
 DEEPEST_REGION = 4
@@ -60,7 +60,7 @@ class Timit(CorpusFormat):
     def load(self, location: str) -> Corpus:
         found: dict[str, tuple[Path, Utterance]] = {}
         problems: list[str] = []
-        for path in audio_files(Path(location)):
+        for path in walk(location).audio:
             # The discs also hold sample files and calibration tones.
             if match := LAYOUT.search(path.absolute().as_posix().lower()):
                 region, speaker, sentence = match.groups()
@@ -86,7 +86,7 @@ class Timit(CorpusFormat):
 
 def _has_region(folder: Path, depth: int) -> bool:
     if re.fullmatch(r"dr[1-8]", folder.name.lower()):
-        return any(LAYOUT.search(path.as_posix().lower()) for path in audio_files(folder))
+        return any(LAYOUT.search(path.as_posix().lower()) for path in walk(folder).audio)
     return depth > 0 and any(
         _has_region(folder / entry.name, depth - 1)
         for entry in children(folder)

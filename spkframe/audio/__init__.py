@@ -3,6 +3,17 @@
 from spkframe.audio.reader import is_audio
 from spkframe.audio.sampled import MAX_HOURS
 from spkframe.audio.sources import AudioArray, AudioFile
+from spkframe.audio.walking import Listing, children, walk
 from spkframe.plugin.reader import Header, Reader
 
-__all__ = ["MAX_HOURS", "AudioArray", "AudioFile", "Header", "Reader", "is_audio"]
+__all__ = [
+    "MAX_HOURS",
+    "AudioArray",
+    "AudioFile",
+    "Header",
+    "Listing",
+    "Reader",
+    "children",
+    "is_audio",
+    "walk",
+]
