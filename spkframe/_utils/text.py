@@ -1,6 +1,10 @@
 """Users' names as inert text in each format."""
 
+import csv
+import io
 import re
+from collections.abc import Mapping, Sequence
+from numbers import Real
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LATEX = str.maketrans(
@@ -23,9 +27,20 @@ def visible(text: object) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
-def csv_text(text: str) -> str:
+def csv_text(rows: Sequence[Mapping[str, object]]) -> str:
+    """A header of every key, then a line for each row. None and missing keys are empty cells."""
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    lines: list[Sequence[object]] = [header, *([row.get(key) for key in header] for row in rows)]
+    output = io.StringIO()
+    csv.writer(output, lineterminator="\n").writerows(map(_cell, line) for line in lines if line)
+    return output.getvalue()
+
+
+def _cell(value: object) -> object:
     """A leading apostrophe stops a spreadsheet from reading text as a formula."""
-    return re.sub(r"^(?=\s*[=+\-@])", "'", visible(text))
+    if value is None or isinstance(value, Real):
+        return value
+    return re.sub(r"^(?=\s*[=+\-@])", "'", visible(value))
 
 
 def markdown_text(text: str) -> str:

@@ -1,8 +1,7 @@
 """`recipe` and `compare`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,27 +9,17 @@ from spkframe.cli.shared import (
     AsJson,
     CacheFolder,
     CorpusName,
+    ExportAs,
     Jobs,
     PluginFiles,
     Settings,
     parse_settings,
-    print_json,
+    print_report,
     say,
-    show,
     warn_of_broken_plugins,
 )
 
-if TYPE_CHECKING:
-    from spkframe.report import Report
-
-
-class Export(StrEnum):
-    CSV = "csv"
-    MARKDOWN = "markdown"
-    LATEX = "latex"
-
-
-ExportAs = Annotated[Export | None, typer.Option("--table", help="Print the table in this format.")]
+__all__ = ["ExportAs", "compare", "print_report", "recipe"]
 
 
 def recipe(
@@ -82,12 +71,3 @@ def compare(
 
     warn_of_broken_plugins()
     print_report(spkframe.compare(*items, corpus=corpus, cache=cache, jobs=jobs), table, as_json)
-
-
-def print_report(report: "Report", table: Export | None, as_json: bool) -> None:
-    if as_json:
-        print_json(report.as_dict())
-    elif table is None:
-        show(report)
-    else:
-        print(getattr(report, f"to_{table}")(), end="")

@@ -3,12 +3,24 @@
 import json
 import re
 import sys
+from collections.abc import Container, Iterable, Mapping, Sequence
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.text import csv_text
+
+if TYPE_CHECKING:
+    from spkframe.report import Report
+
+
+class Export(StrEnum):
+    CSV = "csv"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
 
 
 def say(message: str) -> None:
@@ -21,10 +33,46 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
+def print_csv(rows: Sequence[Mapping[str, object]]) -> None:
+    print(csv_text(rows), end="")
+
+
 def show(renderable: object) -> None:
     from rich.console import Console
 
     Console(markup=False, emoji=False, highlight=False).print(renderable)
+
+
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Container[int] = ()
+) -> None:
+    """`numbers` are the columns to align right. In a pipe each row is one line, however long."""
+    from rich.console import Console
+
+    from spkframe._utils.terminal import UNLIMITED, Trimmed, plain, ruled_table
+
+    table = ruled_table([plain(heading) for heading in headings], numbers)
+    for row in rows:
+        table.add_row(*map(plain, row))
+    Console(width=None if sys.stdout.isatty() else UNLIMITED).print(Trimmed(table))
+
+
+def print_report(
+    report: "Report",
+    table: Export | None,
+    as_json: bool,
+    as_csv: bool = False,
+    columns: str | None = None,
+) -> None:
+    """Takes the values of `ExportAs`, `AsJson`, `AsCsv` and `Columns`."""
+    if columns is not None:
+        report = report.with_columns(columns)
+    if as_json:
+        print_json(report.as_dict())
+    elif as_csv or table:
+        print(getattr(report, f"to_{table or Export.CSV}")(), end="")
+    else:
+        show(report)
 
 
 def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
@@ -80,3 +128,13 @@ Jobs = Annotated[
     int | None, typer.Option("--jobs", min=1, metavar="N", help="Cores to use; all by default.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+ExportAs = Annotated[Export | None, typer.Option("--table", help="Print the table in this format.")]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        "--columns",
+        metavar="NAME,...",
+        help="The table's columns, such as eer,min_dcf,seconds, or all.",
+    ),
+]

@@ -1,7 +1,5 @@
 """The table as CSV, Markdown and LaTeX."""
 
-import csv
-import io
 from collections.abc import Callable, Sequence
 
 from spkframe._utils.text import csv_text, latex_text, markdown_text, visible
@@ -32,13 +30,7 @@ def to_csv(rows: Sequence[Row], corpus: str, *, synthetic: bool) -> str:
         }
         record |= {f"sweep.{key}": value for key, value in row.result.sweep.items()}
         records.append(record | {f"fact.{key}": value for key, value in row.result.facts.items()})
-    header = list(dict.fromkeys(key for record in records for key in record))
-    output = io.StringIO()
-    lines: list[Sequence[object]] = [header, *([r.get(key) for key in header] for r in records)]
-    csv.writer(output, lineterminator="\n").writerows(
-        [csv_text(value) if isinstance(value, str) else value for value in line] for line in lines
-    )
-    return output.getvalue()
+    return csv_text(records)
 
 
 def to_markdown(table: Table, paragraphs: Sequence[str]) -> str:

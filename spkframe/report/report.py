@@ -23,8 +23,13 @@ if TYPE_CHECKING:
 class Report:
     """An experiment's figures. It prints as a table, in a terminal or a notebook."""
 
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Experiment, columns: str = "all") -> None:
         self.experiment = experiment
+        self._columns = columns
+
+    def with_columns(self, columns: str) -> "Report":
+        """The same report, with these figures in its table, such as `"eer,min_dcf"`."""
+        return Report(self.experiment, columns)
 
     @cached_property
     def rows(self) -> tuple[Row, ...]:
@@ -105,7 +110,7 @@ class Report:
 
     @cached_property
     def _table(self) -> Table:
-        return table_of(self.rows)
+        return table_of(self.rows, self._columns)
 
     @property
     def _paragraphs(self) -> list[str]:

@@ -68,11 +68,15 @@ def figure_cell(metric: str, value: float | None, interval: Interval | None, dig
     return Cell(shown[0], shown[1], shown[2]) if interval else Cell(shown[0])
 
 
-def table_of(unordered: Sequence[Row]) -> Table:
+def table_of(unordered: Sequence[Row], chosen: str) -> Table:
     """Columns that no row fills are left out."""
     rows = tuple(row for group in by_condition(unordered).values() for row in group)
     metrics = [m for m in LABELS if any(row.figure(m) is not None for row in rows)]
     figures = [_figure_column(metric, rows) for metric in metrics]
+    if chosen != "all":
+        return Table(
+            rows, tuple(_figure_column(m, rows) for m in chosen.split(",") if m in metrics)
+        )
     counts = []
     if any(row.failed_trials for row in rows):
         counts.append(Column("Failed trials", tuple(Cell(f"{r.failed_trials:,}") for r in rows)))
