@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 from harness import Bench, Row
-
 from pruning import CHANNELS, speak, voices
+
 from spkframe.plugin import Frames, Pipeline, TuningFrames
 from spkframe_gaussian.measures import Symmetric
 from spkframe_gaussian.mgm import Mgm

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from spkframe.audio import AudioArray as AudioArray
     from spkframe.data.corpus import Corpus as Corpus
     from spkframe.data.corpus import Utterance as Utterance
-    from spkframe.data.results import Costs as Costs
+    from spkframe.data.costs import Costs as Costs
     from spkframe.engine.cache import cache_sizes as cache_sizes
     from spkframe.engine.cache import clear_cache as clear_cache
     from spkframe.library import Enrolment as Enrolment
@@ -58,7 +58,7 @@ _MODULES = {
     "load_plugin": "plugin.registry",
     "register_step": "plugin.registry",
     "Report": "report",
-    "Costs": "data.results",
+    "Costs": "data.costs",
 }
 
 if not TYPE_CHECKING:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spkframe.lists import read_trials
+from spkframe.lists import read_key
 from spkframe.plugin import Corpus, SpkframeError, Trials, Utterance
 
 ANONYMOUS = ""
@@ -26,10 +26,11 @@ def paired(
 ) -> Corpus:
     """The enrolments and tests of a trial list. Audio that it does not name is left out."""
     try:
-        trials = read_trials(listing, index)
+        key = read_key(listing, index)
     except SpkframeError as error:
         problems.append(str(error))
         return Corpus(name, ())
+    trials = key.trials
 
     def found(find: FindModel, wanted: str) -> Sequence[Utterance]:
         try:
@@ -61,7 +62,7 @@ def paired(
         for model, own in zip(trials.models, models, strict=True)
     }
     sexes = {each.speaker: each.sex for each in utterances if each.sex}
-    return Corpus(name, utterances, names, replace(trials, sexes=sexes))
+    return Corpus(name, utterances, names, replace(trials, sexes=sexes), costs=key.costs)
 
 
 def _with_speakers(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from spkframe.data.costs import Costs
 from spkframe.data.recording import Recording
 from spkframe.data.trials import Trials
 
@@ -48,6 +49,8 @@ class Corpus:
     synthetic: bool = False
     problems: tuple[str, ...] = ()
     """Mistakes in its lists that stop a run. Unusable audio is found later, and stops nothing."""
+    costs: Costs | None = None
+    """The detection costs that its evaluation uses, for a recipe that names none."""
 
     @property
     def is_split(self) -> bool:

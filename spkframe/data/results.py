@@ -6,19 +6,11 @@ from typing import Literal
 
 from spkframe.data.arrays import Floats
 from spkframe.data.charts import Chart
+from spkframe.data.costs import Costs
 from spkframe.data.options import Configurable, option
 from spkframe.data.trials import Trials
 
 Metric = Literal["id_error", "eer", "eer_unenrolled", "min_dcf", "fa_at_10_miss"]
-
-
-@dataclass(frozen=True)
-class Costs(Configurable):
-    """The detection cost function: a recipe's `[costs]` table."""
-
-    miss: float = option(10.0, "Cost of a miss", minimum=1e-9, maximum=1e9)
-    false_alarm: float = option(1.0, "Cost of a false alarm", minimum=1e-9, maximum=1e9)
-    p_target: float = option(0.01, "Prior of a target trial", minimum=1e-9, maximum=1 - 1e-9)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ Columns = dict[str, list[str]]
 @dataclass(frozen=True, eq=False)
 class Pairs:
     path: Path
+    columns: tuple[str, ...]
     models: tuple[str, ...]
     tests: tuple[str, ...]
     model: Ints
@@ -118,7 +119,7 @@ class _Parser:
         models, model = _decoded(self.numbers["model"], np.concatenate(self.parts.pop("model")))
         tests, test = _decoded(self.numbers["test"], np.concatenate(self.parts.pop("test")))
         value, line = (np.concatenate(self.parts.pop(part)) for part in ("value", "line"))
-        return Pairs(self.path, models, tests, model, test, value, line)
+        return Pairs(self.path, self.layout.columns, models, tests, model, test, value, line)
 
     def _regular_columns(self, lines: list[str]) -> Columns | None:
         """The quick way, for a block in which every line is a plain row of the same width."""

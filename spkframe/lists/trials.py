@@ -1,13 +1,14 @@
 """Trial lists in Kaldi, VoxCeleb and NIST form."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.arrays import Ints
+from spkframe.data.costs import Costs
 from spkframe.data.trials import Trials
 from spkframe.lists.layout import find_layout
 from spkframe.lists.pairs import Pairs, and_more, read_pairs
@@ -29,17 +30,41 @@ EXPECTED_KEY = (
 EXPECTED_INDEX = "Write 'model sex segment:A' or 'model,segment,A'."
 
 
+@dataclass(frozen=True, eq=False)
+class Key:
+    """A trial list with its answers."""
+
+    trials: Trials
+    costs: Costs | None
+    """Those of the evaluation that the list is from, where its form shows that."""
+
+
 def read_trials(path: str | Path, index: str | Path | None = None) -> Trials:
     """The trials of a list with answers. With `index`, a NIST `.ndx`, just those that it names.
 
     Lists do not say who speaks, so speakers are inferred from the names and the target trials.
     """
+    return read_key(path, index).trials
+
+
+def read_key(path: str | Path, index: str | Path | None = None) -> Key:
     pairs = read_pairs(Path(path), KEY_FORMS, EXPECTED_KEY)
     pairs.refuse_duplicates()
+    costs = Costs.named("voxsrc") if _is_voxceleb(pairs) else None
     if index is not None:
         pairs = _answered(read_pairs(Path(index), INDEX_FORMS, EXPECTED_INDEX), pairs)
     if not pairs.value.any():
         raise SpkframeError(f"{path}: no target trials, so misses cannot be counted. Add some.")
+    return Key(_trials(pairs), costs)
+
+
+def _is_voxceleb(pairs: Pairs) -> bool:
+    """By its form, or by its speakers' names, which other toolkits' forms of it keep."""
+    names = (*pairs.models, *pairs.tests)
+    return pairs.columns[0] == "label" or all(re.match(r"id\d{5}[/-]", name) for name in names)
+
+
+def _trials(pairs: Pairs) -> Trials:
     speakers = infer_speakers(pairs)
     shape = len(pairs.models), len(pairs.tests)
     if len(pairs.value) < shape[0] * shape[1]:

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe.data.arrays import Bools, Floats, Ints
-from spkframe.data.results import Costs
+from spkframe.data.costs import Costs
 from spkframe.data.trials import Trials
 from spkframe.metrics.calibration import actual_dcf, bayes_threshold, cllr, recalibrated_cllr
 from spkframe.metrics.detection import (
@@ -57,8 +57,8 @@ def measure(
     if np.count_nonzero(target) in (0, target.size):
         return Measurement({}, None, int(np.count_nonzero(values == -np.inf)))
     weights = _draw_weights(units.count, seed)
-    threshold = values.dtype.type(bayes_threshold(costs))
-    edges = np.union1d(_grid(values[target]), [threshold])
+    bayes = {each: values.dtype.type(bayes_threshold(each)) for each in costs.operating_points}
+    edges = np.union1d(_grid(values[target]), list(bayes.values()))
     counts = count_by_slot(trials, values, units, edges)
     targets = counts[1, TARGET].sum(axis=1)
     impostors = counts[:, ENROLLED] + counts[:, STRANGER]
@@ -87,8 +87,12 @@ def measure(
         speakers = _effective_speakers(unenrolled.speakers, int(np.count_nonzero(strangers)))
         estimates["eer_unenrolled"] = replace(unenrolled, speakers=speakers)
     if calibrated:
-        point = 1 + np.searchsorted(edges, threshold)
-        cost = detection_cost(miss[:, point], drawn.false_alarm[:, point], costs)
+        points = 1 + np.searchsorted(edges, list(bayes.values()))
+        at_bayes = [
+            detection_cost(miss[:, point], drawn.false_alarm[:, point], each)
+            for each, point in zip(bayes, points, strict=True)
+        ]
+        cost = np.mean(at_bayes, axis=0)
         estimates["actual_dcf"] = estimate(actual_dcf(values, target, costs), cost, math.inf)
         loss = _cllr(weights, sum_log_loss(trials, values, units), counts.sum(axis=-1))
         estimates["cllr"] = estimate(cllr(values, target), loss, math.inf)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe.data.arrays import Bools, Floats
-from spkframe.data.results import Costs
+from spkframe.data.costs import Costs
 from spkframe.metrics.detection import DEFAULT_COSTS, det_curve, detection_cost
 from spkframe.metrics.inputs import blocks, checked, count_both_kinds
 
@@ -30,6 +30,10 @@ def min_cllr(scores: ArrayLike, target: ArrayLike) -> float:
 def actual_dcf(scores: ArrayLike, target: ArrayLike, costs: Costs = DEFAULT_COSTS) -> float:
     """The normalised detection cost at the threshold that Bayes' rule gives."""
     values, labels = checked(scores, target)
+    return float(np.mean([_actual_dcf(values, labels, point) for point in costs.operating_points]))
+
+
+def _actual_dcf(values: Floats, labels: Bools, costs: Costs) -> float:
     threshold = np.float64(bayes_threshold(costs))
     errors = np.zeros(2)
     for block in blocks(values):

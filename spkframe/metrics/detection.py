@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe.data.arrays import Bools, Floats
-from spkframe.data.results import Costs
+from spkframe.data.costs import Costs
 from spkframe.metrics.inputs import BLOCK, blocks, checked, count_both_kinds
 
 DEFAULT_COSTS = Costs()
@@ -34,7 +34,12 @@ class Curve:
         return self._false_alarm_where_zero(self.miss - miss)
 
     def min_dcf(self, costs: Costs = DEFAULT_COSTS) -> Floats:
-        return np.asarray(detection_cost(self.miss, self.false_alarm, costs).min(axis=-1))
+        """Each prior has a threshold of its own."""
+        least = [
+            detection_cost(self.miss, self.false_alarm, point).min(axis=-1)
+            for point in costs.operating_points
+        ]
+        return np.asarray(np.mean(least, axis=0))
 
     def _false_alarm_where_zero(self, rising: Floats) -> Floats:
         """Interpolate between the last point where `rising` is at most zero and the next."""
@@ -48,7 +53,7 @@ class Curve:
 
 
 def detection_cost(miss: Floats, false_alarm: Floats, costs: Costs) -> Floats:
-    """The expected cost, as a share of the cost of the better fixed decision."""
+    """The expected cost at one prior, as a share of the cost of the better fixed decision."""
     rejecting, accepting = costs.miss * costs.p_target, costs.false_alarm * (1 - costs.p_target)
     fixed = min(rejecting, accepting)
     return miss * (rejecting / fixed) + false_alarm * (accepting / fixed)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from spkframe._utils.errors import SpkframeError, suggest
-from spkframe.data.results import Costs, Figure
+from spkframe.data.costs import Costs
+from spkframe.data.results import Figure
 from spkframe.plugin.protocol import Protocol
 from spkframe.recipe import source, sweeps
 from spkframe.recipe.builder import Builder

@@ -9,7 +9,8 @@ from spkframe._utils.errors import SpkframeError
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.charts import Chart
-from spkframe.data.results import Costs, Experiment, Figure, Result
+from spkframe.data.costs import Costs
+from spkframe.data.results import Experiment, Figure, Result
 from spkframe.data.trials import Trials
 
 RUN = Format("run", 1)

@@ -13,7 +13,8 @@ from rich.console import Console
 
 from made_up_scores import chosen_pairs, matrix_trials, result
 from spkframe import metrics
-from spkframe.data.results import Costs, Experiment
+from spkframe.data.costs import Costs
+from spkframe.data.results import Experiment
 from spkframe.report import Report
 
 

@@ -1,0 +1,74 @@
+"""NIST's RTTM files, which say who speaks when."""
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.turns import Turn
+from spkframe.lists.layout import score as number
+from spkframe.lists.pairs import plain_name
+from spkframe.lists.text import open_text
+
+OTHER_TYPES = frozenset(
+    {"SPKR-INFO", "SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX", "NON-SPEECH"}
+    | {"FILLER", "EDIT", "IP", "SU", "CB", "A/P"}
+)
+EMPTY = ("<NA>", "NA")
+EXPECTED = "Write 'SPEAKER file 1 start duration <NA> <NA> name <NA> <NA>', in seconds."
+
+
+def read_rttm(path: str | Path) -> dict[str, list[Turn]]:
+    """Each recording's turns, in the file's order. Names may have spaces, or `%20` for them.
+
+    Channel 1 is what every writer puts for a whole recording, so turns have a `channel` only where
+    their recording has turns on another.
+    """
+    recordings: dict[str, list[Turn]] = defaultdict(list)
+    with open_text(Path(path)) as blocks:
+        for at, line in enumerate(chain.from_iterable(blocks), 1):
+            fields = line.split()
+            if not fields or fields[0].startswith((";", "#")) or fields[0].upper() in OTHER_TYPES:
+                continue
+            if (read := _turn(fields)) is None:
+                raise SpkframeError(
+                    f"{path}, line {at}: cannot read a turn from '{line.strip()[:200]}'. {EXPECTED}"
+                )
+            recordings[read[0]].append(read[1])
+    return {name: _channels_from_zero(turns) for name, turns in recordings.items()}
+
+
+def _turn(fields: list[str]) -> tuple[str, Turn] | None:
+    """The recording's name and the speaker's may each be several fields."""
+    numbers = [number(field, ",") for field in fields]
+    for at in range(5, len(fields) - 2):
+        start, duration, after = numbers[at - 2 : at + 1]
+        if start is not None and duration is not None and after is None:
+            break
+    else:
+        return None
+    name = fields[at + 2 :]
+    for _ in ("look-ahead time", "confidence"):
+        # A whole number is kept, since it is far more often the end of a name like `speaker 1`.
+        if name and (name[-1].upper() == EMPTY[0] or (len(name) > 1 and _is_filler(name[-1]))):
+            name.pop()
+    side = fields[at - 3].upper()
+    channel = int(side) if side.isdecimal() else {"A": 1, "B": 2}.get(side, 1)
+    is_timed = start >= 0 and duration >= 0 and start + duration < math.inf
+    if fields[0].upper() != "SPEAKER" or not is_timed or not name or name[0] == EMPTY[0]:
+        return None
+    turn = Turn(start, round(start + duration, 9), plain_name(" ".join(name)), channel=channel)
+    return plain_name(" ".join(fields[1 : at - 3])), turn
+
+
+def _is_filler(field: str) -> bool:
+    return field in EMPTY or ("." in field and number(field) is not None)
+
+
+def _channels_from_zero(turns: list[Turn]) -> list[Turn]:
+    used = {turn.channel for turn in turns}
+    if used in ({0}, {1}):
+        return [replace(turn, channel=None) for turn in turns]
+    return [replace(turn, channel=(turn.channel or 0) - (0 not in used)) for turn in turns]
