@@ -1,5 +1,6 @@
 """The one way to find the audio in a folder."""
 
+import errno
 import os
 import re
 import unicodedata
@@ -83,7 +84,13 @@ def _candidates(folder: Path, above: tuple[Path, ...]) -> Iterator[tuple[Path, b
     stems = {name.rpartition(".")[0] for name in recordings}
     for entry in entries:
         path = folder / entry.name
-        if os.path.isdir(path) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
+        try:
+            is_folder = entry.is_dir()
+        except OSError as error:
+            if error.errno == errno.ELOOP:
+                continue  # A link to itself holds nothing.
+            is_folder = False
+        if is_folder:
             yield from _candidates(path, (*above, real))
         elif entry.name in recordings:
             yield path, True
