@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from spkframe.data.arrays import Floats
+from spkframe.data.frames import Frames
 
 
 @dataclass(frozen=True)
@@ -60,3 +61,7 @@ class Recording(ABC):
     def phones(self) -> Sequence[Phone]:
         """Time-aligned labels in order, where the corpus has them."""
         return ()
+
+    def frames(self) -> Frames | None:
+        """Frames that stand in for its samples, as a user's own embeddings do."""
+        return None

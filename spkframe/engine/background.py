@@ -9,14 +9,16 @@ from spkframe._utils.hashing import digest
 from spkframe.engine.evaluation import Engine
 from spkframe.engine.features import Extractor
 from spkframe.engine.shards import Shard
-from spkframe.engine.speech import Speech, View, session_of
+from spkframe.engine.speech import ShardedSpeech, View, session_of
 from spkframe.plugin.system import Pipeline
 from spkframe.plugin.training import Background, Example
 
 T = TypeVar("T")
 
 
-def background_views(engine: Engine, pipeline: Pipeline, speech: Speech, steps: int) -> list[View]:
+def background_views(
+    engine: Engine, pipeline: Pipeline, speech: ShardedSpeech, steps: int
+) -> list[View]:
     """The speech after the first `steps` frontend steps, then each augmented copy of it."""
     plain = engine.view(pipeline, speech, steps)
     return [plain] + [

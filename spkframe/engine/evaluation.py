@@ -16,7 +16,7 @@ from spkframe.engine.enrolment import enroll
 from spkframe.engine.keys import step_key
 from spkframe.engine.normalization import fuse, normalize
 from spkframe.engine.scoring import Pairs, score
-from spkframe.engine.speech import ShardedSplit, Speech, View
+from spkframe.engine.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.engine.store import Store
 from spkframe.engine.workers import Workers
 from spkframe.plugin.system import Pipeline, System, cohorts, pipelines
@@ -31,7 +31,7 @@ class Engine:
     learned: dict[str, tuple[Arrays, dict[str, str]]] = field(default_factory=dict)
     """States fitted so far, each with the failures met, so that systems share one copy."""
 
-    def view(self, pipeline: Pipeline, speech: Speech, steps: int | None = None) -> View:
+    def view(self, pipeline: Pipeline, speech: ShardedSpeech, steps: int | None = None) -> View:
         """The speech after the pipeline's frontend, or after its first `steps` steps."""
         return View.of(speech, pipeline.frontend[:steps], pipeline.sample_rate, self.seed)
 
@@ -123,7 +123,7 @@ def _score_group(
 
     numbers: dict[str, int] = {}
 
-    def numbered(speech: Speech) -> Ints:
+    def numbered(speech: ShardedSpeech) -> Ints:
         return np.array([numbers.setdefault(each, len(numbers)) for each in speech.speakers])
 
     model_speakers = numbered(material.enrolments)

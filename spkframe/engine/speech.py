@@ -17,7 +17,7 @@ from spkframe.plugin.steps import FrontStep, Use
 
 
 @dataclass(frozen=True, eq=False)
-class Speech:
+class ShardedSpeech:
     excerpts: tuple[Excerpt, ...]
     use: Use
 
@@ -45,11 +45,11 @@ def session_of(excerpt: Excerpt) -> str:
 class View:
     """Speech as it comes out of some frontend steps."""
 
-    speech: Speech
+    speech: ShardedSpeech
     chain: Chain
 
     @classmethod
-    def of(cls, speech: Speech, steps: Sequence[FrontStep], rate: int, seed: int) -> Self:
+    def of(cls, speech: ShardedSpeech, steps: Sequence[FrontStep], rate: int, seed: int) -> Self:
         applied = tuple(step for step in steps if speech.use in step.apply_to)
         return cls(speech, Chain(applied, rate, seed))
 
@@ -72,27 +72,27 @@ class ShardedSplit:
     is_tuning: bool = False
 
     @cached_property
-    def enrolments(self) -> Speech:
-        return Speech(self.split.enrolments, "enroll")
+    def enrolments(self) -> ShardedSpeech:
+        return ShardedSpeech(self.split.enrolments, "enroll")
 
     @cached_property
-    def tests(self) -> Speech:
-        return Speech(self.split.tests, "tuning_test" if self.is_tuning else "test")
+    def tests(self) -> ShardedSpeech:
+        return ShardedSpeech(self.split.tests, "tuning_test" if self.is_tuning else "test")
 
     @cached_property
-    def background(self) -> Speech:
+    def background(self) -> ShardedSpeech:
         if not self.split.background:
             raise SpkframeError("A step needs background speakers, but there are none.")
-        return Speech(self.split.background, "background")
+        return ShardedSpeech(self.split.background, "background")
 
     @cached_property
-    def cohort(self) -> Speech:
+    def cohort(self) -> ShardedSpeech:
         """The background speech as one enrolment for each speaker."""
         joined: dict[str, Excerpt] = {}
         for each in self.background.excerpts:
             earlier = joined[each.speaker].spans if each.speaker in joined else ()
             joined[each.speaker] = Excerpt(each.speaker, each.speaker, earlier + each.spans)
-        return Speech(tuple(joined.values()), "background")
+        return ShardedSpeech(tuple(joined.values()), "background")
 
     @cached_property
     def tuning(self) -> "ShardedSplit":

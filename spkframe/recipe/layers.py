@@ -61,6 +61,8 @@ class Layers:
                 self.top[name,] = setting
             elif name in TOP_KEYS:
                 setting.refuse("this takes one value, not a table")
+            elif name == "costs" and isinstance(value, str):
+                self.top[name, "name"] = setting
             elif name in TOP_TABLES:
                 self.top |= flatten((name,), _table(setting))
             else:
@@ -75,6 +77,8 @@ class Layers:
     def override(self, dotted: str, value: Any) -> None:
         setting = Setting(value, f"--set {dotted}", Path.cwd())
         head, _, tail = dotted.partition(".")
+        if dotted == "costs" and isinstance(value, str):
+            dotted = "costs.name"
         if head in TOP_KEYS + TOP_TABLES:
             self.top |= flatten(tuple(dotted.split(".")), setting)
             return

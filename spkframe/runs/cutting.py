@@ -12,7 +12,7 @@ from spkframe.data.frames import Frames
 from spkframe.engine.evaluation import Engine
 from spkframe.engine.keys import step_key, system_key
 from spkframe.engine.sharing import decode_once, open_recordings
-from spkframe.engine.speech import ShardedSplit, Speech, View
+from spkframe.engine.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.plugin.steps import FrontStep
 from spkframe.plugin.system import Pipeline, learns_from
 from spkframe.recipe import Condition, Recipe
@@ -81,7 +81,7 @@ def _own(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
     corpus = replace(corpus, utterances=tuple(usable))
 
     def analyze(steps: Sequence[FrontStep], excerpts: Sequence[Excerpt]) -> Iterator[Frames | None]:
-        speech = Speech(tuple(excerpts), "enroll")
+        speech = ShardedSpeech(tuple(excerpts), "enroll")
         view = View.of(speech, steps, Pipeline.sample_rate, engine.seed)
         decode_once(engine, [view])
         batches = engine.workers.map(view.extractor(engine.store), speech.shards, "Finding speech")

@@ -15,7 +15,7 @@ from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import Arrays
 from spkframe.data.frames import Frames
 from spkframe.engine.evaluation import Engine
-from spkframe.engine.speech import ShardedSplit, Speech
+from spkframe.engine.speech import ShardedSpeech, ShardedSplit
 from spkframe.engine.store import ENTRY
 from spkframe.plugin.system import Pipeline
 
@@ -35,7 +35,7 @@ class Rig:
     index: int
     """Of the step being checked, in `system.steps`."""
 
-    def frames(self, speech: Speech) -> list[Frames]:
+    def frames(self, speech: ShardedSpeech) -> list[Frames]:
         """As they reach the step or, for a later step, the model. They are read-only."""
         steps = min(self.index, len(self.system.frontend))
         extract = self.engine.view(self.system, speech, steps).extractor(self.engine.store)

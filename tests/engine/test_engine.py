@@ -12,7 +12,7 @@ from spkframe import AudioArray, SpkframeError
 from spkframe.engine import blocks, takes
 from spkframe.engine.evaluation import Engine, evaluate
 from spkframe.engine.fitting import Fitter
-from spkframe.engine.speech import ShardedSplit, Speech, View
+from spkframe.engine.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.engine.store import Store
 from spkframe.engine.workers import Workers
 from spkframe.plugin import (
@@ -51,7 +51,7 @@ def scored(system, split=None):
 
 
 def frames_of(*spans, store=None):
-    view = View.of(Speech((Excerpt("x", "x", spans),), "test"), [PlainBands()], RATE, 0)
+    view = View.of(ShardedSpeech((Excerpt("x", "x", spans),), "test"), [PlainBands()], RATE, 0)
     return view.extractor(store or Store())(view.speech.shards[0]).frames[0]
 
 
