@@ -1,6 +1,7 @@
-"""Neural embeddings: any network in WeSpeaker's ONNX form, and the features that it takes."""
+"""Neural embeddings: pretrained ONNX networks, and the features that they take."""
 
-from spkframe.plugin import Step, hookimpl
+from spkframe.plugin import Network, Step, hookimpl
+from spkframe_onnx.catalogue import CATALOGUE
 from spkframe_onnx.features import KaldiFbank
 from spkframe_onnx.network import Onnx
 
@@ -8,3 +9,8 @@ from spkframe_onnx.network import Onnx
 @hookimpl
 def register_frontends() -> list[type[Step]]:
     return [KaldiFbank, Onnx]
+
+
+@hookimpl
+def register_networks() -> list[type[Network]]:
+    return [*CATALOGUE.values()]

@@ -1,17 +1,23 @@
-"""The features that WeSpeaker's networks were trained on."""
+"""Kaldi's filterbank, on which speaker embedding networks are trained."""
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from spkframe.numerics import Framing, frequency_points, triangular_filters
 from spkframe.plugin import Analyzer, Audio, Channels, Floats, Frames, SpkframeError, option
 
-_FULL_SCALE = 32768
+KaldiWindow: TypeAlias = Literal["hamming", "povey"]
+
+FULL_SCALE = 32768
+POWER_FLOOR = float(np.finfo(np.float32).eps)
+FRAME_SECONDS, HOP_SECONDS = 0.025, 0.01
+
 _PREEMPHASIS = 0.97
 _LOW_HZ = 20.0
-_BLOCK_FRAMES = 1024
+_BLOCK_FRAMES = 256
 
 
 @dataclass(frozen=True)
@@ -19,32 +25,45 @@ class KaldiFbank(Analyzer):
     """Kaldi's log mel filterbank, which is the input of `onnx`.
 
     Samples are scaled to 32768. Each 25 ms frame, one every 10 ms, has its own mean removed, then
-    pre-emphasis and a Hamming window, with no dither. The filters are triangles on the mel scale
-    from 20 Hz to half the sample rate.
+    pre-emphasis and a window, with no dither. The filters are triangles on the mel scale from
+    20 Hz to half the sample rate. WeSpeaker's networks take a Hamming window, and 3D-Speaker's,
+    such as CAM++, take Povey's.
     """
 
     name = "kaldi_fbank"
     gives = "filterbank"
 
     filters: int = option(80, "How many filters", minimum=3, maximum=512)
+    window: KaldiWindow | None = option(None, "By default, the network's; without one, `hamming`")
 
     def apply(self, audio: Audio) -> Frames:
-        framing = Framing.in_seconds(0.025, 0.01, audio.rate)
-        filters, channels = _design(self.filters, framing)
-        frames, taper = framing.cut(audio.samples), np.hamming(framing.length) * _FULL_SCALE
+        framing = Framing.in_seconds(FRAME_SECONDS, HOP_SECONDS, audio.rate)
+        filters, channels = mel_filters(self.filters, framing)
+        samples = np.asarray(audio.samples, np.float32)
+        frames, taper = framing.cut(samples), _taper(self.window or "hamming", framing)
+        # Frames overlap, so it is cheaper to emphasise the samples, and to mend each frame's first.
+        emphasised = samples.copy()
+        emphasised[1:] -= _PREEMPHASIS * samples[:-1]
+        cuts = framing.cut(emphasised)
+
         powers = np.empty((len(frames), self.filters), np.float32)
+        padded = np.zeros((min(_BLOCK_FRAMES, len(frames)), framing.fft_size), np.float32)
         for start in range(0, len(frames), _BLOCK_FRAMES):
-            block = frames[start : start + _BLOCK_FRAMES]
-            block = block - block.mean(axis=1, keepdims=True)
-            block -= _PREEMPHASIS * np.hstack([block[:, :1], block[:, :-1]])
-            spectrum = np.fft.rfft(block * taper, framing.fft_size)
-            powers[start : start + _BLOCK_FRAMES] = (spectrum.real**2 + spectrum.imag**2) @ filters
-        values = np.log(np.maximum(powers, np.finfo(np.float32).eps))
-        return Frames(values, channels, framing.times(len(frames)), framing.energy(audio.samples))
+            rows = slice(start, start + _BLOCK_FRAMES)
+            plain = frames[rows]
+            means = np.einsum("ij->i", plain) / framing.length
+            block = cuts[rows] - (1 - _PREEMPHASIS) * means[:, None]
+            block[:, 0] = (1 - _PREEMPHASIS) * (plain[:, 0] - means)
+            np.multiply(block, taper, out=padded[: len(block), : framing.length])
+            # Unless it scales the result, numpy transforms in float64.
+            spectrum = np.fft.rfft(padded[: len(block)], norm="forward")
+            np.matmul(spectrum.real**2 + spectrum.imag**2, filters, out=powers[rows])
+        values = np.log(np.maximum(powers, POWER_FLOOR, out=powers), out=powers)
+        return Frames(values, channels, framing.times(len(frames)), framing.energy(samples))
 
 
 @lru_cache(maxsize=8)
-def _design(count: int, framing: Framing) -> tuple[Floats, Channels]:
+def mel_filters(count: int, framing: Framing) -> tuple[Floats, Channels]:
     """The filters [bin, filter], and their bands."""
     points = frequency_points(np.linspace(0, 1, count + 2), _LOW_HZ, framing.rate / 2, "mel")
     filters = triangular_filters(np.log1p(points / 700), np.log1p(framing.bin_hz / 700))
@@ -53,4 +72,14 @@ def _design(count: int, framing: Framing) -> tuple[Floats, Channels]:
             f"kaldi_fbank's {count} filters are too narrow for audio at {framing.rate} Hz. "
             "Use fewer."
         )
-    return filters, Channels("filterbank", np.column_stack([points[:-2], points[2:]]))
+    edges = np.column_stack([points[:-2], points[2:]])
+    return filters.astype(np.float32), Channels("filterbank", edges)
+
+
+@lru_cache(maxsize=8)
+def _taper(window: KaldiWindow, framing: Framing) -> Floats:
+    """[sample] the window, with the samples' scale, and undoing that of the transform."""
+    length = framing.length
+    taper = np.hamming(length) if window == "hamming" else np.hanning(length) ** 0.85
+    scaled: Floats = (taper * FULL_SCALE * framing.fft_size).astype(np.float32)
+    return scaled

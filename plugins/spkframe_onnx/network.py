@@ -1,128 +1,128 @@
-"""Embeddings from a pretrained network in WeSpeaker's ONNX form."""
+"""The step that gives embeddings from a pretrained network."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from importlib.util import find_spec
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from spkframe.numerics import embed_chunks
+from spkframe.numerics import Framing, embed_chunks
 from spkframe.plugin import (
+    Analyzer,
     Channels,
-    Floats,
     FrameFilter,
     Frames,
+    FrontStep,
     Rng,
     SpkframeError,
     option,
 )
+from spkframe_onnx.catalogue import CATALOGUE, CamPlusPlus, Features, NetworkName
+from spkframe_onnx.embedder import Embedder, load_embedder
+from spkframe_onnx.features import FRAME_SECONDS, HOP_SECONDS, KaldiFbank, mel_filters
+from spkframe_onnx.hub import fetch_from_hub
 
-INPUT, OUTPUT = "feats", "embs"
 _FEWEST_FRAMES = 20
 """Networks pool a deviation over time after striding, which fewer frames leave undefined."""
-_FATAL_ONLY = 4
 
 
 @dataclass(frozen=True)
 class Onnx(FrameFilter):
-    """An embedding of each chunk of speech, from a pretrained network. Needs `spkframe[onnx]`.
+    """An embedding of each chunk of speech, from a pretrained network: CAM++, or one of your own.
 
-    The network takes `feats` [batch, frame, filter] and gives `embs` [batch, dimension], as
-    WeSpeaker's do. Put `kaldi_fbank` before it; each chunk's mean is removed here. A take of fewer
-    than 20 frames gives no embedding.
+    It takes networks as WeSpeaker, 3D-Speaker and sherpa-onnx publish them. Put `kaldi_fbank`
+    before it; each chunk's mean is removed here. A take of fewer than 20 frames gives no embedding.
     """
 
     name = "onnx"
     needs = ("filterbank",)
     gives = "embedding"
 
-    file: Path | None = option(None, "The network's .onnx file; by default, the one from `hub`")
+    network: NetworkName | None = option(
+        None, "One that `spkframe models` lists; `campplus` unless `file` or `hub` is set"
+    )
+    file: Path | None = option(None, "A network's .onnx file")
     hub: str | None = option(None, "A Hugging Face repository with one .onnx file, as OWNER/NAME")
-    revision: str | None = option(None, "Its branch, tag or commit; by default the latest")
+    revision: str | None = option(None, "Its branch, tag or commit; by default the main branch")
+    fingerprint: tuple[float, ...] = option(
+        (), "Filled in for `file` and `hub`: outputs by which a library knows its network again"
+    )
     chunk_frames: int = option(1000, "About how many frames make a vector", minimum=40)
 
     def check(self) -> None:
-        if find_spec("onnxruntime") is None or find_spec("huggingface_hub") is None:
-            raise SpkframeError(
-                "onnx needs more libraries. Install spkframe with its 'onnx' extra."
-            )
-        if self.file is None:
-            if self.hub is None:
-                raise SpkframeError("onnx needs a network. Set onnx.file or onnx.hub.")
-            # As a file, the weights are in every cache key, even if the repository changes.
-            object.__setattr__(self, "file", _download(self.hub, self.revision))
-        self._session()
+        if self.file is None and self.hub is None:
+            self._fill(network=self.network or CamPlusPlus.name)
+            self._file()
+            return
+        embedder = self._embedder()
+        if embedder.known and embedder.known.find():
+            # By name alone, a library needs no trust, and opens on other machines.
+            self._fill(network=embedder.known.name, file=None, hub=None, revision=None)
+        else:
+            self._fill(fingerprint=self.fingerprint or embedder.fingerprint)
+
+    def prepare(self, earlier: Sequence[FrontStep], rate: int) -> Sequence[FrontStep]:
+        """Gives `kaldi_fbank` the network's window, and refuses a frontend that differs."""
+        wanted, steps = self._features(), list(earlier)
+        for index, step in enumerate(steps):
+            if isinstance(step, Analyzer):
+                if not isinstance(step, KaldiFbank):
+                    raise self._mismatch(f"'{step.name}'")
+                steps[index] = step = replace(step, window=step.window or wanted.window)
+                if replace(wanted, rate=rate, filters=step.filters) != wanted:
+                    raise self._mismatch(f"{step.filters} filters at {rate} Hz")
+                if step.window != wanted.window:
+                    raise self._mismatch(f"the window '{step.window}'")
+        return steps
 
     def notes(self) -> list[str]:
         return ["It uses a pretrained network, which may have heard these speakers."]
 
     def apply(self, frames: Frames, rng: Rng) -> Frames:
+        wanted, given = self._features(), frames.channels
+        framing = Framing.in_seconds(FRAME_SECONDS, HOP_SECONDS, wanted.rate)
+        edges = mel_filters(wanted.filters, framing)[1].edges
+        if given.edges.shape != edges.shape or not np.allclose(given.edges, edges):
+            low, high = given.band
+            raise self._mismatch(f"{len(given)} filters from {low:.0f} to {high:.0f} Hz")
         if len(frames) < _FEWEST_FRAMES:
-            channels = Channels.spanning("embedding", len(frames.channels), *frames.channels.band)
+            channels = Channels.spanning("embedding", len(given), *given.band)
             return frames[:0].with_values(frames.values[:0], channels)
-        return embed_chunks(frames, self.chunk_frames, self._embed)
+        return embed_chunks(frames, self.chunk_frames, self._embedder().embed)
 
-    def _session(self) -> Any:
-        assert self.file is not None
-        if not self.file.is_file():
-            raise SpkframeError(f"{self.file}: no such file. Set onnx.file to an .onnx file.")
-        status = self.file.stat()
-        return _load(self.file, status.st_mtime_ns, status.st_size)
+    def _fill(self, **options: object) -> None:
+        vars(self).update(options)
 
-    def _embed(self, chunks: Sequence[Floats]) -> Floats:
-        session = self._session()
-        inputs = [(chunk - chunk.mean(axis=0))[None] for chunk in chunks]
-        try:
-            return np.stack([session.run([OUTPUT], {INPUT: each})[0].ravel() for each in inputs])
-        except Exception as error:  # onnxruntime's errors share no narrower base
+    def _file(self) -> Path:
+        if self.file is not None:
+            if not self.file.is_file():
+                raise SpkframeError(f"{self.file}: no such file. Set onnx.file to an .onnx file.")
+            return self.file
+        if self.hub is not None:
+            return fetch_from_hub(self.hub, self.revision)
+        return CATALOGUE[self.network or CamPlusPlus.name].fetch()
+
+    def _embedder(self) -> Embedder:
+        embedder = load_embedder(self._file())
+        if self.network and embedder.known is not CATALOGUE[self.network]:
             raise SpkframeError(
-                f"{self.file} refused frames of {chunks[0].shape[1]} filters. Put kaldi_fbank "
-                f"before onnx, with as many filters as the network takes. It said: {error}"
-            ) from error
+                f"{embedder.file}: this is not the network '{self.network}', since it computes "
+                f"something else. Remove it, and run `spkframe models --get {self.network}`."
+            )
+        if self.fingerprint and not embedder.computes(self.fingerprint):
+            raise SpkframeError(
+                f"{embedder.file}: this is not the network that was there before, since it "
+                "computes something else. Put that one back, or enrol the speakers again."
+            )
+        return embedder
 
+    def _features(self) -> Features:
+        return CATALOGUE[self.network].features if self.network else self._embedder().features
 
-@lru_cache(maxsize=4)
-def _load(file: Path, modified: int, size: int) -> Any:
-    """Kept apart from the step, which must pickle. `modified` and `size` notice a new file."""
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = _FATAL_ONLY
-    try:
-        # From bytes, so that no weights come from other files, which cache keys would miss.
-        session = onnxruntime.InferenceSession(file.read_bytes(), options, ["CPUExecutionProvider"])
-    except Exception as error:
-        raise SpkframeError(f"{file}: not an ONNX network in one file. {error}") from error
-    inputs = [each.name for each in session.get_inputs()]
-    outputs = [each.name for each in session.get_outputs()]
-    if inputs != [INPUT] or OUTPUT not in outputs:
-        raise SpkframeError(
-            f"{file}: the network must take '{INPUT}' and give '{OUTPUT}', as WeSpeaker's do, but "
-            f"it takes {inputs} and gives {outputs}. Export it with those names."
+    def _mismatch(self, given: str) -> SpkframeError:
+        wanted = self._features()
+        return SpkframeError(
+            f"The network of 'onnx' was not trained on {given}. Put kaldi_fbank before it, with "
+            f"{wanted.filters} filters, the window '{wanted.window}' and a sample_rate of "
+            f"{wanted.rate}."
         )
-    return session
-
-
-@lru_cache(maxsize=8)
-def _download(repository: str, revision: str | None) -> Path:
-    from huggingface_hub import snapshot_download
-
-    try:
-        folder = Path(snapshot_download(repository, revision=revision, allow_patterns="*.onnx"))
-    except Exception as error:  # those of the hub, of its HTTP client and of the disk
-        raise SpkframeError(
-            f"Could not download '{repository}' from Hugging Face. Check the name and the "
-            f"connection, or download the network yourself and set onnx.file. The cause: {error}"
-        ) from error
-    files = sorted(folder.rglob("*.onnx"))
-    if len(files) != 1:
-        raise SpkframeError(
-            f"'{repository}' has {len(files)} .onnx files, not one. Set onnx.file to the network "
-            f"that you want; what was downloaded is in {folder}."
-        )
-    return files[0]

@@ -14,8 +14,9 @@ from spkframe.data.trials import Trials
 from spkframe.plugin.analysis import Analysis, Inspection, ScoredTest
 from spkframe.plugin.corpus_format import CorpusFormat
 from spkframe.plugin.hookspecs import hookimpl
+from spkframe.plugin.networks import Network, download, hub_address, onnx_session
 from spkframe.plugin.protocol import Analyze, Protocol
-from spkframe.plugin.ready import Network, ReadySystem
+from spkframe.plugin.ready import ReadySystem
 from spkframe.plugin.steps import (
     Analyzer,
     AudioFilter,
@@ -105,8 +106,11 @@ __all__ = [
     "Use",
     "Utterance",
     "cache_folder",
+    "download",
     "hookimpl",
+    "hub_address",
     "nest",
+    "onnx_session",
     "option",
     "required",
     "state_of",

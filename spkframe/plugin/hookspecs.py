@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from spkframe.plugin import steps
     from spkframe.plugin.analysis import Analysis
     from spkframe.plugin.corpus_format import CorpusFormat
+    from spkframe.plugin.networks import Network
     from spkframe.plugin.protocol import Protocol
     from spkframe.plugin.reader import Reader
-    from spkframe.plugin.ready import Network, ReadySystem
+    from spkframe.plugin.ready import ReadySystem
 
 hookspec = pluggy.HookspecMarker("spkframe")
 hookimpl = pluggy.HookimplMarker("spkframe")

@@ -1,14 +1,7 @@
-"""Things that come already trained: pretrained networks, and ready-made systems."""
+"""Systems that come already trained."""
 
 from pathlib import Path
 from typing import ClassVar
-
-
-class Network:
-    """A pretrained network that `spkframe models` lists and fetches."""
-
-    kind: ClassVar[str] = "network"
-    name: ClassVar[str]
 
 
 class ReadySystem:

@@ -11,7 +11,6 @@ from spkframe_onnx.features import KaldiFbank
 from spkframe_onnx.network import Onnx
 
 onnx = pytest.importorskip("onnx")
-hub = pytest.importorskip("huggingface_hub")
 pytest.importorskip("onnxruntime")
 
 
@@ -82,36 +81,14 @@ def test_a_recipe_follows_changed_weights(tmp_path):
     assert "inf" not in scores[0]
 
 
-def test_by_hugging_face_name(tmp_path, monkeypatch):
-    asked = []
-
-    def download(repository, **options):
-        asked.append((repository, options))
-        if repository == "nobody/missing":
-            raise OSError("404")
-        return str(tmp_path)
-
-    monkeypatch.setattr(hub, "snapshot_download", download)
-    with pytest.raises(SpkframeError, match=r"Could not download 'nobody/missing'.*404"):
-        Onnx(hub="nobody/missing")
-    with pytest.raises(SpkframeError, match=r"has 0 \.onnx files"):
-        Onnx(hub="somebody/network")
-    save_network(tmp_path / "net.onnx")
-    assert Onnx(hub="somebody/network", revision="v1").file == tmp_path / "net.onnx"
-    assert asked[-1] == ("somebody/network", {"revision": "v1", "allow_patterns": "*.onnx"})
-
-
 def test_mistakes_name_their_cause(tmp_path):
     (tmp_path / "text.onnx").write_text("not a network")
-    save_network(tmp_path / "named.onnx", takes="input")
     save_network(tmp_path / "net.onnx")
     for options, message in [
-        ({}, "needs a network"),
         ({"file": tmp_path / "absent.onnx"}, "no such file"),
         ({"file": tmp_path / "text.onnx"}, "not an ONNX network"),
-        ({"file": tmp_path / "named.onnx"}, "must take 'feats'"),
     ]:
         with pytest.raises(SpkframeError, match=message):
             Onnx(**options)
-    with pytest.raises(SpkframeError, match="refused frames of 24 filters"):
+    with pytest.raises(SpkframeError, match="24 filters"):
         applied(Onnx(file=tmp_path / "net.onnx"), np.ones((50, 24)), "filterbank")

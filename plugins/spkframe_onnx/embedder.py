@@ -1,0 +1,101 @@
+"""A network's file, loaded: what it takes, what it computes, and so which network it is."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spkframe.plugin import Floats, SpkframeError, onnx_session
+from spkframe_onnx.catalogue import CATALOGUE, EmbeddingNetwork, Features
+from spkframe_onnx.features import FULL_SCALE, POWER_FLOOR, KaldiWindow
+
+_PROBE_FRAMES = 200
+"""A whole one of CAM++'s pooling segments, since runtimes differ over a part of one."""
+_FINGERPRINT_SIZE = 8
+_FINGERPRINT_TOLERANCE = 0.003
+"""Of its length. Exports and processors differ by about 1e-5, and other weights by about 1."""
+_WINDOWS: dict[str, KaldiWindow] = {"wespeaker": "hamming", "3d-speaker": "povey"}
+_FRAMEWORK_BY_OUTPUT = {"embs": "wespeaker", "embedding": "3d-speaker"}
+"""The toolkits' own exports have no metadata, but each names its output in its own way."""
+
+
+class Embedder:
+    def __init__(self, file: Path, session: Any) -> None:
+        self.file, self._session = file, session
+        inputs, outputs = session.get_inputs(), [each.name for each in session.get_outputs()]
+        metadata = session.get_modelmeta().custom_metadata_map
+        self._output = next((name for name in outputs if name in _FRAMEWORK_BY_OUTPUT), outputs[0])
+        framework = metadata.get("framework") or _FRAMEWORK_BY_OUTPUT.get(self._output)
+        if len(inputs) != 1 or len(inputs[0].shape) != 3 or framework not in _WINDOWS:
+            raise SpkframeError(
+                f"{file}: not a speaker embedding network as WeSpeaker or 3D-Speaker export them. "
+                "Those take one filterbank [batch, frame, filter] and give 'embs' or 'embedding', "
+                f"but this takes {[each.name for each in inputs]} and gives {outputs}."
+            )
+        self._input, filters = inputs[0].name, inputs[0].shape[2]
+        filters = filters if isinstance(filters, int) else 80
+
+        outcome = self._run(_probe(filters))[:_FINGERPRINT_SIZE]
+        self.fingerprint = tuple(float(f"{value:.5g}") for value in outcome)
+        self.known: type[EmbeddingNetwork] | None = next(
+            (each for each in CATALOGUE.values() if self.computes(each.fingerprint)), None
+        )
+        self.features = (
+            self.known.features if self.known else self._declared(metadata, framework, filters)
+        )
+
+    def computes(self, fingerprint: Sequence[float]) -> bool:
+        if len(fingerprint) != len(self.fingerprint):
+            return False
+        distance = np.linalg.norm(np.subtract(fingerprint, self.fingerprint))
+        return bool(distance <= _FINGERPRINT_TOLERANCE * np.linalg.norm(fingerprint))
+
+    def embed(self, chunks: Sequence[Floats]) -> Floats:
+        """[chunk, dimension] from `kaldi_fbank`'s chunks, each [frame, filter]."""
+        if self.features.unit_scale:
+            # Once the mean is removed, the samples' scale shows only in where the floor lies.
+            floor = np.float32(np.log(POWER_FLOOR * FULL_SCALE**2))
+            chunks = [np.maximum(chunk, floor) for chunk in chunks]
+        # One at a time: a batch falls out of the processor's cache, and is slower.
+        return np.stack([self._run(chunk - chunk.mean(axis=0)) for chunk in chunks])
+
+    def _run(self, values: Floats) -> Floats:
+        try:
+            feed = {self._input: np.asarray(values, np.float32)[None]}
+            embedding: Floats = self._session.run([self._output], feed)[0].ravel()
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise SpkframeError(
+                f"{self.file} refused {len(values)} frames of {values.shape[1]} filters. Export "
+                f"it for any number of frames. It said: {error}"
+            ) from None
+        return embedding
+
+    def _declared(self, metadata: dict[str, str], framework: str, filters: int) -> Features:
+        """By sherpa-onnx's metadata, or else by what the toolkit always does."""
+        rate = metadata.get("sample_rate", "16000")
+        normalization = metadata.get("feature_normalize_type") or "global-mean"
+        if not rate.isdecimal() or int(rate) < 4000 or normalization != "global-mean":
+            raise SpkframeError(
+                f"{self.file}: its metadata ask for the sample rate {rate!r} and the "
+                f"normalization {normalization!r}, which onnx cannot give."
+            )
+        unit_scale = metadata.get("normalize_samples", "0" if framework == "wespeaker" else "1")
+        return Features(int(rate), filters, _WINDOWS[framework], unit_scale != "0")
+
+
+def load_embedder(file: Path) -> Embedder:
+    return _embedder(file, onnx_session(file))
+
+
+_embedder = lru_cache(maxsize=4)(Embedder)
+
+
+def _probe(filters: int) -> Floats:
+    """[frame, filter] moving ripples. Stored fingerprints depend on it, so it must never change."""
+    frame, band = np.ogrid[:_PROBE_FRAMES, :filters]
+    ripples: Floats = 2 * np.sin(frame / 5 + band / 9) + np.cos(
+        band * (0.9 + np.sin(frame / 17) / 4)
+    )
+    return ripples
