@@ -5,6 +5,7 @@ from itertools import groupby
 from pathlib import Path
 
 from spkframe.plugin.catalogue import OptionInfo, list_steps
+from spkframe.plugin.registry import bundled_plugins
 
 PAGE = Path(__file__).with_name("steps.md")
 HEADINGS = {
@@ -30,7 +31,7 @@ def option_row(option: OptionInfo) -> str:
 
 
 def page() -> str:
-    built_in = {path.name for path in (PAGE.parents[1] / "plugins").iterdir()}
+    built_in = bundled_plugins()
     steps = [step for step in list_steps() if step.plugin in built_in and step.kind in HEADINGS]
     parts = [INTRODUCTION]
     for kind, group in groupby(steps, lambda step: step.kind):

@@ -29,6 +29,9 @@ class Gmm(Model):
     def facts(self, channels: Channels | None) -> Facts:
         return {"gaussians": self.components}
 
+    def default_scorer(self) -> str:
+        return "likelihood"
+
     def enroll(self, frames: Frames, rng: Rng) -> Arrays:
         if len(frames) < _FRAMES_PER_COMPONENT:
             raise AudioError(
@@ -43,10 +46,6 @@ class Gmm(Model):
             iterations=self.iterations,
             regularization=self.regularization,
         ).arrays()
-
-    def log_likelihood(self, speaker: Arrays, values: Floats) -> Floats:
-        scores: Floats = self.log_likelihoods([speaker])(values)[0]
-        return scores
 
     def log_likelihoods(self, speakers: Sequence[Arrays]) -> Callable[[Floats], Floats]:
         return MixtureScorer([Mixture.from_arrays(speaker) for speaker in speakers])

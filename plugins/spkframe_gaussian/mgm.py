@@ -47,10 +47,6 @@ class Mgm(Model):
             )
         return summarize(frames.values)
 
-    def log_likelihood(self, speaker: Arrays, values: Floats) -> Floats:
-        scores: Floats = self.log_likelihoods([speaker])(values)[0]
-        return scores
-
     def log_likelihoods(self, speakers: Sequence[Arrays]) -> Callable[[Floats], Floats]:
         return MixtureScorer(
             [Mixture(np.ones(1), each["mean"][None], each["covariance"][None]) for each in speakers]

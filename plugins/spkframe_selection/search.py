@@ -103,12 +103,10 @@ class ChannelSearch(ChannelSelector):
     def check(self) -> None:
         if (self.model is None) != (self.scorer is None):
             raise SpkframeError("to search with another model, give both model and scorer")
-        if self.model and self.scorer:
-            needs = set(self.scorer.needs)
-            if needs and not needs & self.model.gives():
-                raise SpkframeError(
-                    f"the scorer '{self.scorer.name}' cannot score the model '{self.model.name}'"
-                )
+        if self.model and self.scorer and not self.scorer.accepts(self.model.output_kinds()):
+            raise SpkframeError(
+                f"the scorer '{self.scorer.name}' cannot score the model '{self.model.name}'"
+            )
 
     def learns_from(self) -> set[Source]:
         searchers = [step for step in (self.model, self.scorer) if step]

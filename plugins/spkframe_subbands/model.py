@@ -71,10 +71,10 @@ class Subbands(Model):
     def check(self) -> None:
         kind = "filterbank"
         for step in (*self._frontend, self.model):
-            if step.needs and kind not in step.needs:
-                raise SpkframeError(f"'{step.name}' needs {' or '.join(step.needs)}, not {kind}")
-            if isinstance(step, FrameStep):
-                kind = step.gives or kind
+            if not step.accepts({kind}):
+                needs = " or ".join(sorted(step.input_kinds()))
+                raise SpkframeError(f"'{step.name}' needs {needs}, not {kind}")
+            kind = min(step.output_kinds(), default=kind)
         for step in self._frontend:
             if isinstance(step, FrameSelector) or set(step.apply_to) != set(Band.apply_to):
                 raise SpkframeError(
@@ -85,7 +85,7 @@ class Subbands(Model):
             raise SpkframeError("the model of a band cannot have bands of its own")
 
     def gives(self) -> set[str]:
-        return self.model.gives()
+        return self.model.output_kinds()
 
     def default_scorer(self) -> str | None:
         return self.model.default_scorer()

@@ -33,13 +33,12 @@ class GmmUbm(UniversalStep, Model):
     def facts(self, channels: Channels | None) -> Facts:
         return {"gaussians": len(self.ubm)}
 
+    def default_scorer(self) -> str:
+        return "likelihood"
+
     def enroll(self, frames: Frames, rng: Rng) -> Arrays:
         counts, sums = centred_statistics(self.ubm, [frames.values])
         return {"shifts": (sums[0] / (counts[0, :, None] + self.relevance)).astype(np.float32)}
-
-    def log_likelihood(self, speaker: Arrays, values: Floats) -> Floats:
-        scores: Floats = self.log_likelihoods([speaker])(values)[0]
-        return scores
 
     def log_likelihoods(self, speakers: Sequence[Arrays]) -> Callable[[Floats], Floats]:
         return _TopComponents(self.ubm, [speaker["shifts"] for speaker in speakers], self.top)

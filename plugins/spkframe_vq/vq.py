@@ -23,14 +23,13 @@ class Vq(Model):
     iterations: int = option(10, "Rounds of k-means after each split", minimum=1, maximum=1000)
     squared: bool = option(False, "Score the squared L2 distance, not the distance itself")
 
+    def default_scorer(self) -> str:
+        return "likelihood"
+
     def enroll(self, frames: Frames, rng: Rng) -> Arrays:
         if not len(frames):
             raise AudioError(f"{self.name} has no frames of speech to learn from")
         return {"codebook": binary_split(frames.values, self.codewords, self.iterations)}
-
-    def log_likelihood(self, speaker: Arrays, values: Floats) -> Floats:
-        scores: Floats = self.log_likelihoods([speaker])(values)[0]
-        return scores
 
     def log_likelihoods(self, speakers: Sequence[Arrays]) -> Callable[[Floats], Floats]:
         squared_distances = CodebookScorer([speaker["codebook"] for speaker in speakers])

@@ -36,6 +36,9 @@ class Vqgmm(Model):
     def facts(self, channels: Channels | None) -> Facts:
         return {"gaussians": self.cells * self.components}
 
+    def default_scorer(self) -> str:
+        return "likelihood"
+
     def enroll(self, frames: Frames, rng: Rng) -> Arrays:
         if len(frames) < _FRAMES_PER_COMPONENT:
             raise AudioError(
@@ -59,10 +62,6 @@ class Vqgmm(Model):
         arrays = [mixture.arrays() for mixture in mixtures]
         joined = {name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]}
         return {**joined, "sizes": np.array([len(mixture) for mixture in mixtures])}
-
-    def log_likelihood(self, speaker: Arrays, values: Floats) -> Floats:
-        scores: Floats = self.log_likelihoods([speaker])(values)[0]
-        return scores
 
     def log_likelihoods(self, speakers: Sequence[Arrays]) -> Callable[[Floats], Floats]:
         return MixtureScorer([_cells(speaker) for speaker in speakers])

@@ -1,4 +1,7 @@
-"""The public API for plugins, in one import. Shared numerics are in `spkframe.numerics`."""
+"""The public API for plugins, in one import. Shared numerics are in `spkframe.numerics`.
+
+Open `hookspecs.py` first: it says what a plugin can add, and when each part is called.
+"""
 
 from spkframe._utils.errors import AudioError, NotOffered, SpkframeError, suggest
 from spkframe._utils.files import cache_folder
@@ -38,8 +41,9 @@ from spkframe.plugin.steps import (
     Step,
     Use,
 )
-from spkframe.plugin.system import Pipeline, state_of, with_state
+from spkframe.plugin.system import Pipeline
 from spkframe.plugin.training import Background, Example, Outcome, Training, TuningFrames
+from spkframe.plugin.wrapper import ModelWrapper
 
 __all__ = [
     "PHONE_CLASSES",
@@ -78,6 +82,7 @@ __all__ = [
     "Inspection",
     "Ints",
     "Model",
+    "ModelWrapper",
     "Network",
     "NotOffered",
     "Outcome",
@@ -113,8 +118,6 @@ __all__ = [
     "onnx_session",
     "option",
     "required",
-    "state_of",
     "suggest",
     "unnest",
-    "with_state",
 ]

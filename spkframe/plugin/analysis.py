@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class ScoredTest:
+    """One test, as it reaches the model and as every enrolled model scored it."""
+
     frames: Frames
     raw: Blocks
     """As the scorer gave them."""
@@ -26,6 +28,8 @@ class ScoredTest:
 
 
 class Inspection(ABC):
+    """The argument of `Analysis.charts`."""
+
     system: Pipeline
     """Fitted."""
     channels: Sequence[Channels | None]
@@ -38,6 +42,13 @@ class Inspection(ABC):
 
 @dataclass(frozen=True)
 class Analysis(Configurable, ABC):
+    """Draws what happens inside a fitted system, for the run's report.
+
+    Required: `@dataclass(frozen=True)`, a `name`, a docstring, and `charts(inspection)`, which
+    gives a list of `Chart`.
+    Optional: options, and `check()`.
+    """
+
     kind = "analysis"
 
     @abstractmethod

@@ -7,12 +7,16 @@ from spkframe.data.corpus import Corpus
 
 
 class CorpusFormat(ABC):
-    """A layout on disk, or a family of names, that `--corpus` recognises."""
+    """A layout on disk, or a family of names, that `--corpus` recognises.
+
+    Required: a `name`, a docstring, `recognises(location)`, which should be quick, and
+    `load(location)`, which gives a `Corpus` of `Utterance`s.
+    Optional: `priority`. Of the formats that recognise a location, the highest wins.
+    """
 
     name: ClassVar[str]
     kind: ClassVar[str] = "corpus"
     priority: ClassVar[int] = 0
-    """Of the formats that recognise a location, the highest wins."""
 
     @abstractmethod
     def recognises(self, location: str) -> bool: ...

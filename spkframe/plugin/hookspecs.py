@@ -1,7 +1,16 @@
-"""Everything that a plugin can add. Each hook returns a list of classes.
+"""The map of everything that a plugin can add.
 
-A plugin is a module with some of these functions, each marked `@hookimpl`, and named by
-an entry point in the group `spkframe`.
+A plugin is a module with some of these functions, each marked `@hookimpl`. An entry point in the
+group `spkframe` names the module, or `--plugin FILE` does. Each hook is called once, when the
+plugin loads, and returns a list of classes. The base classes' docstrings give the shapes.
+
+A recording passes through the first five kinds in this order:
+
+    audio -> frontends -> frames -> frame and channel selectors -> model -> scorer
+          -> block scores -> block normalizers -> block selector
+          -> one score for each trial -> score normalizers -> metrics, or a decision
+
+Before that, each step that `learns_from` other speakers is fitted, from first to last.
 """
 
 from collections.abc import Iterable
@@ -22,11 +31,21 @@ hookspec = pluggy.HookspecMarker("spkframe")
 hookimpl = pluggy.HookimplMarker("spkframe")
 
 
+# The steps of a system
+
+
 @hookspec
 def register_frontends() -> (
     "Iterable[type[steps.AudioFilter | steps.Analyzer | steps.FrameFilter]]"
 ):
-    """Audio to audio, audio to frames, and frames to frames."""
+    """Steps that turn audio into the frames that a model sees.
+
+    Implement: `AudioFilter.apply(audio, rng)` or `SpeechDetector.apply(audio, rng)` for audio to
+        audio, `Analyzer.apply(audio)` for audio to frames, or `FrameFilter.apply(frames, rng)`.
+    Called: on every enrolment, test and background excerpt, in the order of the list.
+    Named: in a system's `frontend`, with audio filters first and then one analyzer. An audio
+        filter may also be in `augment`, where it alters a copy of the background speech.
+    """
     return ()
 
 
@@ -34,59 +53,120 @@ def register_frontends() -> (
 def register_selectors() -> (
     "Iterable[type[steps.FrameSelector | steps.ChannelSelector | steps.BlockSelector]]"
 ):
-    """Steps that keep some frames, channels or blocks."""
+    """Steps that keep some frames, channels or blocks.
+
+    Implement: `FrameSelector.keep(frames, rng)`, `ChannelSelector.keep(channels)` or
+        `BlockSelector.keep(blocks)`.
+    Called: the first two at their place in the frontend; a block selector once for each test.
+    Named: the first two in `frontend`, after the analyzer; a block selector last in `blocks`.
+    """
     return ()
 
 
 @hookspec
 def register_models() -> "Iterable[type[steps.Model]]":
-    """Steps that enrol speakers."""
+    """Steps that enrol speakers.
+
+    Implement: `Model.enroll(frames, rng)` and `Model.log_likelihood(speaker, values)`.
+    Called: `enroll` once for each speaker, in a cohort too; `log_likelihood` by the scorer.
+    Named: in a system's `model`.
+    """
     return ()
 
 
 @hookspec
 def register_scorers() -> "Iterable[type[steps.Scorer]]":
-    """Steps that compare a test with many models."""
+    """Steps that compare tests with many models.
+
+    Implement: `Scorer.against(model, speakers)`, which gives a function from tests to `Blocks`.
+    Called: `against` for each list of speakers, and its function on each batch of tests.
+    Named: in a system's `scorer`, or by `Model.default_scorer()`.
+    """
     return ()
 
 
 @hookspec
 def register_normalizers() -> "Iterable[type[steps.BlockNormalizer | steps.ScoreNormalizer]]":
-    """Steps that rescale scores, per block or per utterance."""
+    """Steps that rescale scores, for each block or for each trial.
+
+    Implement: `BlockNormalizer.apply(blocks)` or `ScoreNormalizer.apply(scores)`.
+    Called: a block normalizer once for each test; a score normalizer on all the trials of a run,
+        or on the few that a library is asked about.
+    Named: a block normalizer in a system's `blocks`; a score normalizer in its `normalizers`.
+    """
     return ()
+
+
+# Experiments
 
 
 @hookspec
 def register_analyses() -> "Iterable[type[Analysis]]":
-    """Charts of what happens inside a system."""
+    """Charts of what happens inside a system.
+
+    Implement: `Analysis.charts(inspection)`.
+    Called: once in a run, for each fitted system that names it.
+    Named: in a system's `analyses`.
+    """
     return ()
 
 
 @hookspec
 def register_protocols() -> "Iterable[type[Protocol]]":
-    """Ways to cut a corpus into enrolments and tests."""
+    """Ways to cut a corpus into enrolments and tests.
+
+    Implement: `Protocol.cut(corpus, rng, analyze)`, which gives a `Split`.
+    Called: once for each condition, before any system, unless the corpus is already split.
+    Named: by `name` in a recipe's `[protocol]` table.
+    """
     return ()
+
+
+# Finding and reading speech
 
 
 @hookspec
 def register_corpora() -> "Iterable[type[CorpusFormat]]":
-    """Layouts and names that `--corpus` recognises."""
+    """Layouts on disk, and names, that give a corpus.
+
+    Implement: `CorpusFormat.recognises(location)` and `CorpusFormat.load(location)`.
+    Called: `recognises` whenever a corpus is opened; `load` on the highest `priority` that does.
+    Named: nowhere. A recipe's `corpus`, or `--corpus`, gives the location.
+    """
     return ()
 
 
 @hookspec
 def register_readers() -> "Iterable[type[Reader]]":
-    """Decoders of audio files, one for each suffix."""
+    """Decoders of audio files.
+
+    Implement: `Reader.header(file)` and `Reader.decode(file, start, stop)`, from `spkframe.audio`.
+    Called: `header` when a file's length is first needed; `decode` when its samples are.
+    Named: nowhere. The reader lists its `suffixes`.
+    """
     return ()
+
+
+# Things that come already trained
 
 
 @hookspec
 def register_networks() -> "Iterable[type[Network]]":
-    """Pretrained networks, which `spkframe models` lists and fetches."""
+    """Pretrained networks.
+
+    Implement: no method. A `Network` describes a published file.
+    Called: when `spkframe models` lists or fetches it, and when a step first needs the file.
+    Named: by the step that runs it.
+    """
     return ()
 
 
 @hookspec
 def register_systems() -> "Iterable[type[ReadySystem]]":
-    """Fitted systems, for new libraries and for a recipe's `ready`."""
+    """Fitted systems, which need no background speech.
+
+    Implement: no method. A `ReadySystem` gives a `file` that `Recognizer.save` wrote.
+    Called: the file is read when a recipe names it, or a new library takes the highest `priority`.
+    Named: in a system's `ready`.
+    """
     return ()

@@ -18,6 +18,14 @@ Analyze: TypeAlias = Callable[[Sequence[FrontStep], Sequence[Excerpt]], Iterator
 
 @dataclass(frozen=True)
 class Protocol(Configurable, ABC):
+    """Decides who enrols, who is tested and who forms the background, and with which audio.
+
+    Required: `@dataclass(frozen=True)`, a `name`, a docstring, and `cut(corpus, rng, analyze)`.
+    That gives a `Split` of `Excerpt`s, each of which is one speaker's `Span`s, in seconds. It
+    raises `NotOffered` if the corpus cannot give this condition.
+    Optional: more options, and `check()`.
+    """
+
     kind = "protocol"
 
     test_seconds: float = option(3.0, "Length of a test", minimum=0.1)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from importlib.metadata import entry_points
+from importlib.metadata import distribution, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ import pluggy
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.options import Configurable
 from spkframe.plugin import hookspecs
+from spkframe.plugin.steps import Model, Scorer
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Configurable)
@@ -85,6 +86,30 @@ def registry() -> Registry:
     for point in sorted(entry_points(group="spkframe"), key=lambda point: point.name):
         found.add(point.name, point.load)
     return found
+
+
+def bundled_plugins() -> set[str]:
+    """The names of the plugins that come with spkframe."""
+    return distribution("spkframe").entry_points.select(group="spkframe").names
+
+
+def usual_scorer(model: Model) -> str | None:
+    """The name of the scorer for a system that names none, if there is a clear choice.
+
+    It is the one that the model names, or else the one marked `default` that can score it. A
+    bundled scorer comes first, so that installing a plugin changes no result.
+    """
+    if named := model.default_scorer():
+        return named
+    # A bare instance is enough to read `needs`, even where some option has no default.
+    names = [
+        name
+        for name, cls in registry().subclasses(Scorer).items()
+        if cls.default and object.__new__(cls).input_kinds() & model.output_kinds()
+    ]
+    if len(names) > 1:
+        names = [name for name in names if registry().entries[name].plugin in bundled_plugins()]
+    return names[0] if len(names) == 1 else None
 
 
 def load_plugin(path: str | Path) -> None:

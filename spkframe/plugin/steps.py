@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -21,18 +21,41 @@ Use: TypeAlias = Literal["background", "enroll", "test", "tuning_test"]
 Source: TypeAlias = Literal["background", "tuning"]
 Facts: TypeAlias = dict[str, float | int | str]
 Compare: TypeAlias = Callable[[Sequence[Frames]], Sequence[Blocks]]
-"""Scores a few tests against a fixed list of speakers. Threads call it at the same time."""
+"""Scores a few tests against a fixed list of speakers. Threads may call it at the same time."""
 
 
 @dataclass(frozen=True)
 class Step(Configurable, ABC):
-    """Options, plus the named arrays that `fit` returned. A step never changes its input."""
+    """Options, plus the named arrays that `fit` returned. A step never changes its input.
+
+    Required: `@dataclass(frozen=True)`, a `name`, a docstring, and what its base class lists.
+    Optional, on every step:
+        needs, gives: the kinds of input that it accepts, and of output that it gives. Each is a
+            word, several words, or a method that returns them. Steps that do not match are
+            refused before any work. By default it accepts any kind, and gives the kind it got.
+        learns_from(), fit(training): learn numeric arrays, which come back as `self.state`.
+        facts(channels), notes(): values for the table, and sentences to print under it.
+        check(): refuse options that make no sense together.
+        outside_key(): name whatever else its results depend on, for the cache.
+    """
 
     enabled: bool = option(True, "Set to false to leave the step out")
     state: Arrays = field(default_factory=dict, kw_only=True, compare=False, repr=False)
 
-    needs: ClassVar[tuple[str, ...]] = ()
-    """The kinds of input that it accepts, one of which must be given; empty accepts any."""
+    needs: ClassVar[Any] = ()
+    gives: ClassVar[Any] = ()
+
+    def input_kinds(self) -> set[str]:
+        """What `needs` declares."""
+        return _kinds(self.needs)
+
+    def output_kinds(self) -> set[str]:
+        """What `gives` declares."""
+        return _kinds(self.gives)
+
+    def accepts(self, kinds: set[str]) -> bool:
+        """Whether it can follow a step that gives `kinds`."""
+        return not self.input_kinds() or not kinds.isdisjoint(self.input_kinds())
 
     def learns_from(self) -> set[Source]:
         """The speech that `fit` uses. The core calls `fit` only if there is some."""
@@ -51,21 +74,32 @@ class Step(Configurable, ABC):
         return []
 
 
+def _kinds(declared: Any) -> set[str]:
+    kinds = declared() if callable(declared) else declared
+    return {kinds} if isinstance(kinds, str) else set(kinds or ())
+
+
 @dataclass(frozen=True)
 class FrontStep(Step):
-    """A step in a system's `frontend` list: a frontend, or a selector of frames or channels."""
+    """A step in a system's `frontend` list: a frontend, or a selector of frames or channels.
+
+    Required: what `AudioFilter`, `Analyzer` or `FrameStep` lists; subclass one of those.
+    Optional: `gives`, the one `Channels.kind` of its output, if that differs from its input's.
+    """
 
     apply_to: tuple[Use, ...] = option(
         ("background", "enroll", "test", "tuning_test"), "The speech that the step applies to"
     )
 
-    gives: ClassVar[str | None] = None
-    """The `Channels.kind` of its output, or None if that is the kind of its input."""
-
 
 @dataclass(frozen=True)
 class AudioFilter(FrontStep):
-    """Audio to audio. It may change the sample rate, but not the duration."""
+    """Audio to audio. It may change the sample rate, but not the duration.
+
+    Required: `apply(audio, rng)`, which gives `Audio` with `samples` [sample] float32.
+    Optional: only what every `Step` has. The core carries `Audio.speech` and `Audio.quality`
+    past a filter that gives neither.
+    """
 
     kind = "frontend"
 
@@ -75,26 +109,37 @@ class AudioFilter(FrontStep):
 
 @dataclass(frozen=True)
 class SpeechDetector(AudioFilter):
-    """Voice activity detection. `apply` gives the same samples, with `speech` and `quality`.
+    """Voice activity detection. The core drops the frames whose middle is outside the speech.
 
-    The core then drops the frames whose middle is outside `speech`. `quality` must hold `seconds`
-    (of speech), `bandwidth` (Hz), `snr` (dB) and `clipping` (the share of the speech's samples).
-    Raise `AudioError` with the cause if there is no speech.
+    Required: `apply(audio, rng)`, which gives `Audio` with the same samples, and with
+        speech: [segment, 2] float, the start and end of each in seconds, in order.
+        quality: a number for each of `seconds` (of speech), `bandwidth` (Hz), `snr` (dB) and
+            `clipping` (the share of the speech's samples). It may add other measures.
+        It raises `AudioError` with the cause if there is no speech.
+    Optional: `priority`. A library whose system has no detector screens with the highest.
     """
 
     priority: ClassVar[int] = 0
-    """A library whose system has no detector screens its recordings with the highest."""
 
 
 @dataclass(frozen=True)
 class Analyzer(FrontStep):
-    """Audio to frames. Audio too short for one frame gives no frames, not an error."""
+    """Audio to frames. Audio too short for one frame gives no frames, not an error.
+
+    Required: `apply(audio)`, which gives `Frames(values, channels, times, energy)`:
+        values: [frame, channel] float32.
+        channels: `Channels(kind, edges)`, where `edges` is [channel, 2] float, in Hz.
+        times: [frame, 2] float, each frame's start and end in seconds.
+        energy: [frame] float, in dB. `spkframe.numerics.Framing` computes this and `times`.
+    Optional:
+        gives: the `kind` of its channels, which later steps may need.
+        stored: true if its frames come with the recording, as users' own embeddings do. `apply`
+            is then never called.
+    """
 
     kind = "frontend"
 
     stored: ClassVar[bool] = False
-    """True if its frames come with the recording, as users' own embeddings do; `apply` is then
-    never called."""
 
     @abstractmethod
     def apply(self, audio: Audio) -> Frames: ...
@@ -102,10 +147,14 @@ class Analyzer(FrontStep):
 
 @dataclass(frozen=True)
 class FrameStep(FrontStep):
-    """Frames to frames. Its input always has at least one frame."""
+    """Frames to frames. Its input always has at least one frame.
+
+    Required: what `FrameFilter`, `FrameSelector` or `ChannelSelector` lists.
+    Optional: `per_take`. By default it sees each take (one session's audio, up to 5 minutes)
+    apart. If false, it sees the whole enrolment or test at once.
+    """
 
     per_take: ClassVar[bool] = True
-    """Whether it sees each take (one session's audio, up to 5 minutes) or the whole excerpt."""
 
     @abstractmethod
     def apply(self, frames: Frames, rng: Rng) -> Frames: ...
@@ -113,18 +162,28 @@ class FrameStep(FrontStep):
 
 @dataclass(frozen=True)
 class FrameFilter(FrameStep):
-    """Computes new frames from frames: deltas, mean removal, an embedding, a projection."""
+    """Computes new frames from frames: deltas, mean removal, an embedding, a projection.
+
+    Required: `apply(frames, rng)`, which gives `Frames` with `values` [frame, channel] float32.
+    `frames.with_values(values, channels)` converts them, and keeps the times and the rest.
+    Optional: `per_take`; and `gives`, if it changes the kind of the channels.
+    """
 
     kind = "frontend"
 
 
 @dataclass(frozen=True)
 class FrameSelector(FrameStep):
+    """Keeps some frames.
+
+    Required: `keep(frames, rng)`, which gives [frame] bool, true for those that stay.
+    Optional: `per_take`.
+    """
+
     kind = "selector"
 
     @abstractmethod
-    def keep(self, frames: Frames, rng: Rng) -> Bools:
-        """[frame] which frames stay."""
+    def keep(self, frames: Frames, rng: Rng) -> Bools: ...
 
     def apply(self, frames: Frames, rng: Rng) -> Frames:
         return frames[self.keep(frames, rng)]
@@ -132,11 +191,16 @@ class FrameSelector(FrameStep):
 
 @dataclass(frozen=True)
 class ChannelSelector(FrameStep):
+    """Keeps the same channels of every frame.
+
+    Required: `keep(channels)`, which gives [kept] int, the columns that stay, counted from 0.
+    Optional: only what every `Step` has.
+    """
+
     kind = "selector"
 
     @abstractmethod
-    def keep(self, channels: Channels) -> Ints:
-        """The columns that stay, counted from 0."""
+    def keep(self, channels: Channels) -> Ints: ...
 
     def apply(self, frames: Frames, rng: Rng) -> Frames:
         return frames.with_channels(self.keep(frames.channels))
@@ -144,20 +208,27 @@ class ChannelSelector(FrameStep):
 
 @dataclass(frozen=True)
 class Model(Step):
-    """Turns each speaker's frames into named arrays.
+    """Turns each speaker's frames into named arrays, and scores frames against them.
 
-    A model with `enroll` and `log_likelihood` works with every scorer of frames, and so with
-    subbands, pruning and explanations.
+    Required:
+        enroll(frames, rng): a dict of numeric arrays, from `frames.values` [frame, channel]
+            float32. `frames.quality` has the speech detector's measures, if there is one.
+        log_likelihood(speaker, values): [frame] float. With it, the model works with subbands,
+            pruning and explanations. A model that has a scorer of its own may leave it out.
+    Optional:
+        log_likelihoods(speakers): in place of `log_likelihood`, to score many models at once.
+        gives, default_scorer(): pair it with a scorer that `needs` one of those kinds.
+        is_joint(), refine(speakers, frames, rng): train the speakers against each other.
+        bands(channels), compare(scorer, speakers): for a model that scores bands apart.
     """
 
     kind = "model"
 
-    def gives(self) -> set[str]:
-        """What scorers may ask of it; see `Scorer.needs`."""
+    def gives(self) -> Any:
         return {"frame_scores"}
 
     def default_scorer(self) -> str | None:
-        """The scorer of a system that names none. None takes the scorer marked `default`."""
+        """The scorer of a system that names none. None takes a scorer marked `default`."""
         return None
 
     @abstractmethod
@@ -176,10 +247,13 @@ class Model(Step):
 
     def log_likelihood(self, speaker: Arrays, values: Floats) -> Floats:
         """[frame] how well each row of `values` [frame, channel] fits; higher is better."""
-        raise NotImplementedError(f"{self.name} gives frame scores but has no log_likelihood()")
+        if type(self).log_likelihoods is Model.log_likelihoods:
+            raise NotImplementedError(f"{self.name} gives frame scores but has no log_likelihood()")
+        scores: Floats = self.log_likelihoods([speaker])(values)[0]
+        return scores
 
     def log_likelihoods(self, speakers: Sequence[Arrays]) -> Callable[[Floats], Floats]:
-        """A function from [frame, channel] to [model, frame]. Override it to batch models."""
+        """A function from [frame, channel] to [model, frame]."""
 
         def score(values: Floats) -> Floats:
             scores = np.stack([self.log_likelihood(each, values) for each in speakers])
@@ -203,14 +277,25 @@ class Model(Step):
 
 @dataclass(frozen=True)
 class Scorer(Step):
-    """Compares tests with many models at once. Its `needs` are matched to `Model.gives()`."""
+    """Compares tests with many models at once.
+
+    Required: `against(model, speakers)`, which gives a function from a list of tests (`Frames`)
+    to one `Blocks(values, bands, times)` for each:
+        values: [model, band, segment] float32, and higher is better. One score for a whole test
+            has the shape [model, 1, 1].
+        bands: [band, 2] float, in Hz, as `model.bands(test.channels)` gives them.
+        times: [segment, 2] float, each segment's start and end in seconds.
+    Optional:
+        needs: what it asks of the model; `frame_scores` is `model.log_likelihoods`.
+        per_frame: true if it gives many segments, so that a long test may be scored in pieces.
+        default: true to serve models that give what it needs and name no scorer. It never
+            displaces a bundled scorer.
+    """
 
     kind = "scorer"
 
     per_frame: ClassVar[bool] = False
-    """True if it gives many segments, so that a long test may be scored in pieces."""
     default: ClassVar[bool] = False
-    """True if it serves models that name no scorer and give what it needs."""
 
     @abstractmethod
     def against(self, model: Model, speakers: Sequence[Arrays]) -> Compare:
@@ -219,14 +304,25 @@ class Scorer(Step):
 
 @dataclass(frozen=True)
 class BlockStep(Step):
-    """A step in a system's `blocks` list: normalizers, then at most one selector."""
+    """A step in a system's `blocks` list: normalizers, then at most one selector.
+
+    Required: what `BlockNormalizer` or `BlockSelector` lists.
+    Optional: `among_models`, true if a model's result depends on the others. All of them are
+    then scored, and there must be at least two.
+    """
 
     among_models: ClassVar[bool] = False
-    """True if a model's result depends on the others, so all are scored, and at least two."""
 
 
 @dataclass(frozen=True)
 class BlockNormalizer(BlockStep):
+    """Rescales one test's block scores.
+
+    Required: `apply(blocks)`, which gives `Blocks` with `values` [model, band, segment] float32,
+    usually through `blocks.with_values`.
+    Optional: `among_models`.
+    """
+
     kind = "normalizer"
 
     @abstractmethod
@@ -235,34 +331,48 @@ class BlockNormalizer(BlockStep):
 
 @dataclass(frozen=True)
 class BlockSelector(BlockStep):
+    """Chooses the blocks whose mean is a trial's score.
+
+    Required: `keep(blocks)`, which gives [model, band, segment] bool, with at least one true for
+    each model.
+    Optional: `among_models`; and `reduce(blocks)`, only to get the same result faster.
+    """
+
     kind = "selector"
 
     @abstractmethod
-    def keep(self, blocks: Blocks) -> Bools:
-        """[model, band, segment] the blocks that count; at least one for each model."""
+    def keep(self, blocks: Blocks) -> Bools: ...
 
     def reduce(self, blocks: Blocks) -> Floats:
-        """[model] the mean of the blocks kept. Override it only to get the same result faster."""
+        """[model] the mean of the blocks kept."""
         mean: Floats = blocks.values.mean(axis=(1, 2), dtype=np.float64, where=self.keep(blocks))
         return mean
 
 
 @dataclass(frozen=True)
 class ScoreNormalizer(Step):
-    """Rescales whole-utterance scores. A test's result must not depend on other tests."""
+    """Rescales whole-utterance scores. A test's result must not depend on other tests.
+
+    Required: `apply(scores)`, which gives floats shaped like `scores.values`. That is [model,
+    test] or, for chosen pairs, [trial]. Indexing with `scores.model` or `scores.test` lines an
+    array up with either, as in `scores.test_quality["snr"][scores.test]`. That mapping, and
+    `model_quality`, hold the speech detector's measures, and are empty without a detector.
+    Optional:
+        cohorts(): the `Cohort`s that `apply` reads from `scores.cohorts`.
+        calibrates: true if its output is a natural-log likelihood ratio.
+        threshold(speakers), doubts(speakers, quality): how a library decides, if it calibrates.
+    """
 
     kind = "normalizer"
 
     calibrates: ClassVar[bool] = False
-    """True if its output is a natural-log likelihood ratio."""
 
     def cohorts(self) -> set[Cohort]:
         """The extra scores that `apply` needs."""
         return set()
 
     @abstractmethod
-    def apply(self, scores: Scores) -> Floats:
-        """New values, shaped like `scores.values`."""
+    def apply(self, scores: Scores) -> Floats: ...
 
     def threshold(self, speakers: int) -> float:
         """If it `calibrates`: the ratio above which one of so many enrolled speakers is named.

@@ -46,6 +46,8 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class TuningFrames:
+    """The tuning speakers' enrolments and tests, as they reach a step."""
+
     enrolments: Sequence[Frames]
     tests: Sequence[Frames]
     targets: Bools

@@ -33,7 +33,7 @@ def _check_pipeline(pipeline: Pipeline) -> None:
             "A step that changes the kind of frames must apply to all speech."
         )
     _check_needs(pipeline.model, kinds, "the frontend")
-    _check_needs(pipeline.scorer, pipeline.model.gives(), f"'{pipeline.model.name}'")
+    _check_needs(pipeline.scorer, pipeline.model.output_kinds(), f"'{pipeline.model.name}'")
     for step in pipeline.blocks[:-1]:
         if isinstance(step, BlockSelector):
             raise SpkframeError(f"the selector '{step.name}' must come last in 'blocks'.")
@@ -60,7 +60,7 @@ def _output_kind(steps: list[FrontStep], use: str) -> str:
                 "filters come first, then one step that makes frames, then the rest."
             )
         _check_needs(step, {kind}, source)
-        kind = step.gives or ("frames" if isinstance(step, Analyzer) else kind)
+        kind = min(step.output_kinds(), default="frames" if isinstance(step, Analyzer) else kind)
         source = f"'{step.name}'"
     if kind == "audio":
         raise SpkframeError(f"no step in 'frontend' turns the {use} audio into frames. Add one.")
@@ -68,8 +68,8 @@ def _output_kind(steps: list[FrontStep], use: str) -> str:
 
 
 def _check_needs(step: Step, given: set[str], source: str) -> None:
-    if step.needs and not given & set(step.needs):
+    if not step.accepts(given):
         raise SpkframeError(
-            f"'{step.name}' needs {' or '.join(step.needs)}, "
+            f"'{step.name}' needs {' or '.join(sorted(step.input_kinds()))}, "
             f"but {source} gives {' and '.join(sorted(given))}."
         )

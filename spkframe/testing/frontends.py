@@ -7,7 +7,15 @@ import numpy as np
 
 from spkframe.data.arrays import Arrays
 from spkframe.data.frames import Audio, Frames
-from spkframe.plugin.steps import Analyzer, AudioFilter, FrameSelector, FrameStep, FrontStep
+from spkframe.plugin.steps import (
+    Analyzer,
+    AudioFilter,
+    ChannelSelector,
+    FrameSelector,
+    FrameStep,
+    FrontStep,
+    SpeechDetector,
+)
 from spkframe.testing.fixtures import RATE, ToyVoice
 from spkframe.testing.rig import (
     Rig,
@@ -15,11 +23,15 @@ from spkframe.testing.rig import (
     locked,
     reloaded,
     require,
+    require_array,
     require_equal,
-    require_shape,
+    require_times,
+    require_type,
     rule,
     unless_refused,
 )
+
+_MEASURES = ("seconds", "bandwidth", "snr", "clipping")
 
 
 def check_frontend(step: FrontStep, rig: Rig) -> None:
@@ -51,29 +63,41 @@ def _inputs(step: FrontStep, rig: Rig) -> tuple[Any, Any, dict[str, Any]]:
 def _apply(step: FrontStep, signal: Any) -> Audio | Frames:
     rng = np.random.default_rng(0)
     if isinstance(step, AudioFilter):
-        audio = step.apply(signal, rng)
-        require_shape("samples", audio.samples, (len(audio.samples),))
-        require(audio.samples.dtype == np.float32, "samples must be float32")
-        require(abs(audio.seconds - signal.seconds) < 0.002, "the duration changed")
-        return audio
+        return _checked_audio(step, signal, step.apply(signal, rng))
     if isinstance(step, FrameSelector):
         keep = step.keep(signal, np.random.default_rng(0))
-        require(
-            keep.dtype == bool and keep.shape == (len(signal),), "keep() must give [frame] bool"
-        )
+        require_array("keep()", keep, {"frame": len(signal)}, np.bool_)
+    if isinstance(step, ChannelSelector):
+        kept = np.asarray(step.keep(signal.channels))
+        require_array("keep()", kept, {"kept": kept.size}, np.integer)
     assert isinstance(step, Analyzer | FrameStep)
     frames = step.apply(signal) if isinstance(step, Analyzer) else step.apply(signal, rng)
-    require_shape("values", frames.values, (len(frames), len(frames.channels)))
-    require_shape("times", frames.times, (len(frames), 2))
-    require_shape("energy", frames.energy, (len(frames),))
-    require_shape("channels.edges", frames.channels.edges, (len(frames.channels), 2))
-    require(frames.values.dtype == np.float32, "values must be float32")
+    require_type("apply()", frames, Frames)
+    rows, columns = len(frames), len(frames.channels)
+    edges = frames.channels.edges
+    require_array("channels.edges (in Hz)", edges, {"channel": columns, "low and high": 2})
+    require_array("values", frames.values, {"frame": rows, "channel": columns}, np.float32)
+    require_times(frames.times, "frame", rows)
     require((frames.times[:, 0] < frames.times[:, 1]).all(), "a frame ends before it starts")
-    declared = (
-        step.gives or (signal.channels if isinstance(signal, Frames) else frames.channels).kind
-    )
-    require(frames.channels.kind == declared, f"it gave {frames.channels.kind}, so set `gives`")
+    require_array("energy (in dB)", frames.energy, {"frame": rows})
+    usual = (signal if isinstance(signal, Frames) else frames).channels.kind
+    kind = frames.channels.kind
+    require({kind} == (step.output_kinds() or {usual}), f'it gave {kind}, so set gives = "{kind}"')
     return frames
+
+
+def _checked_audio(step: AudioFilter, given: Audio, audio: Audio) -> Audio:
+    require_type("apply()", audio, Audio)
+    require_array("samples", audio.samples, {"sample": len(audio.samples)}, np.float32)
+    require(abs(audio.seconds - given.seconds) < 0.002, "the duration changed")
+    if isinstance(step, SpeechDetector):
+        require(np.array_equal(audio.samples, given.samples), "the samples changed")
+        speech: Any = audio.speech
+        require_array("speech", speech, {"segment": np.size(speech) // 2, "start and end": 2})
+        require((np.diff(speech.ravel()) >= 0).all(), "the segments of speech are not in order")
+        missing = [name for name in _MEASURES if name not in audio.quality]
+        require(not missing, f"quality lacks {', '.join(missing)}")
+    return audio
 
 
 def _arrays(signal: Audio | Frames) -> Arrays:

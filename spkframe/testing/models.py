@@ -1,6 +1,6 @@
 """Checks of models and scorers, which only work together."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +14,11 @@ from spkframe.testing.rig import (
     hard_frames,
     reloaded,
     require,
+    require_array,
     require_close,
     require_equal,
-    require_shape,
+    require_times,
+    require_type,
     rule,
     unless_refused,
 )
@@ -25,7 +27,16 @@ from spkframe.testing.rig import (
 def enrol_all(model: Model, enrolments: Sequence[Frames]) -> Sequence[Arrays]:
     rng = np.random.default_rng(0)
     speakers = [model.enroll(frames, rng) for frames in enrolments]
+    require_type("enroll()", speakers[0], Mapping)
     return model.refine(speakers, enrolments, rng) if model.is_joint() else speakers
+
+
+def require_blocks(blocks: Blocks, models: int, bands: int) -> None:
+    segments = max(np.size(blocks.times) // 2, 1)
+    require_times(blocks.times, "segment", segments)
+    require_array("bands (in Hz)", blocks.bands, {"band": bands, "low and high": 2})
+    axes = {"model": models, "band": bands, "segment": segments}
+    require_array("block scores", blocks.values, axes)
 
 
 def compare(
@@ -34,10 +45,8 @@ def compare(
     results = model.compare(scorer, speakers)(tests)
     require(len(results) == len(tests), "there must be one Blocks for each test")
     for test, blocks in zip(tests, results, strict=True):
-        bands = model.bands(test.channels)
-        require_shape("block scores", blocks.values, (len(speakers), len(bands), len(blocks.times)))
-        require_shape("bands", blocks.bands, (len(bands), 2))
-        require_shape("times", blocks.times, (max(len(blocks.times), 1), 2))
+        require_type("for each test, the scorer", blocks, Blocks)
+        require_blocks(blocks, len(speakers), len(model.bands(test.channels)))
     return results
 
 

@@ -5,11 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from spkframe.data.arrays import Floats
-from spkframe.data.scores import Blocks, Cohort, Scores
+from spkframe.data.scores import Blocks, Cohort, CohortScores, Scores
 from spkframe.engine.evaluation import evaluate
 from spkframe.plugin.steps import BlockNormalizer, BlockSelector, BlockStep, ScoreNormalizer
-from spkframe.testing.models import compare, enrol_all
-from spkframe.testing.rig import Rig, locked, reloaded, require, require_close, require_shape, rule
+from spkframe.testing.models import compare, enrol_all, require_blocks
+from spkframe.testing.rig import (
+    Rig,
+    locked,
+    reloaded,
+    require,
+    require_array,
+    require_close,
+    require_type,
+    rule,
+)
 
 
 def check_block_step(step: BlockStep, rig: Rig) -> None:
@@ -32,15 +41,16 @@ def check_block_step(step: BlockStep, rig: Rig) -> None:
 def _apply(step: BlockStep, blocks: Blocks) -> Floats:
     if isinstance(step, BlockNormalizer):
         result = step.apply(blocks)
-        shape = (len(blocks.values), len(result.bands), len(result.times))
-        require_shape("block scores", result.values, shape)
+        require_type("apply()", result, Blocks)
+        require_blocks(result, len(blocks.values), len(result.bands))
         return result.values
     assert isinstance(step, BlockSelector)
-    keep, scores = step.keep(blocks), step.reduce(blocks)
-    require(keep.dtype == bool, "keep() must give booleans")
-    require_shape("keep()", keep, blocks.values.shape)
+    keep = step.keep(blocks)
+    axes = dict(zip(("model", "band", "segment"), blocks.values.shape, strict=True))
+    require_array("keep()", keep, axes, np.bool_)
     require(keep.any(axis=(1, 2)).all(), "a model has no blocks left")
-    require_shape("reduce()", scores, blocks.values.shape[:1])
+    scores = step.reduce(blocks)
+    require_array("reduce()", scores, {"model": len(blocks.values)})
     require_close(scores, BlockSelector.reduce(step, blocks))
     return scores
 
@@ -48,21 +58,35 @@ def _apply(step: BlockStep, blocks: Blocks) -> Floats:
 def check_normalizer(step: ScoreNormalizer, rig: Rig) -> None:
     scores = locked(evaluate(rig.engine, [rig.system], rig.material, before_last=True)[0].scores)
     with rule("shapes, with the input left unchanged"):
-        first = step.apply(scores)
-        require_shape("scores", first, scores.values.shape)
+        first = _normalize(step, scores)
     with rule("the same scores give the same result, also with a stored and loaded state"):
-        require_close(replace(step, state=reloaded(step.state)).apply(scores), first)
+        require_close(_normalize(replace(step, state=reloaded(step.state)), scores), first)
     with rule("a test scores the same alone as in a batch"):
-        require_close(step.apply(_first_test(scores)), first[:, :1])
+        require_close(_normalize(step, _first_test(scores)), first[:, :1])
     if Cohort.ENROLLED_MODELS not in step.cohorts():
         with rule("chosen pairs score as in the full matrix"):
             model, test = np.array([2, 0, 2]), np.array([1, 3, 0])
             pairs = replace(scores, values=scores.values[model, test], model=model, test=test)
-            require_close(step.apply(pairs), first[model, test])
+            require_close(_normalize(step, pairs), first[model, test])
     with rule("equal scores, as silence gives, have a finite result"):
         cohorts = {k: replace(c, values=np.ones_like(c.values)) for k, c in scores.cohorts.items()}
         flat = replace(scores, values=np.ones_like(scores.values), cohorts=cohorts)
-        require_shape("scores", step.apply(flat), scores.values.shape)
+        _normalize(step, flat)
+
+
+def _normalize(step: ScoreNormalizer, scores: Scores) -> Floats:
+    if Cohort.ENROLLED_MODELS in step.cohorts():
+        enrolled = CohortScores(scores.values, scores.model_speakers)
+        scores = replace(scores, cohorts=scores.cohorts | {Cohort.ENROLLED_MODELS: enrolled})
+    try:
+        values = step.apply(scores)
+    except KeyError as error:
+        if any(isinstance(key, Cohort) for key in error.args):
+            raise AssertionError(f"cohorts() must ask for {error.args[0]}") from error
+        raise
+    names = ("model", "test") if scores.values.ndim == 2 else ("trial",)
+    require_array("apply()", values, dict(zip(names, scores.values.shape, strict=True)))
+    return values
 
 
 def _first_test(scores: Scores) -> Scores:
@@ -70,4 +94,6 @@ def _first_test(scores: Scores) -> Scores:
         kind: replace(each, values=each.values[:, :1]) if kind is Cohort.BACKGROUND_MODELS else each
         for kind, each in scores.cohorts.items()
     }
-    return replace(scores, values=scores.values[:, :1], test=scores.test[:, :1], cohorts=cohorts)
+    quality = {name: values[:1] for name, values in scores.test_quality.items()}
+    first = replace(scores, values=scores.values[:, :1], test=scores.test[:, :1])
+    return replace(first, cohorts=cohorts, test_quality=quality)

@@ -1,7 +1,7 @@
 """A step inside a fitted system, and the assertions that the checks of each kind share."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +20,8 @@ from spkframe.engine.store import ENTRY
 from spkframe.plugin.system import Pipeline
 
 T = TypeVar("T")
+
+_WORDS = {np.number: "float", np.integer: "int"}
 
 
 class ConformanceError(AssertionError):
@@ -50,7 +52,8 @@ def rule(text: str) -> Iterator[None]:
     except ConformanceError:
         raise
     except Exception as error:
-        raise ConformanceError(f"{text}: {type(error).__name__}: {error}") from error
+        kind = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: "
+        raise ConformanceError(f"{text}: {kind}{error}") from error
 
 
 def require(condition: object, problem: str) -> None:
@@ -58,9 +61,28 @@ def require(condition: object, problem: str) -> None:
         raise AssertionError(problem)
 
 
-def require_shape(name: str, array: NDArray[Any], shape: tuple[int, ...]) -> None:
-    require(np.shape(array) == shape, f"{name} has the shape {np.shape(array)}, not {shape}")
+def require_array(
+    name: str, array: object, axes: Mapping[str, int], dtype: Any = np.number
+) -> None:
+    """`axes` gives each axis's name and length, in order."""
+    shape = tuple(axes.values())
+    wanted = f"[{', '.join(axes)}] {_WORDS.get(dtype, dtype.__name__)}, here of the shape {shape}"
+    if not isinstance(array, np.ndarray):
+        raise AssertionError(f"{name} must be a numpy array {wanted}, not {type(array).__name__}")
+    require(
+        array.shape == shape and np.issubdtype(array.dtype, dtype),
+        f"{name} must be {wanted}, but is {array.dtype} of the shape {array.shape}",
+    )
     require(np.isfinite(array).all(), f"{name} holds NaN or infinity")
+
+
+def require_type(name: str, value: object, wanted: type) -> None:
+    problem = f"{name} must give {wanted.__name__}, not {type(value).__name__}"
+    require(isinstance(value, wanted), problem)
+
+
+def require_times(times: Any, axis: str, count: int) -> None:
+    require_array("times (in seconds)", times, {axis: count, "start and end": 2})
 
 
 def require_close(first: NDArray[Any], second: NDArray[Any]) -> None:

@@ -13,7 +13,7 @@ from spkframe.engine.keys import step_key
 from spkframe.engine.speech import ShardedSplit
 from spkframe.engine.store import Store
 from spkframe.engine.workers import Workers
-from spkframe.plugin.registry import HOOKS, check_class, registry
+from spkframe.plugin.registry import HOOKS, check_class, registry, usual_scorer
 from spkframe.plugin.steps import (
     Analyzer,
     AudioFilter,
@@ -106,17 +106,18 @@ def _system_around(
 
 
 def _bands_for(step: Step) -> PlainBands:
-    return PlainBands(label=step.needs[0]) if step.needs else PlainBands()
+    return PlainBands(label=min(step.input_kinds(), default=PlainBands.label))
 
 
 def _model_for(scorer: Scorer) -> Model:
-    if scorer.needs and not PlainModel().gives() & set(scorer.needs):
-        raise ConformanceError(f"give check_step a model= that gives {' or '.join(scorer.needs)}")
+    if not scorer.accepts(PlainModel().output_kinds()):
+        needs = " or ".join(sorted(scorer.input_kinds()))
+        raise ConformanceError(f"give check_step a model= that gives {needs}")
     return PlainModel()
 
 
 def _scorer_for(model: Model) -> Scorer:
-    name, scorers = model.default_scorer(), registry().subclasses(Scorer)
+    name, scorers = usual_scorer(model), registry().subclasses(Scorer)
     if name is not None and name not in scorers:
         raise ConformanceError(f"its scorer '{name}' is not installed; give check_step a scorer=")
     return PlainScorer() if name is None else scorers[name]()
