@@ -1,5 +1,6 @@
 """The embedding networks that are known by name, and what any network takes as its input."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
 
@@ -22,6 +23,8 @@ class EmbeddingNetwork(Network):
     features: ClassVar[Features]
     fingerprint: ClassVar[tuple[float, ...]]
     """Its first outputs on a fixed input, which every export of these weights gives."""
+    floor: ClassVar[float] = -math.inf
+    """Outputs are raised to this, where exports differ below it."""
 
 
 class CamPlusPlus(EmbeddingNetwork):
@@ -37,7 +40,13 @@ class CamPlusPlus(EmbeddingNetwork):
     size = 28_281_164
     licence = "Apache 2.0"
     features = Features(16_000, 80, "povey", unit_scale=True)
-    fingerprint = (0.0, 0.0, 0.082313, 0.0, 0.8511, 0.0, 0.22108, 0.0)
+    # Some exports end in a ReLU. The ready-made systems were fitted on one, and the others give the
+    # same embeddings once their negative outputs are zero.
+    floor = 0.0
+    fingerprint = (
+        *(0.0, 0.0, 0.0823, 0.0, 0.8511, 0.0, 0.2211, 0.0),
+        *(0.024, 0.5407, 0.0, 0.8478, 0.3695, 0.0, 0.0, 0.0),
+    )
 
 
 NetworkName: TypeAlias = Literal["campplus"]

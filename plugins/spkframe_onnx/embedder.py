@@ -13,7 +13,7 @@ from spkframe_onnx.features import FULL_SCALE, POWER_FLOOR, KaldiWindow
 
 _PROBE_FRAMES = 200
 """A whole one of CAM++'s pooling segments, since runtimes differ over a part of one."""
-_FINGERPRINT_SIZE = 8
+_FINGERPRINT_SIZE = 16
 _FINGERPRINT_TOLERANCE = 0.003
 """Of its length. Exports and processors differ by about 1e-5, and other weights by about 1."""
 _WINDOWS: dict[str, KaldiWindow] = {"wespeaker": "hamming", "3d-speaker": "povey"}
@@ -39,18 +39,13 @@ class Embedder:
 
         outcome = self._run(_probe(filters))[:_FINGERPRINT_SIZE]
         self.fingerprint = tuple(float(f"{value:.5g}") for value in outcome)
-        self.known: type[EmbeddingNetwork] | None = next(
-            (each for each in CATALOGUE.values() if self.computes(each.fingerprint)), None
-        )
+        self.known: type[EmbeddingNetwork] | None = None
+        for network in CATALOGUE.values():
+            if alike(network.fingerprint, np.maximum(outcome, network.floor)):
+                self.known = network
         self.features = (
             self.known.features if self.known else self._declared(metadata, framework, filters)
         )
-
-    def computes(self, fingerprint: Sequence[float]) -> bool:
-        if len(fingerprint) != len(self.fingerprint):
-            return False
-        distance = np.linalg.norm(np.subtract(fingerprint, self.fingerprint))
-        return bool(distance <= _FINGERPRINT_TOLERANCE * np.linalg.norm(fingerprint))
 
     def embed(self, chunks: Sequence[Floats]) -> Floats:
         """[chunk, dimension] from `kaldi_fbank`'s chunks, each [frame, filter]."""
@@ -92,10 +87,16 @@ def load_embedder(file: Path) -> Embedder:
 _embedder = lru_cache(maxsize=4)(Embedder)
 
 
+def alike(fingerprint: Sequence[float], outputs: Sequence[float] | Floats) -> bool:
+    if len(fingerprint) != len(outputs):
+        return False
+    distance = np.linalg.norm(np.subtract(fingerprint, outputs))
+    return bool(distance <= _FINGERPRINT_TOLERANCE * np.linalg.norm(fingerprint))
+
+
 def _probe(filters: int) -> Floats:
     """[frame, filter] moving ripples. Stored fingerprints depend on it, so it must never change."""
     frame, band = np.ogrid[:_PROBE_FRAMES, :filters]
-    ripples: Floats = 2 * np.sin(frame / 5 + band / 9) + np.cos(
-        band * (0.9 + np.sin(frame / 17) / 4)
-    )
+    spacing = 0.9 + np.sin(frame / 17) / 4
+    ripples: Floats = 2 * np.sin(frame / 5 + band / 9) + np.cos(band * spacing)
     return ripples

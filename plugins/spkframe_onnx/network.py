@@ -18,7 +18,7 @@ from spkframe.plugin import (
     option,
 )
 from spkframe_onnx.catalogue import CATALOGUE, CamPlusPlus, Features, NetworkName
-from spkframe_onnx.embedder import Embedder, load_embedder
+from spkframe_onnx.embedder import Embedder, alike, load_embedder
 from spkframe_onnx.features import FRAME_SECONDS, HOP_SECONDS, KaldiFbank, mel_filters
 from spkframe_onnx.hub import fetch_from_hub
 
@@ -47,17 +47,20 @@ class Onnx(FrameFilter):
     fingerprint: tuple[float, ...] = option(
         (), "Filled in for `file` and `hub`: outputs by which a library knows its network again"
     )
+    raw: bool = option(False, "Keep CAM++'s negative outputs, if its file gives any")
     chunk_frames: int = option(1000, "About how many frames make a vector", minimum=40)
 
     def check(self) -> None:
         if self.file is None and self.hub is None:
             self._fill(network=self.network or CamPlusPlus.name)
-            self._file()
-            return
+            if not self.raw:
+                self._file()  # Loading it can wait until there is speech.
+                return
         embedder = self._embedder()
-        if embedder.known and embedder.known.find():
+        if embedder.known and embedder.known.find() and not self.raw:
             # By name alone, a library needs no trust, and opens on other machines.
             self._fill(network=embedder.known.name, file=None, hub=None, revision=None)
+            self._fill(fingerprint=())
         else:
             self._fill(fingerprint=self.fingerprint or embedder.fingerprint)
 
@@ -88,7 +91,11 @@ class Onnx(FrameFilter):
         if len(frames) < _FEWEST_FRAMES:
             channels = Channels.spanning("embedding", len(given), *given.band)
             return frames[:0].with_values(frames.values[:0], channels)
-        return embed_chunks(frames, self.chunk_frames, self._embedder().embed)
+        embedder = self._embedder()
+        embedded = embed_chunks(frames, self.chunk_frames, embedder.embed)
+        if embedder.known and not self.raw:
+            return embedded.with_values(np.maximum(embedded.values, embedder.known.floor))
+        return embedded
 
     def _fill(self, **options: object) -> None:
         vars(self).update(options)
@@ -109,7 +116,7 @@ class Onnx(FrameFilter):
                 f"{embedder.file}: this is not the network '{self.network}', since it computes "
                 f"something else. Remove it, and run `spkframe models --get {self.network}`."
             )
-        if self.fingerprint and not embedder.computes(self.fingerprint):
+        if self.fingerprint and not alike(self.fingerprint, embedder.fingerprint):
             raise SpkframeError(
                 f"{embedder.file}: this is not the network that was there before, since it "
                 "computes something else. Put that one back, or enrol the speakers again."

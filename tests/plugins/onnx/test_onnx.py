@@ -54,8 +54,9 @@ def test_each_chunk_goes_through_the_network_without_its_mean(tmp_path):
     values = np.random.default_rng(1).normal(10, 1, (200, 80))
     step = pickle.loads(pickle.dumps(Onnx(file=tmp_path / "net.onnx", chunk_frames=100)))
     expected = [np.maximum((x - x.mean(0)) @ weights, 0).mean(0) for x in np.split(values, 2)]
-    np.testing.assert_allclose(applied(step, values, "filterbank"), expected, atol=1e-4)
-    assert len(applied(step, values[:19], "filterbank")) == 0
+    frames = KaldiFbank().apply(Audio(np.ones(32_240), 16_000)).with_values(values)
+    np.testing.assert_allclose(step.apply(frames, None).values, expected, atol=1e-4)
+    assert len(step.apply(frames[:19], None)) == 0
 
 
 def test_it_conforms(tmp_path):
