@@ -1,8 +1,15 @@
 """Speech detection, and the quality of the speech found."""
 
-from spkframe.plugin import Step, hookimpl
+from spkframe.plugin import Network, Step, hookimpl
+from spkframe_vad.silero import Silero
+from spkframe_vad.steps import Vad, Wideband
 
 
 @hookimpl
 def register_frontends() -> list[type[Step]]:
-    return []
+    return [Vad, Wideband]
+
+
+@hookimpl
+def register_networks() -> list[type[Network]]:
+    return [Silero]

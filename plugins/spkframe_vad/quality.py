@@ -1,0 +1,111 @@
+"""What limits some speech: its bandwidth, the noise under it, and clipping."""
+
+import numpy as np
+
+from spkframe.plugin import Bools, Floats, Quality
+from spkframe_vad.sound import TINY, Sound, around, decibels, lasting_peak
+
+BAND_HZ = 250
+BLOCK_FRAMES = 512
+NOISE_PERCENTILE = 10
+MOST_SNR_DB = 60.0
+
+CLICK_SECONDS = 0.032
+"""No click shows in every frame within this of one."""
+FAINTEST_DB, ABOVE_NOISE_DB, BASS_DB = -56, 5, 8
+"""A band holds speech if it comes this near to the speech's peak, and this far above its noise.
+Noise varies more in the lowest band."""
+TELEPHONE_HZ, BEYOND_HZ = 4000, 4500
+"""Resampling a call smears it a little past the first, but never as far as the second."""
+CLIFF_DB, MASKING_DB = 12, -44
+CODEC_SPREAD_DB, CODEC_NOISE_DB = 1.2, -35
+"""A codec's noise is about as strong in all upper bands, and always well below the speech."""
+MOST_MIRROR_LIKENESS, SAMPLED_FRAMES = 0.8, 200
+
+CLIPPING_BINS = 10
+
+
+def measure(sound: Sound, speech: Bools) -> Quality:
+    """All of `SpeechDetector`'s measures but the seconds. `speech` is [frame]."""
+    # Pauses nearby show the noise. What lies further off may be another sound altogether.
+    rows = np.flatnonzero(around(speech, 0.3).any(axis=1))
+    hertz = sound.framing.bin_hz
+    starts = np.searchsorted(hertz, np.arange(0, hertz[-1] - BAND_HZ + 1, BAND_HZ))
+    blocks = []
+    for block in np.array_split(rows, -(-len(rows) // BLOCK_FRAMES)):
+        spectra = sound.spectra(block)
+        blocks.append(np.add.reduceat(spectra.real**2 + spectra.imag**2, starts, axis=1))
+    powers, spoken = np.concatenate(blocks), speech[rows]
+    hop = sound.framing.hop
+    return {
+        "bandwidth": _bandwidth(sound, speech, powers, spoken),
+        "snr": _snr(powers, spoken),
+        "clipping": _clipping(sound.samples[: len(speech) * hop].reshape(-1, hop)[speech].ravel()),
+    }
+
+
+def _snr(powers: Floats, spoken: Bools) -> float:
+    """dB: the speech's mean power over the noise's, which the quietest frames of each band show."""
+    sounding = powers[powers.sum(axis=1) > 1e-9 * powers.max()]  # Digital silence is no pause.
+    # In a band of steady noise, that percentile is about two thirds of the mean.
+    noise = 1.5 * np.percentile(sounding, NOISE_PERCENTILE, axis=0).sum() + TINY
+    ratio = powers[spoken].sum(axis=1).mean() / noise - 1
+    return min(float(10 * np.log10(max(ratio, 0.1))), MOST_SNR_DB)
+
+
+def _clipping(samples: Floats) -> float:
+    """The share of samples that pile up near either extreme, where they would otherwise thin out.
+
+    A pile stays when clipped audio is later turned down, resampled or compressed.
+    """
+    clipped = 0
+    for side in (samples, -samples):
+        peak = max(side.max(), TINY)
+        outer = np.histogram(side[side > peak / 2], CLIPPING_BINS, (peak / 2, peak))[0]
+        trough = np.minimum.accumulate(outer)
+        excess = outer - 2 * trough - 3 * np.sqrt(trough + 4)
+        if excess.max() > 0:
+            clipped += outer[np.argmax(excess > 0) :].sum()
+    return float(clipped / len(samples))
+
+
+def _bandwidth(sound: Sound, speech: Bools, powers: Floats, spoken: Bools) -> float:
+    """Hz: the top of the highest band that the speech reaches, whatever the sample rate says.
+
+    Upsampled audio can have sound above that too: a floor of noise, a codec's noise that follows
+    the level, clicks at joins, or the mirror image that crude interpolation leaves.
+    """
+    tops = (np.arange(powers.shape[1]) + 1) * BAND_HZ
+    level = decibels(powers[:, (tops > BAND_HZ) & (tops < TELEPHONE_HZ)].sum(axis=1))
+    bands = decibels(powers) - lasting_peak(level[spoken])
+    peaks = around(bands, CLICK_SECONDS).min(axis=2)[spoken].max(axis=0)
+    noise = np.percentile(bands[spoken], NOISE_PERCENTILE, axis=0)
+    reached = (peaks > FAINTEST_DB) & (peaks > noise + ABOVE_NOISE_DB)
+
+    upper = peaks[(tops > BEYOND_HZ) & (tops < 0.9 * tops[-1])]
+    narrow = (
+        reached[tops > BEYOND_HZ].sum() < 2
+        or (len(upper) > 4 and upper.std() < CODEC_SPREAD_DB and upper.max() < CODEC_NOISE_DB)
+        or _is_mirrored(sound, speech)
+    )
+    top = np.flatnonzero(reached & (tops < TELEPHONE_HZ) if narrow else reached).max(initial=0)
+    # Speech that sinks into loud noise, with no cliff, goes on as far as the noise. But a call
+    # also lacks the lowest band, and that settles it.
+    hidden = (noise[top + 1 :] > max(peaks[top] - CLIFF_DB, MASKING_DB)).cumprod().sum()
+    if not narrow or (peaks[0] > noise[0] + BASS_DB and top + hidden >= len(tops) * 0.75):
+        top += hidden
+    return float(tops[top])
+
+
+def _is_mirrored(sound: Sound, speech: Bools) -> bool:
+    hertz, rows = sound.framing.bin_hz, np.flatnonzero(speech)
+    below = np.flatnonzero((hertz > max(800, 2 * TELEPHONE_HZ - hertz[-2])) & (hertz < 3200))
+    if not len(below):
+        return False
+    above = np.round((2 * TELEPHONE_HZ - hertz[below]) / hertz[1]).astype(int)
+    magnitudes = np.abs(sound.spectra(rows[:: -(-len(rows) // SAMPLED_FRAMES)])) + TINY
+    sides = np.log([magnitudes[:, below], magnitudes[:, above]])
+    sides -= sides.mean(axis=1, keepdims=True)
+    sides -= sides.mean(axis=2, keepdims=True)
+    energies = np.square(sides).sum(axis=(1, 2))
+    return bool(np.vdot(*sides) > MOST_MIRROR_LIKENESS * np.sqrt(energies.prod()))

@@ -1,0 +1,127 @@
+"""The steps that find speech, and that require it to be wideband."""
+
+import hashlib
+import threading
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from spkframe.plugin import (
+    Audio,
+    AudioError,
+    AudioFilter,
+    Bools,
+    Floats,
+    Quality,
+    Rng,
+    SpeechDetector,
+    SpkframeError,
+    option,
+)
+from spkframe_vad.quality import measure
+from spkframe_vad.rules import by_rules
+from spkframe_vad.silero import Silero, by_network
+from spkframe_vad.sound import Sound, frames_in, runs
+
+LEAST_SECONDS = 0.25
+_LEAST_RATE = 4000
+_SHORTEST_SECONDS = 0.08
+_HYSTERESIS = 0.7
+"""Speech goes on until its probability falls to this share of the threshold."""
+
+_REMEMBERED = 16
+_recent: dict[object, tuple[Floats, Quality]] = {}
+"""Each part of a fused system asks about the same takes."""
+_RECENT_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Vad(SpeechDetector):
+    """Finds the speech, and measures its bandwidth, signal-to-noise ratio and clipping.
+
+    Later steps get frames of the speech alone. Ringing, beeps, music and room tone do not count,
+    and audio with under 0.25 s of speech is refused. The gain of the recording does not matter.
+    """
+
+    name = "vad"
+
+    method: Literal["auto", "silero", "rules"] = option(
+        "auto",
+        "`silero` fetches that network, `auto` uses it if it is here, and `rules` needs none",
+    )
+    threshold: float = option(0.5, "The probability at which speech starts", minimum=0, maximum=1)
+    min_pause: float = option(0.15, "Seconds; a shorter pause counts as speech", minimum=0)
+    padding: float = option(0.03, "Seconds added to each end of a segment", minimum=0)
+
+    def check(self) -> None:
+        self._network()
+
+    def outside_key(self) -> str:
+        file = self._network()
+        return "rules" if file is None else hashlib.sha256(file.read_bytes()).hexdigest()
+
+    def apply(self, audio: Audio, rng: Rng) -> Audio:
+        network = self._network()
+        samples = hashlib.sha256(np.ascontiguousarray(audio.samples).data).digest()
+        key = (samples, audio.rate, network, self.threshold, self.min_pause, self.padding)
+        if (found := _recent.get(key)) is None:
+            found = self._detect(Sound(audio), network)
+            with _RECENT_LOCK:
+                _recent[key] = found
+                if len(_recent) > _REMEMBERED:
+                    del _recent[next(iter(_recent))]
+        return replace(audio, speech=found[0].copy(), quality={**audio.quality, **found[1]})
+
+    def _network(self) -> Path | None:
+        if self.method == "rules":
+            return None
+        return Silero.fetch() if self.method == "silero" else Silero.find()
+
+    def _detect(self, sound: Sound, network: Path | None) -> tuple[Floats, Quality]:
+        audio = sound.audio
+        if audio.rate < _LEAST_RATE:
+            raise SpkframeError(f"vad needs a sample_rate of at least {_LEAST_RATE} Hz.")
+        if audio.seconds < LEAST_SECONDS:
+            raise AudioError(f"too short to judge: it has under {LEAST_SECONDS:g} s of sound")
+        speech = self._marked(by_rules(sound) if network is None else by_network(sound, network))
+        hop = sound.framing.hop / audio.rate
+        if not speech.any():
+            raise AudioError("no speech: it sounds like steady noise, tones or music")
+        if speech.sum() * hop < LEAST_SECONDS:
+            raise AudioError(f"too short to judge: it has under {LEAST_SECONDS:g} s of speech")
+        padded = np.clip(runs(speech) * hop + [-self.padding, self.padding], 0, audio.seconds)
+        apart = padded[1:, 0] > padded[:-1, 1]
+        segments = np.column_stack([padded[np.r_[True, apart], 0], padded[np.r_[apart, True], 1]])
+        return segments, {"seconds": float(np.diff(segments).sum()), **measure(sound, speech)}
+
+    def _marked(self, probabilities: Floats) -> Bools:
+        """[frame] which are speech."""
+        speech = np.zeros(len(probabilities), bool)
+        for start, stop in runs(probabilities > _HYSTERESIS * self.threshold):
+            speech[start:stop] = probabilities[start:stop].max() > self.threshold
+        for start, stop in runs(speech).ravel()[1:-1].reshape(-1, 2):
+            speech[start:stop] = stop - start < frames_in(self.min_pause)
+        for start, stop in runs(speech):
+            speech[start:stop] = stop - start >= frames_in(_SHORTEST_SECONDS)
+        return speech
+
+
+@dataclass(frozen=True)
+class Wideband(AudioFilter):
+    """Refuses speech of too narrow a band, such as a telephone call's. Put `vad` before it.
+
+    In a `fallback` of systems, the next one then judges that speech.
+    """
+
+    name = "wideband"
+
+    least_hz: float = option(6000.0, "The bandwidth that the speech must have", minimum=0)
+
+    def apply(self, audio: Audio, rng: Rng) -> Audio:
+        if "bandwidth" not in audio.quality:
+            raise SpkframeError("wideband needs the speech's bandwidth. Put vad before it.")
+        if audio.quality["bandwidth"] < self.least_hz:
+            raise AudioError("narrow band")
+        return audio
