@@ -1,6 +1,7 @@
 """Kaldi data directories."""
 
 import math
+import re
 from pathlib import Path
 
 from spkframe.audio import AudioFile
@@ -12,8 +13,8 @@ from spkframe_corpora.pairing import ANONYMOUS
 
 Table = dict[str, tuple[str, str]]
 """By each line's first field: the line's place, for messages, and the rest of the line."""
-Segment = tuple[str, float, float | None]
-"""A recording's name, a start and an end."""
+Segment = tuple[str, float, float | None, int | None]
+"""A recording's name, a start, an end and a channel."""
 
 
 class KaldiDirectory(CorpusFormat):
@@ -42,7 +43,7 @@ def read_kaldi(folder: Path, problems: list[str], *, anonymous: bool = False) ->
     segments: dict[str, Segment | None] = (
         _segments(folder / source, recordings, problems)
         if source == "segments"
-        else {name: (name, 0.0, None) for name in recordings}
+        else {name: (name, 0.0, None, None) for name in recordings}
     )
     if anonymous and not (folder / "utt2spk").exists():
         speakers = dict.fromkeys(segments, ("", ANONYMOUS))
@@ -63,9 +64,12 @@ def read_kaldi(folder: Path, problems: list[str], *, anonymous: bool = False) ->
             problems.append(f"{folder / 'utt2spk'}: no speaker for '{name}' of {source}. Add one.")
         elif segment and (audio := recordings[segment[0]]):
             speaker = composed(speakers[name][1])
-            session = _session(audio.path, speaker)
+            _, start, end, channel = segment
+            if channel is not None and audio.channel is None:
+                audio = AudioFile(str(audio), channel)
+            session = session_in_path(audio.path, speaker)
             utterances.append(
-                Utterance(name, speaker, audio, *segment[1:], session, sexes.get(speaker))
+                Utterance(name, speaker, audio, start, end, session, sexes.get(speaker))
             )
     return utterances
 
@@ -112,6 +116,9 @@ def _segments(
     for name, (place, rest) in _table(path, problems).items():
         segments[name] = None
         recording, *times = composed(rest).split()
+        channel = (
+            int(times.pop()) if len(times) == 3 and re.fullmatch("[0-9]{1,2}", times[2]) else None
+        )
         try:
             start, end = map(float, times)
         except ValueError:
@@ -119,12 +126,14 @@ def _segments(
         if not (0 <= start < math.inf and (start < end < math.inf or end == -1)):
             problems.append(
                 f"{place}: write 'utterance recording start end', in seconds such as 1.5 and with "
-                f"the start before the end, not '{name} {rest[:200]}'."
+                f"the start before the end, and perhaps a channel from 0; not '{rest[:200]}'."
             )
         elif recording not in recordings:
             problems.append(f"{place}: the recording '{recording}' is not in wav.scp. Add it.")
+        elif channel and (audio := recordings[recording]) and audio.channel is not None:
+            problems.append(f"{place}: wav.scp leaves '{recording}' one channel, which is 0.")
         else:
-            segments[name] = recording, start, None if end == -1 else end
+            segments[name] = recording, start, None if end == -1 else end, channel
     return segments
 
 
@@ -138,7 +147,7 @@ def _sexes(path: Path, problems: list[str]) -> dict[str, Sex]:
     return sexes
 
 
-def _session(path: Path, speaker: str) -> str | None:
-    """Kaldi has no sessions, but a path that ends SPEAKER/SESSION/FILE shows one."""
+def session_in_path(path: Path, speaker: str) -> str | None:
+    """The session, where a path ends SPEAKER/SESSION/FILE."""
     folders = path.parts[-3:-1]
     return folders[1] if len(folders) == 2 and composed(folders[0]) == speaker else None

@@ -23,10 +23,11 @@ def paired(
     find_test: FindTest,
     problems: list[str],
     index: Path | None = None,
+    condition: str | None = None,
 ) -> Corpus:
     """The enrolments and tests of a trial list. Audio that it does not name is left out."""
     try:
-        key = read_key(listing, index)
+        key = read_key(listing, index, condition)
     except SpkframeError as error:
         problems.append(str(error))
         return Corpus(name, ())

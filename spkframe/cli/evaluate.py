@@ -6,17 +6,37 @@ from typing import Annotated
 
 import typer
 
-from spkframe.cli.experiments import ExportAs, print_report
-from spkframe.cli.shared import AsJson, print_json
+from spkframe._utils.errors import SpkframeError
+from spkframe.cli.shared import (
+    AsCsv,
+    AsJson,
+    Columns,
+    Export,
+    ExportAs,
+    print_json,
+    print_report,
+    show,
+)
 
 
 def evaluate(
-    scores: Annotated[Path, typer.Argument(help="Lines of `model test score`.")],
-    trials: Annotated[Path, typer.Argument(help="A Kaldi, VoxCeleb or NIST trial list.")],
+    scores: Annotated[
+        Path, typer.Argument(help="The system's output: lines of `model test score`, or RTTM.")
+    ],
+    trials: Annotated[
+        Path | None,
+        typer.Argument(
+            help="The right answers: a Kaldi, VoxCeleb or NIST trial list, or the reference RTTM. "
+            "Scores that hold their own answers need none."
+        ),
+    ] = None,
     named: Annotated[
         str | None,
         typer.Option(
-            "--costs", metavar="NAME", help="nist1996, nist2008, nist2010, nist2016 or voxsrc."
+            "--costs",
+            metavar="NAME",
+            help="nist1996, nist2008, nist2010, nist2016 or voxsrc. By default, voxsrc for a "
+            "VoxCeleb list and nist2008 for any other.",
         ),
     ] = None,
     miss: Annotated[float | None, typer.Option("--cost-miss", help="Cost of a miss.")] = None,
@@ -27,18 +47,43 @@ def evaluate(
     calibrated: Annotated[
         bool, typer.Option("--calibrated", help="Scores are log-likelihood ratios: add Cllr.")
     ] = False,
+    condition: Annotated[
+        str | None,
+        typer.Option(metavar="N|COLUMN=VALUE", help="Measure one condition of a NIST key."),
+    ] = None,
+    collar: Annotated[
+        float,
+        typer.Option(
+            metavar="SECONDS",
+            help="For RTTM: skip this much on each side of the reference's boundaries.",
+        ),
+    ] = 0.0,
+    columns: Columns = None,
     table: ExportAs = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
-    """Measure anyone's score file against a trial list."""
+    """Measure anyone's scores against a trial list, or their turns against a reference."""
     import spkframe
-    from spkframe.data.costs import Costs
+    from spkframe import Costs, Report
 
     figures = {"miss": miss, "false_alarm": false_alarm, "p_target": p_target}
     given = {name: figure for name, figure in figures.items() if figure is not None}
     costs = replace(Costs.named(named) if named else Costs(), **given) if named or given else None
-    report = spkframe.evaluate(scores, trials, costs=costs, calibrated=calibrated)
-    if as_json:
-        print_json(report.as_dict()["results"][0])
+    report = spkframe.evaluate(
+        scores, trials, costs=costs, calibrated=calibrated, condition=condition, collar=collar
+    )
+    if isinstance(report, Report):
+        if as_json:
+            whole = report.as_dict()
+            print_json(whole["results"][0] | {key: whole[key] for key in ("costs", "notes")})
+        else:
+            print_report(report, table, as_json, as_csv, columns)
+    elif columns or table not in (None, Export.CSV):
+        raise SpkframeError("--columns and --table are for scores. For turns, use --csv or --json.")
+    elif as_json:
+        print_json(report.as_dict())
+    elif as_csv or table:
+        print(report.to_csv(), end="")
     else:
-        print_report(report, table, as_json)
+        show(report)

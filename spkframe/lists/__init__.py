@@ -1,24 +1,35 @@
-"""Trial lists and score files, and the text handling that every list shares."""
+"""Trial lists, score files and RTTM, and the reading of text and tables that every list shares."""
 
-from spkframe.lists.rttm import read_rttm
-from spkframe.lists.scores import read_scores
-from spkframe.lists.text import DELIMITERS, column_key, composed, open_text, split_rows, trimmed
-from spkframe.lists.trials import is_trial_list, read_key, read_trials, segment_and_side
+from spkframe.data.turns import Turn
+from spkframe.lists.rttm import is_rttm, read_rttm
+from spkframe.lists.scores import read_answered_scores, read_scores
+from spkframe.lists.table import Header, by_title, find_header, head, read_objects, read_rows
+from spkframe.lists.text import column_key, composed, numbered_lines, open_text, plain_name
+from spkframe.lists.trials import Key, is_trial_list, read_key, read_trials, segment_and_side
 from spkframe.lists.write import write_scores, write_trials
 
 __all__ = [
-    "DELIMITERS",
+    "Header",
+    "Key",
+    "Turn",
+    "by_title",
     "column_key",
     "composed",
+    "find_header",
+    "head",
+    "is_rttm",
     "is_trial_list",
+    "numbered_lines",
     "open_text",
+    "plain_name",
+    "read_answered_scores",
     "read_key",
+    "read_objects",
+    "read_rows",
     "read_rttm",
     "read_scores",
     "read_trials",
     "segment_and_side",
-    "split_rows",
-    "trimmed",
     "write_scores",
     "write_trials",
 ]

@@ -4,27 +4,23 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from spkframe.lists.table import by_title, headers
 from spkframe.lists.text import DELIMITERS, column_key, split_rows
 
 SAMPLE_LINES = 200
-MAX_TITLE_LINES = 20
 LABELS = {
     **dict.fromkeys(("target", "tgt", "1", "1.0", "true", "yes", "same", "genuine"), True),
     **dict.fromkeys(("nontarget", "non-target", "non_target", "imp", "impostor"), False),
     **dict.fromkeys(("imposter", "0", "0.0", "-1", "false", "no", "different"), False),
 }
-TITLES = {
-    title: column
-    for column, titles in {
-        "model": "model modelid enrol enroll enrolid enrollid enrolment enrollment speaker "
-        "speakerid utt1 file1 path1",
-        "test": "test testid segment segmentid probe utterance utt2 file2 path2",
-        "side": "side channel",
-        "label": "label target istarget targettype trialtype key truth",
-        "score": "score scores llr similarity",
-    }.items()
-    for title in titles.split()
-}
+TITLES = by_title(
+    model="model modelid enrol enroll enrolid enrollid enrolment enrollment speaker speakerid "
+    "utt1 file1 path1",
+    test="test testid segment segmentid probe utterance utt2 file2 path2",
+    side="side channel",
+    label="label target istarget targettype trialtype key truth",
+    score="score scores llr similarity",
+)
 
 
 def label(cell: str) -> bool | None:
@@ -56,6 +52,11 @@ class Layout:
     """Keys of `FITS`."""
     most: int | None
     """How many cells a row may have; None is any number."""
+    titles: tuple[str, ...] = ()
+
+    def extras(self, width: int) -> list[int]:
+        """The places in a row of that width that are none of its named columns."""
+        return [at for at in range(width) if self.columns[at : at + 1] in ((), ("_",))]
 
     def fits(self, row: Sequence[str]) -> bool:
         return len(self.columns) <= len(row) <= (self.most or len(row)) and all(
@@ -75,7 +76,7 @@ def find_layout(lines: Sequence[str], forms: Sequence[str]) -> Layout | None:
     is_punctuated = any(re.search(r"[,;|]\s", line) for line in sample)
     for delimiter in DELIMITERS if is_punctuated else dict.fromkeys(("\t", None, *DELIMITERS)):
         rows = split_rows(sample, delimiter)
-        layouts = list(_from_headers(rows, delimiter, _from_form(forms[0], delimiter).columns))
+        layouts = list(_from_headers(sample, delimiter, _from_form(forms[0], delimiter).columns))
         # A header is believed even if some rows contradict it: those are then reported.
         if not any(layout.fits(row) for layout in layouts for row in rows):
             layouts = [_from_form(form, delimiter) for form in forms]
@@ -95,12 +96,11 @@ def _from_form(form: str, delimiter: str | None) -> Layout:
 
 
 def _from_headers(
-    rows: list[list[str]], delimiter: str | None, needed: tuple[str, ...]
+    lines: list[str], delimiter: str | None, needed: tuple[str, ...]
 ) -> Iterator[Layout]:
-    for row in rows[:MAX_TITLE_LINES]:
-        titles = [TITLES.get(column_key(cell), "_") for cell in row if cell != "#"]
-        columns = [title if title in (*needed, "side") else "_" for title in titles]
+    for header in headers(lines, TITLES, needed, [delimiter]):
+        columns = [each if each and each in (*needed, "side") else "_" for each in header.columns]
         if all(columns.count(column) == 1 for column in needed):
             while columns[-1] == "_":
                 columns.pop()
-            yield Layout(delimiter, tuple(columns), len(titles))
+            yield Layout(delimiter, tuple(columns), len(header.titles), header.titles)

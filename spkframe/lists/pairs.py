@@ -2,22 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spkframe._utils.errors import SpkframeError
-from spkframe.data.arrays import Ints
+from spkframe.data.arrays import Bools, Floats, Ints
 from spkframe.lists import layout as cells
-from spkframe.lists.layout import MAX_TITLE_LINES, SAMPLE_LINES, Layout, find_layout, is_header
-from spkframe.lists.text import composed, open_text, split_rows
+from spkframe.lists.layout import SAMPLE_LINES, Layout, find_layout, is_header
+from spkframe.lists.table import MAX_TITLE_LINES
+from spkframe.lists.text import open_text, plain_name, split_rows
 
-Columns = dict[str, list[str]]
+Columns = dict[str, list[Any]]
+"""Cells by column. Under `extra`, a tuple of the cells that are in no named column."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +30,29 @@ class Pairs:
     tests: tuple[str, ...]
     model: Ints
     test: Ints
-    value: NDArray[Any]
-    """[row] the label or the score. An index, which has neither, gets zeros."""
+    label: Bools
+    score: Floats
+    """[row] zeros, where the file has no such column."""
     line: Ints
+    extras: tuple[tuple[str, ...], ...]
+    extra: Ints
+    """[row] which of `extras` are its other cells. Only a key's are kept."""
+    extra_titles: tuple[str, ...]
+
+    def where(self, kept: Bools) -> "Pairs":
+        """Those rows, without the names that only other rows have."""
+        if kept.all():
+            return self
+        models, model = np.unique(self.model[kept], return_inverse=True)
+        tests, test = np.unique(self.test[kept], return_inverse=True)
+        return replace(
+            self,
+            models=tuple(self.models[at] for at in models),
+            tests=tuple(self.tests[at] for at in tests),
+            model=model,
+            test=test,
+            **{name: getattr(self, name)[kept] for name in ("label", "score", "line", "extra")},
+        )
 
     def name(self, row: int) -> str:
         return f"'{self.models[self.model[row]]} {self.tests[self.test[row]]}'"
@@ -73,9 +95,8 @@ class _Parser:
         self.lines_read = 0
         self.title: list[str] = []
         self.decimal_mark = "."
-        self.numbers: dict[str, dict[str, int]] = {
-            column: defaultdict(count().__next__) for column in ("model", "test")
-        }
+        self.numbers: dict[str, dict[Any, int]] = defaultdict(lambda: defaultdict(count().__next__))
+        self.is_key = "label" in layout.columns and "score" not in layout.columns
         self.parts: dict[str, list[NDArray[Any]]] = defaultdict(list)
 
     def without_title(self, head: list[str]) -> list[str]:
@@ -101,25 +122,50 @@ class _Parser:
                 column: [rows[row][at] for row in kept]
                 for at, column in enumerate(self.layout.columns)
             }
+            if self.is_key:
+                extras = cache(self.layout.extras)
+                others = ([rows[row][at] for at in extras(len(rows[row]))] for row in kept)
+                columns["extra"] = list(map(tuple, others))
             values = self._values(columns)
             assert values is not None
+        if "model" not in columns:
+            columns["model"] = columns["test"] = [f"line {number}" for number in numbers]
         if "side" in columns:
             sides = zip(columns["test"], columns["side"], strict=True)
             columns["test"] = [f"{test}:{side.upper()}" for test, side in sides]
-        for column, number_of in self.numbers.items():
-            indices = map(number_of.__getitem__, columns[column])
-            self.parts[column].append(np.fromiter(indices, np.int32, len(numbers)))
-        self.parts["value"].append(values)
-        self.parts["line"].append(numbers)
+        for column in columns.keys() & {"model", "test", "extra"}:
+            indices = map(self.numbers[column].__getitem__, columns[column])
+            values[column] = np.fromiter(indices, np.int32, len(numbers))
+        for name, part in (values | {"line": numbers}).items():
+            self.parts[name].append(part)
 
     def finish(self) -> Pairs:
         self._check_title()
         if not self.numbers["model"]:
             raise SpkframeError(f"{self.path}: it has no trials. {self.expected}")
-        models, model = _decoded(self.numbers["model"], np.concatenate(self.parts.pop("model")))
-        tests, test = _decoded(self.numbers["test"], np.concatenate(self.parts.pop("test")))
-        value, line = (np.concatenate(self.parts.pop(part)) for part in ("value", "line"))
-        return Pairs(self.path, self.layout.columns, models, tests, model, test, value, line)
+        line = np.concatenate(self.parts.pop("line"))
+
+        def whole(name: str, dtype: type) -> NDArray[Any]:
+            parts = self.parts.pop(name, None)
+            return np.concatenate(parts) if parts else np.zeros(len(line), dtype)
+
+        models, model = _decoded(self.numbers["model"], whole("model", np.int32))
+        tests, test = _decoded(self.numbers["test"], whole("test", np.int32))
+        titles = self.layout.titles
+        return Pairs(
+            self.path,
+            self.layout.columns,
+            models,
+            tests,
+            model,
+            test,
+            whole("label", bool),
+            whole("score", float),
+            line,
+            tuple(self.numbers["extra"]) or ((),),
+            whole("extra", np.int32),
+            tuple(titles[at] for at in self.layout.extras(len(titles))),
+        )
 
     def _regular_columns(self, lines: list[str]) -> Columns | None:
         """The quick way, for a block in which every line is a plain row of the same width."""
@@ -137,23 +183,30 @@ class _Parser:
             or flat[step - 1 :: step].count("\0") != len(lines) - 1
         ):
             return None
-        columns = {column: flat[at::step] for at, column in enumerate(self.layout.columns)}
+        columns: Columns = {column: flat[at::step] for at, column in enumerate(self.layout.columns)}
         checked = (column for column in columns if column != "score")
         fits = all(all(map(cells.FITS[column], set(columns[column]))) for column in checked)
+        if self.is_key:
+            others = [flat[at::step] for at in self.layout.extras(step - 1)]
+            columns["extra"] = list(zip(*others, strict=True)) or [()] * len(lines)
         # Only an index has no value by which a repeated header would give itself away.
         return columns if fits and {"label", "score"} & set(columns) else None
 
-    def _values(self, columns: Columns) -> NDArray[Any] | None:
+    def _values(self, columns: Columns) -> dict[str, NDArray[Any]] | None:
+        """None if a score does not read."""
+        values: dict[str, NDArray[Any]] = {}
         if "score" in columns:
             try:
-                return np.fromiter(map(float, columns["score"]), np.float64)
+                values["score"] = np.fromiter(map(float, columns["score"]), np.float64)
             except ValueError:
                 scores = [cells.score(cell, self.decimal_mark) for cell in columns["score"]]
-                return None if None in scores else np.array(scores, np.float64)
+                if None in scores:
+                    return None
+                values["score"] = np.array(scores, np.float64)
         if "label" in columns:
             labels = {cell: cells.label(cell) for cell in set(columns["label"])}
-            return np.fromiter(map(labels.__getitem__, columns["label"]), bool)
-        return np.zeros(len(columns["model"]), bool)
+            values["label"] = np.fromiter(map(labels.__getitem__, columns["label"]), bool)
+        return values
 
     def _is_trial(self, row: list[str]) -> bool:
         if not self.layout.fits(row) or row[0] == "#":
@@ -214,13 +267,6 @@ def _is_near_miss(row: list[str], layout: Layout) -> bool:
 
 
 _NAMES = (("model",), ("test",))
-
-
-def plain_name(field: str) -> str:
-    """Undoes `files.list_name`, and the quotes that R puts round every name."""
-    if len(field) > 2 and field[0] == field[-1] == '"':
-        field = field[1:-1]
-    return composed(unquote(field, errors="surrogateescape"))
 
 
 def _decoded(fields: dict[str, int], indices: Ints) -> tuple[tuple[str, ...], Ints]:

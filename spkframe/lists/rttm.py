@@ -1,16 +1,16 @@
 """NIST's RTTM files, which say who speaks when."""
 
 import math
+import re
 from collections import defaultdict
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.turns import Turn
 from spkframe.lists.layout import score as number
-from spkframe.lists.pairs import plain_name
-from spkframe.lists.text import open_text
+from spkframe.lists.table import head
+from spkframe.lists.text import numbered_lines, plain_name
 
 OTHER_TYPES = frozenset(
     {"SPKR-INFO", "SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX", "NON-SPEECH"}
@@ -20,6 +20,13 @@ EMPTY = ("<NA>", "NA")
 EXPECTED = "Write 'SPEAKER file 1 start duration <NA> <NA> name <NA> <NA>', in seconds."
 
 
+def is_rttm(path: Path) -> bool:
+    """By its name or, since Kaldi's have no suffix, its first line. A pipe is left unread."""
+    if path.name.lower().removesuffix(".gz").endswith(".rttm"):
+        return True
+    return path.is_file() and bool(re.match(r"(SPEAKER|SPKR-INFO)\s.*<NA>", head(path)))
+
+
 def read_rttm(path: str | Path) -> dict[str, list[Turn]]:
     """Each recording's turns, in the file's order. Names may have spaces, or `%20` for them.
 
@@ -27,16 +34,15 @@ def read_rttm(path: str | Path) -> dict[str, list[Turn]]:
     their recording has turns on another.
     """
     recordings: dict[str, list[Turn]] = defaultdict(list)
-    with open_text(Path(path)) as blocks:
-        for at, line in enumerate(chain.from_iterable(blocks), 1):
-            fields = line.split()
-            if not fields or fields[0].startswith((";", "#")) or fields[0].upper() in OTHER_TYPES:
-                continue
-            if (read := _turn(fields)) is None:
-                raise SpkframeError(
-                    f"{path}, line {at}: cannot read a turn from '{line.strip()[:200]}'. {EXPECTED}"
-                )
-            recordings[read[0]].append(read[1])
+    for at, line in numbered_lines(Path(path)):
+        fields = line.split()
+        if fields[0].startswith((";", "#")) or fields[0].upper() in OTHER_TYPES:
+            continue
+        if (read := _turn(fields)) is None:
+            raise SpkframeError(
+                f"{path}, line {at}: cannot read a turn from '{line.strip()[:200]}'. {EXPECTED}"
+            )
+        recordings[read[0]].append(read[1])
     return {name: _channels_from_zero(turns) for name, turns in recordings.items()}
 
 

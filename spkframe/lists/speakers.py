@@ -17,7 +17,7 @@ def infer_speakers(pairs: Pairs) -> tuple[tuple[str, ...], tuple[str, ...]]:
         speakers = tuple(name.partition(separator)[0] for name in names)
         number_of = {speaker: at for at, speaker in enumerate(speakers)}
         numbers = np.array([number_of[speaker] for speaker in speakers], np.int32)
-        if np.array_equal(numbers[pairs.model] == numbers[first_test:][pairs.test], pairs.value):
+        if np.array_equal(numbers[pairs.model] == numbers[first_test:][pairs.test], pairs.label):
             break
     else:
         speakers = _linked_by_targets(pairs, names)
@@ -36,7 +36,7 @@ def _linked_by_targets(pairs: Pairs, names: tuple[str, ...]) -> tuple[str, ...]:
         for at, name in enumerate(pairs.tests)
         if name in models and not name.isdigit()
     ]
-    targets = np.stack([pairs.model[pairs.value], first_test + pairs.test[pairs.value]])
+    targets = np.stack([pairs.model[pairs.label], first_test + pairs.test[pairs.label]])
     links = np.concatenate([targets, np.array(both, np.int32).reshape(-1, 2).T], axis=1)
     graph = coo_array((np.ones(links.shape[1]), (links[0], links[1])), shape=(len(names),) * 2)
     groups = connected_components(graph, directed=False)[1]

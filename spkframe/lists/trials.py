@@ -10,6 +10,7 @@ from spkframe._utils.errors import SpkframeError
 from spkframe.data.arrays import Ints
 from spkframe.data.costs import Costs
 from spkframe.data.trials import Trials
+from spkframe.lists.conditions import chosen_rows
 from spkframe.lists.layout import find_layout
 from spkframe.lists.pairs import Pairs, and_more, read_pairs
 from spkframe.lists.speakers import infer_speakers
@@ -37,6 +38,7 @@ class Key:
     trials: Trials
     costs: Costs | None
     """Those of the evaluation that the list is from, where its form shows that."""
+    notes: tuple[str, ...]
 
 
 def read_trials(path: str | Path, index: str | Path | None = None) -> Trials:
@@ -47,30 +49,41 @@ def read_trials(path: str | Path, index: str | Path | None = None) -> Trials:
     return read_key(path, index).trials
 
 
-def read_key(path: str | Path, index: str | Path | None = None) -> Key:
+def read_key(
+    path: str | Path, index: str | Path | None = None, condition: str | None = None
+) -> Key:
+    """`read_trials`, and what else the list says. `condition` is a number or `column=value`."""
     pairs = read_pairs(Path(path), KEY_FORMS, EXPECTED_KEY)
     pairs.refuse_duplicates()
-    costs = Costs.named("voxsrc") if _is_voxceleb(pairs) else None
     if index is not None:
         pairs = _answered(read_pairs(Path(index), INDEX_FORMS, EXPECTED_INDEX), pairs)
-    if not pairs.value.any():
-        raise SpkframeError(f"{path}: no target trials, so misses cannot be counted. Add some.")
-    return Key(_trials(pairs), costs)
+    kept, notes = chosen_rows(pairs, condition)
+    return key_of(pairs.where(kept), notes)
+
+
+def key_of(pairs: Pairs, notes: tuple[str, ...]) -> Key:
+    if not pairs.label.any():
+        raise SpkframeError(
+            f"{pairs.path}: no target trials count, so misses cannot be measured. Add some."
+        )
+    return Key(_trials(pairs), Costs.named("voxsrc") if _is_voxceleb(pairs) else None, notes)
 
 
 def _is_voxceleb(pairs: Pairs) -> bool:
     """By its form, or by its speakers' names, which other toolkits' forms of it keep."""
     names = (*pairs.models, *pairs.tests)
-    return pairs.columns[0] == "label" or all(re.match(r"id\d{5}[/-]", name) for name in names)
+    return pairs.columns[:2] == ("label", "model") or all(
+        re.match(r"id\d{5}[/-]", name) for name in names
+    )
 
 
 def _trials(pairs: Pairs) -> Trials:
     speakers = infer_speakers(pairs)
     shape = len(pairs.models), len(pairs.tests)
-    if len(pairs.value) < shape[0] * shape[1]:
-        return Trials(pairs.models, pairs.tests, *speakers, pairs.model, pairs.test, pairs.value)
+    if len(pairs.label) < shape[0] * shape[1]:
+        return Trials(pairs.models, pairs.tests, *speakers, pairs.model, pairs.test, pairs.label)
     target = np.empty(shape, bool)
-    target[pairs.model, pairs.test] = pairs.value
+    target[pairs.model, pairs.test] = pairs.label
     model, test = np.ogrid[: shape[0], : shape[1]]
     return Trials(pairs.models, pairs.tests, *speakers, model, test, target)
 
@@ -103,14 +116,14 @@ def match_rows(
 
 
 def _positions(names: tuple[str, ...], among: tuple[str, ...]) -> Ints:
-    """NIST's files spell one segment in several ways, which match if only one name is meant."""
+    """A name without its suffix, or NIST's without its folders, matches if only one is meant."""
     exact = {name: at for at, name in enumerate(among)}
     taken = set(names)
     loose: dict[str, int] = {}
     for at, name in enumerate(among):
-        key = _nist_key(name)
+        key = _loose_key(name)
         loose[key] = -1 if key in loose or name in taken else at
-    keys = [None if name in exact else _nist_key(name) for name in names]
+    keys = [None if name in exact else _loose_key(name) for name in names]
     seen = set()
     for key in filter(None, keys):
         if key in seen:
@@ -122,11 +135,10 @@ def _positions(names: tuple[str, ...], among: tuple[str, ...]) -> Ints:
     return np.fromiter(found, np.int64, len(names))
 
 
-def _nist_key(name: str) -> str:
+def _loose_key(name: str) -> str:
     segment, side = segment_and_side(name)
-    if side is None:
-        return name.removesuffix(".sph")
-    return f"{re.sub(r'(?i)[.]sph$', '', segment.rpartition('/')[2])}:{side}"
+    segment = re.sub(r"(?i)[.](sph|wav|flac|m4a)$", "", segment)
+    return segment if side is None else f"{segment.rpartition('/')[2]}:{side}"
 
 
 def _answered(index: Pairs, key: Pairs) -> Pairs:
@@ -137,4 +149,6 @@ def _answered(index: Pairs, key: Pairs) -> Pairs:
             f"{key.path}: no answer for the trial {index.name(missing[0])}"
             f"{and_more(len(missing))} of {index.path}. Give the key that goes with that index."
         )
-    return replace(index, value=key.value[rows])
+    of_key = {name: getattr(key, name)[rows] for name in ("label", "score", "line", "extra")}
+    names = {name: getattr(index, name) for name in ("models", "tests", "model", "test")}
+    return replace(key, **of_key, **names)

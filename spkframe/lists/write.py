@@ -9,11 +9,13 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
-from spkframe._utils.files import list_name, replacing
+from spkframe._utils.files import replacing
 from spkframe.data.arrays import Floats
 from spkframe.data.trials import Trials
 
 BLOCK_LINES = 1 << 16
+# White space, controls, and what would pass for an escape, a comment, a quote or a separator.
+_MISREAD = re.compile(r'[\s\x00-\x1f\x7f\udc80-\udcff]|%(?=[0-9A-Fa-f]{2})|^#$|^["\ufeff]|[,;|]$')
 
 
 def write_trials(path: str | Path, trials: Trials) -> None:
@@ -47,5 +49,5 @@ def _fields(names: Iterable[str]) -> NDArray[np.object_]:
 
 
 def _field(name: str) -> str:
-    """Also escapes what would pass for a comment, a quote, a byte-order mark or a separator."""
-    return re.sub(r'^#$|^["\ufeff]|[,;|]$', lambda match: quote(match[0]), list_name(name))
+    """The name itself, but for what would not be read back as it is: that is percent-encoded."""
+    return _MISREAD.sub(lambda match: quote(match[0], errors="surrogateescape"), name)

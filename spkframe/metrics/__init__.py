@@ -8,18 +8,21 @@ from spkframe.data.costs import Costs
 from spkframe.metrics.bootstrap import Measurement, measure
 from spkframe.metrics.calibration import actual_dcf, cllr, min_cllr
 from spkframe.metrics.detection import Curve, det_curve, eer, fa_at_miss, min_dcf
+from spkframe.metrics.diarization import DiarizationError, diarization_error
 from spkframe.metrics.estimate import Estimate, Interval
 from spkframe.metrics.identification import identification_error, identification_errors
 
 __all__ = [
     "Costs",
     "Curve",
+    "DiarizationError",
     "Estimate",
     "Interval",
     "Measurement",
     "actual_dcf",
     "cllr",
     "det_curve",
+    "diarization_error",
     "eer",
     "fa_at_miss",
     "identification_error",

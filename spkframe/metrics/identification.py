@@ -13,21 +13,18 @@ def identification_errors(scores: ArrayLike, target: ArrayLike) -> Floats:
     """[test] from [model, test]: 1 for an error, 0 for none, NaN if the speaker is not enrolled.
 
     A tie counts as the chance that a draw among the tied models is wrong. A test with a failed
-    trial is an error, since that trial might have decided it. Only a model that failed on every
-    test is no rival at all: it costs its own speaker's tests, and no others.
+    trial is an error, since that trial might have decided it.
     """
     values, labels = checked(scores, target)
     if values.ndim != 2 or not len(values):
         raise SpkframeError(f"identification needs [model, test] scores, not shape {values.shape}")
     best = values.max(axis=0)
     tied, right = np.zeros((2, len(best)))
-    spoilt = best == -np.inf
     for block in blocks(values):
-        top, failed = values[block] == best, values[block] == -np.inf
-        spoilt |= (failed & (labels[block] | ~failed.all(axis=1, keepdims=True))).any(axis=0)
+        top = values[block] == best
         tied += np.count_nonzero(top, axis=0)
         right += np.count_nonzero(top & labels[block], axis=0)
-    errors = np.where(spoilt, 1.0, 1 - right / tied)
+    errors = np.where(values.min(axis=0) == -np.inf, 1.0, 1 - right / tied)
     return np.where(labels.any(axis=0), errors, np.nan)
 
 
@@ -52,17 +49,19 @@ def closed_set(trials: Trials, scores: Floats) -> tuple[Floats, Bools] | None:
     """Scores and labels as [model, test], or None if the trials do not ask who is speaking.
 
     They do if there are several speakers to choose from, and every test that has a target meets
-    every model. Only the columns of those tests mean anything.
+    every model. Only the columns of those tests mean anything. Nor is there an answer if one model
+    failed on every test while others did not: any test might have been lost to that model.
     """
     if len(set(trials.model_speakers)) < 2:
         return None
-    if trials.is_matrix:
-        return scores, trials.target
-    shape = len(trials.models), len(trials.tests)
-    met = np.bincount(trials.test, minlength=shape[1])
-    if (met[trials.test[trials.target]] < shape[0]).any():
-        return None
-    matrix, target = np.full(shape, -np.inf, scores.dtype), np.zeros(shape, bool)
-    matrix[trials.model, trials.test] = scores
-    target[trials.model, trials.test] = trials.target
-    return matrix, target
+    matrix, target = scores, trials.target
+    if not trials.is_matrix:
+        shape = len(trials.models), len(trials.tests)
+        met = np.bincount(trials.test, minlength=shape[1])
+        if (met[trials.test[trials.target]] < shape[0]).any():
+            return None
+        matrix, target = np.full(shape, -np.inf, scores.dtype), np.zeros(shape, bool)
+        matrix[trials.model, trials.test] = scores
+        target[trials.model, trials.test] = trials.target
+    failed = matrix.max(axis=1) == -np.inf
+    return None if failed.any() and not failed.all() else (matrix, target)

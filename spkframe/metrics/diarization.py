@@ -1,0 +1,85 @@
+"""The diarization error rate: how much speaking time is missed, invented or misattributed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import numpy as np
+
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.arrays import Floats
+from spkframe.data.turns import Turn
+
+
+@dataclass(frozen=True)
+class DiarizationError:
+    """Seconds. Where two people speak at once, both count. Recordings add up with `+`."""
+
+    speech: float = 0.0
+    """The reference's speaking time that is scored."""
+    missed: float = 0.0
+    false_alarm: float = 0.0
+    confusion: float = 0.0
+
+    @property
+    def rate(self) -> float:
+        return self.share(self.missed + self.false_alarm + self.confusion)
+
+    def share(self, seconds: float) -> float:
+        """Of the reference's speech. Without any, every error is a whole one."""
+        return seconds / self.speech if self.speech else float(seconds > 0)
+
+    def __add__(self, other: "DiarizationError") -> "DiarizationError":
+        return DiarizationError(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+
+def diarization_error(
+    turns: Sequence[Turn], reference: Sequence[Turn], collar: float = 0.0
+) -> DiarizationError:
+    """One recording's, with its speakers paired with the reference's in the best way.
+
+    `collar` seconds on each side of each boundary of the reference are not scored.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    if not 0 <= collar < math.inf:
+        raise SpkframeError(f"the collar must be 0 or more seconds, not {collar}.")
+    turns, reference = (
+        [each for each in side if each.end > each.start] for side in (turns, reference)
+    )
+    boundaries = np.sort(_times(reference).ravel())
+    opens, closes = boundaries - collar, boundaries + collar
+    # Nothing changes between one edge and the next.
+    edges = np.unique(np.concatenate([_times(turns).ravel(), boundaries, opens, closes]))
+    if not len(edges):
+        return DiarizationError()
+    starts = edges[:-1]
+    in_collar = np.searchsorted(opens, starts, "right") > np.searchsorted(closes, starts, "right")
+    seconds = np.diff(edges) * ~in_collar
+    found, true = _speaking(turns, edges), _speaking(reference, edges)
+    ours, theirs = linear_sum_assignment((found * seconds @ true.T).toarray(), maximize=True)
+    right = found[ours].minimum(true[theirs]).sum(axis=0)
+    said, spoken = found.sum(axis=0), true.sum(axis=0)
+    parts = (
+        spoken,
+        (spoken - said).clip(0),
+        (said - spoken).clip(0),
+        np.minimum(said, spoken) - right,
+    )
+    return DiarizationError(*(float(part @ seconds) for part in parts))
+
+
+def _times(turns: Sequence[Turn]) -> Floats:
+    return np.array([(each.start, each.end) for each in turns], float).reshape(-1, 2)
+
+
+def _speaking(turns: Sequence[Turn], edges: Floats) -> Any:
+    """Sparse [speaker, stretch between two edges]: how many of the speaker's turns cover it."""
+    from scipy.sparse import csr_array
+
+    names, speaker = np.unique([each.speaker for each in turns], return_inverse=True)
+    first, last = np.searchsorted(edges, _times(turns)).T
+    stretches = np.concatenate([np.zeros(0, int), *map(np.arange, first, last)])
+    cells = np.repeat(speaker, last - first), stretches
+    return csr_array((np.ones(len(stretches)), cells), shape=(len(names), len(edges) - 1))

@@ -1,0 +1,72 @@
+from dataclasses import astuple
+from itertools import permutations
+
+import numpy as np
+import pytest
+
+from spkframe import SpkframeError
+from spkframe.lists import Turn
+from spkframe.metrics import diarization_error
+
+
+def random_turns(rng, speakers):
+    """Times are tenths of a second. People overlap each other, but not themselves."""
+    return [
+        Turn(start / 10, end / 10, speaker)
+        for speaker in speakers[: rng.integers(1, 5)]
+        for start, end in np.sort(rng.choice(200, 8, replace=False)).reshape(-1, 2)
+    ]
+
+
+@pytest.mark.parametrize("collar", [0, 0.2])
+@pytest.mark.parametrize("seed", range(8))
+def test_it_agrees_with_a_loop_over_frames(seed, collar):
+    rng = np.random.default_rng(seed)
+    found, true = random_turns(rng, "wxyz"), random_turns(rng, "abcd")
+    frames = [
+        [{turn.speaker for turn in side if turn.start < time < turn.end} for side in (found, true)]
+        for time in np.arange(0.05, 20, 0.1)
+        if all(abs(time - edge) > collar for turn in true for edge in (turn.start, turn.end))
+    ]
+    right = max(
+        sum(len({order["wxyz".index(name)] for name in said} & spoken) for said, spoken in frames)
+        for order in permutations("abcd")
+    )
+    said, spoken = np.array([list(map(len, frame)) for frame in frames]).T
+    counts = spoken, (spoken - said).clip(0), (said - spoken).clip(0), np.minimum(said, spoken)
+    expected = (np.sum(counts, axis=1) - [0, 0, 0, right]) / 10
+    assert astuple(diarization_error(found, true, collar)) == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore:'uem' was approximated")
+@pytest.mark.parametrize("collar", [0, 0.25])
+def test_it_agrees_with_pyannote(collar):
+    metrics = pytest.importorskip("pyannote.metrics.diarization")
+    from pyannote.core import Annotation, Segment
+
+    rng = np.random.default_rng(0)
+    for _ in range(15):
+        sides = [
+            [
+                Turn(start, start + rng.exponential(3), str(rng.integers(4)))
+                for start in rng.uniform(0, 60, 20)
+            ]
+            for _ in range(2)
+        ]
+        found, true = Annotation(), Annotation()
+        for annotation, turns in zip((found, true), sides, strict=True):
+            for track, turn in enumerate(turns):
+                annotation[Segment(turn.start, turn.end), track] = turn.speaker
+        # pyannote's collar is the whole width.
+        theirs = metrics.DiarizationErrorRate(collar=2 * collar)(true, found, detailed=True)
+        parts = [theirs[key] for key in ("total", "missed detection", "false alarm", "confusion")]
+        assert astuple(diarization_error(*sides, collar)) == pytest.approx(parts, abs=1e-4)
+
+
+def test_silence_on_either_side():
+    turns = [Turn(1, 3, "ann")]
+    assert astuple(diarization_error([], turns)) == (2, 2, 0, 0)
+    assert diarization_error(turns, []).rate == 1
+    assert diarization_error([], []).rate == 0
+    with pytest.raises(SpkframeError, match="collar"):
+        diarization_error(turns, turns, -1)
