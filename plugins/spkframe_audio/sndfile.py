@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, BinaryIO, ClassVar
+from typing import Any, BinaryIO
 
-from spkframe.audio import Header, Reader
+from spkframe.audio import Header, OtherFormat, Reader
 from spkframe.plugin import AudioError, Floats
 
 BLOCK_VALUES = 1 << 18
@@ -16,33 +16,34 @@ UNKNOWN_LENGTH = 2**63 - 1
 EXACT_SUBTYPES = ("PCM_", "FLOAT", "DOUBLE", "ULAW", "ALAW")
 # libsndfile opens a file that is cut short as if it were whole, and says so only in its log.
 SHORT_DATA = re.compile(r"^ *(?:data|SSND|Data Size|riff) *: (\d+) \(should be (\d+)\)", re.M)
-SHORT_RF64 = re.compile(r"frame count (\d+) does not match value from 'ds64' chunk of (\d+)")
+RF64_SIZES = re.compile(r"Data size : (\d+).*?Block Align *: (\d+)", re.DOTALL)
 SPHERE_COUNT = re.compile(rb"\nsample_count -i (\d{1,18})\s")
 OGG_PAGE = re.compile(rb"OggS\0[\0-\7].{8}(.{4})", re.DOTALL)
 MAX_OGG_PAGE_BYTES = 65_307
 MAX_EMPTY_WAV_BYTES = 4096
+# A descriptor is quicker than calls back into Python, but on Windows libsndfile never frees it.
+BY_DESCRIPTOR = os.name == "posix"
 
 
 class SndfileReader(Reader):
-    """WAV, FLAC, Ogg, Opus, AIFF and AU, through soundfile."""
+    """WAV, FLAC, Ogg, Opus, AIFF, CAF, AU and plain SPHERE, through soundfile."""
 
     name = "soundfile"
-    suffixes: ClassVar[tuple[str, ...]] = (
-        *(".wav", ".wave", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".opus"),
-        *(".aif", ".aiff", ".aifc", ".au"),
+    by_content = True
+    suffixes = (
+        *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".opus", ".spx"),
+        *(".aif", ".aiff", ".aifc", ".au", ".caf", ".voc", ".sph", ".nist", ".wv1", ".wv2"),
     )
 
     def header(self, file: BinaryIO) -> Header:
         with _opened(file) as sound:
-            # Without an index it guesses an MP3's length, and stops decoding at its guess.
-            if sound.format == "MP3":
-                raise AudioError("it is an MP3 under another name. Give it the suffix .mp3.")
-            if sound.format == "OGG" and _is_chained(file):
-                raise AudioError("it is several Ogg streams joined together. Export it as one.")
             if _is_cut_short(sound, file):
                 raise AudioError(
                     "truncated: the file ends before its audio does. Copy or export it again."
                 )
+            # It would stop early: at its guess of an MP3's length, or after the first Ogg stream.
+            if sound.subtype.startswith("MPEG") or (sound.format == "OGG" and _is_chained(file)):
+                raise OtherFormat
             samples = None if sound.frames == UNKNOWN_LENGTH else sound.frames
             exact = samples is not None and sound.subtype.startswith(EXACT_SUBTYPES)
             return Header(samples, sound.samplerate, sound.channels, exact)
@@ -62,18 +63,24 @@ class SndfileReader(Reader):
 def _opened(file: BinaryIO) -> Iterator[Any]:
     import soundfile
 
-    message = "not audio of the kind that its suffix says, or its header is damaged or truncated"
-    remedy = "Correct the suffix, or export it again."
     try:
-        # Given a name, libsndfile would also look for a resource fork beside the file. It gets a
-        # descriptor of its own, because it closes that when it fails, even if told not to.
-        source = _UnfinishedWav(file.fileno()) if _is_unfinished(file) else os.dup(file.fileno())
-        with _sequential_file()(source) as sound:
-            message, remedy = "truncated or damaged", "Copy or export it again."
+        sound = _sequential_file()(_source(file))
+    except soundfile.LibsndfileError:
+        raise OtherFormat("truncated or damaged. Copy or export it again.") from None
+    try:
+        with sound:
             yield sound
     except soundfile.LibsndfileError as error:
         detail = error.error_string.removeprefix("Error : ").rstrip(".")
-        raise AudioError(f"{message} ({detail}). {remedy}") from None
+        raise AudioError(f"truncated or damaged ({detail}). Copy or export it again.") from None
+
+
+def _source(file: BinaryIO) -> int | io.FileIO:
+    """The file without its name, by which libsndfile would guess a format and look beside it."""
+    if _is_unfinished(file):
+        return _UnfinishedWav(file.fileno(), closefd=False)
+    # A descriptor of its own, because it closes that when it fails, even if told not to.
+    return os.dup(file.fileno()) if BY_DESCRIPTOR else io.FileIO(file.fileno(), closefd=False)
 
 
 @cache
@@ -103,9 +110,6 @@ def _is_unfinished(file: BinaryIO) -> bool:
 class _UnfinishedWav(io.FileIO):
     """Shows libsndfile a RIFF size of 8, by which it knows to read to the end of the file."""
 
-    def __init__(self, descriptor: int) -> None:
-        super().__init__(descriptor, closefd=False)
-
     def readinto(self, buffer: Any) -> int:
         start = self.tell()
         count = super().readinto(buffer) or 0
@@ -123,8 +127,9 @@ def _is_cut_short(sound: Any, file: BinaryIO) -> bool:
     if sound.format == "OGG":
         # Many voice recorders never mark the last page, so only part of a page shows a cut.
         return "lacks an end-of-stream" in log and "Junk after the last page" in log
-    if counts := SHORT_RF64.search(log):
-        return int(counts[1]) < int(counts[2])
+    if sound.format == "RF64" and (rf64 := RF64_SIZES.search(log)):
+        # Its count of samples is optional, and recorders leave anything there.
+        return bool(int(rf64[1]) >= (sound.frames + 1) * int(rf64[2]))
     sizes = SHORT_DATA.search(log)
     return sizes is not None and int(sizes[1]) > int(sizes[2]) and not _is_open_ended(int(sizes[1]))
 

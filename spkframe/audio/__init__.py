@@ -4,7 +4,7 @@ from spkframe.audio.reader import is_audio
 from spkframe.audio.sampled import MAX_HOURS
 from spkframe.audio.sources import AudioArray, AudioFile
 from spkframe.audio.walking import Listing, children, walk
-from spkframe.plugin.reader import Header, Reader
+from spkframe.plugin.reader import Header, OtherFormat, Reader
 
 __all__ = [
     "MAX_HOURS",
@@ -12,6 +12,7 @@ __all__ = [
     "AudioFile",
     "Header",
     "Listing",
+    "OtherFormat",
     "Reader",
     "children",
     "is_audio",

@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -12,10 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe._utils.errors import AudioError
-from spkframe.audio.reader import reader_for
+from spkframe.audio.reader import readers_for
 from spkframe.audio.sampled import Sampled
 from spkframe.data.arrays import Floats
-from spkframe.plugin.reader import Header
+from spkframe.plugin.reader import Header, OtherFormat
+
+HEADERLESS = frozenset({".raw", ".pcm", ".ul", ".ulaw", ".al", ".alaw", ".sln", ".vox"})
 
 
 @dataclass(frozen=True, init=False)
@@ -39,6 +42,8 @@ class AudioFile(Sampled):
             status = self.path.stat()
         except ValueError:  # No file on this system can have that name.
             raise FileNotFoundError from None
+        if stat.S_ISDIR(status.st_mode):
+            os.scandir(self.path).close()  # A folder that is locked says so.
         if not stat.S_ISREG(status.st_mode):
             raise AudioError("not audio: it is a folder, a pipe or a device. Give a file.")
         if not status.st_size:
@@ -47,11 +52,23 @@ class AudioFile(Sampled):
 
     def _read_header(self) -> Header:
         with self._open() as file:
-            return reader_for(self.path).header(file)
+            for reader in readers_for(self.path):
+                file.seek(0)
+                with suppress(OtherFormat):
+                    header = reader.header(file)
+                    vars(self)["_reader"] = reader.name
+                    return header
+        if self.path.suffix.lower() in HEADERLESS:
+            raise AudioError("it has no header to give its rate and coding. Convert it to WAV.")
+        raise AudioError(
+            "not audio in any format that can be read, or its header is damaged or truncated. "
+            "Export it as WAV or FLAC."
+        )
 
     def _decode(self, start: int, stop: int | None) -> Iterator[Floats]:
+        readers = {reader.name: reader for reader in readers_for(self.path)}
         with self._open() as file:
-            yield from reader_for(self.path).decode(file, start, stop)
+            yield from readers[vars(self)["_reader"]].decode(file, start, stop)
 
     def _hash(self) -> str:
         channel = self.channel if self.channel != 0 or self.info.channels > 1 else None
@@ -68,6 +85,14 @@ class AudioArray(Sampled):
     channel = None
 
     def __init__(self, samples: ArrayLike, rate: int) -> None:
+        if (
+            isinstance(samples, bytes | bytearray | memoryview)
+            and memoryview(samples).itemsize == 1
+        ):
+            raise AudioError(
+                "Bytes do not say how their samples are coded. For 16-bit PCM, give "
+                "numpy.frombuffer(data, 'int16'); for the contents of a file, give its path."
+            )
         array = np.asarray(samples)
         if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
             raise AudioError(
@@ -104,10 +129,17 @@ def _full_scale(array: np.ndarray) -> Floats:
     with np.errstate(over="ignore"):
         samples: Floats = array.astype(np.float32, order="C")
     if array.dtype.kind in "iu":
-        bits = 8 * array.itemsize
-        if bits == 64:
-            # No audio has 64 bits: this was a list of Python integers, as a rule of 16.
-            bits = 16 if np.abs(samples).max(initial=0) <= 2**16 else 32
-        samples /= 2.0 ** (bits - 1)
+        samples /= 2.0 ** (_bit_depth(array) - 1)
         samples -= array.dtype.kind == "u"
     return samples
+
+
+def _bit_depth(integers: np.ndarray) -> int:
+    """A wide type says little: lists, sums and many libraries put 16 or 24 bits in one."""
+    if integers.itemsize <= 2:
+        return 8 * integers.itemsize
+    peak = max(int(integers.max(initial=0)), -int(integers.min(initial=0)))
+    if peak < 2**16:
+        return 16
+    # Samples that were shifted up to fill 32 bits leave their lowest byte empty.
+    return 24 if peak < 2**24 and np.bitwise_or.reduce(integers, axis=None) & 0xFF else 32

@@ -23,7 +23,7 @@ NEVER_AUDIO = re.compile(
         |csv|tsv|tbl|jsonl?|ya?ml|toml|lst|list|scp|ndx|trn|key|trials|scores|parquet|db|sqlite
         |lab|phn|wrd|textgrid|eaf|rttm|uem|ctm|stm|trs|srt|vtt|cue|m3u8?|pls
         |jpe?g|png|gif|bmp|tiff?|svg|webp|heic|ico|md5|sha1|sha256|lnk|url|lock|dvc
-        |py|pyc|ipynb|sh|bat|pl|m|r|js|np[yz]|ark|pkl|pt|h5|onnx
+        |py|pyc|ipynb|sh|bat|pl|m|r|js|np[yz]|mat|ark|pkl|pt|h5|onnx
     )|readme|licen[cs]e|copying|notice|authors|changelog|makefile|prompts|\w*sums|icon\r
     |text|segments|trials|(utt|spk|reco)2\w+""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO, ClassVar
 
+from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Floats
 
 
@@ -18,8 +19,14 @@ class Header:
     """Whether decoding can start anywhere, quickly and exactly."""
 
 
+class OtherFormat(AudioError):
+    """Raised by `Reader.header` for content that is not its own, so that the next is tried."""
+
+
 class Reader(ABC):
     """A decoder. It is handed an open file, and opens nothing else.
+
+    Required: `name`, `suffixes`, `header` and `decode`. Optional: `by_content`.
 
     Both methods raise `AudioError` with the cause alone; the caller adds the file's name, mixes
     channels, resamples, and checks the length and the samples.
@@ -29,6 +36,11 @@ class Reader(ABC):
     name: ClassVar[str]
     suffixes: ClassVar[tuple[str, ...]]
     """With the dot, such as `.wav`. Letter case does not matter."""
+    by_content: ClassVar[bool] = False
+    """If False, it gets every file with one of its suffixes, and no other reader does.
+
+    If True, it may be offered a file of any name, and raises `OtherFormat` to pass it on.
+    """
 
     @abstractmethod
     def header(self, file: BinaryIO) -> Header: ...

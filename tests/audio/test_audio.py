@@ -1,6 +1,7 @@
 import os
 import pickle
 import socket
+import sys
 import tracemalloc
 from contextlib import suppress
 from pathlib import Path
@@ -11,9 +12,8 @@ import pytest
 import soundfile
 import soxr
 
-from spkframe._utils.errors import AudioError, SpkframeError
-from spkframe.audio import AudioArray, AudioFile, Header, Reader, is_audio, reader, sampled
-from spkframe.plugin.registry import Entry, Registry
+from spkframe._utils.errors import AudioError
+from spkframe.audio import AudioArray, AudioFile, is_audio, sampled
 
 RATE = 16000
 
@@ -35,19 +35,22 @@ def snr_db(samples, reference):
     return 10 * np.log10(np.sum(reference**2) / (np.sum(error**2) + 1e-20))
 
 
-def encode(path, codec, samples, rate=RATE, variable=False, **options):
+def encode(path, codec, samples, rate=RATE, variable=False, title="", **options):
     layout = "stereo" if samples.ndim == 2 else "mono"
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, rate=rate, layout=layout)
+        container.metadata["title"] = title
         if variable:
-            stream.codec_context.qscale, stream.codec_context.global_quality = True, 472
+            stream.codec_context.options = {"flags": "+qscale", "global_quality": "472"}
+        elif codec == "wmav2":
+            stream.codec_context.bit_rate = 64000
         frame = av.AudioFrame.from_ndarray(samples.reshape(1, -1), format="flt", layout=layout)
         frame.rate, frame.pts = rate, 0
         container.mux([*stream.encode(frame), *stream.encode(None)])
     return path
 
 
-def shortened(path, values, *, ulaw=False, count=None, zero_blocks=0):
+def shortened(path, values, *, ulaw=False, count=None, zero_blocks=0, version=2):
     """A SPHERE file of [sample, channel] values, in shorten's first differences."""
 
     def rice(number, bits):
@@ -56,7 +59,7 @@ def shortened(path, values, *, ulaw=False, count=None, zero_blocks=0):
     def long(number):
         return rice(number.bit_length(), 2) + rice(number, number.bit_length())
 
-    block = 2**20 if zero_blocks else len(values)
+    block = 2**22 if zero_blocks else len(values)
     bits = "".join(map(long, [8 if ulaw else 5, values.shape[1], block, 0, 0, 0]))
     for channel in () if zero_blocks else values.T:
         steps = np.diff(channel, prepend=0).tolist()
@@ -64,16 +67,23 @@ def shortened(path, values, *, ulaw=False, count=None, zero_blocks=0):
         bits += "".join(rice(2 * step if step >= 0 else -2 * step - 1, 8) for step in steps)
     bits += rice(8, 2) * zero_blocks + rice(4, 2)
     bits += "0" * (-len(bits) % 32)
-    coding = f"{'ulaw' if ulaw else 'pcm'},embedded-shorten-v2.00"
+    coding = f"{'ulaw' if ulaw else 'pcm'},embedded-shorten-v{version}.00"
     header = (
         f"NIST_1A\n   1024\nsample_count -i {count or len(values)}\nsample_rate -i 8000\n"
         f"channel_count -i {values.shape[1]}\nsample_n_bytes -i {1 if ulaw else 2}\n"
         f"sample_byte_format -s2 01\nsample_coding -s{len(coding)} {coding}\nend_head\n"
     )
-    path.write_bytes(
-        header.encode().ljust(1024) + b"ajkg\2" + int(bits, 2).to_bytes(len(bits) // 8)
-    )
+    start = header.encode().ljust(1024) + b"ajkg" + bytes([version])
+    path.write_bytes(start + int(bits, 2).to_bytes(len(bits) // 8))
     return path
+
+
+def from_ulaw(folder, values):
+    """What libsndfile makes of the µ-law codes that shorten stores as these values."""
+    codes = np.where(values >= 0, 255 - values, 128 + values).astype(np.uint8)
+    (raw := folder / "codes.raw").write_bytes(codes.tobytes())
+    shape = {"channels": values.shape[1], "samplerate": 8000, "always_2d": True}
+    return soundfile.read(raw, subtype="ULAW", **shape)[0]
 
 
 SNDFILE = [
@@ -130,6 +140,83 @@ def test_containers_give_the_same_sound_and_either_side(tmp_path, name, codec, o
         whole(AudioFile(path))
 
 
+@pytest.mark.parametrize(
+    ("name", "codec", "rate"),
+    [
+        *(("a.wma", "wmav2", RATE), ("a.m4b", "aac", RATE), ("a.caf", "alac", 8000)),
+        *(("a.webm", "libopus", 48000), ("a.mp3", "libmp3lame", RATE), ("a.oga", "flac", RATE)),
+        *(("a.wav", "g722", RATE), ("a.wav", "libmp3lame", RATE), ("a.opus", "libopus", RATE)),
+        *(("a.wav", "pcm_s16le", RATE), ("a.ts", "mp2", RATE), ("a.caf", "pcm_s16be", RATE)),
+    ],
+)
+def test_content_decides_the_format(tmp_path, put, name, codec, rate, capfd):
+    path = encode(tmp_path / name, codec, tones(rate), rate)
+    samples = whole(AudioFile(path))
+    assert len(samples) / RATE == pytest.approx(2, abs=0.15)
+    # Some codecs add a delay, which the spectrum does not show.
+    spectra = [np.abs(np.fft.rfft(each, 4 * RATE)) for each in (samples, tones())]
+    assert snr_db(*spectra) > 15
+    for other in ("b.wav", "b.m4a", "b.mp3", "b.sph", "b.raw", "b"):
+        assert np.array_equal(whole(AudioFile(put(other, path.read_bytes()))), samples), other
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "a.m4a", "a.webm"])
+def test_a_title_in_another_encoding_does_no_harm(tmp_path, name):
+    codec = {"a.mp3": "libmp3lame", "a.m4a": "aac", "a.webm": "libopus"}[name]
+    path = encode(tmp_path / name, codec, tones(), title="caf\xe9")
+    samples, content = whole(AudioFile(path)), path.read_bytes()
+    assert b"caf\xc3\xa9" in content
+    path.write_bytes(content.replace(b"caf\xc3\xa9", b"caf\xe9s"))
+    assert np.array_equal(whole(AudioFile(path)), samples)
+
+
+@pytest.mark.parametrize(
+    ("magic", "speech", "noise", "rate"),
+    [(b"#!AMR\n", (7, 31), 8, 8000), (b"#!AMR-WB\n", (2, 32), 9, 16000)],
+)
+def test_the_pauses_in_amr_keep_their_length(put, magic, speech, noise, rate):
+    rng = np.random.default_rng(0)
+
+    def frames(kind, size, count):
+        return b"".join(bytes([kind << 3 | 4]) + rng.bytes(size) for _ in range(count))
+
+    pause = frames(noise, 5, 1) + frames(15, 0, 24)
+    path = put("a.amr", magic + frames(*speech, 25) + pause + frames(*speech, 25))
+    before, during, after = whole(AudioFile(path), rate).reshape(3, rate // 2)
+    assert before.any() and not during.any() and after.any()
+
+
+def test_joined_ogg_streams_are_read_to_the_end(tmp_path, put):
+    parts = [encode(tmp_path / f"{n}.opus", "libopus", tones()).read_bytes() for n in (1, 2)]
+    assert AudioFile(put("a.opus", b"".join(parts))).info.seconds == pytest.approx(4, abs=0.05)
+
+
+@pytest.mark.parametrize("count", [0, 100, 10**7, 2**64 - 1])
+def test_an_rf64_with_a_wrong_count_of_samples_is_whole(tmp_path, count):
+    soundfile.write(path := tmp_path / "a.wav", tones(), RATE, format="RF64")
+    content = bytearray(path.read_bytes())
+    assert int.from_bytes(content[36:44], "little") == 2 * RATE
+    content[36:44] = count.to_bytes(8, "little")
+    path.write_bytes(content)
+    assert snr_db(whole(AudioFile(path)), tones()) > 70
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts descriptors as Linux lists them")
+@pytest.mark.parametrize("on_windows", [False, True])
+def test_no_descriptor_is_left_open(make, put, monkeypatch, on_windows):
+    good, bad = make("a.wav") / "a.wav", put("a.raw", "words")
+    expected = whole(AudioFile(good))
+    if on_windows:
+        monkeypatch.setattr("spkframe_audio.sndfile.BY_DESCRIPTOR", False)
+        monkeypatch.delattr(os, "dup")
+    before = set(Path("/proc/self/fd").iterdir())
+    assert np.array_equal(whole(AudioFile(good)), expected)
+    with pytest.raises(AudioError):
+        whole(AudioFile(bad))
+    assert len(set(Path("/proc/self/fd").iterdir())) <= len(before)
+
+
 @pytest.mark.parametrize("loud_first", [True, False])
 def test_an_mp3_without_an_index_is_read_to_its_end(tmp_path, loud_first):
     halves = [np.random.default_rng(0).normal(0, 0.2, RATE), np.zeros(4 * RATE)]
@@ -165,9 +252,7 @@ def test_shorten_is_exact_and_has_sides(tmp_path):
     assert not AudioFile(path).seekable
     assert np.array_equal(whole(AudioFile(path, 1), 8000), values[:, 1] / 32768)
 
-    codes = np.where(values >= 0, 255 - values, 128 + values).astype(np.uint8)
-    (raw := tmp_path / "codes.raw").write_bytes(codes.tobytes())
-    expected = soundfile.read(raw, channels=2, samplerate=8000, subtype="ULAW")[0]
+    expected = from_ulaw(tmp_path, values)
     path = shortened(tmp_path / "b.sph", values, ulaw=True)
     assert np.array_equal(whole(AudioFile(path, 0), 8000), expected[:, 0])
 
@@ -176,13 +261,26 @@ def test_shorten_is_exact_and_has_sides(tmp_path):
         whole(AudioFile(path))
 
 
-def test_shorten_is_limited_whatever_its_header_says(tmp_path, monkeypatch):
-    monkeypatch.setattr("spkframe_audio.sphere.MAX_SHORTEN_SAMPLES", 2**20)
-    values = np.zeros((900, 1), int)
+@pytest.mark.parametrize("name", ["a.sph", "a.wav"])
+@pytest.mark.parametrize(("ulaw", "version"), [(False, 1), (False, 2), (True, 2)])
+def test_shorten_is_read_under_any_name(tmp_path, name, ulaw, version):
+    values = np.random.default_rng(0).integers(-100, 100, (900, 1))
+    path = shortened(tmp_path / name, values, ulaw=ulaw, version=version)
+    expected = from_ulaw(tmp_path, values) if ulaw else values / 32768
+    assert np.array_equal(whole(AudioFile(path), 8000), expected[:, 0])
+
+
+def test_shorten_in_ulaw_is_refused_past_its_limit(tmp_path):
+    path = shortened(tmp_path / "a.sph", np.zeros((9, 1), int), ulaw=True, count=50_000_000)
     with pytest.raises(AudioError, match="limit for shorten"):
-        _ = AudioFile(shortened(tmp_path / "a.sph", values, count=2**21)).info
-    with pytest.raises(AudioError, match="maximum decoded length"):
-        whole(AudioFile(shortened(tmp_path / "a.sph", values, zero_blocks=3)))
+        _ = AudioFile(path).info
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is sure to limit memory")
+def test_shorten_cannot_unpack_to_more_than_its_header_says(tmp_path):
+    path = shortened(tmp_path / "a.sph", np.zeros((900, 1), int), ulaw=True, zero_blocks=3)
+    with pytest.raises(AudioError, match="more than its header says"):
+        whole(AudioFile(path))
 
 
 @pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.ogg"])
@@ -222,6 +320,9 @@ def test_inverted_channels_are_seen_through_an_offset():
         np.array([-(2**30), 0, 2**29], np.int32),
         np.array([64, 128, 160], np.uint8),
         [-16384, 0, 8192],
+        np.array([-16384, 0, 8192], np.int32),
+        np.array([16384, 32768, 40960], np.uint32),
+        memoryview(np.array([-16384, 0, 8192], np.int16)),
         np.array([[-0.5, 0, 0.25]]),
         np.array([[-0.5], [0], [0.25]]),
     ],
@@ -230,9 +331,16 @@ def test_arrays_are_scaled(samples):
     assert whole(AudioArray(samples, RATE)).tolist() == [-0.5, 0, 0.25]
 
 
+def test_24_bits_in_a_wider_type_are_scaled_wherever_they_lie():
+    values = np.array([-(2**15), 1, 2**14, 2**17], np.int32)
+    for samples in (values, values << 8, values.tolist()):
+        assert np.array_equal(whole(AudioArray(samples, RATE)), values / 2**23)
+
+
 @pytest.mark.parametrize(
     ("samples", "rate", "cause"),
     [
+        *((kind(b"\0\1" * 9), RATE, "frombuffer") for kind in (bytes, bytearray, memoryview)),
         ([], RATE, "empty"),
         ([0.0, np.nan], RATE, "NaN"),
         ([0.0, 1e300], RATE, "infinite"),
@@ -256,18 +364,17 @@ def test_what_is_not_audio_names_its_cause(put, suffix, capfd):
 
 def test_other_unusable_files_name_their_cause(tmp_path, put):
     soundfile.write(tmp_path / "none.wav", np.zeros(0), RATE)
-    soundfile.write(tmp_path / "nan.wav", np.append(tones(), np.nan), RATE, "FLOAT")
-    soundfile.write(tmp_path / "mp3.wav", tones(), RATE, format="MP3")
+    soundfile.write(tmp_path / "nan.wav", np.array([*tones(), np.nan]), RATE, "FLOAT")
     soundfile.write(tmp_path / "1.ogg", tones(), RATE)
-    chained = (tmp_path / "1.ogg").read_bytes()
-    put("2.ogg", chained + encode(tmp_path / "1.opus", "libopus", tones()).read_bytes())
+    put("a.raw", bytes(range(256)) * 9)
+    shortened(tmp_path / "old.sph", np.zeros((900, 1), int), ulaw=True, version=1)
     put("a.txt", "words")
     os.mkfifo(tmp_path / "pipe.wav")
     causes = {
         "none.wav": "no samples",
         "nan.wav": "NaN",
-        "mp3.wav": "suffix .mp3",
-        "2.ogg": "several Ogg streams",
+        "a.raw": "no header",
+        "old.sph": "compression cannot be read.*sph2pipe",
         "a.txt": "not audio",
         "pipe.wav": "a pipe",
         "gone.wav": "no such file",
@@ -331,7 +438,7 @@ def test_memory_follows_the_interval_and_not_the_recording(tmp_path):
     assert peak < 8e6 < 4 * total / 8
 
 
-@pytest.mark.parametrize("suffix", [".m4a", ".webm", ".mp3", ".wav"])
+@pytest.mark.parametrize("suffix", [".m4a", ".mp3", ".wav", ".wma", ".m3u8", ".ffconcat", ""])
 def test_a_playlist_opens_no_other_file_and_no_url(tmp_path, put, suffix, monkeypatch):
     monkeypatch.chdir(tmp_path)
     encode(tmp_path / "other.aac", "aac", tones())
@@ -368,25 +475,3 @@ def test_the_digest_follows_content_and_side_but_not_place(make, monkeypatch):
 def test_audio_is_known_by_its_suffix():
     assert all(map(is_audio, ["a.WAV", "a b.Flac", Path("x/a.m4a")]))
     assert not any(map(is_audio, ["._a.wav", ".DS_Store", "a.trans.txt", "wav"]))
-
-
-def test_two_readers_for_one_suffix_are_an_error(monkeypatch):
-    class First(Reader):
-        name, suffixes = "first", (".xyz",)
-
-        def header(self, file):
-            return Header(1, RATE, 1, True)
-
-        def decode(self, file, start, stop):
-            yield np.zeros((1, 1), np.float32)
-
-    class Second(First):
-        name, suffixes = "second", (".XYZ",)
-
-    plugins = Registry()
-    monkeypatch.setattr(reader, "registry", lambda: plugins)
-    plugins.entries["first"] = Entry(First, "one")
-    assert is_audio("a.xyz")
-    plugins.entries["second"] = Entry(Second, "two")
-    with pytest.raises(SpkframeError, match="'first' and 'second' both take"):
-        is_audio("a.xyz")
