@@ -50,6 +50,17 @@ class Result:
     """A digest of the enrolments and tests. Only results that share it can be compared in pairs."""
 
 
+@dataclass(frozen=True)
+class Skipped:
+    """A system that could not run under one condition."""
+
+    system: str
+    condition: str
+    family: str
+    reason: str
+    """One or more sentences: the cause and, if there is one, the remedy."""
+
+
 @dataclass(frozen=True, eq=False)
 class Experiment:
     """Every result of one recipe on one corpus, or of several being compared."""
@@ -66,3 +77,4 @@ class Experiment:
     costs: Costs = field(default_factory=Costs)
     figure: Figure = field(default_factory=Figure)
     seed: int = 0
+    skipped: tuple[Skipped, ...] = ()

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from spkframe.recipe.validation import check_settings, check_size, check_used
 from spkframe.recipe.values import C, configure, convert
 
 DEFAULT_CORPUS = "synthetic"
+NO_FILE = Path("the recipe")
+"""Stands for a dict in messages. Its relative paths start in the working folder."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,8 @@ class Recipe:
     note: str
     corpus: str
     seed: int
-    costs: Costs
+    costs: Costs | None
+    """None leaves them to the corpus."""
     figure: Figure
     conditions: tuple[Condition, ...]
     resolved: str
@@ -45,12 +48,17 @@ class Recipe:
 
 
 def load_recipe(
-    recipe: str | Path,
+    recipe: str | Path | Mapping[str, Any],
     settings: Mapping[str, Any] | None = None,
     only: Sequence[str] = (),
     corpus: str | None = None,
 ) -> Recipe:
-    """`settings` are as `--set` gives them. Every system is checked, even with `only`."""
+    """A file, a bundled recipe's name, or a dict that is shaped like a recipe's TOML.
+
+    `settings` are as `--set` gives them. Every system is checked, even with `only`.
+    """
+    if isinstance(recipe, Mapping):
+        return recipe_from(source.plain(recipe), NO_FILE, settings, only, corpus)
     path = source.find(recipe)
     return recipe_from(source.read(path), path, settings, only, corpus)
 
@@ -76,7 +84,7 @@ def recipe_from(
         changes = ", ".join(f"{key}={value}" for key, value in settings.items())
         note = f"{note} Changed from the recipe: {changes}.".strip()
     seed = _top(layers, "seed", int, 0)
-    costs, figure = _table(layers, "costs", Costs), _table(layers, "figure", Figure)
+    costs, figure = _costs(layers), _table(layers, "figure", Figure)
 
     if seed < 0:
         layers.top["seed",].refuse("a seed cannot be negative")
@@ -92,6 +100,7 @@ def recipe_from(
         layers,
         conditions,
         set().union(*used.values()),
+        costs,
         title=title,
         note=note,
         corpus=location,
@@ -147,9 +156,27 @@ def _top(layers: Layers, key: str, wanted: Any, default: Any) -> Any:
 
 
 def _table(layers: Layers, name: str, cls: type[C]) -> C:
-    settings = {key[1]: setting for key, setting in layers.top.items() if key[0] == name}
+    settings = {key[-1]: setting for key, setting in layers.top.items() if key[0] == name}
     where = next(iter(settings.values()), Setting(None, name, Path()))
     return configure(cls, name, settings, Builder({}).step, where)
+
+
+def _costs(layers: Layers) -> Costs | None:
+    """By name, by figures, or both. A name given with `--set` replaces the file's figures."""
+    figures: dict[str, Setting] = {}
+    settings = {key[-1]: setting for key, setting in layers.top.items() if key[0] == "costs"}
+    if named := settings.pop("name", None):
+        try:
+            costs = Costs.named(convert(named, str, Builder({}).step))
+        except SpkframeError as error:
+            named.refuse(str(error).removeprefix(f"{named.place}: "))
+        figures = {key: replace(named, value=each) for key, each in asdict(costs).items() if each}
+        if named.place.startswith("--set"):
+            settings = {key: each for key, each in settings.items() if each.place.startswith("--")}
+    figures |= settings
+    if not figures:
+        return None
+    return configure(Costs, "costs", figures, Builder({}).step, next(iter(figures.values())))
 
 
 def _corpus(layers: Layers) -> str:

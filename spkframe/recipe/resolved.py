@@ -1,7 +1,8 @@
 """Writes a recipe out again, with its overrides and every default that it relied on."""
 
+import tomllib
 from collections.abc import Sequence
-from dataclasses import MISSING
+from dataclasses import MISSING, asdict
 from typing import TYPE_CHECKING, Any
 
 import tomli_w
@@ -17,10 +18,15 @@ if TYPE_CHECKING:
 
 
 def resolved_toml(
-    layers: Layers, conditions: Sequence["Condition"], used: set[str], **top: Any
+    layers: Layers,
+    conditions: Sequence["Condition"],
+    used: set[str],
+    costs: Costs | None,
+    **top: Any,
 ) -> str:
     table = layers.as_table() | top
-    table["costs"] = _defaults(Costs) | table.get("costs", {})
+    if costs is not None:
+        table["costs"] = _figures(costs)
     protocols = {type(condition.protocol) for condition in conditions if condition.protocol}
     if len(protocols) == 1:
         table["protocol"] = _defaults(protocols.pop()) | table.get("protocol", {})
@@ -30,6 +36,15 @@ def resolved_toml(
         if options := _defaults(registry().entries[name].cls) | defaults.get(name, {}):
             defaults[name] = options
     return tomli_w.dumps(_plain(table))
+
+
+def with_costs(resolved: str, costs: Costs) -> str:
+    """The resolved recipe, with the costs that the run took from its corpus or by default."""
+    return tomli_w.dumps(tomllib.loads(resolved) | {"costs": _figures(costs)})
+
+
+def _figures(costs: Costs) -> dict[str, float]:
+    return {name: value for name, value in asdict(costs).items() if value is not None}
 
 
 def _defaults(cls: type[Configurable]) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Finds a recipe's file, and reads its TOML."""
 
 import tomllib
+from collections.abc import Mapping
 from importlib.resources import files
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from spkframe._utils.errors import SpkframeError, suggest
@@ -44,6 +45,17 @@ def read(path: Path) -> dict[str, Any]:
             f"{path}: this is not valid TOML: {error}. Text goes in straight quotes, decimals "
             "take a point, true and false are lower case, and comments start with #."
         ) from error
+
+
+def plain(value: Any) -> Any:
+    """Python values as TOML would give them: text keys, lists, and no numpy numbers or paths."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if isinstance(value, PurePath):
+        return str(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def parse_value(text: str) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.corpus import Corpus
+from spkframe.data.costs import Costs
 from spkframe.data.results import Experiment, Result
 from spkframe.engine.background import background_views
 from spkframe.engine.clock import User
@@ -20,6 +21,7 @@ from spkframe.engine.sources import package_key
 from spkframe.engine.speech import ShardedSplit, View
 from spkframe.plugin.system import Pipeline, System, learns_from, pipelines
 from spkframe.recipe import Condition, Entry, Recipe
+from spkframe.recipe.resolved import with_costs
 from spkframe.runs.cutting import attributed, cut
 
 LIBRARIES = ("spkframe", "numpy", "scipy", "soundfile", "soxr", "av", "h5py")
@@ -49,15 +51,16 @@ def run_experiment(recipe: Recipe, corpus: Corpus, engine: Engine) -> Experiment
         cause = [*results[0].failures.values()][-1].rstrip(".")
         raise SpkframeError(f"No trial could be scored. For example: {cause}.")
     seconds = engine.clock.totals()
+    costs = recipe.costs or corpus.costs or Costs()
     return Experiment(
         recipe.title,
         corpus.name,
         tuple(replace(each, seconds=seconds[each.condition, each.system]) for each in results),
         corpus.synthetic,
         tuple(filter(None, [recipe.note, *prepared.notes, *attributed(system_notes)])),
-        recipe.resolved,
+        with_costs(recipe.resolved, costs),
         _versions(recipe),
-        recipe.costs,
+        costs,
         recipe.figure,
         recipe.seed,
     )

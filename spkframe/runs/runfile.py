@@ -1,52 +1,43 @@
-"""`run.h5`: a whole experiment in one file, from which every table and plot can be made again."""
+"""`run.h5`: a whole experiment in one file, from which every table and plot can be made again.
+
+Arrays are datasets, and all else is JSON. A field that a file lacks takes its default, so a new
+field needs no new format.
+"""
 
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
+
+import numpy as np
+from cattrs import Converter
+from cattrs.strategies import configure_union_passthrough
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.charts import Chart
-from spkframe.data.costs import Costs
-from spkframe.data.results import Experiment, Figure, Result
+from spkframe.data.results import Experiment
 from spkframe.data.trials import Trials
 
 RUN = Format("run", 1)
 RUN_FILE = "run.h5"
-_EXPERIMENT = ("title", "corpus", "synthetic", "recipe", "versions", "seed")
-_RESULT = (
-    "system",
-    "condition",
-    "seconds",
-    "family",
-    "sweep",
-    "facts",
-    "failures",
-    "calibrated",
-    "audio",
-)
-_TRIAL_NAMES = ("models", "tests", "model_speakers", "test_speakers")
-_TRIAL_ARRAYS = ("model", "test", "target")
 
 
 def encode_run(experiment: Experiment) -> memoryview:
     trials = list(dict.fromkeys(result.trials for result in experiment.results))
-    meta = _fields(experiment, _EXPERIMENT) | {
-        "notes": experiment.notes,
+    meta = vars(experiment) | {
         "costs": asdict(experiment.costs),
         "figure": asdict(experiment.figure),
-        "trials": [_fields(each, (*_TRIAL_NAMES, "sexes")) for each in trials],
+        "skipped": [asdict(each) for each in experiment.skipped],
+        "trials": [_fields(each, arrays=False) for each in trials],
         "results": [
-            _fields(each, _RESULT)
+            _fields(each, arrays=False)
             | {"trials": trials.index(each.trials), "charts": [c.as_dict() for c in each.charts]}
             for each in experiment.results
         ],
     }
-    groups: dict[str, Arrays] = {
-        f"trials_{index}": _fields(each, _TRIAL_ARRAYS) for index, each in enumerate(trials)
-    }
+    groups = {f"trials_{index}": _fields(each, arrays=True) for index, each in enumerate(trials)}
     groups["scores"] = {str(index): each.scores for index, each in enumerate(experiment.results)}
     return RUN.encode(Document(meta, nest(groups)))
 
@@ -62,32 +53,28 @@ def read_run(folder: Path) -> Experiment:
         raise UnreadableError(f"{path}: this run is damaged ({error!r}). Run it again.") from error
 
 
-def _fields(record: object, names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: getattr(record, name) for name in names}
+def _fields(record: object, *, arrays: bool) -> dict[str, Any]:
+    """The record's arrays, or all else."""
+    fields = vars(record).items()
+    return {name: value for name, value in fields if isinstance(value, np.ndarray) == arrays}
 
 
 def _experiment(meta: Mapping[str, Any], groups: Mapping[str, Arrays]) -> Experiment:
+    converter = Converter(detailed_validation=False)
+    configure_union_passthrough(bool | int | float | str | None, converter)
+    converter.register_structure_hook_func(_is_array, lambda array, _: array)
+    converter.register_structure_hook(Chart, lambda fields, _: Chart.from_dict(fields))
     trials = [
-        Trials(
-            **{name: tuple(each[name]) for name in _TRIAL_NAMES},  # type: ignore[arg-type]
-            **{name: groups[f"trials_{index}"][name] for name in _TRIAL_ARRAYS},  # type: ignore[arg-type]
-            sexes=each["sexes"],
-        )
+        converter.structure({**each, **groups[f"trials_{index}"]}, Trials)
         for index, each in enumerate(meta["trials"])
     ]
-    results = [
-        Result(
-            **{name: each[name] for name in _RESULT},
-            trials=trials[each["trials"]],
-            scores=groups["scores"][str(index)],
-            charts=tuple(Chart.from_dict(chart) for chart in each["charts"]),
-        )
-        for index, each in enumerate(meta["results"])
-    ]
-    return Experiment(
-        **{name: meta[name] for name in _EXPERIMENT},
-        results=tuple(results),
-        notes=tuple(meta["notes"]),
-        costs=Costs(**meta["costs"]),
-        figure=Figure(**meta["figure"] | {"metrics": tuple(meta["figure"]["metrics"])}),
-    )
+    converter.register_structure_hook(Trials, lambda index, _: trials[index])
+    scores = groups["scores"]
+    results = [each | {"scores": scores[str(index)]} for index, each in enumerate(meta["results"])]
+    return converter.structure({**meta, "results": results}, Experiment)
+
+
+def _is_array(annotation: Any) -> bool:
+    # Newer versions of numpy write NDArray as a type alias.
+    origin = get_origin(annotation)
+    return get_origin(getattr(origin, "__value__", annotation)) is np.ndarray

@@ -18,7 +18,7 @@ PathLike: TypeAlias = str | Path
 
 
 def run_recipe(
-    recipe: PathLike | Recipe,
+    recipe: PathLike | Mapping[str, Any] | Recipe,
     corpus: PathLike | Corpus | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
@@ -28,7 +28,10 @@ def run_recipe(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Report:
-    """Run a recipe, as `spkframe recipe` does. Files are written only if there is an `out`."""
+    """Run a recipe, as `spkframe recipe` does. Files are written only if there is an `out`.
+
+    The recipe is a file, a bundled recipe's name, or a dict that is shaped like the TOML.
+    """
     if not isinstance(recipe, Recipe):
         location = None if corpus is None or isinstance(corpus, Corpus) else str(corpus)
         recipe = load_recipe(recipe, settings, [only] if isinstance(only, str) else only, location)
