@@ -1,11 +1,12 @@
 """Downloads a LibriSpeech subset once. An interruption at any point leaves nothing half done."""
 
+import hashlib
 import os
 import shutil
 import tarfile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from spkframe.plugin import SpkframeError, cache_folder, suggest
+from spkframe.plugin import SpkframeError, cache_folder, download, suggest
 
 PUBLISHER = "https://www.openslr.org/resources/12/"
 MD5 = {
@@ -35,60 +36,23 @@ def fetch_subset(subset: str) -> Path:
 
 def _install(subset: str, scratch: Path, home: Path) -> None:
     url = f"{os.environ.get('SPKFRAME_LIBRISPEECH_URL', PUBLISHER).rstrip('/')}/{subset}.tar.gz"
-    archive, unpacked = scratch / "archive" / f"{subset}.tar.gz", scratch / "unpacked"
-    # Of an interrupted attempt, only a complete archive is worth keeping.
-    shutil.rmtree(unpacked if archive.exists() else scratch, ignore_errors=True)
+    remedy = "Try again, or unpack it yourself and give its folder to --corpus."
     try:
-        _download(url, MD5[subset], archive)
-        _unpack(archive, unpacked)
-    except ValueError:
-        raise SpkframeError(
-            f"{url}: the download does not match its checksum, and was discarded. Try again."
-        ) from None
+        archive = download(url, f"librispeech-{subset}.tar.gz", sha256=None)
+    except SpkframeError as error:
+        raise SpkframeError(f"{error} {remedy}") from None
+    with archive.open("rb") as file:
+        checksum = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
+    if checksum.hexdigest() != MD5[subset]:
+        archive.unlink()
+        raise SpkframeError(f"{url} does not match its checksum, and was discarded. {remedy}")
+    shutil.rmtree(scratch, ignore_errors=True)  # left by an attempt that was interrupted
+    try:
+        with tarfile.open(archive) as members:
+            # Before Python 3.11.4 there is no filter, and the checksum alone vouches for it.
+            members.extraction_filter = getattr(tarfile, "data_filter", None)
+            members.extractall(scratch)
     except (OSError, tarfile.TarError) as error:
-        raise SpkframeError(
-            f"{url}: could not be fetched into {home.parent} ({error}). Try again, or unpack it "
-            "yourself and give its folder to --corpus."
-        ) from None
-    unpacked.rename(home)
-    shutil.rmtree(scratch)
-
-
-def _download(url: str, md5: str, archive: Path) -> None:
-    import pooch
-    from rich.console import Console
-    from rich.progress import DownloadColumn, Progress
-
-    console = Console(stderr=True)
-    with Progress(*Progress.get_default_columns(), DownloadColumn(), console=console) as progress:
-        task = progress.add_task(f"Downloading {archive.name}", total=None)
-
-        class Bar:
-            """The part of tqdm's interface that pooch calls."""
-
-            total = 0
-
-            def update(self, size: int) -> None:
-                progress.update(task, advance=size, total=self.total or None)
-
-            def reset(self) -> None:
-                progress.reset(task)
-
-            def close(self) -> None:
-                progress.refresh()
-
-        downloader = pooch.HTTPDownloader(progressbar=Bar(), chunk_size=1 << 18, timeout=60)
-        pooch.retrieve(url, f"md5:{md5}", archive.name, archive.parent, downloader=downloader)
-
-
-def _unpack(archive: Path, folder: Path) -> None:
-    """Plain files only, and only below `folder`: no links, devices or permissions."""
-    with tarfile.open(archive) as members:
-        for member in members:
-            name = PurePosixPath(member.name)
-            if name.is_absolute() or ".." in name.parts:
-                raise tarfile.TarError(f"it would write outside its folder: {member.name}")
-            if member.isfile() and (source := members.extractfile(member)):
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                with source, (folder / name).open("wb") as target:
-                    shutil.copyfileobj(source, target)
+        raise SpkframeError(f"{archive}: could not be unpacked ({error}). {remedy}") from None
+    scratch.rename(home)
+    archive.unlink()

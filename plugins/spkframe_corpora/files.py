@@ -1,5 +1,6 @@
 """Finding audio and lists on disk, in an order that does not depend on the file system."""
 
+import logging
 import os
 import unicodedata
 from collections.abc import Sequence
@@ -18,6 +19,12 @@ PATHS_TRIED = 50
 
 def corpus_name(location: str) -> str:
     return Path(os.path.normpath(Path(location).absolute())).name or location
+
+
+def note_left_out(message: str) -> None:
+    """Tells the user of a file or folder that no utterance stands for. It stops nothing."""
+    line = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in message)
+    logging.getLogger("spkframe").warning("Left out: %s", line)
 
 
 def child(folder: Path, *names: str) -> Path | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from spkframe.audio import AudioFile, walk
 from spkframe.plugin import Corpus, CorpusFormat, Utterance
 from spkframe_corpora.download import fetch_subset
-from spkframe_corpora.files import SEXES, Sex, child, corpus_name
+from spkframe_corpora.files import SEXES, Sex, child, corpus_name, note_left_out
 
 
 class LibriSpeech(CorpusFormat):
@@ -21,14 +21,18 @@ class LibriSpeech(CorpusFormat):
     def recognises(self, location: str) -> bool:
         if _is_name(location):
             return True
-        first = next(iter(walk(location).audio), None) if Path(location).is_dir() else None
-        return first is not None and _follows_layout(first)
+        audio = walk(location).audio if Path(location).is_dir() else ()
+        return bool(audio) and _follows_layout(audio[0])
 
     def load(self, location: str) -> Corpus:
         root = fetch_subset(location.partition(":")[2]) if _is_name(location) else Path(location)
         sexes = _sexes(root.absolute())
         utterances, problems = [], []
-        for path in walk(root).audio:
+        listing = walk(root)
+        for path in listing.files:
+            if path in listing.passed_over and not _follows_layout(path):
+                note_left_out(listing.passed_over[path])
+                continue
             if not _follows_layout(path):
                 problems.append(
                     f"{path}: LibriSpeech's files are SPEAKER/CHAPTER/SPEAKER-CHAPTER-N. "

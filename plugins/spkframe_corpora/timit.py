@@ -60,7 +60,9 @@ class Timit(CorpusFormat):
     def load(self, location: str) -> Corpus:
         found: dict[str, tuple[Path, Utterance]] = {}
         problems: list[str] = []
-        for path in walk(location).audio:
+        listing = walk(location)
+        # A file that cannot be read stands for its sentence only if no other does.
+        for path in (*listing.audio, *listing.passed_over):
             # The discs also hold sample files and calibration tones.
             if match := LAYOUT.search(path.absolute().as_posix().lower()):
                 region, speaker, sentence = match.groups()

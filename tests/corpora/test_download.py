@@ -36,6 +36,7 @@ def publish(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.setenv("SPKFRAME_LIBRISPEECH_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.delenv("SPKFRAME_OFFLINE")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("SPKFRAME_CACHE", str(tmp_path / "cache"))
         yield write
@@ -68,20 +69,31 @@ def test_interrupted_unpacking_resumes_without_a_second_download(publish, monkey
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    unpack = download._unpack
+    unpack = tarfile.TarFile.extractall
     with monkeypatch.context() as patch:
-        patch.setattr(download, "_unpack", lambda *paths: interrupt(unpack(*paths)))
+        patch.setattr(tarfile.TarFile, "extractall", lambda *given: interrupt(unpack(*given)))
         with pytest.raises(KeyboardInterrupt):
             load_corpus("librispeech:dev-clean")
     assert len(load_corpus("librispeech:dev-clean").utterances) == 2
     assert len(requests) == 1
 
 
+@pytest.mark.skipif(not hasattr(tarfile, "data_filter"), reason="it needs Python 3.11.4")
 def test_an_archive_cannot_write_outside_its_folder(publish, tmp_path):
     publish(*FILES, "../escaped")
-    with pytest.raises(SpkframeError, match="outside its folder"):
+    with pytest.raises(SpkframeError, match="outside the destination"):
         load_corpus("librispeech:dev-clean")
     assert not list(tmp_path.rglob("escaped"))
+
+
+def test_offline_asks_for_nothing_and_still_uses_an_earlier_download(publish, monkeypatch):
+    requests = publish(*FILES)
+    load_corpus("librispeech:dev-clean")
+    monkeypatch.setenv("SPKFRAME_OFFLINE", "1")
+    assert len(load_corpus("librispeech:dev-clean").utterances) == 2
+    with pytest.raises(SpkframeError, match="SPKFRAME_OFFLINE is set"):
+        load_corpus("librispeech:dev-other")
+    assert requests == ["/dev-clean.tar.gz"]
 
 
 def test_a_failed_download_and_a_misspelt_subset_name_the_remedy(publish):
