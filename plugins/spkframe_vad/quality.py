@@ -3,11 +3,18 @@
 import numpy as np
 
 from spkframe.plugin import Bools, Floats, Quality
-from spkframe_vad.sound import TINY, Sound, around, decibels, lasting_peak
+from spkframe_vad.sound import (
+    BLOCK_FRAMES,
+    NOISE_PERCENTILE,
+    TINY,
+    Sound,
+    around,
+    decibels,
+    lasting_peak,
+    power_of,
+)
 
 BAND_HZ = 250
-BLOCK_FRAMES = 512
-NOISE_PERCENTILE = 10
 MOST_SNR_DB = 60.0
 
 CLICK_SECONDS = 0.032
@@ -18,7 +25,7 @@ Noise varies more in the lowest band."""
 TELEPHONE_HZ, BEYOND_HZ = 4000, 4500
 """Resampling a call smears it a little past the first, but never as far as the second."""
 CLIFF_DB, MASKING_DB = 12, -44
-CODEC_SPREAD_DB, CODEC_NOISE_DB = 1.2, -35
+CODEC_SPREAD_DB, CODEC_NOISE_DB = 0.9, -35
 """A codec's noise is about as strong in all upper bands, and always well below the speech."""
 MOST_MIRROR_LIKENESS, SAMPLED_FRAMES = 0.8, 200
 
@@ -33,8 +40,7 @@ def measure(sound: Sound, speech: Bools) -> Quality:
     starts = np.searchsorted(hertz, np.arange(0, hertz[-1] - BAND_HZ + 1, BAND_HZ))
     blocks = []
     for block in np.array_split(rows, -(-len(rows) // BLOCK_FRAMES)):
-        spectra = sound.spectra(block)
-        blocks.append(np.add.reduceat(spectra.real**2 + spectra.imag**2, starts, axis=1))
+        blocks.append(np.add.reduceat(power_of(sound.spectra(block)), starts, axis=1))
     powers, spoken = np.concatenate(blocks), speech[rows]
     hop = sound.framing.hop
     return {
@@ -82,10 +88,11 @@ def _bandwidth(sound: Sound, speech: Bools, powers: Floats, spoken: Bools) -> fl
     noise = np.percentile(bands[spoken], NOISE_PERCENTILE, axis=0)
     reached = (peaks > FAINTEST_DB) & (peaks > noise + ABOVE_NOISE_DB)
 
-    upper = peaks[(tops > BEYOND_HZ) & (tops < 0.9 * tops[-1])]
+    upper = (tops > BEYOND_HZ) & (tops < 0.9 * tops[-1])
+    white = upper.sum() > 4 and decibels(powers[spoken].mean(axis=0))[upper].std() < CODEC_SPREAD_DB
     narrow = (
         reached[tops > BEYOND_HZ].sum() < 2
-        or (len(upper) > 4 and upper.std() < CODEC_SPREAD_DB and upper.max() < CODEC_NOISE_DB)
+        or (white and peaks[upper].max() < CODEC_NOISE_DB)
         or _is_mirrored(sound, speech)
     )
     top = np.flatnonzero(reached & (tops < TELEPHONE_HZ) if narrow else reached).max(initial=0)
@@ -94,7 +101,9 @@ def _bandwidth(sound: Sound, speech: Bools, powers: Floats, spoken: Bools) -> fl
     hidden = (noise[top + 1 :] > max(peaks[top] - CLIFF_DB, MASKING_DB)).cumprod().sum()
     if not narrow or (peaks[0] > noise[0] + BASS_DB and top + hidden >= len(tops) * 0.75):
         top += hidden
-    return float(tops[top])
+    # Speech is too faint above the telephone band to place its edge more finely.
+    step = BAND_HZ if tops[top] < TELEPHONE_HZ else 2 * BAND_HZ
+    return float(min(np.ceil(tops[top] / step) * step, tops[-1]))
 
 
 def _is_mirrored(sound: Sound, speech: Bools) -> bool:

@@ -6,12 +6,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from spkframe.plugin import Floats, Network, SpkframeError, onnx_session
-from spkframe_vad.sound import TINY, Sound, around, lasting_peak
+from spkframe_vad.notes import held
+from spkframe_vad.sound import TINY, Sound, frames_in, lasting_peak, power_of
 
 _RATE, _WINDOW, _CONTEXT, _STATE = 16_000, 512, 64, 128
 _STRETCH_WINDOWS, _WARM_UP_WINDOWS = 160, 32
-_LEVEL, _MOST_BOOST = 0.15, 10.0
-"""The network hears loud speech at this RMS, and quieter passages raised up to so many times."""
+_LEVEL = 0.15
+"""The network hears the loudest speech at this RMS, whatever the recording's gain."""
+_FAINT = 0.15
+_SURE, _MOST_HELD_SHARE = 0.98, 0.25
 
 
 class Silero(Network):
@@ -36,24 +39,32 @@ def by_network(sound: Sound, file: Path) -> Floats:
         samples = soxr.resample(samples, sound.audio.rate, _RATE)
     padded = np.pad(samples, (_CONTEXT, -len(samples) % _WINDOW))
     windows = sliding_window_view(padded, _CONTEXT + _WINDOW)[::_WINDOW]
-    probabilities = _in_stretches(windows, _gains(windows), file)
-    frames = (np.arange(len(sound)) + 0.5) * sound.framing.hop / sound.audio.rate
-    found: Floats = np.interp(
-        frames, (np.arange(len(windows)) + 0.5) * _WINDOW / _RATE, probabilities
-    )
-    return found
-
-
-def _gains(windows: Floats) -> Floats:
-    """[window] so that neither the recording's gain nor a loud sound elsewhere hides speech."""
     levels = np.sqrt(np.vecdot(windows, windows) / windows.shape[1])
-    nearby = around(around(levels, 0.25).max(axis=1), 0.25).mean(axis=1)
     peak = max(lasting_peak(levels), TINY)
-    gains: Floats = (_LEVEL / np.clip(nearby, peak / _MOST_BOOST, peak)).astype(np.float32)
-    return gains
+    probabilities = _in_stretches(windows, _LEVEL / peak, file)
+    heard = levels[probabilities > 0.5]
+    speech_peak = lasting_peak(heard) if len(heard) else peak * _FAINT
+    if speech_peak <= peak * _FAINT:
+        # Another sound set the level, and may have left the speech too faint.
+        probabilities = _in_stretches(windows, _LEVEL / max(speech_peak, peak * _FAINT**2), file)
+    frames = (np.arange(len(sound)) + 0.5) * sound.framing.hop / sound.audio.rate
+    middles = (np.arange(len(windows)) + 0.5) * _WINDOW / _RATE
+    found: Floats = np.interp(frames, middles, probabilities)
+    return 0 * found if _is_music(sound, found) else found
 
 
-def _in_stretches(windows: Floats, gains: Floats, file: Path) -> Floats:
+def _is_music(sound: Sound, probabilities: Floats) -> bool:
+    """The network is sure of some part of nearly any speech, but now and then heeds a note."""
+    if not 0.5 < probabilities.max() < _SURE:
+        return False
+    likeliest = int(probabilities.argmax())
+    rows = slice(max(0, likeliest - frames_in(0.25)), likeliest + frames_in(0.25))
+    spectra = sound.spectra(rows)[:, sound.voice_bins]
+    powers = power_of(spectra)
+    return bool(powers[held(spectra)].sum() > _MOST_HELD_SHARE * powers.sum())
+
+
+def _in_stretches(windows: Floats, gain: float, file: Path) -> Floats:
     """[window] the network's outputs. Stretches run side by side, which is three times as fast.
 
     The network is recurrent, so each stretch but the first starts early, to warm its state up.
@@ -68,7 +79,7 @@ def _in_stretches(windows: Floats, gains: Floats, file: Path) -> Floats:
     outputs, rate = np.empty(rows.shape, np.float32), np.array(_RATE, np.int64)
     try:
         for step, chosen in enumerate(rows):
-            feed = {"input": windows[chosen] * gains[chosen, None], "state": state, "sr": rate}
+            feed = {"input": windows[chosen] * gain, "state": state, "sr": rate}
             output, state = session.run(["output", "stateN"], feed)
             outputs[step] = output[:, 0]
     except Exception as error:  # onnxruntime's errors share no narrower base

@@ -14,11 +14,19 @@ from spkframe.plugin import Audio, Bools, Floats, Ints
 HOP_SECONDS = 0.016
 VOICE_HZ = (150, 3400)
 """The band that all speech has, above mains hum."""
+NOISE_PERCENTILE = 10
+BLOCK_FRAMES = 512
+"""Spectra are computed so many at a time, so that memory does not follow the length."""
 TINY = 1e-20
 
 
 def frames_in(seconds: float) -> int:
     return round(seconds / HOP_SECONDS)
+
+
+def power_of(spectra: NDArray[Any]) -> Floats:
+    powers: Floats = spectra.real**2 + spectra.imag**2
+    return powers
 
 
 def decibels(power: Floats) -> Floats:
@@ -34,6 +42,16 @@ def lasting_peak(levels: Floats) -> float:
 def runs(marked: Bools) -> Ints:
     """[run, 2] the first frame of each run of marked frames, and the one after its last."""
     return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+
+
+def lasting(marked: Bools, frames: int, spread: int = 0) -> Bools:
+    """[frame, ...] the runs of at least so many `frames`, widened by `spread` at each end."""
+    padded = np.pad(marked, [(frames + spread - 1,) * 2] + [(0, 0)] * (marked.ndim - 1))
+    count = len(padded) - frames + 1
+    whole = np.logical_and.reduce([padded[shift : shift + count] for shift in range(frames)])
+    shifts = range(frames + 2 * spread)
+    widened: Bools = np.logical_or.reduce([whole[each : each + len(marked)] for each in shifts])
+    return widened
 
 
 def around(values: NDArray[Any], seconds: float) -> NDArray[Any]:
@@ -52,6 +70,10 @@ class Sound:
     @cached_property
     def framing(self) -> Framing:
         return Framing.in_seconds(4 * HOP_SECONDS, HOP_SECONDS, self.audio.rate)
+
+    @cached_property
+    def voice_bins(self) -> slice:
+        return slice(*np.searchsorted(self.framing.bin_hz, VOICE_HZ))
 
     def __len__(self) -> int:
         return len(self.audio.samples) // self.framing.hop

@@ -26,7 +26,7 @@ from spkframe_vad.silero import Silero, by_network
 from spkframe_vad.sound import Sound, frames_in, runs
 
 LEAST_SECONDS = 0.25
-_LEAST_RATE = 4000
+_LEAST_RATE = 8000
 _SHORTEST_SECONDS = 0.08
 _HYSTERESIS = 0.7
 """Speech goes on until its probability falls to this share of the threshold."""
