@@ -1,4 +1,4 @@
-"""Signs of tones and music: partials that hold their frequency, and spectra that stay the same."""
+"""Signs of tones and music: partials that hold their frequency, and a pitch that never glides."""
 
 from typing import Any
 
@@ -6,14 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spkframe.plugin import Bools, Floats
-from spkframe_vad.sound import TINY, frames_in, lasting
+from spkframe_vad.sound import around, lasting
 
 _HELD_RADIANS, _HELD_FRAMES = 0.1, 3
 _ONSET_FRAMES = 4
 """So many frames overlap a note's start or end, where its phase cannot be followed."""
 _TONE_BINS, _TONE_SHARE = 12, 0.995
 """One or two tones put that share of a frame's power in so many bins."""
-_VIBRATO_SECONDS, _ENVELOPE_BINS, _SUSTAINED_LIKENESS = 0.176, 13, 0.8
+_GLIDE = (0.017, 0.055)
+"""Relative change of pitch over two frames. Less is a light vibrato, and more is a new note."""
+_GLIDE_SECONDS, _LEAST_GLIDING_SHARE = 1.5, 0.08
 
 
 def held(spectra: NDArray[Any]) -> Bools:
@@ -31,13 +33,11 @@ def tones(powers: Floats) -> Bools:
     return found
 
 
-def sustained(powers: Floats) -> Bools:
-    """[frame] whose harmonics recur one cycle of vibrato away, when a syllable would be over."""
-    roots, bins = np.sqrt(np.sqrt(powers)), np.arange(powers.shape[1])
-    nearby = np.abs(bins - bins[:, None]) <= _ENVELOPE_BINS // 2
-    ripples = roots - roots @ (nearby / nearby.sum(axis=0)).astype(np.float32)
-    ripples /= np.linalg.norm(ripples, axis=1, keepdims=True) + TINY
-    lag = frames_in(_VIBRATO_SECONDS)
-    alike = np.pad(np.vecdot(ripples[lag:], ripples[:-lag]) > _SUSTAINED_LIKENESS, lag)
-    found: Bools = alike[lag:] | alike[:-lag]
+def gliding(pitches: Floats, voiced: Bools) -> Bools:
+    """[frame] whether the pitch glides nearby, as a voice's does, and not only holds or jumps."""
+    steps = np.abs(np.log(pitches[2:] / pitches[:-2]))
+    followed = np.pad(voiced[2:] & voiced[:-2] & (steps < _GLIDE[1]), 1)
+    glides = followed & np.pad(steps > _GLIDE[0], 1)
+    some, all_ = (around(each, _GLIDE_SECONDS).sum(axis=1) for each in (glides, followed))
+    found: Bools = some > _LEAST_GLIDING_SHARE * all_
     return found

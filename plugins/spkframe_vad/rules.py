@@ -1,13 +1,14 @@
 """Speech detection with no network.
 
 Tones and the notes of music hold their frequencies, and noise has no pitch. So speech is what
-stands above the noise once held partials are removed, near frames where that remainder has a pitch.
+stands above the noise once held partials are removed, near frames where that remainder has a pitch
+that glides.
 """
 
 import numpy as np
 
 from spkframe.plugin import Bools, Floats
-from spkframe_vad.notes import held, sustained, tones
+from spkframe_vad.notes import gliding, held, tones
 from spkframe_vad.sound import (
     BLOCK_FRAMES,
     NOISE_PERCENTILE,
@@ -25,7 +26,7 @@ _MARGIN_FRAMES = 16
 _BANDS_HZ = (0, 240, 360, 550, 810, 1170, 1680, 2400)
 """Where each band starts. Noise is measured in each, so that its colour does not matter."""
 
-_PITCH_HZ = (65, 500)
+_PITCH_HZ, _PITCHES = (65, 500), 410
 _RESOLVED_HZ = 1000
 """Above this, a gliding pitch smears its harmonics."""
 _LEAST_PITCH_STRENGTH = 0.35
@@ -42,13 +43,13 @@ _SOFTNESS_DB = 4.0
 def by_rules(sound: Sound) -> Floats:
     """[frame] from 0 to 1, how likely speech is."""
     blocks = [_measure(sound, start) for start in range(0, len(sound), BLOCK_FRAMES)]
-    bands, moving, pitched, sung = (np.concatenate(each) for each in zip(*blocks, strict=True))
+    bands, moving, pitched, pitches = (np.concatenate(each) for each in zip(*blocks, strict=True))
     # In a band of steady noise, that percentile is about half of the mean.
     noise = 2 * np.percentile(bands, NOISE_PERCENTILE, axis=0)
     above_noise = decibels(np.mean(moving / (noise + TINY), axis=1)) - _ABOVE_NOISE_DB
 
     voiced = lasting(pitched & (above_noise > 0), _VOICED_FRAMES)
-    voiced &= around(voiced & sung, 1.5).sum(axis=1) < around(voiced & ~sung, 1.5).sum(axis=1)
+    voiced &= gliding(pitches, voiced)
     voiced &= around(voiced, 0.75).mean(axis=1) > _LEAST_VOICED_SHARE
     if not voiced.any():
         return np.zeros(len(sound))
@@ -62,8 +63,8 @@ def by_rules(sound: Sound) -> Floats:
     return likely
 
 
-def _measure(sound: Sound, start: int) -> tuple[Floats, Floats, Bools, Bools]:
-    """[frame, band] all power and that not held; [frame] which have a pitch, and which keep it."""
+def _measure(sound: Sound, start: int) -> tuple[Floats, Floats, Bools, Floats]:
+    """[frame, band] all power and that not held; [frame] which have a pitch, and its Hz."""
     first = max(0, start - _MARGIN_FRAMES)
     inside = slice(start - first, start - first + BLOCK_FRAMES)
     hertz = sound.framing.bin_hz[sound.voice_bins]
@@ -72,8 +73,9 @@ def _measure(sound: Sound, start: int) -> tuple[Floats, Floats, Bools, Bools]:
     ]
     powers = power_of(spectra)
     moving = powers * ~held(spectra)
+    pitches, strengths = _pitches(moving, hertz)
     pitched = (
-        (_pitch_strength(moving, hertz) > _LEAST_PITCH_STRENGTH)
+        (strengths > _LEAST_PITCH_STRENGTH)
         & (moving.sum(axis=1) > _LEAST_MOVING_SHARE * powers.sum(axis=1))
         & ~tones(powers)
     )
@@ -82,14 +84,14 @@ def _measure(sound: Sound, start: int) -> tuple[Floats, Floats, Bools, Bools]:
         np.add.reduceat(powers[inside], starts, axis=1),
         np.add.reduceat(moving[inside], starts, axis=1),
         pitched[inside],
-        sustained(moving)[inside],
+        pitches[inside],
     )
 
 
-def _pitch_strength(powers: Floats, hertz: Floats) -> Floats:
-    """[frame] how well a comb of harmonics fits the magnitudes: 0 for noise, and up to 1."""
-    periods = np.arange(1 / _PITCH_HZ[1], 1 / _PITCH_HZ[0], 1 / 8000)
-    combs = np.cos(2 * np.pi * np.outer(hertz, periods), dtype=np.float32)
+def _pitches(powers: Floats, hertz: Floats) -> tuple[Floats, Floats]:
+    """[frame] the pitch in Hz whose harmonics fit best, and how well: from 0, for noise, to 1."""
+    candidates = np.geomspace(*_PITCH_HZ, _PITCHES)
+    combs = np.cos(2 * np.pi * hertz[:, None] / candidates, dtype=np.float32)
     magnitudes = np.sqrt(powers) / (1 + np.square(hertz / _RESOLVED_HZ, dtype=np.float32))
-    strength: Floats = (magnitudes @ combs).max(axis=1) / (magnitudes.sum(axis=1) + TINY)
-    return strength
+    fits = magnitudes @ combs
+    return candidates[fits.argmax(axis=1)], fits.max(axis=1) / (magnitudes.sum(axis=1) + TINY)
