@@ -16,12 +16,17 @@ if TYPE_CHECKING:
     from spkframe.data.costs import Costs as Costs
     from spkframe.engine.cache import cache_sizes as cache_sizes
     from spkframe.engine.cache import clear_cache as clear_cache
+    from spkframe.library import Embeddings as Embeddings
     from spkframe.library import Enrolment as Enrolment
     from spkframe.library import Explanation as Explanation
     from spkframe.library import Identification as Identification
     from spkframe.library import Library as Library
+    from spkframe.library import Match as Match
+    from spkframe.library import Recognizer as Recognizer
     from spkframe.library import Speaker as Speaker
     from spkframe.library import Verification as Verification
+    from spkframe.library import embed as embed
+    from spkframe.library import match as match
     from spkframe.plugin.catalogue import list_steps as list_steps
     from spkframe.plugin.registry import load_plugin as load_plugin
     from spkframe.plugin.registry import register_step as register_step
@@ -54,6 +59,11 @@ _MODULES = {
     "Identification": "library",
     "Library": "library",
     "Speaker": "library",
+    "Recognizer": "library",
+    "match": "library",
+    "embed": "library",
+    "Match": "library",
+    "Embeddings": "library",
     "Verification": "library",
     "load_plugin": "plugin.registry",
     "register_step": "plugin.registry",

@@ -5,12 +5,12 @@ from spkframe_embedding.centroid import Centroid, Contrast, Cosine
 from spkframe_embedding.cohort import CohortCosine
 from spkframe_embedding.covariance import LogCovariance
 from spkframe_embedding.plda import Plda
-from spkframe_embedding.transforms import Center, Lda, LengthNorm, Nap, Pca, Wccn
+from spkframe_embedding.transforms import Center, Lda, LengthNorm, Nap, Pca, TakeSum, Wccn
 
 
 @hookimpl
 def register_frontends() -> list[type[Step]]:
-    return [LogCovariance, Center, LengthNorm, Nap, Pca, Lda, Wccn]
+    return [LogCovariance, Center, LengthNorm, Nap, Pca, Lda, Wccn, TakeSum]
 
 
 @hookimpl

@@ -1,6 +1,6 @@
 """Embeddings to embeddings: the chain that every kind of embedding shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,22 @@ class LengthNorm(FrameFilter):
 
     def apply(self, frames: Frames, rng: Rng) -> Frames:
         return frames.with_values(unit(frames.values))
+
+
+@dataclass(frozen=True)
+class TakeSum(FrameFilter):
+    """Adds up each take's embeddings, which keeps a library small.
+
+    The mean of the sums points the same way as that of all the embeddings, so cosines stay as they
+    were. Put it last.
+    """
+
+    name = "take_sum"
+    needs = ("embedding",)
+
+    def apply(self, frames: Frames, rng: Rng) -> Frames:
+        total = frames[:1].with_values(frames.values.sum(axis=0, keepdims=True))
+        return replace(total, times=np.array([[frames.times[0, 0], frames.times[-1, 1]]]))
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,22 @@ def replacing(
         partial.unlink(missing_ok=True)
 
 
+def write_unseen(path: Path, data: memoryview, mode: int) -> None:
+    """A new file that, on Linux, has no name until it is whole. A kill then leaves none of it."""
+    try:
+        descriptor, unnamed = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, mode), True
+    except (AttributeError, OSError):  # Another system, or a file system without them.
+        flags = os.O_CREAT | os.O_EXCL | os.O_WRONLY | getattr(os, "O_BINARY", 0)
+        descriptor, unnamed = os.open(path, flags, mode), False
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(descriptor)
+        if unnamed:
+            # Naming a descriptor makes Python follow the link in /proc.
+            os.link(f"/proc/self/fd/{descriptor}", path.absolute(), src_dir_fd=descriptor)
+
+
 def _escape(match: re.Match[str]) -> str:
     return "".join(f"%{byte:02X}" for byte in match[0].encode(errors="surrogateescape"))
 

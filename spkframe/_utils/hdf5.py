@@ -31,6 +31,8 @@ class Document:
     meta: Mapping[str, Any]
     """Anything that JSON holds. Users' names belong here, never in an array's name."""
     arrays: Mapping[str, NDArray[Any]]
+    version: int | None = None
+    """Of the format of the file that it was read from."""
 
 
 @dataclass(frozen=True)
@@ -128,4 +130,5 @@ def _contents(file: h5py.File, size: int) -> Document:
     return Document(
         dict(header["meta"]),
         {name: checked(_location(name), checksum) for name, checksum in checksums.items()},
+        int(file.attrs["version"]),
     )

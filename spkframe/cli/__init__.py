@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from spkframe._utils.errors import SpkframeError
-from spkframe.cli import cache, corpus, evaluate, experiments, library, plugins
+from spkframe.cli import cache, corpus, evaluate, experiments, library, plugins, recognition
 from spkframe.cli.shared import PluginFiles, say
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -29,9 +29,11 @@ for command in (
     evaluate.evaluate,
     corpus.corpus,
     library.enroll,
-    library.identify,
-    library.verify,
-    library.explain,
+    recognition.identify,
+    recognition.verify,
+    recognition.match,
+    recognition.explain,
+    recognition.embed,
     library.speakers,
     plugins.plugins,
     plugins.new_plugin,

@@ -134,3 +134,15 @@ class Frames:
             np.concatenate([part.phones for part in parts]),
             np.concatenate([part.takes for part in parts]),
         )
+
+
+def in_sequence(parts: Sequence[Frames]) -> Frames:
+    """The parts as one excerpt, whose times and takes count on from one part to the next."""
+    if len(parts) == 1:
+        return parts[0]
+    laid, seconds, takes = [], 0.0, 0
+    for part in parts:
+        numbers = part.takes - part.takes[0] + takes
+        laid.append(replace(part, times=part.times + seconds, takes=numbers))
+        seconds, takes = float(laid[-1].times[-1, 1]), int(numbers[-1]) + 1
+    return replace(Frames.join(laid), quality=pooled_quality([part.quality for part in parts]))

@@ -51,6 +51,12 @@ class BlockScorer:
         scores[:, :, list(failures)] = np.nan
         return scores, failures
 
+    def stages(self, test: Frames) -> Iterator[tuple[Frames, Blocks, Blocks]]:
+        """Each piece of a test, its raw blocks, and those as the first reduction has them."""
+        for frames in self.pieces(test):
+            (raw,) = self.compare([frames])
+            yield frames, raw, _normalized(self.reductions[0], {(): raw})
+
     def pieces(self, test: Frames) -> list[Frames]:
         """The test whole or, if its block scores would be too large, in equal pieces."""
         if not self.scorer.per_frame or len(test) <= MIN_PIECE_FRAMES:
@@ -94,17 +100,23 @@ class BlockScorer:
                 f"'{self.model.name}' with '{self.scorer.name}' gave block scores of the shape "
                 f"{blocks.values.shape}, not [model, band, segment] = {expected}."
             )
-        normalized: dict[tuple[str, ...], Blocks] = {(): blocks}
+        known: dict[tuple[str, ...], Blocks] = {(): blocks}
         scores = np.empty((len(self.reductions), len(self.speakers)), np.float32)
         for row, steps in zip(scores, self.reductions, strict=True):
-            done: tuple[str, ...] = ()
-            for step in steps:
-                if isinstance(step, BlockNormalizer):
-                    before, done = done, (*done, step_key(step))
-                    if done not in normalized:
-                        normalized[done] = step.apply(normalized[before])
+            normalized = _normalized(steps, known)
             if steps and isinstance(steps[-1], BlockSelector):
-                row[:] = steps[-1].reduce(normalized[done])
+                row[:] = steps[-1].reduce(normalized)
             else:
-                row[:] = normalized[done].values.mean(axis=(1, 2))
+                row[:] = normalized.values.mean(axis=(1, 2))
         return scores
+
+
+def _normalized(steps: Sequence[BlockStep], known: dict[tuple[str, ...], Blocks]) -> Blocks:
+    """`known[()]` after the normalizers among `steps`. It gains each stage on the way."""
+    done: tuple[str, ...] = ()
+    for step in steps:
+        if isinstance(step, BlockNormalizer):
+            before, done = done, (*done, step_key(step))
+            if done not in known:
+                known[done] = step.apply(known[before])
+    return known[done]

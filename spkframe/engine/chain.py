@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from spkframe._utils.errors import AudioError
+from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.hashing import digest, rng_for
 from spkframe.data.arrays import Floats, Rng
-from spkframe.data.frames import Audio, Frames, Quality, pooled_quality
+from spkframe.data.excerpts import Excerpt
+from spkframe.data.frames import Audio, Frames, Quality, in_sequence, pooled_quality
 from spkframe.engine.keys import step_key
 from spkframe.engine.sources import package_key, readers_key
 from spkframe.engine.takes import Take
-from spkframe.plugin.steps import Analyzer, AudioFilter, FrameStep, FrontStep
+from spkframe.plugin.steps import Analyzer, AudioFilter, FrameStep, FrontStep, SpeechDetector, Use
 
 SEED_LEVELS = 32
 
@@ -25,6 +27,11 @@ class Chain:
     seed: int
     copy: int = 0
     """Which augmented copy of the speech it makes; 0 is the original."""
+
+    @classmethod
+    def of(cls, steps: Sequence[FrontStep], use: Use, rate: int, seed: int) -> Self:
+        """Those of `steps` that apply to this use of speech."""
+        return cls(tuple(step for step in steps if use in step.apply_to), rate, seed)
 
     @cached_property
     def keys(self) -> list[str]:
@@ -42,7 +49,8 @@ class Chain:
 
     def first(self, count: int) -> "Chain":
         chain = replace(self, steps=self.steps[:count])
-        vars(chain)["keys"] = self.keys[: count + 1]
+        if "keys" in vars(self):
+            vars(chain)["keys"] = self.keys[: count + 1]
         return chain
 
     @cached_property
@@ -50,6 +58,20 @@ class Chain:
         """How many steps come before the first that needs a whole excerpt."""
         whole = (i for i, s in enumerate(self.steps) if isinstance(s, FrameStep) and not s.per_take)
         return next(whole, len(self.steps))
+
+    def from_excerpt(self, excerpt: Excerpt, takes: Iterable[Take]) -> Frames:
+        """From the excerpt's `takes`, or from the frames that its recordings hold."""
+        analyzer = self.steps[self.analyzed - 1]
+        held = [span.recording.frames() for span in excerpt.spans]
+        stored = [frames for frames in held if frames is not None]
+        if isinstance(analyzer, Analyzer) and analyzer.stored != bool(stored):
+            wanted, given = ("vectors", "audio") if analyzer.stored else ("audio", "vectors")
+            raise SpkframeError(
+                f"'{analyzer.name}' needs a corpus of {wanted}, and this one holds {given}."
+            )
+        if not stored:
+            return self.from_takes(takes)
+        return self.from_frames(in_sequence(stored), self.analyzed)
 
     def from_takes(self, takes: Iterable[Take]) -> Frames:
         """Raises `AudioError` if no take gives frames."""
@@ -76,14 +98,17 @@ class Chain:
         return replace(self._through([frames], done, []), quality=frames.quality)
 
     def filtered(self, audio: Audio) -> Audio:
-        """The audio as it reaches the analyzer."""
+        """The audio as it reaches the analyzer. Speech that is already marked stays so."""
         filters = self.steps[: self.analyzed - 1]
-        levels = _levels(audio) if filters else np.empty(0)
+        levels, detected = _levels(audio) if filters else np.empty(0), audio.speech is not None
         for index, step in enumerate(filters):
             assert isinstance(step, AudioFilter)
+            if detected and isinstance(step, SpeechDetector):
+                continue
             output = step.apply(audio, self._rng(index, levels))
+            measures = {name: float(value) for name, value in output.quality.items()}
             speech = audio.speech if output.speech is None else output.speech
-            audio = replace(output, speech=speech, quality={**audio.quality, **output.quality})
+            audio = replace(output, speech=speech, quality={**audio.quality, **measures})
         return audio
 
     def _rng(self, index: int, levels: Floats) -> Rng:

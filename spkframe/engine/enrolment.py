@@ -1,16 +1,15 @@
 """Enrolment: a model for each excerpt, cached by shard."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from spkframe._utils.errors import AudioError
-from spkframe._utils.hashing import digest, rng_for
+from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
-from spkframe.data.arrays import Arrays, Bools, nest, unnest
+from spkframe.data.arrays import Arrays, nest, unnest
+from spkframe.data.frames import Quality
 from spkframe.engine.features import Extractor
+from spkframe.engine.gallery import Gallery, enroll_one, train_jointly
 from spkframe.engine.keys import settings_of, step_key
 from spkframe.engine.shards import Shard
 from spkframe.engine.speech import View
@@ -19,41 +18,24 @@ from spkframe.engine.workers import Workers
 from spkframe.plugin.steps import Model
 
 
-@dataclass(frozen=True, eq=False)
-class Gallery:
-    speakers: Sequence[Arrays | None]
-    """Each excerpt's model; None where enrolment failed."""
-    key: str
-    failures: Mapping[str, str] = field(default_factory=dict)
-
-    @cached_property
-    def enrolled(self) -> Bools:
-        return np.array([speaker is not None for speaker in self.speakers], bool)
-
-
 def enroll(model: Model, view: View, store: Store, workers: Workers) -> Gallery:
     shards = view.speech.shards
     task = _Enroll(model, step_key(model), view.extractor(store))
     speakers: list[Arrays | None] = []
+    quality: list[Quality] = []
     failures: dict[str, str] = {}
     for shard, document in zip(shards, workers.map(task, shards, "Enrolling"), strict=True):
         speakers += _unpack(document)
+        quality += document.meta["quality"]
         failures |= shard.describe(document.meta["failures"])
-    gallery = Gallery(speakers, digest([task.key(shard) for shard in shards]), failures)
-    if not (model.is_joint() and gallery.enrolled.any()):
+    gallery = Gallery(speakers, quality, digest([task.key(shard) for shard in shards]), failures)
+    if not model.is_joint():
         return gallery
 
     def refine() -> Document:
         batches = workers.map(task.extractor, shards, "Reading enrolments")
-        everyone = [frames for batch in batches for frames in batch.frames]
-        pairs = [
-            (speaker, frames)
-            for speaker, frames in zip(speakers, everyone, strict=True)
-            if speaker is not None and frames is not None
-        ]
-        rng = rng_for(view.chain.seed, model.name, "refine")
-        refined = iter(model.refine([each for each, _ in pairs], [each for _, each in pairs], rng))
-        return _pack(model, [None if each is None else next(refined) for each in speakers], [])
+        frames = [each for batch in batches for each in batch.frames]
+        return _pack(model, train_jointly(model, speakers, frames, view.chain.seed))
 
     return replace(gallery, speakers=_unpack(store.get("models", digest(gallery.key), refine)))
 
@@ -77,21 +59,16 @@ class _Enroll:
         for index, frames in enumerate(batch.frames):
             try:
                 if frames is not None:
-                    rng = rng_for(self.extractor.chain.seed, "enroll")
-                    speakers[index] = self.model.enroll(frames, rng)
+                    speakers[index] = enroll_one(self.model, frames, self.extractor.chain.seed)
             except AudioError as error:
                 failures.append((index, None, str(error)))
-        return _pack(self.model, speakers, failures)
+        return _pack(self.model, speakers, failures=failures, quality=batch.quality)
 
 
-def _pack(model: Model, speakers: Sequence[Arrays | None], failures: Sequence[object]) -> Document:
+def _pack(model: Model, speakers: Sequence[Arrays | None], **meta: object) -> Document:
     enrolled = [each is not None for each in speakers]
     arrays = nest({str(index): each for index, each in enumerate(speakers) if each is not None})
-    return Document(
-        {"enrolled": enrolled, "failures": failures, "settings": settings_of(model)},
-        # The same layout as after a reload, so that cached and fresh models score alike.
-        {name: np.asarray(array, order="C") for name, array in arrays.items()},
-    )
+    return Document({"enrolled": enrolled, "settings": settings_of(model), **meta}, arrays)
 
 
 def _unpack(document: Document) -> list[Arrays | None]:

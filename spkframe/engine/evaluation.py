@@ -3,23 +3,27 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.hashing import digest
-from spkframe.data.arrays import Arrays, Floats, Ints
-from spkframe.data.scores import Cohort, CohortScores, Scores
+from spkframe.data.arrays import Arrays, Ints
+from spkframe.data.scores import Cohort
 from spkframe.engine.clock import ANONYMOUS, Clock, User
 from spkframe.engine.enrolment import enroll
+from spkframe.engine.gallery import Gallery
 from spkframe.engine.keys import step_key
-from spkframe.engine.normalization import fuse, normalize
 from spkframe.engine.scoring import Pairs, score
 from spkframe.engine.speech import ShardedSpeech, ShardedSplit, View
+from spkframe.engine.stages import RawScores, Scored, Side, Stages, finish, with_cohorts
 from spkframe.engine.store import Store
 from spkframe.engine.workers import Workers
 from spkframe.plugin.system import Pipeline, System, cohorts, pipelines
+
+__all__ = ["Engine", "Scored", "blamed_on", "evaluate", "needs_matrix"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +40,6 @@ class Engine:
         return View.of(speech, pipeline.frontend[:steps], pipeline.sample_rate, self.seed)
 
 
-@dataclass(frozen=True, eq=False)
-class Scored:
-    scores: Scores
-    """NaN where a trial failed. It is the full matrix if the system needs that."""
-    failures: dict[str, str]
-
-
 def needs_matrix(system: System) -> bool:
     """Whether a trial's score depends on the other enrolled models' scores."""
     among_models = any(step.among_models for each in pipelines(system) for step in each.blocks)
@@ -52,7 +49,7 @@ def needs_matrix(system: System) -> bool:
 def evaluate(
     engine: Engine,
     systems: Sequence[System],
-    material: ShardedSplit,
+    split: ShardedSplit,
     names: Sequence[User] | None = None,
     *,
     before_last: bool = False,
@@ -61,36 +58,31 @@ def evaluate(
 
     `before_last` gives the scores that reach each system's last normalizer.
     """
-    names = names or [ANONYMOUS] * len(systems)
-    dense = [material.trials.is_matrix or needs_matrix(system) for system in systems]
+    users = names or [ANONYMOUS] * len(systems)
+    dense = [split.trials.is_matrix or needs_matrix(system) for system in systems]
     groups: dict[tuple[str, bool], list[tuple[int, Pipeline]]] = defaultdict(list)
     for index, system in enumerate(systems):
         for each in pipelines(system):
             groups[_scoring_key(each), dense[index]].append((index, each))
+    found: dict[tuple[int, int], Scored] = {}
 
-    raw: dict[tuple[int, int], Scored] = {}
-    for (key, is_dense), members in groups.items():
-        users = [names[index] for index, _ in members]
-        if users[0] != ANONYMOUS:
-            engine.workers.progress.subject = "{1} ({0})".format(*users[0])
-        with engine.clock.charge(digest(key, material.tests.key), users), blamed_on(users[0]):
-            results = _score_group(engine, [each for _, each in members], material, is_dense)
-        for (index, each), result in zip(members, results, strict=True):
-            raw[index, id(each)] = result
+    def raw(index: int, pipeline: Pipeline) -> Scored:
+        if (index, id(pipeline)) not in found:
+            key = _scoring_key(pipeline)
+            members = groups[key, dense[index]]
+            if users[index] != ANONYMOUS:
+                engine.workers.progress.subject = "{1} ({0})".format(*users[index])
+            with engine.clock.charge(digest(key, split.tests.key), [users[i] for i, _ in members]):
+                stages = _CachedStages(engine, split, dense=dense[index])
+                results = with_cohorts(stages, [each for _, each in members])
+            found.update(zip([(i, id(each)) for i, each in members], results, strict=True))
+        return found[index, id(pipeline)]
 
-    def finish(index: int, system: System, stop: int | None = None) -> Scored:
-        if isinstance(system, Pipeline):
-            before = raw[index, id(system)]
-        else:
-            parts = [finish(index, part) for part in system.parts]
-            failures = {name: cause for part in parts for name, cause in part.failures.items()}
-            before = Scored(fuse([part.scores for part in parts]), failures)
-        user = names[index]
-        with engine.clock.charge(f"normalizers of {user!r}", [user]), blamed_on(user):
-            return replace(before, scores=normalize(before.scores, system.normalizers[:stop]))
+    def scored(index: int, system: System) -> Scored:
+        with blamed_on(users[index]):
+            return finish(system, partial(raw, index), -1 if before_last else None)
 
-    stop = -1 if before_last else None
-    return [finish(index, system, stop) for index, system in enumerate(systems)]
+    return [scored(index, system) for index, system in enumerate(systems)]
 
 
 @contextmanager
@@ -111,51 +103,26 @@ def _scoring_key(pipeline: Pipeline) -> str:
     return digest(frontend, pipeline.sample_rate, model, scorer)
 
 
-def _score_group(
-    engine: Engine, group: Sequence[Pipeline], material: ShardedSplit, dense: bool
-) -> list[Scored]:
-    first, trials, store, workers = group[0], material.trials, engine.store, engine.workers
-    tests = engine.view(first, material.tests)
-    gallery = enroll(first.model, engine.view(first, material.enrolments), store, workers)
-    pairs = None if dense else Pairs(trials.model, trials.test)
-    values, failures = score(group, gallery, tests, pairs, store, workers)
-    failures = {**gallery.failures, **failures}
+class _CachedStages(Stages):
+    """A run's stages: a shard at a time, on the workers, through the cache."""
 
-    numbers: dict[str, int] = {}
+    def __init__(self, engine: Engine, split: ShardedSplit, *, dense: bool) -> None:
+        self._engine, self._split, trials = engine, split, split.trials
+        self._pairs = None if dense else Pairs(trials.model, trials.test)
+        self.model = np.arange(len(trials.models))[:, None] if dense else trials.model
+        self.test = np.arange(len(trials.tests))[None, :] if dense else trials.test
+        self._galleries: dict[Side, Gallery] = {}
+        self._numbers: dict[str, int] = {}
 
-    def numbered(speech: ShardedSpeech) -> Ints:
-        return np.array([numbers.setdefault(each, len(numbers)) for each in speech.speakers])
+    def speakers(self, pipeline: Pipeline, side: Side) -> Ints:
+        numbers, names = self._numbers, getattr(self._split, side).speakers
+        return np.array([numbers.setdefault(name, len(numbers)) for name in names])
 
-    model_speakers = numbered(material.enrolments)
-    found: list[dict[Cohort, CohortScores]] = [{} for _ in group]
-    extra_failures: list[dict[str, str]] = [{} for _ in group]
-    for kind in Cohort:
-        asking = [index for index, each in enumerate(group) if kind in cohorts(each)]
-        if not asking or kind is Cohort.ENROLLED_MODELS:
-            continue
-        systems = [group[index] for index in asking]
-        results: list[Floats]
-        if kind is Cohort.BACKGROUND_MODELS:
-            members = material.cohort
-            cohort = enroll(first.model, engine.view(first, members), store, workers)
-            results, causes = score(systems, cohort, tests, None, store, workers)
-            causes |= cohort.failures
-        elif kind is Cohort.BACKGROUND_RIVALS:
-            members, view = material.cohort, engine.view(first, material.enrolments)
-            cohort = enroll(first.model, engine.view(first, members), store, workers)
-            results, causes = score(systems, cohort, view, None, store, workers)
-            results = [result.T for result in results]
-        else:
-            members = material.enrolments if kind is Cohort.ENROLLED_AUDIO else material.background
-            view = engine.view(first, members)
-            results, causes = score(systems, gallery, view, None, store, workers)
-        for index, result in zip(asking, results, strict=True):
-            found[index][kind] = CohortScores(result, numbered(members))
-            extra_failures[index] |= causes
-
-    model = np.arange(len(trials.models))[:, None] if dense else trials.model
-    test = np.arange(len(trials.tests))[None, :] if dense else trials.test
-    return [
-        Scored(Scores(each, model, test, model_speakers, cohort_scores), extra | failures)
-        for each, cohort_scores, extra in zip(values, found, extra_failures, strict=True)
-    ]
+    def score(self, group: Sequence[Pipeline], models: Side, tests: Side) -> RawScores:
+        engine, first = self._engine, group[0]
+        if models not in self._galleries:
+            view = engine.view(first, getattr(self._split, models))
+            self._galleries[models] = enroll(first.model, view, engine.store, engine.workers)
+        pairs = self._pairs if (models, tests) == ("enrolments", "tests") else None
+        view = engine.view(first, getattr(self._split, tests))
+        return score(group, self._galleries[models], view, pairs, engine.store, engine.workers)

@@ -7,7 +7,7 @@ import numpy as np
 from spkframe._utils.errors import AccessError, AudioError, SpkframeError
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
-from spkframe.data.frames import Channels, Frames
+from spkframe.data.frames import Channels, Frames, Quality
 from spkframe.engine.chain import Chain
 from spkframe.engine.decoding import Decoder
 from spkframe.engine.keys import settings_of
@@ -24,11 +24,15 @@ class Batch:
     """For each excerpt; None if it failed."""
     failures: list[Failure]
 
+    @property
+    def quality(self) -> list[Quality]:
+        return [{} if frames is None else frames.quality for frames in self.frames]
+
     def pack(self, settings: object = None) -> Document:
         present = [frames for frames in self.frames if frames is not None]
         lengths = [0 if frames is None else len(frames) for frames in self.frames]
         meta = {"lengths": lengths, "failures": self.failures, "settings": settings}
-        meta["quality"] = [{} if each is None else dict(each.quality) for each in self.frames]
+        meta["quality"] = self.quality
         if not present:
             return Document(meta, {})
         joined = Frames.join(present)
@@ -112,7 +116,7 @@ class Extractor:
 
         try:
             takes = read_takes(decoder, excerpt, self.chain.rate, failed)
-            frames = self.chain.from_takes(takes)
+            frames = self.chain.from_excerpt(excerpt, takes)
         except AudioError as error:
             if not errors:
                 failures.append((index, None, str(error)))

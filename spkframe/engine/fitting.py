@@ -34,7 +34,7 @@ S = TypeVar("S", bound=System)
 @dataclass(frozen=True, eq=False)
 class Fitter:
     engine: Engine
-    material: ShardedSplit
+    split: ShardedSplit
     name: User = ANONYMOUS
     """Identifies the system to the clock."""
     failures: dict[str, str] = field(default_factory=dict)
@@ -78,7 +78,7 @@ def _replacing(system: S, index: int, step: Step) -> S:
 
 class _Training(Training):
     def __init__(self, fitter: Fitter, unfitted: System, fitted: System, index: int) -> None:
-        self._engine, self._material = fitter.engine, fitter.material
+        self._engine, self._split = fitter.engine, fitter.split
         self._unfitted, self._fitted, self._index = unfitted, fitted, index
         self._failures: dict[str, str] = {}
         self.step = unfitted.steps[index]
@@ -95,7 +95,7 @@ class _Training(Training):
             system = self._until_step if isinstance(self.step, ScoreNormalizer) else self._unfitted
             background = "background" in learns_from(self._unfitted)
             parts.append(system_key(system, learning=self._index))
-            parts.append(self._material.tuning.key(with_background=background))
+            parts.append(self._split.tuning.key(with_background=background))
         return digest(parts)
 
     @property
@@ -106,7 +106,7 @@ class _Training(Training):
     @cached_property
     def background(self) -> ShardedBackground:
         self._require("background")
-        fitted, speech = _pipeline(self._fitted), self._material.background
+        fitted, speech = _pipeline(self._fitted), self._split.background
         views = background_views(self._engine, fitted, speech, self._point)
         return ShardedBackground(self._engine, views, f"Fitting {self.step.name} for")
 
@@ -124,7 +124,7 @@ class _Training(Training):
         return replace(rest, blocks=rest.blocks[:after_scorer], normalizers=normalizers)
 
     def fit(self, rest: Pipeline) -> Pipeline:
-        fitter = Fitter(self._engine, self._material, failures=self._failures)
+        fitter = Fitter(self._engine, self._split, failures=self._failures)
         whole = fitter.fit(self._continued(_pipeline(self._unfitted), rest))
         return replace(whole, frontend=whole.frontend[self._point :])
 
@@ -142,7 +142,7 @@ class _Training(Training):
                 f"'{self.step.name}' has no usable tuning trials: the frontend leaves no frames of "
                 f"the tuning speakers' {'tests' if enrolments else 'enrolments'}."
             )
-        return TuningFrames(enrolments, tests, self._tuning.material.trials.target[np.ix_(*usable)])
+        return TuningFrames(enrolments, tests, self._tuning.split.trials.target[np.ix_(*usable)])
 
     def try_out(self, candidates: Sequence[Step], rest: Pipeline | None = None) -> list[Outcome]:
         rest = rest or self.rest
@@ -153,17 +153,17 @@ class _Training(Training):
         if rest.steps == self.rest.steps:
             rest = replace(upstream, frontend=upstream.frontend[self._point :])
         systems = [self._continued(upstream, _replacing(rest, place, each)) for each in candidates]
-        material = self._tuning.material
+        split = self._tuning.split
         if isinstance(self.step, BlockStep | ScoreNormalizer):
             fitted = [self._tuning.fit(system) for system in systems]
-            return [self._outcome(each) for each in evaluate(self._engine, fitted, material)]
+            return [self._outcome(each) for each in evaluate(self._engine, fitted, split)]
 
         # Each candidate has frames or models of its own, which are not worth keeping.
         store = replace(self._engine.store, writes=False, pinned=self._pinned)
 
         def run(system: Pipeline) -> Scored:
             engine = Engine(store, Workers(), self._engine.seed)
-            return evaluate(engine, [Fitter(engine, material).fit(system)], material)[0]
+            return evaluate(engine, [Fitter(engine, split).fit(system)], split)[0]
 
         results = self._engine.workers.local.map(run, systems, f"Tuning {self.step.name} for")
         return [self._outcome(each) for each in results]
@@ -171,7 +171,7 @@ class _Training(Training):
     def tuning_scores(self) -> Outcome:
         system = self._tuning.fit(self._until_step, self._index)
         return self._outcome(
-            evaluate(self._engine, [system], self._tuning.material, before_last=True)[0]
+            evaluate(self._engine, [system], self._tuning.split, before_last=True)[0]
         )
 
     @property
@@ -188,7 +188,7 @@ class _Training(Training):
     @cached_property
     def _tuning(self) -> Fitter:
         self._require("tuning")
-        return Fitter(self._engine, self._material.tuning, failures=self._failures)
+        return Fitter(self._engine, self._split.tuning, failures=self._failures)
 
     @cached_property
     def _tuned_upstream(self) -> System:
@@ -197,8 +197,8 @@ class _Training(Training):
     @cached_property
     def _tuning_batches(self) -> list[tuple[View, list[Batch]]]:
         """The tuning enrolments, then the tuning tests, in memory."""
-        engine, material, loaded = self._engine, self._tuning.material, []
-        for speech in (material.enrolments, material.tests):
+        engine, split, loaded = self._engine, self._tuning.split, []
+        for speech in (split.enrolments, split.tests):
             view = engine.view(_pipeline(self._tuned_upstream), speech, self._point)
             batches = engine.workers.map(view.extractor(engine.store), speech.shards, "Reading")
             loaded.append((view, list(batches)))
@@ -223,7 +223,7 @@ class _Training(Training):
     def _outcome(self, scored: Scored) -> Outcome:
         self._failures.update(scored.failures)
         scores, where = without_failures(scored.scores)
-        targets = self._tuning.material.trials.target[where]
+        targets = self._tuning.split.trials.target[where]
         if not targets.any():
             cause = next(iter(scored.failures.values()), "no tuning test has a model")
             raise SpkframeError(f"'{self.step.name}' has no usable tuning trials: {cause}.")

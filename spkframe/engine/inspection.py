@@ -19,7 +19,7 @@ from spkframe.engine.probe import channels_at_each_step
 from spkframe.engine.shards import Shard
 from spkframe.engine.speech import ShardedSplit
 from spkframe.plugin.analysis import Analysis, Inspection, ScoredTest
-from spkframe.plugin.steps import BlockNormalizer, Facts
+from spkframe.plugin.steps import Facts
 from spkframe.plugin.system import Pipeline, System
 
 T = TypeVar("T")
@@ -40,35 +40,34 @@ def facts_and_notes(system: System) -> tuple[Facts, list[str]]:
 
 
 def charts(
-    engine: Engine, system: Pipeline, analysis: Analysis, material: ShardedSplit
+    engine: Engine, system: Pipeline, analysis: Analysis, split: ShardedSplit
 ) -> list[Chart]:
     def compute() -> Document:
-        made = analysis.charts(_Inspection(engine, system, material))
+        made = analysis.charts(_Inspection(engine, system, split))
         return Document({"charts": [each.as_dict() for each in made], **settings_of(analysis)}, {})
 
-    speech = material.key(with_background=False)
+    speech = split.key(with_background=False)
     key = digest(step_key(analysis), system_key(system), speech, engine.seed)
     stored = engine.store.get("charts", key, compute).meta["charts"]
     return [Chart.from_dict(each) for each in stored]
 
 
 class _Inspection(Inspection):
-    def __init__(self, engine: Engine, system: Pipeline, material: ShardedSplit) -> None:
-        self._engine, self._material = engine, material
+    def __init__(self, engine: Engine, system: Pipeline, split: ShardedSplit) -> None:
+        self._engine, self._split = engine, split
         self.system, self.channels = system, channels_at_each_step(system)
 
     @cached_property
-    def _judge_and_speakers(self) -> tuple[BlockScorer, list[str]]:
-        engine, system, speech = self._engine, self.system, self._material.enrolments
+    def _scorer_and_speakers(self) -> tuple[BlockScorer, list[str]]:
+        engine, system, speech = self._engine, self.system, self._split.enrolments
         gallery = enroll(system.model, engine.view(system, speech), engine.store, engine.workers)
-        models = [each for each in gallery.speakers if each is not None]
         speakers = np.array(speech.speakers, object)[gallery.enrolled].tolist()
-        return BlockScorer(system.model, system.scorer, models, [system.blocks]), speakers
+        return gallery.scorer([system]), speakers
 
     def map(self, function: Callable[[ScoredTest], T]) -> Iterator[T]:
-        engine, tests = self._engine, self._material.tests
+        engine, tests = self._engine, self._split.tests
         extractor = engine.view(self.system, tests).extractor(engine.store)
-        task = _Inspect(function, extractor, *self._judge_and_speakers)
+        task = _Inspect(function, extractor, *self._scorer_and_speakers)
         for results in engine.workers.map(task, tests.shards, "Analysing"):
             yield from results
 
@@ -77,18 +76,13 @@ class _Inspection(Inspection):
 class _Inspect(Generic[T]):
     function: Callable[[ScoredTest], T]
     extractor: Extractor
-    judge: BlockScorer
+    scorer: BlockScorer
     speakers: Sequence[str]
 
     def __call__(self, shard: Shard) -> list[T]:
         rows = {speaker: row for row, speaker in enumerate(self.speakers)}
         results = []
         for excerpt, test in zip(shard.excerpts, self.extractor(shard).frames, strict=True):
-            for frames in [] if test is None else self.judge.pieces(test):
-                raw = normalized = self.judge.compare([frames])[0]
-                for step in self.judge.reductions[0]:
-                    if isinstance(step, BlockNormalizer):
-                        normalized = step.apply(normalized)
-                scored = ScoredTest(frames, raw, normalized, rows.get(excerpt.speaker))
-                results.append(self.function(scored))
+            for stages in [] if test is None else self.scorer.stages(test):
+                results.append(self.function(ScoredTest(*stages, rows.get(excerpt.speaker))))
         return results

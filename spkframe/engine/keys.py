@@ -56,7 +56,7 @@ def system_key(system: System, *, learning: int | None = None) -> str:
 
 def _layout(system: System) -> object:
     if isinstance(system, Fusion):
-        return [[len(part.steps), _layout(part)] for part in system.parts]
+        return [system.fallback, *([len(part.steps), _layout(part)] for part in system.parts)]
     uses = [step.apply_to for step in system.frontend]
     return [system.sample_rate, uses, [step_key(step) for step in system.augment]]
 

@@ -17,7 +17,11 @@ def normalize(scores: Scores, normalizers: Sequence[ScoreNormalizer]) -> Scores:
         usable, where = without_failures(scores)
         if not usable.values.size:
             break
-        values = np.asarray(normalizer.apply(usable), np.float32)
+        asked = usable
+        if Cohort.ENROLLED_MODELS in normalizer.cohorts():
+            enrolled = {Cohort.ENROLLED_MODELS: CohortScores(usable.values, usable.model_speakers)}
+            asked = replace(usable, cohorts=usable.cohorts | enrolled)
+        values = np.asarray(normalizer.apply(asked), np.float32)
         if not np.isfinite(values).all():
             raise SpkframeError(f"The normalizer '{normalizer.name}' gave scores that are NaN.")
         if usable is not scores:
@@ -25,11 +29,6 @@ def normalize(scores: Scores, normalizers: Sequence[ScoreNormalizer]) -> Scores:
             values[where] = compact
         scores = replace(scores, values=values, cohorts={}, parts=None)
     return scores
-
-
-def fuse(parts: Sequence[Scores]) -> Scores:
-    stacked = np.stack([part.values for part in parts])
-    return replace(parts[0], values=stacked.mean(axis=0), cohorts={}, parts=stacked)
 
 
 def without_failures(scores: Scores) -> tuple[Scores, tuple[Ints, ...]]:
@@ -59,6 +58,8 @@ def without_failures(scores: Scores) -> tuple[Scores, tuple[Ints, ...]]:
         scores.model_speakers[models],
         {kind: cut(kind, cohort) for kind, cohort in cohorts.items()},
         None if scores.parts is None else np.stack([part[where] for part in scores.parts]),
+        {name: values[models] for name, values in scores.model_quality.items()},
+        {name: values[tests] for name, values in scores.test_quality.items()},
     )
     return usable, where
 

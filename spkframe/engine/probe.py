@@ -1,5 +1,8 @@
 """Finds what channels reach each step, by passing a little noise through the frontend."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import numpy as np
 
 from spkframe._utils.errors import AudioError, SpkframeError
@@ -44,9 +47,13 @@ def _through(step: FrontStep, signal: Audio | Frames | None) -> Audio | Frames |
     if step.learns_from() and not step.state:
         return None
     if isinstance(step, AudioFilter) and isinstance(signal, Audio):
-        return step.apply(signal, rng)
+        # Filters may read what a detector would have measured.
+        quality = {"seconds": 1.0, "bandwidth": signal.rate / 2, "snr": 30.0, "clipping": 0.0}
+        with suppress(AudioError):
+            return step.apply(replace(signal, quality=quality), rng)
+        return signal
     if isinstance(step, Analyzer) and isinstance(signal, Audio):
-        return step.apply(signal)
+        return None if step.stored else step.apply(signal)
     if isinstance(step, FrameStep) and isinstance(signal, Frames) and len(signal):
         return step.apply(signal, rng)
     return None

@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from spkframe._utils.errors import SpkframeError
 from spkframe._utils.hashing import arrays_digest, digest
 from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.frames import Frames
 from spkframe.engine.blocks import BlockScorer
-from spkframe.engine.enrolment import Gallery
 from spkframe.engine.features import Extractor
+from spkframe.engine.gallery import Gallery, quality_columns
 from spkframe.engine.keys import settings_of, step_key
 from spkframe.engine.shards import Failure, Shard
 from spkframe.engine.speech import View
+from spkframe.engine.stages import RawScores
 from spkframe.engine.store import Store
 from spkframe.engine.workers import Workers
 from spkframe.plugin.system import Pipeline
@@ -36,18 +36,13 @@ def score(
     pairs: Pairs | None,
     store: Store,
     workers: Workers,
-) -> tuple[list[Floats], dict[str, str]]:
-    """Each system's [model, test] or [trial] scores, NaN where either side failed, and the causes.
+) -> RawScores:
+    """As a matrix, or [trial] for `pairs`.
 
     The systems must be alike up to their scorer, and share one scoring pass.
     """
     first, shards = systems[0], view.speech.shards
-    needed = 2 if any(step.among_models for each in systems for step in each.blocks) else 1
-    if (enrolled := int(gallery.enrolled.sum())) < needed:
-        causes = "".join(f" {name}: {cause}." for name, cause in [*gallery.failures.items()][:3])
-        raise SpkframeError(
-            f"This system needs at least {needed} enrolled speaker(s) but has {enrolled}.{causes}"
-        )
+    gallery.scorer(systems)  # Too few models are refused before any work.
     shared = digest(gallery.key, step_key(first.scorer))
     keys = [digest(shared, [step_key(step) for step in each.blocks]) for each in systems]
     distinct = dict(zip(keys, systems, strict=True))
@@ -57,13 +52,15 @@ def score(
     places, items = _divide(shards, starts, pairs)
     shape = (len(gallery.speakers), int(starts[-1])) if pairs is None else pairs.test.shape
     values = {key: np.empty(shape, np.float32) for key in distinct}
-    failures: dict[str, str] = {}
+    failures, quality = dict(gallery.failures), []
     results = workers.map(task, items, "Scoring")
     for shard, place, documents in zip(shards, places, results, strict=True):
         for key, document in documents.items():
             values[key][..., place] = document.arrays["scores"]
             failures |= shard.describe(document.meta["failures"])
-    return [values[key] for key in keys], failures
+        quality += document.meta["quality"]
+    matrices = [values[key] for key in keys]
+    return RawScores(matrices, failures, gallery.measures, quality_columns(quality))
 
 
 def _divide(
@@ -88,11 +85,8 @@ class _Score:
     extractor: Extractor
 
     @cached_property
-    def judge(self) -> BlockScorer:
-        first = next(iter(self.systems.values()))
-        speakers = [speaker for speaker in self.gallery.speakers if speaker is not None]
-        reductions = [system.blocks for system in self.systems.values()]
-        return BlockScorer(first.model, first.scorer, speakers, reductions)
+    def scorer(self) -> BlockScorer:
+        return self.gallery.scorer(list(self.systems.values()))
 
     def __call__(self, item: tuple[Shard, Pairs | None]) -> dict[str, Document]:
         shard, pairs = item
@@ -105,27 +99,17 @@ class _Score:
         batch = self.extractor(shard)
         failures = list(batch.failures)
         if pairs is None:
-            scores = self._matrix(batch.frames, failures)
+            scores, causes = self.gallery.matrix(self.scorer, batch.frames)
+            failures += [(index, None, cause) for index, cause in causes.items()]
         else:
             scores = self._pairs(batch.frames, pairs, failures)
         for (key, system), values in zip(self.systems.items(), scores, strict=True):
             if key not in documents:
                 settings = [settings_of(step) for step in (system.scorer, *system.blocks)]
-                meta = {"failures": failures, "settings": settings}
+                meta = {"failures": failures, "quality": batch.quality, "settings": settings}
                 documents[key] = Document(meta, {"scores": values})
                 store.save("scores", digest(key, tests), documents[key])
         return documents
-
-    def _matrix(self, tests: list[Frames | None], failures: list[Failure]) -> Floats:
-        """[system, model, test]."""
-        usable = {index: frames for index, frames in enumerate(tests) if frames is not None}
-        columns = np.array(list(usable), int)
-        shape = (len(self.systems), len(self.gallery.speakers), len(tests))
-        scores = np.full(shape, np.nan, np.float32)
-        values, causes = self.judge(list(usable.values()))
-        scores[:, np.flatnonzero(self.gallery.enrolled)[:, None], columns] = values
-        failures += [(int(columns[index]), None, cause) for index, cause in causes.items()]
-        return scores
 
     def _pairs(self, tests: list[Frames | None], pairs: Pairs, failures: list[Failure]) -> Floats:
         """[system, trial]. Each test meets only its own models."""
@@ -136,8 +120,8 @@ class _Score:
             trials = np.arange(bounds[index], bounds[index + 1])
             trials = trials[self.gallery.enrolled[pairs.model[trials]]]
             if frames is not None and len(trials):
-                chosen = [self.judge.speakers[each] for each in row[pairs.model[trials]]]
-                values, causes = replace(self.judge, speakers=chosen)([frames])
+                chosen = [self.scorer.speakers[each] for each in row[pairs.model[trials]]]
+                values, causes = replace(self.scorer, speakers=chosen)([frames])
                 scores[:, trials] = values[:, :, 0]
                 failures += [(index, None, cause) for cause in causes.values()]
         return scores

@@ -50,8 +50,7 @@ class View:
 
     @classmethod
     def of(cls, speech: ShardedSpeech, steps: Sequence[FrontStep], rate: int, seed: int) -> Self:
-        applied = tuple(step for step in steps if speech.use in step.apply_to)
-        return cls(speech, Chain(applied, rate, seed))
+        return cls(speech, Chain.of(steps, speech.use, rate, seed))
 
     @property
     def key(self) -> str:

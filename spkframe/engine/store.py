@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Lock
 from typing import Literal, TypeAlias, get_args
 
 from spkframe._utils.files import PARTIAL_SUFFIX
@@ -11,6 +12,7 @@ from spkframe._utils.hdf5 import Document, Format, UnreadableError
 
 Shelf: TypeAlias = Literal["audio", "features", "fitted", "models", "scores", "charts"]
 SHELVES: tuple[Shelf, ...] = get_args(Shelf)
+MEMORY_BYTES = 2 << 30
 ENTRY = Format("cache entry", 1)
 _OUR_FILE = re.compile(rf"[0-9a-f]{{32}}\.h5|\.[0-9a-f]{{16}}{re.escape(PARTIAL_SUFFIX)}")
 
@@ -66,3 +68,26 @@ class Store:
     def _path(self, shelf: Shelf, key: str) -> Path:
         assert self.folder is not None
         return self.folder / shelf / key[:2] / f"{key}.h5"
+
+
+@dataclass(frozen=True, eq=False)
+class MemoryStore(Store):
+    """A cache that never reaches the disk. It forgets the oldest entries past its limit."""
+
+    pinned: dict[str, Document] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)
+    lock: Lock = field(default_factory=Lock)
+
+    @property
+    def keeps(self) -> bool:
+        return self.writes
+
+    def save(self, shelf: Shelf, key: str, document: Document) -> None:
+        if not self.writes:
+            return
+        with self.lock:
+            self.pinned[key] = document
+            self.sizes[key] = sum(array.nbytes for array in document.arrays.values())
+            while sum(self.sizes.values()) > MEMORY_BYTES:
+                oldest = next(iter(self.sizes))
+                del self.sizes[oldest], self.pinned[oldest]

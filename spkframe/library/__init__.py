@@ -1,15 +1,34 @@
-"""A library of enrolled voices in one file: enrol, identify, verify and explain."""
+"""Recognising people: a file of voices, and what can be asked of a recording."""
 
+from spkframe.library.embedding import Embeddings, embed
 from spkframe.library.explanation import Explanation
-from spkframe.library.library import Library, Sound
-from spkframe.library.results import Enrolment, Identification, Speaker, Verification
+from spkframe.library.library import Library
+from spkframe.library.matching import match
+from spkframe.library.recognizer import Recognizer
+from spkframe.library.results import (
+    EnrolledRecording,
+    Enrolment,
+    Identification,
+    Match,
+    Speaker,
+    Verification,
+    VoiceFound,
+)
+from spkframe.library.sound import Sound
 
 __all__ = [
+    "Embeddings",
+    "EnrolledRecording",
     "Enrolment",
     "Explanation",
     "Identification",
     "Library",
+    "Match",
+    "Recognizer",
     "Sound",
     "Speaker",
     "Verification",
+    "VoiceFound",
+    "embed",
+    "match",
 ]

@@ -3,25 +3,27 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from spkframe._utils.errors import AudioError
-from spkframe._utils.hashing import digest
 from spkframe.data.excerpts import Span
-from spkframe.data.frames import Frames
+from spkframe.engine.clip import Clip
+from spkframe.engine.enrolled import Features
 from spkframe.engine.workers import Workers
-from spkframe.library.contents import Contents, Member, Source
-from spkframe.library.hearing import Band, Heard, hear, take_of
-from spkframe.library.method import TEST_SECONDS, Method
-from spkframe.library.recognizer import Features, Recognizer
+from spkframe.library import vetting
+from spkframe.library.choosing import TEST_SECONDS
+from spkframe.library.contents import Contents, Source, source_digest
 from spkframe.library.results import Enrolment
-from spkframe.library.screening import FRAME_SECONDS
+from spkframe.library.screening import screen
+from spkframe.library.sound import clip_of
+from spkframe.library.thresholds import PROBES_PER_SPEAKER
+from spkframe.library.voices import clips_by_voice
 
-MAX_RECORDING_MINUTES = 30
-"""Of speech taken from one recording. More improves no model, and would make memory follow it."""
+MAIN_VOICE_SHARE = 0.75
+"""Of the speech. Below it there is no telling which voice the name is meant for."""
 
 Spans = tuple[Span, ...]
 """One speaker's parts of one recording, in order."""
@@ -30,116 +32,108 @@ Spans = tuple[Span, ...]
 @dataclass(frozen=True, eq=False)
 class _Extracted:
     source: Source
-    features: dict[Band, list[Features]]
-    """For each take."""
-    probes: dict[Band, list[Features]]
+    note: str = ""
 
 
 def add(
-    contents: Contents, recordings: Sequence[tuple[str, Spans]], workers: Workers
+    contents: Contents, recordings: Sequence[tuple[str, Spans]], workers: Workers, *, force: bool
 ) -> tuple[Contents, Enrolment]:
-    members, errors, repeated = dict(contents.members), [], []
-    owners = {each.digest: name for name, member in members.items() for each in member.sources}
-    fresh: list[tuple[str, Spans]] = []
-    for name, spans in recordings:
-        try:
-            key = _digest(spans)
-            if (owner := owners.get(key)) is None:
-                owners[key] = name
-                fresh.append((name, spans))
-            elif owner == name:
-                repeated.append(str(spans[0].recording))
-            else:
-                raise AudioError(
-                    f"{spans[0].recording}: the same recording is enrolled as '{owner}', so it "
-                    f"was not added to '{name}'. Remove the speaker who is wrong."
-                )
-        except AudioError as error:
-            errors.append(str(error))
-
-    found: dict[str, list[_Extracted]] = defaultdict(list)
-    results = workers.map(partial(_extract, contents.method), [s for _, s in fresh], "Reading")
-    for (name, _), result in zip(fresh, results, strict=True):
+    """`force` skips the checks that a recording is of the one person named."""
+    fresh, repeated, errors = _without_repeats(contents, recordings)
+    found: dict[str, dict[Source, str]] = defaultdict(dict)
+    notes: list[str] = []
+    results = workers.map(partial(_extract, contents, force), [s for _, s in fresh], "Reading")
+    for (name, spans), result in zip(fresh, results, strict=True):
         if isinstance(result, str):
             errors.append(result)
         else:
-            found[name].append(result)
+            found[name][result.source] = str(spans[0].recording)
+            notes += filter(None, [result.note])
+    sources = dict(contents.sources)
+    for name, own in found.items():
+        for source in [] if force else vetting.other_people(contents, name, list(own)):
+            rest = "" if name in contents.sources else "the other recordings of "
+            errors.append(
+                f"{own.pop(source)}: this does not sound like {rest}'{name}', so it was not "
+                "added. If it is them, add --force."
+            )
+        if own:
+            sources[name] = (*sources.get(name, ()), *own)
+    added = {name: len(own) for name, own in found.items() if own}
+    changed, failures = contents.with_sources(sources, workers) if added else (contents, {})
+    errors += [f"'{name}' could not be enrolled: {cause}" for name, cause in failures.items()]
+    added = {name: count for name, count in added.items() if name not in failures}
+    notes += [
+        f"'{name}' sounds like '{other}'. If they are one person, remove one of the names."
+        for name, other in vetting.known_voices(contents, changed)
+    ]
+    return changed, Enrolment(added, tuple(repeated), tuple(errors), tuple(notes))
 
-    def extend(name: str) -> Member | str:
+
+def _without_repeats(
+    contents: Contents, recordings: Sequence[tuple[str, Spans]]
+) -> tuple[list[tuple[str, Spans]], list[str], list[str]]:
+    """The new recordings, those that their speaker has already, and messages about the rest."""
+    owners = {key: name for name, own in contents.sources.items() for s in own for key in s.digests}
+    fresh, repeated, errors = [], [], []
+    for name, spans in recordings:
         try:
-            return _extended(contents.method, members.get(name), found[name])
+            key = source_digest(spans)
         except AudioError as error:
-            return f"'{name}' could not be enrolled: {error}"
-
-    added = {}
-    for name, member in zip(found, workers.map(extend, list(found), "Enrolling"), strict=True):
-        if isinstance(member, str):
-            errors.append(member)
+            errors.append(str(error))
+            continue
+        if key not in owners:
+            owners[key] = name
+            fresh.append((name, spans))
+        elif owners[key] == name:
+            repeated.append(str(spans[0].recording))
         else:
-            members[name], added[name] = member, len(found[name])
-    changed = contents.with_members(members) if added else contents
-    return changed, Enrolment(added, tuple(repeated), tuple(errors))
+            errors.append(
+                f"{spans[0].recording}: the same recording is enrolled as '{owners[key]}', so it "
+                f"was not added to '{name}'. Remove the speaker who is wrong."
+            )
+    return fresh, repeated, errors
 
 
-def _digest(spans: Spans) -> str:
-    return digest(spans[0].recording.digest, [(span.start, span.stop) for span in spans])
-
-
-def _extract(method: Method, spans: Spans) -> _Extracted | str:
+def _extract(contents: Contents, force: bool, spans: Spans) -> _Extracted | str:
     """A message, if the recording is unusable."""
-    features: dict[Band, list[Features]] = defaultdict(list)
-    probes: dict[Band, list[Features]] = defaultdict(list)
-    seconds: dict[Band, float] = {"wide": 0.0, "narrow": 0.0}
+    recording, note = spans[0].recording, ""
+    clip = clip_of(recording, [(span.start, span.stop) for span in spans])
     try:
-        for heard in hear(spans, method.rate):
-            for band in method.bands_for(heard.band):
-                recognizer = method.recognizers[band]
-                features[band].append(recognizer.features(heard.take, "enroll"))
-                probes[band] = probes[band] or _probes(recognizer, heard, method.probes)
-            seconds[heard.band] += heard.seconds
-            if sum(seconds.values()) > 60 * MAX_RECORDING_MINUTES:
-                break
+        # Whoever marked a part of a recording has said who speaks in it.
+        if not force and (spans[0].start, spans[0].end) == (0, None):
+            clip, *others = clips_by_voice(contents, recording, 1)
+            if others:
+                note = _main_voice_note(clip, others)
+        quality = screen(contents.system, clip)
+        features = contents.enrolled.features(clip.frames)
     except AudioError as error:
-        prefix = f"{spans[0].recording}: "
-        return prefix + str(error).removeprefix(prefix)
-    source = Source(_digest(spans), sum(seconds.values()), seconds["wide"])
-    return _Extracted(source, features, probes)
+        return str(clip.blamed(error))
+    probes = () if contents.calibrated else _probes(contents, clip)
+    return _Extracted(Source.of(source_digest(spans), quality, features, probes), note)
 
 
-def _probes(recognizer: Recognizer, heard: Heard, most: int) -> list[Features]:
-    """Test-sized pieces from all over the take, without those that are mostly pauses."""
-    audio, found = heard.take.audio, []
-    count = max(1, int(audio.seconds / TEST_SECONDS))
-    frames, size = round(TEST_SECONDS / FRAME_SECONDS), round(TEST_SECONDS * audio.rate)
-    speech = np.array([heard.speech[i * frames :][:frames].sum() for i in range(count)])
-    usable = np.flatnonzero(speech >= speech.max() / 2)
-    for index in usable[:: -(-len(usable) // most)]:
+def _main_voice_note(main: Clip, others: Sequence[Clip]) -> str:
+    share = main.seconds / (main.seconds + sum(each.seconds for each in others))
+    if share < MAIN_VOICE_SHARE:
+        raise AudioError(
+            f"{len(others) + 1} people speak in it, so it was not added. Enrol one from the turns "
+            "that `spkframe diarize` finds or, if it is one person, add --force"
+        )
+    return f"{main}: only the main voice was enrolled, which has {share:.0%} of the speech."
+
+
+def _probes(contents: Contents, clip: Clip) -> list[Features]:
+    """Test-sized pieces from all over the clip, without those that hold no speech."""
+    pieces = [
+        Span(span.recording, start, min(start + TEST_SECONDS, span.stop))
+        for span in clip.excerpt.spans
+        for start in span.start + TEST_SECONDS * np.arange((span.stop - span.start) // TEST_SECONDS)
+    ] or [clip.excerpt.spans[0]]
+    probes = []
+    for span in pieces[:: -(-len(pieces) // PROBES_PER_SPEAKER)]:
+        piece = Clip([span])
         with suppress(AudioError):
-            take = take_of(audio.samples[index * size :][:size], audio.rate)
-            found.append(recognizer.features(take, "test"))
-    return found
-
-
-def _extended(method: Method, member: Member | None, new: Sequence[_Extracted]) -> Member:
-    member = member or Member((), {})
-    voices = dict(member.voices)
-    for band, recognizer in method.recognizers.items():
-        takes = [take for each in new for take in each.features[band]]
-        probes = [probe for each in new for probe in each.probes[band]]
-        if takes:
-            if band in voices:
-                takes, probes = [voices[band].features, *takes], [*voices[band].probes, *probes]
-            features = [_in_sequence(parts) for parts in zip(*takes, strict=True)]
-            chosen = np.linspace(0, len(probes) - 1, min(method.probes, len(probes)), dtype=int)
-            voices[band] = recognizer.voice(features, [probes[index] for index in chosen])
-    return Member((*member.sources, *(each.source for each in new)), voices)
-
-
-def _in_sequence(parts: Sequence[Frames]) -> Frames:
-    """The parts as one excerpt, whose times and takes count on from one part to the next."""
-    laid, seconds, takes = [], 0.0, 0
-    for part in parts:
-        numbers = part.takes - part.takes[0] + takes
-        laid.append(replace(part, times=part.times + seconds, takes=numbers))
-        seconds, takes = float(laid[-1].times[-1, 1]), int(numbers[-1]) + 1
-    return Frames.join(laid)
+            screen(contents.system, piece)
+            probes.append(contents.enrolled.features(piece.frames, as_test=True))
+    return probes

@@ -8,16 +8,15 @@ import numpy as np
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Floats
+from spkframe.data.frames import Audio, Frames
+from spkframe.engine.blocks import BlockScorer
 from spkframe.engine.takes import Take
 from spkframe.engine.workers import Workers
-from spkframe.library.hearing import Heard, take_of
-from spkframe.library.method import TEST_SECONDS
-from spkframe.library.recognizer import Gallery
-from spkframe.library.screening import FRAME_SECONDS
+from spkframe.library.choosing import TEST_SECONDS
 from spkframe.numerics import Framing
-from spkframe.plugin.steps import BlockNormalizer, BlockSelector
-from spkframe.plugin.system import Pipeline
+from spkframe.plugin.steps import BlockSelector
 
+FRAME_SECONDS = 0.02
 MIN_SPEECH_FRAMES = 4
 """A column with fewer is a pause."""
 BLUR_SECONDS = 0.032
@@ -38,23 +37,14 @@ class Columns:
 
 
 def from_blocks(
-    gallery: Gallery, heard: Heard, speakers: Sequence[int], width: float
+    scorer: BlockScorer, frames: Frames, speakers: Sequence[int], width: float
 ) -> Iterator[Columns]:
     """The block scores, averaged over columns of `width` seconds. Nothing if they say little."""
-    system, judge = gallery.recognizer.system, gallery.judges[0]
-    if not isinstance(system, Pipeline):
+    if not scorer.scorer.per_frame and len(scorer.model.bands(frames.channels)) == 1:
         return
-    (frames,) = gallery.recognizer.features(heard.take, "test")
-    if not system.scorer.per_frame and len(system.model.bands(frames.channels)) == 1:
-        return
-    for piece in judge.pieces(frames):
-        (blocks,) = judge.compare([piece])
-        kept = np.ones(blocks.values.shape, bool)
-        for step in system.blocks:
-            if isinstance(step, BlockNormalizer):
-                blocks = step.apply(blocks)
-            elif isinstance(step, BlockSelector):
-                kept = step.keep(blocks)
+    selectors = [step for step in scorer.reductions[0] if isinstance(step, BlockSelector)]
+    for piece, _, blocks in scorer.stages(frames):
+        kept = selectors[0].keep(blocks) if selectors else np.ones(blocks.values.shape, bool)
         starts = np.flatnonzero(np.diff(blocks.times[:, 0] // width, prepend=-1))
         counts = np.diff(starts, append=len(blocks.times))
         values, shares = (
@@ -66,7 +56,7 @@ def from_blocks(
 
 
 def by_experiment(
-    score: Callable[[Take], Floats], heard: Heard, bands: Floats, width: float, workers: Workers
+    score: Callable[[Audio], Floats], take: Take, bands: Floats, width: float, workers: Workers
 ) -> Iterator[Columns]:
     """What `score` [speaker] owes to each column of `width` seconds, and to each band of it.
 
@@ -75,7 +65,10 @@ def by_experiment(
     of frames' scores is the mean of the column's own. Its bands then differ by what s loses when
     each is blurred. A column longer than a test is represented by its stretch with most speech.
     """
-    speech, audio = heard.speech, heard.take.audio
+    audio = take.audio
+    assert audio.speech is not None
+    marked, middles = audio.speech, np.arange(FRAME_SECONDS / 2, audio.seconds, FRAME_SECONDS)
+    speech = np.searchsorted(marked.ravel(), middles) % 2 == 1
     size, hop = round(TEST_SECONDS / FRAME_SECONDS), round(FRAME_SECONDS * audio.rate)
     edges = np.linspace(0, len(speech), max(1, round(audio.seconds / width)) + 1).astype(int)
 
@@ -92,17 +85,22 @@ def by_experiment(
         n = speech[start : start + size].sum() / speech[first:last].sum()
         without = samples.copy()
         without[inside] = 0
+
+        def part(own: Floats) -> Audio:
+            """With the whole take's quality, so that it is judged on the same band and scale."""
+            return Audio(own, audio.rate, marked - start * FRAME_SECONDS, audio.quality)
+
         try:
-            value = score(take_of(samples, audio.rate))
+            value = score(part(samples))
             if n > 1.5:
-                value = n * value - (n - 1) * score(take_of(without, audio.rate))
+                value = n * value - (n - 1) * score(part(without))
             blurs = _blurred(samples, audio.rate, inside, bands)
-            blurred = np.stack([score(take_of(each, audio.rate)) for each in blurs], axis=1)
+            blurred = np.stack([score(part(each)) for each in blurs], axis=1)
         except AudioError:
             return None
         losses = blurred.mean(axis=1, keepdims=True) - blurred
         values = (value[:, None] + n * len(bands) * losses)[:, :, None]
-        times = heard.take.offset + (np.array([place]) + 0.5) * FRAME_SECONDS
+        times = take.offset + np.array([place]) * FRAME_SECONDS
         weight = np.array([speech[slice(*place)].sum()], float)
         return Columns(values, np.ones_like(values), times, weight, bands)
 

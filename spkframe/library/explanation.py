@@ -1,9 +1,10 @@
 """Why a recording got its answer: the times and bands that spoke for each of two speakers."""
 
+import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -11,17 +12,26 @@ import numpy as np
 
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.files import replacing
+from spkframe.audio import AudioArray
 from spkframe.data.arrays import Floats
 from spkframe.data.excerpts import Span
+from spkframe.data.frames import Audio, Frames
 from spkframe.data.recording import Recording
+from spkframe.engine.chain import Chain
+from spkframe.engine.clip import Clip
 from spkframe.engine.takes import Take
 from spkframe.engine.workers import Workers
 from spkframe.library.contents import Contents
 from spkframe.library.evidence import Columns, by_experiment, from_blocks
-from spkframe.library.hearing import Band, Heard, hear
+from spkframe.library.judging import judge, scores_of
 from spkframe.library.results import Identification
+from spkframe.library.screening import Band, detected, own_detector
+from spkframe.library.sound import clip_of
 from spkframe.numerics import Framing, frequency_points, log_band_powers, triangular_filters
+from spkframe.plugin.system import Pipeline, alternatives
 
+PART_SECONDS = 300
+"""How much is held in memory at once."""
 TOP_HZ = 8000
 ROWS, MAX_COLUMNS = 160, 1500
 """Of the spectrogram, and of block scores."""
@@ -44,7 +54,7 @@ class Explanation:
     method: Literal["blocks", "attribution"]
     scores: Floats
     """[speaker, band, column]. Block scores are as they reach pruning. Attributed scores have the
-    deciding score as their mean, with columns weighted by `weights`."""
+    system's score as their mean, with columns weighted by `weights`."""
     kept: Floats
     """[speaker, band, column] the share that pruning left."""
     bands: Floats
@@ -56,6 +66,8 @@ class Explanation:
     spectrogram: Floats
     """[row, step] dB, on the mel scale up to `TOP_HZ`, in even steps over `seconds`."""
     seconds: float
+    digest: str
+    """Of the recording. The picture holds it, so that only the same recording's replaces it."""
 
     @property
     def balance(self) -> Floats:
@@ -81,10 +93,25 @@ class Explanation:
     def _repr_png_(self) -> bytes:
         return self.png()
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        check_writable(Path(path))
-        with replacing(Path(path).resolve()) as partial_file:
+    def save(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """By default as NAME.explain.png here, with a number if that is another recording's."""
+        file = self._free_name() if path is None else Path(path)
+        check_writable(file)
+        with replacing(file.resolve()) as partial_file:
             partial_file.write_bytes(self.png())
+        return file
+
+    def _free_name(self) -> Path:
+        stem = Path(self.title).stem
+        names = (Path(f"{stem}{f'.{n}' * (n > 1)}.explain.png") for n in count(1))
+        return next(each for each in names if not each.exists() or _marked(each, self.digest))
+
+
+def _marked(picture: Path, text: str) -> bool:
+    if not picture.is_file():
+        return False
+    with picture.open("rb") as file:
+        return text.encode() in file.read(400)
 
 
 def check_writable(path: Path) -> None:
@@ -92,38 +119,40 @@ def check_writable(path: Path) -> None:
         raise SpkframeError(f"{path}: the picture is a PNG. Give a name that ends in .png.")
     if not path.resolve().parent.is_dir():
         raise SpkframeError(f"{path}: there is no folder {path.parent}. Make it first.")
-    if path.exists():
-        with path.open("rb") as file:
-            if SOFTWARE.encode() not in file.read(200):
-                raise SpkframeError(
-                    f"{path}: spkframe did not write this file, so it was left as it is. "
-                    "Choose another name with --out."
-                )
+    if path.exists() and not _marked(path, SOFTWARE):
+        raise SpkframeError(
+            f"{path}: spkframe did not write this file, so it was left as it is. "
+            "Choose another name with --out."
+        )
 
 
 def explain(
-    contents: Contents, recording: Recording, found: Identification, workers: Workers
+    contents: Contents, recording: Recording, threshold: float | None, workers: Workers
 ) -> Explanation:
-    names, seconds = tuple(found.scores)[:2], recording.info.seconds
-    steps = min(MAX_COLUMNS, round(seconds * 200))
-    spectrogram = np.full((ROWS, steps), -300, np.float32)
+    """Of the recording as a whole, so that it shows where each of two people speaks."""
+    verdict, seconds = judge(contents, clip_of(recording)), recording.info.seconds
+    found = verdict.identification(threshold)
+    names = tuple(found.scores)[:2]
+    rows = [verdict.names.index(name) for name in names]
+    system = alternatives(contents.system)[verdict.parts[rows[0]]]
+    rate = max(each.sample_rate for each in contents.enrolled.pipelines)
+    spectrogram = np.full((ROWS, min(MAX_COLUMNS, round(seconds * 200))), -300, np.float32)
     parts: list[Columns] = []
     attributed = False
-    for heard in hear([Span(recording)], contents.method.rate):
-        _paint(spectrogram, heard.take, seconds)
-        roster = contents.rosters[contents.bands(heard.band)[found.closest]]
+    for start, end in pairwise(np.linspace(0, seconds, math.ceil(seconds / PART_SECONDS) + 1)):
+        clip = Clip([Span(recording, start, end)])
         try:
-            rows = [roster.names.index(name) for name in names if name in roster.names]
-            blocks = [*from_blocks(roster.gallery, heard, rows, seconds / MAX_COLUMNS)]
+            (take,) = (replace(each, offset=start) for each in detected(system, clip, rate))
+            blocks = _blocks(contents, system, clip, rows) if isinstance(system, Pipeline) else []
         except AudioError:
             continue
-        # The shipped method decides on more than its system's score.
-        attributed = not blocks or bool(contents.method.calibrations)
-        if attributed:
-            score = partial(_scores, contents, heard, names)
+        _paint(spectrogram, take, seconds)
+        blocks = [replace(each, times=each.times + start) for each in blocks]
+        if attributed := not blocks:
             bands = np.array([*pairwise(EDGES_HZ[found.band])], float)
             width = max(SHORTEST_EXPERIMENT, seconds / MAX_EXPERIMENTS)
-            blocks = [*by_experiment(score, heard, bands, width, workers)]
+            take = replace(take, audio=replace(take.audio, quality=verdict.quality))
+            blocks = [*by_experiment(partial(_scores, contents, rows), take, bands, width, workers)]
         parts += blocks
     if not parts:
         raise AudioError(f"{recording}: too little speech to explain.")
@@ -131,8 +160,7 @@ def explain(
     weights = np.concatenate([part.weights for part in parts])
     weights /= weights.sum()
     if attributed:
-        missing = [found.scores[name] for name in names] - scores.mean(axis=1) @ weights
-        scores += missing[:, None, None]
+        scores = scores + (verdict.scores[rows] - scores.mean(axis=1) @ weights)[:, None, None]
     return Explanation(
         Path(str(recording)).name,
         found,
@@ -145,13 +173,32 @@ def explain(
         weights,
         spectrogram,
         seconds,
+        recording.digest,
     )
 
 
-def _scores(contents: Contents, heard: Heard, names: tuple[str, ...], take: Take) -> Floats:
-    """[name] for a part of `heard`, on the scale of the whole."""
-    everyone = list(contents.members)
-    return contents.scores(take, heard.band, heard.seconds)[[everyone.index(n) for n in names]]
+def _blocks(contents: Contents, pipeline: Pipeline, clip: Clip, rows: list[int]) -> list[Columns]:
+    enrolled, recording = contents.enrolled, clip.excerpt.spans[0].recording
+    gallery, scorer = enrolled.scorer(enrolled.number(pipeline))
+    if not gallery.enrolled[rows].all():
+        return []
+    frames = clip.frames(enrolled.test_chains[enrolled.number(pipeline)])
+    models = (np.cumsum(gallery.enrolled) - 1)[rows].tolist()
+    return [*from_blocks(scorer, frames, models, recording.info.seconds / MAX_COLUMNS)]
+
+
+def _scores(contents: Contents, rows: list[int], audio: Audio) -> Floats:
+    """[row] for a few seconds of the recording, whose speech stays as it was marked."""
+    clip = Clip([Span(AudioArray(audio.samples, audio.rate))])
+
+    def frames(chain: Chain) -> Frames:
+        (take,) = clip.takes(chain.rate)
+        if own_detector(contents.system):
+            marked = replace(take.audio, speech=audio.speech, quality=audio.quality)
+            take = replace(take, audio=marked)
+        return chain.from_takes([take])
+
+    return scores_of(contents, [contents.enrolled.test(frames)])[0][rows, 0]
 
 
 def _paint(spectrogram: Floats, take: Take, seconds: float) -> None:

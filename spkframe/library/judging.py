@@ -1,64 +1,129 @@
-"""One recording against a library, a few minutes at a time."""
+"""One voice against a library's speakers."""
 
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from spkframe._utils.errors import AudioError
-from spkframe.data.excerpts import Span
-from spkframe.data.recording import Recording
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe.data.arrays import Floats, Ints
+from spkframe.data.frames import Quality
+from spkframe.engine.clip import Clip
+from spkframe.engine.enrolled import Test
 from spkframe.library.contents import Contents
-from spkframe.library.decision import Thresholds
-from spkframe.library.hearing import Band, hear
-from spkframe.library.results import Identification, Verification
+from spkframe.library.results import Identification, Verification, VoiceFound
+from spkframe.library.screening import Band, band_of, limits, screen
+from spkframe.library.thresholds import MIN_SPEAKERS, lead
+from spkframe.plugin.system import alternatives, calibrator
+
+NO_THRESHOLD = f"cannot tell: an uncalibrated system needs {MIN_SPEAKERS} speakers or --threshold"
+OTHER_BAND = "cannot tell: this system does not match bandwidths"
 
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    scores: Mapping[str, float]
-    """Best first."""
-    bands: Mapping[str, Band]
-    thresholds: Thresholds | None
-    calibrated: bool
-    seconds: float
+    contents: Contents
+    scores: Floats
+    """[speaker] the system's own."""
+    parts: Ints
+    """[speaker] which of the system's alternatives gave each."""
+    quality: Quality
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.contents.sources)
+
+    @cached_property
+    def deciding(self) -> Floats:
+        """[speaker] what is compared with a threshold."""
+        return self.scores if self.contents.calibrated else lead(self.scores[:, None])[:, 0]
 
     def identification(self, threshold: float | None) -> Identification:
-        if threshold is None and self.thresholds is not None:
-            threshold = self.thresholds.identify
-        closest, score = next(iter(self.scores.items()))
-        speaker = closest if threshold is None or score > threshold else None
-        band, seconds = self.bands[closest], self.seconds
+        order = np.argsort(-self.scores, kind="stable").tolist()
+        row, notes = order[0], self._notes(order[0])
+        if threshold is None:
+            if (own := self.contents.thresholds_of(self.parts[row])) is None:
+                notes.append(NO_THRESHOLD)
+            elif self._bands_differ(row):
+                notes.append(OTHER_BAND)
+            else:
+                threshold = own.identify
+        closest, score, values = self.names[row], float(self.deciding[row]), self.scores.tolist()
+        speaker = closest if threshold is not None and score > threshold else None
+        seconds = round(self.quality["seconds"], 2)
         return Identification(
-            speaker, score, threshold, closest, self.scores, self.calibrated, band, seconds
+            speaker,
+            score,
+            threshold,
+            closest,
+            {self.names[index]: values[index] for index in order},
+            self.contents.calibrated,
+            self._band(row),
+            seconds,
+            tuple(notes),
+            (VoiceFound(speaker, seconds, score, closest),),
         )
 
-    def verification(self, name: str, threshold: float) -> Verification:
-        score, band = self.scores[name], self.bands[name]
-        llr = score if self.calibrated else None
-        return Verification(name, score > threshold, llr, score, threshold, band, self.seconds)
+    def verification(self, name: str, threshold: float | None) -> Verification:
+        row = self.names.index(name)
+        score, notes = float(self.deciding[row]), self._notes(row)
+        if threshold is None:
+            if (own := self.contents.thresholds_of(self.parts[row])) is None:
+                raise SpkframeError(
+                    "There is no threshold to verify with. The library's system is not calibrated, "
+                    "so one can only come from enrolled speakers who play strangers, and that "
+                    f"takes at least {MIN_SPEAKERS}. Enrol more, or give --threshold."
+                )
+            threshold = own.verify
+            notes += [OTHER_BAND] * self._bands_differ(row)
+        return Verification(
+            name,
+            score > threshold and OTHER_BAND not in notes,
+            score if self.contents.calibrated else None,
+            score,
+            threshold,
+            self._band(row),
+            round(self.quality["seconds"], 2),
+            tuple(notes),
+        )
+
+    def _band(self, row: int) -> Band:
+        if self.parts[row] or band_of(self.quality) == "narrow":
+            return "narrow"
+        return self.contents.band_of(self.names[row])
+
+    def _bands_differ(self, row: int) -> bool:
+        """Sharing a band with a speaker, or not, would then pass for sharing a voice."""
+        contents = self.contents
+        if contents.band == "narrow" or len(alternatives(contents.system)) > 1:
+            return False
+        if band_of(self.quality) == "wide":
+            return contents.band_of(self.names[row]) == "narrow"
+        return "wide" in map(contents.band_of, self.names)
+
+    def _notes(self, row: int) -> list[str]:
+        system = self.contents.system
+        step = calibrator(system if system.normalizers else alternatives(system)[self.parts[row]])
+        doubts = step.doubts(len(self.names), self.quality) if step else []
+        band = self._band(row) if self.contents.band == "wide" else "wide"
+        return list(dict.fromkeys([*limits(self.quality, band), *doubts]))
 
 
-def judge(contents: Contents, recording: Recording) -> Verdict:
-    """A long recording's score is the mean of its takes' scores, weighted by their speech."""
-    scores, seconds, bands, cause = [], [], [], None
-    for heard in hear([Span(recording)], contents.method.rate):
-        try:
-            scores.append(contents.scores(heard.take, heard.band, heard.seconds))
-        except AudioError as error:
-            cause = error
-            continue
-        seconds.append(heard.seconds)
-        bands.append(heard.band)
-    if not scores:
-        raise AudioError(f"{recording}: {cause}")
-    means = np.average(scores, axis=0, weights=seconds).tolist()
-    limits = [astuple(each) for each in map(contents.thresholds, bands) if each is not None]
-    known = len(limits) == len(bands)
-    return Verdict(
-        dict(sorted(zip(contents.members, means, strict=True), key=lambda pair: -pair[1])),
-        contents.bands(bands[int(np.argmax(seconds))]),
-        Thresholds(*np.average(limits, axis=0, weights=seconds).tolist()) if known else None,
-        contents.method.calibrated,
-        round(sum(seconds), 2),
-    )
+def judge(contents: Contents, clip: Clip) -> Verdict:
+    """Raises `AudioError` if the clip holds no speech, or the system cannot score it."""
+    quality = screen(contents.system, clip)
+    try:
+        scores, parts = scores_of(contents, [contents.enrolled.test(clip.frames)])
+    except AudioError as error:
+        raise clip.blamed(error) from None
+    return Verdict(contents, scores[:, 0], parts[:, 0], quality)
+
+
+def scores_of(contents: Contents, tests: Sequence[Test]) -> tuple[Floats, Ints]:
+    """[speaker, test] the scores, and the alternative that gave each. No test may fail."""
+    scored = contents.enrolled.scores(tests)
+    values = scored.scores.values
+    if np.isnan(values).any():
+        raise AudioError(next(iter(scored.failures.values()), "it could not be scored"))
+    return values, np.zeros(values.shape, int) if scored.part is None else scored.part

@@ -3,47 +3,52 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeVar
 
-from numpy.typing import ArrayLike
-
-from spkframe._utils.errors import SpkframeError, suggest
+from spkframe._utils.errors import AudioError, SpkframeError, suggest
 from spkframe._utils.progress import shown_progress
-from spkframe.audio import AudioArray, AudioFile, is_audio
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus
 from spkframe.data.excerpts import Span
 from spkframe.data.recording import Recording
-from spkframe.engine.workers import local_workers
-from spkframe.library import method, storage
-from spkframe.library.contents import Contents
-from spkframe.library.decision import MIN_SPEAKERS
+from spkframe.engine.workers import Workers, local_workers
+from spkframe.library import storage, voices
+from spkframe.library.choosing import RecipeLike, choose, fitted
+from spkframe.library.contents import Contents, Source, source_digest
 from spkframe.library.enrolling import Spans, add
 from spkframe.library.explanation import Explanation, explain
-from spkframe.library.judging import Verdict, judge
-from spkframe.library.results import Enrolment, Identification, Speaker, Verification
-from spkframe.library.settings import describe
+from spkframe.library.judging import judge
+from spkframe.library.recognizer import Recognizer
+from spkframe.library.results import (
+    EnrolledRecording,
+    Enrolment,
+    Identification,
+    Speaker,
+    Verification,
+)
+from spkframe.library.sound import PathLike, Sound, as_recording, clip_of, files_in
 from spkframe.lists import composed
+from spkframe.recipe.stored import describe
 
-PathLike: TypeAlias = str | os.PathLike[str]
-Sound: TypeAlias = PathLike | tuple[ArrayLike, int] | Recording
-"""A file, or `(samples, rate)` as `soundfile.read` gives them."""
+T = TypeVar("T")
+ID_LENGTH = 8
 
 
 class Library:
-    """Enrolled speakers in one file, which the first enrolment creates.
+    """Enrolled speakers in one file, which the first enrolment creates, or else in memory.
 
     `recipe`, `only`, `settings` and `corpus` choose the system of a new library, in place of the
-    shipped one. `trust` lets a library's steps open the files and downloads that they name.
+    best ready-made one. `trust` lets a library's steps open the files that they name.
     """
 
     def __init__(
         self,
-        path: PathLike,
+        path: PathLike | None = None,
         *,
-        recipe: str | Path | None = None,
+        recipe: RecipeLike | None = None,
         only: str | None = None,
         settings: Mapping[str, Any] | None = None,
         corpus: str | Path | Corpus | None = None,
@@ -52,156 +57,231 @@ class Library:
     ) -> None:
         if recipe is None and (only or settings or corpus):
             raise SpkframeError("--only, --set and --corpus belong to a recipe. Add --recipe.")
-        self.path = Path(path).expanduser()
-        self._plan = None if recipe is None else method.plan(recipe, only, settings)
+        self.path = None if path is None else Path(path).expanduser()
+        self._choice = None if recipe is None else choose(recipe, only, settings)
         self._corpus, self._trust, self._jobs = corpus, trust, jobs
         self._known: tuple[object, Contents] | None = None
 
     def __repr__(self) -> str:
-        return f"Library({str(self.path)!r})"
+        return f"Library({'' if self.path is None else repr(str(self.path))})"
 
-    def enroll(self, name: str, *audio: Sound) -> Enrolment:
-        """Add a speaker, or add to one. Unusable audio is listed in the result's `errors`."""
-        recordings = [_recording(each) for sound in audio for each in _expanded(sound)]
+    def __str__(self) -> str:
+        return "The library" if self.path is None else str(self.path)
+
+    def enroll(self, name: str, *audio: Sound, force: bool = False) -> Enrolment:
+        """Add a speaker, or add to one. Unusable audio is listed in the result's `errors`.
+
+        So is audio that is plainly someone else's, or several people's, unless you `force` it.
+        """
+        recordings = [as_recording(each) for sound in audio for each in _expanded(sound)]
         if not recordings:
             raise SpkframeError(f"There is no audio to enrol for '{name}'. Give some files.")
-        return self._add([(_checked(name), (Span(recording),)) for recording in recordings])
+        return self._add([(_checked(name), (Span(each),)) for each in recordings], force)
 
-    def enroll_folder(self, folder: PathLike | Corpus) -> Enrolment:
+    def enroll_folder(self, folder: PathLike | Corpus, *, force: bool = False) -> Enrolment:
         """Enrol a folder with a sub-folder for each speaker, or any other corpus."""
         corpus = folder if isinstance(folder, Corpus) else load_corpus(os.fspath(folder))
         parts: dict[tuple[str, Recording], list[Span]] = defaultdict(list)
-        for each in corpus.utterances:
+        for each in sorted(corpus.utterances, key=lambda each: each.start):
             if each.role in (None, "enroll"):
                 span = Span(each.recording, each.start, each.end)
                 parts[_checked(each.speaker), each.recording].append(span)
-        return self._add(
-            [
-                (name, tuple(sorted(spans, key=lambda span: span.start)))
-                for (name, _), spans in parts.items()
-            ]
-        )
+        return self._add([(name, tuple(spans)) for (name, _), spans in parts.items()], force)
 
     def remove(self, *names: str) -> None:
-        """Take all of these speakers' data out of the file."""
-        self._contents()
-        with storage.locked(self.path):
-            contents = self._contents()
-            gone = {self._member(name) for name in names}
-            kept = {name: each for name, each in contents.members.items() if name not in gone}
-            with local_workers(1):
-                storage.write(self.path, contents.with_members(kept))
+        """Take all of these speakers' data out of the library."""
+        with self._editing() as sources:
+            for name in {self._member(name) for name in names}:
+                del sources[name]
+
+    def rename(self, old: str, new: str) -> None:
+        with self._editing() as sources:
+            own = sources.pop(self._member(old))
+            if _checked(new) in sources:
+                raise SpkframeError(f"{self}: '{new}' is already enrolled. Choose another name.")
+            sources[_checked(new)] = own
+
+    def remove_recording(self, recording: Sound) -> str:
+        """Take back one recording, given as its audio or its id. Gives whose it was."""
+        with self._editing() as sources:
+            name, source = self._source(sources, recording)
+            if len(source.digests) > 1:
+                raise SpkframeError(
+                    f"{self}: format 1 stored this together with other recordings of '{name}'. "
+                    "Remove the speaker, and enrol the right recordings again."
+                )
+            sources[name] = tuple(each for each in sources[name] if each is not source)
+            if not sources[name]:
+                del sources[name]
+        return name
 
     def speakers(self) -> list[Speaker]:
+        contents = self._contents()
         return [
-            Speaker(name, len(member.sources), round(member.seconds, 2), member.band)
-            for name, member in self._contents().members.items()
+            Speaker(
+                name,
+                sum(len(source.digests) for source in own),
+                round(sum(source.seconds for source in own), 2),
+                contents.band_of(name),
+            )
+            for name, own in contents.sources.items()
+        ]
+
+    def recordings(self) -> list[EnrolledRecording]:
+        """Each speaker's, in the order that they were enrolled."""
+        return [
+            EnrolledRecording(name, source.digests[0][:ID_LENGTH], round(source.seconds, 2))
+            for name, own in self._contents().sources.items()
+            for source in own
         ]
 
     @property
     def system(self) -> str:
-        """The name of the recipe and the system that the library uses."""
-        return self._contents().method.name
+        """The name of the system that the library uses."""
+        return self._contents().name
+
+    @property
+    def recognizer(self) -> Recognizer:
+        """The library's system and speakers as they are now."""
+        return Recognizer(self.path, trust=self._trust, jobs=self._jobs).holding(self._contents())
 
     def identify(self, audio: Sound, *, threshold: float | None = None) -> Identification:
         """Who speaks, if anyone enrolled does. Raises `AudioError` if the audio is unusable."""
-        return self._judge(audio).identification(_finite(threshold))
+        threshold = _finite(threshold)
+        found = voices.verdicts(self._enrolled(), as_recording(audio), self._jobs)
+        return voices.identification(found, threshold)
+
+    def identify_voice(
+        self, audio: Sound, intervals: Iterable[tuple[float, float]]
+    ) -> Identification:
+        """As `identify`, for (start, end) seconds that are known to hold one voice."""
+        return judge(self._enrolled(), clip_of(as_recording(audio), intervals)).identification(None)
 
     def verify(self, name: str, audio: Sound, *, threshold: float | None = None) -> Verification:
         """Whether `name` speaks. Raises `AudioError` if the audio is unusable."""
-        name, threshold, verdict = self._member(name), _finite(threshold), self._judge(audio)
-        if threshold is None:
-            if verdict.thresholds is None:
-                raise SpkframeError(
-                    f"{self.path}: there is no threshold to verify with. {NO_THRESHOLD}"
-                )
-            threshold = verdict.thresholds.verify
-        return verdict.verification(name, threshold)
+        name, threshold = self._member(name), _finite(threshold)
+        found = voices.verdicts(self._enrolled(), as_recording(audio), self._jobs)
+        return voices.verification(found, name, threshold)
 
     def explain(self, audio: Sound, *, threshold: float | None = None) -> Explanation:
         """Which times and bands spoke for the closest speaker, and which for the runner-up."""
-        recording = _recording(audio)
-        found = self.identify(recording, threshold=threshold)
         with local_workers(self._jobs) as workers:
-            return explain(self._contents(), recording, found, workers)
+            return explain(self._enrolled(), as_recording(audio), _finite(threshold), workers)
 
-    def _judge(self, audio: Sound) -> Verdict:
-        contents = self._contents()
-        if not contents.members:
-            raise SpkframeError(f"{self.path}: nobody is enrolled. Use `spkframe enroll`.")
-        return judge(contents, _recording(audio))
+    def each(
+        self, work: Callable[[PathLike], T], paths: Iterable[PathLike]
+    ) -> dict[str, T | AudioError]:
+        """`work`, such as `identify`, on files and folders of files, using every core."""
+        self._enrolled()
 
-    def _member(self, name: str) -> str:
-        members, name = self._contents().members, composed(name).strip()
-        if name not in members:
-            raise SpkframeError(f"{self.path}: '{name}' is not enrolled. {suggest(name, members)}")
-        return name
+        def attempt(file: PathLike) -> T | AudioError:
+            try:
+                return work(file)
+            except AudioError as error:
+                return error
+
+        files = list(dict.fromkeys(str(file) for path in paths for file in files_in(path)))
+        jobs = self._jobs if len(files) > 1 else 1
+        with shown_progress() as progress, local_workers(jobs, progress) as workers:
+            return dict(zip(files, workers.map(attempt, files, "Listening"), strict=True))
 
     def _contents(self) -> Contents:
         """As the file is now. It is read again only after a change."""
-        status = self.path.stat() if self.path.exists() else None
-        stamp = status and (status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size)
-        if self._known is None or self._known[0] != stamp:
-            self._known = stamp, storage.read(self.path, trusted=self._trust)
+        if self.path is not None and (self._known is None or self._known[0] != self._stamp()):
+            self._known = None  # Two copies of a large library need not be held at once.
+            self._known = self._stamp(), storage.read(self.path, trusted=self._trust)
+        if self._known is None:
+            raise SpkframeError(f"{self}: nobody is enrolled. Call `enroll` first.")
         return self._known[1]
 
-    def _add(self, recordings: Sequence[tuple[str, Spans]]) -> Enrolment:
-        if self.path.exists():
+    def _stamp(self) -> object:
+        status = self.path.stat() if self.path is not None and self.path.exists() else None
+        return status and (status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+
+    def _enrolled(self) -> Contents:
+        if not (contents := self._contents()).sources:
+            raise SpkframeError(f"{self}: nobody is enrolled. Use `spkframe enroll`.")
+        return contents
+
+    def _member(self, name: str) -> str:
+        members, name = self._contents().sources, composed(name).strip()
+        if name not in members:
+            raise SpkframeError(f"{self}: '{name}' is not enrolled. {suggest(name, members)}")
+        return name
+
+    def _source(
+        self, sources: Mapping[str, tuple[Source, ...]], recording: Sound
+    ) -> tuple[str, Source]:
+        listed = {
+            key[:length]: (name, source)
+            for name, own in sources.items()
+            for source in own
+            for key in source.digests
+            for length in (ID_LENGTH, None)
+        }
+        if isinstance(recording, str) and recording in listed:
+            return listed[recording]
+        audio = as_recording(recording)
+        if (key := source_digest([Span(audio)])) not in listed:
+            raise SpkframeError(
+                f"{self}: {audio} is not enrolled, or has changed since. "
+                "`spkframe speakers --recordings` lists each recording's id."
+            )
+        return listed[key]
+
+    @property
+    def _exists(self) -> bool:
+        return self._known is not None if self.path is None else self.path.exists()
+
+    @contextmanager
+    def _writing(self) -> Iterator[Workers]:
+        if self._exists:
             self._contents()  # Some other file is refused before a lock is put beside it.
         with (
-            storage.locked(self.path),
+            nullcontext() if self.path is None else storage.locked(self.path),
             shown_progress() as progress,
             local_workers(self._jobs, progress) as workers,
         ):
-            if self.path.exists():
-                self._known = None
+            yield workers
+
+    def _keep(self, contents: Contents) -> None:
+        if self.path is not None:
+            storage.write(self.path, contents)
+        self._known = self._stamp(), contents
+
+    @contextmanager
+    def _editing(self) -> Iterator[dict[str, tuple[Source, ...]]]:
+        """Each speaker's recordings, to be changed in place."""
+        self._contents()
+        with self._writing() as workers:
+            sources = dict(self._contents().sources)
+            yield sources
+            contents, failures = self._contents().with_sources(sources, workers)
+            for name, cause in failures.items():
+                raise SpkframeError(f"{self}: '{name}' would be left unusable ({cause}).")
+            self._keep(contents)
+
+    def _add(self, recordings: Sequence[tuple[str, Spans]], force: bool) -> Enrolment:
+        with self._writing() as workers:
+            if self._exists:
                 contents = self._contents()
-                self._check_plan(contents.method)
-            elif self._plan is None:
-                contents = Contents(storage.shipped_method())
+                if self._choice and describe(self._choice.system) != describe(contents.system):
+                    raise SpkframeError(
+                        f"{self}: it uses other settings ({contents.name}), and keeps no audio to "
+                        "start again from. Leave out --recipe, or enrol into a new library."
+                    )
             else:
-                contents = Contents(method.fit(self._plan, self._corpus, workers))
+                choice, names = self._choice or choose(None, None, None), dict(recordings)
+                contents = fitted(choice, self._corpus, len(names), workers)
                 self._trust = True  # Its steps are the caller's own.
-            contents, enrolment = add(contents, recordings, workers)
+            contents, enrolment = add(contents, recordings, workers, force=force)
             if enrolment.added:
-                storage.write(self.path, contents)
+                self._keep(contents)
         return enrolment
 
-    def _check_plan(self, used: method.Method) -> None:
-        if self._plan is not None:
-            asked = [describe(system) for system in self._plan.systems.values()]
-            if asked != [describe(each.system) for each in used.recognizers.values()]:
-                raise SpkframeError(
-                    f"{self.path}: it uses other settings ({used.name}), and keeps no audio to "
-                    "start again from. Leave out --recipe, or enrol into a new library."
-                )
 
-
-NO_THRESHOLD = (
-    "Its system is not calibrated, so a threshold can only come from enrolled speakers who play "
-    f"strangers, and that takes at least {MIN_SPEAKERS}. Enrol more, or give --threshold."
-)
-
-
-def audio_in(path: PathLike) -> list[PathLike]:
-    """The audio files at any depth in a folder, or else the path itself."""
-    folder = Path(path)
-    inside = sorted(filter(is_audio, folder.rglob("*"))) if os.path.isdir(path) else []  # noqa: PTH112
-    return [each for each in inside if not each.is_dir()] or [path]
-
-
-def _expanded(sound: Sound) -> Iterator[Sound]:
-    yield from audio_in(sound) if isinstance(sound, str | os.PathLike) else [sound]
-
-
-def _recording(sound: Sound) -> Recording:
-    if isinstance(sound, Recording):
-        return sound
-    if isinstance(sound, str | os.PathLike):
-        return AudioFile(sound)
-    if isinstance(sound, tuple) and len(sound) == 2 and not hasattr(sound[1], "__len__"):
-        return AudioArray(*sound)
-    raise SpkframeError(f"Audio is a path or a pair (samples, rate), not {type(sound).__name__}.")
+def _expanded(sound: Sound) -> Sequence[Sound]:
+    return files_in(sound) if isinstance(sound, str | os.PathLike) else [sound]
 
 
 def _checked(name: str) -> str:

@@ -22,8 +22,7 @@ UNLIT = ("#ffffff", "#d9dde2", "#7f8893")
 PRUNED = (0.16, 0.19, 0.24)
 METHODS = {
     "blocks": "Colour is the difference between the block scores from which the decision was made.",
-    "attribution": "Colour is what the deciding score loses when a moment is left out or a band "
-    "is blurred.",
+    "attribution": "Colour is what the score loses when a moment is left out or a band is blurred.",
 }
 
 
@@ -56,7 +55,9 @@ def draw(explanation: Explanation) -> bytes:
         strip = figure.add_axes((0.065, 0.42, 0.915, 0.14))
         _strip(strip, _smoothed(curve, 0, 1.3 * blur)[0], explanation.seconds)
         output = io.BytesIO()
-        figure.savefig(output, format="png", metadata={"Software": SOFTWARE})
+        figure.savefig(
+            output, format="png", metadata={"Software": SOFTWARE, "Source": explanation.digest}
+        )
     return output.getvalue()
 
 
@@ -65,8 +66,11 @@ def _headings(figure: Figure, explanation: Explanation, names: list[str], *, pru
     verdict = names[0] if found.speaker is not None else "an unknown voice"
     scores = zip(names, found.scores.values(), strict=False)
     facts = [f"{name} {score:+.2f}" for name, score in scores]
-    facts.append("no threshold" if found.threshold is None else f"threshold {found.threshold:+.2f}")
-    facts += ["narrow band"] * (found.band == "narrow")
+    threshold = "threshold" if found.calibrated else "lead needed"
+    facts.append(
+        "no threshold" if found.threshold is None else f"{threshold} {found.threshold:+.2f}"
+    )
+    facts += [note for note in found.notes if not note.startswith("cannot")]
     unit = "Log-likelihood ratio" if found.calibrated else "Score"
     title = f"{_short(explanation.title)}: {verdict}"
     figure.text(0.065, 0.97, title, size=15, weight="bold", va="top", color=INK)

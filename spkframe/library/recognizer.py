@@ -1,162 +1,228 @@
-"""One fitted system, applied to speech in memory."""
+"""One system on paths or arrays, in the manner of scikit-learn."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TypeAlias
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
+import h5py
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from spkframe._utils.errors import AudioError
-from spkframe._utils.hashing import rng_for
-from spkframe.data.arrays import Arrays, Floats
-from spkframe.data.frames import Frames
-from spkframe.data.scores import Cohort, CohortScores, Scores
-from spkframe.engine.blocks import BlockScorer
-from spkframe.engine.chain import Chain
-from spkframe.engine.normalization import fuse, normalize
-from spkframe.engine.takes import Take
-from spkframe.plugin.steps import Use
-from spkframe.plugin.system import Pipeline, System, cohorts, pipelines
+from spkframe._utils.errors import AudioError, SpkframeError, suggest
+from spkframe.data.arrays import Floats
+from spkframe.data.corpus import Corpus
+from spkframe.data.excerpts import Span
+from spkframe.data.frames import Frames, Quality
+from spkframe.engine.clip import Clip
+from spkframe.engine.workers import Workers, local_workers
+from spkframe.library import storage
+from spkframe.library.choosing import RecipeLike, choose, fitted
+from spkframe.library.contents import Contents, Source, source_digest
+from spkframe.library.judging import scores_of
+from spkframe.library.sound import PathLike, Sound, as_recording, clip_of
+from spkframe.library.vectors import vector_of
+from spkframe.plugin.system import System
 
-Features: TypeAlias = Sequence[Frames]
-"""Some speech, after the frontend of each pipeline of a system."""
-
-
-@dataclass(frozen=True, eq=False)
-class Voice:
-    """One speaker, as one recognizer knows them."""
-
-    features: Features
-    models: Sequence[Arrays]
-    """For each pipeline, before any joint training."""
-    probes: Sequence[Features]
-    """A few test-sized pieces of the enrolment, with which the speaker can play a stranger."""
+T = TypeVar("T")
 
 
-@dataclass(frozen=True, eq=False)
-class Outsiders:
-    """The background speech that one pipeline's normalizer compares with."""
-
-    models: Sequence[Arrays] = ()
-    frames: Sequence[Frames] = ()
-    speakers: Sequence[int] = ()
-    """Whose each of `frames` is."""
-
-
-@dataclass(frozen=True, eq=False)
-class Panel:
-    """What one pipeline compares a test with."""
-
-    models: Sequence[Arrays]
-    cohorts: Mapping[Cohort, Floats] = field(default_factory=dict)
-    """Those cohort scores that do not depend on the test."""
-
-
-@dataclass(frozen=True, eq=False)
 class Recognizer:
-    system: System
-    seed: int
-    outsiders: Sequence[Outsiders]
-    """For each pipeline."""
+    """A system that enrols speakers and scores recordings, exactly as a run of its recipe does.
 
-    @cached_property
-    def pipelines(self) -> list[Pipeline]:
-        return pipelines(self.system)
+    Audio is a path or a pair `(samples, rate)`. Nothing is written to a folder or to the cache.
 
-    def features(self, take: Take, use: Use) -> Features:
-        return [
-            Chain(
-                tuple(step for step in each.frontend if use in step.apply_to),
-                each.sample_rate,
-                self.seed,
-            ).from_takes([take])
-            for each in self.pipelines
-        ]
+    `recipe` is a TOML file, a bundled recipe's name, a dict, a ready-made system's name, or a
+    saved `.h5` file whose system is used; by default it is the best ready-made system. `only`
+    chooses one of a recipe's systems, and `settings` are as `--set` gives them. `corpus` holds
+    other speakers, for a system that learns from them. `trust` lets the steps of a saved file
+    open the files that they name.
+    """
 
-    def voice(self, features: Features, probes: Sequence[Features]) -> Voice:
-        models = [
-            pipeline.model.enroll(frames, rng_for(self.seed, "enroll"))
-            for pipeline, frames in zip(self.pipelines, features, strict=True)
-        ]
-        return Voice(features, models, probes)
+    def __init__(
+        self,
+        recipe: RecipeLike | None = None,
+        *,
+        only: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        corpus: str | Path | Corpus | None = None,
+        trust: bool = False,
+        jobs: int | None = None,
+    ) -> None:
+        self.recipe, self.only, self.settings, self.corpus = recipe, only, settings, corpus
+        self.trust, self.jobs = trust, jobs
+        self._held: Contents | None = None
 
-    def panels(self, voices: Sequence[Voice]) -> list[Panel]:
-        """All that depends on who is enrolled together, for each pipeline."""
-        panels = []
-        for index, pipeline in enumerate(self.pipelines):
-            models: Sequence[Arrays] = [voice.models[index] for voice in voices]
-            enrolments = [voice.features[index] for voice in voices]
-            if pipeline.model.is_joint():
-                rng = rng_for(self.seed, pipeline.model.name, "refine")
-                models = pipeline.model.refine(models, enrolments, rng)
-            audio = {
-                Cohort.ENROLLED_AUDIO: enrolments,
-                Cohort.BACKGROUND_AUDIO: self.outsiders[index].frames,
-            }
-            judge, wanted = _judge(pipeline, models), cohorts(pipeline) & audio.keys()
-            found = {kind: judge(audio[kind])[0][0] for kind in wanted}
-            if Cohort.BACKGROUND_RIVALS in cohorts(pipeline):
-                rivals = _judge(pipeline, self.outsiders[index].models)
-                found[Cohort.BACKGROUND_RIVALS] = rivals(enrolments)[0][0].T
-            panels.append(Panel(models, found))
-        return panels
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in self.get_params().items() if value)
+        return f"Recognizer({', '.join(given)})"
+
+    def fit(self, X: Iterable[Sound], y: ArrayLike) -> Self:
+        """Enrol the recordings `X` under the names `y`, in place of anyone enrolled before."""
+        sounds, labels = self._listed(X), np.asarray(y)
+        if labels.shape != (len(sounds),) or not sounds:
+            raise SpkframeError(
+                f"fit needs one name for each recording, but got {labels.size} for {len(sounds)}."
+            )
+        classes = np.unique(labels).tolist()
+        self._held = None
+        with local_workers(self.jobs) as workers:
+            contents = self._empty(len(classes), workers)
+            sources: dict[str, tuple[Source, ...]] = {str(label): () for label in classes}
+            found = workers.map(partial(_on_clip, partial(_source, contents)), sounds, "Reading")
+            for label, source in zip(labels.tolist(), found, strict=True):
+                sources[str(label)] += (source,)
+            contents, failures = contents.with_sources(sources, workers)
+        for name, cause in failures.items():
+            raise AudioError(f"'{name}' could not be enrolled: {cause}.")
+        self._held = replace(contents, labels=classes)
+        return self
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """[speaker] the enrolled speakers' names, sorted."""
+        if self._held is None or not self._held.sources:
+            raise AttributeError("Nobody is enrolled. Call fit first.")
+        return np.array(self._held.labels or list(self._held.sources))
+
+    def decision_function(self, X: Iterable[Sound]) -> Floats:
+        """[recording, speaker] the system's scores, in the order of `classes_`."""
+        if not hasattr(self, "classes_"):
+            raise SpkframeError("Nobody is enrolled. Call fit first.")
+        contents = self.contents
+        rows = {name: row for row, name in enumerate(contents.sources)}
+        order = [rows[str(label)] for label in self.classes_.tolist()]
+
+        def scores(clip: Clip) -> Floats:
+            return scores_of(contents, [contents.enrolled.test(clip.frames)])[0][order, 0]
+
+        return np.array(self._each(scores, X), np.float32).reshape(-1, len(order))
+
+    def predict(self, X: Iterable[Sound]) -> NDArray[Any]:
+        """[recording] the closest enrolled speaker. To get "unknown" too, use a `Library`."""
+        closest = self.decision_function(X).argmax(axis=1)
+        names: NDArray[Any] = self.classes_[closest]
+        return names
+
+    def score(self, X: Iterable[Sound], y: ArrayLike) -> float:
+        """The share of the recordings that `predict` names rightly."""
+        return float(np.mean(self.predict(X) == np.asarray(y)))
+
+    def features(self, audio: Sound) -> Frames:
+        """The frames that reach the model. Of a system made of parts, those of the first part."""
+        chain = self.contents.enrolled.test_chains[0]
+        return self._each(lambda clip: clip.frames(chain), [audio])[0]
+
+    def embed(self, audio: Sound) -> Floats:
+        """[dimension] one vector for the recording. The cosine compares two of them."""
+        contents = self.contents
+        return self._each(lambda clip: vector_of(contents, clip), [audio])[0]
+
+    def compare(self, a: Sound, b: Sound) -> float:
+        """The score of two recordings: the mean of each one's on a model of the other."""
+        contents = self.contents
+        first, second = self._each(lambda clip: _source(contents, clip), [a, b])
+        return compare_sources(contents, first, second)
+
+    @property
+    def threshold(self) -> float | None:
+        """Above which `compare` means one person. None if the system is not calibrated."""
+        found = self.contents.thresholds_of(0) if self.contents.calibrated else None
+        return None if found is None else found.verify
+
+    @property
+    def system(self) -> System:
+        """Its steps, with what they have learned."""
+        return self.contents.system
+
+    def save(self, path: PathLike) -> None:
+        """As a library, which `load`, `Library` and the commands open. It replaces only another."""
+        file, contents = Path(path).expanduser(), self.contents
+        if file.exists():
+            storage.LIBRARY.read(file)
+        with storage.locked(file):
+            storage.write(file, contents)
+
+    @classmethod
+    def load(cls, path: PathLike, *, trust: bool = False) -> Self:
+        """A saved recognizer or a library, with its speakers."""
+        file = Path(path).expanduser()
+        return cls(file, trust=trust).holding(storage.read(file, trusted=trust))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in inspect.signature(Recognizer).parameters}
+
+    def set_params(self, **params: Any) -> Self:
+        for name, value in params.items():
+            if name not in (valid := self.get_params()):
+                raise ValueError(f"A Recognizer has no parameter '{name}'. {suggest(name, valid)}")
+            setattr(self, name, value)
+        return self.holding(None)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags  # type: ignore[import-untyped]
+
+        inputs = InputTags(one_d_array=True, two_d_array=False, string=True)
+        return Tags(
+            "classifier", TargetTags(required=True), None, ClassifierTags(), input_tags=inputs
+        )
+
+    @property
+    def contents(self) -> Contents:
+        """The fitted system with its speakers, as a library stores it."""
+        if self._held is None:
+            with local_workers(self.jobs) as workers:
+                self._held = self._empty(1, workers)
+        return self._held
+
+    def holding(self, contents: Contents | None) -> Self:
+        self._held = contents
+        return self
+
+    def _empty(self, speakers: int, workers: Workers) -> Contents:
+        if isinstance(self.recipe, str | Path) and _is_saved(Path(self.recipe).expanduser()):
+            saved = storage.read(Path(self.recipe).expanduser(), trusted=self.trust)
+            return saved.with_sources({}, workers)[0]
+        return fitted(choose(self.recipe, self.only, self.settings), self.corpus, speakers, workers)
+
+    def _listed(self, sounds: Iterable[Sound]) -> list[Sound]:
+        if isinstance(sounds, str | Path):
+            raise SpkframeError(f"Give a list of recordings, such as [{str(sounds)!r}].")
+        return list(sounds)
+
+    def _each(self, work: Callable[[Clip], T], sounds: Iterable[Sound]) -> list[T]:
+        listed = self._listed(sounds)
+        with local_workers(self.jobs if len(listed) > 1 else 1) as workers:
+            return list(workers.map(partial(_on_clip, work), listed, "Listening"))
 
 
-@dataclass(frozen=True, eq=False)
-class Gallery:
-    """A recognizer with its speakers, ready to score."""
+def compare_sources(contents: Contents, first: Source, second: Source) -> float:
+    def one_way(model: Source, test: Source) -> float:
+        alone, failures = contents.with_sources({"": (model,)}, Workers())
+        for cause in failures.values():
+            raise AudioError(f"It could not be enrolled: {cause}.")
+        return float(scores_of(alone, [alone.enrolled.as_test([test.features])])[0][0, 0])
 
-    recognizer: Recognizer
-    panels: Sequence[Panel]
-
-    @cached_property
-    def judges(self) -> list[BlockScorer]:
-        pairs = zip(self.recognizer.pipelines, self.panels, strict=True)
-        return [_judge(pipeline, panel.models) for pipeline, panel in pairs]
-
-    @cached_property
-    def _outsider_judges(self) -> list[BlockScorer]:
-        pairs = zip(self.recognizer.pipelines, self.recognizer.outsiders, strict=True)
-        return [_judge(pipeline, outsiders.models) for pipeline, outsiders in pairs]
-
-    def scores(self, tests: Sequence[Features]) -> Floats:
-        """[speaker, test] the system's own scores. Raises `AudioError` if a test has none."""
-        raw = (self._raw(index, frames) for index, frames in enumerate(zip(*tests, strict=True)))
-
-        def finish(system: System) -> Scores:
-            if isinstance(system, Pipeline):
-                return normalize(next(raw), system.normalizers)
-            return normalize(fuse([finish(part) for part in system.parts]), system.normalizers)
-
-        return finish(self.recognizer.system).values
-
-    def _raw(self, index: int, tests: Sequence[Frames]) -> Scores:
-        values, outsiders = _scored(self.judges[index], tests), self.recognizer.outsiders[index]
-        speakers = np.arange(len(values))
-        modelled = len(speakers) + np.arange(len(outsiders.models))
-        members = {
-            Cohort.ENROLLED_AUDIO: speakers,
-            Cohort.BACKGROUND_RIVALS: modelled,
-            Cohort.BACKGROUND_AUDIO: len(speakers) + np.array(outsiders.speakers, int),
-        }
-        found = {
-            kind: CohortScores(scores, members[kind])
-            for kind, scores in self.panels[index].cohorts.items()
-        }
-        if Cohort.BACKGROUND_MODELS in cohorts(self.recognizer.pipelines[index]):
-            scores = _scored(self._outsider_judges[index], tests)
-            found[Cohort.BACKGROUND_MODELS] = CohortScores(scores, modelled)
-        return Scores(values, speakers[:, None], np.arange(len(tests))[None, :], speakers, found)
+    return (one_way(first, second) + one_way(second, first)) / 2
 
 
-def _judge(pipeline: Pipeline, models: Sequence[Arrays]) -> BlockScorer:
-    return BlockScorer(pipeline.model, pipeline.scorer, models, [pipeline.blocks])
+def _is_saved(path: Path) -> bool:
+    return bool(h5py.is_hdf5(path))
 
 
-def _scored(judge: BlockScorer, tests: Sequence[Frames]) -> Floats:
-    scores, failures = judge(tests)
-    if failures:
-        raise AudioError(next(iter(failures.values())))
-    values: Floats = scores[0]
-    return values
+def _on_clip(work: Callable[[Clip], T], sound: Sound) -> T:
+    """A clip holds its samples, so each is made only when its turn comes."""
+    clip = clip_of(as_recording(sound))
+    try:
+        return work(clip)
+    except AudioError as error:
+        raise clip.blamed(error) from None
+
+
+def _source(contents: Contents, clip: Clip) -> Source:
+    features, recording = contents.enrolled.features(clip.frames), clip.excerpt.spans[0].recording
+    whole: Quality = {"seconds": clip.seconds, "bandwidth": recording.info.rate / 2}
+    quality = next((each.quality for each in features if each and each.quality), whole)
+    return Source.of(source_digest((Span(recording),)), quality, features)

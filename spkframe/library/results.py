@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from spkframe.library.hearing import Band
+from spkframe.library.screening import Band
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,15 @@ class Speaker:
 
 
 @dataclass(frozen=True)
+class EnrolledRecording:
+    speaker: str
+    id: str
+    """Names it to `remove_recording`. A library keeps no file names."""
+    seconds: float
+    """Of speech."""
+
+
+@dataclass(frozen=True)
 class Enrolment:
     added: Mapping[str, int]
     """How many recordings each speaker gained."""
@@ -24,29 +33,51 @@ class Enrolment:
     """Recordings that their speaker already had."""
     errors: tuple[str, ...]
     """A message for each recording or speaker that could not be used."""
+    notes: tuple[str, ...] = ()
+    """Such as a voice that is already enrolled under another name."""
+
+
+@dataclass(frozen=True)
+class VoiceFound:
+    """One of the people who speak in a recording."""
+
+    speaker: str | None
+    """None for an unknown voice."""
+    seconds: float
+    score: float
+    closest: str
 
 
 @dataclass(frozen=True)
 class Identification:
+    """Of the voice that speaks most."""
+
     speaker: str | None
     """None for an unknown voice."""
     score: float
-    """Of the `closest` speaker."""
+    """What was compared with the threshold: the `closest` speaker's log-likelihood ratio or, from
+    a system that is not calibrated, their lead over the next."""
     threshold: float | None
-    """None if there is none, and then the closest speaker is named."""
+    """None if the library cannot tell a stranger from its speakers, and so names nobody."""
     closest: str
     scores: Mapping[str, float]
-    """Every speaker's, best first."""
+    """The system's own score for every speaker, best first."""
     calibrated: bool
     """Whether scores are natural-log likelihood ratios."""
     band: Band
     """On which the closest speaker was compared."""
     seconds: float
     """Of speech."""
+    notes: tuple[str, ...] = ()
+    """What limited the answer."""
+    speakers: tuple[VoiceFound, ...] = ()
+    """Everyone who speaks, most first."""
 
 
 @dataclass(frozen=True)
 class Verification:
+    """Of the voice that matches best."""
+
     name: str
     accepted: bool
     llr: float | None
@@ -58,3 +89,17 @@ class Verification:
     band: Band
     seconds: float
     """Of speech."""
+    notes: tuple[str, ...] = ()
+    """What limited the answer."""
+    voices: int = 1
+    """How many people speak in the recording."""
+
+
+@dataclass(frozen=True)
+class Match:
+    same: bool
+    llr: float
+    """Natural log of how much likelier the recordings are from one person than from two."""
+    threshold: float
+    notes: tuple[str, ...] = ()
+    """What limited the answer."""

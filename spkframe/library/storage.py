@@ -1,26 +1,21 @@
 """A library's file: read without trusting it, and changed by one process at a time."""
 
+import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
 from filelock import FileLock
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.files import PARTIAL_SUFFIX, replacing
+from spkframe._utils.files import PARTIAL_SUFFIX, write_unseen
 from spkframe._utils.hashing import digest
-from spkframe._utils.hdf5 import Document, Format, UnreadableError
+from spkframe._utils.hdf5 import Format, UnreadableError
+from spkframe.library import format_1, layout
 from spkframe.library.contents import Contents
-from spkframe.library.layout import decode, encode
-from spkframe.library.method import Method
 
-LIBRARY = Format("library", 1)
-BACKGROUND = Format("background model", 1)
-SHIPPED = Path(__file__).with_name("background.h5")
+LIBRARY = Format("library", 2)
 OWNER_ONLY = 0o600
 
 
@@ -33,8 +28,16 @@ def read(path: Path, *, trusted: bool) -> Contents:
         )
     document = LIBRARY.read(path)
     try:
+        decode = format_1.decode if document.version == 1 else layout.decode
         return decode(document, path, trusted=trusted)
-    except (LookupError, ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (
+        LookupError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        StopIteration,
+    ) as error:
         raise UnreadableError(
             f"{path}: this library is damaged ({error!r}). It was left as it is. "
             "Restore it from a copy."
@@ -47,51 +50,37 @@ def locked(path: Path) -> Iterator[None]:
     real = path.resolve()
     if not real.parent.is_dir():
         raise SpkframeError(f"{path}: there is no folder {real.parent}. Make it first.")
+    # Renaming would replace a protected file all the same, and root may write to any.
+    if real.exists() and not (real.stat().st_mode & 0o222 and os.access(real, os.W_OK)):
+        raise SpkframeError(
+            f"{path}: it is write-protected, and was left as it is. Allow writing, or use a copy."
+        )
     with FileLock(real.with_name(f".{real.name}.lock")):
-        # A writer that was killed may have left voices here.
-        _partial(real).unlink(missing_ok=True)
+        _partial(real).unlink(missing_ok=True)  # A writer that was killed may have left voices.
         yield
 
 
 def write(path: Path, contents: Contents) -> None:
     """Call it while `locked`. The whole file is new, so nothing that was removed stays in it."""
-    real = path.resolve()
-    mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else OWNER_ONLY
-    data = LIBRARY.encode(encode(contents))
+    real, data = path.resolve(), LIBRARY.encode(layout.encode(contents))
+    partial = _partial(real)
     try:
-        with replacing(real, mode=OWNER_ONLY, partial=_partial(real)) as partial:
-            partial.write_bytes(data)
-            partial.chmod(mode | OWNER_ONLY)
+        write_unseen(partial, data, OWNER_ONLY)
+        if real.exists():
+            before = real.stat()
+            with suppress(PermissionError, AttributeError):
+                os.chown(partial, -1, before.st_gid)
+                os.chown(partial, before.st_uid, -1)
+            partial.chmod(stat.S_IMODE(before.st_mode))
+        partial.replace(real)
     except OSError as error:
         raise SpkframeError(
             f"{path}: it could not be written ({error.strerror}), and is as it was. "
             f"It needs {len(data) / 1e6:.1f} MB of free space in a folder that you may write to."
         ) from error
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _partial(real: Path) -> Path:
     return real.with_name(f".{digest(real.name)[:16]}{PARTIAL_SUFFIX}")
-
-
-@cache
-def shipped_method() -> Method:
-    return read_method(SHIPPED)
-
-
-def read_method(path: Path) -> Method:
-    document = BACKGROUND.read(path)
-    arrays = {
-        name: array.astype(np.float32) if array.dtype == np.float16 else array
-        for name, array in document.arrays.items()
-    }
-    return decode(replace(document, arrays=arrays), path, trusted=False).method
-
-
-def write_method(path: Path, method: Method) -> None:
-    """Large arrays are stored at half precision, to keep the wheel small."""
-    document = encode(Contents(method))
-    arrays = {
-        name: array.astype(np.float16) if array.dtype.kind == "f" and array.size > 50_000 else array
-        for name, array in document.arrays.items()
-    }
-    BACKGROUND.write(path, Document(document.meta, arrays))

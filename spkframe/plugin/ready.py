@@ -1,7 +1,8 @@
 """Systems that come already trained."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 
 class ReadySystem:
@@ -14,5 +15,15 @@ class ReadySystem:
     kind: ClassVar[str] = "system"
     name: ClassVar[str]
     file: ClassVar[Path]
-    """As `Recognizer.save` writes it. Any speakers in it are ignored."""
+    """As `spkframe.recipe.save_system` writes it."""
     priority: ClassVar[int] = 0
+
+    @classmethod
+    def from_format_1(
+        cls, bands: Mapping[str, dict[str, Any]], *, shipped: bool
+    ) -> dict[str, Any] | None:
+        """One described system for those that a library of format 1 kept for each band.
+
+        Only the plugin that took over that format's steps answers.
+        """
+        return None

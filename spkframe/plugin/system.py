@@ -51,10 +51,14 @@ class Pipeline:
 
 @dataclass(frozen=True)
 class Fusion:
-    """The mean of other systems' scores, which a normalizer may reweigh (`Scores.parts`)."""
+    """The mean of other systems' scores, which a normalizer may reweigh (`Scores.parts`).
+
+    With `fallback`, a trial gets the score of the first part that can score it instead.
+    """
 
     parts: tuple["Pipeline | Fusion", ...]
     normalizers: tuple[ScoreNormalizer, ...] = ()
+    fallback: bool = False
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -77,9 +81,23 @@ def pipelines(system: System) -> list[Pipeline]:
     return [pipeline for part in system.parts for pipeline in pipelines(part)]
 
 
+def alternatives(system: System) -> tuple[System, ...]:
+    """The parts that the system falls back through, or else the system itself."""
+    return system.parts if isinstance(system, Fusion) and system.fallback else (system,)
+
+
+def calibrator(system: System) -> ScoreNormalizer | None:
+    """The step that makes the system's scores log-likelihood ratios, if they are."""
+    if system.normalizers:
+        return system.normalizers[-1] if system.normalizers[-1].calibrates else None
+    if isinstance(system, Fusion) and system.fallback and all(map(calibrator, system.parts)):
+        return calibrator(system.parts[0])
+    return None
+
+
 def learns_from(system: System) -> set[Source]:
-    """The speech, besides enrolments, that the system needs."""
-    sources = {source for step in system.steps for source in step.learns_from()}
+    """The speech, besides enrolments, that the system still needs."""
+    sources = {source for step in system.steps if not step.state for source in step.learns_from()}
     if cohorts(system) - {Cohort.ENROLLED_MODELS, Cohort.ENROLLED_AUDIO}:
         sources.add("background")
     return sources

@@ -7,7 +7,7 @@ from spkframe._utils.errors import suggest
 from spkframe.data.options import Configurable
 from spkframe.plugin.analysis import Analysis
 from spkframe.plugin.protocol import Protocol
-from spkframe.plugin.registry import registry
+from spkframe.plugin.registry import registry, usual_scorer
 from spkframe.plugin.steps import (
     AudioFilter,
     BlockStep,
@@ -30,6 +30,8 @@ SYSTEM_KEYS: dict[str, Any] = {
     "augment": tuple[AudioFilter, ...],
     "analyses": tuple[Analysis, ...],
     "fuse": tuple[str, ...],
+    "fallback": tuple[str, ...],
+    "ready": str,
     "sample_rate": int,
     "extends": str,
     "report": bool,
@@ -142,12 +144,7 @@ class Builder:
         }
 
     def _usual_scorer(self, model: Model, where: Setting) -> Any:
-        defaults = [
-            name
-            for name, cls in registry().subclasses(Scorer).items()
-            if cls.default and model.gives() & set(cls.needs)
-        ]
-        name = model.default_scorer() or (defaults[0] if len(defaults) == 1 else None)
+        name = usual_scorer(model)
         if name is None:
             where.refuse(f"'{model.name}' has no usual scorer. Set 'scorer'.")
         return self.step(replace(where, value=name), Scorer)

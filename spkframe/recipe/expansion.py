@@ -12,11 +12,14 @@ from spkframe.recipe import sweeps
 from spkframe.recipe.builder import Builder
 from spkframe.recipe.checks import check_system
 from spkframe.recipe.layers import Layer, Layers, Setting, merged
+from spkframe.recipe.stored import ready_system
 from spkframe.recipe.sweeps import Label
 from spkframe.recipe.values import convert
 
 MAX_NESTING = 20
 MAX_FUSED_STEPS = 10_000
+COMPOSING_KEYS = ("fuse", "fallback", "ready")
+"""Each makes a system out of others."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,17 +81,19 @@ class Expansion:
         builder = Builder(settings | point.settings)
         where = Setting(name, f"{self._path}: systems.{name}", self._path.parent)
         system: System
-        if parts := builder.get("fuse"):
-            for part in parts:
-                _check_reference(self._layers, builder.settings["fuse",], part, above)
-            fused = [entry.system for part in parts for entry in self.entries(part, above)]
-            if sum(len(each.steps) for each in fused) > MAX_FUSED_STEPS:
-                where.refuse(f"it fuses more than {MAX_FUSED_STEPS:,} steps. Fuse fewer systems.")
-            system, analyses = Fusion(tuple(fused), builder.get("normalizers", ())), ()
+        analyses: tuple[Analysis, ...] = ()
+        made_of = [key for key in COMPOSING_KEYS if builder.get(key)]
+        if len(made_of) > 1:
+            where.refuse(f"it has both '{made_of[0]}' and '{made_of[1]}'. Keep one.")
+        if made_of == ["ready"]:
+            system = self._ready(builder)
+        elif made_of:
+            system = self._of_parts(builder, made_of[0], above)
         else:
             system, analyses = builder.pipeline(where), builder.get("analyses", ())
         try:
-            check_system(system)
+            if made_of != ["ready"] or builder.get("normalizers"):
+                check_system(system)
         except SpkframeError as error:
             where.refuse(str(error))
         heir: str | None = name
@@ -97,11 +102,28 @@ class Expansion:
             parent = self._layers.systems[heir].get(("extends",))
             heir = None if parent is None else parent.value
         # A shared sweep over a step that this system lacks does not multiply it.
-        relevant = builder.used | {"fuse", "normalizers"}
+        relevant = builder.used | {*COMPOSING_KEYS, "normalizers"}
         values = {
             key: value
             for key, value in point.values.items()
-            if key[0] in relevant or (len(key) == 1 and not parts)
+            if key[0] in relevant or (len(key) == 1 and not made_of)
         }
         labelled = sweeps.labels(values)
         return Entry(sweeps.point_name(name, labelled), name, labelled, system, analyses)
+
+    def _of_parts(self, builder: Builder, key: str, above: tuple[str, ...]) -> Fusion:
+        setting = builder.settings[key,]
+        for part in builder.get(key):
+            _check_reference(self._layers, setting, part, above)
+        parts = [entry.system for part in builder.get(key) for entry in self.entries(part, above)]
+        if sum(len(each.steps) for each in parts) > MAX_FUSED_STEPS:
+            setting.refuse(f"it fuses more than {MAX_FUSED_STEPS:,} steps. Fuse fewer systems.")
+        return Fusion(tuple(parts), builder.get("normalizers", ()), fallback=key == "fallback")
+
+    def _ready(self, builder: Builder) -> System:
+        try:
+            system = ready_system(builder.get("ready"))
+        except SpkframeError as error:
+            builder.settings["ready",].refuse(str(error))
+        normalizers = builder.get("normalizers")
+        return Fusion((system,), normalizers) if normalizers else system

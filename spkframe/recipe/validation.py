@@ -9,11 +9,11 @@ from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import ScoreNormalizer
 from spkframe.recipe import sweeps
 from spkframe.recipe.builder import SYSTEM_KEYS, Builder
-from spkframe.recipe.expansion import Expansion, own_settings
+from spkframe.recipe.expansion import COMPOSING_KEYS, Expansion, own_settings
 from spkframe.recipe.layers import TOP_KEYS, Key, Layer, Layers, Setting, merged
 from spkframe.recipe.sweeps import MAX_SYSTEMS
 
-FUSION_KEYS = ("fuse", "normalizers", "extends", "report")
+FUSION_KEYS = (*COMPOSING_KEYS, "normalizers", "extends", "report")
 
 
 def check_settings(layers: Layers) -> None:
@@ -47,7 +47,7 @@ def _check_place(
         setting.refuse(f"'{name}' cannot be swept")
     if name == "extends" and system is None:
         setting.refuse("'extends' goes under a system")
-    if system is not None and ("fuse",) in system and system["fuse",].value:
+    if system is not None and any((k,) in system and system[k,].value for k in COMPOSING_KEYS):
         alias = builder.settings.get((name, "step"))
         step = name if alias is None else alias.value
         if name not in FUSION_KEYS and step not in registry().subclasses(ScoreNormalizer):

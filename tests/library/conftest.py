@@ -9,8 +9,8 @@ from spkframe.cli import main
 
 @pytest.fixture(scope="session")
 def default(tmp_path_factory):
-    """Three speakers with the shipped model. Tests leave it as it is."""
-    library = Library(tmp_path_factory.mktemp("default") / "voices.h5")
+    """Three speakers with the built-in system. Tests leave it as it is."""
+    library = Library(tmp_path_factory.mktemp("default") / "voices.h5", recipe="everyday")
     library.enroll_folder(enrolments(range(3), 12))
     return library
 

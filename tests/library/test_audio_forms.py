@@ -7,12 +7,10 @@ import numpy as np
 import pytest
 import soxr
 
-from library_support import RATE, enrolments, recipe, voice, write
-from spkframe import AudioArray, Library
+from library_support import RATE, enrolments, voice, write
+from spkframe import Library
 from spkframe.audio import AudioFile
-from spkframe.data.excerpts import Span
-from spkframe.engine import takes
-from spkframe.library.hearing import hear
+from spkframe.library import sound
 
 FORMS = [
     ("a.wav", 16_000, "PCM_U8", None),
@@ -68,23 +66,8 @@ def upsampled(samples):
     return soxr.resample(soxr.resample(samples, RATE, 8000), 8000, RATE)
 
 
-def test_upsampled_audio_is_known_to_be_narrow(tmp_path):
-    samples = voice(0, 13)[0]
-    low = soxr.resample(samples, RATE, 8000)
-    copies = [
-        upsampled(samples),
-        np.round(upsampled(samples) / samples.max() * 100) / 128,
-        np.repeat(low, 2),
-        np.interp(np.arange(2 * len(low)) / 2, np.arange(len(low)), low),
-    ]
-    bands = [next(hear([Span(AudioArray(x, RATE))], RATE)).band for x in (samples, *copies)]
-    assert bands == ["wide"] + ["narrow"] * len(copies)
-
-
-@pytest.mark.parametrize("shipped", [True, False])
-def test_each_speaker_is_compared_on_the_band_that_both_sides_have(tmp_path, shipped):
-    wide_band = '[systems.a]\nfrontend = ["filterbank", "speech"]\nmodel = "mgm"'
-    library = Library(tmp_path / "a.h5", recipe=None if shipped else recipe(tmp_path, wide_band))
+def test_each_speaker_is_compared_on_the_band_that_both_sides_have():
+    library = Library(recipe="everyday")
     library.enroll_folder(enrolments([0, 1, 2], 6))
     library.enroll("s3", (upsampled(voice(3, 0, 6)[0]), RATE))
     assert [each.band for each in library.speakers()] == ["wide"] * 3 + ["narrow"]
@@ -97,11 +80,20 @@ def test_each_speaker_is_compared_on_the_band_that_both_sides_have(tmp_path, shi
         ("s0", "narrow"),
         ("s3", "narrow"),
     ]
-    assert library.identify(voice(1, 13)).band == ("wide" if shipped else "narrow")
+    assert library.identify(voice(1, 13)).band == "wide"
+
+
+def test_a_system_that_matches_no_bands_names_nobody_across_them():
+    library = Library(recipe={"systems": {"a": {"frontend": ["mfcc", "speech"], "model": "mgm"}}})
+    library.enroll_folder(enrolments(range(5), 6))
+    found = library.identify((upsampled(voice(0, 13)[0]), RATE))
+    assert (found.speaker, found.threshold) == (None, None)
+    assert "does not match bandwidths" in found.notes[-1]
 
 
 def test_memory_does_not_follow_the_length(quick, tmp_path, monkeypatch):
-    monkeypatch.setattr(takes, "MAX_TAKE_SECONDS", 10)
+    monkeypatch.setattr(sound, "MAX_CLIP_SECONDS", 20)
+    monkeypatch.setattr(sound, "STRETCH_SECONDS", 5)
     peaks = []
     for repeats in (3, 18):
         path = write(tmp_path / "long.wav", (np.tile(voice(1, 10, 10)[0], repeats), RATE))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from library_support import RATE, recipe, voice, write
+from library_support import RATE, enrolments, recipe, voice, write
 from spkframe import AudioError, Library, SpkframeError
 
 
@@ -40,7 +40,7 @@ def test_from_a_folder_to_names(cli, tmp_path):
     write(tmp_path / "calls/stranger.flac", voice(3, 14))
     cache = sorted(Path(os.environ["SPKFRAME_CACHE"]).rglob("*"))
 
-    assert cli("enroll", "lib.h5", "voices")[0] == 0
+    assert cli("enroll", "lib.h5", "voices", "--recipe", "everyday")[0] == 0
     assert stat.S_IMODE((tmp_path / "lib.h5").stat().st_mode) == 0o600
     (tmp_path / "lib.h5").rename(tmp_path / "moved.h5")
     code, output, _ = cli("identify", "moved.h5", "calls", "--threshold", 8, "--json")
@@ -155,3 +155,50 @@ def test_arrays_need_a_rate(quick):
         quick.identify(voice(0)[0])
     with pytest.raises(AudioError, match="silent"):
         quick.identify((np.zeros(RATE), RATE))
+
+
+def test_speakers_are_renamed_and_recordings_taken_back(cli, quick, tmp_path):
+    test, before = voice(0, 13), quick.identify(voice(0, 13)).scores
+    files = [write(tmp_path / f"{n}.wav", voice(2, 4 * n)) for n in range(2)]
+    assert cli("enroll", quick.path, "--name", "s0", *files)[0] == 0
+    assert quick.identify(test).scores != before
+    listed = json.loads(cli("speakers", quick.path, "--recordings", "--json")[1])
+    for which in (files[0], listed[2]["id"]):
+        assert cli("speakers", quick.path, "--remove-recording", which)[0] == 0
+    assert quick.identify(test).scores == before
+    assert "not enrolled" in cli("speakers", quick.path, "--remove-recording", files[0])[2]
+
+    assert "already enrolled" in cli("speakers", quick.path, "--rename", "s0", "s1")[2]
+    output = cli("speakers", quick.path, "--rename", "s0", "=z", "--csv")[1]
+    assert [line.split(",")[0] for line in output.splitlines()] == ["name", "'=z", "s1"]
+    assert quick.identify(test).scores == {"=z": before["s0"], "s1": before["s1"]}
+
+
+def test_someone_else_joins_a_name_only_by_force():
+    library = Library(recipe="everyday")
+    library.enroll_folder(enrolments(range(3), 7))
+    assert library.enroll("s0", voice(0, 8, 7)).added == {"s0": 1}
+    refused = library.enroll("s0", voice(5, 0, 7))
+    assert (refused.added, "does not sound like 's0'" in refused.errors[0]) == ({}, True)
+    assert library.enroll("s0", voice(5, 0, 7), force=True).added == {"s0": 1}
+    assert "'twin' sounds like 's1'" in library.enroll("twin", voice(1, 8, 7)).notes[0]
+
+
+def test_an_answer_says_what_limited_it(default):
+    samples, rng = voice(1, 13)[0], np.random.default_rng(0)
+    changed = {
+        "little speech": samples[:RATE],
+        "noise": samples + rng.normal(0, samples.std() / 2, len(samples)),
+        "clipping": np.clip(samples, -samples.std(), samples.std()),
+    }
+    clean = default.identify((samples, RATE)).notes
+    for note, audio in changed.items():
+        assert note in set(default.identify((audio, RATE)).notes) - set(clean)
+
+
+def test_folders_are_walked_in_one_way(cli, quick, tmp_path):
+    write(tmp_path / "ann/1.wav", voice(2)), write(tmp_path / "ann/.Trash/2.wav", voice(3))
+    assert quick.enroll("ann", tmp_path / "ann").added == {"ann": 1}
+    (tmp_path / "calls").mkdir(), (tmp_path / "calls/linked").symlink_to(tmp_path / "ann")
+    lines = cli("identify", quick.path, "calls", "--csv")[1].splitlines()
+    assert [line.split(",")[0] for line in lines] == ["file", "calls/linked/1.wav"]

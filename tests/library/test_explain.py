@@ -5,9 +5,10 @@ import pytest
 
 from library_support import RATE, enrolments, recipe, voice, write
 from spkframe import Library
+from spkframe.engine.takes import Take
 from spkframe.engine.workers import Workers
 from spkframe.library import evidence
-from spkframe.library.hearing import Heard, take_of
+from spkframe.plugin import Audio
 
 PRUNED = """
 [systems.pruned]
@@ -58,13 +59,13 @@ def test_attribution_finds_what_a_score_depends_on():
     rng, seconds = np.random.default_rng(0), np.arange(2 * RATE) / RATE
     whistle = np.sin(2 * np.pi * 2500 * seconds) * ((seconds > 1) & (seconds < 1.25))
     samples = 0.03 * whistle + rng.normal(0, 0.05, len(seconds))
-    heard = Heard(take_of(samples, RATE), "wide", np.ones(99, bool))
+    take = Take(Audio(samples, RATE, np.array([[0, 2.0]])), (), 0, 0, None)
 
-    def score(take):
-        return np.array([take.audio.samples @ whistle[: len(take.audio.samples)]])
+    def score(audio):
+        return np.array([audio.samples @ whistle[: len(audio.samples)]])
 
     bands = np.array([[0, 1000], [1000, 2000], [2000, 4000], [4000, 8000.0]])
-    columns = [*evidence.by_experiment(score, heard, bands, 0.25, Workers())]
+    columns = [*evidence.by_experiment(score, take, bands, 0.25, Workers())]
     values = np.concatenate([each.values[0] for each in columns], axis=1)
     assert np.unravel_index(values.argmax(), values.shape) == (2, 4)
 
@@ -78,3 +79,15 @@ def test_the_picture_replaces_only_its_own_kind(cli, quick, tmp_path):
     (tmp_path / "mine.png").write_bytes(b"\x89PNG a photograph")
     assert cli("explain", quick.path, "call.wav", "--out", "mine.png")[0] == 1
     assert (tmp_path / "mine.png").read_bytes() == b"\x89PNG a photograph"
+
+
+def test_another_recording_of_the_same_name_gets_its_own_picture(cli, quick, tmp_path):
+    for number in (0, 1, 0):
+        assert (
+            cli("explain", quick.path, write(tmp_path / f"{number}/a.wav", voice(number, 13, 1)))[0]
+            == 0
+        )
+    assert sorted(each.name for each in tmp_path.glob("*.png")) == [
+        "a.2.explain.png",
+        "a.explain.png",
+    ]

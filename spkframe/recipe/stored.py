@@ -1,17 +1,21 @@
-"""A system as JSON, with every option's value, so that later defaults cannot change a library."""
+"""A fitted system in a file, with every option's value, so that later defaults cannot change it."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from spkframe._utils.errors import SpkframeError
+import numpy as np
+from numpy.typing import NDArray
+
+from spkframe._utils.errors import SpkframeError, suggest
+from spkframe._utils.hdf5 import Document, Format
 from spkframe.data.options import Configurable, option_types
 from spkframe.engine.keys import settings_of
-from spkframe.library.hearing import Conditioning
+from spkframe.plugin.ready import ReadySystem
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
-from spkframe.plugin.system import Fusion, Pipeline, System
+from spkframe.plugin.system import Fusion, Pipeline, System, state_of, with_state
 from spkframe.recipe.layers import Setting
 from spkframe.recipe.values import configure
 
@@ -22,12 +26,56 @@ _LISTS = {
     "augment": AudioFilter,
 }
 MAX_RATE = 192_000
+SYSTEM = Format("system", 1)
+LARGE_ARRAY = 50_000
+
+
+def save_system(path: str | Path, system: System, credit: str = "") -> None:
+    """Write the file of a `ReadySystem`. `credit` names the data that it learned from."""
+    document = pack_system(system)
+    SYSTEM.write(Path(path), Document({**document.meta, "credit": credit}, document.arrays))
+
+
+def ready_systems() -> list[str]:
+    """The names of those that plugins supply, best first."""
+    classes = registry().subclasses(ReadySystem)
+    return sorted(classes, key=lambda name: -classes[name].priority)
+
+
+def ready_system(name: str) -> System:
+    """Raises `SpkframeError` if one of its steps cannot run here."""
+    if name not in (classes := registry().subclasses(ReadySystem)):
+        raise SpkframeError(f"there is no ready-made system '{name}'. {suggest(name, classes)}")
+    return unpack_system(SYSTEM.read(classes[name].file), Path(name), trusted=True)
+
+
+def pack_system(system: System) -> Document:
+    """Large arrays that lose nothing at half precision are stored so."""
+    state = state_of(system)
+    halved = [name for name, array in state.items() if _fits_half_precision(array)]
+    arrays = {**state, **{name: state[name].astype(np.float16) for name in halved}}
+    return Document({"system": describe(system), "halved": halved}, arrays)
+
+
+def unpack_system(document: Document, source: Path, *, trusted: bool) -> System:
+    arrays = document.arrays
+    restored = {name: arrays[name].astype(np.float32) for name in document.meta["halved"]}
+    system = rebuild(document.meta["system"], source, trusted=trusted)
+    fitted: System = with_state(system, {**arrays, **restored})
+    return fitted
+
+
+def _fits_half_precision(array: NDArray[Any]) -> bool:
+    if array.dtype != np.float32 or array.size < LARGE_ARRAY:
+        return False
+    with np.errstate(over="ignore"):
+        return np.array_equal(array.astype(np.float16), array)
 
 
 def describe(system: System) -> dict[str, Any]:
     if isinstance(system, Fusion):
         return {
-            "fuse": [describe(part) for part in system.parts],
+            "fallback" if system.fallback else "fuse": [describe(part) for part in system.parts],
             "normalizers": [settings_of(step) for step in system.normalizers],
         }
     return {key: [settings_of(step) for step in getattr(system, key)] for key in _LISTS} | {
@@ -43,9 +91,9 @@ def rebuild(described: Mapping[str, Any], source: Path, *, trusted: bool) -> Sys
     def steps(key: str) -> tuple[Any, ...]:
         return tuple(_step(each, _LISTS[key], source, trusted) for each in described[key])
 
-    if "fuse" in described:
-        parts = tuple(rebuild(part, source, trusted=trusted) for part in described["fuse"])
-        return Fusion(parts, steps("normalizers"))
+    if inner := described.get("fuse") or described.get("fallback"):
+        parts = tuple(rebuild(part, source, trusted=trusted) for part in inner)
+        return Fusion(parts, steps("normalizers"), fallback="fallback" in described)
     if not 0 < described["sample_rate"] <= MAX_RATE:
         raise ValueError("the sample rate is absurd")
     return Pipeline(
@@ -59,7 +107,8 @@ def rebuild(described: Mapping[str, Any], source: Path, *, trusted: bool) -> Sys
 def _step(described: Mapping[str, Any], base: type[Any], source: Path, trusted: bool) -> Any:
     name, options = described["step"], dict(described)
     del options["step"]
-    classes = registry().subclasses(base) | {Conditioning.name: Conditioning}
+    state = options.pop("state", None)  # Only a migration puts it here.
+    classes = registry().subclasses(base)
     if name not in classes:
         broken = "".join(f" The plugin '{each}' did not load." for each in registry().broken)
         raise SpkframeError(
@@ -91,7 +140,8 @@ def _step(described: Mapping[str, Any], base: type[Any], source: Path, trusted: 
 
     where = Setting(None, f"{source}: {name}", source.parent)
     settings = {key: replace(where, value=numbered(value)) for key, value in options.items()}
-    return configure(cls, name, settings, resolve, where)
+    step = configure(cls, name, settings, resolve, where)
+    return replace(step, state=state) if state else step
 
 
 def _outside_options(cls: type[Configurable]) -> Iterator[str]:

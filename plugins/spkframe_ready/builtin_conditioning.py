@@ -1,0 +1,91 @@
+"""Evens out a recording's gain and band before the built-in system hears it."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from spkframe.plugin import Audio, AudioFilter, Floats, Rng, SpeechDetector, option, required
+
+TELEPHONE_HZ = (300.0, 3400.0)
+FRAME_SECONDS = 0.02
+SPEECH_POWER = 10 ** (-26 / 10)
+SPEECH_WITHIN_DB = 30
+FILLER_DB = -35
+"""The noise outside the telephone band, relative to speech. It hides what a line lets through."""
+CLICK_DB = 6
+"""How far a frame may be above the loudest lasting sound."""
+
+
+@dataclass(frozen=True)
+class Conditioning(AudioFilter):
+    """Sets the level of the speech, turns down clicks, and may keep only the telephone band.
+
+    Outside that band it leaves faint noise rather than nothing, so that a system made for wide-band
+    speech finds the same there in every recording.
+    """
+
+    name = "conditioning"
+
+    rate: int = option(16_000, "The sample rate that it gives", minimum=4000)
+    band: Literal["wide", "narrow"] = option("wide", "What is left of the spectrum")
+
+    def apply(self, audio: Audio, rng: Rng) -> Audio:
+        samples = audio.samples
+        if self.band == "narrow":
+            samples = _filtered(samples, audio.rate, inside=True)
+        samples = _levelled(samples, audio.rate, audio.speech)
+        if self.band == "narrow":
+            noise = rng.standard_normal(len(samples), np.float32)
+            noise *= np.sqrt(SPEECH_POWER * 10 ** (FILLER_DB / 10))
+            samples += _filtered(noise, audio.rate, inside=False)
+        if self.rate != audio.rate:
+            import soxr
+
+            samples = soxr.resample(samples, audio.rate, self.rate)
+        return Audio(samples, self.rate)
+
+
+@dataclass(frozen=True)
+class Measure(AudioFilter):
+    """Gives a speech detector's quality measures, and keeps the pauses that it would drop."""
+
+    name = "measure"
+
+    detector: SpeechDetector = required("The detector")
+
+    def apply(self, audio: Audio, rng: Rng) -> Audio:
+        return replace(audio, quality=self.detector.apply(audio, rng).quality)
+
+
+def _levelled(samples: Floats, rate: int, speech: Floats | None) -> Floats:
+    """With speech at `SPEECH_POWER`, and clicks turned down so that they do not pass for it."""
+    size = round(FRAME_SECONDS * rate)
+    frames = np.pad(samples, (0, -len(samples) % size)).reshape(-1, size)
+    powers = np.square(frames, dtype=np.float64).mean(axis=1) + 1e-30
+    heard = powers
+    if speech is not None:
+        inside = np.searchsorted(speech.ravel(), (np.arange(len(powers)) + 0.5) * size / rate) % 2
+        heard = powers[inside == 1] if inside.any() else powers
+    if not len(heard):
+        return samples.copy()
+    # The highest level that lasts 0.1 s and 1% of the time, which no click does.
+    peak = np.sort(heard)[-max(5, len(heard) // 100) :][0]
+    most = peak * 10 ** (CLICK_DB / 10)
+    level = np.minimum(heard[heard >= peak * 10 ** (-SPEECH_WITHIN_DB / 10)], most).mean()
+    gains = np.sqrt(SPEECH_POWER / level * np.minimum(powers, most) / powers).astype(np.float32)
+    levelled: Floats = (frames * gains[:, None]).ravel()[: len(samples)]
+    return levelled
+
+
+def _filtered(samples: Floats, rate: int, *, inside: bool) -> Floats:
+    """The telephone band of `samples`, or the rest. Each edge fades over the 100 Hz outside it."""
+    step = 1 << max(0, len(samples).bit_length() - 4)
+    size = (len(samples) // step + 2) * step  # A length that the FFT is quick at.
+    low, high = TELEPHONE_HZ
+    gains = np.interp(
+        np.fft.rfftfreq(size, 1 / rate), [low - 100, low, high, high + 100], [0, 1, 1, 0]
+    )
+    spectrum = np.fft.rfft(samples, size, norm="forward")
+    spectrum *= (gains if inside else 1 - gains).astype(np.float32)
+    return np.fft.irfft(spectrum, size, norm="forward")[: len(samples)].astype(np.float32)

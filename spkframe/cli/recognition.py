@@ -1,0 +1,232 @@
+"""`identify`, `verify`, `explain`, `match` and `embed`: questions about recordings."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+import spkframe
+from spkframe._utils.errors import AudioError
+from spkframe._utils.text import counted, visible
+from spkframe.cli.library_options import (
+    LibraryFile,
+    OnlySystem,
+    OtherSpeakers,
+    SystemRecipe,
+    Trust,
+    exit_on,
+)
+from spkframe.cli.shared import (
+    AsCsv,
+    AsJson,
+    Jobs,
+    PluginFiles,
+    Settings,
+    parse_settings,
+    print_csv,
+    print_json,
+    print_table,
+    say,
+)
+
+if TYPE_CHECKING:
+    from spkframe.library import Identification, Verification
+
+T = TypeVar("T", "Identification", "Verification")
+
+CANDIDATES = 5
+
+Files = Annotated[
+    list[str], typer.Argument(metavar="FILE...", help="Recordings, or folders of them.")
+]
+Threshold = Annotated[
+    float | None,
+    typer.Option("--threshold", metavar="SCORE", help="Use this in place of the library's own."),
+]
+
+
+def identify(
+    library: LibraryFile,
+    files: Files,
+    threshold: Threshold = None,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+    jobs: Jobs = None,
+    trust: Trust = False,
+    plugin: PluginFiles = None,
+) -> None:
+    """Say who speaks, or that the voice is unknown."""
+    voices = spkframe.Library(library, trust=trust, jobs=jobs)
+
+    def best(file: Any) -> "Identification":
+        found = voices.identify(file, threshold=threshold)
+        return replace(found, scores=dict(islice(found.scores.items(), CANDIDATES)))
+
+    answers = voices.each(best, files)
+    if threshold is None and not all(getattr(a, "calibrated", True) for a in answers.values()):
+        say(
+            "Note: this system is not calibrated. Its threshold comes from enrolled speakers who "
+            "play strangers, which takes at least five, and is rough. --threshold replaces it, "
+            "and --threshold 0 names the closest speaker."
+        )
+
+    def cells(found: "Identification") -> list[str]:
+        who = _name(found.speaker)
+        if len(found.speakers) > 1:
+            who = ", ".join(f"{_name(v.speaker)} ({v.seconds:.0f} s)" for v in found.speakers)
+        notes = [f"closest: {found.closest}"] * (found.speaker is None) + [*found.notes]
+        return [who, *_figures(found.score, found.threshold), ", ".join(notes)]
+
+    _print(answers, ["Speaker", "Score", "Threshold", "Notes"], cells, as_json, as_csv)
+
+
+def verify(
+    library: LibraryFile,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The speaker who is claimed.")],
+    files: Files,
+    threshold: Threshold = None,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+    jobs: Jobs = None,
+    trust: Trust = False,
+    plugin: PluginFiles = None,
+) -> None:
+    """Accept or reject recordings as one speaker."""
+    voices = spkframe.Library(library, trust=trust, jobs=jobs)
+    answers = voices.each(lambda file: voices.verify(name, file, threshold=threshold), files)
+    calibrated = all(getattr(each, "llr", 0) is not None for each in answers.values())
+    if not calibrated:
+        say(
+            "Note: there is no log-likelihood ratio, because the last of this system's normalizers "
+            "does not calibrate it. The score is the lead over the best other speaker."
+        )
+
+    def cells(found: "Verification") -> list[str]:
+        decision = "accept" if found.accepted else "reject"
+        return [decision, *_figures(found.score, found.threshold), ", ".join(found.notes)]
+
+    headings = ["Decision", "LLR" if calibrated else "Score", "Threshold", "Notes"]
+    _print(answers, headings, cells, as_json, as_csv)
+
+
+def explain(
+    library: LibraryFile,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A recording.")],
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", metavar="PICTURE.png", help="By default NAME.explain.png, here."),
+    ] = None,
+    threshold: Threshold = None,
+    jobs: Jobs = None,
+    trust: Trust = False,
+    plugin: PluginFiles = None,
+) -> None:
+    """Draw the times and bands that decided."""
+    voices = spkframe.Library(library, trust=trust, jobs=jobs)
+    explanation = voices.explain(file, threshold=threshold)
+    picture = explanation.save(out)
+    found, speakers = explanation.identification, explanation.speakers
+    share = explanation.weights @ (explanation.balance.mean(axis=0) > 0)
+    print(visible(f"{file}: {_name(found.speaker)}"))
+    for name, part in zip(speakers, (share, 1 - share), strict=False):
+        print(f"  {visible(name)}: score {found.scores[name]:+.2f}, ahead {part:.0%} of the time")
+    print(visible(f"Picture: {picture}"))
+
+
+def match(
+    first: Annotated[str, typer.Argument(metavar="A", help="A recording.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="Another recording.")],
+    recipe: SystemRecipe = None,
+    only: OnlySystem = None,
+    settings: Settings = None,
+    corpus: OtherSpeakers = None,
+    as_json: AsJson = False,
+    jobs: Jobs = None,
+    trust: Trust = False,
+    plugin: PluginFiles = None,
+) -> None:
+    """Say whether two recordings are of one person."""
+    recognizer = spkframe.Recognizer(
+        recipe, only=only, settings=parse_settings(settings), corpus=corpus, trust=trust, jobs=jobs
+    )
+    found = spkframe.match(first, second, recognizer=recognizer)
+    if as_json:
+        print_json(asdict(found))
+        return
+    doubtful = "Not sure enough to say that they are one person"
+    print("The same person" if found.same else doubtful if found.llr > 0 else "Different people")
+    print(f"Log-likelihood ratio {found.llr:+.2f}; one person above {found.threshold:+.2f}.")
+    if found.notes:
+        print(f"Limited by: {', '.join(found.notes)}.")
+
+
+def embed(
+    sources: Annotated[
+        list[str], typer.Argument(metavar="CORPUS_OR_FILE...", help="Corpora, folders or files.")
+    ],
+    out: Annotated[
+        Path, typer.Option("--out", metavar="FILE", help=".npz, .h5, or Kaldi .ark with its .scp.")
+    ],
+    recipe: SystemRecipe = None,
+    only: OnlySystem = None,
+    settings: Settings = None,
+    corpus: OtherSpeakers = None,
+    jobs: Jobs = None,
+    trust: Trust = False,
+    plugin: PluginFiles = None,
+) -> None:
+    """Write a vector for each utterance."""
+    recognizer = spkframe.Recognizer(
+        recipe, only=only, settings=parse_settings(settings), corpus=corpus, trust=trust, jobs=jobs
+    )
+    found = spkframe.embed(*sources, out=out, recognizer=recognizer)
+    if found.vectors:
+        size = len(next(iter(found.vectors.values())))
+        say(f"Wrote {counted(len(found.vectors), 'vector')} of {size:,} values to {out}.")
+    exit_on(found.errors)
+
+
+def _print(
+    answers: Mapping[str, T | AudioError],
+    headings: list[str],
+    cells: Callable[[T], list[str]],
+    as_json: bool,
+    as_csv: bool,
+) -> None:
+    rows = [
+        {"file": file} | ({"error": str(each)} if isinstance(each, AudioError) else asdict(each))
+        for file, each in answers.items()
+    ]
+    if as_json:
+        print_json(rows)
+    elif as_csv:
+        print_csv([line for row in rows for line in _flat(row)])
+    else:
+        lines = []
+        for file in answers:
+            answer: T | AudioError = answers[file]
+            if not isinstance(answer, AudioError):
+                lines.append([file, *cells(answer)])
+        if lines:
+            print_table(["File", *headings], lines, numbers=(2, 3))
+    exit_on(row["error"] for row in rows if "error" in row)
+
+
+def _flat(row: dict[str, Any]) -> list[dict[str, Any]]:
+    """A line for each voice in the file."""
+    plain = {key: value for key, value in row.items() if key not in ("scores", "speakers")}
+    if "notes" in row:
+        plain["notes"] = "; ".join(row["notes"])
+    return [plain | voice for voice in row.get("speakers", [{}])]
+
+
+def _name(speaker: str | None) -> str:
+    """A speaker who is really called that is put in quotes."""
+    return {None: "unknown", "unknown": '"unknown"'}.get(speaker, speaker or "")
+
+
+def _figures(*values: float | None) -> list[str]:
+    return ["none" if value is None else f"{value:+.2f}" for value in values]

@@ -1,0 +1,138 @@
+"""Reads a library of format 1, which kept a system for each band. A change saves it as format 2."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Any
+
+from spkframe._utils.hdf5 import Document
+from spkframe.data.arrays import Arrays, unnest
+from spkframe.data.frames import Frames
+from spkframe.data.scores import Cohort
+from spkframe.engine.enrolled import BackgroundCohort, EnrolledSystem, Part, speaker_quality
+from spkframe.engine.gallery import Gallery
+from spkframe.engine.stages import COHORT_SIDES
+from spkframe.engine.workers import Workers
+from spkframe.library.contents import Contents, Source
+from spkframe.library.layout import Lists
+from spkframe.library.thresholds import Thresholds
+from spkframe.plugin.ready import ReadySystem
+from spkframe.plugin.registry import registry
+from spkframe.plugin.system import System, alternatives, pipelines
+from spkframe.recipe.stored import rebuild
+
+ENOUGH_WIDE_SECONDS = 10
+"""A speaker with this much wide-band speech, or mostly that, was compared on the wide band."""
+ASSUMED_QUALITY = {"snr": 30.0, "clipping": 0.0}
+"""Format 1 did not measure these."""
+
+
+def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
+    meta, lists = document.meta, Lists(document.meta["parts"], document.arrays)
+    bands = [band for band in ("wide", "narrow") if band in meta["bands"]]
+    system = _system(meta, lists, bands, path, trusted)
+    places = [
+        (band, index, pipeline)
+        for band, part in zip(bands, alternatives(system), strict=True)
+        for index, pipeline in enumerate(pipelines(part))
+    ]
+    sources = _sources(meta, lists, [(band, index) for band, index, _ in places])
+    speakers = {name: [own[0].features] for name, own in sources.items()}
+    enrolled = EnrolledSystem.empty(system, meta["bands"]["narrow"]["seed"])
+    parts = []
+    for number, (band, index, pipeline) in enumerate(places):
+        stored, place = meta["bands"][band], f"{band}/{index}"
+        joint = pipeline.model.is_joint()
+        holders = [each["name"] for each in meta["speakers"] if band in each["probes"]]
+        if joint:
+            holders = stored["roster"]["names"] if stored["roster"] else []
+        found = lists.models(f"{place}/{'joint ' * joint}models") if holders else []
+        models = dict(zip(holders, found, strict=True))
+        usable = [models.get(name) if own[0][number] else None for name, own in speakers.items()]
+        cohort = lists.models(f"{place}/background models")
+        parts.append(
+            Part(
+                # Each recording went through the whole frontend by itself.
+                len(enrolled.enrolment_chains[number].steps),
+                BackgroundCohort(
+                    cohort,
+                    lists.frames(f"{place}/background frames"),
+                    [f"\0model {n}" for n in range(len(cohort))],
+                    [f"\0{n}" for n in stored["background speakers"][index]],
+                ),
+                Gallery(usable, speaker_quality(speakers, number)),
+                _cohort_scores(lists.get(f"{place}/cohorts")),
+            )
+        )
+    enrolled = replace(enrolled, parts=parts, speakers=speakers)
+    rosters = [meta["bands"][band]["roster"] or {} for band in bands]
+    if len(rosters[0].get("names", ())) < len(sources):
+        # What the wide band shares was stored for some of the speakers, or for none.
+        enrolled = enrolled.with_speakers({n: [*own] for n, own in speakers.items()}, Workers())[0]
+    thresholds = [Thresholds(**r["thresholds"]) if r.get("thresholds") else None for r in rosters]
+    return Contents(
+        meta["method"], enrolled, "wide" if "wide" in bands else "narrow", sources, thresholds
+    )
+
+
+def _system(
+    meta: Mapping[str, Any], lists: Lists, bands: list[str], path: Path, trusted: bool
+) -> System:
+    described = {band: meta["bands"][band]["system"] for band in bands}
+    for band in bands:
+        states = unnest(lists.get(f"{band}/state"))
+        for index, step in enumerate(_steps(described[band])):
+            step["state"] = states.get(str(index), {})
+    for cls in registry().subclasses(ReadySystem).values():
+        if found := cls.from_format_1(described, shipped=bool(meta["calibrations"])):
+            return rebuild(found, path, trusted=trusted)
+    raise ValueError("no plugin gives its steps")
+
+
+def _steps(described: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """In the order of `System.steps`."""
+    if "fuse" in described:
+        own = [step for part in described["fuse"] for step in _steps(part)]
+    else:
+        own = [
+            *described["frontend"],
+            described["model"],
+            described["scorer"],
+            *described["blocks"],
+        ]
+    return [*own, *described["normalizers"]]
+
+
+def _sources(
+    meta: Mapping[str, Any], lists: Lists, places: list[tuple[str, int]]
+) -> dict[str, tuple[Source, ...]]:
+    features = [iter(lists.frames(f"{band}/{index}/features")) for band, index in places]
+    probes = [iter(lists.frames(f"{band}/{index}/probes")) for band, index in places]
+    sources: dict[str, tuple[Source, ...]] = {}
+    for speaker in meta["speakers"]:
+        digests, lengths, wide_lengths = zip(*speaker["sources"], strict=True)
+        seconds, wide = sum(lengths), sum(wide_lengths)
+        wide *= wide >= min(ENOUGH_WIDE_SECONDS, seconds / 2)
+        own: list[Frames | None] = []
+        pieces = []
+        for (band, _), held, held_probes in zip(places, features, probes, strict=True):
+            frames = next(held) if band in speaker["probes"] else None
+            length = wide if band == "wide" else seconds
+            quality = {
+                "seconds": length,
+                "bandwidth": 8000.0 if wide else 3400.0,
+                **ASSUMED_QUALITY,
+            }
+            own.append(replace(frames, quality=quality) if frames and length else None)
+            pieces.append(list(islice(held_probes, speaker["probes"].get(band, 0))))
+        rows = list(zip_longest(*pieces))
+        sources[speaker["name"]] = (Source(digests, seconds, wide, own, rows),)
+    return sources
+
+
+def _cohort_scores(stored: Arrays) -> Arrays:
+    return {
+        " on ".join(COHORT_SIDES[Cohort[name]]): each.T if name == "BACKGROUND_RIVALS" else each
+        for name, each in stored.items()
+    }

@@ -1,0 +1,45 @@
+"""Whether two recordings are of one person."""
+
+from itertools import product
+
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe.data.frames import Quality
+from spkframe.engine.clip import Clip
+from spkframe.engine.workers import local_workers
+from spkframe.library.contents import Source
+from spkframe.library.recognizer import Recognizer, compare_sources
+from spkframe.library.results import Match
+from spkframe.library.screening import band_of, limits, screen
+from spkframe.library.sound import Sound, as_recording
+from spkframe.library.voices import clips_by_voice
+from spkframe.plugin.system import calibrator
+
+
+def match(a: Sound, b: Sound, *, recognizer: Recognizer | None = None) -> Match:
+    """With no library. Where several people speak, the two closest voices are judged."""
+    recognizer = recognizer or Recognizer()
+    contents, step = recognizer.contents, calibrator(recognizer.system)
+    if step is None:
+        raise SpkframeError(
+            f"The system '{contents.name}' gives no likelihood ratios, so it cannot say whether "
+            "two recordings match. Choose one that ends in a calibration."
+        )
+
+    def heard(clip: Clip) -> tuple[Source, Quality]:
+        quality = screen(contents.system, clip)
+        try:
+            return Source.of("", quality, contents.enrolled.features(clip.frames)), quality
+        except AudioError as error:
+            raise clip.blamed(error) from None
+
+    def voices(sound: Sound) -> list[tuple[Source, Quality]]:
+        return [heard(clip) for clip in clips_by_voice(contents, as_recording(sound), 1)]
+
+    with local_workers(recognizer.jobs) as workers:
+        pairs = list(product(*workers.map(voices, [a, b], "Listening")))
+    ratios = [compare_sources(contents, first[0], second[0]) for first, second in pairs]
+    llr, threshold = max(ratios), step.threshold(1)
+    qualities = [quality for _, quality in pairs[ratios.index(llr)]]
+    notes = [n for each in qualities for n in [*limits(each, band_of(each)), *step.doubts(1, each)]]
+    notes += ["the closest of several voices"] * (len(pairs) > 1)
+    return Match(llr > threshold, llr, threshold, tuple(dict.fromkeys(notes)))

@@ -1,0 +1,53 @@
+"""Recordings in which several people speak: each voice is judged alone."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from spkframe._utils.errors import AudioError
+from spkframe.data.recording import Recording
+from spkframe.engine.clip import Clip
+from spkframe.library.contents import Contents
+from spkframe.library.judging import Verdict, judge
+from spkframe.library.results import Identification, Verification, VoiceFound
+from spkframe.library.sound import clip_of
+
+
+def clips_by_voice(contents: Contents, recording: Recording, jobs: int | None) -> list[Clip]:
+    """A clip for each person, whoever speaks most first. One voice gives the whole recording."""
+    return [clip_of(recording)]
+
+
+def verdicts(contents: Contents, recording: Recording, jobs: int | None) -> list[Verdict]:
+    """For each voice that can be judged."""
+    found = []
+    first, *others = clips_by_voice(contents, recording, jobs)
+    for clip in others:
+        with suppress(AudioError):
+            found.append(judge(contents, clip))
+    return [judge(contents, first), *found]
+
+
+def identification(voices: Sequence[Verdict], threshold: float | None) -> Identification:
+    """Voices that get one name are one person."""
+    answers = [voice.identification(threshold) for voice in voices]
+    people: dict[str | int, tuple[Identification, float]] = {}
+    for number, answer in enumerate(answers):
+        person = number if answer.speaker is None else answer.speaker
+        first, seconds = people.get(person, (answer, 0.0))
+        people[person] = first, round(seconds + answer.seconds, 2)
+    ranked = sorted(people.values(), key=lambda each: -each[1])
+    main, seconds = ranked[0]
+    return replace(
+        main,
+        seconds=seconds,
+        notes=main.notes + (f"{len(ranked)} voices",) * (len(ranked) > 1),
+        speakers=tuple(VoiceFound(a.speaker, total, a.score, a.closest) for a, total in ranked),
+    )
+
+
+def verification(voices: Sequence[Verdict], name: str, threshold: float | None) -> Verification:
+    answers = [voice.verification(name, threshold) for voice in voices]
+    best = max(answers, key=lambda each: (each.accepted, each.score))
+    notes = (f"the best of {len(voices)} voices",) * (len(voices) > 1)
+    return replace(best, notes=best.notes + notes, voices=len(voices))
