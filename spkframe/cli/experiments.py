@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 from spkframe.cli.shared import (
+    AsCsv,
     AsJson,
     CacheFolder,
+    Columns,
     CorpusName,
     ExportAs,
     Jobs,
@@ -19,7 +21,10 @@ from spkframe.cli.shared import (
     warn_of_broken_plugins,
 )
 
-__all__ = ["ExportAs", "compare", "print_report", "recipe"]
+Baseline = Annotated[
+    str | None,
+    typer.Option(metavar="SYSTEM", help="Give each system's difference from this one, and its p."),
+]
 
 
 def recipe(
@@ -38,20 +43,30 @@ def recipe(
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
     plugin: PluginFiles = None,
+    baseline: Baseline = None,
+    columns: Columns = None,
     table: ExportAs = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Run a recipe's systems on a corpus, side by side."""
     from spkframe._utils.hashing import digest
     from spkframe.recipe import load_recipe
+    from spkframe.report.baseline import check_baseline
+    from spkframe.runs.runfolder import write_run
     from spkframe.runs.running import run_recipe
 
     warn_of_broken_plugins()
     checked = load_recipe(recipe, parse_settings(settings), only or (), corpus)
+    if baseline is not None:
+        check_baseline(baseline, [one.name for each in checked.conditions for one in each.entries])
     # Other settings get another folder, so no earlier result is lost.
     out = out or Path("runs", f"{checked.path.stem}-{digest(checked.resolved)[:6]}")
     report = run_recipe(checked, out=out, cache=cache, jobs=jobs, scheduler=scheduler)
-    print_report(report, table, as_json)
+    if baseline or columns:
+        report = report.with_baseline(baseline).with_columns(columns)
+        write_run(report, out)
+    print_report(report, table, as_json, as_csv)
     say(f"Scores, plots and report.html are in {out}")
 
 
@@ -60,14 +75,25 @@ def compare(
         list[str], typer.Argument(metavar="RECIPE_OR_RUN...", help="Recipes, or runs' folders.")
     ],
     corpus: CorpusName = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the whole report in this folder.")
+    ] = None,
     cache: CacheFolder = None,
     jobs: Jobs = None,
     plugin: PluginFiles = None,
+    baseline: Baseline = None,
+    columns: Columns = None,
     table: ExportAs = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Put recipes and finished runs in one table."""
     import spkframe
 
     warn_of_broken_plugins()
-    print_report(spkframe.compare(*items, corpus=corpus, cache=cache, jobs=jobs), table, as_json)
+    report = spkframe.compare(
+        *items, corpus=corpus, cache=cache, jobs=jobs, baseline=baseline, columns=columns, out=out
+    )
+    print_report(report, table, as_json, as_csv)
+    if out is not None:
+        say(f"Scores, plots and report.html are in {out}")

@@ -1,6 +1,6 @@
 """Tables, plots and the HTML page of an experiment."""
 
 from spkframe.report.report import Report
-from spkframe.report.rows import Gap, Row
+from spkframe.report.rows import Difference, Gap, Row
 
-__all__ = ["Gap", "Report", "Row"]
+__all__ = ["Difference", "Gap", "Report", "Row"]

@@ -1,37 +1,28 @@
-"""A grid of panels with one legend, in the report's style, drawn once to a PNG.
+"""The report's style, and its marks as matplotlib's artists. Importing this imports matplotlib."""
 
-Margins are worked out from the lengths of the labels, because matplotlib's own layout would draw
-everything twice.
-"""
-
-import io
-import math
-import re
-import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib
-from matplotlib.artist import Artist
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-from rich.cells import cell_len
+from matplotlib.lines import Line2D
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 
 from spkframe._utils.text import visible
+from spkframe.report.drawing import COLOURS, FAINT, GREY, INK, Area, Line, Panel, wrapped
 
-T = TypeVar("T")
+__all__ = ["COLOURS", "GREY", "INK", "artist", "draw_on", "styled"]
 
-DPI = 130
-INK, GREY = "#1f2933", "#6b7785"
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4e9c", "#52606d")
-"""Mostly Okabe and Ito's, which colour-blind readers can tell apart."""
-MAX_PANELS = 12
 FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei")
 """The first comes with matplotlib. The others, where installed, add scripts that it lacks."""
+AS_WRITTEN: dict[str, Any] = {"usetex": False, "parse_math": False}
+"""Users' names are never typeset as formulas."""
+MANY_POINTS = 30
 
 STYLE: dict[Any, Any] = {
     "text.usetex": False,
@@ -56,21 +47,9 @@ STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.7,
     "lines.markersize": 4.5,
     "legend.frameon": False,
+    "hatch.linewidth": 0.5,
+    "svg.hashsalt": "spkframe",
 }
-
-
-@dataclass(frozen=True)
-class Plot:
-    name: str
-    """Of its file, without the suffix."""
-    title: str
-    caption: str
-    png: bytes
-
-    @property
-    def page_width(self) -> int:
-        """CSS pixels at which its text is as large as a page's. A PNG's header has its width."""
-        return int.from_bytes(self.png[16:20]) * 84 // DPI
 
 
 @contextmanager
@@ -84,114 +63,64 @@ def styled() -> Iterator[None]:
         yield
 
 
-def colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
+def artist(mark: Line | Area) -> Line2D | PathPatch:
+    if isinstance(mark, Area):
+        path = Path.make_compound_path_from_polys(np.stack([mark.x, mark.y], axis=-1))
+        fill = (mark.colour, mark.alpha)
+        return PathPatch(path, facecolor=fill, edgecolor=INK, linewidth=0, hatch=mark.hatch)
+    pen = mark.pen
+    return Line2D(
+        mark.x,
+        mark.y,
+        color=pen.colour,
+        alpha=pen.alpha,
+        linewidth=pen.width,
+        linestyle="none" if not pen.width else (0, pen.dashes) if pen.dashes else "solid",
+        marker=pen.marker,
+        markevery=mark.marked,
+        markersize=2.5 if pen.width and len(mark.marked or mark.x) > MANY_POINTS else 4.5,
+        markeredgecolor="white",
+        markeredgewidth=0.4,
+        solid_capstyle="butt",
+    )
 
 
-def pen(index: int) -> dict[str, Any]:
-    """A line that differs from its neighbours', also when the colours have run out."""
-    dashes = ("solid", "dashed", "dotted", "dashdot")
-    return {"color": colour(index), "linestyle": dashes[index // len(COLOURS) % len(dashes)]}
+def draw_on(axes: Axes | None, panel: Panel) -> Axes:
+    """In the user's own fonts and sizes. Without axes, it makes a figure through pyplot."""
+    if axes is None:
+        from matplotlib import pyplot
 
-
-def wrapped(text: str, width: int = 60) -> str:
-    return textwrap.fill(visible(text), width, max_lines=3, placeholder="...")
-
-
-def inches(text: str) -> float:
-    """A little over the width of a label."""
-    return 0.078 * max(map(cell_len, text.split("\n")))
-
-
-def slug(text: str) -> str:
-    return "-".join(re.findall("[a-z0-9]+", text.lower()))[:60].strip("-")
-
-
-def spread(items: Sequence[T], limit: int) -> list[T]:
-    """At most `limit` items, evenly spaced from the first to the last."""
-    if len(items) <= limit:
-        return list(items)
-    return [items[round(step * (len(items) - 1) / (limit - 1))] for step in range(limit)]
-
-
-def omitted(shown: int, total: int, what: str) -> str:
-    return f" Only {shown} of the {total} {what} are drawn." * (shown < total)
-
-
-class Canvas:
-    """Sizes are in inches. `left` and `below` are the room for each panel's ticks and labels."""
-
-    def __init__(
-        self,
-        title: str,
-        footer: str,
-        panels: Sequence[str],
-        columns: int,
-        size: tuple[float, float],
-        legend: Sequence[str] = (),
-        *,
-        left: float = 0.75,
-        between: float = 0.75,
-        below: float = 0.6,
-    ) -> None:
-        self._labels = [wrapped(label) for label in legend]
-        columns = min(columns, len(panels))
-        entry = 0.65 + max(map(inches, self._labels), default=0)
-        width = max(left + columns * (size[0] + between) - between + 0.3, entry + 0.3)
-        self._legend_columns = max(1, min(len(legend), int((width - 0.2) / entry)))
-        lines = 1 + max((label.count("\n") for label in self._labels), default=0)
-        legend_height = math.ceil(len(legend) / self._legend_columns) * (0.06 + 0.16 * lines)
-
-        title, footer = wrapped(title, int(width * 9)), wrapped(footer, int(width * 14))
-        headings = [wrapped(panel, int(size[0] * 11)) for panel in panels]
-        above = 0.12 + 0.18 * max(len(heading.splitlines()) for heading in headings)
-        top = 0.2 + 0.21 * len(title.splitlines())
-        bottom = 0.15 + 0.14 * len(footer.splitlines())
-        row = above + size[1] + below
-        height = top + math.ceil(len(panels) / columns) * row + legend_height + bottom
-
-        self._figure = figure = Figure((width, height), dpi=DPI)
-        self._legend_corner = 0.1 / width, (bottom + legend_height + 0.05) / height
-        figure.text(0.18 / width, 1 - 0.15 / height, title, size=12, weight="bold", va="top")
-        figure.text(0.18 / width, 0.08 / height, footer, size=8, color=GREY, va="bottom")
-        self.axes: list[Axes] = []
-        for index, heading in enumerate(headings):
-            x = left + index % columns * (size[0] + between)
-            y = height - top - (index // columns + 1) * row + below
-            axes = figure.add_axes((x / width, y / height, size[0] / width, size[1] / height))
-            axes.set_title(heading)
-            self.axes.append(axes)
-
-    def png(self, handles: Sequence[Artist] = ()) -> bytes:
-        """`handles` has one for each label of the legend."""
-        if self._labels:
-            legend = self._figure.legend(
-                handles,
-                ["x"] * len(handles),
-                loc="upper left",
-                bbox_to_anchor=self._legend_corner,
-                ncols=self._legend_columns,
-                borderaxespad=0,
-            )
-            # Set afterwards, since matplotlib drops an entry whose label starts with _.
-            for text, label in zip(legend.get_texts(), self._labels, strict=True):
-                text.set_text(label)
-        output = io.BytesIO()
-        self._figure.savefig(output, format="png", pil_kwargs={"compress_level": 3})
-        return output.getvalue()
-
-
-def category_room(labels: Sequence[str], width: float) -> tuple[float, bool]:
-    """Inches below a panel for these tick labels, and whether they must be slanted to fit."""
-    longest = max(map(inches, labels), default=0)
-    if longest * len(labels) <= width:
-        return 0.6 + 0.16 * max((label.count("\n") for label in labels), default=0), False
-    return 0.6 + 0.7 * longest, True
-
-
-def set_categories(axes: Axes, labels: Sequence[str], *, slanted: bool) -> None:
-    ticks = range(0, len(labels), math.ceil(len(labels) / 30) or 1)
-    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    axes.set_xticks(ticks, [labels[tick] for tick in ticks], **(slant if slanted else {}))
-    axes.set_xlim(-0.6, len(labels) - 0.4)
-    axes.grid(axis="x", visible=False)
+        axes = pyplot.subplots(layout="constrained")[1]
+    for mark in panel.marks:
+        drawn = artist(mark)
+        # Matplotlib leaves a label out of the legend if it starts with _.
+        drawn.set_label(" " * mark.label.startswith("_") + visible(mark.label))
+        if isinstance(drawn, Line2D):
+            axes.add_line(drawn)
+        else:
+            axes.add_patch(drawn)
+    if panel.x.linear_below:
+        axes.set_xscale("asinh", linear_width=panel.x.linear_below)
+    elif panel.x.log:
+        axes.set_xscale("log")
+    axes.minorticks_off()
+    for side, axis in ((axes.xaxis, panel.x), (axes.yaxis, panel.y)):
+        side.set_label_text(visible(axis.label), **AS_WRITTEN)
+        if axis.ticks is not None:
+            texts = [wrapped(text, 40) for _, text in axis.ticks]
+            side.set_ticks([place for place, _ in axis.ticks], texts, **AS_WRITTEN)
+        if not axis.categories:
+            side.grid(visible=True, color=FAINT)
+    if panel.x.categories and sum(len(text) + 2 for _, text in panel.x.ticks or ()) > 50:
+        axes.tick_params(axis="x", labelrotation=90)
+    axes.set(xlim=panel.x.limits, ylim=panel.y.limits, axisbelow=True)
+    if panel.height is None:
+        axes.set_box_aspect(1)
+    if panel.remark:
+        axes.text(0.03, 0.03, wrapped(panel.remark, 40), transform=axes.transAxes, **AS_WRITTEN)
+    if any(mark.label for mark in panel.marks):
+        # What the user drew there before keeps its entry.
+        handles, labels = axes.get_legend_handles_labels()
+        for text in axes.legend(handles, labels, frameon=False).get_texts():
+            text.set(**AS_WRITTEN)
+    return axes

@@ -1,83 +1,131 @@
 """The table as CSV, Markdown and LaTeX."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 
 from spkframe._utils.text import csv_text, latex_text, markdown_text, visible
+from spkframe.data.results import Experiment
 from spkframe.report.rows import CALIBRATION_METRICS, METRICS, Row
-from spkframe.report.table import Cell, Table
+from spkframe.report.table import Cell, Column, Table
 
 
-def to_csv(rows: Sequence[Row], corpus: str, *, synthetic: bool) -> str:
-    """For analysis: unrounded fractions, and one value in each cell."""
+def to_csv(experiment: Experiment, rows: Sequence[Row], chosen: Sequence[str] = ()) -> str:
+    """For analysis: unrounded fractions, and one value in each cell. By default, every column."""
     metrics = METRICS + CALIBRATION_METRICS * any(row.result.calibrated for row in rows)
+    compared = any(row.differences for row in rows)
+    speech = {"corpus": experiment.corpus, "synthetic": experiment.synthetic}
     records = []
     for row in rows:
-        record: dict[str, object] = {"system": row.system, "condition": row.condition}
-        for metric in metrics:
-            low, high = row.intervals.get(metric, (None, None))
-            gap = row.gaps.get(metric)
-            record[metric] = row.figure(metric)
-            record[f"{metric}_low"], record[f"{metric}_high"] = low, high
-            record[f"{metric}_significant"] = gap.significant if gap else None
-        record |= {
-            "seconds": row.result.seconds,
-            "trials": row.trials,
-            "target_trials": row.target_trials,
-            "failed_trials": row.failed_trials,
-            "corpus": corpus,
-            "synthetic": synthetic,
-            "family": row.result.family,
+        result = row.result
+        columns: dict[str, dict[str, object]] = {
+            **{metric: _figures(row, metric, compared=compared) for metric in metrics},
+            "seconds": {"seconds": result.seconds},
+            "trials": {"trials": row.trials, "target_trials": row.target_trials},
+            "failed_trials": {"failed_trials": row.failed_trials},
         }
-        record |= {f"sweep.{key}": value for key, value in row.result.sweep.items()}
-        records.append(record | {f"fact.{key}": value for key, value in row.result.facts.items()})
+        record: dict[str, object] = {"system": row.system, "condition": row.condition}
+        for name in chosen or columns:
+            record |= columns.get(name, {})
+        record |= speech | {"family": result.family}
+        record |= {f"sweep.{key}": value for key, value in result.sweep.items()}
+        facts = [name for name in result.facts if name in chosen or not chosen]
+        records.append(record | {f"fact.{name}": result.facts[name] for name in facts})
+    for each in experiment.skipped:
+        names = {"system": each.system, "condition": each.condition, "family": each.family}
+        records.append({**names, **speech, "skipped": each.reason})
     return csv_text(records)
 
 
+def _figures(row: Row, metric: str, *, compared: bool) -> dict[str, object]:
+    low, high = row.intervals.get(metric, (None, None))
+    gap, found = row.gaps.get(metric), row.differences.get(metric)
+    cells = {"": row.figure(metric), "_low": low, "_high": high}
+    cells["_significant"] = gap.significant if gap else None
+    if compared:
+        low, high = (found and found.interval) or (None, None)
+        cells["_difference"] = found.difference if found else None
+        cells |= {"_difference_low": low, "_difference_high": high}
+        cells["_p_value"] = found.p_value if found else None
+    return {metric + suffix: value for suffix, value in cells.items()}
+
+
 def to_markdown(table: Table, paragraphs: Sequence[str]) -> str:
-    def figure(cell: Cell) -> str:
+    def figure(cell: Cell, _: Column) -> str:
         value = f"**{cell.value}**" if cell.best else cell.value + r"\*" * cell.worse
-        return f"{value} ({cell.low}-{cell.high})" if cell.low else value
+        return f"{value} ({cell.interval()})" if cell.low else value
 
-    grid, numeric = _grid(table, markdown_text, figure)
-    grid.insert(1, ["---:" if right else "---" for right in numeric])
+    numeric = _numeric(table)
+    grid = [_header(table, markdown_text), ["---:" if right else "---" for right in numeric]]
+    for _, cells, reason in _lines(table, markdown_text, figure):
+        grid.append([*cells, reason, *[""] * len(numeric)][: len(numeric)])
     lines = "\n".join(f"| {' | '.join(line)} |" for line in grid)
-    return "\n\n".join([lines, *map(markdown_text, paragraphs)]) + "\n"
+    return "\n\n".join([lines, *map(markdown_text, filter(None, paragraphs))]) + "\n"
 
 
-def to_latex(table: Table, paragraphs: Sequence[str]) -> str:
+def to_latex(table: Table, paragraphs: Sequence[str], *, synthetic: bool) -> str:
     """A `tabular` for the booktabs package. The notes are comments, to draw a caption from."""
-
-    def figure(cell: Cell) -> str:
-        value = rf"\textbf{{{cell.value}}}" if cell.best else cell.value + "$^*$" * cell.worse
-        return rf"{value} {{\scriptsize ({cell.low}--{cell.high})}}" if cell.low else value
-
-    grid, numeric = _grid(table, latex_text, figure)
-    header, *body = (" & ".join(line) + r" \\" for line in grid)
+    numeric = _numeric(table)
     lines = [
         r"% Needs \usepackage{booktabs}.",
-        *(f"% {visible(paragraph)}" for paragraph in paragraphs),
+        *(f"% {visible(paragraph)}" for paragraph in paragraphs if paragraph),
         rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in numeric)}}}",
         r"\toprule",
-        header,
+        " & ".join(_header(table, latex_text)) + r" \\",
     ]
-    for index, line in enumerate(body):
-        if index == 0 or table.rows[index].condition != table.rows[index - 1].condition:
-            lines.append(r"\midrule")
-        lines.append(line)
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+    for first, cells, reason in _lines(table, latex_text, _latex_figure):
+        if reason and (span := len(table.columns)):
+            cells.append(rf"\multicolumn{{{span}}}{{p{{{6 * span}em}}}}{{\scriptsize {reason}}}")
+        if table.has_conditions and not first:
+            cells[0] = ""
+        lines += [r"\midrule"] * first + [" & ".join(cells) + r" \\"]
+    lines.append(r"\bottomrule")
+    if synthetic:
+        lines.append(rf"\multicolumn{{{len(numeric)}}}{{l}}{{\scriptsize Synthetic voices}}")
+    return "\n".join([*lines, r"\end{tabular}", ""])
 
 
-def _grid(
-    table: Table, escape: Callable[[str], str], figure: Callable[[Cell], str]
-) -> tuple[list[list[str]], list[bool]]:
-    """The header and the rows, and whether each column holds numbers."""
-    names = [["System", *(escape(row.system) for row in table.rows)]]
-    if table.has_conditions:
-        names.insert(0, ["Condition", *(escape(row.condition) for row in table.rows)])
-    columns = names + [
-        [escape(column.label)]
-        + [figure(cell) if column.numeric else escape(cell.value) for cell in column.cells]
-        for column in table.columns
+def _latex_figure(cell: Cell, column: Column) -> str:
+    def signed(numbers: str) -> str:
+        return re.sub(r"(?<!-)[-+<](?=\d)", r"$\g<0>$", numbers)
+
+    text = rf"\textbf{{{cell.value}}}" if cell.best else signed(cell.value)
+    text += r"\rlap{$^*$}" * cell.worse
+    if not cell.low:
+        return text
+    # Intervals of one width keep the figures under each other.
+    short = max(len(each.interval()) for each in column.cells.values()) - len(cell.interval())
+    padding = rf"\phantom{{{'0' * short}}}" * bool(short)
+    return rf"{text} {{\scriptsize\ ({signed(cell.interval('--'))}){padding}}}"
+
+
+def _header(table: Table, escape: Callable[[str], str]) -> list[str]:
+    return ["Condition"] * table.has_conditions + [
+        "System",
+        *(escape(c.label) for c in table.columns),
     ]
-    numeric = [False] * len(names) + [column.numeric for column in table.columns]
-    return [list(line) for line in zip(*columns, strict=True)], numeric
+
+
+def _numeric(table: Table) -> list[bool]:
+    return [False] * (1 + table.has_conditions) + [column.numeric for column in table.columns]
+
+
+def _lines(
+    table: Table, escape: Callable[[str], str], figure: Callable[[Cell, Column], str]
+) -> Iterator[tuple[bool, list[str], str]]:
+    """Whether each row starts a condition, its cells, and why it has no figures if it has none."""
+    for section in table.sections:
+        condition = [escape(section.condition)] * table.has_conditions
+        for index, row in enumerate(section.rows):
+            cells = [
+                figure(column.cells[row], column)
+                if column.numeric
+                else escape(column.cells[row].value)
+                for column in table.columns
+            ]
+            yield not index, [*condition, escape(row.system), *cells], ""
+        for index, each in enumerate(section.skipped, len(section.rows)):
+            yield (
+                not index,
+                [*condition, escape(each.system)],
+                escape(f"Did not run: {each.reason}"),
+            )

@@ -1,39 +1,76 @@
 """The sentences that go with the table."""
 
+import re
 from collections.abc import Sequence
 
 from spkframe._utils.text import counted
 from spkframe.data.results import Experiment
 from spkframe.report.rows import Row
+from spkframe.report.table import Table
 
 SYNTHETIC = (
     "These voices are synthetic, so the figures say little about real speech. For that, add "
-    "--corpus FOLDER (a sub-folder per speaker) or --corpus librispeech:dev-clean."
+    "--corpus FOLDER or --corpus librispeech:dev-clean."
 )
 NAMED_FAILURES = 3
+ROUTINE = re.compile(
+    r"(^|: )(Speakers: [^.]*|Tuning used [^.]*|Identification error is given only [^.]*"
+    r"|Enrolment and test come from different sessions"
+    r"|Scores are normalised by background speakers, who are never tested)\.$"
+)
+"""Notes that say only what a reader takes for granted. A note that is not known here is shown."""
 
 
-def sizes(row: Row) -> str:
-    trials = row.result.trials
-    return (
-        f"{counted(len(trials.models), 'model')}, {counted(len(trials.tests), 'test')}, "
+def sizes(rows: Sequence[Row]) -> str:
+    """Empty unless the rows agree."""
+    found = {
+        f"{counted(len(row.result.trials.models), 'model')}, "
+        f"{counted(len(row.result.trials.tests), 'test')}, "
         f"{counted(row.trials, 'trial')} ({counted(row.target_trials, 'target')})"
-    )
+        for row in rows
+    }
+    return found.pop() if len(found) == 1 else ""
 
 
-def legend(experiment: Experiment, rows: Sequence[Row], best_mark: str) -> str:
+def legend(experiment: Experiment, table: Table, best_mark: str) -> str:
     """How to read the table, in a format that shows the best figure by `best_mark`."""
-    costs = experiment.costs
-    sentences = ["Ranges are 95% intervals from a bootstrap over speakers."]
-    if gaps := [gap for row in rows for gap in row.gaps.values()]:
+    rows, metrics = table.rows, table.metrics
+    sentences = ["Ranges are 95% intervals over speakers."] * bool(metrics)
+    gaps = [row.gaps[metric] for row in rows for metric in metrics if metric in row.gaps]
+    differences = [row.differences[m] for row in rows for m in metrics if m in row.differences]
+    if differences:
+        count = max(sum(metric in row.differences for row in rows) for metric in metrics)
+        kind = "Paired differences" if all(each.paired for each in differences) else "Differences"
+        sentences.append(
+            f"{best_mark} marks the best. {kind} are from {differences[0].baseline}, with p "
+            f"corrected for {counted(count, 'comparison')} (Holm); * marks p below 0.05."
+        )
+    elif gaps:
         test = " (paired bootstrap)" if all(gap.paired for gap in gaps) else ""
         sentences.append(f"{best_mark} marks the best, and * a significant gap to it{test}.")
-    if any(row.eer_unenrolled is not None for row in rows):
+    if "eer_unenrolled" in metrics:
         sentences.append("EER unenrolled counts only impostors who have no model.")
-    sentences.append(
-        f"DCF: Cmiss {costs.miss:g}, Cfa {costs.false_alarm:g}, Ptarget {costs.p_target:g}."
-    )
+    if {"min_dcf", "actual_dcf"} & set(metrics):
+        sentences.append(f"minDCF uses {_costs(experiment, brief=best_mark != 'Bold')}.")
+    if table.constants:
+        values = "; ".join(f"{name} {value}" for name, value in table.constants.items())
+        sentences.append(f"The same in every row: {values}.")
     return " ".join(sentences)
+
+
+def _costs(experiment: Experiment, *, brief: bool) -> str:
+    name, figures = experiment.costs.name, experiment.costs.figures
+    return figures if name == figures else f"the costs of {name}" + f" ({figures})" * (not brief)
+
+
+def essential(notes: Sequence[str], title: str) -> list[str]:
+    """The notes that change how the table reads, less what its title has already said."""
+    return [
+        note
+        for note in notes
+        if not ROUTINE.search(note)
+        and not (note.startswith("The telephone channel is") and "simulated telephone" in title)
+    ]
 
 
 def notes(experiment: Experiment, rows: Sequence[Row]) -> tuple[str, ...]:
@@ -44,6 +81,9 @@ def notes(experiment: Experiment, rows: Sequence[Row]) -> tuple[str, ...]:
             f"Not the same trials as the best system, so compared without pairing: {names}. "
             "Such a gap may come from the trials and not from the system."
         )
+    if compared := {row.condition for row in rows if row.differences}:
+        alone = dict.fromkeys(row.condition for row in rows if row.condition not in compared)
+        found += [f"Nothing is compared with the baseline in: {', '.join(alone)}."] * bool(alone)
     if any(row.eer is not None and row.id_error is None for row in rows):
         found.append(
             "Identification error is given only where every test of an enrolled speaker meets "

@@ -4,7 +4,6 @@ from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -12,13 +11,9 @@ from spkframe._utils.text import visible
 from spkframe.data.results import Experiment
 from spkframe.report import details
 from spkframe.report.notes import failures, legend, sizes
-from spkframe.report.rows import Row, by_condition, row_names
-from spkframe.report.table import LABELS, Cell, Table, figure_cell, scale
-
-if TYPE_CHECKING:
-    from spkframe.report.plots import Plots
-
-SEX_METRICS = ("id_error", "eer", "min_dcf")
+from spkframe.report.plots import Picture
+from spkframe.report.rows import Row, row_names
+from spkframe.report.table import LABELS, MAIN, Cell, Table, figure_cell, scale
 
 
 @dataclass(frozen=True)
@@ -35,46 +30,49 @@ class SexRow:
     cells: Sequence[Cell]
 
 
-def table_html(experiment: Experiment, table: Table, notes: Sequence[str]) -> str:
-    return _environment().get_template("table.jinja").render(_context(experiment, table, notes))
+def table_html(experiment: Experiment, table: Table, verdict: str, notes: Sequence[str]) -> str:
+    context = _context(experiment, table, verdict, notes)
+    return _environment().get_template("table.jinja").render(context)
 
 
 def page_html(
     experiment: Experiment,
     table: Table,
+    verdict: str,
     notes: Sequence[str],
-    featured: Sequence[Row],
-    plots: "Plots",
+    pictures: Sequence[Picture],
 ) -> str:
+    featured = details.featured_rows(table.rows)
+    charts = [each for each in pictures if each.plot.name.startswith("chart-")]
     names = row_names(table.rows)
     sexes = [
-        SexRow(names[row], group, [_sex_cell(group, metric) for metric in SEX_METRICS])
+        SexRow(names[row], group, [_sex_cell(group, metric) for metric in MAIN])
         for row in featured
         for group in details.by_sex(row.result, experiment)
     ]
     template = _environment().get_template("page.jinja")
     return template.render(
-        _context(experiment, table, notes),
-        plots=plots,
+        _context(experiment, table, verdict, notes),
+        overview=pictures[: len(pictures) - len(charts)],
+        charts=charts,
         featured=len(featured),
         confusions=[_confusions(names[row], row) for row in featured],
         sexes=sexes,
-        sex_labels=[LABELS[metric] for metric in SEX_METRICS],
+        sex_labels=[LABELS[metric] for metric in MAIN],
         failures=failures(table.rows),
     )
 
 
-def _context(experiment: Experiment, table: Table, notes: Sequence[str]) -> dict[str, object]:
-    found = {
-        condition: {sizes(row) for row in rows}
-        for condition, rows in by_condition(table.rows).items()
-    }
+def _context(
+    experiment: Experiment, table: Table, verdict: str, notes: Sequence[str]
+) -> dict[str, object]:
     return {
         "experiment": experiment,
         "table": table,
+        "verdict": verdict,
         "notes": notes,
-        "legend": legend(experiment, table.rows, "Bold"),
-        "sizes": {c: texts.pop() if len(texts) == 1 else "" for c, texts in found.items()},
+        "legend": legend(experiment, table, "Bold"),
+        "sizes": sizes,
     }
 
 

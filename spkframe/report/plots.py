@@ -1,154 +1,156 @@
-"""All of a report's plots. Importing this imports matplotlib."""
+"""Which plots a report has, and their files."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 import numpy as np
-from matplotlib.artist import Artist
-from matplotlib.patches import Patch
 
+from spkframe._utils.hashing import digest, file_digest
 from spkframe._utils.text import number
 from spkframe.data.charts import Chart
 from spkframe.data.results import Experiment, Figure
-from spkframe.report import canvas as drawing
-from spkframe.report.canvas import INK, Canvas, Plot, colour, inches, omitted, spread, wrapped
+from spkframe.report import drawing
 from spkframe.report.det_plot import det_plot
-from spkframe.report.details import histograms
-from spkframe.report.rows import Row, row_names
+from spkframe.report.details import featured_rows, histograms
+from spkframe.report.drawing import Area, Axis, Line, Panel, Pen, Plot, colour, strokes
+from spkframe.report.rows import Row, by_condition, row_names
 from spkframe.report.sweep_plot import sweep_plots
-from spkframe.report.table import LABELS, scale, with_intervals
+from spkframe.report.table import LABELS, defined, with_intervals
 
-MAX_BARS = 120
+FORMATS = ("png", "svg", "pdf")
+MAX_ROWS = 120
+SHORT_NAME = 20
+"""Letters. Longer names leave room for only one panel beside them."""
+HATCHES = ("", "/////", ".....", "xxxxx", "-----")
 
 
 @dataclass(frozen=True)
-class Plots:
-    overview: tuple[Plot, ...]
-    """Of the table: sweeps or bars, then DET curves and score distributions."""
-    charts: tuple[Plot, ...]
+class Picture:
+    plot: Plot
+    files: dict[str, bytes]
+    """By suffix."""
 
 
-def draw_plots(experiment: Experiment, rows: Sequence[Row], featured: Sequence[Row]) -> Plots:
-    # A plot travels without its report, so each says what speech it is about.
-    footer = (
-        f"Synthetic voices ({experiment.corpus})" if experiment.synthetic else experiment.corpus
-    )
+def pictures(experiment: Experiment, rows: Sequence[Row], earlier: Path | None) -> list[Picture]:
+    """A plot is not printed again if `earlier`, the folder of a run, has the very same one."""
+    # A plot travels without its report, so it must say this itself.
+    footer = "Synthetic voices" * experiment.synthetic
+    code = [
+        file_digest(Path(__file__).with_name(f"{n}.py")) for n in ("drawing", "canvas", "printing")
+    ]
+    found = []
+    for plot in _plots(experiment, rows):
+        data = json.dumps(asdict(plot), default=lambda array: array.tolist(), ensure_ascii=False)
+        key = digest(data, footer, code)
+        # Other letters depend on the fonts that are installed by now.
+        files = _kept(earlier / "plots" / plot.name, key) if earlier and data.isascii() else None
+        if files is None:
+            from spkframe.report.printing import printed
+
+            files = printed(plot, footer, key)
+        found.append(Picture(plot, files))
+    return found
+
+
+def _kept(stem: Path, key: str) -> dict[str, bytes] | None:
+    paths = {suffix: stem.with_suffix(f".{suffix}") for suffix in FORMATS}
+    files = {suffix: path.read_bytes() if path.is_file() else b"" for suffix, path in paths.items()}
+    return files if all(key.encode() in data for data in files.values()) else None
+
+
+def _plots(experiment: Experiment, rows: Sequence[Row]) -> Iterator[Plot]:
     names = row_names(rows)
-    with drawing.styled():
-        overview = [
-            *sweep_plots(rows, experiment.figure, footer),
-            _bars(rows, experiment.figure, experiment.title, footer),
-            det_plot(rows, footer),
-            _distributions(featured, [names[row] for row in featured], footer),
-        ]
-        charts = [(row, chart) for row in rows for chart in row.result.charts]
-        return Plots(
-            tuple(filter(None, overview)),
-            tuple(
-                _chart(f"chart-{index + 1}", chart, names[row], footer)
-                for index, (row, chart) in enumerate(charts)
-            ),
-        )
+    yield from sweep_plots(rows, experiment.figure)
+    yield from filter(None, [_results(rows, experiment.figure), det_plot(rows)])
+    if featured := featured_rows(rows):
+        height = 100 if len(featured) == 1 else 38
+        panels = [replace(scores_panel(r), heading=names[r], height=height) for r in featured]
+        caption = "Errors are made in the overlap. Peaks are scaled alike, and far tails are cut."
+        yield Plot("scores", "Score distributions", caption, panels, columns=2)
+    charts = [(names[row], chart) for row in rows for chart in row.result.charts]
+    for index, (system, chart) in enumerate(charts, 1):
+        name = f"chart-{index}-{drawing.slug(f'{system} {chart.title}')}".rstrip("-")
+        yield Plot(name, f"{chart.title}: {system}", chart.caption, [chart_panel(chart)])
 
 
-def _bars(all_rows: Sequence[Row], figure: Figure, title: str, footer: str) -> Plot | None:
-    metrics = [m for m in figure.metrics if any(row.figure(m) is not None for row in all_rows)]
+def _results(all_rows: Sequence[Row], figure: Figure) -> Plot | None:
+    metrics = defined(figure.metrics, all_rows)
     if len(all_rows) < 2 or not metrics or any(row.result.sweep for row in all_rows):
         return None
-    rows = spread(all_rows, MAX_BARS)
-    systems = list(dict.fromkeys(row.system for row in rows))
-    conditions = list(dict.fromkeys(row.condition for row in rows))
-    # Bars of one condition are neighbours, since those are the ones to compare.
-    if across := len(conditions) > 1 and 1 < len(systems) <= len(drawing.COLOURS):
-        rows.sort(key=lambda row: (conditions.index(row.condition), systems.index(row.system)))
-        groups, shades = [row.condition for row in rows], [systems.index(r.system) for r in rows]
-    else:
-        groups, shades = list(row_names(rows).values()), [0] * len(rows)
-    distinct = list(dict.fromkeys(groups))
-    y = np.array([index + 0.6 * distinct.index(group) for index, group in enumerate(groups)])
-    labels = [wrapped(group, 44) for group in distinct]
-    pitch = (0.22 if across else 0.19) + 0.08 * max(label.count("\n") for label in labels)
-    title = figure.title or title or "Results"
-    canvas = Canvas(
-        title,
-        footer,
-        [""] * len(metrics),
-        len(metrics),
-        (5.0 if len(metrics) == 1 else 7.2 / len(metrics), pitch * (y[-1] + 1.8)),
-        systems if across else (),
-        left=0.35 + max(map(inches, labels)),
-        between=0.3,
-    )
-    centres = [y[[group == name for group in groups]].mean() for name in distinct]
-    for axes, metric in zip(canvas.axes, metrics, strict=True):
-        value, low, high = with_intervals(rows, metric)
-        axes.barh(y, value, 0.85, color=[colour(shade) for shade in shades], alpha=0.8)
-        axes.hlines(y, low, high, color=INK, linewidth=1)
-        ends = np.fmax(value, high)
-        for place, shown, end in zip(y, value, ends, strict=True):
-            if np.isfinite(shown):
-                text = f"  {shown:.1f}" if scale(metric) == 100 else f"  {shown:.3f}"
-                axes.text(end, place, text, va="center", size=8.5)
-        axes.set_yticks(centres, labels if axes is canvas.axes[0] else [""] * len(labels))
-        axes.tick_params(axis="y", length=0)
-        axes.grid(axis="y", visible=False)
-        axes.set(xlim=(0, 1.2 * np.nanmax(ends) or 1), ylim=(y[-1] + 0.9, -0.9))
-        axes.set_xlabel(LABELS[metric])
-    handles = [Patch(facecolor=colour(index), alpha=0.8) for index in range(len(systems))]
+    rows = drawing.spread(all_rows, MAX_ROWS)
+    groups = by_condition(rows)
+    if len({row.system for row in rows}) == 1:
+        groups = {rows[0].system: rows}
+    panels = {}
+    for metric in metrics:
+        x = results_panel(rows, metric).x
+        for name, members in groups.items():
+            panel = results_panel(members, metric)
+            panels[name, metric] = replace(panel, x=x, heading=name * (len(by_condition(rows)) > 1))
+    longest = max(len(text) for panel in panels.values() for _, text in panel.y.ticks or ())
+    if beside := len(metrics) == 2 and longest <= SHORT_NAME:
+        panels = {(name, metric): panels[name, metric] for name in groups for metric in metrics}
     caption = "Lower is better. Lines are 95% intervals."
-    caption += omitted(len(rows), len(all_rows), "rows")
-    return Plot("results", title, caption, canvas.png(handles))
+    caption += drawing.omitted(len(rows), len(all_rows), "rows")
+    return Plot("results", figure.title or "Results", caption, list(panels.values()), 1 + beside)
 
 
-def _distributions(rows: Sequence[Row], names: Sequence[str], footer: str) -> Plot | None:
-    if not rows:
-        return None
-    canvas = Canvas(
-        "Score distributions",
-        footer,
-        names,
-        2 if len(rows) == 4 else 3,
-        (5.1, 2.6) if len(rows) == 1 else (3.4, 1.7),
-        ["Targets", "Non-targets"],
-        left=0.35,
-        between=0.35,
+def results_panel(rows: Sequence[Row], metric: str) -> Panel:
+    """A point and an interval for each row, from the top down."""
+    names = list(row_names(rows).values())
+    if len(rows) > 1 and len({row.system for row in rows}) == 1:
+        names = [row.condition for row in rows]
+    value, low, high = with_intervals(rows, metric)
+    y, axis = np.arange(len(rows), dtype=float), drawing.category_axis("", names)
+    marks = [
+        Line(strokes(low, high), strokes(y, y), Pen(colour(0))),
+        Line(value, y, Pen(colour(0), marker="o", width=0)),
+    ]
+    lines = max(drawing.wrapped(name, drawing.NAME_LETTERS).count("\n") + 1 for name in names)
+    return Panel(
+        Axis(LABELS[metric], drawing.from_zero(np.r_[value, high])),
+        replace(axis, limits=axis.limits[::-1]),
+        marks,
+        height=(9 * lines + 2) * (len(rows) + 0.2),
     )
-    for axes, row in zip(canvas.axes, rows, strict=True):
-        edges, heights = histograms(row.result)
-        for index, height in enumerate(heights):
-            axes.stairs(height, edges, fill=True, color=colour(index), alpha=0.55, linewidth=0)
-        axes.set(yticks=[], xlabel="Log-likelihood ratio" if row.result.calibrated else "Score")
-        axes.set_xlim(edges[0], edges[-1])
-        axes.locator_params(axis="x", nbins=6)
-        axes.spines["left"].set_visible(False)
-    handles = [Patch(facecolor=colour(index), alpha=0.55) for index in range(2)]
-    caption = "Errors are made in the overlap. Peaks are scaled alike, and far tails are cut."
-    return Plot("scores", "Score distributions", caption, canvas.png(handles))
 
 
-def _chart(name: str, chart: Chart, system: str, footer: str) -> Plot:
+def scores_panel(row: Row) -> Panel:
+    edges, heights = histograms(row.result)
+    x, (targets, others) = np.repeat(edges, 2), np.pad(np.repeat(heights, 2, 1), ((0, 0), (1, 1)))
+    marks: list[Line | Area] = [
+        Area(x[None], others[None], colour(1), 0.45, "Non-targets"),
+        Line(x, targets, Pen(colour(0), width=0.9), "Targets"),
+    ]
+    label = "Log-likelihood ratio" if row.result.calibrated else "Score"
+    return Panel(Axis(label, (edges[0], edges[-1])), Axis("", (0, 1.05), ()), marks, height=100)
+
+
+def chart_panel(chart: Chart) -> Panel:
     xs: list[float | str] = [x for series in chart.series for x in series.x]
-    categorical = chart.style == "bars" or any(isinstance(x, str) for x in xs)
-    categories = list(dict.fromkeys(xs)) if categorical else []
-    ticks = [wrapped(number(category), 24) for category in categories]
-    below, slanted = drawing.category_room(ticks, 5.1)
-    legend = [series.label for series in chart.series] if len(chart.series) > 1 else []
-    canvas = Canvas(chart.title, footer, [system], 1, (5.1, 3.1), legend, left=0.85, below=below)
-    (axes,) = canvas.axes
-    handles: list[Artist] = []
+    bars = chart.style == "bars"
+    categorical = bars or any(isinstance(x, str) for x in xs)
+    places = {x: place for place, x in enumerate(dict.fromkeys(xs))}
+    marks: list[Line | Area] = []
     for index, series in enumerate(chart.series):
-        x = np.array([categories.index(x) for x in series.x] if categorical else series.x)
+        x = np.array([places[x] for x in series.x] if categorical else series.x, float)
         y = np.where(np.isfinite(series.y), series.y, np.nan)
-        if chart.style == "bars":
+        label = series.label * (len(chart.series) > 1)
+        if bars:
             width = 0.8 / len(chart.series)
-            axes.bar(x + (index + 0.5) * width - 0.4, y, width, color=colour(index), alpha=0.8)
-            handles.append(Patch(facecolor=colour(index), alpha=0.8))
+            corners = x[:, None] - 0.4 + width * (index + np.array([0, 0, 1, 1]))
+            tops = np.nan_to_num(y)[:, None] * np.array([0, 1, 1, 0])
+            hatch = HATCHES[index % len(HATCHES)]
+            marks.append(Area(corners, tops, colour(index), 0.7, label, hatch))
         else:
-            handles += axes.plot(x, y, **drawing.pen(index), marker="o" if len(y) <= 30 else "")
+            pen = drawing.pen(index)
+            marks.append(Line(x, y, pen if len(y) <= 30 else replace(pen, marker=""), label))
     if categorical:
-        drawing.set_categories(axes, ticks, slanted=slanted)
-    elif all(float(x).is_integer() for x in xs):
-        axes.locator_params(axis="x", integer=True)
-    axes.set(xlabel=wrapped(chart.x_label, 70), ylabel=wrapped(chart.y_label, 44))
-    name = "-".join(filter(None, (name, drawing.slug(f"{system} {chart.title}"))))
-    return Plot(name, f"{chart.title}: {system}", chart.caption, canvas.png(handles))
+        axis = drawing.category_axis(chart.x_label, list(map(number, places)))
+    else:
+        values = np.array(xs, float)
+        axis = Axis(chart.x_label, drawing.padded(values), integer=all(values == values.round()))
+    heights = np.concatenate([[np.nan], *(mark.y.ravel() for mark in marks)])
+    return Panel(axis, Axis(chart.y_label, drawing.padded(heights)), marks, height=130)

@@ -2,44 +2,81 @@
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console, RenderableType
 
+from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.data.results import Experiment
-from spkframe.report import exports
-from spkframe.report.details import featured_rows
-from spkframe.report.notes import legend, notes
-from spkframe.report.rows import Row, rows_of
-from spkframe.report.table import Table, table_of
+from spkframe.report import exports, plots
+from spkframe.report.baseline import against, check_baseline
+from spkframe.report.det_plot import det_panel
+from spkframe.report.drawing import Panel
+from spkframe.report.notes import essential, legend, notes
+from spkframe.report.rows import Row, lowest_eer, rows_of
+from spkframe.report.sweep_plot import sweep_panel
+from spkframe.report.table import (
+    ALL,
+    LABELS,
+    Table,
+    column_names,
+    defined,
+    leading_metric,
+    main_columns,
+    table_of,
+)
 from spkframe.report.terminal import BEST, TerminalTable
+from spkframe.report.verdict import baseline_verdict, verdict
 
 if TYPE_CHECKING:
-    from spkframe.report.plots import Plots
+    from matplotlib.axes import Axes
 
 
 class Report:
     """An experiment's figures. It prints as a table, in a terminal or a notebook."""
 
-    def __init__(self, experiment: Experiment, columns: str = "all") -> None:
+    def __init__(
+        self,
+        experiment: Experiment,
+        *,
+        columns: str | Sequence[str] | None = None,
+        baseline: str | None = None,
+    ) -> None:
+        if baseline is not None:
+            check_baseline(baseline, [result.system for result in experiment.results])
         self.experiment = experiment
-        self._columns = columns
+        self.columns = column_names(columns or (), experiment)
+        self.baseline = baseline
+        self._pictures: list[plots.Picture] | None = None
 
-    def with_columns(self, columns: str) -> "Report":
-        """The same report, with these figures in its table, such as `"eer,min_dcf"`."""
-        return Report(self.experiment, columns)
+    def with_columns(self, columns: str | Sequence[str] | None) -> "Report":
+        """The same results with these columns in the table, such as `"eer,seconds"` or `"all"`."""
+        return self._view(columns, self.baseline)
+
+    def with_baseline(self, system: str | None) -> "Report":
+        """The same results, with each system's difference from this one, and its p-value."""
+        return self._view(self.columns, system)
 
     @cached_property
     def rows(self) -> tuple[Row, ...]:
         """One for each of the experiment's results, in their order."""
-        return rows_of(self.experiment)
+        return self._measured if self.baseline is None else against(self._measured, self.baseline)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """The experiment's notes, then what the figures themselves call for."""
         return notes(self.experiment, self.rows)
+
+    @cached_property
+    def verdict(self) -> str:
+        """Which system leads, or differs from the baseline, and whether that is significant."""
+        if self.baseline is None:
+            return verdict(self.rows, self._leading)
+        return baseline_verdict(self.rows, self._leading, self.baseline)
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data for strict JSON: a figure that is undefined or infinite is None."""
@@ -49,45 +86,105 @@ class Report:
             "corpus": experiment.corpus,
             "synthetic": experiment.synthetic,
             "seed": experiment.seed,
-            "costs": {option.name: getattr(costs, option.name) for option in costs.options()},
+            "costs": {name: value for name, value in asdict(costs).items() if value is not None},
+            "baseline": self.baseline,
+            "verdict": self.verdict,
             "notes": list(self.notes),
             "results": [row.as_dict() for row in self.rows],
+            "skipped": [asdict(each) for each in experiment.skipped],
         }
 
     def to_csv(self) -> str:
-        experiment = self.experiment
-        return exports.to_csv(self.rows, experiment.corpus, synthetic=experiment.synthetic)
+        """Every column, unless some were chosen."""
+        return exports.to_csv(self.experiment, self.rows, self.columns * (ALL not in self.columns))
 
     def to_markdown(self) -> str:
-        return exports.to_markdown(self._table, self._paragraphs)
+        """Every column, unless some were chosen."""
+        table = self._table if self.columns else self._full_table
+        return exports.to_markdown(table, self._paragraphs(table))
 
     def to_latex(self) -> str:
-        return exports.to_latex(self._table, self._paragraphs)
+        """The columns that a terminal shows."""
+        paragraphs = self._paragraphs(self._table)
+        return exports.to_latex(self._table, paragraphs, synthetic=self.experiment.synthetic)
 
     def to_html(self) -> str:
         """The whole report as one page, which loads nothing from elsewhere."""
         from spkframe.report.page import page_html
 
-        featured = featured_rows(self.rows)
-        return page_html(self.experiment, self._table, self.notes, featured, self._plots)
+        pictures = self._printed(None)
+        return page_html(self.experiment, self._full_table, self.verdict, self.notes, pictures)
 
-    def files(self) -> Iterator[tuple[str, bytes]]:
-        """The report's part of a run's folder: relative paths with `/`, and their contents."""
+    def plot_det(self, ax: "Axes | None" = None, *, condition: str | None = None) -> "Axes":
+        """DET curves, of one condition or of all. Like its kin, on `ax` or a new figure."""
+        return _draw(ax, det_panel(self._chosen("eer", condition)))
+
+    def plot_results(
+        self, ax: "Axes | None" = None, *, metric: str | None = None, condition: str | None = None
+    ) -> "Axes":
+        """Each row's figure and interval. `metric` is by default the one that ranks systems."""
+        metric = self._metric(metric)
+        return _draw(ax, plots.results_panel(self._chosen(metric, condition), metric))
+
+    def plot_sweep(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        metric: str | None = None,
+        condition: str | None = None,
+        x: str | None = None,
+    ) -> "Axes":
+        """A figure against `x`, a swept option or a fact; by default as the recipe says."""
+        metric, figure = self._metric(metric), self.experiment.figure
+        rows = self._chosen(metric, condition)
+        swept = {
+            name for r in rows if r.result.sweep for name in (*r.result.sweep, *r.result.facts)
+        }
+        if not swept:
+            raise SpkframeError("Nothing was swept here. plot_results() draws the table.")
+        if x not in (None, figure.x):
+            _check("swept option or fact", x, [*swept, *(n.rpartition(".")[2] for n in swept)])
+            figure = replace(figure, x=x or "", x_label="", log_x=False)
+        return _draw(ax, sweep_panel(rows, figure, metric))
+
+    def plot_scores(
+        self, ax: "Axes | None" = None, *, system: str | None = None, condition: str | None = None
+    ) -> "Axes":
+        """Target and non-target scores of one row: of those named, the one with the lowest EER."""
+        rows = self._chosen("eer", condition)
+        _check("system", system, [row.system for row in rows])
+        return _draw(
+            ax, plots.scores_panel(lowest_eer(r for r in rows if system in (None, r.system)))
+        )
+
+    def plot_chart(self, ax: "Axes | None" = None, *, number: int = 1) -> "Axes":
+        """One of the charts of the systems' analyses, numbered as in the run's folder."""
+        charts = [chart for result in self.experiment.results for chart in result.charts]
+        if not 1 <= number <= len(charts):
+            raise SpkframeError(f"There is no chart {number}. This report has {len(charts)}.")
+        return _draw(ax, plots.chart_panel(charts[number - 1]))
+
+    def files(self, earlier: Path | None = None) -> Iterator[tuple[str, bytes]]:
+        """The report's part of a run's folder: relative paths with `/`, and their contents.
+
+        Plots that have not changed are taken from the folder `earlier`, and not drawn again.
+        """
         yield "metrics.json", (json.dumps(self.as_dict(), indent=2) + "\n").encode()
         # Spreadsheets read UTF-8 only after a byte-order mark.
-        sheet = self.to_csv()
+        sheet = exports.to_csv(self.experiment, self.rows)
         yield "table.csv", sheet.encode("ascii" if sheet.isascii() else "utf-8-sig")
         yield "table.md", self.to_markdown().encode()
         yield "table.tex", self.to_latex().encode()
-        for plot in (*self._plots.overview, *self._plots.charts):
-            yield f"plots/{plot.name}.png", plot.png
+        for picture in self._printed(earlier):
+            for suffix, data in picture.files.items():
+                yield f"plots/{picture.plot.name}.{suffix}", data
         yield "report.html", self.to_html().encode()
 
     def __rich__(self) -> RenderableType:
-        experiment = self.experiment
-        how_to_read = legend(experiment, self.rows, BEST)
+        experiment, table = self.experiment, self._table
+        how_to_read = legend(experiment, table, BEST)
         return TerminalTable(
-            experiment.title, experiment.corpus, self._table, how_to_read, self.notes
+            experiment.title, experiment.corpus, table, self.verdict, how_to_read, self._shown_notes
         )
 
     def __str__(self) -> str:
@@ -100,19 +197,65 @@ class Report:
     def _repr_html_(self) -> str:
         from spkframe.report.page import table_html
 
-        return table_html(self.experiment, self._table, self.notes)
+        return table_html(self.experiment, self._table, self.verdict, self._shown_notes)
+
+    def _view(self, columns: str | Sequence[str] | None, baseline: str | None) -> "Report":
+        view = Report(self.experiment, columns=columns, baseline=baseline)
+        view._measured, view._pictures = self._measured, self._pictures
+        return view
 
     @cached_property
-    def _plots(self) -> "Plots":
-        from spkframe.report.plots import draw_plots
+    def _measured(self) -> tuple[Row, ...]:
+        return rows_of(self.experiment)
 
-        return draw_plots(self.experiment, self.rows, featured_rows(self.rows))
+    @cached_property
+    def _leading(self) -> str:
+        return leading_metric(self.experiment, self.rows, self.columns)
 
     @cached_property
     def _table(self) -> Table:
-        return table_of(self.rows, self._columns)
+        if ALL in self.columns:
+            return self._full_table
+        compared = self.baseline is not None
+        names = self.columns or main_columns(self.rows, self._leading, with_baseline=compared)
+        return table_of(self.experiment, self.rows, names, names if compared else ())
+
+    @cached_property
+    def _full_table(self) -> Table:
+        compared = [] if self.baseline is None else [self._leading]
+        return table_of(self.experiment, self.rows, [ALL], compared)
 
     @property
-    def _paragraphs(self) -> list[str]:
-        how_to_read = legend(self.experiment, self.rows, "Bold")
-        return [f"Corpus: {self.experiment.corpus}. {how_to_read}", *self.notes]
+    def _shown_notes(self) -> Sequence[str]:
+        return self.notes if ALL in self.columns else essential(self.notes, self.experiment.title)
+
+    def _paragraphs(self, table: Table) -> list[str]:
+        how_to_read = legend(self.experiment, table, "Bold")
+        return [self.verdict, f"Corpus: {self.experiment.corpus}. {how_to_read}", *self.notes]
+
+    def _printed(self, earlier: Path | None) -> list[plots.Picture]:
+        if self._pictures is None:
+            self._pictures = plots.pictures(self.experiment, self.rows, earlier)
+        return self._pictures
+
+    def _metric(self, metric: str | None) -> str:
+        _check("metric", metric, defined(list(LABELS), self.rows))
+        return metric or self._leading
+
+    def _chosen(self, metric: str, condition: str | None) -> list[Row]:
+        rows = [row for row in self.rows if row.figure(metric) is not None]
+        if not rows:
+            raise SpkframeError("There is nothing to draw without target and non-target trials.")
+        _check("condition", condition, [row.condition for row in rows])
+        return [row for row in rows if condition in (None, row.condition)]
+
+
+def _check(kind: str, name: str | None, known: Sequence[str]) -> None:
+    if name is not None and name not in known:
+        raise SpkframeError(f"This report has no {kind} '{name}'. {suggest(name, set(known))}")
+
+
+def _draw(axes: "Axes | None", panel: Panel) -> "Axes":
+    from spkframe.report.canvas import draw_on
+
+    return draw_on(axes, panel)

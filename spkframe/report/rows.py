@@ -9,13 +9,15 @@ import numpy as np
 
 from spkframe.data.results import Experiment, Result
 from spkframe.data.trials import Trials
-from spkframe.metrics import Curve, Interval, Measurement, measure
+from spkframe.metrics import Curve, Estimate, Interval, Measurement, measure
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 METRICS = ("id_error", "eer", "min_dcf", "eer_unenrolled", "fa_at_10_miss")
 CALIBRATION_METRICS = ("cllr", "min_cllr", "actual_dcf")
+LEVEL = 0.05
+"""A p-value below this is significant."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,20 @@ class Gap:
     """Whether the interval lies above zero; None if there is no interval."""
     paired: bool
     """False if the two systems ran different trials."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A figure less that of the baseline in its condition, so that below zero is better."""
+
+    baseline: str
+    difference: float
+    interval: Interval | None
+    """95%, for this comparison alone."""
+    p_value: float | None
+    """Corrected by Holm's method for all of the table's comparisons of this metric."""
+    p_uncorrected: float | None
+    paired: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +72,9 @@ class Row:
     result: Result = field(repr=False)
     """Its scores, time, sweep point, facts and failures."""
     curve: Curve | None = field(repr=False)
+    estimates: Mapping[str, Estimate] = field(repr=False)
+    differences: Mapping[str, Difference]
+    """By metric, if the report has a baseline."""
 
     def figure(self, metric: str) -> float | None:
         value: float | None = getattr(self, metric)
@@ -70,6 +89,7 @@ class Row:
             **{metric: self.figure(metric) for metric in metrics},
             "intervals": {metric: self.intervals.get(metric) for metric in metrics},
             "gaps": {metric: asdict(gap) for metric, gap in self.gaps.items()},
+            "differences": {metric: asdict(each) for metric, each in self.differences.items()},
             "seconds": result.seconds,
             "models": len(result.trials.models),
             "tests": len(result.trials.tests),
@@ -156,6 +176,8 @@ def _row(result: Result, measurement: Measurement, gaps: Mapping[str, Gap]) -> R
         failed_trials=measurement.failed,
         result=result,
         curve=measurement.curve,
+        estimates=estimates,
+        differences={},
     )
 
 
@@ -167,15 +189,18 @@ def _gaps(measured: Mapping[Result, Measurement]) -> dict[Result, dict[str, Gap]
             continue
         best, lowest = min(rivals.items(), key=lambda rival: rival[1].value)
         for result, estimate in rivals.items():
-            paired = _same_trials(result.trials, best.trials)
+            paired = same_trials(result.trials, best.trials)
             interval = estimate.gap_interval(lowest, paired=paired)
             significant = None if interval is None else interval.low > 0
-            gap = estimate.value - lowest.value
+            # Equal figures may differ by rounding, and infinite ones cannot be subtracted.
+            gap = (
+                0.0 if math.isclose(estimate.value, lowest.value) else estimate.value - lowest.value
+            )
             gaps[result][metric] = Gap(best.system, gap, interval, significant, paired)
     return gaps
 
 
-def _same_trials(a: Trials, b: Trials) -> bool:
+def same_trials(a: Trials, b: Trials) -> bool:
     def names(trials: Trials) -> Sequence[Sequence[str]]:
         return trials.models, trials.tests, trials.model_speakers, trials.test_speakers
 

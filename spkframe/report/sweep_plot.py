@@ -1,23 +1,19 @@
 """Figures against what was swept, with their intervals."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from spkframe._utils.text import number
 from spkframe.data.results import Figure
-from spkframe.report import canvas as drawing
-from spkframe.report.canvas import MAX_PANELS, Canvas, Plot, colour, omitted, spread
-from spkframe.report.rows import Row, by_condition, grouped
-from spkframe.report.table import LABELS, scale, with_intervals
+from spkframe.report import drawing
+from spkframe.report.drawing import Area, Axis, Line, Panel, Pen, Plot, omitted, spread, strokes
+from spkframe.report.rows import Row, grouped
+from spkframe.report.table import LABELS, defined, scale, with_intervals
 
-MAX_SERIES = 24
-MAX_BANDS = 4
+MAX_BANDS = 2
 """With more series, overlapping bands could not be told apart, and intervals become bars."""
 
 
@@ -31,7 +27,7 @@ class Point:
     x: float | int | str | bool
 
 
-def sweep_plots(rows: Sequence[Row], figure: Figure, footer: str) -> Iterator[Plot]:
+def sweep_plots(rows: Sequence[Row], figure: Figure) -> Iterator[Plot]:
     """A plot for each x axis."""
     points = [_point(row, figure.x) for row in rows if row.result.sweep]
     references = [row for row in rows if not row.result.sweep]
@@ -40,8 +36,28 @@ def sweep_plots(rows: Sequence[Row], figure: Figure, footer: str) -> Iterator[Pl
     for index, (axis, members) in enumerate(axes.items()):
         settings = figure if axis == chosen else Figure(metrics=figure.metrics)
         name = f"sweep-{index + 1}-{drawing.slug(axis)}" if len(axes) > 1 else "sweep"
-        if plot := _plot(name, members, references, settings, footer):
+        if plot := _plot(name, members, references, settings):
             yield plot
+
+
+def sweep_panel(rows: Sequence[Row], figure: Figure, metric: str) -> Panel:
+    """All of these rows that move along `figure.x`, or else along the first one's axis."""
+    points = [_point(row, figure.x) for row in rows if row.result.sweep]
+    axes = grouped(points, lambda point: point.axis)
+    points = axes.get(figure.x) or axes[points[0].axis]
+    conditions = _panels(points)
+    suffixes = {name: f", {name}" * (len(conditions) > 1) for name in conditions}
+    series = {
+        label + suffixes[name]: members
+        for name, group in conditions.items()
+        for label, members in _series(group).items()
+    }
+    fixed = {
+        row.system + suffixes[row.condition]: row
+        for row in rows
+        if not row.result.sweep and row.condition in conditions
+    }
+    return _panel(series, fixed, [*series, *fixed], points, figure, metric)
 
 
 def _is_named(key: str, wanted: str) -> bool:
@@ -86,115 +102,113 @@ def _series(points: Sequence[Point]) -> dict[str, list[Point]]:
 
 
 def _plot(
-    name: str, points: Sequence[Point], references: Sequence[Row], figure: Figure, footer: str
+    name: str, points: Sequence[Point], references: Sequence[Row], figure: Figure
 ) -> Plot | None:
-    metrics = [m for m in figure.metrics if any(p.row.figure(m) is not None for p in points)]
+    metrics = defined(figure.metrics, [point.row for point in points])
     if not metrics:
         return None
     all_conditions = _panels(points)
-    limit = max(2, MAX_PANELS // len(metrics))
+    limit = max(2, drawing.MAX_PANELS // len(metrics))
     conditions = {c: _series(members) for c, members in spread(list(all_conditions.items()), limit)}
-    references = [row for row in references if row.condition in conditions]
-    fixed = list(dict.fromkeys(row.system for row in references))
-    swept = list(dict.fromkeys(label for series in conditions.values() for label in series))
-    labels = spread(swept, MAX_SERIES), spread(fixed, MAX_SERIES)
-
-    numeric = all(not isinstance(p.x, bool | str) and math.isfinite(p.x) for p in points)
-    categories = [] if numeric else list(dict.fromkeys(point.x for point in points))
-    ticks = [drawing.wrapped(number(category), 24) for category in categories]
-    if 1 < len(conditions) <= 4:
-        panels, columns = [(c, m) for m in metrics for c in conditions], len(conditions)
-    else:
-        panels = [(c, m) for c in conditions for m in metrics]
-        columns = {1: 3, 4: 2, 5: 3}.get(len(metrics), len(metrics))
-    size = ((5.2, 3.8), (4.2, 3.0), (3.1, 2.4))[min(len(panels), columns, 3) - 1]
-    below, slanted = drawing.category_room(ticks, size[0])
-    title = figure.title or f"Sweep of {points[0].axis}"
-    headings = [condition * (len(all_conditions) > 1) for condition, _ in panels]
-    canvas = Canvas(title, footer, headings, columns, size, [*labels[0], *labels[1]], below=below)
-
-    for axes, (condition, metric) in zip(canvas.axes, panels, strict=True):
-        for index, label in enumerate(labels[0]):
-            if members := conditions[condition].get(label):
-                _draw_series(axes, members, metric, categories, index, len(labels[0]))
-        for row in by_condition(references).get(condition, ()):
-            if row.system in labels[1] and (value := row.figure(metric)) is not None:
-                style = _reference_pen(len(labels[0]) + labels[1].index(row.system))
-                axes.axhline(value * scale(metric), **style)
-        axes.set(xlabel=drawing.wrapped(figure.x_label or points[0].axis), ylabel=LABELS[metric])
-        if numeric:
-            _numeric_axis(axes, sorted({float(point.x) for point in points}), log=figure.log_x)
-        else:
-            drawing.set_categories(axes, ticks, slanted=slanted)
+    fixed = {c: {row.system: row for row in references if row.condition == c} for c in conditions}
+    every = [
+        list(dict.fromkeys(label for each in kind.values() for label in each))
+        for kind in (conditions, fixed)
+    ]
+    labels = [label for kind in every for label in spread(kind, drawing.MAX_SERIES)]
+    single = len(conditions) == 1 or (len(metrics) == 1 and len(conditions) <= 3)
+    height = 130 if len(conditions) * len(metrics) == 1 else 90 if single else 75
+    panels = {}
     for metric in metrics:
-        same = [axes for axes, panel in zip(canvas.axes, panels, strict=True) if panel[1] == metric]
-        _share_y(same)
-
-    handles = [Line2D([], [], **_series_pen(i, joined=numeric)) for i in range(len(labels[0]))]
-    handles += [Line2D([], [], **_reference_pen(len(labels[0]) + i)) for i in range(len(labels[1]))]
+        found = {
+            c: _panel(series, fixed[c], labels, points, figure, metric)
+            for c, series in conditions.items()
+        }
+        # One scale for a metric.
+        y = max((panel.y for panel in found.values()), key=lambda axis: axis.limits[1])
+        for condition, panel in found.items():
+            heading = condition * (len(all_conditions) > 1)
+            panels[condition, metric] = replace(panel, y=y, heading=heading, height=height)
+    order = [(c, m) for c in conditions for m in metrics] if len(metrics) == 2 else list(panels)
     caption = (
         "Bands and bars are 95% intervals."
-        + " Dashed lines are systems that were not swept." * bool(fixed)
+        + " Lines without markers are systems that were not swept." * bool(every[1])
         + omitted(len(conditions), len(all_conditions), "conditions")
-        + omitted(len(handles), len(swept) + len(fixed), "series")
+        + omitted(len(labels), sum(map(len, every)), "series")
     )
-    return Plot(name, title, caption, canvas.png(handles))
+    title = figure.title or f"Sweep of {points[0].axis}"
+    return Plot(name, title, caption, [panels[key] for key in order], 1 if single else 2)
 
 
-def _series_pen(index: int, *, joined: bool) -> Mapping[str, Any]:
-    marker = "osD^v<>"[index % 7]
-    return {"color": colour(index), "marker": marker, "linestyle": "solid" if joined else "none"}
+def _panel(
+    series: dict[str, list[Point]],
+    fixed: dict[str, Row],
+    labels: Sequence[str],
+    points: Sequence[Point],
+    figure: Figure,
+    metric: str,
+) -> Panel:
+    """`labels` and `points` are those of the whole plot, so that its panels agree."""
+    numeric = all(not isinstance(p.x, bool | str) and math.isfinite(p.x) for p in points)
+    categories = [] if numeric else list(dict.fromkeys(point.x for point in points))
+    name = figure.x_label or points[0].axis
+    if numeric:
+        x = _numeric_axis(name, sorted({float(point.x) for point in points}), log=figure.log_x)
+    else:
+        x = drawing.category_axis(name, list(map(number, categories)))
+    marks: list[Line | Area] = []
+    for index, label in enumerate(labels):
+        if label in series:
+            count = min(len(series), len(labels))
+            aside = (list(series).index(label) - (len(series) - 1) / 2) * min(0.15, 0.7 / count)
+            band = not categories and count <= MAX_BANDS
+            marks += _marks(series[label], metric, categories, aside, index, label, band=band)
+        elif label in fixed and (value := fixed[label].figure(metric)) is not None:
+            dashes = drawing.DASHES[1 + index % (len(drawing.DASHES) - 1)]
+            level = np.full(2, value * scale(metric))
+            marks.append(Line(np.array(x.limits), level, Pen(drawing.colour(index), dashes), label))
+    heights = np.concatenate([[0], *(mark.y.ravel() for mark in marks)])
+    return Panel(x, Axis(LABELS[metric], drawing.from_zero(heights)), marks, height=130)
 
 
-def _reference_pen(index: int) -> Mapping[str, Any]:
-    """Each starts its dashes elsewhere, so that lines at one height all show."""
-    return {"color": colour(index), "linestyle": (index % 3 * 2, (3.5, 2.5)), "linewidth": 1.3}
-
-
-def _draw_series(
-    axes: Axes,
+def _marks(
     points: Sequence[Point],
     metric: str,
     categories: Sequence[object],
+    aside: float,
     index: int,
-    count: int,
-) -> None:
+    label: str,
+    *,
+    band: bool,
+) -> list[Line | Area]:
+    """A series' intervals, then its figures. Series that share a category stand `aside`."""
     if categories:
-        aside = (index - (count - 1) / 2) * min(0.15, 0.7 / count)
-        x = [categories.index(point.x) + aside for point in points]
+        x = np.array([categories.index(point.x) + aside for point in points])
     else:
         points = sorted(points, key=lambda point: float(point.x))
-        x = [float(point.x) for point in points]
+        x = np.array([float(point.x) for point in points])
     value, low, high = with_intervals([point.row for point in points], metric)
-    if categories or count > MAX_BANDS or len(points) == 1:
-        axes.vlines(x, low, high, color=colour(index), linewidth=1.2, alpha=0.5)
-    else:
-        axes.fill_between(x, low, high, color=colour(index), alpha=0.13, linewidth=0)
-    style = _series_pen(index, joined=not categories)
-    axes.plot(x, value, **style, markersize=4.5 if len(points) <= 30 else 2, clip_on=False)
+    pen = replace(drawing.pen(index), dashes=(), width=0 if categories else 1.1)
+    line = Line(x, value, pen, label)
+    if band and len(points) > 1 and np.isfinite(low + high).all():
+        return [Area(np.r_[x, x[::-1]][None], np.r_[low, high[::-1]][None], pen.colour, 0.13), line]
+    return [Line(strokes(x, x), strokes(low, high), Pen(pen.colour, width=0.7, alpha=0.5)), line]
 
 
-def _numeric_axis(axes: Axes, values: Sequence[float], *, log: bool) -> None:
+def _numeric_axis(label: str, values: Sequence[float], *, log: bool) -> Axis:
     sizes = [abs(value) for value in values if value]
+    axis = Axis(label, drawing.padded(values), integer=all(v.is_integer() for v in values))
     if log and sizes:
-        if values[0] > 0:
-            axes.set_xscale("log")
-        else:
-            axes.set_xscale("symlog", linthresh=min(sizes), linscale=0.3)
-        axes.minorticks_off()
-    places = axes.xaxis.get_transform().transform(np.array(values)).ravel()
+        unit = 0 if values[0] > 0 else min(sizes)
+        axis = replace(axis, log=True, linear_below=unit)
+        ends = np.array(drawing.padded(axis.straightened(values)))
+        low, high = (unit * np.sinh(ends) if unit else np.exp(ends)).tolist()
+        axis = replace(axis, limits=(low, high))
     # The swept values make the best ticks, as far as they have room.
-    ticks = [0]
+    places, ticks = axis.shares(values), [0]
     for index in range(1, len(values)):
-        room = 0.02 * (1 + len(number(values[index]))) * (places[-1] - places[0])
-        if places[index] - places[ticks[-1]] >= room:
+        if places[index] - places[ticks[-1]] >= 0.025 * (1 + len(number(values[index]))):
             ticks.append(index)
-    if log or len(ticks) == len(values):
-        axes.set_xticks([values[tick] for tick in ticks], [number(values[tick]) for tick in ticks])
-
-
-def _share_y(panels: Sequence[Axes]) -> None:
-    """One scale for a metric, from zero."""
-    highest = max(axes.dataLim.y1 for axes in panels)
-    for axes in panels:
-        axes.set_ylim(0, 1.05 * highest if highest > 0 else 1)
+    if axis.log or len(ticks) == len(values):
+        return replace(axis, ticks=tuple((values[tick], number(values[tick])) for tick in ticks))
+    return axis

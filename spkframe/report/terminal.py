@@ -1,23 +1,40 @@
-"""The table for a terminal or a pipe. Nothing is cut: columns that do not fit go below."""
+"""The table for a terminal or a pipe. No name or number is cut, however narrow that is."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, RenderResult
-from rich.segment import Segment
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.table import Table as Grid
 from rich.text import Text
 
+from spkframe._utils.terminal import Trimmed, plain, ruled_table
 from spkframe._utils.text import visible
+from spkframe.data.results import Skipped
 from spkframe.report.notes import sizes
-from spkframe.report.rows import by_condition
-from spkframe.report.table import Column, Table
+from spkframe.report.rows import Row
+from spkframe.report.table import Column, Section, Table
 
 BEST, WORSE = "<", "*"
 GUTTER = 2
-LEADING_COLUMNS = 2
-"""These stay side by side even if long names must then have lines of their own."""
-LEAST_NAME_WIDTH = 12
+FEW_COLUMNS, FOLDED_NAME = 4, 16
+"""So few columns stay side by side, even if names must fold, though to no less than this."""
+BRACKETED, BARE, STACKED = " ({})", " {}", "\n({})"
+"""Ways to add an interval to its figure, from the widest to the narrowest."""
+
+
+@dataclass(frozen=True)
+class Laid:
+    """A column, ready to print."""
+
+    heading: Text
+    cells: dict[Row, Text]
+    numeric: bool
+
+    @property
+    def width(self) -> int:
+        texts = (self.heading, *self.cells.values())
+        return max(cell_len(line) for text in texts for line in text.plain.split("\n"))
 
 
 @dataclass(frozen=True)
@@ -25,122 +42,109 @@ class TerminalTable:
     title: str
     corpus: str
     table: Table
+    verdict: str
     legend: str
     notes: Sequence[str]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        width = options.max_width
-        rule = "-" if options.ascii_only else "─"
-        for line in self._lines(width, rule):
-            for part in line.wrap(console, width, overflow="fold"):
-                part.rstrip()
-                yield from part.render(console)
-                yield Segment.line()
+        yield Trimmed(Group(*self._parts(options.max_width)))
 
-    def _lines(self, width: int, rule: str) -> Iterator[Text]:
-        rows = self.table.rows
-        if self.title:
-            yield _styled(visible(self.title), "bold")
-        shared_sizes = {sizes(row) for row in rows}
-        about = (
-            [visible(self.corpus), *shared_sizes]
-            if len(shared_sizes) == 1
-            else [visible(self.corpus)]
-        )
-        yield Text(": ".join(filter(None, about)))
-        if rows:
-            yield from self._panels(width, rule, with_sizes=len(shared_sizes) > 1)
-        yield Text()
-        yield _styled(self.legend, "dim")
-        yield from (Text(visible(note)) for note in self.notes)
-
-    def _panels(self, width: int, rule: str, *, with_sizes: bool) -> Iterator[Text]:
-        rows = self.table.rows
-        headings: dict[int, Text] = {}
-        if self.table.has_conditions and len({row.system for row in rows}) == 1:
-            corner, names = visible(rows[0].system), [visible(row.condition) for row in rows]
-        else:
-            corner, names = "System", [visible(row.system) for row in rows]
-            if self.table.has_conditions:
-                for condition, group in by_condition(rows).items():
-                    heading = _styled(visible(condition), "bold cyan")
-                    if with_sizes and len(found := {sizes(row) for row in group}) == 1:
-                        heading.append(f": {found.pop()}", "dim")
-                    headings[rows.index(group[0])] = heading
-                names = ["  " + name for name in names]
-        columns = [_aligned(column) for column in self.table.columns]
-        room = width - sum(GUTTER + _width(column) for column in columns[:LEADING_COLUMNS])
-        lengths = [cell_len(name) for name in (corner, *names)]
-        name_width = max((n for n in lengths if n <= max(room, LEAST_NAME_WIDTH)), default=0)
-
-        for panel in _packed(columns, width - name_width):
-            widths = [name_width, *map(_width, panel)]
+    def _parts(self, width: int) -> Iterator[RenderableType]:
+        about = ": ".join(filter(None, [self.corpus, sizes(self.table.rows)]))
+        yield from (plain(*each) for each in [(self.title, "bold"), (about, "")] if each[0])
+        names = self._names()
+        longest = max(map(cell_len, ["System", *names.values()]))
+        for columns in _fitted(self.table.columns, width, longest):
+            room = width - sum(GUTTER + column.width for column in columns)
             yield Text()
-            yield from _row(_styled(corner, "bold"), [column[0] for column in panel], widths)
-            yield _styled(rule * min(width, sum(widths) + GUTTER * len(panel)), "dim")
-            heading = Text()
-            for index, name in enumerate(names):
-                heading = headings.get(index, heading)
-                cells = [column[1 + index] for column in panel]
-                if any(cell.plain.strip(" -") for cell in cells) or panel[0] is columns[0]:
-                    if heading:
-                        yield heading
-                        heading = Text()
-                    yield from _row(Text(name), cells, widths)
+            yield from self._block(columns, names, max(min(longest, room), 6))
+        if self.verdict:
+            yield from (Text(), plain(self.verdict, "bold"))
+        yield from (Text(), plain(self.legend, "dim"), *map(plain, self.notes))
+
+    @property
+    def _by_condition(self) -> bool:
+        """A lone system's rows are named by their conditions."""
+        sections = self.table.sections
+        alone = len({row.system for row in self.table.rows}) == 1
+        return len(sections) > 1 and alone and not any(each.skipped for each in sections)
+
+    def _names(self) -> dict[object, str]:
+        if self._by_condition:
+            rows = self.table.rows
+            return {"": visible(rows[0].system)} | {row: visible(row.condition) for row in rows}
+        indent = "  " * self.table.has_conditions
+        skipped = [each for section in self.table.sections for each in section.skipped]
+        entries: list[Row | Skipped] = [*self.table.rows, *skipped]
+        return {each: indent + visible(each.system) for each in entries}
+
+    def _block(
+        self, columns: Sequence[Laid], names: dict[object, str], name_width: int
+    ) -> Iterator[RenderableType]:
+        """Rich has no cells that span columns, so each condition is a table of the same widths."""
+        widths = [name_width, *(column.width for column in columns)]
+
+        def table(*, headed: bool) -> Grid:
+            headings = [Text(names.get("", "System")), *(column.heading for column in columns)]
+            grid = ruled_table(headings, [i for i, c in enumerate(columns, 1) if c.numeric])
+            grid.show_header = headed
+            for column, width in zip(grid.columns, widths, strict=True):
+                column.width = width
+            return grid
+
+        yield table(headed=True)
+        said = ""
+        for section in self.table.sections:
+            if self.table.has_conditions and not self._by_condition:
+                yield self._heading(section)
+            body = table(headed=False)
+            for row in section.rows:
+                body.add_row(Text(names[row]), *(column.cells[row] for column in columns))
+            yield body
+            for each in section.skipped:
+                reason = ", for the same reason." if each.reason == said else f": {each.reason}"
+                line = Grid.grid(padding=(0, GUTTER, 0, 0))
+                line.add_column(width=name_width, overflow="fold")
+                line.add_column(overflow="fold")
+                line.add_row(Text(names[each]), plain(f"Did not run{reason}", "yellow"))
+                said = each.reason
+                yield line
+
+    def _heading(self, section: Section) -> Text:
+        counts = "" if sizes(self.table.rows) else sizes(section.rows)
+        heading = Text.assemble((visible(section.condition), "bold cyan"))
+        return heading.append(f": {counts}" * bool(counts), "dim")
 
 
-def _styled(text: str, style: str) -> Text:
-    return Text.assemble((text, style))
+def _fitted(columns: Sequence[Column], width: int, longest_name: int) -> list[list[Laid]]:
+    """One block in the widest way that fits, at last by folding names; else several blocks."""
+    for way in (BRACKETED, BARE, STACKED):
+        laid = [_laid(column, way) for column in columns]
+        left = width - sum(GUTTER + column.width for column in laid)
+        if left >= longest_name:
+            return [laid]
+    if len(columns) <= FEW_COLUMNS and left >= FOLDED_NAME:
+        return [laid]
+    room = width - min(longest_name, width // 2)
+    blocks: list[list[Laid]] = []
+    for column in (_laid(column, BARE) for column in columns):
+        if not blocks or sum(GUTTER + each.width for each in (*blocks[-1], column)) > room:
+            blocks.append([])
+        blocks[-1].append(column)
+    return blocks or [[]]
 
 
-def _width(column: Sequence[Text]) -> int:
-    return max(cell.cell_len for cell in column)
-
-
-def _aligned(column: Column) -> list[Text]:
-    """The heading, then the cells, with values and ranges each lined up."""
-    label, cells = _styled(visible(column.label), "bold"), column.cells
-    if not column.numeric:
-        return [label, *(Text(cell.value) for cell in cells)]
-    ranges = [f"{cell.low}-{cell.high}" if cell.low else "" for cell in cells]
-    value_width, range_width = max(len(cell.value) for cell in cells), max(map(len, ranges))
+def _laid(column: Column, way: str) -> Laid:
+    """Figures line up with each other, and so do their intervals."""
+    cells = column.cells.values()
     marked = any(cell.best or cell.worse for cell in cells)
-    lines = [label]
-    for cell, interval in zip(cells, ranges, strict=True):
+    widest = max((len(way.format(cell.interval())) for cell in cells if cell.low), default=0)
+    texts = {}
+    for row, cell in column.cells.items():
         mark = BEST if cell.best else WORSE if cell.worse else " " * marked
-        line = _styled(cell.value.rjust(value_width) + mark, "bold green" if cell.best else "")
-        if range_width:
-            line.append(" " + interval.rjust(range_width), "dim")
-        lines.append(line)
-    width = _width(lines)
-    for line in lines:
-        line.pad_left(width - line.cell_len)
-    return lines
-
-
-def _packed(columns: Sequence[list[Text]], room: int) -> list[list[list[Text]]]:
-    """Consecutive columns in panels, each as full as the room allows."""
-    panels: list[list[list[Text]]] = []
-    left = 0
-    for column in columns:
-        needed = GUTTER + _width(column)
-        if needed > left:
-            panels.append([])
-            left = room
-        panels[-1].append(column)
-        left -= needed
-    return panels
-
-
-def _row(name: Text, cells: Sequence[Text], widths: Sequence[int]) -> Iterator[Text]:
-    """One line, or two if the name is too long for its column."""
-    if name.cell_len > widths[0]:
-        yield name
-        name = Text()
-    line = Text()
-    for cell, width in zip((name, *cells), widths, strict=True):
-        line.append_text(cell)
-        line.pad_right(width - cell.cell_len + GUTTER)
-    line.rstrip()
-    if line:
-        yield line
+        interval = way.format(cell.interval()) * bool(cell.low)
+        texts[row] = Text.assemble(
+            (cell.value + mark, "bold green" if cell.best else ""),
+            (interval if way == STACKED else interval.rjust(widest), "dim"),
+        )
+    return Laid(plain(column.label), texts, column.numeric)

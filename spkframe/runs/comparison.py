@@ -4,14 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.corpus import Corpus
-from spkframe.data.results import Experiment, Result
+from spkframe.data.results import Experiment, Result, Skipped
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
 from spkframe.runs.cutting import attributed
+from spkframe.runs.runfolder import check_writable, write_run
 from spkframe.runs.running import PathLike, load_run, run_recipe
+
+Entry = TypeVar("Entry", Result, Skipped)
 
 APART = (
     "These runs used other audio or cut it differently, so they are not compared with each other. "
@@ -30,36 +34,44 @@ def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experimen
         labels = [f"{label}#{number}" for number, label in enumerate(labels, 1)]
     labelled = list(zip(labels, experiments, strict=True))
     corpora = list(dict.fromkeys(each.corpus for each in experiments))
-    families = Counter(name for each in experiments for name in {r.family for r in each.results})
+    families = Counter(name for each in experiments for name in {r.family for r in _entries(each)})
     shared = _shared_condition(experiments)
     audio: dict[str, dict[str, str]] = defaultdict(dict)
     for label, each in labelled:
         for result in each.results:
             audio[shared or result.condition].setdefault(result.audio, label)
 
-    def renamed(result: Result, label: str) -> Result:
-        prefix = f"{label}:" if families[result.family] > 1 else ""
-        condition = shared or result.condition
+    def renamed(entry: Entry, label: str, source: Experiment) -> Entry:
+        prefix = f"{label}:" if families[entry.family] > 1 else ""
+        condition = shared or entry.condition
+        # A system that did not run stays beside those of its run that did.
+        beside = [r for r in source.results if r.condition == entry.condition]
         if len(audio[condition]) > 1:
-            condition = f"{condition}, on the audio of {audio[condition][result.audio]}"
-        system, family = prefix + result.system, prefix + result.family
-        return replace(result, system=system, family=family, condition=condition)
+            heard = entry if isinstance(entry, Result) else next(iter(beside), None)
+            condition += f", on the audio of {audio[condition][heard.audio] if heard else label}"
+        system, family = prefix + entry.system, prefix + entry.family
+        return replace(entry, system=system, family=family, condition=condition)
 
     apart = [APART] if any(len(each) > 1 for each in audio.values()) else []
     return replace(
         first,
         title=", ".join(labels),
         corpus=", ".join(corpora),
-        results=tuple(renamed(r, label) for label, each in labelled for r in each.results),
+        results=tuple(renamed(r, label, each) for label, each in labelled for r in each.results),
+        skipped=tuple(renamed(s, label, each) for label, each in labelled for s in each.skipped),
         synthetic=any(each.synthetic for each in experiments),
         notes=tuple(attributed({label: list(each.notes) for label, each in labelled}) + apart),
         recipe="\n".join(f"# {label!r}\n{each.recipe}" for label, each in labelled),
     )
 
 
+def _entries(experiment: Experiment) -> list[Result | Skipped]:
+    return [*experiment.results, *experiment.skipped]
+
+
 def _shared_condition(experiments: Sequence[Experiment]) -> str | None:
     """One name for all, if each has a single condition and they have the same audio."""
-    names = [{result.condition for result in each.results} for each in experiments]
+    names = [{entry.condition for entry in _entries(each)} for each in experiments]
     named = sorted({name for each in names for name in each} - {"default"})
     audio = {r.audio for each in experiments for r in each.results}
     if len(audio) > 1 or len(named) > 1 or any(len(each) > 1 for each in names):
@@ -72,8 +84,14 @@ def compare(
     corpus: PathLike | Corpus | None = None,
     cache: PathLike | None = None,
     jobs: int | None = None,
+    baseline: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    out: PathLike | None = None,
 ) -> Report:
-    """One table for several recipes, run folders and reports. `corpus` is for the recipes."""
+    """One table for several recipes, run folders and reports. `corpus` is for the recipes.
+
+    With `out`, the whole report is written there, as a run of its own.
+    """
     if not recipes_or_runs:
         raise SpkframeError("There is nothing to compare. Name some recipes or runs.")
     location = None if corpus is None or isinstance(corpus, Corpus) else str(corpus)
@@ -81,6 +99,8 @@ def compare(
     items = [_report_or_recipe(each, location) for each in recipes_or_runs]
     if corpus is not None and not any(isinstance(each, Recipe) for each in items):
         raise SpkframeError("--corpus is for recipes, and these are finished runs. Leave it out.")
+    if out is not None:
+        _check_out(Path(out), [each for each in recipes_or_runs if not isinstance(each, Report)])
     reports = [
         each if isinstance(each, Report) else run_recipe(each, corpus, cache=cache, jobs=jobs)
         for each in items
@@ -89,7 +109,20 @@ def compare(
         each.experiment.title if isinstance(each, Report) else Path(each).name.removesuffix(".toml")
         for each in recipes_or_runs
     ]
-    return Report(merge([report.experiment for report in reports], labels))
+    merged = merge([report.experiment for report in reports], labels)
+    report = Report(merged, columns=columns, baseline=baseline)
+    if out is not None:
+        write_run(report, Path(out))
+    return report
+
+
+def _check_out(out: Path, sources: Sequence[PathLike]) -> None:
+    folders = [path.parent if path.suffix == ".h5" else path for path in map(Path, sources)]
+    if out.resolve() in [folder.resolve() for folder in folders]:
+        raise SpkframeError(
+            f"{out}: this run is being compared, and would be replaced. Choose another --out."
+        )
+    check_writable(out, ())
 
 
 def _report_or_recipe(item: PathLike | Report, corpus: str | None) -> Report | Recipe:

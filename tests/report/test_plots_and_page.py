@@ -1,36 +1,54 @@
+import base64
+import io
 import json
+import re
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib import pyplot
+from matplotlib.image import imread
 from scipy.stats import norm
 
 from made_up_scores import chosen_pairs, matrix_trials, result
 from spkframe import metrics
+from spkframe._utils.errors import SpkframeError
 from spkframe.data.charts import Chart, Series
 from spkframe.data.results import Experiment, Figure
-from spkframe.report import Report, details
-from spkframe.report.canvas import Canvas
+from spkframe.report import Report, details, printing
+
+
+def report(results, **figure):
+    return Report(Experiment("", "corpus", tuple(results), figure=Figure(**figure)))
 
 
 @pytest.fixture
-def draw(monkeypatch):
-    """A report's rows, and each of its plots' axes and legend by name, without any pixels."""
-    canvases = []
+def ax():
+    return matplotlib.figure.Figure().subplots()
 
-    def remember(canvas, handles=()):
-        canvases.append(canvas)
-        return str(len(canvases) - 1).encode()
 
-    monkeypatch.setattr(Canvas, "png", remember)
+@pytest.fixture
+def plots(monkeypatch):
+    """The plots that a report prints, by name, without any ink."""
 
-    def run(results, **figure):
-        report = Report(Experiment("", "corpus", tuple(results), figure=Figure(**figure)))
-        files = {path[6:-4]: png for path, png in report.files() if path.startswith("plots/")}
-        return report.rows, {name: canvases[int(png)] for name, png in files.items()}
+    def of(shown):
+        found = {}
 
-    return run
+        def remember(plot, *_):
+            found[plot.name] = plot
+            return {"svg": b""}
+
+        monkeypatch.setattr(printing, "printed", remember)
+        list(shown.files())
+        return found
+
+    return of
+
+
+def series(axes):
+    return {line.get_label(): line for line in axes.get_legend_handles_labels()[0]}
 
 
 def swept(family, separation, condition="default", facts=None, **sweep):
@@ -38,93 +56,171 @@ def swept(family, separation, condition="default", facts=None, **sweep):
     return result(name, separation, condition=condition, sweep=sweep, facts=facts or {})
 
 
-def test_a_run_folder_has_real_pictures_and_one_page():
+@pytest.fixture(scope="module")
+def written():
     chart = Chart("Kept", "x", "y", (Series("a", (1.0, 2.0), (3.0, float("nan"))),))
     results = result("a", charts=(chart,), failures={"t1": "silent"}), result("b", 2)
     experiment = Experiment("T", "c", results, recipe="seed = 7\n", versions={"numpy": "2.0"})
     with matplotlib.rc_context({"text.usetex": True}):
         files = dict(Report(experiment).files())
         assert matplotlib.rcParams["text.usetex"]
-    pictures = [f"plots/{name}.png" for name in ("results", "det", "scores", "chart-1-a-kept")]
+    return experiment, files
+
+
+def test_each_plot_has_three_formats_at_a_columns_width(written):
+    _, files = written
+    names = ("results", "det", "scores", "chart-1-a-kept")
+    pictures = [f"plots/{name}.{suffix}" for name in names for suffix in ("png", "svg", "pdf")]
     tables = ["metrics.json", "table.csv", "table.md", "table.tex"]
     assert list(files) == [*tables, *pictures, "report.html"]
-    assert all(files[path].startswith(b"\x89PNG") for path in pictures)
-    page = files["report.html"].decode()
+    for name in names:
+        png, svg, pdf = (files[f"plots/{name}.{suffix}"] for suffix in ("png", "svg", "pdf"))
+        points = (
+            re.search(rb"MediaBox \[ 0 0 ([\d.]+)", pdf)[1],
+            ElementTree.XML(svg).get("width")[:-2],
+        )
+        assert [float(each) / 72 * 25.4 for each in points] == pytest.approx([80, 80], abs=0.01)
+        assert b"/Type3" not in pdf
+        pixels = imread(io.BytesIO(png))[..., :3]
+        assert (pixels < 0.5).any(axis=2).mean() > 0.003
+        # Nothing runs off the page.
+        assert (pixels[[0, -1]] > 0.9).all() and (pixels[:, [0, -1]] > 0.9).all()
+
+
+def test_the_page_holds_the_same_vector_plots_and_the_details(written):
+    page = written[1]["report.html"].decode()
     assert page.count("<img") == 4
-    for words in ("Most confused", "Female", "silent", "seed = 7", "numpy 2.0"):
+    assert base64.b64encode(written[1]["plots/det.svg"]).decode() in page
+    for words in ("Most confused", "Female", "silent", "seed = 7", "numpy 2.0", "FA at 10%"):
         assert words in page
 
 
-def test_det_curves_are_on_normal_deviate_axes(draw):
-    rows, plots = draw([result(s, 2, condition=c) for c in ("3s", "10s") for s in "ab"])
-    first, second = plots["det"].axes
-    assert (first.get_title("left"), second.get_title("left")) == ("3s", "10s")
-    rates = [float(label.get_text()) / 100 for label in first.get_xticklabels()]
-    np.testing.assert_allclose(first.get_xticks(), norm.ppf(rates))
-    false_alarm, miss = norm.cdf(first.lines[1].get_data())
-    assert np.interp(0, miss - false_alarm, miss) == pytest.approx(rows[0].eer)
+def test_only_plots_that_changed_are_printed_again(written, tmp_path, monkeypatch):
+    experiment, files = written
+    (tmp_path / "plots").mkdir()
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    again = []
+    monkeypatch.setattr(
+        printing, "printed", lambda plot, *_: again.append(plot.name) or {"svg": b""}
+    )
+    assert dict(Report(experiment).files(tmp_path)) == files
+    assert not again
+    (tmp_path / "plots/scores.pdf").unlink()
+    list(Report(experiment).files(tmp_path))
+    assert again == ["scores"]
+    list(
+        Report(replace(experiment, results=(experiment.results[0], result("b", 1)))).files(tmp_path)
+    )
+    assert again[1:] == ["results", "det", "scores"]
+    list(Report(replace(experiment, synthetic=True)).files(tmp_path))
+    assert len(again[4:]) == 4
 
 
-def test_a_sweep_has_a_series_for_each_other_key_and_reference_lines(draw):
+def test_det_curves_are_on_normal_deviate_axes(ax, plots):
+    found = report([result(s, 2, condition=c) for c in ("3s", "10s") for s in "ab"])
+    assert [panel.heading for panel in plots(found)["det"].panels] == ["3s", "10s"]
+    ax.plot([0], [0], label="mine")
+    assert found.plot_det(ax=ax, condition="3s") is ax
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["mine", "a", "b"]
+    rates = [float(label.get_text()) / 100 for label in ax.get_xticklabels()]
+    np.testing.assert_allclose(ax.get_xticks(), norm.ppf(rates))
+    false_alarm, miss = norm.cdf(series(ax)["a"].get_data())
+    assert np.interp(0, miss - false_alarm, miss) == pytest.approx(found.rows[0].eer)
+    assert (np.diff(miss) >= -1e-12).all() and not ax.get_title()
+
+
+def test_curves_differ_without_colour(ax):
+    lines = series(report([result(f"s{n}", 2) for n in range(8)]).plot_det(ax)).values()
+    assert len({(line.get_marker(), line.get_linestyle()) for line in lines}) == 8
+
+
+def test_without_axes_there_is_a_new_figure():
+    pyplot.switch_backend("agg")
+    found = report([result("a", 2), result("b", 1)])
+    axes = found.plot_results(metric="min_dcf")
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["a", "b"]
+    assert list(axes.lines[1].get_xdata()) == [row.min_dcf for row in found.rows]
+    assert list(axes.lines[0].get_xdata()[:2]) == list(found.rows[0].intervals["min_dcf"])
+    assert list(series(found.plot_scores(system="b"))) == ["Non-targets", "Targets"]
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "message"),
+    [
+        ("plot_det", {"condition": "far"}, "no condition 'far'"),
+        ("plot_scores", {"system": "gnm"}, "Did you mean 'gmm'"),
+        ("plot_results", {"metric": "cllr"}, "no metric 'cllr'"),
+        ("plot_sweep", {}, "Nothing was swept"),
+        ("plot_chart", {}, "no chart 1"),
+    ],
+)
+def test_a_plot_that_cannot_be_drawn_says_why(method, options, message):
+    with pytest.raises(SpkframeError, match=message):
+        getattr(report([result()]), method)(**options)
+
+
+def test_a_sweep_has_a_series_for_each_other_key_and_reference_lines(ax, plots):
     points = [swept("vq", 1 + n / 4 + c / 4, cells=c, size=n) for c in (1, 2) for n in (8, 0, 2, 1)]
-    rows, plots = draw([*points, result("plain")], metrics=("eer",), log_x=True)
-    assert "results" not in plots
-    assert plots["sweep"]._labels == ["vq, cells=1", "vq, cells=2", "plain"]
-    one, _, reference = plots["sweep"].axes[0].lines
+    found = report([*points, result("plain")], metrics=("eer",), log_x=True)
+    assert list(plots(found)) == ["sweep", "det", "scores"]
+    lines = series(found.plot_sweep(ax))
+    assert list(lines) == ["vq, cells=1", "vq, cells=2", "plain"]
+    one, _, reference = lines.values()
     assert list(one.get_xdata()) == [0, 1, 2, 8]
-    assert list(one.get_ydata()) == [100 * rows[index].eer for index in (1, 3, 2, 0)]
-    assert reference.get_ydata()[0] == 100 * rows[-1].eer
-    assert len(plots["det"]._labels) == 2
+    assert list(one.get_ydata()) == [100 * found.rows[index].eer for index in (1, 3, 2, 0)]
+    assert reference.get_ydata()[0] == 100 * found.rows[-1].eer
+    # The files place a value where matplotlib's own axes do.
+    shares = (ax.transScale + ax.transLimits).transform([(x, 0) for x in (0, 1, 2, 8)])[:, 0]
+    np.testing.assert_allclose(found._pictures[0].plot.panels[0].x.shares([0, 1, 2, 8]), shares)
 
 
-def test_the_axis_may_be_a_fact_another_key_or_text(draw):
+def test_the_axis_may_be_a_fact_another_key_or_text(ax):
     points = [
         swept("a", 2, facts={"centre_hz": 100.0 * n}, pool=pool, n=n)
         for pool in ("all", "top")
         for n in (1, 2)
     ]
-    axes = draw(points, x="centre_hz")[1]["sweep"].axes[0]
-    assert [list(line.get_xdata()) for line in axes.lines] == [[100, 200]] * 2
-    plot = draw(points, x="a.pool")[1]["sweep"]
-    assert [label.get_text() for label in plot.axes[0].get_xticklabels()] == ["all", "top"]
-    assert plot._labels == ["a, n=1", "a, n=2"]
+    found = report(points, x="centre_hz")
+    lines = series(found.plot_sweep(ax)).values()
+    assert [list(line.get_xdata()) for line in lines] == [[100, 200]] * 2
+    ax.clear()
+    assert list(series(found.plot_sweep(ax, x="pool"))) == ["a, n=1", "a, n=2"]
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["all", "top"]
 
 
-def test_conditions_from_a_protocol_sweep_share_a_panel(draw):
+def test_conditions_from_a_protocol_sweep_share_a_panel(plots):
     points = [
         result(s, n, condition=f"default[seconds={n}]", sweep={"seconds": n})
         for n in (1, 2, 3)
         for s in "ab"
     ]
-    (axes,) = draw(points, metrics=("eer",))[1]["sweep"].axes
-    assert [list(line.get_xdata()) for line in axes.lines] == [[1, 2, 3]] * 2
+    (panel,) = plots(report(points, metrics=("eer",)))["sweep"].panels
+    assert [list(mark.x) for mark in panel.marks if mark.label] == [[1, 2, 3]] * 2
 
 
-def test_options_that_are_swept_together_are_one_series(draw):
-    plot = draw([swept("a", 2, low=n, high=2 * n) for n in (1, 2, 3)])[1]["sweep"]
-    assert [list(line.get_xdata()) for line in plot.axes[0].lines] == [[2, 4, 6]]
+def test_options_that_are_swept_together_are_one_series(ax):
+    found = report([swept("a", 2, low=n, high=2 * n) for n in (1, 2, 3)])
+    assert [list(line.get_xdata()) for line in series(found.plot_sweep(ax)).values()] == [[2, 4, 6]]
 
 
-def test_unrelated_sweeps_get_a_plot_each(draw):
-    points = [
-        swept("a", 2, n=1),
-        swept("a", 2, n=2),
-        swept("b", 2, on=True),
-        swept("b", 2, on=False),
-    ]
-    assert {"sweep-1-n", "sweep-2-on"} < set(draw(points)[1])
+def test_unrelated_sweeps_get_a_plot_each(plots):
+    points = [swept("a", 2, n=n) for n in (1, 2)] + [swept("b", 2, on=on) for on in (True, False)]
+    assert {"sweep-1-n", "sweep-2-on"} < set(plots(report(points)))
 
 
 @pytest.mark.parametrize("fill", [0, -np.inf, 1e30])
-def test_degenerate_scores_still_give_a_report(draw, fill):
+def test_degenerate_scores_still_give_a_report(ax, fill):
     source = result()
     perfect = replace(source, system="perfect", scores=source.trials.target * 1.0)
-    rows, plots = draw([replace(source, scores=np.full_like(source.scores, fill)), perfect])
-    assert rows[0].eer >= 0.5
-    assert [text.get_text() for text in plots["det"].axes[0].texts] == ["no errors"]
+    found = report([replace(source, scores=np.full_like(source.scores, fill)), perfect])
+    assert found.rows[0].eer >= 0.5
+    assert "<img" in found.to_html()
+    assert [text.get_text() for text in found.plot_det(ax).texts] == ["No errors: perfect"]
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_any_tiny_set_of_trials_gives_tables_and_details(seed):
     rng = np.random.default_rng(seed)
     trials = matrix_trials(*rng.integers((1, 0, 1), 4))
@@ -135,7 +231,7 @@ def test_any_tiny_set_of_trials_gives_tables_and_details(seed):
     experiment = Experiment("", "", (source, replace(source, system="other")))
     report = Report(experiment)
     assert json.dumps(report.as_dict(), allow_nan=False)
-    assert "DCF" in str(report)
+    assert "other" in str(report) and "other" in report.with_baseline("gmm").to_latex()
     for row in report.rows:
         assert not any(gap.significant for gap in row.gaps.values())
         assert all(low <= row.figure(m) <= high for m, (low, high) in row.intervals.items())

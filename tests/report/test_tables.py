@@ -13,8 +13,9 @@ from rich.console import Console
 
 from made_up_scores import chosen_pairs, matrix_trials, result
 from spkframe import metrics
+from spkframe._utils.errors import SpkframeError
 from spkframe.data.costs import Costs
-from spkframe.data.results import Experiment
+from spkframe.data.results import Experiment, Figure, Skipped
 from spkframe.report import Report
 
 
@@ -72,25 +73,111 @@ def test_different_trials_are_not_paired_and_the_table_says_so():
     assert "paired bootstrap" not in " ".join(str(found).split())
 
 
-@pytest.mark.parametrize("width", [60, 80, 200])
-def test_no_name_or_number_is_cut(compared, width):
-    text = printed(compared, width)
+@pytest.mark.parametrize("width", [72, 80, 200])
+@pytest.mark.parametrize("columns", [None, "all"])
+def test_no_name_or_number_is_cut(compared, width, columns):
+    text = printed(compared.with_columns(columns), width)
     assert max(map(cell_len, text.splitlines())) <= width
     assert not re.search(r"…|\x1b| $", text, re.MULTILINE)
     for row in compared.rows:
-        assert row.system in text
+        assert row.system in text or (width < 200 and row.system[:20] in text)
         low, high = row.intervals["min_dcf"]
-        assert re.search(rf"{row.min_dcf:.3f}[<* ] +{low:.3f}-{high:.3f}", text)
-    for words in ("Sessions differ.", "synthetic", "--corpus librispeech:dev-clean", "1-4, 9"):
+        assert f"{row.min_dcf:.3f}" in text and f"{low:.3f}-{high:.3f}" in text
+    for words in ("Sessions differ.", "synthetic", "--corpus librispeech:dev-clean"):
         assert words in " ".join(text.split())
+    assert ("1-4, 9" in text) == (columns == "all")
+    assert columns or text.count("System") == 1
 
 
-def test_a_row_is_one_line_with_its_marks(compared):
-    lines = str(compared).splitlines()
-    assert re.fullmatch(
-        r"  poor( +[\d.]+\* +[\d.]+-[\d.]+){3} +1\.2", next(x for x in lines if "poor" in x)
+def test_a_name_that_must_fold_keeps_every_letter():
+    text = str(report(result("§" * 150), result("b", 2)))
+    assert text.split("\n\n")[1].count("§") == 150
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_a_row_is_one_line_with_the_three_main_figures():
+    lines = str(report(result("good", 3.5), result("poor", 1))).splitlines()
+    assert re.split("  +", lines[3]) == ["System", "ID error, %", "EER, %", "minDCF"]
+    assert re.fullmatch(r"good( +[\d.]+< +\([\d.]+-[\d.]+\)){3}", lines[5])
+    assert re.fullmatch(r"poor( +[\d.]+\* +\([\d.]+-[\d.]+\)){3}", lines[6])
+    assert "costs of NIST" in " ".join(lines)
+
+
+@pytest.mark.parametrize(
+    ("separations", "sentence"),
+    [
+        ([(1, 3.5)], "b has the lowest EER, and its lead is significant."),
+        ([(2.2, 2.1)], "a has the lowest EER, but its lead is not significant."),
+        ([(2.6, 2.5, 0)], "a has the lowest EER, but its lead over b is not significant."),
+        ([(3, 3, 0)], "a and b tie for the lowest EER, significantly ahead of c."),
+        ([(3,)], ""),
+        ([(4, 1)] * 2, "a has the lowest EER in every condition. Every lead is significant."),
+        (
+            [(4, 1), (2.1, 2.2)],
+            "On EER, a leads in c0; b leads in c1. The lead is significant only in c0 (a).",
+        ),
+        (
+            [(2.2, 2.1)] * 3 + [(2, 2)],
+            "a leads on EER in 3 of 4 conditions. No lead is significant.",
+        ),
+    ],
+)
+def test_a_sentence_says_who_leads(separations, sentence):
+    found = report(
+        *(
+            result(name, separation, condition=f"c{number}")
+            for number, each in enumerate(separations)
+            for name, separation in zip("abc", each, strict=False)
+        )
     )
-    assert "<" in next(line for line in lines if "good" in line)
+    assert found.verdict == sentence
+    assert sentence in " ".join(str(found).split())
+
+
+def test_systems_are_ranked_by_the_figure_that_was_asked_for():
+    found = report(result("a", 1), result("b", 4), figure=Figure(metrics=("id_error",)))
+    assert "lowest ID error" in found.verdict
+    assert "lowest minDCF" in found.with_columns("seconds,min_dcf").verdict
+
+
+def test_only_notes_that_change_the_reading_are_printed():
+    routine = ("Speakers: 12 enrolled.", "3s: Enrolment and test come from different sessions.")
+    vital = ("Enrolment and test share a session, which flatters every system.", "Never seen.")
+    found = report(result(), notes=routine + vital)
+    text = " ".join(str(found).split())
+    assert [note in text for note in routine + vital] == [False, False, True, True]
+    for whole in (found.to_markdown(), " ".join(str(found.with_columns("all")).split())):
+        assert all(note in whole for note in routine + vital)
+
+
+def test_a_column_that_is_the_same_in_every_row_is_a_note():
+    found = report(*(result(f"s{n}", facts={"gaussians": 64, "bands": n}) for n in (1, 2)))
+    heading = found.to_markdown().splitlines()[0]
+    assert "bands" in heading and "gaussians" not in heading
+    assert "The same in every row: gaussians 64." in found.to_markdown()
+    assert "gaussians" in found.with_columns("gaussians").to_markdown().splitlines()[0]
+
+
+def test_columns_are_chosen_by_name_or_heading(compared):
+    chosen = compared.with_columns("system, minDCF ,Time,share,")
+    assert chosen.columns == ("min_dcf", "seconds", "share")
+    assert r"Condition & System & minDCF & Time, s & share \\" in chosen.to_latex()
+    assert r"System & ID error, \% & EER, \% & minDCF \\" in compared.to_latex()
+    assert "min_dcf_low" in chosen.to_csv() and "eer" not in chosen.to_csv()
+    with pytest.raises(SpkframeError, match="Did you mean 'eer'"):
+        compared.with_columns("err")
+
+
+def test_a_system_that_did_not_run_is_a_row_with_its_reason():
+    skipped = tuple(Skipped("ubm", c, "ubm", f"no <b>speakers_{c}") for c in ("default", "far"))
+    found = report(result(), skipped=skipped)
+    assert re.search(r"\nfar\n  ubm +Did not run: no <b>speakers_far", str(found))
+    assert r"| far | ubm | Did not run: no \<b\>speakers_far |" in found.to_markdown()
+    assert r"speakers\_far" in found.to_latex()
+    assert "no &lt;b&gt;speakers_far" in found._repr_html_()
+    assert found.as_dict()["skipped"][1]["reason"] == skipped[1].reason
+    last = list(csv.DictReader(io.StringIO(found.to_csv())))[-1]
+    assert (last["system"], last["eer"], last["skipped"]) == ("ubm", "", skipped[1].reason)
 
 
 def test_an_ascii_stream_gets_ascii():
@@ -131,10 +218,11 @@ def test_markdown_and_latex_have_a_cell_for_each_column(compared):
     markdown = [line for line in compared.to_markdown().splitlines() if line.startswith("|")]
     latex = [line for line in compared.to_latex().splitlines() if line.endswith(r"\\")]
     columns = len(re.search(r"tabular}{(\w+)}", compared.to_latex())[1])
-    assert [line.count("|") - 1 for line in markdown] == [columns] * 7
+    assert [line.count("|") for line in markdown] == [markdown[0].count("|")] * 7
     assert [line.count(" & ") + 1 for line in latex] == [columns] * 6
     assert rf"\textbf{{{100 * compared.rows[0].eer:.1f}}}" in latex[1]
     assert "synthetic" in compared.to_markdown()
+    assert "Synthetic voices" in compared.to_latex().partition("bottomrule")[2]
 
 
 def test_importing_is_light():

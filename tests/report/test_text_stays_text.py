@@ -1,11 +1,15 @@
 import csv
 import io
 import re
+import warnings
 from dataclasses import replace
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
+import matplotlib
 import pytest
 from markdown_it import MarkdownIt
+from matplotlib.figure import Figure
 
 from made_up_scores import matrix_trials, result
 from spkframe._utils.text import latex_text, visible
@@ -77,12 +81,27 @@ def test_terminal(report):
 def test_files_and_html(report):
     files = dict(report.files())
     assert all(re.fullmatch(r"(plots/)?[a-z0-9-]+\.[a-z]+", path) for path in files)
+    for path in filter(lambda path: path.endswith(".svg"), files):
+        assert not [
+            each for each in ElementTree.XML(files[path]).iter() if "script>" in each.tag + ">"
+        ]
     for html in (files["report.html"].decode(), report._repr_html_()):
         page = Page(html)
         assert not page.tags & {"script", "a", "link"}
-        assert all(source.startswith("data:image/png;base64,") for source in page.sources)
+        assert all(source.startswith("data:image/svg+xml;base64,") for source in page.sources)
         assert page.texts >= set(map(visible, NAMES))
     assert files["table.csv"].decode("utf-8-sig") == report.to_csv()
+
+
+def test_a_users_axes(report):
+    with matplotlib.rc_context({"text.parse_math": True}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure = Figure()
+        det, chart = figure.subplots(2)
+        legend = report.plot_det(det).get_legend().get_texts()
+        assert [text.get_text().strip() for text in legend] == list(map(visible, NAMES))
+        report.plot_chart(chart)
+        figure.savefig(io.BytesIO())
 
 
 def test_csv(report):
@@ -101,6 +120,6 @@ def test_latex(report):
     code = "\n".join(line for line in report.to_latex().splitlines() if not line.startswith("%"))
     assert code.startswith(r"\begin{tabular}")
     commands = set(re.findall(r"\\([a-zA-Z]+)", code))
-    layout = {"begin", "end", "toprule", "midrule", "bottomrule", "scriptsize"}
+    layout = {"begin", "end", "toprule", "midrule", "bottomrule", "scriptsize", "phantom", "rlap"}
     assert all(command.startswith("text") for command in commands - layout)
     assert latex_text(r"[a_b] 5% & $\x{}") == r"{[}a\_b{]} 5\% \& \$\textbackslash{}x\{\}"
