@@ -13,9 +13,9 @@ _ONSET_FRAMES = 4
 """So many frames overlap a note's start or end, where its phase cannot be followed."""
 _TONE_BINS, _TONE_SHARE = 12, 0.995
 """One or two tones put that share of a frame's power in so many bins."""
-_GLIDE = (0.017, 0.055)
+_GLIDE = (0.012, 0.055)
 """Relative change of pitch over two frames. Less is a light vibrato, and more is a new note."""
-_GLIDE_SECONDS, _LEAST_GLIDING_SHARE = 1.5, 0.08
+_GLIDE_SECONDS, _LEAST_GLIDING_SHARE = 1.5, 0.1
 
 
 def held(spectra: NDArray[Any]) -> Bools:
