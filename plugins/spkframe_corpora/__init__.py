@@ -1,6 +1,6 @@
-"""Corpora on disk: speaker folders, LibriSpeech, TIMIT, Kaldi, manifests and trial lists."""
+"""Corpora on disk: folders, other toolkits' lists, trial lists and stored embeddings."""
 
-from spkframe.plugin import CorpusFormat, hookimpl
+from spkframe.plugin import Analyzer, CorpusFormat, Protocol, hookimpl
 from spkframe_corpora.folders import FORMATS
 from spkframe_corpora.kaldi import KaldiDirectory
 from spkframe_corpora.lhotse import Lhotse
@@ -10,13 +10,17 @@ from spkframe_corpora.nist import NistLists
 from spkframe_corpora.peers import CommonVoice, NeMo, SpeechBrain
 from spkframe_corpora.rttm import Rttm
 from spkframe_corpora.split import GivenSplit
+from spkframe_corpora.stored import Vectors
 from spkframe_corpora.timit import Timit
 from spkframe_corpora.trial_lists import TrialList
+from spkframe_corpora.utterances import WholeUtterances
+from spkframe_corpora.vectors import Embeddings
 
 
 @hookimpl
 def register_corpora() -> list[type[CorpusFormat]]:
     return [
+        Embeddings,
         GivenSplit,
         NistLists,
         Rttm,
@@ -31,3 +35,13 @@ def register_corpora() -> list[type[CorpusFormat]]:
         LibriSpeech,
         *FORMATS,
     ]
+
+
+@hookimpl
+def register_frontends() -> list[type[Analyzer]]:
+    return [Vectors]
+
+
+@hookimpl
+def register_protocols() -> list[type[Protocol]]:
+    return [WholeUtterances]

@@ -48,7 +48,7 @@ def read_kaldi(folder: Path, problems: list[str], *, anonymous: bool = False) ->
     if anonymous and not (folder / "utt2spk").exists():
         speakers = dict.fromkeys(segments, ("", ANONYMOUS))
     else:
-        speakers = _table(folder / "utt2spk", problems)
+        speakers = read_table(folder / "utt2spk", problems)
     if not speakers or not segments:
         problems.append(f"{folder / ('utt2spk' if segments else source)}: it lists no utterances.")
         return []
@@ -57,7 +57,7 @@ def read_kaldi(folder: Path, problems: list[str], *, anonymous: bool = False) ->
             problems.append(f"{place}: write 'utterance speaker', with no space in either.")
         elif name not in segments:
             problems.append(f"{place}: '{name}' is not in {source}. Add it there, or remove it.")
-    sexes = _sexes(folder / "spk2gender", problems)
+    sexes = read_sexes(folder / "spk2gender", problems)
     utterances = []
     for name, segment in segments.items():
         if name not in speakers:
@@ -74,7 +74,7 @@ def read_kaldi(folder: Path, problems: list[str], *, anonymous: bool = False) ->
     return utterances
 
 
-def _table(path: Path, problems: list[str]) -> Table:
+def read_table(path: Path, problems: list[str]) -> Table:
     table: Table = {}
     for number, line in numbered_lines(path, problems):
         key, *rest = line.split(maxsplit=1)
@@ -95,7 +95,7 @@ def _table(path: Path, problems: list[str]) -> Table:
 
 def _recordings(path: Path, problems: list[str]) -> dict[str, AudioFile | None]:
     """None stands for a line whose problem is already reported."""
-    table = _table(path, problems)
+    table = read_table(path, problems)
     sources = {}
     for name, (place, entry) in table.items():
         try:
@@ -113,7 +113,7 @@ def _segments(
     path: Path, recordings: dict[str, AudioFile | None], problems: list[str]
 ) -> dict[str, Segment | None]:
     segments: dict[str, Segment | None] = {}
-    for name, (place, rest) in _table(path, problems).items():
+    for name, (place, rest) in read_table(path, problems).items():
         segments[name] = None
         recording, *times = composed(rest).split()
         channel = (
@@ -137,9 +137,9 @@ def _segments(
     return segments
 
 
-def _sexes(path: Path, problems: list[str]) -> dict[str, Sex]:
+def read_sexes(path: Path, problems: list[str]) -> dict[str, Sex]:
     sexes = {}
-    for speaker, (place, sex) in (_table(path, problems) if path.exists() else {}).items():
+    for speaker, (place, sex) in (read_table(path, problems) if path.exists() else {}).items():
         if sex.lower() in SEXES:
             sexes[speaker] = SEXES[sex.lower()]
         elif sex.lower() not in ("u", "unknown"):

@@ -73,7 +73,8 @@ class Manifest(Listed):
 
 
 def is_json(path: Path) -> bool:
-    return bool(re.match(r'\s*(\[\s*)?\{\s*"', head(path)))
+    is_named = path.name.lower().removesuffix(".gz").endswith((".json", ".jsonl"))
+    return is_named or bool(re.match(r'\s*(\[\s*)?\{\s*"', head(path)))
 
 
 def json_rows(path: Path, titles: dict[str, str]) -> Rows:

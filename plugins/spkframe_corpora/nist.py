@@ -10,7 +10,7 @@ from spkframe.lists import column_key, composed, is_trial_list
 from spkframe.plugin import Corpus, CorpusFormat, SpkframeError, Utterance
 from spkframe_corpora.files import SEXES, Sex, children, corpus_name, numbered_lines
 from spkframe_corpora.pairing import paired
-from spkframe_corpora.split import TRIAL_NAMES, with_other_speakers
+from spkframe_corpora.split import TRIAL_NAMES, read_part, with_other_speakers
 from spkframe_corpora.trial_lists import pool_in, without_condition
 
 LIST_FOLDER = re.compile(r"data|docs?|train|trials|(fe)?male|.*keys.*|ldc\d.*|.*sre.?\d\d.*")
@@ -54,7 +54,7 @@ class NistLists(CorpusFormat):
 
         name = corpus_name(location)
         corpus = paired(name, key, find_model, pool.find, problems, index, condition)
-        return with_other_speakers(corpus, root, problems)
+        return with_other_speakers(corpus, root, problems, read_part)
 
 
 def _root_of(listing: Path) -> Path | None:

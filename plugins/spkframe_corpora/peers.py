@@ -15,6 +15,9 @@ from spkframe_corpora.manifest import TITLES, is_json, json_rows
 from spkframe_corpora.rows import Listed, Row, Rows, row_of, seconds
 from spkframe_corpora.rttm import turn_rows, with_local_speakers
 
+FEWEST_SAMPLES = 800
+"""The shortest audio that can be judged, at 8 kHz."""
+
 
 class CommonVoice(Listed):
     """One of Common Voice's TSV files, or a language's folder, which means `validated.tsv`."""
@@ -35,6 +38,11 @@ class CommonVoice(Listed):
         # Its sentences have quotes that are never closed.
         for number, cells in read_rows(path, header, problems, quoted=header.delimiter != "\t"):
             row = row_of(zip(header.columns, (cell.strip('"') for cell in cells), strict=False))
+            if not re.fullmatch(r"[^\n]*\.\w{3,4}|[0-9a-f]{32,}|", row.get("path", "")):
+                problems.append(
+                    f"{path}, line {number}: no clip. Is it the rest of the line above?"
+                )
+                continue
             sex = row.pop("sex", "").lower().partition("_")[0]  # As in `male_masculine`.
             yield f"line {number}", row | ({"sex": sex} if sex in SEXES else {})
 
@@ -62,11 +70,11 @@ class SpeechBrain(Listed):
         if is_json(path):
             return bool(re.match(r'\s*\{\s*"[^"]*"\s*:\s*\{', head(path))) and '"wav"' in head(path)
         header = self._header(path)
-        if header is None or not {"ID", "wav"} <= set(header.titles):
+        if header is None or not {"ID", "wav"} <= (titles := set(header.titles)):
             return False
         if {"start", "end"} & set(header.columns):
-            return {"start", "stop"} <= set(header.titles)
-        return "duration" in header.titles
+            return {"start", "stop"} <= titles and bool({"duration", "spk_id"} & titles)
+        return "duration" in titles
 
     def rows(self, path: Path, problems: list[str]) -> Rows:
         rows = list(self._from_json(path) if is_json(path) else self._from_csv(path, problems))
@@ -83,11 +91,15 @@ class SpeechBrain(Listed):
     def files(self, path: Path, rows: list[Row], problems: list[str]) -> list[Path]:
         files = super().files(path, rows, problems)
         times = [row[column] for row in rows for column in row.keys() & {"start", "end"}]
-        in_samples = all(re.fullmatch(r"\d{1,15}([.,]0+)?", each) for each in times)
+        # The same titles in someone's own table may stand over seconds.
+        in_samples = all(re.fullmatch(r"\d{1,15}([.,]0)?", each) for each in times)
+        in_samples = in_samples and max(map(seconds, times), default=0) >= FEWEST_SAMPLES
         rate_of = cache(_sample_rate)
         for row, file in zip(rows, files, strict=True):
             if row.get("start") == row.get("end"):  # Which means to the end of the file.
                 row.pop("end", None)
+            elif not in_samples and "length" in row:
+                row["duration"] = row["length"]
             for column in row.keys() & {"start", "end"} if in_samples else ():
                 row[column] = repr(seconds(row[column]) / rate_of(file))
         return _with_sessions(rows, files)

@@ -59,14 +59,16 @@ class Pool:
     def _by_last_part(self) -> dict[str, list[tuple[tuple[str, ...], Utterance]]]:
         index = defaultdict(list)
         for each in self.utterances:
-            if isinstance(each.recording, AudioFile) and (each.start, each.end) == (0, None):
-                parts = _parts(str(each.recording.path))
-                index[parts[-1]].append((parts, each))
+            if (each.start, each.end) == (0, None):
+                file = each.recording
+                if parts := _parts(str(file.path) if isinstance(file, AudioFile) else each.name):
+                    index[parts[-1]].append((parts, each))
         return index
 
 
 def _parts(name: str) -> tuple[str, ...]:
     """Without the suffix, since audio is often converted after its list was made."""
+    name = name.removesuffix(".npy")
     path = PurePath(composed(name))
     if not path.name:
         return ()

@@ -13,6 +13,7 @@ from spkframe.lists import composed
 from spkframe.plugin import Corpus, CorpusFormat, Recording, SpkframeError, Utterance, suggest
 from spkframe_corpora.files import SEXES, Sex, corpus_name, locate
 from spkframe_corpora.split import ROLES
+from spkframe_corpora.stored import read_npy, unequal_lengths
 
 T = TypeVar("T")
 Row: TypeAlias = dict[str, str]
@@ -54,7 +55,9 @@ class Listed(CorpusFormat):
         problems: list[str] = []
         placed = complete_rows(path, self.rows(path, problems), problems)
         files = self.files(path, [row for _, row in placed], problems)
-        utterances = utterances_of(path, placed, files, problems)
+        sources = [read_npy(each) if each.suffix == ".npy" else each for each in files]
+        utterances = utterances_of(path, placed, sources, problems)
+        problems += unequal_lengths(utterances)
         return Corpus(corpus_name(location), tuple(utterances), problems=tuple(problems))
 
 
@@ -103,7 +106,8 @@ def utterances_of(
 
 
 def _utterance(row: Row, file: Path | Recording, first_channel: int, is_part: bool) -> Utterance:
-    start, end = _span(row)
+    # A stored vector already stands for its segment.
+    start, end = (0.0, None) if isinstance(file, Recording) else _span(row)
     number = _channel_number(row)
     channel = _choice(row, "channel", SIDES) if number is None else number - first_channel
     name = row["path"].replace("\\", "/")
@@ -113,7 +117,7 @@ def _utterance(row: Row, file: Path | Recording, first_channel: int, is_part: bo
         name += f"@{start:.10g}-{'' if end is None else f'{end:.10g}'}"
     return Utterance(
         composed(row.get("name", name)),
-        composed(row["speaker"]),
+        composed(row["speaker"]).replace("\N{NO-BREAK SPACE}", " "),
         file if isinstance(file, Recording) else AudioFile(file, channel),
         start,
         end,

@@ -1,7 +1,7 @@
 """A given split: enrolments and tests that someone has already chosen."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +19,8 @@ ROLES: dict[str, Role] = {
     "tune": "tune",
 }
 TRIAL_NAMES = ("trials", "trials.txt", "trials.csv", "trials.tsv", "trials.lst")
+ReadPart = Callable[[Path, Role, list[str], bool], list[Utterance]]
+"""Takes the root, a role, the problems so far, and whether speakers may be unknown."""
 
 
 class GivenSplit(CorpusFormat):
@@ -34,39 +36,41 @@ class GivenSplit(CorpusFormat):
         return _folder(Path(location), "enroll") is not None
 
     def load(self, location: str) -> Corpus:
-        root, name = Path(location), corpus_name(location)
-        problems: list[str] = []
-        listing = child(root, *TRIAL_NAMES)
-        enrolments = read_part(root, "enroll", problems)
-        tests = read_part(root, "test", problems, anonymous=listing is not None)
-        corpus = Corpus(name, (*enrolments, *tests))
-        if listing is None:
-            problems += _near_misses(root, enrolments, tests)
-        elif enrolments and tests:
-            by_speaker = defaultdict(list)
-            for each in enrolments:
-                by_speaker[each.speaker].append(each)
-            enrolled = Pool(root / "enroll", lambda: enrolments)
-            listed = paired(
-                name,
-                listing,
-                lambda model: by_speaker.get(model) or [enrolled.find(model)],
-                Pool(root / "test", lambda: tests).find,
-                problems,
-            )
-            corpus = listed if listed.utterances else corpus
-        return with_other_speakers(corpus, root, problems)
+        return read_split(location, read_part)
 
 
-def with_other_speakers(corpus: Corpus, root: Path, problems: list[str]) -> Corpus:
+def read_split(location: str, read: ReadPart) -> Corpus:
+    root, name = Path(location), corpus_name(location)
+    problems: list[str] = []
+    listing = child(root, *TRIAL_NAMES)
+    enrolments = read(root, "enroll", problems, False)
+    tests = read(root, "test", problems, listing is not None)
+    corpus = Corpus(name, (*enrolments, *tests))
+    if listing is None:
+        problems += _near_misses(root, enrolments, tests)
+    elif enrolments and tests:
+        by_speaker = defaultdict(list)
+        for each in enrolments:
+            by_speaker[each.speaker].append(each)
+        enrolled = Pool(root / "enroll", lambda: enrolments)
+        listed = paired(
+            name,
+            listing,
+            lambda model: by_speaker.get(model) or [enrolled.find(model)],
+            Pool(root / "test", lambda: tests).find,
+            problems,
+        )
+        corpus = listed if listed.utterances else corpus
+    return with_other_speakers(corpus, root, problems, read)
+
+
+def with_other_speakers(corpus: Corpus, root: Path, problems: list[str], read: ReadPart) -> Corpus:
     """The finished corpus: with `background/` and `tune/` if they are there, and its problems."""
-    others = (*read_part(root, "background", problems), *read_part(root, "tune", problems))
+    others = (*read(root, "background", problems, False), *read(root, "tune", problems, False))
     return replace(corpus, utterances=corpus.utterances + others, problems=tuple(problems))
 
 
-def read_part(
-    root: Path, role: Role, problems: list[str], *, anonymous: bool = False
-) -> list[Utterance]:
+def read_part(root: Path, role: Role, problems: list[str], anonymous: bool) -> list[Utterance]:
     folder = _folder(root, role)
     if folder is None:
         return []

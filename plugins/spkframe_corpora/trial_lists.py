@@ -11,7 +11,7 @@ from spkframe_corpora.folders import read_folders
 from spkframe_corpora.kaldi import is_kaldi, read_kaldi
 from spkframe_corpora.pairing import ANONYMOUS, paired
 from spkframe_corpora.pool import Pool
-from spkframe_corpora.split import TRIAL_NAMES, with_other_speakers
+from spkframe_corpora.split import TRIAL_NAMES, read_part, with_other_speakers
 
 
 class TrialList(CorpusFormat):
@@ -49,7 +49,7 @@ class TrialList(CorpusFormat):
             None,
             condition,
         )
-        return with_other_speakers(corpus, listing.parent, problems)
+        return with_other_speakers(corpus, listing.parent, problems, read_part)
 
 
 def pool_in(root: Path, problems: list[str]) -> Pool:

@@ -261,6 +261,10 @@ def _is_remark(row: list[str]) -> bool:
 def _is_near_miss(row: list[str], layout: Layout) -> bool:
     """Whether it has identifiers where the model and the test belong, rather than words."""
     names = [cell for at, cell in enumerate(row) if layout.columns[at : at + 1] in _NAMES]
+    # NIST's models are bare numbers, but its lines are long enough to be told by their other cells.
+    fitting = sum(cells.FITS[each](cell) for each, cell in zip(layout.columns, row, strict=False))
+    if "side" in layout.columns and fitting >= max(3, len(layout.columns) - 1):
+        return True
     return len(names) == 2 and all(
         " " not in name and any(char.isdigit() or char == "/" for char in name) for name in names
     )

@@ -31,6 +31,7 @@ TWO_TURNS = [("a.wav", None, "ann", 0, 0.25), ("a.wav", None, "bo", 0.25, 0.5)]
         "path;speaker;Offset (s);dur_sec\na.wav;ann;0;0,25\na.wav;bo;0,25;0,25\n",
         "path,speaker,start,end,duration,time\na.wav,ann,0,.25,.5,9:30\na.wav,bo,.25,.5,.25,\n",
         "ID,duration,wav,start,stop,spk_id\nu,9,$root/a.wav,0,2000,ann\nv,9,a.wav,2000,4000,bo\n",
+        "ID,wav,start,stop,spk_id\nu,a.wav,0,0.25,ann\nv,a.wav,0.25,0.5,bo\n",
         "ID,duration,wav,wav_opts,spk_id\nu,9,a.wav,start:0 stop:2000,ann\n"
         "v,9,a.wav,start:2000 stop:4000,bo\n",
         json.dumps(
@@ -64,6 +65,8 @@ def test_every_manifest_gives_each_speaker_only_their_own_speech(tmp_path, put, 
         ),
         ("path,speaker,duration (ms)\na.wav,ann,1500\n", "not in seconds"),
         ("path,speaker,start,stop,duration\na.wav,ann,0,32000,2\n", "does not fit"),
+        ("ID,duration,wav,start,stop,spk_id\nu,2,a.wav,0,32.000,ann\n", "does not fit"),
+        ("client_id\tpath\tsentence\nc\ta.wav\tOne\ntwo.\tmale\n", "line 3: no clip"),
         ("path,who\na.wav,ann\n", r"none of its columns \(path, who\) is the speaker"),
         ("ID,duration,wav,wrd\nu,1,a.wav,hello\n", "names no speakers"),
         ('{"audio_filepath": "a.wav", "label": "infer"}', "line 1: no speaker"),

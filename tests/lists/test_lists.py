@@ -103,6 +103,7 @@ def test_nist_keys_meet_nist_scores(put, key, scores):
         ("bo t3 tagret\n" + KEY, "line 1"),
         ("m9 t9 tagret\n" + KEY, "line 1"),
         ("bo t3\n" + KEY, "line 1"),
+        ("1001,xab,a,tagret\n1002,xcd,a,target\n", "line 1"),
         ("1001 f xab:A\n1001 f xab:B\n", "give the key"),
         (KEY.encode("utf-16"), "Save it as UTF-8"),
         (KEY.encode("utf-16-le"), "Save it as UTF-8"),

@@ -1,0 +1,236 @@
+"""Users' own embeddings as a corpus: who speaks in each, and what enrols and what tests."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from spkframe.audio import is_audio
+from spkframe.lists import by_title, composed, find_header, is_trial_list, plain_name, read_trials
+from spkframe.plugin import Corpus, CorpusFormat, Role, SpkframeError, Utterance
+from spkframe_corpora.files import child, children, corpus_name
+from spkframe_corpora.kaldi import read_sexes, read_table
+from spkframe_corpora.manifest import TITLES, table_rows
+from spkframe_corpora.pairing import ANONYMOUS, paired
+from spkframe_corpora.pool import Pool
+from spkframe_corpora.rows import complete_rows, utterances_of
+from spkframe_corpora.split import ROLES, TRIAL_NAMES, read_split, with_other_speakers
+from spkframe_corpora.stored import ARCHIVES, StoredVector, read_archive, read_npy, unequal_lengths
+from spkframe_corpora.trial_lists import without_condition
+
+KEY_TITLES = TITLES | by_title(path="name key id utt utterance")
+# Kaldi's other tables, its speakers' means, and the parts that parallel jobs wrote.
+NOT_VECTORS = re.compile(r"(wav|feats|vad|cmvn|spk_\w+|.*\.\d+)\.\w+")
+
+
+class Embeddings(CorpusFormat):
+    """Stored embeddings: an `.npz`, `.ark` or `.scp` file, or a folder of these or `.npy` files.
+
+    `FILE#LISTS` takes the speakers or the trials from that list, or from that corpus of audio.
+    """
+
+    name = "embeddings"
+    priority = 75
+
+    def recognises(self, location: str) -> bool:
+        path, _ = without_condition(location)
+        if path.is_file():
+            return path.suffix.lower() in (*ARCHIVES, ".npy") and path.name != "wav.scp"
+        found = False
+        for file in _files(path) if path.is_dir() else ():
+            if is_audio(file) or file.name == "wav.scp":
+                return False
+            found |= file.suffix.lower() in (*ARCHIVES, ".npy")
+        return found
+
+    def load(self, location: str) -> Corpus:
+        source, lists = without_condition(location)
+        if source.is_dir() and lists is None and _part(source, "enroll"):
+            corpus = read_split(location, _read_part)
+        else:
+            corpus = _with_lists(source, Path(lists) if lists else _lists_beside(source))
+        return replace(corpus, problems=(*corpus.problems, *unequal_lengths(corpus.utterances)))
+
+
+def _files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    real = folder.resolve()
+    if any(each.is_relative_to(real) for each in above) or not os.access(folder, os.R_OK):
+        return
+    for path in (folder / entry.name for entry in children(folder)):
+        yield from _files(path, (*above, real)) if os.path.isdir(path) else [path]  # noqa: PTH112
+
+
+def _read(source: Path) -> tuple[dict[str, StoredVector], dict[str, str]]:
+    if source.is_file():
+        is_npy = source.suffix.lower() == ".npy"
+        return ({source.name: read_npy(source)}, {}) if is_npy else read_archive(source)
+    own = [source / each.name for each in children(source) if not NOT_VECTORS.fullmatch(each.name)]
+    for suffix in ARCHIVES:
+        found = [each for each in own if each.suffix.lower() == suffix and each.stem not in ROLES]
+        if len(found) > 1:
+            some = ", ".join(each.name for each in found[:5])
+            raise SpkframeError(f"{source}: it has several files of vectors ({some}). Give one.")
+        if found:
+            return read_archive(found[0])
+    names = {path: path.relative_to(source) for path in _files(source)}
+    vectors = {
+        composed(name.as_posix()): read_npy(path)
+        for path, name in names.items()
+        if path.suffix.lower() == ".npy" and name.parts[0] not in ("background", "tune")
+    }
+    if not vectors:
+        raise SpkframeError(f"{source}: no vectors are directly in it. Give their own file.")
+    return vectors, {}
+
+
+def _folder_of(source: Path) -> Path:
+    return source if source.is_dir() else source.parent
+
+
+def _lists_beside(source: Path) -> Path | None:
+    if source.is_file() and (manifest := child(source.parent, f"{source.stem.lower()}.csv")):
+        return manifest
+    if source.is_file() and source.stem in ROLES:
+        return None
+    if source.is_file() and (enrol := _part(source.parent, "enroll")) and enrol.is_dir():
+        return source.parent
+    return child(_folder_of(source), *TRIAL_NAMES)
+
+
+def _with_lists(source: Path, lists: Path | None) -> Corpus:
+    name, problems = corpus_name(str(source)), list[str]()
+    vectors, speakers = _read(source)
+    unnamed = [Utterance(key, ANONYMOUS, vector) for key, vector in vectors.items()]
+    pool = Pool(source, lambda: unnamed)
+    if lists is not None and lists.is_dir():
+        return _as_in(lists, name, pool)
+    if lists is not None and find_header(lists, KEY_TITLES, ("path", "speaker")):
+        rows = complete_rows(lists, table_rows(lists, KEY_TITLES, problems), problems)
+        found = [pool.find(row["path"]).recording for _, row in rows]
+        utterances = utterances_of(lists, rows, found, problems)
+        return Corpus(name, tuple(utterances), problems=tuple(problems))
+    if lists is not None and is_trial_list(lists):
+        corpus = _with_trials(name, source, lists, vectors, speakers, problems)
+        return with_other_speakers(corpus, _folder_of(source), problems, _read_part)
+    table = lists or _utt2spk(source)
+    utterances = _named(source, vectors, speakers, table, problems)
+    first = utterances[0]
+    if not (table or speakers or problems or f"{first.speaker}/" in first.name):
+        name += f", where '{first.name}' is taken to be by '{first.speaker}'"
+    return Corpus(name, tuple(utterances), problems=tuple(problems))
+
+
+def _as_in(folder: Path, name: str, pool: Pool) -> Corpus:
+    """The corpus from which the vectors were made, with each in place of its audio."""
+    from spkframe_corpora import register_corpora
+
+    formats = sorted(set(register_corpora()) - {Embeddings}, key=lambda cls: -cls.priority)
+    corpus = next(cls for cls in formats if cls().recognises(str(folder)))().load(str(folder))
+    utterances = [
+        replace(each, recording=pool.find(each.name).recording, start=0.0, end=None)
+        for each in corpus.utterances
+    ]
+    return replace(corpus, name=f"{name} of {corpus.name}", utterances=tuple(utterances))
+
+
+def _with_trials(
+    name: str,
+    source: Path,
+    listing: Path,
+    vectors: Mapping[str, StoredVector],
+    speakers: Mapping[str, str],
+    problems: list[str],
+) -> Corpus:
+    """A model is one utterance, or else a speaker's utterances that are no test."""
+    table = _utt2spk(source)
+    known = _named(source, vectors, speakers, table, problems if table else [])
+    # A guess from the keys could contradict the list, which has the answers.
+    is_sure = bool(table or speakers)
+    pool = Pool(source, lambda: [u if is_sure else replace(u, speaker=ANONYMOUS) for u in known])
+
+    @cache
+    def untested() -> dict[str, list[Utterance]]:
+        tests = {pool.find(test).recording for test in read_trials(listing).tests}
+        by_speaker = defaultdict(list)
+        for each in known:
+            if each.recording not in tests:
+                by_speaker[each.speaker].append(each)
+        return by_speaker
+
+    people = {each.speaker for each in known} - vectors.keys()
+
+    def find_model(model: str) -> list[Utterance]:
+        return (model in people and untested()[model]) or [pool.find(model)]
+
+    return paired(name, listing, find_model, pool.find, problems)
+
+
+def _utt2spk(source: Path) -> Path | None:
+    return child(_folder_of(source), f"{source.stem.lower()}.utt2spk", "utt2spk")
+
+
+def _named(
+    source: Path,
+    vectors: Mapping[str, StoredVector],
+    speakers: Mapping[str, str],
+    utt2spk: Path | None,
+    problems: list[str],
+) -> list[Utterance]:
+    """With their speakers: those of `utt2spk`, or of the file itself, or else of the keys."""
+    sessions: dict[str, str | None] = {}
+    if utt2spk is not None:
+        table = {plain_name(key): rest for key, (_, rest) in read_table(utt2spk, problems).items()}
+        given = {key: table.get(key) or table.get(key.removesuffix(".npy")) for key in vectors}
+        speakers = {key: composed(speaker) for key, speaker in given.items() if speaker}
+    elif not speakers:
+        parts = _split_keys(list(vectors))
+        speakers = {key: each[0] for key, each in parts.items()}
+        sessions = {key: "/".join(each[1:-1]) or None for key, each in parts.items()}
+    if missing := [key for key in vectors if key not in speakers]:
+        problems.append(
+            f"{utt2spk or source}: no speaker is known for '{missing[0]}' ({len(missing):,} in "
+            "all). Write lines of 'utterance speaker' in a file named utt2spk beside the vectors."
+        )
+    sexes = read_sexes(_folder_of(source) / "spk2gender", problems)
+    return [
+        Utterance(key, who, vector, session=sessions.get(key), sex=sexes.get(who))
+        for key, vector in vectors.items()
+        for who in [speakers.get(key, ANONYMOUS)]
+    ]
+
+
+def _split_keys(keys: list[str]) -> dict[str, list[str]]:
+    """Speaker, perhaps session, and the rest: from `ann/monday/1.wav`, `19-198-0001` or `ann_1`."""
+    paths = {key: key.split("/") for key in keys}
+    shared = len(os.path.commonprefix([each[:-1] for each in paths.values()]))  # noqa: RUF071
+    ends = {key: each[-1] for key, each in paths.items()}
+    # Only LibriSpeech's three numbers are known to have a session in the middle.
+    cuts = 2 if all(re.fullmatch(r"\d+-\d+-\d+(\.\w+)?", end) for end in ends.values()) else 1
+    for parts in (
+        {key: each[shared:] for key, each in paths.items()},
+        {key: end.split("-", cuts) for key, end in ends.items()},
+        {key: end.split("_", 1) for key, end in ends.items()},
+    ):
+        speakers = {each[0] for each in parts.values()}
+        if all(len(each) > 1 for each in parts.values()) and len(speakers) > 1:
+            return {} if speakers <= {*ROLES, "train", "dev"} else parts
+    return {}
+
+
+def _part(root: Path, role: Role) -> Path | None:
+    names = [name for name in ROLES if ROLES[name] == role]
+    return child(root, *(name + suffix for suffix in (*ARCHIVES, "") for name in names))
+
+
+def _read_part(root: Path, role: Role, problems: list[str], anonymous: bool) -> list[Utterance]:
+    if (source := _part(root, role)) is None:
+        return []
+    vectors, speakers = _read(source)
+    table = _utt2spk(source)
+    # A list has the answers, so tests need no speakers, and no guess is made at them.
+    if anonymous and not (table or speakers):
+        return [Utterance(key, ANONYMOUS, vector, role=role) for key, vector in vectors.items()]
+    return [replace(each, role=role) for each in _named(source, vectors, speakers, table, problems)]
