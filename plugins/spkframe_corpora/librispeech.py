@@ -27,17 +27,14 @@ class LibriSpeech(CorpusFormat):
     def load(self, location: str) -> Corpus:
         root = fetch_subset(location.partition(":")[2]) if _is_name(location) else Path(location)
         sexes = _sexes(root.absolute())
-        utterances, problems = [], []
+        utterances, strays = [], []
         listing = walk(root)
         for path in listing.files:
-            if path in listing.passed_over and not _follows_layout(path):
-                note_left_out(listing.passed_over[path])
-                continue
             if not _follows_layout(path):
-                problems.append(
-                    f"{path}: LibriSpeech's files are SPEAKER/CHAPTER/SPEAKER-CHAPTER-N. "
-                    "Move this one out, or give a sub-folder as the corpus."
-                )
+                if path in listing.passed_over:
+                    note_left_out(listing.passed_over[path])
+                else:
+                    strays.append(path)
                 continue
             speaker, chapter, _ = path.stem.split("-")
             utterances.append(
@@ -51,7 +48,12 @@ class LibriSpeech(CorpusFormat):
                 )
             )
         name = location if _is_name(location) else corpus_name(location)
-        return Corpus(name, tuple(utterances), problems=tuple(problems))
+        problems = tuple(
+            f"{path}: LibriSpeech's files are SPEAKER/CHAPTER/SPEAKER-CHAPTER-N. Move out those "
+            f"that are not ({len(strays):,}), or give a sub-folder as the corpus."
+            for path in strays[:1]
+        )
+        return Corpus(name, tuple(utterances), problems=problems)
 
 
 def _is_name(location: str) -> bool:
