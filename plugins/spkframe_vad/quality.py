@@ -19,9 +19,10 @@ MOST_SNR_DB = 60.0
 
 CLICK_SECONDS = 0.032
 """No click shows in every frame within this of one."""
-FAINTEST_DB, ABOVE_NOISE_DB, BASS_DB = -56, 5, 8
-"""A band holds speech if it comes this near to the speech's peak, and this far above its noise.
-Noise varies more in the lowest band."""
+FAINTEST_DB, ABOVE_NOISE_DB = -56, 5
+"""A band holds speech if it comes this near to the speech's peak, and this far above its noise."""
+BASS_DB, BASS_ABOVE_NOISE_DB = -13, 8
+"""The same for the lowest band, where a call's filter leaks and noise varies more."""
 TELEPHONE_HZ, BEYOND_HZ = 4000, 4500
 """Resampling a call smears it a little past the first, but never as far as the second."""
 CLIFF_DB, MASKING_DB = 12, -44
@@ -99,7 +100,8 @@ def _bandwidth(sound: Sound, speech: Bools, powers: Floats, spoken: Bools) -> fl
     # Speech that sinks into loud noise, with no cliff, goes on as far as the noise. But a call
     # also lacks the lowest band, and that settles it.
     hidden = (noise[top + 1 :] > max(peaks[top] - CLIFF_DB, MASKING_DB)).cumprod().sum()
-    if not narrow or (peaks[0] > noise[0] + BASS_DB and top + hidden >= len(tops) * 0.75):
+    bass = peaks[0] > max(BASS_DB, noise[0] + BASS_ABOVE_NOISE_DB)
+    if not narrow or (bass and top + hidden >= len(tops) * 0.75):
         top += hidden
     # Speech is too faint above the telephone band to place its edge more finely.
     step = BAND_HZ if tops[top] < TELEPHONE_HZ else 2 * BAND_HZ

@@ -11,8 +11,9 @@ from spkframe._utils.errors import SpkframeError, suggest
 from spkframe._utils.files import cache_folder, replacing
 from spkframe.plugin.registry import registry
 
-TIMEOUT_SECONDS = (2.0, 4.0)
-"""To connect, and between bytes. They are short because a caller may have another way to go."""
+ANSWER_SECONDS = 4.0
+"""Until the first bytes. It is short because a caller may have another way to go."""
+STALL_SECONDS = 20.0
 
 _FATAL_ONLY = 4
 _LOADING = threading.Lock()
@@ -113,8 +114,8 @@ def download(address: str, name: str, sha256: str | None, *, quiet: bool = False
         return file
     if os.environ.get("SPKFRAME_OFFLINE", "0") not in ("", "0"):
         raise SpkframeError(f"SPKFRAME_OFFLINE is set, so {address} was not downloaded.")
-    import pooch
     from filelock import FileLock
+    from pooch.hashes import hash_matches
 
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -124,7 +125,7 @@ def download(address: str, name: str, sha256: str | None, *, quiet: bool = False
                 unfinished.unlink(missing_ok=True)  # left by a process that was killed
                 with replacing(file, partial=unfinished):
                     _transfer(address, unfinished, None if quiet else file.name)
-                    if sha256 and pooch.file_hash(str(unfinished)) != sha256:
+                    if not hash_matches(str(unfinished), sha256):
                         raise SpkframeError(
                             f"What came from {address} does not match its checksum, and was "
                             "discarded."
@@ -140,35 +141,61 @@ def _downloads() -> Path:
 
 def _transfer(address: str, file: Path, label: str | None) -> None:
     import pooch
-    from rich.console import Console
-    from rich.progress import DownloadColumn, Progress
 
-    columns = (*Progress.get_default_columns(), DownloadColumn())
-    progress = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
-    task = progress.add_task(f"Downloading {label}", total=None)
+    bar, errors = _Bar(label), []
 
-    class Bar:
-        """The part of tqdm's interface that pooch calls. It shows once bytes arrive."""
+    def fetch() -> None:
+        try:
+            downloader = pooch.HTTPDownloader(bar, chunk_size=1 << 14, timeout=STALL_SECONDS)
+            downloader(address, str(file), None)
+        except Exception as error:
+            errors.append(error)
+        bar.answered.set()
 
-        total = 0
-
-        def update(self, size: int) -> None:
-            if label:
-                progress.start()
-            progress.update(task, advance=size, total=self.total or None)
-
-        def reset(self) -> None:
-            progress.reset(task)
-
-        def close(self) -> None:
-            pass
-
+    # A socket's timeout covers neither the name's lookup nor the sum of a host's many addresses.
+    thread = threading.Thread(target=fetch, daemon=True)
+    thread.start()
     try:
-        fetch = pooch.HTTPDownloader(progressbar=Bar(), chunk_size=1 << 16, timeout=TIMEOUT_SECONDS)
-        fetch(address, str(file), None)
+        if not bar.answered.wait(ANSWER_SECONDS):
+            raise TimeoutError(f"no answer in {ANSWER_SECONDS:g} s")
+        thread.join()
     finally:
-        if progress.live.is_started:
-            progress.stop()
+        bar.abandon()
+    if errors:
+        raise errors[0]
+
+
+class _Bar:
+    """The part of tqdm's interface that pooch calls. It shows once bytes arrive."""
+
+    def __init__(self, label: str | None) -> None:
+        from rich.console import Console
+        from rich.progress import DownloadColumn, Progress
+
+        self.total, self.answered = 0, threading.Event()
+        self._shown, self._abandoned = label is not None, False
+        columns = (*Progress.get_default_columns(), DownloadColumn())
+        self._progress = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+        self._task = self._progress.add_task(f"Downloading {label}", total=None)
+
+    def update(self, size: int) -> None:
+        if self._abandoned:
+            raise InterruptedError
+        self.answered.set()
+        if self._shown:
+            self._progress.start()
+        self._progress.update(self._task, advance=size, total=self.total or None)
+
+    def reset(self) -> None:
+        self._progress.reset(self._task)
+
+    def close(self) -> None:
+        pass
+
+    def abandon(self) -> None:
+        self._abandoned = True
+        if self._progress.live.is_started:
+            self._progress.stop()
 
 
 def _cause(error: BaseException) -> str:

@@ -1,62 +1,105 @@
+import hashlib
+import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import spkframe
-from made_up_embeddings import applied
+from file_server import serving
+from library_support import voice
 from spkframe.plugin import Audio, SpkframeError
 from spkframe.testing import check_step
+from spkframe_frontend.analyzers import Filterbank
+from spkframe_onnx.catalogue import CamPlusPlus
 from spkframe_onnx.features import KaldiFbank
 from spkframe_onnx.network import Onnx
 
 onnx = pytest.importorskip("onnx")
-pytest.importorskip("onnxruntime")
+knf = pytest.importorskip("kaldi_native_fbank")
 
 
-def save_network(path, seed=0, filters=80, takes="feats"):
-    """`embs` is the mean over time of `relu(feats @ weights)`. Returns the weights."""
+def save_network(path, seed=0, filters=80, names=("feats", "embs"), **metadata):
+    """Its output is the mean over time of `relu(input @ weights)`. Returns the weights."""
     make, real = onnx.helper, onnx.TensorProto.FLOAT
     weights = np.random.default_rng(seed).normal(size=(filters, 32)).astype(np.float32)
     graph = make.make_graph(
         [
-            make.make_node("MatMul", [takes, "weights"], ["linear"]),
+            make.make_node("MatMul", [names[0], "weights"], ["linear"]),
             make.make_node("Relu", ["linear"], ["hidden"]),
-            make.make_node("ReduceMean", ["hidden"], ["embs"], axes=[1], keepdims=0),
+            make.make_node("ReduceMean", ["hidden"], [names[1]], axes=[1], keepdims=0),
         ],
         "small",
-        [make.make_tensor_value_info(takes, real, ["batch", "frame", filters])],
-        [make.make_tensor_value_info("embs", real, ["batch", 32])],
+        [make.make_tensor_value_info(names[0], real, ["batch", "frame", filters])],
+        [make.make_tensor_value_info(names[1], real, ["batch", 32])],
         [onnx.numpy_helper.from_array(weights, "weights")],
     )
-    onnx.save(make.make_model(graph, opset_imports=[make.make_opsetid("", 14)], ir_version=8), path)
+    model = make.make_model(graph, opset_imports=[make.make_opsetid("", 14)], ir_version=8)
+    make.set_model_props(model, metadata)
+    onnx.save(model, path)
     return weights
 
 
-@pytest.mark.parametrize(("rate", "filters"), [(16_000, 80), (8000, 40)])
-def test_features_match_kaldi_native_fbank(rate, filters):
-    knf = pytest.importorskip("kaldi_native_fbank")
-    samples = (0.05 + 0.1 * np.random.default_rng(0).normal(size=rate + 77)).astype(np.float32)
-    samples[3000:4000] = 0
+def with_kaldi(samples, rate, filters, window):
     options = knf.FbankOptions()
-    options.frame_opts.dither, options.frame_opts.window_type = 0, "hamming"
+    options.frame_opts.dither, options.frame_opts.window_type = 0, window
     options.frame_opts.samp_freq, options.mel_opts.num_bins = rate, filters
     peer = knf.OnlineFbank(options)
-    peer.accept_waveform(rate, (samples * 32768).tolist())
+    peer.accept_waveform(rate, samples.tolist())
     peer.input_finished()
-    expected = [peer.get_frame(index) for index in range(peer.num_frames_ready)]
-    ours = KaldiFbank(filters=filters).apply(Audio(samples, rate)).values
-    np.testing.assert_allclose(ours, expected, atol=2e-3)
+    return np.array([peer.get_frame(index) for index in range(peer.num_frames_ready)])
 
 
-def test_each_chunk_goes_through_the_network_without_its_mean(tmp_path):
-    weights = save_network(tmp_path / "net.onnx")
-    values = np.random.default_rng(1).normal(10, 1, (200, 80))
+def embedded(step, samples, rate=16_000):
+    [analyzer] = step.prepare([KaldiFbank()], rate)
+    return step.apply(analyzer.apply(Audio(samples, rate)), None).values
+
+
+@pytest.mark.parametrize(("rate", "filters", "window"), [(16_000, 80, "povey"), (8000, 40, None)])
+def test_features_match_kaldi_native_fbank(rate, filters, window):
+    samples = (0.05 + 0.1 * np.random.default_rng(0).normal(size=3 * rate + 77)).astype(np.float32)
+    samples[3000:4000] = 0
+    ours = KaldiFbank(filters=filters, window=window).apply(Audio(samples, rate)).values
+    expected = with_kaldi(samples * 32768, rate, filters, window or "hamming")
+    np.testing.assert_allclose(ours, expected, atol=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("names", "metadata", "rate", "scale", "window"),
+    [
+        (("feats", "embs"), {}, 16_000, 32768, "hamming"),
+        (("feature", "embedding"), {}, 16_000, 1, "povey"),
+        (("a", "b"), {"framework": "wespeaker", "sample_rate": "8000"}, 8000, 32768, "hamming"),
+        (("x", "y"), {"framework": "3d-speaker", "normalize_samples": "0"}, 16_000, 32768, "povey"),
+    ],
+)
+def test_each_publishers_network_gets_its_own_input(tmp_path, names, metadata, rate, scale, window):
+    weights = save_network(tmp_path / "net.onnx", names=names, **metadata)
     step = pickle.loads(pickle.dumps(Onnx(file=tmp_path / "net.onnx", chunk_frames=100)))
-    expected = [np.maximum((x - x.mean(0)) @ weights, 0).mean(0) for x in np.split(values, 2)]
-    frames = KaldiFbank().apply(Audio(np.ones(32_240), 16_000)).with_values(values)
-    np.testing.assert_allclose(step.apply(frames, None).values, expected, atol=1e-4)
-    assert len(step.apply(frames[:19], None)) == 0
+    # It fades far enough for the scale to matter.
+    length = round(2.015 * rate)
+    samples = np.float32(np.random.default_rng(1).normal(size=length) * np.logspace(-1, -6, length))
+    chunks = np.split(with_kaldi(samples * scale, rate, 80, window), 2)
+    expected = [np.maximum((x - x.mean(0)) @ weights, 0).mean(0) for x in chunks]
+    np.testing.assert_allclose(embedded(step, samples, rate), expected, atol=2e-3)
+    assert len(embedded(step, samples[: rate // 5], rate)) == 0
+
+
+def test_a_frontend_that_does_not_match_is_refused(tmp_path):
+    save_network(tmp_path / "net.onnx")
+    step = Onnx(file=tmp_path / "net.onnx")
+    for analyzer, rate, cause in [
+        (KaldiFbank(), 8000, "at 8000 Hz"),
+        (KaldiFbank(filters=40), 16_000, "40 filters"),
+        (KaldiFbank(window="povey"), 16_000, "window 'povey'"),
+        (Filterbank(), 16_000, "'filterbank'"),
+    ]:
+        with pytest.raises(SpkframeError, match=f"not trained on .*{cause}"):
+            step.prepare([analyzer], rate)
+    # A filter may change the rate on the way.
+    with pytest.raises(SpkframeError, match="not trained on 80 filters from 20 to 4000 Hz"):
+        step.apply(KaldiFbank().apply(Audio(voice(0)[0], 8000)), None)
 
 
 def test_it_conforms(tmp_path):
@@ -82,14 +125,79 @@ def test_a_recipe_follows_changed_weights(tmp_path):
     assert "inf" not in scores[0]
 
 
+def test_a_stored_step_knows_its_network_by_what_it_computes(tmp_path):
+    save_network(tmp_path / "net.onnx")
+    step = Onnx(file=tmp_path / "net.onnx")
+    save_network(tmp_path / "net.onnx", comment="the same weights in other bytes")
+    assert replace(step) == step
+    save_network(tmp_path / "net.onnx", seed=1)
+    with pytest.raises(SpkframeError, match="computes something else"):
+        replace(step)
+
+
+def test_another_network_under_a_known_name_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPKFRAME_MODELS", str(tmp_path))
+    with pytest.raises(SpkframeError, match="'campplus' is not on this machine"):
+        Onnx()
+    save_network(tmp_path / CamPlusPlus.file_name())
+    with pytest.raises(SpkframeError, match="not the network 'campplus'"):
+        embedded(Onnx(), voice(0)[0])
+
+
+def test_every_export_of_campplus_agrees_with_the_network_run_directly(networks, tmp_path):
+    from onnxruntime import InferenceSession
+
+    samples, file = voice(0, seconds=1)[0], networks / CamPlusPlus.file_name()
+    features = np.float32(with_kaldi(samples, 16_000, 80, "povey"))
+    [direct] = InferenceSession(file).run(None, {"x": (features - features.mean(0))[None]})
+    np.testing.assert_allclose(embedded(Onnx(), samples), np.maximum(direct, 0), atol=2e-3)
+
+    model = onnx.load(file)
+    del model.metadata_props[:]
+    if model.graph.node[-1].op_type == "Relu":
+        model.graph.node[-1].op_type = "Identity"
+    onnx.save(model, tmp_path / "own.onnx")
+    assert Onnx(file=tmp_path / "own.onnx") == Onnx(network="campplus")
+    raw = embedded(Onnx(file=tmp_path / "own.onnx", raw=True), samples)
+    assert raw.min() < 0
+    np.testing.assert_allclose(np.maximum(raw, 0), np.maximum(direct, 0), atol=2e-3)
+
+
+def test_by_hugging_face_name(tmp_path, monkeypatch):
+    save_network(tmp_path / "net.onnx")
+    weights = (tmp_path / "net.onnx").read_bytes()
+    entry = {"rfilename": "a/b.onnx", "lfs": {"sha256": hashlib.sha256(weights).hexdigest()}}
+    listing = "/api/models/some/net/revision/v1?blobs=true"
+    with serving(monkeypatch, tmp_path / "cache") as server:
+        server.files["/some/net/resolve/c0ffee/a/b.onnx"] = weights
+        for files, cause in [
+            (None, "404"),
+            ([{"rfilename": "README.md"}], r"has 0 \.onnx files"),
+            ([entry, entry], r"has 2 \.onnx files"),
+            ("odd", "not a list of files"),
+        ]:
+            server.files[listing] = files and json.dumps({"siblings": files}).encode()
+            with pytest.raises(SpkframeError, match=f"Could not get 'some/net'.*{cause}"):
+                Onnx(hub="some/net", revision="v1")
+        server.files[listing] = json.dumps({"sha": "c0ffee", "siblings": [entry]}).encode()
+        step = Onnx(hub="some/net", revision="v1")
+    monkeypatch.setenv("SPKFRAME_OFFLINE", "1")
+    assert replace(step).file is None
+    assert step.fingerprint == Onnx(file=tmp_path / "net.onnx").fingerprint
+
+
 def test_mistakes_name_their_cause(tmp_path):
     (tmp_path / "text.onnx").write_text("not a network")
-    save_network(tmp_path / "net.onnx")
+    save_network(tmp_path / "named.onnx", names=("input", "logits"))
+    save_network(tmp_path / "nemo.onnx", framework="nemo")
+    save_network(tmp_path / "scaled.onnx", feature_normalize_type="per_feature")
     for options, message in [
+        ({"hub": "../up"}, "OWNER/NAME"),
         ({"file": tmp_path / "absent.onnx"}, "no such file"),
         ({"file": tmp_path / "text.onnx"}, "not an ONNX network"),
+        ({"file": tmp_path / "named.onnx"}, "not a speaker embedding network"),
+        ({"file": tmp_path / "nemo.onnx"}, "not a speaker embedding network"),
+        ({"file": tmp_path / "scaled.onnx"}, "per_feature"),
     ]:
         with pytest.raises(SpkframeError, match=message):
             Onnx(**options)
-    with pytest.raises(SpkframeError, match="24 filters"):
-        applied(Onnx(file=tmp_path / "net.onnx"), np.ones((50, 24)), "filterbank")
