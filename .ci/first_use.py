@@ -4,11 +4,14 @@ The voices are real if SPKFRAME_SPEECH is set, and synthetic if not. The library
 pretrained networks, and also with them if SPKFRAME_MODELS is set.
 """
 
+import importlib
 import json
 import os
+import re
 import subprocess
 import sys
 from collections import defaultdict
+from importlib.metadata import requires
 from pathlib import Path
 
 import av
@@ -38,6 +41,13 @@ def spkframe(*arguments: str) -> str:
     print("$ spkframe", *arguments, flush=True)
     command = [Path(sys.executable).with_name("spkframe"), *arguments]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def import_every_dependency() -> None:
+    """Most are imported only by the feature that needs them, where a broken one would hide."""
+    for requirement in requires("spkframe") or ():
+        if "extra ==" not in requirement:
+            importlib.import_module(re.split(r"[^\w-]", requirement)[0].replace("-", "_"))
 
 
 def voices(location: str) -> list[np.ndarray]:
@@ -72,6 +82,7 @@ def main() -> None:
     os.environ.update(SPKFRAME_CACHE=str(Path("cache").absolute()), SPKFRAME_OFFLINE="1")
     location = f"{speech}/LibriSpeech/dev-clean" if speech else "synthetic:speakers=4,sessions=1"
     print(f"Python {sys.version.split()[0]}, PyAV {av.__version__}, voices from {location}")
+    import_every_dependency()
     for name, samples in zip(NAMES, voices(location), strict=True):
         Path("recordings", name).mkdir(parents=True)
         soundfile.write(f"recordings/{name}/1.wav", samples[: ENROL_SECONDS * RATE], RATE)
