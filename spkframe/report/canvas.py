@@ -85,7 +85,7 @@ def artist(mark: Line | Area) -> Line2D | PathPatch:
     )
 
 
-def draw_on(axes: Axes | None, panel: Panel) -> Axes:
+def draw_on(axes: Axes | None, panel: Panel, footer: str) -> Axes:
     """In the user's own fonts and sizes. Without axes, it makes a figure through pyplot."""
     if axes is None:
         from matplotlib import pyplot
@@ -118,6 +118,8 @@ def draw_on(axes: Axes | None, panel: Panel) -> Axes:
         axes.set_box_aspect(1)
     if panel.remark:
         axes.text(0.03, 0.03, wrapped(panel.remark, 40), transform=axes.transAxes, **AS_WRITTEN)
+    if footer:
+        axes.text(0.98, 0.02, footer, transform=axes.transAxes, ha="right", size="x-small")
     if any(mark.label for mark in panel.marks):
         # What the user drew there before keeps its entry.
         handles, labels = axes.get_legend_handles_labels()

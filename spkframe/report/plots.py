@@ -33,10 +33,14 @@ class Picture:
     """By suffix."""
 
 
+def footer_of(experiment: Experiment) -> str:
+    """A plot travels without its report, so it must say this itself."""
+    return "Synthetic voices" * experiment.synthetic
+
+
 def pictures(experiment: Experiment, rows: Sequence[Row], earlier: Path | None) -> list[Picture]:
     """A plot is not printed again if `earlier`, the folder of a run, has the very same one."""
-    # A plot travels without its report, so it must say this itself.
-    footer = "Synthetic voices" * experiment.synthetic
+    footer = footer_of(experiment)
     code = [
         file_digest(Path(__file__).with_name(f"{n}.py")) for n in ("drawing", "canvas", "printing")
     ]

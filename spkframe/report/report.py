@@ -117,14 +117,14 @@ class Report:
 
     def plot_det(self, ax: "Axes | None" = None, *, condition: str | None = None) -> "Axes":
         """DET curves, of one condition or of all. Like its kin, on `ax` or a new figure."""
-        return _draw(ax, det_panel(self._chosen("eer", condition)))
+        return self._draw(ax, det_panel(self._chosen("eer", condition)))
 
     def plot_results(
         self, ax: "Axes | None" = None, *, metric: str | None = None, condition: str | None = None
     ) -> "Axes":
         """Each row's figure and interval. `metric` is by default the one that ranks systems."""
         metric = self._metric(metric)
-        return _draw(ax, plots.results_panel(self._chosen(metric, condition), metric))
+        return self._draw(ax, plots.results_panel(self._chosen(metric, condition), metric))
 
     def plot_sweep(
         self,
@@ -145,7 +145,7 @@ class Report:
         if x not in (None, figure.x):
             _check("swept option or fact", x, [*swept, *(n.rpartition(".")[2] for n in swept)])
             figure = replace(figure, x=x or "", x_label="", log_x=False)
-        return _draw(ax, sweep_panel(rows, figure, metric))
+        return self._draw(ax, sweep_panel(rows, figure, metric))
 
     def plot_scores(
         self, ax: "Axes | None" = None, *, system: str | None = None, condition: str | None = None
@@ -153,7 +153,7 @@ class Report:
         """Target and non-target scores of one row: of those named, the one with the lowest EER."""
         rows = self._chosen("eer", condition)
         _check("system", system, [row.system for row in rows])
-        return _draw(
+        return self._draw(
             ax, plots.scores_panel(lowest_eer(r for r in rows if system in (None, r.system)))
         )
 
@@ -162,7 +162,7 @@ class Report:
         charts = [chart for result in self.experiment.results for chart in result.charts]
         if not 1 <= number <= len(charts):
             raise SpkframeError(f"There is no chart {number}. This report has {len(charts)}.")
-        return _draw(ax, plots.chart_panel(charts[number - 1]))
+        return self._draw(ax, plots.chart_panel(charts[number - 1]))
 
     def files(self, earlier: Path | None = None) -> Iterator[tuple[str, bytes]]:
         """The report's part of a run's folder: relative paths with `/`, and their contents.
@@ -238,6 +238,11 @@ class Report:
             self._pictures = plots.pictures(self.experiment, self.rows, earlier)
         return self._pictures
 
+    def _draw(self, axes: "Axes | None", panel: Panel) -> "Axes":
+        from spkframe.report.canvas import draw_on
+
+        return draw_on(axes, panel, plots.footer_of(self.experiment))
+
     def _metric(self, metric: str | None) -> str:
         _check("metric", metric, defined(list(LABELS), self.rows))
         return metric or self._leading
@@ -253,9 +258,3 @@ class Report:
 def _check(kind: str, name: str | None, known: Sequence[str]) -> None:
     if name is not None and name not in known:
         raise SpkframeError(f"This report has no {kind} '{name}'. {suggest(name, set(known))}")
-
-
-def _draw(axes: "Axes | None", panel: Panel) -> "Axes":
-    from spkframe.report.canvas import draw_on
-
-    return draw_on(axes, panel)

@@ -49,6 +49,8 @@ class Column:
     label: str
     cells: dict[Row, Cell]
     numeric: bool = True
+    follows: bool = False
+    """Whether it means nothing without the column before it."""
 
 
 @dataclass(frozen=True)
@@ -167,8 +169,9 @@ def _columns(name: str, rows: Sequence[Row], compared: Sequence[str]) -> Iterato
         cells = {row: _figure(name, row, digits, starred=not compared) for row in rows}
         yield Column(LABELS[name], cells)
         if name in compared:
-            yield Column("Difference", {row: _difference(name, row, digits) for row in rows})
-            yield Column("p", {row: _p_value(name, row) for row in rows})
+            differences = {row: _difference(name, row, digits) for row in rows}
+            yield Column("Difference", differences, follows=True)
+            yield Column("p", {row: _p_value(name, row) for row in rows}, follows=True)
     elif name == "failed_trials":
         yield Column(COUNTS[name], {row: Cell(f"{row.failed_trials:,}") for row in rows})
     elif name == "seconds":

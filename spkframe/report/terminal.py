@@ -127,16 +127,23 @@ def _fitted(columns: Sequence[Column], width: int, longest_name: int) -> list[li
         return [laid]
     room = width - min(longest_name, width // 2)
     blocks: list[list[Laid]] = []
-    for column in (_laid(column, BARE) for column in columns):
-        if not blocks or sum(GUTTER + each.width for each in (*blocks[-1], column)) > room:
+    groups: list[list[Laid]] = []
+    for column in columns:
+        if not column.follows:
+            groups.append([])
+        groups[-1].append(_laid(column, BARE))
+    for group in groups:
+        if not blocks or sum(GUTTER + each.width for each in blocks[-1] + group) > room:
             blocks.append([])
-        blocks[-1].append(column)
+        blocks[-1] += group
     return blocks or [[]]
 
 
 def _laid(column: Column, way: str) -> Laid:
     """Figures line up with each other, and so do their intervals."""
     cells = column.cells.values()
+    # Without brackets, a difference and its signed ends would read as a sum.
+    way = BRACKETED if column.follows and way == BARE else way
     marked = any(cell.best or cell.worse for cell in cells)
     widest = max((len(way.format(cell.interval())) for cell in cells if cell.low), default=0)
     texts = {}
@@ -147,4 +154,6 @@ def _laid(column: Column, way: str) -> Laid:
             (cell.value + mark, "bold green" if cell.best else ""),
             (interval if way == STACKED else interval.rjust(widest), "dim"),
         )
-    return Laid(plain(column.label), texts, column.numeric)
+    heading = plain(column.label)
+    heading.justify = "center" if widest and way != STACKED else None
+    return Laid(heading, texts, column.numeric)

@@ -96,6 +96,14 @@ def test_every_format_gives_the_difference(report):
     assert "Difference" not in str(report.with_baseline(None))
 
 
+def test_a_difference_stays_beside_its_figure(report):
+    lines = str(report.with_columns("id_error,eer,min_dcf")).splitlines()
+    headings = [re.split("  +", line) for line in lines if line.startswith("System")]
+    assert headings == [
+        ["System", h, "Difference", "p"] for h in ("ID error, %", "EER, %", "minDCF")
+    ]
+
+
 def test_a_copy_of_the_baseline_does_not_differ():
     base = result("base")
     found = against_base(base, replace(base, system="copy")).rows[1].differences["eer"]

@@ -130,6 +130,12 @@ def test_det_curves_are_on_normal_deviate_axes(ax, plots):
     assert (np.diff(miss) >= -1e-12).all() and not ax.get_title()
 
 
+def test_a_plot_of_synthetic_speech_says_so(ax):
+    found = Report(Experiment("", "", (result(),), synthetic=True))
+    assert [text.get_text() for text in found.plot_det(ax).texts] == ["Synthetic voices"]
+    assert b"Synthetic voices" in dict(found.files())["plots/det.svg"]
+
+
 def test_curves_differ_without_colour(ax):
     lines = series(report([result(f"s{n}", 2) for n in range(8)]).plot_det(ax)).values()
     assert len({(line.get_marker(), line.get_linestyle()) for line in lines}) == 8
