@@ -19,6 +19,7 @@ ROUTINE = re.compile(
     r"|Scores are normalised by background speakers, who are never tested)\.$"
 )
 """Notes that say only what a reader takes for granted. A note that is not known here is shown."""
+MANY_LEFT_OUT = re.compile(r"(Left out \([^)]*\): [^,]+, [^,]+, [^,]+)((?:, [^,]+){4,})\.$")
 
 
 def sizes(rows: Sequence[Row]) -> str:
@@ -66,7 +67,7 @@ def _costs(experiment: Experiment, *, brief: bool) -> str:
 def essential(notes: Sequence[str], title: str) -> list[str]:
     """The notes that change how the table reads, less what its title has already said."""
     return [
-        note
+        MANY_LEFT_OUT.sub(lambda found: f"{found[1]} and {found[2].count(',')} more.", note)
         for note in notes
         if not ROUTINE.search(note)
         and not (note.startswith("The telephone channel is") and "simulated telephone" in title)

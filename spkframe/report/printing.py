@@ -217,10 +217,10 @@ def _label_x(sheet: _Sheet, axis: Axis, below: Axis | None, box: Bbox) -> float:
     widest = max((_width(text) for _, text in ticks), default=0)
     upright = axis.categories and (widest + 3) * len(ticks) > box.width
     across, down = (_height, _width) if upright else (_width, _height)
-    free, top = -np.inf, box.y0 - 2.5
+    free, top = -np.inf, box.y0 - (4 if upright else 2.5)
     for along, text in ticks:
         half = across(text) / 2
-        if along - half >= free and box.x0 + along + half < WIDTH:
+        if along - half >= free and along + half < box.width + GAP / 2:
             sheet.write(
                 text, box.x0 + along, top, (1, 0.5) if upright else (0.5, 0), upright=upright
             )

@@ -154,6 +154,14 @@ def _laid(column: Column, way: str) -> Laid:
             (cell.value + mark, "bold green" if cell.best else ""),
             (interval if way == STACKED else interval.rjust(widest), "dim"),
         )
-    heading = plain(column.label)
-    heading.justify = "center" if widest and way != STACKED else None
-    return Laid(heading, texts, column.numeric)
+    laid = Laid(plain(column.label), texts, column.numeric)
+    laid.heading.justify = "center" if widest and way != STACKED else None
+    if column.numeric:
+        # Rich would drop the space that stands in for a mark, and so shift the figure.
+        width = laid.width
+        for row, text in texts.items():
+            lines = text.split()
+            for line in lines:
+                line.pad_left(width - line.cell_len)
+            texts[row] = Text("\n", justify="left").join(lines)
+    return laid

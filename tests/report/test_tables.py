@@ -150,6 +150,13 @@ def test_only_notes_that_change_the_reading_are_printed():
         assert all(note in whole for note in routine + vital)
 
 
+def test_a_long_list_of_speakers_is_counted_in_the_terminal():
+    note = f"Left out (too short, or silent): {', '.join(f'p{n}' for n in range(20))}."
+    found = report(result(), notes=(note,))
+    assert str(found).endswith("silent): p0, p1, p2 and 17 more.")
+    assert found.notes == (note,)
+
+
 def test_a_column_that_is_the_same_in_every_row_is_a_note():
     found = report(*(result(f"s{n}", facts={"gaussians": 64, "bands": n}) for n in (1, 2)))
     heading = found.to_markdown().splitlines()[0]
