@@ -11,6 +11,7 @@ import spkframe
 from core_support import write_recipe, write_split
 from spkframe.engine.blocks import BlockScorer
 from spkframe.engine.features import Extractor
+from spkframe.engine.processes import Processes
 from spkframe.plugin.registry import registry
 from spkframe_gaussian.gmm import Gmm
 
@@ -53,6 +54,7 @@ def run(tmp_path, split):
 def work(monkeypatch):
     """Counts the excerpts analysed, the speakers enrolled and the tests scored."""
     counts = Counter()
+    monkeypatch.setattr(Processes, "_can_fork", lambda _: False)  # A child's counts would be lost.
 
     def count(cls, method, name, amount):
         original = getattr(cls, method)

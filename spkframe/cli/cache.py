@@ -11,7 +11,9 @@ def cache(
     clear: Annotated[bool, typer.Option("--clear", help="Delete every cached result.")] = False,
     trim: Annotated[
         float | None,
-        typer.Option(min=0, max=1e9, metavar="GB", help="Delete the oldest results beyond this."),
+        typer.Option(
+            min=0, max=1e9, metavar="GB", help="Keep this much of the latest used results."
+        ),
     ] = None,
     cache: CacheFolder = None,
     as_json: AsJson = False,
@@ -19,8 +21,8 @@ def cache(
     """Show the cache's size, or clear it."""
     from rich.filesize import decimal
 
+    from spkframe import cache_sizes, clear_cache
     from spkframe._utils.files import cache_folder
-    from spkframe.engine.cache import cache_sizes, clear_cache
 
     if clear or trim is not None:
         keep_bytes = 0 if clear or not trim else round(trim * 1e9)

@@ -35,7 +35,7 @@ from spkframe.cli.shared import (
 if TYPE_CHECKING:
     from spkframe.library import Identification, Verification
 
-T = TypeVar("T", "Identification", "Verification")
+T = TypeVar("T", bound="Identification | Verification")
 
 CANDIDATES = 5
 
@@ -204,14 +204,10 @@ def _print(
         print_json(rows)
     elif as_csv:
         print_csv([line for row in rows for line in _flat(row)])
-    else:
-        lines = []
-        for file in answers:
-            answer: T | AudioError = answers[file]
-            if not isinstance(answer, AudioError):
-                lines.append([file, *cells(answer)])
-        if lines:
-            print_table(["File", *headings], lines, numbers=(2, 3))
+    elif lines := [
+        [file, *cells(each)] for file, each in answers.items() if not isinstance(each, AudioError)
+    ]:
+        print_table(["File", *headings], lines, numbers=(2, 3))
     exit_on(row["error"] for row in rows if "error" in row)
 
 

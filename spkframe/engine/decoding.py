@@ -8,11 +8,12 @@ import numpy as np
 
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
+from spkframe.audio import AudioFile
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.frames import PHONE_CLASSES, UNLABELLED
 from spkframe.data.recording import Recording
 from spkframe.engine.sources import readers_key
-from spkframe.engine.store import Store
+from spkframe.engine.store import Shelf, Store
 
 PIECE_SECONDS = 120
 
@@ -63,14 +64,14 @@ def _phone_track(recording: Recording) -> tuple[Floats, Floats, Ints]:
 
 
 def _piece(store: Store, recording: Recording, rate: int, index: int) -> Floats:
-    if (document := store.load("audio", _key(recording, rate, index))) is not None:
+    if (document := store.load(_shelf(recording), _key(recording, rate, index))) is not None:
         return document.arrays["samples"]
     return decode(store, recording, rate, wanted=index)
 
 
 def is_decoded(store: Store, recording: Recording, rate: int) -> bool:
     last = _piece_count(recording) - 1
-    return recording.seekable or store.has("audio", _key(recording, rate, last))
+    return recording.seekable or store.has(_shelf(recording), _key(recording, rate, last))
 
 
 def decode(store: Store, recording: Recording, rate: int, wanted: int = 0) -> Floats:
@@ -80,10 +81,18 @@ def decode(store: Store, recording: Recording, rate: int, wanted: int = 0) -> Fl
     intervals = [(start, min(start + PIECE_SECONDS, seconds)) for start in starts]
     for index, samples in enumerate(recording.read(intervals, rate)):
         settings = {"rate": rate, "start": starts[index]}
-        store.save("audio", _key(recording, rate, index), Document(settings, {"samples": samples}))
+        store.save(
+            _shelf(recording),
+            _key(recording, rate, index),
+            Document(settings, {"samples": samples}),
+        )
         if index == wanted:
             result = samples
     return result
+
+
+def _shelf(recording: Recording) -> Shelf:
+    return "audio" if isinstance(recording, AudioFile) else "generated"
 
 
 def _piece_count(recording: Recording) -> int:

@@ -1,5 +1,7 @@
 """A shard's frames: taken from the cache, or computed from the longest prefix that it holds."""
 
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,15 +9,19 @@ import numpy as np
 from spkframe._utils.errors import AccessError, AudioError, SpkframeError
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
+from spkframe.data.excerpts import Excerpt
 from spkframe.data.frames import Channels, Frames, Quality
 from spkframe.engine.chain import Chain
 from spkframe.engine.decoding import Decoder
 from spkframe.engine.keys import settings_of
 from spkframe.engine.shards import Failure, Shard, was_read
-from spkframe.engine.store import Store
+from spkframe.engine.store import Shelf, Store
 from spkframe.engine.takes import SilenceError, read_takes
 
 COLUMNS = ("values", "times", "energy", "phones", "takes")
+SHELVES: tuple[Shelf, Shelf] = ("cheap", "features")
+COSTLY_BYTES_PER_SECOND = 1_000_000
+"""Features that come slower than this, as a network's do, are worth their room for good."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +33,15 @@ class Batch:
     @property
     def quality(self) -> list[Quality]:
         return [{} if frames is None else frames.quality for frames in self.frames]
+
+    def of(self, held: Sequence[Excerpt], wanted: Sequence[Excerpt]) -> "Batch":
+        """The part for the `wanted` excerpts, among those that it holds."""
+        places = {id(each): place for place, each in enumerate(wanted)}
+        kept = {index: places[id(each)] for index, each in enumerate(held) if id(each) in places}
+        failures = [
+            (kept[index], span, cause) for index, span, cause in self.failures if index in kept
+        ]
+        return Batch([self.frames[index] for index in kept], failures)
 
     def pack(self, settings: object = None) -> Document:
         present = [frames for frames in self.frames if frames is not None]
@@ -68,26 +83,38 @@ class Extractor:
     def key(self, shard: Shard, steps: int | None = None) -> str:
         return digest(self.chain.keys[-1 if steps is None else steps], shard.key, self.strict)
 
+    def is_cached(self, shard: Shard, steps: int | None = None) -> bool:
+        key = self.key(shard, steps)
+        return any(self.store.has(shelf, key) for shelf in SHELVES)
+
     def __call__(self, shard: Shard) -> Batch:
-        if (document := self.store.load("features", self.key(shard))) is not None:
-            return Batch.unpack(document)
-        batch = self._compute(shard)
+        if shard.whole is not None and not any(step.state for step in self.chain.steps):
+            return self(shard.whole).of(shard.whole.excerpts, shard.excerpts)
+        key = self.key(shard)
+        for shelf in SHELVES:
+            if (document := self.store.load(shelf, key)) is not None:
+                return Batch.unpack(document)
+        batch, seconds = self._compute(shard)
         if self.store.keeps:
-            settings = [settings_of(step) for step in self.chain.steps]
-            self.store.save("features", self.key(shard), batch.pack(settings))
+            document = batch.pack([settings_of(step) for step in self.chain.steps])
+            size = sum(array.nbytes for array in document.arrays.values())
+            self.store.save(SHELVES[size < seconds * COSTLY_BYTES_PER_SECOND], key, document)
         return batch
 
-    def _compute(self, shard: Shard) -> Batch:
+    def _compute(self, shard: Shard) -> tuple[Batch, float]:
+        """With the seconds that it took, beyond what an earlier entry holds."""
         chain = self.chain
         for done in reversed(range(chain.analyzed, len(chain.steps))):
             # What goes into a learning step is always kept, as such steps are refitted often.
             worth_keeping = self.store.keeps and chain.steps[done].learns_from()
-            if worth_keeping or self.store.has("features", self.key(shard, done)):
+            if worth_keeping or self.is_cached(shard, done):
                 earlier = Extractor(chain.first(done), self.store, self.strict)(shard)
-                return self._continue(shard, earlier, done)
+                start = time.thread_time()
+                return self._continue(shard, earlier, done), time.thread_time() - start
         failures: list[Failure] = []
-        decoder, indices = Decoder(self.store), range(len(shard.excerpts))
-        return Batch([self._from_audio(decoder, shard, i, failures) for i in indices], failures)
+        decoder, start = Decoder(self.store), time.thread_time()
+        frames = [self._from_audio(decoder, shard, i, failures) for i in range(len(shard.excerpts))]
+        return Batch(frames, failures), time.thread_time() - start
 
     def _continue(self, shard: Shard, earlier: Batch, done: int) -> Batch:
         batch = Batch([None] * len(earlier.frames), list(earlier.failures))

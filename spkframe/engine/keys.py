@@ -7,7 +7,7 @@ import numpy as np
 
 from spkframe._utils.hashing import arrays_digest, digest, file_digest
 from spkframe.data.options import Configurable
-from spkframe.engine.sources import source_key
+from spkframe.engine.sources import data_named_by, source_key
 from spkframe.plugin.system import Fusion, System
 
 
@@ -32,7 +32,7 @@ def step_key(step: Configurable) -> str:
     """Covers the step's source, options and learned state."""
     # Steps are frozen, so the key is kept on the instance: a state can be many megabytes.
     if "_key" not in vars(step):
-        options = [_option_key(getattr(step, each.name)) for each in _keyed_options(step)]
+        options = [_option_key(step, getattr(step, each.name)) for each in _keyed_options(step)]
         state = arrays_digest(getattr(step, "state", {}))
         vars(step)["_key"] = digest(source_key(step), options, state, step.outside_key())
     return str(vars(step)["_key"])
@@ -41,7 +41,7 @@ def step_key(step: Configurable) -> str:
 def learning_key(step: Configurable) -> str:
     """Covers all about the step that can change what it learns."""
     options = [each for each in _keyed_options(step) if each.metadata.get("refit", True)]
-    values = [_option_key(getattr(step, each.name)) for each in options]
+    values = [_option_key(step, getattr(step, each.name)) for each in options]
     return digest(source_key(step), values, step.outside_key())
 
 
@@ -66,12 +66,14 @@ def _keyed_options(step: Configurable) -> list[Any]:
     return [each for each in step.options() if each.name != "apply_to"]
 
 
-def _option_key(value: object) -> object:
+def _option_key(step: Configurable, value: object) -> object:
     if isinstance(value, tuple | list):
-        return [_option_key(item) for item in value]
+        return [_option_key(step, item) for item in value]
     if isinstance(value, Configurable):
         return [step_key(value), getattr(value, "apply_to", None)]
     if isinstance(value, Path):
         files = sorted(value.rglob("*")) if value.is_dir() else [value]
         return [file_digest(file) for file in files if file.is_file()]
+    if isinstance(value, str) and type(step).__module__.startswith("spkframe_file_"):
+        return [value, data_named_by(step, value)]
     return repr(value)

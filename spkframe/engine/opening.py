@@ -7,11 +7,13 @@ from pathlib import Path
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.files import cache_folder
 from spkframe._utils.progress import shown_progress
+from spkframe.engine.cache import cache_limit, tidy_cache
 from spkframe.engine.cluster import cluster_workers
 from spkframe.engine.evaluation import Engine
+from spkframe.engine.processes import Processes
 from spkframe.engine.sources import forget_sources
 from spkframe.engine.store import Store
-from spkframe.engine.workers import local_workers
+from spkframe.engine.workers import Threads, local_workers
 
 
 @contextmanager
@@ -25,4 +27,7 @@ def open_engine(
         workers = stack.enter_context(local_workers(jobs, stack.enter_context(shown_progress())))
         if scheduler is not None:
             workers = stack.enter_context(cluster_workers(scheduler, workers))
+        elif isinstance(workers, Threads):
+            workers = Processes(workers)
+        stack.callback(tidy_cache, cache, cache_limit())
         yield Engine(Store(cache_folder(cache)), workers, seed)

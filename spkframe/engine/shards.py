@@ -1,6 +1,6 @@
 """Shards: the few minutes of audio that are computed, cached and sent to a worker together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -24,10 +24,18 @@ class Shard:
     excerpts: tuple[Excerpt, ...]
     identities: tuple[str, ...]
     """A digest of each excerpt's audio."""
+    whole: "Shard | None" = None
+    """A larger shard that it was cut from, whose frames it shares while no step has learned."""
 
     @cached_property
     def key(self) -> str:
         return digest(self.identities)
+
+    def within(self, kept: Container[Excerpt]) -> "Shard":
+        pairs = [
+            pair for pair in zip(self.excerpts, self.identities, strict=True) if pair[0] in kept
+        ]
+        return Shard(tuple(each for each, _ in pairs), tuple(key for _, key in pairs), self)
 
     def describe(self, failures: Sequence[Failure]) -> dict[str, str]:
         """A message for each excerpt that met a failure, by name."""

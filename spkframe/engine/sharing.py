@@ -6,12 +6,14 @@ from contextlib import suppress
 from functools import partial
 
 from spkframe._utils.errors import AudioError
+from spkframe._utils.hashing import digest
 from spkframe.data.recording import Recording
 from spkframe.engine import decoding
 from spkframe.engine.clock import User
 from spkframe.engine.evaluation import Engine
 from spkframe.engine.features import Extractor
 from spkframe.engine.shards import Shard
+from spkframe.engine.sources import readers_key
 from spkframe.engine.speech import View
 from spkframe.engine.store import Store
 from spkframe.engine.workers import Workers
@@ -45,6 +47,8 @@ def decode_once(engine: Engine, views: Iterable[View]) -> None:
     """Decode the compressed recordings, so that no system's time includes it."""
     by_rate: dict[int, dict[Recording, None]] = defaultdict(dict)
     for speech, rate in dict.fromkeys((view.speech, view.chain.rate) for view in views):
+        if not engine.store.first_time(digest(speech.key, rate, readers_key())):
+            continue
         spans = (span for excerpt in speech.excerpts for span in excerpt.spans)
         by_rate[rate] |= dict.fromkeys(span.recording for span in spans)
     for rate, recordings in by_rate.items():
@@ -91,8 +95,8 @@ def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -
     }
     for key, view in sorted(forks.items(), key=lambda item: len(item[1].chain.steps)):
         extractor = view.extractor(engine.store)
-        shards = view.speech.shards
-        missing = [each for each in shards if not engine.store.has("features", extractor.key(each))]
+        shards = view.speech.shards if engine.store.first_time(key) else []
+        missing = [each for each in shards if not extractor.is_cached(each.whole or each)]
         with engine.clock.charge(key, users[key]):
             for _ in engine.workers.map(partial(_extract, extractor), missing, "Features"):
                 pass

@@ -1,10 +1,14 @@
-"""Fingerprints of source code, because authors edit plugins without changing their version."""
+"""Fingerprints of source and data files, which authors edit without changing their version."""
 
 import ast
+import os
+import re
 import secrets
 import sys
 import sysconfig
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +16,8 @@ from pathlib import Path
 from spkframe._utils.hashing import digest, file_digest
 from spkframe.audio import Reader
 from spkframe.plugin.registry import registry
+
+LARGEST_HASHED = 32 << 20
 
 
 def forget_sources() -> None:
@@ -53,7 +59,14 @@ def package_key(package: str) -> str:
     if any(loaded < file.stat().st_mtime <= time.time() for file in files):
         # It was edited while this process ran, which may hold the old code or the new.
         return secrets.token_hex()
-    return digest([(file.name, file_digest(file)) for file in files])
+    return digest([(file.name, _content_key(file)) for file in files])
+
+
+def _content_key(file: Path) -> object:
+    status = file.stat()
+    if status.st_size > LARGEST_HASHED:
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return file_digest(file)
 
 
 def _package_of(cls: type) -> str:
@@ -88,10 +101,57 @@ def _is_library(package: str) -> bool:
 
 @cache
 def _files(package: str) -> list[Path]:
+    """Its source and its data."""
     origin = _origin(package)
-    if origin is None or origin.name != "__init__.py" or _is_library(package):
+    if origin is None or _is_library(package):
         return [] if origin is None else [origin]
-    return sorted(origin.parent.rglob("*.py"))
+    if origin.name == "__init__.py":
+        return _all_in(origin.parent)
+    texts = {node.value for node in _nodes(origin) if isinstance(node, ast.Constant)}
+    return [origin, *_named_beside(origin, {each for each in texts if isinstance(each, str)})]
+
+
+def data_named_by(step: object, text: str) -> list[object]:
+    """Covers the files that a text option names, beside the module of its step."""
+    module = getattr(sys.modules.get(type(step).__module__), "__file__", None)
+    return [_content_key(file) for file in _named_beside(Path(module), {text})] if module else []
+
+
+def _named_beside(source: Path, texts: set[str]) -> list[Path]:
+    """What a lone file's `texts` may name, whole, in part, as a pattern or as a suffix.
+
+    Its folder also holds recipes and results, which change all the time, so not all of it counts.
+    """
+    pieces = {
+        part for text in texts for part in re.split(r"[*?/\\]|\{.*?\}", text) if len(part) > 2
+    }
+
+    def is_named(path: Path) -> bool:
+        if path.name in texts or path.name in pieces:
+            return True
+        partly = any(path.name.startswith(each) or path.name.endswith(each) for each in pieces)
+        return partly and path.is_file() and path.suffix not in (".py", ".toml")
+
+    named = (path for path in sorted(source.parent.iterdir()) if is_named(path))
+    return [
+        file
+        for path in named
+        for file in (_all_in(path) if path.is_dir() else [path])
+        if file.is_file()
+    ]
+
+
+def _all_in(folder: Path) -> list[Path]:
+    found = []
+    for place, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [each for each in folders if each != "__pycache__" and each[0] != "."]
+        found += [Path(place, name) for name in names if name[0] != "."]
+    return sorted(file for file in found if file.is_file())
+
+
+def _nodes(file: Path) -> Iterator[ast.AST]:
+    with suppress(SyntaxError, ValueError):  # Python cannot import it either, or it is compiled.
+        yield from ast.walk(ast.parse(file.read_bytes()))
 
 
 @cache
@@ -100,14 +160,9 @@ def _imports(package: str) -> frozenset[str]:
     if package.partition(".")[0] == "spkframe" or _is_library(package):
         return frozenset()
     names: list[str] = []
-    for file in _files(package):
-        try:
-            tree = ast.parse(file.read_bytes())
-        except (SyntaxError, ValueError):  # Python cannot import it either, or it is compiled.
-            continue
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Import):
-                names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                names.append(node.module)
+    for node in (node for file in _files(package) if file.suffix == ".py" for node in _nodes(file)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names.append(node.module)
     return frozenset(name.partition(".")[0] for name in names)

@@ -20,9 +20,16 @@ from spkframe.plugin.steps import FrontStep, Use
 class ShardedSpeech:
     excerpts: tuple[Excerpt, ...]
     use: Use
+    whole: "ShardedSpeech | None" = None
+    """Speech that it is a part of, in the same order."""
 
     @cached_property
     def shards(self) -> list[Shard]:
+        if self.whole is not None:
+            kept = set(self.excerpts)
+            parts = [part for each in self.whole.shards if (part := each.within(kept)).excerpts]
+            if tuple(excerpt for part in parts for excerpt in part.excerpts) == self.excerpts:
+                return parts
         return list(shard(self.excerpts))
 
     @cached_property
@@ -68,7 +75,12 @@ class ShardedSplit:
     """A split, ready for the engine."""
 
     split: Split
-    is_tuning: bool = False
+    tunes: "ShardedSplit | None" = None
+    """The split that this one is the tuning split of."""
+
+    @property
+    def is_tuning(self) -> bool:
+        return self.tunes is not None
 
     @cached_property
     def enrolments(self) -> ShardedSpeech:
@@ -82,7 +94,8 @@ class ShardedSplit:
     def background(self) -> ShardedSpeech:
         if not self.split.background:
             raise SpkframeError("A step needs background speakers, but there are none.")
-        return ShardedSpeech(self.split.background, "background")
+        whole = self.tunes.background if self.tunes and self.tunes.split.background else None
+        return ShardedSpeech(self.split.background, "background", whole)
 
     @cached_property
     def cohort(self) -> ShardedSpeech:
@@ -99,7 +112,7 @@ class ShardedSplit:
             return self
         if self.split.tuning is None:
             raise SpkframeError("A step needs tuning speakers, but there are none.")
-        return ShardedSplit(self.split.tuning, is_tuning=True)
+        return ShardedSplit(self.split.tuning, tunes=self)
 
     @cached_property
     def trials(self) -> Trials:

@@ -1,14 +1,16 @@
-"""Where work runs: in this thread, on this machine's cores, or (see `cluster`) on a cluster."""
+"""Work in this thread, or on a thread for each core. See also `processes` and `cluster`."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from spkframe._utils.progress import Progress
 
@@ -40,20 +42,26 @@ class Threads(Workers):
 
     def __init__(self, pool: ThreadPoolExecutor, jobs: int, progress: Progress | None) -> None:
         super().__init__(progress)
-        self._pool, self._ahead = pool, 3 * jobs
+        self._pool, self.jobs = pool, jobs
+        self.busy = 0
+        """How many maps are under way."""
 
     def _map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        return self.in_order(function, items)
+
+    def in_order(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         running: deque[Future[R]] = deque()
+        self.busy += 1
         try:
             for item in items:
                 running.append(self._pool.submit(function, item))
-                if len(running) >= self._ahead:
+                if len(running) >= 3 * self.jobs:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
         finally:
-            for future in running:
-                future.cancel()
+            wait([future for future in running if not future.cancel()])
+            self.busy -= 1
 
 
 def core_count() -> int:
@@ -69,12 +77,21 @@ def keep_freed_memory() -> None:
     np.empty(30 << 20, np.uint8)
 
 
+@cache
+def _blas(with_scipy: bool) -> Any:
+    """Finding the libraries takes milliseconds. scipy brings a BLAS of its own."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def local_workers(jobs: int | None = None, progress: Progress | None = None) -> Iterator[Workers]:
     jobs = jobs or core_count()
     keep_freed_memory()
     # BLAS gets one thread: the cores are already busy, and its sums then ignore their number.
-    with threadpool_limits(1), ThreadPoolExecutor(jobs, "spkframe") as pool:
+    with (
+        _blas("scipy.linalg" in sys.modules).limit(limits=1),
+        ThreadPoolExecutor(jobs, "spkframe") as pool,
+    ):
         try:
             yield Workers(progress) if jobs == 1 else Threads(pool, jobs, progress)
         finally:

@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from types import ModuleType
@@ -10,7 +11,8 @@ import pytest
 import spkframe
 from core_support import RECIPE, assert_same_scores, cli, scores_of, write_recipe, write_voice
 from spkframe.corpora import load_corpus
-from spkframe.engine import shards
+from spkframe.engine import cache, features, shards
+from spkframe.engine.store import SHELVES
 from spkframe.plugin import Excerpt, FrameFilter, ScoreNormalizer, Span
 from spkframe.plugin.registry import registry
 from spkframe.testing.fixtures import ToyVoice
@@ -177,7 +179,7 @@ def test_editing_a_plugin_or_what_it_imports_is_never_stale(tmp_path, split):
 def test_the_cache_is_sized_trimmed_and_cleared_without_touching_other_files(run, tmp_path):
     run()
     cache = tmp_path / "cache"
-    mine = [cache / "notes.txt", next(cache.glob("features/*")) / "mine.h5"]
+    mine = [cache / "notes.txt", cache / "models/mine.h5"]
     for path in mine:
         path.write_text("mine")
     total = sum(json.loads(cli("cache", "--cache", cache, "--json").stdout)["bytes"].values())
@@ -244,3 +246,69 @@ def test_a_step_that_looks_at_the_model_is_fitted_again_with_it(run, register):
     for size in (1, 3):
         report = run(settings={"normalizers": ["model_size"], "gmm.components": size})
         assert (report.experiment.results[0].scores == size).all()
+
+
+@pytest.mark.parametrize(
+    ("plugin", "data", "reading"),
+    [
+        ("mine.py", "base.txt", 'Path(__file__).with_name("base.txt")'),
+        ("mine.py", "mine.dat", 'Path(__file__).with_suffix(".dat")'),
+        ("mine.py", "tables/7.txt", 'Path(__file__).parent / "tables" / f"{7}.txt"'),
+        ("inside/__init__.py", "inside/deep/any", 'next(Path(__file__).parent.glob("d*/*"))'),
+    ],
+)
+def test_a_plugins_data_is_never_stale(tmp_path, plugin, data, reading):
+    source = f"from pathlib import Path\nBASE = float(({reading}).read_text())\n"
+    (tmp_path / data).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / plugin).write_text(source)
+    code = (
+        "import sys; from spkframe.engine.sources import package_key\n"
+        "print(package_key(sys.argv[1]))"
+    )
+
+    def key(content, other=""):
+        (tmp_path / data).write_text(content)
+        (tmp_path / "results.json").write_text(other)
+        name = plugin.partition("/")[0].removesuffix(".py")
+        return subprocess.check_output([sys.executable, "-c", code, name], cwd=tmp_path)
+
+    assert key("1") == key("1", "what a run printed") != key("2")
+
+
+def test_a_run_goes_on_without_a_cache_that_cannot_be_written(run, tmp_path, capsys):
+    broken = tmp_path / "broken"
+    broken.mkdir()
+    for shelf in SHELVES:
+        (broken / shelf).write_text("in the way")
+    assert_same_scores(run(cache=broken), run())
+    assert capsys.readouterr().err.count(str(broken)) == 1
+
+
+def test_the_cache_evicts_what_was_used_least_recently(run, work, tmp_path, monkeypatch):
+    run()
+    once = sum(spkframe.cache_sizes(tmp_path / "cache").values())
+    monkeypatch.setenv("SPKFRAME_CACHE_GB", str(2.2 * once / 1e9))
+    download = tmp_path / "cache/downloads/corpus.tar"
+    download.parent.mkdir()
+    download.write_bytes(bytes(3 * once))
+    for seed in (1, 0, 2, 3, 0, 4):
+        run(settings={"seed": seed})
+    assert sum(spkframe.cache_sizes(tmp_path / "cache").values()) <= 5.2 * once
+    assert download.exists()
+    work.clear()
+    run()
+    assert not work
+    run(settings={"seed": 1})
+    assert work == EVERYTHING
+
+
+def test_generated_audio_and_most_cheap_features_do_not_stay(run, work, tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "CHEAP_BYTES", 0)
+    monkeypatch.setattr(features, "COSTLY_BYTES_PER_SECOND", 0)
+    corpus = "synthetic:speakers=3,sessions=2,seconds=5"
+    first = run(corpus=corpus)
+    sizes = spkframe.cache_sizes(tmp_path / "cache")
+    assert [sizes[shelf] for shelf in ("audio", "generated", "cheap", "features")] == [0] * 4
+    work.clear()
+    assert_same_scores(run(corpus=corpus), first)
+    assert not work

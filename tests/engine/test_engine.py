@@ -238,5 +238,5 @@ def test_cached_decoding_gives_the_same_samples(tmp_path, monkeypatch):
     soundfile.write(tmp_path / "a.ogg", ToyVoice(0, 0, 3.5).samples * 0.3, RATE)
     span = Span(AudioFile(tmp_path / "a.ogg"), 0.7, 3.2)
     cached = frames_of(span, store=Store(tmp_path / "cache"))
-    assert len(list(tmp_path.glob("cache/audio/*/*"))) == 4
+    assert len(list(tmp_path.glob("cache/audio/*"))) == 4
     np.testing.assert_array_equal(cached.values, frames_of(span).values)

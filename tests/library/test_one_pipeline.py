@@ -58,31 +58,43 @@ def assert_same_scores(recipe, only, settings, tmp_path):
     np.testing.assert_allclose(scores, expected, rtol=1e-4, atol=1e-4)
 
 
-def families():
+def alone(recipe, name):
+    """The recipe with one system and those that it is made of, at the first point of its sweeps."""
+    systems, wanted = {}, [name]
+    while wanted:
+        system = systems[wanted[0]] = recipe["systems"][wanted[0]]
+        del wanted[0]
+        wanted += [*system.get("fuse", ()), *system.get("fallback", ())]
+        wanted += [system["extends"]] if "extends" in system else []
+    conditions = dict(list(recipe.get("conditions", {}).items())[:1])
+    return first_points({**recipe, "systems": systems, "conditions": conditions})
+
+
+def first_points(table, swept=False):
+    if isinstance(table, dict):
+        return {key: first_points(value, swept or key == "sweep") for key, value in table.items()}
+    return table[:1] if swept else table
+
+
+def bundled_systems():
     for name, path in bundled_recipes().items():
-        if name not in NOT_ON_THESE_VOICES:
-            systems = tomllib.loads(path.read_text(encoding="utf-8"))["systems"]
-            yield from ((name, each) for each in systems if systems[each].get("report", True))
+        recipe = tomllib.loads(path.read_text(encoding="utf-8"))
+        for system, table in recipe["systems"].items():
+            if table.get("report", True) and name not in NOT_ON_THESE_VOICES:
+                yield pytest.param(name, alone(recipe, system), system, id=f"{name}-{system}")
 
 
-@pytest.mark.parametrize(("name", "family"), list(families()))
-def test_a_bundled_system(request, tmp_path, name, family):
+@pytest.mark.parametrize(("name", "recipe", "system"), list(bundled_systems()))
+def test_a_bundled_system(request, tmp_path, name, recipe, system):
     if name == "pretrained":
         request.getfixturevalue("networks")
-    recipe = tomllib.loads(bundled_recipes()[name].read_text(encoding="utf-8"))
-    condition = load_recipe(recipe, only=[family]).conditions[0]
-    if "conditions" in recipe:
-        kept = condition.name.partition("[")[0]
-        recipe["conditions"] = {kept: recipe["conditions"][kept]}
-    entry = load_recipe(recipe, only=[family]).conditions[0].entries[0]
     settings = {
         f"{step.name}.{option}": size
-        for step in entry.system.steps
+        for step in load_recipe(recipe, only=[system]).conditions[0].entries[0].system.steps
         for option, size in SMALL.items()
         if isinstance(getattr(step, option, None), int) and not step.state
     }
-    first = load_recipe(recipe, settings, [family]).conditions[0].entries[0]
-    assert_same_scores(recipe, first.name, settings, tmp_path)
+    assert_same_scores(recipe, system, settings, tmp_path)
 
 
 @pytest.mark.parametrize(
