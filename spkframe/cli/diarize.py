@@ -1,0 +1,150 @@
+"""`diarize` and `group`: telling voices apart without enrolling them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import spkframe
+from spkframe._utils.errors import AudioError
+from spkframe._utils.text import counted
+from spkframe.cli.library_options import OnlySystem, OtherSpeakers, SystemRecipe, Trust, exit_on
+from spkframe.cli.shared import (
+    AsCsv,
+    AsJson,
+    Jobs,
+    PluginFiles,
+    Settings,
+    parse_settings,
+    print_csv,
+    print_json,
+    print_table,
+    say,
+    show,
+)
+
+if TYPE_CHECKING:
+    from spkframe.library.diarization import Diarization
+
+Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Recordings, or folders.")]
+Speakers = Annotated[
+    int | None,
+    typer.Option("--speakers", min=1, metavar="N", help="How many people speak, if you know."),
+]
+
+
+def diarize(
+    files: Files,
+    library: Annotated[
+        Path | None,
+        typer.Option("--library", metavar="LIBRARY.h5", help="Name the people whom it knows."),
+    ] = None,
+    speakers: Speakers = None,
+    out: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--out",
+            metavar="FILE",
+            help="Write .rttm, .csv, .srt, .vtt, .TextGrid, .png, .svg, .pdf or .html. Repeatable.",
+        ),
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Let --out replace a file that was edited.")
+    ] = False,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+    recipe: SystemRecipe = None,
+    only: OnlySystem = None,
+    settings: Settings = None,
+    corpus: OtherSpeakers = None,
+    jobs: Jobs = None,
+    trust: Trust = False,
+    plugin: PluginFiles = None,
+) -> None:
+    """Say who speaks when in a recording."""
+    from spkframe.library.diarization.saving import check_destination, save
+    from spkframe.library.sound import files_in
+
+    paths = list(dict.fromkeys(str(file) for each in files for file in files_in(each)))
+    for destination in out or ():
+        check_destination(destination, len(paths), overwrite=overwrite)
+    known = None if library is None else spkframe.Library(library, trust=trust, jobs=jobs)
+    recognizer = None
+    if known is None or recipe or only or settings or corpus:
+        changes = parse_settings(settings)
+        recognizer = spkframe.Recognizer(
+            recipe, only=only, settings=changes, corpus=corpus, trust=trust, jobs=jobs
+        )
+    results: dict[str, Diarization] = {}
+    errors: dict[str, AudioError] = {}
+    for path in paths:
+        try:
+            found = spkframe.diarize(
+                path, known, speakers=speakers, recognizer=recognizer, jobs=jobs
+            )
+        except AudioError as error:
+            errors[path] = error
+            continue
+        if not (as_json or as_csv):
+            print(end="\n" * bool(results))
+            show(found)
+        elif found.note:
+            say(f"{path}: {found.note}")
+        results[path] = found
+    if as_json or as_csv:
+        _print_turns(paths, results, errors, as_json)
+    for destination in (out or ()) if results else ():
+        save(list(results.values()), destination, overwrite=overwrite)
+        say(f"Wrote {destination}.")
+    exit_on(errors.values())
+
+
+def _print_turns(
+    paths: list[str],
+    results: "dict[str, Diarization]",
+    errors: dict[str, AudioError],
+    as_json: bool,
+) -> None:
+    from spkframe.library.diarization.formats import CSV_HEADER
+
+    rows: list[dict[str, float | str]] = []
+    for path in paths:
+        if path in errors:
+            rows.append({"file": path, "error": str(errors[path]).removeprefix(f"{path}: ")})
+        else:
+            file = {} if as_json and len(paths) == 1 else {"file": path}
+            rows += [{**file, **turn} for turn in results[path].as_dicts()]
+    if as_json:
+        print_json(rows)
+    elif rows:
+        print_csv(rows)
+    else:
+        print(CSV_HEADER, end="")
+
+
+def group(
+    files: Files,
+    speakers: Speakers = None,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+    recipe: SystemRecipe = None,
+    only: OnlySystem = None,
+    settings: Settings = None,
+    corpus: OtherSpeakers = None,
+    jobs: Jobs = None,
+    trust: Trust = False,
+    plugin: PluginFiles = None,
+) -> None:
+    """Sort clips by voice, and find how many people they are."""
+    changes = parse_settings(settings)
+    recognizer = spkframe.Recognizer(
+        recipe, only=only, settings=changes, corpus=corpus, trust=trust, jobs=jobs
+    )
+    members = spkframe.group(files, speakers=speakers, recognizer=recognizer, jobs=jobs)
+    grouped = sorted((each for each in members if each.group), key=lambda each: each.group or 0)
+    if as_json or as_csv:
+        (print_json if as_json else print_csv)([each.as_dict() for each in members])
+    elif grouped:
+        print_table(["Group", "File"], ([each.group, each.file] for each in grouped), numbers=(0,))
+        say(f"{counted(len(grouped), 'clip')} of {counted(grouped[-1].group or 0, 'speaker')}.")
+    exit_on(f"{each.file}: {each.error}." for each in members if each.error)

@@ -1,0 +1,123 @@
+"""Embeddings of any windows of some audio, from a frontend that has run over it once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe.audio import AudioArray
+from spkframe.data.arrays import Floats
+from spkframe.data.excerpts import Span
+from spkframe.data.frames import Audio, Frames, Quality
+from spkframe.engine.chain import Chain
+from spkframe.engine.clip import Clip
+from spkframe.engine.takes import Take
+from spkframe.plugin.registry import registry
+from spkframe.plugin.steps import Analyzer, SpeechDetector
+from spkframe.plugin.system import Pipeline, System, alternatives, pipelines
+
+Embedding: TypeAlias = Sequence[Floats]
+"""A vector from each pipeline."""
+
+
+@dataclass(frozen=True, eq=False)
+class Analysed:
+    """Some audio, as far as each pipeline's embedding step."""
+
+    speech: Floats
+    """[segment, 2] s."""
+    quality: Quality
+    parts: Sequence[tuple[Chain, Frames]]
+
+    def embed(self, start: float, end: float) -> Embedding | None:
+        """None if these seconds are too few for the system."""
+        vectors = []
+        for chain, frames in self.parts:
+            first = np.searchsorted(frames.times[:, 1], start, side="right")
+            window = frames[first : np.searchsorted(frames.times[:, 0], end)]
+            try:
+                vectors.append(chain.from_frames(window, _before_embedding(chain)).values.mean(0))
+            except AudioError:
+                return None
+        return vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Windower:
+    """Pipelines that all give embeddings, and hear the same speech."""
+
+    pipelines: Sequence[Pipeline]
+    seed: int
+
+    @cached_property
+    def chains(self) -> list[Chain]:
+        return [Chain.of(p.frontend, "test", p.sample_rate, self.seed) for p in self.pipelines]
+
+    @property
+    def rate(self) -> int:
+        return max(chain.rate for chain in self.chains)
+
+    def analyse(self, audio: Audio) -> Analysed:
+        """Of one take at most. Raises `AudioError` if it has no speech or the system refuses it."""
+        heard: Audio | None = None
+        parts = []
+        for chain in self.chains:
+            take = _take(audio, chain.rate)
+            if heard is None and self._detector is not None:
+                heard = self._detector.apply(take.audio, np.random.default_rng(chain.seed))
+            marked = take.audio
+            if heard is not None:
+                marked = replace(marked, speech=heard.speech, quality=heard.quality)
+            filtered = chain.filtered(marked)
+            heard = heard or filtered
+            analyzer = chain.steps[chain.analyzed - 1]
+            assert isinstance(analyzer, Analyzer)
+            early = chain.first(_before_embedding(chain))
+            frames = early.from_frames(take.frames(analyzer, filtered), chain.analyzed)
+            parts.append((chain, frames))
+        assert heard is not None
+        assert heard.speech is not None
+        return Analysed(heard.speech, heard.quality, parts)
+
+    @cached_property
+    def _detector(self) -> SpeechDetector | None:
+        """None if the system has its own."""
+        if any(isinstance(step, SpeechDetector) for step in self.chains[0].steps):
+            return None
+        detectors = registry().subclasses(SpeechDetector).values()
+        if not detectors:
+            raise SpkframeError("No installed plugin detects speech. Install spkframe again.")
+        return max(detectors, key=lambda each: each.priority)()
+
+
+def windowers(system: System, seed: int) -> list[Windower]:
+    """One for each part that the system falls back through, if that part has embeddings."""
+    groups = ([*filter(_embeds, pipelines(part))] for part in alternatives(system))
+    return [Windower(group, seed) for group in groups if group]
+
+
+def direction(embedding: Embedding) -> Floats:
+    """One unit vector, in which each pipeline counts alike."""
+    parts = [vector / max(np.linalg.norm(vector), 1e-20) for vector in embedding]
+    joined: Floats = np.concatenate(parts, dtype=np.float32) / len(parts) ** 0.5
+    return joined
+
+
+def _embeds(pipeline: Pipeline) -> bool:
+    return any(step.gives == "embedding" and "test" in step.apply_to for step in pipeline.frontend)
+
+
+def _before_embedding(chain: Chain) -> int:
+    """How many steps run on the whole audio. An analyzer does, even if it gives embeddings."""
+    return max([step.gives for step in chain.steps].index("embedding"), chain.analyzed)
+
+
+def _take(audio: Audio, rate: int) -> Take:
+    clip = Clip([Span(AudioArray(audio.samples, audio.rate))])
+    try:
+        return clip.takes(rate)[0]
+    except AudioError as error:
+        raise AudioError(str(error).removeprefix(f"{clip}: ")) from None

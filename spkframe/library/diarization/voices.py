@@ -1,0 +1,99 @@
+"""The voices in a recording, without their names."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spkframe.data.recording import Recording
+from spkframe.engine.windows import windowers
+from spkframe.engine.workers import Workers
+from spkframe.library.diarization.counting import Counter
+from spkframe.library.diarization.labelling import label, voices_in
+from spkframe.library.diarization.listening import Heard, listen
+from spkframe.library.diarization.passages import Window
+from spkframe.library.diarization.sides import Side
+
+if TYPE_CHECKING:
+    from spkframe.library.contents import Contents
+    from spkframe.library.recognizer import Recognizer
+
+SHORT_SECONDS = 8.0
+BRIDGED_SECONDS = 0.6
+"""A shorter pause between two stretches of one voice is part of the turn."""
+
+
+@dataclass(frozen=True)
+class Voice:
+    intervals: Sequence[tuple[float, float]]
+    """(start, end) in seconds, in order."""
+
+    @property
+    def seconds(self) -> float:
+        return sum(end - start for start, end in self.intervals)
+
+    def sampled(self, most_seconds: float) -> Sequence[tuple[float, float]]:
+        """Its intervals or, if those are too long, stretches from all over them."""
+        if self.seconds <= most_seconds:
+            return self.intervals
+        stretches = [
+            stretch
+            for start, end in self.intervals
+            for stretch in pairwise(np.linspace(start, end, int(end - start) // 8 + 2).tolist())
+        ]
+        count = math.ceil(len(stretches) * most_seconds / self.seconds)
+        return [stretches[index] for index in np.linspace(0, len(stretches) - 1, count, dtype=int)]
+
+
+def voices(
+    recognizer: "Recognizer", recording: Recording, *, workers: Workers | None = None
+) -> list[Voice]:
+    """Those that are surely different people, whoever speaks most first.
+
+    The whole recording is given as one voice if it is short, has no speech or no second person, or
+    if the system has no embeddings.
+    """
+    contents, whole = recognizer.contents, [Voice([(0.0, recording.info.seconds)])]
+    parts = windowers(contents.system, contents.enrolled.seed)
+    if recording.info.seconds < SHORT_SECONDS or not parts:
+        return whole
+    heard = listen(Side(recording), parts, workers or Workers(), finely=False)
+    found = _voices(contents, heard, cautious=True)
+    return sorted(found, key=lambda voice: -voice.seconds) if len(found) > 1 else whole
+
+
+def separate(contents: "Contents", sides: Sequence[Heard], count: int | None) -> list[list[Voice]]:
+    """The voices of each side, which are `count` in all if that is given."""
+    if count is None:
+        return [_voices(contents, side) for side in sides]
+    first, *others = sides
+    if not others:
+        return [_voices(contents, first, count)]
+    # The side with fewer voices keeps them if it can, and the other has the rest.
+    own = [len(_voices(contents, side)) for side in sides]
+    fewer = max(1, min(*own, count // 2))
+    counts = (fewer, count - fewer) if own[0] <= own[1] else (count - fewer, fewer)
+    return [_voices(contents, side, each) for side, each in zip(sides, counts, strict=True)]
+
+
+def _voices(
+    contents: "Contents", heard: Heard, count: int | None = None, *, cautious: bool = False
+) -> list[Voice]:
+    counter = Counter(contents, heard, count, cautious)
+    clusters = voices_in(heard.windows, counter.settle, count or 1)
+    return _joined(label(heard.windows, clusters))
+
+
+def _joined(labelled: Sequence[tuple[Window, int]]) -> list[Voice]:
+    found: dict[int, list[tuple[float, float]]] = {}
+    last = None
+    for window, voice in labelled:
+        own, start = found.setdefault(voice, []), window.start
+        if voice == last and start - own[-1][1] < BRIDGED_SECONDS:
+            start = own.pop()[0]
+        own.append((round(start, 2), round(window.end, 2)))
+        last = voice
+    return [Voice(intervals) for intervals in found.values()]
