@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from spkframe.library import Verification as Verification
     from spkframe.library import embed as embed
     from spkframe.library import match as match
+    from spkframe.library.diarization import Diarization as Diarization
+    from spkframe.library.diarization import diarize as diarize
+    from spkframe.library.diarization import group as group
     from spkframe.plugin.catalogue import list_steps as list_steps
     from spkframe.plugin.registry import load_plugin as load_plugin
     from spkframe.plugin.registry import register_step as register_step
@@ -61,6 +64,9 @@ _MODULES = {
     "Speaker": "library",
     "Recognizer": "library",
     "match": "library",
+    "diarize": "library.diarization",
+    "group": "library.diarization",
+    "Diarization": "library.diarization",
     "embed": "library",
     "Match": "library",
     "Embeddings": "library",

@@ -10,7 +10,16 @@ from typing import Annotated
 import typer
 
 from spkframe._utils.errors import SpkframeError
-from spkframe.cli import cache, corpus, evaluate, experiments, library, plugins, recognition
+from spkframe.cli import (
+    cache,
+    corpus,
+    diarize,
+    evaluate,
+    experiments,
+    library,
+    plugins,
+    recognition,
+)
 from spkframe.cli.shared import PluginFiles, say
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -32,6 +41,8 @@ for command in (
     recognition.identify,
     recognition.verify,
     recognition.match,
+    diarize.diarize,
+    diarize.group,
     recognition.explain,
     recognition.embed,
     library.speakers,
