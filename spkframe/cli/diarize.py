@@ -107,7 +107,7 @@ def _print_turns(
 ) -> None:
     from spkframe.library.diarization.formats import CSV_HEADER
 
-    rows: list[dict[str, float | str]] = []
+    rows: list[dict[str, object]] = []
     for path in paths:
         if path in errors:
             rows.append({"file": path, "error": str(errors[path]).removeprefix(f"{path}: ")})

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -19,8 +19,26 @@ from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import Analyzer, SpeechDetector
 from spkframe.plugin.system import Pipeline, System, alternatives, pipelines
 
-Embedding: TypeAlias = Sequence[Floats]
-"""A vector from each pipeline."""
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    direction: Floats
+    """[dimension] of length 1, with each pipeline's vector counting alike. It is float16, as a
+    long recording has thousands."""
+    sizes: Sequence[int]
+    lengths: Sequence[float]
+    """Of each pipeline's own vector."""
+
+    @classmethod
+    def of(cls, vectors: Sequence[Floats]) -> Self:
+        joined = np.concatenate([_unit(each) for each in vectors]) / len(vectors) ** 0.5
+        lengths = [float(np.linalg.norm(each)) for each in vectors]
+        return cls(joined.astype(np.float16), [len(each) for each in vectors], lengths)
+
+    def split(self, direction: Floats) -> list[Floats]:
+        """Another direction, such as a mean, as a vector for each pipeline."""
+        parts = np.split(direction, np.cumsum(self.sizes[:-1], dtype=int))
+        return [_unit(part) * length for part, length in zip(parts, self.lengths, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +60,7 @@ class Analysed:
                 vectors.append(chain.from_frames(window, _before_embedding(chain)).values.mean(0))
             except AudioError:
                 return None
-        return vectors
+        return Embedding.of(vectors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +117,8 @@ def windowers(system: System, seed: int) -> list[Windower]:
     return [Windower(group, seed) for group in groups if group]
 
 
-def direction(embedding: Embedding) -> Floats:
-    """One unit vector, in which each pipeline counts alike."""
-    parts = [vector / max(np.linalg.norm(vector), 1e-20) for vector in embedding]
-    joined: Floats = np.concatenate(parts, dtype=np.float32) / len(parts) ** 0.5
-    return joined
+def _unit(vector: Floats) -> Floats:
+    return vector / max(float(np.linalg.norm(vector)), 1e-20)
 
 
 def _embeds(pipeline: Pipeline) -> bool:

@@ -1,24 +1,24 @@
-"""Sorting embeddings by voice, with no threshold on their cosines.
+"""Clusters of embeddings, compared with no threshold on their cosines.
 
-A room or a telephone line raises every cosine, and each system has its own scale. So two clusters
-are compared by their separation: the squared distance between their means, in units of how far one
-second of a voice strays from its own mean in this recording.
+A room or a telephone line raises every cosine, and each system has its own scale. So distances are
+measured in a unit that the recording itself gives.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from spkframe.data.arrays import Floats, Ints
 
-SEPARATION = 0.4
-"""The least between two voices."""
+ALIKE, DISTINCT = 0.3, 0.55
+"""Distinctness below which two clusters are surely one voice, and above which probably two."""
 DOUBT_SECONDS = 3.0
-"""A cluster with this little speech needs twice the separation."""
-LEAST_SECONDS = 2.0
+"""A cluster with this little speech must be twice as far away to be as distinct."""
 MOST_SEEDS, SEED_SIZE = 32, 3
-BATCH = 1000
 POWER = 0.7
+ALPHA = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,80 +28,99 @@ class Points:
     seconds: Floats
     """[point] of speech."""
 
-    def __len__(self) -> int:
-        return len(self.seconds)
-
-    def __getitem__(self, rows: slice | Ints) -> "Points":
-        return Points(self.vectors[rows], self.seconds[rows])
-
     @property
     def weights(self) -> Floats:
-        """[point] the inverse of how far each is expected to stray."""
+        """[point] the inverse of how far each is expected to stray; 1 for a second of speech."""
         return self.seconds**POWER
 
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
-    points: Points
-    labels: Ints
-    """[point] from 0, with none unused."""
     means: Floats
     """[cluster, dimension]."""
     weights: Floats
     seconds: Floats
     """[cluster] the sums of their points'."""
-    spread: float
-    """The mean squared distance of one second of speech from its cluster's mean."""
+    points: int
 
     @classmethod
-    def of(cls, points: Points, labels: Ints) -> "Clusters":
-        from scipy.sparse import csr_array
-
-        labels = np.unique(labels, return_inverse=True)[1]
-        weights = np.bincount(labels, points.weights)
-        shares = (points.weights / weights[labels]).astype(np.float32)
-        means = csr_array((shares, (labels, np.arange(len(labels))))) @ points.vectors
-        scatter = weights @ (1 - np.square(means).sum(axis=1, dtype=np.float64))
-        spread = max(scatter / max(len(labels) - len(weights), 1), 1e-4)
-        return cls(points, labels, means, weights, np.bincount(labels, points.seconds), spread)
+    def of(cls, points: Points, labels: Ints) -> Self:
+        members = (labels == np.unique(labels)[:, None]).astype(np.float32)
+        weights = members @ points.weights
+        means = (members * points.weights / weights[:, None]).astype(np.float32) @ points.vectors
+        return cls(means, weights, members @ points.seconds, len(labels))
 
     def __len__(self) -> int:
         return len(self.means)
 
-    def separations(self) -> Floats:
-        """[cluster, cluster] less what chance gives the means of so little speech."""
-        products = self.means @ self.means.T
-        own = np.diag(products) / self.spread - 1 / self.weights
-        found: Floats = own[:, None] + own - 2 * products / self.spread
-        np.fill_diagonal(found, np.inf)
-        return found
+    def __add__(self, other: "Clusters") -> "Clusters":
+        return Clusters(
+            np.concatenate([self.means, other.means]),
+            np.concatenate([self.weights, other.weights]),
+            np.concatenate([self.seconds, other.seconds]),
+            self.points + other.points,
+        )
+
+    @cached_property
+    def _squares(self) -> Floats:
+        """[cluster] the means' squared lengths."""
+        squares: Floats = np.square(self.means).sum(axis=1, dtype=np.float64)
+        return squares
+
+    @cached_property
+    def spread(self) -> float:
+        """The mean squared distance of a second of speech from its cluster's mean."""
+        scatter = float(self.weights @ (1 - self._squares))
+        return max(scatter / max(self.points - len(self), 1), 1e-3)
+
+    @cached_property
+    def unit(self) -> float:
+        """Of squared distance: between the spread, and what one cluster's points have in common.
+
+        The first alone would shrink the distances in a noisy room, and the second on a line.
+        """
+        common = (self.weights @ self._squares - len(self) * self.spread) / self.weights.sum()
+        return float(max(common, 0.02) ** ALPHA * self.spread ** (1 - ALPHA))
 
     def distinctness(self) -> Floats:
-        """[cluster, cluster] the separation, discounted where a cluster has little speech."""
+        """[cluster, cluster] the means' squared distance, less what chance gives so few points."""
+        own = self._squares - self.spread / self.weights
+        distances = (own[:, None] + own - 2 * self.means @ self.means.T) / self.unit
+        np.fill_diagonal(distances, np.inf)
         least = np.minimum(self.seconds[:, None], self.seconds)
-        found: Floats = self.separations() / (1 + DOUBT_SECONDS / least)
+        found: Floats = distances / (1 + DOUBT_SECONDS / least)
         return found
 
-    def joined(self, one: int, other: int) -> "Clusters":
-        return Clusters.of(self.points, np.where(self.labels == one, other, self.labels))
+    def costs(self, points: Points) -> Floats:
+        """[point, cluster] how ill each fits, on the scale of distinctness times seconds."""
+        lengths = np.sqrt(self._squares) + 1e-20
+        cosines = points.vectors @ self.means.T / lengths
+        costs: Floats = -2 * lengths.mean() * cosines * points.weights[:, None] / self.unit
+        return costs
 
-    def merged(self, least: float, fewest: int = 1, most: int | None = None) -> "Clusters":
-        """Joins the least distinct pair while it is under `least`, or there are over `most`."""
+    def joined(self, one: int, other: int) -> Self:
+        members = np.eye(len(self), dtype=np.float32)
+        members[other, one] = 1
+        members = np.delete(members, one, axis=0)
+        weights = members @ self.weights
+        means = (members * self.weights / weights[:, None]).astype(np.float32) @ self.means
+        return replace(self, means=means, weights=weights, seconds=members @ self.seconds)
+
+    def merged(self, least: float, fewest: int = 1) -> Self:
+        """Joins the least distinct pair for as long as that is under `least`."""
         found = self
-        while len(found) > fewest:
-            table = found.distinctness()
-            if table.min() >= least and len(found) <= (most or len(found)):
-                break
+        while len(found) > fewest and (table := found.distinctness()).min() < least:
             found = found.joined(*divmod(int(table.argmin()), len(found)))
         return found
 
 
 def seeds(points: Points, fewest: int = 1) -> Clusters:
-    """More clusters than there can be voices, by Ward's method."""
+    """More clusters than there are likely to be voices, by Ward's method. It needs two points."""
     from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
 
-    if len(points) < 2:
-        return Clusters.of(points, np.zeros(len(points), int))
-    count = max(min(len(points) // SEED_SIZE, MOST_SEEDS), 2 * fewest)
-    count = max(min(count, len(points) - 1), fewest)
-    return Clusters.of(points, fcluster(linkage(points.vectors, "ward"), count, "maxclust"))
+    size = len(points.seconds)
+    count = max(min(size // SEED_SIZE, MOST_SEEDS), min(2 * fewest, size - 1), fewest)
+    distances = np.sqrt(np.maximum(2 - 2 * points.vectors @ points.vectors.T, 0))
+    tree = linkage(squareform(distances, checks=False), "ward")
+    return Clusters.of(points, fcluster(tree, count, "maxclust"))

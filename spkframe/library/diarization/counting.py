@@ -1,54 +1,67 @@
 """How many people the clusters of a recording are."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 
-from spkframe.data.arrays import Floats
 from spkframe.data.frames import Channels, Frames
 from spkframe.engine.enrolled import Features
 from spkframe.library.contents import Contents
-from spkframe.library.diarization.clustering import Clusters
+from spkframe.library.diarization.clustering import DISTINCT, Clusters
 from spkframe.library.diarization.listening import Heard
 from spkframe.library.diarization.pairs import pair_scores
-from spkframe.library.diarization.passages import Window
 
-DISTINCT = 0.33
+RATIOS, BARS = (-4, 4, 12), (0.35, 0.45, 0.6)
 
 
 @dataclass(frozen=True, eq=False)
 class Counter:
     contents: Contents
     heard: Heard
-    count: int | None
     cautious: bool
+    _known: dict[tuple[float, ...], float] = field(default_factory=dict)
 
-    def settle(self, clusters: Clusters, windows: Sequence[Window]) -> Clusters:
-        if self.count:
-            return clusters.merged(np.inf, self.count)
-        return clusters.merged(DISTINCT * (1 + self.cautious))
+    def settle(self, clusters: Clusters, fewest: int) -> Clusters:
+        """Joins pairs of one person, the least distinct first."""
+        while len(clusters) > fewest:
+            table = clusters.distinctness()
+            pairs = sorted(combinations(range(len(table)), 2), key=table.item)
+            same = (pair for pair in pairs if self._is_one(clusters, pair, table[pair]))
+            if (pair := next(same, None)) is None:
+                break
+            clusters = clusters.joined(*pair)
+        return clusters
 
-    def ratios(self, clusters: Clusters, windows: Sequence[Window]) -> Floats:
-        """[cluster, cluster] the system's log-likelihood ratios, from the embeddings at hand."""
-        members = [np.flatnonzero(clusters.labels == each) for each in range(len(clusters))]
-        features = [self._features([windows[index] for index in own]) for own in members]
-        return pair_scores(self.contents.enrolled, features)
+    def _is_one(self, clusters: Clusters, pair: tuple[int, int], distinctness: float) -> bool:
+        distinctness /= 1 + self.cautious
+        if not self.contents.calibrated:
+            return distinctness < DISTINCT
+        if not BARS[0] < distinctness < BARS[-1]:
+            return distinctness < BARS[-1]
+        return bool(distinctness < np.interp(self._ratio(clusters, pair), RATIOS, BARS))
 
-    def _features(self, windows: Sequence[Window]) -> Features:
-        """As if the windows were one recording, with one embedding."""
-        enrolled, seconds = self.contents.enrolled, np.array([each.seconds for each in windows])
-        quality = {**self.heard.quality, "seconds": float(seconds.sum())}
+    def _ratio(self, clusters: Clusters, pair: tuple[int, int]) -> float:
+        """The system's log-likelihood ratio, from the embeddings at hand."""
+        key = tuple(clusters.weights[[*pair]].tolist())
+        if key not in self._known:
+            features = [self._features(clusters, each) for each in pair]
+            self._known[key] = float(pair_scores(self.contents.enrolled, features)[0, 1])
+        return self._known[key]
+
+    def _features(self, clusters: Clusters, index: int) -> Features:
+        """As if the cluster were one recording, with its mean as the embedding."""
+        enrolled, seconds = self.contents.enrolled, float(clusters.seconds[index])
+        example = max(self.heard.windows, key=lambda window: window.seconds).embedding
+        assert example is not None
+        vectors = example.split(clusters.means[index])
         features: list[Frames | None] = [None] * len(enrolled.pipelines)
-        vectors = zip(*(each.embedding or () for each in windows), strict=True)
-        for pipeline, own in zip(self.heard.windower.pipelines, vectors, strict=True):
-            mean = seconds @ np.array(own)
-            mean *= np.linalg.norm(own, axis=1).mean() / max(np.linalg.norm(mean), 1e-20)
+        for pipeline, vector in zip(self.heard.windower.pipelines, vectors, strict=True):
             features[enrolled.number(pipeline)] = Frames(
-                mean[None].astype(np.float32),
-                Channels.spanning("embedding", len(mean), 0, pipeline.sample_rate / 2),
-                np.array([[0, seconds.sum()]]),
+                vector[None],
+                Channels.spanning("embedding", len(vector), 0, pipeline.sample_rate / 2),
+                np.array([[0, seconds]]),
                 np.zeros(1, np.float32),
-                quality=quality,
+                quality={**self.heard.quality, "seconds": seconds},
             )
         return features

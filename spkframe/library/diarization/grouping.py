@@ -96,7 +96,7 @@ def _labels(scores: Floats, threshold: float | None, count: int | None) -> Ints:
     if len(scores) < 2:
         return np.zeros(len(scores), int)
     top = np.nanmax(scores)
-    distances = top - np.nan_to_num(scores, nan=np.nanmin(scores))
+    distances = top - np.nan_to_num(scores, nan=float(np.nanmin(scores)))
     np.fill_diagonal(distances, 0)
     tree = linkage(squareform(distances), "average")
     if count is not None:

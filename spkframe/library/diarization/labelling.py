@@ -7,18 +7,17 @@ from typing import TypeAlias
 import numpy as np
 
 from spkframe.data.arrays import Floats, Ints
-from spkframe.engine.windows import direction
-from spkframe.library.diarization.clustering import Clusters, Points, seeds
+from spkframe.library.diarization.clustering import ALIKE, DISTINCT, Clusters, Points, seeds
 from spkframe.library.diarization.passages import FINE_SECONDS, Window
 
-Settle: TypeAlias = Callable[[Clusters, Sequence[Window]], Clusters]
-"""Joins the clusters of these windows until each is a person."""
+Settle: TypeAlias = Callable[[Clusters, int], Clusters]
+"""Joins clusters until each is a person, or there are only so many."""
 
 RELIABLE_SECONDS = 0.6
 """A shorter window gets a label, but has no say in who the speakers are."""
-ALIKE = 0.2
-"""Clusters that are less distinct are always one voice."""
-CHANGE_COST, PAUSE_SECONDS, PAUSE_SHARE = 0.25, 0.3, 0.3
+BATCH_WINDOWS = 300
+"""About as many are clustered together, so that time and memory follow the recording's length."""
+CHANGE_COST, PAUSE_SECONDS, PAUSE_SHARE = 0.4, 0.3, 0.3
 """A change of speaker must explain so much; after a pause this long, only this share of it."""
 LEANING = 0.2
 CONTEXT = 0.5
@@ -26,19 +25,32 @@ CONTEXT = 0.5
 ROUNDS = 2
 
 
-def voices_in(windows: Sequence[Window], settle: Settle, fewest: int = 1) -> Clusters | None:
-    """Clusters of the windows that are long enough. None if there is only one such, or none."""
-    reliable = [w for w in windows if w.embedding is not None and w.seconds >= RELIABLE_SECONDS]
+def voices_in(
+    windows: Sequence[Window], settle: Settle, count: int | None = None
+) -> Clusters | None:
+    """None if under two windows are long enough to tell."""
+    reliable = [each for each in windows if each.embedding and each.seconds >= RELIABLE_SECONDS]
     if len(reliable) < 2:
         return None
-    clusters = seeds(_points(reliable), fewest).merged(ALIKE, fewest)
+    cuts = np.linspace(
+        0, len(reliable), max(1, round(len(reliable) / BATCH_WINDOWS)) + 1, dtype=int
+    )
+    found: Clusters | None = None
+    for first, last in pairwise(cuts.tolist()):
+        batch = _clustered(reliable[first:last], settle, count or 1)
+        found = batch if found is None else settle(found + batch, count or 1)
+    assert found is not None
+    return found.merged(np.inf, count) if count else found
+
+
+def _clustered(windows: Sequence[Window], settle: Settle, fewest: int) -> Clusters:
+    """Joining and relabelling take turns. A true voice holds the floor, and survives that."""
+    points = _points(windows)
+    clusters = seeds(points, fewest).merged(ALIKE, fewest)
     for _ in range(ROUNDS):
-        clusters = settle(clusters, reliable)
-        moved = Clusters.of(
-            clusters.points, _best_path(reliable, _costs(clusters, clusters.points))
-        )
-        clusters = moved if len(moved) >= fewest else clusters
-    return settle(clusters, reliable)
+        moved = Clusters.of(points, _best_path(windows, clusters.costs(points)))
+        clusters = settle(moved if len(moved) >= fewest else clusters, fewest)
+    return clusters
 
 
 def label(windows: Sequence[Window], clusters: Clusters | None) -> list[tuple[Window, int]]:
@@ -58,7 +70,7 @@ def label(windows: Sequence[Window], clusters: Clusters | None) -> list[tuple[Wi
 
 def straddling(windows: Sequence[Window]) -> list[int]:
     """The windows that border on another speaker's, and lean towards that voice."""
-    clusters = voices_in(windows, lambda found, _: found.merged(1.25 * ALIKE))
+    clusters = voices_in(windows, lambda found, _: found.merged(DISTINCT))
     if clusters is None:
         return []
     labels, chosen = [own for _, own in label(windows, clusters)], []
@@ -66,31 +78,23 @@ def straddling(windows: Sequence[Window]) -> list[int]:
         others = {*labels[max(index - 1, 0) : index + 2]} - {own}
         if others and window.embedding is not None and window.seconds > FINE_SECONDS[1]:
             lines = clusters.means[[*others]] - clusters.means[own]
-            along = lines @ (direction(window.embedding) - clusters.means[own])
+            along = lines @ (window.embedding.direction - clusters.means[own])
             if (along > LEANING * np.square(lines).sum(axis=1)).any():
                 chosen.append(index)
     return chosen
 
 
 def _points(windows: Sequence[Window]) -> Points:
-    vectors = [direction(window.embedding or ()) for window in windows]
-    return Points(np.array(vectors), np.array([window.seconds for window in windows]))
+    vectors = [each.embedding.direction for each in windows if each.embedding]
+    return Points(np.array(vectors, np.float32), np.array([each.seconds for each in windows]))
 
 
 def _cost(clusters: Clusters, window: Window) -> Floats:
     """[cluster]; all are alike for a window with no embedding."""
-    if window.embedding is None:
-        return np.zeros(len(clusters))
-    cost: Floats = _costs(clusters, _points([window]))[0]
+    cost: Floats = (
+        clusters.costs(_points([window]))[0] if window.embedding else 0 * clusters.weights
+    )
     return cost
-
-
-def _costs(clusters: Clusters, points: Points) -> Floats:
-    """[point, cluster] the weighted squared distance, in units of the spread."""
-    lengths = np.linalg.norm(clusters.means, axis=1) + 1e-20
-    cosines = points.vectors @ clusters.means.T / lengths
-    costs: Floats = -2 * lengths.mean() * cosines * points.weights[:, None] / clusters.spread
-    return costs
 
 
 def _best_path(windows: Sequence[Window], costs: Floats) -> Ints:

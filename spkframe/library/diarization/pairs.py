@@ -7,15 +7,21 @@ import numpy as np
 from spkframe.data.arrays import Floats
 from spkframe.engine.enrolled import EnrolledSystem, Features
 from spkframe.engine.workers import Workers
+from spkframe.plugin.system import calibrator
+
+FEW = 30
+"""A calibration may weigh the other models' scores. Among so few, one's own misleads it."""
 
 
 def pair_scores(enrolled: EnrolledSystem, voices: Sequence[Features]) -> Floats:
     """[voice, voice] the mean of each one's score on a model of the other; NaN if it has none."""
     nobody, _ = enrolled.with_speakers({}, Workers())
     named = {f"{index:09}": [features] for index, features in enumerate(voices)}
-    everyone, _ = nobody.with_speakers(named, Workers())
+    tests = [nobody.as_test(own) for own in named.values()]
+    is_alone = len(voices) <= FEW and calibrator(enrolled.system)
     scores = np.full((len(voices), len(voices)), np.nan, np.float32)
-    if everyone.speakers:
-        tests = [everyone.as_test(own) for own in named.values()]
-        scores[[*map(int, everyone.speakers)]] = everyone.scores(tests).scores.values
+    for models in [{name: own} for name, own in named.items()] if is_alone else [named]:
+        held, _ = nobody.with_speakers(models, Workers())
+        if held.speakers:
+            scores[[*map(int, held.speakers)]] = held.scores(tests).scores.values
     return (scores + scores.T) / 2

@@ -8,14 +8,14 @@ from matplotlib.figure import Figure
 from spkframe._utils.text import visible
 from spkframe.library.diarization.result import Diarization, clock
 from spkframe.library.diarization.timeline import colour, ticks
-from spkframe.report.canvas import DPI, styled
+from spkframe.report.canvas import styled
 
 
 def draw(result: Diarization, kind: str) -> bytes:
     """`kind` is png, svg or pdf."""
     speakers, output = result.speakers, io.BytesIO()
     with styled():
-        figure = Figure((10, 1 + 0.36 * max(len(speakers), 1)), dpi=DPI, layout="constrained")
+        figure = Figure((10, 1 + 0.36 * max(len(speakers), 1)), dpi=130, layout="constrained")
         axes = figure.add_subplot()
         for lane, name in enumerate(speakers):
             bars = [(turn.start, turn.end - turn.start) for turn in result if turn.speaker == name]

@@ -1,6 +1,6 @@
 """Who speaks when in one recording."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,7 +40,7 @@ class Diarization:
     @property
     def speakers(self) -> dict[str, float]:
         """Each one's talking time in seconds, in the order in which they first speak."""
-        totals: dict[str, float] = Counter()
+        totals: dict[str, float] = defaultdict(float)
         for turn in self.turns:
             totals[turn.speaker] += turn.end - turn.start
         return {name: round(seconds, 2) for name, seconds in totals.items()}
@@ -50,7 +50,7 @@ class Diarization:
         count = counted(len(self.speakers), "speaker") if self.turns else "no speech"
         return f"{visible(self.recording)}: {count} in {clock(self.seconds)}"
 
-    def as_dicts(self) -> list[dict[str, float | str]]:
+    def as_dicts(self) -> list[dict[str, object]]:
         """The turns, with a `channel` from 1 where the sides of a call were heard apart."""
         return [
             {"start": turn.start, "end": turn.end, "speaker": turn.speaker}

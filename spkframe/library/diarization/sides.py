@@ -38,7 +38,8 @@ def sides(recording: Recording) -> list[Side]:
         return [Side(recording)]
     heard = np.column_stack([_levels(channel) for channel in channels])
     loudness = 10 ** (heard / 20)
-    if np.ptp(loudness, axis=0).min() == 0 or np.corrcoef(loudness.T)[0, 1] > MOST_CORRELATION:
+    left, right = (loudness - loudness.mean(axis=0)).T
+    if left @ right >= MOST_CORRELATION * np.linalg.norm(left) * np.linalg.norm(right):
         return [Side(recording)]
     found = []
     for index, channel in enumerate(channels):

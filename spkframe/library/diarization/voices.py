@@ -82,8 +82,8 @@ def separate(contents: "Contents", sides: Sequence[Heard], count: int | None) ->
 def _voices(
     contents: "Contents", heard: Heard, count: int | None = None, *, cautious: bool = False
 ) -> list[Voice]:
-    counter = Counter(contents, heard, count, cautious)
-    clusters = voices_in(heard.windows, counter.settle, count or 1)
+    counter = Counter(contents, heard, cautious)
+    clusters = voices_in(heard.windows, counter.settle, count)
     return _joined(label(heard.windows, clusters))
 
 
