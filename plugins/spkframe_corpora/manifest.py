@@ -20,7 +20,7 @@ from spkframe_corpora.rows import Listed, Row, Rows, row_of
 from spkframe_corpora.rttm import with_local_speakers
 
 NEEDED = ("path", "speaker")
-DIARIZED = ("file", "start", "end", "speaker")
+DIARIZED = {"file", "start", "end", "speaker"}
 """The header that `spkframe diarize` writes."""
 TIMES = {
     "start": "start begin offset onset tbeg tmin",
@@ -68,8 +68,13 @@ class Manifest(Listed):
         if is_json(path):
             return json_rows(path, TITLES)
         header, rows = find_header(path, TITLES, NEEDED), table_rows(path, TITLES, problems)
-        is_diarized = header is not None and header.titles[:4] == DIARIZED
-        return with_local_speakers(rows) if is_diarized else rows
+        if header is None or {*header.titles} - {"channel"} != DIARIZED:
+            return rows
+        turns = list(rows)
+        # Its channels count from 1, so a call whose second side was deleted is not ambiguous.
+        if {row.get("channel") for _, row in turns} <= {"1", None}:
+            turns = [(at, row | {"channel": "A"} if "channel" in row else row) for at, row in turns]
+        return with_local_speakers(turns)
 
 
 def is_json(path: Path) -> bool:

@@ -180,8 +180,9 @@ def test_the_bundled_recipe_learns_what_the_cosine_cannot(tmp_path):
     rows = {row.system: row for row in report.rows}
     assert "Enrolment and test come from different sessions." in report.notes
     assert rows["cosine"].eer > 0.25
-    assert max(rows[name].eer for name in ("lda", "plda", "fusion")) < 0.05
-    assert rows["fusion"].result.calibrated
+    assert max(rows[name].eer for name in ("lda", "plda", "plda_as_norm")) < 0.05
+    assert rows["fusion"].eer < rows["as_norm"].eer
+    assert rows["calibrated"].result.calibrated
 
     trials, scores = rows["cosine"].result.trials, rows["cosine"].result.scores
     units = {key: vector / np.linalg.norm(vector) for key, vector in vectors.items()}

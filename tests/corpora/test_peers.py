@@ -174,6 +174,7 @@ def test_the_sides_of_a_call_are_kept_apart(make, put):
     assert spans(put("a.rttm", rttm(("a", 1, 0, 3, "=ann"), ("a", 2, 2, 3, "bo")))) == expected
     text = "file,start,end,speaker,channel\na.sph,0,3,'=ann,1\na.sph,2,5,bo,2\n"
     assert spans(put("a.csv", text)) == expected
+    assert spans(put("a.csv", text.replace("a.sph,2,5,bo,2\n", ""))) == expected[:1]
 
 
 def test_unnamed_speakers_of_two_recordings_are_two_people(make, put):
