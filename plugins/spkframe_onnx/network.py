@@ -47,6 +47,8 @@ class Onnx(FrameFilter):
     fingerprint: tuple[float, ...] = option(
         (), "Filled in for `file` and `hub`: outputs by which a library knows its network again"
     )
+    low_hz: float = option(0.0, "Hide the filters centred below this from the network", minimum=0)
+    high_hz: float | None = option(None, "Hide those centred above this", minimum=0)
     raw: bool = option(False, "Keep CAM++'s negative outputs, if its file gives any")
     chunk_frames: int = option(1000, "About how many frames make a vector", minimum=40)
 
@@ -91,7 +93,13 @@ class Onnx(FrameFilter):
         if len(frames) < _FEWEST_FRAMES:
             channels = Channels.spanning("embedding", len(given), *given.band)
             return frames[:0].with_values(frames.values[:0], channels)
+        centres = edges.mean(axis=1)
+        heard = (centres >= self.low_hz) & (centres <= (self.high_hz or np.inf))
+        if not heard.any():
+            raise SpkframeError("onnx.low_hz and onnx.high_hz leave the network no filter.")
         embedder = self._embedder()
+        # A constant filter is at its mean throughout, and so tells the network nothing.
+        frames = frames.with_values(frames.values * heard)
         embedded = embed_chunks(frames, self.chunk_frames, embedder.embed)
         if embedder.known and not self.raw:
             return embedded.with_values(np.maximum(embedded.values, embedder.known.floor))

@@ -86,6 +86,18 @@ def test_each_publishers_network_gets_its_own_input(tmp_path, names, metadata, r
     assert len(embedded(step, samples[: rate // 5], rate)) == 0
 
 
+def test_a_subband_hides_the_other_filters(tmp_path):
+    weights = save_network(tmp_path / "net.onnx")
+    frames = KaldiFbank().apply(Audio(*voice(0)))
+    inside = np.flatnonzero(np.abs(frames.channels.edges.mean(axis=1) - 2000) <= 1000)
+    values = frames.values[:, inside] - frames.values[:, inside].mean(0)
+    step = Onnx(file=tmp_path / "net.onnx", low_hz=1000, high_hz=3000)
+    expected = np.maximum(values @ weights[inside], 0).mean(0)
+    np.testing.assert_allclose(step.apply(frames, None).values[0], expected, atol=1e-3)
+    with pytest.raises(SpkframeError, match="no filter"):
+        replace(step, high_hz=500).apply(frames, None)
+
+
 def test_a_frontend_that_does_not_match_is_refused(tmp_path):
     save_network(tmp_path / "net.onnx")
     step = Onnx(file=tmp_path / "net.onnx")

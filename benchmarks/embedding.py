@@ -1,0 +1,103 @@
+"""Embedding an hour of clips with CAM++, against sherpa-onnx and against the network alone.
+
+Prints a Markdown table. It needs `sherpa-onnx`. Both spkframe and sherpa-onnx start from WAV files,
+and the network alone starts from features in memory. The voices are synthetic.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import sherpa_onnx
+import soundfile
+from harness import HEADER, Bench, Row, hardware, markdown
+
+import spkframe
+from spkframe.corpora import load_corpus
+from spkframe.engine.workers import core_count
+from spkframe.plugin import Audio, onnx_session
+from spkframe_onnx.catalogue import CamPlusPlus
+from spkframe_onnx.features import KaldiFbank
+
+RATE, CLIPS, SECONDS = 16_000, 480, (3, 6, 9, 12)
+
+
+def write_clips(folder: Path, count: int) -> list[Path]:
+    corpus = load_corpus("synthetic:speakers=8,sessions=1,seconds=20")
+    recordings = dict.fromkeys(each.recording for each in corpus.utterances)
+    voices = [next(each.read([(0, 20)], RATE)) for each in recordings]
+    rng, files = np.random.default_rng(0), [folder / f"{index}.wav" for index in range(count)]
+    for index, file in enumerate(files):
+        voice, length = voices[rng.integers(len(voices))], SECONDS[index % len(SECONDS)] * RATE
+        start = rng.integers(len(voice) - length)
+        soundfile.write(file, voice[start : start + length], RATE)
+    return files
+
+
+def with_sherpa(threads: int) -> Callable[[Path], list[float]]:
+    config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(str(CamPlusPlus.fetch()), threads)
+    extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
+
+    def embed(file: Path) -> list[float]:
+        stream = extractor.create_stream()
+        stream.accept_waveform(RATE, soundfile.read(file, dtype="float32")[0])
+        stream.input_finished()
+        return extractor.compute(stream)
+
+    return embed
+
+
+def network_input(file: Path) -> dict[str, np.ndarray]:
+    audio = Audio(soundfile.read(file, dtype="float32")[0], RATE)
+    logs = KaldiFbank(window="povey").apply(audio).values - np.float32(2 * np.log(32768))
+    logs = np.maximum(logs, np.log(np.finfo(np.float32).eps))
+    return {"x": (logs - logs.mean(axis=0))[None]}
+
+
+def cosine(ours: np.ndarray, theirs: np.ndarray) -> str:
+    theirs = np.maximum(np.reshape(theirs, ours.shape), 0)
+    lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
+    return f"mean cosine {np.mean(np.vecdot(ours, theirs) / lengths):.4f}"
+
+
+def measure(bench: Bench) -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        files = write_clips(Path(folder), bench.scaled(CLIPS, len(SECONDS)))
+        run = partial(onnx_session(CamPlusPlus.fetch()).run, None)
+        bare = bench.time(partial(bench.map, run, [network_input(file) for file in files]))
+        # Its best is a clip on each core, or all cores on each clip.
+        single, shared = with_sherpa(1), with_sherpa(bench.cores)
+        ways = (lambda: bench.map(single, files), lambda: [*map(shared, files)])
+        sherpa = min(map(bench.time, ways), key=lambda timed: timed[0])
+
+        rows = []
+        for work, detect in (("Embed whole clips", False), ("Find speech and embed it", True)):
+            settings = {"vad.enabled": detect, "vad.method": "silero"}
+            system = spkframe.Recognizer(
+                "pretrained", only="campplus", settings=settings, jobs=bench.cores
+            )
+            system.embed(files[0])  # loads the networks, as the peers have
+            seconds, found = bench.time(partial(spkframe.embed, *files, recognizer=system))
+            ours = np.array([found.vectors[str(file)] for file in files])
+            for peer, (peer_seconds, theirs), target in (
+                ("sherpa-onnx", sherpa, 1),
+                ("The network alone", bare, 1 / 1.15),
+            ):
+                rows.append(Row(work, peer, seconds, peer_seconds, target, cosine(ours, theirs)))
+        return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cores", type=int, default=core_count(), help="for every side")
+    parser.add_argument("--scale", type=float, default=1.0, help="the share of the hour to run")
+    options = parser.parse_args()
+    print(hardware(options.cores), HEADER, sep="\n\n", flush=True)
+    print(*map(markdown, measure(Bench(options.cores, options.scale))), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
