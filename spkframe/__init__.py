@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from spkframe.library.diarization import diarize as diarize
     from spkframe.library.diarization import group as group
     from spkframe.plugin.catalogue import list_steps as list_steps
+    from spkframe.plugin.networks import fetch_network as fetch_network
+    from spkframe.plugin.networks import list_networks as list_networks
     from spkframe.plugin.registry import load_plugin as load_plugin
     from spkframe.plugin.registry import register_step as register_step
     from spkframe.plugin.scaffold import new_plugin as new_plugin
@@ -62,6 +64,8 @@ _MODULES = {
     "Identification": "library",
     "Library": "library",
     "Speaker": "library",
+    "fetch_network": "plugin.networks",
+    "list_networks": "plugin.networks",
     "Recognizer": "library",
     "match": "library",
     "diarize": "library.diarization",

@@ -17,6 +17,7 @@ from spkframe.cli import (
     evaluate,
     experiments,
     library,
+    models,
     plugins,
     recognition,
 )
@@ -46,6 +47,7 @@ for command in (
     recognition.explain,
     recognition.embed,
     library.speakers,
+    models.models,
     plugins.plugins,
     plugins.new_plugin,
     cache.cache,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
+from threading import current_thread
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +17,8 @@ from spkframe._utils.progress import Progress
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+THREAD_NAME = "spkframe"
 
 
 class Workers:
@@ -85,12 +88,13 @@ def _blas(with_scipy: bool) -> Any:
 
 @contextmanager
 def local_workers(jobs: int | None = None, progress: Progress | None = None) -> Iterator[Workers]:
-    jobs = jobs or core_count()
+    # Work inside other work already has a core of its own.
+    jobs = 1 if current_thread().name.startswith(THREAD_NAME) else jobs or core_count()
     keep_freed_memory()
     # BLAS gets one thread: the cores are already busy, and its sums then ignore their number.
     with (
         _blas("scipy.linalg" in sys.modules).limit(limits=1),
-        ThreadPoolExecutor(jobs, "spkframe") as pool,
+        ThreadPoolExecutor(jobs, THREAD_NAME) as pool,
     ):
         try:
             yield Workers(progress) if jobs == 1 else Threads(pool, jobs, progress)

@@ -18,9 +18,9 @@ from spkframe.library.choosing import TEST_SECONDS
 from spkframe.library.contents import Contents, Source, source_digest
 from spkframe.library.results import Enrolment
 from spkframe.library.screening import screen
+from spkframe.library.several_voices import clips_by_voice
 from spkframe.library.sound import clip_of
 from spkframe.library.thresholds import PROBES_PER_SPEAKER
-from spkframe.library.voices import clips_by_voice
 
 MAIN_VOICE_SHARE = 0.75
 """Of the speech. Below it there is no telling which voice the name is meant for."""

@@ -15,7 +15,7 @@ from spkframe.data.corpus import Corpus
 from spkframe.data.excerpts import Span
 from spkframe.data.recording import Recording
 from spkframe.engine.workers import Workers, local_workers
-from spkframe.library import storage, voices
+from spkframe.library import several_voices, storage
 from spkframe.library.choosing import RecipeLike, choose, fitted
 from spkframe.library.contents import Contents, Source, source_digest
 from spkframe.library.enrolling import Spans, add
@@ -148,8 +148,8 @@ class Library:
     def identify(self, audio: Sound, *, threshold: float | None = None) -> Identification:
         """Who speaks, if anyone enrolled does. Raises `AudioError` if the audio is unusable."""
         threshold = _finite(threshold)
-        found = voices.verdicts(self._enrolled(), as_recording(audio), self._jobs)
-        return voices.identification(found, threshold)
+        found = several_voices.verdicts(self._enrolled(), as_recording(audio), self._jobs)
+        return several_voices.identification(found, threshold)
 
     def identify_voice(
         self, audio: Sound, intervals: Iterable[tuple[float, float]]
@@ -160,8 +160,8 @@ class Library:
     def verify(self, name: str, audio: Sound, *, threshold: float | None = None) -> Verification:
         """Whether `name` speaks. Raises `AudioError` if the audio is unusable."""
         name, threshold = self._member(name), _finite(threshold)
-        found = voices.verdicts(self._enrolled(), as_recording(audio), self._jobs)
-        return voices.verification(found, name, threshold)
+        found = several_voices.verdicts(self._enrolled(), as_recording(audio), self._jobs)
+        return several_voices.verification(found, name, threshold)
 
     def explain(self, audio: Sound, *, threshold: float | None = None) -> Explanation:
         """Which times and bands spoke for the closest speaker, and which for the runner-up."""

@@ -10,8 +10,8 @@ from spkframe.library.contents import Source
 from spkframe.library.recognizer import Recognizer, compare_sources
 from spkframe.library.results import Match
 from spkframe.library.screening import band_of, limits, screen
+from spkframe.library.several_voices import clips_by_voice
 from spkframe.library.sound import Sound, as_recording
-from spkframe.library.voices import clips_by_voice
 from spkframe.plugin.system import calibrator
 
 

@@ -4,13 +4,15 @@ import re
 import runpy
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
-from spkframe.recipe import load_recipe
+import spkframe
 
 ROOT = Path(__file__).parents[2]
+FEW_VOICES = "synthetic:speakers=10,sessions=2,seconds=20"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
 
 
@@ -35,12 +37,14 @@ def test_python_examples_run(page, tmp_path):
 
 
 @pages_with("toml")
-def test_recipe_examples_load(page, tmp_path):
+def test_recipe_examples_run(page, tmp_path):
+    """As written, on as few voices as will do unless the example names its own."""
     for text in blocks(page, "toml"):
-        if "[systems." not in text:
-            text += '\n[systems.example]\nfrontend = ["mfcc"]\nmodel = "gmm"'
         (tmp_path / "example.toml").write_text(text, encoding="utf-8")
-        assert load_recipe(tmp_path / "example.toml").conditions[0].entries
+        corpus = None if "corpus" in tomllib.loads(text) else FEW_VOICES
+        report = spkframe.run_recipe(tmp_path / "example.toml", corpus)
+        assert report.rows
+        assert not report.experiment.skipped
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,19 +3,38 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.recording import Recording
 from spkframe.engine.clip import Clip
+from spkframe.engine.windows import windowers
+from spkframe.engine.workers import local_workers
 from spkframe.library.contents import Contents
+from spkframe.library.diarization.voices import SHORT_SECONDS, voices
 from spkframe.library.judging import Verdict, judge
+from spkframe.library.recognizer import Recognizer
 from spkframe.library.results import Identification, Verification, VoiceFound
 from spkframe.library.sound import clip_of
+from spkframe.recipe.stored import ready_systems
 
 
 def clips_by_voice(contents: Contents, recording: Recording, jobs: int | None) -> list[Clip]:
     """A clip for each person, whoever speaks most first. One voice gives the whole recording."""
-    return [clip_of(recording)]
+    if recording.info.seconds < SHORT_SECONDS:
+        return [clip_of(recording)]
+    embeds = windowers(contents.system, contents.enrolled.seed)
+    recognizer = Recognizer().holding(contents) if embeds else _plainest()
+    with local_workers(jobs) as workers:
+        return [
+            clip_of(recording, v.intervals) for v in voices(recognizer, recording, workers=workers)
+        ]
+
+
+@cache
+def _plainest() -> Recognizer:
+    """Tells voices apart for a system without embeddings. The last one needs no download."""
+    return Recognizer(ready_systems()[-1], jobs=1)
 
 
 def verdicts(contents: Contents, recording: Recording, jobs: int | None) -> list[Verdict]:
@@ -28,9 +47,9 @@ def verdicts(contents: Contents, recording: Recording, jobs: int | None) -> list
     return [judge(contents, first), *found]
 
 
-def identification(voices: Sequence[Verdict], threshold: float | None) -> Identification:
+def identification(found: Sequence[Verdict], threshold: float | None) -> Identification:
     """Voices that get one name are one person."""
-    answers = [voice.identification(threshold) for voice in voices]
+    answers = [voice.identification(threshold) for voice in found]
     people: dict[str | int, tuple[Identification, float]] = {}
     for number, answer in enumerate(answers):
         person = number if answer.speaker is None else answer.speaker
@@ -46,8 +65,8 @@ def identification(voices: Sequence[Verdict], threshold: float | None) -> Identi
     )
 
 
-def verification(voices: Sequence[Verdict], name: str, threshold: float | None) -> Verification:
-    answers = [voice.verification(name, threshold) for voice in voices]
+def verification(found: Sequence[Verdict], name: str, threshold: float | None) -> Verification:
+    answers = [voice.verification(name, threshold) for voice in found]
     best = max(answers, key=lambda each: (each.accepted, each.score))
-    notes = (f"the best of {len(voices)} voices",) * (len(voices) > 1)
-    return replace(best, notes=best.notes + notes, voices=len(voices))
+    notes = (f"the best of {len(found)} voices",) * (len(found) > 1)
+    return replace(best, notes=best.notes + notes, voices=len(found))
