@@ -1,6 +1,6 @@
-"""The speech detector of `speech_blocks`, and the spans that hold exactly the frames it keeps."""
+"""The frames that `speech_blocks` counts, and the spans that hold exactly those frames."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +28,7 @@ _WEIGHTS = (np.hamming(WINDOW) ** 2 / np.sum(np.hamming(WINDOW) ** 2)).astype(np
 
 @dataclass(frozen=True)
 class FrameEnergy(Analyzer):
-    """Only the energy of paper A's Hamming frames, which is all that the detector needs."""
+    """Only the energy of the protocol's Hamming frames, which is all that the detector needs."""
 
     name = "speech_blocks_energy"
     gives = "energy"
@@ -44,35 +44,50 @@ class FrameEnergy(Analyzer):
 
 
 @dataclass(frozen=True, eq=False)
-class Speech:
+class Sentence:
     utterance: Utterance
     starts: Ints
-    """[frame] the sample of the recording, at `RATE`, where each speech frame starts."""
+    """[frame] the sample of the recording, at `RATE`, where each counted frame starts."""
 
 
-def detect(
-    queues: Mapping[str, Sequence[Utterance]], wanted: float, within_db: float, analyze: Analyze
-) -> dict[str, list[Speech]]:
+def first_sentences(
+    queues: Mapping[str, Sequence[Utterance]],
+    wanted: float,
+    within_db: float | None,
+    analyze: Analyze,
+) -> dict[str, list[Sentence]]:
     """For each speaker, the fewest first utterances that hold `wanted` frames, or else all.
 
     It works in rounds, so that a speaker's hours of audio are not read for a few seconds' sake.
     """
-    found: dict[str, list[Speech]] = {name: [] for name in queues}
+    found: dict[str, list[Sentence]] = {name: [] for name in queues}
     missing = dict.fromkeys(queues, wanted)
     while batch := [
         utterance
         for name, queue in queues.items()
         for utterance in _at_least(queue[len(found[name]) :], missing[name])
     ]:
-        excerpts = [Excerpt(each.name, each.speaker, (Span.of(each),)) for each in batch]
-        for utterance, frames in zip(batch, analyze([FrameEnergy()], excerpts), strict=True):
-            starts = np.empty(0, np.int64)
-            if frames is not None and len(frames):
-                times = frames.times[frames.energy >= frames.energy.max() - within_db, 0]
-                starts = round(utterance.start * RATE) + np.rint(times * RATE).astype(np.int64)
-            found[utterance.speaker].append(Speech(utterance, starts))
+        counted = map(_all, batch) if within_db is None else _loud(batch, within_db, analyze)
+        for utterance, starts in zip(batch, counted, strict=True):
+            first = round(utterance.start * RATE)
+            found[utterance.speaker].append(Sentence(utterance, first + starts))
             missing[utterance.speaker] -= len(starts)
     return found
+
+
+def _all(utterance: Utterance) -> Ints:
+    samples = round(utterance.stop * RATE) - round(utterance.start * RATE)
+    return np.arange(0, samples - WINDOW + 1, HOP)
+
+
+def _loud(utterances: Sequence[Utterance], within_db: float, analyze: Analyze) -> Iterator[Ints]:
+    excerpts = [Excerpt(each.name, each.speaker, (Span.of(each),)) for each in utterances]
+    for frames in analyze([FrameEnergy()], excerpts):
+        if frames is None or not len(frames):
+            yield np.empty(0, np.int64)
+        else:
+            times = frames.times[frames.energy >= frames.energy.max() - within_db, 0]
+            yield np.rint(times * RATE).astype(np.int64)
 
 
 def _at_least(utterances: Sequence[Utterance], frames: float) -> Sequence[Utterance]:
@@ -84,7 +99,7 @@ def _at_least(utterances: Sequence[Utterance], frames: float) -> Sequence[Uttera
     return utterances
 
 
-def blocks(sentences: Sequence[Speech], size: int, limit: int | None) -> list[Spans]:
+def blocks(sentences: Sequence[Sentence], size: int, limit: int | None) -> list[Spans]:
     """Up to `limit` successive blocks of exactly `size` frames, as a span for each unbroken run."""
     done: list[Spans] = []
     block: list[Span] = []
