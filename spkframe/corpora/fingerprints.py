@@ -1,0 +1,115 @@
+"""Fingerprints, by which a copy of a recording is found however it was saved.
+
+A frame's code has a bit for each two neighbouring bands of the telephone band, which says whose
+power is rising faster (after J. Haitsma and T. Kalker, "A highly robust audio fingerprinting
+system", ISMIR 2002). Gain, filters and codecs change few of the bits. Saying the same words again
+changes nearly half.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spkframe.data.arrays import Bools, Floats
+from spkframe.data.recording import Recording
+from spkframe.numerics import Framing
+
+RATE = 16_000
+FRAMING = Framing(512, 256, RATE)
+FRAME_SECONDS = FRAMING.hop / RATE
+BITS = 32
+CHUNK_SECONDS = 60
+SPECTRUM_BAND_HZ = 250
+
+_BLOCK_FRAMES = 256
+_FIRST_BIN, _BAND_BINS = 10, 3
+"""33 bands of 94 Hz, from 300 to 3,400 Hz."""
+# Its squares add up to one, so that sums of power hardly depend on where the frames start.
+_TAPER = np.sin(np.pi * (np.arange(FRAMING.length) + 0.5) / FRAMING.length).astype(np.float32)
+_LAG = 4
+"""Frames between the two spectra that a code compares, each of which sums as many."""
+_FLOOR, _QUIETEST = 3e-5, 1e-3
+"""Shares of the frame's power, and of the loud frames' power."""
+_LEAST_CHANGE, _LEAST_CONTRAST = 0.6, 0.35
+"""Of log power. Steady noise changes less, and a tone that starts changes all bands alike."""
+_CLIFF_DB, _LOWEST_CLIFF_HZ, _ROLL_OFF_HZ = 20, 2000, 7000
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprint:
+    codes: NDArray[np.uint32]
+    """[frame] one every `FRAME_SECONDS`."""
+    distinctive: Bools
+    """[frame] loud and changing, as speech is, and as silence, hum and tones are not."""
+    digest: str
+    """Equal for equal samples, whatever they hold."""
+    spectrum: Floats
+    """[band] the total power in each `SPECTRUM_BAND_HZ` up to 8 kHz."""
+
+    def bandwidth(self, rate: int) -> float:
+        """Hz: where the sound of a recording that was stored at `rate` Hz ends.
+
+        Audio that has passed through a lower rate or a telephone line ends in a cliff. Speech
+        that merely fades, or sinks into noise, is taken to go on.
+        """
+        levels = 10 * np.log10(self.spectrum + 1e-30)
+        for band in range(_LOWEST_CLIFF_HZ // SPECTRUM_BAND_HZ, _ROLL_OFF_HZ // SPECTRUM_BAND_HZ):
+            if levels[band:].max() < np.median(levels[band - 6 : band - 1]) - _CLIFF_DB:
+                return min(band * SPECTRUM_BAND_HZ, rate / 2)
+        return rate / 2
+
+
+def chunks_of(recording: Recording) -> list[tuple[float, float]]:
+    """Intervals in which to read a whole recording in little memory."""
+    seconds = recording.info.seconds
+    starts = np.arange(0, seconds, CHUNK_SECONDS).tolist()
+    return [(start, min(start + CHUNK_SECONDS, seconds)) for start in starts]
+
+
+def fingerprint(chunks: Iterable[Floats]) -> Fingerprint:
+    """Of one recording, from its successive chunks of float32 samples at `RATE`."""
+    from scipy.fft import rfft
+
+    bands = [np.empty((0, BITS + 1), np.float32)]
+    total, rest = np.zeros(FRAMING.length + 2), np.empty(0, np.float32)
+    for chunk in chunks:
+        samples = np.concatenate([rest, chunk]) if len(rest) else chunk
+        frames = FRAMING.cut(samples)
+        rest = samples[len(frames) * FRAMING.hop :]
+        for start in range(0, len(frames), _BLOCK_FRAMES):
+            squares = rfft(frames[start : start + _BLOCK_FRAMES] * _TAPER).view(np.float32)
+            np.square(squares, out=squares)
+            total += np.ones(len(squares), np.float32) @ squares
+            used = squares[:, 2 * _FIRST_BIN :][:, : len(_BANDS)]
+            bands.append(used @ _BANDS)
+    powers = np.concatenate(bands)
+    spectrum = total[:-2].reshape(RATE // 2 // SPECTRUM_BAND_HZ, -1).sum(axis=1)
+    digest = hashlib.sha256(powers.tobytes() + rest.tobytes()).hexdigest()
+    return Fingerprint(*_codes(powers), digest, spectrum)
+
+
+_BANDS = np.repeat(np.eye(BITS + 1, dtype=np.float32), 2 * _BAND_BINS, axis=0)
+"""[part, band] sums the squared real and imaginary parts of each band's bins."""
+
+
+def _codes(powers: Floats) -> tuple[NDArray[Any], Bools]:
+    if len(powers) < 2 * _LAG:
+        return np.empty(0, np.uint32), np.empty(0, bool)
+    pairs = powers[1:] + powers[:-1]
+    smooth = pairs[2:] + pairs[:-2]
+    level = smooth @ np.ones(BITS + 1, np.float32)
+    smooth += _FLOOR * level[:, None] + np.float32(1e-30)
+    logs = np.log(smooth, out=smooth)
+    change = logs[_LAG:] - logs[:-_LAG]
+    contrast = change[:, 1:] - change[:, :-1]
+    codes = np.packbits((contrast > 0).ravel()).view("<u4")
+
+    loud = np.partition(level, rank := int(0.98 * (len(level) - 1)))[rank]
+    distinctive = np.minimum(level[_LAG:], level[:-_LAG]) > _QUIETEST * loud
+    for values, least in ((change, _LEAST_CHANGE), (contrast, _LEAST_CONTRAST)):
+        distinctive &= np.abs(values) @ np.ones(values.shape[1], np.float32) > least * BITS
+    return codes, distinctive

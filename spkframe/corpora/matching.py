@@ -1,0 +1,139 @@
+"""Finds the recordings that are copies of each other, without comparing every pair.
+
+Sorting all the frames' codes brings equal ones together. Each such meeting votes for two
+recordings at one offset, and only those are compared, frame by frame.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from spkframe.corpora.fingerprints import BITS, FRAME_SECONDS, Fingerprint
+from spkframe.data.arrays import Ints
+
+NEIGHBOURS = 4
+"""A frame meets this many others with its code. That bounds the work, and still links them all."""
+NEARBY_FRAMES = (-12, -8, -4, 4, 8, 12)
+MOST_NEARBY_ERRORS = 0.33
+MOST_ERRORS = 0.25
+"""The share of bits that may differ, over `LEAST_FRAMES` distinctive frames."""
+LEAST_FRAMES = 24
+MOST_OFFSETS = 500
+MARGIN_FRAMES = 600
+"""How far beyond its first and last votes a match is followed."""
+NEARLY_ALL = 0.8
+LEAST_OVERLAP_SECONDS = 3.0
+
+
+@dataclass(frozen=True)
+class Match:
+    """`start` to `stop` seconds of the first recording are in the second, `offset` s later."""
+
+    first: int
+    second: int
+    start: float
+    stop: float
+    offset: float
+
+
+@dataclass(frozen=True)
+class _Alignment:
+    offset: int
+    frames: Ints
+    """Those distinctive frames of the first recording that the second has too."""
+    overlap: tuple[int, int] | None
+    """All the frames that the two have side by side, if nearly all of them agree."""
+
+
+def find_matches(fingerprints: Sequence[Fingerprint]) -> list[Match]:
+    """The audio that any two share, by their indices, with `first < second`.
+
+    One must hold nearly all of the other, in one piece or many, or else begin with the other's
+    end. A jingle or an announcement that two recordings merely have in common is no match.
+    """
+    matches: list[Match] = []
+    by_digest: dict[str, int] = {}
+    for index, each in enumerate(fingerprints):
+        if (first := by_digest.setdefault(each.digest, index)) != index:
+            matches.append(Match(first, index, 0.0, np.inf, 0.0))
+    for (first, second), votes in groupby(_votes(fingerprints), lambda vote: vote[:2]):
+        one, other = fingerprints[first], fingerprints[second]
+        if one.digest != other.digest:
+            best = sorted(votes, key=lambda vote: -vote[-1])[:MOST_OFFSETS]
+            found = _shared(one, other, [vote[2:5] for vote in best])
+            matches += [Match(first, second, *stretch) for stretch in found]
+    return matches
+
+
+def _votes(fingerprints: Sequence[Fingerprint]) -> list[list[int]]:
+    """In order: two recordings, an offset, the first and last frames that voted, and how many."""
+    if not any(each.distinctive.any() for each in fingerprints):
+        return []
+    codes = np.concatenate([each.codes for each in fingerprints])
+    starts = np.cumsum([0, *(len(each.codes) for each in fingerprints)])
+    places = np.flatnonzero(np.concatenate([each.distinctive for each in fingerprints]))
+    keys = codes[places].astype(np.uint64) << BITS | places.view(np.uint64)
+    keys.sort()
+    ordered, places = (keys >> BITS).astype(np.uint32), keys.astype(np.uint32)
+
+    found = []
+    for gap in range(1, NEIGHBOURS + 1):
+        equal = np.flatnonzero(ordered[gap:] == ordered[:-gap])
+        here, there = places[equal].astype(np.int64), places[equal + gap].astype(np.int64)
+        errors = np.zeros(len(equal), np.uint8)
+        for step in NEARBY_FRAMES:
+            nearby = (codes.take(side + step, mode="clip") for side in (here, there))
+            errors += np.bitwise_count(np.bitwise_xor(*nearby))
+        alike = errors < MOST_NEARBY_ERRORS * BITS * len(NEARBY_FRAMES)
+        found.append(np.stack([here[alike], there[alike]]))
+    pairs = np.concatenate(found, axis=1)
+    recordings = np.searchsorted(starts, pairs, side="right") - 1
+    frames = pairs - starts[recordings]
+    table = np.stack([*recordings, frames[1] - frames[0], frames[0]])
+    table = table[:, recordings[0] != recordings[1]]
+    table = table[:, np.lexsort(table[::-1])]
+    firsts = np.flatnonzero(np.diff(table[:3], prepend=-1).any(axis=0))
+    counts = np.diff(firsts, append=table.shape[1])
+    votes: list[list[int]] = np.vstack(
+        [table[:, firsts], table[3, firsts + counts - 1], counts]
+    ).T.tolist()
+    return votes
+
+
+def _shared(
+    one: Fingerprint, other: Fingerprint, candidates: Sequence[Sequence[int]]
+) -> Iterator[tuple[float, float, float]]:
+    """The start, stop and offset in seconds of what they share, if that makes one a copy."""
+    covered = np.zeros(len(one.codes), bool), np.zeros(len(other.codes), bool)
+    alignments = []
+    for offset, first, last in candidates:
+        each = _align(one, other, offset, first - MARGIN_FRAMES, last + MARGIN_FRAMES)
+        # A copy that starts between two frames matches at both offsets.
+        if np.count_nonzero(~covered[1][each.frames + offset]) >= LEAST_FRAMES // 2:
+            alignments.append(each)
+            covered[0][each.frames] = covered[1][each.frames + offset] = True
+    is_contained = any(
+        np.count_nonzero(mask & side.distinctive) >= NEARLY_ALL * side.distinctive.sum()
+        for mask, side in zip(covered, (one, other), strict=True)
+    )
+    for each in alignments:
+        start, stop = np.multiply(each.overlap or each.frames[[0, -1]], FRAME_SECONDS).tolist()
+        if is_contained or (each.overlap and stop - start >= LEAST_OVERLAP_SECONDS):
+            yield start, np.inf if each.overlap else stop, each.offset * FRAME_SECONDS
+
+
+def _align(one: Fingerprint, other: Fingerprint, offset: int, low: int, high: int) -> _Alignment:
+    overlap = max(0, -offset), min(len(one.codes), len(other.codes) - offset)
+    low, high = max(low, overlap[0]), min(high, overlap[1])
+    either = one.distinctive[low:high] | other.distinctive[low + offset : high + offset]
+    frames = low + np.flatnonzero(either)
+    if len(frames) < LEAST_FRAMES:
+        return _Alignment(offset, frames[:0], None)
+    errors = np.bitwise_count(one.codes[frames] ^ other.codes[frames + offset])
+    window = np.ones(LEAST_FRAMES)
+    starts_a_match = np.convolve(errors, window, "valid") < MOST_ERRORS * BITS * LEAST_FRAMES
+    agree = np.convolve(starts_a_match, window) > 0
+    is_whole = (low, high) == overlap and agree.mean() >= NEARLY_ALL
+    return _Alignment(offset, frames[agree], overlap if is_whole else None)
