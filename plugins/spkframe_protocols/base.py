@@ -21,13 +21,10 @@ from spkframe.plugin import (
     option,
     suggest,
 )
-from spkframe_protocols.material import (
+from spkframe_protocols.durations import (
     TOLERANCE,
     Spans,
-    by_session,
-    by_speaker,
     even_shares,
-    pieces,
 )
 from spkframe_protocols.roles import Plan, Roles, Speakers, draw, session_note
 
@@ -48,6 +45,9 @@ class SpeakerProtocol(Protocol):
     tuning_share: float = option(
         0.0, "Share of the speakers on whom steps are tuned", minimum=0, maximum=1
     )
+    tuning_in_background: bool = option(
+        False, "Once steps are tuned, the tuning speakers join the background speakers"
+    )
     background_seconds: float = option(120.0, "The most audio of one background speaker", minimum=1)
     max_speakers: int | None = option(None, "Use at most this many, chosen by the seed", minimum=2)
     group: str | None = option(None, "Use only this group of speakers, such as TIMIT's dr1")
@@ -55,6 +55,12 @@ class SpeakerProtocol(Protocol):
 
     reports_tuning_models: ClassVar[bool] = False
     """Whether the reported tests also meet the tuning speakers' models."""
+
+    def check(self) -> None:
+        if self.tuning_in_background and self.reports_tuning_models:
+            raise SpkframeError(
+                f"tuning_in_background does not suit {self.name}, which enrols the tuning speakers"
+            )
 
     @abstractmethod
     def plan(self, speakers: Speakers, seed: int, analyze: Analyze) -> dict[str, Plan]: ...
@@ -70,7 +76,7 @@ class SpeakerProtocol(Protocol):
     def cut(self, corpus: Corpus, rng: Rng, analyze: Analyze) -> Split:
         seed = int(rng.integers(2**63))
         utterances, notes = self._in_group(corpus)
-        speakers = by_speaker(utterances)
+        speakers = Split.by_speaker(utterances)
         plans = self.plan(speakers, seed, analyze)
         enrollable = sum(bool(plan.enrolment) for plan in plans.values())
         if len(speakers) < 2:
@@ -93,12 +99,17 @@ class SpeakerProtocol(Protocol):
                     f"{self.remedy(speakers)}"
                 )
 
-        background = tuple(
-            Excerpt(f"{name}-b{number:02}", name, spans)
-            for name in roles.background
-            for number, spans in enumerate(self._background(speakers[name]), 1)
-        )
+        def background_of(names: Sequence[str]) -> tuple[Excerpt, ...]:
+            return tuple(
+                Excerpt(f"{name}-b{number:02}", name, spans)
+                for name in names
+                for number, spans in enumerate(self._background(speakers[name]), 1)
+            )
+
+        background = background_of(roles.background)
         tuning = Split(_enrolments(roles.tuning, plans), _tests(roles.tuning, plans), background)
+        if self.tuning_in_background:
+            background += background_of(roles.tuning)
         models = roles.targets + (roles.tuning if self.reports_tuning_models else [])
         return Split(
             _enrolments(models, plans),
@@ -149,22 +160,23 @@ class SpeakerProtocol(Protocol):
 
     def _background(self, utterances: Sequence[Utterance]) -> list[Spans]:
         """Excerpts of one session each, from all of the speaker's sessions alike."""
-        sessions = by_session(utterances)
+        sessions = Split.by_session(utterances)
         # Many sessions would each give too little to learn from.
         del sessions[max(1, int(self.background_seconds / 3)) :]
         shares = even_shares(sessions, self.background_seconds)
         excerpts: list[Spans] = []
         for session, seconds in zip(sessions, shares, strict=True):
             count = max(1, ceil(seconds / BACKGROUND_EXCERPT_SECONDS - TOLERANCE))
-            excerpts += islice(pieces(map(Span.of, session), seconds / count), count)
+            excerpts += islice(Span.pieces(map(Span.of, session), seconds / count), count)
         return excerpts
 
     def _roles_note(self, roles: Roles) -> str:
+        tuning = "enrolled for tuning" if self.reports_tuning_models else "for tuning"
         counts = {
             "enrolled and tested": roles.targets,
             "never enrolled": roles.impostors,
             "background": roles.background,
-            "enrolled for tuning" if self.reports_tuning_models else "for tuning": roles.tuning,
+            tuning + " and background" * self.tuning_in_background: roles.tuning,
         }
         parts = [f"{len(names)} {role}" for role, names in counts.items() if names]
         return f"Speakers: {', '.join(parts)}."

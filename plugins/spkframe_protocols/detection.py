@@ -17,7 +17,7 @@ from spkframe.plugin import (
     Span,
     Utterance,
 )
-from spkframe_protocols.material import Spans
+from spkframe_protocols.durations import Spans
 
 RATE = 16_000
 WINDOW, HOP = 504, 160
@@ -81,7 +81,7 @@ def _all(utterance: Utterance) -> Ints:
 
 
 def _loud(utterances: Sequence[Utterance], within_db: float, analyze: Analyze) -> Iterator[Ints]:
-    excerpts = [Excerpt(each.name, each.speaker, (Span.of(each),)) for each in utterances]
+    excerpts = [Excerpt.of(each) for each in utterances]
     for frames in analyze([FrameEnergy()], excerpts):
         if frames is None or not len(frames):
             yield np.empty(0, np.int64)

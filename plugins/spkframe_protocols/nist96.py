@@ -1,26 +1,28 @@
-"""The protocol of the 1996 NIST evaluation, as paper B describes it."""
+"""The protocol of the 1996 NIST evaluation, as Lin et al. describe it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, combinations, islice
+from math import floor
 from statistics import median
 from typing import Literal
 
-from spkframe.plugin import Analyze, NotOffered, Utterance, option
+from spkframe.plugin import Analyze, Corpus, NotOffered, Rng, Span, Split, Utterance, option
 from spkframe_protocols.base import SpeakerProtocol
-from spkframe_protocols.material import (
+from spkframe_protocols.durations import (
     TOLERANCE,
     after,
-    by_session,
     duration,
     even_shares,
     in_turn,
-    pieces,
 )
 from spkframe_protocols.roles import Plan, Speakers
 
 SPARE_SECONDS = 30.0
 """The least audio that makes a useful impostor or background speaker."""
+TOO_SHORT_SHARE = 0.1
+"""Of the speakers: fitted durations may be too long for these, or for all who never enrol."""
+LEAST_TESTS, LEAST_SECONDS = 3, 1.0
 SOURCES = {
     "one_session": "in one session",
     "one_handset": "in two sessions on one handset",
@@ -51,6 +53,39 @@ class Nist96(SpeakerProtocol):
         0.2, "Share of the speakers who give background speech", minimum=0, maximum=1
     )
 
+    fit_durations: bool = option(
+        False, "Shorten enrolments and tests if many speakers have too little audio for them"
+    )
+
+    def cut(self, corpus: Corpus, rng: Rng, analyze: Analyze) -> Split:
+        fitted = self._fitted(Split.by_speaker(corpus.utterances)) if self.fit_durations else self
+        split = SpeakerProtocol.cut(fitted, corpus, rng, analyze)
+        if fitted == self:
+            return split
+        note = (
+            f"To suit this corpus, enrolments last {fitted.train_seconds:g} s and tests "
+            f"{fitted.test_seconds:g} s, in place of {self.train_seconds:g} s and "
+            f"{self.test_seconds:g} s."
+        )
+        return replace(split, notes=(note, *split.notes))
+
+    def _fitted(self, speakers: Speakers) -> "Nist96":
+        """With durations that enough speakers can give."""
+        offers = []
+        for spoken in speakers.values():
+            longest, *others = sorted(map(duration, Split.by_session(spoken)), reverse=True)
+            # One session must give the tests too: half of it, or as little as they need.
+            tests = sum(others) or min(longest / 2, LEAST_TESTS * self.test_seconds)
+            offers.append((longest if others else longest - tests, tests))
+        if not offers:
+            return self
+        never_enrolled = max(self.impostor_share + self.background_share, TOO_SHORT_SHARE)
+        offers = sorted(offers)[min(int(never_enrolled * len(offers)), len(offers) - 1) :]
+        train = min(self.train_seconds, max(floor(offers[0][0]), LEAST_SECONDS))
+        test = floor(2 * median(tests for _, tests in offers) / LEAST_TESTS + TOLERANCE) / 2
+        test = min(self.test_seconds, max(test, LEAST_SECONDS))
+        return replace(self, train_seconds=float(train), test_seconds=test)
+
     def plan(self, speakers: Speakers, seed: int, analyze: Analyze) -> dict[str, Plan]:
         has_handsets = any(each.handset for spoken in speakers.values() for each in spoken)
         if "handset" in self.training and not has_handsets:
@@ -58,13 +93,15 @@ class Nist96(SpeakerProtocol):
                 f"The corpus has no handset labels, which protocol.training = {self.training} "
                 "needs. It offers one_session or several_sessions."
             )
-        return {name: self._plan(by_session(spoken)) for name, spoken in speakers.items()}
+        return {name: self._plan(Split.by_session(spoken)) for name, spoken in speakers.items()}
 
     def enrolment_needs(self) -> str:
         return f"{self.train_seconds:g} s {SOURCES[self.training]}"
 
     def remedy(self, speakers: Speakers) -> str:
-        longest = median(max(map(duration, by_session(s)), default=0) for s in speakers.values())
+        longest = median(
+            max(map(duration, Split.by_session(s)), default=0) for s in speakers.values()
+        )
         half = max(1, int(longest / 2))
         advice = (
             f"Lower protocol.train_seconds, for example with --set protocol.train_seconds={half}"
@@ -81,15 +118,18 @@ class Nist96(SpeakerProtocol):
         training = [sessions[index] for index in chosen]
         shares = list(zip(training, even_shares(training, self.train_seconds), strict=True))
         enrolment = tuple(
-            span for session, share in shares for span in next(pieces(after(session, 0), share), ())
+            span
+            for session, share in shares
+            for span in next(Span.pieces(after(session, 0), share), ())
         )
         others = [after(each, 0) for index, each in enumerate(sessions) if index not in chosen]
         sources = others or [after(session, share) for session, share in shares]
-        tests = in_turn(pieces(source, self.test_seconds) for source in sources)
+        tests = in_turn(Span.pieces(source, self.test_seconds) for source in sources)
+        least = self.test_seconds if self.fit_durations else SPARE_SECONDS
         return Plan(
             enrolment,
             list(islice(tests, self.max_tests)),
-            spare=not enrolment and sum(map(duration, sessions)) >= SPARE_SECONDS,
+            spare=not enrolment and sum(map(duration, sessions)) >= least,
             same_session=not others,
         )
 

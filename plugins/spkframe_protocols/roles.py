@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from spkframe.plugin import Rng, Utterance
-from spkframe_protocols.material import Spans
+from spkframe_protocols.durations import Spans
 
 Speakers: TypeAlias = Mapping[str, Sequence[Utterance]]
 

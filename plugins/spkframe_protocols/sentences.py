@@ -1,17 +1,17 @@
-"""Paper B's first protocol: whole sentences to enrol, and whole sentences as tests."""
+"""The first protocol of Lin et al.: whole sentences to enrol, and whole sentences as tests."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spkframe.plugin import Analyze, Span, Utterance, option
 from spkframe_protocols.base import SpeakerProtocol
-from spkframe_protocols.material import customary
+from spkframe_protocols.durations import customary
 from spkframe_protocols.roles import Plan, Speakers
 
 
 @dataclass(frozen=True)
 class Sentences(SpeakerProtocol):
-    """Paper B, Table 1: a few sentences enrol a speaker, and each other sentence is a test.
+    """Lin et al., Table 1: a few sentences enrol a speaker, and each other sentence is a test.
 
     A sentence is an utterance of the corpus. The first ones enrol; on TIMIT the `sx` sentences
     come first (our reading).

@@ -7,7 +7,7 @@ from math import inf
 from spkframe.plugin import Analyze, Utterance, option
 from spkframe_protocols.base import SpeakerProtocol
 from spkframe_protocols.detection import FRAMES_PER_SECOND, Sentence, blocks, first_sentences
-from spkframe_protocols.material import customary
+from spkframe_protocols.durations import customary
 from spkframe_protocols.roles import Plan, Speakers, speaker_rng
 
 

@@ -19,9 +19,16 @@ SENTENCE_SECONDS = 3.3
 
 @cache
 def _generator_digest() -> str:
-    """Covers all that shapes the samples. NumPy may change its random streams between versions."""
+    """Covers all that shapes the samples.
+
+    NumPy seldom changes its random streams, so some of their numbers stand in for its version.
+    """
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    return hashlib.sha256(b"".join([np.__version__.encode(), *sources])).hexdigest()
+    rng = stream(0)
+    draws = [rng.random(dtype=np.float32), rng.normal(), rng.integers(99), rng.choice(99)]
+    return hashlib.sha256(
+        b"".join([np.round(draws, 6).astype("<f4").tobytes(), *sources])
+    ).hexdigest()
 
 
 @dataclass(frozen=True)

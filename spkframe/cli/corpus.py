@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from spkframe.survey import Survey
+    from spkframe.corpora.survey import Survey
 
 
 def corpus(
@@ -20,7 +20,7 @@ def corpus(
     from rich.console import Console
     from rich.progress import Progress
 
-    from spkframe.survey import survey
+    from spkframe.corpora.survey import survey
 
     console = Console(stderr=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
@@ -64,6 +64,8 @@ def _show(found: "Survey") -> None:
     console.print(table)
     for rate, count in found.sample_rates.items():
         console.print(f"{counted(count, 'recording')} at {rate:,} Hz")
+    if found.bandwidth and found.bandwidth < min(found.sample_rates) / 2:
+        console.print(f"Half or more of them have no sound above {found.bandwidth:,.0f} Hz")
     if found.trials is not None:
         console.print(f"{counted(found.trials, 'trial')}, {found.target_trials:,} of them targets")
     if found.problems:

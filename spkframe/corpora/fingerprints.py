@@ -7,14 +7,14 @@ changes nearly half.
 """
 
 import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spkframe.data.arrays import Bools, Floats
+from spkframe.data.arrays import Arrays, Bools, Floats
 from spkframe.data.recording import Recording
 from spkframe.numerics import Framing
 
@@ -24,17 +24,21 @@ FRAME_SECONDS = FRAMING.hop / RATE
 BITS = 32
 CHUNK_SECONDS = 60
 SPECTRUM_BAND_HZ = 250
+SILENT_RANGE = 4.5 / 32768
+"""Peak to peak. Two steps of 16-bit dither each way are still silence."""
 
 _BLOCK_FRAMES = 256
 _FIRST_BIN, _BAND_BINS = 10, 3
 """33 bands of 94 Hz, from 300 to 3,400 Hz."""
+_BANDS = np.repeat(np.eye(BITS + 1, dtype=np.float32), 2 * _BAND_BINS, axis=0)
+"""[part, band] sums the squared real and imaginary parts of each band's bins."""
 # Its squares add up to one, so that sums of power hardly depend on where the frames start.
 _TAPER = np.sin(np.pi * (np.arange(FRAMING.length) + 0.5) / FRAMING.length).astype(np.float32)
-_LAG = 4
+_LAG = 6
 """Frames between the two spectra that a code compares, each of which sums as many."""
-_FLOOR, _QUIETEST = 3e-5, 1e-3
+_FLOOR, _QUIETEST = 3e-4, 1e-3
 """Shares of the frame's power, and of the loud frames' power."""
-_LEAST_CHANGE, _LEAST_CONTRAST = 0.6, 0.35
+_LEAST_CHANGE, _LEAST_CONTRAST = 0.55, 0.3
 """Of log power. Steady noise changes less, and a tone that starts changes all bands alike."""
 _CLIFF_DB, _LOWEST_CLIFF_HZ, _ROLL_OFF_HZ = 20, 2000, 7000
 
@@ -45,7 +49,9 @@ class Fingerprint:
     """[frame] one every `FRAME_SECONDS`."""
     distinctive: Bools
     """[frame] loud and changing, as speech is, and as silence, hum and tones are not."""
-    digest: str
+    sounding: Bools
+    """[second] whether it has any sound at all."""
+    digest: NDArray[np.uint8]
     """Equal for equal samples, whatever they hold."""
     spectrum: Floats
     """[band] the total power in each `SPECTRUM_BAND_HZ` up to 8 kHz."""
@@ -71,12 +77,14 @@ def chunks_of(recording: Recording) -> list[tuple[float, float]]:
 
 
 def fingerprint(chunks: Iterable[Floats]) -> Fingerprint:
-    """Of one recording, from its successive chunks of float32 samples at `RATE`."""
+    """From a recording's float32 samples at `RATE`, in one chunk or as `chunks_of` cuts them."""
     from scipy.fft import rfft
 
     bands = [np.empty((0, BITS + 1), np.float32)]
     total, rest = np.zeros(FRAMING.length + 2), np.empty(0, np.float32)
+    sounding: list[bool] = []
     for chunk in chunks:
+        sounding += _sounding(chunk)
         samples = np.concatenate([rest, chunk]) if len(rest) else chunk
         frames = FRAMING.cut(samples)
         rest = samples[len(frames) * FRAMING.hop :]
@@ -88,19 +96,42 @@ def fingerprint(chunks: Iterable[Floats]) -> Fingerprint:
             bands.append(used @ _BANDS)
     powers = np.concatenate(bands)
     spectrum = total[:-2].reshape(RATE // 2 // SPECTRUM_BAND_HZ, -1).sum(axis=1)
-    digest = hashlib.sha256(powers.tobytes() + rest.tobytes()).hexdigest()
-    return Fingerprint(*_codes(powers), digest, spectrum)
+    digest = hashlib.sha256(powers.tobytes() + rest.tobytes()).digest()
+    codes, distinctive = _codes(powers)
+    return Fingerprint(
+        codes, distinctive, np.array(sounding, bool), np.frombuffer(digest, np.uint8), spectrum
+    )
 
 
-_BANDS = np.repeat(np.eye(BITS + 1, dtype=np.float32), 2 * _BAND_BINS, axis=0)
-"""[part, band] sums the squared real and imaginary parts of each band's bins."""
+def pack(fingerprints: Sequence[Fingerprint]) -> Arrays:
+    """One or more fingerprints as a few arrays, which are quick to store."""
+    columns = {
+        each.name: [getattr(f, each.name) for f in fingerprints] for each in fields(Fingerprint)
+    }
+    ends = np.cumsum([list(map(len, column)) for column in columns.values()], axis=1)
+    return {name: np.concatenate(column) for name, column in columns.items()} | {"ends": ends}
+
+
+def unpack(arrays: Arrays) -> list[Fingerprint]:
+    names = [each.name for each in fields(Fingerprint)]
+    columns = [
+        np.split(arrays[n], ends[:-1]) for n, ends in zip(names, arrays["ends"], strict=True)
+    ]
+    return [Fingerprint(*row) for row in zip(*columns, strict=True)]
+
+
+def _sounding(chunk: Floats) -> list[bool]:
+    # Resampling makes a constant ring at either end of a recording.
+    first, last = FRAMING.hop, len(chunk) - FRAMING.hop
+    seconds = (chunk[max(at, first) : min(at + RATE, last)] for at in range(0, len(chunk), RATE))
+    return [len(each) > 0 and each.max() - each.min() > SILENT_RANGE for each in seconds]
 
 
 def _codes(powers: Floats) -> tuple[NDArray[Any], Bools]:
     if len(powers) < 2 * _LAG:
         return np.empty(0, np.uint32), np.empty(0, bool)
     pairs = powers[1:] + powers[:-1]
-    smooth = pairs[2:] + pairs[:-2]
+    smooth = pairs[4:] + pairs[2:-2] + pairs[:-4]
     level = smooth @ np.ones(BITS + 1, np.float32)
     smooth += _FLOOR * level[:, None] + np.float32(1e-30)
     logs = np.log(smooth, out=smooth)

@@ -15,11 +15,12 @@ from spkframe.data.arrays import Ints
 
 NEIGHBOURS = 4
 """A frame meets this many others with its code. That bounds the work, and still links them all."""
-NEARBY_FRAMES = (-12, -8, -4, 4, 8, 12)
+NEARBY_FRAMES = (-15, -10, -5, 5, 10, 15)
 MOST_NEARBY_ERRORS = 0.33
 MOST_ERRORS = 0.25
-"""The share of bits that may differ, over `LEAST_FRAMES` distinctive frames."""
-LEAST_FRAMES = 24
+"""The share of bits that may differ over `WINDOW_FRAMES` distinctive frames. A word that is said
+twice comes nearer than a sentence does, so fewer frames are allowed a smaller share."""
+LEAST_FRAMES, WINDOW_FRAMES = 6, 40
 MOST_OFFSETS = 500
 MARGIN_FRAMES = 600
 """How far beyond its first and last votes a match is followed."""
@@ -54,13 +55,13 @@ def find_matches(fingerprints: Sequence[Fingerprint]) -> list[Match]:
     end. A jingle or an announcement that two recordings merely have in common is no match.
     """
     matches: list[Match] = []
-    by_digest: dict[str, int] = {}
+    by_digest: dict[bytes, int] = {}
     for index, each in enumerate(fingerprints):
-        if (first := by_digest.setdefault(each.digest, index)) != index:
+        if (first := by_digest.setdefault(each.digest.tobytes(), index)) != index:
             matches.append(Match(first, index, 0.0, np.inf, 0.0))
     for (first, second), votes in groupby(_votes(fingerprints), lambda vote: vote[:2]):
         one, other = fingerprints[first], fingerprints[second]
-        if one.digest != other.digest:
+        if not np.array_equal(one.digest, other.digest):
             best = sorted(votes, key=lambda vote: -vote[-1])[:MOST_OFFSETS]
             found = _shared(one, other, [vote[2:5] for vote in best])
             matches += [Match(first, second, *stretch) for stretch in found]
@@ -111,7 +112,7 @@ def _shared(
     for offset, first, last in candidates:
         each = _align(one, other, offset, first - MARGIN_FRAMES, last + MARGIN_FRAMES)
         # A copy that starts between two frames matches at both offsets.
-        if np.count_nonzero(~covered[1][each.frames + offset]) >= LEAST_FRAMES // 2:
+        if np.count_nonzero(~covered[1][each.frames + offset]) >= LEAST_FRAMES:
             alignments.append(each)
             covered[0][each.frames] = covered[1][each.frames + offset] = True
     is_contained = any(
@@ -132,8 +133,9 @@ def _align(one: Fingerprint, other: Fingerprint, offset: int, low: int, high: in
     if len(frames) < LEAST_FRAMES:
         return _Alignment(offset, frames[:0], None)
     errors = np.bitwise_count(one.codes[frames] ^ other.codes[frames + offset])
-    window = np.ones(LEAST_FRAMES)
-    starts_a_match = np.convolve(errors, window, "valid") < MOST_ERRORS * BITS * LEAST_FRAMES
+    window = np.ones(min(len(frames), WINDOW_FRAMES))
+    allowed = MOST_ERRORS * len(window) / WINDOW_FRAMES
+    starts_a_match = np.convolve(errors, window, "valid") < allowed * BITS * len(window)
     agree = np.convolve(starts_a_match, window) > 0
     is_whole = (low, high) == overlap and agree.mean() >= NEARLY_ALL
     return _Alignment(offset, frames[agree], overlap if is_whole else None)

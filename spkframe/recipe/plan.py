@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from spkframe._utils.errors import SpkframeError, suggest
+from spkframe._utils.errors import NotOffered, SpkframeError, suggest
 from spkframe.data.costs import Costs
-from spkframe.data.results import Figure
+from spkframe.data.results import Figure, Skipped
 from spkframe.plugin.protocol import Protocol
 from spkframe.recipe import source, sweeps
 from spkframe.recipe.builder import Builder
@@ -30,6 +30,8 @@ class Condition:
     protocol: Protocol | None
     sweep: Mapping[str, Label]
     entries: tuple[Entry, ...]
+    unavailable: tuple[Skipped, ...] = ()
+    """Systems that need something that cannot be had here, such as a network."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +97,8 @@ def recipe_from(
     check_used(layers, used)
     if only:
         conditions = _chosen(conditions, only)
+    if not any(condition.entries for condition in conditions):
+        raise SpkframeError(conditions[0].unavailable[0].reason)
     location = _corpus(layers)
     resolved = resolved_toml(
         layers,
@@ -118,13 +122,20 @@ def _conditions(
         families = [each for each in layers.systems if each in asked or expansion.is_reported(each)]
         if not families:
             raise SpkframeError(f"{path}: every system has report = false, so there is no table.")
-        entries = tuple(entry for family in families for entry in expansion.entries(family))
         parents = {
             each["extends",].value for each in layers.systems.values() if ("extends",) in each
         }
+        missing = {}
         for family in layers.systems:
-            if family not in parents:  # A parent may be incomplete on its own.
-                expansion.entries(family)
+            try:
+                if family in families or family not in parents:  # A parent may be incomplete.
+                    expansion.entries(family)
+            except SpkframeError as error:
+                missing[family] = _what_is_missing(error)
+                expansion.used[family] |= {key[0] for key in expansion.settings(family)}
+        entries = tuple(
+            e for each in families if each not in missing for e in expansion.entries(each)
+        )
         for family, steps in expansion.used.items():
             used[family] |= steps
         shared = merged(layers.defaults, layer)
@@ -132,22 +143,39 @@ def _conditions(
             builder = Builder(shared | point.settings)
             protocol, labelled = builder.protocol(), sweeps.labels(point.values)
             used[""] |= builder.used
-            yield Condition(sweeps.point_name(name, labelled), protocol, labelled, entries)
+            label = sweeps.point_name(name, labelled)
+            skipped = (Skipped(f, label, f, why) for f, why in missing.items() if f in families)
+            yield Condition(label, protocol, labelled, entries, tuple(skipped))
+
+
+def _what_is_missing(error: SpkframeError) -> str:
+    """The cause, if a system is sound but cannot be had. A mistake in it is raised again."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, NotOffered):
+            return str(cause)
+        cause = cause.__context__
+    raise error
 
 
 def _chosen(conditions: list[Condition], only: Sequence[str]) -> list[Condition]:
     entries = [entry for condition in conditions for entry in condition.entries]
     families = {entry.family for entry in entries}
+    families |= {each.family for condition in conditions for each in condition.unavailable}
     for name in only:
         if name not in families | {entry.name for entry in entries}:
             raise SpkframeError(
                 f"--only {name}: there is no such system. {suggest(name, families)}"
             )
     kept = [
-        replace(each, entries=tuple(e for e in each.entries if {e.name, e.family} & set(only)))
+        replace(
+            each,
+            entries=tuple(e for e in each.entries if {e.name, e.family} & set(only)),
+            unavailable=tuple(e for e in each.unavailable if e.family in only),
+        )
         for each in conditions
     ]
-    return [condition for condition in kept if condition.entries]
+    return [condition for condition in kept if condition.entries or condition.unavailable]
 
 
 def _top(layers: Layers, key: str, wanted: Any, default: Any) -> Any:

@@ -32,7 +32,7 @@ def resolved_toml(
         table["protocol"] = _defaults(protocols.pop()) | table.get("protocol", {})
     aliases = {key[-2] for layer in layers.all() for key in layer if key[-1] == "step"}
     defaults = table.setdefault("defaults", {})
-    for name in sorted(used - aliases):
+    for name in sorted(used & registry().entries.keys() - aliases):
         if options := _defaults(registry().entries[name].cls) | defaults.get(name, {}):
             defaults[name] = options
     return tomli_w.dumps(_plain(table))

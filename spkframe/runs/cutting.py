@@ -1,57 +1,66 @@
 """Gives each condition of a recipe its split of the corpus."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from spkframe._utils.errors import NotOffered, SpkframeError
 from spkframe._utils.hashing import rng_for
+from spkframe.corpora.copies import Copies, without_repeats
 from spkframe.data.corpus import Corpus, Utterance
 from spkframe.data.excerpts import Excerpt, Split
 from spkframe.data.frames import Frames
 from spkframe.engine.evaluation import Engine
 from spkframe.engine.keys import step_key, system_key
-from spkframe.engine.sharing import decode_once, open_recordings
+from spkframe.engine.sharing import decode_once
 from spkframe.engine.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.plugin.steps import FrontStep
 from spkframe.plugin.system import Pipeline, learns_from
 from spkframe.recipe import Condition, Recipe
-from spkframe.runs.given import given_split, test_seconds
-from spkframe.runs.isolation import isolate
-from spkframe.runs.overlap import check_no_shared_audio, identify
+from spkframe.runs.bandwidth import bandwidth_of
+from spkframe.runs.fingerprinting import Fingerprints, recordings_of
+from spkframe.runs.given import few, given_split, test_seconds
+from spkframe.runs.leaks import without_leaks
 
 NAMES_SHOWN = 30
 
 
 @dataclass(frozen=True, eq=False)
+class CheckedSplit:
+    sharded: ShardedSplit
+    bandwidth: float
+    """Hz; infinite if it is unknown."""
+    tests_enrol: bool
+    """Whether tests also enrol other models, as in a list of pairs."""
+
+
+@dataclass(frozen=True, eq=False)
 class Cut:
-    materials: dict[Condition, ShardedSplit]
+    splits: dict[Condition, CheckedSplit]
     notes: list[str]
     failures: dict[str, str]
     """Recordings that were too broken to be cut."""
 
 
 def cut(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
-    result = _given(recipe, corpus, engine) if corpus.is_split else _own(recipe, corpus, engine)
-    distinct = dict.fromkeys(result.materials.values())
-    tests_enrol = {each: check_no_shared_audio(each.split, corpus.name) for each in distinct}
-    materials, notes = {}, list(result.notes)
-    for condition, material in result.materials.items():
-        if tests_enrol[material]:
-            condition, changes = isolate(condition)
-            notes += changes
-        _check_sources(condition, material.split, corpus)
-        materials[condition] = material
-    return Cut(materials, list(dict.fromkeys(notes)), result.failures)
+    fingerprints = Fingerprints(engine, corpus.synthetic)
+    return (_given if corpus.is_split else _by_protocols)(recipe, corpus, fingerprints)
 
 
-def _given(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
+def _checked(split: Split, copies: Copies, fingerprints: Fingerprints, corpus: str) -> CheckedSplit:
+    split, tests_enrol = without_leaks(split, copies, corpus)
+    return CheckedSplit(ShardedSplit(split), bandwidth_of(split, fingerprints.found), tests_enrol)
+
+
+def _given(recipe: Recipe, corpus: Corpus, fingerprints: Fingerprints) -> Cut:
     systems = [entry.system for each in recipe.conditions for entry in each.entries]
     sources = {source for system in systems for source in learns_from(system)}
     needed = [each for each in corpus.utterances if sources or each.role in ("enroll", "test")]
-    open_recordings(engine.workers, (utterance.recording for utterance in needed))
+    fingerprints.open(utterance.recording for utterance in needed)
     corpus = replace(corpus, utterances=tuple(needed))
     split = given_split(corpus, rng_for(recipe.seed, "protocol"), tuning="tuning" in sources)
+    fingerprints.add(recordings_of(split))
+    checked = _checked(split, fingerprints.copies(), fingerprints, corpus.name)
 
     length = test_seconds(split.tests)
     lengths = {each.protocol.test_seconds for each in recipe.conditions if each.protocol}
@@ -60,25 +69,52 @@ def _given(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
     for each in recipe.conditions:
         if each.protocol is None or each.protocol.test_seconds == nearest:
             distinct.setdefault(tuple(system_key(entry.system) for entry in each.entries), each)
-    notes = list(split.notes)
+    notes = list(checked.sharded.split.notes)
     if len(distinct) < len(recipe.conditions):
         dropped = ", ".join(c.name for c in recipe.conditions if c not in distinct.values())
         notes.append(
             f"The split has its own tests (median {length:.3g} s), so these conditions did not "
             f"run: {dropped}."
         )
-    return Cut(dict.fromkeys(distinct.values(), ShardedSplit(split)), notes, {})
+    return Cut(dict.fromkeys(distinct.values(), checked), notes, {})
 
 
-def _own(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
-    broken = open_recordings(engine.workers, (each.recording for each in corpus.utterances))
-    failures = {
-        each.name: broken[each.recording] for each in corpus.utterances if each.recording in broken
-    }
-    usable, notes = _without_copies([u for u in corpus.utterances if u.recording not in broken])
+def _by_protocols(recipe: Recipe, corpus: Corpus, fingerprints: Fingerprints) -> Cut:
+    """Only the audio that the protocols choose is read. If some proves unfit, they choose again."""
+    fingerprints.open(each.recording for each in corpus.utterances)
+    failures: dict[str, str] = {}
+    usable: list[Utterance] | None = None
+    while True:
+        copies, broken = fingerprints.copies(), fingerprints.unusable
+        readable = [each for each in corpus.utterances if each.recording not in broken]
+        before, usable = usable, without_repeats(readable, copies)
+        if usable == before:
+            break
+        try:
+            rest = replace(corpus, utterances=tuple(usable))
+            splits, refusals = _splits(recipe, rest, fingerprints.engine, failures)
+        except NotOffered as error:
+            raise NotOffered(" ".join([str(error), *_copy_notes(readable, usable)])) from None
+        if not fingerprints.add(r for each in splits.values() for r in recordings_of(each)):
+            break
+
+    failures |= {u.name: broken[u.recording] for u in corpus.utterances if u.recording in broken}
     gone = {each.speaker for each in corpus.utterances} - {each.speaker for each in usable}
     left_out = dict.fromkeys(sorted(gone), "no usable recording")
-    corpus = replace(corpus, utterances=tuple(usable))
+    said = {
+        condition.name: [*each.notes, *_left_out_notes(left_out | dict(each.left_out))]
+        for condition, each in splits.items()
+    }
+    distinct = dict.fromkeys(splits.values())
+    checked = {each: _checked(each, copies, fingerprints, corpus.name) for each in distinct}
+    notes = [*attributed(said), *_copy_notes(readable, usable), *refusals]
+    return Cut({condition: checked[each] for condition, each in splits.items()}, notes, failures)
+
+
+def _splits(
+    recipe: Recipe, corpus: Corpus, engine: Engine, failures: dict[str, str]
+) -> tuple[dict[Condition, Split], list[str]]:
+    """The split of each condition that the corpus offers, and notes on the others."""
 
     def analyze(steps: Sequence[FrontStep], excerpts: Sequence[Excerpt]) -> Iterator[Frames | None]:
         speech = ShardedSpeech(tuple(excerpts), "enroll")
@@ -89,7 +125,7 @@ def _own(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
             failures.update(shard.describe(batch.failures))
             yield from batch.frames
 
-    materials, by_protocol = {}, {}
+    splits, by_protocol = {}, {}
     refusals: dict[str, list[str]] = defaultdict(list)
     for condition in recipe.conditions:
         protocol = condition.protocol
@@ -100,22 +136,17 @@ def _own(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
             )
         try:
             if step_key(protocol) not in by_protocol:
-                split = protocol.cut(corpus, rng_for(recipe.seed, "protocol"), analyze)
-                by_protocol[step_key(protocol)] = ShardedSplit(split)
-            materials[condition] = by_protocol[step_key(protocol)]
+                rng = rng_for(recipe.seed, "protocol")
+                by_protocol[step_key(protocol)] = protocol.cut(corpus, rng, analyze)
+            splits[condition] = by_protocol[step_key(protocol)]
         except NotOffered as error:
             refusals[str(error)].append(condition.name)
-    if not materials:
+    if not splits:
         raise NotOffered(next(iter(refusals)))
-    notes += [f"{', '.join(names)} did not run. {cause}" for cause, names in refusals.items()]
-    said = {
-        condition.name: [*each.split.notes, *_left_out_notes(left_out | dict(each.split.left_out))]
-        for condition, each in materials.items()
-    }
-    return Cut(materials, attributed(said) + notes, failures)
+    return splits, [f"{', '.join(names)} did not run. {why}" for why, names in refusals.items()]
 
 
-def attributed(notes: dict[str, list[str]]) -> list[str]:
+def attributed(notes: Mapping[str, Sequence[str]]) -> list[str]:
     """Each note once, after the names that it is true of unless that is all of them."""
     owners: dict[str, list[str]] = defaultdict(list)
     for name, sentences in notes.items():
@@ -127,20 +158,10 @@ def attributed(notes: dict[str, list[str]]) -> list[str]:
     ]
 
 
-def _without_copies(utterances: list[Utterance]) -> tuple[list[Utterance], list[str]]:
-    """One of each repeated utterance, or none if the copies disagree about who speaks."""
-    copies: dict[tuple[str, float, float], list[Utterance]] = defaultdict(list)
-    identities = identify(each.recording for each in utterances)
-    for each in utterances:
-        copies[identities[each.recording], each.start, each.stop].append(each)
-    kept, dropped = [], []
-    for group in copies.values():
-        keep = int(len({each.speaker for each in group}) == 1)
-        kept += group[:keep]
-        dropped += [each.name for each in group[keep:]]
-    more = f" and {len(dropped) - NAMES_SHOWN:,} more" if len(dropped) > NAMES_SHOWN else ""
-    note = f"Left out as copies of other audio: {', '.join(dropped[:NAMES_SHOWN])}{more}."
-    return kept, [note] if dropped else []
+def _copy_notes(before: Sequence[Utterance], after: Sequence[Utterance]) -> list[str]:
+    kept = {each.name for each in after}
+    dropped = [each.name for each in before if each.name not in kept]
+    return [f"Left out as copies of other audio: {few(dropped, NAMES_SHOWN)}."] if dropped else []
 
 
 def _left_out_notes(left_out: dict[str, str]) -> list[str]:
@@ -148,23 +169,3 @@ def _left_out_notes(left_out: dict[str, str]) -> list[str]:
     for speaker, reason in left_out.items():
         by_reason[reason].append(speaker)
     return [f"Left out ({reason}): {', '.join(names)}." for reason, names in by_reason.items()]
-
-
-def _check_sources(condition: Condition, split: Split, corpus: Corpus) -> None:
-    for entry in condition.entries:
-        sources = learns_from(entry.system)
-        if "tuning" in sources and split.tuning is None:
-            missing, remedy = "tuning", "Add tune/, or at least four speakers to background/"
-        elif (
-            "background" in sources
-            and not (split.tuning if split.tuning and "tuning" in sources else split).background
-        ):
-            missing, remedy = "background", "Add background/ to the split"
-        else:
-            continue
-        if not corpus.is_split:
-            remedy = f"Raise protocol.{missing}_share, or use a corpus with more speakers"
-        raise SpkframeError(
-            f"{corpus.name}: the system '{entry.family}' needs {missing} speakers, and there are "
-            f"none. {remedy}; or choose other systems with --only."
-        )

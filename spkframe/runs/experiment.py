@@ -2,7 +2,8 @@
 
 import platform
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 
 import numpy as np
@@ -10,10 +11,11 @@ import numpy as np
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.corpus import Corpus
 from spkframe.data.costs import Costs
-from spkframe.data.results import Experiment, Result
+from spkframe.data.excerpts import Split
+from spkframe.data.results import Experiment, Result, Skipped
 from spkframe.engine.background import background_views
 from spkframe.engine.clock import User
-from spkframe.engine.evaluation import Engine, Scored, blamed_on, evaluate, needs_matrix
+from spkframe.engine.evaluation import Engine, Scored, evaluate, needs_matrix
 from spkframe.engine.fitting import Fitter
 from spkframe.engine.inspection import charts, facts_and_notes
 from spkframe.engine.sharing import decode_once, extract_shared_prefixes
@@ -22,31 +24,39 @@ from spkframe.engine.speech import ShardedSplit, View
 from spkframe.plugin.system import Pipeline, System, learns_from, pipelines
 from spkframe.recipe import Condition, Entry, Recipe
 from spkframe.recipe.resolved import with_costs
-from spkframe.runs.cutting import attributed, cut
+from spkframe.runs.bandwidth import within_bandwidth
+from spkframe.runs.cutting import CheckedSplit, attributed, cut
+from spkframe.runs.isolation import isolated
 
+SHOWN = 5
 LIBRARIES = ("spkframe", "numpy", "scipy", "soundfile", "soxr", "av", "h5py")
 
 
 def run_experiment(recipe: Recipe, corpus: Corpus, engine: Engine) -> Experiment:
-    prepared = cut(recipe, corpus, engine)
+    prepared, run = cut(recipe, corpus, engine), _Run(engine, corpus)
+    run.skipped += [each for condition in prepared.splits for each in condition.unavailable]
+    runnable = {each: run.adapted(each, split) for each, split in prepared.splits.items()}
     uses = [
         ((condition.name, entry.name), view)
-        for condition, material in prepared.materials.items()
-        for entry in condition.entries
-        for view in _views(engine, entry.system, material)
+        for condition, entries in runnable.items()
+        for entry in entries
+        for view in _views(engine, entry.system, prepared.splits[condition].sharded)
     ]
     decode_once(engine, (view for _, view in uses))
-    extract_shared_prefixes(engine, uses)
+    _share_features(engine, uses)
 
     sexes = {each.speaker: each.sex for each in corpus.utterances if each.sex}
     results: list[Result] = []
-    system_notes: dict[str, list[str]] = {}
-    for condition, material in prepared.materials.items():
-        trials = replace(material.trials, sexes=sexes)
-        for result, notes in _run_condition(engine, condition, material):
+    for condition, entries in runnable.items():
+        split = prepared.splits[condition].sharded
+        trials = replace(split.trials, sexes=sexes)
+        for result in run.results(condition, entries, split):
             failures = {**prepared.failures, **result.failures}
             results.append(replace(result, trials=trials, failures=failures))
-            system_notes.setdefault(result.family, []).extend(notes)
+    if not results:
+        reasons = {each.reason: each for each in reversed(run.skipped)}.values()
+        lines = [f"{each.system} ({each.condition}): {each.reason}" for each in reversed(reasons)]
+        raise SpkframeError("\n  ".join([f"No system can run on {corpus.name}.", *lines[:SHOWN]]))
     if not any(np.isfinite(each.scores).any() for each in results):
         cause = [*results[0].failures.values()][-1].rstrip(".")
         raise SpkframeError(f"No trial could be scored. For example: {cause}.")
@@ -57,19 +67,103 @@ def run_experiment(recipe: Recipe, corpus: Corpus, engine: Engine) -> Experiment
         corpus.name,
         tuple(replace(each, seconds=seconds[each.condition, each.system]) for each in results),
         corpus.synthetic,
-        tuple(filter(None, [recipe.note, *prepared.notes, *attributed(system_notes)])),
+        tuple(filter(None, [recipe.note, *prepared.notes, *attributed(run.notes)])),
         with_costs(recipe.resolved, costs),
         _versions(recipe),
         costs,
         recipe.figure,
         recipe.seed,
+        tuple(run.skipped),
     )
 
 
-def _views(engine: Engine, system: System, material: ShardedSplit) -> Iterator[View]:
+@dataclass(eq=False)
+class _Run:
+    """A system that meets an error is skipped, and the others go on."""
+
+    engine: Engine
+    corpus: Corpus
+    skipped: list[Skipped] = field(default_factory=list)
+    notes: dict[str, list[str]] = field(default_factory=dict)
+    """By family, of those that ran."""
+    _changes: dict[User, list[str]] = field(default_factory=dict)
+
+    @contextmanager
+    def skipping(self, condition: Condition, entry: Entry) -> Iterator[None]:
+        try:
+            yield
+        except SpkframeError as error:
+            blame = f"In the system {entry.name} ({condition.name}): "
+            reason = str(error).removeprefix(blame)
+            self.skipped.append(Skipped(entry.name, condition.name, entry.family, reason))
+
+    def adapted(self, condition: Condition, split: CheckedSplit) -> list[Entry]:
+        """The condition's systems, as they can run on this split."""
+        entries = []
+        for entry in condition.entries:
+            with self.skipping(condition, entry):
+                notes = self._changes[condition.name, entry.name] = []
+                system = isolated(entry.system, notes) if split.tests_enrol else entry.system
+                _check_sources(system, split.sharded.split, self.corpus)
+                system = within_bandwidth(system, split.bandwidth, notes)
+                entries.append(replace(entry, system=system))
+        return entries
+
+    def results(
+        self, condition: Condition, entries: Sequence[Entry], split: ShardedSplit
+    ) -> Iterator[Result]:
+        engine, progress = self.engine, self.engine.workers.progress
+        fitted: list[tuple[Entry, Fitter]] = []
+        for entry in entries:
+            progress.subject = entry.name
+            fitter = Fitter(engine, split, (condition.name, entry.name))
+            with self.skipping(condition, entry):
+                fitted.append((replace(entry, system=fitter.fit(entry.system)), fitter))
+            if not split.trials.is_matrix and needs_matrix(entry.system):
+                progress.say(f"{entry.name} needs every model scored on every test.")
+        systems, names = [e.system for e, _ in fitted], [fitter.name for _, fitter in fitted]
+        uses = [
+            (name, engine.view(pipeline, side))
+            for name, system in zip(names, systems, strict=True)
+            for pipeline in pipelines(system)
+            for side in (split.enrolments, split.tests)
+        ]
+        _share_features(engine, uses)
+        together: dict[User, Scored] = {}
+        with suppress(SpkframeError):  # Each is then scored alone, to find the one at fault.
+            together = dict(zip(names, evaluate(engine, systems, split, names), strict=True))
+        for entry, fitter in fitted:
+            with self.skipping(condition, entry):
+                name = fitter.name
+                scored = together.get(name) or evaluate(engine, [entry.system], split, [name])[0]
+                result, notes = _result(engine, condition, entry, split, scored)
+                self.notes.setdefault(entry.family, []).extend(self._changes[name] + notes)
+                yield replace(result, failures={**fitter.failures, **scored.failures})
+
+
+def _check_sources(system: System, split: Split, corpus: Corpus) -> None:
+    sources = learns_from(system)
+    learned_from = split.tuning if "tuning" in sources else split
+    if "background" in sources and not (learned_from or split).background:
+        missing, remedy = "background", "Add background/ to the split"
+    elif learned_from is None:
+        missing, remedy = "tuning", "Add tune/, or at least four speakers to background/"
+    else:
+        return
+    if not corpus.is_split:
+        remedy = f"Raise protocol.{missing}_share, or use a corpus with more speakers"
+    raise SpkframeError(f"It needs {missing} speakers, and there are none. {remedy}.")
+
+
+def _share_features(engine: Engine, uses: Sequence[tuple[User, View]]) -> None:
+    with suppress(SpkframeError):  # The systems that it concerns will meet it again.
+        extract_shared_prefixes(engine, uses)
+
+
+def _views(engine: Engine, system: System, split: ShardedSplit) -> Iterator[View]:
     """All the speech that the system will read."""
     sources = learns_from(system)
-    for each in (material, material.tuning) if "tuning" in sources else (material,):
+    for each in (split, split.tuning) if "tuning" in sources else (split,):
         for pipeline in pipelines(system):
             yield engine.view(pipeline, each.enrolments)
             yield engine.view(pipeline, each.tests)
@@ -78,44 +172,10 @@ def _views(engine: Engine, system: System, material: ShardedSplit) -> Iterator[V
                 yield from background_views(engine, pipeline, each.background, steps)
 
 
-def _run_condition(
-    engine: Engine, condition: Condition, material: ShardedSplit
-) -> Iterator[tuple[Result, list[str]]]:
-    entries = condition.entries
-    names: list[User] = [(condition.name, entry.name) for entry in entries]
-    fitters = [Fitter(engine, material, name) for name in names]
-    systems = []
-    for entry, fitter in zip(entries, fitters, strict=True):
-        engine.workers.progress.subject = entry.name
-        with blamed_on(fitter.name):
-            systems.append(fitter.fit(entry.system))
-        if not material.trials.is_matrix and needs_matrix(entry.system):
-            engine.workers.progress.say(f"{entry.name} needs every model scored on every test.")
-    sides = (material.enrolments, material.tests)
-    extract_shared_prefixes(
-        engine,
-        [
-            (name, engine.view(pipeline, side))
-            for name, system in zip(names, systems, strict=True)
-            for pipeline in pipelines(system)
-            for side in sides
-        ],
-    )
-    scored = evaluate(engine, systems, material, names)
-    for entry, system, fitter, each in zip(entries, systems, fitters, scored, strict=True):
-        result, notes = _result(engine, condition, entry, system, material, each)
-        yield replace(result, failures={**fitter.failures, **each.failures}), notes
-
-
 def _result(
-    engine: Engine,
-    condition: Condition,
-    entry: Entry,
-    system: System,
-    material: ShardedSplit,
-    scored: Scored,
+    engine: Engine, condition: Condition, entry: Entry, split: ShardedSplit, scored: Scored
 ) -> tuple[Result, list[str]]:
-    trials, values = material.trials, scored.scores.values
+    system, trials, values = entry.system, split.trials, scored.scores.values
     facts, notes = facts_and_notes(system)
     if not trials.is_matrix and needs_matrix(system):
         values = values[trials.model, trials.test]
@@ -126,7 +186,7 @@ def _result(
         chart
         for analysis in entry.analyses
         if isinstance(system, Pipeline)
-        for chart in charts(engine, system, analysis, material)
+        for chart in charts(engine, system, analysis, split)
     ]
     result = Result(
         entry.name,
@@ -139,7 +199,7 @@ def _result(
         facts,
         calibrated=bool(system.normalizers) and system.normalizers[-1].calibrates,
         charts=tuple(drawn),
-        audio=material.key(with_background=False),
+        audio=split.key(with_background=False),
     )
     return result, notes
 

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
@@ -27,26 +28,26 @@ def given_split(corpus: Corpus, rng: Rng, *, tuning: bool) -> Split:
     roles: dict[Role | None, list[Utterance]] = defaultdict(list)
     for utterance in corpus.utterances:
         roles[utterance.role].append(utterance)
-    enrolments, tests = _enrolments(corpus, roles["enroll"]), singly(roles["test"])
+    enrolments, tests = _enrolments(corpus, roles["enroll"]), tuple(map(Excerpt.of, roles["test"]))
     if not enrolments or not tests:
         raise SpkframeError(f"{corpus.name}: a given split needs both enrolment and test speech.")
     if corpus.trials is not None:
         enrolments = _named(enrolments, corpus.trials.models)
         tests = _named(tests, corpus.trials.tests)
-    background = singly(roles["background"])
+    background = tuple(map(Excerpt.of, roles["background"]))
     notes = [_session_note(enrolments, tests, corpus.trials)]
     reported = {excerpt.speaker for excerpt in (*enrolments, *tests)}
     if both := sorted(reported & {excerpt.speaker for excerpt in background}):
-        notes.append(f"These speakers are in the background too, which may flatter: {_few(both)}.")
+        notes.append(f"These speakers are in the background too, which may flatter: {few(both)}.")
     cut = None
     if tuning:
         if both := sorted(reported & {each.speaker for each in roles["tune"]}):
             raise SpkframeError(
                 f"{corpus.name}: the figures may not include tuning speakers, but these are in "
-                f"both: {_few(both)}. Remove them from the tuning speech."
+                f"both: {few(both)}. Remove them from the tuning speech."
             )
         others = [each for each in roles["background"] if each.speaker not in reported]
-        pool = _by_speaker(singly(roles["tune"] or others))
+        pool = Split.by_speaker(roles["tune"] or others)
         # Scores that depend on who else is enrolled tune best among as many others.
         gallery = min(len(enrolments), MAX_TUNING_GALLERY)
         if not roles["tune"]:
@@ -62,8 +63,9 @@ def test_seconds(tests: Sequence[Excerpt]) -> float:
     return median([length for length in map(seconds, tests) if length > 0] or [3.0])
 
 
-def singly(utterances: Iterable[Utterance]) -> tuple[Excerpt, ...]:
-    return tuple(Excerpt(each.name, each.speaker, (Span.of(each),)) for each in utterances)
+def few(names: Sequence[str], most: int = 10) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def _named(excerpts: Sequence[Excerpt], names: Sequence[str]) -> tuple[Excerpt, ...]:
@@ -71,37 +73,24 @@ def _named(excerpts: Sequence[Excerpt], names: Sequence[str]) -> tuple[Excerpt, 
     return tuple(by_name[name] for name in names)
 
 
-def _by_speaker(excerpts: Iterable[Excerpt]) -> dict[str, list[Excerpt]]:
-    groups: dict[str, list[Excerpt]] = defaultdict(list)
-    for excerpt in excerpts:
-        groups[excerpt.speaker].append(excerpt)
-    return groups
-
-
-def _joined(name: str, parts: Sequence[Excerpt]) -> Excerpt:
-    return Excerpt(name, parts[0].speaker, tuple(span for part in parts for span in part.spans))
+def _joined(name: str, parts: Sequence[Utterance]) -> Excerpt:
+    return Excerpt(name, parts[0].speaker, tuple(map(Span.of, parts)))
 
 
 def _enrolments(corpus: Corpus, utterances: Sequence[Utterance]) -> tuple[Excerpt, ...]:
-    singles = singly(utterances)
-    if not corpus.models:
-        return tuple(_joined(name, parts) for name, parts in _by_speaker(singles).items())
-    by_name = {excerpt.name: excerpt for excerpt in singles}
-    return tuple(
-        _joined(model, [by_name[name] for name in names]) for model, names in corpus.models.items()
-    )
-
-
-def _few(names: Sequence[str]) -> str:
-    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")
+    by_name = {each.name: each for each in utterances}
+    models = {model: [by_name[name] for name in names] for model, names in corpus.models.items()}
+    return tuple(_joined(*each) for each in (models or Split.by_speaker(utterances)).items())
 
 
 def _session_note(
     enrolments: Sequence[Excerpt], tests: Sequence[Excerpt], trials: Trials | None
 ) -> str:
     if trials is None or trials.is_matrix:
-        models = _by_speaker(enrolments)
-        targets = [(model, test) for test in tests for model in models.get(test.speaker, ())]
+        models = defaultdict(list)
+        for model in enrolments:
+            models[model.speaker].append(model)
+        targets = [(model, test) for test in tests for model in models[test.speaker]]
     else:
         pairs = np.column_stack([trials.model, trials.test])[trials.target]
         targets = [(enrolments[model], tests[test]) for model, test in pairs.tolist()]
@@ -117,15 +106,18 @@ def _session_note(
     return "Enrolment and test come from different sessions."
 
 
-def _sessions(excerpts: Sequence[Excerpt]) -> list[list[Excerpt]]:
+def _seconds(utterances: Iterable[Utterance]) -> float:
+    return sum(seconds(Excerpt.of(each)) for each in utterances)
+
+
+def _sessions(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
     """Longest first."""
-    groups: dict[str | None, list[Excerpt]] = defaultdict(list)
-    for excerpt in excerpts:
-        groups[excerpt.spans[0].session].append(excerpt)
-    return sorted(groups.values(), key=lambda group: -sum(map(seconds, group)))
+    return sorted(Split.by_session(utterances), key=lambda session: -_seconds(session))
 
 
-def _set_aside(pool: dict[str, list[Excerpt]], count: int, rng: Rng) -> dict[str, list[Excerpt]]:
+def _set_aside(
+    pool: dict[str, list[Utterance]], count: int, rng: Rng
+) -> dict[str, list[Utterance]]:
     """At most half of the speakers, those with several sessions first."""
     names = list(pool)
     shuffled = [names[index] for index in rng.permutation(len(names))]
@@ -136,27 +128,27 @@ def _set_aside(pool: dict[str, list[Excerpt]], count: int, rng: Rng) -> dict[str
 
 
 def _tuning_split(
-    pool: dict[str, list[Excerpt]],
+    pool: dict[str, list[Utterance]],
     background: Sequence[Excerpt],
     length: float,
     gallery: int,
     rng: Rng,
 ) -> Split | None:
-    sessions = {speaker: _sessions(excerpts) for speaker, excerpts in pool.items()}
+    sessions = {speaker: _sessions(spoken) for speaker, spoken in pool.items()}
     # Targets within one session are too easy, and would make thresholds too strict.
     single = [speaker for speaker, each in sessions.items() if len(each) == 1]
     across = len(sessions) - len(single)
     untested = set(single[: max(0, gallery - across)])
     enrolments, tests = [], []
     for speaker, (longest, *others) in sessions.items():
-        train, rest = longest, [excerpt for session in others for excerpt in session]
+        train, rest = longest, [each for session in others for each in session]
         if not rest and across < ENOUGH_ACROSS_SESSIONS:
             train, rest = _halves(longest)
         elif not rest and speaker not in untested:
             train, rest = [], longest
-        pieces = [piece for excerpt in rest for piece in _pieces(excerpt, length)]
+        pieces = [piece for each in rest for piece in _pieces(each, length)]
         chosen = sorted(rng.permutation(len(pieces))[:MAX_TUNING_TESTS])
-        tests += [pieces[index] for index in chosen]
+        tests += [Excerpt.of(pieces[index]) for index in chosen]
         if train:
             enrolments.append(_joined(speaker, train))
     if len(enrolments) < 2 or not tests:
@@ -165,24 +157,18 @@ def _tuning_split(
     return Split(tuple(enrolments), tuple(tests), others_only)
 
 
-def _halves(excerpts: list[Excerpt]) -> tuple[list[Excerpt], list[Excerpt]]:
-    if len(excerpts) == 1:
-        excerpts = _pieces(excerpts[0], seconds(excerpts[0]) / 2)
-    middle = math.ceil(len(excerpts) / 2)
-    return excerpts[:middle], excerpts[middle:]
+def _halves(utterances: list[Utterance]) -> tuple[list[Utterance], list[Utterance]]:
+    if len(utterances) == 1:
+        utterances = _pieces(utterances[0], _seconds(utterances) / 2)
+    middle = math.ceil(len(utterances) / 2)
+    return utterances[:middle], utterances[middle:]
 
 
-def _pieces(excerpt: Excerpt, length: float) -> list[Excerpt]:
-    """Pieces of `length` seconds, or the excerpt whole if it is shorter."""
-    span, total = excerpt.spans[0], seconds(excerpt)
-    if total <= length:
-        return [excerpt] if total else []
-    starts = [span.start + index * length for index in range(int(total / length + 1e-6))]
+def _pieces(utterance: Utterance, length: float) -> list[Utterance]:
+    """Pieces of `length` seconds, or the utterance whole if it is shorter."""
+    if (total := _seconds([utterance])) <= length:
+        return [utterance] if total else []
     return [
-        Excerpt(
-            f"{excerpt.name}-{index}",
-            excerpt.speaker,
-            (Span(span.recording, start, start + length, span.session),),
-        )
-        for index, start in enumerate(starts)
+        replace(utterance, name=f"{utterance.name}-{index}", start=span.start, end=span.end)
+        for index, (span,) in enumerate(Span.pieces([Span.of(utterance)], length))
     ]

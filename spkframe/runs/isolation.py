@@ -4,48 +4,52 @@ In a list of pairs, such as VoxCeleb's, a test is often another trial's enrolmen
 at the other enrolled models would then see the test's own audio, under its speaker's label.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.scores import Cohort
-from spkframe.plugin.system import Fusion, System, pipelines
-from spkframe.recipe import Condition
+from spkframe.plugin.system import Fusion, Pipeline, System
+from spkframe.plugin.wrapper import ModelWrapper
 
 REASON = "tests also enrol other models in this list, so the other models would give them away"
+ENROLLED = {Cohort.ENROLLED_MODELS, Cohort.ENROLLED_AUDIO}
 
 
-def isolate(condition: Condition) -> tuple[Condition, list[str]]:
-    """Without the normalizers that use other models, nor the systems that cannot do without."""
-    entries, notes = [], []
-    for entry in condition.entries:
-        if step := _inseparable(entry.system):
-            notes.append(f"{entry.family} did not run, as it uses '{step}': {REASON}.")
-            continue
-        dropped: list[str] = []
-        entries.append(replace(entry, system=_without_enrolled_cohorts(entry.system, dropped)))
-        notes += [
-            f"'{name}' over the enrolled speakers was left out: {REASON}." for name in dropped
-        ]
-    if not entries:
-        raise SpkframeError(f"{notes[0]} Choose a system that scores each model alone.")
-    return replace(condition, entries=tuple(entries)), notes
+@dataclass(frozen=True)
+class EnrolledAlone(ModelWrapper):
+    """A joint model, without the training of its speakers against each other."""
+
+    name = "enrolled_alone"
+
+    def is_joint(self) -> bool:
+        return False
+
+    def notes(self) -> list[str]:
+        return [f"Speakers were enrolled alone, not against each other: {REASON}."]
 
 
-def _inseparable(system: System) -> str | None:
-    for pipeline in pipelines(system):
-        if pipeline.model.is_joint():
-            return pipeline.model.name
-        for step in pipeline.blocks:
-            if step.among_models:
-                return step.name
-    return None
-
-
-def _without_enrolled_cohorts(system: System, dropped: list[str]) -> System:
+def isolated(system: System, notes: list[str]) -> System:
+    """The system without what uses the other models. It is an error if little would be left."""
     if isinstance(system, Fusion):
-        parts = tuple(_without_enrolled_cohorts(part, dropped) for part in system.parts)
-        system = replace(system, parts=parts)
-    enrolled = {Cohort.ENROLLED_MODELS, Cohort.ENROLLED_AUDIO}
-    dropped += [step.name for step in system.normalizers if step.cohorts() & enrolled]
-    kept = tuple(step for step in system.normalizers if not step.cohorts() & enrolled)
+        system = replace(system, parts=tuple(isolated(part, notes) for part in system.parts))
+    else:
+        system = _enrolled_alone(system)
+    dropped = [step for step in system.normalizers if step.cohorts() & ENROLLED]
+    notes += [
+        f"'{each.name}' over the enrolled speakers was left out: {REASON}." for each in dropped
+    ]
+    kept = tuple(step for step in system.normalizers if not step.cohorts() & ENROLLED)
     return replace(system, normalizers=kept)
+
+
+def _enrolled_alone(pipeline: Pipeline) -> Pipeline:
+    model = pipeline.model
+    comparing = [step.name for step in pipeline.blocks if step.among_models]
+    # An embedding holds a voice as it is. For a model of frames, joint training is the method.
+    if model.is_joint() and "embedding" not in model.input_kinds():
+        comparing.append(model.name)
+    if comparing:
+        raise SpkframeError(f"It uses '{comparing[0]}', but {REASON}.")
+    if not model.is_joint():
+        return pipeline
+    return replace(pipeline, model=EnrolledAlone(model=model, state=model.state))

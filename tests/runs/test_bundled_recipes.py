@@ -6,6 +6,7 @@ import soundfile
 
 import spkframe
 from spkframe.corpora import load_corpus
+from spkframe.recipe import bundled_recipes, load_recipe
 
 SENTENCES = ("SA1", "SA2", "SI1", "SI2", "SI3", "SX1", "SX2", "SX3", "SX4", "SX5")
 LABELS = {"silence": "h#", "vowel": "iy", "diphthong": "ay", "approximant": "l", "nasal": "m"}
@@ -27,8 +28,10 @@ RECIPES = {
     "lvq_spectrum": {"lvq.steps_per_codeword": 2},
     "vqgmm_nist": {"protocol.train_seconds": 8, "gmm.components": 4, "vqgmm.cells": 2},
     "vqgmm_mixtures": SHORT | {"gmm.iterations": 1, "vqgmm.iterations": 1},
-    "all_methods": SHORT,
+    "all_methods": SHORT | {"protocol.background_share": 0.25},
 }
+TESTED_ELSEWHERE = {"baselines", "best", "everyday", "pretrained", "ubm_bands", "vectors"}
+TESTED_ELSEWHERE |= {"vqgmm_background", "vqgmm_cmn"}
 
 
 @pytest.fixture(scope="module")
@@ -52,12 +55,42 @@ def timit(tmp_path_factory):
     return root
 
 
+def test_no_bundled_recipe_goes_untested():
+    assert bundled_recipes().keys() <= RECIPES.keys() | TESTED_ELSEWHERE
+
+
 @pytest.mark.parametrize("name", RECIPES)
 def test_a_recipe_runs_on_timit_and_draws_its_figure(name, timit, tmp_path):
     report = spkframe.run_recipe(name, timit, settings=RECIPES[name], out=tmp_path, jobs=1)
-    assert all(np.isfinite(row.result.scores).any() for row in report.rows)
-    assert min(row.id_error for row in report.rows) < 0.5
+    assert report.experiment.skipped == ()
     assert {path.stem for path in tmp_path.glob("plots/*.png")} - {"det", "scores"}
+    recipe = load_recipe(name, RECIPES[name])
+    for condition in {row.condition for row in report.rows}:
+        (planned,) = (each.entries for each in recipe.conditions if each.name == condition)
+        rows = [row for row in report.rows if row.condition == condition]
+        assert [row.system for row in rows] == [entry.name for entry in planned]
+        # A step that did nothing would leave two systems with the same scores.
+        families = {row.result.family: row.result.scores.tobytes() for row in reversed(rows)}
+        assert len(set(families.values())) == len(families)
+
+    standings = [standing(row.result) for row in report.rows]
+    assert min(standings) > 0.55 and max(standings) > 0.85, standings
+    # A test with no frame of one phone class must fail.
+    assert name == "phonemes" or not any(row.failed_trials for row in report.rows)
+
+
+def standing(result):
+    """The share of the other models that a test's own model beats, which is 0.5 by chance."""
+    target = result.trials.target
+    judged = target.any(axis=0) & np.isfinite(result.scores).all(axis=0)
+    scores, target = result.scores[:, judged].T, target[:, judged].T
+    return (scores[target][:, None] > scores).sum(axis=1).mean() / (scores.shape[1] - 1)
+
+
+def test_the_pretrained_network_tells_real_speakers_apart(networks, speech):
+    settings = {"protocol.max_speakers": 8, "protocol.train_seconds": 4, "protocol.max_tests": 1}
+    report = spkframe.run_recipe("pretrained", speech / "an4", settings=settings, only="campplus")
+    assert standing(report.rows[0].result) > 0.85
 
 
 def test_vqgmm_on_libri_cross(speech):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from spkframe.corpora import load_corpus
+from spkframe.corpora.copies import Copies, without_repeats
 from spkframe.plugin import Audio, AudioInfo, Corpus, Recording, SpkframeError, Utterance
 from spkframe_frontend.analyzers import Filterbank, Mfcc
 from spkframe_protocols import Nist96, Sentences, SpeechBlocks
@@ -196,6 +197,7 @@ def test_copied_files_and_overlapping_segments_are_used_once():
     ]
     tape = Tone("tape", 30)
     corpus += [Utterance(f"q{start}", "q", tape, start, start + 12) for start in (10, 0, 5, 20)]
+    corpus = without_repeats(corpus, Copies({}))
     protocol = Nist96(train_seconds=15, impostor_share=0, background_share=0)
     split = cut(protocol, corpus)
     assert_no_audio_is_shared(split.enrolments + split.tests)
@@ -236,8 +238,40 @@ def timit_like(speakers):
     ]
 
 
-def test_blocks_hold_exactly_their_frames_and_only_speech():
-    split = cut(SpeechBlocks(), alike(2, [2.9] * 20))
+@pytest.mark.parametrize("lengths", [[2.9] * 20, [40]])
+def test_blocks_keep_silences_even_within_one_file(lengths):
+    split = cut(SpeechBlocks(), alike(2, lengths), analyze=None)
+    assert_no_audio_is_shared(split.enrolments + split.tests[::5])
+    assert len(split.tests) == 10
+    for excerpts, count in ((split.enrolments, 600), (split.tests, 300)):
+        for excerpt in excerpts:
+            frames = [Filterbank().apply(audio(span)) for span in excerpt.spans]
+            energy = np.concatenate([each.energy for each in frames])
+            assert len(energy) == count and 0.1 < np.mean(energy < -60) < 0.3
+
+
+def test_durations_are_fitted_to_a_small_corpus_only():
+    protocol = Nist96(train_seconds=30, fit_durations=True)
+    split = cut(protocol, alike(18, [4, 4, 4]) + spoken("brief", [2.5]) + spoken("long", [90]))
+    assert {seconds(each) for each in split.enrolments} == {6}
+    assert {seconds(each) for each in split.tests} == {2}
+    assert "enrolments last 6 s and tests 2 s, in place of 30 s and 3 s" in split.notes[0]
+    assert len(who(split.tests + split.background)) == 20
+
+    ample = alike(20, [40], [20])
+    fitted, fixed = cut(protocol, ample), cut(replace(protocol, fit_durations=False), ample)
+    assert vars(fitted) == vars(fixed)
+
+
+def test_tuning_speakers_join_the_background_only_after_tuning():
+    split = cut(Nist96(tuning_share=0.2, tuning_in_background=True), alike(20, [130], [30]))
+    tuning = who(split.tuning.enrolments)
+    assert who(split.background) - who(split.tuning.background) == tuning
+    assert len(tuning) == 4 and not who(split.background) & who(split.enrolments + split.tests)
+
+
+def test_with_a_detector_blocks_hold_exactly_their_frames_and_only_speech():
+    split = cut(SpeechBlocks(within_db=30), alike(2, [2.9] * 20))
     assert_no_audio_is_shared(split.enrolments + split.tests[::5])
     assert len(split.tests) == 10
     assert files(split.enrolments[0]) == ["p0-0-0", "p0-0-1", "p0-0-2"]
@@ -275,7 +309,7 @@ def test_blocks_read_little_of_a_long_corpus_and_skip_unusable_audio():
             yield None if excerpt.speaker == "bad" or excerpt.name == "p0-0-0" else frames
 
     corpus = alike(2, [0.01, 4, 4, 4] * 100) + spoken("bad", [4, 4])
-    split = cut(SpeechBlocks(), corpus, analyze=counting)
+    split = cut(SpeechBlocks(within_db=30), corpus, analyze=counting)
     assert len(asked) < 30
     assert list(split.left_out) == ["bad"] and len(split.tests) == 10
 

@@ -1,4 +1,4 @@
-"""Paper B's recipes, end to end on a few short voices."""
+"""The recipes of Lin et al., end to end on a few short voices."""
 
 import numpy as np
 import pytest

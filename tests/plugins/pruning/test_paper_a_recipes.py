@@ -1,4 +1,4 @@
-"""Paper A's steps through the whole pipeline, put together by recipes alone."""
+"""The steps of Besacier et al. through the whole pipeline, put together by recipes alone."""
 
 import numpy as np
 import pytest
@@ -174,7 +174,11 @@ def test_the_phoneme_recipe_asks_for_labels(tmp_path):
 
 def test_the_reference_rates_on_real_speech(speech):
     report = spkframe.run_recipe(
-        "pruning", speech / "speechocean762", only=["asymmetric", "symmetric", "time"], jobs=1
+        "pruning",
+        speech / "speechocean762",
+        settings={"protocol.within_db": 30},
+        only=["asymmetric", "symmetric", "time"],
+        jobs=1,
     )
     rates = {row.system: 1 - row.id_error for row in report.rows}
     # From an independent implementation of the same conditions.

@@ -1,0 +1,200 @@
+"""What a corpus holds, and everything that is wrong with it."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from os import cpu_count
+from pathlib import Path
+from statistics import median_low
+
+from spkframe._utils.errors import AudioError
+from spkframe.corpora.copies import Copies, in_trials
+from spkframe.corpora.fingerprints import RATE, Fingerprint, chunks_of, fingerprint
+from spkframe.corpora.loading import describe_corpus
+from spkframe.data.corpus import Corpus, Utterance
+from spkframe.data.excerpts import Excerpt, Span
+from spkframe.data.recording import Recording
+
+MIN_RECORDING_SECONDS = 0.1
+# Segment times are often rounded up past the end of their recording.
+OVERSHOOT_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Part:
+    speakers: int
+    sessions: int | None
+    """None if the corpus does not say."""
+    utterances: int
+    hours: float
+    """Of the audio that reads."""
+
+
+@dataclass(frozen=True)
+class Survey(Part):
+    name: str
+    synthetic: bool
+    recordings: int
+    sample_rates: Mapping[int, int]
+    """How many recordings have each rate in Hz."""
+    bandwidth: float | None
+    """Hz: where the sound of the median recording ends, which a sample rate can hide."""
+    parts: Mapping[str, Part]
+    """A given split's, by role."""
+    trials: int | None
+    target_trials: int | None
+    problems: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Checked:
+    problems: Sequence[str] = ()
+    usable: bool = True
+    fingerprint: Fingerprint | None = None
+
+
+def survey(location: str | Path, progress: Callable[[int, int], object] | None = None) -> Survey:
+    """Reads all the audio. `progress` gets the number of recordings done, and their total."""
+    corpus = describe_corpus(location)
+    uses = defaultdict(list)
+    for utterance in corpus.utterances:
+        uses[utterance.recording].append(utterance)
+    checked: dict[Recording, _Checked] = {}
+    with ThreadPoolExecutor(cpu_count()) as threads:
+        results = threads.map(
+            lambda each: _Checked() if corpus.synthetic else _check(each), uses.values()
+        )
+        for recording, result in zip(uses, results, strict=True):
+            checked[recording] = result
+            if progress:
+                progress(len(checked), len(uses))
+    usable = {each for each, result in checked.items() if result.usable}
+    fingerprints = {r: each.fingerprint for r, each in checked.items() if each.fingerprint}
+    copies = Copies(fingerprints, uses.keys() - usable)
+    problems = [
+        *corpus.problems,
+        *(problem for result in checked.values() for problem in result.problems),
+        *_shared(corpus, copies),
+        *_repeated(corpus, copies),
+    ]
+    bandwidths = [each.bandwidth(recording.info.rate) for recording, each in fingerprints.items()]
+    whole = _part(corpus.utterances, usable)
+    if whole.speakers == 1 and not corpus.problems:
+        problems.append(
+            f"{location}: its only speaker is '{corpus.utterances[0].speaker}'. If that is a "
+            "folder of speakers, give it as the corpus."
+        )
+    roles = dict.fromkeys(each.role for each in corpus.utterances if each.role)
+    return Survey(
+        **vars(whole),
+        name=corpus.name,
+        synthetic=corpus.synthetic,
+        recordings=len(uses),
+        sample_rates=dict(sorted(Counter(each.info.rate for each in usable).items())),
+        bandwidth=median_low(bandwidths) if bandwidths else None,
+        parts={
+            role: _part([each for each in corpus.utterances if each.role == role], usable)
+            for role in roles
+        },
+        trials=corpus.trials.target.size if corpus.trials else None,
+        target_trials=int(corpus.trials.target.sum()) if corpus.trials else None,
+        problems=tuple(problems),
+    )
+
+
+def _part(utterances: Sequence[Utterance], usable: Container[Recording]) -> Part:
+    sessions = {(each.speaker, each.session) for each in utterances if each.session is not None}
+    spans = {(each.recording, each.start, each.end) for each in utterances}
+    seconds = sum(
+        max(min(end or math.inf, recording.info.seconds) - start, 0)
+        for recording, start, end in spans
+        if recording in usable
+    )
+    speakers = {each.speaker for each in utterances}
+    return Part(len(speakers), len(sessions) or None, len(utterances), seconds / 3600)
+
+
+def _check(utterances: Sequence[Utterance]) -> _Checked:
+    """Decodes the one recording that they are all from."""
+    recording = utterances[0].recording
+    try:
+        info = recording.info
+        if recording.frames() is not None:
+            return _Checked()
+        if info.seconds < MIN_RECORDING_SECONDS:
+            raise AudioError(f"{recording}: too short to judge ({info.seconds * 1000:.0f} ms).")
+        _ = recording.phones(), recording.digest
+        found = fingerprint(recording.read(chunks_of(recording), RATE))
+    except AudioError as error:
+        return _Checked([str(error)], usable=False)
+    if not found.sounding.any():
+        return _Checked([f"{recording}: silent."], usable=False)
+    problems = []
+    for each in utterances:
+        if each.start >= info.seconds or each.stop > info.seconds + OVERSHOOT_SECONDS:
+            problems.append(
+                f"{recording}: the segment '{each.name}' goes past its end at {info.seconds:.2f} s."
+            )
+        elif not found.sounding[int(each.start) : math.ceil(each.stop)].any():
+            problems.append(f"{recording}: the segment '{each.name}' is silent.")
+    return _Checked(problems, fingerprint=found)
+
+
+def _shared(corpus: Corpus, copies: Copies) -> Iterator[str]:
+    """Tests whose audio is also background, tuning, or in a model that they meet."""
+    tests = [each for each in corpus.utterances if each.role == "test"]
+    others = [each for each in corpus.utterances if each.role not in (None, "test")]
+    found = copies.overlaps(list(map(Excerpt.of, others)), list(map(Excerpt.of, tests)))
+    pairs = [(others[other], tests[test]) for other, test in found]
+    if (trials := corpus.trials) is not None and not trials.is_matrix:
+        number = {name: at for at, name in enumerate(trials.tests)}
+        models_of = _models_of(corpus, trials.models)
+        enrolled = {
+            (model, number[test.name]): (other, test)
+            for other, test in pairs
+            if other.role == "enroll"
+            for model in models_of[other.name if corpus.models else other.speaker]
+        }
+        pairs = [pair for pair in pairs if pair[0].role != "enroll"]
+        pairs += dict.fromkeys(enrolled[each] for each in in_trials(list(enrolled), trials))
+    for other, test in pairs:
+        yield (
+            f"The test '{test.name}' ({test.recording}) has the same audio as the {other.role} "
+            f"utterance '{other.name}' ({other.recording}). Keep it on one side only."
+        )
+
+
+def _models_of(corpus: Corpus, models: Sequence[str]) -> dict[str, list[int]]:
+    """The models that each enrolment utterance, or else each speaker, is in."""
+    found = defaultdict(list)
+    for at, model in enumerate(models):
+        for name in corpus.models.get(model, [model]):
+            found[name].append(at)
+    return found
+
+
+def _repeated(corpus: Corpus, copies: Copies) -> Iterator[str]:
+    """The same audio under two speakers, or twice where a protocol could cut between the two."""
+    utterances, named = corpus.utterances, set()
+    spans = [Span.of(each) for each in utterances]
+    for earlier, later, _, _ in copies.shared(spans, spans):
+        first, each = utterances[earlier], utterances[later]
+        # Segments of one recording may overlap, as turns do.
+        overlapping = first.recording == each.recording and (first.start, first.end) != (
+            each.start,
+            each.end,
+        )
+        clash = first.speaker != each.speaker
+        if earlier >= later or overlapping or (later, clash) in named:
+            continue
+        named.add((later, clash))
+        both = f"'{first.name}' ({first.recording}) and '{each.name}' ({each.recording})"
+        if clash:
+            yield (
+                f"{both} are the same audio under two speakers, '{first.speaker}' and "
+                f"'{each.speaker}'. Remove the wrong one."
+            )
+        elif not each.role:
+            yield f"{both} are the same audio. Remove one."

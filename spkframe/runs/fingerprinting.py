@@ -1,0 +1,89 @@
+"""Fingerprints the recordings that a run uses, on its workers and through its cache."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from spkframe._utils.errors import AudioError
+from spkframe._utils.hashing import digest
+from spkframe._utils.hdf5 import Document
+from spkframe.corpora.copies import Copies
+from spkframe.corpora.fingerprints import RATE, Fingerprint, chunks_of, fingerprint, pack, unpack
+from spkframe.data.excerpts import Excerpt, Split
+from spkframe.data.recording import Recording
+from spkframe.engine.decoding import Decoder
+from spkframe.engine.evaluation import Engine
+from spkframe.engine.sharing import open_recordings
+from spkframe.engine.sources import package_key, readers_key
+from spkframe.engine.store import Store
+
+TASK_SECONDS = 300
+
+
+@dataclass(eq=False)
+class Fingerprints:
+    """Grows with each call. Generated voices and stored embeddings are never fingerprinted."""
+
+    engine: Engine
+    synthetic: bool
+    found: dict[Recording, Fingerprint] = field(default_factory=dict)
+    unusable: dict[Recording, str] = field(default_factory=dict)
+    """The cause, for each recording that cannot be read or is silent."""
+
+    def open(self, recordings: Iterable[Recording]) -> None:
+        self.unusable |= open_recordings(self.engine.workers, recordings)
+
+    def add(self, recordings: Iterable[Recording]) -> bool:
+        """Gives whether any was new. They must have been opened."""
+        new = [
+            each
+            for each in dict.fromkeys(() if self.synthetic else recordings)
+            if each not in self.found and each not in self.unusable and each.frames() is None
+        ]
+        groups, code = list(_groups(new)), digest(package_key("spkframe"), readers_key())
+        task = partial(_cached, self.engine.store, code)
+        documents = self.engine.workers.map(task, groups, "Looking for copies")
+        for group, document in zip(groups, documents, strict=True):
+            causes, found = document.meta["causes"], unpack(document.arrays)
+            for recording, cause, each in zip(group, causes, found, strict=True):
+                if cause:
+                    self.unusable[recording] = f"{recording}: {cause}"
+                else:
+                    self.found[recording] = each
+        return bool(new)
+
+    def copies(self) -> Copies:
+        return Copies(self.found, self.unusable)
+
+
+def recordings_of(split: Split) -> Iterator[Recording]:
+    excerpts: Sequence[Excerpt] = (*split.enrolments, *split.tests, *split.background)
+    yield from (span.recording for each in excerpts for span in each.spans)
+    if split.tuning is not None:
+        yield from recordings_of(split.tuning)
+
+
+def _groups(recordings: Sequence[Recording]) -> Iterator[Sequence[Recording]]:
+    start, seconds = 0, 0.0
+    for stop, recording in enumerate(recordings, 1):
+        seconds += recording.info.seconds
+        if seconds >= TASK_SECONDS or stop == len(recordings):
+            yield recordings[start:stop]
+            start, seconds = stop, 0.0
+
+
+def _cached(store: Store, code: str, group: Sequence[Recording]) -> Document:
+    def compute() -> Document:
+        decoder, found, causes = Decoder(store), [], []
+        for recording in group:
+            try:
+                found.append(fingerprint(decoder.read(recording, chunks_of(recording), RATE)))
+                causes.append("" if found[-1].sounding.any() else "silent")
+            except AudioError as error:
+                found.append(fingerprint([]))
+                # Without the path, which may change while the cache lasts.
+                causes.append(str(error).removeprefix(f"{recording}: "))
+        return Document({"causes": causes}, pack(found))
+
+    key = digest("fingerprints", code, [each.digest for each in group])
+    return store.get("features", key, compute)
