@@ -25,7 +25,7 @@ def _generator_digest() -> str:
     """
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     rng = stream(0)
-    draws = [rng.random(dtype=np.float32), rng.normal(), rng.integers(99), rng.choice(99)]
+    draws: list[float] = [rng.random(dtype=np.float32), rng.normal(), int(rng.integers(99))]
     return hashlib.sha256(
         b"".join([np.round(draws, 6).astype("<f4").tobytes(), *sources])
     ).hexdigest()

@@ -121,9 +121,10 @@ def unpack(arrays: Arrays) -> list[Fingerprint]:
 
 
 def _sounding(chunk: Floats) -> list[bool]:
-    # Resampling makes a constant ring at either end of a recording.
-    first, last = FRAMING.hop, len(chunk) - FRAMING.hop
-    seconds = (chunk[max(at, first) : min(at + RATE, last)] for at in range(0, len(chunk), RATE))
+    # Without their ends, into which resampling smears what lies beyond.
+    seconds = (
+        chunk[at : at + RATE][FRAMING.hop : -FRAMING.hop] for at in range(0, len(chunk), RATE)
+    )
     return [len(each) > 0 and each.max() - each.min() > SILENT_RANGE for each in seconds]
 
 

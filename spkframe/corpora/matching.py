@@ -137,5 +137,8 @@ def _align(one: Fingerprint, other: Fingerprint, offset: int, low: int, high: in
     allowed = MOST_ERRORS * len(window) / WINDOW_FRAMES
     starts_a_match = np.convolve(errors, window, "valid") < allowed * BITS * len(window)
     agree = np.convolve(starts_a_match, window) > 0
+    # A window can reach well past the end of a match.
+    nearby = np.convolve(errors, np.ones(LEAST_FRAMES) / LEAST_FRAMES, "same")
+    agree &= nearby < MOST_NEARBY_ERRORS * BITS
     is_whole = (low, high) == overlap and agree.mean() >= NEARLY_ALL
     return _Alignment(offset, frames[agree], overlap if is_whole else None)

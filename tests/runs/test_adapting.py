@@ -134,8 +134,20 @@ def pairs(tmp_path):
     return tmp_path / "trials"
 
 
-def test_a_list_of_pairs_keeps_each_trial_to_its_own_model(pairs):
-    embedding = {"frontend": ["mfcc", "log_covariance"]}
+@dataclass(frozen=True)
+class AsEmbeddings(FrameFilter):
+    """Calls each frame an embedding."""
+
+    name = "as_embeddings"
+    gives = "embedding"
+
+    def apply(self, frames, rng):
+        return replace(frames, channels=replace(frames.channels, kind="embedding"))
+
+
+def test_a_list_of_pairs_keeps_each_trial_to_its_own_model(pairs, register):
+    register(AsEmbeddings)
+    embedding = {"frontend": ["mfcc", "as_embeddings"]}
     systems = {
         "centroid": embedding | {"model": "centroid"},
         "contrast": embedding | {"model": "contrast", "normalizers": ["top_n"]},
@@ -146,6 +158,12 @@ def test_a_list_of_pairs_keeps_each_trial_to_its_own_model(pairs):
     assert [each.system for each in found.skipped] == ["lvq"]
     notes = " ".join(found.notes)
     assert "enrolled alone" in notes and "was left out" in notes and "flatters" not in notes
+
+
+def test_best_has_a_row_for_a_list_without_background_speech(pairs):
+    found = run_recipe("best", pairs, jobs=1).experiment
+    assert [each.system for each in found.results] == ["everyday"]
+    assert [each.system for each in found.skipped] == ["best", "best_without_top_n"]
 
 
 def test_a_long_list_of_pairs_loses_only_its_few_leaking_trials(pairs):

@@ -24,6 +24,7 @@ from core_support import (
     write_voice,
 )
 from spkframe import SpkframeError
+from spkframe.runs.runfolder import write_run
 
 KILLS = int(os.environ.get("SPKFRAME_KILLS", "3"))
 METRICS = ("id_error", "eer", "min_dcf")
@@ -196,3 +197,27 @@ def test_a_mistake_gets_one_message(arguments, cause, tmp_path):
 def test_help_imports_no_numerical_library():
     code = "import sys, spkframe.cli; print({'numpy', 'h5py', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_every_field_of_a_run_stored_by_version_0_1_is_read(tmp_path):
+    """It has chosen pairs, two conditions, sweeps, charts, a failed test, costs and a figure."""
+    stored = Path(__file__).with_name("stored") / "run-format-1-pairs.h5"
+    expected = json.loads(stored.with_suffix(".json").read_text())
+
+    def assert_holds(found, wanted):
+        if isinstance(wanted, dict):
+            fields = found if isinstance(found, dict) else vars(found)
+            for name, value in wanted.items():
+                assert_holds(fields[name], value)
+        elif isinstance(wanted, list):
+            for each, value in zip(found, wanted, strict=True):
+                assert_holds(each, value)
+        else:
+            found = found.item() if isinstance(found, np.generic) else found
+            assert (found, type(found)) == (wanted, type(wanted))
+
+    report = spkframe.load_run(stored)
+    assert_holds(report.experiment, expected)
+    assert all(row.failed_trials for row in report.rows) and report.rows[0].result.charts
+    write_run(report, tmp_path)
+    assert_holds(spkframe.load_run(tmp_path).experiment, expected)
