@@ -7,7 +7,7 @@ settings that made the file, and a checksum for each numeric array under `arrays
 import io
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,7 @@ class Document:
 class Format:
     name: str
     version: int
+    checksum: Callable[[memoryview], int] = zlib.crc32
 
     def write(
         self, path: Path, document: Document, *, mode: int = 0o666, durable: bool = True
@@ -49,31 +50,31 @@ class Format:
     def encode(self, document: Document) -> memoryview:
         """The file's bytes. HDF5 builds them in memory, as it cannot recover from a full disk."""
         arrays = {name: _numeric(name, array) for name, array in document.arrays.items()}
-        checksums = {name: zlib.crc32(array.data) for name, array in arrays.items()}
+        checksums = {name: self.checksum(array.data) for name, array in arrays.items()}
         header = json.dumps({"meta": document.meta, "checksums": checksums}).encode()
         buffer = io.BytesIO()
         # From format 1.10 on, HDF5 checksums its own structures.
         with h5py.File(buffer, "w", libver=("v110", "v110")) as file:
             file.attrs["format"] = np.bytes_(f"spkframe {self.name}")
             file.attrs["version"] = self.version
-            file.attrs["checksum"] = zlib.crc32(header)
+            file.attrs["checksum"] = self.checksum(memoryview(header))
             file["header"] = np.frombuffer(header, np.uint8)
             for name, array in arrays.items():
                 file[_location(name)] = array
         return buffer.getbuffer()
 
     def read(self, path: Path) -> Document:
-        with path.open("rb") as stream:
-            size = stream.seek(0, io.SEEK_END)
-            try:
-                with h5py.File(stream, "r") as file:
-                    self._check_identity(path, file)
-                    return _contents(file, size)
-            except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
-                raise UnreadableError(
-                    f"{path}: this is not a spkframe {self.name}, or it is damaged ({error}). "
-                    "It was left as it is. Check the path, or restore the file from a copy."
-                ) from error
+        with path.open("rb"):  # The system's own errors, such as a missing file, pass as they are.
+            pass
+        try:
+            with h5py.File(path, "r", locking=False) as file:
+                self._check_identity(path, file)
+                return _contents(file, file.id.get_filesize(), self.checksum)
+        except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
+            raise UnreadableError(
+                f"{path}: this is not a spkframe {self.name}, or it is damaged ({error}). "
+                "It was left as it is. Check the path, or restore the file from a copy."
+            ) from error
 
     def _check_identity(self, path: Path, file: h5py.File) -> None:
         if file.attrs.get("format") != f"spkframe {self.name}".encode():
@@ -88,6 +89,14 @@ class Format:
             )
 
 
+def word_sum(data: memoryview) -> int:
+    """A checksum ten times as fast as CRC-32. It misses words that changed places."""
+    octets = np.frombuffer(data, np.uint8) if data.nbytes else np.empty(0, np.uint8)
+    whole = len(octets) // 8 * 8
+    total = int(octets[:whole].view(np.uint64).sum()) + int.from_bytes(octets[whole:].tobytes())
+    return total % (2**61 - 1)
+
+
 def _location(name: str) -> str:
     return "/".join(["arrays", *(file_name(part) or "%" for part in name.split("/"))])
 
@@ -99,7 +108,7 @@ def _numeric(name: str, value: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def _contents(file: h5py.File, size: int) -> Document:
+def _contents(file: h5py.File, size: int, checksum_of: Callable[[memoryview], int]) -> Document:
     # `visit` follows hard links only, so nothing found here is in another file.
     inside: set[str] = set()
     file.visit(inside.add)
@@ -121,7 +130,7 @@ def _contents(file: h5py.File, size: int) -> Document:
 
     def checked(location: str, checksum: int) -> NDArray[Any]:
         values = array(location)
-        if zlib.crc32(values.data) != checksum:
+        if checksum_of(values.data) != checksum:
             raise ValueError(f"{location} fails its checksum")
         return values
 

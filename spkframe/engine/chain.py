@@ -81,7 +81,7 @@ class Chain:
         def analyzed() -> Iterator[Frames]:
             for take in takes:
                 try:
-                    audio = self.filtered(take.audio)
+                    audio = self._filtered_once(take)
                 except AudioError as error:
                     causes.append(str(error))
                     continue
@@ -96,6 +96,13 @@ class Chain:
     def from_frames(self, frames: Frames, done: int) -> Frames:
         """Continue from the output of the first `done` steps."""
         return replace(self._through([frames], done, []), quality=frames.quality)
+
+    def _filtered_once(self, take: Take) -> Audio:
+        if take.filtered is None:
+            return self.filtered(take.audio)
+        if (key := self.keys[self.analyzed - 1]) not in take.filtered:
+            take.filtered[key] = self.filtered(take.audio)
+        return take.filtered[key]
 
     def filtered(self, audio: Audio) -> Audio:
         """The audio as it reaches the analyzer. Speech that is already marked stays so."""

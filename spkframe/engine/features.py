@@ -1,7 +1,7 @@
 """A shard's frames: taken from the cache, or computed from the longest prefix that it holds."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from spkframe.engine.decoding import Decoder
 from spkframe.engine.keys import settings_of
 from spkframe.engine.shards import Failure, Shard, was_read
 from spkframe.engine.store import Shelf, Store
-from spkframe.engine.takes import SilenceError, read_takes
+from spkframe.engine.takes import SilenceError, Take, read_takes
 
 COLUMNS = ("values", "times", "energy", "phones", "takes")
 SHELVES: tuple[Shelf, Shelf] = ("cheap", "features")
@@ -73,12 +73,37 @@ class Batch:
         return cls(frames, failures)
 
 
+class SharedTakes:
+    """Lets several frontends decode and filter one shard's audio once between them."""
+
+    def __init__(self) -> None:
+        self._read: dict[tuple[int, int], tuple[list[Take], list[tuple[int, AudioError]]]] = {}
+
+    def read(
+        self,
+        decoder: Decoder,
+        excerpt: Excerpt,
+        rate: int,
+        failed: Callable[[int, AudioError], None],
+    ) -> Iterator[Take]:
+        """As `read_takes`."""
+        if (id(excerpt), rate) not in self._read:
+            errors: list[tuple[int, AudioError]] = []
+            takes = read_takes(decoder, excerpt, rate, lambda *error: errors.append(error))
+            self._read[id(excerpt), rate] = [replace(each, filtered={}) for each in takes], errors
+        held, errors = self._read[id(excerpt), rate]
+        for error in errors:
+            failed(*error)
+        yield from held
+
+
 @dataclass(frozen=True, eq=False)
 class Extractor:
     chain: Chain
     store: Store
     strict: bool
     """Whether one unreadable recording fails its whole excerpt, as it must for a test."""
+    shared: "SharedTakes | None" = None
 
     def key(self, shard: Shard, steps: int | None = None) -> str:
         return digest(self.chain.keys[-1 if steps is None else steps], shard.key, self.strict)
@@ -108,7 +133,7 @@ class Extractor:
             # What goes into a learning step is always kept, as such steps are refitted often.
             worth_keeping = self.store.keeps and chain.steps[done].learns_from()
             if worth_keeping or self.is_cached(shard, done):
-                earlier = Extractor(chain.first(done), self.store, self.strict)(shard)
+                earlier = Extractor(chain.first(done), self.store, self.strict, self.shared)(shard)
                 start = time.thread_time()
                 return self._continue(shard, earlier, done), time.thread_time() - start
         failures: list[Failure] = []
@@ -142,7 +167,8 @@ class Extractor:
             failures.append((index, span, str(error).removeprefix(prefix)))
 
         try:
-            takes = read_takes(decoder, excerpt, self.chain.rate, failed)
+            read = read_takes if self.shared is None else self.shared.read
+            takes = read(decoder, excerpt, self.chain.rate, failed)
             frames = self.chain.from_excerpt(excerpt, takes)
         except AudioError as error:
             if not errors:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from spkframe._utils.errors import AudioError
@@ -11,10 +12,10 @@ from spkframe.data.recording import Recording
 from spkframe.engine import decoding
 from spkframe.engine.clock import User
 from spkframe.engine.evaluation import Engine
-from spkframe.engine.features import Extractor
-from spkframe.engine.shards import Shard
+from spkframe.engine.features import Extractor, SharedTakes
+from spkframe.engine.shards import MAX_SECONDS, Shard, seconds
 from spkframe.engine.sources import readers_key
-from spkframe.engine.speech import View
+from spkframe.engine.speech import ShardedSpeech, View
 from spkframe.engine.store import Store
 from spkframe.engine.workers import Workers
 
@@ -72,12 +73,12 @@ def _decode(store: Store, rate: int, group: list[Recording]) -> None:
 
 
 def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -> None:
-    """Cache the frames at each point where systems' frontends part ways.
+    """Cache the frames at each point where systems' frontends part ways, or start to learn.
 
     A view counts only up to its first step that has yet to learn.
     """
     users: dict[str, set[User]] = defaultdict(set)
-    paths = []
+    paths, learning = [], {}
     for user, view in uses:
         steps = view.chain.steps
         ready = next(
@@ -85,6 +86,8 @@ def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -
         )
         path = [view.first(count) for count in range(view.chain.analyzed, ready + 1)]
         paths.append(path)
+        if path and ready < len(steps):
+            learning[path[-1].key] = path[-1]
         for prefix in path:
             users[prefix.key].add(user)
     forks = {
@@ -93,14 +96,21 @@ def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -
         for prefix, longer in zip(path, [*path[1:], None], strict=False)
         if len(users[prefix.key]) > max(1, len(users[longer.key]) if longer else 0)
     }
-    for key, view in sorted(forks.items(), key=lambda item: len(item[1].chain.steps)):
-        extractor = view.extractor(engine.store)
-        shards = view.speech.shards if engine.store.first_time(key) else []
-        missing = [each for each in shards if not extractor.is_cached(each.whole or each)]
-        with engine.clock.charge(key, users[key]):
-            for _ in engine.workers.map(partial(_extract, extractor), missing, "Features"):
+    wanted: dict[ShardedSpeech, dict[str, View]] = defaultdict(dict)
+    for key, view in sorted((forks | learning).items(), key=lambda item: len(item[1].chain.steps)):
+        if engine.store.first_time(key):
+            wanted[view.speech][key] = view
+    for speech, views in wanted.items():
+        extractors = [view.extractor(engine.store) for view in views.values()]
+        with engine.clock.charge(digest([*views]), set().union(*(users[key] for key in views))):
+            for _ in engine.workers.map(partial(_extract, extractors), speech.shards, "Features"):
                 pass
 
 
-def _extract(extractor: Extractor, shard: Shard) -> None:
-    extractor(shard)
+def _extract(extractors: Sequence[Extractor], shard: Shard) -> None:
+    shard = shard.whole or shard
+    # A very long excerpt is streamed instead, so that memory does not follow it.
+    shared = SharedTakes() if sum(map(seconds, shard.excerpts)) <= 2 * MAX_SECONDS else None
+    for extractor in extractors:
+        if not extractor.is_cached(shard):
+            replace(extractor, shared=shared if len(extractors) > 1 else None)(shard)

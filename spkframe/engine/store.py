@@ -12,7 +12,7 @@ from threading import Lock
 from typing import Literal, TypeAlias, get_args
 
 from spkframe._utils.files import PARTIAL_SUFFIX
-from spkframe._utils.hdf5 import Document, Format, UnreadableError
+from spkframe._utils.hdf5 import Document, Format, UnreadableError, word_sum
 from spkframe._utils.text import visible
 
 Shelf: TypeAlias = Literal[
@@ -21,7 +21,7 @@ Shelf: TypeAlias = Literal[
 """`generated` audio and `cheap` features are for the run at hand. `passes` marks work ahead."""
 SHELVES: tuple[Shelf, ...] = get_args(Shelf)
 MEMORY_BYTES = 2 << 30
-ENTRY = Format("cache entry", 1)
+ENTRY = Format("cache entry", 1, word_sum)
 _OUR_FILE = re.compile(rf"[0-9a-f]{{32}}\.h5|\.[0-9a-f]{{16}}{re.escape(PARTIAL_SUFFIX)}")
 
 

@@ -60,6 +60,8 @@ class Take:
     """Seconds of the excerpt that come before it."""
     index: int
     decoder: Decoder
+    filtered: dict[str, Audio] | None = None
+    """Its audio after some filters, by their key, while several frontends share the take."""
 
     def frames(self, analyzer: Analyzer, filtered: Audio) -> Frames:
         """Analyse each piece of `filtered`, which is this take's audio after its filters.
