@@ -2,18 +2,29 @@
 
 from spkframe.plugin import ReadySystem, Step, hookimpl
 from spkframe_ready import builtin
+from spkframe_ready.band import BlankOutside
+from spkframe_ready.calibration import EnrolledNorm, QualityCalibration
+from spkframe_ready.campplus import EverydayCampplus
+from spkframe_ready.cosine import CautiousCosine
+
+_STEPS: list[type[Step]] = [*builtin.STEPS, BlankOutside, EnrolledNorm, QualityCalibration]
 
 
 @hookimpl
 def register_frontends() -> list[type[Step]]:
-    return [step for step in builtin.STEPS if step.kind == "frontend"]
+    return [step for step in _STEPS if step.kind == "frontend"]
+
+
+@hookimpl
+def register_scorers() -> list[type[Step]]:
+    return [CautiousCosine]
 
 
 @hookimpl
 def register_normalizers() -> list[type[Step]]:
-    return [step for step in builtin.STEPS if step.kind == "normalizer"]
+    return [step for step in _STEPS if step.kind == "normalizer"]
 
 
 @hookimpl
 def register_systems() -> list[type[ReadySystem]]:
-    return builtin.SYSTEMS
+    return [*builtin.SYSTEMS, EverydayCampplus]

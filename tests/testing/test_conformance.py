@@ -24,6 +24,7 @@ OPTIONS = {
 NEIGHBOURS = {
     "cosine": {"model": "centroid"},
     "cohort_cosine": {"model": "centroid"},
+    "cautious_cosine": {"model": "centroid"},
     "plda": {"model": "centroid"},
     "symmetric": {"model": "mgm"},
     "asymmetric": {"model": "mgm"},

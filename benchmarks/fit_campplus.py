@@ -1,0 +1,236 @@
+"""Builds the ready-made system `everyday_campplus`, and checks it on each domain left out.
+
+    python benchmarks/fit_campplus.py $SPEECH FOLDER
+
+The embeddings take about 20 minutes of one core and are kept in FOLDER. The rest takes seconds.
+"""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from hearing import PARTS, Heard, frontend, hear_all
+from people import DOMAINS
+from scipy.special import expit
+
+from spkframe.engine.gallery import quality_columns
+from spkframe.metrics import cllr, min_cllr
+from spkframe.plugin import Bools, Floats, Frames, Pipeline, Scores
+from spkframe.plugin.system import Fusion
+from spkframe.recipe.stored import save_system
+from spkframe_embedding import Centroid, TakeSum
+from spkframe_ready import CautiousCosine, EnrolledNorm, EverydayCampplus, QualityCalibration
+from spkframe_ready.cosine import learn
+
+CREDIT = (
+    "Statistics of LibriSpeech (Panayotov et al., 2015) and speechocean762 (Zhang et al., 2021), "
+    "both CC BY 4.0. Its calibration also learned from Carnegie Mellon University's AN4."
+)
+PAIRINGS = {
+    "wide": {
+        ("none", "none"): 3,
+        **{("none", each): 1 for each in ("brief", "noise", "room", "clipping", "music", "codec")},
+        **{(each, each): 1 for each in ("noise", "room", "music")},
+    },
+    "narrow": {("none", "band"): 1, ("none", "call"): 1, ("call", "call"): 2},
+}
+"""The weight of each pair of damage, in the enrolments and in the tests."""
+SHOWN = {"wide": ("none", "none"), "narrow": ("call", "call")}
+PRIOR = 0.1
+"""Of a target in the fit, which so attends most to the scores near the thresholds."""
+RIDGE = 1e-5
+MARGIN = 1.2
+WARINESS = {"wide": 0.0, "narrow": 0.4}
+"""Taken off the ratios. The calls are simulated, and real ones may be more alike."""
+OTHERS_FACTOR = 1.1
+"""Where the enrolled speakers sound alike, a few strangers come nearer than the fit expects."""
+SAMPLED = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Every enrolment on every test, for one domain and pair of damage."""
+
+    domain: str
+    damage: tuple[str, str]
+    scores: Scores
+    targets: Bools
+    weight: float
+    is_usual: bool = False
+    """Whether it has whole enrolments, and the whole background."""
+
+    def library(self, rows: np.ndarray) -> "Trials":
+        scores = replace(self.scores, values=self.scores.values[rows], model=rows[:, None])
+        return replace(self, scores=scores, targets=self.targets[rows])
+
+    def libraries(self, size: int, count: int) -> Iterator["Trials"]:
+        rng = np.random.default_rng(size)
+        size = min(size, 2 * len(self.targets) // 3)
+        for _ in range(count):
+            yield self.library(rng.permutation(len(self.targets))[:size])
+
+    @property
+    def impostors(self) -> Bools:
+        """[model, test] the trials of strangers, or else, with everybody enrolled, of others."""
+        is_whole = len(self.targets) == len(self.scores.model_speakers)
+        return ~self.targets & (is_whole | ~self.targets.any(axis=0))
+
+
+def scorer_for(heard: Sequence[Heard], without: str = "") -> CautiousCosine:
+    chosen = [each for each in heard if each.role == "background" and each.domain != without]
+    vectors = np.stack([each.frames.values.mean(axis=0) for each in chosen])
+    return CautiousCosine(state=learn(vectors, [each.speaker for each in chosen]))
+
+
+def trials_of(
+    heard: Sequence[Heard], part: str, domain: str, scorer: CautiousCosine
+) -> Iterator[Trials]:
+    """With whole enrolments, with their first chunks, and with one test as each enrolment."""
+    groups: dict[tuple[str, str], list[Heard]] = defaultdict(list)
+    for each in heard:
+        if each.domain == domain:
+            groups[each.role, each.damage].append(each)
+
+    def scored(enrolments: list[Heard], tests: list[Heard]) -> tuple[Scores, Bools]:
+        models = [{"vector": each.frames.values.mean(axis=0)} for each in enrolments]
+        blocks = scorer.against(Centroid(), models)([each.frames for each in tests])
+        rows = np.arange(len(models))
+        scores = Scores(
+            np.column_stack([each.values.ravel() for each in blocks]),
+            rows[:, None],
+            np.arange(len(tests))[None],
+            rows,
+            model_quality=quality_columns([each.frames.quality for each in enrolments]),
+            test_quality=quality_columns([each.frames.quality for each in tests]),
+        )
+        return scores, np.equal.outer([e.speaker for e in enrolments], [t.speaker for t in tests])
+
+    for damage, weight in PAIRINGS[part].items():
+        whole, tests = groups["enrol", damage[0]], groups["test", damage[1]]
+        yield Trials(domain, damage, *scored(whole, tests), weight, is_usual=True)
+        short = [replace(each, frames=_first_chunk(each.frames)) for each in whole]
+        yield Trials(domain, damage, *scored(short, tests), weight / 2)
+    if domain != DOMAINS[0]:  # A reader's tests may share a chapter.
+        tests = groups["test", SHOWN[part][1]]
+        lone = list({each.speaker: each for each in tests}.values())
+        yield Trials(domain, SHOWN[part], *scored(lone, [t for t in tests if t not in lone]), 1)
+
+
+def _first_chunk(frames: Frames) -> Frames:
+    seconds = frames.quality["seconds"] / len(frames)
+    return replace(frames[:1], quality={**frames.quality, "seconds": seconds})
+
+
+def regress(
+    sets: Sequence[Trials],
+    terms: Callable[[Scores], dict[str, Floats]],
+    known: Callable[[Scores], Floats],
+) -> dict[str, float]:
+    """The weights of `terms` that, added to `known`, give ratios. Each domain counts the same."""
+    rng, rows = np.random.default_rng(0), []
+    totals = {d: sum(each.weight for each in sets if each.domain == d) for d in DOMAINS}
+    for each in sets:
+        named = terms(each.scores)
+        table = np.stack(np.broadcast_arrays(*named.values(), known(each.scores)), axis=-1)
+        for label, chosen, prior in ((1, each.targets, PRIOR), (0, each.impostors, 1 - PRIOR)):
+            if len(drawn := rng.permutation(table[chosen])[:SAMPLED]):
+                share = prior * each.weight / totals[each.domain] / len(drawn)
+                rows.append(np.column_stack([drawn, np.tile([label, share], (len(drawn), 1))]))
+    table = np.concatenate(rows)
+    design, (odds, labels, shares) = table[:, :-3], table[:, -3:].T
+    weights = np.zeros(design.shape[1])
+    for _ in range(20):  # Newton's method
+        chance = expit(design @ weights + odds + np.log(PRIOR / (1 - PRIOR)))
+        slope = design.T @ (shares * (chance - labels)) + RIDGE * weights
+        curve = (design.T * shares * chance * (1 - chance)) @ design + RIDGE * np.eye(len(weights))
+        weights -= np.linalg.solve(curve, slope)
+    return dict(zip(named, weights.round(3).tolist(), strict=True))
+
+
+def normalizers(sets: Sequence[Trials], part: str) -> tuple[EnrolledNorm, QualityCalibration]:
+    """First the calibration of single trials, and then what other speakers add to it."""
+    weights = regress(sets, QualityCalibration.terms, lambda scores: np.zeros(1))
+    alone = QualityCalibration(**weights, margin=MARGIN)
+    libraries = [
+        replace(library, weight=each.weight / count)
+        for each in sets
+        for size, count in ((3, 12), (20, 3))
+        for library in each.libraries(size, count)
+    ]
+    weights = regress(libraries, EnrolledNorm.terms, alone.apply)
+    weights["others"] *= OTHERS_FACTOR
+    return (
+        EnrolledNorm(**{name: round(each / alone.gain, 3) for name, each in weights.items()}),
+        replace(alone, offset=round(alone.offset - WARINESS[part], 3)),
+    )
+
+
+def figures(trials: Trials, size: int, steps: tuple[EnrolledNorm, QualityCalibration]) -> str:
+    """% named rightly / % of strangers named, and Cllr (least), over many libraries of a size."""
+    right, named, scores, labels = [], [], [], []
+    for each in trials.libraries(size, 600 // (size + 2)):
+        ratios = steps[1].apply(replace(each.scores, values=steps[0].apply(each.scores)))
+        best = (ratios == ratios.max(axis=0)) & (ratios > steps[1].threshold(size))
+        own = each.targets.any(axis=0)
+        right += [*(best & each.targets).any(axis=0)[own]]
+        named += [*best.any(axis=0)[~own]]
+        scores.append(ratios[each.targets | ~own])
+        labels.append(each.targets[each.targets | ~own])
+    pooled = np.concatenate(scores), np.concatenate(labels)
+    rates = f"{100 * np.mean(right):.0f} / {100 * np.mean(named):.1f}"
+    return f"{rates}, {cllr(*pooled):.2f} ({min_cllr(*pooled):.2f})"
+
+
+def fit_part(heard: Sequence[Heard], part: str) -> Pipeline:
+    """It prints the checks as it goes."""
+    scorer, blind = scorer_for(heard), scorer_for(heard, without=DOMAINS[1])
+    sets = [each for domain in DOMAINS for each in trials_of(heard, part, domain, scorer)]
+    # Without its own background, speechocean762 shows how an unfamiliar domain scores.
+    foreign = list(trials_of(heard, part, DOMAINS[1], blind))
+    steps = normalizers(sets + foreign, part)
+
+    def show(
+        name: str, among: list[Trials], fitted: tuple[EnrolledNorm, QualityCalibration]
+    ) -> None:
+        cells = [figures(among[0], size, fitted) for size in (1, 3, 20)]
+        print(f"| {part} | {name} | {' | '.join(cells)} |", flush=True)
+
+    for domain in DOMAINS:
+        usual = [e for e in sets + foreign if (e.domain, e.damage) == (domain, SHOWN[part])]
+        usual = [each for each in usual if each.is_usual]
+        rest = sets + foreign
+        if domain == DOMAINS[1]:
+            rest = [each for other in DOMAINS for each in trials_of(heard, part, other, blind)]
+        show(domain, usual, steps)
+        show(
+            f"{domain}, left out",
+            usual[-1:],
+            normalizers([e for e in rest if e.domain != domain], part),
+        )
+    if part == "wide":
+        for damage in [pair for pair in PAIRINGS[part] if pair[0] == "none"][2:]:
+            kept = [each for each in heard if each.damage != damage[1] or each.role != "background"]
+            again = [e for d in DOMAINS for e in trials_of(kept, part, d, scorer_for(kept))]
+            fitted = normalizers([e for e in again + foreign if damage[1] not in e.damage], part)
+            show(f"{damage[1]}, left out", [e for e in again if e.damage == damage], fitted)
+    return Pipeline((*frontend(part), TakeSum()), Centroid(), scorer, normalizers=steps)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("folder", type=Path, help="Delete it when a frontend step has changed")
+    arguments = parser.parse_args()
+    heard = hear_all(arguments.speech, arguments.folder)
+    print("| Band | Tests | 1 enrolled | 3 enrolled | 20 enrolled |\n" + "| --- " * 5 + "|")
+    parts = [fit_part([each for each in heard if each.part == part], part) for part in PARTS]
+    save_system(EverydayCampplus.file, Fusion(tuple(parts), fallback=True), CREDIT)
+    for part, pipeline in zip(PARTS, parts, strict=True):
+        print(part, *pipeline.normalizers, sep="\n  ")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""The speakers whom the ready-made systems are fitted and measured on, from a folder of corpora.
+
+It holds LibriSpeech/{train-clean-100,dev-clean,dev-other}, and speechocean762 and an4 with one
+folder for each speaker.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from damage import RATE
+
+from spkframe.audio import is_audio
+from spkframe.plugin import Floats
+
+DOMAINS = ("LibriSpeech", "speechocean762", "AN4")
+MEASURED_IN_OCEAN = 70
+"""The first so many speakers of speechocean762. The others are background speakers."""
+ENROLMENT_SECONDS, TEST_SECONDS, TESTS = 24, 3, 6
+
+
+@dataclass(frozen=True, eq=False)
+class Person:
+    name: str
+    enrolment: Floats
+    tests: list[Floats]
+    """In LibriSpeech they are from other chapters, so a reader of one chapter has no enrolment."""
+
+
+@cache
+def people(speech: Path, domain: str) -> list[Person]:
+    if domain == "LibriSpeech":
+        return [_reader(folder) for folder in sorted(speech.glob("LibriSpeech/dev-*/*/"))]
+    folders = sorted((speech / domain.lower()).glob("*/"))[:MEASURED_IN_OCEAN]
+    found, enrolling = [], 3 if domain == "AN4" else 6
+    for folder in folders:
+        files = _files(folder)
+        tests = [_joined([file], 2 * TEST_SECONDS) for file in files[enrolling:][-4:]]
+        found.append(Person(folder.name, _joined(files[:enrolling], ENROLMENT_SECONDS), tests))
+    return found
+
+
+def background(speech: Path) -> Iterable[tuple[str, Floats]]:
+    """The domain and some speech of each speaker on whom nothing is measured."""
+    for folder in sorted(speech.glob("LibriSpeech/train-clean-100/*/")):
+        yield "LibriSpeech", _joined(_files(folder), ENROLMENT_SECONDS)
+    for folder in sorted(speech.glob("speechocean762/*/"))[MEASURED_IN_OCEAN:]:
+        yield "speechocean762", _joined(_files(folder), ENROLMENT_SECONDS)
+
+
+def _reader(folder: Path) -> Person:
+    first, *others = sorted(map(_files, sorted(folder.glob("*/"))), key=len, reverse=True)
+    files = [file for chapter in others or [first] for file in chapter]
+    spread = np.unique(np.linspace(0, len(files) - 1, TESTS).round().astype(int))
+    tests = [_joined([files[index]], TEST_SECONDS + 0.5)[RATE // 2 :] for index in spread]
+    return Person(folder.name, _joined(first if others else [], ENROLMENT_SECONDS), tests)
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.rglob("*.*") if is_audio(file))
+
+
+def _joined(files: list[Path], seconds: float) -> Floats:
+    samples = np.empty(0, np.float32)
+    for file in files:
+        if (wanted := round(seconds * RATE) - len(samples)) > 0:
+            samples = np.append(samples, soundfile.read(file, wanted, dtype="float32")[0])
+    return samples

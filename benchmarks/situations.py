@@ -1,0 +1,155 @@
+"""How often a library names the right speaker, and a stranger, in everyday situations.
+
+    python benchmarks/situations.py $SPEECH [--system NAME] [--rows WORD...]
+
+The speakers of a corpus are dealt into libraries of the row's size. Each library is tested through
+`spkframe.Library`, on its own speakers and on strangers. A refused test counts as not named.
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import damage
+import numpy as np
+from damage import RATE, Damage
+from people import DOMAINS, Person, people
+
+from spkframe import AudioArray, AudioError, Corpus, Library, Utterance
+from spkframe.metrics import cllr, min_cllr
+from spkframe.recipe.stored import ready_systems
+
+OWN_TESTS = 3
+"""Of each enrolled speaker."""
+STRANGERS_TESTS = 300
+"""In each row, shared among its libraries."""
+COLUMNS = ("Situation", "Enrolled", "Named rightly, %", "Strangers named, %", "Cllr (least)")
+
+
+@dataclass(frozen=True)
+class Situation:
+    name: str
+    size: int = 20
+    in_tests: Damage = damage.none
+    in_enrolments: Damage = damage.none
+    domain: str = DOMAINS[0]
+
+
+SITUATIONS = (
+    Situation("LibriSpeech"),
+    Situation("Noise", in_tests=damage.noise),
+    Situation("Echoing room", in_tests=damage.room),
+    Situation("Clipped", in_tests=damage.clipping),
+    Situation("Low bit rate", in_tests=damage.codec),
+    Situation("Music behind", in_tests=damage.music),
+    Situation("Ringing first", in_tests=damage.ringing),
+    Situation("Long room tone", in_tests=damage.waiting),
+    Situation("Tests of 1 s", in_tests=damage.brief),
+    Situation("Tests are calls", in_tests=damage.call),
+    Situation("All are calls", 20, damage.call, damage.call),
+    Situation("All are calls", 1, damage.call, damage.call),
+    *(Situation(DOMAINS[0], size) for size in (3, 1)),
+    *(Situation(each, size, domain=each) for each in DOMAINS[1:] for size in (20, 3, 1)),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    truth: str
+    is_enrolled: bool
+    named: str | None
+    scores: dict[str, float]
+    """Empty if the test was refused."""
+
+
+@cache
+def libraries(
+    folder: Path, system: str, voices: tuple[Person, ...], size: int, change: Damage
+) -> list[Library]:
+    rng, made = np.random.default_rng(size), []
+    order = rng.permutation([index for index, each in enumerate(voices) if len(each.enrolment)])
+    for start in range(0, len(order) - size + size // 20 + 1, size):
+        files = [
+            Utterance(each.name, each.name, AudioArray(change(each.enrolment, rng), RATE))
+            for each in (voices[index] for index in order[start : start + size])
+        ]
+        library = Library(folder / f"{len(list(folder.iterdir()))}.h5", recipe=system)
+        if library.enroll_folder(Corpus("", tuple(files))).added:
+            made.append(library)
+    return made
+
+
+def outcomes(
+    known: Sequence[Library], voices: Sequence[Person], change: Damage
+) -> Iterator[Outcome]:
+    rng = np.random.default_rng(0)
+    for library in known:
+        names = {each.name for each in library.speakers()}
+        own = [
+            (each.name, each.tests[index])
+            for each in voices
+            if each.name in names
+            for index in rng.permutation(len(each.tests))[:OWN_TESTS]
+        ]
+        others = [(p.name, test) for p in voices if p.name not in names for test in p.tests]
+        drawn = rng.permutation(len(others))[: STRANGERS_TESTS // len(known)]
+        for truth, samples in own + [others[index] for index in drawn]:
+            try:
+                found = library.identify((change(samples, rng), RATE))
+            except AudioError:
+                yield Outcome(truth, truth in names, None, {})
+            else:
+                yield Outcome(truth, truth in names, found.speaker, dict(found.scores))
+
+
+def figures(found: Sequence[Outcome]) -> list[str]:
+    """Cllr is of the speakers' own scores and of all the strangers' scores."""
+    own = [each for each in found if each.is_enrolled]
+    strangers = [each for each in found if not each.is_enrolled]
+    targets = [each.scores[each.truth] for each in own if each.truth in each.scores]
+    scores = np.array(targets + [score for each in strangers for score in each.scores.values()])
+    trials = scores, np.arange(len(scores)) < len(targets)
+    return [
+        _percent(own, [each.named == each.truth for each in own], 0),
+        _percent(strangers, [each.named is not None for each in strangers], 1),
+        f"{cllr(*trials):.2f} ({min_cllr(*trials):.2f})",
+    ]
+
+
+def _percent(found: Sequence[Outcome], hits: Sequence[bool], digits: int) -> str:
+    """With a 95% interval from resampling the tests' speakers, or else by the rule of three."""
+    speaker = np.unique([each.truth for each in found], return_inverse=True)[1]
+    counts, totals = np.bincount(speaker, hits), np.bincount(speaker)
+    draws = np.random.default_rng(0).integers(len(totals), size=(2000, len(totals)))
+    low, high = np.quantile(counts[draws].sum(1) / totals[draws].sum(1), [0.025, 0.975])
+    shares = np.mean(hits), min(low, 1 - 3 / len(hits)), max(high, 3 / len(hits))
+    return "{} ({} to {})".format(*(f"{100 * share:.{digits}f}" for share in shares))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("--system", default=ready_systems()[0], choices=ready_systems())
+    parser.add_argument("--rows", nargs="+", default=[""], help="Words in the rows' names")
+    arguments = parser.parse_args()
+    print(f"| {' | '.join(COLUMNS)} |\n" + "| --- " * len(COLUMNS) + "|")
+    with TemporaryDirectory() as folder:
+        for row in SITUATIONS:
+            if any(word.lower() in row.name.lower() for word in arguments.rows):
+                voices = tuple(people(arguments.speech, row.domain))
+                known = libraries(
+                    Path(folder), arguments.system, voices, row.size, row.in_enrolments
+                )
+                cells = [
+                    row.name,
+                    str(row.size),
+                    *figures([*outcomes(known, voices, row.in_tests)]),
+                ]
+                print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
