@@ -40,7 +40,7 @@ _FLOOR, _QUIETEST = 3e-4, 1e-3
 """Shares of the frame's power, and of the loud frames' power."""
 _LEAST_CHANGE, _LEAST_CONTRAST = 0.55, 0.3
 """Of log power. Steady noise changes less, and a tone that starts changes all bands alike."""
-_CLIFF_DB, _LOWEST_CLIFF_HZ, _ROLL_OFF_HZ = 20, 2000, 7000
+_CLIFF_DB, _LOWEST_CLIFF_HZ, _ROLL_OFF_HZ = 20, 3000, 7000
 
 
 @dataclass(frozen=True, eq=False)

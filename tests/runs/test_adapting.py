@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+import soundfile
 import soxr
 
-from core_support import RECIPE, write_split, write_voice
+from core_support import RECIPE, write_split
 from spkframe import AudioArray, SpkframeError, load_run, run_recipe
 from spkframe.corpora import load_corpus
 from spkframe.data.costs import Costs
@@ -127,8 +128,11 @@ def test_without_background_speakers_the_systems_that_need_none_run(tmp_path):
 def pairs(tmp_path):
     """A list of all 132 pairs of 12 files, as VoxCeleb writes them."""
     names = [f"id{who}/v{video}/a.wav" for who in range(6) for video in range(2)]
-    for index, name in enumerate(names):
-        write_voice(tmp_path / name, index // 2, index, 1.5)
+    corpus = load_corpus("synthetic:speakers=6,sessions=2,seconds=2")
+    recordings = dict.fromkeys(each.recording for each in corpus.utterances)
+    for name, recording in zip(names, recordings, strict=True):
+        (tmp_path / name).parent.mkdir(parents=True)
+        soundfile.write(tmp_path / name, next(recording.read([(0, 2)], RATE)), RATE)
     lines = [f"{int(a[:3] == b[:3])} {a} {b}\n" for a in names for b in names if a != b]
     (tmp_path / "trials").write_text("".join(lines))
     return tmp_path / "trials"
@@ -163,6 +167,7 @@ def test_a_list_of_pairs_keeps_each_trial_to_its_own_model(pairs, register):
 def test_best_has_a_row_for_a_list_without_background_speech(pairs):
     found = run_recipe("best", pairs, jobs=1).experiment
     assert [each.system for each in found.results] == ["everyday"]
+    assert np.isfinite(found.results[0].scores).mean() > 0.8
     assert [each.system for each in found.skipped] == ["best", "best_without_top_n"]
 
 
