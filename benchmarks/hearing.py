@@ -15,7 +15,6 @@ from people import DOMAINS, TEST_SECONDS, background, people
 from spkframe.engine.chain import Chain
 from spkframe.plugin import Audio, AudioError, Floats, Frames, FrontStep, Rng
 from spkframe_onnx import KaldiFbank, Onnx
-from spkframe_ready.band import BlankOutside
 from spkframe_vad import Vad, Wideband
 
 PARTS = ("wide", "narrow")
@@ -45,7 +44,7 @@ def frontend(part: str) -> tuple[FrontStep, ...]:
     network = Onnx(network="campplus", chunk_frames=500)
     if part == "wide":
         return vad, Wideband(least_hz=4500), features, network
-    return vad, features, BlankOutside(), network
+    return vad, features, replace(network, low_hz=250.0, high_hz=3500.0)
 
 
 def hear_all(speech: Path, kept: Path) -> list[Heard]:

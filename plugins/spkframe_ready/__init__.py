@@ -2,12 +2,11 @@
 
 from spkframe.plugin import ReadySystem, Step, hookimpl
 from spkframe_ready import builtin
-from spkframe_ready.band import BlankOutside
 from spkframe_ready.calibration import EnrolledNorm, QualityCalibration
 from spkframe_ready.campplus import EverydayCampplus
 from spkframe_ready.cosine import CautiousCosine
 
-_STEPS: list[type[Step]] = [*builtin.STEPS, BlankOutside, EnrolledNorm, QualityCalibration]
+_STEPS: list[type[Step]] = [*builtin.STEPS, EnrolledNorm, QualityCalibration]
 
 
 @hookimpl

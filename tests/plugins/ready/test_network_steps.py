@@ -7,15 +7,15 @@ from scipy.spatial.distance import cdist
 from spkframe import SpkframeError
 from spkframe.plugin import Channels, Frames, Scores
 from spkframe_embedding import Centroid
-from spkframe_ready import BlankOutside, CautiousCosine, EnrolledNorm, QualityCalibration
+from spkframe_ready import CautiousCosine, EnrolledNorm, QualityCalibration
 from spkframe_ready.cosine import learn
 
 CALIBRATION = QualityCalibration(offset=-10, gain=20, brevity=8, noise=2, clipping=5)
 
 
-def frames(values, channels=None):
+def frames(values):
     values = np.atleast_2d(values).astype(np.float32)
-    channels = channels or Channels.spanning("embedding", values.shape[1], 0, 8000)
+    channels = Channels.spanning("embedding", values.shape[1], 0, 8000)
     return Frames(values, channels, np.zeros((len(values), 2)), np.zeros(len(values)))
 
 
@@ -100,11 +100,3 @@ def test_a_missing_measure_earns_no_allowance():
 
 def test_the_threshold_grows_with_the_library():
     assert QualityCalibration(margin=1).threshold(98) == pytest.approx(math.log(100) + 1)
-
-
-def test_nothing_outside_the_band_survives():
-    channels = Channels("filterbank", np.array([[0, 200], [200, 600], [3000, 3800], [3800, 5000]]))
-    found = BlankOutside().apply(frames([[1, 2, 3, 4], [5, 6, 7, 8]], channels), None)
-    assert found.values.tolist() == [[0, 2, 3, 0], [0, 6, 7, 0]]
-    with pytest.raises(SpkframeError, match="below"):
-        BlankOutside(low_hz=4000)
