@@ -1,17 +1,13 @@
 """The ready-made system that needs no download, and the libraries that format 1 stored."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from spkframe.plugin import ReadySystem, Step
-from spkframe_ready.builtin_calibration import BuiltinCalibration
+from spkframe_ready.builtin_calibration import BuiltinCalibration, BuiltinRivals
 from spkframe_ready.builtin_conditioning import Conditioning, Measure
-
-WEIGHTS = {
-    "wide": [-6.79, 1.31, 5.69, 6.02, -1.06, -0.92],
-    "narrow": [-3.40, 1.08, 3.57, 3.95, -0.8, -0.55],
-}
 
 
 class Everyday(ReadySystem):
@@ -33,12 +29,23 @@ class Everyday(ReadySystem):
                 elif shipped:
                     frontend.insert(0, detect)
             if shipped:
-                system["normalizers"] += [
-                    {"step": BuiltinCalibration.name, "weights": WEIGHTS[band]}
-                ]
+                today = cls._shipped(band)
+                for part, new in zip(system["fuse"], today["fuse"], strict=True):
+                    part["scorer"] |= new["scorer"]
+                rivals, calibration = today["normalizers"][-2:]
+                system["normalizers"] += [rivals, calibration | {"measured": False}]
         if "wide" not in bands:
             return bands["narrow"]
         return {"fallback": [bands["wide"], bands["narrow"]], "normalizers": []}
+
+    @classmethod
+    def _shipped(cls, band: str) -> Any:
+        """The description of one band's part in `file`."""
+        import h5py
+
+        with h5py.File(cls.file) as file:
+            header = json.loads(file["header"][()].tobytes())
+        return header["meta"]["system"]["fallback"][band == "narrow"]
 
 
 def _frontends(system: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
@@ -47,5 +54,5 @@ def _frontends(system: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
     return [frontend for part in system["fuse"] for frontend in _frontends(part)]
 
 
-STEPS: list[type[Step]] = [Conditioning, Measure, BuiltinCalibration]
+STEPS: list[type[Step]] = [Conditioning, Measure, BuiltinRivals, BuiltinCalibration]
 SYSTEMS: list[type[ReadySystem]] = [Everyday]

@@ -1,0 +1,161 @@
+"""The speech on which the built-in system is calibrated: three corpora, as recorded and damaged."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from spkframe import AudioError
+from spkframe.audio import AudioArray
+from spkframe.corpora import load_corpus
+from spkframe.data.corpus import Utterance
+from spkframe.engine.enrolled import EnrolledSystem, Features
+from spkframe.library.sound import clip_of
+from spkframe.plugin import Audio, AudioFilter, Floats, Rng
+from spkframe_frontend.degradation import Microphone, Noise, Reverb
+
+RATE = 16_000
+CORPORA = {
+    "LibriSpeech": ("LibriSpeech/dev-clean", "LibriSpeech/dev-other"),
+    "speechocean762": ("speechocean762",),
+    "AN4": ("an4",),
+}
+DAMAGE = {
+    "LibriSpeech": ("telephone", "music", "noise", "room", "clipped"),
+    "speechocean762": ("telephone", "music"),
+    "AN4": ("telephone", "music"),
+}
+MOST_SPEAKERS, DAMAGED_SPEAKERS = 73, 36
+ENROLMENT_CUTS = (3, 10, 30)
+"""Seconds. An enrolment is the first one, two or three of the pieces that end here."""
+TEST_SECONDS = (3, 3, 1, 3, 8, 3, 1.7, 3, 3, 3)
+DAMAGED_TESTS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Person:
+    enrolment: list[Floats]
+    """Empty for a reader with one chapter, who is only a stranger."""
+    tests: list[Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Heard:
+    """One corpus in one condition, by speaker."""
+
+    enrolments: dict[str, list[Features]]
+    tests: dict[str, list[list[Features]]]
+    """Each test is one or more recordings."""
+
+
+def people(speech: Path, corpus: str) -> Iterator[tuple[str, Person]]:
+    """LibriSpeech's tests are from other chapters. The other corpora have one session."""
+    sessions: dict[str, dict[object, list[Utterance]]] = defaultdict(lambda: defaultdict(list))
+    for folder in CORPORA[corpus]:
+        for each in load_corpus(speech / folder).utterances:
+            sessions[each.speaker][each.session].append(each)
+    for name in sorted(sessions)[-MOST_SPEAKERS:]:
+        enrolled, *others = sorted(sessions[name].values(), key=len, reverse=True)
+        tested = [each for session in others for each in session]
+        if corpus != "LibriSpeech":
+            files = [*enrolled, *tested]
+            enrolled, tested = files[: len(files) * 3 // 5], files[len(files) * 3 // 5 :]
+        elif not tested:
+            enrolled, tested = [], enrolled
+        tested = tested[:: -(-len(tested) // len(TEST_SECONDS))]
+        tests = [
+            _read([each], seconds, skip=corpus == "LibriSpeech")
+            for each, seconds in zip(tested, TEST_SECONDS, strict=False)
+        ]
+        pieces = np.split(_read(enrolled, ENROLMENT_CUTS[-1]), RATE * np.array(ENROLMENT_CUTS))
+        yield name, Person([piece for piece in pieces if len(piece) >= RATE], tests)
+
+
+def _read(utterances: Sequence[Utterance], seconds: float, *, skip: bool = False) -> Floats:
+    """Their first seconds. With `skip`, from a little way in, where there is speech."""
+    samples = np.empty(0, np.float32)
+    for each in utterances:
+        if (left := seconds - len(samples) / RATE) > 0.1:
+            span = (0.7 * skip, min(0.7 * skip + left, each.stop))
+            samples = np.r_[samples, next(each.recording.read([span], RATE))]
+    return samples
+
+
+def _through(samples: Floats, rng: Rng, *filters: AudioFilter) -> Floats:
+    for step in filters:
+        samples = step.apply(Audio(samples, RATE), rng).samples
+    return samples
+
+
+def _line(samples: Floats, rng: Rng) -> Floats:
+    """One telephone line for everybody, with 8-bit mu-law, and back up to 16 kHz."""
+    from scipy import signal
+
+    samples = _through(samples, np.random.default_rng(1), Microphone(deviation_db=6))
+    band = signal.butter(4, (280, 3400), "bandpass", fs=8000, output="sos")
+    line = signal.sosfilt(band, signal.resample_poly(samples, 1, 2))
+    coded = np.round(127 * np.log1p(127 * np.abs(line) / np.abs(line).max()) / np.log(256)) / 127
+    return np.asarray(signal.resample_poly(np.sign(line) * (256**coded - 1) / 255, 2, 1))
+
+
+def _music(samples: Floats, rng: Rng) -> Floats:
+    """Plucked pairs of notes from one scale, 5 to 20 dB below the speech."""
+    times = np.arange(RATE // 4, dtype=np.float32) / RATE
+    harmonics = np.arange(1, 17, dtype=np.float32)[:, None]
+    pitches = (147 * 2 ** (np.array([0, 3, 5, 7, 10, 12, 15]) / 12)).astype(np.float32)
+    notes = (np.sin(2 * np.pi * pitches[:, None, None] * harmonics * times) / harmonics).sum(axis=1)
+    played = rng.integers(len(notes), size=(2, len(samples) // len(times) + 1))
+    music = (notes * np.exp(-5 * times))[played].sum(axis=0).ravel()[: len(samples)]
+    gain = np.linalg.norm(samples) / np.linalg.norm(music) * 10 ** (-rng.uniform(5, 20) / 20)
+    return np.asarray(samples + gain * music)
+
+
+def _room(samples: Floats, rng: Rng) -> Floats:
+    """One room and one microphone for everybody."""
+    room = Reverb(rt60=(0.4,), direct_db=(2,))
+    return _through(samples, np.random.default_rng(2), Microphone(), room)
+
+
+def _clipped(samples: Floats, rng: Rng) -> Floats:
+    limit = np.abs(samples).max() / rng.uniform(3, 12)
+    return np.asarray(np.clip(samples, -limit, limit))
+
+
+CONDITIONS: dict[str, Callable[[Floats, Rng], Floats]] = {
+    "clean": lambda samples, rng: samples,
+    "telephone": _line,
+    "music": _music,
+    "noise": lambda samples, rng: _through(samples, rng, Noise(snr_db=(5, 20), color="pink")),
+    "room": _room,
+    "clipped": _clipped,
+}
+
+
+def hear(system: EnrolledSystem, persons: dict[str, Person], condition: str) -> Heard:
+    """Only clean enrolments are heard on both bands. The rest get the first that suits them."""
+    rng, clean = np.random.default_rng(0), condition == "clean"
+
+    def features(pieces: Sequence[Floats], *, both: bool = False) -> Iterator[Features]:
+        for samples in pieces:
+            damaged = CONDITIONS[condition](samples, rng).astype(np.float32)
+            clip = clip_of(AudioArray(damaged, RATE))
+            found: list = [None] * len(system.pipelines)
+            for band in ((0, 1), (2, 3)):
+                with suppress(AudioError):
+                    if both or not any(found):
+                        found[band[0]], found[band[1]] = (
+                            clip.frames(system.test_chains[index]) for index in band
+                        )
+            if any(found):
+                yield found
+
+    if condition not in ("clean", "telephone"):
+        persons = dict([each for each in persons.items() if each[1].enrolment][:DAMAGED_SPEAKERS])
+    tests = None if clean else DAMAGED_TESTS
+    return Heard(
+        {name: list(features(each.enrolment, both=clean)) for name, each in persons.items()},
+        {name: [[t] for t in features(each.tests[:tests])] for name, each in persons.items()},
+    )

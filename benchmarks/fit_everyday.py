@@ -1,0 +1,278 @@
+"""Rebuild the built-in system: python benchmarks/fit_everyday.py $SPEECH
+
+The recipe `everyday` is trained on LibriSpeech train-clean-100. Its calibration is then fitted on
+libraries drawn from three other corpora, and checked on each after fitting on the other two.
+"""
+
+import argparse
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from everyday_trials import CORPORA, DAMAGE, Heard, hear, people
+
+from spkframe.engine.enrolled import EnrolledSystem, Features
+from spkframe.engine.workers import Workers, local_workers
+from spkframe.library.choosing import choose, fitted
+from spkframe.metrics import cllr, min_cllr
+from spkframe.plugin import Bools, Floats, Scores
+from spkframe.plugin.system import Fusion
+from spkframe.recipe.stored import SYSTEM, save_system, unpack_system
+from spkframe_embedding.centroid import Centroid
+from spkframe_ready.builtin import Everyday
+from spkframe_ready.builtin_calibration import SIZES, BuiltinCalibration, BuiltinRivals
+
+CREDIT = (
+    "Trained on LibriSpeech (V. Panayotov, G. Chen, D. Povey and S. Khudanpur, ICASSP 2015), and "
+    "calibrated on that, on speechocean762 (J. Zhang et al., Interspeech 2021), both CC BY 4.0, "
+    "and on AN4 (Carnegie Mellon University, 1991)."
+)
+LIBRARIES = {3: 24, 20: 18}
+"""How many to draw of each size from clean speech. Other cases get a third as many."""
+STRANGERS_TESTS = 80
+RIVALS_WEIGHTS = (1.5, 1.75, 2.0, 2.25, 2.5)
+TARGET_PRIOR = 0.1
+"""The ratios are most exact for decisions near these odds."""
+STRANGERS_NAMED = {1: 0.015, 3: 0.025, 20: 0.04}
+"""By the thresholds, in the worst corpus. Small libraries differ more from one another."""
+PENALTIES = {"music": "noise", "noise": "noise", "clipped": "clipping", "telephone": "telephone"}
+NAMED_BY_DAMAGE = 0.02
+"""The share of strangers who may be named because of damage that they share with an enrolment."""
+REAL_LINES = 3.0
+"""Added to the telephone's penalty by judgement: real calls are more alike than simulated ones."""
+LENIENCIES = (0, 0.25, 0.5, 1, 2)
+
+Steps = tuple[BuiltinRivals, BuiltinCalibration]
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Libraries of one size, in one situation."""
+
+    corpus: str
+    situation: str
+    shared: str
+    """The damage that enrolments and tests have in common, if any."""
+    band: int
+    size: int
+    libraries: Sequence[tuple[Scores, Bools]]
+    """The fused scores, and which are targets. For size 1, each row is a library of its own."""
+
+    def ratios(self, steps: Steps) -> Iterator[tuple[Floats, Bools]]:
+        """[speaker, test] for each library."""
+        for scores, targets in self.libraries:
+            if self.size == 1:
+                yield steps[1].apply(scores).reshape(1, -1), targets.reshape(1, -1)
+            else:
+                yield steps[1].apply(replace(scores, values=steps[0].apply(scores))), targets
+
+    def sides(self, steps: Steps) -> tuple[Floats, Floats]:
+        """The ratios of the target trials, and those of the strangers' trials."""
+        ratios, targets = map(np.hstack, zip(*self.ratios(steps), strict=True))
+        return ratios[targets], ratios[:, ~targets.any(axis=0)].ravel()
+
+    def trials(self, steps: Steps) -> tuple[Floats, Bools]:
+        """Both sides, and which are targets."""
+        sides = self.sides(steps)
+        return np.concatenate(sides), np.repeat([True, False], [*map(len, sides)])
+
+    def best(self, steps: Steps) -> tuple[Floats, Floats]:
+        """Each test's highest ratio: the members' (-inf for a wrong name), and the strangers'."""
+        ratios, targets = map(np.hstack, zip(*self.ratios(steps), strict=True))
+        top, member = ratios.max(axis=0), targets.any(axis=0)
+        right = np.where(ratios.argmax(axis=0) == targets.argmax(axis=0), top, -np.inf)
+        return right[member], top[~member]
+
+    def named(self, steps: Steps) -> float:
+        """The share of strangers."""
+        return float(np.mean(self.best(steps)[1] > steps[1].threshold(self.size)))
+
+    def excess(self, steps: Steps) -> float:
+        """How far the threshold would have to rise for few enough strangers to be named."""
+        needed = np.quantile(self.best(steps)[1], 1 - STRANGERS_NAMED[self.size])
+        return float(needed) - steps[1].threshold(self.size)
+
+
+def train(corpus: Path, workers: Workers) -> list[Fusion]:
+    choices = [choose("everyday", band, None) for band in ("wide", "narrow")]
+    return [fitted(choice, corpus, 1, workers).system for choice in choices]
+
+
+def cases_of(bands: Sequence[Fusion], corpus: str, heard: dict[str, Heard]) -> Iterator[Case]:
+    clean = heard["clean"]
+    short = replace(clean, enrolments={n: own[:1] for n, own in clean.enrolments.items()})
+    long = replace(clean, tests={n: [[*chain(*own)]] for n, own in clean.tests.items() if own})
+    # The first speaker's enrolment, the others', and the tests.
+    plans = [("clean", "", clean, clean, clean), ("3 s enrolled", "", short, short, clean)]
+    plans += [("long tests", "", clean, clean, long)]
+    for name in DAMAGE[corpus]:
+        damaged = heard[name]
+        plans += [(f"{name}: tests", "", clean, clean, damaged)]
+        plans += [(f"{name}: one and tests", name, damaged, clean, damaged)]
+        plans += [(f"{name}: all", name, damaged, damaged, damaged)]
+    for situation, shared, *pools in plans:
+        band = int("telephone" in situation)
+        for size in SIZES[1:] if "one and" in situation else SIZES:
+            count = LIBRARIES.get(size, 0) // (1 if situation == "clean" else 3)
+            drawn = list(_libraries(bands[band], band, pools, size, count))
+            yield Case(corpus, situation, shared, band, size, drawn)
+
+
+def _libraries(
+    system: Fusion, band: int, pools: Sequence[Heard], size: int, count: int
+) -> Iterator[tuple[Scores, Bools]]:
+    def on_band(recordings: Sequence[Features]) -> list[Features]:
+        return [each[2 * band : 2 * band + 2] for each in recordings if each[2 * band]]
+
+    first, rest = (
+        {n: kept for n, own in pool.enrolments.items() if (kept := on_band(own))}
+        for pool in pools[:2]
+    )
+    tests = [(n, kept) for n, own in pools[2].tests.items() for t in own if (kept := on_band(t))]
+    speakers, rng = np.array([name for name, _ in tests]), np.random.default_rng(size)
+
+    def scored(system: Fusion, members: dict, chosen: Sequence[int]) -> tuple[Scores, Bools]:
+        library = EnrolledSystem.empty(system, 0).with_speakers(members, Workers())[0]
+        scores = library.scores([library.as_test(tests[index][1]) for index in chosen]).scores
+        return scores, np.array(list(library.speakers))[:, None] == speakers[chosen]
+
+    if size == 1:  # A lone speaker's model is their centroid.
+        alone = tuple(replace(part, model=Centroid()) for part in system.parts)
+        yield scored(replace(system, parts=alone), first, range(len(tests)))
+    for _ in range(count):
+        one, *others = rng.choice(sorted(first.keys() & rest.keys()), size, replace=False)
+        own = np.isin(speakers, [one, *others])
+        sides = [rng.permutation(np.flatnonzero(side))[:STRANGERS_TESTS] for side in (own, ~own)]
+        members = {one: first[one]} | {name: rest[name] for name in others}
+        yield scored(system, members, np.concatenate(sides))
+
+
+def rivals_weight(cases: Sequence[Case]) -> float:
+    """The one at which the corpora agree best on how high strangers score."""
+
+    def disagreement(weight: float) -> float:
+        steps = BuiltinRivals(weight=weight), BuiltinCalibration()
+        return np.ptp([each.excess(steps) for each in cases if each.size == SIZES[-1]])
+
+    return min(RIVALS_WEIGHTS, key=disagreement)
+
+
+def regression(cases: Sequence[Case], weight: float) -> Steps:
+    """Logistic regression, in which each case counts the same."""
+    from sklearn.linear_model import LogisticRegression
+
+    rivals, plain = BuiltinRivals(weight=weight), BuiltinCalibration()
+    # The steps are linear, so the change that an option makes is its term.
+    probes = [
+        (rivals, plain),
+        (replace(rivals, usual=1), plain),
+        (rivals, replace(plain, length=1)),
+    ]
+    rows, labels, shares = [], [], []
+    for case in cases:
+        for side, found in enumerate(zip(*map(case.sides, probes), strict=True)):
+            score, usual, length = (each[:: 1 + len(each) // 2000] for each in found)
+            rows += [np.column_stack([score, usual - score, length - score])]
+            labels += [np.full(len(score), side == 0)]
+            shares += [np.full(len(score), abs(side - TARGET_PRIOR) / len(score))]
+    model = LogisticRegression(C=1e4, solver="newton-cholesky")
+    model.fit(np.vstack(rows), np.concatenate(labels), np.concatenate(shares))
+    scale, usual, length = model.coef_[0].tolist()
+    offset = float(model.intercept_[0] - np.log(TARGET_PRIOR / (1 - TARGET_PRIOR)))
+    return (
+        replace(rivals, usual=round(usual / scale, 2)),
+        replace(
+            plain, scale=round(scale, 2), offset=round(offset, 2), length=round(max(0, length), 2)
+        ),
+    )
+
+
+def calibration(cases: Sequence[Case]) -> list[Steps]:
+    """For each band. The thresholds are the same in both."""
+    clean = [c for c in cases if c.situation == "clean"]
+    weight = rivals_weight(clean)
+    rivals, wide = regression([c for c in cases if c.situation in ("clean", "long tests")], weight)
+    thresholds = [
+        wide.threshold(size) + max(c.excess((rivals, wide)) for c in clean if c.size == size)
+        for size in SIZES
+    ]
+    wide = replace(wide, thresholds=tuple(np.maximum.accumulate(thresholds).round(2).tolist()))
+    rivals, wide = _cautious((rivals, wide), [c for c in cases if c.band == 0])
+
+    mixed = [c for c in cases if c.band == 1 and not c.shared]
+    narrow_rivals, line = regression(mixed, weight)
+    narrow = replace(wide, scale=line.scale, offset=line.offset)
+    excess = max(0, *(c.excess((narrow_rivals, narrow)) for c in mixed))
+    narrow = replace(narrow, offset=round(narrow.offset - excess, 2))
+    narrow = _cautious((narrow_rivals, narrow), [c for c in cases if c.band == 1])[1]
+    return [
+        (rivals, wide),
+        (narrow_rivals, replace(narrow, telephone=narrow.telephone + REAL_LINES)),
+    ]
+
+
+def _cautious(steps: Steps, cases: Sequence[Case]) -> Steps:
+    """With the least penalties that keep strangers unknown, and the leniency of the least Cllr."""
+    rivals, step = steps
+    for case in (each for each in cases if each.shared in PENALTIES):
+        option = PENALTIES[case.shared]
+        # Those whom the penalty cannot reach are left to the threshold.
+        most = case.named((rivals, replace(step, **{option: 1e6}))) + NAMED_BY_DAMAGE
+        while case.named((rivals, step)) > most:
+            step = replace(step, **{option: getattr(step, option) + 0.5})
+    tried = [(rivals, replace(step, leniency=each)) for each in LENIENCIES]
+    return min(tried, key=lambda each: sum(cllr(*case.trials(each)) for case in cases))
+
+
+def report(cases: Sequence[Case], steps: Sequence[Steps]) -> None:
+    rows: dict[tuple[str, str], str] = {}
+    for case in cases:
+        own, key = steps[case.band], (case.corpus, case.situation)
+        threshold, trials = own[1].threshold(case.size), case.trials(own)
+        right, named = (100 * np.mean(each > threshold) for each in case.best(own))
+        rows[key] = rows.get(key, "") + (
+            f" | {case.size:2}: {right:3.0f} /{named:4.1f}, "
+            f"{cllr(*trials):.2f} ({min_cllr(*trials):.2f})"
+        )
+    for (corpus, situation), row in rows.items():
+        print(f"{corpus:15}{situation:25}{row}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("--out", type=Path, default=Everyday.file)
+    parser.add_argument("--calibrate-only", action="store_true", help="Do not train OUT again.")
+    parser.add_argument("--jobs", type=int)
+    arguments = parser.parse_args()
+    if arguments.calibrate_only:
+        stored = unpack_system(SYSTEM.read(arguments.out), arguments.out, trusted=True)
+        bands = [replace(band, normalizers=band.normalizers[:1]) for band in stored.parts]
+    else:
+        with local_workers(arguments.jobs) as workers:
+            bands = train(arguments.speech / "LibriSpeech/train-clean-100", workers)
+    system, cases = EnrolledSystem.empty(Fusion(tuple(bands), fallback=True), 0), []
+    for corpus in CORPORA:
+        persons = dict(people(arguments.speech, corpus))
+        heard = {name: hear(system, persons, name) for name in ("clean", *DAMAGE[corpus])}
+        cases += cases_of(bands, corpus, heard)
+
+    print("Enrolled: % named rightly / % of strangers named, Cllr (least)")
+    for corpus in CORPORA:
+        print(f"\nFitted without {corpus}")
+        steps = calibration([each for each in cases if each.corpus != corpus])
+        report([each for each in cases if each.corpus == corpus], steps)
+    steps = calibration(cases)
+    print("\nFitted on all", *steps, sep="\n")
+    report(cases, steps)
+    parts = [
+        replace(band, normalizers=(*band.normalizers, *own))
+        for band, own in zip(bands, steps, strict=True)
+    ]
+    save_system(arguments.out, Fusion(tuple(parts), fallback=True), CREDIT)
+
+
+if __name__ == "__main__":
+    main()
