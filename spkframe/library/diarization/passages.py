@@ -70,7 +70,9 @@ class Minutes(Sequence[tuple[float, Audio]]):
 
     def __init__(self, recording: Recording, rate: int) -> None:
         seconds = recording.info.seconds
-        cuts = np.linspace(0, seconds, math.ceil(seconds / PASSAGE_SECONDS) + 1)
+        count = math.ceil(seconds / PASSAGE_SECONDS)
+        # An even number keeps two cores busy to the end.
+        cuts = np.linspace(0, seconds, 1 + count + (count > 1 and count % 2))
         self._recording, self._rate, self._intervals = recording, rate, [*pairwise(cuts.tolist())]
 
     def __len__(self) -> int:
