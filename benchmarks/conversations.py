@@ -82,7 +82,9 @@ def accuracy(speech: Path, systems: Sequence[str], each: int, jobs: int | None) 
         clips, owners = zip(*_clips(speech, corpus), strict=True)
         cells = []
         for recognizer in recognizers:
-            groups = [each.group for each in spkframe.group(clips, recognizer=recognizer, jobs=jobs)]
+            groups = [
+                each.group for each in spkframe.group(clips, recognizer=recognizer, jobs=jobs)
+            ]
             cells += [f"{adjusted_rand(owners, groups):.2f}", str(len(set(groups) - {None}))]
         _row(f"{corpus}, {len(clips)} clips of {len(set(owners))} people", *cells)
 
@@ -110,7 +112,9 @@ def adjusted_rand(first: Sequence[object], second: Sequence[object]) -> float:
 def speed(speech: Path, senko: str | None, minutes: Sequence[int]) -> None:
     """Each program first hears 90 s, so that loading and compiling are left out of its time."""
     people, rng = readers(speech, "LibriSpeech"), np.random.default_rng(SEED)
-    quick, panel = (conversation(people, KINDS[n], rng)[0] for n in ("Quick turns", "Panel of seven"))
+    quick, panel = (
+        conversation(people, KINDS[n], rng)[0] for n in ("Quick turns", "Panel of seven")
+    )
     _header("Minutes", "Program", "Seconds", "Times real time", "Memory, MB")
     with TemporaryDirectory() as folder:
         first, timed = Path(folder, "first.wav"), Path(folder, "timed.wav")

@@ -18,8 +18,14 @@ from spkframe.library.sound import Sound, as_recording, clip_of, files_in
 
 MOST_CLIPS = 5000
 """Every pair is scored."""
-MARGINS = np.linspace(-2, 4, 13)
-CUTS = 60
+MARGIN, BOUNDS = -1.0, (-4.0, 2.0)
+"""Groups join at a mean score this far from the threshold for two clips, or within these bounds.
+
+A mean over many pairs is surer than one pair's score, so it need not be as high.
+"""
+MANY_CLIPS = 20
+"""So many show for themselves where, within the bounds, their groups stand apart best."""
+CUTS = 40
 
 
 @dataclass(frozen=True)
@@ -101,9 +107,12 @@ def _labels(scores: Floats, threshold: float | None, count: int | None) -> Ints:
     tree = linkage(squareform(distances), "average")
     if count is not None:
         return np.asarray(cut_tree(tree, [min(count, len(scores))])[:, 0])
-    if threshold is not None:
-        return fcluster(tree, top - threshold, "distance")
     heights = np.quantile(tree[:, 2], np.linspace(0, 1, CUTS, endpoint=False), method="lower")
+    if threshold is not None:
+        usual = fcluster(tree, top - threshold - MARGIN, "distance")
+        if len(scores) < MANY_CLIPS or usual.max() == 1:
+            return usual
+        heights = top - threshold - np.linspace(*BOUNDS, CUTS)
     cuts = [fcluster(tree, height, "distance") for height in np.unique(heights)]
     return max(cuts, key=lambda labels: _silhouette(distances, labels - 1))
 

@@ -1,11 +1,13 @@
 """Every pair of some voices, scored by a system."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from spkframe.data.arrays import Floats
 from spkframe.engine.enrolled import EnrolledSystem, Features
+from spkframe.engine.gallery import TooFewModels
 from spkframe.engine.workers import Workers
 from spkframe.plugin.system import calibrator
 
@@ -18,10 +20,16 @@ def pair_scores(enrolled: EnrolledSystem, voices: Sequence[Features]) -> Floats:
     nobody, _ = enrolled.with_speakers({}, Workers())
     named = {f"{index:09}": [features] for index, features in enumerate(voices)}
     tests = [nobody.as_test(own) for own in named.values()]
-    is_alone = len(voices) <= FEW and calibrator(enrolled.system)
-    scores = np.full((len(voices), len(voices)), np.nan, np.float32)
-    for models in [{name: own} for name, own in named.items()] if is_alone else [named]:
-        held, _ = nobody.with_speakers(models, Workers())
-        if held.speakers:
-            scores[[*map(int, held.speakers)]] = held.scores(tests).scores.values
-    return (scores + scores.T) / 2
+
+    def scored(galleries: Sequence[dict[str, list[Features]]]) -> Floats:
+        scores = np.full((len(voices), len(voices)), np.nan, np.float32)
+        for models in galleries:
+            held, _ = nobody.with_speakers(models, Workers())
+            if held.speakers:
+                scores[[*map(int, held.speakers)]] = held.scores(tests).scores.values
+        return (scores + scores.T) / 2
+
+    if len(voices) <= FEW and calibrator(enrolled.system):
+        with suppress(TooFewModels):
+            return scored([{name: own} for name, own in named.items()])
+    return scored([named])

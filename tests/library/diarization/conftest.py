@@ -1,0 +1,76 @@
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+
+from spkframe import AudioError, Recognizer
+from spkframe.numerics import embed_chunks
+from spkframe.plugin import Audio, AudioFilter, FrameFilter, SpeechDetector
+
+RATE = 16_000
+
+
+@dataclass(frozen=True)
+class Loud(SpeechDetector):
+    """Every sound is speech."""
+
+    name = "loud"
+
+    def apply(self, audio, rng):
+        frames = audio.samples[: len(audio.samples) // 160 * 160].reshape(-1, 160)
+        edges = np.flatnonzero(np.diff(frames.std(axis=1) > 1e-3, prepend=False, append=False))
+        if not len(edges):
+            raise AudioError("no speech: it is quiet")
+        speech = edges.reshape(-1, 2) / 100
+        quality = {"seconds": np.diff(speech).sum(), "bandwidth": 8000, "snr": 40, "clipping": 0}
+        return replace(audio, speech=speech, quality=quality)
+
+
+@dataclass(frozen=True)
+class Gentle(AudioFilter):
+    """Refuses audio with a sample past 0.9."""
+
+    name = "gentle"
+
+    def apply(self, audio: Audio, rng):
+        if np.abs(audio.samples).max() > 0.9:
+            raise AudioError("too loud")
+        return audio
+
+
+@dataclass(frozen=True)
+class Timbre(FrameFilter):
+    """The shape of the mean spectrum."""
+
+    name = "timbre"
+    gives = "embedding"
+
+    def apply(self, frames, rng):
+        return embed_chunks(
+            frames, 300, lambda chunks: np.array([c.mean(axis=0) - c.mean() for c in chunks])
+        )
+
+
+@pytest.fixture
+def hum(register):
+    """A system that tells the hums of `talk` apart."""
+    register(Loud, Gentle, Timbre)
+    system = {"frontend": ["loud", "filterbank", "timbre"], "model": "centroid"}
+    return Recognizer({"systems": {"hum": system}}, jobs=1)
+
+
+@pytest.fixture
+def talk():
+    """Samples of (voice, seconds) in turn. A voice is noise with a peak of its own, or None."""
+
+    def samples(*turns):
+        rng, parts = np.random.default_rng(0), []
+        for voice, seconds in turns:
+            size = round(seconds * RATE)
+            hertz = np.fft.rfftfreq(size, 1 / RATE)
+            gains = 1 + 30 * np.exp(-np.square(np.log1p(hertz / 700) / 0.2 - 2 - 2 * (voice or 0)))
+            sound = np.fft.irfft(np.fft.rfft(rng.standard_normal(size)) * gains, size)
+            parts.append(sound / sound.std() * (1e-4 if voice is None else 0.05))
+        return np.concatenate(parts).astype(np.float32)
+
+    return samples

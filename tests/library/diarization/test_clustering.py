@@ -1,0 +1,33 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from spkframe.library.diarization.clustering import DISTINCT, Clusters, Points, seeds
+
+
+def cloud(rng, labels, shared=0.0, size=100):
+    """Unit vectors around a mean for each label, all shifted one way by `shared`."""
+    means = rng.standard_normal((labels.max() + 1, size)) + shared * rng.standard_normal(size)
+    vectors = means[labels] + rng.standard_normal((len(labels), size))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    return Points(vectors.astype(np.float32), rng.uniform(1, 2, len(labels)))
+
+
+def test_joining_two_clusters_is_as_if_they_had_always_been_one():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(4, size=50)
+    points = cloud(rng, labels)
+    joined = Clusters.of(points, labels).joined(1, 3)
+    whole = Clusters.of(points, np.where(labels == 1, 3, labels))
+    np.testing.assert_allclose(joined.distinctness(), whole.distinctness(), rtol=1e-4)
+    members = np.isin(labels, (1, 3))
+    mean = np.average(points.vectors[members], axis=0, weights=points.weights[members])
+    np.testing.assert_allclose(joined.means[2], mean, atol=1e-6)
+
+
+@pytest.mark.parametrize(("count", "shared"), list(product([1, 2, 7], [0, 1])))
+def test_voices_are_counted_whether_or_not_the_cosines_are_raised(count, shared):
+    rng = np.random.default_rng(count)
+    points = cloud(rng, np.arange(20 * count) % count, shared)
+    assert len(seeds(points).merged(DISTINCT)) == count
