@@ -12,9 +12,9 @@ import numpy as np
 
 from spkframe.data.arrays import Floats, Ints
 
-ALIKE, DISTINCT = 0.3, 0.55
+ALIKE, DISTINCT = 0.26, 0.39
 """Distinctness below which two clusters are surely one voice, and above which probably two."""
-DOUBT_SECONDS = 3.0
+DOUBT_SECONDS = 4.0
 """A cluster with this little speech must be twice as far away to be as distinct."""
 MOST_SEEDS, SEED_SIZE = 32, 3
 POWER = 0.7

@@ -19,7 +19,8 @@ BATCH_WINDOWS = 300
 """About as many are clustered together, so that time and memory follow the recording's length."""
 CHANGE_COST, PAUSE_SECONDS, PAUSE_SHARE = 0.4, 0.3, 0.3
 """A change of speaker must explain so much; after a pause this long, only this share of it."""
-LEANING = 0.2
+LEANING = 0.06
+WIDE = 0.55
 CONTEXT = 0.5
 """How much a piece's label follows from the window around it."""
 ROUNDS = 2
@@ -29,7 +30,9 @@ def voices_in(
     windows: Sequence[Window], settle: Settle, count: int | None = None
 ) -> Clusters | None:
     """None if under two windows are long enough to tell."""
-    reliable = [each for each in windows if each.embedding and each.seconds >= RELIABLE_SECONDS]
+    # A window that straddles a change blends two voices, and a few such would pass for a third.
+    whole = [each for each in windows if not each.pieces]
+    reliable = [each for each in whole if each.embedding and each.seconds >= RELIABLE_SECONDS]
     if len(reliable) < 2:
         return None
     cuts = np.linspace(
@@ -70,7 +73,7 @@ def label(windows: Sequence[Window], clusters: Clusters | None) -> list[tuple[Wi
 
 def straddling(windows: Sequence[Window]) -> list[int]:
     """The windows that border on another speaker's, and lean towards that voice."""
-    clusters = voices_in(windows, lambda found, _: found.merged(DISTINCT))
+    clusters = voices_in(windows, lambda found, _: found.merged(WIDE))
     if clusters is None:
         return []
     labels, chosen = [own for _, own in label(windows, clusters)], []
