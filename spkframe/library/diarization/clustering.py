@@ -12,11 +12,12 @@ import numpy as np
 
 from spkframe.data.arrays import Floats, Ints
 
-ALIKE, DISTINCT = 0.26, 0.39
+ALIKE, DISTINCT = 0.26, 0.37
 """Distinctness below which two clusters are surely one voice, and above which probably two."""
 DOUBT_SECONDS = 4.0
 """A cluster with this little speech must be twice as far away to be as distinct."""
 MOST_SEEDS, SEED_SIZE = 32, 3
+COPY, NEIGHBOURS = (0.4, 0.7), 0.15
 POWER = 0.7
 ALPHA = 0.75
 
@@ -33,6 +34,24 @@ class Points:
         """[point] the inverse of how far each is expected to stray; 1 for a second of speech."""
         return self.seconds**POWER
 
+    @cached_property
+    def squared_distances(self) -> Floats:
+        """[point, point]."""
+        squares: Floats = np.maximum(2 - 2 * self.vectors @ self.vectors.T, 0)
+        return squares
+
+    @cached_property
+    def shares(self) -> Floats:
+        """[point] how much each counts: 1 / n for a phrase that is heard n times.
+
+        Copies of a phrase are a tight cluster, which would pass for a voice of its own. They are
+        much closer than points that follow each other, which as a rule are of one voice.
+        """
+        distances = self.squared_distances / (1 / self.weights[:, None] + 1 / self.weights)
+        usual = max(float(np.quantile(np.diagonal(distances, 1), NEIGHBOURS)), 1e-6)
+        shares: Floats = 1 / np.maximum(np.interp(distances / usual, COPY, (1, 0)).sum(axis=1), 1)
+        return shares
+
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
@@ -41,14 +60,14 @@ class Clusters:
     weights: Floats
     seconds: Floats
     """[cluster] the sums of their points'."""
-    points: int
+    points: float
 
     @classmethod
     def of(cls, points: Points, labels: Ints) -> Self:
-        members = (labels == np.unique(labels)[:, None]).astype(np.float32)
+        members = (labels == np.unique(labels)[:, None]) * points.shares
         weights = members @ points.weights
         means = (members * points.weights / weights[:, None]).astype(np.float32) @ points.vectors
-        return cls(means, weights, members @ points.seconds, len(labels))
+        return cls(means, weights, members @ points.seconds, float(points.shares.sum()))
 
     def __len__(self) -> int:
         return len(self.means)
@@ -121,6 +140,5 @@ def seeds(points: Points, fewest: int = 1) -> Clusters:
 
     size = len(points.seconds)
     count = max(min(size // SEED_SIZE, MOST_SEEDS), min(2 * fewest, size - 1), fewest)
-    distances = np.sqrt(np.maximum(2 - 2 * points.vectors @ points.vectors.T, 0))
-    tree = linkage(squareform(distances, checks=False), "ward")
+    tree = linkage(squareform(np.sqrt(points.squared_distances), checks=False), "ward")
     return Clusters.of(points, fcluster(tree, count, "maxclust"))

@@ -12,7 +12,7 @@ from spkframe.library.diarization.clustering import DISTINCT, Clusters
 from spkframe.library.diarization.listening import Heard
 from spkframe.library.diarization.pairs import pair_scores
 
-RATIOS, BARS = (-4, 4, 12), (0.35, 0.45, 0.6)
+RATIOS, BARS = (-4, 4, 12), (0.3, 0.37, 0.55)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ BATCH_WINDOWS = 300
 CHANGE_COST, PAUSE_SECONDS, PAUSE_SHARE = 0.4, 0.3, 0.3
 """A change of speaker must explain so much; after a pause this long, only this share of it."""
 LEANING = 0.06
-WIDE = 0.55
+WIDE = 0.6
 CONTEXT = 0.5
 """How much a piece's label follows from the window around it."""
 ROUNDS = 2
