@@ -12,14 +12,14 @@ import numpy as np
 
 from spkframe.data.arrays import Floats, Ints
 
-ALIKE, DISTINCT = 0.26, 0.37
+ALIKE, DISTINCT = 0.16, 0.24
 """Distinctness below which two clusters are surely one voice, and above which probably two."""
 DOUBT_SECONDS = 4.0
 """A cluster with this little speech must be twice as far away to be as distinct."""
 MOST_SEEDS, SEED_SIZE = 32, 3
 COPY, NEIGHBOURS = (0.4, 0.7), 0.15
 POWER = 0.7
-ALPHA = 0.75
+ALPHA = 0.5
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,10 +17,10 @@ RELIABLE_SECONDS = 0.6
 """A shorter window gets a label, but has no say in who the speakers are."""
 BATCH_WINDOWS = 300
 """About as many are clustered together, so that time and memory follow the recording's length."""
-CHANGE_COST, PAUSE_SECONDS, PAUSE_SHARE = 0.4, 0.3, 0.3
+CHANGE_COST, PAUSE_SECONDS, PAUSE_SHARE = 0.25, 0.3, 0.3
 """A change of speaker must explain so much; after a pause this long, only this share of it."""
 LEANING = 0.06
-WIDE = 0.6
+WIDE = 0.4
 CONTEXT = 0.5
 """How much a piece's label follows from the window around it."""
 ROUNDS = 2
