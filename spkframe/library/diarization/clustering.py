@@ -12,14 +12,13 @@ import numpy as np
 
 from spkframe.data.arrays import Floats, Ints
 
-ALIKE, DISTINCT = 0.16, 0.24
-"""Distinctness below which two clusters are surely one voice, and above which probably two."""
-DOUBT_SECONDS = 4.0
+DOUBT_SECONDS = 5.0
 """A cluster with this little speech must be twice as far away to be as distinct."""
 MOST_SEEDS, SEED_SIZE = 32, 3
-COPY, NEIGHBOURS = (0.4, 0.7), 0.15
-POWER = 0.7
-ALPHA = 0.5
+USUAL_QUANTILE = 0.15
+"""Of the distances between successive points. Even in quick turns, that many are of one voice."""
+COPY = (0.4, 0.7)
+"""Shares of that usual distance at which a point is surely a copy of another, and surely none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,7 @@ class Points:
     @property
     def weights(self) -> Floats:
         """[point] the inverse of how far each is expected to stray; 1 for a second of speech."""
-        return self.seconds**POWER
+        return self.seconds**0.7
 
     @cached_property
     def squared_distances(self) -> Floats:
@@ -48,7 +47,7 @@ class Points:
         much closer than points that follow each other, which as a rule are of one voice.
         """
         distances = self.squared_distances / (1 / self.weights[:, None] + 1 / self.weights)
-        usual = max(float(np.quantile(np.diagonal(distances, 1), NEIGHBOURS)), 1e-6)
+        usual = max(float(np.quantile(np.diagonal(distances, 1), USUAL_QUANTILE)), 1e-6)
         shares: Floats = 1 / np.maximum(np.interp(distances / usual, COPY, (1, 0)).sum(axis=1), 1)
         return shares
 
@@ -61,6 +60,7 @@ class Clusters:
     seconds: Floats
     """[cluster] the sums of their points'."""
     points: float
+    """How many there are in all, with copies counted once."""
 
     @classmethod
     def of(cls, points: Points, labels: Ints) -> Self:
@@ -96,10 +96,11 @@ class Clusters:
     def unit(self) -> float:
         """Of squared distance: between the spread, and what one cluster's points have in common.
 
-        The first alone would shrink the distances in a noisy room, and the second on a line.
+        The first alone would shrink the distances in a noisy room, and the second on a telephone
+        line, or for a system whose embeddings are not centred.
         """
         common = (self.weights @ self._squares - len(self) * self.spread) / self.weights.sum()
-        return float(max(common, 0.02) ** ALPHA * self.spread ** (1 - ALPHA))
+        return float(np.sqrt(max(common, 0.02) * self.spread))
 
     def distinctness(self) -> Floats:
         """[cluster, cluster] the means' squared distance, less what chance gives so few points."""

@@ -1,25 +1,42 @@
 """How many people the clusters of a recording are."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations
+from typing import TypeAlias
 
 import numpy as np
 
 from spkframe.data.frames import Channels, Frames
 from spkframe.engine.enrolled import Features
+from spkframe.engine.gallery import TooFewModels
 from spkframe.library.contents import Contents
-from spkframe.library.diarization.clustering import DISTINCT, Clusters
+from spkframe.library.diarization.clustering import Clusters
 from spkframe.library.diarization.listening import Heard
 from spkframe.library.diarization.pairs import pair_scores
 
-RATIOS, BARS = (-4, 4, 12), (0.3, 0.37, 0.55)
+Bar: TypeAlias = Mapping[float, float]
+"""The distinctness that makes two clusters two people, at some of the system's log-likelihood
+ratios. It runs straight between them. A system that is not calibrated counts as giving 0."""
+
+ONE_SITTING: Bar = {-4: 0.19, 0: 0.21, 4: 0.22, 8: 0.3}
+"""Each person sounds the same throughout."""
+TAKING_TURNS: Bar = {-4: 0.25, 0: 0.35, 4: 0.6}
+"""For being sure, where the clusters alternate."""
+JOINED_SESSIONS: Bar = {-7: 0.35, -5: 0.55, -3: 0.7, 0: 0.9, 2: 2.0}
+"""For being sure, where they could be one person's recordings laid end to end."""
+NOISY_DB = 20
+"""Noise that two clusters share passes for a shared voice, so no ratio above 0 counts in it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Counter:
+    """Decides which clusters of what was heard are one person."""
+
     contents: Contents
     heard: Heard
-    cautious: bool
+    bar: Bar
     _known: dict[tuple[float, ...], float] = field(default_factory=dict)
 
     def settle(self, clusters: Clusters, fewest: int) -> Clusters:
@@ -34,25 +51,29 @@ class Counter:
         return clusters
 
     def _is_one(self, clusters: Clusters, pair: tuple[int, int], distinctness: float) -> bool:
-        distinctness /= 1 + self.cautious
-        if not self.contents.calibrated:
-            return distinctness < DISTINCT
-        if not BARS[0] < distinctness < BARS[-1]:
-            return distinctness < BARS[-1]
-        return bool(distinctness < np.interp(self._ratio(clusters, pair), RATIOS, BARS))
+        ratios, bars = list(self.bar), list(self.bar.values())
+        ratio = 0.0
+        if self.contents.calibrated and bars[0] < distinctness < bars[-1]:
+            ratio = self._ratio(clusters, pair)
+        if self.bar is ONE_SITTING and self.heard.quality["snr"] < NOISY_DB:
+            ratio = min(ratio, 0)
+        return bool(distinctness < np.interp(ratio, ratios, bars))
 
     def _ratio(self, clusters: Clusters, pair: tuple[int, int]) -> float:
         """The system's log-likelihood ratio, from the embeddings at hand."""
         key = tuple(clusters.weights[[*pair]].tolist())
         if key not in self._known:
             features = [self._features(clusters, each) for each in pair]
-            self._known[key] = float(pair_scores(self.contents.enrolled, features)[0, 1])
+            self._known[key] = 0.0
+            with suppress(TooFewModels):
+                ratio = pair_scores(self.contents.enrolled, features)[0, 1]
+                self._known[key] = float(np.nan_to_num(ratio))
         return self._known[key]
 
     def _features(self, clusters: Clusters, index: int) -> Features:
         """As if the cluster were one recording, with its mean as the embedding."""
         enrolled, seconds = self.contents.enrolled, float(clusters.seconds[index])
-        example = max(self.heard.windows, key=lambda window: window.seconds).embedding
+        example = max(self.heard.windows, key=lambda w: bool(w.embedding) * w.seconds).embedding
         assert example is not None
         vectors = example.split(clusters.means[index])
         features: list[Frames | None] = [None] * len(enrolled.pipelines)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from spkframe.data.arrays import Floats, Ints
-from spkframe.library.diarization.clustering import ALIKE, DISTINCT, Clusters, Points, seeds
+from spkframe.library.diarization.clustering import Clusters, Points, seeds
 from spkframe.library.diarization.passages import FINE_SECONDS, Window
 
 Settle: TypeAlias = Callable[[Clusters, int], Clusters]
@@ -19,8 +19,10 @@ BATCH_WINDOWS = 300
 """About as many are clustered together, so that time and memory follow the recording's length."""
 CHANGE_COST, PAUSE_SECONDS, PAUSE_SHARE = 0.25, 0.3, 0.3
 """A change of speaker must explain so much; after a pause this long, only this share of it."""
+ALIKE, APART = 0.15, 0.36
+"""Less distinct clusters are surely one voice, and more distinct ones are no blend of others."""
 LEANING = 0.06
-WIDE = 0.4
+"""How far a window must lie from its own voice towards its neighbour's, to be heard finely."""
 CONTEXT = 0.5
 """How much a piece's label follows from the window around it."""
 ROUNDS = 2
@@ -73,7 +75,7 @@ def label(windows: Sequence[Window], clusters: Clusters | None) -> list[tuple[Wi
 
 def straddling(windows: Sequence[Window]) -> list[int]:
     """The windows that border on another speaker's, and lean towards that voice."""
-    clusters = voices_in(windows, lambda found, _: found.merged(WIDE))
+    clusters = voices_in(windows, lambda found, _: found.merged(APART))
     if clusters is None:
         return []
     labels, chosen = [own for _, own in label(windows, clusters)], []

@@ -11,7 +11,13 @@ import numpy as np
 from spkframe.data.recording import Recording
 from spkframe.engine.windows import windowers
 from spkframe.engine.workers import Workers
-from spkframe.library.diarization.counting import Counter
+from spkframe.library.diarization.counting import (
+    JOINED_SESSIONS,
+    ONE_SITTING,
+    TAKING_TURNS,
+    Bar,
+    Counter,
+)
 from spkframe.library.diarization.labelling import label, voices_in
 from spkframe.library.diarization.listening import Heard, listen
 from spkframe.library.diarization.passages import Window
@@ -22,6 +28,10 @@ if TYPE_CHECKING:
     from spkframe.library.recognizer import Recognizer
 
 SHORT_SECONDS = 8.0
+LEAST_SECONDS = 2.5
+"""Of a second voice, for `voices` to be sure of it."""
+CONVERSATION_CHANGES = 3
+"""With so many more changes than voices, the voices take turns."""
 BRIDGED_SECONDS = 0.6
 """A shorter pause between two stretches of one voice is part of the turn."""
 
@@ -61,8 +71,18 @@ def voices(
     if recording.info.seconds < SHORT_SECONDS or not parts:
         return whole
     heard = listen(Side(recording), parts, workers or Workers(), finely=False)
-    found = _voices(contents, heard, cautious=True)
-    return sorted(found, key=lambda voice: -voice.seconds) if len(found) > 1 else whole
+    found = _voices(contents, heard, bar=TAKING_TURNS)
+    if len(found) > 1 and _changes(found) < CONVERSATION_CHANGES + len(found):
+        found = _voices(contents, heard, bar=JOINED_SESSIONS)
+    if sum(voice.seconds >= LEAST_SECONDS for voice in found) < 2:
+        return whole
+    return sorted(found, key=lambda voice: -voice.seconds)
+
+
+def _changes(found: Sequence[Voice]) -> int:
+    """How often the speaker changes, not counting turns of under a second."""
+    turns = sorted((a, n) for n, voice in enumerate(found) for a, b in voice.intervals if b - a > 1)
+    return sum(before[1] != after[1] for before, after in pairwise(turns))
 
 
 def separate(contents: "Contents", sides: Sequence[Heard], count: int | None) -> list[list[Voice]]:
@@ -80,9 +100,9 @@ def separate(contents: "Contents", sides: Sequence[Heard], count: int | None) ->
 
 
 def _voices(
-    contents: "Contents", heard: Heard, count: int | None = None, *, cautious: bool = False
+    contents: "Contents", heard: Heard, count: int | None = None, *, bar: Bar = ONE_SITTING
 ) -> list[Voice]:
-    counter = Counter(contents, heard, cautious)
+    counter = Counter(contents, heard, bar)
     clusters = voices_in(heard.windows, counter.settle, count)
     return _joined(label(heard.windows, clusters))
 

@@ -3,7 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from spkframe.library.diarization.clustering import DISTINCT, Clusters, Points, seeds
+from spkframe.library.diarization.clustering import Clusters, Points, seeds
+from spkframe.library.diarization.counting import ONE_SITTING
 
 
 def cloud(rng, labels, shared=0.0, size=100):
@@ -30,4 +31,13 @@ def test_joining_two_clusters_is_as_if_they_had_always_been_one():
 def test_voices_are_counted_whether_or_not_the_cosines_are_raised(count, shared):
     rng = np.random.default_rng(count)
     points = cloud(rng, np.arange(20 * count) % count, shared)
-    assert len(seeds(points).merged(DISTINCT)) == count
+    assert len(seeds(points).merged(ONE_SITTING[0])) == count
+
+
+def test_a_repeated_phrase_is_no_second_voice():
+    rng = np.random.default_rng(0)
+    once = cloud(rng, np.zeros(20, int))
+    order = np.ravel([(0, each) for each in range(1, 20)])
+    points = Points(once.vectors[order], once.seconds[order])
+    assert points.shares.sum() == pytest.approx(20, abs=1)
+    assert len(seeds(points).merged(ONE_SITTING[0])) == 1
