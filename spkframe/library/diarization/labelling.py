@@ -23,6 +23,8 @@ ALIKE, APART = 0.15, 0.36
 """Less distinct clusters are surely one voice, and more distinct ones are no blend of others."""
 LEANING = 0.06
 """How far a window must lie from its own voice towards its neighbour's, to be heard finely."""
+BLEND_SECONDS = 8.0
+"""A larger cluster is taken to be a voice."""
 CONTEXT = 0.5
 """How much a piece's label follows from the window around it."""
 ROUNDS = 2
@@ -58,7 +60,9 @@ def _clustered(windows: Sequence[Window], settle: Settle, fewest: int) -> Cluste
     return clusters
 
 
-def label(windows: Sequence[Window], clusters: Clusters | None) -> list[tuple[Window, int]]:
+def label(
+    windows: Sequence[Window], clusters: Clusters | None, count: int | None = None
+) -> list[tuple[Window, int]]:
     """Each window, or each of its pieces, with its cluster."""
     if clusters is None or len(clusters) == 1:
         return [(window, 0) for window in windows]
@@ -70,23 +74,37 @@ def label(windows: Sequence[Window], clusters: Clusters | None) -> list[tuple[Wi
             pieces.append(piece)
             own = _cost(clusters, piece) if window.pieces else whole * piece.seconds
             costs.append((own + CONTEXT * whole * piece.seconds) / (1 + CONTEXT))
-    return list(zip(pieces, _best_path(pieces, np.array(costs)).tolist(), strict=True))
+    labels = _best_path(pieces, np.array(costs))
+    # A number of speakers that the user has fixed may include one whom the best path leaves out.
+    for missing in np.setdiff1d(range(len(clusters)), labels) if count else ():
+        regrets = [each[missing] - each[own] for each, own in zip(costs, labels, strict=True)]
+        labels[np.where(np.bincount(labels)[labels] > 1, regrets, np.inf).argmin()] = missing
+    return list(zip(pieces, labels.tolist(), strict=True))
 
 
 def straddling(windows: Sequence[Window]) -> list[int]:
-    """The windows that border on another speaker's, and lean towards that voice."""
+    """The windows within which the speaker may change."""
     clusters = voices_in(windows, lambda found, _: found.merged(APART))
     if clusters is None:
         return []
-    labels, chosen = [own for _, own in label(windows, clusters)], []
-    for index, (window, own) in enumerate(zip(windows, labels, strict=True)):
-        others = {*labels[max(index - 1, 0) : index + 2]} - {own}
-        if others and window.embedding is not None and window.seconds > FINE_SECONDS[1]:
-            lines = clusters.means[[*others]] - clusters.means[own]
-            along = lines @ (window.embedding.direction - clusters.means[own])
-            if (along > LEANING * np.square(lines).sum(axis=1)).any():
-                chosen.append(index)
-    return chosen
+    labels = [own for _, own in label(windows, clusters)]
+    around = zip(windows, [labels[0], *labels], labels, [*labels[1:], labels[-1]], strict=False)
+    return [index for index, each in enumerate(around) if _straddles(clusters, *each)]
+
+
+def _straddles(clusters: Clusters, window: Window, before: int, own: int, after: int) -> bool:
+    """Whether it leans towards a neighbour's voice, or is a blend with a cluster to itself."""
+    if window.embedding is None or window.seconds <= FINE_SECONDS[1]:
+        return False
+    vector, means = window.embedding.direction, clusters.means
+    if len({before, own, after}) == 3 and clusters.seconds[own] < BLEND_SECONDS:
+        noise = clusters.spread / _points([window]).weights[0]
+        from_middle = np.square(vector - (means[before] + means[after]) / 2).sum() - noise
+        # A third voice, as far from both as they are from each other, would be at 3/4.
+        if from_middle < np.square(means[before] - means[after]).sum() / 2:
+            return True
+    lines = means[[before, after]] - means[own]
+    return bool((lines @ (vector - means[own]) > LEANING * np.square(lines).sum(axis=1)).any())
 
 
 def _points(windows: Sequence[Window]) -> Points:

@@ -104,7 +104,7 @@ def _voices(
 ) -> list[Voice]:
     counter = Counter(contents, heard, bar)
     clusters = voices_in(heard.windows, counter.settle, count)
-    return _joined(label(heard.windows, clusters))
+    return _joined(label(heard.windows, clusters, count))
 
 
 def _joined(labelled: Sequence[tuple[Window, int]]) -> list[Voice]:

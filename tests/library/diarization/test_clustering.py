@@ -23,14 +23,16 @@ def test_joining_two_clusters_is_as_if_they_had_always_been_one():
     whole = Clusters.of(points, np.where(labels == 1, 3, labels))
     np.testing.assert_allclose(joined.distinctness(), whole.distinctness(), rtol=1e-4)
     members = np.isin(labels, (1, 3))
-    mean = np.average(points.vectors[members], axis=0, weights=points.weights[members])
+    mean = np.average(
+        points.vectors[members], axis=0, weights=(points.weights * points.shares)[members]
+    )
     np.testing.assert_allclose(joined.means[2], mean, atol=1e-6)
 
 
 @pytest.mark.parametrize(("count", "shared"), list(product([1, 2, 7], [0, 1])))
 def test_voices_are_counted_whether_or_not_the_cosines_are_raised(count, shared):
     rng = np.random.default_rng(count)
-    points = cloud(rng, np.arange(20 * count) % count, shared)
+    points = cloud(rng, np.repeat(np.arange(4 * count) % count, 5), shared)
     assert len(seeds(points).merged(ONE_SITTING[0])) == count
 
 
