@@ -47,7 +47,7 @@ def scikit_learn(manifest: Path, bench: Bench) -> tuple[float, float]:
     """Seconds to train, and to score."""
     recipe = load_recipe(RECIPE, only=[SYSTEM])
     with open_engine(recipe.seed, manifest.parent / "features", None) as engine:
-        ((condition, material),) = cut(recipe, load_corpus(manifest), engine).materials.items()
+        ((condition, split),) = cut(recipe, load_corpus(manifest), engine).splits.items()
         system = condition.entries[0].system
         enrolments, tests = (
             [
@@ -57,7 +57,7 @@ def scikit_learn(manifest: Path, bench: Bench) -> tuple[float, float]:
                 )
                 for frames in batch.frames
             ]
-            for side in (material.enrolments, material.tests)
+            for side in (split.sharded.enrolments, split.sharded.tests)
         )
     size = {"n_components": system.model.components, "max_iter": system.model.iterations}
     settings = {"covariance_type": "diag", "tol": 0, "reg_covar": 1e-3, "random_state": 0, **size}

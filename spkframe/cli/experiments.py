@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import spkframe
 from spkframe.cli.shared import (
     AsCsv,
     AsJson,
@@ -52,20 +53,20 @@ def recipe(
     """Run a recipe's systems on a corpus, side by side."""
     from spkframe._utils.hashing import digest
     from spkframe.recipe import load_recipe
-    from spkframe.report.baseline import check_baseline
-    from spkframe.runs.runfolder import write_run
-    from spkframe.runs.running import run_recipe
 
     warn_of_broken_plugins()
     checked = load_recipe(recipe, parse_settings(settings), only or (), corpus)
-    if baseline is not None:
-        check_baseline(baseline, [one.name for each in checked.conditions for one in each.entries])
     # Other settings get another folder, so no earlier result is lost.
     out = out or Path("runs", f"{checked.path.stem}-{digest(checked.resolved)[:6]}")
-    report = run_recipe(checked, out=out, cache=cache, jobs=jobs, scheduler=scheduler)
-    if baseline or columns:
-        report = report.with_baseline(baseline).with_columns(columns)
-        write_run(report, out)
+    report = spkframe.run_recipe(
+        checked,
+        out=out,
+        cache=cache,
+        jobs=jobs,
+        scheduler=scheduler,
+        baseline=baseline,
+        columns=columns,
+    )
     print_report(report, table, as_json, as_csv)
     say(f"Scores, plots and report.html are in {out}")
 
@@ -88,8 +89,6 @@ def compare(
     as_csv: AsCsv = False,
 ) -> None:
     """Put recipes and finished runs in one table."""
-    import spkframe
-
     warn_of_broken_plugins()
     report = spkframe.compare(
         *items, corpus=corpus, cache=cache, jobs=jobs, baseline=baseline, columns=columns, out=out

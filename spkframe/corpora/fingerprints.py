@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spkframe.data.arrays import Arrays, Bools, Floats
-from spkframe.data.recording import Recording
+from spkframe.data.recording import SILENT_RANGE, Recording
 from spkframe.numerics import Framing
 
 RATE = 16_000
@@ -24,8 +24,6 @@ FRAME_SECONDS = FRAMING.hop / RATE
 BITS = 32
 CHUNK_SECONDS = 60
 SPECTRUM_BAND_HZ = 250
-SILENT_RANGE = 4.5 / 32768
-"""Peak to peak. Two steps of 16-bit dither each way are still silence."""
 
 _BLOCK_FRAMES = 256
 _FIRST_BIN, _BAND_BINS = 10, 3

@@ -15,9 +15,8 @@ from spkframe.corpora.fingerprints import RATE, Fingerprint, chunks_of, fingerpr
 from spkframe.corpora.loading import describe_corpus
 from spkframe.data.corpus import Corpus, Utterance
 from spkframe.data.excerpts import Excerpt, Span
-from spkframe.data.recording import Recording
+from spkframe.data.recording import MIN_RECORDING_SECONDS, Recording
 
-MIN_RECORDING_SECONDS = 0.1
 # Segment times are often rounded up past the end of their recording.
 OVERSHOOT_SECONDS = 0.5
 

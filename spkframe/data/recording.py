@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from spkframe.data.arrays import Floats
 from spkframe.data.frames import Frames
 
+MIN_RECORDING_SECONDS = 0.1
+SILENT_RANGE = 4.5 / 32768
+"""Peak to peak. Two steps of 16-bit dither each way are still silence."""
+
 
 @dataclass(frozen=True)
 class AudioInfo:

@@ -17,6 +17,7 @@ from spkframe.engine.keys import settings_of
 from spkframe.engine.shards import Failure, Shard, was_read
 from spkframe.engine.store import Shelf, Store
 from spkframe.engine.takes import SilenceError, Take, read_takes
+from spkframe.plugin.steps import Use
 
 COLUMNS = ("values", "times", "energy", "phones", "takes")
 SHELVES: tuple[Shelf, Shelf] = ("cheap", "features")
@@ -101,9 +102,13 @@ class SharedTakes:
 class Extractor:
     chain: Chain
     store: Store
-    strict: bool
-    """Whether one unreadable recording fails its whole excerpt, as it must for a test."""
+    use: Use
     shared: "SharedTakes | None" = None
+
+    @property
+    def strict(self) -> bool:
+        """Whether one unreadable recording fails its whole excerpt, as it must for a test."""
+        return self.use in ("test", "tuning_test")
 
     def key(self, shard: Shard, steps: int | None = None) -> str:
         return digest(self.chain.keys[-1 if steps is None else steps], shard.key, self.strict)
@@ -130,10 +135,12 @@ class Extractor:
         """With the seconds that it took, beyond what an earlier entry holds."""
         chain = self.chain
         for done in reversed(range(chain.analyzed, len(chain.steps))):
-            # What goes into a learning step is always kept, as such steps are refitted often.
-            worth_keeping = self.store.keeps and chain.steps[done].learns_from()
+            # What a step learns from is kept, as it is read in several passes.
+            worth_keeping = (
+                self.use == "background" and self.store.keeps and chain.steps[done].learns_from()
+            )
             if worth_keeping or self.is_cached(shard, done):
-                earlier = Extractor(chain.first(done), self.store, self.strict, self.shared)(shard)
+                earlier = replace(self, chain=chain.first(done))(shard)
                 start = time.thread_time()
                 return self._continue(shard, earlier, done), time.thread_time() - start
         failures: list[Failure] = []

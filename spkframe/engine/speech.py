@@ -67,7 +67,7 @@ class View:
         return replace(self, chain=self.chain.first(count))
 
     def extractor(self, store: Store) -> Extractor:
-        return Extractor(self.chain, store, strict=self.speech.use in ("test", "tuning_test"))
+        return Extractor(self.chain, store, self.speech.use)
 
 
 @dataclass(frozen=True, eq=False)

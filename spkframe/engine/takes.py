@@ -11,16 +11,13 @@ from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Floats
 from spkframe.data.excerpts import Excerpt, Span
 from spkframe.data.frames import Audio, Frames
-from spkframe.data.recording import Recording
+from spkframe.data.recording import MIN_RECORDING_SECONDS, SILENT_RANGE, Recording
 from spkframe.engine.decoding import Decoder
 from spkframe.plugin.steps import Analyzer
 
 MAX_TAKE_SECONDS = 300
-MIN_RECORDING_SECONDS = 0.1
 MAX_PAUSE_SECONDS = 2.0
 """A shorter silence, where a protocol cut into a recording, is a pause and not a fault."""
-SILENT_RANGE = 4.5 / 32768
-"""Peak to peak. Two steps of 16-bit dither each way are still silence."""
 FLAT_BLOCK_SECONDS = 0.01
 FLAT_RANGE = 1e-5
 """Of the audio's own range: how little a block of digital silence varies, once resampled."""

@@ -60,6 +60,7 @@ def choose(
         loaded.conditions,
         key=lambda each: abs(each.protocol.test_seconds - TEST_SECONDS) if each.protocol else 0,
     ).entries
+    entries = tuple(each for each in entries if not each.instead_of) or entries
     if len(entries) > 1:
         names = ", ".join(each.name for each in entries[:20])
         raise SpkframeError(

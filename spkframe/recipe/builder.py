@@ -35,6 +35,7 @@ SYSTEM_KEYS: dict[str, Any] = {
     "sample_rate": int,
     "extends": str,
     "report": bool,
+    "instead_of": str,
 }
 HOMES: dict[type, str] = {
     FrontStep: "frontend",

@@ -32,6 +32,8 @@ class Entry:
     sweep: Mapping[str, Label]
     system: System
     analyses: tuple[Analysis, ...]
+    instead_of: str | None = None
+    """It is only a stand-in, for when the system of this name cannot run."""
 
 
 def own_settings(layers: Layers, name: str, below: tuple[str, ...] = ()) -> Layer:
@@ -109,7 +111,9 @@ class Expansion:
             if key[0] in relevant or (len(key) == 1 and not made_of)
         }
         labelled = sweeps.labels(values)
-        return Entry(sweeps.point_name(name, labelled), name, labelled, system, analyses)
+        if other := builder.get("instead_of"):
+            _check_reference(self._layers, builder.settings["instead_of",], other, above)
+        return Entry(sweeps.point_name(name, labelled), name, labelled, system, analyses, other)
 
     def _of_parts(self, builder: Builder, key: str, above: tuple[str, ...]) -> Fusion:
         setting = builder.settings[key,]

@@ -170,7 +170,7 @@ def _chosen(conditions: list[Condition], only: Sequence[str]) -> list[Condition]
     kept = [
         replace(
             each,
-            entries=tuple(e for e in each.entries if {e.name, e.family} & set(only)),
+            entries=tuple(e for e in each.entries if {e.name, e.family, e.instead_of} & set(only)),
             unavailable=tuple(e for e in each.unavailable if e.family in only),
         )
         for each in conditions

@@ -85,7 +85,11 @@ def notes(experiment: Experiment, rows: Sequence[Row]) -> tuple[str, ...]:
     if compared := {row.condition for row in rows if row.differences}:
         alone = dict.fromkeys(row.condition for row in rows if row.condition not in compared)
         found += [f"Nothing is compared with the baseline in: {', '.join(alone)}."] * bool(alone)
-    if any(row.eer is not None and row.id_error is None for row in rows):
+    if any(
+        row.failed_trials and row.id_error is None and row.result.trials.is_matrix for row in rows
+    ):
+        found.append("There is no identification error where a model failed on every test.")
+    elif any(row.eer is not None and row.id_error is None for row in rows):
         found.append(
             "Identification error is given only where every test of an enrolled speaker meets "
             "every model, of two speakers or more."
@@ -108,8 +112,8 @@ def _failure_notes(rows: Sequence[Row]) -> list[str]:
     found = []
     if any(row.failed_trials for row in rows):
         found.append(
-            "A trial that could not be scored counts as a miss or a false alarm, and a test that "
-            "failed, or whose own model did, as misidentified."
+            "A trial that could not be scored counts as a miss or a false alarm, and its test as "
+            "misidentified."
         )
     if any(row.failed_trials and row.result.calibrated for row in rows):
         found.append("Cllr is infinite where a trial failed.")

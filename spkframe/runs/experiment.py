@@ -21,7 +21,7 @@ from spkframe.engine.inspection import charts, facts_and_notes
 from spkframe.engine.sharing import decode_once, extract_shared_prefixes
 from spkframe.engine.sources import package_key
 from spkframe.engine.speech import ShardedSplit, View
-from spkframe.plugin.system import Pipeline, System, learns_from, pipelines
+from spkframe.plugin.system import Pipeline, System, calibrator, learns_from, pipelines
 from spkframe.recipe import Condition, Entry, Recipe
 from spkframe.recipe.resolved import with_costs
 from spkframe.runs.bandwidth import within_bandwidth
@@ -107,7 +107,8 @@ class _Run:
                 _check_sources(system, split.sharded.split, self.corpus)
                 system = within_bandwidth(system, split.bandwidth, notes)
                 entries.append(replace(entry, system=system))
-        return entries
+        running = {entry.family for entry in entries}
+        return [entry for entry in entries if entry.instead_of not in running]
 
     def results(
         self, condition: Condition, entries: Sequence[Entry], split: ShardedSplit
@@ -197,7 +198,7 @@ def _result(
         entry.family,
         {**condition.sweep, **entry.sweep},
         facts,
-        calibrated=bool(system.normalizers) and system.normalizers[-1].calibrates,
+        calibrated=calibrator(system) is not None,
         charts=tuple(drawn),
         audio=split.key(with_background=False),
     )

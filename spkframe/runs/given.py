@@ -158,7 +158,7 @@ def _tuning_split(
 
 
 def _halves(utterances: list[Utterance]) -> tuple[list[Utterance], list[Utterance]]:
-    if len(utterances) == 1:
+    if len(utterances) == 1 and utterances[0].recording.frames() is None:
         utterances = _pieces(utterances[0], _seconds(utterances) / 2)
     middle = math.ceil(len(utterances) / 2)
     return utterances[:middle], utterances[middle:]

@@ -54,7 +54,7 @@ def write_run(report: Report, folder: Path) -> list[str]:
         shutil.rmtree(staging, ignore_errors=True)
         try:
             digests = {}
-            for name, write in _contents(report):
+            for name, write in _contents(report, folder):
                 (staging / name).parent.mkdir(parents=True, exist_ok=True)
                 write(staging / name)
                 digests[name] = file_digest(staging / name)
@@ -66,7 +66,7 @@ def write_run(report: Report, folder: Path) -> list[str]:
             shutil.rmtree(staging, ignore_errors=True)
 
 
-def _contents(report: Report) -> Iterator[tuple[str, Callable[[Path], object]]]:
+def _contents(report: Report, folder: Path) -> Iterator[tuple[str, Callable[[Path], object]]]:
     experiment = report.experiment
     for result in experiment.results:
         write = partial(write_scores, trials=result.trials, scores=result.scores)
@@ -77,7 +77,7 @@ def _contents(report: Report) -> Iterator[tuple[str, Callable[[Path], object]]]:
     texts = [("recipe.toml", experiment.recipe), ("versions.json", versions)]
     for name, text in texts:
         yield name, partial(Path.write_text, data=text, encoding="utf-8", errors="backslashreplace")
-    for name, data in report.files():
+    for name, data in report.files(folder):
         yield name, partial(Path.write_bytes, data=data)
     yield RUN_FILE, partial(Path.write_bytes, data=encode_run(experiment))
 

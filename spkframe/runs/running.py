@@ -10,6 +10,7 @@ from spkframe.data.corpus import Corpus
 from spkframe.engine.opening import open_engine
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
+from spkframe.report.baseline import check_baseline
 from spkframe.runs.experiment import run_experiment
 from spkframe.runs.runfile import read_run
 from spkframe.runs.runfolder import check_writable, score_file, write_run
@@ -27,6 +28,8 @@ def run_recipe(
     cache: PathLike | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
+    baseline: str | None = None,
+    columns: str | Sequence[str] | None = None,
 ) -> Report:
     """Run a recipe, as `spkframe recipe` does. Files are written only if there is an `out`.
 
@@ -35,15 +38,19 @@ def run_recipe(
     if not isinstance(recipe, Recipe):
         location = None if corpus is None or isinstance(corpus, Corpus) else str(corpus)
         recipe = load_recipe(recipe, settings, [only] if isinstance(only, str) else only, location)
+    if baseline is not None:
+        check_baseline(baseline, [one.name for each in recipe.conditions for one in each.entries])
     if out is not None:
         rows = [(each.name, entry.name) for each in recipe.conditions for entry in each.entries]
         check_writable(Path(out), [score_file(*row) for row in rows])
     loaded = corpus if isinstance(corpus, Corpus) else load_corpus(recipe.corpus)
     with open_engine(recipe.seed, cache, jobs, scheduler) as engine:
         report = Report(run_experiment(recipe, loaded, engine))
-    if out is not None:
-        with shown_progress() as progress:
-            if removed := write_run(report, Path(out)):
+    try:
+        report = report.with_baseline(baseline).with_columns(columns)
+    finally:  # A mistyped column does not lose the run.
+        if out is not None and (removed := write_run(report, Path(out))):
+            with shown_progress() as progress:
                 progress.say(f"This run replaced one in {out} that also had {', '.join(removed)}.")
     return report
 

@@ -104,4 +104,5 @@ def test_other_models_cannot_give_away_a_test_that_enrols_them(run, tmp_path):
     np.testing.assert_array_equal(normalised, plain)
     notes = " ".join(report.notes)
     assert "'top_n' over the enrolled speakers was left out" in notes
-    assert "pruned did not run" in notes and "come from different sessions" in notes
+    assert report.experiment.skipped[0].system == "pruned"
+    assert "come from different sessions" in notes
