@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
-from spkframe._utils.errors import SpkframeError, suggest
+from spkframe._utils.errors import NotOffered, SpkframeError, suggest
 from spkframe._utils.files import cache_folder, replacing
 from spkframe.plugin.registry import registry
 
@@ -54,7 +54,7 @@ class Network:
         try:
             return cls.find() or download(cls.address, cls.file_name(), cls.sha256)
         except SpkframeError as error:
-            raise SpkframeError(
+            raise NotOffered(
                 f"The network '{cls.name}' is not on this machine. {error} Run `spkframe models "
                 f"--get {cls.name}` when online, or put that file in the folder $SPKFRAME_MODELS."
             ) from None

@@ -91,6 +91,10 @@ class FrontStep(Step):
         ("background", "enroll", "test", "tuning_test"), "The speech that the step applies to"
     )
 
+    def prepare(self, earlier: Sequence["FrontStep"], rate: int) -> Sequence["FrontStep"]:
+        """The steps before it, with any options that it settles. It may refuse them."""
+        return earlier
+
 
 @dataclass(frozen=True)
 class AudioFilter(FrontStep):

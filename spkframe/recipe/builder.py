@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from spkframe._utils.errors import suggest
+from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.data.options import Configurable
 from spkframe.plugin.analysis import Analysis
 from spkframe.plugin.protocol import Protocol
@@ -74,7 +74,14 @@ class Builder:
         if rate is not None and rate not in SAMPLE_RATES:
             self.settings["sample_rate",].refuse("expected a rate from 4000 to 192000 Hz")
         lists = {key: self.get(key, ()) for key in ("blocks", "normalizers", "augment")}
-        return Pipeline(frontend, model, scorer, **lists, sample_rate=rate or Pipeline.sample_rate)
+        rate = rate or Pipeline.sample_rate
+        steps: tuple[FrontStep, ...] = ()
+        for step in frontend:
+            try:
+                steps = (*step.prepare(steps, rate), step)
+            except SpkframeError as error:
+                where.refuse(str(error))
+        return Pipeline(steps, model, scorer, **lists, sample_rate=rate)
 
     def protocol(self) -> Protocol | None:
         name = self.settings.get(("protocol", "name"))

@@ -86,7 +86,7 @@ def bundled_systems():
 
 @pytest.mark.parametrize(("name", "recipe", "system"), list(bundled_systems()))
 def test_a_bundled_system(request, tmp_path, name, recipe, system):
-    if name == "pretrained":
+    if name.startswith("pretrained"):
         request.getfixturevalue("networks")
     settings = {
         f"{step.name}.{option}": size

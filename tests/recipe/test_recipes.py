@@ -188,7 +188,9 @@ def test_a_huge_sweep_is_refused_quickly():
 
 
 @pytest.mark.parametrize("name", bundled_recipes())
-def test_a_resolved_recipe_gives_the_same_systems(name):
+def test_a_resolved_recipe_gives_the_same_systems(request, name):
+    if name.startswith("pretrained"):
+        request.getfixturevalue("networks")
     recipe = load_recipe(f"recipes/{name}.toml", {"seed": 3})
     again = load(recipe.resolved)
     assert fingerprint(again) == fingerprint(recipe)
