@@ -42,7 +42,10 @@ NAMED_BY_DAMAGE = 0.02
 """The share of strangers who may be named because of damage that they share with an enrolment."""
 REAL_LINES = 3.0
 """Added to the telephone's penalty by judgement: real calls are more alike than simulated ones."""
-LENIENCIES = (0, 0.25, 0.5, 1, 2)
+LOUD_MUSIC = 45.0
+"""The least penalty for noise. A shared tune of loud chords gives strangers ratios near 30."""
+LENIENCIES = (0, 0.25, 0.5)
+"""With more, a library could seldom refuse another person under a name."""
 
 Steps = tuple[BuiltinRivals, BuiltinCalibration]
 
@@ -198,7 +201,11 @@ def calibration(cases: Sequence[Case]) -> list[Steps]:
         wide.threshold(size) + max(c.excess((rivals, wide)) for c in clean if c.size == size)
         for size in SIZES
     ]
-    wide = replace(wide, thresholds=tuple(np.maximum.accumulate(thresholds).round(2).tolist()))
+    wide = replace(
+        wide,
+        noise=LOUD_MUSIC,
+        thresholds=tuple(np.maximum.accumulate(thresholds).round(2).tolist()),
+    )
     rivals, wide = _cautious((rivals, wide), [c for c in cases if c.band == 0])
 
     mixed = [c for c in cases if c.band == 1 and not c.shared]

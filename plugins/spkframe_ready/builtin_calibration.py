@@ -22,7 +22,7 @@ USUAL_SECONDS, LONG_SECONDS = 3.0, 30.0
 SIZES = (1, 3, 20)
 """The numbers of enrolled speakers for which a threshold is given."""
 FEW_SPEAKERS = 5
-LEAST_KEPT = 0.1
+LEAST_KEPT = 0.05
 """Of a ratio, whatever the penalties, so that speakers keep their order."""
 NOTABLE = 1.0
 """A doubt is mentioned if it can take this much off a ratio."""
@@ -123,9 +123,8 @@ def _damage(measures: Measures) -> dict[str, Floats]:
     snr, clipping, bandwidth = (
         measures.get(name, np.array(np.nan)) for name in ("snr", "clipping", "bandwidth")
     )
-    # A little of either does most of the harm.
     return {
-        "noise": np.sqrt(_ramp(snr, QUIET_DB, NOISY_DB)),
+        "noise": _ramp(snr, QUIET_DB, NOISY_DB),
         "clipping": np.sqrt(_ramp(clipping, 0, HEAVY_CLIPPING)),
         "telephone": _ramp(bandwidth, WIDE_HZ, WIDE_HZ - 1),
     }
