@@ -19,8 +19,9 @@ BATCH_WINDOWS = 300
 """About as many are clustered together, so that time and memory follow the recording's length."""
 CHANGE_COST, PAUSE_SECONDS, PAUSE_SHARE = 0.25, 0.3, 0.3
 """A change of speaker must explain so much; after a pause this long, only this share of it."""
-ALIKE, APART = 0.15, 0.36
-"""Less distinct clusters are surely one voice, and more distinct ones are no blend of others."""
+ALIKE, CLOSE, APART = 0.15, 0.21, 0.36
+"""How distinct two clusters are at least: if two voices at all, if two similar voices, and if
+neither is a blend of others."""
 LEANING = 0.06
 """How far a window must lie from its own voice towards its neighbour's, to be heard finely."""
 BLEND_SECONDS = 8.0
@@ -84,12 +85,15 @@ def label(
 
 def straddling(windows: Sequence[Window]) -> list[int]:
     """The windows within which the speaker may change."""
-    clusters = voices_in(windows, lambda found, _: found.merged(APART))
-    if clusters is None:
+    close = voices_in(windows, lambda found, _: found.merged(CLOSE))
+    if close is None:
         return []
-    labels = [own for _, own in label(windows, clusters)]
-    around = zip(windows, [labels[0], *labels], labels, [*labels[1:], labels[-1]], strict=False)
-    return [index for index, each in enumerate(around) if _straddles(clusters, *each)]
+    chosen: set[int] = set()
+    for clusters in (close, close.merged(APART)):
+        own = [each for _, each in label(windows, clusters)]
+        around = zip(windows, [own[0], *own], own, [*own[1:], own[-1]], strict=False)
+        chosen |= {index for index, each in enumerate(around) if _straddles(clusters, *each)}
+    return sorted(chosen)
 
 
 def _straddles(clusters: Clusters, window: Window, before: int, own: int, after: int) -> bool:

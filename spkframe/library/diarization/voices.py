@@ -32,7 +32,7 @@ LEAST_SECONDS = 2.5
 """Of a second voice, for `voices` to be sure of it."""
 CONVERSATION_CHANGES = 3
 """With so many more changes than voices, the voices take turns."""
-BRIDGED_SECONDS = 0.6
+BRIDGED_SECONDS = 0.5
 """A shorter pause between two stretches of one voice is part of the turn."""
 
 
