@@ -135,9 +135,11 @@ def _timed(command: list[str]) -> tuple[float, float]:
     """The seconds that the process reports, and its peak memory in MB."""
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout is not None
-        last = process.stdout.read().splitlines()[-1]
-        usage = os.wait4(process.pid, 0)[2]
-    return json.loads(last), usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+        lines = process.stdout.read().splitlines()
+        _, status, usage = os.wait4(process.pid, 0)
+    if code := os.waitstatus_to_exitcode(status):
+        raise SystemExit(f"{command[0]} ended with the code {code}. Below 0, that is a signal.")
+    return json.loads(lines[-1]), usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 
 
 def _header(*cells: str) -> None:
