@@ -139,7 +139,9 @@ def _timed(command: list[str]) -> tuple[float, float]:
         _, status, usage = os.wait4(process.pid, 0)
     if code := os.waitstatus_to_exitcode(status):
         raise SystemExit(f"{command[0]} ended with the code {code}. Below 0, that is a signal.")
-    return json.loads(lines[-1]), usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return json.loads(lines[-1]), usage.ru_maxrss / (
+        1e6 if sys.platform == "darwin" else 1e6 / 1024
+    )
 
 
 def _header(*cells: str) -> None:
