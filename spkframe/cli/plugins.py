@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spkframe.cli.shared import AsJson, PluginFiles, print_json, show, warn_of_broken_plugins
+from spkframe.cli.shared import (
+    AsCsv,
+    AsJson,
+    PluginFiles,
+    print_csv,
+    print_json,
+    show,
+    warn_of_broken_plugins,
+)
 
 if TYPE_CHECKING:
     from spkframe.plugin.catalogue import OptionInfo, StepInfo
@@ -18,6 +26,7 @@ def plugins(
     name: Annotated[str | None, typer.Argument(help="A step, a kind of step, or a plugin.")] = None,
     plugin: PluginFiles = None,
     as_json: AsJson = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """List every step, with its options and defaults."""
     from spkframe.plugin.catalogue import list_steps
@@ -26,6 +35,8 @@ def plugins(
     steps = list_steps(name)
     if as_json:
         print_json([asdict(step) for step in steps])
+    elif as_csv:
+        print_csv([_row(step) for step in steps])
     elif len(steps) == 1:
         _show_one(steps[0])
     else:
@@ -34,11 +45,19 @@ def plugins(
 
 def new_plugin(
     name: Annotated[str, typer.Argument(help="The folder to create, such as my_model.")],
+    kind: Annotated[
+        str,
+        typer.Option(
+            "--kind",
+            metavar="KIND",
+            help="One of frontend, selector, model, scorer and normalizer.",
+        ),
+    ] = "model",
 ) -> None:
-    """Start a plugin: a package with a model, a recipe and tests."""
+    """Start a plugin: a package with a working step, a recipe and tests."""
     from spkframe.plugin.scaffold import new_plugin
 
-    folder = shlex.quote(str(new_plugin(name)))
+    folder = shlex.quote(str(new_plugin(name, kind)))
     print(f"Created {folder}. Next:\n")
     print(f"  cd {folder}\n  pip install -e '.[test]'\n  spkframe recipe recipe.toml\n  pytest")
 
@@ -47,6 +66,15 @@ def _default(option: "OptionInfo") -> str:
     if option.default is None:
         return "required" if option.required else "none"
     return json.dumps(option.default, separators=(",", ":"), ensure_ascii=False)
+
+
+def _defaults(step: "StepInfo") -> str:
+    return "  ".join(f"{each.name}={_default(each)}" for each in step.options)
+
+
+def _row(step: "StepInfo") -> dict[str, str]:
+    described = {name: getattr(step, name) for name in ("name", "kind", "plugin", "summary")}
+    return described | {"options": _defaults(step)}
 
 
 def _show_all(steps: list["StepInfo"]) -> None:
@@ -61,7 +89,7 @@ def _show_all(steps: list["StepInfo"]) -> None:
             Column(width=width, style="cyan"), Column(overflow="fold"), padding=(0, 2)
         )
         for step in group:
-            options = "  ".join(f"{each.name}={_default(each)}" for each in step.options)
+            options = _defaults(step)
             lines = [Text(step.summary), *([Text(options, "dim")] if options else [])]
             table.add_row(Text(step.name), Text("\n").join(lines))
         show(Text(kind.upper(), "bold"))

@@ -7,12 +7,19 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from spkframe._utils.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.plugin.registry import RESERVED_NAMES, registry
 
+KINDS = ("frontend", "selector", "model", "scorer", "normalizer")
 
-def new_plugin(name: str | Path) -> Path:
-    """Create the folder `name`, with a package that holds a model, a recipe and tests."""
+
+def new_plugin(name: str | Path, kind: str = "model") -> Path:
+    """Create the folder `name`, with a package that holds one working step, a recipe and tests.
+
+    `kind` is frontend, selector, model, scorer or normalizer.
+    """
+    if kind not in KINDS:
+        raise SpkframeError(f"'{kind}' is not a kind of step. {suggest(kind, KINDS)}")
     folder = Path(name)
     step = re.sub(r"^spkframe_", "", folder.name.lower().replace("-", "_"))
     if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", step):
@@ -29,16 +36,16 @@ def new_plugin(name: str | Path) -> Path:
     # The example recipe names methods, so its template lives with the bundled recipes.
     loader = FileSystemLoader([Path(__file__).parent / "templates", str(files("spkframe_recipes"))])
     templates = Environment(loader=loader, undefined=StrictUndefined, keep_trailing_newline=True)
-    class_name = step.title().replace("_", "").removesuffix("Model") + "Model"
+    class_name = step.title().replace("_", "").removesuffix(kind.title()) + kind.title()
     for template, target in {
         "pyproject.toml": "pyproject.toml",
         "README.md": "README.md",
         "new_plugin.toml": "recipe.toml",
-        "model.py": f"{package}/__init__.py",
-        "test_model.py": f"tests/test_{step}.py",
+        f"{kind}.py": f"{package}/__init__.py",
+        "test.py": f"tests/test_{step}.py",
     }.items():
         text = templates.get_template(f"{template}.jinja").render(
-            step=step, package=package, class_name=class_name
+            step=step, kind=kind, package=package, class_name=class_name
         )
         (folder / target).parent.mkdir(parents=True, exist_ok=True)
         (folder / target).write_text(text, encoding="utf-8")

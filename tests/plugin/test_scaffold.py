@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
@@ -18,6 +19,30 @@ def test_a_new_plugin_installs_lists_runs_and_passes_its_tests(tmp_path):
     assert "my_model_pruned" in cli("recipe", "recipe.toml", **options).stdout
     tests = subprocess.run([sys.executable, "-m", "pytest"], capture_output=True, **options)
     assert b"2 passed" in tests.stdout
+
+
+def test_the_other_kinds_install_and_pass_their_tests(tmp_path):
+    folders = [
+        spkframe.new_plugin(tmp_path / f"my-{kind}", kind=kind)
+        for kind in ("frontend", "selector", "scorer", "normalizer")
+    ]
+    for folder in folders:  # As pip would record it, which takes seconds.
+        project = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+        ((name, module),) = project["entry-points"]["spkframe"].items()
+        record = folder / f"{name}-0.1.0.dist-info"
+        record.mkdir()
+        (record / "METADATA").write_text(f"Name: {project['name']}\nVersion: 0.1.0\n")
+        (record / "entry_points.txt").write_text(f"[spkframe]\n{name} = {module}\n")
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
+    line = [sys.executable, "-m", "pytest"]
+    tests = subprocess.run(line, capture_output=True, text=True, cwd=tmp_path, env=env)
+    assert "8 passed" in tests.stdout, tests.stdout
+
+
+def test_an_unknown_kind_is_refused(tmp_path):
+    result = cli("new-plugin", "mine", "--kind", "normaliser", cwd=tmp_path)
+    assert result.returncode == 1 and "Did you mean 'normalizer'?" in result.stderr
+    assert not any(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("name", ["gmm", "gaussian", "sweep", "3d", "a b", "..", "taken"])
