@@ -1,5 +1,6 @@
 """The GMM-UBM: each speaker is the background model with its means adapted."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -7,10 +8,21 @@ from itertools import pairwise
 import numpy as np
 
 from spkframe.numerics import Mixture, expand, natural_parameters
-from spkframe.plugin import Arrays, Channels, Facts, Floats, Frames, Model, Rng, option
+from spkframe.plugin import (
+    Arrays,
+    Channels,
+    Facts,
+    Floats,
+    Frames,
+    Ints,
+    Model,
+    Rng,
+    Training,
+    option,
+)
 from spkframe_ubm.universal import UniversalStep, centred_statistics
 
-_BLOCK_VALUES = 1 << 22
+_BLOCK_VALUES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -21,14 +33,26 @@ class GmmUbm(UniversalStep, Model):
     posterior for frame x. A frame's score is the log-likelihood ratio of the speaker's mixture to
     the background's, both summed over the `top` components that fit it best in the background.
     The background model gets at most one component for every 20 frames.
+
+    The speaker's mixture keeps a share b of the background's, so a ratio r becomes
+    `(1 - b) * r + b`. Adapted means also learn the enrolment's room and microphone. In another
+    session some frames then score far below zero, and with b = 0, which is the textbook method,
+    they outweigh the rest. The default was chosen on libri-cross and speechocean762.
     """
 
     name = "gmm_ubm"
 
     relevance: float = option(
-        16.0, "Frames at which a mean moves half way", minimum=1e-3, refit=False
+        8.0, "Frames at which a mean moves half way", minimum=1e-3, refit=False
     )
     top: int = option(5, "Components scored for each frame (top-C)", minimum=1, refit=False)
+    background_share: float = option(
+        0.75, "The background's weight in each speaker's mixture", minimum=0, maximum=0.99
+    )
+
+    def fit(self, training: Training) -> Arrays:
+        # Later steps are calibrated to this share, so a stored system keeps its own, or none.
+        return {**super().fit(training), "background_share": np.array(self.background_share)}
 
     def facts(self, channels: Channels | None) -> Facts:
         return {"gaussians": len(self.ubm)}
@@ -41,7 +65,9 @@ class GmmUbm(UniversalStep, Model):
         return {"shifts": (sums[0] / (counts[0, :, None] + self.relevance)).astype(np.float32)}
 
     def log_likelihoods(self, speakers: Sequence[Arrays]) -> Callable[[Floats], Floats]:
-        return _TopComponents(self.ubm, [speaker["shifts"] for speaker in speakers], self.top)
+        shifts = [speaker["shifts"] for speaker in speakers]
+        share = float(self.state.get("background_share", 0))
+        return _TopComponents(self.ubm, shifts, self.top, share)
 
 
 class _TopComponents:
@@ -51,18 +77,23 @@ class _TopComponents:
     component's log-density. So all models cost one product for each component.
     """
 
-    def __init__(self, ubm: Mixture, shifts: Sequence[Floats], top: int) -> None:
-        self._centre, self._top = ubm.centre, min(top, len(ubm))
+    def __init__(
+        self, ubm: Mixture, shifts: Sequence[Floats], top: int, background_share: float
+    ) -> None:
+        self._centre, self._top, self._share = ubm.centre, min(top, len(ubm)), background_share
         natural = natural_parameters(ubm, self._centre)
         self._rows = natural.rows.astype(natural.dtype)
-        self._means = ubm.means.astype(np.float32)
-        self._scales = (ubm.covariances**-0.5).astype(np.float32)
-        self._shifts = np.stack(shifts, axis=2)  # [component, channel, model]
-        self._offsets = -0.5 * np.square(self._shifts).sum(axis=1)
+        # Each gain is linear in the first terms of the frame's expansion: 1, and x - centre.
+        stacked = np.stack(shifts, axis=2)  # [component, channel, model]
+        scales = ubm.covariances**-0.5
+        means = ((ubm.means - self._centre) * scales).astype(np.float32)
+        offsets = -(stacked * (means[:, :, None] + stacked / 2)).sum(axis=1, keepdims=True)
+        stacked *= scales[:, :, None]
+        self._gains = np.concatenate([offsets, stacked], axis=1)
 
     def __call__(self, values: Floats) -> Floats:
-        components, channels, models = self._shifts.shape
-        step = max(256, _BLOCK_VALUES // max(components, self._top * max(models, channels)))
+        components, terms, models = self._gains.shape
+        step = max(256, _BLOCK_VALUES // max(components, self._top * max(models, terms)))
         scores = np.empty((models, len(values)), np.float32)
         for start in range(0, len(values), step):
             scores[:, start : start + step] = self._score(values[start : start + step]).T
@@ -70,25 +101,41 @@ class _TopComponents:
 
     def _score(self, values: Floats) -> Floats:
         """[frame, model]."""
-        logs = expand(values, self._centre, False, self._rows.dtype.type).T @ self._rows.T
-        best = np.argpartition(logs, -self._top, axis=1)[:, -self._top :]
-        background = np.take_along_axis(logs, best, axis=1).T
-        log_posteriors = (background - _log_sum_exp(background)).astype(np.float32)
+        components, width, models = self._gains.shape
+        terms = expand(values, self._centre, False, self._rows.dtype.type).T
+        best, logs = _highest(terms @ self._rows.T, self._top)
 
-        order = np.argsort(best.T, axis=None)
-        chosen = best.T.ravel()[order]
-        standard = (values[order % len(values)] - self._means[chosen]) * self._scales[chosen]
-        gains = np.empty((len(order), self._shifts.shape[2]), np.float32)
-        bounds = np.searchsorted(chosen, np.arange(len(self._shifts) + 1)).tolist()
-        for component, (first, last) in enumerate(pairwise(bounds)):
+        order = np.argsort(best.astype(np.uint16), axis=None, kind="stable")
+        linear = np.ascontiguousarray(terms[:, :width], np.float32).take(order % len(values), 0)
+        bounds = np.searchsorted(best.take(order), np.arange(components + 1)).tolist()
+        grouped = np.empty((len(order), models), np.float32)
+        for gains, (first, last) in zip(self._gains, pairwise(bounds), strict=True):
             if first < last:
-                gain = standard[first:last] @ self._shifts[component]
-                gains[order[first:last]] = gain + self._offsets[component]
-        return _log_sum_exp(gains.reshape(self._top, len(values), -1) + log_posteriors[:, :, None])
+                np.dot(linear[first:last], gains, out=grouped[first:last])
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order))
+        ratios = grouped.take(places, 0).reshape(self._top, len(values), models)
+        log_posteriors = logs - _log_sum_exp(logs.copy())
+        ratios += (log_posteriors + np.log1p(-self._share)).astype(np.float32)[:, :, None]
+        return _log_sum_exp(ratios, plus=self._share)
 
 
-def _log_sum_exp(logs: Floats) -> Floats:
-    """Over the first axis."""
-    peak = logs.max(axis=0)
-    total: Floats = peak + np.log(np.exp(logs - peak).sum(axis=0))
+def _highest(logs: Floats, count: int) -> tuple[Ints, Floats]:
+    """The columns and the values [count, frame] of each row's highest. It overwrites `logs`."""
+    rows = np.arange(len(logs))
+    columns, values = np.empty((count, len(logs)), int), np.empty((count, len(logs)), logs.dtype)
+    for rank in range(count):  # For a few, this is several times as fast as a partition.
+        columns[rank] = best = logs.argmax(axis=1)
+        values[rank], logs[rows, best] = logs[rows, best], -np.inf
+    return columns, values
+
+
+def _log_sum_exp(logs: Floats, plus: float = 0) -> Floats:
+    """log(sum(exp(logs)) + plus) over the first axis. It overwrites `logs`."""
+    peak = logs.max(axis=0, initial=math.log(plus) if plus else -np.inf)
+    logs -= peak
+    sums = np.exp(logs, out=logs).sum(axis=0)
+    if plus:
+        sums += np.exp(math.log(plus) - peak)
+    total: Floats = peak + np.log(sums)
     return total

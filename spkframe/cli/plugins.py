@@ -50,7 +50,7 @@ def new_plugin(
         typer.Option(
             "--kind",
             metavar="KIND",
-            help="One of frontend, selector, model, scorer and normalizer.",
+            help="frontend, selector, model, scorer or normalizer.",
         ),
     ] = "model",
 ) -> None:

@@ -46,21 +46,36 @@ def test_the_background_model_has_the_moments_of_all_the_speech():
     assert len(fitted(GmmUbm(), voices(1, 2, 50), "cepstra").ubm) == 5
 
 
+@pytest.mark.parametrize("share", [0, 0.75])
 @pytest.mark.parametrize("top", [1, 3, 99])
-def test_top_c_scores_match_a_plain_loop(top):
+def test_top_c_scores_match_a_plain_loop(top, share):
     people = voices(2)
-    model = fitted(GmmUbm(components=8, top=top), people, "cepstra")
+    model = fitted(GmmUbm(components=8, top=top, background_share=share), people, "cepstra")
     ubm, test = model.ubm, np.vstack([people[0][:50], [[90, -40, 0]]])
     speakers = [model.enroll(frames_of(rows, "cepstra"), None) for rows in people[:3]]
     background = log_densities(ubm, ubm.means, test)
     chosen = background >= np.sort(background, axis=1)[:, [-min(top, 8)]]
     expected = [
-        logsumexp(log_densities(ubm, map_means(ubm, rows, 16), test), axis=1, b=chosen)
+        logsumexp(
+            np.hstack([log_densities(ubm, map_means(ubm, rows, 8), test), background]),
+            axis=1,
+            b=np.hstack([(1 - share) * chosen, share * chosen]),
+        )
         - logsumexp(background, axis=1, b=chosen)
         for rows in people[:3]
     ]
     ours = model.log_likelihoods(speakers)(test.astype(np.float32))
     np.testing.assert_allclose(ours, expected, atol=2e-3, rtol=1e-3)
+
+
+def test_a_model_stored_without_a_background_share_scores_as_it_did():
+    people = voices(2)
+    textbook = fitted(GmmUbm(components=4, background_share=0), people, "cepstra")
+    stored = GmmUbm(components=4, state=textbook.ubm.arrays())
+    speaker, test = stored.enroll(frames_of(people[0], "cepstra"), None), people[1]
+    np.testing.assert_array_equal(
+        stored.log_likelihood(speaker, test), textbook.log_likelihood(speaker, test)
+    )
 
 
 def test_a_supervector_is_the_scaled_shift_of_the_map_means():

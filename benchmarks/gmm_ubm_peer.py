@@ -1,0 +1,47 @@
+"""The bob.learn.em side of `gmm_ubm.py`, which runs it in another environment.
+
+It trains on Dask arrays, which is how it uses several cores, and scores in its fast, linear way.
+Its k-means and its EM get 10 rounds each, where its defaults would allow 20 and 200.
+"""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import dask.array
+import numpy as np
+from bob.learn.em import GMMMachine, KMeansMachine, linear_scoring
+from threadpoolctl import threadpool_limits
+
+COMPONENTS, ROUNDS, CHUNK_FRAMES = 256, 10, 10_000
+
+
+def main(folder: Path, cores: int) -> None:
+    frames = np.load(folder / "frames.npz")
+    background = dask.array.from_array(frames["background"], chunks=(CHUNK_FRAMES, -1))
+    enrolments, tests = (np.split(frames[r], frames[f"{r}_ends"][:-1]) for r in ("enroll", "test"))
+
+    def adapt(values: np.ndarray) -> GMMMachine:
+        return GMMMachine(COMPONENTS, "map", ubm, max_fitting_steps=1).fit(values)
+
+    started = time.perf_counter()
+    with dask.config.set(scheduler="threads", num_workers=cores), threadpool_limits(1):
+        kmeans = KMeansMachine(COMPONENTS, init_method="random", max_iter=ROUNDS)
+        ubm = GMMMachine(
+            COMPONENTS,
+            max_fitting_steps=ROUNDS,
+            k_means_trainer=kmeans,
+            update_variances=True,
+            update_weights=True,
+            mean_var_update_threshold=1e-4,
+        ).fit(background)
+        with ThreadPoolExecutor(cores) as pool:
+            speakers = list(pool.map(adapt, enrolments))
+            statistics = list(pool.map(ubm.acc_stats, tests))
+        scores = linear_scoring(speakers, ubm, statistics, frame_length_normalization=True)
+    np.savez(folder / "result.npz", seconds=time.perf_counter() - started, scores=scores)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]))
