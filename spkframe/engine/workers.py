@@ -24,6 +24,8 @@ THREAD_NAME = "spkframe"
 class Workers:
     """Runs everything in the calling thread. Subclasses run it elsewhere."""
 
+    jobs = 1
+
     def __init__(self, progress: Progress | None = None) -> None:
         self.progress = progress or Progress()
 
@@ -50,7 +52,8 @@ class Threads(Workers):
         """How many maps are under way."""
 
     def _map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-        return self.in_order(function, items)
+        # A lone item runs here, so that it may use the other cores itself.
+        return self.in_order(function, items) if len(items) > 1 else map(function, items)
 
     def in_order(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         running: deque[Future[R]] = deque()

@@ -42,7 +42,7 @@ def add(
     fresh, repeated, errors = _without_repeats(contents, recordings)
     found: dict[str, dict[Source, str]] = defaultdict(dict)
     notes: list[str] = []
-    results = workers.map(partial(_extract, contents, force), [s for _, s in fresh], "Reading")
+    results = workers.map(partial(_extract, contents, force, workers.jobs), [s for _, s in fresh], "Reading")
     for (name, spans), result in zip(fresh, results, strict=True):
         if isinstance(result, str):
             errors.append(result)
@@ -95,14 +95,14 @@ def _without_repeats(
     return fresh, repeated, errors
 
 
-def _extract(contents: Contents, force: bool, spans: Spans) -> _Extracted | str:
+def _extract(contents: Contents, force: bool, jobs: int, spans: Spans) -> _Extracted | str:
     """A message, if the recording is unusable."""
     recording, note = spans[0].recording, ""
     clip = clip_of(recording, [(span.start, span.stop) for span in spans])
     try:
         # Whoever marked a part of a recording has said who speaks in it.
         if not force and (spans[0].start, spans[0].end) == (0, None):
-            clip, *others = clips_by_voice(contents, recording, 1)
+            clip, *others = clips_by_voice(contents, recording, jobs)
             if others:
                 note = _main_voice_note(clip, others)
         quality = screen(contents.system, clip)
