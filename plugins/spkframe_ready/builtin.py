@@ -7,7 +7,7 @@ from typing import Any
 
 from spkframe.plugin import ReadySystem, Step
 from spkframe_ready.builtin_calibration import BuiltinCalibration, BuiltinRivals
-from spkframe_ready.builtin_conditioning import Conditioning, Measure
+from spkframe_ready.builtin_conditioning import Conditioning, QualityOnly
 
 
 class Everyday(ReadySystem):
@@ -20,7 +20,9 @@ class Everyday(ReadySystem):
     def from_format_1(
         cls, bands: Mapping[str, dict[str, Any]], *, shipped: bool
     ) -> dict[str, Any] | None:
-        detect = {"step": "vad"} if shipped else {"step": "measure", "detector": {"step": "vad"}}
+        detect = (
+            {"step": "vad"} if shipped else {"step": "quality_only", "detector": {"step": "vad"}}
+        )
         for band, system in bands.items():
             for frontend in _frontends(system):
                 frontend[0]["step"] = Conditioning.name
@@ -54,5 +56,5 @@ def _frontends(system: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
     return [frontend for part in system["fuse"] for frontend in _frontends(part)]
 
 
-STEPS: list[type[Step]] = [Conditioning, Measure, BuiltinRivals, BuiltinCalibration]
+STEPS: list[type[Step]] = [Conditioning, QualityOnly, BuiltinRivals, BuiltinCalibration]
 SYSTEMS: list[type[ReadySystem]] = [Everyday]

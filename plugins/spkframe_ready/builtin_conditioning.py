@@ -47,10 +47,10 @@ class Conditioning(AudioFilter):
 
 
 @dataclass(frozen=True)
-class Measure(AudioFilter):
+class QualityOnly(AudioFilter):
     """Gives a speech detector's quality measures, and keeps the pauses that it would drop."""
 
-    name = "measure"
+    name = "quality_only"
 
     detector: SpeechDetector = required("The detector")
 

@@ -7,7 +7,7 @@ that glides.
 
 import numpy as np
 
-from spkframe.plugin import Bools, Floats
+from spkframe.plugin import Floats
 from spkframe_vad.notes import gliding, held, tones
 from spkframe_vad.sound import (
     BLOCK_FRAMES,
@@ -16,6 +16,7 @@ from spkframe_vad.sound import (
     Sound,
     around,
     decibels,
+    frames_in,
     lasting,
     lasting_peak,
     power_of,
@@ -34,6 +35,10 @@ _LEAST_MOVING_SHARE = 0.5
 _VOICED_FRAMES, _LEAST_VOICED_SHARE = 3, 0.06
 """A vowel lasts so many frames, and vowels take up that share of the time around them."""
 _CONSONANT_SECONDS = 0.3
+_WORD_SECONDS, _WORD_DB, _LEAST_WORD_STRENGTH = 1.5, 10.0, 0.21
+"""A lone word, so long and so far above the noise, need not glide, and its pitch may be faint."""
+_WORD_PITCH_STEP = 0.06
+"""From one frame to the next. The best pitch of a burst of noise jumps about."""
 
 _ABOVE_NOISE_DB, _WITHIN_PEAK_DB, _WITHIN_HELD_DB = 4.0, 35.0, 12.0
 """Speech is this far above the noise, and within this of its own peak and of any held partials."""
@@ -43,14 +48,19 @@ _SOFTNESS_DB = 4.0
 def by_rules(sound: Sound) -> Floats:
     """[frame] from 0 to 1, how likely speech is."""
     blocks = [_measure(sound, start) for start in range(0, len(sound), BLOCK_FRAMES)]
-    bands, moving, pitched, pitches = (np.concatenate(each) for each in zip(*blocks, strict=True))
+    bands, moving, strengths, pitches = (np.concatenate(each) for each in zip(*blocks, strict=True))
     # In a band of steady noise, that percentile is about half of the mean.
     noise = 2 * np.percentile(bands, NOISE_PERCENTILE, axis=0)
     above_noise = decibels(np.mean(moving / (noise + TINY), axis=1)) - _ABOVE_NOISE_DB
 
-    voiced = lasting(pitched & (above_noise > 0), _VOICED_FRAMES)
+    strengths = strengths * (above_noise > 0)
+    voiced = lasting(strengths > _LEAST_PITCH_STRENGTH, _VOICED_FRAMES)
     voiced &= gliding(pitches, voiced)
     voiced &= around(voiced, 0.75).mean(axis=1) > _LEAST_VOICED_SHARE
+    sounding = decibels(np.mean(bands / (noise + TINY), axis=1)) > _WORD_DB
+    if not voiced.any() and sounding.sum() < frames_in(_WORD_SECONDS):
+        steady = np.abs(np.diff(np.log(pitches), prepend=0)) < _WORD_PITCH_STEP
+        voiced = lasting(sounding & steady & (strengths > _LEAST_WORD_STRENGTH), _VOICED_FRAMES)
     if not voiced.any():
         return np.zeros(len(sound))
 
@@ -63,8 +73,8 @@ def by_rules(sound: Sound) -> Floats:
     return likely
 
 
-def _measure(sound: Sound, start: int) -> tuple[Floats, Floats, Bools, Floats]:
-    """[frame, band] all power and that not held; [frame] which have a pitch, and its Hz."""
+def _measure(sound: Sound, start: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """[frame, band] all power and that not held; [frame] the pitch's strength, and its Hz."""
     first = max(0, start - _MARGIN_FRAMES)
     inside = slice(start - first, start - first + BLOCK_FRAMES)
     hertz = sound.framing.bin_hz[sound.voice_bins]
@@ -74,16 +84,12 @@ def _measure(sound: Sound, start: int) -> tuple[Floats, Floats, Bools, Floats]:
     powers = power_of(spectra)
     moving = powers * ~held(spectra)
     pitches, strengths = _pitches(moving, hertz)
-    pitched = (
-        (strengths > _LEAST_PITCH_STRENGTH)
-        & (moving.sum(axis=1) > _LEAST_MOVING_SHARE * powers.sum(axis=1))
-        & ~tones(powers)
-    )
+    strengths *= (moving.sum(axis=1) > _LEAST_MOVING_SHARE * powers.sum(axis=1)) & ~tones(powers)
     starts = np.searchsorted(hertz, _BANDS_HZ)
     return (
         np.add.reduceat(powers[inside], starts, axis=1),
         np.add.reduceat(moving[inside], starts, axis=1),
-        pitched[inside],
+        strengths[inside],
         pitches[inside],
     )
 

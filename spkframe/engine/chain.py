@@ -65,7 +65,7 @@ class Chain:
         held = [span.recording.frames() for span in excerpt.spans]
         stored = [frames for frames in held if frames is not None]
         if isinstance(analyzer, Analyzer) and analyzer.stored != bool(stored):
-            wanted, given = ("vectors", "audio") if analyzer.stored else ("audio", "vectors")
+            wanted, given = ("embeddings", "audio") if analyzer.stored else ("audio", "embeddings")
             raise SpkframeError(
                 f"'{analyzer.name}' needs a corpus of {wanted}, and this one holds {given}."
             )

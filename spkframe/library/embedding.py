@@ -134,7 +134,7 @@ def _write_h5(path: Path, vectors: Mapping[str, Floats]) -> None:
     with replacing(path) as partial, h5py.File(partial, "w") as file:
         file.attrs["format"] = np.bytes_(FORMAT)
         file["names"] = np.array([*map(_encodable, vectors)], h5py.string_dtype())
-        file["vectors"] = np.stack(list(vectors.values()))
+        file["embeddings"] = np.stack(list(vectors.values()))
 
 
 def _encodable(name: str) -> str:

@@ -42,7 +42,9 @@ def add(
     fresh, repeated, errors = _without_repeats(contents, recordings)
     found: dict[str, dict[Source, str]] = defaultdict(dict)
     notes: list[str] = []
-    results = workers.map(partial(_extract, contents, force, workers.jobs), [s for _, s in fresh], "Reading")
+    results = workers.map(
+        partial(_extract, contents, force, workers.jobs), [s for _, s in fresh], "Reading"
+    )
     for (name, spans), result in zip(fresh, results, strict=True):
         if isinstance(result, str):
             errors.append(result)

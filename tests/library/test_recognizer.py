@@ -96,7 +96,7 @@ def test_embed_writes_what_other_tools_read(cli, tmp_path):
     np.testing.assert_array_equal([*kaldiio.load_scp("v.scp").values()], expected)
     with h5py.File("v.h5") as file:
         assert file["names"].asstr()[:].tolist() == names
-        np.testing.assert_array_equal(file["vectors"], expected)
+        np.testing.assert_array_equal(file["embeddings"], expected)
 
 
 def test_embed_replaces_no_library(cli, quick, tmp_path):

@@ -5,6 +5,7 @@ import soxr
 from scipy.signal import fftconvolve, firwin
 
 from library_support import RATE, voice
+from spkframe.audio import AudioFile
 from spkframe.plugin import Audio, AudioError, SpkframeError
 from spkframe_vad.silero import Silero
 from spkframe_vad.steps import Vad, Wideband
@@ -210,3 +211,15 @@ def test_the_cache_is_told_which_detector_listened(tmp_path, monkeypatch):
     assert Vad().outside_key() != RULES.outside_key()
     with pytest.raises(SpkframeError, match="not an ONNX network"):
         heard(Vad(), voice(0)[0])
+
+
+def test_the_rules_hear_a_lone_word_in_a_low_voice(speech):
+    refused = []
+    for file in sorted(speech.glob("an4/m*/*")):
+        (samples,) = AudioFile(file).read([(0, 10)], 16_000)
+        if len(samples) < 26_000:
+            try:
+                Vad(method="rules").apply(Audio(samples - samples.mean(), 16_000), None)
+            except AudioError:
+                refused.append(file)
+    assert len(refused) <= 3
