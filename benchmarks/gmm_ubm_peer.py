@@ -21,13 +21,15 @@ def main(folder: Path, cores: int) -> None:
     frames = np.load(folder / "frames.npz")
     background = dask.array.from_array(frames["background"], chunks=(CHUNK_FRAMES, -1))
     enrolments, tests = (np.split(frames[r], frames[f"{r}_ends"][:-1]) for r in ("enroll", "test"))
+    # Its own random start can leave a cell empty, which makes every score NaN.
+    first_means = np.random.default_rng(0).choice(frames["background"], COMPONENTS, replace=False)
 
     def adapt(values: np.ndarray) -> GMMMachine:
         return GMMMachine(COMPONENTS, "map", ubm, max_fitting_steps=1).fit(values)
 
     started = time.perf_counter()
     with dask.config.set(scheduler="threads", num_workers=cores), threadpool_limits(1):
-        kmeans = KMeansMachine(COMPONENTS, init_method="random", max_iter=ROUNDS)
+        kmeans = KMeansMachine(COMPONENTS, init_method=first_means, max_iter=ROUNDS)
         ubm = GMMMachine(
             COMPONENTS,
             max_fitting_steps=ROUNDS,

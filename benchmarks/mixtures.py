@@ -93,6 +93,6 @@ def measure_training(bench: Bench) -> Row:
         f"scikit-learn `fit`, float32 ({threaded:.2f} s with a model per thread)",
         seconds,
         peer_seconds,
-        target=10,
+        target=15,
         agreement=f"unseen frames score {ours:.2f} against {theirs:.2f}",
     )

@@ -78,7 +78,7 @@ def _design(step: SpectralAnalyzer, framing: Framing) -> Design:
 
 @dataclass(frozen=True)
 class Filterbank(SpectralAnalyzer):
-    """Log powers of triangular filters; by default paper A's 24.
+    """Log powers of triangular filters; by default Besacier et al.'s 24.
 
     The band is cut into equal parts on the chosen scale, and these parts are the channels' edges.
     Each filter peaks in the middle of its part: at 16 kHz, filter k = 1..24 is centred at
@@ -151,7 +151,7 @@ class Mfcc(SpectralAnalyzer):
 
 @dataclass(frozen=True)
 class BandCepstra(SpectralAnalyzer):
-    """Cepstra of one part of the spectrum (paper B, section 2).
+    """Cepstra of one part of the spectrum (Lin et al., section 2).
 
     They are the orthonormal DCT of the log powers of the FFT bins from `low_hz` to `high_hz`, with
     no mel warping and no c0 (our reading). Each bin gets a floor 90 dB below the frame's power.

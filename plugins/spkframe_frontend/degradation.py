@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from spkframe.plugin import Audio, AudioFilter, Floats, Rng, SpkframeError, option
 
 _FILTER_SECONDS = 0.032
 _CORNER_HZ = 300.0
 _RIPPLES = 12
+_SMALLEST_FFT = 4096
 _SLOPES = {"white": 0.0, "pink": 1.0, "brown": 2.0}
 _FLAT_BELOW_HZ = 100.0
 _NOISE_RIPPLE_DB = 5.0
@@ -29,11 +31,18 @@ def _draw(values: tuple[float, ...], rng: Rng) -> float:
 
 
 def _convolve(samples: Floats, response: Floats, delay: int = 0) -> Floats:
-    from scipy.signal import oaconvolve
-
+    """By overlap-save in float32. scipy's is slower, and takes most of a second to import."""
     if not len(samples):
         return samples
-    output: Floats = oaconvolve(samples.astype(np.float32), response.astype(np.float32))
+    overlap = len(response) - 1
+    size = max(_SMALLEST_FFT, 1 << (3 * overlap).bit_length())
+    hop = size - overlap
+    padded = np.zeros(-(-(len(samples) + delay) // hop) * hop + overlap, np.float32)
+    padded[overlap : overlap + len(samples)] = samples
+    # Unless it scales the result, numpy transforms in float64.
+    spectra = np.fft.rfft(sliding_window_view(padded, size)[::hop], norm="ortho")
+    spectra *= np.fft.rfft(response, size).astype(np.complex64)
+    output: Floats = np.fft.irfft(spectra, norm="ortho")[:, overlap:].ravel()
     return output[delay : delay + len(samples)]
 
 

@@ -93,7 +93,7 @@ class Cmn(FrameFilter):
 
 @dataclass(frozen=True)
 class Stack(FrameFilter):
-    """Joins each frame and those that follow it into one vector (paper A, section 3.4).
+    """Joins each frame and those that follow it into one vector (Besacier et al., section 3.4).
 
     With c channels, column `f * c + k` is channel k of frame f, both counted from 0. A vector's
     time covers all its frames, and its energy and phone are those of the middle one.

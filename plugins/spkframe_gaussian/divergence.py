@@ -1,4 +1,4 @@
-"""Paper A's measures between many Gaussians at once, as one matrix product.
+"""Besacier et al.'s measures between many Gaussians at once, as one matrix product.
 
 With z = (1, x), a Gaussian X has a `form` A such that z' A z is the squared Mahalanobis distance
 of x, and Y has `moments` S = E[z z']. Then p (mu(X, Y) + 1) = <A, S> + log det X - log det Y.

@@ -52,7 +52,7 @@ class GaussianMeasure(Scorer):
 
 @dataclass(frozen=True)
 class Asymmetric(GaussianMeasure):
-    """Minus the Gaussian likelihood measure between an MGM and the test (paper A, 2.1).
+    """Minus the Gaussian likelihood measure between an MGM and the test (Besacier et al., 2.1).
 
     With covariances X of the model and Y of the test, the difference d of their means, and p
     channels, `mu(X, Y) = (tr(Y X^-1) - log(det Y / det X) + d' X^-1 d) / p - 1`. That is 2/p times
@@ -65,7 +65,7 @@ class Asymmetric(GaussianMeasure):
 
 @dataclass(frozen=True)
 class Symmetric(GaussianMeasure):
-    """Minus the symmetric measure between an MGM and the test (paper A, equation 5).
+    """Minus the symmetric measure between an MGM and the test (Besacier et al., equation 5).
 
     With M frames in the model and N in the test, it is `(M mu(X, Y) + N mu(Y, X)) / (M + N)`, for
     the `mu` of `asymmetric`. The paper finds it the better of the two when speech is short.

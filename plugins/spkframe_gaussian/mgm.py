@@ -1,4 +1,4 @@
-"""The monogaussian model of paper A."""
+"""The monogaussian model of Besacier et al."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ def summarize(values: Floats) -> Arrays:
 
 @dataclass(frozen=True)
 class Mgm(Model):
-    """One Gaussian with a full covariance for each speaker (paper A, 2.1).
+    """One Gaussian with a full covariance for each speaker (Besacier et al., 2.1).
 
     Its usual scorer is `symmetric`; pruning in time needs `likelihood`. So that no covariance is
     singular, a millionth of each variance (at least 1e-6) is added to the diagonal, or a tenth

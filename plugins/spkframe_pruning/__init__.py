@@ -1,4 +1,4 @@
-"""Scoring each speaker on the blocks that suit them best (paper A, sections 4 to 6)."""
+"""Scoring each speaker on the blocks that suit them best (Besacier et al., sections 4 to 6)."""
 
 from spkframe.plugin import Analysis, BlockNormalizer, BlockSelector, FrameFilter, Model, hookimpl
 from spkframe_pruning.analyses import KeptBlocks, KeptPhones, WinningMargins

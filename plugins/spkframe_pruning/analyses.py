@@ -83,7 +83,7 @@ def _selector(analysis: Analysis, inspection: Inspection) -> BlockSelector:
 
 @dataclass(frozen=True)
 class KeptBlocks(Analysis):
-    """Charts how many models keep each block (paper A, Figure 8).
+    """Charts how many models keep each block (Besacier et al., Figure 8).
 
     Peaks at both ends mean that the models agree on which blocks matter. What lies between is
     particular to speakers.
@@ -118,7 +118,7 @@ class KeptBlocks(Analysis):
 
 @dataclass(frozen=True)
 class KeptPhones(Analysis):
-    """Charts the share of each phone class's blocks that are kept (paper A, 6.3).
+    """Charts the share of each phone class's blocks that are kept (Besacier et al., 6.3).
 
     A segment has the class of the frame nearest its middle. The corpus needs phone labels.
     """

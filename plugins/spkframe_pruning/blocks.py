@@ -52,7 +52,7 @@ def check_share(share: float | None) -> None:
 
 @dataclass(frozen=True)
 class BestOther(BlockNormalizer):
-    """Subtracts from each block score the best score of any other model (paper A, 4.2).
+    """Subtracts from each block score the best score of any other model (Besacier et al., 4.2).
 
     The result is -H of equations 10 and 13: above zero only for the model that wins the block.
     Scores then depend on who else is enrolled, and need at least two models.
@@ -67,7 +67,7 @@ class BestOther(BlockNormalizer):
 
 @dataclass(frozen=True)
 class Prune(BlockSelector):
-    """Averages only each model's own best blocks (paper A, equation 14).
+    """Averages only each model's own best blocks (Besacier et al., equation 14).
 
     Put `best_other` first, which makes blocks comparable. Time pruning is one band and many
     segments, frequency pruning is `subbands` and one segment, and time-frequency pruning has many

@@ -1,4 +1,4 @@
-"""The simulated noise of paper A: a few channels of every frame, never the same ones."""
+"""The simulated noise of Besacier et al.: a few channels of every frame, never the same ones."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from spkframe.plugin import FrameFilter, Frames, Rng, SpkframeError, Use, option
 
 @dataclass(frozen=True)
 class ChannelNoise(FrameFilter):
-    """Adds noise to a few filterbank channels, drawn afresh for each frame (paper A, 5.5).
+    """Adds noise to a few filterbank channels, drawn afresh for each frame (Besacier et al., 5.5).
 
     Our reading: the power added to a channel is that channel's mean power over the excerpt,
     divided by 10^(snr_db / 10). It applies to tests alone unless `apply_to` says otherwise, so

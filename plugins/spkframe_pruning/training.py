@@ -1,4 +1,4 @@
-"""Pruning during training, which paper A leaves as future work."""
+"""Pruning during training, which Besacier et al. leave as future work."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ FRAMES_AT_ONCE = 2048
 
 @dataclass(frozen=True)
 class PrunedTraining(ModelWrapper):
-    """Trains any model again on the frames that set its speaker apart (paper A, 6.3).
+    """Trains any model again on the frames that set its speaker apart (Besacier et al., 6.3).
 
     Our reading, since the paper only proposes it: every speaker is enrolled on all their frames;
     each frame is then scored by its own model less the best other model; and the speaker is

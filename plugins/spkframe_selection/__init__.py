@@ -1,4 +1,4 @@
-"""Choosing frames and channels before the model sees them (paper A, section 3)."""
+"""Choosing frames and channels before the model sees them (Besacier et al., section 3)."""
 
 from spkframe.plugin import Analysis, ChannelSelector, FrameSelector, hookimpl
 from spkframe_selection.analyses import SelectionCurve, StabilityCorrelation

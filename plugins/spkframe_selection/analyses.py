@@ -67,7 +67,7 @@ class SelectionCurve(Analysis):
 
 @dataclass(frozen=True)
 class StabilityCorrelation(Analysis):
-    """Charts the true speaker's frame scores against the frames' stability (paper A, 3.2.1).
+    """Charts the true speaker's frame scores against their stability (Besacier et al., 3.2.1).
 
     It gives the mean, over tests, of the correlation between a frame's deviation (see `stability`)
     and its score. The system must score single frames.

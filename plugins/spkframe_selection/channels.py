@@ -31,7 +31,7 @@ class FixedChannels(ChannelSelector):
 
     Give `first` and `count` for adjacent channels, or else `numbers`. It reports `centre_hz`, the
     middle of the band that they span, and `band_share`, the part of the filterbank's band that
-    they cover. Paper A keeps channels 3 to 17 of telephone speech.
+    they cover. Besacier et al. keep channels 3 to 17 of telephone speech.
     """
 
     name = "channels"

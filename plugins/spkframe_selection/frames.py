@@ -44,7 +44,7 @@ def _lowest(keys: Floats, count: int) -> Bools:
 
 @dataclass(frozen=True)
 class Stability(FrameSelector):
-    """Keeps the most stable frames of an excerpt, or the least stable (paper A, 3.2).
+    """Keeps the most stable frames of an excerpt, or the least stable (Besacier et al., 3.2).
 
     A frame's deviation is its mean squared distance, over channels, from the mean of a window
     centred on it. Our reading: the paper gives no window length, and the window is cut short at
@@ -84,7 +84,7 @@ class RandomFrames(FrameSelector):
 
 @dataclass(frozen=True)
 class Phones(FrameSelector):
-    """Keeps the frames of chosen phone classes (paper A, 3.1).
+    """Keeps the frames of chosen phone classes (Besacier et al., 3.1).
 
     It needs a corpus with time-aligned phone labels, such as TIMIT or the built-in voices.
     """

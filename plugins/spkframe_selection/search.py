@@ -142,7 +142,7 @@ class ChannelSearch(ChannelSelector):
 
 @dataclass(frozen=True)
 class KnockOut(ChannelSearch):
-    """Drops channels one at a time, each time the one that is missed least (paper A, 3.3.3).
+    """Drops channels one at a time, each time the one missed least (Besacier et al., 3.3.3).
 
     Every round runs the rest of the system on the tuning speakers without each channel in turn,
     and drops the channel whose removal leaves the best identification rate. Our reading: equal
@@ -165,7 +165,7 @@ class KnockOut(ChannelSearch):
 
 @dataclass(frozen=True)
 class Ascendant(ChannelSearch):
-    """Adds channels one at a time, each time the one that helps most (paper A, 3.4.3).
+    """Adds channels one at a time, each time the one that helps most (Besacier et al., 3.4.3).
 
     Every round runs the rest of the system on the tuning speakers with each further channel in
     turn, and adds the one that gives the best identification rate. Our reading: equal rates go to

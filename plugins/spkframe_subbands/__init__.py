@@ -1,4 +1,4 @@
-"""One model for each frequency band, and their recombination (paper A, 3.3 and 3.4)."""
+"""One model for each frequency band, and their recombination (Besacier et al., 3.3 and 3.4)."""
 
 from spkframe.plugin import BlockNormalizer, Model, hookimpl
 from spkframe_subbands.model import Subbands

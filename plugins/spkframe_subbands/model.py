@@ -46,10 +46,10 @@ class Band(ChannelSelector):
 
 @dataclass(frozen=True)
 class Subbands(Model):
-    """One model of any kind for each band of adjacent filterbank channels (paper A, 3.3.1).
+    """One model of any kind for each band of adjacent filterbank channels (Besacier et al., 3.3.1).
 
     Each band is scored apart, which gives block scores in frequency. Their mean is the paper's
-    recombination; `band_weights` and `prune` are others. Paper A's layouts:
+    recombination; `band_weights` and `prune` are others. Besacier et al.'s layouts:
 
     - 6 bands of 4 channels: the defaults. With `frontend = ["stack"]` they are dynamic subbands.
     - 21 overlapping bands of 4: `shift = 1`.

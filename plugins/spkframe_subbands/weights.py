@@ -24,8 +24,8 @@ class BandWeights(BlockNormalizer):
     """Weights each band's scores, so that the mean of the blocks is a weighted mean.
 
     Only the weights' ratios matter. Without `weights`, each band's is its own identification rate
-    on the tuning speakers, as (identified + 1) / (tests + 2). That rule is our reading: paper A
-    uses the plain mean, and calls for something better (3.4.4).
+    on the tuning speakers, as (identified + 1) / (tests + 2). That rule is our reading: Besacier
+    et al. use the plain mean, and call for something better (3.4.4).
     """
 
     name = "band_weights"

@@ -1,4 +1,4 @@
-"""Speaker models built on vector quantisation: codebooks, LVQ and paper B's VQGMM."""
+"""Speaker models built on vector quantisation: codebooks, LVQ and Lin et al.'s VQGMM."""
 
 from spkframe.plugin import Step, hookimpl
 from spkframe_vq.lvq import Lvq

@@ -15,7 +15,7 @@ _LVQ_RATE = 0.03
 
 @dataclass(frozen=True)
 class Lvq(Vq):
-    """Codebooks refined by Kohonen's supervised LVQ (paper B, section 2.1).
+    """Codebooks refined by Kohonen's supervised LVQ (Lin et al., section 2.1).
 
     It starts from each speaker's `vq` codebook. Each step takes one frame x, in random order, and
     moves the nearest codeword m of any speaker by `s * a * (x - m)`, with s = +1 if it is the right

@@ -1,4 +1,4 @@
-"""Paper B's VQGMM: a Gaussian mixture for each cell of a speaker's codebook."""
+"""Lin et al.'s VQGMM: a Gaussian mixture for each cell of a speaker's codebook."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _FRAMES_PER_COMPONENT = 5
 
 @dataclass(frozen=True)
 class Vqgmm(Model):
-    """A Gaussian mixture for each cell of a binary-splitting codebook (paper B, section 3.2).
+    """A Gaussian mixture for each cell of a binary-splitting codebook (Lin et al., section 3.2).
 
     Each mixture is trained on its cell's frames alone. A test frame scores the maximum over cells
     of that cell's log-likelihood: there are no cell priors, and nothing is quantised at test time.

@@ -165,7 +165,7 @@ def register_networks() -> "Iterable[type[Network]]":
 def register_systems() -> "Iterable[type[ReadySystem]]":
     """Fitted systems, which need no background speech.
 
-    Implement: no method. A `ReadySystem` gives a `file` that `Recognizer.save` wrote.
+    Implement: no method. A `ReadySystem` gives a `file` that `recipe.save_system` wrote.
     Called: the file is read when a recipe names it, or a new library takes the highest `priority`.
     Named: in a system's `ready`.
     """

@@ -18,6 +18,7 @@ import pluggy
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.options import Configurable
 from spkframe.plugin import hookspecs
+from spkframe.plugin.recipe_keys import RESERVED_NAMES
 from spkframe.plugin.steps import Model, Scorer
 
 T = TypeVar("T")
@@ -36,12 +37,6 @@ HOOKS = {
     "network": "register_networks",
     "system": "register_systems",
 }
-# A recipe sets a step's options under its name, so a step cannot be named like a setting.
-RESERVED_NAMES = frozenset(
-    {"frontend", "model", "scorer", "blocks", "normalizers", "augment", "analyses", "fuse"}
-    | {"sample_rate", "sweep", "extends", "report", "protocol", "corpus", "seed", "title", "note"}
-    | {"defaults", "systems", "conditions", "costs", "figure", "only", "fallback", "ready"}
-)
 
 
 @dataclass(frozen=True)

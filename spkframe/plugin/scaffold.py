@@ -8,7 +8,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from spkframe._utils.errors import SpkframeError, suggest
-from spkframe.plugin.registry import RESERVED_NAMES, registry
+from spkframe.plugin.recipe_keys import RESERVED_NAMES
+from spkframe.plugin.registry import registry
 
 KINDS = ("frontend", "selector", "model", "scorer", "normalizer")
 

@@ -84,7 +84,8 @@ class FrontStep(Step):
     """A step in a system's `frontend` list: a frontend, or a selector of frames or channels.
 
     Required: what `AudioFilter`, `Analyzer` or `FrameStep` lists; subclass one of those.
-    Optional: `gives`, the one `Channels.kind` of its output, if that differs from its input's.
+    Optional: `gives`, the one `Channels.kind` of its output, if that differs from its input's;
+    and `prepare(earlier, rate)`, to settle the options of the steps before it.
     """
 
     apply_to: tuple[Use, ...] = option(

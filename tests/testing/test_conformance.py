@@ -1,17 +1,17 @@
 """Every built-in step keeps the contract, and the suite catches steps that do not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from spkframe.plugin import BlockSelector, FrameFilter, ScoreNormalizer, Step
+from spkframe.plugin import BlockSelector, Cohort, FrameFilter, ScoreNormalizer, Step
 from spkframe.plugin.registry import registry
 from spkframe.recipe.builder import Builder
 from spkframe.recipe.layers import Setting, flatten
 from spkframe.testing import ConformanceError, check_step
-from spkframe.testing.fixtures import PlainModel
+from spkframe.testing.fixtures import PlainBands, PlainModel
 
 # Small sizes, and the options that have no default.
 OPTIONS = {
@@ -76,9 +76,16 @@ def relative_to_batch(self, speakers):
     return score
 
 
+def analyzer(change):
+    return faulty(PlainBands, apply=lambda self, audio: change(PlainBands().apply(audio)))
+
+
 @pytest.mark.parametrize(
     ("step", "rule"),
     [
+        (analyzer(lambda f: replace(f, times=f.times[:, 0])), r"\[frame, start and end\]"),
+        (analyzer(lambda f: replace(f, values=f.values.astype(float))), r"channel\] float32"),
+        (faulty(ScoreNormalizer, apply=lambda self, s: s.cohorts[Cohort.ENROLLED_MODELS]), "ask"),
         (faulty(FrameFilter, apply=in_place), "input left unchanged"),
         (faulty(FrameFilter, apply=unseeded), "same input and rng"),
         (faulty(FrameFilter, apply=divides_by_spread), "silence gives finite"),
