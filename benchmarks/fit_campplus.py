@@ -45,7 +45,7 @@ RIDGE = 1e-5
 MARGIN = 1.2
 WARINESS = {"wide": 0.0, "narrow": 0.4}
 """Taken off the ratios. The calls are simulated, and real ones may be more alike."""
-OTHERS_FACTOR = 1.1
+OTHERS_FACTOR = 1.2
 """Where the enrolled speakers sound alike, a few strangers come nearer than the fit expects."""
 SAMPLED = 1500
 

@@ -7,25 +7,30 @@ The speakers of a corpus are dealt into libraries of the row's size. Each librar
 """
 
 import argparse
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import combinations
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import damage
 import numpy as np
 from damage import RATE, Damage
 from people import DOMAINS, Person, people
 
-from spkframe import AudioArray, AudioError, Corpus, Library, Utterance
+from spkframe import AudioArray, AudioError, Corpus, Library, Recognizer, Utterance, match
 from spkframe.metrics import cllr, min_cllr
 from spkframe.recipe.stored import ready_systems
 
-OWN_TESTS = 3
+OWN_TESTS = 2
 """Of each enrolled speaker."""
-STRANGERS_TESTS = 300
+STRANGERS_TESTS = 210
 """In each row, shared among its libraries."""
+PAIRS = {True: 100, False: 300}
+"""For `match`: of one person, and of two."""
+MATCH = "`match`, on AN4's pairs of one sex"
 COLUMNS = ("Situation", "Enrolled", "Named rightly, %", "Strangers named, %", "Cllr (least)")
 
 
@@ -66,20 +71,25 @@ class Outcome:
 
 
 @cache
-def libraries(
-    folder: Path, system: str, voices: tuple[Person, ...], size: int, change: Damage
-) -> list[Library]:
-    rng, made = np.random.default_rng(size), []
-    order = rng.permutation([index for index, each in enumerate(voices) if len(each.enrolment)])
-    for start in range(0, len(order) - size + size // 20 + 1, size):
-        files = [
-            Utterance(each.name, each.name, AudioArray(change(each.enrolment, rng), RATE))
-            for each in (voices[index] for index in order[start : start + size])
-        ]
-        library = Library(folder / f"{len(list(folder.iterdir()))}.h5", recipe=system)
-        if library.enroll_folder(Corpus("", tuple(files))).added:
-            made.append(library)
-    return made
+def everyone(folder: Path, system: str, voices: tuple[Person, ...], change: Damage) -> Library:
+    rng = np.random.default_rng(0)
+    files = [
+        Utterance(each.name, each.name, AudioArray(change(each.enrolment, rng), RATE))
+        for each in voices
+        if len(each.enrolment)
+    ]
+    library = Library(Path(mkdtemp(dir=folder), "all.h5"), recipe=system)
+    library.enroll_folder(Corpus("", tuple(files)))
+    return library
+
+
+def libraries(whole: Library, size: int) -> Iterator[Library]:
+    """Copies that each keep other speakers. A library of 20 may be one short."""
+    names = np.random.default_rng(size).permutation([each.name for each in whole.speakers()])
+    for start in range(0, len(names) - size + size // 20 + 1, size):
+        library = Library(shutil.copy(whole.path, whole.path.with_name(f"{start}.h5")))
+        library.remove(*names[:start].tolist(), *names[start + size :].tolist())
+        yield library
 
 
 def outcomes(
@@ -103,6 +113,23 @@ def outcomes(
                 yield Outcome(truth, truth in names, None, {})
             else:
                 yield Outcome(truth, truth in names, found.speaker, dict(found.scores))
+
+
+def matches(speech: Path, system: str) -> Iterator[Outcome]:
+    """Pairs of AN4's recordings. The first letter of a speaker's folder gives their sex."""
+    rng, recognizer = np.random.default_rng(0), Recognizer(recipe=system)
+    files = sorted(speech.glob("an4/*/*.flac"))
+    pairs = [(a, b) for a, b in combinations(files, 2) if a.parent.name[0] == b.parent.name[0]]
+    for is_one, count in PAIRS.items():
+        among = [(a, b) for a, b in pairs if (a.parent == b.parent) == is_one]
+        for a, b in (among[index] for index in rng.permutation(len(among))[:count]):
+            name = a.parent.name
+            try:
+                found = match(a, b, recognizer=recognizer)
+            except AudioError:
+                yield Outcome(name, is_one, None, {})
+            else:
+                yield Outcome(name, is_one, name if found.same else None, {name: found.llr})
 
 
 def figures(found: Sequence[Outcome]) -> list[str]:
@@ -140,15 +167,17 @@ def main() -> None:
         for row in SITUATIONS:
             if any(word.lower() in row.name.lower() for word in arguments.rows):
                 voices = tuple(people(arguments.speech, row.domain))
-                known = libraries(
-                    Path(folder), arguments.system, voices, row.size, row.in_enrolments
-                )
+                whole = everyone(Path(folder), arguments.system, voices, row.in_enrolments)
+                known = [*libraries(whole, row.size)]
                 cells = [
                     row.name,
                     str(row.size),
                     *figures([*outcomes(known, voices, row.in_tests)]),
                 ]
                 print(f"| {' | '.join(cells)} |", flush=True)
+    if any(word.lower() in MATCH.lower() for word in arguments.rows):
+        cells = [MATCH, "1", *figures([*matches(arguments.speech, arguments.system)])]
+        print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
