@@ -75,7 +75,7 @@ class Frames:
     """Feature vectors of one excerpt. An embedding is a `Frames` with one row, or a few."""
 
     values: Floats
-    """[frame, channel] float32."""
+    """[frame, channel] float32. Other numbers are converted."""
     channels: Channels
     times: Floats
     """[frame, 2] s: where each frame starts and ends, with the excerpt's spans laid end to end."""
@@ -89,6 +89,7 @@ class Frames:
     """Of the whole excerpt. The core fills it in after the frontend, for models and scorers."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "values", np.asarray(self.values, np.float32))
         if len(self.phones) != len(self):
             object.__setattr__(self, "phones", np.full(len(self), UNLABELLED, np.int8))
         if len(self.takes) != len(self):
@@ -110,7 +111,6 @@ class Frames:
 
     def with_values(self, values: Floats, channels: Channels | None = None) -> "Frames":
         """The same frames with other values [frame, channel], and perhaps other channels."""
-        values = np.asarray(values, np.float32)
         return replace(self, values=values, channels=channels or self.channels)
 
     def with_channels(self, columns: Ints) -> "Frames":

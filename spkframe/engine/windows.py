@@ -16,7 +16,7 @@ from spkframe.engine.chain import Chain
 from spkframe.engine.clip import Clip
 from spkframe.engine.takes import Take
 from spkframe.plugin.registry import registry
-from spkframe.plugin.steps import Analyzer, SpeechDetector
+from spkframe.plugin.steps import Analyzer, FrontStep, SpeechDetector
 from spkframe.plugin.system import Pipeline, System, alternatives, pipelines
 
 
@@ -122,12 +122,12 @@ def _unit(vector: Floats) -> Floats:
 
 
 def _embeds(pipeline: Pipeline) -> bool:
-    return any(step.gives == "embedding" and "test" in step.apply_to for step in pipeline.frontend)
+    return any(_gives_embeddings(step) and "test" in step.apply_to for step in pipeline.frontend)
 
 
 def _before_embedding(chain: Chain) -> int:
     """How many steps run on the whole audio. An analyzer does, even if it gives embeddings."""
-    return max([step.gives for step in chain.steps].index("embedding"), chain.analyzed)
+    return max([*map(_gives_embeddings, chain.steps)].index(True), chain.analyzed)
 
 
 def _take(audio: Audio, rate: int) -> Take:
@@ -136,3 +136,7 @@ def _take(audio: Audio, rate: int) -> Take:
         return clip.takes(rate)[0]
     except AudioError as error:
         raise AudioError(str(error).removeprefix(f"{clip}: ")) from None
+
+
+def _gives_embeddings(step: FrontStep) -> bool:
+    return "embedding" in step.output_kinds()

@@ -7,9 +7,9 @@ from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.data.options import Configurable
 from spkframe.plugin.analysis import Analysis
 from spkframe.plugin.protocol import Protocol
+from spkframe.plugin.recipe_keys import SYSTEM_KEYS
 from spkframe.plugin.registry import registry, usual_scorer
 from spkframe.plugin.steps import (
-    AudioFilter,
     BlockStep,
     FrontStep,
     Model,
@@ -21,22 +21,6 @@ from spkframe.plugin.system import Pipeline
 from spkframe.recipe.layers import Key, Layer, Setting
 from spkframe.recipe.values import configure, convert, option_type
 
-SYSTEM_KEYS: dict[str, Any] = {
-    "frontend": tuple[FrontStep, ...],
-    "model": Model,
-    "scorer": Scorer,
-    "blocks": tuple[BlockStep, ...],
-    "normalizers": tuple[ScoreNormalizer, ...],
-    "augment": tuple[AudioFilter, ...],
-    "analyses": tuple[Analysis, ...],
-    "fuse": tuple[str, ...],
-    "fallback": tuple[str, ...],
-    "ready": str,
-    "sample_rate": int,
-    "extends": str,
-    "report": bool,
-    "instead_of": str,
-}
 HOMES: dict[type, str] = {
     FrontStep: "frontend",
     Model: "model",

@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
 from spkframe._utils.errors import SpkframeError, suggest
+from spkframe.plugin.recipe_keys import SECTIONS, TOP_KEYS, TOP_TABLES
 
 Key: TypeAlias = tuple[str, ...]
 
-TOP_KEYS = ("title", "note", "corpus", "seed", "only")
-TOP_TABLES = ("costs", "figure")
-SECTIONS = ("protocol", "defaults", "systems", "conditions")
 MAX_DEPTH = 6
 
 

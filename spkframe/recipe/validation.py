@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError, suggest
+from spkframe.plugin.recipe_keys import SYSTEM_KEYS, TOP_KEYS
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import ScoreNormalizer
 from spkframe.recipe import sweeps
-from spkframe.recipe.builder import SYSTEM_KEYS, Builder
+from spkframe.recipe.builder import Builder
 from spkframe.recipe.expansion import COMPOSING_KEYS, Expansion, own_settings
-from spkframe.recipe.layers import TOP_KEYS, Key, Layer, Layers, Setting, merged
+from spkframe.recipe.layers import Key, Layer, Layers, Setting, merged
 from spkframe.recipe.sweeps import MAX_SYSTEMS
 
 FUSION_KEYS = (*COMPOSING_KEYS, "normalizers", "extends", "report", "instead_of")

@@ -10,9 +10,8 @@ import pytest
 from core_support import cli
 from spkframe import plugin
 from spkframe.plugin import Model, ModelWrapper, Scorer, hookspecs
-from spkframe.plugin.recipe_keys import RESERVED_NAMES
 from spkframe.plugin.registry import HOOKS, Entry, registry, usual_scorer
-from spkframe.recipe import builder, layers, load_recipe
+from spkframe.recipe import load_recipe
 from spkframe.testing.fixtures import PlainModel, PlainScorer
 
 PAGE = (Path(__file__).parents[2] / "docs/hooks.md").read_text(encoding="utf-8")
@@ -59,11 +58,6 @@ def test_a_plugins_default_scorer_displaces_no_bundled_one(monkeypatch):
     assert (
         registry().subclasses(Scorer)[usual_scorer(subclass(PlainModel, gives="tones")())] is scorer
     )
-
-
-def test_no_step_can_be_named_like_a_setting():
-    keys = {*builder.SYSTEM_KEYS, *layers.TOP_KEYS, *layers.TOP_TABLES, *layers.SECTIONS}
-    assert keys <= RESERVED_NAMES
 
 
 def test_steps_are_listed_as_csv():

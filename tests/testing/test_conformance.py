@@ -84,7 +84,6 @@ def analyzer(change):
     ("step", "rule"),
     [
         (analyzer(lambda f: replace(f, times=f.times[:, 0])), r"\[frame, start and end\]"),
-        (analyzer(lambda f: replace(f, values=f.values.astype(float))), r"channel\] float32"),
         (faulty(ScoreNormalizer, apply=lambda self, s: s.cohorts[Cohort.ENROLLED_MODELS]), "ask"),
         (faulty(FrameFilter, apply=in_place), "input left unchanged"),
         (faulty(FrameFilter, apply=unseeded), "same input and rng"),
