@@ -1,6 +1,5 @@
 """The embedding networks that are known by name, and what any network takes as its input."""
 
-import math
 from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
 
@@ -23,8 +22,6 @@ class EmbeddingNetwork(Network):
     features: ClassVar[Features]
     fingerprint: ClassVar[tuple[float, ...]]
     """Its first outputs on a fixed input, which every export of these weights gives."""
-    floor: ClassVar[float] = -math.inf
-    """Outputs are raised to this, where exports differ below it."""
 
 
 class CamPlusPlus(EmbeddingNetwork):
@@ -40,12 +37,9 @@ class CamPlusPlus(EmbeddingNetwork):
     size = 28_281_164
     licence = "Apache 2.0"
     features = Features(16_000, 80, "povey", unit_scale=True)
-    # Some exports end in a ReLU. The ready-made systems were fitted on one, and the others give the
-    # same embeddings once their negative outputs are zero.
-    floor = 0.0
     fingerprint = (
-        *(0.0, 0.0, 0.0823, 0.0, 0.8511, 0.0, 0.2211, 0.0),
-        *(0.024, 0.5407, 0.0, 0.8478, 0.3695, 0.0, 0.0, 0.0),
+        *(-0.3557, -0.3647, 0.0823, -1.2977, 0.8511, -0.2193, 0.2211, -0.1383),
+        *(0.024, 0.5407, -0.1314, 0.8478, 0.3695, -0.0585, -0.0754, -0.5742),
     )
 
 

@@ -41,7 +41,7 @@ class Embedder:
         self.fingerprint = tuple(float(f"{value:.5g}") for value in outcome)
         self.known: type[EmbeddingNetwork] | None = None
         for network in CATALOGUE.values():
-            if alike(network.fingerprint, np.maximum(outcome, network.floor)):
+            if alike(network.fingerprint, outcome):
                 self.known = network
         self.features = (
             self.known.features if self.known else self._declared(metadata, framework, filters)
@@ -81,7 +81,16 @@ class Embedder:
 
 
 def load_embedder(file: Path) -> Embedder:
-    return _embedder(file, onnx_session(file))
+    return _embedder(file, onnx_session(file, _without_stray_relu))
+
+
+def _without_stray_relu(model: bytes) -> bytes:
+    """Some exports of CAM++ end in a ReLU that the network lacks, which zeroes half its outputs.
+
+    The mean of one input is that input, and a name of the same length keeps the file valid.
+    """
+    node = b'/xvector/dense/nonlinear/relu/Relu"\x04'
+    return model.replace(node + b"Relu", node + b"Mean")
 
 
 _embedder = lru_cache(maxsize=4)(Embedder)

@@ -49,17 +49,15 @@ class Onnx(FrameFilter):
     )
     low_hz: float = option(0.0, "Hide the filters centred below this from the network", minimum=0)
     high_hz: float | None = option(None, "Hide those centred above this", minimum=0)
-    raw: bool = option(False, "Keep CAM++'s negative outputs, if its file gives any")
     chunk_frames: int = option(1000, "About how many frames make a vector", minimum=40)
 
     def check(self) -> None:
         if self.file is None and self.hub is None:
             self._fill(network=self.network or CamPlusPlus.name)
-            if not self.raw:
-                self._file()  # Loading it can wait until there is speech.
-                return
+            self._file()  # Loading it can wait until there is speech.
+            return
         embedder = self._embedder()
-        if embedder.known and embedder.known.find() and not self.raw:
+        if embedder.known and embedder.known.find():
             # By name alone, a library needs no trust, and opens on other machines.
             self._fill(network=embedder.known.name, file=None, hub=None, revision=None)
             self._fill(fingerprint=())
@@ -100,10 +98,7 @@ class Onnx(FrameFilter):
         embedder = self._embedder()
         # A constant filter is at its mean throughout, and so tells the network nothing.
         frames = frames.with_values(frames.values * heard)
-        embedded = embed_chunks(frames, self.chunk_frames, embedder.embed)
-        if embedder.known and not self.raw:
-            return embedded.with_values(np.maximum(embedded.values, embedder.known.floor))
-        return embedded
+        return embed_chunks(frames, self.chunk_frames, embedder.embed)
 
     def _fill(self, **options: object) -> None:
         vars(self).update(options)

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -205,21 +206,22 @@ def _cause(error: BaseException) -> str:
     return str(getattr(error, "strerror", None) or error).partition(" for url")[0]
 
 
-def onnx_session(file: Path) -> Any:
+def onnx_session(file: Path, mend: Callable[[bytes], bytes] = bytes) -> Any:
     """An onnxruntime session on one thread, which the threads of a process share.
 
-    Call it whenever it is needed, and keep none on a step, which must pickle.
+    Call it whenever it is needed, and keep none on a step, which must pickle. `mend` may change
+    the file's bytes before they are loaded.
     """
     try:
         status = file.stat()
     except OSError as error:
         raise SpkframeError(f"{file}: {error.strerror}.") from None
     with _LOADING:
-        return _load(file, status.st_mtime_ns, status.st_size)
+        return _load(file, status.st_mtime_ns, status.st_size, mend)
 
 
 @lru_cache(maxsize=4)
-def _load(file: Path, modified: int, size: int) -> Any:
+def _load(file: Path, modified: int, size: int, mend: Callable[[bytes], bytes]) -> Any:
     """`modified` and `size` notice a new file."""
     import onnxruntime
 
@@ -229,6 +231,7 @@ def _load(file: Path, modified: int, size: int) -> Any:
     options.log_severity_level = _FATAL_ONLY
     try:
         # From bytes, so that no weights come from other files, which cache keys would miss.
-        return onnxruntime.InferenceSession(file.read_bytes(), options, ["CPUExecutionProvider"])
+        model = mend(file.read_bytes())
+        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise SpkframeError(f"{file}: not an ONNX network in one file. {error}") from None
