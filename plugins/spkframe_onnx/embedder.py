@@ -1,7 +1,7 @@
 """A network's file, loaded: what it takes, what it computes, and so which network it is."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from spkframe.plugin import Floats, SpkframeError, onnx_session
 from spkframe_onnx.catalogue import CATALOGUE, EmbeddingNetwork, Features
 from spkframe_onnx.features import FULL_SCALE, POWER_FLOOR, KaldiWindow
 
+_LAST_NODE = b'/xvector/dense/nonlinear/relu/Relu"\x04'
 _PROBE_FRAMES = 200
 """A whole one of CAM++'s pooling segments, since runtimes differ over a part of one."""
 _FINGERPRINT_SIZE = 16
@@ -46,6 +47,11 @@ class Embedder:
         self.features = (
             self.known.features if self.known else self._declared(metadata, framework, filters)
         )
+
+    @cached_property
+    def is_rectified(self) -> bool:
+        """Whether the file ends in the ReLU that loading takes out."""
+        return _LAST_NODE + b"Relu" in self.file.read_bytes()
 
     def embed(self, chunks: Sequence[Floats]) -> Floats:
         """[chunk, dimension] from `kaldi_fbank`'s chunks, each [frame, filter]."""
@@ -89,8 +95,7 @@ def _without_stray_relu(model: bytes) -> bytes:
 
     The mean of one input is that input, and a name of the same length keeps the file valid.
     """
-    node = b'/xvector/dense/nonlinear/relu/Relu"\x04'
-    return model.replace(node + b"Relu", node + b"Mean")
+    return model.replace(_LAST_NODE + b"Relu", _LAST_NODE + b"Mean")
 
 
 _embedder = lru_cache(maxsize=4)(Embedder)

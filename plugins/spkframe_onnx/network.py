@@ -49,6 +49,7 @@ class Onnx(FrameFilter):
     )
     low_hz: float = option(0.0, "Hide the filters centred below this from the network", minimum=0)
     high_hz: float | None = option(None, "Hide those centred above this", minimum=0)
+    whole: bool = option(False, "Keep the negative outputs that some exports of CAM++ set to zero")
     chunk_frames: int = option(1000, "About how many frames make a vector", minimum=40)
 
     def check(self) -> None:
@@ -98,7 +99,14 @@ class Onnx(FrameFilter):
         embedder = self._embedder()
         # A constant filter is at its mean throughout, and so tells the network nothing.
         frames = frames.with_values(frames.values * heard)
-        return embed_chunks(frames, self.chunk_frames, embedder.embed)
+        embedded = embed_chunks(frames, self.chunk_frames, embedder.embed)
+        if self.whole or not embedder.is_rectified:
+            return embedded
+        return embedded.with_values(np.maximum(embedded.values, 0))
+
+    def for_export(self) -> FrontStep:
+        """Other tools get just what the file computes."""
+        return replace(self, whole=False)
 
     def _fill(self, **options: object) -> None:
         vars(self).update(options)

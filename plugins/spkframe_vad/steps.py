@@ -125,3 +125,6 @@ class Wideband(AudioFilter):
         if audio.quality["bandwidth"] < self.least_hz:
             raise AudioError("narrow band")
         return audio
+
+    def for_export(self) -> None:
+        """Vectors must share one space, so narrow audio goes to no other system."""

@@ -96,6 +96,10 @@ class FrontStep(Step):
         """The steps before it, with any options that it settles. It may refuse them."""
         return earlier
 
+    def for_export(self) -> "FrontStep | None":
+        """The step as `embed` runs it, for vectors that other tools read. None leaves it out."""
+        return self
+
 
 @dataclass(frozen=True)
 class AudioFilter(FrontStep):

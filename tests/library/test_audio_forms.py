@@ -10,6 +10,7 @@ import soxr
 from library_support import RATE, enrolments, voice, write
 from spkframe import Library
 from spkframe.audio import AudioFile
+from spkframe.engine import takes
 from spkframe.library import sound
 
 FORMS = [
@@ -94,6 +95,7 @@ def test_a_system_that_matches_no_bands_names_nobody_across_them():
 def test_memory_does_not_follow_the_length(quick, tmp_path, monkeypatch):
     monkeypatch.setattr(sound, "MAX_CLIP_SECONDS", 20)
     monkeypatch.setattr(sound, "STRETCH_SECONDS", 5)
+    monkeypatch.setattr(takes, "MAX_TAKE_SECONDS", 10)
     peaks = []
     for repeats in (3, 18):
         path = write(tmp_path / "long.wav", (np.tile(voice(1, 10, 10)[0], repeats), RATE))

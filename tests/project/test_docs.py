@@ -7,6 +7,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import spkframe
@@ -42,6 +43,10 @@ def test_recipe_examples_run(page, tmp_path):
     for text in blocks(page, "toml"):
         (tmp_path / "example.toml").write_text(text, encoding="utf-8")
         corpus = None if "corpus" in tomllib.loads(text) else FEW_VOICES
+        if '["vectors"' in text:
+            rng, corpus = np.random.default_rng(0), tmp_path / "vectors.npz"
+            voices = rng.normal(size=(12, 1, 8)) + rng.normal(size=(12, 8, 8)) / 2
+            np.savez(corpus, **{f"s{s}/{n}": voices[s, n] for s, n in np.ndindex(12, 8)})
         report = spkframe.run_recipe(tmp_path / "example.toml", corpus)
         assert report.rows
         assert not report.experiment.skipped

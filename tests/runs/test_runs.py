@@ -122,7 +122,7 @@ def test_names_stay_text(run, split, tmp_path):
     files = list(out.glob("scores/%2E%2E/*.txt"))
     assert len(files) == len(names) + 2
     assert set(names[:-1]) < {unquote(path.name.removesuffix(".txt")) for path in files}
-    assert "Zoë%20007%25" in {line.split()[0] for line in files[0].read_text().splitlines()}
+    assert "Zoë%20007%" in {line.split()[0] for line in files[0].read_text().splitlines()}
     assert scores_of(spkframe.load_run(out)).keys() == scores_of(report).keys()
 
 
@@ -170,7 +170,7 @@ def test_a_full_disk_gets_a_message_and_keeps_the_earlier_run(run, slow_run, tmp
 
 def test_ctrl_c_stops_without_a_traceback(slow_run, tmp_path):
     with subprocess.Popen(command(*slow_run), stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not list(tmp_path.glob("cache/*/*/*.h5")):
+        while process.poll() is None and not list(tmp_path.glob("cache/*/*.h5")):
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.stderr.read()

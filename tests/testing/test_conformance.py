@@ -30,7 +30,8 @@ NEIGHBOURS = {
     "asymmetric": {"model": "mgm"},
 }
 # It needs a model file, so it is checked where the tests build one.
-ELSEWHERE = {"onnx"}
+# These need a network, real speech or stored embeddings, and have tests of their own.
+ELSEWHERE = {"vad", "wideband", "quality_only", "vectors", "onnx"}
 
 
 def build(name):

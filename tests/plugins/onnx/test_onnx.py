@@ -161,6 +161,9 @@ def test_every_export_of_campplus_agrees_with_the_network_run_directly(networks,
 
     samples, file = voice(0, seconds=1)[0], networks / CamPlusPlus.file_name()
     features = np.float32(with_kaldi(samples, 16_000, 80, "povey"))
+    [direct] = InferenceSession(file).run(None, {"x": (features - features.mean(0))[None]})
+    np.testing.assert_allclose(embedded(Onnx(), samples), direct, atol=2e-3)
+
     model = onnx.load(file)
     del model.metadata_props[:]
     if model.graph.node[-1].op_type == "Relu":
@@ -168,7 +171,7 @@ def test_every_export_of_campplus_agrees_with_the_network_run_directly(networks,
     onnx.save(model, own := tmp_path / "own.onnx")
     [direct] = InferenceSession(own).run(None, {"x": (features - features.mean(0))[None]})
     assert direct.min() < 0
-    np.testing.assert_allclose(embedded(Onnx(), samples), direct, atol=2e-3)
+    np.testing.assert_allclose(embedded(Onnx(whole=True), samples), direct, atol=2e-3)
     assert Onnx(file=own) == Onnx(network="campplus")
 
 
