@@ -87,7 +87,8 @@ class Contrast(Centroid):
         return [{"vector": vector} for vector in vectors]
 
     def _solve(self, products: Floats, targets: Floats) -> Floats:
-        damped = products + self.regularization * np.eye(len(products))
+        damped = products.astype(np.float64)
+        damped[np.diag_indices_from(damped)] += self.regularization
         return np.linalg.solve(damped, targets).astype(np.float32)
 
 

@@ -1,6 +1,8 @@
 """The command line. Commands import what they need when they run, so `--help` is instant."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import sys
@@ -79,6 +81,9 @@ def main() -> None:
         os.environ[variable] = "1"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports make many objects that all stay, so frequent collections cost a tenth of a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="spkframe")
     except SpkframeError as error:

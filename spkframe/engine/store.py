@@ -11,6 +11,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Literal, TypeAlias, get_args
 
+import numpy as np
+
 from spkframe._utils.files import PARTIAL_SUFFIX
 from spkframe._utils.hdf5 import Document, Format, UnreadableError, word_sum
 from spkframe._utils.text import visible
@@ -53,7 +55,7 @@ class Store:
             return None
         with suppress(OSError):
             os.utime(path)  # What was used least recently is evicted first.
-        return document if document.meta.get("key") == key else None
+        return _split(document) if document.meta.get("key") == key else None
 
     def save(self, shelf: Shelf, key: str, document: Document) -> None:
         if self.folder is None or not self.writes:
@@ -66,7 +68,7 @@ class Store:
             # The cache holds voices, so a new one is for its owner alone.
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.parent.mkdir(mode=0o700, exist_ok=True)
-            ENTRY.write(path, keyed, durable=False)
+            ENTRY.write(path, _as_one(keyed) if shelf == "cheap" else keyed, durable=False)
         except OSError as error:
             if not self._complained and parent_process() is None:
                 self._complained.add(key)
@@ -119,3 +121,22 @@ class MemoryStore(Store):
             while sum(self.sizes.values()) > MEMORY_BYTES:
                 oldest = next(iter(self.sizes))
                 del self.sizes[oldest], self.pinned[oldest]
+
+
+def _as_one(document: Document) -> Document:
+    """With its arrays end to end, since HDF5 takes longer over a dataset than over its bytes."""
+    # Wider types go first, so that each array is aligned.
+    arrays = sorted(document.arrays.items(), key=lambda item: -item[1].itemsize)
+    layout = [(name, array.dtype.str, array.shape, array.nbytes) for name, array in arrays]
+    octets = [np.ascontiguousarray(array).reshape(-1).view(np.uint8) for _, array in arrays]
+    joined = {"bytes": np.concatenate(octets)} if octets else {}
+    return Document({**document.meta, "layout": layout}, joined)
+
+
+def _split(document: Document) -> Document:
+    if not document.meta.get("layout"):
+        return document
+    unread, arrays = document.arrays["bytes"], {}
+    for name, dtype, shape, size in document.meta["layout"]:
+        arrays[name], unread = unread[:size].view(dtype).reshape(shape), unread[size:]
+    return Document(document.meta, arrays)

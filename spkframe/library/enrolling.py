@@ -1,10 +1,11 @@
 """Adding recordings to a library's speakers. One bad recording stops no other."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from spkframe._utils.errors import AudioError
 from spkframe.data.excerpts import Span
 from spkframe.engine.clip import Clip
 from spkframe.engine.enrolled import Features
-from spkframe.engine.workers import Workers
+from spkframe.engine.workers import Workers, local_workers
 from spkframe.library import vetting
 from spkframe.library.choosing import TEST_SECONDS
 from spkframe.library.contents import Contents, Source, source_digest
@@ -22,6 +23,8 @@ from spkframe.library.several_voices import clips_by_voice
 from spkframe.library.sound import clip_of
 from spkframe.library.thresholds import PROBES_PER_SPEAKER
 
+SHORT_RECORDING_SECONDS = 120
+"""A longer one gives every core to counting its voices."""
 MAIN_VOICE_SHARE = 0.75
 """Of the speech. Below it there is no telling which voice the name is meant for."""
 
@@ -103,16 +106,28 @@ def _extract(contents: Contents, force: bool, jobs: int, spans: Spans) -> _Extra
     clip = clip_of(recording, [(span.start, span.stop) for span in spans])
     try:
         # Whoever marked a part of a recording has said who speaks in it.
-        if not force and (spans[0].start, spans[0].end) == (0, None):
-            clip, *others = clips_by_voice(contents, recording, jobs)
-            if others:
-                note = _main_voice_note(clip, others)
-        quality = screen(contents.system, clip)
-        features = contents.enrolled.features(clip.frames)
+        marked = force or (spans[0].start, spans[0].end) != (0, None)
+        # There is usually one voice, so another core counts them while the whole is extracted.
+        tasks: list[Callable[[], Any]] = [
+            lambda: [clip] if marked else clips_by_voice(contents, recording, jobs),
+            partial(_source, contents, spans, clip),
+        ]
+        with local_workers(
+            min(jobs, 2) if clip.seconds < SHORT_RECORDING_SECONDS else 1
+        ) as workers:
+            (main, *others), source = workers.map(lambda task: task(), tasks, "")
+        if others:
+            note = _main_voice_note(main, others)
+            source = _source(contents, spans, main)
     except AudioError as error:
         return str(clip.blamed(error))
+    return _Extracted(source, note)
+
+
+def _source(contents: Contents, spans: Spans, clip: Clip) -> Source:
+    quality, features = screen(contents.system, clip), contents.enrolled.features(clip.frames)
     probes = () if contents.calibrated else _probes(contents, clip)
-    return _Extracted(Source.of(source_digest(spans), quality, features, probes), note)
+    return Source.of(source_digest(spans), quality, features, probes)
 
 
 def _main_voice_note(main: Clip, others: Sequence[Clip]) -> str:

@@ -246,6 +246,7 @@ class Library:
 
     def _keep(self, contents: Contents) -> None:
         if self.path is not None:
+            self._known = None  # What is replaced need not stay in memory.
             storage.write(self.path, contents)
         self._known = self._stamp(), contents
 
