@@ -1,4 +1,4 @@
-"""Paper B, section 3.3: subtract the mean score of some other speakers on the same test."""
+"""Lin et al., section 3.3: subtract the mean score of some other speakers on the same test."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator

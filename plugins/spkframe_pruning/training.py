@@ -27,8 +27,8 @@ class PrunedTraining(ModelWrapper):
 
     Our reading, since the paper only proposes it: every speaker is enrolled on all their frames;
     each frame is then scored by its own model less the best other model; and the speaker is
-    enrolled again on the best `share`. A speaker with no rival keeps every frame. To prune each
-    band's training, make this the model of `subbands`.
+    enrolled again on the best `share`. A speaker who is enrolled alone keeps every frame. To prune
+    each band's training, make this the model of `subbands`.
     """
 
     name = "pruned_training"

@@ -26,7 +26,7 @@ class Contest:
 
 
 def verdict(rows: Sequence[Row], metric: str) -> str:
-    """Empty if no system has a rival."""
+    """Empty if no condition has two systems to compare."""
     contests = [
         _contest(name, rivals, metric)
         for name, group in by_condition(rows).items()
