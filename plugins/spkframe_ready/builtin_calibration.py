@@ -1,7 +1,7 @@
 """How the built-in system turns its scores into log-likelihood ratios, and when it names anyone.
 
-Its embeddings hear the recording as well as the voice, so strangers who share a microphone, a line
-or a noise score like one person. Both steps take off what the recordings may have in common.
+Its embeddings reflect the recording as well as the voice, so strangers who share a microphone, a
+line or a noise score like one person. Both steps take off what the recordings may have in common.
 """
 
 import math

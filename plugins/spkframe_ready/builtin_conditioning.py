@@ -1,4 +1,4 @@
-"""Evens out a recording's gain and band before the built-in system hears it."""
+"""Evens out a recording's gain and band before the built-in system analyses it."""
 
 from dataclasses import dataclass, replace
 from typing import Literal

@@ -12,7 +12,7 @@ from spkframe_vad.sound import TINY, Sound, frames_in, lasting_peak, power_of
 _RATE, _WINDOW, _CONTEXT, _STATE = 16_000, 512, 64, 128
 _STRETCH_WINDOWS, _WARM_UP_WINDOWS = 160, 32
 _LEVEL = 0.15
-"""The network hears the loudest speech at this RMS, whatever the recording's gain."""
+"""The network gets the loudest speech at this RMS, whatever the recording's gain."""
 _FAINT = 0.15
 _SURE, _MOST_HELD_SHARE = 0.98, 0.25
 

@@ -46,7 +46,7 @@ class Contents:
     """Of the system."""
     enrolled: EnrolledSystem
     band: Band
-    """The widest that the system hears."""
+    """The widest that the system uses."""
     sources: Mapping[str, tuple[Source, ...]] = field(default_factory=dict)
     """By speaker, in the order of `enrolled.speakers`."""
     thresholds: Sequence[Thresholds | None] = ()

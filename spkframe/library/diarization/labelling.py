@@ -23,7 +23,7 @@ ALIKE, CLOSE, APART = 0.15, 0.21, 0.36
 """How distinct two clusters are at least: if two voices at all, if two similar voices, and if
 neither is a blend of others."""
 LEANING = 0.06
-"""How far a window must lie from its own voice towards its neighbour's, to be heard finely."""
+"""How far a window must lie from its own voice towards its neighbour's, to be cut finer."""
 BLEND_SECONDS = 8.0
 """A larger cluster is taken to be a voice."""
 CONTEXT = 0.5

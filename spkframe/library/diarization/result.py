@@ -51,7 +51,7 @@ class Diarization:
         return f"{visible(self.recording)}: {count} in {clock(self.seconds)}"
 
     def as_dicts(self) -> list[dict[str, object]]:
-        """The turns, with a `channel` from 1 where the sides of a call were heard apart."""
+        """The turns, with a `channel` from 1 where the sides of a call were diarized apart."""
         return [
             {"start": turn.start, "end": turn.end, "speaker": turn.speaker}
             | ({} if turn.channel is None else {"channel": turn.channel + 1})
