@@ -62,9 +62,18 @@ class Contents:
     def calibrated(self) -> bool:
         return calibrator(self.system) is not None
 
+    @property
+    def matches_bands(self) -> bool:
+        """Whether the system itself falls back to a narrower band."""
+        return len(alternatives(self.system)) > 1
+
     def band_of(self, name: str) -> Band:
         """The widest that the speaker is compared on."""
-        wide = any(source.wide_seconds for source in self.sources[name])
+        own = self.sources[name]
+        if self.matches_bands:
+            wide = any(source.features[0] for source in own)
+        else:
+            wide = any(source.wide_seconds for source in own)
         return self.band if wide else "narrow"
 
     def thresholds_of(self, part: int) -> Thresholds | None:

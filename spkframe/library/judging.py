@@ -89,14 +89,16 @@ class Verdict:
         )
 
     def _band(self, row: int) -> Band:
-        if self.parts[row] or band_of(self.quality) == "narrow":
+        if self.contents.matches_bands:
+            return "narrow" if self.parts[row] else "wide"
+        if band_of(self.quality) == "narrow":
             return "narrow"
         return self.contents.band_of(self.names[row])
 
     def _bands_differ(self, row: int) -> bool:
         """Sharing a band with a speaker, or not, would then pass for sharing a voice."""
         contents = self.contents
-        if contents.band == "narrow" or len(alternatives(contents.system)) > 1:
+        if contents.band == "narrow" or contents.matches_bands:
             return False
         if band_of(self.quality) == "wide":
             return contents.band_of(self.names[row]) == "narrow"
