@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from hearing import PARTS, Heard, frontend, hear_all
+from campplus_embeddings import PARTS, Heard, frontend, hear_all
 from people import DOMAINS
 from scipy.special import expit
 

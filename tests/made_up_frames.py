@@ -1,4 +1,4 @@
-"""Gaussian speakers on a small filterbank, and paper A's equations as plain loops."""
+"""Gaussian speakers on a small filterbank, and Besacier et al.'s equations as plain loops."""
 
 import numpy as np
 

@@ -103,11 +103,11 @@ def example_pattern(root: Path, names: Sequence[str]) -> str:
     first = SEPARATOR.split(Path(names[0]).stem)
     rows = [row for name in names if len(row := SEPARATOR.split(Path(name).stem)) == len(first)]
 
-    def likeness(at: int) -> tuple[bool, bool, bool]:
+    def fitness(at: int) -> tuple[bool, bool, bool]:
         values = {row[at] for row in rows}
         return len(values) > 1, not first[at].isdigit(), len(values) < len(rows)
 
-    speaker = max(range(0, len(first), 2), key=likeness)
+    speaker = max(range(0, len(first), 2), key=fitness)
     pieces = [
         piece
         if at % 2

@@ -33,7 +33,7 @@ class LogCovariance(FrameFilter):
     triangle is the vector; c channels (at most 256) give c (c + 1) / 2 values. Those off the
     diagonal are multiplied by sqrt(2), so that the vector is as long as the matrix.
 
-    This is the covariance of paper A's Gaussian model, in a space where it can be projected and
+    This is the covariance of Besacier et al.'s model, in a space where it can be projected and
     averaged like any embedding. A fixed channel only shifts cepstra, and so leaves it unchanged.
     """
 

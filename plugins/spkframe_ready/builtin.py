@@ -9,6 +9,9 @@ from spkframe.plugin import ReadySystem, Step
 from spkframe_ready.builtin_calibration import BuiltinCalibration, BuiltinRivals
 from spkframe_ready.builtin_conditioning import Conditioning, QualityOnly
 
+LEAST_HZ = 7000.0
+"""The wide embeddings reach 7,400 Hz. Two recordings that both stop well short sound alike."""
+
 
 class Everyday(ReadySystem):
     """Covariance and supervector embeddings, fused, for wide-band and for telephone speech."""
@@ -27,7 +30,7 @@ class Everyday(ReadySystem):
             for frontend in _frontends(system):
                 frontend[0]["step"] = Conditioning.name
                 if band == "wide":
-                    frontend[:0] = [detect, {"step": "wideband"}]
+                    frontend[:0] = [detect, {"step": "wideband", "least_hz": LEAST_HZ}]
                 elif shipped:
                     frontend.insert(0, detect)
             if shipped:

@@ -28,7 +28,7 @@ TELEPHONE_HZ, BEYOND_HZ = 4000, 4500
 CLIFF_DB, MASKING_DB = 12, -44
 CODEC_SPREAD_DB, CODEC_NOISE_DB = 0.9, -35
 """A codec's noise is about as strong in all upper bands, and always well below the speech."""
-MOST_MIRROR_LIKENESS, SAMPLED_FRAMES = 0.8, 200
+MOST_MIRROR_CORRELATION, SAMPLED_FRAMES = 0.8, 200
 
 CLIPPING_BINS = 10
 
@@ -119,4 +119,4 @@ def _is_mirrored(sound: Sound, speech: Bools) -> bool:
     sides -= sides.mean(axis=1, keepdims=True)
     sides -= sides.mean(axis=2, keepdims=True)
     energies = np.square(sides).sum(axis=(1, 2))
-    return bool(np.vdot(*sides) > MOST_MIRROR_LIKENESS * np.sqrt(energies.prod()))
+    return bool(np.vdot(*sides) > MOST_MIRROR_CORRELATION * np.sqrt(energies.prod()))

@@ -52,7 +52,7 @@ def check_frontend(step: FrontStep, rig: Rig) -> None:
 
 def _inputs(step: FrontStep, rig: Rig) -> tuple[Any, Any, dict[str, Any]]:
     if isinstance(step, FrameStep):
-        usual, other, *_ = rig.frames(rig.material.enrolments)
+        usual, other, *_ = rig.frames(rig.split.enrolments)
         return usual, other, hard_frames(usual)
     voice, second = (ToyVoice(speaker, 0, 2.0).samples for speaker in range(2))
     samples = {"silence": np.zeros_like(voice), "10 ms": voice[: RATE // 100], "50 ms": voice[:800]}

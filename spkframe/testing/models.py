@@ -52,7 +52,7 @@ def compare(
 
 def check_model_and_scorer(rig: Rig) -> None:
     model, scorer = rig.system.model, rig.system.scorer
-    enrolments, tests = rig.frames(rig.material.enrolments), rig.frames(rig.material.tests)
+    enrolments, tests = rig.frames(rig.split.enrolments), rig.frames(rig.split.tests)
     with rule("shapes, with the input left unchanged"):
         speakers = enrol_all(model, enrolments)
         batch = compare(model, scorer, speakers, tests)
@@ -73,7 +73,7 @@ def check_model_and_scorer(rig: Rig) -> None:
             require_close(alone.values[0], batch[0].values[row])
     with rule("higher is better"):
         scores = np.stack([blocks.values.mean(axis=(1, 2)) for blocks in batch], axis=1)
-        target = rig.material.trials.target
+        target = rig.split.trials.target
         require(scores[target].mean() > scores[~target].mean(), "the right speakers score lower")
     for name, frames in hard_frames(tests[0]).items():
         with rule(f"a test of {name} gives finite scores or AudioError"):

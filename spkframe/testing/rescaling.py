@@ -23,8 +23,8 @@ from spkframe.testing.rig import (
 
 def check_block_step(step: BlockStep, rig: Rig) -> None:
     model, scorer = rig.system.model, rig.system.scorer
-    speakers = enrol_all(model, rig.frames(rig.material.enrolments))
-    blocks = locked(compare(model, scorer, speakers, rig.frames(rig.material.tests)[:1])[0])
+    speakers = enrol_all(model, rig.frames(rig.split.enrolments))
+    blocks = locked(compare(model, scorer, speakers, rig.frames(rig.split.tests)[:1])[0])
     with rule("shapes, with the input left unchanged"):
         first = _apply(step, blocks)
     with rule("the same blocks give the same result, also with a stored and loaded state"):
@@ -56,7 +56,7 @@ def _apply(step: BlockStep, blocks: Blocks) -> Floats:
 
 
 def check_normalizer(step: ScoreNormalizer, rig: Rig) -> None:
-    scores = locked(evaluate(rig.engine, [rig.system], rig.material, before_last=True)[0].scores)
+    scores = locked(evaluate(rig.engine, [rig.system], rig.split, before_last=True)[0].scores)
     with rule("shapes, with the input left unchanged"):
         first = _normalize(step, scores)
     with rule("the same scores give the same result, also with a stored and loaded state"):

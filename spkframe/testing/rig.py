@@ -31,7 +31,7 @@ class ConformanceError(AssertionError):
 @dataclass(frozen=True, eq=False)
 class Rig:
     engine: Engine
-    material: ShardedSplit
+    split: ShardedSplit
     system: Pipeline
     """Fitted."""
     index: int

@@ -55,15 +55,13 @@ def check_step(
 
 def _check(step: Step, system: Pipeline) -> None:
     index = next(index for index, each in enumerate(system.steps) if each is step)
-    material = ShardedSplit(toy_split())
+    split = ShardedSplit(toy_split())
     engine, second = (Engine(Store(), Workers()) for _ in range(2))
     with rule("fit() gives the same arrays each time"):
-        fitted = Fitter(engine, material).fit(system)
+        fitted = Fitter(engine, split).fit(system)
         step = fitted.steps[index]
-        require_equal(
-            Fitter(second, material).fit(system, index + 1).steps[index].state, step.state
-        )
-    rig = Rig(engine, material, fitted, index)
+        require_equal(Fitter(second, split).fit(system, index + 1).steps[index].state, step.state)
+    rig = Rig(engine, split, fitted, index)
     if isinstance(step, FrontStep):
         check_frontend(step, rig)
     elif isinstance(step, BlockStep):
@@ -73,7 +71,7 @@ def _check(step: Step, system: Pipeline) -> None:
     else:
         check_model_and_scorer(rig)
     with rule("it scores every trial in a whole system"):
-        (scored,) = evaluate(engine, [fitted], material)
+        (scored,) = evaluate(engine, [fitted], split)
         require(np.isfinite(scored.scores.values).all(), str(scored.failures))
     if "<locals>" not in type(step).__qualname__:
         with rule("after use, it can still be sent to a cluster's workers"):

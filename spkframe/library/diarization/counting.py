@@ -26,6 +26,8 @@ TAKING_TURNS: Bar = {-4: 0.25, 0: 0.35, 4: 0.6}
 """For being sure, where the clusters alternate."""
 JOINED_SESSIONS: Bar = {-7: 0.35, -5: 0.55, -3: 0.7, 0: 0.9, 2: 2.0}
 """For being sure, where they could be one person's recordings laid end to end."""
+SCRAP_SECONDS, SCRAP_SHARE, SCRAP_DOUBT = 3.0, 0.05, 2.2
+"""So small a cluster is usually a blend of two voices, and must be this much more distinct."""
 NOISY_DB = 20
 """Noise that two clusters share passes for a shared voice, so no ratio above 0 counts in it."""
 
@@ -52,6 +54,10 @@ class Counter:
 
     def _is_one(self, clusters: Clusters, pair: tuple[int, int], distinctness: float) -> bool:
         ratios, bars = list(self.bar), list(self.bar.values())
+        if clusters.seconds[[*pair]].min() < min(
+            SCRAP_SECONDS, SCRAP_SHARE * clusters.seconds.sum()
+        ):
+            distinctness /= SCRAP_DOUBT
         ratio = 0.0
         if self.contents.calibrated and bars[0] < distinctness < bars[-1]:
             ratio = self._ratio(clusters, pair)
