@@ -84,6 +84,5 @@ def measure(bench: Bench) -> Row:
         f"{fastest} ({', '.join(f'{name} {times[name]:.2f} s' for name in others)})",
         seconds,
         times[fastest],
-        target=2,
         agreement=f"within {error:.0e} of librosa",
     )

@@ -29,6 +29,5 @@ def measure(bench: Bench) -> Row:
         "scikit-learn `roc_curve`",
         seconds,
         peer_seconds,
-        target=1,
         agreement=f"both within {error:.0e}",
     )

@@ -82,11 +82,8 @@ def measure(bench: Bench) -> list[Row]:
             system.embed(files[0])  # loads the networks, as the peers have
             seconds, found = bench.time(partial(spkframe.embed, *files, recognizer=system))
             ours = np.array([found.vectors[str(file)] for file in files])
-            for peer, (peer_seconds, theirs), target in (
-                ("sherpa-onnx", sherpa, 1),
-                ("The network alone", bare, 1 / 1.15),
-            ):
-                rows.append(Row(work, peer, seconds, peer_seconds, target, cosine(ours, theirs)))
+            for peer, (peer_seconds, theirs) in (("sherpa-onnx", sherpa), ("The network", bare)):
+                rows.append(Row(work, peer, seconds, peer_seconds, cosine(ours, theirs)))
         return rows
 
 

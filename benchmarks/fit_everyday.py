@@ -44,6 +44,8 @@ REAL_LINES = 3.0
 """Added to the telephone's penalty by judgement: real calls are more alike than simulated ones."""
 LOUD_MUSIC = 45.0
 """The least penalty for noise. A shared tune of loud chords gives strangers ratios near 30."""
+ALIKE_PENALTY, ALIKE_MEANS = 1.72, (-1.6, -1.1)
+"""Set by hand, for libraries of 20 among speechocean762's speakers, who share their devices."""
 LENIENCIES = (0, 0.25, 0.5)
 """With more, a library could seldom refuse another person under a name."""
 
@@ -215,7 +217,7 @@ def calibration(cases: Sequence[Case]) -> list[Steps]:
     narrow = replace(narrow, offset=round(narrow.offset - excess, 2))
     narrow = _cautious((narrow_rivals, narrow), [c for c in cases if c.band == 1])[1]
     return [
-        (rivals, wide),
+        (replace(rivals, penalty=ALIKE_PENALTY, alike=ALIKE_MEANS), wide),
         (narrow_rivals, replace(narrow, telephone=narrow.telephone + REAL_LINES)),
     ]
 

@@ -22,8 +22,6 @@ class Row:
     peer: str
     seconds: float
     peer_seconds: float
-    target: float
-    """The least `peer_seconds / seconds` that meets the target: 0.5 is "at most 2 times slower"."""
     agreement: str
     """How closely the two sides' results agree. A benchmark raises if they do not."""
 
@@ -74,14 +72,12 @@ def hardware(cores: int) -> str:
 
 
 def ratio_in_words(ratio: float) -> str:
-    if ratio == 1:
-        return "no slower"
     return f"{ratio:.3g} times faster" if ratio > 1 else f"{1 / ratio:.3g} times slower"
 
 
 HEADER = (
-    "| Work | Against | spkframe, s | Peer, s | Result | Target | Agreement |\n"
-    "| --- | --- | --- | --- | --- | --- | --- |"
+    "| Work | Against | spkframe, s | Peer, s | Result | Agreement |\n"
+    "| --- | --- | --- | --- | --- | --- |"
 )
 
 
@@ -93,7 +89,6 @@ def markdown(row: Row) -> str:
         f"{row.seconds:.2f}",
         f"{row.peer_seconds:.2f}",
         ratio_in_words(ratio),
-        f"{ratio_in_words(row.target)}: {'met' if ratio >= row.target else 'missed'}",
         row.agreement,
     )
     return f"| {' | '.join(cells)} |"

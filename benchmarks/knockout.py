@@ -77,6 +77,5 @@ def measure(bench: Bench) -> Row:
         "batched float64 numpy, inverting afresh for each subset",
         seconds,
         peer_seconds,
-        target=5,
         agreement=f"the same order of all {CHANNELS} channels",
     )

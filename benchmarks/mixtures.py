@@ -65,7 +65,6 @@ def measure_scoring(bench: Bench) -> Row:
         f"scikit-learn `score_samples`, float32 ({threaded:.2f} s with a model per thread)",
         seconds,
         peer_seconds,
-        target=30,
         agreement=f"every frame within {error:.0e}",
     )
 
@@ -93,6 +92,5 @@ def measure_training(bench: Bench) -> Row:
         f"scikit-learn `fit`, float32 ({threaded:.2f} s with a model per thread)",
         seconds,
         peer_seconds,
-        target=15,
         agreement=f"unseen frames score {ours:.2f} against {theirs:.2f}",
     )

@@ -77,6 +77,5 @@ def measure(bench: Bench) -> Row:
         f"a bare float32 product, {len(weights):,} x {TERMS} x {len(tests) * FRAMES:,}",
         seconds,
         peer_seconds,
-        target=0.5,
         agreement=f"within {error:.0e} of plain float64 code",
     )

@@ -34,14 +34,21 @@ Measures = Mapping[str, Floats]
 class BuiltinRivals(ScoreNormalizer):
     """Lowers a score where the other enrolled speakers score high on the test too.
 
-    It gives `score - (N - 1) / (N + 3) * weight * (the others' mean - usual)` for N speakers. A
-    lone speaker's score stays as it is, so what follows holds with or without this step.
+    It gives `score - (N - 1) / (N + 3) * weight * (the others' mean - usual)` for N speakers, and
+    takes off up to the same share of `penalty` as that mean crosses `alike`. A lone speaker's score
+    stays as it is, so what follows holds with or without this step.
     """
 
     name = "builtin_rivals"
 
     weight: float = option(1.0, "Above 1, as alike recordings also spread scores", minimum=0)
     usual: float = option(0.0, "The others' mean score at which nothing changes")
+    penalty: float = option(0.0, "For a crowd of alike voices, whose best is often high", minimum=0)
+    alike: tuple[float, ...] = option((0.0, 1.0), "The others' mean at no penalty and at all of it")
+
+    def check(self) -> None:
+        if len(self.alike) != 2 or self.alike[0] >= self.alike[1]:
+            raise SpkframeError("alike needs two values, the lower one first")
 
     def cohorts(self) -> set[Cohort]:
         return {Cohort.ENROLLED_MODELS}
@@ -49,7 +56,8 @@ class BuiltinRivals(ScoreNormalizer):
     def apply(self, scores: Scores) -> Floats:
         values, count = scores.values, len(scores.values)
         others = (values.sum(axis=0) - values) / max(count - 1, 1)
-        lowered: Floats = values - (count - 1) / (count + 3) * self.weight * (others - self.usual)
+        excess = self.weight * (others - self.usual) + self.penalty * _ramp(others, *self.alike)
+        lowered: Floats = values - (count - 1) / (count + 3) * excess
         return lowered
 
 

@@ -43,6 +43,13 @@ def test_rivals_agree_with_a_loop(count):
         np.testing.assert_allclose(found[row], own - 2 * excess / (count + 3))
 
 
+@pytest.mark.parametrize(("others", "lost"), [(-3, 0), (-1.5, 1), (-1, 2), (4, 2)])
+def test_the_penalty_for_alike_voices_saturates(others, lost):
+    step = BuiltinRivals(weight=0, penalty=4, alike=(-2, -1))
+    found = step.apply(scores([[7], *[[others]] * 4]))
+    assert found[0].item() == pytest.approx(7 - lost)
+
+
 @pytest.mark.parametrize("cause", DAMAGED)
 def test_only_shared_damage_is_penalised(cause):
     damaged = DAMAGED[cause]
