@@ -44,7 +44,7 @@ REAL_LINES = 3.0
 """Added to the telephone's penalty by judgement: real calls are more alike than simulated ones."""
 LOUD_MUSIC = 45.0
 """The least penalty for noise. A shared tune of loud chords gives strangers ratios near 30."""
-ALIKE_PENALTY, ALIKE_MEANS = 1.72, (-1.6, -1.1)
+ALIKE_PENALTY, ALIKE_MEANS = 2.6, (-1.4, -1.1)
 """Set by hand, for libraries of 20 among speechocean762's speakers, who share their devices."""
 LENIENCIES = (0, 0.25, 0.5)
 """With more, a library could seldom refuse another person under a name."""
