@@ -11,6 +11,7 @@ from spkframe.data.arrays import Floats, Ints
 from spkframe.data.frames import Quality
 from spkframe.engine.clip import Clip
 from spkframe.engine.enrolled import Test
+from spkframe.engine.workers import local_workers
 from spkframe.library.contents import Contents
 from spkframe.library.results import Identification, Verification, VoiceFound
 from spkframe.library.screening import Band, band_of, limits, screen
@@ -116,7 +117,8 @@ def judge(contents: Contents, clip: Clip) -> Verdict:
     """Raises `AudioError` if the clip holds no speech, or the system cannot score it."""
     quality = screen(contents.system, clip)
     try:
-        scores, parts = scores_of(contents, [contents.enrolled.test(clip.frames)])
+        with local_workers(1):  # So that the last digits do not depend on the number of cores.
+            scores, parts = scores_of(contents, [contents.enrolled.test(clip.frames)])
     except AudioError as error:
         raise clip.blamed(error) from None
     return Verdict(contents, scores[:, 0], parts[:, 0], quality)

@@ -64,6 +64,7 @@ def alone(recipe, name):
     while wanted:
         system = systems[wanted[0]] = recipe["systems"][wanted[0]]
         del wanted[0]
+        system.pop("instead_of", None)
         wanted += [*system.get("fuse", ()), *system.get("fallback", ())]
         wanted += [system["extends"]] if "extends" in system else []
     conditions = dict(list(recipe.get("conditions", {}).items())[:1])

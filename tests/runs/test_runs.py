@@ -169,7 +169,11 @@ def test_a_full_disk_gets_a_message_and_keeps_the_earlier_run(run, slow_run, tmp
 
 
 def test_ctrl_c_stops_without_a_traceback(slow_run, tmp_path):
-    with subprocess.Popen(command(*slow_run), stderr=subprocess.PIPE, text=True) as process:
+    def as_in_a_terminal():  # A shell's background jobs ignore the signal, and hand that down.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    options = {"stderr": subprocess.PIPE, "text": True, "preexec_fn": as_in_a_terminal}
+    with subprocess.Popen(command(*slow_run), **options) as process:
         while process.poll() is None and not list(tmp_path.glob("cache/*/*.h5")):
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
