@@ -18,6 +18,7 @@ from spkframe.plugin import (
     Training,
     option,
 )
+from spkframe_embedding.transforms import unit
 
 _TINY = 1e-12
 _BETWEEN_SHARE = 0.2
@@ -64,7 +65,7 @@ class CautiousCosine(Scorer):
 
     def place(self, vectors: Floats) -> tuple[Floats, Floats]:
         """The direction [..., dimension] and the novelty [...] of embeddings of any length."""
-        directions = _unit((_unit(vectors) - self.state["mean"]) @ self.state["basis"])
+        directions = unit((unit(vectors) - self.state["mean"]) @ self.state["basis"])
         distances = np.square(directions @ self.state["spread"]).sum(axis=-1)
         return directions, np.log(np.maximum(distances, 1))
 
@@ -77,13 +78,13 @@ def learn(vectors: Floats, speakers: Sequence[str]) -> Arrays:
             "cautious_cosine needs at least two background speakers, and several embeddings of one "
             "of them. Give more background speech."
         )
-    centred = _unit(vectors.astype(np.float64))
+    centred = unit(vectors.astype(np.float64))
     centred -= (mean := centred.mean(axis=0))
     means = np.zeros((len(names), len(mean)))
     np.add.at(means, owners, centred / np.bincount(owners)[owners, None])
     nuisance = np.cov((centred - means[owners]).T) + _BETWEEN_SHARE * np.cov(means.T)
     basis = _whitening(nuisance, _WITHIN_SHRINKAGE)
-    directions = _unit(centred @ basis)
+    directions = unit(centred @ basis)
     spread = _whitening(np.cov(directions.T), _TOTAL_SHRINKAGE)
     usual = np.log(np.square(directions @ spread).sum(axis=1) + _TINY).mean() + _USUAL_EXCESS
     arrays = {"mean": mean, "basis": basis, "spread": spread * np.exp(-usual / 2)}
@@ -94,8 +95,3 @@ def _whitening(covariance: Floats, shrinkage: float) -> Floats:
     variances, directions = np.linalg.eigh(covariance)
     whitening: Floats = directions / np.sqrt(variances + shrinkage * variances.mean() + _TINY)
     return whitening
-
-
-def _unit(vectors: Floats) -> Floats:
-    scaled: Floats = vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + _TINY)
-    return scaled
