@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spkframe.numerics import unit
 from spkframe.plugin import (
     Arrays,
     Blocks,
@@ -16,7 +17,6 @@ from spkframe.plugin import (
     Scorer,
     option,
 )
-from spkframe_embedding.transforms import unit
 
 _SHORTEST = 1e-20
 _MOST_PIECES = 4096

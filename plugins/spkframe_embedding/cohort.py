@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from spkframe.numerics import unit
 from spkframe.plugin import (
     Arrays,
     Blocks,
@@ -20,7 +21,6 @@ from spkframe.plugin import (
     option,
 )
 from spkframe_embedding.scatter import Speakers
-from spkframe_embedding.transforms import unit
 
 _SMALLEST = 1e-6
 

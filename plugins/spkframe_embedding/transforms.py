@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from spkframe.numerics import unit
 from spkframe.plugin import (
     Arrays,
     Channels,
@@ -17,16 +18,6 @@ from spkframe.plugin import (
     option,
 )
 from spkframe_embedding.scatter import Speakers, diagonalize, main_directions, within_covariance
-
-_SHORTEST = 1e-20
-
-
-def unit(vectors: Floats) -> Floats:
-    """Each row at length 1. A row of zeros stays as it is."""
-    scaled: Floats = vectors / np.maximum(
-        np.linalg.norm(vectors, axis=-1, keepdims=True), _SHORTEST
-    )
-    return scaled
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spkframe.numerics import unit
 from spkframe.plugin import (
     Arrays,
     Blocks,
@@ -18,7 +19,6 @@ from spkframe.plugin import (
     Training,
     option,
 )
-from spkframe_embedding.transforms import unit
 
 _TINY = 1e-12
 _BETWEEN_SHARE = 0.2

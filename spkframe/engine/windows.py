@@ -15,6 +15,7 @@ from spkframe.data.frames import Audio, Frames, Quality
 from spkframe.engine.chain import Chain
 from spkframe.engine.clip import Clip
 from spkframe.engine.takes import Take
+from spkframe.numerics import unit
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import Analyzer, FrontStep, SpeechDetector
 from spkframe.plugin.system import Pipeline, System, alternatives, pipelines
@@ -31,14 +32,14 @@ class Embedding:
 
     @classmethod
     def of(cls, vectors: Sequence[Floats]) -> Self:
-        joined = np.concatenate([_unit(each) for each in vectors]) / len(vectors) ** 0.5
+        joined = np.concatenate([unit(each) for each in vectors]) / len(vectors) ** 0.5
         lengths = [float(np.linalg.norm(each)) for each in vectors]
         return cls(joined.astype(np.float16), [len(each) for each in vectors], lengths)
 
     def split(self, direction: Floats) -> list[Floats]:
         """Another direction, such as a mean, as a vector for each pipeline."""
         parts = np.split(direction, np.cumsum(self.sizes[:-1], dtype=int))
-        return [_unit(part) * length for part, length in zip(parts, self.lengths, strict=True)]
+        return [unit(part) * length for part, length in zip(parts, self.lengths, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +116,6 @@ def windowers(system: System, seed: int) -> list[Windower]:
     """One for each part that the system falls back through, if that part has embeddings."""
     groups = ([*filter(_embeds, pipelines(part))] for part in alternatives(system))
     return [Windower(group, seed) for group in groups if group]
-
-
-def _unit(vector: Floats) -> Floats:
-    return vector / max(float(np.linalg.norm(vector)), 1e-20)
 
 
 def _embeds(pipeline: Pipeline) -> bool:

@@ -2,6 +2,7 @@
 
 from spkframe.numerics.chunks import embed_chunks, split_chunks
 from spkframe.numerics.codebooks import CodebookScorer, binary_split, kmeans, nearest
+from spkframe.numerics.directions import unit
 from spkframe.numerics.em import (
     Statistics,
     fit_mixture,
@@ -49,4 +50,5 @@ __all__ = [
     "split_chunks",
     "statistics",
     "triangular_filters",
+    "unit",
 ]
