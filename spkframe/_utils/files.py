@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from platformdirs import user_cache_path
 
@@ -38,15 +39,16 @@ def replacing(
         partial.unlink(missing_ok=True)
 
 
-def write_unseen(path: Path, data: memoryview, mode: int) -> None:
+@contextmanager
+def unseen(path: Path, mode: int) -> Iterator[BinaryIO]:
     """A new file that, on Linux, has no name until it is whole. A kill then leaves none of it."""
     try:
-        descriptor, unnamed = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, mode), True
+        descriptor, unnamed = os.open(path.parent, os.O_TMPFILE | os.O_RDWR, mode), True
     except (AttributeError, OSError):  # Another system, or a file system without them.
-        flags = os.O_CREAT | os.O_EXCL | os.O_WRONLY | getattr(os, "O_BINARY", 0)
+        flags = os.O_CREAT | os.O_EXCL | os.O_RDWR | getattr(os, "O_BINARY", 0)
         descriptor, unnamed = os.open(path, flags, mode), False
-    with os.fdopen(descriptor, "wb") as file:
-        file.write(data)
+    with os.fdopen(descriptor, "rb+") as file:
+        yield file
         file.flush()
         os.fsync(descriptor)
         if unnamed:

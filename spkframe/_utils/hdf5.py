@@ -4,13 +4,12 @@ The root has the attributes `format` and `version`. The dataset `header` holds U
 settings that made the file, and a checksum for each numeric array under `arrays/`.
 """
 
-import io
 import json
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
@@ -44,24 +43,25 @@ class Format:
     def write(
         self, path: Path, document: Document, *, mode: int = 0o666, durable: bool = True
     ) -> None:
-        with replacing(path, mode=mode, durable=durable) as partial:
-            partial.write_bytes(self.encode(document))
+        with replacing(path, mode=mode, durable=durable) as partial, partial.open("rb+") as file:
+            self.dump(document, file)
 
-    def encode(self, document: Document) -> memoryview:
-        """The file's bytes. HDF5 builds them in memory, as it cannot recover from a full disk."""
+    def dump(self, document: Document, file: BinaryIO) -> None:
+        """Into an empty file that can also be read. The arrays are not copied on the way."""
         arrays = {name: _numeric(name, array) for name, array in document.arrays.items()}
         checksums = {name: self.checksum(array.data) for name, array in arrays.items()}
         header = json.dumps({"meta": document.meta, "checksums": checksums}).encode()
-        buffer = io.BytesIO()
+        sink = _Sink(file)
         # From format 1.10 on, HDF5 checksums its own structures.
-        with h5py.File(buffer, "w", libver=("v110", "v110")) as file:
-            file.attrs["format"] = np.bytes_(f"spkframe {self.name}")
-            file.attrs["version"] = self.version
-            file.attrs["checksum"] = self.checksum(memoryview(header))
-            file["header"] = np.frombuffer(header, np.uint8)
+        with h5py.File(sink, "w", libver=("v110", "v110")) as root:
+            root.attrs["format"] = np.bytes_(f"spkframe {self.name}")
+            root.attrs["version"] = self.version
+            root.attrs["checksum"] = self.checksum(memoryview(header))
+            root["header"] = np.frombuffer(header, np.uint8)
             for name, array in arrays.items():
-                file[_location(name)] = array
-        return buffer.getbuffer()
+                root[_location(name)] = array
+        if sink.error:
+            raise sink.error
 
     def read(self, path: Path) -> Document:
         with path.open("rb"):  # The system's own errors, such as a missing file, pass as they are.
@@ -87,6 +87,24 @@ class Format:
                 f"{path}: a newer spkframe wrote this {self.name} (format {version}; this one "
                 f"reads up to {self.version}). It was left as it is. Upgrade spkframe."
             )
+
+
+class _Sink:
+    """A file that keeps its first error for later, as HDF5 cannot recover from a full disk."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.error: OSError | None = None
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        def call(*arguments: object) -> Any:
+            try:
+                return 0 if self.error else getattr(self._file, method)(*arguments)
+            except OSError as error:
+                self.error = error
+                return 0
+
+        return call
 
 
 def word_sum(data: memoryview) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.files import PARTIAL_SUFFIX, write_unseen
+from spkframe._utils.files import PARTIAL_SUFFIX, unseen
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Format, UnreadableError
 from spkframe.library import format_1, layout
@@ -62,10 +62,11 @@ def locked(path: Path) -> Iterator[None]:
 
 def write(path: Path, contents: Contents) -> None:
     """Call it while `locked`. The whole file is new, so nothing that was removed stays in it."""
-    real, data = path.resolve(), LIBRARY.encode(layout.encode(contents))
+    real, document = path.resolve(), layout.encode(contents)
     partial = _partial(real)
     try:
-        write_unseen(partial, data, OWNER_ONLY)
+        with unseen(partial, OWNER_ONLY) as file:
+            LIBRARY.dump(document, file)
         if real.exists():
             before = real.stat()
             with suppress(PermissionError, AttributeError):
@@ -74,9 +75,10 @@ def write(path: Path, contents: Contents) -> None:
             partial.chmod(stat.S_IMODE(before.st_mode))
         partial.replace(real)
     except OSError as error:
+        size = sum(array.nbytes for array in document.arrays.values()) + len(str(document.meta))
         raise SpkframeError(
             f"{path}: it could not be written ({error.strerror}), and is as it was. "
-            f"It needs {len(data) / 1e6:.1f} MB of free space in a folder that you may write to."
+            f"It needs about {size / 1e6:.1f} MB of free space in a folder that you may write to."
         ) from error
     finally:
         partial.unlink(missing_ok=True)

@@ -24,7 +24,7 @@ RUN = Format("run", 1)
 RUN_FILE = "run.h5"
 
 
-def encode_run(experiment: Experiment) -> memoryview:
+def write_run_file(experiment: Experiment, path: Path) -> None:
     trials = list(dict.fromkeys(result.trials for result in experiment.results))
     meta = vars(experiment) | {
         "costs": asdict(experiment.costs),
@@ -39,7 +39,7 @@ def encode_run(experiment: Experiment) -> memoryview:
     }
     groups = {f"trials_{index}": _fields(each, arrays=True) for index, each in enumerate(trials)}
     groups["scores"] = {str(index): each.scores for index, each in enumerate(experiment.results)}
-    return RUN.encode(Document(meta, nest(groups)))
+    RUN.write(path, Document(meta, nest(groups)), durable=False)
 
 
 def read_run(folder: Path) -> Experiment:

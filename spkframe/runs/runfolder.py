@@ -13,7 +13,7 @@ from spkframe._utils.files import check_can_be_folder, file_name, replacing
 from spkframe._utils.hashing import file_digest
 from spkframe.lists import write_scores, write_trials
 from spkframe.report import Report
-from spkframe.runs.runfile import RUN_FILE, encode_run
+from spkframe.runs.runfile import RUN_FILE, write_run_file
 
 OWN = ".spkframe"
 """Holds the list of our files with their digests, a lock, and files that are being written."""
@@ -79,7 +79,7 @@ def _contents(report: Report, folder: Path) -> Iterator[tuple[str, Callable[[Pat
         yield name, partial(Path.write_text, data=text, encoding="utf-8", errors="backslashreplace")
     for name, data in report.files(folder):
         yield name, partial(Path.write_bytes, data=data)
-    yield RUN_FILE, partial(Path.write_bytes, data=encode_run(experiment))
+    yield RUN_FILE, partial(write_run_file, experiment)
 
 
 def _swap_in(folder: Path, staging: Path, digests: dict[str, str]) -> None:
