@@ -1,8 +1,9 @@
 """An embedding from second-order statistics alone: the logarithm of a chunk's covariance."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -13,12 +14,14 @@ from spkframe.plugin import (
     Floats,
     FrameFilter,
     Frames,
+    Ints,
     Rng,
     Source,
     SpkframeError,
     Training,
     option,
 )
+from spkframe_embedding.logarithm import log_scatter
 
 MOST_CHANNELS = 256
 _RIDGE_SHARE = 1e-4
@@ -62,14 +65,21 @@ class LogCovariance(FrameFilter):
 
     def _embed(self, chunks: Sequence[Floats]) -> Floats:
         whitening = self.state["whitening"]
-        white = [(chunk - chunk.mean(axis=0)) @ whitening for chunk in chunks]
-        spreads, axes = np.linalg.eigh(np.stack([each.T @ each for each in white]))
-        counts = np.array([[len(chunk)] for chunk in chunks], np.float32)
-        logs = np.log((np.maximum(spreads, 0) + self.prior) / (counts + self.prior))
-        rows, columns = np.triu_indices(len(whitening))
-        triangles = ((axes * logs[:, None, :]) @ axes.mT)[:, rows, columns]
-        vectors: Floats = triangles * np.where(rows == columns, 1, 2**0.5).astype(np.float32)
+        places, scales, diagonal = _triangle(len(whitening))
+        vectors = np.empty((len(chunks), len(places)), np.float32)
+        for vector, chunk in zip(vectors, chunks, strict=True):
+            logarithm = log_scatter((chunk - chunk.mean(axis=0)) @ whitening, self.prior)
+            vector[:] = logarithm.take(places) * scales
+            vector[diagonal] -= math.log(len(chunk) + self.prior)
         return vectors
+
+
+@cache
+def _triangle(size: int) -> tuple[Ints, Floats, Ints]:
+    """The upper triangle's places in a flat matrix, its values' scales, and its diagonal."""
+    rows, columns = np.triu_indices(size)
+    scales = np.where(rows == columns, 1, 2**0.5).astype(np.float32)
+    return rows * size + columns, scales, np.flatnonzero(rows == columns)
 
 
 def _scatter(chunk_frames: int, batch: Sequence[Example]) -> tuple[Floats, int]:

@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from spkframe.numerics import Mixture, Statistics, fit_mixture, maximize, statistics
+from spkframe.numerics import Mixture, Statistics, fit_mixture, maximize, posteriors, statistics
 from spkframe.plugin import Arrays, Example, Floats, Source, Step, Training, option
 
 _SAMPLED_PER_COMPONENT = 400
@@ -49,9 +49,12 @@ def centred_statistics(ubm: Mixture, chunks: Sequence[Floats]) -> tuple[Floats, 
 
     F is the posterior-weighted sum of (x - mean) / deviation.
     """
-    each = [statistics(ubm, chunk) for chunk in chunks]
-    counts = np.stack([one.counts for one in each])
-    sums = np.stack([one.sums for one in each]) - counts[:, :, None] * ubm.means
+    counts = np.empty((len(chunks), len(ubm)))
+    sums = np.empty((len(chunks), *ubm.means.shape))
+    for index, chunk in enumerate(chunks):
+        shares = posteriors(ubm, chunk)
+        counts[index], sums[index] = shares.sum(axis=1), shares @ (chunk - ubm.centre)
+    sums -= counts[:, :, None] * (ubm.means - ubm.centre)
     return counts, sums / np.sqrt(ubm.covariances)
 
 

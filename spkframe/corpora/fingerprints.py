@@ -9,6 +9,7 @@ changes nearly half.
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -60,9 +61,9 @@ class Fingerprint:
         Audio that has passed through a lower rate or a telephone line ends in a cliff. Speech
         that merely fades, or sinks into noise, is taken to go on.
         """
-        levels = 10 * np.log10(self.spectrum + 1e-30)
+        levels = (10 * np.log10(self.spectrum + 1e-30)).tolist()
         for band in range(_LOWEST_CLIFF_HZ // SPECTRUM_BAND_HZ, _ROLL_OFF_HZ // SPECTRUM_BAND_HZ):
-            if levels[band:].max() < np.median(levels[band - 6 : band - 1]) - _CLIFF_DB:
+            if max(levels[band:]) < median(levels[band - 6 : band - 1]) - _CLIFF_DB:
                 return min(band * SPECTRUM_BAND_HZ, rate / 2)
         return rate / 2
 
@@ -75,9 +76,7 @@ def chunks_of(recording: Recording) -> list[tuple[float, float]]:
 
 
 def fingerprint(chunks: Iterable[Floats]) -> Fingerprint:
-    """From a recording's float32 samples at `RATE`, in one chunk or as `chunks_of` cuts them."""
-    from scipy.fft import rfft
-
+    """From a recording's float32 samples at `RATE`, in one chunk or in chunks of whole seconds."""
     bands = [np.empty((0, BITS + 1), np.float32)]
     total, rest = np.zeros(FRAMING.length + 2), np.empty(0, np.float32)
     sounding: list[bool] = []
@@ -87,7 +86,9 @@ def fingerprint(chunks: Iterable[Floats]) -> Fingerprint:
         frames = FRAMING.cut(samples)
         rest = samples[len(frames) * FRAMING.hop :]
         for start in range(0, len(frames), _BLOCK_FRAMES):
-            squares = rfft(frames[start : start + _BLOCK_FRAMES] * _TAPER).view(np.float32)
+            # Unless it scales the result, numpy transforms in float64.
+            spectra = np.fft.rfft(frames[start : start + _BLOCK_FRAMES] * _TAPER, norm="ortho")
+            squares = spectra.view(np.float32)
             np.square(squares, out=squares)
             total += np.ones(len(squares), np.float32) @ squares
             used = squares[:, 2 * _FIRST_BIN :][:, : len(_BANDS)]

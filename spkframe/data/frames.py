@@ -119,7 +119,9 @@ class Frames:
         return self.with_values(self.values[:, columns], channels)
 
     def by_take(self) -> list["Frames"]:
-        cuts = [0, *(np.flatnonzero(np.diff(self.takes)) + 1), len(self)]
+        if not (changes := self.takes[1:] != self.takes[:-1]).any():
+            return [self]
+        cuts = [0, *(np.flatnonzero(changes) + 1), len(self)]
         return [self[start:stop] for start, stop in pairwise(cuts)]
 
     @staticmethod

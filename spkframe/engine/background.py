@@ -15,6 +15,8 @@ from spkframe.plugin.training import Background, Example
 
 T = TypeVar("T")
 
+EMBEDDED_SHARDS_AT_ONCE = 8
+
 
 def background_views(
     engine: Engine, pipeline: Pipeline, speech: ShardedSpeech, steps: int
@@ -32,11 +34,17 @@ class ShardedBackground(Background):
         self._engine, self._views, self._label = engine, views, label
         self.key = digest([view.key for view in views])
         self.failures: dict[str, str] = {}
+        self._passes = 0
 
     def map(self, function: Callable[[Sequence[Example]], T]) -> Iterator[T]:
         task = _Apply(function, [view.extractor(self._engine.store) for view in self._views])
         copies = range(len(self._views))
-        items = [(shard, copy) for shard in self._views[0].speech.shards for copy in copies]
+        parts = [(shard, copy) for shard in self._views[0].speech.shards for copy in copies]
+        # Embeddings are few and, after one pass, cached. A shard's are then too little for a task.
+        embedded = any("embedding" in step.output_kinds() for step in self._views[0].chain.steps)
+        size = EMBEDDED_SHARDS_AT_ONCE if embedded and self._passes else 1
+        self._passes += 1
+        items = [parts[start : start + size] for start in range(0, len(parts), size)]
         usable = False
         for results, failures in self._engine.workers.map(task, items, self._label):
             self.failures |= failures
@@ -52,13 +60,16 @@ class _Apply(Generic[T]):
     function: Callable[[Sequence[Example]], T]
     extractors: Sequence[Extractor]
 
-    def __call__(self, item: tuple[Shard, int]) -> tuple[list[T], dict[str, str]]:
-        shard, copy = item
-        batch = self.extractors[copy](shard)
-        suffix = f" (copy {copy})" if copy else ""
-        examples = [
-            Example(frames, excerpt.speaker, session_of(excerpt) + suffix)
-            for excerpt, frames in zip(shard.excerpts, batch.frames, strict=True)
-            if frames is not None
-        ]
-        return [self.function(examples)] if examples else [], shard.describe(batch.failures)
+    def __call__(self, parts: Sequence[tuple[Shard, int]]) -> tuple[list[T], dict[str, str]]:
+        examples: list[Example] = []
+        failures: dict[str, str] = {}
+        for shard, copy in parts:
+            batch = self.extractors[copy](shard)
+            suffix = f" (copy {copy})" if copy else ""
+            examples += [
+                Example(frames, excerpt.speaker, session_of(excerpt) + suffix)
+                for excerpt, frames in zip(shard.excerpts, batch.frames, strict=True)
+                if frames is not None
+            ]
+            failures |= shard.describe(batch.failures)
+        return [self.function(examples)] if examples else [], failures

@@ -44,7 +44,7 @@ def tidy_cache(cache: str | Path | None, limit: int) -> None:
     """After a run: drop what only it needed, and come down to `limit` bytes."""
     store = Store(cache_folder(cache))
     with suppress(OSError):  # A cache that cannot be written has been reported.
-        _trim(store, ["generated"], 0)
+        _trim(store, ["scratch"], 0)
         _trim(store, ["cheap"], CHEAP_BYTES)
         _trim(store, SHELVES, limit)
 

@@ -1,7 +1,7 @@
 """A shard's frames: taken from the cache, or computed from the longest prefix that it holds."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
 from spkframe.data.excerpts import Excerpt
 from spkframe.data.frames import Channels, Frames, Quality
+from spkframe.engine.cache import CHEAP_BYTES
 from spkframe.engine.chain import Chain
 from spkframe.engine.decoding import Decoder
 from spkframe.engine.keys import settings_of
@@ -20,9 +21,12 @@ from spkframe.engine.takes import SilenceError, Take, read_takes
 from spkframe.plugin.steps import Use
 
 COLUMNS = ("values", "times", "energy", "phones", "takes")
-SHELVES: tuple[Shelf, Shelf] = ("cheap", "features")
+SHELVES: tuple[Shelf, ...] = ("scratch", "cheap", "features")
 COSTLY_BYTES_PER_SECOND = 1_000_000
 """Features that come slower than this, as a network's do, are worth their room for good."""
+BACKGROUND_SHARE = 0.25
+"""Of the room for cheap features. Background speech has copies and stages, and once steps have
+learned from it, later runs seldom need it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +78,14 @@ class Batch:
         return cls(frames, failures)
 
 
-class SharedTakes:
-    """Lets several frontends decode and filter one shard's audio once between them."""
+class Shared:
+    """Lets several frontends decode, filter and analyse one shard's audio once between them."""
 
-    def __init__(self) -> None:
+    def __init__(self, branches: Container[str]) -> None:
+        self.branches = branches
+        """The keys of the chains after which some of the frontends part ways."""
+        self.batches: dict[str, Batch] = {}
+        """By those keys."""
         self._read: dict[tuple[int, int], tuple[list[Take], list[tuple[int, AudioError]]]] = {}
 
     def read(
@@ -103,7 +111,9 @@ class Extractor:
     chain: Chain
     store: Store
     use: Use
-    shared: "SharedTakes | None" = None
+    seconds: float = 0.0
+    """Of all the speech whose shards it gets."""
+    shared: Shared | None = None
 
     @property
     def strict(self) -> bool:
@@ -128,25 +138,42 @@ class Extractor:
         if self.store.keeps:
             document = batch.pack([settings_of(step) for step in self.chain.steps])
             size = sum(array.nbytes for array in document.arrays.values())
-            self.store.save(SHELVES[size < seconds * COSTLY_BYTES_PER_SECOND], key, document)
+            self.store.save(self._shelf(shard, size, seconds), key, document)
         return batch
+
+    def _shelf(self, shard: Shard, size: int, cost: float) -> Shelf:
+        """For `size` bytes that took `cost` seconds."""
+        if size < cost * COSTLY_BYTES_PER_SECOND:
+            return "features"
+        room = CHEAP_BYTES * (BACKGROUND_SHARE if self.use == "background" else 1)
+        return "cheap" if size * self.seconds <= room * shard.seconds else "scratch"
 
     def _compute(self, shard: Shard) -> tuple[Batch, float]:
         """With the seconds that it took, beyond what an earlier entry holds."""
         chain = self.chain
         for done in reversed(range(chain.analyzed, len(chain.steps))):
-            # What a step learns from is kept, as it is read in several passes.
-            worth_keeping = (
-                self.use == "background" and self.store.keeps and chain.steps[done].learns_from()
-            )
-            if worth_keeping or self.is_cached(shard, done):
-                earlier = replace(self, chain=chain.first(done))(shard)
+            if (earlier := self._earlier(shard, done)) is not None:
                 start = time.thread_time()
                 return self._continue(shard, earlier, done), time.thread_time() - start
         failures: list[Failure] = []
         decoder, start = Decoder(self.store), time.thread_time()
         frames = [self._from_audio(decoder, shard, i, failures) for i in range(len(shard.excerpts))]
         return Batch(frames, failures), time.thread_time() - start
+
+    def _earlier(self, shard: Shard, done: int) -> Batch | None:
+        """The frames after `done` steps, if they are at hand or will be wanted again."""
+        chain, shared = self.chain, self.shared
+        # What a step learns from is kept, as it is read in several passes.
+        learns = self.use == "background" and bool(chain.steps[done].learns_from())
+        keeps = learns and self.store.keeps
+        if shared and (key := chain.keys[done]) in shared.branches:
+            if key not in shared.batches:
+                store = replace(self.store, writes=keeps)
+                shared.batches[key] = replace(self, chain=chain.first(done), store=store)(shard)
+            return shared.batches[key]
+        if keeps or self.is_cached(shard, done):
+            return replace(self, chain=chain.first(done))(shard)
+        return None
 
     def _continue(self, shard: Shard, earlier: Batch, done: int) -> Batch:
         batch = Batch([None] * len(earlier.frames), list(earlier.failures))

@@ -31,6 +31,10 @@ class Shard:
     def key(self) -> str:
         return digest(self.identities)
 
+    @cached_property
+    def seconds(self) -> float:
+        return sum(map(seconds, self.excerpts))
+
     def within(self, kept: Container[Excerpt]) -> "Shard":
         pairs = [
             pair for pair in zip(self.excerpts, self.identities, strict=True) if pair[0] in kept

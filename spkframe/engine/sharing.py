@@ -1,6 +1,6 @@
 """Work that several systems need, done once before any of them runs."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,8 +12,8 @@ from spkframe.data.recording import Recording
 from spkframe.engine import decoding
 from spkframe.engine.clock import User
 from spkframe.engine.evaluation import Engine
-from spkframe.engine.features import Extractor, SharedTakes
-from spkframe.engine.shards import MAX_SECONDS, Shard, seconds
+from spkframe.engine.features import Extractor, Shared
+from spkframe.engine.shards import MAX_SECONDS, Shard
 from spkframe.engine.sources import readers_key
 from spkframe.engine.speech import ShardedSpeech, View
 from spkframe.engine.store import Store
@@ -55,8 +55,7 @@ def decode_once(engine: Engine, views: Iterable[View]) -> None:
     for rate, recordings in by_rate.items():
         missing = [each for each in recordings if not _is_ready(engine.store, each, rate)]
         task = partial(_decode, engine.store, rate)
-        for _ in engine.workers.map(task, in_groups(missing), "Decoding"):
-            pass
+        deque(engine.workers.map(task, in_groups(missing), "Decoding"), maxlen=0)
 
 
 def _is_ready(store: Store, recording: Recording, rate: int) -> bool:
@@ -69,7 +68,7 @@ def _is_ready(store: Store, recording: Recording, rate: int) -> bool:
 def _decode(store: Store, rate: int, group: list[Recording]) -> None:
     for recording in group:
         with suppress(AudioError):  # It is reported with the excerpts that need it.
-            decoding.decode(store, recording, rate)
+            deque(decoding.decode(store, recording, rate), maxlen=0)
 
 
 def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -> None:
@@ -90,27 +89,36 @@ def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -
             learning[path[-1].key] = path[-1]
         for prefix in path:
             users[prefix.key].add(user)
-    forks = {
-        prefix.key: prefix
-        for path in paths
-        for prefix, longer in zip(path, [*path[1:], None], strict=False)
-        if len(users[prefix.key]) > max(1, len(users[longer.key]) if longer else 0)
-    }
-    wanted: dict[ShardedSpeech, dict[str, View]] = defaultdict(dict)
-    for key, view in sorted((forks | learning).items(), key=lambda item: len(item[1].chain.steps)):
+    onward: dict[str, set[str | None]] = defaultdict(set)
+    wanted = dict(learning)
+    for path in paths:
+        for prefix, longer in zip(path, [*path[1:], None], strict=False):
+            onward[prefix.key].add(longer.key if longer else None)
+            if len(users[prefix.key]) > max(1, len(users[longer.key]) if longer else 0):
+                wanted[prefix.key] = prefix
+    branches = {p.key: p for path in paths for p in path if len(onward[p.key]) > 1}
+    for path in paths:
+        # Where all that follows a branch is cached, the branch itself need only be in memory.
+        for last in [each for each in path if each.key in wanted or each.key in branches][-1:]:
+            wanted[last.key] = last
+
+    by_speech: dict[ShardedSpeech, dict[str, View]] = defaultdict(dict)
+    for key, view in sorted(wanted.items(), key=lambda item: len(item[1].chain.steps)):
         if engine.store.first_time(key):
-            wanted[view.speech][key] = view
-    for speech, views in wanted.items():
+            by_speech[view.speech][key] = view
+    for speech, views in by_speech.items():
         extractors = [view.extractor(engine.store) for view in views.values()]
+        held = {p.chain.keys[-1] for p in branches.values() if p.speech.key == speech.key}
         with engine.clock.charge(digest([*views]), set().union(*(users[key] for key in views))):
-            for _ in engine.workers.map(partial(_extract, extractors), speech.shards, "Features"):
-                pass
+            task = partial(_extract, extractors, held)
+            deque(engine.workers.map(task, speech.shards, "Features"), maxlen=0)
 
 
-def _extract(extractors: Sequence[Extractor], shard: Shard) -> None:
+def _extract(extractors: Sequence[Extractor], branches: set[str], shard: Shard) -> None:
     shard = shard.whole or shard
     # A very long excerpt is streamed instead, so that memory does not follow it.
-    shared = SharedTakes() if sum(map(seconds, shard.excerpts)) <= 2 * MAX_SECONDS else None
+    shares = len(extractors) > 1 and shard.seconds <= 2 * MAX_SECONDS
+    shared = Shared(branches) if shares else None
     for extractor in extractors:
         if not extractor.is_cached(shard):
-            replace(extractor, shared=shared if len(extractors) > 1 else None)(shard)
+            replace(extractor, shared=shared)(shard)

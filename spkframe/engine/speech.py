@@ -38,6 +38,10 @@ class ShardedSpeech:
         labels = [(each.speaker, session_of(each)) for each in self.excerpts]
         return digest([each.key for each in self.shards], labels, self.use)
 
+    @cached_property
+    def seconds(self) -> float:
+        return self.whole.seconds if self.whole else sum(each.seconds for each in self.shards)
+
     @property
     def speakers(self) -> list[str]:
         return [excerpt.speaker for excerpt in self.excerpts]
@@ -67,7 +71,7 @@ class View:
         return replace(self, chain=self.chain.first(count))
 
     def extractor(self, store: Store) -> Extractor:
-        return Extractor(self.chain, store, self.speech.use)
+        return Extractor(self.chain, store, self.speech.use, self.speech.seconds)
 
 
 @dataclass(frozen=True, eq=False)

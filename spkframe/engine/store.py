@@ -1,4 +1,4 @@
-"""The cache: one small HDF5 file for each result, written whole and renamed into place."""
+"""The cache: one small file for each result, written whole and renamed into place."""
 
 import os
 import re
@@ -11,20 +11,20 @@ from pathlib import Path
 from threading import Lock
 from typing import Literal, TypeAlias, get_args
 
-import numpy as np
-
 from spkframe._utils.files import PARTIAL_SUFFIX
 from spkframe._utils.hdf5 import Document, Format, UnreadableError, word_sum
 from spkframe._utils.text import visible
+from spkframe.engine import scratch
 
 Shelf: TypeAlias = Literal[
-    "audio", "generated", "features", "cheap", "fitted", "models", "scores", "charts", "passes"
+    "audio", "scratch", "features", "cheap", "fitted", "models", "scores", "charts", "passes"
 ]
-"""`generated` audio and `cheap` features are for the run at hand. `passes` marks work ahead."""
+"""`scratch` lasts for one run, and only the latest `cheap` features stay. `passes` marks work done
+ahead. All but `scratch` are HDF5."""
 SHELVES: tuple[Shelf, ...] = get_args(Shelf)
 MEMORY_BYTES = 2 << 30
 ENTRY = Format("cache entry", 1, word_sum)
-_OUR_FILE = re.compile(rf"[0-9a-f]{{32}}\.h5|\.[0-9a-f]{{16}}{re.escape(PARTIAL_SUFFIX)}")
+_OUR_FILE = re.compile(rf"[0-9a-f]{{32}}\.(h5|bin)|\.[0-9a-f]{{16}}{re.escape(PARTIAL_SUFFIX)}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,25 +50,23 @@ class Store:
         if key in self.pinned or self.folder is None:
             return self.pinned.get(key)
         try:
-            document = ENTRY.read(path := self._path(shelf, key))
+            document = _read(shelf, path := self._path(shelf, key))
         except (OSError, UnreadableError):
             return None
         with suppress(OSError):
             os.utime(path)  # What was used least recently is evicted first.
-        return _split(document) if document.meta.get("key") == key else None
+        return document if document.meta.get("key") == key else None
 
     def save(self, shelf: Shelf, key: str, document: Document) -> None:
         if self.folder is None or not self.writes:
             return
-        path, keyed = (
-            self._path(shelf, key),
-            Document({**document.meta, "key": key}, document.arrays),
-        )
+        path = self._path(shelf, key)
         try:
-            # The cache holds voices, so a new one is for its owner alone.
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            path.parent.mkdir(mode=0o700, exist_ok=True)
-            ENTRY.write(path, _as_one(keyed) if shelf == "cheap" else keyed, durable=False)
+            if not path.parent.is_dir():
+                # The cache holds voices, so a new one is for its owner alone.
+                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                path.parent.mkdir(mode=0o700, exist_ok=True)
+            _write(shelf, path, Document({**document.meta, "key": key}, document.arrays))
         except OSError as error:
             if not self._complained and parent_process() is None:
                 self._complained.add(key)
@@ -97,7 +95,7 @@ class Store:
 
     def _path(self, shelf: Shelf, key: str) -> Path:
         assert self.folder is not None
-        return self.folder / shelf / f"{key}.h5"
+        return self.folder.joinpath(shelf, key + (".bin" if shelf == "scratch" else ".h5"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,20 +121,15 @@ class MemoryStore(Store):
                 del self.sizes[oldest], self.pinned[oldest]
 
 
-def _as_one(document: Document) -> Document:
-    """With its arrays end to end, since HDF5 takes longer over a dataset than over its bytes."""
-    # Wider types go first, so that each array is aligned.
-    arrays = sorted(document.arrays.items(), key=lambda item: -item[1].itemsize)
-    layout = [(name, array.dtype.str, array.shape, array.nbytes) for name, array in arrays]
-    octets = [np.ascontiguousarray(array).reshape(-1).view(np.uint8) for _, array in arrays]
-    joined = {"bytes": np.concatenate(octets)} if octets else {}
-    return Document({**document.meta, "layout": layout}, joined)
+def _read(shelf: Shelf, path: Path) -> Document:
+    if shelf == "scratch":
+        return scratch.read(path)
+    return scratch.apart(ENTRY.read(path)) if shelf == "cheap" else ENTRY.read(path)
 
 
-def _split(document: Document) -> Document:
-    if not document.meta.get("layout"):
-        return document
-    unread, arrays = document.arrays["bytes"], {}
-    for name, dtype, shape, size in document.meta["layout"]:
-        arrays[name], unread = unread[:size].view(dtype).reshape(shape), unread[size:]
-    return Document(document.meta, arrays)
+def _write(shelf: Shelf, path: Path, document: Document) -> None:
+    if shelf == "scratch":
+        scratch.write(path, document)
+    else:
+        # HDF5 takes longer over a dataset than over its bytes.
+        ENTRY.write(path, scratch.as_one(document) if shelf == "cheap" else document, durable=False)

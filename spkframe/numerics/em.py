@@ -46,7 +46,7 @@ def statistics(mixture: Mixture, values: Floats) -> Statistics:
     """The E-step on `values` [frame, channel]."""
     centre = mixture.centre
     step = Expectation(values, centre, mixture.full, len(mixture))
-    moments, total = step.moments(natural_parameters(mixture, centre))
+    moments, total = step.moments(mixture.natural)
     return _unpack(moments, centre, mixture.full, total)
 
 
@@ -54,7 +54,7 @@ def posteriors(mixture: Mixture, values: Floats) -> Floats:
     """[component, frame] float32: the probability that each component gave each frame."""
     centre = mixture.centre
     step = Expectation(values, centre, mixture.full, len(mixture))
-    return step.posteriors(natural_parameters(mixture, centre))
+    return step.posteriors(mixture.natural)
 
 
 def maximize(totals: Statistics, regularization: float = 0.01) -> Mixture:

@@ -1,7 +1,7 @@
 """Gaussians as linear functions of a frame's expansion, so that scoring is one matrix product."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -38,11 +38,16 @@ class Mixture:
     def full(self) -> bool:
         return self.covariances.ndim == 3
 
-    @property
+    @cached_property
     def centre(self) -> Floats:
         """[channel] the mixture's mean, rounded to float32."""
         mean: Floats = self.weights @ self.means.astype(np.float64) / self.weights.sum()
         return mean.astype(np.float32)
+
+    @cached_property
+    def natural(self) -> "NaturalParameters":
+        """About its own centre."""
+        return natural_parameters(self, self.centre)
 
 
 def ridge(variances: Floats, share: float) -> Floats:

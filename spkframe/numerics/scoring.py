@@ -6,7 +6,7 @@ import numpy as np
 
 from spkframe.data.arrays import Floats
 from spkframe.numerics.densities import CEILING, UNDERFLOW, densities, in_float_bits
-from spkframe.numerics.gaussians import Mixture, expand, natural_parameters
+from spkframe.numerics.gaussians import Mixture, expand
 
 _BANK_GAUSSIANS = 1 << 13
 _BLOCK_VALUES = 1 << 19
@@ -41,7 +41,7 @@ class _Bank:
         self._components = max(len(cell) for model in models for cell in model)
         joined = _join(models, self._cells, self._components)
         self._full, self._centre = joined.full, joined.centre
-        natural = natural_parameters(joined, self._centre)
+        natural = joined.natural
         rows = natural.rows.reshape(len(models), self._cells * self._components, -1)
         self._rows = rows.astype(natural.dtype)
         if self._components > 1:

@@ -43,7 +43,10 @@ def run_experiment(recipe: Recipe, corpus: Corpus, engine: Engine) -> Experiment
         for view in _views(engine, entry.system, prepared.splits[condition].sharded)
     ]
     decode_once(engine, (view for _, view in uses))
-    _share_features(engine, uses)
+    # A lone condition's own speech waits for its fitted systems, and then needs only one pass.
+    lone = [each.sharded for each in prepared.splits.values() if len(runnable) == 1]
+    later = {side for each in lone for side in (each.enrolments, each.tests)}
+    _share_features(engine, [(user, view) for user, view in uses if view.speech not in later])
 
     sexes = {each.speaker: each.sex for each in corpus.utterances if each.sex}
     results: list[Result] = []

@@ -3,21 +3,25 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import accumulate
 
 from spkframe._utils.errors import AudioError
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
 from spkframe.corpora.copies import Copies
 from spkframe.corpora.fingerprints import RATE, Fingerprint, chunks_of, fingerprint, pack, unpack
+from spkframe.data.arrays import Floats
 from spkframe.data.excerpts import Excerpt, Split
 from spkframe.data.recording import Recording
-from spkframe.engine.decoding import Decoder
+from spkframe.engine.decoding import Decoder, decode, is_compressed_as_is
 from spkframe.engine.evaluation import Engine
 from spkframe.engine.sharing import open_recordings
 from spkframe.engine.sources import package_key, readers_key
 from spkframe.engine.store import Store
 
 TASK_SECONDS = 300
+KEPT_SECONDS = 10 * 3600
+"""So much lossless audio stays decoded for the run, at 115 MB an hour. Features need it next."""
 
 
 @dataclass(eq=False)
@@ -42,7 +46,10 @@ class Fingerprints:
         ]
         groups, code = list(_groups(new)), digest(package_key("spkframe"), readers_key())
         task = partial(_cached, self.engine.store, code)
-        documents = self.engine.workers.map(task, groups, "Looking for copies")
+        totals = accumulate(sum(each.info.seconds for each in group) for group in groups)
+        room = KEPT_SECONDS - sum(each.info.seconds for each in self.found)
+        items = [(group, total <= room) for group, total in zip(groups, totals, strict=True)]
+        documents = self.engine.workers.map(task, items, "Looking for copies")
         for group, document in zip(groups, documents, strict=True):
             causes, found = document.meta["causes"], unpack(document.arrays)
             for recording, cause, each in zip(group, causes, found, strict=True):
@@ -72,12 +79,19 @@ def _groups(recordings: Sequence[Recording]) -> Iterator[Sequence[Recording]]:
             start, seconds = stop, 0.0
 
 
-def _cached(store: Store, code: str, group: Sequence[Recording]) -> Document:
+def _cached(store: Store, code: str, item: tuple[Sequence[Recording], bool]) -> Document:
+    group, keeps = item
+
+    def chunks(decoder: Decoder, recording: Recording) -> Iterator[Floats]:
+        if keeps and is_compressed_as_is(recording, RATE):
+            return decode(store, recording, RATE)
+        return decoder.read(recording, chunks_of(recording), RATE)
+
     def compute() -> Document:
         decoder, found, causes = Decoder(store), [], []
         for recording in group:
             try:
-                found.append(fingerprint(decoder.read(recording, chunks_of(recording), RATE)))
+                found.append(fingerprint(chunks(decoder, recording)))
                 causes.append("" if found[-1].sounding.any() else "silent")
             except AudioError as error:
                 found.append(fingerprint([]))

@@ -308,7 +308,7 @@ def test_generated_audio_and_most_cheap_features_do_not_stay(run, work, tmp_path
     corpus = "synthetic:speakers=3,sessions=2,seconds=5"
     first = run(corpus=corpus)
     sizes = spkframe.cache_sizes(tmp_path / "cache")
-    assert [sizes[shelf] for shelf in ("audio", "generated", "cheap", "features")] == [0] * 4
+    assert [sizes[shelf] for shelf in ("audio", "scratch", "cheap", "features")] == [0] * 4
     work.clear()
     assert_same_scores(run(corpus=corpus), first)
     assert not work
