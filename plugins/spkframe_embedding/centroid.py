@@ -74,9 +74,8 @@ class Contrast(Centroid):
         self, speakers: Sequence[Arrays], frames: Sequence[Frames], rng: Rng
     ) -> Sequence[Arrays]:
         most = min(self.pieces, max(1, _MOST_PIECES // len(frames)))
-        groups = [np.array_split(each.values, min(most, len(each))) for each in frames]
-        rows = unit(np.stack([piece.mean(axis=0) for group in groups for piece in group]))
-        sizes = np.array([len(group) for group in groups])
+        groups = [_sums(each.values, most) for each in frames]
+        rows, sizes = unit(np.concatenate(groups)), np.array([len(group) for group in groups])
         # (X X' + r I)^-1 X = X (X' X + r I)^-1, so only the smaller product is needed.
         if len(rows) > rows.shape[1]:
             sums = np.add.reduceat(rows, np.cumsum(sizes) - sizes)
@@ -90,6 +89,13 @@ class Contrast(Centroid):
         damped = products.astype(np.float64)
         damped[np.diag_indices_from(damped)] += self.regularization
         return np.linalg.solve(damped, targets).astype(np.float32)
+
+
+def _sums(values: Floats, most: int) -> Floats:
+    """[piece, dimension] of at most so many runs of rows."""
+    if len(values) <= most:
+        return values
+    return np.stack([piece.sum(axis=0) for piece in np.array_split(values, most)])
 
 
 @dataclass(frozen=True)

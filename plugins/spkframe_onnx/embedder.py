@@ -1,5 +1,6 @@
 """A network's file, loaded: what it takes, what it computes, and so which network it is."""
 
+import threading
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,6 +12,7 @@ from spkframe.plugin import Floats, SpkframeError, onnx_session
 from spkframe_onnx.catalogue import CATALOGUE, EmbeddingNetwork, Features
 from spkframe_onnx.features import FULL_SCALE, POWER_FLOOR, KaldiWindow
 
+_PROBING = threading.Lock()
 _LAST_NODE = b'/xvector/dense/nonlinear/relu/Relu"\x04'
 _PROBE_FRAMES = 200
 """A whole one of CAM++'s pooling segments, since runtimes differ over a part of one."""
@@ -87,7 +89,8 @@ class Embedder:
 
 
 def load_embedder(file: Path) -> Embedder:
-    return _embedder(file, onnx_session(file, _without_stray_relu))
+    with _PROBING:
+        return _embedder(file, onnx_session(file, _without_stray_relu))
 
 
 def _without_stray_relu(model: bytes) -> bytes:

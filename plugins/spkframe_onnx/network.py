@@ -108,6 +108,9 @@ class Onnx(FrameFilter):
         """Other tools get just what the file computes."""
         return replace(self, whole=False)
 
+    def warm_up(self) -> None:
+        self._embedder()
+
     def _fill(self, **options: object) -> None:
         vars(self).update(options)
 

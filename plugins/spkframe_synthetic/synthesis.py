@@ -18,15 +18,15 @@ _BANDWIDTHS = np.array([80, 100, 150, 220], np.float32)
 
 def speak(setting: Setting, phones: Ints, edges: Floats, rng: Rng) -> Floats:
     """[sample] float32 at `RATE`, for `phones` that start and end at `edges` (s)."""
-    from scipy.fft import irfft, rfft
-
     length = round(edges[-1] * RATE)
     count = length // HOP + 2  # frame i is centred on sample i * HOP
     articulation, sources = _tracks(setting, phones, edges, np.arange(count) * HOP / RATE, rng)
     voiced, power = _filters(setting, articulation, sources)
 
     pulses = _pulses(setting.pitch, count + 1, rng).reshape(-1, HOP)
-    spectra = rfft(np.hstack([pulses[:-1], pulses[1:]]) * _TAPER) * voiced
+    # Unless it scales the result, numpy transforms in float64.
+    spectra = np.fft.rfft(np.hstack([pulses[:-1], pulses[1:]]) * (WINDOW * _TAPER), norm="forward")
+    spectra *= voiced
     # Independent noises add in power, so one draw serves for breath, friction and the room.
     power += np.square(voiced * setting.breath)
     power += np.square(setting.room)
@@ -35,7 +35,7 @@ def speak(setting: Setting, phones: Ints, edges: Floats, rng: Rng) -> Floats:
     spectra += white.view(np.complex64) * np.sqrt(6 * WINDOW * power)
     spectra *= LEVEL * setting.channel
 
-    frames = irfft(spectra)
+    frames = np.fft.irfft(spectra)
     frames *= _TAPER
     samples: Floats = (frames[:-1, HOP:] + frames[1:, :HOP]).ravel()[:length]
     return samples.clip(-1, 1)

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from rich import progress as bars
 from rich.console import Console
+
+if TYPE_CHECKING:
+    import rich.progress
 
 T = TypeVar("T")
 
@@ -42,7 +44,7 @@ class _Lines(Progress):
 
 
 class _Bars(_Lines):
-    def __init__(self, display: bars.Progress) -> None:
+    def __init__(self, display: "rich.progress.Progress") -> None:
         super().__init__(display.console)
         self._display = display
 
@@ -63,6 +65,8 @@ def shown_progress() -> Iterator[Progress]:
     if not (console.is_terminal or console.is_jupyter):
         yield _Lines(console)
         return
+    from rich import progress as bars
+
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),

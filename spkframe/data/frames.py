@@ -90,10 +90,11 @@ class Frames:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.asarray(self.values, np.float32))
-        if len(self.phones) != len(self):
-            object.__setattr__(self, "phones", np.full(len(self), UNLABELLED, np.int8))
-        if len(self.takes) != len(self):
-            object.__setattr__(self, "takes", np.zeros(len(self), np.int32))
+        count = len(self.values)
+        if len(self.phones) != count:
+            object.__setattr__(self, "phones", np.full(count, UNLABELLED, np.int8))
+        if len(self.takes) != count:
+            object.__setattr__(self, "takes", np.zeros(count, np.int32))
 
     def __len__(self) -> int:
         return len(self.values)

@@ -40,11 +40,16 @@ def cache_limit() -> int:
     raise SpkframeError(f"SPKFRAME_CACHE_GB must be a number of gigabytes, not '{text}'.")
 
 
+def drop_scratch(cache: str | Path | None) -> None:
+    with suppress(OSError):
+        _trim(Store(cache_folder(cache)), ["scratch"], 0)
+
+
 def tidy_cache(cache: str | Path | None, limit: int) -> None:
     """After a run: drop what only it needed, and come down to `limit` bytes."""
+    drop_scratch(cache)
     store = Store(cache_folder(cache))
     with suppress(OSError):  # A cache that cannot be written has been reported.
-        _trim(store, ["scratch"], 0)
         _trim(store, ["cheap"], CHEAP_BYTES)
         _trim(store, SHELVES, limit)
 

@@ -88,6 +88,10 @@ class EnrolledSystem:
     def test_chains(self) -> list[Chain]:
         return [Chain.of(p.frontend, "test", p.sample_rate, self.seed) for p in self.pipelines]
 
+    def warm_up(self) -> None:
+        for step in self.pipelines[0].frontend:
+            step.warm_up()
+
     def number(self, pipeline: Pipeline) -> int:
         return next(index for index, each in enumerate(self.pipelines) if each is pipeline)
 
@@ -116,8 +120,9 @@ class EnrolledSystem:
         def frames(index: int) -> Frames:
             if not (own := [each for features in recordings if (each := features[index])]):
                 raise AudioError("no recording suits this system")
-            chain = self.enrolment_chains[index]
-            return chain.from_frames(in_sequence(own), self.parts[index].stored_steps)
+            chain, done = self.enrolment_chains[index], self.parts[index].stored_steps
+            joined = in_sequence(own)
+            return joined if done == len(chain.steps) else chain.from_frames(joined, done)
 
         return frames
 

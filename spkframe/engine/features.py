@@ -68,11 +68,16 @@ class Batch:
         if not arrays:
             return cls([None] * len(meta["lengths"]), failures)
         channels = Channels(meta["kind"], arrays["edges"])
-        joined = Frames(channels=channels, quality={}, **{name: arrays[name] for name in COLUMNS})
+        values, times, energy, phones, takes = (arrays[name] for name in COLUMNS)
         sizes, ends = meta["lengths"], np.cumsum(meta["lengths"]).tolist()
         qualities = meta.get("quality") or [{}] * len(sizes)
+
+        def part(rows: slice, quality: Quality) -> Frames:
+            rest = times[rows], energy[rows], phones[rows], takes[rows]
+            return Frames(values[rows], channels, *rest, quality)
+
         frames = [
-            replace(joined[end - size : end], quality=quality) if size else None
+            part(slice(end - size, end), quality) if size else None
             for end, size, quality in zip(ends, sizes, qualities, strict=True)
         ]
         return cls(frames, failures)

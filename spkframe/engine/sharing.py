@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from spkframe._utils.errors import AudioError
 from spkframe._utils.hashing import digest
@@ -31,17 +32,27 @@ def in_groups(recordings: Iterable[Recording]) -> list[list[Recording]]:
 def open_recordings(workers: Workers, recordings: Iterable[Recording]) -> dict[Recording, str]:
     """Read every header and digest, which recordings remember. Gives the causes of failures."""
 
-    def open_all(group: list[Recording]) -> dict[Recording, str]:
-        failures = {}
-        for recording in group:
-            try:
-                _ = recording.info, recording.digest
-            except AudioError as error:
-                failures[recording] = str(error)
-        return failures
+    groups = in_groups(recordings)
+    failures: dict[Recording, str] = {}
+    opened = workers.map(_open, groups, "Checking recordings")
+    for group, results in zip(groups, opened, strict=True):
+        for recording, (remembered, cause) in zip(group, results, strict=True):
+            vars(recording).update(remembered)
+            failures |= {recording: cause} if cause else {}
+    return failures
 
-    results = workers.local.map(open_all, in_groups(recordings), "Checking recordings")
-    return {recording: cause for failures in results for recording, cause in failures.items()}
+
+def _open(group: list[Recording]) -> list[tuple[dict[str, Any], str]]:
+    """What each recording now remembers, as this may be another process, and why it failed."""
+    results = []
+    for recording in group:
+        before, cause = set(vars(recording)), ""
+        try:
+            _ = recording.info, recording.digest
+        except AudioError as error:
+            cause = str(error)
+        results.append(({k: v for k, v in vars(recording).items() if k not in before}, cause))
+    return results
 
 
 def decode_once(engine: Engine, views: Iterable[View]) -> None:

@@ -19,6 +19,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 THREAD_NAME = "spkframe"
+SLOW_SECONDS = 0.1
+"""Items that take this long keep the workers busy during a chore."""
 
 
 class Workers:
@@ -28,6 +30,8 @@ class Workers:
 
     def __init__(self, progress: Progress | None = None) -> None:
         self.progress = progress or Progress()
+        self.chores: list[Callable[[], object]] = []
+        """Work that can wait, for the calling thread to do while it waits for results."""
 
     @property
     def local(self) -> "Workers":
@@ -62,12 +66,25 @@ class Threads(Workers):
             for item in items:
                 running.append(self._pool.submit(function, item))
                 if len(running) >= 3 * self.jobs:
-                    yield running.popleft().result()
+                    yield self._result(running.popleft())
             while running:
-                yield running.popleft().result()
+                yield self._result(running.popleft())
         finally:
             wait([future for future in running if not future.cancel()])
             self.busy -= 1
+
+    def _result(self, future: Future[R]) -> R:
+        while self.chores and wait([future], SLOW_SECONDS).not_done:
+            self.chores.pop()()
+        return future.result()
+
+
+@contextmanager
+def meanwhile(task: Callable[[], object]) -> Iterator[None]:
+    """Runs a task that only saves time beside the block. Its errors are ignored."""
+    with ThreadPoolExecutor(1, THREAD_NAME) as pool:
+        pool.submit(task)
+        yield
 
 
 def core_count() -> int:

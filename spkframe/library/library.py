@@ -14,7 +14,7 @@ from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus
 from spkframe.data.excerpts import Span
 from spkframe.data.recording import Recording
-from spkframe.engine.workers import Workers, local_workers
+from spkframe.engine.workers import Workers, local_workers, meanwhile
 from spkframe.library import several_voices, storage
 from spkframe.library.choosing import RecipeLike, choose, fitted
 from spkframe.library.contents import Contents, Source, source_digest
@@ -275,7 +275,8 @@ class Library:
                 choice, names = self._choice or choose(None, None, None), dict(recordings)
                 contents = fitted(choice, self._corpus, len(names), workers)
                 self._trust = True  # Its steps are the caller's own.
-            contents, enrolment = add(contents, recordings, workers, force=force)
+            with meanwhile(contents.enrolled.warm_up):
+                contents, enrolment = add(contents, recordings, workers, force=force)
             if enrolment.added:
                 self._keep(contents)
         return enrolment

@@ -9,7 +9,7 @@ from spkframe._utils.errors import AudioError
 from spkframe.data.recording import Recording
 from spkframe.engine.clip import Clip
 from spkframe.engine.windows import windowers
-from spkframe.engine.workers import local_workers
+from spkframe.engine.workers import local_workers, meanwhile
 from spkframe.library.contents import Contents
 from spkframe.library.diarization.voices import SHORT_SECONDS, voices
 from spkframe.library.judging import Verdict, judge
@@ -40,11 +40,12 @@ def _plainest() -> Recognizer:
 def verdicts(contents: Contents, recording: Recording, jobs: int | None) -> list[Verdict]:
     """For each voice that can be judged."""
     found = []
-    first, *others = clips_by_voice(contents, recording, jobs)
-    for clip in others:
-        with suppress(AudioError):
-            found.append(judge(contents, clip))
-    return [judge(contents, first), *found]
+    with meanwhile(contents.enrolled.warm_up):
+        first, *others = clips_by_voice(contents, recording, jobs)
+        for clip in others:
+            with suppress(AudioError):
+                found.append(judge(contents, clip))
+        return [judge(contents, first), *found]
 
 
 def identification(found: Sequence[Verdict], threshold: float | None) -> Identification:

@@ -9,6 +9,6 @@ _SHORTEST = 1e-20
 
 def unit(vectors: Floats) -> Floats:
     """[..., dimension] each vector at length 1. A vector of zeros stays as it is."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
     scaled: Floats = vectors / np.maximum(lengths, _SHORTEST)
     return scaled

@@ -17,7 +17,7 @@ ANSWER_SECONDS = 4.0
 STALL_SECONDS = 20.0
 
 _FATAL_ONLY = 4
-_LOADING = threading.Lock()
+_LOADING: dict[Path, threading.Lock] = {}
 
 
 class Network:
@@ -216,7 +216,7 @@ def onnx_session(file: Path, mend: Callable[[bytes], bytes] = bytes) -> Any:
         status = file.stat()
     except OSError as error:
         raise SpkframeError(f"{file}: {error.strerror}.") from None
-    with _LOADING:
+    with _LOADING.setdefault(file, threading.Lock()):
         return _load(file, status.st_mtime_ns, status.st_size, mend)
 
 

@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any, get_origin
 
 import numpy as np
-from cattrs import Converter
-from cattrs.strategies import configure_union_passthrough
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
@@ -60,6 +58,9 @@ def _fields(record: object, *, arrays: bool) -> dict[str, Any]:
 
 
 def _experiment(meta: Mapping[str, Any], groups: Mapping[str, Arrays]) -> Experiment:
+    from cattrs import Converter
+    from cattrs.strategies import configure_union_passthrough
+
     converter = Converter(detailed_validation=False)
     configure_union_passthrough(bool | int | float | str | None, converter)
     converter.register_structure_hook_func(_is_array, lambda array, _: array)

@@ -1,13 +1,16 @@
 """Experiments from Python. The command line calls these same functions."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from spkframe._utils.progress import shown_progress
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus
+from spkframe.engine.cache import drop_scratch
 from spkframe.engine.opening import open_engine
+from spkframe.engine.workers import meanwhile
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
 from spkframe.report.baseline import check_baseline
@@ -45,13 +48,16 @@ def run_recipe(
         check_writable(Path(out), [score_file(*row) for row in rows])
     loaded = corpus if isinstance(corpus, Corpus) else load_corpus(recipe.corpus)
     with open_engine(recipe.seed, cache, jobs, scheduler) as engine:
+        if out is not None:  # Importing matplotlib need not wait until the workers are idle.
+            engine.workers.local.chores.append(partial(import_module, "spkframe.report.printing"))
         report = Report(run_experiment(recipe, loaded, engine))
-    try:
-        report = report.with_baseline(baseline).with_columns(columns)
-    finally:  # A mistyped column does not lose the run.
-        if out is not None and (removed := write_run(report, Path(out))):
-            with shown_progress() as progress:
-                progress.say(f"This run replaced one in {out} that also had {', '.join(removed)}.")
+        with meanwhile(partial(drop_scratch, cache)):
+            try:
+                report = report.with_baseline(baseline).with_columns(columns)
+            finally:  # A mistyped column does not lose the run.
+                if out is not None and (removed := write_run(report, Path(out))):
+                    note = f"This run replaced one in {out} that also had {', '.join(removed)}."
+                    engine.workers.progress.say(note)
     return report
 
 
