@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from spkframe.plugin import Floats, Network, SpkframeError, onnx_session
+from spkframe.plugin import Floats, Network
 from spkframe_vad.notes import held
+from spkframe_vad.silero_layers import decoded, encoded
+from spkframe_vad.silero_weights import read_weights
 from spkframe_vad.sound import TINY, Sound, frames_in, lasting_peak, power_of
 
-_RATE, _WINDOW, _CONTEXT, _STATE = 16_000, 512, 64, 128
+_RATE, _WINDOW, _CONTEXT = 16_000, 512, 64
 _STRETCH_WINDOWS, _WARM_UP_WINDOWS = 160, 32
 _LEVEL = 0.15
 """The network gets the loudest speech at this RMS, whatever the recording's gain."""
@@ -65,7 +67,7 @@ def _is_music(sound: Sound, probabilities: Floats) -> bool:
 
 
 def _in_stretches(windows: Floats, gain: float, file: Path) -> Floats:
-    """[window] the network's outputs. Stretches run side by side, which is three times as fast.
+    """[window] the network's outputs. Stretches run side by side, which is faster.
 
     The network is recurrent, so each stretch but the first starts early, to warm its state up.
     """
@@ -75,17 +77,7 @@ def _in_stretches(windows: Floats, gain: float, file: Path) -> Floats:
     rows = np.minimum(
         np.arange(stride + _WARM_UP_WINDOWS)[:, None] + stride * np.arange(lanes), count - 1
     )
-    session, state = onnx_session(file), np.zeros((2, lanes, _STATE), np.float32)
-    outputs, rate = np.empty(rows.shape, np.float32), np.array(_RATE, np.int64)
-    try:
-        for step, chosen in enumerate(rows):
-            feed = {"input": windows[chosen] * gain, "state": state, "sr": rate}
-            output, state = session.run(["output", "stateN"], feed)
-            outputs[step] = output[:, 0]
-    except Exception as error:  # onnxruntime's errors share no narrower base
-        raise SpkframeError(
-            f"{file}: this is not Silero's network of version 5 or 6. Remove it, and run "
-            f"`spkframe models --get silero`. It said: {error}"
-        ) from None
+    weights = read_weights(file)
+    outputs = decoded(weights, encoded(weights, windows, gain), rows)
     first, rest = outputs[:_WARM_UP_WINDOWS, 0], outputs[_WARM_UP_WINDOWS:].T.ravel()
     return np.concatenate([first, rest])[:count]
