@@ -13,6 +13,7 @@ from spkframe.plugin import Arrays, Example, Floats, Source, Step, Training, opt
 _SAMPLED_PER_COMPONENT = 400
 _FEWEST_PER_COMPONENT = 20
 _SAMPLE_ITERATIONS = 10
+_PART_FRAMES = 4096
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,10 @@ class UniversalStep(Step):
         size = max(1, min(self.components, frames // _FEWEST_PER_COMPONENT))
         stride = max(1, frames // (size * _SAMPLED_PER_COMPONENT))
         sample = np.concatenate(list(background.map(partial(_sample, stride))))
-        ubm = fit_mixture(sample, size, training.rng, iterations=_SAMPLE_ITERATIONS)
+        ubm = fit_mixture(sample, size, training.rng, iterations=0)
+        parts = np.array_split(sample, max(1, len(sample) // _PART_FRAMES))
+        for _ in range(_SAMPLE_ITERATIONS):
+            ubm = maximize(reduce(add, training.map(partial(statistics, ubm), parts)))
         for _ in range(self.passes):
             ubm = maximize(reduce(add, background.map(partial(_statistics, ubm))))
         return ubm.arrays()

@@ -4,7 +4,7 @@ A step that learns from tuning speakers sees them through earlier steps fitted o
 split's own background, which leaves those speakers out. Test speech never reaches this module.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -29,6 +29,8 @@ from spkframe.plugin.system import Fusion, Pipeline, System, learns_from
 from spkframe.plugin.training import Outcome, Training, TuningFrames
 
 S = TypeVar("S", bound=System)
+T = TypeVar("T")
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +129,9 @@ class _Training(Training):
         fitter = Fitter(self._engine, self._split, failures=self._failures)
         whole = fitter.fit(self._continued(_pipeline(self._unfitted), rest))
         return replace(whole, frontend=whole.frontend[self._point :])
+
+    def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> Iterator[T]:
+        return self._engine.workers.local.map(function, items, f"Fitting {self.step.name} for")
 
     def tuning_frames(self) -> TuningFrames:
         sides = [

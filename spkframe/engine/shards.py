@@ -13,6 +13,8 @@ from spkframe.engine.takes import take_groups
 
 MEAN_SECONDS = 150
 MAX_SECONDS = 400
+FEWEST_SHARDS, MOST_HALVINGS = 8, 4
+"""Little speech gets shorter shards, so that it keeps several cores busy."""
 
 Failure: TypeAlias = tuple[int, int | None, str]
 """The excerpt's index in its shard, the span's if one is to blame, and the cause. It holds no
@@ -81,14 +83,20 @@ def seconds(excerpt: Excerpt) -> float:
     return sum(of(span) for span in excerpt.spans)
 
 
-def shard(excerpts: Sequence[Excerpt]) -> Iterator[Shard]:
-    """Each excerpt's name decides whether a shard ends there, so adding one moves no other cut."""
+def shard(excerpts: Sequence[Excerpt], *, adapt: bool) -> Iterator[Shard]:
+    """Each excerpt's name decides whether a shard ends there, so adding one moves no other cut.
+
+    With `adapt`, that holds until the amount of speech passes a power of two.
+    """
+    lengths, scale = list(map(seconds, excerpts)), 1.0
+    for _ in range(MOST_HALVINGS * adapt):
+        scale /= 2 if sum(lengths) < FEWEST_SHARDS * MEAN_SECONDS * scale else 1
     start, total = 0, 0.0
-    for stop, excerpt in enumerate(excerpts, 1):
-        length = seconds(excerpt)
+    for stop, (excerpt, length) in enumerate(zip(excerpts, lengths, strict=True), 1):
         total += length
         draw = int(digest(excerpt.name), 16) / 16**32
-        if draw < length / MEAN_SECONDS or total >= MAX_SECONDS or stop == len(excerpts):
+        is_full = draw < length / (MEAN_SECONDS * scale) or total >= MAX_SECONDS * scale
+        if is_full or stop == len(excerpts):
             members = tuple(excerpts[start:stop])
             yield Shard(members, tuple(identity(member) for member in members))
             start, total = stop, 0.0

@@ -30,7 +30,8 @@ class ShardedSpeech:
             parts = [part for each in self.whole.shards if (part := each.within(kept)).excerpts]
             if tuple(excerpt for part in parts for excerpt in part.excerpts) == self.excerpts:
                 return parts
-        return list(shard(self.excerpts))
+        # What steps learn can depend on the background's batches, so those stay as they are.
+        return list(shard(self.excerpts, adapt=self.use != "background"))
 
     @cached_property
     def key(self) -> str:

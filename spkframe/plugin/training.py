@@ -12,6 +12,7 @@ from spkframe.plugin.steps import Step
 from spkframe.plugin.system import Pipeline
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,10 @@ class Training(ABC):
     @abstractmethod
     def fit(self, rest: Pipeline) -> Pipeline:
         """Fit another continuation from those frames, as a model made of models must."""
+
+    def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> Iterator[T]:
+        """`function` of each item, in order. A run shares them among this machine's threads."""
+        return map(function, items)
 
     @abstractmethod
     def tuning_frames(self) -> TuningFrames:

@@ -70,9 +70,9 @@ def test_a_moved_corpus_is_not_recomputed(run, work, split, tmp_path):
 
 def test_a_new_excerpt_changes_only_its_own_shard():
     excerpts = [Excerpt(str(n), "a", (Span(ToyVoice(0, n, 30.0)),)) for n in range(200)]
-    before = {each.key for each in shards.shard(excerpts[:50] + excerpts[51:])}
+    before = {each.key for each in shards.shard(excerpts[:50] + excerpts[51:], adapt=True)}
     assert len(before) > 20
-    assert len({each.key for each in shards.shard(excerpts)} - before) <= 2
+    assert len({each.key for each in shards.shard(excerpts, adapt=True)} - before) <= 2
 
 
 def test_a_sweep_over_the_share_kept_scores_once(run, work):

@@ -209,7 +209,7 @@ def test_the_cache_is_told_which_detector_listened(tmp_path, monkeypatch):
         Vad(method="silero")
     (tmp_path / Silero.file_name()).write_text("damaged")
     assert Vad().outside_key() != RULES.outside_key()
-    with pytest.raises(SpkframeError, match="not Silero.s network"):
+    with pytest.raises(SpkframeError, match="not Silero's network"):
         heard(Vad(), voice(0)[0])
 
 
