@@ -4,14 +4,13 @@ The split's audio is first copied to FLAC. scikit-learn gets the recipe's own fe
 """
 
 import argparse
-import csv
 import tempfile
 import warnings
 from pathlib import Path
 
 import numpy as np
-import soundfile
-from harness import Bench, hardware
+from harness import Bench, hardware, ratio_in_words
+from lossless import lossless_copy
 from process import cold_and_warm, spkframe
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
@@ -22,25 +21,7 @@ from spkframe.engine.workers import core_count
 from spkframe.recipe import load_recipe
 from spkframe.runs.cutting import cut
 
-RECIPE, SYSTEM, RATE = "vqgmm_nist", "gmm", 16_000
-
-
-def lossless_copy(split: str, folder: Path) -> Path:
-    """Gives the copy's manifest."""
-    files: dict[object, str] = {}
-    with (folder / "split.csv").open("w", newline="", encoding="utf-8") as stream:
-        rows = csv.writer(stream)
-        rows.writerow(["path", "speaker", "session", "role", "start", "end"])
-        for each in load_corpus(split).utterances:
-            recording = each.recording
-            if each.role in ("enroll", "test"):
-                if recording not in files:
-                    files[recording] = f"{len(files)}.flac"
-                    (samples,) = recording.read([(0, recording.info.seconds)], RATE)
-                    soundfile.write(folder / files[recording], samples.clip(-1, 1), RATE)
-                labels = [each.speaker, each.session, each.role]
-                rows.writerow([files[recording], *labels, each.start, each.end])
-    return folder / "split.csv"
+RECIPE, SYSTEM = "vqgmm_nist", "gmm"
 
 
 def scikit_learn(manifest: Path, bench: Bench) -> tuple[float, float]:
@@ -79,8 +60,8 @@ def main() -> None:
         training, scoring = scikit_learn(manifest, bench)
     print(hardware(bench.cores))
     print(f"scikit-learn: {training:.1f} s to train and {scoring:.1f} s to score")
-    share = cold.seconds / (training + scoring)
-    print(f"Cold run: {cold.seconds:.1f} s and {cold.peak_mb:.0f} MB, {share:.2f} of that")
+    ratio = ratio_in_words((training + scoring) / cold.seconds)
+    print(f"Cold run: {cold.seconds:.1f} s and {cold.peak_mb:.0f} MB, {ratio}")
     print(f"Second run: {warm.seconds:.1f} s")
     print(f"spkframe --help: {min(spkframe('--help').seconds for _ in range(5)):.2f} s")
 

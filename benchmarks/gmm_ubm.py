@@ -65,7 +65,8 @@ def ours(speech: dict[str, Excerpts], pool: ThreadPoolExecutor) -> tuple[float, 
     """Seconds to train, enrol and score; and the scores [model, test]."""
     started, rng = time.perf_counter(), np.random.default_rng(0)
     background = SimpleNamespace(map=lambda work: pool.map(work, batches(speech["background"])))
-    model = replace(GmmUbm(), state=GmmUbm().fit(SimpleNamespace(background=background, rng=rng)))
+    training = SimpleNamespace(background=background, map=pool.map, rng=rng)
+    model = replace(GmmUbm(), state=GmmUbm().fit(training))
     speakers = list(pool.map(lambda each: model.enroll(each.frames, rng), speech["enroll"]))
     tests = batches([each.frames for each in speech["test"]])
     blocks = pool.map(Likelihood().against(model, speakers), tests)

@@ -10,7 +10,8 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from spkframe.engine.workers import local_workers
+from spkframe.engine.processes import Processes
+from spkframe.engine.workers import Threads, local_workers
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -36,8 +37,9 @@ class Bench:
         return max(least, round(count * self.scale))
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """As a run does it: a thread for each core, and BLAS at one thread."""
-        with local_workers(self.cores) as workers:
+        """As a run does it: a worker for each core, and BLAS at one thread."""
+        with local_workers(self.cores) as local:
+            workers = Processes(local) if isinstance(local, Threads) else local
             return list(workers.map(function, list(items), ""))
 
     def time(self, work: Callable[[], R], repeats: int = 1) -> tuple[float, R]:

@@ -14,9 +14,9 @@ class Usage:
     peak_mb: float
 
 
-def spkframe(*arguments: object) -> Usage:
+def spkframe(*arguments: object, python: str = sys.executable) -> Usage:
     # A child starts with its parent's peak memory, so a small process goes in between.
-    output = subprocess.check_output([sys.executable, __file__, *map(str, arguments)])
+    output = subprocess.check_output([python, __file__, *map(str, arguments)])
     return Usage(*map(float, output.split()))
 
 

@@ -1,4 +1,4 @@
-"""The logarithm of a scatter matrix, from matrix products alone: twice as fast as by eigenvalues.
+"""The logarithm of a scatter matrix, from matrix products alone: faster than by eigenvalues.
 
 For y = 1 - x, the term y^(2^k) falls from 1 to 0 as k passes log2(1 / x). A weighted sum of such
 terms is therefore log(x), and each term of a matrix is the square of the one before.
@@ -36,7 +36,7 @@ def log_scatter(rows: Floats, floor: float) -> Floats:
     np.multiply(scatter, -scale, out=terms[0])
     terms[0].flat[:: size + 1] += 1 - scale * floor
     for before, term in pairwise(terms):
-        np.matmul(before, before, out=term)
+        np.matmul(before.T, before, out=term)  # So written, BLAS computes only one triangle.
     constant, weights = _weights(squarings)
     total: Floats = (weights.astype(terms.dtype) @ terms.reshape(len(terms), -1)).reshape(size, -1)
     total.flat[:: size + 1] += constant - math.log(scale)

@@ -95,17 +95,28 @@ class EnrolledSystem:
     def number(self, pipeline: Pipeline) -> int:
         return next(index for index, each in enumerate(self.pipelines) if each is pipeline)
 
-    def features(self, extract: Callable[[Chain], Frames], *, as_test: bool = False) -> Features:
-        """What is kept of an enrolment recording. Raises `AudioError` if it is of no use."""
+    def features(
+        self,
+        extract: Callable[[Chain], Frames],
+        *,
+        as_test: bool = False,
+        sparing: bool = False,
+        known: Features = (),
+    ) -> Features:
+        """What is kept of an enrolment recording. Raises `AudioError` if it is of no use.
+
+        `sparing` stops at the first alternative that accepts it. Such a result can be completed
+        later, as `known`.
+        """
         pairs = zip(self.enrolment_chains, self.parts, strict=True)
         chains = self.test_chains if as_test else [c.first(part.stored_steps) for c, part in pairs]
-        found: list[Frames | None] = []
-        for chain in chains:
-            try:
-                found.append(extract(chain))
-            except AudioError as error:
-                found.append(None)
-                cause = error
+        found = list(known) or [None] * len(chains)
+        for index, chain in enumerate(chains):
+            if found[index] is None and not (sparing and self._suffices(found)):
+                try:
+                    found[index] = extract(chain)
+                except AudioError as error:
+                    cause = error
         if not self._suffices(found):
             raise cause
         return found

@@ -1,7 +1,6 @@
 """Recordings in which several people speak: each voice is judged alone."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -39,13 +38,19 @@ def _plainest() -> Recognizer:
 
 def verdicts(contents: Contents, recording: Recording, jobs: int | None) -> list[Verdict]:
     """For each voice that can be judged."""
-    found = []
     with meanwhile(contents.enrolled.warm_up):
-        first, *others = clips_by_voice(contents, recording, jobs)
-        for clip in others:
-            with suppress(AudioError):
-                found.append(judge(contents, clip))
-        return [judge(contents, first), *found]
+        clips = clips_by_voice(contents, recording, jobs)
+
+        def judged(clip: Clip) -> Verdict | None:
+            try:
+                return judge(contents, clip)
+            except AudioError:
+                if clip is clips[0]:
+                    raise
+                return None
+
+        with local_workers(jobs) as workers:
+            return list(filter(None, workers.map(judged, clips, "")))
 
 
 def identification(found: Sequence[Verdict], threshold: float | None) -> Identification:

@@ -75,6 +75,14 @@ def test_a_new_excerpt_changes_only_its_own_shard():
     assert len({each.key for each in shards.shard(excerpts, adapt=True)} - before) <= 2
 
 
+@pytest.mark.parametrize("count", [40, 100, 300, 1000])
+def test_little_speech_still_makes_shards_for_several_cores(count):
+    excerpts = [Excerpt(str(n), "a", (Span(ToyVoice(0, n, 3.0)),)) for n in range(count)]
+    found = list(shards.shard(excerpts, adapt=True))
+    assert [each for shard in found for each in shard.excerpts] == excerpts
+    assert 5 <= len(found) <= 30
+
+
 def test_a_sweep_over_the_share_kept_scores_once(run, work):
     report = run(RECIPE + 'blocks = ["best_other", "prune"]\nsweep.prune.share = [0.2, 0.5, 1.0]')
     assert len({scores.tobytes() for scores in scores_of(report).values()}) == 4

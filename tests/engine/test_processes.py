@@ -54,3 +54,11 @@ def test_a_map_inside_another_does_not_fork(workers):
     for _ in workers.map(abs, range(9), ""):
         assert set(workers.map(lambda _: os.getpid(), range(4), "")) == {os.getpid()}
         break
+
+
+def test_a_chore_is_done_once_and_only_beside_slow_work(workers):
+    done = []
+    workers.local.chores.append(lambda: done.append(os.getpid()))
+    assert list(workers.map(abs, [-1], "")) == [1] and not done
+    assert list(workers.map(lambda n: time.sleep(0.3) or n, range(3), "")) == [0, 1, 2]
+    assert done == [os.getpid()]

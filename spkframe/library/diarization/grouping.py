@@ -1,7 +1,8 @@
 """Sorting clips by voice."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.progress import shown_progress
 from spkframe.data.arrays import Floats, Ints
 from spkframe.engine.enrolled import Features
+from spkframe.engine.gallery import TooFewModels
 from spkframe.engine.workers import local_workers
 from spkframe.library.diarization.pairs import pair_scores
 from spkframe.library.recognizer import Recognizer
@@ -68,20 +70,33 @@ def group(
     recognizer = recognizer or Recognizer()
     contents = recognizer.contents
 
-    def hear(sound: Sound) -> tuple[str, Features | str]:
+    def hear(item: tuple[Sound, Features | str]) -> tuple[str, Features | str]:
+        sound, known = item
         name = os.fspath(sound) if isinstance(sound, str | os.PathLike) else ""
         try:
             recording = as_recording(sound)
             name, clip = str(recording), clip_of(recording)
+            if isinstance(known, str):
+                return name, known
             screen(contents.system, clip)
-            return name, contents.enrolled.features(clip.frames)
+            return name, contents.enrolled.features(clip.frames, sparing=not known, known=known)
         except AudioError as error:
             return name, str(error).removeprefix(f"{name}: ").rstrip(".")
 
+    def scores_of(heard: Sequence[tuple[str, Features | str]]) -> Floats:
+        return pair_scores(contents.enrolled, [f for _, f in heard if not isinstance(f, str)])
+
     with shown_progress() as progress, local_workers(jobs, progress) as workers:
-        heard = list(workers.map(hear, sounds, "Listening"))
+        heard = list(workers.map(hear, [(sound, ()) for sound in sounds], "Listening"))
+        scores = None
+        with suppress(TooFewModels):
+            scores = scores_of(heard)
+        # What the system falls back on, such as a narrower band, is computed only if it is needed.
+        if scores is None or np.isnan(scores).any():
+            again = [(sound, known) for sound, (_, known) in zip(sounds, heard, strict=True)]
+            heard = list(workers.map(hear, again, "Listening again"))
+            scores = scores_of(heard)
     usable = [index for index, (_, each) in enumerate(heard) if not isinstance(each, str)]
-    scores = pair_scores(contents.enrolled, [f for _, f in heard if not isinstance(f, str)])
     scored = np.flatnonzero(~np.isnan(scores.diagonal()))
     labels = _labels(scores[np.ix_(scored, scored)], recognizer.threshold, speakers).tolist()
     numbers = {label: number for number, label in enumerate(dict.fromkeys(labels), 1)}

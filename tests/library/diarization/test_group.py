@@ -2,9 +2,11 @@ import json
 
 import numpy as np
 import pytest
+import soxr
 
 from library_support import RATE, voice, write
-from spkframe import SpkframeError, group
+from spkframe import Recognizer, SpkframeError, group
+from spkframe.engine.clip import Clip
 
 
 def test_clips_are_sorted_by_voice(hum, talk):
@@ -28,3 +30,14 @@ def test_the_command_takes_a_folder_and_names_what_it_cannot_use(cli, tmp_path):
     assert (code, first) == (1, {"file": "silent.wav", "error": "silent"})
     assert [each["group"] for each in rest] == [1, 2, 1, 2]
     assert "silent.wav: silent." in messages
+
+
+def test_the_narrow_band_is_computed_only_beside_a_narrow_clip(monkeypatch):
+    chains, original = [], Clip.frames
+    monkeypatch.setattr(Clip, "frames", lambda s, c: chains.append(c) or original(s, c))
+    sounds, system = [voice(1), voice(6), voice(1, 8), voice(6, 8)], Recognizer("everyday")
+    assert [each.group for each in group(sounds, recognizer=system)] == [1, 2, 1, 2]
+    assert len(chains) == 2 * len(sounds)
+    call = (soxr.resample(voice(6, 12, 8)[0], RATE, 8000), 8000)
+    found = group([*sounds, call], recognizer=system, speakers=2)
+    assert [each.group for each in found] == [1, 2, 1, 2, 2]
