@@ -22,7 +22,7 @@ from spkframe.plugin.system import Fusion
 from spkframe.recipe.stored import SYSTEM, save_system, unpack_system
 from spkframe_embedding.centroid import Centroid
 from spkframe_ready.builtin import Everyday
-from spkframe_ready.builtin_calibration import SIZES, BuiltinCalibration, BuiltinRivals
+from spkframe_ready.builtin_calibration import SIZES, BuiltinCalibration, BuiltinCohort
 
 CREDIT = (
     "Trained on LibriSpeech (V. Panayotov, G. Chen, D. Povey and S. Khudanpur, ICASSP 2015), and "
@@ -49,7 +49,7 @@ ALIKE_PENALTY, ALIKE_MEANS = 2.6, (-1.4, -1.1)
 LENIENCIES = (0, 0.25, 0.5)
 """With more, a library could seldom refuse another person under a name."""
 
-Steps = tuple[BuiltinRivals, BuiltinCalibration]
+Steps = tuple[BuiltinCohort, BuiltinCalibration]
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +158,7 @@ def rivals_weight(cases: Sequence[Case]) -> float:
     """The one at which the corpora agree best on how high strangers score."""
 
     def disagreement(weight: float) -> float:
-        steps = BuiltinRivals(weight=weight), BuiltinCalibration()
+        steps = BuiltinCohort(weight=weight), BuiltinCalibration()
         return np.ptp([each.excess(steps) for each in cases if each.size == SIZES[-1]])
 
     return min(RIVALS_WEIGHTS, key=disagreement)
@@ -168,7 +168,7 @@ def regression(cases: Sequence[Case], weight: float) -> Steps:
     """Logistic regression, in which each case counts the same."""
     from sklearn.linear_model import LogisticRegression
 
-    rivals, plain = BuiltinRivals(weight=weight), BuiltinCalibration()
+    rivals, plain = BuiltinCohort(weight=weight), BuiltinCalibration()
     # The steps are linear, so the change that an option makes is its term.
     probes = [
         (rivals, plain),

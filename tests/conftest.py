@@ -74,11 +74,11 @@ def work(monkeypatch):
 @pytest.fixture
 def register(monkeypatch):
     """Adds step classes to the registry for one test."""
-    from spkframe.plugin.registry import Entry
+    from spkframe.plugin.registry import Registration
 
     def add(*classes):
         for cls in classes:
-            monkeypatch.setitem(registry().entries, cls.name, Entry(cls, "test"))
+            monkeypatch.setitem(registry().entries, cls.name, Registration(cls, "test"))
 
     return add
 

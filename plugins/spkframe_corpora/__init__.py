@@ -14,13 +14,13 @@ from spkframe_corpora.stored import Vectors
 from spkframe_corpora.timit import Timit
 from spkframe_corpora.trial_lists import TrialList
 from spkframe_corpora.utterances import WholeUtterances
-from spkframe_corpora.vectors import Embeddings
+from spkframe_corpora.vectors import EmbeddingFiles
 
 
 @hookimpl
 def register_corpora() -> list[type[CorpusFormat]]:
     return [
-        Embeddings,
+        EmbeddingFiles,
         GivenSplit,
         NistLists,
         Rttm,

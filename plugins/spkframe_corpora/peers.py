@@ -7,7 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from spkframe.audio import AudioFile
-from spkframe.lists import Header, by_title, find_header, head, read_objects, read_rows, read_rttm
+from spkframe.lists import (
+    ColumnNames,
+    by_title,
+    find_header,
+    head,
+    read_objects,
+    read_rows,
+    read_rttm,
+)
 from spkframe.plugin import AudioError, SpkframeError
 from spkframe_corpora.files import SEXES, locate
 from spkframe_corpora.kaldi import session_in_path
@@ -53,7 +61,7 @@ class CommonVoice(Listed):
             names = [name if "/" in name else f"clips/{name}" for name in names]
         return locate(path, names, problems)
 
-    def _header(self, path: Path) -> Header | None:
+    def _header(self, path: Path) -> ColumnNames | None:
         return find_header(path, self.titles, ("path", "speaker"))
 
 
@@ -104,7 +112,7 @@ class SpeechBrain(Listed):
                 row[column] = repr(seconds(row[column]) / rate_of(file))
         return _with_sessions(rows, files)
 
-    def _header(self, path: Path) -> Header | None:
+    def _header(self, path: Path) -> ColumnNames | None:
         return find_header(path, self.titles, ("name", "path"))
 
     def _from_csv(self, path: Path, problems: list[str]) -> Rows:

@@ -26,7 +26,7 @@ KEY_TITLES = TITLES | by_title(path="name key id utt utterance")
 NOT_VECTORS = re.compile(r"(wav|feats|vad|cmvn|spk_\w+|.*\.\d+)\.\w+")
 
 
-class Embeddings(CorpusFormat):
+class EmbeddingFiles(CorpusFormat):
     """Stored embeddings: an `.npz`, `.ark` or `.scp` file, or a folder of these or `.npy` files.
 
     `FILE#LISTS` takes the speakers or the trials from that list, or from that corpus of audio.
@@ -127,7 +127,7 @@ def _as_in(folder: Path, name: str, pool: Pool) -> Corpus:
     """The corpus from which the vectors were made, with each in place of its audio."""
     from spkframe_corpora import register_corpora
 
-    formats = sorted(set(register_corpora()) - {Embeddings}, key=lambda cls: -cls.priority)
+    formats = sorted(set(register_corpora()) - {EmbeddingFiles}, key=lambda cls: -cls.priority)
     corpus = next(cls for cls in formats if cls().recognises(str(folder)))().load(str(folder))
     utterances = [
         replace(each, recording=pool.find(each.name).recording, start=0.0, end=None)

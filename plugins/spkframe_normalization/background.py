@@ -194,7 +194,7 @@ class FixedCohort(BackgroundMean):
     n: int = option(5, "Speakers in each cohort", minimum=1)
 
     def cohorts(self) -> set[Cohort]:
-        audio = Cohort.ENROLLED_AUDIO if self.pool == "enrolled" else Cohort.BACKGROUND_RIVALS
+        audio = Cohort.ENROLLED_AUDIO if self.pool == "enrolled" else Cohort.BACKGROUND_ON_ENROLLED
         return super().cohorts() | {audio}
 
     def reference(self, scores: Scores, pool: Members, own: Ints) -> Reference:
@@ -220,4 +220,4 @@ class FixedCohort(BackgroundMean):
             owners = Members(audio.speakers)
             by_owner = owners.means(pool.means(audio.values).T)
             return by_owner[owners.rows(scores.model_speakers)].T
-        return pool.means(scores.cohorts[Cohort.BACKGROUND_RIVALS].values.T)
+        return pool.means(scores.cohorts[Cohort.BACKGROUND_ON_ENROLLED].values.T)

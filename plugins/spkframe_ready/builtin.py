@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from spkframe.plugin import ReadySystem, Step
-from spkframe_ready.builtin_calibration import BuiltinCalibration, BuiltinRivals
+from spkframe_ready.builtin_calibration import BuiltinCalibration, BuiltinCohort
 from spkframe_ready.builtin_conditioning import Conditioning, QualityOnly
 
 LEAST_HZ = 7000.0
@@ -37,8 +37,8 @@ class Everyday(ReadySystem):
                 today = cls._shipped(band)
                 for part, new in zip(system["fuse"], today["fuse"], strict=True):
                     part["scorer"] |= new["scorer"]
-                rivals, calibration = today["normalizers"][-2:]
-                system["normalizers"] += [rivals, calibration | {"measured": False}]
+                cohort, calibration = today["normalizers"][-2:]
+                system["normalizers"] += [cohort, calibration | {"measured": False}]
         if "wide" not in bands:
             return bands["narrow"]
         return {"fallback": [bands["wide"], bands["narrow"]], "normalizers": []}
@@ -59,5 +59,5 @@ def _frontends(system: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
     return [frontend for part in system["fuse"] for frontend in _frontends(part)]
 
 
-STEPS: list[type[Step]] = [Conditioning, QualityOnly, BuiltinRivals, BuiltinCalibration]
+STEPS: list[type[Step]] = [Conditioning, QualityOnly, BuiltinCohort, BuiltinCalibration]
 SYSTEMS: list[type[ReadySystem]] = [Everyday]

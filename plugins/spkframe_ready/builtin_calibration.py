@@ -31,7 +31,7 @@ Measures = Mapping[str, Floats]
 
 
 @dataclass(frozen=True)
-class BuiltinRivals(ScoreNormalizer):
+class BuiltinCohort(ScoreNormalizer):
     """Lowers a score where the other enrolled speakers score high on the test too.
 
     It gives `score - (N - 1) / (N + 3) * weight * (the others' mean - usual)` for N speakers, and
@@ -39,7 +39,7 @@ class BuiltinRivals(ScoreNormalizer):
     stays as it is, so what follows holds with or without this step.
     """
 
-    name = "builtin_rivals"
+    name = "builtin_cohort"
 
     weight: float = option(1.0, "Above 1, as alike recordings also spread scores", minimum=0)
     usual: float = option(0.0, "The others' mean score at which nothing changes")

@@ -42,10 +42,12 @@ class EnrolledNorm(ScoreNormalizer):
     @staticmethod
     def terms(scores: Scores) -> dict[str, Floats]:
         """What each option multiplies, shaped like the scores."""
-        values, rivals = scores.values, len(scores.values) - 1
-        others = (values.sum(axis=0, dtype=np.float64) - values) / max(rivals, 1)
+        values, impostors = scores.values, len(scores.values) - 1
+        others = (values.sum(axis=0, dtype=np.float64) - values) / max(impostors, 1)
         terms = {"offset": np.ones_like(values), "gain": values, "others": others}
-        return {name: term * (rivals / (rivals + _HALF_TRUSTED)) for name, term in terms.items()}
+        return {
+            name: term * (impostors / (impostors + _HALF_TRUSTED)) for name, term in terms.items()
+        }
 
 
 @dataclass(frozen=True)

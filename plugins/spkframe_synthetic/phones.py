@@ -7,7 +7,7 @@ import numpy as np
 from spkframe.plugin import Floats, Ints, Rng
 
 
-class Sound(NamedTuple):
+class Phoneme(NamedTuple):
     """The targets of one phone, for a vocal tract of 17.5 cm."""
 
     phone_class: str
@@ -24,38 +24,38 @@ class Sound(NamedTuple):
 
 
 SOUNDS = (
-    Sound("silence", (500, 1500, 2500), 0.2, voicing=0),
-    Sound("vowel", (280, 2250, 2950), 0.11),
-    Sound("vowel", (400, 1950, 2550), 0.08),
-    Sound("vowel", (540, 1800, 2500), 0.10),
-    Sound("vowel", (680, 1680, 2420), 0.14),
-    Sound("vowel", (720, 1120, 2480), 0.13),
-    Sound("vowel", (570, 880, 2450), 0.13),
-    Sound("vowel", (440, 1080, 2280), 0.08),
-    Sound("vowel", (310, 920, 2250), 0.11),
-    Sound("vowel", (520, 1400, 2450), 0.06, voicing=0.7),
-    Sound("vowel", (480, 1350, 1720), 0.12),
-    Sound("diphthong", (700, 1200, 2500), 0.17, glides_to=(400, 1950, 2600)),
-    Sound("diphthong", (700, 1280, 2450), 0.17, glides_to=(430, 950, 2350)),
-    Sound("diphthong", (500, 1850, 2500), 0.14, glides_to=(330, 2150, 2750)),
-    Sound("diphthong", (540, 880, 2450), 0.17, glides_to=(380, 1850, 2500)),
-    Sound("approximant", (300, 650, 2200), 0.07, voicing=0.7),
-    Sound("approximant", (270, 2100, 3000), 0.07, voicing=0.7),
-    Sound("approximant", (330, 1100, 1450), 0.07, voicing=0.7),
-    Sound("approximant", (340, 1050, 2850), 0.07, voicing=0.7),
-    Sound("nasal", (250, 1050, 2200), 0.08, voicing=0.7, damping=2.5),
-    Sound("nasal", (250, 1500, 2600), 0.07, voicing=0.7, damping=2.5),
-    Sound("nasal", (250, 1950, 2750), 0.08, voicing=0.7, damping=2.5),
-    Sound("fricative", (320, 1450, 2600), 0.11, voicing=0, friction=1.0, friction_hz=5200),
-    Sound("fricative", (300, 1850, 2700), 0.11, voicing=0, friction=1.2, friction_hz=2900),
-    Sound("fricative", (340, 1100, 2150), 0.10, voicing=0, friction=0.3, friction_hz=6200),
-    Sound("fricative", (240, 1450, 2600), 0.08, voicing=0.3, friction=0.6, friction_hz=5000),
-    Sound("fricative", (230, 1100, 2150), 0.06, voicing=0.4, friction=0.2, friction_hz=6000),
-    Sound("stop", (350, 950, 2150), 0.09, voicing=0, friction=0.6, friction_hz=900),
-    Sound("stop", (350, 1700, 2650), 0.09, voicing=0, friction=0.9, friction_hz=4000),
-    Sound("stop", (300, 1950, 2500), 0.09, voicing=0, friction=0.9, friction_hz=1900),
-    Sound("stop", (200, 950, 2150), 0.07, voicing=0.25, friction=0.4, friction_hz=900),
-    Sound("stop", (200, 1700, 2650), 0.07, voicing=0.25, friction=0.6, friction_hz=3800),
+    Phoneme("silence", (500, 1500, 2500), 0.2, voicing=0),
+    Phoneme("vowel", (280, 2250, 2950), 0.11),
+    Phoneme("vowel", (400, 1950, 2550), 0.08),
+    Phoneme("vowel", (540, 1800, 2500), 0.10),
+    Phoneme("vowel", (680, 1680, 2420), 0.14),
+    Phoneme("vowel", (720, 1120, 2480), 0.13),
+    Phoneme("vowel", (570, 880, 2450), 0.13),
+    Phoneme("vowel", (440, 1080, 2280), 0.08),
+    Phoneme("vowel", (310, 920, 2250), 0.11),
+    Phoneme("vowel", (520, 1400, 2450), 0.06, voicing=0.7),
+    Phoneme("vowel", (480, 1350, 1720), 0.12),
+    Phoneme("diphthong", (700, 1200, 2500), 0.17, glides_to=(400, 1950, 2600)),
+    Phoneme("diphthong", (700, 1280, 2450), 0.17, glides_to=(430, 950, 2350)),
+    Phoneme("diphthong", (500, 1850, 2500), 0.14, glides_to=(330, 2150, 2750)),
+    Phoneme("diphthong", (540, 880, 2450), 0.17, glides_to=(380, 1850, 2500)),
+    Phoneme("approximant", (300, 650, 2200), 0.07, voicing=0.7),
+    Phoneme("approximant", (270, 2100, 3000), 0.07, voicing=0.7),
+    Phoneme("approximant", (330, 1100, 1450), 0.07, voicing=0.7),
+    Phoneme("approximant", (340, 1050, 2850), 0.07, voicing=0.7),
+    Phoneme("nasal", (250, 1050, 2200), 0.08, voicing=0.7, damping=2.5),
+    Phoneme("nasal", (250, 1500, 2600), 0.07, voicing=0.7, damping=2.5),
+    Phoneme("nasal", (250, 1950, 2750), 0.08, voicing=0.7, damping=2.5),
+    Phoneme("fricative", (320, 1450, 2600), 0.11, voicing=0, friction=1.0, friction_hz=5200),
+    Phoneme("fricative", (300, 1850, 2700), 0.11, voicing=0, friction=1.2, friction_hz=2900),
+    Phoneme("fricative", (340, 1100, 2150), 0.10, voicing=0, friction=0.3, friction_hz=6200),
+    Phoneme("fricative", (240, 1450, 2600), 0.08, voicing=0.3, friction=0.6, friction_hz=5000),
+    Phoneme("fricative", (230, 1100, 2150), 0.06, voicing=0.4, friction=0.2, friction_hz=6000),
+    Phoneme("stop", (350, 950, 2150), 0.09, voicing=0, friction=0.6, friction_hz=900),
+    Phoneme("stop", (350, 1700, 2650), 0.09, voicing=0, friction=0.9, friction_hz=4000),
+    Phoneme("stop", (300, 1950, 2500), 0.09, voicing=0, friction=0.9, friction_hz=1900),
+    Phoneme("stop", (200, 950, 2150), 0.07, voicing=0.25, friction=0.4, friction_hz=900),
+    Phoneme("stop", (200, 1700, 2650), 0.07, voicing=0.25, friction=0.6, friction_hz=3800),
 )
 SILENCE = 0
 CLASSES = np.array([sound.phone_class for sound in SOUNDS])

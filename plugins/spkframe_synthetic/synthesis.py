@@ -5,7 +5,7 @@ import numpy as np
 from spkframe.plugin import Floats, Ints, Rng
 from spkframe_synthetic import voice
 from spkframe_synthetic.phones import CLASSES, SOUNDS
-from spkframe_synthetic.voice import HZ, RATE, WINDOW, Setting, resonance
+from spkframe_synthetic.voice import HZ, RATE, WINDOW, SessionVoice, resonance
 
 HOP = WINDOW // 2
 LEVEL = 0.028
@@ -16,7 +16,7 @@ _IS_STOP = CLASSES == "stop"
 _BANDWIDTHS = np.array([80, 100, 150, 220], np.float32)
 
 
-def speak(setting: Setting, phones: Ints, edges: Floats, rng: Rng) -> Floats:
+def speak(setting: SessionVoice, phones: Ints, edges: Floats, rng: Rng) -> Floats:
     """[sample] float32 at `RATE`, for `phones` that start and end at `edges` (s)."""
     length = round(edges[-1] * RATE)
     count = length // HOP + 2  # frame i is centred on sample i * HOP
@@ -42,7 +42,7 @@ def speak(setting: Setting, phones: Ints, edges: Floats, rng: Rng) -> Floats:
 
 
 def _tracks(
-    setting: Setting, phones: Ints, edges: Floats, times: Floats, rng: Rng
+    setting: SessionVoice, phones: Ints, edges: Floats, times: Floats, rng: Rng
 ) -> tuple[Floats, Floats]:
     """[frame, column] the articulation, and [frame, 2] the amplitudes of voicing and friction."""
     position = np.interp(times, edges, np.arange(len(edges)))
@@ -65,7 +65,7 @@ def _smooth(tracks: Floats, weight: float) -> Floats:
     return (1 - 2 * weight) * tracks + weight * (padded[:-2] + padded[2:])
 
 
-def _filters(setting: Setting, articulation: Floats, sources: Floats) -> tuple[Floats, Floats]:
+def _filters(setting: SessionVoice, articulation: Floats, sources: Floats) -> tuple[Floats, Floats]:
     """[frame, bin] the amplitude that the pulses get, and the power of the friction."""
     centres = np.exp(articulation[:, voice.FORMANTS])
     bandwidths = np.exp(articulation[:, voice.DAMPING, None]) * _BANDWIDTHS

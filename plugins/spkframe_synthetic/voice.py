@@ -55,7 +55,7 @@ HANDSETS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class SessionVoice:
     """One speaker as heard in one session."""
 
     starts: Floats
@@ -101,7 +101,7 @@ def resonance(hz: Floats, centre: Floats, bandwidth: Floats) -> Floats:
 
 
 @lru_cache(maxsize=16)
-def setting(seed: int, speaker: int, session: int) -> Setting:
+def setting(seed: int, speaker: int, session: int) -> SessionVoice:
     person, day = stream(seed, 0, speaker), stream(seed, 1, speaker, session)
     handset = stream(seed, 2, handset_of(speaker, session))
     female = sex_of(speaker) == "f"
@@ -131,7 +131,7 @@ def setting(seed: int, speaker: int, session: int) -> Setting:
 
     channel = np.exp(HANDSET_DB * handset.standard_normal(len(RIPPLES)) @ RIPPLES)
     room = 10 ** (day.uniform(-46, -38) / 20) * np.sqrt(500 / np.hypot(HZ, 200))
-    return Setting(
+    return SessionVoice(
         starts.astype(np.float32),
         ends.astype(np.float32),
         (205 if female else 115) * person.lognormal(0, 0.1) * day.lognormal(0, 0.03),

@@ -7,7 +7,7 @@ from spkframe_vad.sound import (
     BLOCK_FRAMES,
     NOISE_PERCENTILE,
     TINY,
-    Sound,
+    FramedAudio,
     around,
     decibels,
     lasting_peak,
@@ -33,7 +33,7 @@ MOST_MIRROR_CORRELATION, SAMPLED_FRAMES = 0.8, 200
 CLIPPING_BINS = 10
 
 
-def measure(sound: Sound, speech: Bools) -> Quality:
+def measure(sound: FramedAudio, speech: Bools) -> Quality:
     """All of `SpeechDetector`'s measures but the seconds. `speech` is [frame]."""
     # Pauses nearby show the noise. What lies further off may be another sound altogether.
     rows = np.flatnonzero(around(speech, 0.3).any(axis=1))
@@ -76,7 +76,7 @@ def _clipping(samples: Floats) -> float:
     return float(clipped / len(samples))
 
 
-def _bandwidth(sound: Sound, speech: Bools, powers: Floats, spoken: Bools) -> float:
+def _bandwidth(sound: FramedAudio, speech: Bools, powers: Floats, spoken: Bools) -> float:
     """Hz: the top of the highest band that the speech reaches, whatever the sample rate says.
 
     Upsampled audio can have sound above that too: a floor of noise, a codec's noise that follows
@@ -108,7 +108,7 @@ def _bandwidth(sound: Sound, speech: Bools, powers: Floats, spoken: Bools) -> fl
     return float(min(np.ceil(tops[top] / step) * step, tops[-1]))
 
 
-def _is_mirrored(sound: Sound, speech: Bools) -> bool:
+def _is_mirrored(sound: FramedAudio, speech: Bools) -> bool:
     hertz, rows = sound.framing.bin_hz, np.flatnonzero(speech)
     below = np.flatnonzero((hertz > max(800, 2 * TELEPHONE_HZ - hertz[-2])) & (hertz < 3200))
     if not len(below):

@@ -13,7 +13,7 @@ from spkframe_vad.sound import (
     BLOCK_FRAMES,
     NOISE_PERCENTILE,
     TINY,
-    Sound,
+    FramedAudio,
     around,
     decibels,
     frames_in,
@@ -45,7 +45,7 @@ _ABOVE_NOISE_DB, _WITHIN_PEAK_DB, _WITHIN_HELD_DB = 4.0, 35.0, 12.0
 _SOFTNESS_DB = 4.0
 
 
-def by_rules(sound: Sound) -> Floats:
+def by_rules(sound: FramedAudio) -> Floats:
     """[frame] from 0 to 1, how likely speech is."""
     blocks = [_measure(sound, start) for start in range(0, len(sound), BLOCK_FRAMES)]
     bands, moving, strengths, pitches = (np.concatenate(each) for each in zip(*blocks, strict=True))
@@ -73,7 +73,7 @@ def by_rules(sound: Sound) -> Floats:
     return likely
 
 
-def _measure(sound: Sound, start: int) -> tuple[Floats, Floats, Floats, Floats]:
+def _measure(sound: FramedAudio, start: int) -> tuple[Floats, Floats, Floats, Floats]:
     """[frame, band] all power and that not held; [frame] the pitch's strength, and its Hz."""
     first = max(0, start - _MARGIN_FRAMES)
     inside = slice(start - first, start - first + BLOCK_FRAMES)

@@ -9,7 +9,7 @@ from spkframe.plugin import Floats, Network
 from spkframe_vad.notes import held
 from spkframe_vad.silero_layers import decoded, encoded
 from spkframe_vad.silero_weights import read_weights
-from spkframe_vad.sound import TINY, Sound, frames_in, lasting_peak, power_of
+from spkframe_vad.sound import TINY, FramedAudio, frames_in, lasting_peak, power_of
 
 _RATE, _WINDOW, _CONTEXT = 16_000, 512, 64
 _STRETCH_WINDOWS, _WARM_UP_WINDOWS = 160, 32
@@ -32,7 +32,7 @@ class Silero(Network):
     licence = "MIT"
 
 
-def by_network(sound: Sound, file: Path) -> Floats:
+def by_network(sound: FramedAudio, file: Path) -> Floats:
     """[frame] the probability of speech."""
     samples = sound.samples
     if sound.audio.rate != _RATE:
@@ -55,7 +55,7 @@ def by_network(sound: Sound, file: Path) -> Floats:
     return 0 * found if _is_music(sound, found) else found
 
 
-def _is_music(sound: Sound, probabilities: Floats) -> bool:
+def _is_music(sound: FramedAudio, probabilities: Floats) -> bool:
     """The network is sure of some part of nearly any speech, but now and then heeds a note."""
     if not 0.5 < probabilities.max() < _SURE:
         return False

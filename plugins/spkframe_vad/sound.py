@@ -62,7 +62,7 @@ def around(values: NDArray[Any], seconds: float) -> NDArray[Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class Sound:
+class FramedAudio:
     """Frame `n` is centred on the middle of the take's `n`th stretch of `HOP_SECONDS`."""
 
     audio: Audio

@@ -23,7 +23,7 @@ from spkframe.plugin import (
 from spkframe_vad.quality import measure
 from spkframe_vad.rules import by_rules
 from spkframe_vad.silero import Silero, by_network
-from spkframe_vad.sound import Sound, frames_in, runs
+from spkframe_vad.sound import FramedAudio, frames_in, runs
 
 LEAST_SECONDS = 0.25
 _LEAST_RATE = 8000
@@ -67,7 +67,7 @@ class Vad(SpeechDetector):
         samples = hashlib.sha256(np.ascontiguousarray(audio.samples).data).digest()
         key = (samples, audio.rate, network, self.threshold, self.min_pause, self.padding)
         if (found := _recent.get(key)) is None:
-            found = self._detect(Sound(audio), network)
+            found = self._detect(FramedAudio(audio), network)
             with _RECENT_LOCK:
                 _recent[key] = found
                 if len(_recent) > _REMEMBERED:
@@ -79,7 +79,7 @@ class Vad(SpeechDetector):
             return None
         return Silero.fetch() if self.method == "silero" else Silero.find()
 
-    def _detect(self, sound: Sound, network: Path | None) -> tuple[Floats, Quality]:
+    def _detect(self, sound: FramedAudio, network: Path | None) -> tuple[Floats, Quality]:
         audio = sound.audio
         if audio.rate < _LEAST_RATE:
             raise SpkframeError(f"vad needs a sample_rate of at least {_LEAST_RATE} Hz.")

@@ -29,7 +29,7 @@ LEAST_OVERLAP_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
-class Match:
+class SharedStretch:
     """`start` to `stop` seconds of the first recording are in the second, `offset` s later."""
 
     first: int
@@ -48,23 +48,23 @@ class _Alignment:
     """All the frames that the two have side by side, if nearly all of them agree."""
 
 
-def find_matches(fingerprints: Sequence[Fingerprint]) -> list[Match]:
+def find_matches(fingerprints: Sequence[Fingerprint]) -> list[SharedStretch]:
     """The audio that any two share, by their indices, with `first < second`.
 
     One must hold nearly all of the other, in one piece or many, or else begin with the other's
     end. A jingle or an announcement that two recordings merely have in common is no match.
     """
-    matches: list[Match] = []
+    matches: list[SharedStretch] = []
     by_digest: dict[bytes, int] = {}
     for index, each in enumerate(fingerprints):
         if (first := by_digest.setdefault(each.digest.tobytes(), index)) != index:
-            matches.append(Match(first, index, 0.0, np.inf, 0.0))
+            matches.append(SharedStretch(first, index, 0.0, np.inf, 0.0))
     for (first, second), votes in groupby(_votes(fingerprints), lambda vote: vote[:2]):
         one, other = fingerprints[first], fingerprints[second]
         if not np.array_equal(one.digest, other.digest):
             best = sorted(votes, key=lambda vote: -vote[-1])[:MOST_OFFSETS]
             found = _shared(one, other, [vote[2:5] for vote in best])
-            matches += [Match(first, second, *stretch) for stretch in found]
+            matches += [SharedStretch(first, second, *stretch) for stretch in found]
     return matches
 
 

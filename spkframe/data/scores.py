@@ -30,7 +30,7 @@ class Cohort(Enum):
     BACKGROUND_MODELS = "a model per background speaker on every test: [speaker, test]"
     ENROLLED_AUDIO = "every enrolled model on every model's enrolment audio: [model, model]"
     BACKGROUND_AUDIO = "every enrolled model on every background excerpt: [model, excerpt]"
-    BACKGROUND_RIVALS = "every background speaker's model on every enrolment: [model, speaker]"
+    BACKGROUND_ON_ENROLLED = "every background speaker's model on every enrolment: [model, speaker]"
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,7 +49,7 @@ class BackgroundCohort:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class Holding:
     """What one pipeline holds."""
 
     stored_steps: int
@@ -65,7 +65,7 @@ class Part:
 class EnrolledSystem:
     system: System
     seed: int
-    parts: Sequence[Part]
+    parts: Sequence[Holding]
     speakers: Mapping[str, Sequence[Features]] = field(default_factory=dict)
     """Each one's recordings, in the order of their names, which is that of the scores."""
 
@@ -73,7 +73,7 @@ class EnrolledSystem:
     def empty(cls, system: System, seed: int, backgrounds: Sequence[BackgroundCohort] = ()) -> Self:
         chains = cls(system, seed, ()).enrolment_chains
         backgrounds = backgrounds or [BackgroundCohort()] * len(chains)
-        parts = [Part(c.takewise, each) for c, each in zip(chains, backgrounds, strict=True)]
+        parts = [Holding(c.takewise, each) for c, each in zip(chains, backgrounds, strict=True)]
         return cls(system, seed, parts)
 
     @cached_property
@@ -160,7 +160,7 @@ class EnrolledSystem:
                 models[name], kept[name] = result, speakers[name]
         new = replace(self, speakers=dict(sorted(kept.items())))
 
-        def renewed(index: int) -> Part:
+        def renewed(index: int) -> Holding:
             own = [models[name][index] for name in new.speakers]
             return new._renewed(index, own)
 
@@ -203,7 +203,7 @@ class EnrolledSystem:
                 cause = str(error)
         return models if self._suffices(models) else cause
 
-    def _renewed(self, index: int, models: Sequence[Arrays | None]) -> Part:
+    def _renewed(self, index: int, models: Sequence[Arrays | None]) -> Holding:
         pipeline, part = self.pipelines[index], self.parts[index]
         fixed = [COHORT_SIDES[kind] for kind in cohorts(pipeline) & COHORT_SIDES.keys()]
         fixed = sorted(sides for sides in fixed if "tests" not in sides)

@@ -16,7 +16,7 @@ from spkframe.engine.clock import ANONYMOUS, Clock, User
 from spkframe.engine.enrolment import enroll
 from spkframe.engine.gallery import Gallery
 from spkframe.engine.keys import step_key
-from spkframe.engine.scoring import Pairs, score
+from spkframe.engine.scoring import ChosenTrials, score
 from spkframe.engine.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.engine.stages import RawScores, Scored, Side, Stages, finish, with_cohorts
 from spkframe.engine.store import Store
@@ -108,7 +108,7 @@ class _CachedStages(Stages):
 
     def __init__(self, engine: Engine, split: ShardedSplit, *, dense: bool) -> None:
         self._engine, self._split, trials = engine, split, split.trials
-        self._pairs = None if dense else Pairs(trials.model, trials.test)
+        self._pairs = None if dense else ChosenTrials(trials.model, trials.test)
         self.model = np.arange(len(trials.models))[:, None] if dense else trials.model
         self.test = np.arange(len(trials.tests))[None, :] if dense else trials.test
         self._galleries: dict[Side, Gallery] = {}

@@ -23,7 +23,7 @@ from spkframe.plugin.system import Pipeline
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs:
+class ChosenTrials:
     model: Ints
     test: Ints
     """Both [trial]."""
@@ -33,7 +33,7 @@ def score(
     systems: Sequence[Pipeline],
     gallery: Gallery,
     view: View,
-    pairs: Pairs | None,
+    pairs: ChosenTrials | None,
     store: Store,
     workers: Workers,
 ) -> RawScores:
@@ -64,8 +64,8 @@ def score(
 
 
 def _divide(
-    shards: Sequence[Shard], starts: Ints, pairs: Pairs | None
-) -> tuple[Sequence[slice | Ints], list[tuple[Shard, Pairs | None]]]:
+    shards: Sequence[Shard], starts: Ints, pairs: ChosenTrials | None
+) -> tuple[Sequence[slice | Ints], list[tuple[Shard, ChosenTrials | None]]]:
     """Where each shard's scores go, and its share of the pairs, ordered by test."""
     if pairs is None:
         columns = [slice(starts[index], starts[index + 1]) for index in range(len(shards))]
@@ -73,7 +73,7 @@ def _divide(
     order = np.argsort(pairs.test, kind="stable")
     places = np.split(order, np.searchsorted(pairs.test[order], starts[1:-1]))
     return places, [
-        (shard, Pairs(pairs.model[place], pairs.test[place] - start))
+        (shard, ChosenTrials(pairs.model[place], pairs.test[place] - start))
         for shard, place, start in zip(shards, places, starts, strict=False)
     ]
 
@@ -88,7 +88,7 @@ class _Score:
     def scorer(self) -> BlockScorer:
         return self.gallery.scorer(list(self.systems.values()))
 
-    def __call__(self, item: tuple[Shard, Pairs | None]) -> dict[str, Document]:
+    def __call__(self, item: tuple[Shard, ChosenTrials | None]) -> dict[str, Document]:
         shard, pairs = item
         store = self.extractor.store
         tests = digest(self.extractor.key(shard), pairs and arrays_digest(vars(pairs)))
@@ -111,7 +111,9 @@ class _Score:
                 store.save("scores", digest(key, tests), documents[key])
         return documents
 
-    def _pairs(self, tests: list[Frames | None], pairs: Pairs, failures: list[Failure]) -> Floats:
+    def _pairs(
+        self, tests: list[Frames | None], pairs: ChosenTrials, failures: list[Failure]
+    ) -> Floats:
         """[system, trial]. Each test meets only its own models."""
         scores = np.full((len(self.systems), len(pairs.test)), np.nan, np.float32)
         row = np.cumsum(self.gallery.enrolled) - 1

@@ -22,7 +22,7 @@ Side: TypeAlias = Literal["enrolments", "tests", "background", "cohort"]
 
 COHORT_SIDES: dict[Cohort, tuple[Side, Side]] = {
     Cohort.BACKGROUND_MODELS: ("cohort", "tests"),
-    Cohort.BACKGROUND_RIVALS: ("cohort", "enrolments"),
+    Cohort.BACKGROUND_ON_ENROLLED: ("cohort", "enrolments"),
     Cohort.ENROLLED_AUDIO: ("enrolments", "enrolments"),
     Cohort.BACKGROUND_AUDIO: ("enrolments", "background"),
 }
@@ -73,7 +73,7 @@ def with_cohorts(stages: Stages, group: Sequence[Pipeline]) -> list[Scored]:
             extra = stages.score([group[index] for index in asking], models, tests)
             members = stages.speakers(group[0], models if models == "cohort" else tests)
             for index, values in zip(asking, extra.values, strict=True):
-                by_model = values.T if kind is Cohort.BACKGROUND_RIVALS else values
+                by_model = values.T if kind is Cohort.BACKGROUND_ON_ENROLLED else values
                 found[index][kind] = CohortScores(by_model, members)
                 failures[index] |= extra.failures
     scores = Scores(

@@ -120,7 +120,7 @@ def _background_split(corpus: Corpus, speakers: int, seed: int, *, tuning: bool)
 
 def _cohort(engine: Engine, pipeline: Pipeline, split: ShardedSplit) -> BackgroundCohort:
     found = BackgroundCohort()
-    if cohorts(pipeline) & {Cohort.BACKGROUND_MODELS, Cohort.BACKGROUND_RIVALS}:
+    if cohorts(pipeline) & {Cohort.BACKGROUND_MODELS, Cohort.BACKGROUND_ON_ENROLLED}:
         view = engine.view(pipeline, split.cohort)
         models = enroll(pipeline.model, view, engine.store, engine.workers).speakers
         usable, names = _present(models, split.cohort.speakers)

@@ -10,7 +10,7 @@ from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import Arrays, unnest
 from spkframe.data.frames import Frames
 from spkframe.data.scores import Cohort
-from spkframe.engine.enrolled import BackgroundCohort, EnrolledSystem, Part, speaker_quality
+from spkframe.engine.enrolled import BackgroundCohort, EnrolledSystem, Holding, speaker_quality
 from spkframe.engine.gallery import Gallery
 from spkframe.engine.stages import COHORT_SIDES
 from spkframe.engine.workers import Workers
@@ -52,7 +52,7 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
         usable = [models.get(name) if own[0][number] else None for name, own in speakers.items()]
         cohort = lists.models(f"{place}/background models")
         parts.append(
-            Part(
+            Holding(
                 # Each recording went through the whole frontend by itself.
                 len(enrolled.enrolment_chains[number].steps),
                 BackgroundCohort(
@@ -132,7 +132,7 @@ def _sources(
 
 
 def _cohort_scores(stored: Arrays) -> Arrays:
-    return {
-        " on ".join(COHORT_SIDES[Cohort[name]]): each.T if name == "BACKGROUND_RIVALS" else each
-        for name, each in stored.items()
-    }
+    found = dict(stored)
+    if (by_model := found.pop("BACKGROUND_RIVALS", None)) is not None:
+        found[Cohort.BACKGROUND_ON_ENROLLED.name] = by_model.T
+    return {" on ".join(COHORT_SIDES[Cohort[name]]): each for name, each in found.items()}

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import Arrays
 from spkframe.data.frames import Frames
-from spkframe.engine.enrolled import BackgroundCohort, EnrolledSystem, Part, speaker_quality
+from spkframe.engine.enrolled import BackgroundCohort, EnrolledSystem, Holding, speaker_quality
 from spkframe.engine.features import Batch
 from spkframe.engine.gallery import Gallery
 from spkframe.library.contents import Contents, Source
@@ -115,7 +115,7 @@ def decode(document: Document, source: Path, *, trusted: bool) -> Contents:
     }
     speakers = {name: [each.features for each in own] for name, own in sources.items()}
     parts = [
-        Part(
+        Holding(
             int(steps),
             BackgroundCohort(
                 lists.models(f"{index}/background models"),

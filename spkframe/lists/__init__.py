@@ -3,13 +3,13 @@
 from spkframe.data.turns import Turn
 from spkframe.lists.rttm import is_rttm, read_rttm
 from spkframe.lists.scores import read_answered_scores, read_scores
-from spkframe.lists.table import Header, by_title, find_header, head, read_objects, read_rows
+from spkframe.lists.table import ColumnNames, by_title, find_header, head, read_objects, read_rows
 from spkframe.lists.text import column_key, composed, numbered_lines, open_text, plain_name
 from spkframe.lists.trials import Key, is_trial_list, read_key, read_trials, segment_and_side
 from spkframe.lists.write import write_scores, write_trials
 
 __all__ = [
-    "Header",
+    "ColumnNames",
     "Key",
     "Turn",
     "by_title",

@@ -30,7 +30,7 @@ def by_title(**columns: str) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Header:
+class ColumnNames:
     at: int
     """Its place among the lines that are not blank."""
     delimiter: str | None
@@ -44,7 +44,7 @@ def headers(
     titles: Titles,
     needed: Collection[str],
     delimiters: Iterable[str | None] = DELIMITERS,
-) -> Iterator[Header]:
+) -> Iterator[ColumnNames]:
     """Each way to read one of the first lines as a header that has the needed columns."""
     filled = [line for line in lines if line.strip()][:MAX_TITLE_LINES]
     for delimiter in delimiters:
@@ -52,7 +52,7 @@ def headers(
             cells = tuple(row[1:] if row[:1] == ["#"] and delimiter is None else row)
             columns = tuple(titles.get(column_key(cell)) for cell in cells)
             if set(needed) <= set(columns):
-                yield Header(at, delimiter, cells, columns)
+                yield ColumnNames(at, delimiter, cells, columns)
 
 
 def head(path: Path) -> str:
@@ -61,14 +61,14 @@ def head(path: Path) -> str:
         return file.read(MAX_LINE // 16)
 
 
-def find_header(path: Path, titles: Titles, needed: Collection[str]) -> Header | None:
+def find_header(path: Path, titles: Titles, needed: Collection[str]) -> ColumnNames | None:
     found = headers(head(path).split("\n"), titles, needed)
     # A title such as "Speaker and file list" is no header.
     return next((each for each in found if each.delimiter or None not in each.columns), None)
 
 
 def read_rows(
-    path: Path, header: Header, problems: list[str], *, quoted: bool = True
+    path: Path, header: ColumnNames, problems: list[str], *, quoted: bool = True
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row's line number and its cells. Unless `quoted`, a quote is an ordinary character."""
     lines = list(numbered_lines(path))[header.at + 1 :]

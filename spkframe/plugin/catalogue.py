@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.data.options import Configurable, option_types
-from spkframe.plugin.registry import HOOKS, Entry, registry
+from spkframe.plugin.registry import HOOKS, Registration, registry
 from spkframe.plugin.steps import FrontStep
 
 
@@ -50,7 +50,7 @@ def list_steps(name: str | None = None) -> list[StepInfo]:
     raise SpkframeError(f"There is no step, kind or plugin '{name}'. {hint}")
 
 
-def _describe(entry: Entry) -> StepInfo:
+def _describe(entry: Registration) -> StepInfo:
     cls = entry.cls
     summary, _, details = inspect.cleandoc(cls.__doc__ or "").partition("\n\n")
     options = []

@@ -40,14 +40,14 @@ HOOKS = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class Registration:
     cls: type[Any]
     plugin: str
 
 
 class Registry:
     def __init__(self) -> None:
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, Registration] = {}
         self.broken: dict[str, str] = {}
         """Why each plugin that failed to load did so."""
 
@@ -67,7 +67,7 @@ class Registry:
                 f"The plugins '{self.entries[cls.name].plugin}' and '{plugin}' both register "
                 f"'{cls.name}'. Rename one of the two, or uninstall a plugin."
             )
-        self.entries[cls.name] = Entry(cls, plugin)
+        self.entries[cls.name] = Registration(cls, plugin)
 
     def subclasses(self, base: Callable[..., T]) -> dict[str, type[T]]:
         """The registered subclasses of `base`, by name."""

@@ -18,7 +18,7 @@ MAX_BANDS = 2
 
 
 @dataclass(frozen=True)
-class Point:
+class PlottedRow:
     row: Row
     axis: str
     """The name of what is on the x axis."""
@@ -65,19 +65,19 @@ def _is_named(key: str, wanted: str) -> bool:
     return f".{key}".endswith(f".{wanted}") or wanted.endswith(f".{key}")
 
 
-def _point(row: Row, wanted: str) -> Point:
+def _point(row: Row, wanted: str) -> PlottedRow:
     sweep, facts = row.result.sweep, row.result.facts
     last = list(sweep)[-1]
     for key in sweep:
         if _is_named(key, wanted):
-            return Point(row, wanted, key, sweep[key])
+            return PlottedRow(row, wanted, key, sweep[key])
     for name in facts:
         if _is_named(name, wanted):
-            return Point(row, wanted, last, facts[name])
-    return Point(row, last, last, sweep[last])
+            return PlottedRow(row, wanted, last, facts[name])
+    return PlottedRow(row, last, last, sweep[last])
 
 
-def _panels(points: Sequence[Point]) -> dict[str, list[Point]]:
+def _panels(points: Sequence[PlottedRow]) -> dict[str, list[PlottedRow]]:
     """By condition, except that conditions made by sweeping the x axis share a panel."""
     conditions = grouped(points, lambda point: point.row.condition)
     if all(len({p.row.result.sweep[p.key] for p in group}) == 1 for group in conditions.values()):
@@ -85,9 +85,9 @@ def _panels(points: Sequence[Point]) -> dict[str, list[Point]]:
     return conditions
 
 
-def _series(points: Sequence[Point]) -> dict[str, list[Point]]:
+def _series(points: Sequence[PlottedRow]) -> dict[str, list[PlottedRow]]:
     """A panel's points by system and by the other keys, except those that move with the axis."""
-    series: dict[str, list[Point]] = {}
+    series: dict[str, list[PlottedRow]] = {}
     for family, members in grouped(points, lambda point: point.row.result.family).items():
         columns = grouped(members, lambda point: point.row.result.sweep[point.key]).values()
         varied = [
@@ -102,7 +102,7 @@ def _series(points: Sequence[Point]) -> dict[str, list[Point]]:
 
 
 def _plot(
-    name: str, points: Sequence[Point], references: Sequence[Row], figure: Figure
+    name: str, points: Sequence[PlottedRow], references: Sequence[Row], figure: Figure
 ) -> Plot | None:
     metrics = defined(figure.metrics, [point.row for point in points])
     if not metrics:
@@ -141,10 +141,10 @@ def _plot(
 
 
 def _panel(
-    series: dict[str, list[Point]],
+    series: dict[str, list[PlottedRow]],
     fixed: dict[str, Row],
     labels: Sequence[str],
-    points: Sequence[Point],
+    points: Sequence[PlottedRow],
     figure: Figure,
     metric: str,
 ) -> Panel:
@@ -172,7 +172,7 @@ def _panel(
 
 
 def _marks(
-    points: Sequence[Point],
+    points: Sequence[PlottedRow],
     metric: str,
     categories: Sequence[object],
     aside: float,

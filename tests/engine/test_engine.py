@@ -113,7 +113,7 @@ def test_cohorts_are_scored_as_declared():
             scores.cohorts[cohort].values, matrix_by_hand(models, tests), 1e-4
         )
     rivals = matrix_by_hand(split.background, split.enrolments)
-    np.testing.assert_allclose(scores.cohorts[Cohort.BACKGROUND_RIVALS].values.T, rivals, 1e-4)
+    np.testing.assert_allclose(scores.cohorts[Cohort.BACKGROUND_ON_ENROLLED].values.T, rivals, 1e-4)
     assert list(scores.cohorts[Cohort.ENROLLED_AUDIO].speakers) == list(scores.model_speakers)
     assert not set(scores.cohorts[Cohort.BACKGROUND_AUDIO].speakers) & set(scores.model_speakers)
 

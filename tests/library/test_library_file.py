@@ -21,7 +21,7 @@ from spkframe import Library, SpkframeError
 from spkframe._utils.hdf5 import Document, Format
 from spkframe.library import storage
 from spkframe.plugin import FrameFilter, option
-from spkframe.plugin.registry import Entry, registry
+from spkframe.plugin.registry import Registration, registry
 
 KILLS = int(os.environ.get("SPKFRAME_KILLS", "2"))
 CHURN = """
@@ -163,7 +163,7 @@ class Scaled(FrameFilter):
 
 
 def test_steps_open_other_files_only_if_trusted(tmp_path, monkeypatch):
-    monkeypatch.setitem(registry().entries, "scaled", Entry(Scaled, "test"))
+    monkeypatch.setitem(registry().entries, "scaled", Registration(Scaled, "test"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "gain.txt").write_text("2")
     recipe(tmp_path, QUICK.replace('"speech"', '"scaled"') + 'scaled.file = "gain.txt"')

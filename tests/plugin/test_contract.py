@@ -10,7 +10,7 @@ import pytest
 from core_support import cli
 from spkframe import plugin
 from spkframe.plugin import Model, ModelWrapper, Scorer, hookspecs
-from spkframe.plugin.registry import HOOKS, Entry, registry, usual_scorer
+from spkframe.plugin.registry import HOOKS, Registration, registry, usual_scorer
 from spkframe.recipe import load_recipe
 from spkframe.testing.fixtures import PlainModel, PlainScorer
 
@@ -51,7 +51,7 @@ def test_a_wrapper_passes_on_every_member_of_a_model():
 
 def test_a_plugins_default_scorer_displaces_no_bundled_one(monkeypatch):
     scorer = subclass(PlainScorer, default=True, needs=("frame_scores", "tones"))
-    monkeypatch.setitem(registry().entries, "mine", Entry(scorer, "elsewhere"))
+    monkeypatch.setitem(registry().entries, "mine", Registration(scorer, "elsewhere"))
     assert load_recipe("vqgmm_nist").conditions
     assert usual_scorer(registry().subclasses(Model)["vqgmm"]()) == "likelihood"
     assert usual_scorer(PlainModel()) == "likelihood"

@@ -26,7 +26,9 @@ def random_scores(seed):
             rng.integers(5, size=(others, TESTS)) - 50.0, BACKGROUND_SPEAKERS
         ),
         Cohort.ENROLLED_AUDIO: CohortScores(rng.normal(size=(models, models)), MODEL_SPEAKERS),
-        Cohort.BACKGROUND_RIVALS: CohortScores(rng.random((models, others)), BACKGROUND_SPEAKERS),
+        Cohort.BACKGROUND_ON_ENROLLED: CohortScores(
+            rng.random((models, others)), BACKGROUND_SPEAKERS
+        ),
     }
     return matrix(rng.integers(6, size=(models, TESTS)) - 50, MODEL_SPEAKERS, cohorts)
 
@@ -35,7 +37,9 @@ def nearness(step, scores, model, speaker):
     if step.pool == "enrolled":
         values = scores.cohorts[Cohort.ENROLLED_AUDIO].values
         return values[speaker == MODEL_SPEAKERS][:, MODEL_SPEAKERS[model] == MODEL_SPEAKERS].mean()
-    return scores.cohorts[Cohort.BACKGROUND_RIVALS].values[model, speaker == BACKGROUND_SPEAKERS][0]
+    return scores.cohorts[Cohort.BACKGROUND_ON_ENROLLED].values[
+        model, speaker == BACKGROUND_SPEAKERS
+    ][0]
 
 
 def by_definition(step, scores, model, test):

@@ -10,7 +10,7 @@ import pytest
 
 from spkframe import Library, Recognizer
 from spkframe.plugin import Scores
-from spkframe_ready.builtin_calibration import BuiltinCalibration, BuiltinRivals
+from spkframe_ready.builtin_calibration import BuiltinCalibration, BuiltinCohort
 
 CLEAN = {"seconds": 3.0, "bandwidth": 8000.0, "snr": 35.0, "clipping": 0.0}
 DAMAGED = {
@@ -37,7 +37,7 @@ def scores(values, enrolled=CLEAN, tested=CLEAN):
 @pytest.mark.parametrize("count", [1, 2, 7])
 def test_rivals_agree_with_a_loop(count):
     values = np.random.default_rng(count).normal(size=(count, 4))
-    found = BuiltinRivals(weight=2, usual=-1).apply(scores(values))
+    found = BuiltinCohort(weight=2, usual=-1).apply(scores(values))
     for row, own in enumerate(values):
         excess = (np.delete(values, row, axis=0) + 1).sum(axis=0)
         np.testing.assert_allclose(found[row], own - 2 * excess / (count + 3))
@@ -45,7 +45,7 @@ def test_rivals_agree_with_a_loop(count):
 
 @pytest.mark.parametrize(("others", "lost"), [(-3, 0), (-1.5, 1), (-1, 2), (4, 2)])
 def test_the_penalty_for_alike_voices_saturates(others, lost):
-    step = BuiltinRivals(weight=0, penalty=4, alike=(-2, -1))
+    step = BuiltinCohort(weight=0, penalty=4, alike=(-2, -1))
     found = step.apply(scores([[7], *[[others]] * 4]))
     assert found[0].item() == pytest.approx(7 - lost)
 
