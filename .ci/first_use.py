@@ -47,7 +47,8 @@ def import_every_dependency() -> None:
     """Most are imported only by the feature that needs them, where a broken one would hide."""
     for requirement in requires("spkframe") or ():
         if "extra ==" not in requirement:
-            importlib.import_module(re.split(r"[^\w-]", requirement)[0].replace("-", "_"))
+            name = re.split(r"[^\w-]", requirement)[0].replace("-", "_")
+            importlib.import_module("google.protobuf.empty_pb2" if name == "protobuf" else name)
 
 
 def voices(location: str) -> list[np.ndarray]:
