@@ -33,7 +33,9 @@ class InMemory(Background):
 
 
 def fitted(step, speakers, kind="embedding"):
-    training = SimpleNamespace(background=InMemory(speakers, kind), rng=np.random.default_rng(0))
+    training = SimpleNamespace(
+        background=InMemory(speakers, kind), map=map, rng=np.random.default_rng(0)
+    )
     return replace(step, state=step.fit(training))
 
 
