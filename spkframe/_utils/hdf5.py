@@ -5,8 +5,11 @@ settings that made the file, and a checksum for each numeric array under `arrays
 """
 
 import json
+import signal
+import threading
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -51,17 +54,14 @@ class Format:
         arrays = {name: _numeric(name, array) for name, array in document.arrays.items()}
         checksums = {name: self.checksum(array.data) for name, array in arrays.items()}
         header = json.dumps({"meta": document.meta, "checksums": checksums}).encode()
-        sink = _Sink(file)
         # From format 1.10 on, HDF5 checksums its own structures.
-        with h5py.File(sink, "w", libver=("v110", "v110")) as root:
+        with _unfailing(file) as sink, h5py.File(sink, "w", libver=("v110", "v110")) as root:
             root.attrs["format"] = np.bytes_(f"spkframe {self.name}")
             root.attrs["version"] = self.version
             root.attrs["checksum"] = self.checksum(memoryview(header))
             root["header"] = np.frombuffer(header, np.uint8)
             for name, array in arrays.items():
                 root[_location(name)] = array
-        if sink.error:
-            raise sink.error
 
     def read(self, path: Path) -> Document:
         with path.open("rb"):  # The system's own errors, such as a missing file, pass as they are.
@@ -89,8 +89,25 @@ class Format:
             )
 
 
+@contextmanager
+def _unfailing(file: BinaryIO) -> Iterator["_Sink"]:
+    """HDF5 cannot recover from a write that fails, so a full disk or Ctrl-C has to wait."""
+    sink, handler, interrupts = _Sink(file), signal.getsignal(signal.SIGINT), []
+    if defers := callable(handler) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
+    try:
+        yield sink
+    finally:
+        if defers:
+            signal.signal(signal.SIGINT, handler)
+        if interrupts:
+            signal.raise_signal(signal.SIGINT)
+        if sink.error:
+            raise sink.error
+
+
 class _Sink:
-    """A file that keeps its first error for later, as HDF5 cannot recover from a full disk."""
+    """A file that keeps its first error for later."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file

@@ -2,17 +2,21 @@
 
 import math
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.files import cache_folder
-from spkframe.engine.store import SHELVES, Shelf, Store
+from spkframe.engine.store import RUNS, SHELVES, Shelf, Store
 
 DEFAULT_LIMIT_GB = 5.0
 CHEAP_BYTES = 64_000_000
 """How much stays, after a run, of the features that are quick to compute again."""
+_NO_LOCK = (OSError, NotImplementedError)
 
 
 def cache_sizes(cache: str | Path | None = None) -> dict[str, int]:
@@ -40,18 +44,33 @@ def cache_limit() -> int:
     raise SpkframeError(f"SPKFRAME_CACHE_GB must be a number of gigabytes, not '{text}'.")
 
 
-def drop_scratch(cache: str | Path | None) -> None:
-    with suppress(OSError):
-        _trim(Store(cache_folder(cache)), ["scratch"], 0)
+@contextmanager
+def run_store(cache: str | Path | None) -> Iterator[Store]:
+    """The cache for one run. Afterwards, what only that run needed goes, and the limit holds."""
+    store, limit = Store(cache_folder(cache)), cache_limit()
+    assert store.folder is not None
+    try:
+        with ExitStack() as stack:
+            with suppress(*_NO_LOCK):  # A cache that cannot be written will be reported.
+                store.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                stack.enter_context(FileLock(store.folder / "scratch" / f"{store.run}.lock"))
+            yield store
+    finally:
+        drop_scratch(store)
+        with suppress(OSError):
+            _trim(store, ["cheap"], CHEAP_BYTES)
+            _trim(store, [shelf for shelf in SHELVES if shelf != "scratch"], limit)
 
 
-def tidy_cache(cache: str | Path | None, limit: int) -> None:
-    """After a run: drop what only it needed, and come down to `limit` bytes."""
-    drop_scratch(cache)
-    store = Store(cache_folder(cache))
-    with suppress(OSError):  # A cache that cannot be written has been reported.
-        _trim(store, ["cheap"], CHEAP_BYTES)
-        _trim(store, SHELVES, limit)
+def drop_scratch(store: Store) -> None:
+    """This run's, and that of runs which were killed. Others may still be using theirs."""
+    assert store.folder is not None
+    shelf = store.folder / "scratch"
+    for run in {path.stem for path in (*shelf.glob(RUNS), *shelf.glob(f"{RUNS}.lock"))}:
+        lock = shelf / f"{run}.lock"
+        with suppress(*_NO_LOCK), nullcontext() if run == store.run else FileLock(lock, timeout=0):
+            shutil.rmtree(shelf / run, ignore_errors=True)
+            lock.unlink()
 
 
 def _trim(store: Store, shelves: Iterable[Shelf], keep_bytes: int) -> int:

@@ -70,6 +70,8 @@ def _phone_track(recording: Recording) -> tuple[Floats, Floats, Ints]:
 def _piece(store: Store, recording: Recording, rate: int, index: int) -> NDArray[Any]:
     if (document := store.load(_shelf(recording), _key(recording, rate, index))) is not None:
         return document.arrays["samples"]
+    if recording.seekable:
+        return next(recording.read([_pieces_of(recording)[index]], rate))
     for number, samples in enumerate(decode(store, recording, rate)):
         if number == index:
             wanted = samples

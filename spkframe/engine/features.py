@@ -89,8 +89,8 @@ class Shared:
     def __init__(self, branches: Container[str]) -> None:
         self.branches = branches
         """The keys of the chains after which some of the frontends part ways."""
-        self.batches: dict[str, Batch] = {}
-        """By those keys."""
+        self.batches: dict[str, tuple[Batch, float]] = {}
+        """By those keys, with the seconds that each took."""
         self._read: dict[tuple[int, int], tuple[list[Take], list[tuple[int, AudioError]]]] = {}
 
     def read(
@@ -157,28 +157,34 @@ class Extractor:
         """With the seconds that it took, beyond what an earlier entry holds."""
         chain = self.chain
         for done in reversed(range(chain.analyzed, len(chain.steps))):
-            if (earlier := self._earlier(shard, done)) is not None:
+            earlier, unsaved = self._earlier(shard, done)
+            if earlier is not None:
                 start = time.thread_time()
-                return self._continue(shard, earlier, done), time.thread_time() - start
+                batch = self._continue(shard, earlier, done)
+                return batch, unsaved + time.thread_time() - start
         failures: list[Failure] = []
         decoder, start = Decoder(self.store), time.thread_time()
         frames = [self._from_audio(decoder, shard, i, failures) for i in range(len(shard.excerpts))]
         return Batch(frames, failures), time.thread_time() - start
 
-    def _earlier(self, shard: Shard, done: int) -> Batch | None:
-        """The frames after `done` steps, if they are at hand or will be wanted again."""
+    def _earlier(self, shard: Shard, done: int) -> tuple[Batch | None, float]:
+        """The frames after `done` steps, if they are at hand or will be wanted again.
+
+        With the seconds that they took, unless an entry holds them.
+        """
         chain, shared = self.chain, self.shared
         # What a step learns from is kept, as it is read in several passes.
         learns = self.use == "background" and bool(chain.steps[done].learns_from())
-        keeps = learns and self.store.keeps
-        if shared and (key := chain.keys[done]) in shared.branches:
-            if key not in shared.batches:
-                store = replace(self.store, writes=keeps)
-                shared.batches[key] = replace(self, chain=chain.first(done), store=store)(shard)
-            return shared.batches[key]
-        if keeps or self.is_cached(shard, done):
-            return replace(self, chain=chain.first(done))(shard)
-        return None
+        is_saved = (learns and self.store.keeps) or self.is_cached(shard, done)
+        is_branch = shared is not None and chain.keys[done] in shared.branches
+        if not (is_saved or is_branch):
+            return None, 0.0
+        before = replace(self, chain=chain.first(done))
+        if shared is None or not is_branch:
+            return before(shard), 0.0
+        if (key := chain.keys[done]) not in shared.batches:
+            shared.batches[key] = (before(shard), 0.0) if is_saved else before._compute(shard)
+        return shared.batches[key]
 
     def _continue(self, shard: Shard, earlier: Batch, done: int) -> Batch:
         batch = Batch([None] * len(earlier.frames), list(earlier.failures))

@@ -5,14 +5,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.files import cache_folder
 from spkframe._utils.progress import shown_progress
-from spkframe.engine.cache import cache_limit, tidy_cache
+from spkframe.engine.cache import run_store
 from spkframe.engine.cluster import cluster_workers
 from spkframe.engine.evaluation import Engine
 from spkframe.engine.processes import Processes
 from spkframe.engine.sources import forget_sources
-from spkframe.engine.store import Store
 from spkframe.engine.workers import Threads, local_workers
 
 
@@ -29,5 +27,4 @@ def open_engine(
             workers = stack.enter_context(cluster_workers(scheduler, workers))
         elif isinstance(workers, Threads):
             workers = Processes(workers)
-        stack.callback(tidy_cache, cache, cache_limit())
-        yield Engine(Store(cache_folder(cache)), workers, seed)
+        yield Engine(stack.enter_context(run_store(cache)), workers, seed)

@@ -8,16 +8,22 @@ from pathlib import Path
 
 import numpy as np
 
-from spkframe._utils.files import replacing
 from spkframe._utils.hdf5 import Document, UnreadableError, word_sum
 
 
 def write(path: Path, document: Document) -> None:
+    """In place: a reader that comes too early finds that the checksum fails."""
     joined = as_one(document)
     octets = joined.arrays["bytes"]
-    with replacing(path, durable=False) as partial, partial.open("rb+") as file:
-        file.write(json.dumps([joined.meta, word_sum(octets.data)]).encode() + b"\n")
-        file.write(octets.data)
+    try:
+        with path.open("xb") as file:
+            file.write(json.dumps([joined.meta, word_sum(octets.data)]).encode() + b"\n")
+            file.write(octets.data)
+    except FileExistsError:
+        pass  # Another worker has computed the same.
+    except OSError:
+        path.unlink(missing_ok=True)
+        raise
 
 
 def read(path: Path) -> Document:

@@ -11,7 +11,7 @@ from spkframe.data.excerpts import Excerpt, Split
 from spkframe.data.trials import Trials
 from spkframe.engine.chain import Chain
 from spkframe.engine.features import Extractor
-from spkframe.engine.shards import Shard, shard
+from spkframe.engine.shards import FEWEST_SHARDS, MEAN_SECONDS, Shard, shard
 from spkframe.engine.store import Store
 from spkframe.plugin.steps import FrontStep, Use
 
@@ -35,9 +35,12 @@ class ShardedSpeech:
 
     @cached_property
     def key(self) -> str:
-        """Covers the audio and its labels."""
+        """Covers the audio and its labels. Stored runs are paired by it, so it must not change."""
         labels = [(each.speaker, session_of(each)) for each in self.excerpts]
-        return digest([each.key for each in self.shards], labels, self.use)
+        shards = self.shards
+        if self.use != "background" and self.seconds < FEWEST_SHARDS * MEAN_SECONDS:
+            shards = list(shard(self.excerpts, adapt=False))
+        return digest([each.key for each in shards], labels, self.use)
 
     @cached_property
     def seconds(self) -> float:

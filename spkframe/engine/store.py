@@ -1,7 +1,8 @@
-"""The cache: one small file for each result, written whole and renamed into place."""
+"""The cache: one small file for each result, under a key that covers all it depends on."""
 
 import os
 import re
+import secrets
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -22,6 +23,7 @@ Shelf: TypeAlias = Literal[
 """`scratch` lasts for one run, and only the latest `cheap` features stay. `passes` marks work done
 ahead. All but `scratch` are HDF5."""
 SHELVES: tuple[Shelf, ...] = get_args(Shelf)
+RUNS = "spkframe-run-" + "[0-9a-f]" * 16
 MEMORY_BYTES = 2 << 30
 ENTRY = Format("cache entry", 1, word_sum)
 _OUR_FILE = re.compile(rf"[0-9a-f]{{32}}\.(h5|bin)|\.[0-9a-f]{{16}}{re.escape(PARTIAL_SUFFIX)}")
@@ -34,6 +36,8 @@ class Store:
     writes: bool = True
     pinned: Mapping[str, Document] = field(default_factory=dict)
     """Entries held in memory, for work that reads them many times."""
+    run: str = field(default_factory=lambda: f"spkframe-run-{secrets.token_hex(8)}")
+    """The name of this run's own folder on the shelf `scratch`."""
     _complained: set[str] = field(default_factory=set)
 
     @property
@@ -65,7 +69,7 @@ class Store:
             if not path.parent.is_dir():
                 # The cache holds voices, so a new one is for its owner alone.
                 self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                path.parent.mkdir(mode=0o700, exist_ok=True)
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             _write(shelf, path, Document({**document.meta, "key": key}, document.arrays))
         except OSError as error:
             if not self._complained and parent_process() is None:
@@ -90,12 +94,14 @@ class Store:
     def files(self, shelf: Shelf) -> Iterator[Path]:
         """The entries, and what killed writers left. Other people's files are never listed."""
         if self.folder is not None:
-            paths = (self.folder / shelf).rglob("*")
+            paths = (self.folder / shelf).glob(f"{RUNS}/*" if shelf == "scratch" else "**/*")
             yield from (path for path in paths if _OUR_FILE.fullmatch(path.name))
 
     def _path(self, shelf: Shelf, key: str) -> Path:
         assert self.folder is not None
-        return self.folder.joinpath(shelf, key + (".bin" if shelf == "scratch" else ".h5"))
+        if shelf == "scratch":
+            return self.folder.joinpath(shelf, self.run, f"{key}.bin")
+        return self.folder.joinpath(shelf, f"{key}.h5")
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,10 @@ class Example:
 
 
 class Background(Iterable[Example], ABC):
-    """Background speech, read a few minutes at a time. It can be iterated many times."""
+    """Background speech, read in batches. It can be iterated many times, in the same order.
+
+    A batch holds a few minutes of frames. Embeddings come in larger batches after the first pass.
+    """
 
     @abstractmethod
     def map(self, function: Callable[[Sequence[Example]], T]) -> Iterator[T]:

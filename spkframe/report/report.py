@@ -112,7 +112,7 @@ class Report:
         """The whole report as one page, which loads nothing from elsewhere."""
         from spkframe.report.page import page_html
 
-        pictures = self._printed(None)
+        pictures = self.pictures(None)
         return page_html(self.experiment, self._full_table, self.verdict, self.notes, pictures)
 
     def plot_det(self, ax: "Axes | None" = None, *, condition: str | None = None) -> "Axes":
@@ -175,10 +175,16 @@ class Report:
         yield "table.csv", sheet.encode("ascii" if sheet.isascii() else "utf-8-sig")
         yield "table.md", self.to_markdown().encode()
         yield "table.tex", self.to_latex().encode()
-        for picture in self._printed(earlier):
+        for picture in self.pictures(earlier):
             for suffix, data in picture.files.items():
                 yield f"plots/{picture.plot.name}.{suffix}", data
         yield "report.html", self.to_html().encode()
+
+    def pictures(self, earlier: Path | None) -> list[plots.Picture]:
+        """The plots with their files, which are drawn once or taken from the folder `earlier`."""
+        if self._pictures is None:
+            self._pictures = plots.pictures(self.experiment, self._measured, earlier)
+        return self._pictures
 
     def __rich__(self) -> RenderableType:
         experiment, table = self.experiment, self._table
@@ -232,11 +238,6 @@ class Report:
     def _paragraphs(self, table: Table) -> list[str]:
         how_to_read = legend(self.experiment, table, "Bold")
         return [self.verdict, f"Corpus: {self.experiment.corpus}. {how_to_read}", *self.notes]
-
-    def _printed(self, earlier: Path | None) -> list[plots.Picture]:
-        if self._pictures is None:
-            self._pictures = plots.pictures(self.experiment, self.rows, earlier)
-        return self._pictures
 
     def _draw(self, axes: "Axes | None", panel: Panel) -> "Axes":
         from spkframe.report.canvas import draw_on

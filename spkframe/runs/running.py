@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from spkframe._utils.progress import shown_progress
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus
 from spkframe.engine.cache import drop_scratch
@@ -51,13 +52,15 @@ def run_recipe(
         if out is not None:  # Importing matplotlib need not wait until the workers are idle.
             engine.workers.local.chores.append(partial(import_module, "spkframe.report.printing"))
         report = Report(run_experiment(recipe, loaded, engine))
-        with meanwhile(partial(drop_scratch, cache)):
-            try:
-                report = report.with_baseline(baseline).with_columns(columns)
-            finally:  # A mistyped column does not lose the run.
-                if out is not None and (removed := write_run(report, Path(out))):
-                    note = f"This run replaced one in {out} that also had {', '.join(removed)}."
-                    engine.workers.progress.say(note)
+        if out is not None:
+            with meanwhile(partial(drop_scratch, engine.store)):
+                report.pictures(Path(out))
+    try:
+        report = report.with_baseline(baseline).with_columns(columns)
+    finally:  # A mistyped column does not lose the run.
+        if out is not None and (removed := write_run(report, Path(out))):
+            with shown_progress() as progress:
+                progress.say(f"This run replaced one in {out} that also had {', '.join(removed)}.")
     return report
 
 

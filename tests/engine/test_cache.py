@@ -83,6 +83,12 @@ def test_little_speech_still_makes_shards_for_several_cores(count):
     assert 5 <= len(found) <= 30
 
 
+def test_runs_pair_up_however_finely_their_speech_was_sharded(run, tmp_path, monkeypatch):
+    first = run().experiment.results[0].audio
+    monkeypatch.setattr(shards, "MOST_HALVINGS", 0)
+    assert run(cache=tmp_path / "other").experiment.results[0].audio == first
+
+
 def test_a_sweep_over_the_share_kept_scores_once(run, work):
     report = run(RECIPE + 'blocks = ["best_other", "prune"]\nsweep.prune.share = [0.2, 0.5, 1.0]')
     assert len({scores.tobytes() for scores in scores_of(report).values()}) == 4

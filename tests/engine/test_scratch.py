@@ -7,6 +7,7 @@ from core_support import assert_same_scores
 from spkframe._utils.hdf5 import Document
 from spkframe.audio import AudioFile
 from spkframe.engine import decoding, features
+from spkframe.engine.cache import run_store
 from spkframe.engine.store import Store
 from spkframe.runs import fingerprinting
 from spkframe_audio.sndfile import SndfileReader
@@ -42,13 +43,13 @@ def counted(monkeypatch, cls, method):
 def test_entries_come_back_as_they_were_and_damaged_ones_do_not(tmp_path):
     store = Store(tmp_path)
     arrays = {"a": np.arange(3, dtype="i1"), "b": np.eye(3).T, "c": np.empty((0, 2), "f4")}
-    for kept in (arrays, {"b": arrays["b"]}, {}):
+    for kept in ({"b": arrays["b"]}, {}, arrays):
+        spkframe.clear_cache(tmp_path)
         store.save("scratch", KEY, Document({"text": "two\nlines"}, kept))
         found = store.load("scratch", KEY)
         assert found.meta["text"] == "two\nlines" and found.arrays.keys() == kept.keys()
         for name, array in kept.items():
             np.testing.assert_array_equal(found.arrays[name], array, strict=True)
-    store.save("scratch", KEY, Document({}, arrays))
     (path,) = store.files("scratch")
     whole = path.read_bytes()
     for damaged in (b"", b"\xff\n", b"3\n", whole[:20], whole[:-1], whole[:-20] + bytes(20)):
@@ -97,3 +98,46 @@ def test_the_parts_of_a_fusion_share_their_frames(run, tmp_path, monkeypatch, re
     assert_same_scores(run(recipe, jobs=1, cache=tmp_path / "other"), first)
     # Shorter audio is the noise with which a recipe is checked.
     assert sum(each for each in analysed if each > 0.9) == pytest.approx(8 * 2 + 8 * 1 + 12 * 2)
+
+
+def test_a_run_removes_its_own_and_a_killed_runs_but_no_others(tmp_path):
+    theirs = tmp_path / "scratch" / "results" / f"{KEY}.bin"
+    theirs.parent.mkdir(parents=True)
+    theirs.write_text("someone's own")
+    killed, entry = Store(tmp_path), Document({}, {})
+    with run_store(tmp_path) as slow:
+        with run_store(tmp_path) as quick:
+            for store in (killed, slow, quick):
+                store.save("scratch", KEY, entry)
+        assert [each.has("scratch", KEY) for each in (killed, slow, quick)] == [False, True, False]
+    spkframe.clear_cache(tmp_path)
+    assert [each.name for each in (tmp_path / "scratch").iterdir()] == ["results"]
+    assert theirs.exists()
+
+
+def test_a_lost_piece_is_read_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "PIECE_SECONDS", 1)
+    soundfile.write(tmp_path / "a.flac", np.sin(np.arange(48_000)) / 9, 16_000)
+    recording, store = AudioFile(tmp_path / "a.flac"), Store(tmp_path / "cache")
+    first, *_ = decoding.decode(store, recording, 16_000)
+    store._path("scratch", decoding._key(recording, 16_000, 0)).unlink()
+    saved = counted(monkeypatch, Store, "save")
+    (found,) = decoding.Decoder(store).read(recording, [(0, 1)], 16_000)
+    assert np.array_equal(found, first) and not saved
+
+
+def test_the_cost_of_shared_frames_counts_for_what_follows(run, tmp_path, monkeypatch):
+    clock, original = [0.0], Mfcc.apply
+
+    def slowly(step, audio):
+        clock[0] += 100
+        return original(step, audio)
+
+    monkeypatch.setattr(Mfcc, "apply", slowly)
+    monkeypatch.setattr(features.time, "thread_time", lambda: clock[0])
+    costs = []
+    monkeypatch.setattr(
+        features.Extractor, "_shelf", lambda s, _, __, cost: costs.append((s.use, cost)) or "cheap"
+    )
+    run(TWICE, jobs=1, cache=tmp_path / "other")
+    assert min(cost for use, cost in costs if use == "test") >= 100

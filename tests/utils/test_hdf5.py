@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import h5py
 import numpy as np
 import pytest
@@ -80,3 +83,26 @@ def test_nothing_outside_the_file_is_read(path, kind):
             file[name] = h5py.ExternalLink(str(other), name)
     with pytest.raises(UnreadableError, match=r"is a link|not stored plainly"):
         FORMAT.read(path)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs an interval timer")
+def test_ctrl_c_at_any_moment_of_a_write_is_only_ctrl_c(tmp_path):
+    code = """
+import random, signal, sys, numpy as np
+from pathlib import Path
+from spkframe._utils.hdf5 import Document, Format
+kind, path = Format("test", 1), Path(sys.argv[1])
+document = Document({}, {str(n): np.arange(100) for n in range(5)})
+kind.write(path, document)
+signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+random.seed(0)
+for _ in range(100):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-3, 4e-3))
+        for _ in range(100):
+            kind.write(path, document, durable=False)
+    except KeyboardInterrupt:
+        pass
+    assert len(kind.read(path).arrays) == 5
+"""
+    subprocess.run([sys.executable, "-c", code, tmp_path / "file.h5"], check=True, timeout=100)
