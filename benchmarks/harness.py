@@ -3,6 +3,7 @@
 import platform
 import time
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -39,8 +40,10 @@ class Bench:
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """As a run does it: a worker for each core, and BLAS at one thread."""
         with local_workers(self.cores) as local:
-            workers = Processes(local) if isinstance(local, Threads) else local
-            return list(workers.map(function, list(items), ""))
+            if not isinstance(local, Threads):
+                return list(map(function, items))
+            with closing(Processes(local)) as workers:
+                return list(workers.map(function, list(items), ""))
 
     def time(self, work: Callable[[], R], repeats: int = 1) -> tuple[float, R]:
         """The least wall time of `work`, whose BLAS may use all the cores, and its result."""

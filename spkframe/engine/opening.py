@@ -1,7 +1,7 @@
 """An engine with its cache and workers, for the length of one job."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
@@ -26,5 +26,5 @@ def open_engine(
         if scheduler is not None:
             workers = stack.enter_context(cluster_workers(scheduler, workers))
         elif isinstance(workers, Threads):
-            workers = Processes(workers)
+            workers = stack.enter_context(closing(Processes(workers)))
         yield Engine(stack.enter_context(run_store(cache)), workers, seed)
