@@ -1,14 +1,10 @@
 """Writing diarizations to a file, in the format that its suffix names."""
 
-import hashlib
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.files import cache_folder, replacing
-from spkframe._utils.hdf5 import Document
-from spkframe.engine.store import Store
+from spkframe._utils.outputs import Output
 from spkframe.library.diarization import formats
 from spkframe.library.diarization.result import Diarization
 
@@ -21,11 +17,16 @@ TEXTS: dict[str, Callable[[Diarization], str]] = {
 }
 PICTURES = (".png", ".svg", ".pdf")
 PAGES = (".html", ".htm")
+KIND = "a diarization"
 
 
 def check_destination(path: str | Path, recordings: int = 1, *, overwrite: bool = False) -> None:
     """Raise whatever `save` would, before any time is spent on the audio."""
-    path = Path(path)
+    _check_format(Path(path), recordings)
+    Output(path, KIND, overwrite).check()
+
+
+def _check_format(path: Path, recordings: int) -> None:
     suffix = path.suffix.lower()
     if suffix not in (*LISTS, *TEXTS, *PICTURES, *PAGES):
         raise SpkframeError(
@@ -37,27 +38,12 @@ def check_destination(path: str | Path, recordings: int = 1, *, overwrite: bool 
             f"{path}: this format holds one recording, not {recordings}. Write .rttm or .csv, or "
             "give one recording at a time."
         )
-    if not path.parent.is_dir():
-        raise SpkframeError(f"{path}: there is no folder {path.parent}. Make it first.")
-    if path.exists() and not path.is_file():
-        raise SpkframeError(f"{path}: this is not a file. Choose another name.")
-    if path.exists() and path.stat().st_size and not overwrite and not _is_as_written(path):
-        raise SpkframeError(
-            f"{path}: this file has been edited, or spkframe did not write it. Choose another "
-            "name, or replace it with --overwrite."
-        )
 
 
 def save(results: Sequence[Diarization], path: str | Path, *, overwrite: bool = False) -> None:
     """An RTTM or CSV file can hold several results, and the other formats hold one."""
-    path = Path(path)
-    check_destination(path, len(results), overwrite=overwrite)
-    content = _content(results, path)
-    with replacing(path.resolve()) as partial:
-        partial.write_bytes(content if isinstance(content, bytes) else content.encode())
-    # Most of these formats have no room for a mark, so the cache remembers the file's checksum.
-    with suppress(OSError, SpkframeError):
-        Store(cache_folder()).save("charts", _checksum(path), Document({}, {}))
+    _check_format(Path(path), len(results))
+    Output(path, KIND, overwrite).write(_content(results, Path(path).expanduser()))
 
 
 def _content(results: Sequence[Diarization], path: Path) -> str | bytes:
@@ -73,12 +59,3 @@ def _content(results: Sequence[Diarization], path: Path) -> str | bytes:
     from spkframe.library.diarization.page import page
 
     return page(results[0])
-
-
-def _is_as_written(path: Path) -> bool:
-    return Store(cache_folder()).has("charts", _checksum(path))
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
