@@ -28,8 +28,8 @@ def replacing(
     holds a lock can name the `partial` file, and so find it again after a crash.
     """
     partial = partial or path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
-    partial.touch(mode=mode, exist_ok=False)
     try:
+        partial.touch(mode=mode, exist_ok=False)
         yield partial
         if durable:
             with partial.open("rb+") as file:

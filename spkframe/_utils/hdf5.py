@@ -5,8 +5,6 @@ settings that made the file, and a checksum for each numeric array under `arrays
 """
 
 import json
-import signal
-import threading
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +18,7 @@ from numpy.typing import NDArray
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.files import file_name, replacing
+from spkframe._utils.signals import uninterrupted
 
 NUMERIC_KINDS = "biufc"
 
@@ -92,18 +91,13 @@ class Format:
 @contextmanager
 def _unfailing(file: BinaryIO) -> Iterator["_Sink"]:
     """HDF5 cannot recover from a write that fails, so a full disk or Ctrl-C has to wait."""
-    sink, handler, interrupts = _Sink(file), signal.getsignal(signal.SIGINT), []
-    if defers := callable(handler) and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
-    try:
-        yield sink
-    finally:
-        if defers:
-            signal.signal(signal.SIGINT, handler)
-        if interrupts:
-            signal.raise_signal(signal.SIGINT)
-        if sink.error:
-            raise sink.error
+    sink = _Sink(file)
+    with uninterrupted():
+        try:
+            yield sink
+        finally:
+            if sink.error:
+                raise sink.error
 
 
 class _Sink:

@@ -5,6 +5,7 @@ import errno
 import gc
 import io
 import os
+import signal
 import sys
 import traceback
 from typing import Annotated
@@ -12,6 +13,7 @@ from typing import Annotated
 import typer
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.signals import TERMINATING, exiting_on
 from spkframe.cli import (
     cache,
     corpus,
@@ -67,12 +69,15 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def options(
+    context: typer.Context,
     plugin: PluginFiles = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     """Speaker recognition: compare methods, identify voices, and see why they matched."""
+    if plugin and (name := context.invoked_subcommand) in ("cache", "new-plugin"):
+        raise SpkframeError(f"`{name}` uses no plugins. Leave out --plugin.")
 
 
 def main() -> None:
@@ -84,8 +89,11 @@ def main() -> None:
     # Imports make many objects that all stay, so frequent collections cost a tenth of a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # A signal that is ignored, as SIGHUP is under `nohup`, stays so.
+    signals = [each for each in TERMINATING if signal.getsignal(each) != signal.SIG_IGN]
     try:
-        app(prog_name="spkframe")
+        with exiting_on(signals):
+            app(prog_name="spkframe")
     except SpkframeError as error:
         _fail(str(error))
     except OSError as error:

@@ -1,9 +1,11 @@
 """`cache`."""
 
+import math
 from typing import Annotated
 
 import typer
 
+from spkframe._utils.errors import SpkframeError
 from spkframe.cli.shared import AsJson, CacheFolder, print_json, say
 
 
@@ -24,8 +26,12 @@ def cache(
     from spkframe import cache_sizes, clear_cache
     from spkframe._utils.files import cache_folder
 
+    if clear and trim is not None:
+        raise SpkframeError("--clear deletes every result, and --trim keeps some. Choose one.")
+    if trim is not None and math.isnan(trim):
+        raise SpkframeError("--trim needs a number of gigabytes.")
     if clear or trim is not None:
-        keep_bytes = 0 if clear or not trim else round(trim * 1e9)
+        keep_bytes = round((trim or 0) * 1e9)
         say(f"Freed {decimal(clear_cache(cache, keep_bytes=keep_bytes))}.")
     sizes = cache_sizes(cache)
     if as_json:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import spkframe
+from spkframe._utils.errors import SpkframeError
 from spkframe.cli.shared import (
     AsCsv,
     AsJson,
@@ -16,6 +17,7 @@ from spkframe.cli.shared import (
     Jobs,
     PluginFiles,
     Settings,
+    check_columns_are_shown,
     parse_settings,
     print_report,
     say,
@@ -72,6 +74,7 @@ def recipe(
 
 
 def compare(
+    context: typer.Context,
     items: Annotated[
         list[str], typer.Argument(metavar="RECIPE_OR_RUN...", help="Recipes, or runs' folders.")
     ],
@@ -89,6 +92,12 @@ def compare(
     as_csv: AsCsv = False,
 ) -> None:
     """Put recipes and finished runs in one table."""
+    from spkframe.runs.comparison import is_run
+
+    if (plugin or context.find_root().params.get("plugin")) and all(map(is_run, items)):
+        raise SpkframeError("--plugin is for recipes, and these are finished runs. Leave it out.")
+    if out is None:  # Otherwise the tables in the folder have the columns.
+        check_columns_are_shown(columns, as_json)
     warn_of_broken_plugins()
     report = spkframe.compare(
         *items, corpus=corpus, cache=cache, jobs=jobs, baseline=baseline, columns=columns, out=out

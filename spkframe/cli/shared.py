@@ -66,6 +66,7 @@ def print_report(
 ) -> None:
     """Takes the values of `ExportAs`, `AsJson`, `AsCsv` and `Columns`."""
     if columns is not None:
+        check_columns_are_shown(columns, as_json)
         report = report.with_columns(columns)
     if as_json:
         print_json(report.as_dict())
@@ -73,6 +74,11 @@ def print_report(
         print(getattr(report, f"to_{table or Export.CSV}")(), end="")
     else:
         show(report)
+
+
+def check_columns_are_shown(columns: str | None, as_json: bool) -> None:
+    if columns is not None and as_json:
+        raise SpkframeError("--json always has every figure. Leave out --columns, or use --csv.")
 
 
 def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
@@ -102,6 +108,21 @@ def _load_plugins(paths: list[Path] | None) -> list[Path] | None:
     return paths
 
 
+def _one_format(context: typer.Context, option: typer.CallbackParam, value: Any) -> Any:
+    """The callback of each option that chooses what standard output holds."""
+    if value:
+        flag = option.opts[0]
+        chosen = context.meta.setdefault("formats", {})
+        if value is True:
+            chosen[flag.removeprefix("--")] = flag
+        else:
+            chosen[value] = f"{flag} {value}"
+        if len(chosen) > 1:
+            both = " and ".join(chosen.values())
+            raise SpkframeError(f"{both} ask for different formats. Choose one.")
+    return value
+
+
 PluginFiles = Annotated[
     list[Path] | None,
     typer.Option(
@@ -127,9 +148,12 @@ CacheFolder = Annotated[
 Jobs = Annotated[
     int | None, typer.Option("--jobs", min=1, metavar="N", help="Cores to use; all by default.")
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
-ExportAs = Annotated[Export | None, typer.Option("--table", help="Print the table in this format.")]
+AsJson = Annotated[bool, typer.Option("--json", callback=_one_format, help="Print JSON.")]
+AsCsv = Annotated[bool, typer.Option("--csv", callback=_one_format, help="Print CSV.")]
+ExportAs = Annotated[
+    Export | None,
+    typer.Option("--table", callback=_one_format, help="Print the table in this format."),
+]
 Columns = Annotated[
     str | None,
     typer.Option(

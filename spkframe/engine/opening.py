@@ -22,9 +22,10 @@ def open_engine(
         raise SpkframeError(f"jobs must be at least 1, not {jobs}.")
     forget_sources()
     with ExitStack() as stack:
+        store = stack.enter_context(run_store(cache))  # Cleaned last, when no worker writes to it.
         workers = stack.enter_context(local_workers(jobs, stack.enter_context(shown_progress())))
         if scheduler is not None:
             workers = stack.enter_context(cluster_workers(scheduler, workers))
         elif isinstance(workers, Threads):
             workers = stack.enter_context(closing(Processes(workers)))
-        yield Engine(stack.enter_context(run_store(cache)), workers, seed)
+        yield Engine(store, workers, seed)

@@ -18,6 +18,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.signals import exiting_on
 from spkframe.engine.workers import Threads, Workers
 
 T = TypeVar("T")
@@ -25,6 +26,8 @@ R = TypeVar("R")
 
 MOST_SENT_BYTES = 32 << 20
 """For one map. Beyond this, forking is quicker."""
+STOP_SECONDS = 2.0
+"""How long a child gets to remove a file that it is writing, before it is killed."""
 NOT_FORK_SAFE = ("torch", "jax", "tensorflow", "cupy")
 """They run threads or a GPU of their own, and free the lock anyway."""
 
@@ -129,6 +132,8 @@ class _Child:
         return pickle.loads(answer) if answer else self._function(self._items[index])
 
     def stop(self) -> None:
+        self._process.terminate()
+        self._process.join(STOP_SECONDS)
         self._process.kill()
         self._process.join()
         self._pipe.close()
@@ -137,7 +142,7 @@ class _Child:
         self._pipe.close()  # So that the pipe ends when the parent does.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         function: Any = self._function
-        with suppress(EOFError, OSError):
+        with suppress(EOFError, OSError), exiting_on([signal.SIGTERM]):
             while True:
                 job, item = pipe.recv()
                 try:

@@ -1,7 +1,8 @@
 """A vector for every utterance of some corpora and files, written for other tools."""
 
+import os
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +10,9 @@ import h5py
 import numpy as np
 
 from spkframe._utils.errors import AudioError, SpkframeError
-from spkframe._utils.files import list_name, replacing
+from spkframe._utils.outputs import Output
 from spkframe._utils.progress import shown_progress
+from spkframe._utils.signals import uninterrupted
 from spkframe.audio import AudioFile, is_audio, walk
 from spkframe.corpora import describe_corpus, load_corpus
 from spkframe.data.arrays import Floats
@@ -19,8 +21,10 @@ from spkframe.engine.workers import local_workers
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.sound import PathLike, clip_of
 from spkframe.library.vectors import vector_of
+from spkframe.lists.write import as_field
 
 FORMAT = b"spkframe embeddings"
+KIND = "embeddings"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +39,9 @@ def embed(
     *sources: PathLike, out: PathLike | None = None, recognizer: Recognizer | None = None
 ) -> Embeddings:
     """Of files, folders and corpora. `out` is an .npz, .h5, or Kaldi .ark with its .scp."""
-    write = None if out is None else _writer(Path(out))
+    path = None if out is None else Path(out).expanduser()
+    if path is not None:
+        _check_destination(path)
     spans: dict[str, Span] = {}
     for name, span in (each for source in sources for each in _utterances(str(source))):
         if (other := spans.setdefault(name, span)) != span:
@@ -57,8 +63,8 @@ def embed(
             zip(spans, workers.map(vector, list(spans.values()), "Embedding"), strict=True)
         )
     vectors = {name: each for name, each in found.items() if not isinstance(each, str)}
-    if out is not None and write is not None and vectors:
-        write(Path(out), vectors)
+    if path is not None and vectors:
+        _WRITERS[path.suffix.lower()](path, vectors)
     return Embeddings(vectors, tuple(each for each in found.values() if isinstance(each, str)))
 
 
@@ -82,36 +88,17 @@ def _is_corpus(folder: str) -> bool:
     return not corpus.problems or (Path(folder) / "wav.scp").exists()
 
 
-def _writer(path: Path) -> Callable[[Path, Mapping[str, Floats]], None]:
-    writers = {".npz": _write_npz, ".ark": _write_ark, ".h5": _write_h5}
-    if path.suffix.lower() not in writers:
+def _check_destination(path: Path) -> None:
+    if path.suffix.lower() not in _WRITERS:
         raise SpkframeError(f"{path}: give a name that ends in .npz, .ark or .h5.")
-    if not path.resolve().parent.is_dir():
-        raise SpkframeError(f"{path}: there is no folder {path.parent}. Make it first.")
-    if (other := _foreign(path)) is not None:
-        raise SpkframeError(
-            f"{other}: this holds something else than embeddings, so it was left as it is. "
-            "Choose another name with --out."
-        )
-    return writers[path.suffix.lower()]
-
-
-def _foreign(path: Path) -> Path | None:
-    """A file in the way, such as a library or Kaldi's `wav.scp`."""
-    index = path.with_suffix(".scp")
-    if path.suffix.lower() == ".ark" and index.exists() and not path.exists():
-        return index
-    if path.suffix.lower() != ".h5" or not path.exists():
-        return None
-    if not h5py.is_hdf5(path):
-        return path
-    with h5py.File(path) as file:
-        return None if file.attrs.get("format") == FORMAT else path
+    Output(path, KIND).check()
+    if path.suffix.lower() == ".ark":
+        Output(path.with_suffix(".scp"), KIND).check()
 
 
 def _write_npz(path: Path, vectors: Mapping[str, Floats]) -> None:
     # `np.savez` takes names as keywords, and some of those are its own.
-    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+    with Output(path, KIND).writing() as partial, zipfile.ZipFile(partial, "w") as archive:
         for name, vector in vectors.items():
             with archive.open(f"{_encodable(name)}.npy", "w") as member:
                 np.save(member, vector)
@@ -120,21 +107,30 @@ def _write_npz(path: Path, vectors: Mapping[str, Floats]) -> None:
 def _write_ark(path: Path, vectors: Mapping[str, Floats]) -> None:
     import kaldiio
 
-    lines = []
-    with replacing(path) as partial, partial.open("wb") as file:
+    _check_destination(path)  # Both again, so that neither is replaced alone.
+    with (
+        uninterrupted(),
+        Output(path.with_suffix(".scp"), KIND).writing() as partial_index,
+        Output(path, KIND).writing() as partial,
+        partial_index.open("wb") as index,
+        partial.open("wb") as file,
+    ):
+        location = os.fsencode(path.absolute())
         for name, vector in vectors.items():
-            key = list_name(name)
-            lines.append(f"{key} {path.absolute()}:{file.tell() + len(key.encode()) + 1}\n")
+            key = as_field(name)
+            offset = file.tell() + len(key.encode()) + 1
+            index.write(b"%s %s:%d\n" % (key.encode(), location, offset))
             kaldiio.save_ark(file, {key: vector})
-    with replacing(path.with_suffix(".scp")) as partial:
-        partial.write_text("".join(lines), encoding="utf-8")
 
 
 def _write_h5(path: Path, vectors: Mapping[str, Floats]) -> None:
-    with replacing(path) as partial, h5py.File(partial, "w") as file:
+    with Output(path, KIND).writing() as partial, h5py.File(partial, "w") as file:
         file.attrs["format"] = np.bytes_(FORMAT)
         file["names"] = np.array([*map(_encodable, vectors)], h5py.string_dtype())
         file["embeddings"] = np.stack(list(vectors.values()))
+
+
+_WRITERS = {".npz": _write_npz, ".ark": _write_ark, ".h5": _write_h5}
 
 
 def _encodable(name: str) -> str:

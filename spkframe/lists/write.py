@@ -9,7 +9,7 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
-from spkframe._utils.files import replacing
+from spkframe._utils.outputs import Output
 from spkframe.data.arrays import Floats
 from spkframe.data.trials import Trials
 
@@ -20,20 +20,31 @@ _MISREAD = re.compile(r'[\s\x00-\x1f\x7f\udc80-\udcff]|%(?=[0-9A-Fa-f]{2})|^#$|^
 
 def write_trials(path: str | Path, trials: Trials) -> None:
     """Lines of `model test target` and `model test nontarget`."""
-    _write(Path(path), trials, trials.target, ("nontarget", "target").__getitem__)
+    with Output(path, "a trial list").writing() as partial:
+        dump_trials(partial, trials)
 
 
 def write_scores(path: str | Path, trials: Trials, scores: Floats) -> None:
     """Lines of `model test score`, with the digits that keep every order and every tie."""
+    with Output(path, "a score file").writing() as partial:
+        dump_scores(partial, trials, scores)
+
+
+def dump_trials(partial: Path, trials: Trials) -> None:
+    """Like `dump_scores`, it fills a temporary file that the caller moves into place."""
+    _write(partial, trials, trials.target, ("nontarget", "target").__getitem__)
+
+
+def dump_scores(partial: Path, trials: Trials, scores: Floats) -> None:
     if scores.shape != trials.target.shape:
         raise ValueError(f"scores are shaped {scores.shape}, but trials {trials.target.shape}")
-    _write(Path(path), trials, scores, "{:.9g}".format if scores.itemsize <= 4 else repr)
+    _write(partial, trials, scores, "{:.9g}".format if scores.itemsize <= 4 else repr)
 
 
 def _write(path: Path, trials: Trials, values: NDArray[Any], text: Callable[[Any], str]) -> None:
     models, tests = _fields(trials.models), _fields(trials.tests)
     model, test = (np.broadcast_to(index, values.shape) for index in (trials.model, trials.test))
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as file:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
         for start in range(0, values.size, BLOCK_LINES):
             block = slice(start, start + BLOCK_LINES)
             columns = (
@@ -45,9 +56,9 @@ def _write(path: Path, trials: Trials, values: NDArray[Any], text: Callable[[Any
 
 
 def _fields(names: Iterable[str]) -> NDArray[np.object_]:
-    return np.array([_field(name) for name in names], object)
+    return np.array([as_field(name) for name in names], object)
 
 
-def _field(name: str) -> str:
+def as_field(name: str) -> str:
     """The name itself, but for what would not be read back as it is: that is percent-encoded."""
     return _MISREAD.sub(lambda match: quote(match[0], errors="surrogateescape"), name)

@@ -17,6 +17,11 @@ def check_baseline(baseline: str, systems: Sequence[str]) -> None:
             f"The baseline '{baseline}' is not among the systems that run. "
             + suggest(baseline, set(systems))
         )
+    if len(set(systems)) == 1:
+        raise SpkframeError(
+            f"The baseline '{baseline}' is the only system, so nothing is compared with it. "
+            "Leave out --baseline, or add a system."
+        )
 
 
 def against(rows: Sequence[Row], baseline: str) -> tuple[Row, ...]:

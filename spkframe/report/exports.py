@@ -11,7 +11,8 @@ from spkframe.report.table import Cell, Column, Table
 
 def to_csv(experiment: Experiment, rows: Sequence[Row], chosen: Sequence[str] = ()) -> str:
     """For analysis: unrounded fractions, and one value in each cell. By default, every column."""
-    metrics = METRICS + CALIBRATION_METRICS * any(row.result.calibrated for row in rows)
+    calibrated = any(row.result.calibrated for row in rows)
+    metrics = METRICS + CALIBRATION_METRICS * (calibrated or bool(chosen))
     compared = any(row.differences for row in rows)
     speech = {"corpus": experiment.corpus, "synthetic": experiment.synthetic}
     records = []

@@ -49,7 +49,7 @@ class Report:
         if baseline is not None:
             check_baseline(baseline, [result.system for result in experiment.results])
         self.experiment = experiment
-        self.columns = column_names(columns or (), experiment)
+        self.columns = column_names(() if columns is None else columns, experiment)
         self.baseline = baseline
         self._pictures: list[plots.Picture] | None = None
 

@@ -125,6 +125,8 @@ def column_names(chosen: str | Sequence[str], experiment: Experiment) -> tuple[s
     words = [word.strip() for word in (chosen.split(",") if isinstance(chosen, str) else chosen)]
     # The table always starts with these two.
     words = [word for word in words if _folded(word) not in ("", "system", "condition")]
+    if not words and (chosen or isinstance(chosen, str)):
+        raise SpkframeError("The columns name no figure. Give one, such as eer, or all.")
     for word in words:
         if _folded(word) not in known:
             raise SpkframeError(f"There is no column named '{word}'. {suggest(word, labels)}")

@@ -12,7 +12,8 @@ from spkframe.data.results import Experiment, Result, Skipped
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
 from spkframe.runs.cutting import attributed
-from spkframe.runs.runfolder import check_writable, write_run
+from spkframe.runs.runfile import RUN_FILE
+from spkframe.runs.runfolder import check_folder, write_run
 from spkframe.runs.running import PathLike, load_run, run_recipe
 
 Entry = TypeVar("Entry", Result, Skipped)
@@ -88,8 +89,9 @@ def compare(
     columns: str | Sequence[str] | None = None,
     out: PathLike | None = None,
 ) -> Report:
-    """One table for several recipes, run folders and reports. `corpus` is for the recipes.
+    """One table for several recipes, run folders and reports.
 
+    `corpus`, `cache` and `jobs` are for the recipes.
     With `out`, the whole report is written there, as a run of its own.
     """
     if not recipes_or_runs:
@@ -97,8 +99,12 @@ def compare(
     location = None if corpus is None or isinstance(corpus, Corpus) else str(corpus)
     # Everything is read and checked before any recipe runs.
     items = [_report_or_recipe(each, location) for each in recipes_or_runs]
-    if corpus is not None and not any(isinstance(each, Recipe) for each in items):
-        raise SpkframeError("--corpus is for recipes, and these are finished runs. Leave it out.")
+    if not any(isinstance(each, Recipe) for each in items):
+        for option, value in {"--corpus": corpus, "--cache": cache, "--jobs": jobs}.items():
+            if value is not None:
+                raise SpkframeError(
+                    f"{option} is for recipes, and these are finished runs. Leave it out."
+                )
     if out is not None:
         _check_out(Path(out), [each for each in recipes_or_runs if not isinstance(each, Report)])
     reports = [
@@ -117,17 +123,19 @@ def compare(
 
 
 def _check_out(out: Path, sources: Sequence[PathLike]) -> None:
-    folders = [path.parent if path.suffix == ".h5" else path for path in map(Path, sources)]
-    if out.resolve() in [folder.resolve() for folder in folders]:
+    read = {Path(each).resolve() for each in sources}
+    if read & {(out / name).resolve() for name in ("", RUN_FILE, "recipe.toml")}:
         raise SpkframeError(
             f"{out}: this run is being compared, and would be replaced. Choose another --out."
         )
-    check_writable(out, ())
+    check_folder(out)
 
 
 def _report_or_recipe(item: PathLike | Report, corpus: str | None) -> Report | Recipe:
     if isinstance(item, Report):
         return item
-    if Path(item).is_dir() or Path(item).suffix == ".h5":
-        return load_run(item)
-    return load_recipe(item, corpus=corpus)
+    return load_run(item) if is_run(item) else load_recipe(item, corpus=corpus)
+
+
+def is_run(item: PathLike) -> bool:
+    return Path(item).is_dir() or Path(item).suffix == ".h5"

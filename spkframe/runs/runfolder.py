@@ -1,6 +1,7 @@
-"""A run's folder. It only ever replaces files that spkframe wrote, and that are unchanged since."""
+"""A run's folder. It follows the rule for outputs, with a record that moves with the folder."""
 
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -11,34 +12,57 @@ from filelock import FileLock
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.files import check_can_be_folder, file_name, replacing
 from spkframe._utils.hashing import file_digest
-from spkframe.lists import write_scores, write_trials
+from spkframe._utils.outputs import check_replaceable, check_writable, is_protected
+from spkframe._utils.signals import uninterrupted
+from spkframe.lists.write import dump_scores, dump_trials
 from spkframe.report import Report
+from spkframe.report.plots import FORMATS
 from spkframe.runs.runfile import RUN_FILE, write_run_file
 
 OWN = ".spkframe"
 """Holds the list of our files with their digests, a lock, and files that are being written."""
-ALWAYS_WRITTEN = (RUN_FILE, "recipe.toml", "versions.json", "metrics.json", "report.html")
+ALWAYS_WRITTEN = (
+    *(RUN_FILE, "recipe.toml", "versions.json", "metrics.json", "report.html"),
+    *("table.csv", "table.md", "table.tex"),
+)
+PLOTS = ("det", "results", "scores", "sweep*", "chart-*")
+"""Patterns for the names of plots. Which of them a run draws depends on its results."""
 
 
-def score_file(condition: str, system: str) -> str:
+def check_folder(folder: Path, rows: Iterable[tuple[str, str]] = ()) -> None:
+    """Refuse before a run what `write_run` would. `rows` are its conditions and systems."""
+    names = [*ALWAYS_WRITTEN]
+    for condition, system in rows:
+        names += [_score_file(condition, system), _trial_file(condition)]
+    for pattern in (f"plots/{name}.{suffix}" for name in PLOTS for suffix in FORMATS):
+        names += [path.relative_to(folder).as_posix() for path in folder.glob(pattern)]
+    _check_files(folder, dict.fromkeys(names))
+
+
+def _score_file(condition: str, system: str) -> str:
     return f"scores/{file_name(condition)}/{file_name(system)}.txt"
 
 
-def check_writable(folder: Path, names: Iterable[str]) -> None:
-    """Refuse if a file by one of these names is someone else's."""
+def _trial_file(condition: str) -> str:
+    return f"trials/{file_name(condition)}.txt"
+
+
+def _check_files(folder: Path, names: Iterable[str]) -> None:
     check_can_be_folder(folder, "--out")
+    existing = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    if not os.access(existing, os.W_OK):
+        raise SpkframeError(f"{existing}: you may not write in this folder. Choose another --out.")
     ours = _written(folder)
-    for name in (*ALWAYS_WRITTEN, *names):
+    for name in names:
         path = folder / name
-        between = [folder / parent for parent in PurePosixPath(name).parents[:-1]]
-        blocked = [each for each in between if each.is_symlink() or each.is_file()]
-        if (path.exists() or path.is_symlink()) and not _is_ours(folder, name, ours):
-            blocked.append(path)
-        if blocked:
-            raise SpkframeError(
-                f"{blocked[0]}: spkframe did not write this, or it was edited since, so the run "
-                "will not replace it. Choose another --out, or move it away."
-            )
+        for each in (path, *(folder / parent for parent in PurePosixPath(name).parents[:-1])):
+            # A folder may come from someone else, and its links could lead anywhere.
+            if each.is_symlink():
+                raise SpkframeError(f"{each}: this is a link. Move it, or choose another --out.")
+        check_can_be_folder(path.parent, "--out")
+        if path.parent.is_dir():
+            check_writable(path)
+            check_replaceable(path, "part of a run", ours.get(name, []).__contains__)
 
 
 def write_run(report: Report, folder: Path) -> list[str]:
@@ -58,10 +82,10 @@ def write_run(report: Report, folder: Path) -> list[str]:
                 (staging / name).parent.mkdir(parents=True, exist_ok=True)
                 write(staging / name)
                 digests[name] = file_digest(staging / name)
-            check_writable(folder, digests)
-            gone = _written(folder).keys() - digests.keys()
-            _swap_in(folder, staging, digests)
-            return sorted(name for name in gone if name.startswith("scores/"))
+            _check_files(folder, digests)
+            with uninterrupted():
+                removed = _swap_in(folder, staging, digests)
+            return sorted(name for name in removed if name.startswith("scores/"))
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
@@ -69,10 +93,10 @@ def write_run(report: Report, folder: Path) -> list[str]:
 def _contents(report: Report, folder: Path) -> Iterator[tuple[str, Callable[[Path], object]]]:
     experiment = report.experiment
     for result in experiment.results:
-        write = partial(write_scores, trials=result.trials, scores=result.scores)
-        yield score_file(result.condition, result.system), write
+        write = partial(dump_scores, trials=result.trials, scores=result.scores)
+        yield _score_file(result.condition, result.system), write
     for condition, trials in {each.condition: each.trials for each in experiment.results}.items():
-        yield f"trials/{file_name(condition)}.txt", partial(write_trials, trials=trials)
+        yield _trial_file(condition), partial(dump_trials, trials=trials)
     versions = json.dumps(experiment.versions, indent=2) + "\n"
     texts = [("recipe.toml", experiment.recipe), ("versions.json", versions)]
     for name, text in texts:
@@ -82,7 +106,8 @@ def _contents(report: Report, folder: Path) -> Iterator[tuple[str, Callable[[Pat
     yield RUN_FILE, partial(write_run_file, experiment)
 
 
-def _swap_in(folder: Path, staging: Path, digests: dict[str, str]) -> None:
+def _swap_in(folder: Path, staging: Path, digests: dict[str, str]) -> list[str]:
+    """Gives the files of the earlier run that it removed."""
     before = _written(folder)
     # Until the last file has moved, the old and the new contents are both ours.
     both = {name: [*before.get(name, []), digest] for name, digest in digests.items()}
@@ -90,12 +115,13 @@ def _swap_in(folder: Path, staging: Path, digests: dict[str, str]) -> None:
     for name in digests:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (staging / name).replace(folder / name)
-    for name in before.keys() - digests.keys():
-        if _is_ours(folder, name, before):
-            (folder / name).unlink()
-            if not any((folder / name).parent.iterdir()):
-                (folder / name).parent.rmdir()
+    removed = [name for name in before.keys() - digests.keys() if _may_remove(folder, name, before)]
+    for name in removed:
+        (folder / name).unlink()
+        if not any((folder / name).parent.iterdir()):
+            (folder / name).parent.rmdir()
     _record(folder, {name: [digest] for name, digest in digests.items()})
+    return removed
 
 
 def _record(folder: Path, digests: dict[str, list[str]]) -> None:
@@ -112,9 +138,9 @@ def _written(folder: Path) -> dict[str, list[str]]:
         return {}
 
 
-def _is_ours(folder: Path, name: str, ours: dict[str, list[str]]) -> bool:
+def _may_remove(folder: Path, name: str, ours: dict[str, list[str]]) -> bool:
     path = folder / name
     inside = path.resolve() == folder.resolve() / name and path.resolve().is_relative_to(
         folder.resolve()
     )
-    return inside and path.is_file() and file_digest(path) in ours.get(name, [])
+    return inside and path.is_file() and not is_protected(path) and file_digest(path) in ours[name]

@@ -17,7 +17,7 @@ from spkframe.report import Report
 from spkframe.report.baseline import check_baseline
 from spkframe.runs.experiment import run_experiment
 from spkframe.runs.runfile import read_run
-from spkframe.runs.runfolder import check_writable, score_file, write_run
+from spkframe.runs.runfolder import check_folder, write_run
 
 PathLike: TypeAlias = str | Path
 
@@ -46,7 +46,7 @@ def run_recipe(
         check_baseline(baseline, [one.name for each in recipe.conditions for one in each.entries])
     if out is not None:
         rows = [(each.name, entry.name) for each in recipe.conditions for entry in each.entries]
-        check_writable(Path(out), [score_file(*row) for row in rows])
+        check_folder(Path(out), rows)
     loaded = corpus if isinstance(corpus, Corpus) else load_corpus(recipe.corpus)
     with open_engine(recipe.seed, cache, jobs, scheduler) as engine:
         if out is not None:  # Importing matplotlib need not wait until the workers are idle.

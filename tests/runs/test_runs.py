@@ -80,7 +80,7 @@ def test_out_never_replaces_other_files(run, work, tmp_path):
     out = tmp_path / "out"
     out.mkdir()
     (out / "report.html").write_text("my own")
-    with pytest.raises(SpkframeError, match=r"report\.html: spkframe did not write"):
+    with pytest.raises(SpkframeError, match=r"report\.html: .* spkframe did not write"):
         run(out=out)
     assert not work and contents(out) == {out / "report.html": b"my own"}
 
