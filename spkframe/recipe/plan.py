@@ -16,7 +16,7 @@ from spkframe.recipe.expansion import Entry, Expansion
 from spkframe.recipe.layers import Layers, Setting, merged
 from spkframe.recipe.resolved import resolved_toml
 from spkframe.recipe.sweeps import Label
-from spkframe.recipe.validation import check_settings, check_size, check_used
+from spkframe.recipe.validation import check_chosen, check_settings, check_size, check_used
 from spkframe.recipe.values import C, configure, convert
 
 DEFAULT_CORPUS = "synthetic"
@@ -75,6 +75,9 @@ def recipe_from(
     layers = Layers(table, path)
     for key, value in (settings or {}).items():
         layers.override(key, value)
+    for key, given in {"corpus": corpus is not None, "only": bool(only)}.items():
+        if given and key in (settings or {}):
+            raise SpkframeError(f"--{key} and --set {key}= set the same thing. Give one of them.")
     if corpus is not None:
         layers.override("corpus", corpus)
     if only:
@@ -97,6 +100,9 @@ def recipe_from(
     check_used(layers, used)
     if only:
         conditions = _chosen(conditions, only)
+        chosen = {entry.family for each in conditions for entry in each.entries}
+        chosen |= {skipped.family for each in conditions for skipped in each.unavailable}
+        check_chosen(layers, used, chosen)
     if not any(condition.entries for condition in conditions):
         raise SpkframeError(conditions[0].unavailable[0].reason)
     location = _corpus(layers)

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spkframe._utils.errors import SpkframeError, suggest
-from spkframe._utils.hdf5 import Document, Format
+from spkframe._utils.hdf5 import Document, Format, UnreadableError
+from spkframe._utils.outputs import Output
 from spkframe.data.options import Configurable, option_types
 from spkframe.engine.keys import settings_of
 from spkframe.plugin.ready import ReadySystem
@@ -33,7 +34,17 @@ LARGE_ARRAY = 50_000
 def save_system(path: str | Path, system: System, credit: str = "") -> None:
     """Write the file of a `ReadySystem`. `credit` names the data that it learned from."""
     document = pack_system(system)
-    SYSTEM.write(Path(path), Document({**document.meta, "credit": credit}, document.arrays))
+    # These files travel in packages, so their own checksums must show that they are unedited.
+    output = Output(path, "a fitted system", overwrite=_is_system_file(Path(path).expanduser()))
+    with output.writing() as partial, partial.open("rb+") as file:
+        SYSTEM.dump(Document({**document.meta, "credit": credit}, document.arrays), file)
+
+
+def _is_system_file(path: Path) -> bool:
+    try:
+        return path.is_file() and SYSTEM.read(path) is not None
+    except UnreadableError:
+        return False
 
 
 def ready_systems() -> list[str]:

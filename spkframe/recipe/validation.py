@@ -70,6 +70,37 @@ def check_size(layers: Layers, path: Path) -> None:
                 )
 
 
+def check_chosen(layers: Layers, used: Mapping[str, set[str]], chosen: set[str]) -> None:
+    """Refuse an override that reaches none of the systems that `only` has chosen."""
+    running = _reached(layers, chosen, ("fuse", "fallback"))
+    inherited = _reached(layers, running, ("extends",))
+    steps = {step for name in (*running, "") for step in used.get(name, ())}
+    for key, setting in layers.overrides.items():
+        name = key[1] if key[0] == "sweep" else key[0]
+        if name not in (*steps, *SYSTEM_KEYS, "protocol"):
+            setting.refuse(f"no system that --only has chosen uses the step '{name}'.")
+        owners = {system for system, layer in layers.systems.items() if layer.get(key) is setting}
+        if owners and not owners & inherited:
+            setting.refuse(f"--only leaves out the system '{min(owners)}'.")
+
+
+def _reached(layers: Layers, systems: set[str], keys: tuple[str, ...]) -> set[str]:
+    """The systems, and all that their settings of these `keys` name, at any depth."""
+    found = set(systems)
+    for system in systems:
+        settings = own_settings(layers, system)
+        for key, setting in settings.items():
+            if key[-1] in keys and key[:-1] in ((), ("sweep",)):
+                found |= _names_in(setting.value) & layers.systems.keys()
+    return found if found == systems else _reached(layers, found, keys)
+
+
+def _names_in(value: object) -> set[str]:
+    if isinstance(value, list | tuple):
+        return {name for each in value for name in _names_in(each)}
+    return {str(value)}
+
+
 def check_used(layers: Layers, used: Mapping[str, set[str]]) -> None:
     """Refuse an override or a sweep of a step that is not there. `used` is by system."""
     anywhere = {name for names in used.values() for name in names}

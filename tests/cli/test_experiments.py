@@ -7,11 +7,12 @@ import pytest
 from typer.testing import CliRunner
 
 import spkframe
-from core_support import write_recipe
+from core_support import RECIPE, write_recipe
 from made_up_scores import result
 from spkframe._utils.errors import SpkframeError
 from spkframe.cli import app
 from spkframe.data.results import Experiment, Skipped
+from spkframe.recipe import load_recipe
 from spkframe.report import Report
 from spkframe.runs.runfolder import write_run
 
@@ -78,3 +79,40 @@ def test_recipe_takes_a_baseline_and_columns(tmp_path, split, work):
     assert "eer" not in other
     assert r"System & minDCF & Difference & p \\" in (out / "table.tex").read_text()
     assert "eer_p_value" in (out / "table.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("recipe RECIPE --json --csv", "different formats"),
+        ("recipe RECIPE --table latex --csv", "different formats"),
+        ("recipe RECIPE --corpus a --set corpus=b", "the same thing"),
+        ("recipe RECIPE --only plain --baseline plain", "the only system"),
+        ("recipe RECIPE --only plain --set top_n.n=3", "uses the step 'top_n'"),
+        ("recipe RECIPE --only plain --set systems.normalised.gmm.components=3", "leaves out"),
+        ("compare OLD NEW --json --table markdown", "different formats"),
+        ("compare OLD NEW --json --columns eer", "every figure"),
+        ("compare OLD NEW --columns system", "no figure"),
+        ("compare OLD NEW --jobs 2", "--jobs is for recipes"),
+        ("compare OLD NEW --cache here", "--cache is for recipes"),
+        ("compare OLD NEW --plugin PLUGIN", "--plugin is for recipes"),
+        ("--plugin PLUGIN cache", "uses no plugins"),
+        ("cache --clear --trim 1", "Choose one"),
+        ("cache --trim nan", "number of gigabytes"),
+        ("plugins --csv --json", "different formats"),
+    ],
+)
+def test_an_option_that_cannot_take_effect_is_an_error(line, cause, runs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("spkframe.plugin.registry.load_plugin", lambda _: None)
+    files = {"RECIPE": write_recipe(tmp_path), "OLD": runs[0], "NEW": runs[1]}
+    with pytest.raises(SpkframeError, match=cause):
+        spkframe_prints(*(files.get(word, word) for word in line.split()))
+
+
+def test_a_setting_reaches_a_chosen_system_through_its_parts_and_parents(tmp_path):
+    more = '[systems.heir]\nextends = "normalised"\n[systems.fused]\nfuse = ["heir", "plain"]'
+    settings = {"top_n.n": 3, "systems.normalised.gmm.components": 5}
+    recipe = load_recipe(write_recipe(tmp_path, RECIPE + more), settings, ["fused"])
+    (entry,) = recipe.conditions[0].entries
+    assert [part.model.components for part in entry.system.parts] == [5, 2]

@@ -97,6 +97,26 @@ def test_out_never_replaces_other_files(run, work, tmp_path):
     assert contents(out) == before
 
 
+def test_a_changed_run_is_refused_before_any_work(run, work, tmp_path):
+    out = tmp_path / "out"
+    run(out=out)
+    work.clear()
+    for name in ("table.tex", "trials/default.txt", "plots/results.svg", "run.h5"):
+        written = (out / name).read_bytes()
+        (out / name).write_bytes(written + b"edited")
+        with pytest.raises(SpkframeError, match="has been edited"):
+            run(out=out, settings={"seed": 1})
+        (out / name).write_bytes(written)
+        (out / name).chmod(0o444)
+        with pytest.raises(SpkframeError, match="write-protected"):
+            run(out=out, settings={"seed": 1})
+        (out / name).chmod(0o644)
+    assert not work
+    (out / "scores/default/normalised.txt").chmod(0o444)
+    run(out=out, only=["plain"])
+    assert (out / "scores/default/normalised.txt").exists()
+
+
 def test_a_run_from_someone_else_cannot_claim_outside_files(run, tmp_path):
     from spkframe._utils.hashing import file_digest
 
@@ -168,17 +188,46 @@ def test_a_full_disk_gets_a_message_and_keeps_the_earlier_run(run, slow_run, tmp
     assert not list(tmp_path.rglob("*partial"))
 
 
-def test_ctrl_c_stops_without_a_traceback(slow_run, tmp_path):
-    def as_in_a_terminal():  # A shell's background jobs ignore the signal, and hand that down.
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+def started(slow_run, tmp_path, number, handler):
+    """A run with a process group of its own, once it has begun to cache."""
+    process = subprocess.Popen(
+        command(*slow_run, "--jobs", 2),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(number, handler),
+    )
+    while process.poll() is None and not list(tmp_path.glob("cache/*/*.h5")):
+        time.sleep(0.01)
+    return process
 
-    options = {"stderr": subprocess.PIPE, "text": True, "preexec_fn": as_in_a_terminal}
-    with subprocess.Popen(command(*slow_run), **options) as process:
-        while process.poll() is None and not list(tmp_path.glob("cache/*/*.h5")):
-            time.sleep(0.01)
-        process.send_signal(signal.SIGINT)
+
+@pytest.mark.parametrize(
+    ("number", "senders"),
+    [
+        (signal.SIGINT, [os.killpg]),
+        (signal.SIGTERM, [os.kill]),
+        (signal.SIGTERM, [os.kill, os.killpg]),  # As `timeout` does.
+        (signal.SIGHUP, [os.killpg]),
+    ],
+)
+def test_a_signal_stops_a_run_and_leaves_nothing_behind(number, senders, slow_run, tmp_path):
+    with started(slow_run, tmp_path, number, signal.SIG_DFL) as process:
+        for send in senders:
+            send(process.pid, number)
         assert "Traceback" not in process.stderr.read()
-    assert process.returncode != 0 and not list(tmp_path.rglob("*partial"))
+    assert process.returncode == 128 + number
+    assert not [*tmp_path.rglob("*partial"), *tmp_path.glob("cache/scratch/*")]
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)
+
+
+def test_a_run_under_nohup_outlives_its_terminal(slow_run, tmp_path):
+    with started(slow_run, tmp_path, signal.SIGHUP, signal.SIG_IGN) as process:
+        os.killpg(process.pid, signal.SIGHUP)
+        process.communicate()
+    assert process.returncode == 0 and spkframe.load_run(tmp_path / "out").rows
 
 
 @pytest.mark.parametrize(
