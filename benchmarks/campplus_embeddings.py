@@ -41,7 +41,7 @@ class Heard:
 @cache
 def frontend(part: str) -> tuple[FrontStep, ...]:
     vad, features = Vad(method="silero"), KaldiFbank(window="povey")
-    network = Onnx(network="campplus", whole=True, chunk_frames=500)
+    network = Onnx(network="campplus", chunk_frames=500)
     if part == "wide":
         return vad, Wideband(least_hz=4500), features, network
     return vad, features, replace(network, low_hz=250.0, high_hz=3500.0)

@@ -58,7 +58,7 @@ def network_input(file: Path) -> dict[str, np.ndarray]:
 
 
 def cosine(ours: np.ndarray, theirs: np.ndarray) -> str:
-    theirs = np.maximum(np.reshape(theirs, ours.shape), 0)
+    theirs = np.reshape(theirs, ours.shape)
     lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
     return f"mean cosine {np.mean(np.vecdot(ours, theirs) / lengths):.4f}"
 

@@ -3,7 +3,10 @@
 Plugins import from `spkframe.plugin`.
 """
 
+import os
+import sys
 import time
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -43,6 +46,17 @@ if TYPE_CHECKING:
     from spkframe.runs.running import run_recipe as run_recipe
 
 __loaded_at__ = time.time()
+
+# onnxruntime reads this once, as it is imported. Without it, it keeps a device id and reports to
+# Microsoft. Commands, plugins and workers all import this package first.
+if sys.modules.get("onnxruntime") and os.environ.get("ORT_DISABLE_TELEMETRY", "") in ("", "0"):
+    sys.modules["onnxruntime"].disable_telemetry_events()
+    warnings.warn(
+        "onnxruntime was imported before spkframe, so its telemetry could not be fully turned off. "
+        "Import spkframe first, or set ORT_DISABLE_TELEMETRY=1.",
+        stacklevel=2,
+    )
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 # Names load on first use, so that `spkframe --help` imports no numerical library.
 _MODULES = {

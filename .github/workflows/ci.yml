@@ -20,6 +20,7 @@ jobs:
           - { check: lint, python: "3.11" }
           - { check: tests, python: "3.11" }
           - { check: lowest, python: "3.11" }
+          - { check: platforms, python: "3.11" }
           - { check: newest, python: "3.14" }
     steps:
       - uses: actions/checkout@v5

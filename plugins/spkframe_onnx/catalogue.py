@@ -1,7 +1,7 @@
 """The embedding networks that are known by name, and what any network takes as its input."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar
 
 from spkframe.plugin import Network
 from spkframe_onnx.features import KaldiWindow
@@ -43,5 +43,4 @@ class CamPlusPlus(EmbeddingNetwork):
     )
 
 
-NetworkName: TypeAlias = Literal["campplus"]
 CATALOGUE: dict[str, type[EmbeddingNetwork]] = {CamPlusPlus.name: CamPlusPlus}

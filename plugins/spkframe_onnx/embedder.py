@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from spkframe_onnx.catalogue import CATALOGUE, EmbeddingNetwork, Features
 from spkframe_onnx.features import FULL_SCALE, POWER_FLOOR, KaldiWindow
 
 _PROBING = threading.Lock()
-_LAST_NODE = b'/xvector/dense/nonlinear/relu/Relu"\x04'
+_FIRST_RUNTIME_THAT_POOLS_RIGHTLY = (1, 29)
 _PROBE_FRAMES = 200
 """A whole one of CAM++'s pooling segments, since runtimes differ over a part of one."""
 _FINGERPRINT_SIZE = 16
@@ -50,11 +50,6 @@ class Embedder:
             self.known.features if self.known else self._declared(metadata, framework, filters)
         )
 
-    @cached_property
-    def is_rectified(self) -> bool:
-        """Whether the file ends in the ReLU that loading takes out."""
-        return _LAST_NODE + b"Relu" in self.file.read_bytes()
-
     def embed(self, chunks: Sequence[Floats]) -> Floats:
         """[chunk, dimension] from `kaldi_fbank`'s chunks, each [frame, filter]."""
         if self.features.unit_scale:
@@ -90,15 +85,32 @@ class Embedder:
 
 def load_embedder(file: Path) -> Embedder:
     with _PROBING:
-        return _embedder(file, onnx_session(file, _without_stray_relu))
+        return _embedder(file, onnx_session(file, _for_this_runtime))
 
 
-def _without_stray_relu(model: bytes) -> bytes:
-    """Some exports of CAM++ end in a ReLU that the network lacks, which zeroes half its outputs.
+def _for_this_runtime(model: bytes) -> bytes:
+    """Older runtimes divide the sum of a last, partial pooling window by a whole one's length.
 
-    The mean of one input is that input, and a name of the same length keeps the file valid.
+    They do not when told to leave padding out of the count, which changes nothing else in a node
+    that has no padding.
     """
-    return model.replace(_LAST_NODE + b"Relu", _LAST_NODE + b"Mean")
+    import onnxruntime
+
+    version = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
+    if version >= _FIRST_RUNTIME_THAT_POOLS_RIGHTLY:
+        return model
+    import onnx
+
+    parsed = onnx.load_model_from_string(model)
+    for node in parsed.graph.node:
+        if node.op_type == "AveragePool":
+            given = {each.name: each for each in node.attribute}
+            padded = ("pads" in given and any(given["pads"].ints)) or (
+                "auto_pad" in given and given["auto_pad"].s.startswith(b"SAME")
+            )
+            if "count_include_pad" in given and not padded:
+                given["count_include_pad"].i = 0
+    return bytes(parsed.SerializeToString())
 
 
 _embedder = lru_cache(maxsize=4)(Embedder)

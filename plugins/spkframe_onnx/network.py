@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from spkframe.plugin import (
     FrameFilter,
     Frames,
     FrontStep,
+    Network,
+    NetworkName,
     Rng,
     SpkframeError,
     option,
 )
-from spkframe_onnx.catalogue import CATALOGUE, CamPlusPlus, Features, NetworkName
+from spkframe_onnx.catalogue import CATALOGUE, CamPlusPlus, Features
 from spkframe_onnx.embedder import Embedder, alike, load_embedder
 from spkframe_onnx.features import FRAME_SECONDS, HOP_SECONDS, KaldiFbank, mel_filters
 from spkframe_onnx.hub import fetch_from_hub
@@ -45,18 +48,20 @@ class Onnx(FrameFilter):
     hub: str | None = option(None, "A Hugging Face repository with one .onnx file, as OWNER/NAME")
     revision: str | None = option(None, "Its branch, tag or commit; by default the main branch")
     fingerprint: tuple[float, ...] = option(
-        (), "Filled in for `file` and `hub`: outputs by which a library knows its network again"
+        (), "Filled in for all but `campplus`: outputs by which a library knows its network again"
     )
     low_hz: float = option(0.0, "Hide the filters centred below this from the network", minimum=0)
     high_hz: float | None = option(None, "Hide those centred above this", minimum=0)
-    whole: bool = option(False, "Keep the negative outputs that some exports of CAM++ set to zero")
     chunk_frames: int = option(1000, "About how many frames make a vector", minimum=40)
 
     def check(self) -> None:
         if self.file is None and self.hub is None:
             self._fill(network=self.network or CamPlusPlus.name)
-            self._file()  # Loading it can wait until there is speech.
-            return
+            if self.network in CATALOGUE:
+                self._file()  # Loading it can wait until there is speech.
+                return
+        elif self.network and self.network not in CATALOGUE:
+            raise SpkframeError(f"network = '{self.network}' cannot go with file or hub. Set one.")
         embedder = self._embedder()
         if embedder.known and embedder.known.find():
             # By name alone, a library needs no trust, and opens on other machines.
@@ -64,6 +69,11 @@ class Onnx(FrameFilter):
             self._fill(fingerprint=())
         else:
             self._fill(fingerprint=self.fingerprint or embedder.fingerprint)
+
+    @classmethod
+    def migrate(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """Version 0.2.0 stored `whole`, which has no effect on any published network."""
+        return {name: value for name, value in options.items() if name != "whole"}
 
     def prepare(self, earlier: Sequence[FrontStep], rate: int) -> Sequence[FrontStep]:
         """Gives `kaldi_fbank` the network's window, and refuses a frontend that differs."""
@@ -99,14 +109,7 @@ class Onnx(FrameFilter):
         embedder = self._embedder()
         # A constant filter is at its mean throughout, and so tells the network nothing.
         frames = frames.with_values(frames.values * heard)
-        embedded = embed_chunks(frames, self.chunk_frames, embedder.embed)
-        if self.whole or not embedder.is_rectified:
-            return embedded
-        return embedded.with_values(np.maximum(embedded.values, 0))
-
-    def for_export(self) -> FrontStep:
-        """Other tools get just what the file computes."""
-        return replace(self, whole=False)
+        return embed_chunks(frames, self.chunk_frames, embedder.embed)
 
     def warm_up(self) -> None:
         self._embedder()
@@ -121,11 +124,11 @@ class Onnx(FrameFilter):
             return self.file
         if self.hub is not None:
             return fetch_from_hub(self.hub, self.revision)
-        return CATALOGUE[self.network or CamPlusPlus.name].fetch()
+        return Network.named(self.network or CamPlusPlus.name).fetch()
 
     def _embedder(self) -> Embedder:
         embedder = load_embedder(self._file())
-        if self.network and embedder.known is not CATALOGUE[self.network]:
+        if (expected := CATALOGUE.get(self.network or "")) and embedder.known is not expected:
             raise SpkframeError(
                 f"{embedder.file}: this is not the network '{self.network}', since it computes "
                 f"something else. Remove it, and run `spkframe models --get {self.network}`."
@@ -138,7 +141,7 @@ class Onnx(FrameFilter):
         return embedder
 
     def _features(self) -> Features:
-        return CATALOGUE[self.network].features if self.network else self._embedder().features
+        return (CATALOGUE.get(self.network or "") or self._embedder()).features
 
     def _mismatch(self, given: str) -> SpkframeError:
         wanted = self._features()

@@ -4,7 +4,7 @@ import hashlib
 import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -56,7 +56,15 @@ class Vad(SpeechDetector):
     padding: float = option(0.03, "Seconds added to each end of a segment", minimum=0)
 
     def check(self) -> None:
+        if self.method == "auto":
+            # Settled once, so that workers, cache keys and stored systems all keep this choice.
+            vars(self)["method"] = "silero" if Silero.find() else "rules"
         self._network()
+
+    @classmethod
+    def migrate(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """A stored `auto` does not say which detector ran. Only the rules run on every machine."""
+        return options | {"method": "rules"} if options.get("method") == "auto" else options
 
     def outside_key(self) -> str:
         file = self._network()
@@ -75,9 +83,7 @@ class Vad(SpeechDetector):
         return replace(audio, speech=found[0].copy(), quality={**audio.quality, **found[1]})
 
     def _network(self) -> Path | None:
-        if self.method == "rules":
-            return None
-        return Silero.fetch() if self.method == "silero" else Silero.find()
+        return Silero.fetch() if self.method == "silero" else None
 
     def _detect(self, sound: FramedAudio, network: Path | None) -> tuple[Floats, Quality]:
         audio = sound.audio

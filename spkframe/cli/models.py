@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from spkframe._utils.errors import SpkframeError
 from spkframe.cli.shared import AsCsv, AsJson, PluginFiles, print_csv, print_json, print_table
 
 
@@ -20,10 +21,12 @@ def models(
     """List the pretrained networks, and which are on this machine."""
     from rich.filesize import decimal
 
-    from spkframe.plugin.networks import fetch_network, list_networks
+    from spkframe.plugin.networks import Network, list_networks
 
-    for name in get or ():
-        fetch_network(name)
+    if as_json and as_csv:
+        raise SpkframeError("--json and --csv cannot go together. Give one.")
+    for network in [Network.named(name) for name in get or ()]:
+        network.fetch()
     networks = list_networks()
     records = [asdict(each) | {"path": each.path and str(each.path)} for each in networks]
     if as_json:

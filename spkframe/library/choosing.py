@@ -25,6 +25,7 @@ from spkframe.engine.store import MemoryStore
 from spkframe.engine.workers import Workers
 from spkframe.library.contents import Contents
 from spkframe.library.screening import Band
+from spkframe.plugin.downloads import DownloadFailed
 from spkframe.plugin.system import Pipeline, System, cohorts, learns_from, pipelines
 from spkframe.recipe import load_recipe
 from spkframe.recipe.stored import ready_system, ready_systems
@@ -76,11 +77,22 @@ def _best_that_runs() -> Choice:
         try:
             return Choice(name, ready_system(name))
         except SpkframeError as error:
+            if failure := _failed_download(error):
+                # A library keeps its system for good, so a passing fault must not choose it.
+                raise SpkframeError(
+                    f"{failure} To use the weaker system '{last}', set SPKFRAME_OFFLINE=1."
+                ) from None
             print(
                 visible(f"Note: using '{instead}', as '{name}' cannot run. {error}"),
                 file=sys.stderr,
             )
     return Choice(last, ready_system(last))
+
+
+def _failed_download(error: BaseException | None) -> BaseException | None:
+    while error and not isinstance(error, DownloadFailed):
+        error = error.__context__
+    return error
 
 
 def fitted(

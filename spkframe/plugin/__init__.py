@@ -16,8 +16,9 @@ from spkframe.data.scores import Blocks, Cohort, CohortScores, Scores
 from spkframe.data.trials import Trials
 from spkframe.plugin.analysis import Analysis, Inspection, ScoredTest
 from spkframe.plugin.corpus_format import CorpusFormat
+from spkframe.plugin.downloads import download, hub_address
 from spkframe.plugin.hookspecs import hookimpl
-from spkframe.plugin.networks import Network, download, hub_address, onnx_session
+from spkframe.plugin.networks import Network, NetworkName, onnx_session
 from spkframe.plugin.protocol import Analyze, Protocol
 from spkframe.plugin.ready import ReadySystem
 from spkframe.plugin.steps import (
@@ -84,6 +85,7 @@ __all__ = [
     "Model",
     "ModelWrapper",
     "Network",
+    "NetworkName",
     "NotOffered",
     "Outcome",
     "Phone",

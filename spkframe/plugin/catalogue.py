@@ -86,4 +86,4 @@ def _type_name(hint: Any) -> str:
     if isinstance(hint, type) and issubclass(hint, Configurable):
         return str(getattr(hint, "kind", "step"))
     names = {bool: "true or false", int: "integer", float: "number", str: "text", Path: "path"}
-    return names.get(hint, str(hint))
+    return names.get(getattr(hint, "__supertype__", hint), str(hint))

@@ -37,6 +37,7 @@ class Step(Configurable, ABC):
         facts(channels), notes(): values for the table, and sentences to print under it.
         check(): refuse options that make no sense together.
         outside_key(): name whatever else its results depend on, for the cache.
+        migrate(options): bring the options that an earlier version stored up to date.
     """
 
     enabled: bool = option(True, "Set to false to leave the step out")
@@ -44,6 +45,11 @@ class Step(Configurable, ABC):
 
     needs: ClassVar[Any] = ()
     gives: ClassVar[Any] = ()
+
+    @classmethod
+    def migrate(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """Today's options, from those that any version of the step stored in a library."""
+        return options
 
     def input_kinds(self) -> set[str]:
         """What `needs` declares."""

@@ -127,6 +127,7 @@ def _step(described: Mapping[str, Any], base: type[Any], source: Path, trusted: 
             f"was left as it is. Install that plugin, or load it with --plugin.{broken}"
         )
     cls, inner = classes[name], []
+    options = cls.migrate(options)
     if unknown := options.keys() - option_types(cls).keys():
         raise SpkframeError(
             f"{source}: it was made with a version of '{name}' that has the option "

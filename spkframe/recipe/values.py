@@ -5,7 +5,7 @@ from dataclasses import MISSING, replace
 from numbers import Integral, Real
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, NewType, TypeVar, Union, get_args, get_origin
 
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.data.options import Configurable, option_types
@@ -61,6 +61,8 @@ def convert(setting: Setting, wanted: Any, resolve: Resolve) -> Any:
         if not path.exists():
             setting.refuse(f"there is no file {path}")
         return path
+    if isinstance(wanted, NewType):
+        return convert(setting, wanted.__supertype__, resolve)
     if wanted not in _WANTED:
         setting.refuse(f"a recipe cannot set an option of the type {wanted}")
     accepted = {int: Integral, float: Real}.get(wanted, wanted)

@@ -4,19 +4,19 @@ import pickle
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 
 import spkframe
 from file_server import serving
 from library_support import voice
-from spkframe.plugin import Audio, SpkframeError
+from spkframe.plugin import Audio, Network, SpkframeError
 from spkframe.testing import check_step
 from spkframe_frontend.analyzers import Filterbank
 from spkframe_onnx.catalogue import CamPlusPlus
 from spkframe_onnx.features import KaldiFbank
 from spkframe_onnx.network import Onnx
 
-onnx = pytest.importorskip("onnx")
 knf = pytest.importorskip("kaldi_native_fbank")
 
 
@@ -156,23 +156,49 @@ def test_another_network_under_a_known_name_is_refused(tmp_path, monkeypatch):
         embedded(Onnx(), voice(0)[0])
 
 
-def test_every_export_of_campplus_agrees_with_the_network_run_directly(networks, tmp_path):
-    from onnxruntime import InferenceSession
+@pytest.mark.parametrize("version", [None, "1.23.2"])
+def test_campplus_averages_a_partial_window_over_its_own_length(
+    networks, tmp_path, monkeypatch, version
+):
+    import onnxruntime
 
-    samples, file = voice(0, seconds=1)[0], networks / CamPlusPlus.file_name()
-    features = np.float32(with_kaldi(samples, 16_000, 80, "povey"))
-    [direct] = InferenceSession(file).run(None, {"x": (features - features.mean(0))[None]})
-    np.testing.assert_allclose(embedded(Onnx(), samples), direct, atol=2e-3)
-
-    model = onnx.load(file)
+    # Told to count no padding, every runtime agrees with PyTorch.
+    model = onnx.load(networks / CamPlusPlus.file_name())
+    onnx.save(model, tmp_path / CamPlusPlus.file_name())
+    for attribute in (each for node in model.graph.node for each in node.attribute):
+        if attribute.name == "count_include_pad":
+            attribute.i = 0
     del model.metadata_props[:]
-    if model.graph.node[-1].op_type == "Relu":
-        model.graph.node[-1].op_type = "Identity"
     onnx.save(model, own := tmp_path / "own.onnx")
-    [direct] = InferenceSession(own).run(None, {"x": (features - features.mean(0))[None]})
+    samples = voice(0, seconds=2.5)[0]
+    features = np.float32(with_kaldi(samples, 16_000, 80, "povey"))
+    session = onnxruntime.InferenceSession(own)
+    [direct] = session.run(None, {"x": (features - features.mean(0))[None]})
     assert direct.min() < 0
-    np.testing.assert_allclose(embedded(Onnx(whole=True), samples), direct, atol=2e-3)
+
+    monkeypatch.setenv("SPKFRAME_MODELS", str(tmp_path))
+    monkeypatch.setattr(onnxruntime, "__version__", version or onnxruntime.__version__)
+    np.testing.assert_allclose(embedded(Onnx(), samples), direct, atol=2e-3)
     assert Onnx(file=own) == Onnx(network="campplus")
+
+
+def test_a_plugins_network_serves_a_library_by_name(tmp_path, monkeypatch, register):
+    described = {"address": "https://huggingface.co/a/mine.onnx", "sha256": "", "size": 1}
+    register(type("Mine", (Network,), {"name": "mine", "licence": "MIT", **described}))
+    monkeypatch.setenv("SPKFRAME_MODELS", str(tmp_path))
+    save_network(tmp_path / "mine.onnx")
+    system = {"frontend": ["kaldi_fbank", "onnx"], "model": "centroid", "onnx": {"network": "mine"}}
+    library = spkframe.Library(tmp_path / "voices.h5", recipe={"systems": {"mine": system}})
+    library.enroll("ann", voice(0))
+    assert spkframe.Library(tmp_path / "voices.h5").identify(voice(0)).closest == "ann"
+    assert Onnx(network="mine").fingerprint == Onnx(file=tmp_path / "mine.onnx").fingerprint
+    with pytest.raises(SpkframeError, match="Did you mean 'mine'"):
+        Onnx(network="mines")
+    with pytest.raises(SpkframeError, match="cannot go with file"):
+        Onnx(network="mine", file=tmp_path / "mine.onnx")
+    save_network(tmp_path / "mine.onnx", seed=1)
+    with pytest.raises(SpkframeError, match="computes something else"):
+        spkframe.Library(tmp_path / "voices.h5").identify(voice(0))
 
 
 def test_by_hugging_face_name(tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ import soundfile
 import soxr
 from scipy.signal import fftconvolve, firwin
 
+import spkframe
 from library_support import RATE, voice
 from spkframe.audio import AudioFile
 from spkframe.plugin import Audio, AudioError, SpkframeError
@@ -12,6 +13,7 @@ from spkframe_vad.steps import Vad, Wideband
 
 TIME = np.arange(4 * RATE) / RATE
 RULES = Vad(method="rules")
+AUTOMATIC = {"systems": {"gmm": {"frontend": ["vad", "mfcc"], "model": "gmm"}}}
 
 
 @pytest.fixture(params=["rules", "silero"])
@@ -211,6 +213,20 @@ def test_the_cache_is_told_which_detector_listened(tmp_path, monkeypatch):
     assert Vad().outside_key() != RULES.outside_key()
     with pytest.raises(SpkframeError, match="not Silero's network"):
         heard(Vad(), voice(0)[0])
+
+
+@pytest.mark.parametrize("recipe", ["everyday", AUTOMATIC])
+def test_a_librarys_scores_stay_when_silero_arrives(tmp_path, monkeypatch, networks, recipe):
+    monkeypatch.setenv("SPKFRAME_MODELS", str(tmp_path))
+    spkframe.Library(tmp_path / "voices.h5", recipe=recipe).enroll("ann", voice(0))
+    before = spkframe.Library(tmp_path / "voices.h5").verify("ann", voice(1)).score
+    monkeypatch.setenv("SPKFRAME_MODELS", str(networks))
+    assert spkframe.Library(tmp_path / "voices.h5").verify("ann", voice(1)).score == before
+
+
+def test_auto_is_settled_once_and_a_stored_auto_is_the_rules(networks):
+    assert Vad() == Vad(method="silero")
+    assert Vad(**Vad.migrate({"method": "auto"})) == RULES
 
 
 def test_the_rules_hear_a_lone_word_in_a_low_voice(speech):
