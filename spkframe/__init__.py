@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     from spkframe.library import Speaker as Speaker
     from spkframe.library import Verification as Verification
     from spkframe.library import embed as embed
+    from spkframe.library import group as group
     from spkframe.library import match as match
     from spkframe.library.diarization import Diarization as Diarization
     from spkframe.library.diarization import diarize as diarize
-    from spkframe.library.diarization import group as group
     from spkframe.plugin.catalogue import list_steps as list_steps
     from spkframe.plugin.networks import fetch_network as fetch_network
     from spkframe.plugin.networks import list_networks as list_networks
@@ -83,7 +83,7 @@ _MODULES = {
     "Recognizer": "library",
     "match": "library",
     "diarize": "library.diarization",
-    "group": "library.diarization",
+    "group": "library",
     "Diarization": "library.diarization",
     "embed": "library",
     "Match": "library",

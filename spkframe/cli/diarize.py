@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import spkframe
-from spkframe._utils.errors import AudioError
+from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.text import counted
 from spkframe.cli.library_options import OnlySystem, OtherSpeakers, SystemRecipe, Trust, exit_on
+from spkframe.cli.recognizer_options import chosen_recognizer
 from spkframe.cli.shared import (
     AsCsv,
     AsJson,
     Jobs,
     PluginFiles,
     Settings,
-    parse_settings,
     print_csv,
     print_json,
     print_table,
@@ -49,7 +49,7 @@ def diarize(
         ),
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Let --out replace a file that was edited.")
+        bool, typer.Option("--overwrite", help="Let --out discard what a file holds.")
     ] = False,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -65,15 +65,16 @@ def diarize(
     from spkframe.library.diarization.saving import check_destination, save
     from spkframe.library.sound import files_in
 
+    if overwrite and not out:
+        raise SpkframeError("--overwrite is for the files of --out. Add --out, or leave it out.")
     paths = list(dict.fromkeys(str(file) for each in files for file in files_in(each)))
     for destination in out or ():
         check_destination(destination, len(paths), overwrite=overwrite)
     known = None if library is None else spkframe.Library(library, trust=trust, jobs=jobs)
     recognizer = None
-    if known is None or recipe or only or settings or corpus:
-        changes = parse_settings(settings)
-        recognizer = spkframe.Recognizer(
-            recipe, only=only, settings=changes, corpus=corpus, trust=trust, jobs=jobs
+    if known is None or any(each is not None for each in (recipe, only, corpus)) or settings:
+        recognizer = chosen_recognizer(
+            recipe, only, settings, corpus, trust, jobs, with_library=known is not None
         )
     results: dict[str, Diarization] = {}
     errors: dict[str, AudioError] = {}
@@ -136,10 +137,7 @@ def group(
     plugin: PluginFiles = None,
 ) -> None:
     """Sort clips by voice, and find how many people they are."""
-    changes = parse_settings(settings)
-    recognizer = spkframe.Recognizer(
-        recipe, only=only, settings=changes, corpus=corpus, trust=trust, jobs=jobs
-    )
+    recognizer = chosen_recognizer(recipe, only, settings, corpus, trust, jobs)
     members = spkframe.group(files, speakers=speakers, recognizer=recognizer, jobs=jobs)
     grouped = sorted((each for each in members if each.group), key=lambda each: each.group or 0)
     if as_json or as_csv:
@@ -147,4 +145,7 @@ def group(
     elif grouped:
         print_table(["Group", "File"], ([each.group, each.file] for each in grouped), numbers=(0,))
         say(f"{counted(len(grouped), 'clip')} of {counted(grouped[-1].group or 0, 'speaker')}.")
+    for each in members:
+        if each.note:
+            say(f"Note: {each.file}: {each.note}.")
     exit_on(f"{each.file}: {each.error}." for each in members if each.error)

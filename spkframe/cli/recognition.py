@@ -19,13 +19,13 @@ from spkframe.cli.library_options import (
     Trust,
     exit_on,
 )
+from spkframe.cli.recognizer_options import chosen_recognizer
 from spkframe.cli.shared import (
     AsCsv,
     AsJson,
     Jobs,
     PluginFiles,
     Settings,
-    parse_settings,
     print_csv,
     print_json,
     print_table,
@@ -73,14 +73,17 @@ def identify(
             "and --threshold 0 names the closest speaker."
         )
 
-    def cells(found: "Identification") -> list[str]:
-        who = _name(found.speaker)
-        if len(found.speakers) > 1:
-            who = ", ".join(f"{_name(v.speaker)} ({v.seconds:.0f} s)" for v in found.speakers)
-        notes = [f"closest: {found.closest}"] * (found.speaker is None) + [*found.notes]
-        return [who, *_figures(found.score, found.threshold), ", ".join(notes)]
+    def rows(found: "Identification") -> list[list[str]]:
+        return [
+            [
+                voice.label + f" ({voice.seconds:.0f} s)" * (len(found.speakers) > 1),
+                *_figures(voice.score, voice.threshold),
+                ", ".join([f"closest: {voice.closest}"] * (voice.speaker is None) + [*voice.notes]),
+            ]
+            for voice in found.speakers
+        ]
 
-    _print(answers, ["Speaker", "Score", "Threshold", "Notes"], cells, as_json, as_csv)
+    _print(answers, ["Speaker", "Score", "Threshold", "Notes"], rows, as_json, as_csv)
 
 
 def verify(
@@ -104,12 +107,12 @@ def verify(
             "does not calibrate it. The score is the lead over the best other speaker."
         )
 
-    def cells(found: "Verification") -> list[str]:
+    def rows(found: "Verification") -> list[list[str]]:
         decision = "accept" if found.accepted else "reject"
-        return [decision, *_figures(found.score, found.threshold), ", ".join(found.notes)]
+        return [[decision, *_figures(found.score, found.threshold), ", ".join(found.notes)]]
 
     headings = ["Decision", "LLR" if calibrated else "Score", "Threshold", "Notes"]
-    _print(answers, headings, cells, as_json, as_csv)
+    _print(answers, headings, rows, as_json, as_csv)
 
 
 def explain(
@@ -125,14 +128,25 @@ def explain(
     plugin: PluginFiles = None,
 ) -> None:
     """Draw the times and bands that decided."""
+    from spkframe.library.explanation import picture_output
+
+    if out is not None:
+        picture_output(out)
     voices = spkframe.Library(library, trust=trust, jobs=jobs)
     explanation = voices.explain(file, threshold=threshold)
     picture = explanation.save(out)
     found, speakers = explanation.identification, explanation.speakers
     share = explanation.weights @ (explanation.balance.mean(axis=0) > 0)
-    print(visible(f"{file}: {_name(found.speaker)}"))
-    for name, part in zip(speakers, (share, 1 - share), strict=False):
-        print(f"  {visible(name)}: score {found.scores[name]:+.2f}, ahead {part:.0%} of the time")
+    print(visible(f"{file}: {', '.join(voice.label for voice in found.speakers)}"))
+    if len(found.speakers) > 1:
+        for voice in found.speakers:
+            print(f"  {voice}")
+        rival = speakers[1] if len(speakers) > 1 else "anyone else"
+        print(visible(f"The audio favours {speakers[0]} over {rival} {share:.0%} of the time."))
+    else:
+        for name, part in zip(speakers, (share, 1 - share), strict=False):
+            score = found.scores[name]
+            print(f"  {visible(name)}: score {score:+.2f}, ahead {part:.0%} of the time")
     print(visible(f"Picture: {picture}"))
 
 
@@ -149,15 +163,19 @@ def match(
     plugin: PluginFiles = None,
 ) -> None:
     """Say whether two recordings are of one person."""
-    recognizer = spkframe.Recognizer(
-        recipe, only=only, settings=parse_settings(settings), corpus=corpus, trust=trust, jobs=jobs
-    )
+    recognizer = chosen_recognizer(recipe, only, settings, corpus, trust, jobs)
     found = spkframe.match(first, second, recognizer=recognizer)
     if as_json:
         print_json(asdict(found))
         return
-    doubtful = "Not sure enough to say that they are one person"
-    print("The same person" if found.same else doubtful if found.llr > 0 else "Different people")
+    if found.voices == (1, 1):
+        same, doubtful = "The same person", "Not sure enough to say that they are one person"
+    else:
+        same, doubtful = "Someone speaks in both", "Not sure enough that someone speaks in both"
+    print(same if found.same else doubtful if found.llr > 0 else "Different people")
+    for file, voices in zip((first, second), found.voices, strict=True):
+        if voices > 1:
+            print(visible(f"{file} has {voices} voices."))
     print(f"Log-likelihood ratio {found.llr:+.2f}; one person above {found.threshold:+.2f}.")
     if found.notes:
         print(f"Limited by: {', '.join(found.notes)}.")
@@ -179,9 +197,7 @@ def embed(
     plugin: PluginFiles = None,
 ) -> None:
     """Write a vector for each utterance."""
-    recognizer = spkframe.Recognizer(
-        recipe, only=only, settings=parse_settings(settings), corpus=corpus, trust=trust, jobs=jobs
-    )
+    recognizer = chosen_recognizer(recipe, only, settings, corpus, trust, jobs)
     found = spkframe.embed(*sources, out=out, recognizer=recognizer)
     if found.vectors:
         size = len(next(iter(found.vectors.values())))
@@ -192,7 +208,7 @@ def embed(
 def _print(
     answers: Mapping[str, T | AudioError],
     headings: list[str],
-    cells: Callable[[T], list[str]],
+    table_rows: Callable[[T], list[list[str]]],
     as_json: bool,
     as_csv: bool,
 ) -> None:
@@ -205,7 +221,10 @@ def _print(
     elif as_csv:
         print_csv([line for row in rows for line in _flat(row)])
     elif lines := [
-        [file, *cells(each)] for file, each in answers.items() if not isinstance(each, AudioError)
+        [file, *cells]
+        for file, each in answers.items()
+        if not isinstance(each, AudioError)
+        for cells in table_rows(each)
     ]:
         print_table(["File", *headings], lines, numbers=(2, 3))
     exit_on(row["error"] for row in rows if "error" in row)
@@ -213,15 +232,11 @@ def _print(
 
 def _flat(row: dict[str, Any]) -> list[dict[str, Any]]:
     """A line for each voice in the file."""
+    if "error" in row:
+        return [row]
     plain = {key: value for key, value in row.items() if key not in ("scores", "speakers")}
-    if "notes" in row:
-        plain["notes"] = "; ".join(row["notes"])
-    return [plain | voice for voice in row.get("speakers", [{}])]
-
-
-def _name(speaker: str | None) -> str:
-    """A speaker who is really called that is put in quotes."""
-    return {None: "unknown", "unknown": '"unknown"'}.get(speaker, speaker or "")
+    voices = row.get("speakers", [plain])
+    return [plain | voice | {"notes": "; ".join(voice["notes"])} for voice in voices]
 
 
 def _figures(*values: float | None) -> list[str]:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from spkframe._utils.errors import SpkframeError
 from spkframe._utils.progress import Progress
 
 T = TypeVar("T")
@@ -108,6 +109,8 @@ def _blas(with_scipy: bool) -> Any:
 
 @contextmanager
 def local_workers(jobs: int | None = None, progress: Progress | None = None) -> Iterator[Workers]:
+    if jobs is not None and jobs < 1:
+        raise SpkframeError(f"jobs must be 1 or more, not {jobs}. Leave it out to use every core.")
     # Work inside other work already has a core of its own.
     jobs = 1 if current_thread().name.startswith(THREAD_NAME) else jobs or core_count()
     keep_freed_memory()

@@ -2,6 +2,7 @@
 
 from spkframe.library.embedding import Embeddings, embed
 from spkframe.library.explanation import Explanation
+from spkframe.library.grouping import Member, group
 from spkframe.library.library import Library
 from spkframe.library.matching import match
 from spkframe.library.recognizer import Recognizer
@@ -24,11 +25,13 @@ __all__ = [
     "Identification",
     "Library",
     "Match",
+    "Member",
     "Recognizer",
     "Sound",
     "Speaker",
     "Verification",
     "VoiceFound",
     "embed",
+    "group",
     "match",
 ]

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, pairwise
@@ -11,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from spkframe._utils.errors import AudioError, SpkframeError
-from spkframe._utils.files import replacing
+from spkframe._utils.outputs import Output
 from spkframe.audio import AudioArray
 from spkframe.data.arrays import Floats
 from spkframe.data.excerpts import Span
@@ -21,12 +22,12 @@ from spkframe.engine.chain import Chain
 from spkframe.engine.clip import Clip
 from spkframe.engine.takes import Take
 from spkframe.engine.workers import Workers
+from spkframe.library import several_voices
 from spkframe.library.contents import Contents
 from spkframe.library.evidence import Columns, by_experiment, from_blocks
-from spkframe.library.judging import judge, scores_of
+from spkframe.library.judging import Verdict, scores_of
 from spkframe.library.results import Identification
 from spkframe.library.screening import Band, detected, own_detector
-from spkframe.library.sound import clip_of
 from spkframe.numerics import Framing, frequency_points, log_band_powers, triangular_filters
 from spkframe.plugin.system import Pipeline, alternatives
 
@@ -41,20 +42,20 @@ EDGES_HZ: dict[Band, list[int]] = {
     "wide": [0, 500, 1100, 2000, 3400, 5300, 8000],
     "narrow": [300, 700, 1300, 2200, 3400],
 }
-SOFTWARE = "spkframe explain"
-"""Marks the pictures that may be overwritten."""
 
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
     title: str
     identification: Identification
+    """What `identify` answers."""
     speakers: tuple[str, ...]
-    """The closest, and the runner-up if there is one."""
+    """The one or two that are compared: those who were named, or else the closest."""
     method: Literal["blocks", "attribution"]
     scores: Floats
     """[speaker, band, column]. Block scores are as they reach pruning. Attributed scores have the
-    system's score as their mean, with columns weighted by `weights`."""
+    system's score as their mean, with columns weighted by `weights`. Of several voices, that score
+    is the mean of theirs, weighted by their seconds."""
     kept: Floats
     """[speaker, band, column] the share that pruning left."""
     bands: Floats
@@ -71,7 +72,7 @@ class Explanation:
 
     @property
     def balance(self) -> Floats:
-        """[band, column] above 0 where the audio spoke for the closest speaker.
+        """[band, column] above 0 where the audio spoke for the first of `speakers`.
 
         With one speaker, that is against the threshold or else against the recording's own mean.
         """
@@ -96,44 +97,41 @@ class Explanation:
     def save(self, path: str | os.PathLike[str] | None = None) -> Path:
         """By default as NAME.explain.png here, with a number if that is another recording's."""
         file = self._free_name() if path is None else Path(path)
-        check_writable(file)
-        with replacing(file.resolve()) as partial_file:
-            partial_file.write_bytes(self.png())
+        picture_output(file).write(self.png())
         return file
 
     def _free_name(self) -> Path:
         stem = Path(self.title).stem
         names = (Path(f"{stem}{f'.{n}' * (n > 1)}.explain.png") for n in count(1))
-        return next(each for each in names if not each.exists() or _marked(each, self.digest))
+        return next(each for each in names if not each.exists() or self._may_replace(each))
+
+    def _may_replace(self, picture: Path) -> bool:
+        try:
+            picture_output(picture)
+        except SpkframeError:
+            return False
+        with picture.open("rb") as file:
+            return self.digest.encode() in file.read(400)
 
 
-def _marked(picture: Path, text: str) -> bool:
-    if not picture.is_file():
-        return False
-    with picture.open("rb") as file:
-        return text.encode() in file.read(400)
-
-
-def check_writable(path: Path) -> None:
+def picture_output(path: Path) -> Output:
+    """Raises `SpkframeError` if a picture may not be written there."""
     if path.suffix.lower() != ".png":
         raise SpkframeError(f"{path}: the picture is a PNG. Give a name that ends in .png.")
-    if not path.resolve().parent.is_dir():
-        raise SpkframeError(f"{path}: there is no folder {path.parent}. Make it first.")
-    if path.exists() and not _marked(path, SOFTWARE):
-        raise SpkframeError(
-            f"{path}: spkframe did not write this file, so it was left as it is. "
-            "Choose another name with --out."
-        )
+    output = Output(path, "an explanation")
+    output.check()
+    return output
 
 
 def explain(
     contents: Contents, recording: Recording, threshold: float | None, workers: Workers
 ) -> Explanation:
-    """Of the recording as a whole, so that it shows where each of two people speaks."""
-    verdict, seconds = judge(contents, clip_of(recording)), recording.info.seconds
-    found = verdict.identification(threshold)
-    names = tuple(found.scores)[:2]
-    rows = [verdict.names.index(name) for name in names]
+    """The answer is that of `identify`. The evidence covers the whole recording, turn by turn."""
+    verdicts = several_voices.verdicts(contents, recording, workers.jobs)
+    found, seconds = several_voices.identification(verdicts, threshold), recording.info.seconds
+    names = _compared(found)
+    rows = [verdicts[0].names.index(name) for name in names]
+    verdict = max(verdicts, key=lambda each: each.scores[rows[0]])
     system = alternatives(contents.system)[verdict.parts[rows[0]]]
     rate = max(each.sample_rate for each in contents.enrolled.pipelines)
     spectrogram = np.full((ROWS, min(MAX_COLUMNS, round(seconds * 200))), -300, np.float32)
@@ -149,7 +147,7 @@ def explain(
         _paint(spectrogram, take, seconds)
         blocks = [replace(each, times=each.times + start) for each in blocks]
         if attributed := not blocks:
-            bands = np.array([*pairwise(EDGES_HZ[found.band])], float)
+            bands = np.array([*pairwise(EDGES_HZ[verdict.band(rows[0])])], float)
             width = max(SHORTEST_EXPERIMENT, seconds / MAX_EXPERIMENTS)
             take = replace(take, audio=replace(take.audio, quality=verdict.quality))
             blocks = [*by_experiment(partial(_scores, contents, rows), take, bands, width, workers)]
@@ -160,7 +158,8 @@ def explain(
     weights = np.concatenate([part.weights for part in parts])
     weights /= weights.sum()
     if attributed:
-        scores = scores + (verdict.scores[rows] - scores.mean(axis=1) @ weights)[:, None, None]
+        offsets = _mean_scores(verdicts)[rows] - scores.mean(axis=1) @ weights
+        scores = scores + offsets[:, None, None]
     return Explanation(
         Path(str(recording)).name,
         found,
@@ -175,6 +174,22 @@ def explain(
         seconds,
         recording.digest,
     )
+
+
+def _compared(found: Identification) -> tuple[str, ...]:
+    named = [voice.speaker for voice in found.speakers if voice.speaker is not None]
+    # Beside a stranger, a lead over someone who is absent would colour the stranger's turns too.
+    if len(named) == 1 < len(found.speakers) and found.calibrated:
+        return (named[0],)
+    closest = (voice.closest for voice in found.speakers)
+    return tuple(dict.fromkeys([*named, *closest, *found.scores]))[:2]
+
+
+def _mean_scores(verdicts: Sequence[Verdict]) -> Floats:
+    """[speaker] over the voices, weighted by their seconds of speech."""
+    seconds = np.array([each.quality["seconds"] for each in verdicts])
+    means: Floats = seconds / seconds.sum() @ np.array([each.scores for each in verdicts])
+    return means
 
 
 def _blocks(contents: Contents, pipeline: Pipeline, clip: Clip, rows: list[int]) -> list[Columns]:

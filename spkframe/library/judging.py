@@ -52,7 +52,7 @@ class Verdict:
                 threshold = own.identify
         closest, score, values = self.names[row], float(self.deciding[row]), self.scores.tolist()
         speaker = closest if threshold is not None and score > threshold else None
-        seconds = round(self.quality["seconds"], 2)
+        seconds, band = round(self.quality["seconds"], 2), self.band(row)
         return Identification(
             speaker,
             score,
@@ -60,10 +60,10 @@ class Verdict:
             closest,
             {self.names[index]: values[index] for index in order},
             self.contents.calibrated,
-            self._band(row),
+            band,
             seconds,
             tuple(notes),
-            (VoiceFound(speaker, seconds, score, closest),),
+            (VoiceFound(speaker, seconds, score, closest, threshold, band, tuple(notes)),),
         )
 
     def verification(self, name: str, threshold: float | None) -> Verification:
@@ -84,12 +84,13 @@ class Verdict:
             score if self.contents.calibrated else None,
             score,
             threshold,
-            self._band(row),
+            self.band(row),
             round(self.quality["seconds"], 2),
             tuple(notes),
         )
 
-    def _band(self, row: int) -> Band:
+    def band(self, row: int) -> Band:
+        """On which this speaker was compared."""
         if self.contents.matches_bands:
             return "narrow" if self.parts[row] else "wide"
         if band_of(self.quality) == "narrow":
@@ -109,7 +110,7 @@ class Verdict:
         system = self.contents.system
         step = calibrator(system if system.normalizers else alternatives(system)[self.parts[row]])
         doubts = step.doubts(len(self.names), self.quality) if step else []
-        band = self._band(row) if self.contents.band == "wide" else "wide"
+        band = self.band(row) if self.contents.band == "wide" else "wide"
         return list(dict.fromkeys([*limits(self.quality, band), *doubts]))
 
 

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.errors import SpkframeError
 from spkframe.data.frames import Quality
 from spkframe.engine.clip import Clip
 from spkframe.engine.workers import local_workers
@@ -10,7 +10,7 @@ from spkframe.library.contents import Source
 from spkframe.library.recognizer import Recognizer, compare_sources
 from spkframe.library.results import Match
 from spkframe.library.screening import band_of, limits, screen
-from spkframe.library.several_voices import clips_by_voice
+from spkframe.library.several_voices import each_voice
 from spkframe.library.sound import Sound, as_recording
 from spkframe.plugin.system import calibrator
 
@@ -27,19 +27,19 @@ def match(a: Sound, b: Sound, *, recognizer: Recognizer | None = None) -> Match:
 
     def heard(clip: Clip) -> tuple[Source, Quality]:
         quality = screen(contents.system, clip)
-        try:
-            return Source.of("", quality, contents.enrolled.features(clip.frames)), quality
-        except AudioError as error:
-            raise clip.blamed(error) from None
+        return Source.of("", quality, contents.enrolled.features(clip.frames)), quality
 
     def voices(sound: Sound) -> list[tuple[Source, Quality]]:
-        return [heard(clip) for clip in clips_by_voice(contents, as_recording(sound), 1)]
+        return each_voice(heard, contents, as_recording(sound), 1)
 
     with local_workers(recognizer.jobs) as workers:
-        pairs = list(product(*workers.map(voices, [a, b], "Listening")))
+        in_a, in_b = workers.map(voices, [a, b], "Listening")
+    pairs = list(product(in_a, in_b))
     ratios = [compare_sources(contents, first[0], second[0]) for first, second in pairs]
     llr, threshold = max(ratios), step.threshold(1)
     qualities = [quality for _, quality in pairs[ratios.index(llr)]]
     notes = [n for each in qualities for n in [*limits(each, band_of(each)), *step.doubts(1, each)]]
     notes += ["the closest of several voices"] * (len(pairs) > 1)
-    return Match(llr > threshold, llr, threshold, tuple(dict.fromkeys(notes)))
+    return Match(
+        llr > threshold, llr, threshold, tuple(dict.fromkeys(notes)), (len(in_a), len(in_b))
+    )

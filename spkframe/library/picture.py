@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 
 from spkframe._utils.text import visible
 from spkframe.data.arrays import Floats
-from spkframe.library.explanation import ROWS, SOFTWARE, TOP_HZ, Explanation
+from spkframe.library.explanation import ROWS, TOP_HZ, Explanation
 from spkframe.numerics import frequency_points
 from spkframe.report.canvas import COLOURS, GREY, INK, styled
 
 RANGE_DB = 55
+MAX_LISTED_VOICES = 3
 TICKS_HZ = {250: "0.25", 1000: "1", 2000: "2", 4000: "4", 8000: "8"}
 SHADES = (("#a9dcff", "#1690e0", "#00305e"), ("#ffd3a1", "#f07316", "#701d00"))
 """For each speaker, from quiet to loud."""
@@ -38,7 +39,7 @@ def draw(explanation: Explanation) -> bytes:
 
     with styled():
         figure = Figure((10, 6.9), dpi=140)
-        _headings(figure, explanation, names, pruned=pruned)
+        _headings(figure, explanation, pruned=pruned)
         for side, bottom in enumerate((0.575, 0.12)):
             axes = figure.add_axes((0.065, bottom, 0.915, 0.245))
             image = _lit(explanation.spectrogram, (-1) ** side * balance / scale, SHADES[side])
@@ -55,17 +56,24 @@ def draw(explanation: Explanation) -> bytes:
         strip = figure.add_axes((0.065, 0.42, 0.915, 0.14))
         _strip(strip, _smoothed(curve, 0, 1.3 * blur)[0], explanation.seconds)
         output = io.BytesIO()
-        figure.savefig(
-            output, format="png", metadata={"Software": SOFTWARE, "Source": explanation.digest}
-        )
+        figure.savefig(output, format="png", metadata={"Source": explanation.digest})
     return output.getvalue()
 
 
-def _headings(figure: Figure, explanation: Explanation, names: list[str], *, pruned: bool) -> None:
+def _headings(figure: Figure, explanation: Explanation, *, pruned: bool) -> None:
     found = explanation.identification
-    verdict = names[0] if found.speaker is not None else "an unknown voice"
-    scores = zip(names, found.scores.values(), strict=False)
-    facts = [f"{name} {score:+.2f}" for name, score in scores]
+    if len(found.speakers) > 1:
+        listed = found.speakers[:MAX_LISTED_VOICES]
+        more = [f"{len(found.speakers) - len(listed)} more"] * (len(found.speakers) > len(listed))
+        labels = [_short(voice.label, 48 // len(listed)) for voice in listed]
+        verdict = ", ".join(labels + more)
+        facts = [
+            f"{label} ({voice.seconds:.0f} s) {voice.score:+.2f}"
+            for label, voice in zip(labels, listed, strict=True)
+        ]
+    else:
+        verdict = "an unknown voice" if found.speaker is None else _short(found.speaker)
+        facts = [f"{_short(name)} {found.scores[name]:+.2f}" for name in explanation.speakers]
     threshold = "threshold" if found.calibrated else "lead needed"
     facts.append(
         "no threshold" if found.threshold is None else f"{threshold} {found.threshold:+.2f}"
@@ -79,9 +87,9 @@ def _headings(figure: Figure, explanation: Explanation, names: list[str], *, pru
     figure.text(0.065, 0.018, note, size=8.5, color=GREY)
 
 
-def _short(name: str) -> str:
+def _short(name: str, length: int = 30) -> str:
     text = visible(name)
-    return text if len(text) <= 30 else f"{text[:29]}\N{HORIZONTAL ELLIPSIS}"
+    return text if len(text) <= length else f"{text[: length - 1]}\N{HORIZONTAL ELLIPSIS}"
 
 
 def _on_grid(

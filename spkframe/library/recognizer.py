@@ -1,5 +1,6 @@
 """One system on paths or arrays, in the manner of scikit-learn."""
 
+import copy
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spkframe._utils.errors import AudioError, SpkframeError, suggest
+from spkframe._utils.outputs import Output
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Corpus
 from spkframe.data.excerpts import Span
@@ -24,7 +26,7 @@ from spkframe.library.contents import Contents, Source, source_digest
 from spkframe.library.judging import scores_of
 from spkframe.library.sound import PathLike, Sound, as_recording, clip_of
 from spkframe.library.vectors import vector_of
-from spkframe.plugin.system import System
+from spkframe.plugin.system import System, learns_from
 
 T = TypeVar("T")
 
@@ -32,7 +34,7 @@ T = TypeVar("T")
 class Recognizer:
     """A system that enrols speakers and scores recordings, exactly as a run of its recipe does.
 
-    Audio is a path or a pair `(samples, rate)`. Nothing is written to a folder or to the cache.
+    Audio is a path or a pair `(samples, rate)`. No audio or features reach a folder or the cache.
 
     `recipe` is a TOML file, a bundled recipe's name, a dict, a ready-made system's name, or a
     saved `.h5` file whose system is used; by default it is the best ready-made system. `only`
@@ -40,6 +42,8 @@ class Recognizer:
     other speakers, for a system that learns from them. `trust` lets the steps of a saved file
     open the files that they name.
     """
+
+    _estimator_type = "classifier"  # What scikit-learn before 1.6 reads in place of tags.
 
     def __init__(
         self,
@@ -54,6 +58,7 @@ class Recognizer:
         self.recipe, self.only, self.settings, self.corpus = recipe, only, settings, corpus
         self.trust, self.jobs = trust, jobs
         self._held: Contents | None = None
+        self._cloned = False
 
     def __repr__(self) -> str:
         given = (f"{name}={value!r}" for name, value in self.get_params().items() if value)
@@ -85,26 +90,32 @@ class Recognizer:
         """[speaker] the enrolled speakers' names, sorted."""
         if self._held is None or not self._held.sources:
             raise AttributeError("Nobody is enrolled. Call fit first.")
-        return np.array(self._held.labels or list(self._held.sources))
+        return np.array(self._held.labels or sorted(self._held.sources))
 
     def decision_function(self, X: Iterable[Sound]) -> Floats:
-        """[recording, speaker] the system's scores, in the order of `classes_`."""
-        if not hasattr(self, "classes_"):
-            raise SpkframeError("Nobody is enrolled. Call fit first.")
-        contents = self.contents
-        rows = {name: row for row, name in enumerate(contents.sources)}
-        order = [rows[str(label)] for label in self.classes_.tolist()]
+        """[recording, speaker] the system's scores, in the order of `classes_`.
 
-        def scores(clip: Clip) -> Floats:
-            return scores_of(contents, [contents.enrolled.test(clip.frames)])[0][order, 0]
-
-        return np.array(self._each(scores, X), np.float32).reshape(-1, len(order))
+        With two speakers, a copy made by scikit-learn's `clone` gives what its scorers need:
+        [recording] the second speaker's score less the first's.
+        """
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if self._cloned and scores.shape[1] == 2 else scores
 
     def predict(self, X: Iterable[Sound]) -> NDArray[Any]:
         """[recording] the closest enrolled speaker. To get "unknown" too, use a `Library`."""
-        closest = self.decision_function(X).argmax(axis=1)
+        closest = self._scores(X).argmax(axis=1)
         names: NDArray[Any] = self.classes_[closest]
         return names
+
+    def predict_proba(self, X: Iterable[Sound]) -> Floats:
+        """[recording, speaker] the softmax of the scores.
+
+        These are posteriors, for equal priors and no strangers, only if the system is calibrated.
+        """
+        from scipy.special import softmax
+
+        posteriors: Floats = softmax(self._scores(X).astype(float), axis=1)
+        return posteriors
 
     def score(self, X: Iterable[Sound], y: ArrayLike) -> float:
         """The share of the recordings that `predict` names rightly."""
@@ -138,12 +149,17 @@ class Recognizer:
         return self.contents.system
 
     def save(self, path: PathLike) -> None:
-        """As a library, which `load`, `Library` and the commands open. It replaces only another."""
-        file, contents = Path(path).expanduser(), self.contents
-        if file.exists():
-            storage.LIBRARY.read(file)
+        """As a library, which `load`, `Library` and the commands open.
+
+        It replaces only a saved recognizer that has not been changed since.
+        """
+        file, output = Path(path).expanduser(), Output(path, "a saved recognizer")
+        output.check()  # Before a lock is put beside someone's file.
+        contents = self.contents
         with storage.locked(file):
+            output.check()
             storage.write(file, contents)
+            output.record()
 
     @classmethod
     def load(cls, path: PathLike, *, trust: bool = False) -> Self:
@@ -159,7 +175,15 @@ class Recognizer:
             if name not in (valid := self.get_params()):
                 raise ValueError(f"A Recognizer has no parameter '{name}'. {suggest(name, valid)}")
             setattr(self, name, value)
-        return self.holding(None)
+        return self if params.keys() <= {"jobs"} else self.holding(None)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def __sklearn_clone__(self) -> Self:
+        clone = copy.copy(self).holding(None)
+        clone._cloned = True
+        return clone
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags  # type: ignore[import-untyped]
@@ -182,15 +206,45 @@ class Recognizer:
         return self
 
     def _empty(self, speakers: int, workers: Workers) -> Contents:
-        if isinstance(self.recipe, str | Path) and _is_saved(Path(self.recipe).expanduser()):
-            saved = storage.read(Path(self.recipe).expanduser(), trusted=self.trust)
-            return saved.with_sources({}, workers)[0]
-        return fitted(choose(self.recipe, self.only, self.settings), self.corpus, speakers, workers)
+        if file := saved_file(self.recipe):
+            if self.only is not None or self.settings or self.corpus is not None:
+                raise SpkframeError(
+                    f"{file}: a saved system is used as it is, so --only, --set and --corpus "
+                    "cannot change it. Leave them out, or give a recipe."
+                )
+            return storage.read(file, trusted=self.trust).with_sources({}, workers)[0]
+        choice = choose(self.recipe, self.only, self.settings)
+        if self.corpus is not None and not learns_from(choice.system):
+            raise SpkframeError(
+                f"The system '{choice.name}' learns nothing from other speakers, so --corpus "
+                "would have no effect. Leave it out, or choose another system with --recipe."
+            )
+        return fitted(choice, self.corpus, speakers, workers)
+
+    def _scores(self, X: Iterable[Sound]) -> Floats:
+        """[recording, speaker] in the order of `classes_`."""
+        if not hasattr(self, "classes_"):
+            raise SpkframeError("Nobody is enrolled. Call fit first.")
+        contents = self.contents
+        rows = {name: row for row, name in enumerate(contents.sources)}
+        order = [rows[str(label)] for label in self.classes_.tolist()]
+
+        def scores(clip: Clip) -> Floats:
+            return scores_of(contents, [contents.enrolled.test(clip.frames)])[0][order, 0]
+
+        return np.array(self._each(scores, X), np.float32).reshape(-1, len(order))
 
     def _listed(self, sounds: Iterable[Sound]) -> list[Sound]:
         if isinstance(sounds, str | Path):
             raise SpkframeError(f"Give a list of recordings, such as [{str(sounds)!r}].")
-        return list(sounds)
+        if len(shape := getattr(sounds, "shape", ())) < 2:
+            return list(sounds)
+        if shape[1:] != (1,):
+            raise SpkframeError(
+                f"Give a list or one column of recordings, not a table of shape {shape}. "
+                "Each is a path or a pair (samples, rate)."
+            )
+        return list(np.asarray(sounds)[:, 0])
 
     def _each(self, work: Callable[[Clip], T], sounds: Iterable[Sound]) -> list[T]:
         listed = self._listed(sounds)
@@ -208,8 +262,11 @@ def compare_sources(contents: Contents, first: Source, second: Source) -> float:
     return (one_way(first, second) + one_way(second, first)) / 2
 
 
-def _is_saved(path: Path) -> bool:
-    return bool(h5py.is_hdf5(path))
+def saved_file(recipe: RecipeLike | None) -> Path | None:
+    """The saved recognizer or library that `recipe` names, if it names one."""
+    if isinstance(recipe, str | Path) and h5py.is_hdf5(file := Path(recipe).expanduser()):
+        return file
+    return None
 
 
 def _on_clip(work: Callable[[Clip], T], sound: Sound) -> T:

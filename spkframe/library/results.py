@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from spkframe._utils.text import visible
 from spkframe.library.screening import Band
 
 
@@ -39,13 +40,25 @@ class Enrolment:
 
 @dataclass(frozen=True)
 class VoiceFound:
-    """One of the people who speak in a recording."""
+    """One of the people who speak in a recording. The fields are as in `Identification`."""
 
     speaker: str | None
     """None for an unknown voice."""
     seconds: float
     score: float
     closest: str
+    threshold: float | None
+    band: Band
+    notes: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        """The name, or `unknown`. A speaker who is really called that is put in quotes."""
+        return {None: "unknown", "unknown": '"unknown"'}.get(self.speaker, self.speaker or "")
+
+    def __str__(self) -> str:
+        closest = f", closest: {self.closest}" * (self.speaker is None)
+        return visible(f"{self.label} ({self.seconds:.0f} s): score {self.score:+.2f}{closest}")
 
 
 @dataclass(frozen=True)
@@ -73,6 +86,9 @@ class Identification:
     speakers: tuple[VoiceFound, ...] = ()
     """Everyone who speaks, most first."""
 
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.speakers))
+
 
 @dataclass(frozen=True)
 class Verification:
@@ -97,9 +113,13 @@ class Verification:
 
 @dataclass(frozen=True)
 class Match:
+    """Of the two voices that are most alike, one from each recording."""
+
     same: bool
     llr: float
-    """Natural log of how much likelier the recordings are from one person than from two."""
+    """Natural log of how much likelier the voices are from one person than from two."""
     threshold: float
     notes: tuple[str, ...] = ()
     """What limited the answer."""
+    voices: tuple[int, int] = (1, 1)
+    """How many people speak in each recording."""

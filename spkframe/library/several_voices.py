@@ -1,8 +1,9 @@
 """Recordings in which several people speak: each voice is judged alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from typing import TypeVar
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.recording import Recording
@@ -13,9 +14,11 @@ from spkframe.library.contents import Contents
 from spkframe.library.diarization.voices import SHORT_SECONDS, voices
 from spkframe.library.judging import Verdict, judge
 from spkframe.library.recognizer import Recognizer
-from spkframe.library.results import Identification, Verification, VoiceFound
+from spkframe.library.results import Identification, Verification
 from spkframe.library.sound import clip_of
 from spkframe.recipe.stored import ready_systems
+
+T = TypeVar("T")
 
 
 def clips_by_voice(contents: Contents, recording: Recording, jobs: int | None) -> list[Clip]:
@@ -36,21 +39,28 @@ def _plainest() -> Recognizer:
     return Recognizer(ready_systems()[-1], jobs=1)
 
 
+def each_voice(
+    work: Callable[[Clip], T], contents: Contents, recording: Recording, jobs: int | None
+) -> list[T]:
+    """`work` on each voice. One that it cannot use is left out, unless that is the main voice."""
+    clips = clips_by_voice(contents, recording, jobs)
+
+    def attempt(clip: Clip) -> T | None:
+        try:
+            return work(clip)
+        except AudioError as error:
+            if clip is clips[0]:
+                raise clip.blamed(error) from None
+            return None
+
+    with local_workers(jobs) as workers:
+        return [each for each in workers.map(attempt, clips, "") if each is not None]
+
+
 def verdicts(contents: Contents, recording: Recording, jobs: int | None) -> list[Verdict]:
     """For each voice that can be judged."""
     with meanwhile(contents.enrolled.warm_up):
-        clips = clips_by_voice(contents, recording, jobs)
-
-        def judged(clip: Clip) -> Verdict | None:
-            try:
-                return judge(contents, clip)
-            except AudioError:
-                if clip is clips[0]:
-                    raise
-                return None
-
-        with local_workers(jobs) as workers:
-            return list(filter(None, workers.map(judged, clips, "")))
+        return each_voice(partial(judge, contents), contents, recording, jobs)
 
 
 def identification(found: Sequence[Verdict], threshold: float | None) -> Identification:
@@ -62,17 +72,18 @@ def identification(found: Sequence[Verdict], threshold: float | None) -> Identif
         first, seconds = people.get(person, (answer, 0.0))
         people[person] = first, round(seconds + answer.seconds, 2)
     ranked = sorted(people.values(), key=lambda each: -each[1])
-    main, seconds = ranked[0]
-    return replace(
-        main,
-        seconds=seconds,
-        notes=main.notes + (f"{len(ranked)} voices",) * (len(ranked) > 1),
-        speakers=tuple(VoiceFound(a.speaker, total, a.score, a.closest) for a, total in ranked),
+    count = (f"{len(ranked)} voices",) * (len(ranked) > 1)
+    speakers = tuple(
+        replace(answer.speakers[0], seconds=seconds, notes=answer.notes + count)
+        for answer, seconds in ranked
     )
+    main = speakers[0]
+    return replace(ranked[0][0], seconds=main.seconds, notes=main.notes, speakers=speakers)
 
 
 def verification(found: Sequence[Verdict], name: str, threshold: float | None) -> Verification:
     answers = [voice.verification(name, threshold) for voice in found]
     best = max(answers, key=lambda each: (each.accepted, each.score))
-    notes = (f"the best of {len(found)} voices",) * (len(found) > 1)
-    return replace(best, notes=best.notes + notes, voices=len(found))
+    people = len(identification(found, None).speakers)
+    notes = (f"the best of {people} voices",) * (people > 1)
+    return replace(best, notes=best.notes + notes, voices=people)

@@ -81,6 +81,14 @@ def test_the_picture_replaces_only_its_own_kind(cli, quick, tmp_path):
     assert (tmp_path / "mine.png").read_bytes() == b"\x89PNG a photograph"
 
 
+def test_an_edited_picture_is_kept(quick, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    explanation = quick.explain(write(tmp_path / "a.wav", voice(0, 13, 1)))
+    first = explanation.save()
+    first.write_bytes(edited := first.read_bytes() + b"an arrow")
+    assert (explanation.save().name, first.read_bytes()) == ("a.2.explain.png", edited)
+
+
 def test_another_recording_of_the_same_name_gets_its_own_picture(cli, quick, tmp_path):
     for number in (0, 1, 0):
         assert (

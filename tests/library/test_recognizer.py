@@ -1,6 +1,7 @@
 """The `Recognizer`, `match` and `embed`."""
 
 import json
+import pickle
 import tomllib
 
 import h5py
@@ -8,7 +9,11 @@ import kaldiio
 import numpy as np
 import pytest
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.validation import check_is_fitted
 
 import spkframe
 from library_support import QUICK, RATE, voice, write
@@ -39,6 +44,54 @@ def test_scikit_learn_takes_it():
     grid = {"settings": [{"mfcc.coefficients": 1}, {"mfcc.coefficients": 12}]}
     search = GridSearchCV(model, grid, cv=2).fit(X, Y)
     assert search.best_params_ == {"settings": {"mfcc.coefficients": 12}}
+
+
+@pytest.mark.parametrize(
+    ("labels", "scorers"),
+    [
+        (np.repeat([1, 0], 4), ["roc_auc", "average_precision", "f1", "neg_brier_score"]),
+        (np.repeat(["ann", "bob"], 4), ["roc_auc", "roc_auc_ovr"]),
+        (Y, ["roc_auc_ovr", "roc_auc_ovo", "top_k_accuracy", "f1_macro"]),
+    ],
+)
+def test_the_common_scorers_work_in_a_pipeline(labels, scorers):
+    scorers = [*scorers, "accuracy", "neg_log_loss"]
+    pipeline, sounds = make_pipeline(Recognizer(RECIPE)), X[: len(labels)]
+    found = cross_validate(pipeline, sounds, labels, cv=2, scoring=scorers, error_score="raise")
+    for name in scorers:
+        scores = found[f"test_{name}"]
+        assert np.isfinite(scores).all() if name.startswith("neg") else (scores == 1).all(), name
+
+
+def test_two_speakers_have_a_column_each_except_in_a_clone():
+    model, labels = Recognizer(RECIPE), np.repeat([0, 1], 4)
+    both = model.fit(X[:8:2], labels[::2]).decision_function(X[:8])
+    margin = clone(model).fit(X[:8:2], labels[::2]).decision_function(X[:8])
+    np.testing.assert_array_equal(margin, both[:, 1] - both[:, 0])
+    assert roc_auc_score(labels, margin) == 1
+    np.testing.assert_allclose(model.predict_proba(X[:8])[:, 1], 1 / (1 + np.exp(-margin)), 1e-5)
+
+
+def test_it_is_fitted_until_its_system_changes(tmp_path):
+    column = np.array([[str(write(tmp_path / f"{n}.wav", voice(n)))] for n in range(2)])
+    pipeline = make_pipeline(model := Recognizer(RECIPE))
+    with pytest.raises(NotFittedError):
+        check_is_fitted(model)
+    pipeline.fit(column, ["a", "b"]).set_params(recognizer__jobs=1)
+    assert pickle.loads(pickle.dumps(pipeline)).predict(column).tolist() == ["a", "b"]
+    with pytest.raises(NotFittedError):
+        check_is_fitted(model.set_params(settings={"mfcc.coefficients": 10}))
+
+
+def test_saving_replaces_no_enrolled_voices(quick, tmp_path):
+    model = Recognizer(RECIPE).fit(X[::2], Y[::2])
+    model.save(tmp_path / "model.h5")
+    Library(tmp_path / "model.h5").enroll("new", voice(5))
+    for file in (quick.path, tmp_path / "model.h5"):
+        before = file.read_bytes()
+        with pytest.raises(SpkframeError, match="left as it is"):
+            model.save(file)
+        assert file.read_bytes() == before
 
 
 def test_it_is_saved_as_a_library(tmp_path):

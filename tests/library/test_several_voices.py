@@ -1,9 +1,13 @@
 """A recording of several people is neither given to one nor enrolled as one."""
 
+import csv
+import json
+
 import numpy as np
 import pytest
 
-from spkframe import Library
+from library_support import write
+from spkframe import Library, group, match
 from spkframe.audio import AudioFile
 
 RATE = 16_000
@@ -26,8 +30,8 @@ def talk(readers, *turns):
 
 
 @pytest.fixture(scope="module")
-def library(readers):
-    made = Library()
+def library(readers, tmp_path_factory):
+    made = Library(tmp_path_factory.mktemp("several") / "voices.h5")
     for number, name in enumerate(["ann", "bob"]):
         made.enroll(name, talk(readers, (number, 0, 15)))
     return made
@@ -41,6 +45,48 @@ def test_each_voice_is_listed_and_verified(library, readers):
     ann, bob = (library.verify(name, meeting) for name in ("ann", "bob"))
     assert (ann.accepted, bob.accepted, ann.voices) == (True, False, 2)
     assert "the best of 2 voices" in ann.notes
+
+
+def test_each_score_stands_by_its_own_voice(cli, library, readers, tmp_path):
+    file = write(tmp_path / "a.wav", talk(readers, (2, 0, 10), (0, 20, 27)))
+    found = library.identify(file)
+    stranger, ann = found.speakers
+    assert stranger.score < 0 < ann.threshold < ann.score
+    table = cli("identify", library.path, file)[1].splitlines()[-2:]
+    explained = cli("explain", library.path, file)[1].splitlines()[1:3]
+    for lines in (table, explained, str(found).splitlines()):
+        for line, voice in zip(lines, found.speakers, strict=True):
+            assert f"{voice.label} ({voice.seconds:.0f} s)" in line
+            assert f"{voice.score:+.2f}" in line
+    rows = csv.DictReader(cli("identify", library.path, file, "--csv")[1].splitlines())
+    listed = json.loads(cli("identify", library.path, file, "--json")[1])[0]["speakers"]
+    for voices in (rows, listed):
+        pairs = [(each["speaker"] or None, float(each["score"])) for each in voices]
+        assert pairs == [(None, pytest.approx(stranger.score)), ("ann", pytest.approx(ann.score))]
+
+
+@pytest.mark.parametrize(("first", "compared"), [(1, ("bob", "ann")), (2, ("ann",))])
+def test_explain_agrees_with_identify(library, readers, first, compared):
+    meeting = talk(readers, (first, 20, 30), (0, 20, 27))
+    explanation = library.explain(meeting)
+    assert (explanation.identification, explanation.speakers) == (
+        library.identify(meeting),
+        compared,
+    )
+    for_ann = explanation.balance.mean(axis=0) * (1 if compared[0] == "ann" else -1)
+    late = explanation.times.mean(axis=1) > 10
+    assert for_ann[late].mean() > 0 > for_ann[~late].mean()
+
+
+def test_group_and_match_notice_a_second_voice(readers):
+    even, mostly_bob = talk(readers, (0, 0, 10), (1, 0, 10)), talk(readers, (1, 0, 30), (0, 0, 7))
+    ann, bob = talk(readers, (0, 30, 35)), talk(readers, (1, 30, 35))
+    members = group([ann, bob, even, mostly_bob])
+    assert [each.group for each in members] == [1, 2, None, 2]
+    assert "2 people speak" in members[2].error
+    assert "main voice" in members[3].as_dict()["note"]
+    found = match(even, bob)
+    assert (found.same, found.voices) == (True, (2, 1))
 
 
 def test_two_people_are_not_blended(readers):

@@ -1,7 +1,6 @@
-"""Who speaks when in a recording, and which clips are of one voice."""
+"""Who speaks when in a recording."""
 
 from spkframe.library.diarization.diarizing import diarize
-from spkframe.library.diarization.grouping import Member, group
 from spkframe.library.diarization.result import Diarization
 
-__all__ = ["Diarization", "Member", "diarize", "group"]
+__all__ = ["Diarization", "diarize"]

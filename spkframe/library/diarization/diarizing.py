@@ -49,7 +49,9 @@ def diarize(
     if speakers is not None and not (isinstance(speakers, Integral) and speakers > 0):
         raise SpkframeError(f"The number of speakers must be 1 or more, not {speakers!r}.")
     if library is not None and not isinstance(library, Library):
-        library = Library(library)
+        library = Library(library, jobs=jobs)
+    if jobs is None and (given := recognizer or (library and library.recognizer)):
+        jobs = given.jobs
     recording, contents = as_recording(audio), _system(recognizer, library)
     parts = windowers(contents.system, contents.enrolled.seed)
     with shown_progress() as progress, local_workers(jobs, progress) as workers:

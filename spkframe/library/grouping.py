@@ -3,20 +3,26 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Integral
 
 import numpy as np
 
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.progress import shown_progress
 from spkframe.data.arrays import Floats, Ints
+from spkframe.data.excerpts import Span
+from spkframe.engine.clip import Clip
 from spkframe.engine.enrolled import Features
 from spkframe.engine.gallery import TooFewModels
 from spkframe.engine.workers import local_workers
+from spkframe.library.contents import Contents
 from spkframe.library.diarization.pairs import pair_scores
+from spkframe.library.enrolling import MAIN_VOICE_SHARE
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.screening import screen
-from spkframe.library.sound import Sound, as_recording, clip_of, files_in
+from spkframe.library.several_voices import clips_by_voice
+from spkframe.library.sound import Sound, as_recording, files_in
 
 MOST_CLIPS = 5000
 """Every pair is scored."""
@@ -38,10 +44,21 @@ class Member:
     group: int | None
     """From 1, in the order of each group's first clip."""
     error: str | None = None
+    note: str | None = None
+    """Says so if the group is only that of the clip's main voice."""
 
     def as_dict(self) -> dict[str, str | int | None]:
         outcome = {"error": self.error} if self.group is None else {"group": self.group}
-        return {"file": self.file, **outcome}
+        return {"file": self.file, **outcome, **({"note": self.note} if self.note else {})}
+
+
+@dataclass(frozen=True, eq=False)
+class _Extracted:
+    member: Member
+    """With no group yet."""
+    spans: Sequence[Span] = ()
+    """Of its main voice."""
+    features: Features = ()
 
 
 def group(
@@ -53,7 +70,8 @@ def group(
 ) -> list[Member]:
     """Sort clips of one voice each by who speaks, and find how many people they are.
 
-    A folder stands for its files. `speakers` fixes the number of groups.
+    A folder stands for its files. `speakers` fixes the number of groups. A clip of several voices
+    is sorted by its main voice, and gets no group if none has most of the speech.
     """
     given = [clips] if isinstance(clips, str | os.PathLike) else clips
     sounds = [
@@ -65,48 +83,75 @@ def group(
         raise SpkframeError(
             f"{len(sounds):,} clips are more than the limit of {MOST_CLIPS:,}. Sort them in parts."
         )
-    if speakers is not None and not 0 < speakers <= len(sounds):
+    if speakers is not None and not (
+        isinstance(speakers, Integral) and 0 < speakers <= len(sounds)
+    ):
         raise SpkframeError(f"The number of speakers must be from 1 to {len(sounds)}, the clips'.")
     recognizer = recognizer or Recognizer()
     contents = recognizer.contents
 
-    def hear(item: tuple[Sound, Features | str]) -> tuple[str, Features | str]:
-        sound, known = item
-        name = os.fspath(sound) if isinstance(sound, str | os.PathLike) else ""
-        try:
-            recording = as_recording(sound)
-            name, clip = str(recording), clip_of(recording)
-            if isinstance(known, str):
-                return name, known
-            screen(contents.system, clip)
-            return name, contents.enrolled.features(clip.frames, sparing=not known, known=known)
-        except AudioError as error:
-            return name, str(error).removeprefix(f"{name}: ").rstrip(".")
+    jobs = recognizer.jobs if jobs is None else jobs
 
-    def scores_of(heard: Sequence[tuple[str, Features | str]]) -> Floats:
-        return pair_scores(contents.enrolled, [f for _, f in heard if not isinstance(f, str)])
+    def scores_of(found: Sequence[_Extracted]) -> Floats:
+        return pair_scores(contents.enrolled, [e.features for e in found if not e.member.error])
 
     with shown_progress() as progress, local_workers(jobs, progress) as workers:
-        heard = list(workers.map(hear, [(sound, ()) for sound in sounds], "Listening"))
+        found = list(workers.map(lambda each: _extract(contents, each), sounds, "Listening"))
         scores = None
         with suppress(TooFewModels):
-            scores = scores_of(heard)
+            scores = scores_of(found)
         # What the system falls back on, such as a narrower band, is computed only if it is needed.
         if scores is None or np.isnan(scores).any():
-            again = [(sound, known) for sound, (_, known) in zip(sounds, heard, strict=True)]
-            heard = list(workers.map(hear, again, "Listening again"))
-            scores = scores_of(heard)
-    usable = [index for index, (_, each) in enumerate(heard) if not isinstance(each, str)]
+            found = list(workers.map(lambda e: _completed(contents, e), found, "Listening again"))
+            scores = scores_of(found)
+    members = [each.member for each in found]
+    usable = [index for index, member in enumerate(members) if not member.error]
     scored = np.flatnonzero(~np.isnan(scores.diagonal()))
     labels = _labels(scores[np.ix_(scored, scored)], recognizer.threshold, speakers).tolist()
     numbers = {label: number for number, label in enumerate(dict.fromkeys(labels), 1)}
     groups = {usable[row]: numbers[label] for row, label in zip(scored, labels, strict=True)}
     return [
-        Member(name, groups[index])
+        replace(member, group=groups[index])
         if index in groups
-        else Member(name, None, cause if isinstance(cause, str) else "the system cannot score it")
-        for index, (name, cause) in enumerate(heard)
+        else Member(member.file, None, member.error or "the system cannot score it")
+        for index, member in enumerate(members)
     ]
+
+
+def _extract(contents: Contents, sound: Sound) -> _Extracted:
+    """The main voice's features, without those that the system only falls back on."""
+    name = os.fspath(sound) if isinstance(sound, str | os.PathLike) else ""
+    try:
+        recording = as_recording(sound)
+        name = str(recording)
+        main, *others = clips_by_voice(contents, recording, 1)
+        share = main.seconds / sum(each.seconds for each in (main, *others)) if others else 1
+        if share < MAIN_VOICE_SHARE:
+            raise AudioError(
+                f"{len(others) + 1} people speak in it, so it has no group. "
+                "`spkframe diarize` finds their turns"
+            )
+        screen(contents.system, main)
+        features = contents.enrolled.features(main.frames, sparing=True)
+    except AudioError as error:
+        return _refused(name, error)
+    note = f"sorted by its main voice, which has {share:.0%} of the speech" if others else None
+    return _Extracted(Member(name, None, note=note), main.excerpt.spans, features)
+
+
+def _completed(contents: Contents, found: _Extracted) -> _Extracted:
+    """With the features that `_extract` left out."""
+    if found.member.error:
+        return found
+    try:
+        features = contents.enrolled.features(Clip(found.spans).frames, known=found.features)
+    except AudioError as error:
+        return _refused(found.member.file, error)
+    return replace(found, features=features)
+
+
+def _refused(name: str, error: AudioError) -> _Extracted:
+    return _Extracted(Member(name, None, str(error).removeprefix(f"{name}: ").rstrip(".")))
 
 
 def _labels(scores: Floats, threshold: float | None, count: int | None) -> Ints:
