@@ -35,10 +35,17 @@ def child(folder: Path, *names: str) -> Path | None:
     return next((folder / found[name] for name in names if name in found), None)
 
 
+def regular_file(path: Path) -> Path:
+    """Refuses a pipe or a device, since reading one may never end."""
+    if os.path.exists(path) and not path.is_file() and not path.is_dir():  # noqa: PTH110
+        raise SpkframeError(f"{path}: it is a pipe or a device. Save what it gives as a file.")
+    return path
+
+
 def numbered_lines(path: Path, problems: list[str]) -> list[tuple[int, str]]:
     """The lines that are not blank. A file that cannot be read has none, and is a problem."""
     try:
-        with open_text(path) as blocks:
+        with open_text(regular_file(path)) as blocks:
             lines = enumerate(chain.from_iterable(blocks), 1)
             return [(number, line) for number, line in lines if line.strip()]
     except SpkframeError as error:

@@ -108,7 +108,7 @@ def _row(supervision: Entry, recording: Entry, offset: float, length: float) -> 
             "manifest from before augmentation."
         )
     start, end = supervision["start"], supervision["start"] + supervision["duration"]
-    if not math.isfinite(offset + end):
+    if not math.isfinite(offset + end) or math.isnan(length):
         raise SpkframeError("a time is NaN or infinite.")
     file, channel = _source(recording, supervision.get("channel", 0))
     sex = str(supervision.get("gender")).lower()

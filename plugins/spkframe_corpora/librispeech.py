@@ -6,7 +6,7 @@ from pathlib import Path
 from spkframe.audio import AudioFile, walk
 from spkframe.plugin import Corpus, CorpusFormat, Utterance
 from spkframe_corpora.download import fetch_subset
-from spkframe_corpora.files import SEXES, Sex, child, corpus_name, note_left_out
+from spkframe_corpora.files import SEXES, Sex, child, corpus_name, note_left_out, regular_file
 
 
 class LibriSpeech(CorpusFormat):
@@ -68,6 +68,6 @@ def _follows_layout(path: Path) -> bool:
 def _sexes(root: Path) -> dict[str, Sex]:
     for folder in (root, root.resolve().parent, root / "LibriSpeech"):
         if table := child(folder, "speakers.txt"):
-            rows = re.findall(rb"(?m)^(\d+) *\| *([FM]) *\|", table.read_bytes())
+            rows = re.findall(rb"(?m)^(\d+) *\| *([FM]) *\|", regular_file(table).read_bytes())
             return {speaker.decode(): SEXES[sex.decode().lower()] for speaker, sex in rows}
     return {}

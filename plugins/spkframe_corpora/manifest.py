@@ -16,8 +16,8 @@ from spkframe.lists import (
     read_rows,
 )
 from spkframe.plugin import SpkframeError
+from spkframe_corpora.labels import with_local_speakers
 from spkframe_corpora.rows import Listed, Row, Rows, row_of
-from spkframe_corpora.rttm import with_local_speakers
 
 NEEDED = ("path", "speaker")
 DIARIZED = {"file", "start", "end", "speaker"}
@@ -66,9 +66,12 @@ class Manifest(Listed):
 
     def rows(self, path: Path, problems: list[str]) -> Rows:
         if is_json(path):
-            return json_rows(path, TITLES)
-        header, rows = find_header(path, TITLES, NEEDED), table_rows(path, TITLES, problems)
-        if header is None or {*header.titles} - {"channel"} != DIARIZED:
+            rows = json_rows(path, TITLES)
+            titles = [*next(read_objects(path), ("", {}))[1]]
+        else:
+            header, rows = find_header(path, TITLES, NEEDED), table_rows(path, TITLES, problems)
+            titles = [*header.titles] if header else []
+        if {key for key in map(column_key, titles) if key in TITLES} - {"channel"} != DIARIZED:
             return rows
         turns = list(rows)
         # Its channels count from 1, so a call whose second side was deleted is not ambiguous.

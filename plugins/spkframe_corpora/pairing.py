@@ -8,6 +8,7 @@ import numpy as np
 
 from spkframe.lists import read_key
 from spkframe.plugin import Corpus, SpkframeError, Trials, Utterance
+from spkframe_corpora.files import regular_file
 
 ANONYMOUS = ""
 """The speaker of audio about which only the trial list knows anything."""
@@ -27,7 +28,7 @@ def paired(
 ) -> Corpus:
     """The enrolments and tests of a trial list. Audio that it does not name is left out."""
     try:
-        key = read_key(listing, index, condition)
+        key = read_key(regular_file(listing), index and regular_file(index), condition)
     except SpkframeError as error:
         problems.append(str(error))
         return Corpus(name, ())

@@ -10,6 +10,7 @@ from spkframe.audio import AudioFile
 from spkframe.lists import (
     ColumnNames,
     by_title,
+    column_key,
     find_header,
     head,
     read_objects,
@@ -17,11 +18,12 @@ from spkframe.lists import (
     read_rttm,
 )
 from spkframe.plugin import AudioError, SpkframeError
-from spkframe_corpora.files import SEXES, locate
+from spkframe_corpora.files import SEXES, locate, regular_file
 from spkframe_corpora.kaldi import session_in_path
+from spkframe_corpora.labels import with_local_speakers
 from spkframe_corpora.manifest import TITLES, is_json, json_rows
-from spkframe_corpora.rows import Listed, Row, Rows, row_of, seconds
-from spkframe_corpora.rttm import turn_rows, with_local_speakers
+from spkframe_corpora.rows import Listed, Row, Rows, is_null, row_of, seconds
+from spkframe_corpora.rttm import turn_rows, with_side
 
 FEWEST_SAMPLES = 800
 """The shortest audio that can be judged, at 8 kHz."""
@@ -76,12 +78,13 @@ class SpeechBrain(Listed):
 
     def matches(self, path: Path) -> bool:
         if is_json(path):
-            return bool(re.match(r'\s*\{\s*"[^"]*"\s*:\s*\{', head(path))) and '"wav"' in head(path)
+            text = head(path).lower()
+            return bool(re.match(r'\s*\{\s*"[^"]*"\s*:\s*\{', text)) and '"wav"' in text
         header = self._header(path)
-        if header is None or not {"ID", "wav"} <= (titles := set(header.titles)):
+        if header is None or not {"id", "wav"} <= (titles := set(map(column_key, header.titles))):
             return False
         if {"start", "end"} & set(header.columns):
-            return {"start", "stop"} <= titles and bool({"duration", "spk_id"} & titles)
+            return {"start", "stop"} <= titles and bool({"duration", "spkid"} & titles)
         return "duration" in titles
 
     def rows(self, path: Path, problems: list[str]) -> Rows:
@@ -89,7 +92,7 @@ class SpeechBrain(Listed):
         if not any("speaker" in row for _, row in rows):
             raise SpkframeError(f"{path}: SpeechBrain's list names no speakers. Add 'spk_id'.")
         for place, row in rows:
-            row |= dict(re.findall(r"(start|stop):(\d+)", row.pop("options", "")))
+            row |= dict(re.findall(r"(start|stop):(\S+)", row.pop("options", "").lower()))
             if "stop" in row:
                 row["end"] = row.pop("stop")
             if "path" in row:
@@ -98,6 +101,9 @@ class SpeechBrain(Listed):
 
     def files(self, path: Path, rows: list[Row], problems: list[str]) -> list[Path]:
         files = super().files(path, rows, problems)
+        for row in rows:
+            if is_null(row.get("start", "0")) and is_null(row.get("end", "0")):
+                del row["start"], row["end"]
         times = [row[column] for row in rows for column in row.keys() & {"start", "end"}]
         # The same titles in someone's own table may stand over seconds.
         in_samples = all(re.fullmatch(r"\d{1,15}([.,]0)?", each) for each in times)
@@ -124,11 +130,15 @@ class SpeechBrain(Listed):
     def _from_json(self, path: Path) -> Rows:
         for _, entries in read_objects(path):
             for name, entry in entries.items():
-                cells: dict[str, Any] = entry if isinstance(entry, dict) else {}
+                cells = _by_key(entry)
                 if isinstance(cells.get("wav"), dict):  # Its file, start and stop.
-                    cells = cells | {"wav": None} | cells["wav"]
-                pairs = ((self.titles.get(key.replace("_", "")), cells[key]) for key in cells)
+                    cells = cells | {"wav": None} | _by_key(cells["wav"])
+                pairs = ((self.titles.get(key), cells[key]) for key in cells)
                 yield f"'{name}'", row_of(pairs) | {"name": name}
+
+
+def _by_key(entry: Any) -> dict[str, Any]:
+    return {column_key(key): entry[key] for key in entry} if isinstance(entry, dict) else {}
 
 
 def _sample_rate(file: Path) -> int:
@@ -145,16 +155,16 @@ class NeMo(Listed):
     titles = TITLES | by_title(label="label", rttm="rttmfilepath")
 
     def matches(self, path: Path) -> bool:
-        return is_json(path) and '"audio_filepath"' in head(path)
+        return is_json(path) and '"audio_filepath"' in head(path).lower()
 
     def rows(self, path: Path, problems: list[str]) -> Rows:
         rows: list[tuple[str, Row]] = []
         turns: list[tuple[str, Row]] = []
         for place, row in json_rows(path, self.titles):
-            if row.get("duration") in ("0", "0.0"):  # NeMo reads to the end, as for null.
+            if row.get("duration") in ("0", "0.0", "null"):  # NeMo then reads to the end.
                 del row["duration"]
             if "rttm" in row and "path" in row:
-                turns += ((place, turn) for turn in _turns(path, row, problems))
+                turns += ((place, turn) for turn in _turns(path, place, row, problems))
             elif "speaker" in row or row.get("label", "infer") != "infer":
                 rows.append((place, {"speaker": row.get("label", "")} | row))
             else:
@@ -168,19 +178,20 @@ class NeMo(Listed):
         return _with_sessions(rows, super().files(path, rows, problems))
 
 
-def _turns(path: Path, row: Row, problems: list[str]) -> Iterator[Row]:
+def _turns(path: Path, place: str, row: Row, problems: list[str]) -> Iterator[Row]:
     [rttm] = locate(path, [row["rttm"]], problems)
     try:
-        recordings, name = read_rttm(rttm), Path(row["path"]).stem
+        recordings, name = read_rttm(regular_file(rttm)), Path(row["path"]).stem
         start = seconds(row.get("start", "0"))
         end = start + seconds(row["duration"]) if "duration" in row else float("inf")
         if name not in recordings and len(recordings) != 1:
             raise SpkframeError(f"{rttm}: it has no turns for '{name}'.")
     except SpkframeError as error:
-        problems.append(str(error))
+        problems.append(f"{path}, {place}: {error}")
         return
     turns = recordings.get(name) or next(iter(recordings.values()))
-    yield from turn_rows(row["path"], turns, start, end)
+    [audio] = locate(path, [row["path"]], problems)
+    yield from turn_rows(row["path"], with_side(turns, audio), start, end)
 
 
 def _with_sessions(rows: list[Row], files: list[Path]) -> list[Path]:

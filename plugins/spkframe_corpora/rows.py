@@ -17,12 +17,14 @@ from spkframe_corpora.stored import read_npy, unequal_lengths
 
 T = TypeVar("T")
 Row: TypeAlias = dict[str, str]
-"""The cells that have a value, under the columns of our own manifest, and perhaps a `name`."""
+"""The cells that have a value, under the columns of our own manifest, and perhaps `name` and
+`local`."""
 Rows: TypeAlias = Iterable[tuple[str, Row]]
 """Each with its place, such as `line 3`."""
 
 SIDES = {"left": 0, "right": 1, "l": 0, "r": 1, **{side: at for at, side in enumerate("abcdefgh")}}
 NO_VALUE = ("", "na", "n/a", "nan", "null", "none", "-")
+TIME_COLUMNS = ("start", "end", "duration")
 ANY_SEX: dict[str, Sex | None] = {**SEXES, **dict.fromkeys(("u", "unknown", "x", "other"))}
 ROUNDING_SECONDS = 0.5
 
@@ -62,13 +64,21 @@ class Listed(CorpusFormat):
 
 
 def row_of(cells: Iterable[tuple[str | None, object]]) -> Row:
-    """From (column, value). A speaker may be called `NA`, but elsewhere that means no value."""
-    texts = ((column, str(value).strip()) for column, value in cells if value is not None)
-    return {
-        column: text
-        for column, text in texts
-        if column and text and (column in ("path", "speaker") or text.lower() not in NO_VALUE)
-    }
+    """From (column, value). `NA` and the like mean no value, but a speaker may be called so, and
+    a time that is unknown must not pass for one that was left out.
+    """
+    row = {}
+    for column, value in cells:
+        text = ("null" if column in TIME_COLUMNS else "") if value is None else str(value).strip()
+        is_literal = column in ("path", "speaker", *TIME_COLUMNS)
+        if column and text and (is_literal or text.lower() not in NO_VALUE):
+            row[column] = text
+    return row
+
+
+def is_null(cell: str) -> bool:
+    """Whether a time is marked as absent. NaN is not: it comes from a calculation that failed."""
+    return cell.lower() in NO_VALUE and cell.lower() != "nan"
 
 
 def complete_rows(path: Path, rows: Rows, problems: list[str]) -> list[tuple[str, Row]]:
@@ -106,6 +116,7 @@ def utterances_of(
 
 
 def _utterance(row: Row, file: Path | Recording, first_channel: int, is_part: bool) -> Utterance:
+    row = _without_null_times(row)
     # A stored vector already stands for its segment.
     start, end = (0.0, None) if isinstance(file, Recording) else _span(row)
     number = _channel_number(row)
@@ -126,7 +137,17 @@ def _utterance(row: Row, file: Path | Recording, first_channel: int, is_part: bo
         role=_choice(row, "role", ROLES),
         group=row.get("group"),
         handset=row.get("handset"),
+        speaker_is_local="local" in row,
     )
+
+
+def _without_null_times(row: Row) -> Row:
+    """Drops those that leave the segment in no doubt. Any other is refused when it is read."""
+    null = {column for column in TIME_COLUMNS if column in row and is_null(row[column])}
+    known = (row.keys() & TIME_COLUMNS) - null
+    is_whole = not known and null != {"start"}
+    is_bounded = "start" not in null and (known - {"start"} or row.get("start") in ("0", "0.0"))
+    return {key: row[key] for key in row.keys() - null} if is_whole or is_bounded else row
 
 
 def _span(row: Row) -> tuple[float, float | None]:

@@ -1,22 +1,28 @@
 """RTTM files beside their audio: each turn is an utterance."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
-from os.path import isdir, isfile
+from os.path import isdir, isfile, relpath
 from pathlib import Path
 
-from spkframe.audio import is_audio
-from spkframe.lists import Turn, composed, is_rttm, read_rttm
-from spkframe.plugin import Corpus, CorpusFormat, SpkframeError
-from spkframe_corpora.files import child, children, corpus_name
-from spkframe_corpora.rows import Row, Rows, row_of, side, utterances_of
+import numpy as np
+
+from spkframe.audio import AudioFile, is_audio
+from spkframe.lists import Turn, composed, is_rttm, read_rttm_recordings
+from spkframe.plugin import AudioError, Corpus, CorpusFormat, SpkframeError
+from spkframe_corpora.files import child, children, corpus_name, regular_file
+from spkframe_corpora.labels import with_local_speakers
+from spkframe_corpora.rows import Row, row_of, side, utterances_of
 
 AUDIO_FOLDERS = ("audio", "audios", "wav", "wavs", "flac")
 RTTM_FOLDERS = ("rttm", "rttms")
 SHORTEST_SECONDS = 0.1
+COMPARED_SECONDS, COMPARED_RATE = 30, 8000
+MOST_CORRELATION, LEAST_POWER_RATIO = 0.3, 0.1
+"""Between the two sides of a call: of their samples, and of the first's power to the second's."""
 
 
 class Rttm(CorpusFormat):
@@ -39,24 +45,52 @@ class Rttm(CorpusFormat):
     def load(self, location: str) -> Corpus:
         given = Path(location)
         problems: list[str] = []
-        finder, rows = _Finder(), []
-        files: dict[str, tuple[Path, Path]] = {}
+        finder = _Finder()
+        found: list[tuple[Path, str, Path, list[Turn]]] = []
         for listing in _listings(given) if given.is_dir() else [given]:
             try:
-                recordings = read_rttm(listing)
-                for name, turns in recordings.items():
-                    file = finder.find(listing, name, is_only=len(recordings) == 1)
-                    if files.setdefault(name, (file, listing)) != (file, listing):
-                        raise SpkframeError(
-                            f"{listing}: '{name}' is in {files[name][1]} too. Give one of the two."
-                        )
-                    rows += [(f"'{name}'", row) for row in turn_rows(name, turns)]
+                recordings = read_rttm_recordings(regular_file(listing))
+                for name, each in recordings.items():
+                    file = finder.find(listing, name, each.audio, is_only=len(recordings) == 1)
+                    found.append((listing, name, file, with_side(each.turns, file)))
             except SpkframeError as error:
                 problems.append(str(error))
-        rows = list(with_local_speakers(rows))
-        audio = [files[row["path"]][0] for _, row in rows]
-        utterances = utterances_of(given, rows, audio, problems)
+        files = Counter(name for name, _ in {(name, file.resolve()) for _, name, file, _ in found})
+        listed: dict[tuple[Path, int | None], Path] = {}
+        rows, audio = [], []
+        for listing, name, file, turns in found:
+            for channel in {turn.channel for turn in turns}:
+                if (other := listed.setdefault((file.resolve(), channel), listing)) != listing:
+                    problems.append(f"{listing}: '{name}' is in {other} too. Give one of the two.")
+            unique = name if files[name] == 1 else relpath(file, listing.parent)
+            for row in turn_rows(unique, turns):
+                rows.append((f"'{name}'", row))
+                audio.append(file)
+        utterances = utterances_of(given, list(with_local_speakers(rows)), audio, problems)
         return Corpus(corpus_name(location), tuple(utterances), problems=tuple(problems))
+
+
+def with_side(turns: list[Turn], file: Path) -> list[Turn]:
+    """Channel 1 may mean all the audio, or the first side of a call. It means the side if one
+    person alone is listed, and is heard there while the second channel holds other sound.
+    """
+    if len({turn.speaker for turn in turns}) > 1 or turns[0].channel is not None:
+        return turns
+    longest = max(turns, key=lambda turn: turn.end - turn.start)
+    try:
+        info = AudioFile(file).info
+        end = min(longest.end, longest.start + COMPARED_SECONDS, info.seconds)
+        if info.channels != 2 or end - longest.start < SHORTEST_SECONDS:
+            return turns
+        first, second = (
+            next(AudioFile(file, channel).read([(longest.start, end)], COMPARED_RATE))
+            for channel in (0, 1)
+        )
+    except AudioError:  # It is named when it is read.
+        return turns
+    (own, both), (_, other) = np.cov(first, second)
+    is_side = own > LEAST_POWER_RATIO * other and both**2 < MOST_CORRELATION**2 * own * other
+    return [replace(turn, channel=0) for turn in turns] if is_side else turns
 
 
 def _listings(folder: Path) -> list[Path]:
@@ -71,14 +105,17 @@ class _Finder:
     def __init__(self) -> None:
         self.stems: dict[Path, dict[str, list[Path]]] = {}
 
-    def find(self, listing: Path, name: str, *, is_only: bool) -> Path:
+    def find(self, listing: Path, name: str, audio: str | None, *, is_only: bool) -> Path:
         own = listing.parent
+        if audio and isfile(own / audio):  # noqa: PTH113
+            return own / audio
         roots = [own, own.absolute().parent] if own.absolute().name in RTTM_FOLDERS else [own]
         folders = [root / below for root in roots for below in ("", *AUDIO_FOLDERS)]
         # An RTTM of one recording is often named after it, whatever its lines call it.
-        for path in (
-            each / stem for stem in [name, listing.stem][: 1 + is_only] for each in folders
-        ):
+        stems = [name, listing.stem][: 1 + is_only]
+        if audio and is_audio(audio):  # It has moved, and a file of another name is not it.
+            stems = [Path(audio).name, Path(audio).stem] if Path(audio).stem == name else []
+        for path in (each / stem for stem in stems for each in folders):
             if isfile(path) and path != listing and path.suffix:  # noqa: PTH113
                 return path
             if len(found := self._by_stem(path.parent).get(composed(path.name), [])) > 1:
@@ -87,9 +124,14 @@ class _Finder:
                 )
             if found:
                 return found[0]
+        if audio and is_audio(audio):
+            raise SpkframeError(
+                f"{listing}: its audio is no longer at {own / audio}. Put it there, or correct "
+                "each line's sixth field."
+            )
         raise SpkframeError(
             f"{listing}: no audio is named '{name}' beside it, or in audio/ or wav/. Put it there, "
-            "or write its path from this folder in each line's second field."
+            "or write its path from this folder in each line's sixth field."
         )
 
     def _by_stem(self, folder: Path) -> dict[str, list[Path]]:
@@ -123,17 +165,3 @@ def _alone(turns: Sequence[Turn]) -> Iterator[Turn]:
         speaking += changes[start]
         if len(speaking) == 1:
             yield Turn(start, end, next(iter(speaking)))
-
-
-def with_local_speakers(placed: Rows) -> Rows:
-    """A diarizer's `speaker 1` is someone else in each recording, and is renamed to show it."""
-    placed = list(placed)
-    timed = [row for _, row in placed if {"path", "speaker", "start"} <= row.keys()]
-    # VoxConverse counts from spk00.
-    counts_from_zero = any(row["speaker"] == "spk00" for row in timed)
-    numbered = r"speaker \d+|speaker_\d|SPEAKER_\d\d" + r"|spk\d\d" * counts_from_zero
-    local = [row for row in timed if re.fullmatch(numbered, row["speaker"])]
-    if len({row["path"] for row in local}) > 1:
-        for row in local:
-            row["speaker"] += f" of {row['path']}"
-    return placed

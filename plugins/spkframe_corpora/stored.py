@@ -30,7 +30,7 @@ from spkframe.plugin import (
     SpkframeError,
     Utterance,
 )
-from spkframe_corpora.files import locate
+from spkframe_corpora.files import locate, regular_file
 
 ARCHIVES = (".scp", ".npz", ".ark")
 NAME_ARRAYS = ("names", "keys", "ids", "utts", "utterances", "files", "paths")
@@ -114,7 +114,7 @@ def unequal_lengths(utterances: Iterable[Utterance]) -> list[str]:
 
 
 def read_npy(path: Path) -> StoredVector:
-    with _reading(path), path.open("rb") as file:
+    with _reading(path), regular_file(path).open("rb") as file:
         return StoredVector.of(str(path), np.lib.format.read_array(file, allow_pickle=False))
 
 
@@ -123,7 +123,10 @@ def read_archive(path: Path) -> tuple[dict[str, StoredVector], dict[str, str]]:
     speakers: dict[str, str] = {}
     with _reading(path):
         if path.suffix.lower() == ".npz":
-            with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
+            with (
+                regular_file(path).open("rb") as file,
+                NpzFile(file, allow_pickle=False) as archive,
+            ):
                 entries, speakers = _from_arrays(dict(archive))
         else:
             entries = list((_from_scp if path.suffix.lower() == ".scp" else _from_ark)(path))
@@ -171,7 +174,7 @@ def _mapped(path: Path) -> Iterator[mmap.mmap]:
     """A damaged length can then ask for no more than the file has."""
     with (
         _reading(path),
-        path.open("rb") as file,
+        regular_file(path).open("rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped,
     ):
         yield mapped
@@ -189,7 +192,7 @@ def _from_ark(path: Path) -> Iterator[tuple[str, Any]]:
 
 def _from_scp(path: Path) -> Iterator[tuple[str, Any]]:
     names, files, offsets = [], [], []
-    for number, line in numbered_lines(path):
+    for number, line in numbered_lines(regular_file(path)):
         if line.split()[0] == "#":
             continue
         found = re.fullmatch(r"(\S+)\s+([^|\s][^|]*?)(?::(\d+)|(?<=\.npy))", line.strip())

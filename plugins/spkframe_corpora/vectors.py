@@ -11,7 +11,7 @@ from pathlib import Path
 from spkframe.audio import is_audio
 from spkframe.lists import by_title, composed, find_header, is_trial_list, plain_name, read_trials
 from spkframe.plugin import Corpus, CorpusFormat, Role, SpkframeError, Utterance
-from spkframe_corpora.files import child, children, corpus_name
+from spkframe_corpora.files import child, children, corpus_name, regular_file
 from spkframe_corpora.kaldi import read_sexes, read_table
 from spkframe_corpora.manifest import TITLES, table_rows
 from spkframe_corpora.pairing import ANONYMOUS, paired
@@ -107,7 +107,7 @@ def _with_lists(source: Path, lists: Path | None) -> Corpus:
     pool = Pool(source, lambda: unnamed)
     if lists is not None and lists.is_dir():
         return _as_in(lists, name, pool)
-    if lists is not None and find_header(lists, KEY_TITLES, ("path", "speaker")):
+    if lists is not None and find_header(regular_file(lists), KEY_TITLES, ("path", "speaker")):
         rows = complete_rows(lists, table_rows(lists, KEY_TITLES, problems), problems)
         found = [pool.find(row["path"]).recording for _, row in rows]
         utterances = utterances_of(lists, rows, found, problems)
@@ -153,7 +153,7 @@ def _with_trials(
 
     @cache
     def untested() -> dict[str, list[Utterance]]:
-        tests = {pool.find(test).recording for test in read_trials(listing).tests}
+        tests = {pool.find(test).recording for test in read_trials(regular_file(listing)).tests}
         by_speaker = defaultdict(list)
         for each in known:
             if each.recording not in tests:

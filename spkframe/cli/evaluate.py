@@ -1,6 +1,5 @@
 """`evaluate`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -52,12 +51,20 @@ def evaluate(
         typer.Option(metavar="N|COLUMN=VALUE", help="Measure one condition of a NIST key."),
     ] = None,
     collar: Annotated[
-        float,
+        float | None,
         typer.Option(
             metavar="SECONDS",
             help="For RTTM: skip this much on each side of the reference's boundaries.",
         ),
-    ] = 0.0,
+    ] = None,
+    uem: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="For RTTM: the regions to score. By default, from the reference's first turn to "
+            "its last.",
+        ),
+    ] = None,
     columns: Columns = None,
     table: ExportAs = None,
     as_json: AsJson = False,
@@ -66,20 +73,33 @@ def evaluate(
     """Measure anyone's scores against a trial list, or their turns against a reference."""
     import spkframe
     from spkframe import Costs, Report
+    from spkframe.runs.evaluation import with_figures
 
+    if as_json + as_csv + (table is not None) > 1 and (as_json or table != Export.CSV):
+        raise SpkframeError("--json, --csv and --table each choose the output. Give one of them.")
+    if as_json and columns is not None:
+        raise SpkframeError("--json prints every figure, so --columns has no effect. Drop one.")
     figures = {"miss": miss, "false_alarm": false_alarm, "p_target": p_target}
     given = {name: figure for name, figure in figures.items() if figure is not None}
-    costs = replace(Costs.named(named) if named else Costs(), **given) if named or given else None
+    costs = (given or None) if named is None else with_figures(Costs.named(named), given)
     report = spkframe.evaluate(
-        scores, trials, costs=costs, calibrated=calibrated, condition=condition, collar=collar
+        scores,
+        trials,
+        costs=costs,
+        calibrated=calibrated,
+        condition=condition,
+        collar=collar or 0.0,
+        uem=uem,
     )
     if isinstance(report, Report):
+        if collar is not None:
+            raise SpkframeError(f"{scores}: --collar is for RTTM files, and this is none.")
         if as_json:
             whole = report.as_dict()
             print_json(whole["results"][0] | {key: whole[key] for key in ("costs", "notes")})
         else:
             print_report(report, table, as_json, as_csv, columns)
-    elif columns or table not in (None, Export.CSV):
+    elif columns is not None or table not in (None, Export.CSV):
         raise SpkframeError("--columns and --table are for scores. For turns, use --csv or --json.")
     elif as_json:
         print_json(report.as_dict())

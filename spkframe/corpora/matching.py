@@ -11,7 +11,7 @@ from itertools import groupby
 import numpy as np
 
 from spkframe.corpora.fingerprints import BITS, FRAME_SECONDS, Fingerprint
-from spkframe.data.arrays import Ints
+from spkframe.data.arrays import Bools, Ints
 
 NEIGHBOURS = 4
 """A frame meets this many others with its code. That bounds the work, and still links them all."""
@@ -26,6 +26,9 @@ MARGIN_FRAMES = 600
 """How far beyond its first and last votes a match is followed."""
 NEARLY_ALL = 0.8
 LEAST_OVERLAP_SECONDS = 3.0
+OWN_FRAMES, OWN_SHARE = 50, 0.02
+"""So many distinctive frames in a row that do not match, and such a share of a recording's, are
+other sound and no mere damage."""
 
 
 @dataclass(frozen=True)
@@ -46,25 +49,47 @@ class _Alignment:
     """Those distinctive frames of the first recording that the second has too."""
     overlap: tuple[int, int] | None
     """All the frames that the two have side by side, if nearly all of them agree."""
+    diverges: bool = False
+    """Whether the two have different sound just before or after these frames."""
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """Of two recordings. Side 0 is the first, and side 1 the second."""
+
+    indices: tuple[int, int]
+    alignments: list[_Alignment]
+    both_have_own_sound: bool
+    is_counted: bool
+    """Whether what they share was counted as recurring amid different sound."""
+
+    def frames(self, side: int, alignment: _Alignment) -> Ints:
+        return alignment.frames + side * alignment.offset
 
 
 def find_matches(fingerprints: Sequence[Fingerprint]) -> list[SharedStretch]:
     """The audio that any two share, by their indices, with `first < second`.
 
     One must hold nearly all of the other, in one piece or many, or else begin with the other's
-    end. A jingle or an announcement that two recordings merely have in common is no match.
+    end. A jingle, hold music or an announcement is no match: it recurs amid different sound.
     """
     matches: list[SharedStretch] = []
     by_digest: dict[bytes, int] = {}
     for index, each in enumerate(fingerprints):
         if (first := by_digest.setdefault(each.digest.tobytes(), index)) != index:
             matches.append(SharedStretch(first, index, 0.0, np.inf, 0.0))
+    # [frame] how often each recording's sound was met again amid different sound.
+    recurrences = [np.zeros(len(each.codes), np.int32) for each in fingerprints]
+    comparisons = []
     for (first, second), votes in groupby(_votes(fingerprints), lambda vote: vote[:2]):
         one, other = fingerprints[first], fingerprints[second]
         if not np.array_equal(one.digest, other.digest):
             best = sorted(votes, key=lambda vote: -vote[-1])[:MOST_OFFSETS]
-            found = _shared(one, other, [vote[2:5] for vote in best])
-            matches += [SharedStretch(first, second, *stretch) for stretch in found]
+            candidates = [vote[2:5] for vote in best]
+            comparisons.append(_compare(fingerprints, (first, second), candidates, recurrences))
+    for pair in comparisons:
+        found = _shared(pair, fingerprints, recurrences)
+        matches += [SharedStretch(*pair.indices, *stretch) for stretch in found]
     return matches
 
 
@@ -103,26 +128,68 @@ def _votes(fingerprints: Sequence[Fingerprint]) -> list[list[int]]:
     return votes
 
 
-def _shared(
-    one: Fingerprint, other: Fingerprint, candidates: Sequence[Sequence[int]]
-) -> Iterator[tuple[float, float, float]]:
-    """The start, stop and offset in seconds of what they share, if that makes one a copy."""
+def _compare(
+    fingerprints: Sequence[Fingerprint],
+    indices: tuple[int, int],
+    candidates: Sequence[Sequence[int]],
+    recurrences: Sequence[Ints],
+) -> _Comparison:
+    """Aligns two recordings at each candidate offset, and adds to their `recurrences`."""
+    one, other = (fingerprints[index] for index in indices)
     covered = np.zeros(len(one.codes), bool), np.zeros(len(other.codes), bool)
-    alignments = []
+    alignments, diverges = [], False
+    distinct: dict[int, Ints] = {}
     for offset, first, last in candidates:
         each = _align(one, other, offset, first - MARGIN_FRAMES, last + MARGIN_FRAMES)
         # A copy that starts between two frames matches at both offsets.
+        if len(each.frames) and not distinct.keys() & range(offset - 2, offset + 3):
+            distinct[offset] = each.frames
+        diverges |= each.diverges
         if np.count_nonzero(~covered[1][each.frames + offset]) >= LEAST_FRAMES:
             alignments.append(each)
-            covered[0][each.frames] = covered[1][each.frames + offset] = True
-    is_contained = any(
-        np.count_nonzero(mask & side.distinctive) >= NEARLY_ALL * side.distinctive.sum()
+        covered[0][each.frames] = covered[1][each.frames + offset] = True
+    both_have_own_sound = all(
+        _longest_run(~mask[side.distinctive]) >= max(OWN_FRAMES, OWN_SHARE * side.distinctive.sum())
         for mask, side in zip(covered, (one, other), strict=True)
     )
-    for each in alignments:
+    is_counted = both_have_own_sound and diverges
+    for offset, frames in distinct.items() if is_counted else ():
+        recurrences[indices[0]][frames] += 1
+        recurrences[indices[1]][frames + offset] += 1
+    return _Comparison(indices, alignments, both_have_own_sound, is_counted)
+
+
+def _shared(
+    pair: _Comparison, fingerprints: Sequence[Fingerprint], recurrences: Sequence[Ints]
+) -> Iterator[tuple[float, float, float]]:
+    """The start, stop and offset in seconds of what they share, if that makes one a copy."""
+    if not pair.alignments:
+        return
+    counts = [recurrences[index] for index in pair.indices]
+    met = [np.zeros(len(each), np.int32) for each in counts]
+    covered = [np.zeros(len(each), bool) for each in counts]
+    for each in pair.alignments:
+        frames = pair.frames(0, each), pair.frames(1, each)
+        for side in (0, 1):
+            covered[side][frames[side]] = True
+            met[side][frames[side]] = np.maximum(counts[0][frames[0]], counts[1][frames[1]])
+    is_contained = False
+    for side, index in enumerate(pair.indices):
+        telling = fingerprints[index].distinctive
+        if pair.both_have_own_sound:
+            # What these two alone share, once, may be one speech with two introductions.
+            telling = telling & (np.maximum(met[side], counts[side]) <= pair.is_counted)
+        is_contained |= bool((covered[side] & telling).sum() >= NEARLY_ALL * max(telling.sum(), 1))
+    for each in pair.alignments:
         start, stop = np.multiply(each.overlap or each.frames[[0, -1]], FRAME_SECONDS).tolist()
-        if is_contained or (each.overlap and stop - start >= LEAST_OVERLAP_SECONDS):
+        overlaps = each.overlap and stop - start >= LEAST_OVERLAP_SECONDS
+        unique = np.mean(met[0][each.frames] == 0) * (stop - start)
+        if is_contained or (overlaps and unique >= NEARLY_ALL * LEAST_OVERLAP_SECONDS):
             yield start, np.inf if each.overlap else stop, each.offset * FRAME_SECONDS
+
+
+def _longest_run(mask: Bools) -> int:
+    return int(np.diff(np.flatnonzero(~np.r_[False, mask, False])).max()) - 1
 
 
 def _align(one: Fingerprint, other: Fingerprint, offset: int, low: int, high: int) -> _Alignment:
@@ -141,4 +208,5 @@ def _align(one: Fingerprint, other: Fingerprint, offset: int, low: int, high: in
     nearby = np.convolve(errors, np.ones(LEAST_FRAMES) / LEAST_FRAMES, "same")
     agree &= nearby < MOST_NEARBY_ERRORS * BITS
     is_whole = (low, high) == overlap and agree.mean() >= NEARLY_ALL
-    return _Alignment(offset, frames[agree], overlap if is_whole else None)
+    diverges = bool(agree.any()) and _longest_run(~agree) >= OWN_FRAMES
+    return _Alignment(offset, frames[agree], overlap if is_whole else None, diverges)

@@ -30,6 +30,8 @@ class Utterance:
     group: str | None = None
     """A subset that a protocol can ask for, such as a dialect region."""
     handset: str | None = None
+    speaker_is_local: bool = False
+    """Whether `speaker` is a label such as `speaker 1`, which is someone else in other audio."""
 
     @property
     def stop(self) -> float:

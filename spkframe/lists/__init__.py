@@ -1,7 +1,7 @@
 """Trial lists, score files and RTTM, and the reading of text and tables that every list shares."""
 
 from spkframe.data.turns import Turn
-from spkframe.lists.rttm import is_rttm, read_rttm
+from spkframe.lists.rttm import RttmRecording, is_rttm, read_rttm, read_rttm_recordings, read_uem
 from spkframe.lists.scores import read_answered_scores, read_scores
 from spkframe.lists.table import ColumnNames, by_title, find_header, head, read_objects, read_rows
 from spkframe.lists.text import column_key, composed, numbered_lines, open_text, plain_name
@@ -11,6 +11,7 @@ from spkframe.lists.write import write_scores, write_trials
 __all__ = [
     "ColumnNames",
     "Key",
+    "RttmRecording",
     "Turn",
     "by_title",
     "column_key",
@@ -27,8 +28,10 @@ __all__ = [
     "read_objects",
     "read_rows",
     "read_rttm",
+    "read_rttm_recordings",
     "read_scores",
     "read_trials",
+    "read_uem",
     "segment_and_side",
     "write_scores",
     "write_trials",

@@ -1,9 +1,9 @@
-"""NIST's RTTM files, which say who speaks when."""
+"""NIST's RTTM files, which say who speaks when, and UEM files, which say what is scored."""
 
 import math
 import re
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
@@ -17,7 +17,15 @@ OTHER_TYPES = frozenset(
     | {"FILLER", "EDIT", "IP", "SU", "CB", "A/P"}
 )
 EMPTY = ("<NA>", "NA")
+SIDES = {"A": 1, "B": 2}
 EXPECTED = "Write 'SPEAKER file 1 start duration <NA> <NA> name <NA> <NA>', in seconds."
+
+
+@dataclass(frozen=True)
+class RttmRecording:
+    turns: list[Turn]
+    audio: str | None
+    """Its path from the RTTM's folder, if the sixth field gives one."""
 
 
 def is_rttm(path: Path) -> bool:
@@ -31,9 +39,15 @@ def read_rttm(path: str | Path) -> dict[str, list[Turn]]:
     """Each recording's turns, in the file's order. Names may have spaces, or `%20` for them.
 
     Channel 1 is what every writer puts for a whole recording, so turns have a `channel` only where
-    their recording has turns on another.
+    their recording has turns on another, or where a letter names the side.
     """
+    return {name: each.turns for name, each in read_rttm_recordings(path).items()}
+
+
+def read_rttm_recordings(path: str | Path) -> dict[str, RttmRecording]:
+    """`read_rttm`, and where each recording's audio is."""
     recordings: dict[str, list[Turn]] = defaultdict(list)
+    audio, lettered = {}, set()
     for at, line in numbered_lines(Path(path)):
         fields = line.split()
         if fields[0].startswith((";", "#")) or fields[0].upper() in OTHER_TYPES:
@@ -42,12 +56,38 @@ def read_rttm(path: str | Path) -> dict[str, list[Turn]]:
             raise SpkframeError(
                 f"{path}, line {at}: cannot read a turn from '{line.strip()[:200]}'. {EXPECTED}"
             )
-        recordings[read[0]].append(read[1])
-    return {name: _channels_from_zero(turns) for name, turns in recordings.items()}
+        name, turn, channel, source = read
+        recordings[name].append(turn)
+        if source.upper() not in EMPTY:
+            audio[name] = plain_name(re.sub(":[A-H]$", "", source))
+        if channel.upper() in SIDES or re.search(":[A-H]$", source):
+            lettered.add(name)
+    return {
+        name: RttmRecording(_channels_from_zero(turns, name in lettered), audio.get(name))
+        for name, turns in recordings.items()
+    }
 
 
-def _turn(fields: list[str]) -> tuple[str, Turn] | None:
-    """The recording's name and the speaker's may each be several fields."""
+def read_uem(path: str | Path) -> dict[str, list[Turn]]:
+    """Each recording's regions to score, as turns without a speaker."""
+    regions: dict[str, list[Turn]] = defaultdict(list)
+    for at, line in numbered_lines(Path(path)):
+        fields = line.split()
+        if fields[0].startswith((";", "#")):
+            continue
+        start, end = (number(each, ",") for each in fields[-2:]) if len(fields) > 3 else (0, 0)
+        if start is None or end is None or not 0 <= start < end < math.inf:
+            raise SpkframeError(
+                f"{path}, line {at}: cannot read a region from '{line.strip()[:200]}'. Write "
+                "'file 1 start end', in seconds and with the start before the end."
+            )
+        region = Turn(start, end, "", channel=_channel(fields[-3]))
+        regions[plain_name(" ".join(fields[:-3]))].append(region)
+    return {name: _channels_from_zero(each, has_sides=True) for name, each in regions.items()}
+
+
+def _turn(fields: list[str]) -> tuple[str, Turn, str, str] | None:
+    """The recording's name, the turn, and the third and sixth fields. Names may have spaces."""
     numbers = [number(field, ",") for field in fields]
     for at in range(5, len(fields) - 2):
         start, duration, after = numbers[at - 2 : at + 1]
@@ -60,21 +100,24 @@ def _turn(fields: list[str]) -> tuple[str, Turn] | None:
         # A whole number is kept, since it is far more often the end of a name like `speaker 1`.
         if name and (name[-1].upper() == EMPTY[0] or (len(name) > 1 and _is_filler(name[-1]))):
             name.pop()
-    side = fields[at - 3].upper()
-    channel = int(side) if side.isdecimal() else {"A": 1, "B": 2}.get(side, 1)
+    channel = _channel(fields[at - 3])
     is_timed = start >= 0 and duration >= 0 and start + duration < math.inf
     if fields[0].upper() != "SPEAKER" or not is_timed or not name or name[0] == EMPTY[0]:
         return None
     turn = Turn(start, round(start + duration, 9), plain_name(" ".join(name)), channel=channel)
-    return plain_name(" ".join(fields[1 : at - 3])), turn
+    return plain_name(" ".join(fields[1 : at - 3])), turn, fields[at - 3], fields[at]
+
+
+def _channel(field: str) -> int:
+    return int(field) if field.isdecimal() else SIDES.get(field.upper(), 1)
 
 
 def _is_filler(field: str) -> bool:
     return field in EMPTY or ("." in field and number(field) is not None)
 
 
-def _channels_from_zero(turns: list[Turn]) -> list[Turn]:
+def _channels_from_zero(turns: list[Turn], has_sides: bool) -> list[Turn]:
     used = {turn.channel for turn in turns}
-    if used in ({0}, {1}):
+    if used in ({0}, {1}) and not has_sides:
         return [replace(turn, channel=None) for turn in turns]
     return [replace(turn, channel=(turn.channel or 0) - (0 not in used)) for turn in turns]

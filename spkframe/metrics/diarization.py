@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError
-from spkframe.data.arrays import Floats
+from spkframe.data.arrays import Bools, Floats
 from spkframe.data.turns import Turn
 
 
@@ -35,30 +35,35 @@ class DiarizationError:
 
 
 def diarization_error(
-    turns: Sequence[Turn], reference: Sequence[Turn], collar: float = 0.0
+    turns: Sequence[Turn],
+    reference: Sequence[Turn],
+    collar: float = 0.0,
+    regions: Sequence[tuple[float, float]] | None = None,
 ) -> DiarizationError:
     """One recording's, with its speakers paired with the reference's in the best way.
 
-    `collar` seconds on each side of each boundary of the reference are not scored.
+    `collar` seconds on each side of each boundary of the reference are not scored. `regions` are
+    the starts and ends of what is scored; without them, everything is.
     """
     from scipy.optimize import linear_sum_assignment
 
     if not 0 <= collar < math.inf:
         raise SpkframeError(f"the collar must be 0 or more seconds, not {collar}.")
+    boundaries = _times(reference).ravel()
+    collars = np.column_stack([boundaries - collar, boundaries + collar])
+    scored = np.array(() if regions is None else regions, float).reshape(-1, 2)
     turns, reference = (
         [each for each in side if each.end > each.start] for side in (turns, reference)
     )
-    boundaries = np.sort(_times(reference).ravel())
-    opens, closes = boundaries - collar, boundaries + collar
     # Nothing changes between one edge and the next.
-    edges = np.unique(np.concatenate([_times(turns).ravel(), boundaries, opens, closes]))
+    edges = np.unique(np.concatenate([_times(turns), _times(reference), collars, scored]))
     if not len(edges):
         return DiarizationError()
-    starts = edges[:-1]
-    in_collar = np.searchsorted(opens, starts, "right") > np.searchsorted(closes, starts, "right")
-    seconds = np.diff(edges) * ~in_collar
+    evaluated = np.diff(edges) * (regions is None or _within(scored, edges[:-1]))
+    seconds = evaluated * ~_within(collars, edges[:-1])
     found, true = _speaking(turns, edges), _speaking(reference, edges)
-    ours, theirs = linear_sum_assignment((found * seconds @ true.T).toarray(), maximize=True)
+    # As in md-eval, the time in collars counts towards the pairing.
+    ours, theirs = linear_sum_assignment((found * evaluated @ true.T).toarray(), maximize=True)
     right = found[ours].minimum(true[theirs]).sum(axis=0)
     said, spoken = found.sum(axis=0), true.sum(axis=0)
     parts = (
@@ -70,16 +75,23 @@ def diarization_error(
     return DiarizationError(*(float(part @ seconds) for part in parts))
 
 
+def _within(intervals: Floats, times: Floats) -> Bools:
+    """[time] whether it is in any of the [interval, 2] starts and ends."""
+    opens, closes = np.sort(intervals, axis=0).T
+    return np.searchsorted(opens, times, "right") > np.searchsorted(closes, times, "right")
+
+
 def _times(turns: Sequence[Turn]) -> Floats:
     return np.array([(each.start, each.end) for each in turns], float).reshape(-1, 2)
 
 
 def _speaking(turns: Sequence[Turn], edges: Floats) -> Any:
-    """Sparse [speaker, stretch between two edges]: how many of the speaker's turns cover it."""
+    """Sparse [speaker, stretch between two edges]: 1 where any of the speaker's turns covers it."""
     from scipy.sparse import csr_array
 
     names, speaker = np.unique([each.speaker for each in turns], return_inverse=True)
     first, last = np.searchsorted(edges, _times(turns)).T
     stretches = np.concatenate([np.zeros(0, int), *map(np.arange, first, last)])
     cells = np.repeat(speaker, last - first), stretches
-    return csr_array((np.ones(len(stretches)), cells), shape=(len(names), len(edges) - 1))
+    shape = len(names), len(edges) - 1
+    return csr_array((np.ones(len(stretches)), cells), shape=shape).sign()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from spkframe._utils.errors import NotOffered, SpkframeError
 from spkframe._utils.hashing import rng_for
-from spkframe.corpora.copies import Copies, without_repeats
+from spkframe.corpora.copies import SHARED_SECONDS, Copies, without_repeats
 from spkframe.data.corpus import Corpus, Utterance
 from spkframe.data.excerpts import Excerpt, Split
 from spkframe.data.frames import Frames
@@ -93,14 +93,21 @@ def _by_protocols(recipe: Recipe, corpus: Corpus, fingerprints: Fingerprints) ->
         try:
             rest = replace(corpus, utterances=tuple(usable))
             splits, refusals = _splits(recipe, rest, fingerprints.engine, failures)
-        except NotOffered as error:
-            raise NotOffered(" ".join([str(error), *_copy_notes(readable, usable)])) from None
+        except SpkframeError as error:
+            if not (copied := _copy_notes(readable, usable)):
+                raise
+            kind = NotOffered if isinstance(error, NotOffered) else SpkframeError
+            raise kind(" ".join([str(error), *copied, "`spkframe corpus` lists them."])) from None
         if not fingerprints.add(r for each in splits.values() for r in recordings_of(each)):
             break
 
     failures |= {u.name: broken[u.recording] for u in corpus.utterances if u.recording in broken}
     gone = {each.speaker for each in corpus.utterances} - {each.speaker for each in usable}
-    left_out = dict.fromkeys(sorted(gone), "no usable recording")
+    only_copies = gone & {each.speaker for each in readable}
+    left_out = {
+        name: "only copies of other audio" if name in only_copies else "no usable recording"
+        for name in sorted(gone)
+    }
     said = {
         condition.name: [*each.notes, *_left_out_notes(left_out | dict(each.left_out))]
         for condition, each in splits.items()
@@ -159,9 +166,19 @@ def attributed(notes: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def _copy_notes(before: Sequence[Utterance], after: Sequence[Utterance]) -> list[str]:
-    kept = {each.name for each in after}
+    kept = {each.name: each for each in after}
     dropped = [each.name for each in before if each.name not in kept]
-    return [f"Left out as copies of other audio: {few(dropped, NAMES_SHOWN)}."] if dropped else []
+    trimmed = []
+    for each in before:
+        if (rest := kept.get(each.name)) is not None:
+            lost = rest.start - each.start + min(each.stop, each.recording.info.seconds) - rest.stop
+            if lost > SHARED_SECONDS:
+                trimmed.append(f"{each.name} (by {lost:.1f} s)")
+    notes = {
+        "Left out as copies of other audio": dropped,
+        "Shortened, since a part is a copy of other audio": trimmed,
+    }
+    return [f"{what}: {few(names, NAMES_SHOWN)}." for what, names in notes.items() if names]
 
 
 def _left_out_notes(left_out: dict[str, str]) -> list[str]:

@@ -12,7 +12,7 @@ from spkframe._utils.errors import SpkframeError
 from spkframe._utils.terminal import Trimmed, plain, ruled_table
 from spkframe._utils.text import counted, csv_text
 from spkframe.audio import is_audio
-from spkframe.lists import read_rttm
+from spkframe.lists import Turn, read_rttm, read_uem
 from spkframe.metrics import DiarizationError, diarization_error
 
 HEADINGS = ("Recording", "DER %", "Missed %", "False alarm %", "Confusion %", "Speech s")
@@ -75,7 +75,9 @@ def _figures(error: DiarizationError) -> dict[str, float]:
     }
 
 
-def evaluate_turns(output: Path, reference: Path, collar: float) -> DiarizationReport:
+def evaluate_turns(
+    output: Path, reference: Path, collar: float, uem: Path | None
+) -> DiarizationReport:
     found, true = read_rttm(output), read_rttm(reference)
     if not true:
         raise SpkframeError(f"{reference}: the reference has no turns, so nothing can be measured.")
@@ -94,13 +96,52 @@ def evaluate_turns(output: Path, reference: Path, collar: float) -> DiarizationR
         notes.append(f"Counted as missed, since the output has no turns there: {_few(absent)}.")
     if extra := sorted(found.keys() - ours.values()):
         notes.append(f"Not scored, since the reference has no turns there: {_few(extra)}.")
-    errors = {
-        name: diarization_error(found[ours[name]] if name in ours else [], turns, collar)
-        for name, turns in true.items()
-    }
+    regions = {} if uem is None else _regions(uem, true)
+    errors, unscored, pooled = {}, 0.0, []
+    for name, turns in true.items():
+        said = found[ours[name]] if name in ours else []
+        has_sides = [side[0].channel is not None for side in (turns, said) if side]
+        if len(set(has_sides)) > 1:
+            pooled.append(name)
+        errors[name] = DiarizationError()
+        for channel in dict.fromkeys(each.channel for each in turns) if all(has_sides) else [None]:
+            own, right = _on(channel, said), _on(channel, turns)
+            scored = [(each.start, each.end) for each in _on(channel, regions.get(name, []))]
+            if not scored:
+                start, end = min(each.start for each in right), max(each.end for each in right)
+                scored = [(start, end)]
+                unscored += diarization_error(own, [], 0, [(0, start), (end, 1e9)]).false_alarm
+            errors[name] += diarization_error(own, right, collar, scored)
+    if uem is not None:
+        notes.append(f"Only the regions in {uem} are scored.")
+        if lacking := [name for name in true if name not in regions]:
+            notes.append(f"Scored from first turn to last, since it has none: {_few(lacking)}.")
+    if unscored >= 0.05:
+        notes.append(
+            f"As in md-eval, {unscored:,.1f} s of the output before the reference's first turn or "
+            "after its last are not scored. To score them, give --uem."
+        )
+    if pooled:
+        notes.append(f"Channels are pooled, since only one file tells them apart: {_few(pooled)}.")
     if not any(each.speech for each in errors.values()):
-        raise SpkframeError(f"{reference}: no speech is left to score. Give a smaller collar.")
+        remedy = "Give a smaller collar" if uem is None else f"Check the collar and {uem}"
+        raise SpkframeError(f"{reference}: no speech is left to score. {remedy}.")
     return DiarizationReport(str(output), str(reference), collar, errors, tuple(notes))
+
+
+def _on(channel: int | None, turns: list[Turn]) -> list[Turn]:
+    return [turn for turn in turns if channel in (None, turn.channel)]
+
+
+def _regions(uem: Path, true: Collection[str]) -> dict[str, list[Turn]]:
+    """By the reference's names."""
+    regions = read_uem(uem)
+    if not (names := _matched(regions, true)):
+        raise SpkframeError(
+            f"{uem}: it has no region for any recording of the reference, such as "
+            f"'{next(iter(true))}'. Name them alike, in each line's first field."
+        )
+    return {name: regions[theirs] for name, theirs in names.items()}
 
 
 def _matched(found: Collection[str], true: Collection[str]) -> dict[str, str]:
@@ -115,6 +156,7 @@ def _by_stem(names: Collection[str]) -> dict[str, str | None]:
     stems: dict[str, str | None] = {}
     for name in names:
         stem = PurePosixPath(name).stem if is_audio(name) else PurePosixPath(name).name
+        stem = stem.replace(" ", "_")
         stems[stem] = None if stem in stems else name
     return stems
 

@@ -1,6 +1,9 @@
 """Measures the scores or the turns that any toolkit wrote."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.costs import Costs
@@ -14,31 +17,36 @@ def evaluate(
     scores: str | Path,
     trials: str | Path | None = None,
     *,
-    costs: Costs | str | None = None,
+    costs: Costs | str | Mapping[str, float] | None = None,
     calibrated: bool = False,
     condition: str | int | None = None,
     collar: float = 0.0,
+    uem: str | Path | None = None,
 ) -> Report | DiarizationReport:
     """Measure a system's output, which comes first, against the right answers.
 
     A score file that holds its own answers needs no `trials`. `calibrated` says that scores are
     log-likelihood ratios, and `condition` picks one of those that a NIST key marks. Two RTTM files
-    give the diarization error, without `collar` seconds on each side of the reference's boundaries.
+    give the diarization error, without `collar` seconds on each side of the reference's boundaries,
+    and within the regions that the file `uem` lists. `costs` may be a name, or figures such as
+    `{"miss": 1}` that replace the list's own.
     """
     scores, condition = Path(scores), None if condition is None else str(condition)
     if is_rttm(scores) or (trials is not None and is_rttm(Path(trials))):
         if trials is None:
             raise SpkframeError(f"{scores}: give the reference too, as a second RTTM file.")
-        if costs or calibrated or condition:
+        if costs is not None or calibrated or condition is not None:
             raise SpkframeError("Costs, --calibrated and --condition are for scores, not turns.")
-        return evaluate_turns(scores, Path(trials), collar)
-    if collar:
-        raise SpkframeError(f"{scores}: --collar is for RTTM files, and this is none.")
+        regions = None if uem is None else Path(uem)
+        return evaluate_turns(scores, Path(trials), collar, regions)
+    if collar or uem is not None:
+        option = "--collar" if collar else "--uem"
+        raise SpkframeError(f"{scores}: {option} is for RTTM files, and this is none.")
     costs = Costs.named(costs) if isinstance(costs, str) else costs
     if trials is not None:
         key = read_key(trials, condition=condition)
         values = read_scores(scores, key.trials)
-    elif condition:
+    elif condition is not None:
         raise SpkframeError(f"{scores}: --condition needs the key that marks the conditions.")
     else:
         key, values = read_answered_scores(scores)
@@ -47,5 +55,12 @@ def evaluate(
         name, condition or "default", key.trials, values, 0.0, name, calibrated=calibrated
     )
     source = str(trials or scores) + f", condition {condition}" * bool(condition)
-    costs = costs or key.costs or Costs()
+    if not isinstance(costs, Costs):
+        costs = with_figures(key.costs or Costs(), costs or {})
     return Report(Experiment(scores.name, source, (result,), notes=key.notes, costs=costs))
+
+
+def with_figures(costs: Costs, figures: Mapping[str, Any]) -> Costs:
+    """One prior that is given replaces both of an evaluation that has two."""
+    priors = {"second_p_target": None} if "p_target" in figures else {}
+    return replace(costs, **{**priors, **figures})

@@ -85,6 +85,32 @@ def test_a_sound_that_recordings_have_in_common_makes_no_copy(voices, shared):
     )
 
 
+def music(seconds):
+    rng, times = np.random.default_rng(0), TIMES[: RATE // 4]
+    notes = [
+        sum(np.sin(2 * np.pi * hertz * k * times) / k for k in range(1, 9)) * np.exp(-6 * times)
+        + 0.3 * rng.normal(size=len(times)) * np.exp(-30 * times)
+        for hertz in 220 * 2 ** (rng.integers(24, size=4 * seconds) / 12)
+    ]
+    return np.concatenate(notes) / 10
+
+
+@pytest.mark.parametrize(
+    ("seconds", "layouts"),
+    [(5, "msm msm"), (5, "sm sm ms ms"), (40, "ms ms ms"), (40, "sm ms sms"), (20, "msm msm")],
+)
+def test_shared_music_makes_no_copy_and_hides_none(voices, seconds, layouts):
+    tune = music(seconds)
+    shows = [
+        np.concatenate([tune if part == "m" else voice[: 4 * RATE] for part in layout])
+        for voice, layout in zip(voices, layouts.split(), strict=False)
+    ]
+    found = list(map(of, shows))
+    assert find_matches(found) == []
+    matches = find_matches([*found, of(saved(shows[0][1234:], 8000, "WAV", "ULAW"))])
+    assert {(each.first, each.second) for each in matches} == {(0, len(shows))}
+
+
 def test_many_copies_cost_few_matches_and_leave_one(voices):
     recordings = [AudioArray(voices[0][256 * n : 2 * RATE], RATE) for n in range(40)]
     fingerprints = {each: fingerprint(each.read([(0, 2)], RATE)) for each in recordings}

@@ -2,12 +2,16 @@
 
 import gzip
 import json
+import os
 
+import numpy as np
 import pytest
 import soundfile
 
-from spkframe import SpkframeError
+from spkframe import Diarization, SpkframeError
+from spkframe.audio import AudioFile
 from spkframe.corpora import load_corpus
+from spkframe.lists import Turn
 
 
 def spans(location):
@@ -31,6 +35,9 @@ TWO_TURNS = [("a.wav", None, "ann", 0, 0.25), ("a.wav", None, "bo", 0.25, 0.5)]
         "path;speaker;Offset (s);dur_sec\na.wav;ann;0;0,25\na.wav;bo;0,25;0,25\n",
         "path,speaker,start,end,duration,time\na.wav,ann,0,.25,.5,9:30\na.wav,bo,.25,.5,.25,\n",
         "ID,duration,wav,start,stop,spk_id\nu,9,$root/a.wav,0,2000,ann\nv,9,a.wav,2000,4000,bo\n",
+        "Id,DURATION,WAV,START,STOP,SPK_ID\nu,9,a.wav,0,2000,ann\nv,9,a.wav,2000,4000,bo\n",
+        '{"u": {"WAV": {"FILE": "a.wav", "START": 0, "STOP": 2000}, "SPK_ID": "ann"},'
+        '"v": {"Wav": "a.wav", "Start": 2000, "Stop": 4000, "Spk_Id": "bo"}}',
         "ID,wav,start,stop,spk_id\nu,a.wav,0,0.25,ann\nv,a.wav,0.25,0.5,bo\n",
         "ID,duration,wav,wav_opts,spk_id\nu,9,a.wav,start:0 stop:2000,ann\n"
         "v,9,a.wav,start:2000 stop:4000,bo\n",
@@ -62,6 +69,19 @@ def test_every_manifest_gives_each_speaker_only_their_own_speech(tmp_path, put, 
         *(
             (f"path,speaker,{title}\na.wav,ann,1500\n", f"'{title}' looks like a time")
             for title in ("start_ms", "from", "segmentEnd", "num_samples", "timestamp", "t0")
+        ),
+        *(
+            (f'{{"audio_filepath": "a.wav", "label": "x", {times}}}', "line 1: .* is not a time")
+            for times in (
+                '"offset": null',
+                '"offset": NaN',
+                '"duration": NaN',
+                '"offset": null, "duration": null',
+            )
+        ),
+        *(
+            (f"path,speaker,start,end\na.wav,ann,{times}\n", "is not a time")
+            for times in ("NA,2", "NaN,NaN", "1,null", "0,inf")
         ),
         ("path,speaker,duration (ms)\na.wav,ann,1500\n", "not in seconds"),
         ("path,speaker,start,stop,duration\na.wav,ann,0,32000,2\n", "does not fit"),
@@ -226,3 +246,77 @@ def test_sre16(make, put):
     key = put("docs/sre16_eval_trial_key.tsv", header + "1001\tt1\ta\ttarget\n")
     for location in (root, key):
         assert [each[0] for each in spans(location)] == ["e1.sph", "e2.sph", "t1.sph"]
+
+
+@pytest.mark.parametrize(
+    ("label", "people"),
+    [
+        (each, 2)
+        for each in ("0", "A", "speaker_00", "spk1", "Speaker 1", "SPEAKER_B", "S0", "spk_2")
+    ]
+    + [(each, 1) for each in ("Al", "1272", "007", "MEE071", "id10270", "P05", "speaker312")],
+)
+def test_labels_are_local_and_names_are_shared(make, put, label, people):
+    make("a.wav", "b.wav")
+    turns = [{"file": f"{name}.wav", "start": 0, "end": 1, "speaker": label} for name in "ab"]
+    for listing in (
+        put("x.rttm", rttm(("a", 1, 0, 1, label), ("b", 1, 0, 1, label))),
+        put("x.json", json.dumps(turns)),
+        put("x.csv", f"FILE,START,END,SPEAKER,note\na.wav,0,1,{label},\nb.wav,0,1,{label},\n"),
+    ):
+        assert len({each[2] for each in spans(listing)}) == people
+    [alone] = load_corpus(put("x.rttm", rttm(("a", 1, 0, 1, label)))).utterances
+    assert (alone.speaker, alone.speaker_is_local) == (label, people == 2)
+
+
+def test_channel_1_is_a_side_only_for_one_person_of_a_call(tmp_path, put):
+    left, right = np.random.default_rng(0).normal(0, 0.1, (2, 8000))
+    for name, channels in {"call": (left, right), "stereo": (left, left / 2)}.items():
+        soundfile.write(tmp_path / f"{name}.wav", np.column_stack(channels), 8000)
+
+    def channels(*turns):
+        return [each[1] for each in spans(put("x.rttm", rttm(*turns)))]
+
+    assert channels(("call", 1, 0, 1, "ann"), ("stereo", 1, 0, 1, "bo")) == [0, None]
+    assert channels(("call", 1, 0, 0.5, "ann"), ("call", 1, 0.5, 0.5, "bo")) == [None, None]
+    assert channels(("stereo", "A", 0, 1, "ann"), ("call", 2, 0, 1, "bo")) == [0, 1]
+
+
+@pytest.mark.parametrize("suffix", ["rttm", "csv"])
+def test_our_turn_files_find_each_recording_and_side(make, suffix):
+    from spkframe.library.diarization.saving import save
+
+    files = ["mon/talk.wav", "tue/talk.wav", "my 50% call.wav", "x.wav", "x.flac", "y.wav"]
+    root = make(*files, "out/talk.wav")
+    audio = [AudioFile(root / each, 1 if each == "y.wav" else None) for each in files]
+    sides = [0, None, None, None, None, None]
+    results = [
+        Diarization(each, [Turn(0, 1, "ann", channel=side)])
+        for each, side in zip(audio, sides, strict=True)
+    ]
+    save(results, listing := root / "out" / f"found.{suffix}")
+    found = [each.recording for each in load_corpus(listing).utterances]
+    assert [each.path.resolve() for each in found] == [each.path.resolve() for each in audio]
+    assert [each.channel for each in found] == [0, None, None, None, None, 1]
+    if suffix == "rttm":
+        names = [line.split()[1] for line in listing.read_text().splitlines()]
+        assert names == ["mon_talk", "tue_talk", "my%2050%%20call", "x", "x_2", "y"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="this system has no named pipes")
+@pytest.mark.parametrize(
+    ("pipe", "listing", "text"),
+    [
+        ("a.ark", "x.scp", "ann-1 a.ark:0"),
+        ("a.npy", "x.scp", "ann-1 a.npy"),
+        ("a.npy", "x.csv", "path,speaker\na.npy,ann"),
+        ("a.rttm", "x.json", '{"audio_filepath": "a.wav", "rttm_filepath": "a.rttm"}'),
+        ("utt2spk", "wav.scp", "a a.wav"),
+    ],
+)
+def test_a_list_that_names_a_pipe_is_refused(make, put, pipe, listing, text):
+    root = make("a.wav")
+    os.mkfifo(root / pipe)
+    path = put(listing, text)
+    with pytest.raises(SpkframeError, match="a pipe or a device"):
+        load_corpus(root if listing == "wav.scp" else path)

@@ -141,11 +141,61 @@ def test_two_rttm_files_give_the_diarization_error(put):
     done = CliRunner().invoke(app, ["evaluate", str(output), str(reference), "--json"])
     found = json.loads(done.stdout)
     parts = [found[key] for key in ("der", "missed", "false_alarm", "confusion")]
-    assert parts == pytest.approx([0.65, 0.5, 0.05, 0.1])
-    assert found["notes"] == ["Counted as missed, since the output has no turns there: b."]
+    assert parts == pytest.approx([0.6, 0.5, 0, 0.1])
+    assert found["notes"][0] == "Counted as missed, since the output has no turns there: b."
+    assert "1.0 s of the output" in found["notes"][1]
+    assert evaluate(output, reference, uem=put("all.uem", "a 1 0 11\nb.wav 1 0 10\n")).der == 0.65
     assert evaluate(output, reference, collar=0.5).total.speech == 17
-    assert "65.0" in str(evaluate(output, reference))
+    assert "60.0" in str(evaluate(output, reference))
     with pytest.raises(SpkframeError, match="none of its recordings"):
         evaluate(put("other.rttm", rttm(("z", 0, 1, "1"))), reference)
     with pytest.raises(SpkframeError, match="give the reference too"):
         evaluate(output)
+
+
+def test_each_side_of_a_call_is_scored_alone(put):
+    both = rttm(("a", 0, 4, "ann")) + rttm(("a", 2, 4, "{}")).replace("a 1", "a 2")
+    reference = put("ref.rttm", both.format("bo"))
+    assert evaluate(put("out.rttm", both.format("ann")), reference).der == 0
+    assert evaluate(put("mono.rttm", rttm(("a", 0, 4, "x"), ("a", 2, 4, "y"))), reference).der == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("a 1 0 nan", "line 1"), ("a 1 5 2", "line 1"), ("a 0 5", "line 1"), ("z 1 0 5", "no region")],
+)
+def test_a_bad_uem_is_named(put, text, message):
+    turns = put("a.rttm", rttm(("a", 0, 4, "ann")))
+    with pytest.raises(SpkframeError, match=message):
+        evaluate(turns, turns, uem=put("a.uem", text))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--json --csv",
+        "--json --table csv",
+        "--csv --table latex",
+        "--json --columns eer",
+        "--collar 0",
+        "--uem a.uem",
+        "--costs=",
+        "--condition=",
+    ],
+)
+def test_an_option_that_cannot_take_effect_is_an_error(put, options):
+    scores = put("scores", lines("{model} {test} {score} {word}"))
+    done = CliRunner().invoke(app, ["evaluate", str(scores), *options.split()])
+    assert done.exit_code and not done.stdout
+
+
+def test_one_cost_changes_only_that_cost(put):
+    scores = put("scores", lines("{model} {test} {score}"))
+    key = put("key", lines("{bit} {model} {test}"))
+
+    def costs(*options):
+        done = CliRunner().invoke(app, ["evaluate", str(scores), str(key), "--json", *options])
+        return json.loads(done.stdout)["costs"]
+
+    assert costs("--cost-miss", "2") == costs("--costs", "voxsrc", "--cost-miss", "2") != costs()
+    assert costs("--costs", "nist2016", "--p-target", "0.05") == costs("--costs", "voxsrc")

@@ -23,19 +23,33 @@ def random_turns(rng, speakers):
 def test_it_agrees_with_a_loop_over_frames(seed, collar):
     rng = np.random.default_rng(seed)
     found, true = random_turns(rng, "wxyz"), random_turns(rng, "abcd")
-    frames = [
+    times = np.arange(0.05, 20, 0.1)
+    every = [
         [{turn.speaker for turn in side if turn.start < time < turn.end} for side in (found, true)]
-        for time in np.arange(0.05, 20, 0.1)
-        if all(abs(time - edge) > collar for turn in true for edge in (turn.start, turn.end))
+        for time in times
     ]
-    right = max(
-        sum(len({order["wxyz".index(name)] for name in said} & spoken) for said, spoken in frames)
-        for order in permutations("abcd")
-    )
+    edges = np.array([(turn.start, turn.end) for turn in true]).ravel()
+    frames = [
+        each for each, time in zip(every, times, strict=True) if min(abs(time - edges)) > collar
+    ]
+
+    def agreement(order, frames):
+        return sum(len({order["wxyz".index(n)] for n in said} & spoken) for said, spoken in frames)
+
+    # Speakers are paired before the collars are taken out, and pairings may tie.
+    totals = {order: agreement(order, every) for order in permutations("abcd")}
+    best = [order for order in totals if totals[order] == max(totals.values())]
     said, spoken = np.array([list(map(len, frame)) for frame in frames]).T
     counts = spoken, (spoken - said).clip(0), (said - spoken).clip(0), np.minimum(said, spoken)
-    expected = (np.sum(counts, axis=1) - [0, 0, 0, right]) / 10
-    assert astuple(diarization_error(found, true, collar)) == pytest.approx(expected)
+    expected = [(np.sum(counts, axis=1) - [0, 0, 0, agreement(o, frames)]) / 10 for o in best]
+    assert astuple(diarization_error(found, true, collar)) in list(map(pytest.approx, expected))
+
+
+def test_a_speaker_does_not_overlap_with_themself():
+    whole, parts = [Turn(0, 10, "a")], [Turn(0, 6, "x"), Turn(4, 10, "x")]
+    assert astuple(diarization_error(parts, whole)) == (10, 0, 0, 0)
+    assert astuple(diarization_error(whole, parts)) == (10, 0, 0, 0)
+    assert astuple(diarization_error([], parts, 0.5, [(0, 5), (4, 5), (8, 20)])) == (5, 5, 0, 0)
 
 
 @pytest.mark.filterwarnings("ignore:'uem' was approximated")
@@ -46,13 +60,7 @@ def test_it_agrees_with_pyannote(collar):
 
     rng = np.random.default_rng(0)
     for _ in range(15):
-        sides = [
-            [
-                Turn(start, start + rng.exponential(3), str(rng.integers(4)))
-                for start in rng.uniform(0, 60, 20)
-            ]
-            for _ in range(2)
-        ]
+        sides = [random_turns(rng, "wxyz"), random_turns(rng, "abcd")]
         found, true = Annotation(), Annotation()
         for annotation, turns in zip((found, true), sides, strict=True):
             for track, turn in enumerate(turns):
@@ -60,7 +68,10 @@ def test_it_agrees_with_pyannote(collar):
         # pyannote's collar is the whole width.
         theirs = metrics.DiarizationErrorRate(collar=2 * collar)(true, found, detailed=True)
         parts = [theirs[key] for key in ("total", "missed detection", "false alarm", "confusion")]
-        assert astuple(diarization_error(*sides, collar)) == pytest.approx(parts, abs=1e-4)
+        # With a collar, pyannote pairs speakers in another way than md-eval.
+        count = 3 if collar else 4
+        ours = astuple(diarization_error(*sides, collar))
+        assert ours[:count] == pytest.approx(parts[:count], abs=1e-4)
 
 
 def test_silence_on_either_side():

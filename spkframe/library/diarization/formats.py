@@ -2,12 +2,16 @@
 
 import html
 import os
+import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
+from urllib.parse import quote
 
-from spkframe._utils.files import list_name
 from spkframe._utils.text import csv_text, visible
-from spkframe.audio import AudioFile
+from spkframe.audio import AudioFile, is_audio
+from spkframe.data.turns import Turn
 from spkframe.library.diarization.result import Diarization
 
 CSV_HEADER = "file,start,end,speaker\n"
@@ -16,27 +20,68 @@ SUBTITLE_MARKUP = str.maketrans("<>{}\\", "\uff1c\uff1e\uff5b\uff5d\uff3c")
 
 
 def rttm(results: Sequence[Diarization], folder: Path) -> str:
+    """Scorers know a recording by its plain name, and some refuse comments. So where that name
+    would not find the audio, or its side, the sixth field does, which scorers ignore.
+    """
     paths = [_audio_path(result, folder) for result in results]
-    stems = [path.stem for path in paths]
+    beside = Counter(each.stem for each in folder.glob("*") if is_audio(each))
     lines = []
-    for result, path in zip(results, paths, strict=True):
-        # Other programs know a recording by its stem, which finds it only if it is alone and near.
-        is_enough = len(path.parts) == 1 and stems.count(path.stem) == 1
-        file = list_name(path.stem if is_enough else path.as_posix())
-        lines += [
-            f"SPEAKER {file} {(turn.channel or 0) + 1} {turn.start:.3f} "
-            f"{turn.end - turn.start:.3f} <NA> <NA> {list_name(turn.speaker)} <NA> <NA>\n"
-            for turn in result
-        ]
+    for result, path, name in zip(results, paths, _recording_names(paths), strict=True):
+        is_found = path == Path(name + path.suffix) and beside[name] == is_audio(path) == 1
+        for turn in result:
+            channel, source = _channel(result, turn), "<NA>"
+            if isinstance(result.recording, AudioFile) and not (is_found and channel is None):
+                source = "./" * (len(path.parts) == 1) + _field(path.as_posix())
+                source += "" if channel is None else f":{'ABCDEFGH'[channel : channel + 1] or 'H'}"
+            lines.append(
+                f"SPEAKER {_field(name)} {(channel or 0) + 1} {turn.start:.3f} "
+                f"{turn.end - turn.start:.3f} {source} <NA> {_field(turn.speaker)} <NA> <NA>\n"
+            )
     return "".join(lines)
 
 
+def _recording_names(paths: Sequence[Path]) -> list[str]:
+    """Each one's stem. Equal stems get the folders that tell them apart, or else a number."""
+    by_stem: dict[str, set[Path]] = {}
+    for path in paths:
+        by_stem.setdefault(path.stem, set()).add(path.parent)
+    names, taken = [], set()
+    for path in paths:
+        levels = zip(*(each.parts for each in by_stem[path.stem]), strict=False)
+        shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
+        folders = [each for each in path.parent.parts[shared:] if each not in ("..", path.anchor)]
+        name = plain = "_".join([*folders, path.stem])
+        count = 1
+        while name in taken or (name != path.stem and name in by_stem):
+            count += 1
+            name = f"{plain}_{count}"
+        names.append(name)
+        taken.add(name)
+    return names
+
+
+def _field(text: str) -> str:
+    """Percent-encodes only what would not be read back as one field."""
+    misread = r'[\s\x00-\x1f\x7f\udc80-\udcff]|%(?=[0-9A-Fa-f]{2})|^"|^<(?=NA>$)|:(?=[A-H]$)'
+    return re.sub(misread, lambda found: quote(found[0], errors="surrogateescape"), text)
+
+
+def _channel(result: Diarization, turn: Turn) -> int | None:
+    """The turn's side of a call, or else the one channel that was diarized."""
+    if turn.channel is None and isinstance(result.recording, AudioFile):
+        return result.recording.channel
+    return turn.channel
+
+
 def csv(results: Sequence[Diarization], folder: Path) -> str:
-    rows = [
-        {"file": _audio_path(result, folder).as_posix(), **turn}
-        for result in results
-        for turn in result.as_dicts()
-    ]
+    rows = []
+    for result in results:
+        file = _audio_path(result, folder).as_posix()
+        for turn, cells in zip(result, result.as_dicts(), strict=True):
+            channel = _channel(result, turn)
+            rows.append(
+                {"file": file, **cells} | ({} if channel is None else {"channel": channel + 1})
+            )
     return csv_text(rows) or CSV_HEADER
 
 
