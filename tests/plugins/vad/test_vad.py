@@ -219,9 +219,12 @@ def test_the_cache_is_told_which_detector_listened(tmp_path, monkeypatch):
 def test_a_librarys_scores_stay_when_silero_arrives(tmp_path, monkeypatch, networks, recipe):
     monkeypatch.setenv("SPKFRAME_MODELS", str(tmp_path))
     spkframe.Library(tmp_path / "voices.h5", recipe=recipe).enroll("ann", voice(0))
-    before = spkframe.Library(tmp_path / "voices.h5").verify("ann", voice(1)).score
+    before = spkframe.Library(tmp_path / "voices.h5").verify("ann", voice(1), threshold=0).score
     monkeypatch.setenv("SPKFRAME_MODELS", str(networks))
-    assert spkframe.Library(tmp_path / "voices.h5").verify("ann", voice(1)).score == before
+    assert (
+        spkframe.Library(tmp_path / "voices.h5").verify("ann", voice(1), threshold=0).score
+        == before
+    )
 
 
 def test_auto_is_settled_once_and_a_stored_auto_is_the_rules(networks):
