@@ -144,6 +144,8 @@ def _utterance(row: Row, file: Path | Recording, first_channel: int, is_part: bo
 def _without_null_times(row: Row) -> Row:
     """Drops those that leave the segment in no doubt. Any other is refused when it is read."""
     null = {column for column in TIME_COLUMNS if column in row and is_null(row[column])}
+    if all(row.get(column, "0").lower() in NO_VALUE for column in ("start", "end")):
+        null |= {"start", "end"}  # As pandas writes a whole file among segments.
     known = (row.keys() & TIME_COLUMNS) - null
     is_whole = not known and null != {"start"}
     is_bounded = "start" not in null and (known - {"start"} or row.get("start") in ("0", "0.0"))
@@ -151,6 +153,10 @@ def _without_null_times(row: Row) -> Row:
 
 
 def _span(row: Row) -> tuple[float, float | None]:
+    if "end" in row and row.get("start", "0").lower() in NO_VALUE:
+        raise SpkframeError(
+            f"it has an end but no start: '{row['start']}' is not a time. Write seconds."
+        )
     start = seconds(row.get("start", "0"))
     duration = seconds(row["duration"]) if "duration" in row else None
     if "end" not in row:

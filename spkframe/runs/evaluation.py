@@ -62,5 +62,5 @@ def evaluate(
 
 def with_figures(costs: Costs, figures: Mapping[str, Any]) -> Costs:
     """One prior that is given replaces both of an evaluation that has two."""
-    priors = {"second_p_target": None} if "p_target" in figures else {}
+    priors: dict[str, Any] = {"second_p_target": None} if "p_target" in figures else {}
     return replace(costs, **{**priors, **figures})

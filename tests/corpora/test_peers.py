@@ -81,7 +81,7 @@ def test_every_manifest_gives_each_speaker_only_their_own_speech(tmp_path, put, 
         ),
         *(
             (f"path,speaker,start,end\na.wav,ann,{times}\n", "is not a time")
-            for times in ("NA,2", "NaN,NaN", "1,null", "0,inf")
+            for times in ("NA,2", "0,NaN", "1,null", "0,inf")
         ),
         ("path,speaker,duration (ms)\na.wav,ann,1500\n", "not in seconds"),
         ("path,speaker,start,stop,duration\na.wav,ann,0,32000,2\n", "does not fit"),

@@ -187,3 +187,16 @@ def test_costs_come_from_the_recipe_or_else_from_the_corpus(split):
     assert run({"mgm": MGM}, split, costs="voxsrc").costs == voxsrc
     with pytest.raises(SpkframeError, match="the recipe: costs: no detection costs are named"):
         run_recipe(tomllib.loads(RECIPE) | {"costs": "vox"}, split)
+
+
+def test_what_copies_cost_is_said(voices):
+    whole = spoken(voices)
+    first = whole[0]
+    part = replace(first, name="part", start=0.0, end=2.0)
+    overlapping = [part, replace(first, start=1.0), *whole[1:]]
+    assert f"copy of other audio: {first.name} (by 1.0 s)" in " ".join(
+        run({"mgm": MGM}, overlapping).notes
+    )
+    alike = [replace(each, recording=first.recording) for each in whole]
+    with pytest.raises(SpkframeError, match=r"two speakers.*copies of other audio"):
+        run({"mgm": MGM}, alike)
