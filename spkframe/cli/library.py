@@ -1,7 +1,7 @@
 """`enroll` and `speakers`: making a library of voices, and keeping it in order."""
 
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -35,17 +35,28 @@ ADVISED_SECONDS = 10
 def enroll(
     library: LibraryFile,
     audio: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
             metavar="FOLDER|FILE...",
             help="A folder with a sub-folder for each speaker or, with --name, recordings.",
         ),
-    ],
-    name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="Who speaks in the recordings.")
+    ] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Option("--name", metavar="NAME", help="Who speaks in the recordings."),
+    ] = None,
+    channel: Annotated[
+        int | None,
+        typer.Option("--channel", min=1, metavar="N", help="With --name, their side of a call."),
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Also add audio that sounds like someone else.")
+    ] = False,
+    rebuild: Annotated[
+        bool,
+        typer.Option(
+            "--rebuild", help="Enrol its recordings again, with the best system or --recipe."
+        ),
     ] = False,
     recipe: SystemRecipe = None,
     only: OnlySystem = None,
@@ -56,9 +67,21 @@ def enroll(
     plugin: PluginFiles = None,
 ) -> None:
     """Add speakers or recordings to a library."""
-    from spkframe.audio import is_audio
+    from spkframe.audio import AudioFile, is_audio
+    from spkframe.library.sound import files_in
 
-    if name is None and (len(audio) > 1 or (is_audio(audio[0]) and "{" not in audio[0])):
+    name, *other_names = names or [None]
+    audio = audio or []
+    if other_names:
+        raise SpkframeError("--name is given more than once. Enrol one person at a time.")
+    if rebuild:
+        if names or channel or force:
+            raise SpkframeError("--rebuild adds nobody. Leave out --name, --channel and --force.")
+    elif channel and name is None:
+        raise SpkframeError("--channel goes with --name. In a list, use a `channel` column.")
+    elif not audio:
+        raise SpkframeError("Give a folder with a sub-folder for each speaker, or some recordings.")
+    elif name is None and (len(audio) > 1 or (is_audio(audio[0]) and "{" not in audio[0])):
         raise SpkframeError(
             "Say who speaks with --name NAME, or give a folder with a sub-folder for each speaker."
         )
@@ -71,8 +94,16 @@ def enroll(
         trust=trust,
         jobs=jobs,
     )
+    if rebuild:
+        voices.rebuild(*audio)
+        held = counted(len(voices.speakers()), "speaker")
+        say(f"Rebuilt {library} with '{voices.system}'. It holds {held}.")
+        return
     if name is None:
         result = voices.enroll_folder(audio[0], force=force)
+    elif channel:
+        files = [AudioFile(file, channel - 1) for path in audio for file in files_in(path)]
+        result = voices.enroll(name, *files, force=force)
     else:
         result = voices.enroll(name, *audio, force=force)
     if result.repeated:
@@ -99,12 +130,19 @@ def speakers(
         typer.Option("--remove", metavar="NAME", help="Take this speaker's data out of the file."),
     ] = None,
     rename: Annotated[
-        tuple[str, str] | None,
-        typer.Option("--rename", metavar="OLD NEW", help="Give a speaker another name."),
+        list[str] | None,  # Of pairs, which typer cannot declare.
+        typer.Option(
+            "--rename",
+            click_type=cast(Any, (str, str)),
+            metavar="OLD NEW",
+            help="Give a speaker another name.",
+        ),
     ] = None,
     remove_recording: Annotated[
         list[str] | None,
-        typer.Option("--remove-recording", metavar="FILE|ID", help="Take back one recording."),
+        typer.Option(
+            "--remove-recording", metavar="FILE|ID", help="Take back all that came from it."
+        ),
     ] = None,
     recordings: Annotated[
         bool, typer.Option("--recordings", help="List each recording, with its id.")
@@ -115,15 +153,17 @@ def speakers(
     plugin: PluginFiles = None,
 ) -> None:
     """List a library's speakers, or rename or remove some."""
+    if as_json and as_csv:
+        raise SpkframeError("--json and --csv are two forms of one list. Choose one.")
     voices = spkframe.Library(library, trust=trust)
     if remove:
         voices.remove(*remove)
         say(f"Removed {', '.join(remove)}.")
     for recording in remove_recording or ():
         say(f"Removed {recording} from '{voices.remove_recording(recording)}'.")
-    if rename:
-        voices.rename(*rename)
-        say("Renamed '{}' to '{}'.".format(*rename))
+    for old, new in cast(list[tuple[str, str]], rename or []):
+        voices.rename(old, new)
+        say(f"Renamed '{old}' to '{new}'.")
     if as_json or as_csv:
         rows = [asdict(each) for each in (voices.recordings() if recordings else voices.speakers())]
         (print_json if as_json else print_csv)(rows)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 from spkframe._utils.hashing import digest
@@ -9,9 +10,13 @@ from spkframe.data.excerpts import Span
 from spkframe.data.frames import Quality
 from spkframe.engine.enrolled import EnrolledSystem, Features
 from spkframe.engine.workers import Workers
+from spkframe.library.origins import Origin
 from spkframe.library.screening import Band, band_of
 from spkframe.library.thresholds import Thresholds, from_own_speakers
 from spkframe.plugin.system import System, alternatives, calibrator
+
+ID_LENGTH = 8
+"""How much of a digest names a recording to users."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +31,8 @@ class Source:
     features: Features
     probes: Sequence[Features] = ()
     """Test-sized pieces, with which the speaker of an uncalibrated system plays a stranger."""
+    origin: Origin | None = None
+    """Formats 1 and 2 did not store it."""
 
     @classmethod
     def of(
@@ -41,6 +48,26 @@ def source_digest(spans: Sequence[Span]) -> str:
 
 
 @dataclass(frozen=True, eq=False)
+class Roster:
+    """Who is enrolled. It needs none of the system's plugins or networks. See `Contents`."""
+
+    name: str
+    band: Band
+    matches_bands: bool
+    sources: Mapping[str, tuple[Source, ...]]
+    stands_in_for: str = ""
+
+    def band_of(self, name: str) -> Band:
+        """The widest that the speaker is compared on."""
+        own = self.sources[name]
+        if self.matches_bands:
+            wide = any(source.features[0] for source in own)
+        else:
+            wide = any(source.wide_seconds for source in own)
+        return self.band if wide else "narrow"
+
+
+@dataclass(frozen=True, eq=False)
 class Contents:
     name: str
     """Of the system."""
@@ -53,6 +80,10 @@ class Contents:
     """For each alternative of an uncalibrated system."""
     labels: Sequence[object] = ()
     """What a `Recognizer` calls the speakers, if not by their names."""
+    stands_in_for: str = ""
+    """The better system that could not run when the library was made."""
+    corpus: str | None = None
+    """The digest of the corpus that the system learned from: empty if none, and None if unknown."""
 
     @property
     def system(self) -> System:
@@ -67,14 +98,12 @@ class Contents:
         """Whether the system itself falls back to a narrower band."""
         return len(alternatives(self.system)) > 1
 
+    @cached_property
+    def roster(self) -> Roster:
+        return Roster(self.name, self.band, self.matches_bands, self.sources, self.stands_in_for)
+
     def band_of(self, name: str) -> Band:
-        """The widest that the speaker is compared on."""
-        own = self.sources[name]
-        if self.matches_bands:
-            wide = any(source.features[0] for source in own)
-        else:
-            wide = any(source.wide_seconds for source in own)
-        return self.band if wide else "narrow"
+        return self.roster.band_of(name)
 
     def thresholds_of(self, part: int) -> Thresholds | None:
         """For the scores of one of the system's alternatives."""

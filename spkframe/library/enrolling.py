@@ -1,156 +1,176 @@
 """Adding recordings to a library's speakers. One bad recording stops no other."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.excerpts import Span
-from spkframe.engine.clip import Clip
-from spkframe.engine.enrolled import Features
-from spkframe.engine.workers import Workers, local_workers
-from spkframe.library import vetting
-from spkframe.library.choosing import TEST_SECONDS
+from spkframe.data.recording import Recording
+from spkframe.engine.workers import Workers
+from spkframe.library import relabelling, vetting
 from spkframe.library.contents import Contents, Source, source_digest
+from spkframe.library.extraction import Spans, extract, is_whole, source_of
+from spkframe.library.origins import Origin, on_channel
 from spkframe.library.results import Enrolment
-from spkframe.library.screening import screen
-from spkframe.library.several_voices import clips_by_voice
-from spkframe.library.sound import clip_of
-from spkframe.library.thresholds import PROBES_PER_SPEAKER
-
-SHORT_RECORDING_SECONDS = 120
-"""A longer one gives every core to counting its voices."""
-MAIN_VOICE_SHARE = 0.75
-"""Of the speech. Below it there is no telling which voice the name is meant for."""
-
-Spans = tuple[Span, ...]
-"""One speaker's parts of one recording, in order."""
 
 
 @dataclass(frozen=True, eq=False)
-class _Extracted:
+class _Addition:
+    name: str
+    recording: Recording
     source: Source
-    note: str = ""
+    notes: Sequence[str]
 
 
 def add(
     contents: Contents, recordings: Sequence[tuple[str, Spans]], workers: Workers, *, force: bool
 ) -> tuple[Contents, Enrolment]:
     """`force` skips the checks that a recording is of the one person named."""
-    fresh, repeated, errors = _without_repeats(contents, recordings)
-    found: dict[str, dict[Source, str]] = defaultdict(dict)
-    notes: list[str] = []
-    results = workers.map(
-        partial(_extract, contents, force, workers.jobs), [s for _, s in fresh], "Reading"
-    )
-    for (name, spans), result in zip(fresh, results, strict=True):
-        if isinstance(result, str):
-            errors.append(result)
-        else:
-            found[name][result.source] = str(spans[0].recording)
-            notes += filter(None, [result.note])
-    sources = dict(contents.sources)
-    for name, own in found.items():
-        for source in [] if force else vetting.other_people(contents, name, list(own)):
-            rest = "" if name in contents.sources else "the other recordings of "
-            errors.append(
-                f"{own.pop(source)}: this does not sound like {rest}'{name}', so it was not "
-                "added. If it is them, add --force."
-            )
-        if own:
-            sources[name] = (*sources.get(name, ()), *own)
-    added = {name: len(own) for name, own in found.items() if own}
-    changed, failures = contents.with_sources(sources, workers) if added else (contents, {})
+    fresh, repeated, errors = _without_repeats(contents, recordings, force=force)
+
+    def extracted(given: tuple[str, Spans]) -> _Addition | str:
+        name, spans = given
+        try:
+            found = extract(contents, spans, force=force, jobs=workers.jobs)
+        except AudioError as error:
+            return str(error)
+        return _Addition(name, spans[0].recording, *found)
+
+    results = list(workers.map(extracted, fresh, "Reading"))
+    errors += [each for each in results if isinstance(each, str)]
+    new = [each for each in results if isinstance(each, _Addition)]
+    confirmed = {key for key, _ in repeated}
+    # A correction is not checked against the mistake that it corrects.
+    rest, replaced = _without_relabelled(contents, new, confirmed, workers)
+    if refused := [] if force else _other_people(rest, new):
+        errors += [
+            f"{each.recording}: this does not sound like "
+            f"{'the other recordings of ' * (each.name not in rest.sources)}'{each.name}', so it "
+            "was not added. If it is them, add --force."
+            for each in refused
+        ]
+        new = [each for each in new if each not in refused]
+        rest, replaced = _without_relabelled(contents, new, confirmed, workers)
+    sources = dict(rest.sources)
+    for each in new:
+        sources[each.name] = (*sources.get(each.name, ()), each.source)
+    changed, failures = rest.with_sources(sources, workers) if new else (contents, {})
     errors += [f"'{name}' could not be enrolled: {cause}" for name, cause in failures.items()]
-    added = {name: count for name, count in added.items() if name not in failures}
-    notes += [
-        f"'{name}' sounds like '{other}'. If they are one person, remove one of the names."
-        for name, other in vetting.known_voices(contents, changed)
+    notes = [
+        *(note for each in new for note in each.notes),
+        *replaced,
+        *(
+            f"'{name}' has no speech left, and was removed."
+            for name in contents.sources
+            if name not in changed.sources
+        ),
+        *(
+            f"'{name}' sounds like '{other}'. If they are one person, remove one of the names."
+            for name, other in vetting.known_voices(rest, changed)
+        ),
     ]
-    return changed, Enrolment(added, tuple(repeated), tuple(errors), tuple(notes))
+    added = dict(Counter(each.name for each in new if each.name not in failures))
+    skipped = tuple(str(recording) for _, recording in repeated)
+    return changed, Enrolment(added, skipped, tuple(errors), tuple(notes))
 
 
 def _without_repeats(
-    contents: Contents, recordings: Sequence[tuple[str, Spans]]
-) -> tuple[list[tuple[str, Spans]], list[str], list[str]]:
-    """The new recordings, those that their speaker has already, and messages about the rest."""
-    owners = {key: name for name, own in contents.sources.items() for s in own for key in s.digests}
+    contents: Contents, recordings: Sequence[tuple[str, Spans]], *, force: bool
+) -> tuple[list[tuple[str, Spans]], list[tuple[str, Recording]], list[str]]:
+    """The new recordings, the digests of those that their speaker has already, and errors."""
+    held = [(name, source) for name, own in contents.sources.items() for source in own]
+    owners = {key: name for name, source in held for key in source.digests}
+    separable = {source.digests[0] for _, source in held if len(source.digests) == 1}
     fresh, repeated, errors = [], [], []
     for name, spans in recordings:
+        recording = spans[0].recording
         try:
             key = source_digest(spans)
         except AudioError as error:
             errors.append(str(error))
             continue
-        if key not in owners:
+        if owners.get(key) == name:
+            repeated.append((key, recording))
+        # One whole file under two names is more often a stray copy than a correction.
+        elif key not in owners or (key in separable and (force or not is_whole(spans))):
             owners[key] = name
+            separable.discard(key)
             fresh.append((name, spans))
-        elif owners[key] == name:
-            repeated.append(str(spans[0].recording))
         else:
+            remedy = "Add --force to move it" if key in separable else "Remove the wrong speaker"
             errors.append(
-                f"{spans[0].recording}: the same recording is enrolled as '{owners[key]}', so it "
-                f"was not added to '{name}'. Remove the speaker who is wrong."
+                f"{recording}: the same recording is enrolled as '{owners[key]}', so it was not "
+                f"added to '{name}'. {remedy}."
             )
     return fresh, repeated, errors
 
 
-def _extract(contents: Contents, force: bool, jobs: int, spans: Spans) -> _Extracted | str:
-    """A message, if the recording is unusable."""
-    recording, note = spans[0].recording, ""
-    clip = clip_of(recording, [(span.start, span.stop) for span in spans])
-    try:
-        # Whoever marked a part of a recording has said who speaks in it.
-        marked = force or (spans[0].start, spans[0].end) != (0, None)
-        # There is usually one voice, so another core counts them while the whole is extracted.
-        tasks: list[Callable[[], Any]] = [
-            lambda: [clip] if marked else clips_by_voice(contents, recording, jobs),
-            partial(_source, contents, spans, clip),
-        ]
-        with local_workers(
-            min(jobs, 2) if clip.seconds < SHORT_RECORDING_SECONDS else 1
-        ) as workers:
-            (main, *others), source = workers.map(lambda task: task(), tasks, "")
-        if others:
-            note = _main_voice_note(main, others)
-            source = _source(contents, spans, main)
-    except AudioError as error:
-        return str(clip.blamed(error))
-    return _Extracted(source, note)
+def _other_people(contents: Contents, new: Sequence[_Addition]) -> list[_Addition]:
+    by_name: dict[str, dict[Source, _Addition]] = defaultdict(dict)
+    for each in new:
+        by_name[each.name][each.source] = each
+    return [
+        own[source]
+        for name, own in by_name.items()
+        for source in vetting.other_people(contents, name, list(own))
+    ]
 
 
-def _source(contents: Contents, spans: Spans, clip: Clip) -> Source:
-    quality, features = screen(contents.system, clip), contents.enrolled.features(clip.frames)
-    probes = () if contents.calibrated else _probes(contents, clip)
-    return Source.of(source_digest(spans), quality, features, probes)
+def _without_relabelled(
+    contents: Contents, new: Sequence[_Addition], confirmed: Container[str], workers: Workers
+) -> tuple[Contents, list[str]]:
+    """Without the speech that `new` labels again, and a note for each recording that lost some.
 
+    `confirmed` are the digests of recordings that were given again as they were.
+    """
+    later: dict[str, list[tuple[str, Origin]]] = defaultdict(list)
+    recordings: dict[str, Recording] = {}
+    # Releases up to 0.2.0 stored no origins, so theirs are known only by these digests.
+    implied: dict[str, Origin] = {}
+    for each in new:
+        origin = each.source.origin
+        assert origin is not None
+        later[origin.audio].append((each.name, origin))
+        if origin.audio not in recordings:
+            recordings[origin.audio] = each.recording
+            whole = Span(on_channel(each.recording, None))
+            implied[source_digest([whole])] = Origin.of(whole.recording, [(0, whole.stop)])
+        implied[each.source.digests[0]] = origin
+    notes = []
 
-def _main_voice_note(main: Clip, others: Sequence[Clip]) -> str:
-    share = main.seconds / (main.seconds + sum(each.seconds for each in others))
-    if share < MAIN_VOICE_SHARE:
-        raise AudioError(
-            f"{len(others) + 1} people speak in it, so it was not added. Enrol one from the turns "
-            "that `spkframe diarize` finds or, if it is one person, add --force"
+    def kept(name: str, source: Source) -> Source | None:
+        key, *others = source.digests
+        origin = source.origin or implied.get(key)
+        if origin is None or origin.audio not in later or others or key in confirmed:
+            return source
+        intervals = relabelling.remaining(name, origin, later[origin.audio])
+        if intervals == origin.intervals:
+            return source
+        recording, origin, left = (
+            recordings[origin.audio],
+            replace(origin, intervals=intervals),
+            None,
         )
-    return f"{main}: only the main voice was enrolled, which has {share:.0%} of the speech."
+        if intervals:
+            with suppress(AudioError):  # What is left may hold no speech.
+                key = source_digest(origin.spans(recording))
+                left = source_of(contents, key, recording, origin)
+        notes.append(
+            f"{recording}: the new labels replace what '{name}' had from it"
+            + (f", apart from {left.seconds:.0f} s that they do not cover." if left else ".")
+        )
+        return left
 
-
-def _probes(contents: Contents, clip: Clip) -> list[Features]:
-    """Test-sized pieces from all over the clip, without those that hold no speech."""
-    pieces = [
-        Span(span.recording, start, min(start + TEST_SECONDS, span.stop))
-        for span in clip.excerpt.spans
-        for start in span.start + TEST_SECONDS * np.arange((span.stop - span.start) // TEST_SECONDS)
-    ] or [clip.excerpt.spans[0]]
-    probes = []
-    for span in pieces[:: -(-len(pieces) // PROBES_PER_SPEAKER)]:
-        piece = Clip([span])
-        with suppress(AudioError):
-            screen(contents.system, piece)
-            probes.append(contents.enrolled.features(piece.frames, as_test=True))
-    return probes
+    sources = {}
+    for name, own in contents.sources.items():
+        if left := tuple(filter(None, (kept(name, source) for source in own))):
+            sources[name] = own if left == own else left
+    if not notes:
+        return contents, []
+    rest, failures = contents.with_sources(sources, workers)
+    if failures:  # Too little is left of them, and they must not keep the mistaken speech.
+        usable = {name: own for name, own in rest.sources.items() if name not in failures}
+        rest = rest.with_sources(usable, workers)[0]
+    return rest, notes

@@ -1,25 +1,27 @@
-"""Reads a library of format 1, which kept a system for each band. A change saves it as format 2."""
+"""Reads a library of format 1, which kept a system for each band. A change saves it anew."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
 from spkframe._utils.hdf5 import Document
-from spkframe.data.arrays import Arrays, unnest
+from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.frames import Frames
 from spkframe.data.scores import Cohort
 from spkframe.engine.enrolled import BackgroundCohort, EnrolledSystem, Holding, speaker_quality
 from spkframe.engine.gallery import Gallery
 from spkframe.engine.stages import COHORT_SIDES
 from spkframe.engine.workers import Workers
+from spkframe.library import layout
 from spkframe.library.contents import Contents, Source
 from spkframe.library.layout import Lists
 from spkframe.library.thresholds import Thresholds
 from spkframe.plugin.ready import ReadySystem
 from spkframe.plugin.registry import registry
-from spkframe.plugin.system import System, alternatives, pipelines
+from spkframe.plugin.system import alternatives, pipelines
 from spkframe.recipe.stored import rebuild
 
 ENOUGH_WIDE_SECONDS = 10
@@ -31,7 +33,7 @@ ASSUMED_QUALITY = {"snr": 30.0, "clipping": 0.0}
 def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
     meta, lists = document.meta, Lists(document.meta["parts"], document.arrays)
     bands = [band for band in ("wide", "narrow") if band in meta["bands"]]
-    system = _system(meta, lists, bands, path, trusted)
+    system = rebuild(_described(meta, lists, bands), path, trusted=trusted)
     places = [
         (band, index, pipeline)
         for band, part in zip(bands, alternatives(system), strict=True)
@@ -50,17 +52,11 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
         found = lists.models(f"{place}/{'joint ' * joint}models") if holders else []
         models = dict(zip(holders, found, strict=True))
         usable = [models.get(name) if own[0][number] else None for name, own in speakers.items()]
-        cohort = lists.models(f"{place}/background models")
         parts.append(
             Holding(
                 # Each recording went through the whole frontend by itself.
                 len(enrolled.enrolment_chains[number].steps),
-                BackgroundCohort(
-                    cohort,
-                    lists.frames(f"{place}/background frames"),
-                    [f"\0model {n}" for n in range(len(cohort))],
-                    [f"\0{n}" for n in stored["background speakers"][index]],
-                ),
+                _background(lists, place, stored["background speakers"][index]),
                 Gallery(usable, speaker_quality(speakers, number)),
                 _cohort_scores(lists.get(f"{place}/cohorts")),
             )
@@ -76,24 +72,60 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
     )
 
 
-def _system(
-    meta: Mapping[str, Any], lists: Lists, bands: list[str], path: Path, trusted: bool
-) -> System:
-    described = {band: meta["bands"][band]["system"] for band in bands}
+def unfitted(document: Document) -> Document:
+    """In today's format, without building the system. See `layout.unfitted`."""
+    meta, old = document.meta, Lists(document.meta["parts"], document.arrays)
+    bands = [band for band in ("wide", "narrow") if band in meta["bands"]]
+    system, lists, places, parts = _described(meta, old, bands), Lists({}, {}), [], []
+    states = {str(index): step.pop("state", {}) for index, step in enumerate(_steps(system))}
+    lists.put("state", nest(states))
+    for band in bands:
+        for index, speakers in enumerate(meta["bands"][band]["background speakers"]):
+            cohort = _background(old, f"{band}/{index}", speakers)
+            lists.put_models(f"{len(parts)}/background models", cohort.models)
+            lists.put_frames(f"{len(parts)}/background frames", cohort.frames)
+            # With no number of stored steps, the features have been through the whole frontend.
+            parts.append([None, cohort.model_speakers, cohort.frame_speakers])
+            places.append((band, index))
+    new = {
+        "system": system,
+        "halved": [],
+        "name": meta["method"],
+        "band": bands[0],
+        "seed": meta["bands"]["narrow"]["seed"],
+        "parts": parts,
+        "lists": lists.meta,
+    }
+    return layout.unfitted(Document(new, lists.arrays), _sources(meta, old, places))
+
+
+def _background(lists: Lists, place: str, speakers: list[int]) -> BackgroundCohort:
+    models = lists.models(f"{place}/background models")
+    return BackgroundCohort(
+        models,
+        lists.frames(f"{place}/background frames"),
+        [f"\0model {n}" for n in range(len(models))],
+        [f"\0{n}" for n in speakers],
+    )
+
+
+def _described(meta: Mapping[str, Any], lists: Lists, bands: list[str]) -> dict[str, Any]:
+    """The system, with each step's state in the step."""
+    described = {band: deepcopy(meta["bands"][band]["system"]) for band in bands}
     for band in bands:
         states = unnest(lists.get(f"{band}/state"))
         for index, step in enumerate(_steps(described[band])):
             step["state"] = states.get(str(index), {})
     for cls in registry().subclasses(ReadySystem).values():
         if found := cls.from_format_1(described, shipped=bool(meta["calibrations"])):
-            return rebuild(found, path, trusted=trusted)
+            return found
     raise ValueError("no plugin gives its steps")
 
 
 def _steps(described: Mapping[str, Any]) -> list[dict[str, Any]]:
     """In the order of `System.steps`."""
-    if "fuse" in described:
-        own = [step for part in described["fuse"] for step in _steps(part)]
+    if parts := described.get("fuse") or described.get("fallback"):
+        own = [step for part in parts for step in _steps(part)]
     else:
         own = [
             *described["frontend"],

@@ -1,7 +1,7 @@
 """A library's contents as one document. Speakers' names are in its JSON, and never name arrays."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import islice
 from math import prod
 from pathlib import Path
@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from spkframe._utils.errors import SpkframeError
 from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import Arrays
 from spkframe.data.frames import Frames
 from spkframe.engine.enrolled import BackgroundCohort, EnrolledSystem, Holding, speaker_quality
 from spkframe.engine.features import Batch
 from spkframe.engine.gallery import Gallery
-from spkframe.library.contents import Contents, Source
+from spkframe.engine.workers import local_workers
+from spkframe.library.contents import Contents, Roster, Source
+from spkframe.library.origins import Origin
 from spkframe.library.thresholds import Thresholds
-from spkframe.plugin.system import pipelines
 from spkframe.recipe.stored import pack_system, unpack_system
 
 
@@ -69,11 +71,8 @@ class Lists:
 
 def encode(contents: Contents) -> Document:
     enrolled, lists, system = contents.enrolled, Lists({}, {}), pack_system(contents.system)
-    sources = [source for own in contents.sources.values() for source in own]
     lists.put("state", system.arrays)
     for index, part in enumerate(enrolled.parts):
-        lists.put_frames(f"{index}/features", [each.features[index] for each in sources])
-        lists.put_frames(f"{index}/probes", [p[index] for each in sources for p in each.probes])
         lists.put_models(f"{index}/models", part.gallery.speakers)
         lists.put_models(f"{index}/background models", part.background.models)
         lists.put_frames(f"{index}/background frames", part.background.frames)
@@ -89,51 +88,107 @@ def encode(contents: Contents) -> Document:
             [part.stored_steps, part.background.model_speakers, part.background.frame_speakers]
             for part in enrolled.parts
         ],
-        "speakers": {
-            name: [
-                [each.digests, each.seconds, each.wide_seconds, len(each.probes)] for each in own
-            ]
-            for name, own in contents.sources.items()
-        },
-        "lists": lists.meta,
+        "stands_in_for": contents.stands_in_for,
+        "corpus": contents.corpus,
     }
-    return Document(meta, lists.arrays)
+    return _with_sources(meta, lists, contents.sources)
+
+
+def unfitted(document: Document, sources: Mapping[str, tuple[Source, ...]]) -> Document:
+    """With just these speakers' features, and nothing that was made from anyone's.
+
+    This needs no system. `decode` makes the models again.
+    """
+    places = [name for name in document.meta["lists"] if "/background " in name]
+    arrays = {
+        name: array
+        for name, array in document.arrays.items()
+        if name.startswith(("state/", *(f"{place}/" for place in places)))
+    }
+    lists = Lists({place: document.meta["lists"][place] for place in places}, arrays)
+    meta = {**document.meta, "labels": [], "thresholds": [], "unfitted": True}
+    return _with_sources(meta, lists, sources)
+
+
+def _with_sources(
+    meta: Mapping[str, Any], lists: Lists, sources: Mapping[str, tuple[Source, ...]]
+) -> Document:
+    every = [source for own in sources.values() for source in own]
+    for index in range(len(meta["parts"])):
+        lists.put_frames(f"{index}/features", [each.features[index] for each in every])
+        lists.put_frames(f"{index}/probes", [p[index] for each in every for p in each.probes])
+    speakers = {
+        name: [[each.digests, each.seconds, each.wide_seconds, len(each.probes)] for each in own]
+        for name, own in sources.items()
+    }
+    origins = [each.origin and astuple(each.origin) for each in every]
+    listed = {"speakers": speakers, "origins": origins, "lists": lists.meta}
+    return Document({**meta, **listed}, lists.arrays)
+
+
+def roster(document: Document) -> Roster:
+    meta, lists = document.meta, Lists(document.meta["lists"], document.arrays)
+    numbers = range(len(meta["parts"]))
+    features = zip(*(lists.frames(f"{index}/features") for index in numbers), strict=True)
+    probes = zip(*(lists.frames(f"{index}/probes") for index in numbers), strict=True)
+    origins = (_origin(*each) if each else None for each in meta.get("origins", ()))
+    sources = {
+        name: tuple(
+            Source(tuple(keys), seconds, wide, own, [*islice(probes, count)], next(origins, None))
+            for (keys, seconds, wide, count), own in zip(rows, features, strict=False)
+        )
+        for name, rows in meta["speakers"].items()
+    }
+    matches_bands = len(meta["system"].get("fallback", ())) > 1
+    return Roster(meta["name"], meta["band"], matches_bands, sources, meta.get("stands_in_for", ""))
+
+
+def _origin(audio: str, place: str, channel: int | None, times: Any, folder: str) -> Origin:
+    return Origin(audio, place, channel, tuple((start, end) for start, end in times), folder)
 
 
 def decode(document: Document, source: Path, *, trusted: bool) -> Contents:
     meta, lists = document.meta, Lists(document.meta["lists"], document.arrays)
     system = unpack_system(Document(meta, lists.get("state")), source, trusted=trusted)
-    numbers = range(len(pipelines(system)))
-    features = zip(*(lists.frames(f"{index}/features") for index in numbers), strict=True)
-    probes = zip(*(lists.frames(f"{index}/probes") for index in numbers), strict=True)
-    sources = {
-        name: tuple(
-            Source(tuple(digests), seconds, wide, own, list(islice(probes, count)))
-            for (digests, seconds, wide, count), own in zip(rows, features, strict=False)
-        )
-        for name, rows in meta["speakers"].items()
-    }
+    listed, fitted = roster(document), not meta.get("unfitted")
+    sources = listed.sources if fitted else {}
     speakers = {name: [each.features for each in own] for name, own in sources.items()}
+    enrolled = EnrolledSystem(system, meta["seed"], (), speakers)
     parts = [
         Holding(
-            int(steps),
+            len(chain.steps) if steps is None else int(steps),
             BackgroundCohort(
                 lists.models(f"{index}/background models"),
                 lists.frames(f"{index}/background frames"),
                 *names,
             ),
-            Gallery(lists.models(f"{index}/models"), speaker_quality(speakers, index)),
+            Gallery(
+                lists.models(f"{index}/models") if fitted else [], speaker_quality(speakers, index)
+            ),
             lists.get(f"{index}/cohort scores"),
         )
-        for index, (steps, *names) in zip(numbers, meta["parts"], strict=True)
+        for index, (chain, (steps, *names)) in enumerate(
+            zip(enrolled.enrolment_chains, meta["parts"], strict=True)
+        )
     ]
     if any(len(part.gallery.speakers) != len(sources) for part in parts):
         raise ValueError("the models do not match the speakers")
-    return Contents(
+    contents = Contents(
         meta["name"],
-        EnrolledSystem(system, meta["seed"], parts, speakers),
+        replace(enrolled, parts=parts),
         meta["band"],
         sources,
         [each and Thresholds(*each) for each in meta["thresholds"]],
         meta["labels"],
+        listed.stands_in_for,
+        meta.get("corpus"),
     )
+    if not fitted:
+        with local_workers() as workers:
+            contents, failures = contents.with_sources(listed.sources, workers)
+        for name, cause in failures.items():
+            raise SpkframeError(
+                f"{source}: what is left of '{name}' cannot be used ({cause}). "
+                "Take them out with `spkframe speakers --remove`."
+            )
+    return contents

@@ -2,25 +2,34 @@
 
 import math
 import os
+import shlex
+import sys
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from spkframe._utils.errors import AudioError, SpkframeError, suggest
 from spkframe._utils.progress import shown_progress
+from spkframe._utils.text import visible
+from spkframe.audio import AudioFile
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus
 from spkframe.data.excerpts import Span
 from spkframe.data.recording import Recording
 from spkframe.engine.workers import Workers, local_workers, meanwhile
-from spkframe.library import several_voices, storage
-from spkframe.library.choosing import RecipeLike, choose, fitted
-from spkframe.library.contents import Contents, Source, source_digest
-from spkframe.library.enrolling import Spans, add
+from spkframe.library import rebuilding, several_voices, storage
+from spkframe.library.agreement import corpus_digest, same_system
+from spkframe.library.choosing import Choice, RecipeLike, choose, fitted
+from spkframe.library.contents import ID_LENGTH, Contents, Roster, Source, source_digest
+from spkframe.library.enrolling import add
 from spkframe.library.explanation import Explanation, explain
+from spkframe.library.extraction import Spans
 from spkframe.library.judging import judge
+from spkframe.library.origins import Origin, place_digest
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.results import (
     EnrolledRecording,
@@ -31,17 +40,18 @@ from spkframe.library.results import (
 )
 from spkframe.library.sound import PathLike, Sound, as_recording, clip_of, files_in
 from spkframe.lists import composed
-from spkframe.recipe.stored import describe
+from spkframe.plugin.system import learns_from
+from spkframe.recipe.stored import ready_systems
 
 T = TypeVar("T")
-ID_LENGTH = 8
 
 
 class Library:
     """Enrolled speakers in one file, which the first enrolment creates, or else in memory.
 
     `recipe`, `only`, `settings` and `corpus` choose the system of a new library, in place of the
-    best ready-made one. `trust` lets a library's steps open the files that they name.
+    best ready-made one. `trust` lets a library's steps open the files that they name. Threads may
+    share a library: changes wait for each other, and an answer comes from before or after each.
     """
 
     def __init__(
@@ -60,7 +70,22 @@ class Library:
         self.path = None if path is None else Path(path).expanduser()
         self._choice = None if recipe is None else choose(recipe, only, settings)
         self._corpus, self._trust, self._jobs = corpus, trust, jobs
+        if corpus is not None and self._choice and not learns_from(self._choice.system):
+            raise SpkframeError(
+                f"The system '{self._choice.name}' learns nothing from other speakers. "
+                "Leave out --corpus."
+            )
+        self._settings = dict(settings or {})
+        self._bundled = isinstance(recipe, str) and not Path(recipe).is_file()
         self._known: tuple[object, Contents] | None = None
+        self._advised = False
+        self._lock = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_lock": None}  # A lock can be neither copied nor pickled.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     def __repr__(self) -> str:
         return f"Library({'' if self.path is None else repr(str(self.path))})"
@@ -71,7 +96,7 @@ class Library:
     def enroll(self, name: str, *audio: Sound, force: bool = False) -> Enrolment:
         """Add a speaker, or add to one. Unusable audio is listed in the result's `errors`.
 
-        So is audio that is plainly someone else's, or several people's, unless you `force` it.
+        So is audio that is more likely someone else's, or several people's, unless you `force` it.
         """
         recordings = [as_recording(each) for sound in audio for each in _expanded(sound)]
         if not recordings:
@@ -79,66 +104,92 @@ class Library:
         return self._add([(_checked(name), (Span(each),)) for each in recordings], force)
 
     def enroll_folder(self, folder: PathLike | Corpus, *, force: bool = False) -> Enrolment:
-        """Enrol a folder with a sub-folder for each speaker, or any other corpus."""
+        """Enrol a folder with a sub-folder for each speaker, or any other corpus.
+
+        Turns replace what was enrolled from the same audio before, and the `notes` say so.
+        """
         corpus = folder if isinstance(folder, Corpus) else load_corpus(os.fspath(folder))
         parts: dict[tuple[str, Recording], list[Span]] = defaultdict(list)
         for each in sorted(corpus.utterances, key=lambda each: each.start):
             if each.role in (None, "enroll"):
                 span = Span(each.recording, each.start, each.end)
                 parts[_checked(each.speaker), each.recording].append(span)
+        if not parts:
+            raise SpkframeError(f"{corpus.name}: it has no speech to enrol.")
         return self._add([(name, tuple(spans)) for (name, _), spans in parts.items()], force)
+
+    def rebuild(self, *places: PathLike) -> None:
+        """Enrol every recording again, with the best ready-made system or this object's `recipe`.
+
+        Files are known by their content. They are looked for in `places`, which are files and
+        folders, and where a library that had to take a weaker system first found them. If any is
+        missing, nothing changes.
+        """
+        self._advised = True
+        self._roster()
+        with self._writing() as workers:
+            roster = self._roster()
+            files = rebuilding.located(roster, places)
+            choice = self._choice or choose(ready_systems()[0], None, None)
+            empty = self._empty(choice, len(roster.sources), workers)
+            self._keep(rebuilding.rebuilt(roster, files, empty, workers))
 
     def remove(self, *names: str) -> None:
         """Take all of these speakers' data out of the library."""
         with self._editing() as sources:
-            for name in {self._member(name) for name in names}:
+            for name in {self._member(name, sources) for name in names}:
                 del sources[name]
 
     def rename(self, old: str, new: str) -> None:
         with self._editing() as sources:
-            own = sources.pop(self._member(old))
+            own = sources.pop(self._member(old, sources))
             if _checked(new) in sources:
                 raise SpkframeError(f"{self}: '{new}' is already enrolled. Choose another name.")
             sources[_checked(new)] = own
 
     def remove_recording(self, recording: Sound) -> str:
-        """Take back one recording, given as its audio or its id. Gives whose it was."""
+        """Take back all that came from one recording. Gives whose it was, with commas between.
+
+        Give its audio, the path that it had when it was enrolled, or its id.
+        """
         with self._editing() as sources:
-            name, source = self._source(sources, recording)
-            if len(source.digests) > 1:
-                raise SpkframeError(
-                    f"{self}: format 1 stored this together with other recordings of '{name}'. "
-                    "Remove the speaker, and enrol the right recordings again."
-                )
-            sources[name] = tuple(each for each in sources[name] if each is not source)
-            if not sources[name]:
-                del sources[name]
-        return name
+            found = self._from_recording(sources, recording)
+            names = [name for name, own in sources.items() if found.intersection(own)]
+            for name in names:
+                if any(len(each.digests) > 1 for each in found.intersection(sources[name])):
+                    raise SpkframeError(
+                        f"{self}: format 1 stored this together with other recordings of '{name}'. "
+                        "Remove the speaker, and enrol the right recordings again."
+                    )
+                sources[name] = tuple(each for each in sources[name] if each not in found)
+                if not sources[name]:
+                    del sources[name]
+        return ", ".join(names)
 
     def speakers(self) -> list[Speaker]:
-        contents = self._contents()
+        roster = self._roster()
         return [
             Speaker(
                 name,
                 sum(len(source.digests) for source in own),
                 round(sum(source.seconds for source in own), 2),
-                contents.band_of(name),
+                roster.band_of(name),
             )
-            for name, own in contents.sources.items()
+            for name, own in roster.sources.items()
         ]
 
     def recordings(self) -> list[EnrolledRecording]:
         """Each speaker's, in the order that they were enrolled."""
         return [
             EnrolledRecording(name, source.digests[0][:ID_LENGTH], round(source.seconds, 2))
-            for name, own in self._contents().sources.items()
+            for name, own in self._roster().sources.items()
             for source in own
         ]
 
     @property
     def system(self) -> str:
         """The name of the system that the library uses."""
-        return self._contents().name
+        return self._roster().name
 
     @property
     def recognizer(self) -> Recognizer:
@@ -159,8 +210,9 @@ class Library:
 
     def verify(self, name: str, audio: Sound, *, threshold: float | None = None) -> Verification:
         """Whether `name` speaks. Raises `AudioError` if the audio is unusable."""
-        name, threshold = self._member(name), _finite(threshold)
-        found = several_voices.verdicts(self._enrolled(), as_recording(audio), self._jobs)
+        contents = self._enrolled()
+        name, threshold = self._member(name, contents.sources), _finite(threshold)
+        found = several_voices.verdicts(contents, as_recording(audio), self._jobs)
         return several_voices.verification(found, name, threshold)
 
     def explain(self, audio: Sound, *, threshold: float | None = None) -> Explanation:
@@ -185,14 +237,42 @@ class Library:
         with shown_progress() as progress, local_workers(jobs, progress) as workers:
             return dict(zip(files, workers.map(attempt, files, "Listening"), strict=True))
 
+    def _current(self) -> Contents | None:
+        """What was last read or written, unless the file has changed since."""
+        known = self._known  # Another thread may replace it at any moment.
+        return known[1] if known is not None and known[0] == self._stamp() else None
+
     def _contents(self) -> Contents:
-        """As the file is now. It is read again only after a change."""
-        if self.path is not None and (self._known is None or self._known[0] != self._stamp()):
+        if (contents := self._current()) is None:
+            path, stamp = self._file(), self._stamp()
             self._known = None  # Two copies of a large library need not be held at once.
-            self._known = self._stamp(), storage.read(self.path, trusted=self._trust)
-        if self._known is None:
+            contents = storage.read(path, trusted=self._trust)
+            self._known = stamp, contents
+        self._advise(contents.roster)
+        return contents
+
+    def _roster(self) -> Roster:
+        contents = self._current()
+        roster = storage.read_roster(self._file()) if contents is None else contents.roster
+        self._advise(roster)
+        return roster
+
+    def _file(self) -> Path:
+        if self.path is None:
             raise SpkframeError(f"{self}: nobody is enrolled. Call `enroll` first.")
-        return self._known[1]
+        return self.path
+
+    def _advise(self, roster: Roster) -> None:
+        """Says once that the library has a weaker system than was wanted."""
+        if roster.stands_in_for and self.path is not None and not self._advised:
+            self._advised = True
+            note = (
+                f"Note: {self} has the weaker system '{roster.name}', because "
+                f"'{roster.stands_in_for}' could not be had when it was made. Once it can be "
+                f"downloaded, rebuild the library: `spkframe enroll {shlex.quote(str(self))} "
+                "--rebuild`"
+            )
+            print(visible(note), file=sys.stderr)
 
     def _stamp(self) -> object:
         status = self.path.stat() if self.path is not None and self.path.exists() else None
@@ -203,31 +283,41 @@ class Library:
             raise SpkframeError(f"{self}: nobody is enrolled. Use `spkframe enroll`.")
         return contents
 
-    def _member(self, name: str) -> str:
-        members, name = self._contents().sources, composed(name).strip()
-        if name not in members:
+    def _member(self, name: str, members: Mapping[str, object]) -> str:
+        if (name := composed(name).strip()) not in members:
             raise SpkframeError(f"{self}: '{name}' is not enrolled. {suggest(name, members)}")
         return name
 
-    def _source(
+    def _from_recording(
         self, sources: Mapping[str, tuple[Source, ...]], recording: Sound
-    ) -> tuple[str, Source]:
-        listed = {
-            key[:length]: (name, source)
-            for name, own in sources.items()
-            for source in own
-            for key in source.digests
-            for length in (ID_LENGTH, None)
-        }
-        if isinstance(recording, str) and recording in listed:
-            return listed[recording]
-        audio = as_recording(recording)
-        if (key := source_digest([Span(audio)])) not in listed:
+    ) -> set[Source]:
+        """Those with this id, or else with this content, or else from this path."""
+        every = [source for own in sources.values() for source in own]
+        if isinstance(recording, str) and (
+            found := {s for s in every for k in s.digests if recording in (k, k[:ID_LENGTH])}
+        ):
+            return found
+        audio, found = as_recording(recording), set()
+        with suppress(AudioError):  # The file may be gone.
+            key, whole = source_digest([Span(audio)]), Origin.of(audio, ())
+            found = {
+                s for s in every if key in s.digests or (s.origin and s.origin.shares_audio(whole))
+            }
+        if not found and isinstance(audio, AudioFile):
+            place = place_digest(audio.path)
+            found = {
+                s
+                for s in every
+                if s.origin
+                and s.origin.place == place
+                and audio.channel in (None, s.origin.channel)
+            }
+        if not found:
             raise SpkframeError(
-                f"{self}: {audio} is not enrolled, or has changed since. "
-                "`spkframe speakers --recordings` lists each recording's id."
+                f"{self}: {audio} is not enrolled, or not under that path. Give the id that "
+                "`spkframe speakers --recordings` lists for it."
             )
-        return listed[key]
+        return found
 
     @property
     def _exists(self) -> bool:
@@ -236,9 +326,9 @@ class Library:
     @contextmanager
     def _writing(self) -> Iterator[Workers]:
         if self._exists:
-            self._contents()  # Some other file is refused before a lock is put beside it.
+            self._roster()  # Some other file is refused before a lock is put beside it.
         with (
-            nullcontext() if self.path is None else storage.locked(self.path),
+            self._lock if self.path is None else storage.locked(self.path),
             shown_progress() as progress,
             local_workers(self._jobs, progress) as workers,
         ):
@@ -253,33 +343,69 @@ class Library:
     @contextmanager
     def _editing(self) -> Iterator[dict[str, tuple[Source, ...]]]:
         """Each speaker's recordings, to be changed in place."""
-        self._contents()
+        self._roster()
         with self._writing() as workers:
-            sources = dict(self._contents().sources)
+            try:
+                contents = self._contents()
+            except SpkframeError:  # A plugin or a network is missing, or is not trusted.
+                contents = None
+            sources = dict((contents or self._roster()).sources)
             yield sources
-            contents, failures = self._contents().with_sources(sources, workers)
+            if contents is None:
+                storage.write_sources(self._file(), dict(sorted(sources.items())))
+                return
+            contents, failures = contents.with_sources(sources, workers)
             for name, cause in failures.items():
-                raise SpkframeError(f"{self}: '{name}' would be left unusable ({cause}).")
+                raise SpkframeError(
+                    f"{self}: '{name}' would be left unusable ({cause}). Remove the speaker."
+                )
             self._keep(contents)
 
     def _add(self, recordings: Sequence[tuple[str, Spans]], force: bool) -> Enrolment:
         with self._writing() as workers:
             if self._exists:
                 contents = self._contents()
-                if self._choice and describe(self._choice.system) != describe(contents.system):
-                    raise SpkframeError(
-                        f"{self}: it uses other settings ({contents.name}), and keeps no audio to "
-                        "start again from. Leave out --recipe, or enrol into a new library."
-                    )
+                notes = self._check_choice(contents)
             else:
-                choice, names = self._choice or choose(None, None, None), dict(recordings)
-                contents = fitted(choice, self._corpus, len(names), workers)
-                self._trust = True  # Its steps are the caller's own.
+                choice, notes = self._choice or choose(None, None, None), []
+                contents = self._empty(choice, len(dict(recordings)), workers)
+                if self._choice is None and choice.name != (best := ready_systems()[0]):
+                    contents = replace(contents, stands_in_for=best)
+                self._advised = True  # `choose` has just said why.
             with meanwhile(contents.enrolled.warm_up):
                 contents, enrolment = add(contents, recordings, workers, force=force)
             if enrolment.added:
                 self._keep(contents)
-        return enrolment
+        return replace(enrolment, notes=(*notes, *enrolment.notes))
+
+    def _empty(self, choice: Choice, speakers: int, workers: Workers) -> Contents:
+        corpus = self._background()
+        contents = fitted(choice, corpus, speakers, workers)
+        self._trust = True  # Its steps are the caller's own.
+        return replace(contents, corpus="" if corpus is None else corpus_digest(corpus))
+
+    def _background(self) -> Corpus | None:
+        if isinstance(self._corpus, str | Path):
+            self._corpus = load_corpus(self._corpus)
+        return self._corpus
+
+    def _check_choice(self, contents: Contents) -> list[str]:
+        """Refuses options that ask for another system. Gives a note where there is no telling."""
+        if self._choice is None:
+            return []
+        corpus = self._background()
+        if not same_system(self._choice, contents, self._settings, bundled=self._bundled):
+            differs = f"uses other settings ({contents.name})"
+        elif corpus is not None and contents.corpus not in (None, corpus_digest(corpus)):
+            differs = "learned from another corpus"
+        elif contents.corpus is None:
+            return [f"{self} keeps the system ({contents.name}) as it was when it was made."]
+        else:
+            return []
+        raise SpkframeError(
+            f"{self}: it {differs}. Leave out --recipe and its options, enrol into a new library, "
+            "or add --rebuild and give the folders of its recordings."
+        )
 
 
 def _expanded(sound: Sound) -> Sequence[Sound]:

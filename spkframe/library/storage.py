@@ -2,24 +2,49 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
+from spkframe._utils import outputs
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.files import PARTIAL_SUFFIX, unseen
 from spkframe._utils.hashing import digest
-from spkframe._utils.hdf5 import Format, UnreadableError
+from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe.library import format_1, layout
-from spkframe.library.contents import Contents
+from spkframe.library.contents import Contents, Roster, Source
 
-LIBRARY = Format("library", 2)
+LIBRARY = Format("library", 3)
 OWNER_ONLY = 0o600
 
 
 def read(path: Path, *, trusted: bool) -> Contents:
+    with _opened(path) as document:
+        decode = format_1.decode if document.version == 1 else layout.decode
+        return decode(document, path, trusted=trusted)
+
+
+def read_roster(path: Path) -> Roster:
+    """It needs none of the system's plugins or networks."""
+    with _opened(path) as document:
+        return layout.roster(_in_todays_format(document))
+
+
+def write_sources(path: Path, sources: Mapping[str, tuple[Source, ...]]) -> None:
+    """As `write`, for a library whose system cannot run here. It is refitted when it is read."""
+    with _opened(path) as document:
+        changed = layout.unfitted(_in_todays_format(document), sources)
+    _write(path, changed)
+
+
+def _in_todays_format(document: Document) -> Document:
+    return format_1.unfitted(document) if document.version == 1 else document
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Document]:
     if not path.exists():
         raise SpkframeError(f"{path}: there is no such library. `spkframe enroll` makes one.")
     if not path.is_file():
@@ -28,8 +53,7 @@ def read(path: Path, *, trusted: bool) -> Contents:
         )
     document = LIBRARY.read(path)
     try:
-        decode = format_1.decode if document.version == 1 else layout.decode
-        return decode(document, path, trusted=trusted)
+        yield document
     except (
         LookupError,
         ValueError,
@@ -48,13 +72,11 @@ def read(path: Path, *, trusted: bool) -> Contents:
 def locked(path: Path) -> Iterator[None]:
     """Keeps other writers waiting. The system frees the lock of a process that dies."""
     real = path.resolve()
-    if not real.parent.is_dir():
-        raise SpkframeError(f"{path}: there is no folder {real.parent}. Make it first.")
-    # Renaming would replace a protected file all the same, and root may write to any.
-    if real.exists() and not (real.stat().st_mode & 0o222 and os.access(real, os.W_OK)):
+    if real.exists() and outputs.is_protected(real):
         raise SpkframeError(
             f"{path}: it is write-protected, and was left as it is. Allow writing, or use a copy."
         )
+    outputs.check_writable(real, path)
     with FileLock(real.with_name(f".{real.name}.lock")):
         _partial(real).unlink(missing_ok=True)  # A writer that was killed may have left voices.
         yield
@@ -62,7 +84,11 @@ def locked(path: Path) -> Iterator[None]:
 
 def write(path: Path, contents: Contents) -> None:
     """Call it while `locked`. The whole file is new, so nothing that was removed stays in it."""
-    real, document = path.resolve(), layout.encode(contents)
+    _write(path, layout.encode(contents))
+
+
+def _write(path: Path, document: Document) -> None:
+    real = path.resolve()
     partial = _partial(real)
     try:
         with unseen(partial, OWNER_ONLY) as file:

@@ -11,33 +11,52 @@ from spkframe.engine.enrolled import EnrolledSystem
 from spkframe.engine.workers import Workers
 from spkframe.library.contents import Contents, Source
 
-NOT_THEM = -4.0
-"""The log-likelihood ratio below which a recording is plainly not an enrolled speaker."""
-NOT_ONE_PERSON = -6.0
-"""The same among a new speaker's recordings, of which none is known to be right."""
-FOLDS = 5
+REFERENCES = 5
+"""How many of a new speaker's recordings are tried as the one that the others must match."""
 SURELY_KNOWN = 3.0
 """How far above the threshold another speaker must score to be pointed out."""
 TESTS_AT_ONCE = 256
 
 
 def other_people(contents: Contents, name: str, new: Sequence[Source]) -> list[Source]:
-    """Those of the `new` recordings that are plainly not of this speaker."""
+    """Those of the `new` recordings whose log-likelihood ratio for this speaker is negative."""
     if not contents.calibrated:
         return []
-    enrolled = contents.enrolled
-    if name in contents.sources:
-        scores = _scores(enrolled, [[each] for each in new])[list(contents.sources).index(name)]
-        return [each for each, score in zip(new, scores, strict=True) if score < NOT_THEM]
-    suspects = []
-    for fold in range(min(FOLDS, len(new)) if len(new) > 1 else 0):
-        rest = [each.features for index, each in enumerate(new) if index % FOLDS != fold]
-        alone = enrolled.with_speakers({name: rest}, Workers())[0]
-        scores = _scores(alone, [[each] for each in new[fold::FOLDS]]).ravel()
-        suspects += [
-            e for e, s in zip(new[fold::FOLDS], scores, strict=False) if s < NOT_ONE_PERSON
-        ]
-    return suspects
+    if name not in contents.sources:
+        return _outliers(contents.enrolled, new) if len(new) > 1 else []
+    scores = _scores(contents.enrolled, [[each] for each in new])
+    own = scores[list(contents.sources).index(name)]
+    return [each for each, score in zip(new, own, strict=True) if score < 0]
+
+
+def _outliers(enrolled: EnrolledSystem, new: Sequence[Source]) -> list[Source]:
+    """A new speaker starts from their most typical recording, and grows by those that match.
+
+    Comparing each with all the rest would let two recordings of one stranger vouch for each other.
+    """
+
+    def against(model: Sequence[Source], tests: Sequence[Source]) -> Floats:
+        """[test] with 0 where there is no telling."""
+        alone = enrolled.with_speakers({"": [each.features for each in model]}, Workers())[0]
+        scores = _scores(alone, [[each] for each in tests])
+        return np.nan_to_num(scores[0]) if len(scores) else np.zeros(len(tests))
+
+    def typicality(reference: Source) -> tuple[int, float]:
+        scores = against([reference], [each for each in new if each is not reference])
+        return int((scores >= 0).sum()), reference.seconds
+
+    accepted = [max(new[:: -(-len(new) // REFERENCES)], key=typicality)]
+    rest = [each for each in new if each is not accepted[0]]
+    while rest:
+        scores = dict(zip(rest, against(accepted, rest), strict=True))
+        matching = sorted((e for e in rest if scores[e] >= 0), key=lambda each: -scores[each])
+        if not matching:
+            break
+        # The best join first, so that the doubtful ones meet a better model.
+        joining = matching[: len(accepted)]
+        accepted += joining
+        rest = [each for each in rest if each not in joining]
+    return rest
 
 
 def known_voices(before: Contents, after: Contents) -> Iterator[tuple[str, str]]:

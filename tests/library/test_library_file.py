@@ -133,7 +133,7 @@ def link_outside(path):
         (flip_a_bit, "checksum"),
         (lambda path: path.write_text("my notes"), "not a spkframe library"),
         (lambda path: Format("run", 1).write(path, Document({}, {})), "not a spkframe library"),
-        (lambda path: Format("library", 3).write(path, Document({}, {})), "newer"),
+        (lambda path: Format("library", 99).write(path, Document({}, {})), "newer"),
         (lambda path: Format("library", 1).write(path, Document({}, {})), "damaged"),
         (link_outside, "link"),
         (edited(lambda system, _: system["model"].update(step="gone")), "no installed plugin"),
@@ -145,7 +145,8 @@ def link_outside(path):
 def test_a_file_that_cannot_be_used_is_left_alone(cli, quick, tmp_path, harm, cause):
     harm(quick.path)
     before, sound = quick.path.read_bytes(), write(tmp_path / "a.wav", voice(2, 0, 1))
-    for verb, *rest in (["enroll", "--name", "x", sound], ["identify", sound], ["speakers"]):
+    listing = [["speakers"]] * (cause not in ("no installed plugin", "Upgrade"))
+    for verb, *rest in (["enroll", "--name", "x", sound], ["identify", sound], *listing):
         code, _, messages = cli(verb, quick.path, *rest)
         assert (code, cause in messages, str(quick.path) in messages) == (1, True, True)
     assert quick.path.read_bytes() == before

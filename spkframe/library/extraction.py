@@ -1,0 +1,127 @@
+"""What a library keeps of one person's speech in one recording."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from spkframe._utils.errors import AudioError
+from spkframe.data.excerpts import Span
+from spkframe.data.recording import Recording
+from spkframe.engine.clip import Clip
+from spkframe.engine.enrolled import Features
+from spkframe.engine.workers import local_workers
+from spkframe.library.choosing import TEST_SECONDS
+from spkframe.library.contents import Contents, Source, source_digest
+from spkframe.library.diarization.passages import LEVEL_SECONDS
+from spkframe.library.diarization.sides import sides
+from spkframe.library.origins import Origin, on_channel
+from spkframe.library.screening import screen
+from spkframe.library.several_voices import clips_by_voice
+from spkframe.library.sound import clip_of
+from spkframe.library.thresholds import PROBES_PER_SPEAKER
+
+SHORT_RECORDING_SECONDS = 120
+"""A longer one gives every core to counting its voices."""
+MAIN_VOICE_SHARE = 0.75
+"""Of the speech. Below it there is no telling which voice the name is meant for."""
+SPEAKING_WITHIN_DB = 20
+"""A side of a call speaks when it is this near the level of its loud speech."""
+NOISE_BELOW_DB = 30
+"""A side that stays this far below the other's speech holds only noise."""
+
+Spans = tuple[Span, ...]
+"""One speaker's parts of one recording, in order."""
+
+
+def is_whole(spans: Spans) -> bool:
+    """Whether a recording was given as it is, with no turns marked."""
+    return (spans[0].start, spans[0].end) == (0, None)
+
+
+def extract(
+    contents: Contents, spans: Spans, *, force: bool, jobs: int
+) -> tuple[Source, list[str]]:
+    """With notes on what was left out. Raises `AudioError`, which names the recording."""
+    key, recording, notes = source_digest(spans), spans[0].recording, []
+    origin = Origin.of(recording, [(span.start, span.stop) for span in spans])
+    if not force and (side := _speaking_side(recording, origin)) is not None:
+        origin = replace(origin, channel=side)
+        notes.append(f"{recording}: only channel {side + 1} of this call was enrolled.")
+    # Whoever marked a part of a recording has said who speaks in it.
+    if force or not is_whole(spans):
+        return source_of(contents, key, recording, origin), notes
+    # There is usually one voice, so another core counts them while the whole is extracted.
+    tasks: list[Callable[[], Any]] = [
+        partial(clips_by_voice, contents, on_channel(recording, origin.channel), jobs),
+        partial(source_of, contents, key, recording, origin),
+    ]
+    short = recording.info.seconds < SHORT_RECORDING_SECONDS
+    with local_workers(min(jobs, 2) if short else 1) as workers:
+        (main, *others), source = workers.map(lambda task: task(), tasks, "")
+    if others:
+        notes.append(_main_voice_note(main, others))
+        turns = tuple((span.start, span.stop) for span in main.excerpt.spans)
+        source = source_of(contents, key, recording, replace(origin, intervals=turns))
+    return source, notes
+
+
+def source_of(contents: Contents, key: str, recording: Recording, origin: Origin) -> Source:
+    """From just the channel and the intervals of `origin`."""
+    clip = clip_of(on_channel(recording, origin.channel), origin.intervals)
+    try:
+        quality, features = screen(contents.system, clip), contents.enrolled.features(clip.frames)
+    except AudioError as error:
+        raise clip.blamed(error) from None
+    probes = () if contents.calibrated else _probes(contents, clip)
+    kept = origin if contents.stands_in_for else replace(origin, folder="")
+    return replace(Source.of(key, quality, features, probes), origin=kept)
+
+
+def _speaking_side(recording: Recording, origin: Origin) -> int | None:
+    """The channel of a call on which the intervals are spoken. None if it is no call."""
+    if len(both := sides(recording)) < 2:
+        return None
+    loudest, steps = max(side.loud for side in both), []
+    for side in both:
+        assert side.levels is not None
+        own, other = side.levels
+        speaks = (own > other) & (own > side.loud - SPEAKING_WITHIN_DB)
+        speaks &= side.loud > loudest - NOISE_BELOW_DB
+        marked = (np.array(origin.intervals) / LEVEL_SECONDS).astype(int)
+        steps.append(sum(int(speaks[first:last].sum()) for first, last in marked))
+    if max(steps) < MAIN_VOICE_SHARE * sum(steps):
+        raise AudioError(
+            f"{recording}: both sides of this call speak, so it was not added. Choose one with "
+            "--channel 1 or --channel 2 or, in a list of turns, with a `channel` column."
+        )
+    return both[int(np.argmax(steps))].channel
+
+
+def _main_voice_note(main: Clip, others: Sequence[Clip]) -> str:
+    share = main.seconds / (main.seconds + sum(each.seconds for each in others))
+    if share < MAIN_VOICE_SHARE:
+        raise main.blamed(
+            f"{len(others) + 1} people speak in it, so it was not added. Enrol one from the turns "
+            "that `spkframe diarize` finds or, if it is one person, add --force"
+        )
+    return f"{main}: only the main voice was enrolled, which has {share:.0%} of the speech."
+
+
+def _probes(contents: Contents, clip: Clip) -> list[Features]:
+    """Test-sized pieces from all over the clip, without those that hold no speech."""
+    pieces = [
+        Span(span.recording, start, min(start + TEST_SECONDS, span.stop))
+        for span in clip.excerpt.spans
+        for start in span.start + TEST_SECONDS * np.arange((span.stop - span.start) // TEST_SECONDS)
+    ] or [clip.excerpt.spans[0]]
+    probes = []
+    for span in pieces[:: -(-len(pieces) // PROBES_PER_SPEAKER)]:
+        piece = Clip([span])
+        with suppress(AudioError):
+            screen(contents.system, piece)
+            probes.append(contents.enrolled.features(piece.frames, as_test=True))
+    return probes
