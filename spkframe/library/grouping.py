@@ -18,7 +18,7 @@ from spkframe.engine.gallery import TooFewModels
 from spkframe.engine.workers import local_workers
 from spkframe.library.contents import Contents
 from spkframe.library.diarization.pairs import pair_scores
-from spkframe.library.enrolling import MAIN_VOICE_SHARE
+from spkframe.library.extraction import MAIN_VOICE_SHARE
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.screening import screen
 from spkframe.library.several_voices import clips_by_voice
