@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.excerpts import Span
@@ -74,6 +75,23 @@ def add(
     added = dict(Counter(each.name for each in new if each.name not in failures))
     skipped = tuple(str(recording) for _, recording in repeated)
     return changed, Enrolment(added, skipped, tuple(errors), tuple(notes))
+
+
+def unshared_label(contents: Contents, label: str, spans: Spans) -> str:
+    """A diarizer's label, with the recording's name added if other audio has taken it."""
+    recording = spans[0].recording
+    try:
+        key, audio = source_digest(spans), on_channel(recording, None).digest
+    except AudioError:  # `add` reports it.
+        return label
+    full = f"{label} of {Path(str(on_channel(recording, None))).stem}"
+    # There are more of these than speakers, so one is free.
+    names = [label, full, *(f"{full} {n + 2}" for n in range(len(contents.sources)))]
+    for name in names:
+        for source in contents.sources.get(name, ()):
+            if key in source.digests or (source.origin and source.origin.audio == audio):
+                return name
+    return next(name for name in names if name not in contents.sources)
 
 
 def _without_repeats(

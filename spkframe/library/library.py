@@ -6,7 +6,7 @@ import shlex
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +25,7 @@ from spkframe.library import rebuilding, several_voices, storage
 from spkframe.library.agreement import corpus_digest, same_system
 from spkframe.library.choosing import Choice, RecipeLike, choose, fitted
 from spkframe.library.contents import ID_LENGTH, Contents, Roster, Source, source_digest
-from spkframe.library.enrolling import add
+from spkframe.library.enrolling import add, unshared_label
 from spkframe.library.explanation import Explanation, explain
 from spkframe.library.extraction import Spans
 from spkframe.library.judging import judge
@@ -116,7 +116,9 @@ class Library:
                 parts[_checked(each.speaker), each.recording].append(span)
         if not parts:
             raise SpkframeError(f"{corpus.name}: it has no speech to enrol.")
-        return self._add([(name, tuple(spans)) for (name, _), spans in parts.items()], force)
+        labels = {each.speaker for each in corpus.utterances if each.speaker_is_local}
+        recordings = [(name, tuple(spans)) for (name, _), spans in parts.items()]
+        return self._add(recordings, force, labels)
 
     def rebuild(self, *places: PathLike) -> None:
         """Enrol every recording again, with the best ready-made system or this object's `recipe`.
@@ -361,7 +363,10 @@ class Library:
                 )
             self._keep(contents)
 
-    def _add(self, recordings: Sequence[tuple[str, Spans]], force: bool) -> Enrolment:
+    def _add(
+        self, recordings: Sequence[tuple[str, Spans]], force: bool, labels: Container[str] = ()
+    ) -> Enrolment:
+        """`labels` are the names that a diarizer gave, which hold for one recording only."""
         with self._writing() as workers:
             if self._exists:
                 contents = self._contents()
@@ -372,6 +377,10 @@ class Library:
                 if self._choice is None and choice.name != (best := ready_systems()[0]):
                     contents = replace(contents, stands_in_for=best)
                 self._advised = True  # `choose` has just said why.
+            recordings = [
+                (unshared_label(contents, name, spans) if name in labels else name, spans)
+                for name, spans in recordings
+            ]
             with meanwhile(contents.enrolled.warm_up):
                 contents, enrolment = add(contents, recordings, workers, force=force)
             if enrolment.added:

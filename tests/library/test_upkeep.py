@@ -81,6 +81,14 @@ def test_other_turns_and_channels_replace_nothing(enroll):
     assert [each.recordings for each in Library("l.h5").speakers()] == [2, 1, 1, 1]
 
 
+def test_a_diarizers_label_holds_for_one_recording(enroll, tmp_path):
+    write(tmp_path / "tue.wav", voice(2))
+    for file in ("talk", "tue", "tue"):
+        Path("t.rttm").write_text(f"SPEAKER {file} 1 0 4 <NA> <NA> SPEAKER_00 <NA> <NA>")
+        assert enroll("l.h5", "t.rttm")[0] == 0
+    assert list(held("l.h5")) == ["SPEAKER_00", "SPEAKER_00 of tue"]
+
+
 def test_a_call_is_not_enrolled_as_a_mix(enroll):
     code, _, messages = enroll("l.h5", "--name", "ann", "call.wav")
     assert (code, "--channel" in messages) == (1, True)
@@ -151,7 +159,7 @@ def test_changes_from_threads_all_stay(tmp_path, file):
 
     def work(number):
         library.enroll(f"p{number}", sounds[number])
-        assert library.verify(f"p{number}", sounds[number], threshold=0).accepted or number
+        assert library.verify(f"p{number}", sounds[number], threshold=-1).accepted
         library.rename(f"p{number}", f"s{number}")
         return library.identify(sounds[number]).closest
 
@@ -206,7 +214,7 @@ def test_the_options_that_made_an_old_library_still_enrol(tmp_path):
         same = Library(path, recipe="mgm", only="symmetric")
         assert same.enroll(f"new {number}", formula_voice(number, 0, 3)).added
     with pytest.raises(SpkframeError, match="other settings"):
-        Library(path, recipe="mgm", only="symmetric", settings={"filterbank.channels": 13}).enroll(
+        Library(path, recipe="mgm", only="symmetric", settings={"filterbank.keep": [3, 17]}).enroll(
             "x", voice(0)
         )
 
