@@ -168,12 +168,15 @@ def test_changes_from_threads_all_stay(tmp_path, file):
     assert [each.name for each in copy.copy(library).speakers()] == [f"s{n}" for n in range(6)]
 
 
-def test_a_stranger_among_a_new_speakers_files_is_refused():
-    own, strangers = [voice(0, 5 * n, 5) for n in range(3)], [voice(5, 5 * n, 5) for n in range(2)]
-    library = Library(recipe="everyday")
+def test_a_stranger_among_a_new_speakers_files_is_refused(speech, networks):
+    ann, other = sorted(speech.glob("an4/f*"))[:2]
+    own, strangers = sorted(ann.iterdir())[:3], sorted(other.iterdir())[:2]
+    library = Library()
     result = library.enroll("ann", *strangers, *own)
     assert (result.added, len(result.errors)) == ({"ann": 3}, 2)
     assert len(library.enroll("ann", *own).repeated) == 3
+    assert library.verify("ann", strangers[0]).llr < 0
+    assert not library.enroll("ann", *strangers).added
 
 
 def test_a_library_with_a_weaker_system_is_rebuilt(cli, enroll, tmp_path, monkeypatch):
