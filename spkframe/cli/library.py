@@ -70,9 +70,8 @@ def enroll(
     from spkframe.audio import AudioFile, is_audio
     from spkframe.library.sound import files_in
 
-    name, *other_names = names or [None]
-    audio = audio or []
-    if other_names:
+    name, audio = names[0] if names else None, audio or []
+    if names and len(names) > 1:
         raise SpkframeError("--name is given more than once. Enrol one person at a time.")
     if rebuild:
         if names or channel or force:

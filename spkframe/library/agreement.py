@@ -51,5 +51,5 @@ def _options(described: object) -> Iterator[tuple[str, str, str]]:
 
 
 def _is_default(step: str, option: str, value: str) -> bool:
-    options = registry().entries[step].cls.options()  # type: ignore[attr-defined]
+    options = registry().entries[step].cls.options()
     return any(o.name == option and json.dumps(o.default, default=str) == value for o in options)

@@ -76,7 +76,8 @@ def unfitted(document: Document) -> Document:
     """In today's format, without building the system. See `layout.unfitted`."""
     meta, old = document.meta, Lists(document.meta["parts"], document.arrays)
     bands = [band for band in ("wide", "narrow") if band in meta["bands"]]
-    system, lists, places, parts = _described(meta, old, bands), Lists({}, {}), [], []
+    system, lists, places = _described(meta, old, bands), Lists({}, {}), []
+    parts: list[Any] = []
     states = {str(index): step.pop("state", {}) for index, step in enumerate(_steps(system))}
     lists.put("state", nest(states))
     for band in bands:
