@@ -26,9 +26,11 @@ from spkframe.engine.workers import Workers
 from spkframe.library.contents import Contents
 from spkframe.library.screening import Band
 from spkframe.plugin.downloads import DownloadFailed
+from spkframe.plugin.recipe_keys import TOP_KEYS, TOP_TABLES
+from spkframe.plugin.registry import registry
 from spkframe.plugin.system import Pipeline, System, cohorts, learns_from, pipelines
 from spkframe.recipe import load_recipe
-from spkframe.recipe.stored import ready_system, ready_systems
+from spkframe.recipe.stored import describe, ready_system, ready_systems
 from spkframe.runs.given import given_split
 
 RecipeLike: TypeAlias = str | Path | Mapping[str, Any]
@@ -36,6 +38,7 @@ RecipeLike: TypeAlias = str | Path | Mapping[str, Any]
 TEST_SECONDS = 3.0
 """The length of test that tuning and thresholds are for."""
 TELEPHONE_TOP_HZ = 3750
+RUN_SETTINGS = {*TOP_KEYS, *TOP_TABLES, "protocol"} - {"seed", "only"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +71,23 @@ def choose(
             f"{loaded.path}: one system is needed, and this gives {len(entries)}. "
             f"Choose one with --only: {names}."
         )
-    return Choice(f"{loaded.path.stem}: {entries[0].name}", entries[0].system, loaded.seed)
+    choice = Choice(f"{loaded.path.stem}: {entries[0].name}", entries[0].system, loaded.seed)
+    _check_takes_effect(settings or {}, choice)
+    return choice
+
+
+def _check_takes_effect(settings: Mapping[str, Any], choice: Choice) -> None:
+    """A recipe also accepts settings of its run, and of its other systems' steps."""
+    described = str(describe(choice.system))  # It names the steps inside other steps too.
+    for key in settings:
+        name, _, option = key.removeprefix("defaults.").partition(".")
+        if name in RUN_SETTINGS:
+            raise SpkframeError(f"--set {key}: this matters only in a run. Leave it out.")
+        is_step = name in registry().entries
+        if is_step and option not in ("", "enabled") and repr(name) not in described:
+            raise SpkframeError(
+                f"--set {key}: the system '{choice.name}' has no step '{name}'. Leave it out."
+            )
 
 
 def _best_that_runs() -> Choice:

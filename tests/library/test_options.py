@@ -18,6 +18,9 @@ USELESS = [
     ["--recipe", "voices.h5", "--corpus", "nowhere"],
     ["--recipe", "voices.h5", "--only", "quick"],
     ["--recipe", "voices.h5", "--set", "seed=1"],
+    ["--recipe", "recipe.toml", "--set", "protocol.train_seconds=5"],
+    ["--recipe", "recipe.toml", "--set", "corpus=nowhere"],
+    ["--recipe", "vqgmm_nist", "--only", "gmm", "--set", "vq.codewords=8"],
     ["--only", "quick"],
     ["--set", "seed=1"],
 ]
