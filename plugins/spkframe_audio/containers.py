@@ -1,28 +1,40 @@
 """What libsndfile does not read, through PyAV."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING, BinaryIO, ClassVar
 
-import numpy as np
-
-from spkframe.audio import Header, OtherFormat, Reader
+from spkframe.audio import MAX_HOURS, Header, OtherFormat, Reader
 from spkframe.plugin import AudioError, Floats
+from spkframe_audio.framing import is_short_mp3, parts, require_whole
+from spkframe_audio.packets import Piece, format_of, joined, opened, pieces
+from spkframe_audio.timeline import TOLERANCE_SECONDS, Timeline
+from spkframe_audio.tracks import samples, side_by_side, silence
 
 if TYPE_CHECKING:
-    from av import AudioFrame, AudioStream, Packet
+    from av import AudioFrame, AudioStream
     from av.container import InputContainer
 
 # The others' lengths are guesses from the bit rate, or are those of the picture.
-STATE_THEIR_LENGTH = frozenset({"mov", "matroska", "ape", "tta", "wv", "flac", "nistsphere"})
-MP3_PADDING_SECONDS = 0.25
-AMR_RATES = {"amrnb": 8000, "amrwb": 16000}
-AMR_FRAME_SECONDS = 0.02
-MAX_AMR_PAUSE_BYTES = 6
+STATE_THEIR_LENGTH = frozenset({"mov", "ape", "tta", "wv", "flac", "nistsphere"})
+PADDING_SECONDS = 0.25
+"""Lossy encoders pad their last frames, so a stated length is not exact."""
+MAX_TRACKS = 64
+MAX_LEADING_HOLES = 10_000
+
+
+@dataclass(frozen=True)
+class _Track:
+    container: "InputContainer"
+    stream: "AudioStream"
+    first: "AudioFrame"
+    timeline: Timeline
 
 
 class ContainerReader(Reader):
-    """MP3, M4A, WebM, WMA, AMR and others, and the first sound track of a video, through PyAV."""
+    """MP3, M4A, WebM, WMA, AMR and others, and the sound tracks of a video, through PyAV."""
 
     name = "pyav"
     by_content = True
@@ -40,30 +52,38 @@ class ContainerReader(Reader):
     """Only those that hold their own audio. A playlist would have FFmpeg fetch what it lists."""
 
     def header(self, file: BinaryIO) -> Header:
-        with _opened(file, self.demuxers) as (container, stream):
-            # The first frame knows better than the container, which HE-AAC leaves at half rate.
-            frame = next(_frames(container, stream), None)
-            if frame is None and not stream.codec_context.sample_rate:
-                raise OtherFormat  # FFmpeg went by the name alone.
-            if frame is None:
-                raise AudioError("empty or truncated: it holds no samples.")
-            seconds = _seconds(container, stream, frame)
-            samples = round(seconds * frame.rate) if seconds else None
-            return Header(samples, frame.rate, frame.layout.nb_channels, seekable=False)
+        """Only decoding the whole file tells its length on a player's clock, and what is lost."""
+        require_whole(file)
+        with _tracks(file, self.demuxers) as (tracks, unread):
+            seconds = max(_measure(file, track) for track in tracks)
+            notes = [
+                f"sound track {number} cannot be decoded, and is left out." for number in unread
+            ]
+            for track in tracks:
+                if lost := track.timeline.lost:
+                    number = track.container.streams.audio.index(track.stream) + 1
+                    which = f"sound track {number}" if unread or len(tracks) > 1 else "its sound"
+                    notes.append(
+                        f"{lost:.2f} s of {which} is missing or damaged, first at "
+                        f"{track.timeline.first_loss:.1f} s. The rest keeps its time."
+                    )
+            rate, channels = _shape(tracks)
+            return Header(round(seconds * rate), rate, sum(channels), False, " Also, ".join(notes))
 
     def decode(self, file: BinaryIO, start: int, stop: int | None) -> Iterator[Floats]:
-        import av
-
-        with _opened(file, self.demuxers) as (container, stream):
-            to_floats = av.AudioResampler(format="flt")
-            shapes = set()
-            for frame in _frames(container, stream):
-                shapes.add((frame.rate, frame.layout.name, frame.format.name))
-                if len(shapes) > 1:
-                    raise AudioError("its rate or channels change part way. Export it as WAV.")
-                for floats in to_floats.resample(frame):
-                    samples = np.asarray(floats.to_ndarray(), np.float32)
-                    yield samples.reshape(-1, frame.layout.nb_channels)
+        with _tracks(file, self.demuxers) as (tracks, _):
+            rate, channels = _shape(tracks)
+            blocks = [
+                samples(each.timeline, rate, each.first.layout, each.stream.codec.lossy)
+                for each in tracks
+            ]
+            position = 0
+            for block in blocks[0] if len(tracks) == 1 else side_by_side(blocks, channels, rate):
+                position += len(block)
+                yield block
+            # A track may end in a hole.
+            end = round(max(each.timeline.end for each in tracks) * rate)
+            yield from silence(end - position, sum(channels))
 
 
 class RareCodecReader(ContainerReader):
@@ -75,79 +95,118 @@ class RareCodecReader(ContainerReader):
     demuxers = "wav,w64,ogg,flac,aiff,caf,au,voc,nistsphere"
 
 
+def is_plain_ogg(file: BinaryIO) -> bool:
+    """Whether it is one stream with no gap, such as a damaged page leaves. It decodes nothing."""
+    with opened(file, parts(file)[0], "ogg") as container:
+        if len(container.streams) != 1:
+            return False
+        [stream] = container.streams
+        times = (
+            (packet.pts, packet.duration or 0)
+            for packet in container.demux(stream)
+            if packet.pts is not None
+        )
+        skipped = sum(b - a - duration for (a, duration), (b, _) in pairwise(times))
+        return abs(skipped * float(stream.time_base or 0)) <= TOLERANCE_SECONDS
+
+
 @contextmanager
-def _opened(file: BinaryIO, demuxers: str) -> "Iterator[tuple[InputContainer, AudioStream]]":
-    import av
+def _tracks(file: BinaryIO, demuxers: str) -> Iterator[tuple[list[_Track], list[int]]]:
+    """The sound tracks that decode, and the numbers of those that do not.
 
-    # With no protocol at all, the one open file is all that FFmpeg sees.
-    confined = {"format_whitelist": demuxers, "protocol_whitelist": "none"}
-    # Before version 19, a title that is not UTF-8 was an error unless this was given.
-    old = int(av.__version__.partition(".")[0]) < 19
-    lenient: dict[str, Any] = {"metadata_errors": "replace"} if old else {}
-    try:
-        container = av.open(file, "r", container_options=confined, **lenient)
-    except av.FFmpegError:
-        raise OtherFormat("truncated or damaged. Copy or export it again.") from None
-    try:
-        with container:
-            if not container.streams.audio:
-                raise AudioError("not audio: it has no sound track.")
-            stream = container.streams.audio[0]
-            if stream.codec_context is None:
-                raise AudioError("its codec cannot be decoded. Export it as WAV or FLAC.")
-            stream.codec_context.thread_count = 1
-            yield container, stream
-    except av.error.PatchWelcomeError:
+    Each has a demuxer of its own, so that memory does not depend on how they are interleaved.
+    """
+    part, *later = parts(file)
+    with ExitStack() as stack:
+        container = stack.enter_context(opened(file, part, demuxers))
+        streams = container.streams.audio
+        if not streams:
+            raise AudioError("not audio: it has no sound track.")
+        if len(streams) > MAX_TRACKS:
+            raise AudioError(f"it has {len(streams):,} sound tracks; the limit is {MAX_TRACKS}.")
+        starts = [
+            float(picture.start_time * picture.time_base)
+            for picture in container.streams.video
+            if picture.start_time is not None and picture.time_base
+        ]
+        found, unread = [], []
+        for index in range(len(streams)):
+            own = stack.enter_context(opened(file, part, demuxers)) if index else container
+            stream = own.streams.audio[index]
+            rest = pieces(file, own, stream)
+            if later:
+                rest = joined(rest, file, later, demuxers, index)
+            head = _up_to_a_frame(rest)
+            if head and (frame := head[-1].frame):
+                found.append((own, stream, frame, chain(head, rest), head[0].time))
+            elif head or not stream.codec_context:
+                unread.append(index + 1)
+        if not found:
+            raise _why_unreadable(streams[0], has_packets=bool(unread))
+        origin = min([*starts, *(time for *_, time in found if time is not None)], default=0.0)
+        yield (
+            [
+                _Track(own, stream, frame, Timeline(track, time, origin))
+                for own, stream, frame, track, time in found
+            ],
+            unread,
+        )
+
+
+def _up_to_a_frame(track: Iterator[Piece]) -> list[Piece]:
+    head = []
+    for piece in track:
+        head.append(piece)
+        if piece.frame or len(head) > MAX_LEADING_HOLES:
+            break
+    return head
+
+
+def _why_unreadable(stream: "AudioStream", has_packets: bool) -> AudioError:
+    if stream.codec_context is None:
+        return AudioError("its codec cannot be decoded. Export it as WAV or FLAC.")
+    if not stream.codec_context.sample_rate:
+        return OtherFormat()  # FFmpeg went by the name alone.
+    if has_packets:
+        return AudioError(
+            "truncated or damaged, or coded in a way that FFmpeg cannot follow. "
+            "Copy or export it again."
+        )
+    return AudioError("empty or truncated: it holds no samples.")
+
+
+def _shape(tracks: list[_Track]) -> tuple[int, list[int]]:
+    """The rate, and each track's channels. A frame knows better than a container of HE-AAC."""
+    firsts = [track.first for track in tracks]
+    return max(each.rate for each in firsts), [each.layout.nb_channels for each in firsts]
+
+
+def _measure(file: BinaryIO, track: _Track) -> float:
+    """Decodes the track, and gives its end in seconds."""
+    timeline, start = track.timeline, track.timeline.end
+    for time, _ in timeline:
+        if time > MAX_HOURS * 3600:
+            return timeline.end
+    stated = _stated_seconds(track)
+    missing, kind = stated - timeline.length, format_of(track.container)
+    if kind in ("mov", "matroska"):  # Their sizes have shown that they are not cut short.
+        timeline.lose(missing if missing > PADDING_SECONDS else 0)
+    # FFmpeg guesses the length of MP3s that were joined, and a hole's length is an estimate.
+    elif missing > PADDING_SECONDS and (kind != "mp3" or is_short_mp3(file)):
         raise AudioError(
-            "it uses a part of its codec that FFmpeg lacks. Export it as WAV."
-        ) from None
-    except av.FFmpegError as error:
-        raise AudioError(
-            "truncated or damaged, or coded in a way that FFmpeg cannot follow "
-            f"({error.strerror}). Copy or export it again."
-        ) from None
+            f"truncated: its header promises {stated:.2f} s, but the audio ends by "
+            f"{timeline.end:.2f} s. Copy or export it again."
+        )
+    is_padded = 0 < timeline.end - (start + stated) < PADDING_SECONDS
+    return start + stated if stated and is_padded else timeline.end
 
 
-def _frames(container: "InputContainer", stream: "AudioStream") -> "Iterator[AudioFrame]":
-    import av
-
-    # An MP3's tags can pass for packets. If real ones are lost, the audio comes out too short.
-    tolerated = (av.InvalidDataError,) if container.format.name == "mp3" else ()
-    is_amr = stream.codec_context.name in AMR_RATES
-    for packet in container.demux(stream):
-        with suppress(*tolerated):
-            yield from _amr_frames(stream, packet) if is_amr else stream.decode(packet)
-
-
-def _amr_frames(stream: "AudioStream", packet: "Packet[Any]") -> "Iterator[AudioFrame]":
-    """A phone sends no speech in a pause. Most FFmpegs fail there, so the pause is made silence."""
-    import av
-
-    rate = AMR_RATES[stream.codec_context.name]
-    for part in stream.codec_context.parse(bytes(packet) if packet.size else None):
-        if part.size > MAX_AMR_PAUSE_BYTES:
-            yield from stream.decode(part)
-        else:
-            silence = np.zeros((1, round(AMR_FRAME_SECONDS * rate)), np.float32)
-            pause = av.AudioFrame.from_ndarray(silence, stream.codec_context.format.name, "mono")
-            pause.rate = rate
-            yield pause
-
-
-def _seconds(
-    container: "InputContainer", stream: "AudioStream", first: "AudioFrame"
-) -> float | None:
-    """None where the file gives only a guess, or the length of some other track."""
-    unit = float(stream.time_base or 0)
-    stated = (stream.duration or 0) * unit
-    if container.format.name == "mp3":
-        packets = sum(packet.duration or 0 for packet in container.demux(stream))
-        counted = first.samples / first.rate + packets * unit
-        # Only an encoder that also noted its delay has stated the length; else that is a guess.
-        is_stated = stream.start_time and counted < stated + MP3_PADDING_SECONDS
-        return stated if is_stated else counted
-    if container.format.name.partition(",")[0] not in STATE_THEIR_LENGTH:
-        return None
-    if not stated and container.duration and len(container.streams) == 1:
-        return (container.duration - max(container.start_time or 0, 0)) / 1e6
-    return stated or None
+def _stated_seconds(track: _Track) -> float:
+    """0 where the file gives only a guess, or the length of some other track."""
+    container, stream, kind = track.container, track.stream, format_of(track.container)
+    if kind == "matroska" and len(container.streams) == 1:
+        return ((container.duration or 0) - max(container.start_time or 0, 0)) / 1e6
+    # Only an MP3 encoder that also noted its delay has stated the length.
+    if kind in STATE_THEIR_LENGTH or (kind == "mp3" and stream.start_time):
+        return float((stream.duration or 0) * (stream.time_base or 0))
+    return 0.0

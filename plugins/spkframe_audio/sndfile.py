@@ -10,6 +10,8 @@ from typing import Any, BinaryIO
 
 from spkframe.audio import Header, OtherFormat, Reader
 from spkframe.plugin import AudioError, Floats
+from spkframe_audio.containers import is_plain_ogg
+from spkframe_audio.framing import CUT_SHORT, parts, require_whole
 
 BLOCK_VALUES = 1 << 18
 UNKNOWN_LENGTH = 2**63 - 1
@@ -18,8 +20,6 @@ EXACT_SUBTYPES = ("PCM_", "FLOAT", "DOUBLE", "ULAW", "ALAW")
 SHORT_DATA = re.compile(r"^ *(?:data|SSND|Data Size|riff) *: (\d+) \(should be (\d+)\)", re.M)
 RF64_SIZES = re.compile(r"Data size : (\d+).*?Block Align *: (\d+)", re.DOTALL)
 SPHERE_COUNT = re.compile(rb"\nsample_count -i (\d{1,18})\s")
-OGG_PAGE = re.compile(rb"OggS\0[\0-\7].{8}(.{4})", re.DOTALL)
-MAX_OGG_PAGE_BYTES = 65_307
 MAX_EMPTY_WAV_BYTES = 4096
 # A descriptor is quicker than calls back into Python, but on Windows libsndfile never frees it.
 BY_DESCRIPTOR = os.name == "posix"
@@ -37,12 +37,14 @@ class SndfileReader(Reader):
 
     def header(self, file: BinaryIO) -> Header:
         with _opened(file) as sound:
+            require_whole(file)
             if _is_cut_short(sound, file):
-                raise AudioError(
-                    "truncated: the file ends before its audio does. Copy or export it again."
-                )
-            # It would stop early: at its guess of an MP3's length, or after the first Ogg stream.
-            if sound.subtype.startswith("MPEG") or (sound.format == "OGG" and _is_chained(file)):
+                raise AudioError(CUT_SHORT)
+            # It would stop early: at its guess of an MP3's length, or after the first joined part.
+            if sound.subtype.startswith("MPEG") or len(parts(file)) > 1:
+                raise OtherFormat
+            # It would close up a gap, which moves all that follows, and hear one stream alone.
+            if sound.format == "OGG" and not is_plain_ogg(file):
                 raise OtherFormat
             samples = None if sound.frames == UNKNOWN_LENGTH else sound.frames
             exact = samples is not None and sound.subtype.startswith(EXACT_SUBTYPES)
@@ -57,6 +59,8 @@ class SndfileReader(Reader):
             while left > 0 and len(block := sound.read(min(left, size), "float32", always_2d=True)):
                 left -= len(block)
                 yield block
+            if left > 0 and sound.format == "FLAC" and sound.frames != UNKNOWN_LENGTH:
+                raise OtherFormat("truncated or damaged. Copy or export it again.")
 
 
 @contextmanager
@@ -72,7 +76,7 @@ def _opened(file: BinaryIO) -> Iterator[Any]:
             yield sound
     except soundfile.LibsndfileError as error:
         detail = error.error_string.removeprefix("Error : ").rstrip(".")
-        raise AudioError(f"truncated or damaged ({detail}). Copy or export it again.") from None
+        raise OtherFormat(f"truncated or damaged ({detail}). Copy or export it again.") from None
 
 
 def _source(file: BinaryIO) -> int | io.FileIO:
@@ -124,9 +128,6 @@ def _is_cut_short(sound: Any, file: BinaryIO) -> bool:
         file.seek(0)
         promised = SPHERE_COUNT.search(file.read(1024))
         return promised is not None and int(promised[1]) > sound.frames
-    if sound.format == "OGG":
-        # Many voice recorders never mark the last page, so only part of a page shows a cut.
-        return "lacks an end-of-stream" in log and "Junk after the last page" in log
     if sound.format == "RF64" and (rf64 := RF64_SIZES.search(log)):
         # Its count of samples is optional, and recorders leave anything there.
         return bool(int(rf64[1]) >= (sound.frames + 1) * int(rf64[2]))
@@ -137,11 +138,3 @@ def _is_cut_short(sound: Any, file: BinaryIO) -> bool:
 def _is_open_ended(size: int) -> bool:
     """A program that writes to a pipe cannot know the size, and puts one near 2 or 4 GiB."""
     return 0x7EFF_0000 <= size <= 0x8001_0000 or 0xFFFF_0000 <= size <= 0xFFFF_FFFF
-
-
-def _is_chained(file: BinaryIO) -> bool:
-    """Whether the last pages belong to another stream than the first, which alone would be read."""
-    file.seek(0)
-    serials = OGG_PAGE.findall(file.read(32))
-    file.seek(max(file.seek(0, os.SEEK_END) - MAX_OGG_PAGE_BYTES, 0))
-    return len({*serials, *OGG_PAGE.findall(file.read())}) > 1

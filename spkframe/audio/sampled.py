@@ -47,7 +47,8 @@ class Sampled(Recording):
     @property
     def info(self) -> AudioInfo:
         header = self._header()
-        return AudioInfo((header.samples or 0) / header.rate, header.rate, header.channels)
+        seconds = (header.samples or 0) / header.rate
+        return AudioInfo(seconds, header.rate, header.channels, header.loss)
 
     @property
     def seekable(self) -> bool:

@@ -1,11 +1,12 @@
 """Files and arrays as recordings."""
 
 import hashlib
+import logging
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,10 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe._utils.errors import AudioError
+from spkframe.audio import streams
 from spkframe.audio.reader import readers_for
 from spkframe.audio.sampled import Sampled
 from spkframe.data.arrays import Floats
-from spkframe.plugin.reader import Header, OtherFormat
+from spkframe.plugin.reader import Header, OtherFormat, Reader
 
 HEADERLESS = frozenset({".raw", ".pcm", ".ul", ".ulaw", ".al", ".alaw", ".sln", ".vox"})
 
@@ -37,6 +39,14 @@ class AudioFile(Sampled):
         side = "" if self.channel is None else f" (channel {self.channel + 1})"
         return f"{vars(self)['_given']}{side}"
 
+    def with_channel(self, channel: int) -> "AudioFile":
+        """One channel of the same file, whose header need not be read again."""
+        if not 0 <= channel < self.info.channels:
+            raise AudioError(f"{self}: no such channel: the file has {self.info.channels}.")
+        one = AudioFile(self.path, channel)
+        vars(one).update({key: vars(self)[key] for key in ("_given", "_reader", "_known_header")})
+        return one
+
     def _open(self) -> BinaryIO:
         try:
             status = self.path.stat()
@@ -52,12 +62,9 @@ class AudioFile(Sampled):
 
     def _read_header(self) -> Header:
         with self._open() as file:
-            for reader in readers_for(self.path):
-                file.seek(0)
-                with suppress(OtherFormat):
-                    header = reader.header(file)
-                    vars(self)["_reader"] = reader.name
-                    return header
+            for reader, header in self._offers(file, readers_for(self.path)):
+                vars(self)["_reader"] = reader.name
+                return header
         if self.path.suffix.lower() in HEADERLESS:
             raise AudioError("it has no header to give its rate and coding. Convert it to WAV.")
         raise AudioError(
@@ -68,7 +75,32 @@ class AudioFile(Sampled):
     def _decode(self, start: int, stop: int | None) -> Iterator[Floats]:
         readers = {reader.name: reader for reader in readers_for(self.path)}
         with self._open() as file:
-            yield from readers[vars(self)["_reader"]].decode(file, start, stop)
+            own = readers.pop(vars(self)["_reader"])
+            try:
+                for block in own.decode(file, start, stop):
+                    start += len(block)
+                    yield block
+            except OtherFormat:
+                file.seek(0)
+                known = own.header(file)
+                for reader, header in self._offers(file, list(readers.values())):
+                    if (header.rate, header.channels) == (known.rate, known.channels):
+                        file.seek(0)
+                        yield from streams.between(reader.decode(file, 0, None), start, stop)
+                        return
+                raise
+
+    def _offers(self, file: BinaryIO, readers: list[Reader]) -> Iterator[tuple[Reader, Header]]:
+        """Each of these readers that takes the file, with the header that it finds."""
+        for reader in readers:
+            file.seek(0)
+            try:
+                header = reader.header(file)
+            except OtherFormat:
+                continue
+            if header.loss:
+                _warn_once(self.path, f"{vars(self)['_given']}: {header.loss}")
+            yield reader, header
 
     def _hash(self) -> str:
         channel = self.channel if self.channel != 0 or self.info.channels > 1 else None
@@ -77,6 +109,12 @@ class AudioFile(Sampled):
             while chunk := file.read(1 << 18):
                 digest.update(chunk)
         return digest.hexdigest()
+
+
+@cache
+def _warn_once(_path: Path, message: str) -> None:
+    line = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in message)
+    logging.getLogger("spkframe").warning("Warning: %s", line)
 
 
 class AudioArray(Sampled):

@@ -24,6 +24,17 @@ def cut(blocks: Iterator[Floats], ranges: Iterable[tuple[int, int]]) -> Iterator
         yield np.concatenate(parts) if parts else np.empty(0, np.float32)
 
 
+def between(blocks: Iterator[Floats], start: int, stop: int | None) -> Iterator[Floats]:
+    """The stream from sample `start` to `stop`, or to its end."""
+    position = 0
+    for block in blocks:
+        if stop is not None and position >= stop:
+            return
+        if position + len(block) > start:
+            yield block[max(start - position, 0) : None if stop is None else stop - position]
+        position += len(block)
+
+
 def mix(blocks: Iterator[Floats], rate: int) -> Iterator[Floats]:
     """The mean of the channels, with any that would cancel the others turned over first.
 

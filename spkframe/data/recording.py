@@ -17,6 +17,8 @@ class AudioInfo:
     seconds: float
     rate: int
     channels: int
+    loss: str = ""
+    """What part of the sound is known to be missing or damaged, in words. Empty if none is."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Recording(ABC):
     @property
     @abstractmethod
     def info(self) -> AudioInfo:
-        """From the header alone, and remembered."""
+        """From the header where that is enough, and remembered."""
 
     @property
     @abstractmethod

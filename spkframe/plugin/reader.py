@@ -17,10 +17,15 @@ class Header:
     channels: int
     seekable: bool
     """Whether decoding can start anywhere, quickly and exactly."""
+    loss: str = ""
+    """For the user, without the file's name: what part of the sound cannot be read, if any."""
 
 
 class OtherFormat(AudioError):
-    """Raised by `Reader.header` for content that is not its own, so that the next is tried."""
+    """Raised by `Reader.header` for content that is not its own, so that the next is tried.
+
+    `Reader.decode` raises it at damage that it cannot pass, and the next reader goes on from there.
+    """
 
 
 class Reader(ABC):

@@ -414,16 +414,11 @@ def test_a_long_recording_is_refused_from_its_header(tmp_path):
         _ = AudioFile(path).info
 
 
-def test_the_limit_holds_when_a_header_is_silent_or_lies(tmp_path, monkeypatch):
+def test_the_limit_holds_when_a_header_is_silent(tmp_path, monkeypatch):
     live = encode(tmp_path / "a.webm", "libopus", tones(), live="1")
-    lying = AudioFile(encode(tmp_path / "a.m4a", "aac", tones()))
-    monkeypatch.setattr("spkframe_audio.containers._seconds", lambda *_: 0.5)
-    assert lying.info.seconds == 0.5
-    monkeypatch.undo()
     monkeypatch.setattr(sampled, "MAX_HOURS", 1 / 3600)
     with pytest.raises(AudioError, match="longer than the limit"):
         _ = AudioFile(live).info
-    assert [len(part) for part in lying.read([(0, 5)], RATE)] == [RATE // 2]
 
 
 def test_memory_follows_the_interval_and_not_the_recording(tmp_path):

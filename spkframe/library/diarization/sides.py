@@ -55,7 +55,7 @@ def _channels(recording: Recording) -> list[Recording]:
     if recording.info.channels != 2:
         return []
     if isinstance(recording, AudioFile) and recording.channel is None:
-        return [AudioFile(recording.path, channel) for channel in (0, 1)]
+        return [recording.with_channel(channel) for channel in (0, 1)]
     if isinstance(recording, AudioArray):
         return [AudioArray(samples, recording.rate) for samples in recording.samples.T]
     return []

@@ -1,0 +1,89 @@
+"""What a file's bytes show and its decoders pass over: that it was cut short, or joined."""
+
+import mmap
+import os
+import re
+from itertools import pairwise
+from typing import BinaryIO
+
+from spkframe.plugin import AudioError
+
+CUT_SHORT = "truncated: the file ends before its audio does. Copy or export it again."
+MATROSKA, MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
+MP4_FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
+OGG_PAGE, OGG_HEADER_BYTES, MAX_OGG_PAGE_BYTES = b"OggS\0", 27, 65_307
+MP3_SIZE = re.compile(rb"(?:Xing|Info)\0\0\0.{5}(.{4})", re.DOTALL)
+STREAM_STARTS = {b"OggS": re.compile(b"OggS\0\2"), b"fLaC": re.compile(b"fLaC[\0\x80]\0\0\x22")}
+
+
+def bytes_at(file: BinaryIO, position: int, size: int) -> bytes:
+    file.seek(position)
+    return file.read(size)
+
+
+def parts(file: BinaryIO) -> list[range]:
+    """The bytes of each Ogg or FLAC file that was joined into this one. Any other is one part."""
+    starts, kind = [0], bytes_at(file, 0, 4)
+    if kind in STREAM_STARTS:
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            found = [match.start() for match in STREAM_STARTS[kind].finditer(content)]
+            # Ogg streams that play together have their first pages side by side.
+            starts += [
+                start
+                for before, start in pairwise(found)
+                if kind == b"fLaC" or content.find(OGG_PAGE, before + 1, start) >= 0
+            ]
+    return [range(*ends) for ends in pairwise([*starts, file.seek(0, os.SEEK_END)])]
+
+
+def require_whole(file: BinaryIO) -> None:
+    """By the sizes that MP4, Matroska and Ogg state. A duration cannot tell a cut from a gap."""
+    size, head = file.seek(0, os.SEEK_END), bytes_at(file, 0, 256)
+    if head.startswith(MATROSKA) and _matroska_size(head) > size:
+        raise AudioError(CUT_SHORT)
+    if head[4:8] in MP4_FIRST_BOXES and _mp4_size(file, size) > size:
+        raise AudioError(CUT_SHORT)
+    if head.startswith(OGG_PAGE):
+        # Many voice recorders never mark the last page, so only part of a page shows a cut.
+        tail = bytes_at(file, max(size - MAX_OGG_PAGE_BYTES, 0), MAX_OGG_PAGE_BYTES)
+        if OGG_PAGE in tail and _ogg_page_size(page := tail[tail.rfind(OGG_PAGE) :]) > len(page):
+            raise AudioError(CUT_SHORT)
+
+
+def is_short_mp3(file: BinaryIO) -> bool:
+    """Whether an MP3 has fewer bytes than its encoder noted in the first frame."""
+    head, start = bytes_at(file, 0, 10), 0
+    if head.startswith(b"ID3"):
+        start = len(head) + sum(byte << 7 * place for place, byte in enumerate(head[:5:-1]))
+    noted = MP3_SIZE.search(bytes_at(file, start, 2048))
+    return noted is not None and start + int.from_bytes(noted[1]) > file.seek(0, os.SEEK_END)
+
+
+def _matroska_size(head: bytes) -> int:
+    """0 if it is not stated, as in a live recording."""
+    before, marker, after = head.partition(MATROSKA_SEGMENT)
+    if not after:
+        return 0
+    width = 9 - after[0].bit_length()
+    unknown = (1 << 7 * width) - 1
+    size = int.from_bytes(after[:width]) & unknown
+    return 0 if size == unknown else len(before + marker) + width + size
+
+
+def _mp4_size(file: BinaryIO, limit: int) -> int:
+    """Where the last box of media that starts before `limit` ends."""
+    position = end = 0
+    while position + 8 <= limit:
+        box = bytes_at(file, position, 16)
+        size = int.from_bytes(box[:4])
+        if (size := int.from_bytes(box[8:]) if size == 1 else size) < 8:
+            break
+        position += size
+        if box[4:8] == b"mdat":
+            end = position
+    return end
+
+
+def _ogg_page_size(page: bytes) -> int:
+    segments = int.from_bytes(page[OGG_HEADER_BYTES - 1 : OGG_HEADER_BYTES])
+    return OGG_HEADER_BYTES + segments + sum(page[OGG_HEADER_BYTES:][:segments])
