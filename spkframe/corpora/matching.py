@@ -26,6 +26,8 @@ MARGIN_FRAMES = 600
 """How far beyond its first and last votes a match is followed."""
 NEARLY_ALL = 0.8
 LEAST_OVERLAP_SECONDS = 3.0
+UNRELATED_ERRORS = 0.43
+"""Different sounds differ in more of their bits than this, and a noisy copy in fewer."""
 OWN_FRAMES, OWN_SHARE = 50, 0.02
 """So many distinctive frames in a row that do not match, and such a share of a recording's, are
 other sound and no mere damage."""
@@ -208,5 +210,8 @@ def _align(one: Fingerprint, other: Fingerprint, offset: int, low: int, high: in
     nearby = np.convolve(errors, np.ones(LEAST_FRAMES) / LEAST_FRAMES, "same")
     agree &= nearby < MOST_NEARBY_ERRORS * BITS
     is_whole = (low, high) == overlap and agree.mean() >= NEARLY_ALL
-    diverges = bool(agree.any()) and _longest_run(~agree) >= OWN_FRAMES
+    unlike = errors[~agree & one.distinctive[frames] & other.distinctive[frames + offset]]
+    diverges = bool(
+        agree.any() and len(unlike) >= OWN_FRAMES / 2 and unlike.mean() > UNRELATED_ERRORS * BITS
+    )
     return _Alignment(offset, frames[agree], overlap if is_whole else None, diverges)

@@ -111,6 +111,13 @@ def test_shared_music_makes_no_copy_and_hides_none(voices, seconds, layouts):
     assert {(each.first, each.second) for each in matches} == {(0, len(shows))}
 
 
+def test_several_noisy_copies_are_not_taken_for_shared_music(voices):
+    whole, rng = np.concatenate(voices[:3]), np.random.default_rng(0)
+    noisy = [whole + rng.normal(0, whole.std() / n, len(whole)) for n in (10, 15, 20)]
+    matches = find_matches([of(each) for each in (whole, *noisy)])
+    assert {index for each in matches for index in (each.first, each.second)} == {0, 1, 2, 3}
+
+
 def test_many_copies_cost_few_matches_and_leave_one(voices):
     recordings = [AudioArray(voices[0][256 * n : 2 * RATE], RATE) for n in range(40)]
     fingerprints = {each: fingerprint(each.read([(0, 2)], RATE)) for each in recordings}
