@@ -202,6 +202,8 @@ def embed(
     if found.vectors:
         size = len(next(iter(found.vectors.values())))
         say(f"Wrote {counted(len(found.vectors), 'vector')} of {size:,} values to {out}.")
+    for note in found.notes:
+        say(f"Note: {note}")
     exit_on(found.errors)
 
 

@@ -19,6 +19,7 @@ from spkframe.data.arrays import Floats
 from spkframe.data.excerpts import Span
 from spkframe.engine.workers import local_workers
 from spkframe.library.recognizer import Recognizer
+from spkframe.library.several_voices import clips_by_voice
 from spkframe.library.sound import PathLike, clip_of
 from spkframe.library.vectors import vector_of
 from spkframe.lists.write import as_field
@@ -33,6 +34,8 @@ class Embeddings:
     """[dimension] by utterance name, which for a lone file is its path as given."""
     errors: tuple[str, ...]
     """A message for each utterance that gave none."""
+    notes: tuple[str, ...] = ()
+    """A message for each lone file whose vector blends several voices."""
 
 
 def embed(
@@ -43,7 +46,10 @@ def embed(
     if path is not None:
         _check_destination(path)
     spans: dict[str, Span] = {}
-    for name, span in (each for source in sources for each in _utterances(str(source))):
+    unlabelled: set[str] = set()
+    for name, span, labelled in (each for source in sources for each in _utterances(str(source))):
+        if not labelled:
+            unlabelled.add(name)
         if (other := spans.setdefault(name, span)) != span:
             raise SpkframeError(
                 f"{other.recording} and {span.recording} are both called '{name}'. "
@@ -58,25 +64,37 @@ def embed(
         except AudioError as error:
             return str(error)
 
+    def note(name: str) -> str | None:
+        if (count := len(clips_by_voice(contents, spans[name].recording, 1))) == 1:
+            return None
+        return (
+            f"{name}: {count} people speak in it, and its vector blends them. For one vector a "
+            "turn, embed the turns that `spkframe diarize` finds."
+        )
+
     with shown_progress() as progress, local_workers(recognizer.jobs, progress) as workers:
         found = dict(
             zip(spans, workers.map(vector, list(spans.values()), "Embedding"), strict=True)
         )
-    vectors = {name: each for name, each in found.items() if not isinstance(each, str)}
+        vectors = {name: each for name, each in found.items() if not isinstance(each, str)}
+        unchecked = [name for name in vectors if name in unlabelled]
+        notes = tuple(filter(None, workers.map(note, unchecked, "Counting voices")))
     if path is not None and vectors:
         _WRITERS[path.suffix.lower()](path, vectors)
-    return Embeddings(vectors, tuple(each for each in found.values() if isinstance(each, str)))
+    errors = tuple(each for each in found.values() if isinstance(each, str))
+    return Embeddings(vectors, errors, notes)
 
 
-def _utterances(source: str) -> Iterator[tuple[str, Span]]:
+def _utterances(source: str) -> Iterator[tuple[str, Span, bool]]:
+    """Each one's name and audio, and whether a corpus says that it is of one speaker."""
     path = Path(source)
     if is_audio(path) and not path.is_dir():
-        yield source, Span(AudioFile(source))
+        yield source, Span(AudioFile(source)), False
     elif path.is_dir() and not _is_corpus(source) and (files := walk(path).files):
-        yield from ((str(file), Span(AudioFile(file))) for file in files)
+        yield from ((str(file), Span(AudioFile(file)), False) for file in files)
     else:
         for each in load_corpus(source).utterances:
-            yield each.name, Span(each.recording, each.start, each.end)
+            yield each.name, Span(each.recording, each.start, each.end), True
 
 
 def _is_corpus(folder: str) -> bool:
