@@ -75,8 +75,6 @@ def evaluate(
     from spkframe import Costs, Report
     from spkframe.runs.evaluation import with_figures
 
-    if as_json + as_csv + (table is not None) > 1 and (as_json or table != Export.CSV):
-        raise SpkframeError("--json, --csv and --table each choose the output. Give one of them.")
     if as_json and columns is not None:
         raise SpkframeError("--json prints every figure, so --columns has no effect. Drop one.")
     figures = {"miss": miss, "false_alarm": false_alarm, "p_target": p_target}

@@ -130,7 +130,7 @@ def _check(utterances: Sequence[Utterance]) -> _Checked:
         return _Checked([str(error)], usable=False)
     if not found.sounding.any():
         return _Checked([f"{recording}: silent."], usable=False)
-    problems = []
+    problems = [f"{recording}: {recording.info.loss}"] if recording.info.loss else []
     for each in utterances:
         if each.start >= info.seconds or each.stop > info.seconds + OVERSHOOT_SECONDS:
             problems.append(
