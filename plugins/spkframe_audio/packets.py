@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
 
@@ -100,8 +100,9 @@ def _open(file: BinaryIO, part: range, demuxers: str, **options: str) -> "InputC
     # Before version 19, a title that is not UTF-8 was an error unless this was given.
     old = int(av.__version__.partition(".")[0]) < 19
     lenient: dict[str, Any] = {"metadata_errors": "replace"} if old else {}
+    source = cast(BinaryIO, _Cursor(file, part))
     try:
-        return av.open(_Cursor(file, part), "r", container_options=options, **lenient)
+        return av.open(source, "r", container_options=options, **lenient)
     except av.FFmpegError:
         raise OtherFormat("truncated or damaged. Copy or export it again.") from None
 
