@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -100,11 +100,13 @@ def _open(file: BinaryIO, part: range, demuxers: str, **options: str) -> "InputC
     # Before version 19, a title that is not UTF-8 was an error unless this was given.
     old = int(av.__version__.partition(".")[0]) < 19
     lenient: dict[str, Any] = {"metadata_errors": "replace"} if old else {}
-    source = cast(BinaryIO, _Cursor(file, part))
     try:
-        return av.open(source, "r", container_options=options, **lenient)
+        container: InputContainer = av.open(
+            _Cursor(file, part), "r", container_options=options, **lenient
+        )
     except av.FFmpegError:
         raise OtherFormat("truncated or damaged. Copy or export it again.") from None
+    return container
 
 
 def pieces(file: BinaryIO, container: "InputContainer", stream: "AudioStream") -> Iterator[Piece]:
