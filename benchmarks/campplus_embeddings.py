@@ -12,7 +12,7 @@ import numpy as np
 from damage import RATE, Damage
 from people import DOMAINS, TEST_SECONDS, background, people
 
-from spkframe.engine.chain import Chain
+from spkframe.engine.pipeline.chain import Chain
 from spkframe.plugin import Audio, AudioError, Floats, Frames, FrontStep, Rng
 from spkframe_onnx import KaldiFbank, Onnx
 from spkframe_vad import Vad, Wideband

@@ -16,8 +16,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from spkframe.corpora import load_corpus
-from spkframe.engine.opening import open_engine
-from spkframe.engine.workers import core_count
+from spkframe.engine.execution.opening import open_engine
+from spkframe.engine.execution.workers import core_count
 from spkframe.recipe import load_recipe
 from spkframe.runs.cutting import cut
 

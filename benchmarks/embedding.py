@@ -17,7 +17,7 @@ from harness import HEADER, Bench, Row, hardware, markdown
 
 import spkframe
 from spkframe.corpora import load_corpus
-from spkframe.engine.workers import core_count
+from spkframe.engine.execution.workers import core_count
 from spkframe.plugin import Audio, onnx_session
 from spkframe_onnx.catalogue import CamPlusPlus
 from spkframe_onnx.features import KaldiFbank

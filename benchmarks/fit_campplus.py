@@ -16,7 +16,7 @@ from campplus_embeddings import PARTS, Heard, frontend, hear_all
 from people import DOMAINS
 from scipy.special import expit
 
-from spkframe.engine.gallery import quality_columns
+from spkframe.engine.pipeline.gallery import quality_columns
 from spkframe.metrics import cllr, min_cllr
 from spkframe.plugin import Bools, Floats, Frames, Pipeline, Scores
 from spkframe.plugin.system import Fusion

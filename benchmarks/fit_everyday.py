@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 from everyday_trials import CORPORA, DAMAGE, Heard, hear, people
 
-from spkframe.engine.enrolled import EnrolledSystem, Features
-from spkframe.engine.workers import Workers, local_workers
+from spkframe.engine.execution.workers import Workers, local_workers
+from spkframe.engine.pipeline.enrolled import EnrolledSystem, Features
 from spkframe.library.choosing import choose, fitted
 from spkframe.metrics import cllr, min_cllr
 from spkframe.plugin import Bools, Floats, Scores

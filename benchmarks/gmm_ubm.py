@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from spkframe import metrics
 from spkframe.corpora import load_corpus
-from spkframe.engine.workers import core_count
+from spkframe.engine.execution.workers import core_count
 from spkframe.plugin import Audio, Example, Frames, Scores, Utterance
 from spkframe_frontend.analyzers import Mfcc
 from spkframe_frontend.speech import Speech

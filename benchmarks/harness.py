@@ -11,8 +11,8 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from spkframe.engine.processes import Processes
-from spkframe.engine.workers import Threads, local_workers
+from spkframe.engine.execution.processes import Processes
+from spkframe.engine.execution.workers import Threads, local_workers
 
 T = TypeVar("T")
 R = TypeVar("R")

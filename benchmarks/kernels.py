@@ -8,7 +8,7 @@ from importlib import import_module
 
 from harness import HEADER, Bench, hardware, markdown
 
-from spkframe.engine.workers import core_count
+from spkframe.engine.execution.workers import core_count
 
 ROWS = {
     "score": ("mixtures", "measure_scoring"),

@@ -16,7 +16,7 @@ from process import spkframe as timed
 
 from spkframe import Library
 from spkframe.audio import AudioFile
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.workers import Workers
 from spkframe.library import storage
 
 RATE = 16_000

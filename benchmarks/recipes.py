@@ -18,7 +18,7 @@ from harness import hardware
 from lossless import lossless_copy
 from process import spkframe
 
-from spkframe.engine.workers import core_count
+from spkframe.engine.execution.workers import core_count
 from spkframe.recipe.source import bundled_recipes
 
 WATCH_SECONDS = 2

@@ -13,7 +13,7 @@ import soundfile
 from harness import hardware
 from process import spkframe
 
-from spkframe.engine.workers import core_count
+from spkframe.engine.execution.workers import core_count
 
 RATE = 16_000
 RECIPE = """

@@ -14,11 +14,14 @@ if TYPE_CHECKING:
     from spkframe._utils.errors import AudioError as AudioError
     from spkframe._utils.errors import SpkframeError as SpkframeError
     from spkframe.audio import AudioArray as AudioArray
+    from spkframe.conversations.diarizing import diarize as diarize
+    from spkframe.conversations.grouping import group as group
+    from spkframe.conversations.result import Diarization as Diarization
     from spkframe.data.corpus import Corpus as Corpus
     from spkframe.data.corpus import Utterance as Utterance
     from spkframe.data.costs import Costs as Costs
-    from spkframe.engine.cache import cache_sizes as cache_sizes
-    from spkframe.engine.cache import clear_cache as clear_cache
+    from spkframe.engine.execution.cache import cache_sizes as cache_sizes
+    from spkframe.engine.execution.cache import clear_cache as clear_cache
     from spkframe.library import Embeddings as Embeddings
     from spkframe.library import Enrolment as Enrolment
     from spkframe.library import Explanation as Explanation
@@ -29,10 +32,7 @@ if TYPE_CHECKING:
     from spkframe.library import Speaker as Speaker
     from spkframe.library import Verification as Verification
     from spkframe.library import embed as embed
-    from spkframe.library import group as group
     from spkframe.library import match as match
-    from spkframe.library.diarization import Diarization as Diarization
-    from spkframe.library.diarization import diarize as diarize
     from spkframe.plugin.catalogue import list_steps as list_steps
     from spkframe.plugin.networks import fetch_network as fetch_network
     from spkframe.plugin.networks import list_networks as list_networks
@@ -65,8 +65,8 @@ _MODULES = {
     "load_run": "runs.running",
     "run_recipe": "runs.running",
     "AudioArray": "audio",
-    "cache_sizes": "engine.cache",
-    "clear_cache": "engine.cache",
+    "cache_sizes": "engine.execution.cache",
+    "clear_cache": "engine.execution.cache",
     "list_steps": "plugin.catalogue",
     "new_plugin": "plugin.scaffold",
     "Corpus": "data.corpus",
@@ -82,9 +82,9 @@ _MODULES = {
     "list_networks": "plugin.networks",
     "Recognizer": "library",
     "match": "library",
-    "diarize": "library.diarization",
-    "group": "library",
-    "Diarization": "library.diarization",
+    "diarize": "conversations.diarizing",
+    "group": "conversations.grouping",
+    "Diarization": "conversations.result",
     "embed": "library",
     "Match": "library",
     "Embeddings": "library",

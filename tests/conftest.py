@@ -1,4 +1,5 @@
 import os
+import sys
 import zlib
 from collections import Counter
 from pathlib import Path
@@ -9,9 +10,10 @@ import soundfile
 
 import spkframe
 from core_support import write_recipe, write_split
-from spkframe.engine.blocks import BlockScorer
-from spkframe.engine.features import Extractor
-from spkframe.engine.processes import Processes
+from spkframe.cli import main
+from spkframe.engine.execution.processes import Processes
+from spkframe.engine.pipeline.blocks import BlockScorer
+from spkframe.engine.pipeline.features import Extractor
 from spkframe.plugin.registry import registry
 from spkframe_gaussian.gmm import Gmm
 
@@ -121,3 +123,17 @@ def networks():
     if not folder:
         pytest.skip("set SPKFRAME_MODELS to run the tests of pretrained networks")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Runs a command in this process, and gives its exit code, output and messages."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["spkframe", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code or 0, *capsys.readouterr()
+
+    return run

@@ -24,7 +24,7 @@ from spkframe.cli.shared import (
 )
 
 if TYPE_CHECKING:
-    from spkframe.library.diarization import Diarization
+    from spkframe.conversations.result import Diarization
 
 Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Recordings, or folders.")]
 Speakers = Annotated[
@@ -62,7 +62,7 @@ def diarize(
     plugin: PluginFiles = None,
 ) -> None:
     """Say who speaks when in a recording."""
-    from spkframe.library.diarization.saving import check_destination, save
+    from spkframe.conversations.saving import check_destination, save
     from spkframe.library.sound import files_in
 
     if overwrite and not out:
@@ -106,7 +106,7 @@ def _print_turns(
     errors: dict[str, AudioError],
     as_json: bool,
 ) -> None:
-    from spkframe.library.diarization.formats import CSV_HEADER
+    from spkframe.conversations.formats import CSV_HEADER
 
     rows: list[dict[str, object]] = []
     for path in paths:

@@ -2,7 +2,6 @@
 
 from spkframe.library.embedding import Embeddings, embed
 from spkframe.library.explanation import Explanation
-from spkframe.library.grouping import Member, group
 from spkframe.library.library import Library
 from spkframe.library.matching import match
 from spkframe.library.recognizer import Recognizer
@@ -25,13 +24,11 @@ __all__ = [
     "Identification",
     "Library",
     "Match",
-    "Member",
     "Recognizer",
     "Sound",
     "Speaker",
     "Verification",
     "VoiceFound",
     "embed",
-    "group",
     "match",
 ]

@@ -15,14 +15,14 @@ from spkframe.audio import AudioArray
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus, Utterance
 from spkframe.data.scores import Cohort
-from spkframe.engine.enrolled import BackgroundCohort, EnrolledSystem
-from spkframe.engine.enrolment import enroll
-from spkframe.engine.evaluation import Engine
-from spkframe.engine.fitting import Fitter
-from spkframe.engine.probe import channels_at_each_step
-from spkframe.engine.speech import ShardedSplit
-from spkframe.engine.store import MemoryStore
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.store import MemoryStore
+from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.enrolled import BackgroundCohort, EnrolledSystem
+from spkframe.engine.pipeline.enrolment import enroll
+from spkframe.engine.pipeline.evaluation import Engine
+from spkframe.engine.pipeline.fitting import Fitter
+from spkframe.engine.pipeline.probe import channels_at_each_step
+from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.library.contents import Contents
 from spkframe.library.screening import Band
 from spkframe.plugin.downloads import DownloadFailed

@@ -8,8 +8,8 @@ from typing import Self
 from spkframe._utils.hashing import digest
 from spkframe.data.excerpts import Span
 from spkframe.data.frames import Quality
-from spkframe.engine.enrolled import EnrolledSystem, Features
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.enrolled import EnrolledSystem, Features
 from spkframe.library.origins import Origin
 from spkframe.library.screening import Band, band_of
 from spkframe.library.thresholds import Thresholds, from_own_speakers

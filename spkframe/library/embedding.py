@@ -17,7 +17,7 @@ from spkframe.audio import AudioFile, is_audio, walk
 from spkframe.corpora import describe_corpus, load_corpus
 from spkframe.data.arrays import Floats
 from spkframe.data.excerpts import Span
-from spkframe.engine.workers import local_workers
+from spkframe.engine.execution.workers import local_workers
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.several_voices import clips_by_voice
 from spkframe.library.sound import PathLike, clip_of

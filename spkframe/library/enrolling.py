@@ -9,7 +9,7 @@ from pathlib import Path
 from spkframe._utils.errors import AudioError
 from spkframe.data.excerpts import Span
 from spkframe.data.recording import Recording
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.workers import Workers
 from spkframe.library import relabelling, vetting
 from spkframe.library.contents import Contents, Source, source_digest
 from spkframe.library.extraction import Spans, extract, is_whole, source_of

@@ -9,9 +9,9 @@ import numpy as np
 from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Floats
 from spkframe.data.frames import Audio, Frames
-from spkframe.engine.blocks import BlockScorer
-from spkframe.engine.takes import Take
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.blocks import BlockScorer
+from spkframe.engine.pipeline.takes import Take
 from spkframe.library.choosing import TEST_SECONDS
 from spkframe.numerics import Framing
 from spkframe.plugin.steps import BlockSelector

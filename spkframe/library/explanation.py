@@ -18,10 +18,10 @@ from spkframe.data.arrays import Floats
 from spkframe.data.excerpts import Span
 from spkframe.data.frames import Audio, Frames
 from spkframe.data.recording import Recording
-from spkframe.engine.chain import Chain
-from spkframe.engine.clip import Clip
-from spkframe.engine.takes import Take
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.chain import Chain
+from spkframe.engine.pipeline.clip import Clip
+from spkframe.engine.pipeline.takes import Take
 from spkframe.library import several_voices
 from spkframe.library.contents import Contents
 from spkframe.library.evidence import Columns, by_experiment, from_blocks

@@ -11,9 +11,9 @@ import numpy as np
 from spkframe._utils.errors import AudioError
 from spkframe.data.excerpts import Span
 from spkframe.data.recording import Recording
-from spkframe.engine.clip import Clip
-from spkframe.engine.enrolled import Features
-from spkframe.engine.workers import local_workers
+from spkframe.engine.execution.workers import local_workers
+from spkframe.engine.pipeline.clip import Clip
+from spkframe.engine.pipeline.enrolled import Features
 from spkframe.library.choosing import TEST_SECONDS
 from spkframe.library.contents import Contents, Source, source_digest
 from spkframe.library.diarization.passages import LEVEL_SECONDS

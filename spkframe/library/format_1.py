@@ -11,10 +11,15 @@ from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.frames import Frames
 from spkframe.data.scores import Cohort
-from spkframe.engine.enrolled import BackgroundCohort, EnrolledSystem, Holding, speaker_quality
-from spkframe.engine.gallery import Gallery
-from spkframe.engine.stages import COHORT_SIDES
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.enrolled import (
+    BackgroundCohort,
+    EnrolledSystem,
+    Holding,
+    speaker_quality,
+)
+from spkframe.engine.pipeline.gallery import Gallery
+from spkframe.engine.pipeline.stages import COHORT_SIDES
 from spkframe.library import layout
 from spkframe.library.contents import Contents, Source
 from spkframe.library.layout import Lists

@@ -9,9 +9,9 @@ import numpy as np
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.frames import Quality
-from spkframe.engine.clip import Clip
-from spkframe.engine.enrolled import Test
-from spkframe.engine.workers import local_workers
+from spkframe.engine.execution.workers import local_workers
+from spkframe.engine.pipeline.clip import Clip
+from spkframe.engine.pipeline.enrolled import Test
 from spkframe.library.contents import Contents
 from spkframe.library.results import Identification, Verification, VoiceFound
 from spkframe.library.screening import Band, band_of, limits, screen

@@ -14,10 +14,15 @@ from spkframe._utils.errors import SpkframeError
 from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import Arrays
 from spkframe.data.frames import Frames
-from spkframe.engine.enrolled import BackgroundCohort, EnrolledSystem, Holding, speaker_quality
-from spkframe.engine.features import Batch
-from spkframe.engine.gallery import Gallery
-from spkframe.engine.workers import local_workers
+from spkframe.engine.execution.workers import local_workers
+from spkframe.engine.pipeline.enrolled import (
+    BackgroundCohort,
+    EnrolledSystem,
+    Holding,
+    speaker_quality,
+)
+from spkframe.engine.pipeline.features import Batch
+from spkframe.engine.pipeline.gallery import Gallery
 from spkframe.library.contents import Contents, Roster, Source
 from spkframe.library.origins import Origin
 from spkframe.library.thresholds import Thresholds

@@ -20,7 +20,7 @@ from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus
 from spkframe.data.excerpts import Span
 from spkframe.data.recording import Recording
-from spkframe.engine.workers import Workers, local_workers, meanwhile
+from spkframe.engine.execution.workers import Workers, local_workers, meanwhile
 from spkframe.library import rebuilding, several_voices, storage
 from spkframe.library.agreement import corpus_digest, same_system
 from spkframe.library.choosing import Choice, RecipeLike, choose, fitted

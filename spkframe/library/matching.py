@@ -4,8 +4,8 @@ from itertools import product
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.frames import Quality
-from spkframe.engine.clip import Clip
-from spkframe.engine.workers import local_workers
+from spkframe.engine.execution.workers import local_workers
+from spkframe.engine.pipeline.clip import Clip
 from spkframe.library.contents import Source
 from spkframe.library.recognizer import Recognizer, compare_sources
 from spkframe.library.results import Match

@@ -18,8 +18,8 @@ from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Corpus
 from spkframe.data.excerpts import Span
 from spkframe.data.frames import Frames, Quality
-from spkframe.engine.clip import Clip
-from spkframe.engine.workers import Workers, local_workers
+from spkframe.engine.execution.workers import Workers, local_workers
+from spkframe.engine.pipeline.clip import Clip
 from spkframe.library import storage
 from spkframe.library.choosing import RecipeLike, choose, fitted
 from spkframe.library.contents import Contents, Source, source_digest

@@ -7,8 +7,8 @@ import numpy as np
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.frames import Quality, pooled_quality
-from spkframe.engine.clip import Clip
-from spkframe.engine.takes import Take
+from spkframe.engine.pipeline.clip import Clip
+from spkframe.engine.pipeline.takes import Take
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import SpeechDetector
 from spkframe.plugin.system import Pipeline, System

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.recording import Recording
-from spkframe.engine.clip import Clip
-from spkframe.engine.windows import windowers
-from spkframe.engine.workers import local_workers, meanwhile
+from spkframe.engine.execution.workers import local_workers, meanwhile
+from spkframe.engine.pipeline.clip import Clip
+from spkframe.engine.pipeline.windows import windowers
 from spkframe.library.contents import Contents
 from spkframe.library.diarization.voices import SHORT_SECONDS, voices
 from spkframe.library.judging import Verdict, judge

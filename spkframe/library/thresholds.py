@@ -9,8 +9,8 @@ import numpy as np
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe.data.arrays import Floats
 from spkframe.data.frames import Frames
-from spkframe.engine.enrolled import EnrolledSystem, Features, Test
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.enrolled import EnrolledSystem, Features, Test
 from spkframe.plugin.system import alternatives
 
 STRANGERS_NAMED, IMPOSTORS_ACCEPTED = 0.03, 0.01

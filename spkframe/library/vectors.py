@@ -4,8 +4,8 @@ import numpy as np
 
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe.data.arrays import Floats
-from spkframe.engine.chain import Chain
-from spkframe.engine.clip import Clip
+from spkframe.engine.pipeline.chain import Chain
+from spkframe.engine.pipeline.clip import Clip
 from spkframe.library.contents import Contents
 from spkframe.plugin.system import alternatives, pipelines
 

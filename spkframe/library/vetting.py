@@ -7,8 +7,8 @@ import numpy as np
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.arrays import Floats
-from spkframe.engine.enrolled import EnrolledSystem
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.library.contents import Contents, Source
 
 REFERENCES = 5

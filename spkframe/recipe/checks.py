@@ -5,7 +5,7 @@ from typing import get_args
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.scores import Cohort
-from spkframe.engine.probe import channels_at_each_step
+from spkframe.engine.pipeline.probe import channels_at_each_step
 from spkframe.plugin.steps import Analyzer, AudioFilter, BlockSelector, FrontStep, Step, Use
 from spkframe.plugin.system import Pipeline, System
 

@@ -13,7 +13,7 @@ from spkframe.data.excerpts import Excerpt, Split
 from spkframe.data.frames import Channels
 from spkframe.data.options import required
 from spkframe.data.recording import Recording
-from spkframe.engine.probe import channels_at_each_step
+from spkframe.engine.pipeline.probe import channels_at_each_step
 from spkframe.plugin.steps import ChannelSelector
 from spkframe.plugin.system import Fusion, Pipeline, System
 

@@ -10,10 +10,10 @@ from spkframe.corpora.copies import SHARED_SECONDS, Copies, without_repeats
 from spkframe.data.corpus import Corpus, Utterance
 from spkframe.data.excerpts import Excerpt, Split
 from spkframe.data.frames import Frames
-from spkframe.engine.evaluation import Engine
-from spkframe.engine.keys import step_key, system_key
-from spkframe.engine.sharing import decode_once
-from spkframe.engine.speech import ShardedSpeech, ShardedSplit, View
+from spkframe.engine.execution.keys import step_key, system_key
+from spkframe.engine.pipeline.evaluation import Engine
+from spkframe.engine.pipeline.sharing import decode_once
+from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.plugin.steps import FrontStep
 from spkframe.plugin.system import Pipeline, learns_from
 from spkframe.recipe import Condition, Recipe

@@ -13,14 +13,14 @@ from spkframe.data.corpus import Corpus
 from spkframe.data.costs import Costs
 from spkframe.data.excerpts import Split
 from spkframe.data.results import Experiment, Result, Skipped
-from spkframe.engine.background import background_views
-from spkframe.engine.clock import User
-from spkframe.engine.evaluation import Engine, Scored, evaluate, needs_matrix
-from spkframe.engine.fitting import Fitter
-from spkframe.engine.inspection import charts, facts_and_notes
-from spkframe.engine.sharing import decode_once, extract_shared_prefixes
-from spkframe.engine.sources import package_key
-from spkframe.engine.speech import ShardedSplit, View
+from spkframe.engine.execution.clock import User
+from spkframe.engine.execution.sources import package_key
+from spkframe.engine.pipeline.background import background_views
+from spkframe.engine.pipeline.evaluation import Engine, Scored, evaluate, needs_matrix
+from spkframe.engine.pipeline.fitting import Fitter
+from spkframe.engine.pipeline.inspection import charts, facts_and_notes
+from spkframe.engine.pipeline.sharing import decode_once, extract_shared_prefixes
+from spkframe.engine.pipeline.speech import ShardedSplit, View
 from spkframe.plugin.system import Pipeline, System, calibrator, learns_from, pipelines
 from spkframe.recipe import Condition, Entry, Recipe
 from spkframe.recipe.resolved import with_costs

@@ -13,11 +13,11 @@ from spkframe.corpora.fingerprints import RATE, Fingerprint, chunks_of, fingerpr
 from spkframe.data.arrays import Floats
 from spkframe.data.excerpts import Excerpt, Split
 from spkframe.data.recording import Recording
-from spkframe.engine.decoding import Decoder, decode, is_compressed_as_is
-from spkframe.engine.evaluation import Engine
-from spkframe.engine.sharing import open_recordings
-from spkframe.engine.sources import package_key, readers_key
-from spkframe.engine.store import Store
+from spkframe.engine.execution.decoding import Decoder, decode, is_compressed_as_is
+from spkframe.engine.execution.sources import package_key, readers_key
+from spkframe.engine.execution.store import Store
+from spkframe.engine.pipeline.evaluation import Engine
+from spkframe.engine.pipeline.sharing import open_recordings
 
 TASK_SECONDS = 300
 KEPT_SECONDS = 10 * 3600

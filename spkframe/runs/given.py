@@ -13,7 +13,7 @@ from spkframe.data.arrays import Rng
 from spkframe.data.corpus import Corpus, Role, Utterance
 from spkframe.data.excerpts import Excerpt, Span, Split
 from spkframe.data.trials import Trials
-from spkframe.engine.shards import seconds
+from spkframe.engine.execution.shards import seconds
 
 TUNING_SPEAKERS = 40
 MAX_TUNING_GALLERY = 100

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 from spkframe._utils.progress import shown_progress
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus
-from spkframe.engine.cache import drop_scratch
-from spkframe.engine.opening import open_engine
-from spkframe.engine.workers import meanwhile
+from spkframe.engine.execution.cache import drop_scratch
+from spkframe.engine.execution.opening import open_engine
+from spkframe.engine.execution.workers import meanwhile
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
 from spkframe.report.baseline import check_baseline

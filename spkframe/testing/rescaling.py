@@ -6,7 +6,7 @@ import numpy as np
 
 from spkframe.data.arrays import Floats
 from spkframe.data.scores import Blocks, Cohort, CohortScores, Scores
-from spkframe.engine.evaluation import evaluate
+from spkframe.engine.pipeline.evaluation import evaluate
 from spkframe.plugin.steps import BlockNormalizer, BlockSelector, BlockStep, ScoreNormalizer
 from spkframe.testing.models import compare, enrol_all, require_blocks
 from spkframe.testing.rig import (

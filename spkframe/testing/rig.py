@@ -14,9 +14,9 @@ from spkframe._utils.errors import AudioError
 from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import Arrays
 from spkframe.data.frames import Frames
-from spkframe.engine.evaluation import Engine
-from spkframe.engine.speech import ShardedSpeech, ShardedSplit
-from spkframe.engine.store import ENTRY
+from spkframe.engine.execution.store import ENTRY
+from spkframe.engine.pipeline.evaluation import Engine
+from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit
 from spkframe.plugin.system import Pipeline
 
 T = TypeVar("T")

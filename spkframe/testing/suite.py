@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from spkframe.engine.evaluation import Engine, evaluate
-from spkframe.engine.fitting import Fitter
-from spkframe.engine.keys import step_key
-from spkframe.engine.speech import ShardedSplit
-from spkframe.engine.store import Store
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.keys import step_key
+from spkframe.engine.execution.store import Store
+from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.evaluation import Engine, evaluate
+from spkframe.engine.pipeline.fitting import Fitter
+from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.registry import HOOKS, check_class, registry, usual_scorer
 from spkframe.plugin.steps import (
     Analyzer,

@@ -11,8 +11,9 @@ import pytest
 import spkframe
 from core_support import RECIPE, assert_same_scores, cli, scores_of, write_recipe, write_voice
 from spkframe.corpora import load_corpus
-from spkframe.engine import cache, features, shards
-from spkframe.engine.store import SHELVES
+from spkframe.engine.execution import cache, shards
+from spkframe.engine.execution.store import SHELVES
+from spkframe.engine.pipeline import features
 from spkframe.plugin import Excerpt, FrameFilter, ScoreNormalizer, Span
 from spkframe.plugin.registry import registry
 from spkframe.testing.fixtures import ToyVoice
@@ -112,7 +113,7 @@ def test_damaged_entries_are_recomputed(run, tmp_path):
 
 
 def test_an_interrupted_run_resumes(run, work, monkeypatch, small_shards):
-    from spkframe.engine.blocks import BlockScorer
+    from spkframe.engine.pipeline.blocks import BlockScorer
 
     counted = BlockScorer.__call__
 
@@ -276,7 +277,7 @@ def test_a_plugins_data_is_never_stale(tmp_path, plugin, data, reading):
     (tmp_path / data).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / plugin).write_text(source)
     code = (
-        "import sys; from spkframe.engine.sources import package_key\n"
+        "import sys; from spkframe.engine.execution.sources import package_key\n"
         "print(package_key(sys.argv[1]))"
     )
 

@@ -9,12 +9,12 @@ import soundfile
 
 from core_support import RECIPE, scores_of, write_split
 from spkframe import AudioArray, SpkframeError
-from spkframe.engine import blocks, takes
-from spkframe.engine.evaluation import Engine, evaluate
-from spkframe.engine.fitting import Fitter
-from spkframe.engine.speech import ShardedSpeech, ShardedSplit, View
-from spkframe.engine.store import Store
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.store import Store
+from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline import blocks, takes
+from spkframe.engine.pipeline.evaluation import Engine, evaluate
+from spkframe.engine.pipeline.fitting import Fitter
+from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.plugin import (
     PHONE_CLASSES,
     Audio,
@@ -232,7 +232,7 @@ def test_a_long_recording_is_read_in_takes(monkeypatch):
 
 def test_cached_decoding_gives_the_same_samples(tmp_path, monkeypatch):
     from spkframe.audio import AudioFile
-    from spkframe.engine import decoding
+    from spkframe.engine.execution import decoding
 
     monkeypatch.setattr(decoding, "PIECE_SECONDS", 1)
     soundfile.write(tmp_path / "a.ogg", ToyVoice(0, 0, 3.5).samples * 0.3, RATE)

@@ -8,9 +8,9 @@ from functools import partial
 import pytest
 
 from spkframe import SpkframeError
-from spkframe.engine import processes
-from spkframe.engine.processes import Processes
-from spkframe.engine.workers import local_workers
+from spkframe.engine.execution import processes
+from spkframe.engine.execution.processes import Processes
+from spkframe.engine.execution.workers import local_workers
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems use threads")
 

@@ -6,9 +6,10 @@ import spkframe
 from core_support import assert_same_scores
 from spkframe._utils.hdf5 import Document
 from spkframe.audio import AudioFile
-from spkframe.engine import decoding, features
-from spkframe.engine.cache import run_store
-from spkframe.engine.store import Store
+from spkframe.engine.execution import decoding
+from spkframe.engine.execution.cache import run_store
+from spkframe.engine.execution.store import Store
+from spkframe.engine.pipeline import features
 from spkframe.runs import fingerprinting
 from spkframe_audio.sndfile import SndfileReader
 from spkframe_frontend.analyzers import Mfcc

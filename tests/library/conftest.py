@@ -1,10 +1,7 @@
-import sys
-
 import pytest
 
 from library_support import enrolments, recipe
 from spkframe import Library
-from spkframe.cli import main
 
 
 @pytest.fixture(scope="session")
@@ -21,17 +18,3 @@ def quick(tmp_path):
     library = Library(tmp_path / "voices.h5", recipe=recipe(tmp_path))
     library.enroll_folder(enrolments(range(2), 4))
     return Library(library.path)
-
-
-@pytest.fixture
-def cli(monkeypatch, capsys, tmp_path):
-    """Runs a command in this process, and gives its exit code, output and messages."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["spkframe", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code or 0, *capsys.readouterr()
-
-    return run

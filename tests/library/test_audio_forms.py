@@ -10,7 +10,7 @@ import soxr
 from library_support import RATE, enrolments, voice, write
 from spkframe import Library
 from spkframe.audio import AudioFile
-from spkframe.engine import takes
+from spkframe.engine.pipeline import takes
 from spkframe.library import sound
 
 FORMS = [

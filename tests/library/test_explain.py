@@ -5,8 +5,8 @@ import pytest
 
 from library_support import RATE, enrolments, recipe, voice, write
 from spkframe import Library
-from spkframe.engine.takes import Take
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.takes import Take
 from spkframe.library import evidence
 from spkframe.plugin import Audio
 

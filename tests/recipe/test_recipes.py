@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from core_support import RECIPE, write_recipe
 from spkframe import SpkframeError
-from spkframe.engine.keys import system_key
+from spkframe.engine.execution.keys import system_key
 from spkframe.recipe import bundled_recipes, load_recipe
 from spkframe.recipe.builder import SYSTEM_KEYS
 from spkframe.recipe.layers import SECTIONS, TOP_KEYS, TOP_TABLES

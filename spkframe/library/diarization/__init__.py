@@ -1,6 +1,1 @@
-"""Who speaks when in a recording."""
-
-from spkframe.library.diarization.diarizing import diarize
-from spkframe.library.diarization.result import Diarization
-
-__all__ = ["Diarization", "diarize"]
+"""The voices in a recording."""

@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 
 from spkframe.data.frames import Channels, Frames
-from spkframe.engine.enrolled import Features
-from spkframe.engine.gallery import TooFewModels
+from spkframe.engine.pipeline.enrolled import Features
+from spkframe.engine.pipeline.gallery import TooFewModels
 from spkframe.library.contents import Contents
 from spkframe.library.diarization.clustering import Clusters
 from spkframe.library.diarization.listening import Heard

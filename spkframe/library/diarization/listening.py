@@ -7,8 +7,8 @@ from functools import partial
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.frames import Audio, Quality, pooled_quality
-from spkframe.engine.windows import Windower
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.windows import Windower
 from spkframe.library.diarization.labelling import straddling
 from spkframe.library.diarization.passages import FINE_SECONDS, Minutes, Passage, Window, levels
 from spkframe.library.diarization.sides import Side

@@ -6,9 +6,9 @@ from contextlib import suppress
 import numpy as np
 
 from spkframe.data.arrays import Floats
-from spkframe.engine.enrolled import EnrolledSystem, Features
-from spkframe.engine.gallery import TooFewModels
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.enrolled import EnrolledSystem, Features
+from spkframe.engine.pipeline.gallery import TooFewModels
 from spkframe.plugin.system import calibrator
 
 FEW = 30

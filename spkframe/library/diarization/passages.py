@@ -11,7 +11,7 @@ import numpy as np
 from spkframe.data.arrays import Floats
 from spkframe.data.frames import Audio
 from spkframe.data.recording import Recording
-from spkframe.engine.windows import Analysed, Embedding
+from spkframe.engine.pipeline.windows import Analysed, Embedding
 
 PASSAGE_SECONDS = 60
 LEVEL_SECONDS = 0.02

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from spkframe.data.recording import Recording
-from spkframe.engine.windows import windowers
-from spkframe.engine.workers import Workers
+from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.windows import windowers
 from spkframe.library.diarization.counting import (
     JOINED_SESSIONS,
     ONE_SITTING,

@@ -1,0 +1,1 @@
+"""What the driver is handed: shards, the cache and the workers."""

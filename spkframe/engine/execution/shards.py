@@ -1,0 +1,102 @@
+"""Shards: the few minutes of audio that are computed, cached and sent to a worker together."""
+
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from spkframe._utils.errors import AudioError
+from spkframe._utils.hashing import digest
+from spkframe.data.excerpts import Excerpt, Span
+from spkframe.data.recording import Recording
+from spkframe.engine.pipeline.takes import take_groups
+
+MEAN_SECONDS = 150
+MAX_SECONDS = 400
+FEWEST_SHARDS, MOST_HALVINGS = 8, 4
+"""Little speech gets shorter shards, so that it keeps several cores busy."""
+
+Failure: TypeAlias = tuple[int, int | None, str]
+"""The excerpt's index in its shard, the span's if one is to blame, and the cause. It holds no
+names, so it stays true in the cache when a corpus moves."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    excerpts: tuple[Excerpt, ...]
+    identities: tuple[str, ...]
+    """A digest of each excerpt's audio."""
+    whole: "Shard | None" = None
+    """A larger shard that it was cut from, whose frames it shares while no step has learned."""
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.identities)
+
+    @cached_property
+    def seconds(self) -> float:
+        return sum(map(seconds, self.excerpts))
+
+    def within(self, kept: Container[Excerpt]) -> "Shard":
+        pairs = [
+            pair for pair in zip(self.excerpts, self.identities, strict=True) if pair[0] in kept
+        ]
+        return Shard(tuple(each for each, _ in pairs), tuple(key for _, key in pairs), self)
+
+    def describe(self, failures: Sequence[Failure]) -> dict[str, str]:
+        """A message for each excerpt that met a failure, by name."""
+        causes: dict[str, list[str]] = {}
+        for index, span, cause in failures:
+            excerpt = self.excerpts[index]
+            if span is not None or len({each.recording for each in excerpt.spans}) == 1:
+                cause = f"{excerpt.spans[span or 0].recording}: {cause}"
+            causes.setdefault(excerpt.name, []).append(cause.rstrip("."))
+        return {name: "; ".join(dict.fromkeys(found)) for name, found in causes.items()}
+
+
+def identity(excerpt: Excerpt) -> str:
+    def of(span: Span) -> object:
+        try:
+            return span.recording.digest, span.start, span.end
+        except AudioError as error:
+            return str(error)
+
+    return digest([of(span) for span in excerpt.spans], take_groups(excerpt))
+
+
+def was_read(recording: Recording) -> bool:
+    try:
+        return bool(recording.digest)
+    except AudioError:
+        return False
+
+
+def seconds(excerpt: Excerpt) -> float:
+    """Its length, without the recordings that cannot be opened."""
+
+    def of(span: Span) -> float:
+        try:
+            return span.stop - span.start
+        except AudioError:
+            return 0.0
+
+    return sum(of(span) for span in excerpt.spans)
+
+
+def shard(excerpts: Sequence[Excerpt], *, adapt: bool) -> Iterator[Shard]:
+    """Each excerpt's name decides whether a shard ends there, so adding one moves no other cut.
+
+    With `adapt`, that holds until the amount of speech passes a power of two.
+    """
+    lengths, scale = list(map(seconds, excerpts)), 1.0
+    for _ in range(MOST_HALVINGS * adapt):
+        scale /= 2 if sum(lengths) < FEWEST_SHARDS * MEAN_SECONDS * scale else 1
+    start, total = 0, 0.0
+    for stop, (excerpt, length) in enumerate(zip(excerpts, lengths, strict=True), 1):
+        total += length
+        draw = int(digest(excerpt.name), 16) / 16**32
+        is_full = draw < length / (MEAN_SECONDS * scale) or total >= MAX_SECONDS * scale
+        if is_full or stop == len(excerpts):
+            members = tuple(excerpts[start:stop])
+            yield Shard(members, tuple(identity(member) for member in members))
+            start, total = stop, 0.0

@@ -1,0 +1,1 @@
+"""The driver that runs a system: frontend, fitting, enrolment, scores and normalizers."""

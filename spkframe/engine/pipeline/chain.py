@@ -1,0 +1,172 @@
+"""A frontend chain, applied to one excerpt."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.hashing import digest, rng_for
+from spkframe.data.arrays import Floats, Rng
+from spkframe.data.excerpts import Excerpt
+from spkframe.data.frames import Audio, Frames, Quality, in_sequence, pooled_quality
+from spkframe.engine.execution.keys import step_key
+from spkframe.engine.execution.sources import package_key, readers_key
+from spkframe.engine.pipeline.takes import Take
+from spkframe.plugin.steps import Analyzer, AudioFilter, FrameStep, FrontStep, SpeechDetector, Use
+
+SEED_LEVELS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    steps: tuple[FrontStep, ...]
+    rate: int
+    seed: int
+    copy: int = 0
+    """Which augmented copy of the speech it makes; 0 is the original."""
+
+    @classmethod
+    def of(cls, steps: Sequence[FrontStep], use: Use, rate: int, seed: int) -> Self:
+        """Those of `steps` that apply to this use of speech."""
+        return cls(tuple(step for step in steps if use in step.apply_to), rate, seed)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """`keys[n]` covers the first `n` steps."""
+        keys = [digest(package_key("spkframe"), readers_key(), self.rate, self.seed, self.copy)]
+        for step in self.steps:
+            keys.append(digest(keys[-1], step_key(step)))
+        return keys
+
+    @cached_property
+    def analyzed(self) -> int:
+        """How many steps it takes to get frames; one more than there are if that never happens."""
+        analyzers = (i + 1 for i, step in enumerate(self.steps) if isinstance(step, Analyzer))
+        return next(analyzers, len(self.steps) + 1)
+
+    def first(self, count: int) -> "Chain":
+        chain = replace(self, steps=self.steps[:count])
+        if "keys" in vars(self):
+            vars(chain)["keys"] = self.keys[: count + 1]
+        return chain
+
+    @cached_property
+    def takewise(self) -> int:
+        """How many steps come before the first that needs a whole excerpt."""
+        whole = (i for i, s in enumerate(self.steps) if isinstance(s, FrameStep) and not s.per_take)
+        return next(whole, len(self.steps))
+
+    def from_excerpt(self, excerpt: Excerpt, takes: Iterable[Take]) -> Frames:
+        """From the excerpt's `takes`, or from the frames that its recordings hold."""
+        analyzer = self.steps[self.analyzed - 1]
+        held = [span.recording.frames() for span in excerpt.spans]
+        stored = [frames for frames in held if frames is not None]
+        if isinstance(analyzer, Analyzer) and analyzer.stored != bool(stored):
+            wanted, given = ("embeddings", "audio") if analyzer.stored else ("audio", "embeddings")
+            raise SpkframeError(
+                f"'{analyzer.name}' needs a corpus of {wanted}, and this one holds {given}."
+            )
+        if not stored:
+            return self.from_takes(takes)
+        return self.from_frames(in_sequence(stored), self.analyzed)
+
+    def from_takes(self, takes: Iterable[Take]) -> Frames:
+        """Raises `AudioError` if no take gives frames."""
+        causes: list[str] = []
+        qualities: list[Quality] = []
+
+        def analyzed() -> Iterator[Frames]:
+            for take in takes:
+                try:
+                    audio = self._filtered_once(take)
+                except AudioError as error:
+                    causes.append(str(error))
+                    continue
+                analyzer = self.steps[self.analyzed - 1]
+                assert isinstance(analyzer, Analyzer)
+                qualities.append(audio.quality)
+                yield take.frames(analyzer, audio)
+
+        frames = self._through(analyzed(), self.analyzed, causes)
+        return replace(frames, quality=pooled_quality(qualities))
+
+    def from_frames(self, frames: Frames, done: int) -> Frames:
+        """Continue from the output of the first `done` steps."""
+        return replace(self._through([frames], done, []), quality=frames.quality)
+
+    def _filtered_once(self, take: Take) -> Audio:
+        if take.filtered is None:
+            return self.filtered(take.audio)
+        if (key := self.keys[self.analyzed - 1]) not in take.filtered:
+            take.filtered[key] = self.filtered(take.audio)
+        return take.filtered[key]
+
+    def filtered(self, audio: Audio) -> Audio:
+        """The audio as it reaches the analyzer. Speech that is already marked stays so."""
+        filters = self.steps[: self.analyzed - 1]
+        levels, detected = _levels(audio) if filters else np.empty(0), audio.speech is not None
+        for index, step in enumerate(filters):
+            assert isinstance(step, AudioFilter)
+            if detected and isinstance(step, SpeechDetector):
+                continue
+            output = step.apply(audio, self._rng(index, levels))
+            measures = {name: float(value) for name, value in output.quality.items()}
+            speech = audio.speech if output.speech is None else output.speech
+            audio = replace(output, speech=speech, quality={**audio.quality, **measures})
+        return audio
+
+    def _rng(self, index: int, levels: Floats) -> Rng:
+        """Seeded by the sound's first `levels` [dB], rounded so that any processor agrees.
+
+        A file, an array and a part of a longer enrolment then meet the same noise. Options are
+        left out, so that systems and sweep points do too.
+        """
+        name = self.steps[index].name
+        earlier = sum(step.name == name for step in self.steps[:index])
+        sound = np.round(levels[:SEED_LEVELS]).tolist()
+        return rng_for(self.seed, self.copy, name, earlier, len(levels), sound)
+
+    def _through(self, parts: Iterable[Frames], done: int, causes: list[str]) -> Frames:
+        """Takes stream through the steps one by one, until a step needs them all."""
+        for index in range(done, len(self.steps)):
+            parts = self._step(index, parts, causes)
+        kept = [part for part in parts if len(part)]
+        if not kept:
+            raise AudioError(causes[-1] if causes else "too short to judge")
+        frames = Frames.join(kept)
+        if not np.isfinite(frames.values).all():
+            raise AudioError("the frontend gave values that are not finite")
+        return frames
+
+    def _step(self, index: int, parts: Iterable[Frames], causes: list[str]) -> Iterator[Frames]:
+        step = self.steps[index]
+        assert isinstance(step, FrameStep)
+        parts = (part for part in parts if len(part))
+        inputs: Iterable[Frames] = (
+            (take for part in parts for take in part.by_take())
+            if step.per_take
+            else _joined(list(parts))
+        )
+        for frames in inputs:
+            take = int(frames.takes[0])
+            output = step.apply(frames, self._rng(index, frames.energy))
+            if len(output) == 0:
+                causes.append(f"no frames are left after '{step.name}'")
+            elif step.per_take and output.takes[0] != take:
+                output = replace(output, takes=np.full(len(output), take, np.int32))
+            yield output
+
+
+def _levels(audio: Audio) -> Floats:
+    """[stretch] dB, of equal stretches of the audio."""
+    size = len(audio.samples) // SEED_LEVELS
+    stretches = audio.samples[: size * SEED_LEVELS].reshape(SEED_LEVELS, size)
+    levels: Floats = 10 * np.log10(np.einsum("ij,ij->i", stretches, stretches) + 1e-20)
+    return levels
+
+
+def _joined(parts: Sequence[Frames]) -> list[Frames]:
+    return [Frames.join(parts)] if parts else []

@@ -1,0 +1,88 @@
+"""Looking inside a fitted system: its channels, its steps' facts, and its analyses' charts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from spkframe._utils.hashing import digest
+from spkframe._utils.hdf5 import Document
+from spkframe.data.charts import Chart
+from spkframe.engine.execution.keys import settings_of, step_key, system_key
+from spkframe.engine.execution.shards import Shard
+from spkframe.engine.pipeline.blocks import BlockScorer
+from spkframe.engine.pipeline.enrolment import enroll
+from spkframe.engine.pipeline.evaluation import Engine
+from spkframe.engine.pipeline.features import Extractor
+from spkframe.engine.pipeline.probe import channels_at_each_step
+from spkframe.engine.pipeline.speech import ShardedSplit
+from spkframe.plugin.analysis import Analysis, Inspection, ScoredTest
+from spkframe.plugin.steps import Facts
+from spkframe.plugin.system import Pipeline, System
+
+T = TypeVar("T")
+
+
+def facts_and_notes(system: System) -> tuple[Facts, list[str]]:
+    """What the system's own steps report. Of the systems that it fuses, only notes count."""
+    if isinstance(system, Pipeline):
+        steps = list(zip(system.steps, channels_at_each_step(system), strict=True))
+    else:
+        steps = [(step, None) for step in system.normalizers]
+    facts = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for step, channels in steps
+        for name, value in step.facts(channels).items()
+    }
+    return facts, [note for step in system.steps for note in step.notes()]
+
+
+def charts(
+    engine: Engine, system: Pipeline, analysis: Analysis, split: ShardedSplit
+) -> list[Chart]:
+    def compute() -> Document:
+        made = analysis.charts(_Inspection(engine, system, split))
+        return Document({"charts": [each.as_dict() for each in made], **settings_of(analysis)}, {})
+
+    speech = split.key(with_background=False)
+    key = digest(step_key(analysis), system_key(system), speech, engine.seed)
+    stored = engine.store.get("charts", key, compute).meta["charts"]
+    return [Chart.from_dict(each) for each in stored]
+
+
+class _Inspection(Inspection):
+    def __init__(self, engine: Engine, system: Pipeline, split: ShardedSplit) -> None:
+        self._engine, self._split = engine, split
+        self.system, self.channels = system, channels_at_each_step(system)
+
+    @cached_property
+    def _scorer_and_speakers(self) -> tuple[BlockScorer, list[str]]:
+        engine, system, speech = self._engine, self.system, self._split.enrolments
+        gallery = enroll(system.model, engine.view(system, speech), engine.store, engine.workers)
+        speakers = np.array(speech.speakers, object)[gallery.enrolled].tolist()
+        return gallery.scorer([system]), speakers
+
+    def map(self, function: Callable[[ScoredTest], T]) -> Iterator[T]:
+        engine, tests = self._engine, self._split.tests
+        extractor = engine.view(self.system, tests).extractor(engine.store)
+        task = _Inspect(function, extractor, *self._scorer_and_speakers)
+        for results in engine.workers.map(task, tests.shards, "Analysing"):
+            yield from results
+
+
+@dataclass(frozen=True, eq=False)
+class _Inspect(Generic[T]):
+    function: Callable[[ScoredTest], T]
+    extractor: Extractor
+    scorer: BlockScorer
+    speakers: Sequence[str]
+
+    def __call__(self, shard: Shard) -> list[T]:
+        rows = {speaker: row for row, speaker in enumerate(self.speakers)}
+        results = []
+        for excerpt, test in zip(shard.excerpts, self.extractor(shard).frames, strict=True):
+            for stages in [] if test is None else self.scorer.stages(test):
+                results.append(self.function(ScoredTest(*stages, rows.get(excerpt.speaker))))
+        return results

@@ -1,0 +1,139 @@
+"""The speech of a split, in shards, and the view that a frontend gives of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.hashing import digest
+from spkframe.data.excerpts import Excerpt, Split
+from spkframe.data.trials import Trials
+from spkframe.engine.execution.shards import FEWEST_SHARDS, MEAN_SECONDS, Shard, shard
+from spkframe.engine.execution.store import Store
+from spkframe.engine.pipeline.chain import Chain
+from spkframe.engine.pipeline.features import Extractor
+from spkframe.plugin.steps import FrontStep, Use
+
+
+@dataclass(frozen=True, eq=False)
+class ShardedSpeech:
+    excerpts: tuple[Excerpt, ...]
+    use: Use
+    whole: "ShardedSpeech | None" = None
+    """Speech that it is a part of, in the same order."""
+
+    @cached_property
+    def shards(self) -> list[Shard]:
+        if self.whole is not None:
+            kept = set(self.excerpts)
+            parts = [part for each in self.whole.shards if (part := each.within(kept)).excerpts]
+            if tuple(excerpt for part in parts for excerpt in part.excerpts) == self.excerpts:
+                return parts
+        # What steps learn can depend on the background's batches, so those stay as they are.
+        return list(shard(self.excerpts, adapt=self.use != "background"))
+
+    @cached_property
+    def key(self) -> str:
+        """Covers the audio and its labels. Stored runs are paired by it, so it must not change."""
+        labels = [(each.speaker, session_of(each)) for each in self.excerpts]
+        shards = self.shards
+        if self.use != "background" and self.seconds < FEWEST_SHARDS * MEAN_SECONDS:
+            shards = list(shard(self.excerpts, adapt=False))
+        return digest([each.key for each in shards], labels, self.use)
+
+    @cached_property
+    def seconds(self) -> float:
+        return self.whole.seconds if self.whole else sum(each.seconds for each in self.shards)
+
+    @property
+    def speakers(self) -> list[str]:
+        return [excerpt.speaker for excerpt in self.excerpts]
+
+
+def session_of(excerpt: Excerpt) -> str:
+    """Where the corpus does not say, each excerpt counts as a session."""
+    return excerpt.spans[0].session or excerpt.name
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Speech as it comes out of some frontend steps."""
+
+    speech: ShardedSpeech
+    chain: Chain
+
+    @classmethod
+    def of(cls, speech: ShardedSpeech, steps: Sequence[FrontStep], rate: int, seed: int) -> Self:
+        return cls(speech, Chain.of(steps, speech.use, rate, seed))
+
+    @property
+    def key(self) -> str:
+        return digest(self.speech.key, self.chain.keys[-1])
+
+    def first(self, count: int) -> Self:
+        return replace(self, chain=self.chain.first(count))
+
+    def extractor(self, store: Store) -> Extractor:
+        return Extractor(self.chain, store, self.speech.use, self.speech.seconds)
+
+
+@dataclass(frozen=True, eq=False)
+class ShardedSplit:
+    """A split, ready for the engine."""
+
+    split: Split
+    tunes: "ShardedSplit | None" = None
+    """The split that this one is the tuning split of."""
+
+    @property
+    def is_tuning(self) -> bool:
+        return self.tunes is not None
+
+    @cached_property
+    def enrolments(self) -> ShardedSpeech:
+        return ShardedSpeech(self.split.enrolments, "enroll")
+
+    @cached_property
+    def tests(self) -> ShardedSpeech:
+        return ShardedSpeech(self.split.tests, "tuning_test" if self.is_tuning else "test")
+
+    @cached_property
+    def background(self) -> ShardedSpeech:
+        if not self.split.background:
+            raise SpkframeError("A step needs background speakers, but there are none.")
+        whole = self.tunes.background if self.tunes and self.tunes.split.background else None
+        return ShardedSpeech(self.split.background, "background", whole)
+
+    @cached_property
+    def cohort(self) -> ShardedSpeech:
+        """The background speech as one enrolment for each speaker."""
+        joined: dict[str, Excerpt] = {}
+        for each in self.background.excerpts:
+            earlier = joined[each.speaker].spans if each.speaker in joined else ()
+            joined[each.speaker] = Excerpt(each.speaker, each.speaker, earlier + each.spans)
+        return ShardedSpeech(tuple(joined.values()), "background")
+
+    @cached_property
+    def tuning(self) -> "ShardedSplit":
+        if self.is_tuning:
+            return self
+        if self.split.tuning is None:
+            raise SpkframeError("A step needs tuning speakers, but there are none.")
+        return ShardedSplit(self.split.tuning, tunes=self)
+
+    @cached_property
+    def trials(self) -> Trials:
+        split = self.split
+        if split.trials is not None and not self.is_tuning:
+            return split.trials
+        return Trials.every_pair(
+            [excerpt.name for excerpt in split.enrolments],
+            [excerpt.name for excerpt in split.tests],
+            self.enrolments.speakers,
+            self.tests.speakers,
+        )
+
+    def key(self, *, with_background: bool) -> str:
+        background = self.background.key if with_background else None
+        return digest(self.enrolments.key, self.tests.key, background)

@@ -1,0 +1,205 @@
+"""An excerpt's audio as takes: a session's spans joined, without DC, a few minutes at most."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from spkframe._utils.errors import AudioError
+from spkframe.data.arrays import Floats
+from spkframe.data.excerpts import Excerpt, Span
+from spkframe.data.frames import Audio, Frames
+from spkframe.data.recording import MIN_RECORDING_SECONDS, SILENT_RANGE, Recording
+from spkframe.engine.execution.decoding import Decoder
+from spkframe.plugin.steps import Analyzer
+
+MAX_TAKE_SECONDS = 300
+MAX_PAUSE_SECONDS = 2.0
+"""A shorter silence, where a protocol cut into a recording, is a pause and not a fault."""
+FLAT_BLOCK_SECONDS = 0.01
+FLAT_RANGE = 1e-5
+"""Of the audio's own range: how little a block of digital silence varies, once resampled."""
+
+
+class SilenceError(AudioError):
+    """Readable audio with no sound in it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """Unbroken samples of one recording."""
+
+    recording: Recording
+    start: float
+    """Seconds into the recording."""
+    samples: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Sound that frames may cover: part of a span, between runs of digital silence."""
+
+    first: int
+    last: int
+    """Samples into the take."""
+    recording: Recording
+    start: float
+    """Seconds into the recording."""
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    audio: Audio
+    pieces: Sequence[Piece]
+    offset: float
+    """Seconds of the excerpt that come before it."""
+    index: int
+    decoder: Decoder
+    filtered: dict[str, Audio] | None = None
+    """Its audio after some filters, by their key, while several frontends share the take."""
+
+    def frames(self, analyzer: Analyzer, filtered: Audio) -> Frames:
+        """Analyse each piece of `filtered`, which is this take's audio after its filters.
+
+        Where a detector has found the speech, only that gives frames.
+        """
+        scale, parts = filtered.rate / self.audio.rate, []
+        for piece in self.pieces:
+            samples = filtered.samples[round(piece.first * scale) : round(piece.last * scale)]
+            frames = analyzer.apply(Audio(samples, filtered.rate))
+            middles = (frames.times[:, 0] + frames.times[:, 1]) / 2
+            parts.append(
+                replace(
+                    frames,
+                    times=frames.times + (self.offset + piece.first / self.audio.rate),
+                    phones=self.decoder.phones(piece.recording, piece.start + middles),
+                    takes=np.full(len(frames), self.index, np.int32),
+                )
+            )
+        frames = Frames.join(parts)
+        if filtered.speech is None:
+            return frames
+        middles = frames.times.mean(axis=1) - self.offset
+        return frames[np.searchsorted(filtered.speech.ravel(), middles, side="right") % 2 == 1]
+
+
+def read_takes(
+    decoder: Decoder, excerpt: Excerpt, rate: int, failed: Callable[[int, AudioError], None]
+) -> Iterator[Take]:
+    """`failed` gets the index of each span whose recording is unusable, and the rest go on."""
+    offset, index = 0.0, 0
+    for group in take_groups(excerpt):
+        for stretches in _up_to_limit(_stretches(decoder, excerpt, group, rate, failed), rate):
+            audio, pieces = _join(stretches, rate)
+            if pieces:
+                yield Take(audio, pieces, offset, index, decoder)
+            offset, index = offset + audio.seconds, index + 1
+
+
+def take_groups(excerpt: Excerpt) -> list[list[int]]:
+    """The indices of the spans that are joined."""
+
+    def session(index: int) -> object:
+        span = excerpt.spans[index]
+        return span.recording if span.session is None else span.session
+
+    return [list(group) for _, group in groupby(range(len(excerpt.spans)), session)]
+
+
+def _stretches(
+    decoder: Decoder,
+    excerpt: Excerpt,
+    group: list[int],
+    rate: int,
+    failed: Callable[[int, AudioError], None],
+) -> Iterator[Stretch]:
+    spans = excerpt.spans
+    passes = [[group[0]]]
+    for before, index in pairwise(group):
+        same = spans[index].recording == spans[before].recording
+        if same and spans[index].start >= spans[before].stop - 1:
+            passes[-1].append(index)
+        else:
+            passes.append([index])
+    for indices in passes:
+        try:
+            yield from _read_in_order(decoder, [spans[index] for index in indices], rate)
+        except AudioError as error:
+            failed(indices[0], error)
+
+
+def _read_in_order(decoder: Decoder, spans: list[Span], rate: int) -> Iterator[Stretch]:
+    recording = spans[0].recording
+    if (seconds := recording.info.seconds) < MIN_RECORDING_SECONDS:
+        raise AudioError(f"{recording}: too short to judge ({seconds * 1000:.0f} ms)")
+    intervals: list[tuple[float, float]] = []
+    for span in spans:
+        if span.start >= seconds:
+            raise AudioError(f"{recording}: a segment starts at {span.start:g} s, past its end")
+        stop = min(span.stop, seconds)
+        count = max(1, math.ceil((stop - span.start) / MAX_TAKE_SECONDS))
+        intervals += pairwise(np.linspace(span.start, stop, count + 1).tolist())
+    heard = False
+    for samples, (start, _) in zip(
+        decoder.read(recording, intervals, rate), intervals, strict=True
+    ):
+        sound = len(samples) > 0 and bool(np.ptp(samples) > SILENT_RANGE)
+        heard |= sound
+        yield Stretch(recording, start, samples if sound else np.zeros_like(samples))
+    length = sum(end - start for start, end in intervals)
+    if not heard and length >= min(MAX_PAUSE_SECONDS, seconds / 2):
+        raise SilenceError(f"{recording}: silent")
+
+
+def _up_to_limit(stretches: Iterator[Stretch], rate: int) -> Iterator[list[Stretch]]:
+    group: list[Stretch] = []
+    length = 0
+    for stretch in stretches:
+        if group and length + len(stretch.samples) > MAX_TAKE_SECONDS * rate:
+            yield group
+            group, length = [], 0
+        group.append(stretch)
+        length += len(stretch.samples)
+    if group:
+        yield group
+
+
+def _join(stretches: list[Stretch], rate: int) -> tuple[Audio, list[Piece]]:
+    joined = np.zeros(sum(len(stretch.samples) for stretch in stretches), np.float32)
+    pieces: list[Piece] = []
+    position = 0
+    for recording, group in groupby(stretches, lambda stretch: stretch.recording):
+        sounds = []
+        for stretch in group:
+            for first, last in _sounding(stretch.samples, rate):
+                start = stretch.start + first / rate
+                pieces.append(Piece(position + first, position + last, recording, start))
+                sounds.append((position + first, stretch.samples[first:last]))
+            position += len(stretch.samples)
+        if sounds:
+            dc = sum(float(part.sum()) for _, part in sounds) / sum(len(p) for _, p in sounds)
+            for first, part in sounds:
+                np.subtract(part, dc, out=joined[first : first + len(part)])
+    return Audio(joined, rate), pieces
+
+
+def _sounding(samples: Floats, rate: int) -> list[tuple[int, int]]:
+    """Sample ranges between runs of digital silence, whose log spectrum would be the floor."""
+    size = round(FLAT_BLOCK_SECONDS * rate)
+    blocks = samples[: len(samples) // size * size].reshape(-1, size)
+    if len(blocks) == 0:
+        return []
+    tolerance = FLAT_RANGE * np.ptp(samples[:: size // 8 + 1])
+    # Two samples rule out nearly every block, which saves a pass over all of them.
+    suspects = np.flatnonzero(np.abs(blocks[:, 0] - blocks[:, size // 2]) <= tolerance)
+    flat = suspects[np.ptp(blocks[suspects], axis=1) <= tolerance]
+    if len(flat) == 0:
+        return [(0, len(samples))]
+    bounds = [-1, *flat.tolist(), len(blocks)]
+    return [
+        ((before + 1) * size, after * size if after < len(blocks) else len(samples))
+        for before, after in pairwise(bounds)
+        if after > before + 1
+    ]
