@@ -10,6 +10,8 @@ import soundfile
 
 import spkframe
 from core_support import write_recipe, write_split
+from library_support import enrolments, recipe
+from spkframe import Library
 from spkframe.cli import main
 from spkframe.engine.execution.processes import Processes
 from spkframe.engine.pipeline.blocks import BlockScorer
@@ -137,3 +139,19 @@ def cli(monkeypatch, capsys, tmp_path):
         return stopped.value.code or 0, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def default(tmp_path_factory):
+    """A library of three speakers with the built-in system. Tests leave it as it is."""
+    library = Library(tmp_path_factory.mktemp("default") / "voices.h5", recipe="everyday")
+    library.enroll_folder(enrolments(range(3), 12))
+    return library
+
+
+@pytest.fixture
+def quick(tmp_path):
+    """A library of two speakers with a cheap system."""
+    library = Library(tmp_path / "voices.h5", recipe=recipe(tmp_path))
+    library.enroll_folder(enrolments(range(2), 4))
+    return Library(library.path)

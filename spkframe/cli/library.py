@@ -16,6 +16,7 @@ from spkframe.cli.library_options import (
     Trust,
     exit_on,
 )
+from spkframe.cli.recognizer_options import refuse_unused_corpus
 from spkframe.cli.shared import (
     AsCsv,
     AsJson,
@@ -84,6 +85,8 @@ def enroll(
         raise SpkframeError(
             "Say who speaks with --name NAME, or give a folder with a sub-folder for each speaker."
         )
+    if recipe is not None:
+        refuse_unused_corpus(recipe, only, settings, corpus)
     voices = spkframe.Library(
         library,
         recipe=recipe,

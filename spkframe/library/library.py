@@ -71,10 +71,7 @@ class Library:
         self._choice = None if recipe is None else choose(recipe, only, settings)
         self._corpus, self._trust, self._jobs = corpus, trust, jobs
         if corpus is not None and self._choice and not learns_from(self._choice.system):
-            raise SpkframeError(
-                f"The system '{self._choice.name}' learns nothing from other speakers. "
-                "Leave out --corpus."
-            )
+            self._corpus = None
         self._settings = dict(settings or {})
         self._bundled = isinstance(recipe, str) and not Path(recipe).is_file()
         self._known: tuple[object, Contents] | None = None

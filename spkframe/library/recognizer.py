@@ -26,7 +26,7 @@ from spkframe.library.contents import Contents, Source, source_digest
 from spkframe.library.judging import scores_of
 from spkframe.library.sound import PathLike, Sound, as_recording, clip_of
 from spkframe.library.vectors import vector_of
-from spkframe.plugin.system import System, learns_from
+from spkframe.plugin.system import System
 
 T = TypeVar("T")
 
@@ -214,11 +214,6 @@ class Recognizer:
                 )
             return storage.read(file, trusted=self.trust).with_sources({}, workers)[0]
         choice = choose(self.recipe, self.only, self.settings)
-        if self.corpus is not None and not learns_from(choice.system):
-            raise SpkframeError(
-                f"The system '{choice.name}' learns nothing from other speakers, so --corpus "
-                "would have no effect. Leave it out, or choose another system with --recipe."
-            )
         return fitted(choice, self.corpus, speakers, workers)
 
     def _scores(self, X: Iterable[Sound]) -> Floats:
