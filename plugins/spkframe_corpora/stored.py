@@ -79,7 +79,7 @@ class StoredVector(Recording):
     def values(self) -> Floats:
         values = np.frombuffer(self.data, "<f4")
         if not np.isfinite(values).all() or not values.any():
-            raise AudioError(f"{self}: the vector is all zeros, or has NaN or infinite values.")
+            raise AudioError("the vector is all zeros, or has NaN or infinite values.", self)
         return values
 
     @property
@@ -96,7 +96,7 @@ class StoredVector(Recording):
         return True
 
     def read(self, intervals: Sequence[tuple[float, float]], rate: int) -> Iterator[Floats]:
-        raise AudioError(f"{self}: this is a stored embedding, and has no audio.")
+        raise AudioError("this is a stored embedding, and has no audio.", self)
 
     def frames(self) -> Frames:
         values = self.values[None].copy()

@@ -14,7 +14,16 @@ from spkframe.numerics import (
     log_band_powers,
     triangular_filters,
 )
-from spkframe.plugin import Analyzer, Audio, Channels, Floats, Frames, SpkframeError, option
+from spkframe.plugin import (
+    Analyzer,
+    Audio,
+    Channels,
+    Floats,
+    Frames,
+    OptionError,
+    SpkframeError,
+    option,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +50,7 @@ class SpectralAnalyzer(Analyzer):
 
     def check(self) -> None:
         if self.high_hz is not None and self.low_hz >= self.high_hz:
-            raise SpkframeError(f"low_hz ({self.low_hz:g}) must be below high_hz")
+            raise OptionError(f"low_hz ({self.low_hz:g}) must be below high_hz", "low_hz")
 
     def design(self, bin_hz: Floats, high_hz: float) -> Design:
         raise NotImplementedError
@@ -100,8 +109,9 @@ class Filterbank(SpectralAnalyzer):
     def check(self) -> None:
         super().check()
         if self.keep and not (len(self.keep) == 2 and self.keep[0] <= self.keep[1] <= self.filters):
-            raise SpkframeError(
-                f"keep must be [first, last], from 1 to {self.filters}, not {list(self.keep)}"
+            raise OptionError(
+                f"keep must be [first, last], from 1 to {self.filters}, not {list(self.keep)}",
+                "keep",
             )
 
     def design(self, bin_hz: Floats, high_hz: float) -> Design:

@@ -10,8 +10,8 @@ from spkframe.plugin import (
     Audio,
     AudioFilter,
     Floats,
+    OptionError,
     Rng,
-    SpkframeError,
     option,
 )
 
@@ -42,10 +42,11 @@ class Telephone(AudioFilter):
 
     def check(self) -> None:
         if self.low_hz >= self.high_hz:
-            raise SpkframeError(f"low_hz ({self.low_hz:g}) must be below high_hz")
+            raise OptionError(f"low_hz ({self.low_hz:g}) must be below high_hz", "low_hz")
         if self.downsample and set(self.apply_to) != set(AudioFilter.apply_to):
-            raise SpkframeError(
-                "downsample with apply_to would compare speech at two sample rates. Drop one."
+            raise OptionError(
+                "downsample with apply_to would compare speech at two sample rates. Drop one.",
+                "downsample",
             )
 
     def notes(self) -> list[str]:

@@ -8,6 +8,7 @@ from spkframe.plugin import (
     Arrays,
     Bools,
     Floats,
+    OptionError,
     ScoreNormalizer,
     Scores,
     Source,
@@ -36,7 +37,7 @@ class Weigh(ScoreNormalizer):
 
     def check(self) -> None:
         if self.weights and not 0 < sum(self.weights) < np.inf:
-            raise SpkframeError("weights must be finite, and not all 0")
+            raise OptionError("weights must be finite, and not all 0", "weights")
 
     def apply(self, scores: Scores) -> Floats:
         inputs = _inputs(scores)

@@ -16,6 +16,7 @@ from spkframe.plugin import (
     FrontStep,
     Network,
     NetworkName,
+    OptionError,
     Rng,
     SpkframeError,
     option,
@@ -61,7 +62,9 @@ class Onnx(FrameFilter):
                 self._file()  # Loading it can wait until there is speech.
                 return
         elif self.network and self.network not in CATALOGUE:
-            raise SpkframeError(f"network = '{self.network}' cannot go with file or hub. Set one.")
+            raise OptionError(
+                f"network = '{self.network}' cannot go with file or hub. Set one.", "network"
+            )
         embedder = self._embedder()
         if embedder.known and embedder.known.find():
             # By name alone, a library needs no trust, and opens on other machines.

@@ -12,6 +12,7 @@ from spkframe.plugin import (
     Corpus,
     Excerpt,
     NotOffered,
+    OptionError,
     Protocol,
     Rng,
     Span,
@@ -58,8 +59,9 @@ class SpeakerProtocol(Protocol):
 
     def check(self) -> None:
         if self.tuning_in_background and self.reports_tuning_models:
-            raise SpkframeError(
-                f"tuning_in_background does not suit {self.name}, which enrols the tuning speakers"
+            raise OptionError(
+                f"tuning_in_background does not suit {self.name}, which enrols the tuning speakers",
+                "tuning_in_background",
             )
 
     @abstractmethod

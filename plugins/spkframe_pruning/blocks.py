@@ -14,6 +14,7 @@ from spkframe.plugin import (
     Channels,
     Facts,
     Floats,
+    OptionError,
     Outcome,
     Source,
     SpkframeError,
@@ -47,7 +48,9 @@ def kept_count(share: float, total: int) -> int:
 
 def check_share(share: float | None) -> None:
     if share is not None and not 0 < share <= 1:
-        raise SpkframeError(f"share must be above 0 and at most 1 (half is 0.5), not {share}")
+        raise OptionError(
+            f"share must be above 0 and at most 1 (half is 0.5), not {share}", "share"
+        )
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,15 @@ from functools import reduce
 
 import numpy as np
 
-from spkframe.plugin import Cohort, Floats, Quality, ScoreNormalizer, Scores, SpkframeError, option
+from spkframe.plugin import (
+    Cohort,
+    Floats,
+    OptionError,
+    Quality,
+    ScoreNormalizer,
+    Scores,
+    option,
+)
 
 QUIET_DB, NOISY_DB = 23.0, 8.0
 """Noise starts to count below the first signal-to-noise ratio, and counts fully at the second."""
@@ -48,7 +56,7 @@ class BuiltinCohort(ScoreNormalizer):
 
     def check(self) -> None:
         if len(self.alike) != 2 or self.alike[0] >= self.alike[1]:
-            raise SpkframeError("alike needs two values, the lower one first")
+            raise OptionError("alike needs two values, the lower one first", "alike")
 
     def cohorts(self) -> set[Cohort]:
         return {Cohort.ENROLLED_MODELS}
@@ -86,7 +94,9 @@ class BuiltinCalibration(ScoreNormalizer):
 
     def check(self) -> None:
         if len(self.thresholds) != len(SIZES):
-            raise SpkframeError("thresholds needs three values: for 1, 3 and 20 speakers")
+            raise OptionError(
+                "thresholds needs three values: for 1, 3 and 20 speakers", "thresholds"
+            )
 
     def apply(self, scores: Scores) -> Floats:
         enrolled = {

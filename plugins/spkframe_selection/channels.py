@@ -4,7 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkframe.plugin import Channels, ChannelSelector, Facts, Floats, Ints, SpkframeError, option
+from spkframe.plugin import (
+    Channels,
+    ChannelSelector,
+    Facts,
+    Floats,
+    Ints,
+    OptionError,
+    SpkframeError,
+    option,
+)
 
 
 def covered_hz(edges: Floats) -> float:
@@ -44,7 +53,7 @@ class FixedChannels(ChannelSelector):
         if self.numbers and (self.first != 1 or self.count is not None):
             raise SpkframeError("give either numbers, or first and count, but not both")
         if len(set(self.numbers)) < len(self.numbers):
-            raise SpkframeError(f"numbers names a channel twice: {list(self.numbers)}")
+            raise OptionError(f"numbers names a channel twice: {list(self.numbers)}", "numbers")
 
     def keep(self, channels: Channels) -> Ints:
         highest = max(self.numbers, default=self.first + (self.count or 1) - 1)

@@ -11,6 +11,7 @@ from spkframe.plugin import (
     Floats,
     Frames,
     FrameSelector,
+    OptionError,
     Rng,
     SpkframeError,
     option,
@@ -20,7 +21,7 @@ from spkframe.plugin import (
 
 def check_window(window: int) -> None:
     if window % 2 == 0:
-        raise SpkframeError(f"window must be odd, to be centred on a frame, not {window}")
+        raise OptionError(f"window must be odd, to be centred on a frame, not {window}", "window")
 
 
 def deviations(frames: Frames, window: int) -> Floats:
@@ -96,7 +97,9 @@ class Phones(FrameSelector):
 
     def check(self) -> None:
         if not self.classes:
-            raise SpkframeError(f"classes is empty. Choose from: {', '.join(PHONE_CLASSES)}.")
+            raise OptionError(
+                f"classes is empty. Choose from: {', '.join(PHONE_CLASSES)}.", "classes"
+            )
         for each in self.classes:
             if each not in PHONE_CLASSES:
                 raise SpkframeError(f"'{each}' is no phone class. {suggest(each, PHONE_CLASSES)}")

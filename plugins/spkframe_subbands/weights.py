@@ -12,6 +12,7 @@ from spkframe.plugin import (
     Channels,
     Facts,
     Floats,
+    OptionError,
     Source,
     SpkframeError,
     Training,
@@ -34,7 +35,7 @@ class BandWeights(BlockNormalizer):
 
     def check(self) -> None:
         if self.weights and not 0 < sum(self.weights) < np.inf:
-            raise SpkframeError("weights must be finite, and at least one must be above 0")
+            raise OptionError("weights must be finite, and at least one must be above 0", "weights")
 
     def learns_from(self) -> set[Source]:
         return set() if self.weights else {"tuning"}

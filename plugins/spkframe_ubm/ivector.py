@@ -13,8 +13,8 @@ from spkframe.plugin import (
     Floats,
     FrameFilter,
     Frames,
+    OptionError,
     Rng,
-    SpkframeError,
     Training,
     option,
 )
@@ -60,9 +60,10 @@ class IVector(UniversalStep, FrameFilter):
 
     def check(self) -> None:
         if self.components * self.dimensions**2 > _LARGEST_ACCUMULATOR:
-            raise SpkframeError(
+            raise OptionError(
                 f"components times dimensions squared may be at most {_LARGEST_ACCUMULATOR:,}, "
-                "to bound memory. Lower one of them."
+                "to bound memory. Lower one of them.",
+                "components",
             )
 
     def fit(self, training: Training) -> Arrays:

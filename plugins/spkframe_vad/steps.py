@@ -94,7 +94,7 @@ class Vad(SpeechDetector):
         speech = self._marked(by_rules(sound) if network is None else by_network(sound, network))
         hop = sound.framing.hop / audio.rate
         if not speech.any():
-            raise AudioError("no speech: it sounds like steady noise, tones or music")
+            raise AudioError("it has steady noise, tones or music, but no speech")
         if speech.sum() * hop < LEAST_SECONDS:
             raise AudioError(f"too short to judge: it has under {LEAST_SECONDS:g} s of speech")
         padded = np.clip(runs(speech) * hop + [-self.padding, self.padding], 0, audio.seconds)

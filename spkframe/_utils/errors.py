@@ -5,11 +5,39 @@ from difflib import get_close_matches
 
 
 class SpkframeError(Exception):
-    """A mistake in what the user gave. The command line prints it without a traceback."""
+    """A mistake in what the user gave. The command line prints it without a traceback.
+
+    The message is `where: cause`, or the cause alone. `where` is a file, or a place in one.
+    """
+
+    def __init__(self, cause: object = "", where: object = None) -> None:
+        # Pickling calls the class with the whole message, and then restores these fields.
+        self.cause = str(cause)
+        self.where = None if where is None else str(where)
+        super().__init__(self.cause if where is None else f"{where}: {cause}")
+
+
+class OptionError(SpkframeError):
+    """A step refuses the value of `option`. A recipe's message then points to that setting."""
+
+    def __init__(self, cause: object = "", option: str | None = None) -> None:
+        super().__init__(cause)
+        self.option = option
+
+
+class SystemFailed(SpkframeError):
+    """One system of a run cannot go on. `where` names it and its condition."""
 
 
 class AudioError(SpkframeError):
-    """Audio that cannot be judged. It fails one test or file, never the whole run."""
+    """Audio that cannot be judged. It fails one test or file, never the whole run.
+
+    Steps and readers give only the cause, and the core adds the `file`.
+    """
+
+    def __init__(self, cause: object = "", file: object = None) -> None:
+        super().__init__(cause, file)
+        self.file = self.where
 
 
 class AccessError(AudioError):

@@ -118,7 +118,7 @@ class Sampled(Recording):
         try:
             yield
         except AudioError as error:
-            raise type(error)(f"{self}: {error}") from None
+            raise type(error)(error.cause, self) from None
         except FileNotFoundError:
             raise AccessError(f"{self}: no such file.") from None
         except OSError as error:

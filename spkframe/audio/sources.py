@@ -42,7 +42,7 @@ class AudioFile(Sampled):
     def with_channel(self, channel: int) -> "AudioFile":
         """One channel of the same file, whose header need not be read again."""
         if not 0 <= channel < self.info.channels:
-            raise AudioError(f"{self}: no such channel: the file has {self.info.channels}.")
+            raise AudioError(f"no such channel: the file has {self.info.channels}.", self)
         one = AudioFile(self.path, channel)
         vars(one).update({key: vars(self)[key] for key in ("_given", "_reader", "_known_header")})
         return one

@@ -111,7 +111,7 @@ def _print_turns(
     rows: list[dict[str, object]] = []
     for path in paths:
         if path in errors:
-            rows.append({"file": path, "error": str(errors[path]).removeprefix(f"{path}: ")})
+            rows.append({"file": path, "error": errors[path].cause})
         else:
             file = {} if as_json and len(paths) == 1 else {"file": path}
             rows += [{**file, **turn} for turn in results[path].as_dicts()]

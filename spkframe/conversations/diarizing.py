@@ -59,7 +59,7 @@ def diarize(
         heard = {side: listen(side, parts, workers, finely=speakers != 1) for side in apart}
         spoken = {side: each for side, each in heard.items() if each.windows}
         if not spoken:
-            cause = next(iter(heard.values())).cause.removeprefix("no speech: ")
+            cause = next(iter(heard.values())).cause
             return Diarization(recording, (), f"No speech was found: {cause}.")
         voices = separate(contents, list(spoken.values()), speakers)
         found = [(side, voice) for side, own in zip(spoken, voices, strict=True) for voice in own]

@@ -151,7 +151,7 @@ def _completed(contents: Contents, found: _Extracted) -> _Extracted:
 
 
 def _refused(name: str, error: AudioError) -> _Extracted:
-    return _Extracted(Member(name, None, str(error).removeprefix(f"{name}: ").rstrip(".")))
+    return _Extracted(Member(name, None, error.cause.rstrip(".")))
 
 
 def _labels(scores: Floats, threshold: float | None, count: int | None) -> Ints:

@@ -123,7 +123,7 @@ def _check(utterances: Sequence[Utterance]) -> _Checked:
         if recording.frames() is not None:
             return _Checked()
         if info.seconds < MIN_RECORDING_SECONDS:
-            raise AudioError(f"{recording}: too short to judge ({info.seconds * 1000:.0f} ms).")
+            raise AudioError(f"too short to judge ({info.seconds * 1000:.0f} ms).", recording)
         _ = recording.phones(), recording.digest
         found = fingerprint(recording.read(chunks_of(recording), RATE))
     except AudioError as error:

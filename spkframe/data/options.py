@@ -11,7 +11,7 @@ from typing import (
     get_type_hints,
 )
 
-from spkframe._utils.errors import SpkframeError
+from spkframe._utils.errors import OptionError
 
 T = TypeVar("T")
 
@@ -47,19 +47,19 @@ class Configurable:
 
     def __post_init__(self) -> None:
         for declared in self.options():
-            value = getattr(self, declared.name)
+            name, value = declared.name, getattr(self, declared.name)
             low, high = declared.metadata.get("minimum"), declared.metadata.get("maximum")
             for number in value if isinstance(value, tuple) else (value,):
                 if not isinstance(number, int | float):
                     continue
                 if low is not None and not number >= low:
-                    raise SpkframeError(f"{declared.name} must be at least {low}, not {number}")
+                    raise OptionError(f"{name} must be at least {low}, not {number}", name)
                 if high is not None and not number <= high:
-                    raise SpkframeError(f"{declared.name} must be at most {high}, not {number}")
+                    raise OptionError(f"{name} must be at most {high}, not {number}", name)
         self.check()
 
     def check(self) -> None:
-        """Raise `SpkframeError` if the options make no sense together."""
+        """Raise `SpkframeError` if the options clash, or `OptionError` if one is to blame."""
 
     def outside_key(self) -> str:
         """Names what its results depend on besides its code, options and state, for the cache."""

@@ -153,7 +153,7 @@ def explain(
             blocks = [*by_experiment(partial(_scores, contents, rows), take, bands, width, workers)]
         parts += blocks
     if not parts:
-        raise AudioError(f"{recording}: too little speech to explain.")
+        raise AudioError("too little speech to explain.", recording)
     scores = np.concatenate([part.values for part in parts], axis=2)
     weights = np.concatenate([part.weights for part in parts])
     weights /= weights.sum()

@@ -95,8 +95,9 @@ def _speaking_side(recording: Recording, origin: Origin) -> int | None:
         steps.append(sum(int(speaks[first:last].sum()) for first, last in marked))
     if max(steps) < MAIN_VOICE_SHARE * sum(steps):
         raise AudioError(
-            f"{recording}: both sides of this call speak, so it was not added. Choose one with "
-            "--channel 1 or --channel 2 or, in a list of turns, with a `channel` column."
+            "both sides of this call speak, so it was not added. Choose one with "
+            "--channel 1 or --channel 2 or, in a list of turns, with a `channel` column.",
+            recording,
         )
     return both[int(np.argmax(steps))].channel
 

@@ -3,7 +3,7 @@
 Open `hookspecs.py` first: it says what a plugin can add, and when each part is called.
 """
 
-from spkframe._utils.errors import AudioError, NotOffered, SpkframeError, suggest
+from spkframe._utils.errors import AudioError, NotOffered, OptionError, SpkframeError, suggest
 from spkframe._utils.files import cache_folder
 from spkframe.data.arrays import Arrays, Bools, Floats, Ints, Rng, nest, unnest
 from spkframe.data.charts import Chart, Series
@@ -87,6 +87,7 @@ __all__ = [
     "Network",
     "NetworkName",
     "NotOffered",
+    "OptionError",
     "Outcome",
     "Phone",
     "Pipeline",

@@ -22,7 +22,7 @@ class Setting:
     """Where a relative path starts."""
 
     def refuse(self, cause: str) -> NoReturn:
-        raise SpkframeError(f"{self.place}: {cause}")
+        raise SpkframeError(cause, self.place)
 
 
 Layer: TypeAlias = dict[Key, Setting]

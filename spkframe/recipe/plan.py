@@ -203,7 +203,7 @@ def _costs(layers: Layers) -> Costs | None:
         try:
             costs = Costs.named(convert(named, str, Builder({}).step))
         except SpkframeError as error:
-            named.refuse(str(error).removeprefix(f"{named.place}: "))
+            named.refuse(error.cause)
         figures = {key: replace(named, value=each) for key, each in asdict(costs).items() if each}
         if named.place.startswith("--set"):
             settings = {key: each for key, each in settings.items() if each.place.startswith("--")}

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, NewType, TypeVar, Union, get_args, get_origin
 
-from spkframe._utils.errors import SpkframeError, suggest
+from spkframe._utils.errors import OptionError, SpkframeError, suggest
 from spkframe.data.options import Configurable, option_types
 from spkframe.recipe.layers import Setting
 
@@ -32,8 +32,8 @@ def configure(
     try:
         return cls(**values)
     except SpkframeError as error:
-        blamed = (each for name, each in settings.items() if str(error).startswith(f"{name} "))
-        next(blamed, where).refuse(f"in '{label}', {error}")
+        option = error.option if isinstance(error, OptionError) else None
+        settings.get(option or "", where).refuse(f"in '{label}', {error}")
 
 
 def option_type(cls: type[Configurable], label: str, name: str, setting: Setting) -> Any:

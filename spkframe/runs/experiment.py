@@ -8,7 +8,7 @@ from importlib import metadata
 
 import numpy as np
 
-from spkframe._utils.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError, SystemFailed
 from spkframe.data.corpus import Corpus
 from spkframe.data.costs import Costs
 from spkframe.data.excerpts import Split
@@ -96,8 +96,7 @@ class _Run:
         try:
             yield
         except SpkframeError as error:
-            blame = f"In the system {entry.name} ({condition.name}): "
-            reason = str(error).removeprefix(blame)
+            reason = error.cause if isinstance(error, SystemFailed) else str(error)
             self.skipped.append(Skipped(entry.name, condition.name, entry.family, reason))
 
     def adapted(self, condition: Condition, split: CheckedSplit) -> list[Entry]:

@@ -96,7 +96,7 @@ def _cached(store: Store, code: str, item: tuple[Sequence[Recording], bool]) -> 
             except AudioError as error:
                 found.append(fingerprint([]))
                 # Without the path, which may change while the cache lasts.
-                causes.append(str(error).removeprefix(f"{recording}: "))
+                causes.append(error.cause)
         return Document({"causes": causes}, pack(found))
 
     key = digest("fingerprints", code, [each.digest for each in group])

@@ -20,7 +20,7 @@ class Loud(SpeechDetector):
         frames = audio.samples[: len(audio.samples) // 160 * 160].reshape(-1, 160)
         edges = np.flatnonzero(np.diff(frames.std(axis=1) > 1e-3, prepend=False, append=False))
         if not len(edges):
-            raise AudioError("no speech: it is quiet")
+            raise AudioError("it is quiet")
         speech = edges.reshape(-1, 2) / 100
         quality = {"seconds": np.diff(speech).sum(), "bandwidth": 8000, "snr": 40, "clipping": 0}
         return replace(audio, speech=speech, quality=quality)

@@ -37,7 +37,8 @@ class Clip:
 
     def blamed(self, cause: object) -> AudioError:
         """An error that names the recording, once."""
-        return AudioError(f"{self}: {str(cause).removeprefix(f'{self}: ').rstrip('.')}.")
+        text = cause.cause if isinstance(cause, AudioError) else str(cause)
+        return AudioError(f"{text.rstrip('.')}.", self)
 
 
 def _read(excerpt: Excerpt, rate: int) -> list[Take]:
@@ -46,5 +47,5 @@ def _read(excerpt: Excerpt, rate: int) -> list[Take]:
     if unreadable := [error for error in errors if not isinstance(error, SilenceError)]:
         raise unreadable[0]
     if not takes:
-        raise AudioError(f"{excerpt.spans[0].recording}: silent")
+        raise AudioError("silent", excerpt.spans[0].recording)
     return takes

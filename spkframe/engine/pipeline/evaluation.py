@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from spkframe._utils.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError, SystemFailed
 from spkframe._utils.hashing import digest
 from spkframe.data.arrays import Arrays, Ints
 from spkframe.data.scores import Cohort
@@ -93,7 +93,7 @@ def blamed_on(user: User) -> Iterator[None]:
     except SpkframeError as error:
         if user == ANONYMOUS:
             raise
-        raise SpkframeError(f"In the system {user[1]} ({user[0]}): {error}") from error
+        raise SystemFailed(error, f"In the system {user[1]} ({user[0]})") from error
 
 
 def _scoring_key(pipeline: Pipeline) -> str:

@@ -208,8 +208,7 @@ class Extractor:
                     f"{error} It was there when the run began. Run it again to resume."
                 )
             errors.append(error)
-            prefix = f"{excerpt.spans[span].recording}: "
-            failures.append((index, span, str(error).removeprefix(prefix)))
+            failures.append((index, span, error.cause))
 
         try:
             read = read_takes if self.shared is None else self.shared.read

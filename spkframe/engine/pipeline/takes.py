@@ -133,11 +133,11 @@ def _stretches(
 def _read_in_order(decoder: Decoder, spans: list[Span], rate: int) -> Iterator[Stretch]:
     recording = spans[0].recording
     if (seconds := recording.info.seconds) < MIN_RECORDING_SECONDS:
-        raise AudioError(f"{recording}: too short to judge ({seconds * 1000:.0f} ms)")
+        raise AudioError(f"too short to judge ({seconds * 1000:.0f} ms)", recording)
     intervals: list[tuple[float, float]] = []
     for span in spans:
         if span.start >= seconds:
-            raise AudioError(f"{recording}: a segment starts at {span.start:g} s, past its end")
+            raise AudioError(f"a segment starts at {span.start:g} s, past its end", recording)
         stop = min(span.stop, seconds)
         count = max(1, math.ceil((stop - span.start) / MAX_TAKE_SECONDS))
         intervals += pairwise(np.linspace(span.start, stop, count + 1).tolist())
@@ -150,7 +150,7 @@ def _read_in_order(decoder: Decoder, spans: list[Span], rate: int) -> Iterator[S
         yield Stretch(recording, start, samples if sound else np.zeros_like(samples))
     length = sum(end - start for start, end in intervals)
     if not heard and length >= min(MAX_PAUSE_SECONDS, seconds / 2):
-        raise SilenceError(f"{recording}: silent")
+        raise SilenceError("silent", recording)
 
 
 def _up_to_limit(stretches: Iterator[Stretch], rate: int) -> Iterator[list[Stretch]]:

@@ -132,7 +132,7 @@ def _take(audio: Audio, rate: int) -> Take:
     try:
         return clip.takes(rate)[0]
     except AudioError as error:
-        raise AudioError(str(error).removeprefix(f"{clip}: ")) from None
+        raise AudioError(error.cause) from None
 
 
 def _gives_embeddings(step: FrontStep) -> bool:
