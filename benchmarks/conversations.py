@@ -23,7 +23,7 @@ from spliced import CORPORA, KINDS, RATE, conversation, readers, sentences, sess
 
 import spkframe
 from spkframe.data.arrays import Floats
-from spkframe.data.turns import Turn
+from spkframe.data.recording import Turn
 from spkframe.lists import read_rttm
 from spkframe.metrics import DiarizationError, diarization_error
 

@@ -9,7 +9,7 @@ from scipy import ndimage, signal
 
 from spkframe.audio import AudioFile
 from spkframe.data.arrays import Floats, Rng
-from spkframe.data.turns import Turn
+from spkframe.data.recording import Turn
 
 RATE, FRAME = 16_000, 160
 LEVEL = 0.05

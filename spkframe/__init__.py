@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from spkframe.conversations.result import Diarization as Diarization
     from spkframe.data.corpus import Corpus as Corpus
     from spkframe.data.corpus import Utterance as Utterance
-    from spkframe.data.costs import Costs as Costs
+    from spkframe.data.trials import Costs as Costs
     from spkframe.engine.execution.cache import cache_sizes as cache_sizes
     from spkframe.engine.execution.cache import clear_cache as clear_cache
     from spkframe.library import Embeddings as Embeddings
@@ -34,8 +34,8 @@ if TYPE_CHECKING:
     from spkframe.library import embed as embed
     from spkframe.library import match as match
     from spkframe.plugin.catalogue import list_steps as list_steps
-    from spkframe.plugin.networks import fetch_network as fetch_network
-    from spkframe.plugin.networks import list_networks as list_networks
+    from spkframe.plugin.pretrained import fetch_network as fetch_network
+    from spkframe.plugin.pretrained import list_networks as list_networks
     from spkframe.plugin.registry import load_plugin as load_plugin
     from spkframe.plugin.registry import register_step as register_step
     from spkframe.plugin.scaffold import new_plugin as new_plugin

@@ -1,18 +1,19 @@
-"""Intervals from a stream of samples. Every check on audio that was read is made here."""
+"""Intervals from a stream of samples, in bounded memory. Every check on decoded audio is here."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 from math import ceil
 
 import numpy as np
 
 from spkframe._utils.errors import AccessError, AudioError
-from spkframe.audio import streams
 from spkframe.data.arrays import Floats
 from spkframe.data.recording import AudioInfo, Recording
-from spkframe.plugin.reader import Header
+from spkframe.plugin.inputs import Header
 
 MAX_HOURS = 6
 MIN_RATE, MAX_RATE = 1_000, 768_000
@@ -70,10 +71,10 @@ class Sampled(Recording):
                 start, stop = _to_decode(header, run[0][0], max(end for _, end in run), rate)
                 blocks = self._mono(self._checked(header, start, stop), header)
                 if rate != header.rate:
-                    blocks = streams.resample(blocks, header.rate, rate)
+                    blocks = resample(blocks, header.rate, rate)
                 offset = start * rate // header.rate
                 ranges = [(round(a * rate) - offset, round(b * rate) - offset) for a, b in run]
-                yield from streams.cut(blocks, ranges)
+                yield from cut(blocks, ranges)
 
     def _header(self) -> Header:
         header: Header | None = vars(self).get("_known_header")
@@ -110,7 +111,7 @@ class Sampled(Recording):
 
     def _mono(self, blocks: Iterator[Floats], header: Header) -> Iterator[Floats]:
         if self.channel is None and header.channels > 1:
-            return streams.mix(blocks, header.rate)
+            return mix(blocks, header.rate)
         return (block[:, self.channel or 0] for block in blocks)
 
     @contextmanager
@@ -163,3 +164,55 @@ def _to_decode(header: Header, start: float, end: float, rate: int) -> tuple[int
     first = max(int(start - RESAMPLER_MARGIN_SECONDS), 0) * header.rate
     last = ceil(max(start, end) + RESAMPLER_MARGIN_SECONDS) * header.rate
     return first, min(last, header.samples or 0)
+
+
+def cut(blocks: Iterator[Floats], ranges: Iterable[tuple[int, int]]) -> Iterator[Floats]:
+    """A copy of each (start, stop) range of the stream. Ranges start in order and may overlap."""
+    held: deque[tuple[int, Floats]] = deque()
+    end = 0
+    for start, stop in ranges:
+        while held and held[0][0] + len(held[0][1]) <= start:
+            held.popleft()
+        while end < stop and (block := next(blocks, None)) is not None:
+            if end + len(block) > start:
+                held.append((end, block))
+            end += len(block)
+        parts = [block[max(start - at, 0) : stop - at] for at, block in held if at < stop]
+        yield np.concatenate(parts) if parts else np.empty(0, np.float32)
+
+
+def between(blocks: Iterator[Floats], start: int, stop: int | None) -> Iterator[Floats]:
+    """The stream from sample `start` to `stop`, or to its end."""
+    position = 0
+    for block in blocks:
+        if stop is not None and position >= stop:
+            return
+        if position + len(block) > start:
+            yield block[max(start - position, 0) : None if stop is None else stop - position]
+        position += len(block)
+
+
+def mix(blocks: Iterator[Floats], rate: int) -> Iterator[Floats]:
+    """The mean of the channels, with any that would cancel the others turned over first.
+
+    Polarity is judged on each whole second, so that a part of a file mixes as the whole does.
+    """
+    for second in cut(blocks, ((start, start + rate) for start in count(0, rate))):
+        if not len(second):
+            return
+        total, *others = second.T
+        for channel in others:
+            added, subtracted = total + channel, total - channel
+            # A 6 dB margin leaves alone unrelated channels, and the faint echo in a call.
+            cancels = 4 * added.var(dtype=np.float64) < subtracted.var(dtype=np.float64)
+            total = subtracted if cancels else added
+        yield total / np.float32(second.shape[1])
+
+
+def resample(blocks: Iterator[Floats], source_rate: int, rate: int) -> Iterator[Floats]:
+    import soxr
+
+    stream = soxr.ResampleStream(source_rate, rate, 1, dtype="float32")
+    for block in blocks:
+        yield stream.resample_chunk(np.ascontiguousarray(block))
+    yield stream.resample_chunk(np.empty(0, np.float32), last=True)

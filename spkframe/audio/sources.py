@@ -1,4 +1,4 @@
-"""Files and arrays as recordings."""
+"""Files and arrays as recordings, and the choice of a decoder for each file."""
 
 import hashlib
 import logging
@@ -6,19 +6,18 @@ import os
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spkframe._utils.errors import AudioError
-from spkframe.audio import streams
-from spkframe.audio.reader import readers_for
-from spkframe.audio.sampled import Sampled
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe.audio.sampled import Sampled, between
 from spkframe.data.arrays import Floats
-from spkframe.plugin.reader import Header, OtherFormat, Reader
+from spkframe.plugin.inputs import Header, OtherFormat, Reader
+from spkframe.plugin.registry import registry
 
 HEADERLESS = frozenset({".raw", ".pcm", ".ul", ".ulaw", ".al", ".alaw", ".sln", ".vox"})
 
@@ -86,7 +85,7 @@ class AudioFile(Sampled):
                 for reader, header in self._offers(file, list(readers.values())):
                     if (header.rate, header.channels) == (known.rate, known.channels):
                         file.seek(0)
-                        yield from streams.between(reader.decode(file, 0, None), start, stop)
+                        yield from between(reader.decode(file, 0, None), start, stop)
                         return
                 raise
 
@@ -181,3 +180,40 @@ def _bit_depth(integers: np.ndarray) -> int:
         return 16
     # Samples that were shifted up to fill 32 bits leave their lowest byte empty.
     return 24 if peak < 2**24 and np.bitwise_or.reduce(integers, axis=None) & 0xFF else 32
+
+
+def is_audio(path: str | Path) -> bool:
+    """Whether the name is a recording's. Hidden files, such as macOS's `._a.wav`, are not audio."""
+    path = Path(path)
+    return not path.name.startswith(".") and path.suffix.lower() in _installed()[0]
+
+
+def readers_for(path: Path) -> list[Reader]:
+    """The readers to try in turn, starting with the one that lists the file's suffix."""
+    by_suffix, by_content = _installed()
+    first = by_suffix.get(path.suffix.lower())
+    if first and not first.by_content:
+        return [first]
+    return sorted(by_content, key=lambda reader: reader is not first)
+
+
+def _installed() -> tuple[dict[str, Reader], list[Reader]]:
+    classes: list[type] = [entry.cls for entry in registry().entries.values()]
+    return _readers_among(tuple(classes))
+
+
+@lru_cache(maxsize=1)
+def _readers_among(classes: tuple[type, ...]) -> tuple[dict[str, Reader], list[Reader]]:
+    """Keyed by the classes themselves, so that a late or reloaded plugin is seen."""
+    readers = [cls() for cls in classes if issubclass(cls, Reader)]
+    by_content = [reader for reader in readers if reader.by_content]
+    owners: dict[str, Reader] = {}
+    for reader in readers:
+        for suffix in () if reader.by_content else map(str.lower, reader.suffixes):
+            if owners.setdefault(suffix, reader) is not reader:
+                raise SpkframeError(
+                    f"The readers '{owners[suffix].name}' and '{reader.name}' both take {suffix} "
+                    "files. Uninstall one of the two plugins."
+                )
+    usual = {suffix.lower(): reader for reader in by_content for suffix in reader.suffixes}
+    return usual | owners, by_content

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spkframe._utils.errors import AudioError
-from spkframe.audio.reader import is_audio
-from spkframe.audio.sources import AudioFile
+from spkframe.audio.sources import AudioFile, is_audio
 
 # What archivers, Windows and network drives leave behind.
 LITTER = frozenset(

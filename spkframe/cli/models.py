@@ -21,7 +21,7 @@ def models(
     """List the pretrained networks, and which are on this machine."""
     from rich.filesize import decimal
 
-    from spkframe.plugin.networks import Network, list_networks
+    from spkframe.plugin.pretrained import Network, list_networks
 
     if as_json and as_csv:
         raise SpkframeError("--json and --csv cannot go together. Give one.")

@@ -11,7 +11,7 @@ from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.progress import shown_progress
 from spkframe._utils.text import counted
 from spkframe.conversations.result import Diarization
-from spkframe.data.turns import Turn
+from spkframe.data.recording import Turn
 from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.windows import windowers
 from spkframe.library.contents import Contents

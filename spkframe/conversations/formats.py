@@ -12,7 +12,7 @@ from urllib.parse import quote
 from spkframe._utils.text import csv_text, visible
 from spkframe.audio import AudioFile, is_audio
 from spkframe.conversations.result import Diarization
-from spkframe.data.turns import Turn
+from spkframe.data.recording import Turn
 
 CSV_HEADER = "file,start,end,speaker\n"
 SUBTITLE_MARKUP = str.maketrans("<>{}\\", "\uff1c\uff1e\uff5b\uff5d\uff3c")

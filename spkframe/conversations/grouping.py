@@ -11,7 +11,7 @@ import numpy as np
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.progress import shown_progress
 from spkframe.data.arrays import Floats, Ints
-from spkframe.data.excerpts import Span
+from spkframe.data.corpus import Span
 from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.clip import Clip
 from spkframe.engine.pipeline.enrolled import Features

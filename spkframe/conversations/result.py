@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spkframe._utils.text import counted, visible
-from spkframe.data.recording import Recording
-from spkframe.data.turns import Turn
+from spkframe.data.recording import Recording, Turn
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -11,8 +11,7 @@ import numpy as np
 from spkframe._utils.errors import AudioError
 from spkframe.corpora.fingerprints import Fingerprint
 from spkframe.corpora.matching import find_matches
-from spkframe.data.corpus import Utterance
-from spkframe.data.excerpts import TOLERANCE, Excerpt, Span
+from spkframe.data.corpus import TOLERANCE, Excerpt, Span, Utterance
 from spkframe.data.recording import Recording
 from spkframe.data.trials import Trials
 

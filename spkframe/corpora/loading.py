@@ -8,7 +8,7 @@ from pathlib import Path
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.corpus import Corpus, Utterance
 from spkframe.data.recording import Recording
-from spkframe.plugin.corpus_format import CorpusFormat
+from spkframe.plugin.inputs import CorpusFormat
 from spkframe.plugin.registry import registry
 
 PROBLEMS_SHOWN = 10

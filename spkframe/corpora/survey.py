@@ -13,8 +13,7 @@ from spkframe._utils.errors import AudioError
 from spkframe.corpora.copies import Copies, in_trials
 from spkframe.corpora.fingerprints import RATE, Fingerprint, chunks_of, fingerprint
 from spkframe.corpora.loading import describe_corpus
-from spkframe.data.corpus import Corpus, Utterance
-from spkframe.data.excerpts import Excerpt, Span
+from spkframe.data.corpus import Corpus, Excerpt, Span, Utterance
 from spkframe.data.recording import MIN_RECORDING_SECONDS, Recording
 
 # Segment times are often rounded up past the end of their recording.

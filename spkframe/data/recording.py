@@ -1,8 +1,8 @@
-"""A source of samples: a file, an array, or a generated voice."""
+"""A source of samples, and the labels on its time line: phones and speaker turns."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from spkframe.data.arrays import Floats
 from spkframe.data.frames import Frames
@@ -71,3 +71,13 @@ class Recording(ABC):
     def frames(self) -> Frames | None:
         """Frames that stand in for its samples, as a user's own embeddings do."""
         return None
+
+
+@dataclass(frozen=True)
+class Turn:
+    start: float
+    end: float
+    """Seconds into the recording."""
+    speaker: str
+    channel: int | None = field(default=None, kw_only=True)
+    """Counted from 0, where the sides of a call are kept apart."""

@@ -6,9 +6,8 @@ from typing import Literal
 
 from spkframe.data.arrays import Floats
 from spkframe.data.charts import Chart
-from spkframe.data.costs import Costs
 from spkframe.data.options import Configurable, option
-from spkframe.data.trials import Trials
+from spkframe.data.trials import Costs, Trials
 
 Metric = Literal["id_error", "eer", "eer_unenrolled", "min_dcf", "fa_at_10_miss"]
 

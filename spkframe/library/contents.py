@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from spkframe._utils.hashing import digest
-from spkframe.data.excerpts import Span
+from spkframe.data.corpus import Span
 from spkframe.data.frames import Quality
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.enrolled import EnrolledSystem, Features

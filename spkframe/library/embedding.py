@@ -16,7 +16,7 @@ from spkframe._utils.signals import uninterrupted
 from spkframe.audio import AudioFile, is_audio, walk
 from spkframe.corpora import describe_corpus, load_corpus
 from spkframe.data.arrays import Floats
-from spkframe.data.excerpts import Span
+from spkframe.data.corpus import Span
 from spkframe.engine.execution.workers import local_workers
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.several_voices import clips_by_voice

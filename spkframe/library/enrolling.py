@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spkframe._utils.errors import AudioError
-from spkframe.data.excerpts import Span
+from spkframe.data.corpus import Span
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers
 from spkframe.library import relabelling, vetting

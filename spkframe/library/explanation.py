@@ -15,7 +15,7 @@ from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.outputs import Output
 from spkframe.audio import AudioArray
 from spkframe.data.arrays import Floats
-from spkframe.data.excerpts import Span
+from spkframe.data.corpus import Span
 from spkframe.data.frames import Audio, Frames
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spkframe._utils.errors import AudioError
-from spkframe.data.excerpts import Span
+from spkframe.data.corpus import Span
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.clip import Clip

@@ -24,7 +24,7 @@ from spkframe.library import layout
 from spkframe.library.contents import Contents, Source
 from spkframe.library.layout import Lists
 from spkframe.library.thresholds import Thresholds
-from spkframe.plugin.ready import ReadySystem
+from spkframe.plugin.pretrained import ReadySystem
 from spkframe.plugin.registry import registry
 from spkframe.plugin.system import alternatives, pipelines
 from spkframe.recipe.stored import rebuild

@@ -17,8 +17,7 @@ from spkframe._utils.progress import shown_progress
 from spkframe._utils.text import visible
 from spkframe.audio import AudioFile
 from spkframe.corpora import load_corpus
-from spkframe.data.corpus import Corpus
-from spkframe.data.excerpts import Span
+from spkframe.data.corpus import Corpus, Span
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers, local_workers, meanwhile
 from spkframe.library import rebuilding, several_voices, storage

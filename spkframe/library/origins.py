@@ -8,7 +8,7 @@ from typing import Self
 
 from spkframe._utils.hashing import digest
 from spkframe.audio import AudioArray, AudioFile
-from spkframe.data.excerpts import Span
+from spkframe.data.corpus import Span
 from spkframe.data.recording import Recording
 
 Intervals = tuple[tuple[float, float], ...]

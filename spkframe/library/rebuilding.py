@@ -8,7 +8,7 @@ from pathlib import Path
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.text import counted
 from spkframe.audio import AudioFile
-from spkframe.data.excerpts import Span
+from spkframe.data.corpus import Span
 from spkframe.engine.execution.workers import Workers
 from spkframe.library.contents import ID_LENGTH, Contents, Roster, Source, source_digest
 from spkframe.library.extraction import extract, source_of

@@ -15,8 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from spkframe._utils.errors import AudioError, SpkframeError, suggest
 from spkframe._utils.outputs import Output
 from spkframe.data.arrays import Floats
-from spkframe.data.corpus import Corpus
-from spkframe.data.excerpts import Span
+from spkframe.data.corpus import Corpus, Span
 from spkframe.data.frames import Frames, Quality
 from spkframe.engine.execution.workers import Workers, local_workers
 from spkframe.engine.pipeline.clip import Clip

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.audio import AudioArray, AudioFile, walk
-from spkframe.data.excerpts import Span
+from spkframe.data.corpus import Span
 from spkframe.data.recording import Recording
 from spkframe.engine.pipeline.clip import Clip
 

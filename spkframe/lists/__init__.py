@@ -1,6 +1,6 @@
 """Trial lists, score files and RTTM, and the reading of text and tables that every list shares."""
 
-from spkframe.data.turns import Turn
+from spkframe.data.recording import Turn
 from spkframe.lists.rttm import RttmRecording, is_rttm, read_rttm, read_rttm_recordings, read_uem
 from spkframe.lists.scores import read_answered_scores, read_scores
 from spkframe.lists.table import ColumnNames, by_title, find_header, head, read_objects, read_rows

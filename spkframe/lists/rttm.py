@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
-from spkframe.data.turns import Turn
+from spkframe.data.recording import Turn
 from spkframe.lists.layout import score as number
 from spkframe.lists.table import head
 from spkframe.lists.text import numbered_lines, plain_name

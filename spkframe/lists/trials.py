@@ -8,8 +8,7 @@ import numpy as np
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.arrays import Ints
-from spkframe.data.costs import Costs
-from spkframe.data.trials import Trials
+from spkframe.data.trials import Costs, Trials
 from spkframe.lists.conditions import chosen_rows
 from spkframe.lists.layout import find_layout
 from spkframe.lists.pairs import Pairs, and_more, read_pairs

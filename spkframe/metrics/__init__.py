@@ -4,7 +4,7 @@
 trial that could not be scored, and is an error whichever kind of trial it is. Rates are fractions.
 """
 
-from spkframe.data.costs import Costs
+from spkframe.data.trials import Costs
 from spkframe.metrics.bootstrap import Measurement, measure
 from spkframe.metrics.calibration import actual_dcf, cllr, min_cllr
 from spkframe.metrics.detection import Curve, det_curve, eer, fa_at_miss, min_dcf

@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe.data.arrays import Bools, Floats, Ints
-from spkframe.data.costs import Costs
-from spkframe.data.trials import Trials
+from spkframe.data.trials import Costs, Trials
 from spkframe.metrics.calibration import actual_dcf, bayes_threshold, cllr, recalibrated_cllr
 from spkframe.metrics.detection import (
     DEFAULT_COSTS,

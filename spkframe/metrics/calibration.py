@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe.data.arrays import Bools, Floats
-from spkframe.data.costs import Costs
+from spkframe.data.trials import Costs
 from spkframe.metrics.detection import DEFAULT_COSTS, det_curve, detection_cost
 from spkframe.metrics.inputs import blocks, checked, count_both_kinds
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe.data.arrays import Bools, Floats
-from spkframe.data.costs import Costs
+from spkframe.data.trials import Costs
 from spkframe.metrics.inputs import BLOCK, blocks, checked, count_both_kinds
 
 DEFAULT_COSTS = Costs()

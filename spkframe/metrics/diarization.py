@@ -9,7 +9,7 @@ import numpy as np
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.arrays import Bools, Floats
-from spkframe.data.turns import Turn
+from spkframe.data.recording import Turn
 
 
 @dataclass(frozen=True)

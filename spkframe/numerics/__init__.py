@@ -1,8 +1,6 @@
 """Numerical code that several families of methods share. It needs only numpy and its BLAS."""
 
-from spkframe.numerics.chunks import embed_chunks, split_chunks
 from spkframe.numerics.codebooks import CodebookScorer, binary_split, kmeans, nearest
-from spkframe.numerics.directions import unit
 from spkframe.numerics.em import (
     Statistics,
     fit_mixture,
@@ -11,6 +9,7 @@ from spkframe.numerics.em import (
     posteriors,
     statistics,
 )
+from spkframe.numerics.embeddings import embed_chunks, split_chunks, unit
 from spkframe.numerics.gaussians import Mixture, expand, natural_parameters, ridge
 from spkframe.numerics.margins import identification_margins
 from spkframe.numerics.scoring import MixtureScorer

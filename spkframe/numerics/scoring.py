@@ -5,8 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from spkframe.data.arrays import Floats
-from spkframe.numerics.densities import CEILING, UNDERFLOW, densities, in_float_bits
-from spkframe.numerics.gaussians import Mixture, expand
+from spkframe.numerics.gaussians import (
+    CEILING,
+    UNDERFLOW,
+    Mixture,
+    densities,
+    expand,
+    in_float_bits,
+)
 
 _BANK_GAUSSIANS = 1 << 13
 _BLOCK_VALUES = 1 << 19

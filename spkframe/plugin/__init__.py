@@ -7,20 +7,17 @@ from spkframe._utils.errors import AudioError, NotOffered, OptionError, Spkframe
 from spkframe._utils.files import cache_folder
 from spkframe.data.arrays import Arrays, Bools, Floats, Ints, Rng, nest, unnest
 from spkframe.data.charts import Chart, Series
-from spkframe.data.corpus import Corpus, Role, Utterance
-from spkframe.data.excerpts import Excerpt, Span, Split
+from spkframe.data.corpus import Corpus, Excerpt, Role, Span, Split, Utterance
 from spkframe.data.frames import PHONE_CLASSES, UNLABELLED, Audio, Channels, Frames, Quality
 from spkframe.data.options import option, required
 from spkframe.data.recording import AudioInfo, Phone, Recording
 from spkframe.data.scores import Blocks, Cohort, CohortScores, Scores
 from spkframe.data.trials import Trials
-from spkframe.plugin.analysis import Analysis, Inspection, ScoredTest
-from spkframe.plugin.corpus_format import CorpusFormat
 from spkframe.plugin.downloads import download, hub_address
+from spkframe.plugin.experiments import Analysis, Analyze, Inspection, Protocol, ScoredTest
 from spkframe.plugin.hookspecs import hookimpl
-from spkframe.plugin.networks import Network, NetworkName, onnx_session
-from spkframe.plugin.protocol import Analyze, Protocol
-from spkframe.plugin.ready import ReadySystem
+from spkframe.plugin.inputs import CorpusFormat
+from spkframe.plugin.pretrained import Network, NetworkName, ReadySystem, onnx_session
 from spkframe.plugin.steps import (
     Analyzer,
     AudioFilter,

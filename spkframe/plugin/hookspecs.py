@@ -20,12 +20,9 @@ import pluggy
 
 if TYPE_CHECKING:
     from spkframe.plugin import steps
-    from spkframe.plugin.analysis import Analysis
-    from spkframe.plugin.corpus_format import CorpusFormat
-    from spkframe.plugin.networks import Network
-    from spkframe.plugin.protocol import Protocol
-    from spkframe.plugin.reader import Reader
-    from spkframe.plugin.ready import ReadySystem
+    from spkframe.plugin.experiments import Analysis, Protocol
+    from spkframe.plugin.inputs import CorpusFormat, Reader
+    from spkframe.plugin.pretrained import Network, ReadySystem
 
 hookspec = pluggy.HookspecMarker("spkframe")
 hookimpl = pluggy.HookimplMarker("spkframe")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spkframe.plugin.analysis import Analysis
+from spkframe.plugin.experiments import Analysis
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
 
 TOP_KEYS = ("title", "note", "corpus", "seed", "only")

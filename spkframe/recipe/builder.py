@@ -5,8 +5,7 @@ from typing import Any
 
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.data.options import Configurable
-from spkframe.plugin.analysis import Analysis
-from spkframe.plugin.protocol import Protocol
+from spkframe.plugin.experiments import Analysis, Protocol
 from spkframe.plugin.recipe_keys import SYSTEM_KEYS
 from spkframe.plugin.registry import registry, usual_scorer
 from spkframe.plugin.steps import (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError, suggest
-from spkframe.plugin.analysis import Analysis
+from spkframe.plugin.experiments import Analysis
 from spkframe.plugin.system import Fusion, System
 from spkframe.recipe import sweeps
 from spkframe.recipe.builder import Builder

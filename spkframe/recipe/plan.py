@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from spkframe._utils.errors import NotOffered, SpkframeError, suggest
-from spkframe.data.costs import Costs
 from spkframe.data.results import Figure, Skipped
-from spkframe.plugin.protocol import Protocol
+from spkframe.data.trials import Costs
+from spkframe.plugin.experiments import Protocol
 from spkframe.recipe import source, sweeps
 from spkframe.recipe.builder import Builder
 from spkframe.recipe.expansion import Entry, Expansion

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import tomli_w
 
-from spkframe.data.costs import Costs
 from spkframe.data.options import Configurable
+from spkframe.data.trials import Costs
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import FrontStep
 from spkframe.recipe.layers import Layers

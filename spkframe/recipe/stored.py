@@ -13,7 +13,7 @@ from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe._utils.outputs import Output
 from spkframe.data.options import Configurable, option_types
 from spkframe.engine.execution.keys import settings_of
-from spkframe.plugin.ready import ReadySystem
+from spkframe.plugin.pretrained import ReadySystem
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
 from spkframe.plugin.system import Fusion, Pipeline, System, state_of, with_state

@@ -9,7 +9,7 @@ import numpy as np
 from spkframe._utils.errors import SpkframeError
 from spkframe.corpora.fingerprints import Fingerprint
 from spkframe.data.arrays import Ints
-from spkframe.data.excerpts import Excerpt, Split
+from spkframe.data.corpus import Excerpt, Split
 from spkframe.data.frames import Channels
 from spkframe.data.options import required
 from spkframe.data.recording import Recording

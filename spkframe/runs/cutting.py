@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from spkframe._utils.errors import NotOffered, SpkframeError
 from spkframe._utils.hashing import rng_for
 from spkframe.corpora.copies import SHARED_SECONDS, Copies, without_repeats
-from spkframe.data.corpus import Corpus, Utterance
-from spkframe.data.excerpts import Excerpt, Split
+from spkframe.data.corpus import Corpus, Excerpt, Split, Utterance
 from spkframe.data.frames import Frames
 from spkframe.engine.execution.keys import step_key, system_key
 from spkframe.engine.pipeline.evaluation import Engine

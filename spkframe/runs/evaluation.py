@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from spkframe._utils.errors import SpkframeError
-from spkframe.data.costs import Costs
 from spkframe.data.results import Experiment, Result
+from spkframe.data.trials import Costs
 from spkframe.lists import is_rttm, read_answered_scores, read_key, read_scores
 from spkframe.report import Report
 from spkframe.runs.diarization import DiarizationReport, evaluate_turns

@@ -9,10 +9,9 @@ from importlib import metadata
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError, SystemFailed
-from spkframe.data.corpus import Corpus
-from spkframe.data.costs import Costs
-from spkframe.data.excerpts import Split
+from spkframe.data.corpus import Corpus, Split
 from spkframe.data.results import Experiment, Result, Skipped
+from spkframe.data.trials import Costs
 from spkframe.engine.execution.clock import User
 from spkframe.engine.execution.sources import package_key
 from spkframe.engine.pipeline.background import background_views

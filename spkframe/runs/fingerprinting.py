@@ -11,7 +11,7 @@ from spkframe._utils.hdf5 import Document
 from spkframe.corpora.copies import Copies
 from spkframe.corpora.fingerprints import RATE, Fingerprint, chunks_of, fingerprint, pack, unpack
 from spkframe.data.arrays import Floats
-from spkframe.data.excerpts import Excerpt, Split
+from spkframe.data.corpus import Excerpt, Split
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.decoding import Decoder, decode, is_compressed_as_is
 from spkframe.engine.execution.sources import package_key, readers_key

@@ -10,8 +10,7 @@ import numpy as np
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.arrays import Rng
-from spkframe.data.corpus import Corpus, Role, Utterance
-from spkframe.data.excerpts import Excerpt, Span, Split
+from spkframe.data.corpus import Corpus, Excerpt, Role, Span, Split, Utterance
 from spkframe.data.trials import Trials
 from spkframe.engine.execution.shards import seconds
 

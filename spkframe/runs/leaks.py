@@ -7,7 +7,7 @@ import numpy as np
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.text import counted
 from spkframe.corpora.copies import Copies, in_trials
-from spkframe.data.excerpts import Split
+from spkframe.data.corpus import Split
 
 SHOWN = 5
 MOST_TRIALS_DROPPED = 0.01

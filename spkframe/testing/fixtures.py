@@ -8,7 +8,7 @@ import numpy as np
 
 from spkframe._utils.hashing import digest, rng_for
 from spkframe.data.arrays import Arrays, Floats, Rng
-from spkframe.data.excerpts import Excerpt, Span, Split
+from spkframe.data.corpus import Excerpt, Span, Split
 from spkframe.data.frames import PHONE_CLASSES, Audio, Channels, Frames
 from spkframe.data.options import option
 from spkframe.data.recording import AudioInfo, Phone, Recording

@@ -3,7 +3,7 @@ import pytest
 
 from plain_mixtures import log_likelihood, random_mixture
 from spkframe.numerics import Mixture, MixtureScorer, scoring
-from spkframe.numerics.densities import densities, in_float_bits
+from spkframe.numerics.gaussians import densities, in_float_bits
 
 
 def exponential(exponents):

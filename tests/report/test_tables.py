@@ -14,8 +14,8 @@ from rich.console import Console
 from made_up_scores import chosen_pairs, matrix_trials, result
 from spkframe import metrics
 from spkframe._utils.errors import SpkframeError
-from spkframe.data.costs import Costs
 from spkframe.data.results import Experiment, Figure, Skipped
+from spkframe.data.trials import Costs
 from spkframe.report import Report
 
 

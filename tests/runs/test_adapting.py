@@ -11,7 +11,7 @@ import soxr
 from core_support import RECIPE, write_split
 from spkframe import AudioArray, SpkframeError, load_run, run_recipe
 from spkframe.corpora import load_corpus
-from spkframe.data.costs import Costs
+from spkframe.data.trials import Costs
 from spkframe.plugin import Corpus, FrameFilter, NotOffered, Utterance
 
 RATE = 16_000

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from spkframe._utils.errors import AudioError
 from spkframe._utils.hashing import digest
-from spkframe.data.excerpts import Excerpt, Span
+from spkframe.data.corpus import Excerpt, Span
 from spkframe.data.recording import Recording
 from spkframe.engine.pipeline.takes import take_groups
 

@@ -10,7 +10,7 @@ import numpy as np
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.hashing import digest, rng_for
 from spkframe.data.arrays import Floats, Rng
-from spkframe.data.excerpts import Excerpt
+from spkframe.data.corpus import Excerpt
 from spkframe.data.frames import Audio, Frames, Quality, in_sequence, pooled_quality
 from spkframe.engine.execution.keys import step_key
 from spkframe.engine.execution.sources import package_key, readers_key

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
 from spkframe._utils.errors import AudioError
-from spkframe.data.excerpts import Excerpt, Span
+from spkframe.data.corpus import Excerpt, Span
 from spkframe.data.frames import Frames
 from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.store import Store

@@ -9,7 +9,7 @@ import numpy as np
 from spkframe._utils.errors import AccessError, AudioError, SpkframeError
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
-from spkframe.data.excerpts import Excerpt
+from spkframe.data.corpus import Excerpt
 from spkframe.data.frames import Channels, Frames, Quality
 from spkframe.engine.execution.cache import CHEAP_BYTES
 from spkframe.engine.execution.decoding import Decoder

@@ -18,7 +18,7 @@ from spkframe.engine.pipeline.evaluation import Engine
 from spkframe.engine.pipeline.features import Extractor
 from spkframe.engine.pipeline.probe import channels_at_each_step
 from spkframe.engine.pipeline.speech import ShardedSplit
-from spkframe.plugin.analysis import Analysis, Inspection, ScoredTest
+from spkframe.plugin.experiments import Analysis, Inspection, ScoredTest
 from spkframe.plugin.steps import Facts
 from spkframe.plugin.system import Pipeline, System
 

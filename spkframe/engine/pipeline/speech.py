@@ -7,7 +7,7 @@ from typing import Self
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.hashing import digest
-from spkframe.data.excerpts import Excerpt, Split
+from spkframe.data.corpus import Excerpt, Split
 from spkframe.data.trials import Trials
 from spkframe.engine.execution.shards import FEWEST_SHARDS, MEAN_SECONDS, Shard, shard
 from spkframe.engine.execution.store import Store

@@ -9,7 +9,7 @@ import numpy as np
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Floats
-from spkframe.data.excerpts import Excerpt, Span
+from spkframe.data.corpus import Excerpt, Span
 from spkframe.data.frames import Audio, Frames
 from spkframe.data.recording import MIN_RECORDING_SECONDS, SILENT_RANGE, Recording
 from spkframe.engine.execution.decoding import Decoder

@@ -10,7 +10,7 @@ import numpy as np
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe.audio import AudioArray
 from spkframe.data.arrays import Floats
-from spkframe.data.excerpts import Span
+from spkframe.data.corpus import Span
 from spkframe.data.frames import Audio, Frames, Quality
 from spkframe.engine.pipeline.chain import Chain
 from spkframe.engine.pipeline.clip import Clip

@@ -1,4 +1,4 @@
-"""The base class of audio decoders."""
+"""The base classes for finding, reading and checking speech."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -7,6 +7,26 @@ from typing import BinaryIO, ClassVar
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Floats
+from spkframe.data.corpus import Corpus
+
+
+class CorpusFormat(ABC):
+    """A layout on disk, or a family of names, that `--corpus` recognises.
+
+    Required: a `name`, a docstring, `recognises(location)`, which should be quick, and
+    `load(location)`, which gives a `Corpus` of `Utterance`s.
+    Optional: `priority`. Of the formats that recognise a location, the highest wins.
+    """
+
+    name: ClassVar[str]
+    kind: ClassVar[str] = "corpus"
+    priority: ClassVar[int] = 0
+
+    @abstractmethod
+    def recognises(self, location: str) -> bool: ...
+
+    @abstractmethod
+    def load(self, location: str) -> Corpus: ...
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
-"""Pretrained networks: where they are on this machine, how they are fetched, and how they run."""
+"""What comes already trained: networks, which are fetched and run here, and fitted systems."""
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -141,3 +141,27 @@ def _load(file: Path, modified: int, size: int, mend: Callable[[bytes], bytes]) 
         return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise SpkframeError(f"{file}: not an ONNX network in one file. {error}") from None
+
+
+class ReadySystem:
+    """A fitted system that needs no background speech. It is data, and implements nothing.
+
+    Required: `name`, and `file`. Optional: `priority`.
+    A recipe names it in `ready`. A new library takes the highest whose steps can run here.
+    """
+
+    kind: ClassVar[str] = "system"
+    name: ClassVar[str]
+    file: ClassVar[Path]
+    """As `spkframe.recipe.save_system` writes it."""
+    priority: ClassVar[int] = 0
+
+    @classmethod
+    def from_format_1(
+        cls, bands: Mapping[str, dict[str, Any]], *, shipped: bool
+    ) -> dict[str, Any] | None:
+        """One described system for those that a library of format 1 kept for each band.
+
+        Only the plugin that took over that format's steps answers.
+        """
+        return None

@@ -1,4 +1,4 @@
-"""From frames to embeddings: one vector for each chunk of speech."""
+"""Embeddings: one vector for each chunk of speech, and their length normalization."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,6 +8,8 @@ from spkframe.data.arrays import Floats
 from spkframe.data.frames import Channels, Frames
 
 _CHUNKS_AT_ONCE = 32
+
+_SHORTEST = 1e-20
 
 
 def split_chunks(values: Floats, size: int) -> list[Floats]:
@@ -35,3 +37,10 @@ def embed_chunks(frames: Frames, size: int, embed: Callable[[Sequence[Floats]], 
         (10 * np.log10(power)).astype(np.float32),
         takes=frames.takes[starts],
     )
+
+
+def unit(vectors: Floats) -> Floats:
+    """[..., dimension] each vector at length 1. A vector of zeros stays as it is."""
+    lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
+    scaled: Floats = vectors / np.maximum(lengths, _SHORTEST)
+    return scaled
