@@ -13,7 +13,7 @@ from spkframe.audio import AudioArray
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Utterance
 from spkframe.engine.pipeline.enrolled import EnrolledSystem, Features
-from spkframe.library.sound import clip_of
+from spkframe.library.inputs import clip_of
 from spkframe.plugin import Audio, AudioFilter, Floats, Rng
 from spkframe_frontend.degradation import Microphone, Noise, Reverb
 

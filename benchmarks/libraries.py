@@ -34,14 +34,14 @@ def write_library(path: Path, system: str, voices: list[np.ndarray], size: int) 
         library.enroll(str(number), (voice[: 30 * RATE], RATE))
     contents, sources = library.recognizer.contents, {}
     for number in range(size):
-        (real,) = contents.sources[str(number % len(voices))]
+        (real,) = contents.recordings[str(number % len(voices))]
         features = [
             each
             and each.with_values(each.values + rng.normal(0, each.values.std(), each.values.shape))
             for each in real.features
         ]
         sources[f"p{number}"] = (replace(real, digests=(f"{number:032x}",), features=features),)
-    storage.write(path, contents.with_sources(sources, Workers())[0])
+    storage.write(path, contents.with_recordings(sources, Workers())[0])
 
 
 def main() -> None:

@@ -63,7 +63,7 @@ def diarize(
 ) -> None:
     """Say who speaks when in a recording."""
     from spkframe.conversations.saving import check_destination, save
-    from spkframe.library.sound import files_in
+    from spkframe.library.inputs import files_in
 
     if overwrite and not out:
         raise SpkframeError("--overwrite is for the files of --out. Add --out, or leave it out.")

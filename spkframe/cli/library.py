@@ -69,7 +69,7 @@ def enroll(
 ) -> None:
     """Add speakers or recordings to a library."""
     from spkframe.audio import AudioFile, is_audio
-    from spkframe.library.sound import files_in
+    from spkframe.library.inputs import files_in
 
     name, audio = names[0] if names else None, audio or []
     if names and len(names) > 1:

@@ -18,9 +18,9 @@ from spkframe.library.contents import Contents
 from spkframe.library.diarization.listening import listen
 from spkframe.library.diarization.sides import Side, sides
 from spkframe.library.diarization.voices import BRIDGED_SECONDS, Voice, separate
+from spkframe.library.inputs import AudioInput, PathLike, as_recording
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.results import Identification
-from spkframe.library.sound import PathLike, Sound, as_recording
 
 if TYPE_CHECKING:
     from spkframe.library.library import Library
@@ -30,7 +30,7 @@ NAMING_SECONDS = 60
 
 
 def diarize(
-    audio: Sound,
+    audio: AudioInput,
     library: "Library | PathLike | None" = None,
     *,
     speakers: int | None = None,

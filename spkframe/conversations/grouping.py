@@ -19,10 +19,10 @@ from spkframe.engine.pipeline.gallery import TooFewModels
 from spkframe.library.contents import Contents
 from spkframe.library.diarization.pairs import pair_scores
 from spkframe.library.extraction import MAIN_VOICE_SHARE
+from spkframe.library.inputs import AudioInput, as_recording, files_in
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.screening import screen
 from spkframe.library.several_voices import clips_by_voice
-from spkframe.library.sound import Sound, as_recording, files_in
 
 MOST_CLIPS = 5000
 """Every pair is scored."""
@@ -62,7 +62,7 @@ class _Extracted:
 
 
 def group(
-    clips: Iterable[Sound],
+    clips: Iterable[AudioInput],
     *,
     speakers: int | None = None,
     recognizer: Recognizer | None = None,
@@ -118,7 +118,7 @@ def group(
     ]
 
 
-def _extract(contents: Contents, sound: Sound) -> _Extracted:
+def _extract(contents: Contents, sound: AudioInput) -> _Extracted:
     """The main voice's features, without those that the system only falls back on."""
     name = os.fspath(sound) if isinstance(sound, str | os.PathLike) else ""
     try:

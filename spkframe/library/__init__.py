@@ -2,6 +2,7 @@
 
 from spkframe.library.embedding import Embeddings, embed
 from spkframe.library.explanation import Explanation
+from spkframe.library.inputs import AudioInput
 from spkframe.library.library import Library
 from spkframe.library.matching import match
 from spkframe.library.recognizer import Recognizer
@@ -14,9 +15,9 @@ from spkframe.library.results import (
     Verification,
     VoiceFound,
 )
-from spkframe.library.sound import Sound
 
 __all__ = [
+    "AudioInput",
     "Embeddings",
     "EnrolledRecording",
     "Enrolment",
@@ -25,7 +26,6 @@ __all__ = [
     "Library",
     "Match",
     "Recognizer",
-    "Sound",
     "Speaker",
     "Verification",
     "VoiceFound",

@@ -10,7 +10,7 @@ from spkframe.data.corpus import Span
 from spkframe.data.frames import Quality
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.enrolled import EnrolledSystem, Features
-from spkframe.library.origins import Origin
+from spkframe.library.provenance import Provenance
 from spkframe.library.screening import Band, band_of
 from spkframe.library.thresholds import Thresholds, from_own_speakers
 from spkframe.plugin.system import System, alternatives, calibrator
@@ -20,7 +20,7 @@ ID_LENGTH = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class StoredRecording:
     """An enrolled recording. Its name and its audio are not kept."""
 
     digests: tuple[str, ...]
@@ -29,9 +29,9 @@ class Source:
     wide_seconds: float
     """Of speech: in all, and with more than the telephone band."""
     features: Features
-    probes: Sequence[Features] = ()
+    impostor_tests: Sequence[Features] = ()
     """Test-sized pieces, with which the speaker of an uncalibrated system plays a stranger."""
-    origin: Origin | None = None
+    provenance: Provenance | None = None
     """Formats 1 and 2 did not store it."""
 
     @classmethod
@@ -42,24 +42,24 @@ class Source:
         return cls((key,), seconds, seconds * (band_of(quality) == "wide"), features, probes)
 
 
-def source_digest(spans: Sequence[Span]) -> str:
+def spans_digest(spans: Sequence[Span]) -> str:
     """Of some parts of one recording."""
     return digest(spans[0].recording.digest, [(span.start, span.stop) for span in spans])
 
 
 @dataclass(frozen=True, eq=False)
-class Roster:
+class SpeakerList:
     """Who is enrolled. It needs none of the system's plugins or networks. See `Contents`."""
 
     name: str
     band: Band
     matches_bands: bool
-    sources: Mapping[str, tuple[Source, ...]]
+    recordings: Mapping[str, tuple[StoredRecording, ...]]
     stands_in_for: str = ""
 
     def band_of(self, name: str) -> Band:
         """The widest that the speaker is compared on."""
-        own = self.sources[name]
+        own = self.recordings[name]
         if self.matches_bands:
             wide = any(source.features[0] for source in own)
         else:
@@ -74,7 +74,7 @@ class Contents:
     enrolled: EnrolledSystem
     band: Band
     """The widest that the system uses."""
-    sources: Mapping[str, tuple[Source, ...]] = field(default_factory=dict)
+    recordings: Mapping[str, tuple[StoredRecording, ...]] = field(default_factory=dict)
     """By speaker, in the order of `enrolled.speakers`."""
     thresholds: Sequence[Thresholds | None] = ()
     """For each alternative of an uncalibrated system."""
@@ -99,11 +99,13 @@ class Contents:
         return len(alternatives(self.system)) > 1
 
     @cached_property
-    def roster(self) -> Roster:
-        return Roster(self.name, self.band, self.matches_bands, self.sources, self.stands_in_for)
+    def speaker_list(self) -> SpeakerList:
+        return SpeakerList(
+            self.name, self.band, self.matches_bands, self.recordings, self.stands_in_for
+        )
 
     def band_of(self, name: str) -> Band:
-        return self.roster.band_of(name)
+        return self.speaker_list.band_of(name)
 
     def thresholds_of(self, part: int) -> Thresholds | None:
         """For the scores of one of the system's alternatives."""
@@ -112,21 +114,25 @@ class Contents:
         last = self.system if self.system.normalizers else alternatives(self.system)[part]
         step = calibrator(last)
         assert step is not None
-        return Thresholds(step.threshold(len(self.sources)), step.threshold(1))
+        return Thresholds(step.threshold(len(self.recordings)), step.threshold(1))
 
-    def with_sources(
-        self, sources: Mapping[str, tuple[Source, ...]], workers: Workers
+    def with_recordings(
+        self, sources: Mapping[str, tuple[StoredRecording, ...]], workers: Workers
     ) -> tuple[Self, dict[str, str]]:
         """With just these speakers, and the cause for each whose change failed and was undone."""
         speakers = {
             name: self.enrolled.speakers[name]
-            if own is self.sources.get(name)
+            if own is self.recordings.get(name)
             else [source.features for source in own]
             for name, own in sources.items()
         }
         enrolled, failures = self.enrolled.with_speakers(speakers, workers)
-        kept = {n: (self.sources if n in failures else sources)[n] for n in enrolled.speakers}
-        probes = [[probe for source in own for probe in source.probes] for own in kept.values()]
+        kept = {n: (self.recordings if n in failures else sources)[n] for n in enrolled.speakers}
+        probes = [
+            [probe for source in own for probe in source.impostor_tests] for own in kept.values()
+        ]
         thresholds = () if self.calibrated else from_own_speakers(enrolled, probes)
-        changed = replace(self, enrolled=enrolled, sources=kept, thresholds=thresholds, labels=())
+        changed = replace(
+            self, enrolled=enrolled, recordings=kept, thresholds=thresholds, labels=()
+        )
         return changed, failures

@@ -11,9 +11,9 @@ from spkframe.data.corpus import Span
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers
 from spkframe.library import relabelling, vetting
-from spkframe.library.contents import Contents, Source, source_digest
+from spkframe.library.contents import Contents, StoredRecording, spans_digest
 from spkframe.library.extraction import Spans, extract, is_whole, source_of
-from spkframe.library.origins import Origin, on_channel
+from spkframe.library.provenance import Provenance, on_channel
 from spkframe.library.results import Enrolment
 
 
@@ -21,7 +21,7 @@ from spkframe.library.results import Enrolment
 class _Addition:
     name: str
     recording: Recording
-    source: Source
+    source: StoredRecording
     notes: Sequence[str]
 
 
@@ -48,24 +48,24 @@ def add(
     if refused := [] if force else _other_people(rest, new):
         errors += [
             f"{each.recording}: this does not sound like "
-            f"{'the other recordings of ' * (each.name not in rest.sources)}'{each.name}', so it "
-            "was not added. If it is them, add --force."
+            f"{'the other recordings of ' * (each.name not in rest.recordings)}'{each.name}', so "
+            "it was not added. If it is them, add --force."
             for each in refused
         ]
         new = [each for each in new if each not in refused]
         rest, replaced = _without_relabelled(contents, new, confirmed, workers)
-    sources = dict(rest.sources)
+    sources = dict(rest.recordings)
     for each in new:
         sources[each.name] = (*sources.get(each.name, ()), each.source)
-    changed, failures = rest.with_sources(sources, workers) if new else (contents, {})
+    changed, failures = rest.with_recordings(sources, workers) if new else (contents, {})
     errors += [f"'{name}' could not be enrolled: {cause}" for name, cause in failures.items()]
     notes = [
         *(note for each in new for note in each.notes),
         *replaced,
         *(
             f"'{name}' has no speech left, and was removed."
-            for name in contents.sources
-            if name not in changed.sources
+            for name in contents.recordings
+            if name not in changed.recordings
         ),
         *(
             f"'{name}' sounds like '{other}'. If they are one person, remove one of the names."
@@ -81,31 +81,31 @@ def unshared_label(contents: Contents, label: str, spans: Spans) -> str:
     """A diarizer's label, with the recording's name added if other audio has taken it."""
     recording = spans[0].recording
     try:
-        key, audio = source_digest(spans), on_channel(recording, None).digest
+        key, audio = spans_digest(spans), on_channel(recording, None).digest
     except AudioError:  # `add` reports it.
         return label
     full = f"{label} of {Path(str(on_channel(recording, None))).stem}"
     # There are more of these than speakers, so one is free.
-    names = [label, full, *(f"{full} {n + 2}" for n in range(len(contents.sources)))]
+    names = [label, full, *(f"{full} {n + 2}" for n in range(len(contents.recordings)))]
     for name in names:
-        for source in contents.sources.get(name, ()):
-            if key in source.digests or (source.origin and source.origin.audio == audio):
+        for source in contents.recordings.get(name, ()):
+            if key in source.digests or (source.provenance and source.provenance.audio == audio):
                 return name
-    return next(name for name in names if name not in contents.sources)
+    return next(name for name in names if name not in contents.recordings)
 
 
 def _without_repeats(
     contents: Contents, recordings: Sequence[tuple[str, Spans]], *, force: bool
 ) -> tuple[list[tuple[str, Spans]], list[tuple[str, Recording]], list[str]]:
     """The new recordings, the digests of those that their speaker has already, and errors."""
-    held = [(name, source) for name, own in contents.sources.items() for source in own]
+    held = [(name, source) for name, own in contents.recordings.items() for source in own]
     owners = {key: name for name, source in held for key in source.digests}
     separable = {source.digests[0] for _, source in held if len(source.digests) == 1}
     fresh, repeated, errors = [], [], []
     for name, spans in recordings:
         recording = spans[0].recording
         try:
-            key = source_digest(spans)
+            key = spans_digest(spans)
         except AudioError as error:
             errors.append(str(error))
             continue
@@ -126,7 +126,7 @@ def _without_repeats(
 
 
 def _other_people(contents: Contents, new: Sequence[_Addition]) -> list[_Addition]:
-    by_name: dict[str, dict[Source, _Addition]] = defaultdict(dict)
+    by_name: dict[str, dict[StoredRecording, _Addition]] = defaultdict(dict)
     for each in new:
         by_name[each.name][each.source] = each
     return [
@@ -143,24 +143,24 @@ def _without_relabelled(
 
     `confirmed` are the digests of recordings that were given again as they were.
     """
-    later: dict[str, list[tuple[str, Origin]]] = defaultdict(list)
+    later: dict[str, list[tuple[str, Provenance]]] = defaultdict(list)
     recordings: dict[str, Recording] = {}
     # Releases up to 0.2.0 stored no origins, so theirs are known only by these digests.
-    implied: dict[str, Origin] = {}
+    implied: dict[str, Provenance] = {}
     for each in new:
-        origin = each.source.origin
+        origin = each.source.provenance
         assert origin is not None
         later[origin.audio].append((each.name, origin))
         if origin.audio not in recordings:
             recordings[origin.audio] = each.recording
             whole = Span(on_channel(each.recording, None))
-            implied[source_digest([whole])] = Origin.of(whole.recording, [(0, whole.stop)])
+            implied[spans_digest([whole])] = Provenance.of(whole.recording, [(0, whole.stop)])
         implied[each.source.digests[0]] = origin
     notes = []
 
-    def kept(name: str, source: Source) -> Source | None:
+    def kept(name: str, source: StoredRecording) -> StoredRecording | None:
         key, *others = source.digests
-        origin = source.origin or implied.get(key)
+        origin = source.provenance or implied.get(key)
         if origin is None or origin.audio not in later or others or key in confirmed:
             return source
         intervals = relabelling.remaining(name, origin, later[origin.audio])
@@ -173,7 +173,7 @@ def _without_relabelled(
         )
         if intervals:
             with suppress(AudioError):  # What is left may hold no speech.
-                key = source_digest(origin.spans(recording))
+                key = spans_digest(origin.spans(recording))
                 left = source_of(contents, key, recording, origin)
         notes.append(
             f"{recording}: the new labels replace what '{name}' had from it"
@@ -182,13 +182,13 @@ def _without_relabelled(
         return left
 
     sources = {}
-    for name, own in contents.sources.items():
+    for name, own in contents.recordings.items():
         if left := tuple(filter(None, (kept(name, source) for source in own))):
             sources[name] = own if left == own else left
     if not notes:
         return contents, []
-    rest, failures = contents.with_sources(sources, workers)
+    rest, failures = contents.with_recordings(sources, workers)
     if failures:  # Too little is left of them, and they must not keep the mistaken speech.
-        usable = {name: own for name, own in rest.sources.items() if name not in failures}
-        rest = rest.with_sources(usable, workers)[0]
+        usable = {name: own for name, own in rest.recordings.items() if name not in failures}
+        rest = rest.with_recordings(usable, workers)[0]
     return rest, notes

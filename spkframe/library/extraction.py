@@ -15,13 +15,13 @@ from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.clip import Clip
 from spkframe.engine.pipeline.enrolled import Features
 from spkframe.library.choosing import TEST_SECONDS
-from spkframe.library.contents import Contents, Source, source_digest
+from spkframe.library.contents import Contents, StoredRecording, spans_digest
 from spkframe.library.diarization.passages import LEVEL_SECONDS
 from spkframe.library.diarization.sides import sides
-from spkframe.library.origins import Origin, on_channel
+from spkframe.library.inputs import clip_of
+from spkframe.library.provenance import Provenance, on_channel
 from spkframe.library.screening import screen
 from spkframe.library.several_voices import clips_by_voice
-from spkframe.library.sound import clip_of
 from spkframe.library.thresholds import PROBES_PER_SPEAKER
 
 SHORT_RECORDING_SECONDS = 120
@@ -44,10 +44,10 @@ def is_whole(spans: Spans) -> bool:
 
 def extract(
     contents: Contents, spans: Spans, *, force: bool, jobs: int
-) -> tuple[Source, list[str]]:
+) -> tuple[StoredRecording, list[str]]:
     """With notes on what was left out. Raises `AudioError`, which names the recording."""
-    key, recording, notes = source_digest(spans), spans[0].recording, []
-    origin = Origin.of(recording, [(span.start, span.stop) for span in spans])
+    key, recording, notes = spans_digest(spans), spans[0].recording, []
+    origin = Provenance.of(recording, [(span.start, span.stop) for span in spans])
     if not force and (side := _speaking_side(recording, origin)) is not None:
         origin = replace(origin, channel=side)
         notes.append(f"{recording}: only channel {side + 1} of this call was enrolled.")
@@ -69,7 +69,9 @@ def extract(
     return source, notes
 
 
-def source_of(contents: Contents, key: str, recording: Recording, origin: Origin) -> Source:
+def source_of(
+    contents: Contents, key: str, recording: Recording, origin: Provenance
+) -> StoredRecording:
     """From just the channel and the intervals of `origin`."""
     clip = clip_of(on_channel(recording, origin.channel), origin.intervals)
     try:
@@ -78,10 +80,10 @@ def source_of(contents: Contents, key: str, recording: Recording, origin: Origin
         raise clip.blamed(error) from None
     probes = () if contents.calibrated else _probes(contents, clip)
     kept = origin if contents.stands_in_for else replace(origin, folder="")
-    return replace(Source.of(key, quality, features, probes), origin=kept)
+    return replace(StoredRecording.of(key, quality, features, probes), provenance=kept)
 
 
-def _speaking_side(recording: Recording, origin: Origin) -> int | None:
+def _speaking_side(recording: Recording, origin: Provenance) -> int | None:
     """The channel of a call on which the intervals are spoken. None if it is no call."""
     if len(both := sides(recording)) < 2:
         return None

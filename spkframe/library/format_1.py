@@ -21,7 +21,7 @@ from spkframe.engine.pipeline.enrolled import (
 from spkframe.engine.pipeline.gallery import Gallery
 from spkframe.engine.pipeline.stages import COHORT_SIDES
 from spkframe.library import layout
-from spkframe.library.contents import Contents, Source
+from spkframe.library.contents import Contents, StoredRecording
 from spkframe.library.layout import Lists
 from spkframe.library.thresholds import Thresholds
 from spkframe.plugin.pretrained import ReadySystem
@@ -144,10 +144,10 @@ def _steps(described: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def _sources(
     meta: Mapping[str, Any], lists: Lists, places: list[tuple[str, int]]
-) -> dict[str, tuple[Source, ...]]:
+) -> dict[str, tuple[StoredRecording, ...]]:
     features = [iter(lists.frames(f"{band}/{index}/features")) for band, index in places]
     probes = [iter(lists.frames(f"{band}/{index}/probes")) for band, index in places]
-    sources: dict[str, tuple[Source, ...]] = {}
+    sources: dict[str, tuple[StoredRecording, ...]] = {}
     for speaker in meta["speakers"]:
         digests, lengths, wide_lengths = zip(*speaker["sources"], strict=True)
         seconds, wide = sum(lengths), sum(wide_lengths)
@@ -165,7 +165,7 @@ def _sources(
             own.append(replace(frames, quality=quality) if frames and length else None)
             pieces.append(list(islice(held_probes, speaker["probes"].get(band, 0))))
         rows = list(zip_longest(*pieces))
-        sources[speaker["name"]] = (Source(digests, seconds, wide, own, rows),)
+        sources[speaker["name"]] = (StoredRecording(digests, seconds, wide, own, rows),)
     return sources
 
 

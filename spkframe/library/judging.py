@@ -33,7 +33,7 @@ class Verdict:
 
     @cached_property
     def names(self) -> list[str]:
-        return list(self.contents.sources)
+        return list(self.contents.recordings)
 
     @cached_property
     def deciding(self) -> Floats:

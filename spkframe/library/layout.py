@@ -23,8 +23,8 @@ from spkframe.engine.pipeline.enrolled import (
 )
 from spkframe.engine.pipeline.features import Batch
 from spkframe.engine.pipeline.gallery import Gallery
-from spkframe.library.contents import Contents, Roster, Source
-from spkframe.library.origins import Origin
+from spkframe.library.contents import Contents, SpeakerList, StoredRecording
+from spkframe.library.provenance import Provenance
 from spkframe.library.thresholds import Thresholds
 from spkframe.recipe.stored import pack_system, unpack_system
 
@@ -96,10 +96,10 @@ def encode(contents: Contents) -> Document:
         "stands_in_for": contents.stands_in_for,
         "corpus": contents.corpus,
     }
-    return _with_sources(meta, lists, contents.sources)
+    return _with_sources(meta, lists, contents.recordings)
 
 
-def unfitted(document: Document, sources: Mapping[str, tuple[Source, ...]]) -> Document:
+def unfitted(document: Document, sources: Mapping[str, tuple[StoredRecording, ...]]) -> Document:
     """With just these speakers' features, and nothing that was made from anyone's.
 
     This needs no system. `decode` makes the models again.
@@ -116,22 +116,27 @@ def unfitted(document: Document, sources: Mapping[str, tuple[Source, ...]]) -> D
 
 
 def _with_sources(
-    meta: Mapping[str, Any], lists: Lists, sources: Mapping[str, tuple[Source, ...]]
+    meta: Mapping[str, Any], lists: Lists, sources: Mapping[str, tuple[StoredRecording, ...]]
 ) -> Document:
     every = [source for own in sources.values() for source in own]
     for index in range(len(meta["parts"])):
         lists.put_frames(f"{index}/features", [each.features[index] for each in every])
-        lists.put_frames(f"{index}/probes", [p[index] for each in every for p in each.probes])
+        lists.put_frames(
+            f"{index}/probes", [p[index] for each in every for p in each.impostor_tests]
+        )
     speakers = {
-        name: [[each.digests, each.seconds, each.wide_seconds, len(each.probes)] for each in own]
+        name: [
+            [each.digests, each.seconds, each.wide_seconds, len(each.impostor_tests)]
+            for each in own
+        ]
         for name, own in sources.items()
     }
-    origins = [each.origin and astuple(each.origin) for each in every]
+    origins = [each.provenance and astuple(each.provenance) for each in every]
     listed = {"speakers": speakers, "origins": origins, "lists": lists.meta}
     return Document({**meta, **listed}, lists.arrays)
 
 
-def roster(document: Document) -> Roster:
+def speaker_list(document: Document) -> SpeakerList:
     meta, lists = document.meta, Lists(document.meta["lists"], document.arrays)
     numbers = range(len(meta["parts"]))
     features = zip(*(lists.frames(f"{index}/features") for index in numbers), strict=True)
@@ -139,24 +144,28 @@ def roster(document: Document) -> Roster:
     origins = (_origin(*each) if each else None for each in meta.get("origins", ()))
     sources = {
         name: tuple(
-            Source(tuple(keys), seconds, wide, own, [*islice(probes, count)], next(origins, None))
+            StoredRecording(
+                tuple(keys), seconds, wide, own, [*islice(probes, count)], next(origins, None)
+            )
             for (keys, seconds, wide, count), own in zip(rows, features, strict=False)
         )
         for name, rows in meta["speakers"].items()
     }
     matches_bands = len(meta["system"].get("fallback", ())) > 1
-    return Roster(meta["name"], meta["band"], matches_bands, sources, meta.get("stands_in_for", ""))
+    return SpeakerList(
+        meta["name"], meta["band"], matches_bands, sources, meta.get("stands_in_for", "")
+    )
 
 
-def _origin(audio: str, place: str, channel: int | None, times: Any, folder: str) -> Origin:
-    return Origin(audio, place, channel, tuple((start, end) for start, end in times), folder)
+def _origin(audio: str, place: str, channel: int | None, times: Any, folder: str) -> Provenance:
+    return Provenance(audio, place, channel, tuple((start, end) for start, end in times), folder)
 
 
 def decode(document: Document, source: Path, *, trusted: bool) -> Contents:
     meta, lists = document.meta, Lists(document.meta["lists"], document.arrays)
     system = unpack_system(Document(meta, lists.get("state")), source, trusted=trusted)
-    listed, fitted = roster(document), not meta.get("unfitted")
-    sources = listed.sources if fitted else {}
+    listed, fitted = speaker_list(document), not meta.get("unfitted")
+    sources = listed.recordings if fitted else {}
     speakers = {name: [each.features for each in own] for name, own in sources.items()}
     enrolled = EnrolledSystem(system, meta["seed"], (), speakers)
     parts = [
@@ -190,7 +199,7 @@ def decode(document: Document, source: Path, *, trusted: bool) -> Contents:
     )
     if not fitted:
         with local_workers() as workers:
-            contents, failures = contents.with_sources(listed.sources, workers)
+            contents, failures = contents.with_recordings(listed.recordings, workers)
         for name, cause in failures.items():
             raise SpkframeError(
                 f"{source}: what is left of '{name}' cannot be used ({cause}). "

@@ -23,12 +23,19 @@ from spkframe.engine.execution.workers import Workers, local_workers, meanwhile
 from spkframe.library import rebuilding, several_voices, storage
 from spkframe.library.agreement import corpus_digest, same_system
 from spkframe.library.choosing import Choice, RecipeLike, choose, fitted
-from spkframe.library.contents import ID_LENGTH, Contents, Roster, Source, source_digest
+from spkframe.library.contents import (
+    ID_LENGTH,
+    Contents,
+    SpeakerList,
+    StoredRecording,
+    spans_digest,
+)
 from spkframe.library.enrolling import add, unshared_label
 from spkframe.library.explanation import Explanation, explain
 from spkframe.library.extraction import Spans
+from spkframe.library.inputs import AudioInput, PathLike, as_recording, clip_of, files_in
 from spkframe.library.judging import judge
-from spkframe.library.origins import Origin, place_digest
+from spkframe.library.provenance import Provenance, place_digest
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.results import (
     EnrolledRecording,
@@ -37,7 +44,6 @@ from spkframe.library.results import (
     Speaker,
     Verification,
 )
-from spkframe.library.sound import PathLike, Sound, as_recording, clip_of, files_in
 from spkframe.lists import composed
 from spkframe.plugin.system import learns_from
 from spkframe.recipe.stored import ready_systems
@@ -89,7 +95,7 @@ class Library:
     def __str__(self) -> str:
         return "The library" if self.path is None else str(self.path)
 
-    def enroll(self, name: str, *audio: Sound, force: bool = False) -> Enrolment:
+    def enroll(self, name: str, *audio: AudioInput, force: bool = False) -> Enrolment:
         """Add a speaker, or add to one. Unusable audio is listed in the result's `errors`.
 
         So is audio that is more likely someone else's, or several people's, unless you `force` it.
@@ -129,7 +135,7 @@ class Library:
             roster = self._roster()
             files = rebuilding.located(roster, places)
             choice = self._choice or choose(ready_systems()[0], None, None)
-            empty = self._empty(choice, len(roster.sources), workers)
+            empty = self._empty(choice, len(roster.recordings), workers)
             self._keep(rebuilding.rebuilt(roster, files, empty, workers))
 
     def remove(self, *names: str) -> None:
@@ -145,7 +151,7 @@ class Library:
                 raise SpkframeError(f"{self}: '{new}' is already enrolled. Choose another name.")
             sources[_checked(new)] = own
 
-    def remove_recording(self, recording: Sound) -> str:
+    def remove_recording(self, recording: AudioInput) -> str:
         """Take back all that came from one recording. Gives whose it was, with commas between.
 
         Give its audio, the path that it had when it was enrolled, or its id.
@@ -173,14 +179,14 @@ class Library:
                 round(sum(source.seconds for source in own), 2),
                 roster.band_of(name),
             )
-            for name, own in roster.sources.items()
+            for name, own in roster.recordings.items()
         ]
 
     def recordings(self) -> list[EnrolledRecording]:
         """Each speaker's, in the order that they were enrolled."""
         return [
             EnrolledRecording(name, source.digests[0][:ID_LENGTH], round(source.seconds, 2))
-            for name, own in self._roster().sources.items()
+            for name, own in self._roster().recordings.items()
             for source in own
         ]
 
@@ -194,26 +200,28 @@ class Library:
         """The library's system and speakers as they are now."""
         return Recognizer(self.path, trust=self._trust, jobs=self._jobs).holding(self._contents())
 
-    def identify(self, audio: Sound, *, threshold: float | None = None) -> Identification:
+    def identify(self, audio: AudioInput, *, threshold: float | None = None) -> Identification:
         """Who speaks, if anyone enrolled does. Raises `AudioError` if the audio is unusable."""
         threshold = _finite(threshold)
         found = several_voices.verdicts(self._enrolled(), as_recording(audio), self._jobs)
         return several_voices.identification(found, threshold)
 
     def identify_voice(
-        self, audio: Sound, intervals: Iterable[tuple[float, float]]
+        self, audio: AudioInput, intervals: Iterable[tuple[float, float]]
     ) -> Identification:
         """As `identify`, for (start, end) seconds that are known to hold one voice."""
         return judge(self._enrolled(), clip_of(as_recording(audio), intervals)).identification(None)
 
-    def verify(self, name: str, audio: Sound, *, threshold: float | None = None) -> Verification:
+    def verify(
+        self, name: str, audio: AudioInput, *, threshold: float | None = None
+    ) -> Verification:
         """Whether `name` speaks. Raises `AudioError` if the audio is unusable."""
         contents = self._enrolled()
-        name, threshold = self._member(name, contents.sources), _finite(threshold)
+        name, threshold = self._member(name, contents.recordings), _finite(threshold)
         found = several_voices.verdicts(contents, as_recording(audio), self._jobs)
         return several_voices.verification(found, name, threshold)
 
-    def explain(self, audio: Sound, *, threshold: float | None = None) -> Explanation:
+    def explain(self, audio: AudioInput, *, threshold: float | None = None) -> Explanation:
         """Which times and bands spoke for the closest speaker, and which for the runner-up."""
         with local_workers(self._jobs) as workers:
             return explain(self._enrolled(), as_recording(audio), _finite(threshold), workers)
@@ -246,12 +254,14 @@ class Library:
             self._known = None  # Two copies of a large library need not be held at once.
             contents = storage.read(path, trusted=self._trust)
             self._known = stamp, contents
-        self._advise(contents.roster)
+        self._advise(contents.speaker_list)
         return contents
 
-    def _roster(self) -> Roster:
+    def _roster(self) -> SpeakerList:
         contents = self._current()
-        roster = storage.read_roster(self._file()) if contents is None else contents.roster
+        roster = (
+            storage.read_speaker_list(self._file()) if contents is None else contents.speaker_list
+        )
         self._advise(roster)
         return roster
 
@@ -260,7 +270,7 @@ class Library:
             raise SpkframeError(f"{self}: nobody is enrolled. Call `enroll` first.")
         return self.path
 
-    def _advise(self, roster: Roster) -> None:
+    def _advise(self, roster: SpeakerList) -> None:
         """Says once that the library has a weaker system than was wanted."""
         if roster.stands_in_for and self.path is not None and not self._advised:
             self._advised = True
@@ -277,7 +287,7 @@ class Library:
         return status and (status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size)
 
     def _enrolled(self) -> Contents:
-        if not (contents := self._contents()).sources:
+        if not (contents := self._contents()).recordings:
             raise SpkframeError(f"{self}: nobody is enrolled. Use `spkframe enroll`.")
         return contents
 
@@ -287,8 +297,8 @@ class Library:
         return name
 
     def _from_recording(
-        self, sources: Mapping[str, tuple[Source, ...]], recording: Sound
-    ) -> set[Source]:
+        self, sources: Mapping[str, tuple[StoredRecording, ...]], recording: AudioInput
+    ) -> set[StoredRecording]:
         """Those with this id, or else with this content, or else from this path."""
         every = [source for own in sources.values() for source in own]
         if isinstance(recording, str) and (
@@ -297,18 +307,20 @@ class Library:
             return found
         audio, found = as_recording(recording), set()
         with suppress(AudioError):  # The file may be gone.
-            key, whole = source_digest([Span(audio)]), Origin.of(audio, ())
+            key, whole = spans_digest([Span(audio)]), Provenance.of(audio, ())
             found = {
-                s for s in every if key in s.digests or (s.origin and s.origin.shares_audio(whole))
+                s
+                for s in every
+                if key in s.digests or (s.provenance and s.provenance.shares_audio(whole))
             }
         if not found and isinstance(audio, AudioFile):
             place = place_digest(audio.path)
             found = {
                 s
                 for s in every
-                if s.origin
-                and s.origin.place == place
-                and audio.channel in (None, s.origin.channel)
+                if s.provenance
+                and s.provenance.place == place
+                and audio.channel in (None, s.provenance.channel)
             }
         if not found:
             raise SpkframeError(
@@ -339,7 +351,7 @@ class Library:
         self._known = self._stamp(), contents
 
     @contextmanager
-    def _editing(self) -> Iterator[dict[str, tuple[Source, ...]]]:
+    def _editing(self) -> Iterator[dict[str, tuple[StoredRecording, ...]]]:
         """Each speaker's recordings, to be changed in place."""
         self._roster()
         with self._writing() as workers:
@@ -347,12 +359,12 @@ class Library:
                 contents = self._contents()
             except SpkframeError:  # A plugin or a network is missing, or is not trusted.
                 contents = None
-            sources = dict((contents or self._roster()).sources)
+            sources = dict((contents or self._roster()).recordings)
             yield sources
             if contents is None:
                 storage.write_sources(self._file(), dict(sorted(sources.items())))
                 return
-            contents, failures = contents.with_sources(sources, workers)
+            contents, failures = contents.with_recordings(sources, workers)
             for name, cause in failures.items():
                 raise SpkframeError(
                     f"{self}: '{name}' would be left unusable ({cause}). Remove the speaker."
@@ -413,7 +425,7 @@ class Library:
         )
 
 
-def _expanded(sound: Sound) -> Sequence[Sound]:
+def _expanded(sound: AudioInput) -> Sequence[AudioInput]:
     return files_in(sound) if isinstance(sound, str | os.PathLike) else [sound]
 
 

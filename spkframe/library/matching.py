@@ -6,16 +6,16 @@ from spkframe._utils.errors import SpkframeError
 from spkframe.data.frames import Quality
 from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.clip import Clip
-from spkframe.library.contents import Source
+from spkframe.library.contents import StoredRecording
+from spkframe.library.inputs import AudioInput, as_recording
 from spkframe.library.recognizer import Recognizer, compare_sources
 from spkframe.library.results import Match
 from spkframe.library.screening import band_of, limits, screen
 from spkframe.library.several_voices import each_voice
-from spkframe.library.sound import Sound, as_recording
 from spkframe.plugin.system import calibrator
 
 
-def match(a: Sound, b: Sound, *, recognizer: Recognizer | None = None) -> Match:
+def match(a: AudioInput, b: AudioInput, *, recognizer: Recognizer | None = None) -> Match:
     """With no library. Where several people speak, the two closest voices are judged."""
     recognizer = recognizer or Recognizer()
     contents, step = recognizer.contents, calibrator(recognizer.system)
@@ -25,11 +25,11 @@ def match(a: Sound, b: Sound, *, recognizer: Recognizer | None = None) -> Match:
             "two recordings match. Choose one that ends in a calibration."
         )
 
-    def heard(clip: Clip) -> tuple[Source, Quality]:
+    def heard(clip: Clip) -> tuple[StoredRecording, Quality]:
         quality = screen(contents.system, clip)
-        return Source.of("", quality, contents.enrolled.features(clip.frames)), quality
+        return StoredRecording.of("", quality, contents.enrolled.features(clip.frames)), quality
 
-    def voices(sound: Sound) -> list[tuple[Source, Quality]]:
+    def voices(sound: AudioInput) -> list[tuple[StoredRecording, Quality]]:
         return each_voice(heard, contents, as_recording(sound), 1)
 
     with local_workers(recognizer.jobs) as workers:

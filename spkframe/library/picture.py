@@ -56,7 +56,7 @@ def draw(explanation: Explanation) -> bytes:
         strip = figure.add_axes((0.065, 0.42, 0.915, 0.14))
         _strip(strip, _smoothed(curve, 0, 1.3 * blur)[0], explanation.seconds)
         output = io.BytesIO()
-        figure.savefig(output, format="png", metadata={"Source": explanation.digest})
+        figure.savefig(output, format="png", metadata={"StoredRecording": explanation.digest})
     return output.getvalue()
 
 

@@ -10,33 +10,45 @@ from spkframe._utils.text import counted
 from spkframe.audio import AudioFile
 from spkframe.data.corpus import Span
 from spkframe.engine.execution.workers import Workers
-from spkframe.library.contents import ID_LENGTH, Contents, Roster, Source, source_digest
+from spkframe.library.contents import (
+    ID_LENGTH,
+    Contents,
+    SpeakerList,
+    StoredRecording,
+    spans_digest,
+)
 from spkframe.library.extraction import extract, source_of
-from spkframe.library.origins import place_digest
-from spkframe.library.sound import PathLike, files_in
+from spkframe.library.inputs import PathLike, files_in
+from spkframe.library.provenance import place_digest
 
 LISTED_PROBLEMS = 10
 
 
-def located(roster: Roster, places: Sequence[PathLike]) -> dict[str, AudioFile]:
+def located(roster: SpeakerList, places: Sequence[PathLike]) -> dict[str, AudioFile]:
     """The file of each recording's digest, from `places` or from where it was enrolled."""
     wanted: dict[str, list[str]] = {}
-    for own in roster.sources.values():
+    for own in roster.recordings.values():
         for source in own:
             for key in source.digests:
-                wanted.setdefault(source.origin.audio if source.origin else key, []).append(key)
+                wanted.setdefault(source.provenance.audio if source.provenance else key, []).append(
+                    key
+                )
     found: dict[str, AudioFile] = {}
     for file in map(AudioFile, _candidates(roster, places)):
         if not wanted:
             break
         with suppress(AudioError):
-            for known_by in (file.digest, source_digest([Span(file)])):
+            for known_by in (file.digest, spans_digest([Span(file)])):
                 found |= dict.fromkeys(wanted.pop(known_by, ()), file)
     _refuse(
         [
             f"{key[:ID_LENGTH]} of '{name}'"
-            + (f", from {source.origin.folder}" if source.origin and source.origin.folder else "")
-            for name, own in roster.sources.items()
+            + (
+                f", from {source.provenance.folder}"
+                if source.provenance and source.provenance.folder
+                else ""
+            )
+            for name, own in roster.recordings.items()
             for source in own
             for key in source.digests
             if key not in found
@@ -48,17 +60,17 @@ def located(roster: Roster, places: Sequence[PathLike]) -> dict[str, AudioFile]:
 
 
 def rebuilt(
-    roster: Roster, files: dict[str, AudioFile], empty: Contents, workers: Workers
+    roster: SpeakerList, files: dict[str, AudioFile], empty: Contents, workers: Workers
 ) -> Contents:
     """`empty` with all of the recordings. Raises `SpkframeError` if any would be lost."""
     listed = [
-        (name, key, source.origin)
-        for name, own in roster.sources.items()
+        (name, key, source.provenance)
+        for name, own in roster.recordings.items()
         for source in own
         for key in source.digests
     ]
 
-    def again(number: int) -> Source | str:
+    def again(number: int) -> StoredRecording | str:
         name, key, origin = listed[number]
         try:
             if origin is None:
@@ -70,22 +82,24 @@ def rebuilt(
 
     results = list(workers.map(again, range(len(listed)), "Reading"))
     _refuse([each for each in results if isinstance(each, str)], "cannot be used", "Take")
-    sources: dict[str, tuple[Source, ...]] = dict.fromkeys(roster.sources, ())
+    sources: dict[str, tuple[StoredRecording, ...]] = dict.fromkeys(roster.recordings, ())
     for (name, _, _), result in zip(listed, results, strict=True):
-        assert isinstance(result, Source)
+        assert isinstance(result, StoredRecording)
         sources[name] += (result,)
-    contents, failures = empty.with_sources(sources, workers)
+    contents, failures = empty.with_recordings(sources, workers)
     for name, cause in failures.items():
         raise SpkframeError(f"The library was left as it is: '{name}' cannot be enrolled: {cause}.")
     return contents
 
 
-def _candidates(roster: Roster, places: Sequence[PathLike]) -> Iterator[PathLike]:
+def _candidates(roster: SpeakerList, places: Sequence[PathLike]) -> Iterator[PathLike]:
     """The files that are still in their places come first, so that others need not be read."""
     for place in places:
         if not Path(place).exists():
             raise SpkframeError(f"{place}: there is no such file or folder.")
-    origins = [each.origin for own in roster.sources.values() for each in own if each.origin]
+    origins = [
+        each.provenance for own in roster.recordings.values() for each in own if each.provenance
+    ]
     beside: list[Path] = []
     for folder in sorted({each.folder for each in origins if each.folder}):
         with suppress(OSError):

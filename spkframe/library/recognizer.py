@@ -21,9 +21,9 @@ from spkframe.engine.execution.workers import Workers, local_workers
 from spkframe.engine.pipeline.clip import Clip
 from spkframe.library import storage
 from spkframe.library.choosing import RecipeLike, choose, fitted
-from spkframe.library.contents import Contents, Source, source_digest
+from spkframe.library.contents import Contents, StoredRecording, spans_digest
+from spkframe.library.inputs import AudioInput, PathLike, as_recording, clip_of
 from spkframe.library.judging import scores_of
-from spkframe.library.sound import PathLike, Sound, as_recording, clip_of
 from spkframe.library.vectors import vector_of
 from spkframe.plugin.system import System
 
@@ -63,7 +63,7 @@ class Recognizer:
         given = (f"{name}={value!r}" for name, value in self.get_params().items() if value)
         return f"Recognizer({', '.join(given)})"
 
-    def fit(self, X: Iterable[Sound], y: ArrayLike) -> Self:
+    def fit(self, X: Iterable[AudioInput], y: ArrayLike) -> Self:
         """Enrol the recordings `X` under the names `y`, in place of anyone enrolled before."""
         sounds, labels = self._listed(X), np.asarray(y)
         if labels.shape != (len(sounds),) or not sounds:
@@ -74,11 +74,11 @@ class Recognizer:
         self._held = None
         with local_workers(self.jobs) as workers:
             contents = self._empty(len(classes), workers)
-            sources: dict[str, tuple[Source, ...]] = {str(label): () for label in classes}
+            sources: dict[str, tuple[StoredRecording, ...]] = {str(label): () for label in classes}
             found = workers.map(partial(_on_clip, partial(_source, contents)), sounds, "Reading")
             for label, source in zip(labels.tolist(), found, strict=True):
                 sources[str(label)] += (source,)
-            contents, failures = contents.with_sources(sources, workers)
+            contents, failures = contents.with_recordings(sources, workers)
         for name, cause in failures.items():
             raise AudioError(f"'{name}' could not be enrolled: {cause}.")
         self._held = replace(contents, labels=classes)
@@ -87,11 +87,11 @@ class Recognizer:
     @property
     def classes_(self) -> NDArray[Any]:
         """[speaker] the enrolled speakers' names, sorted."""
-        if self._held is None or not self._held.sources:
+        if self._held is None or not self._held.recordings:
             raise AttributeError("Nobody is enrolled. Call fit first.")
-        return np.array(self._held.labels or sorted(self._held.sources))
+        return np.array(self._held.labels or sorted(self._held.recordings))
 
-    def decision_function(self, X: Iterable[Sound]) -> Floats:
+    def decision_function(self, X: Iterable[AudioInput]) -> Floats:
         """[recording, speaker] the system's scores, in the order of `classes_`.
 
         With two speakers, a copy made by scikit-learn's `clone` gives what its scorers need:
@@ -100,13 +100,13 @@ class Recognizer:
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if self._cloned and scores.shape[1] == 2 else scores
 
-    def predict(self, X: Iterable[Sound]) -> NDArray[Any]:
+    def predict(self, X: Iterable[AudioInput]) -> NDArray[Any]:
         """[recording] the closest enrolled speaker. To get "unknown" too, use a `Library`."""
         closest = self._scores(X).argmax(axis=1)
         names: NDArray[Any] = self.classes_[closest]
         return names
 
-    def predict_proba(self, X: Iterable[Sound]) -> Floats:
+    def predict_proba(self, X: Iterable[AudioInput]) -> Floats:
         """[recording, speaker] the softmax of the scores.
 
         These are posteriors, for equal priors and no strangers, only if the system is calibrated.
@@ -116,21 +116,21 @@ class Recognizer:
         posteriors: Floats = softmax(self._scores(X).astype(float), axis=1)
         return posteriors
 
-    def score(self, X: Iterable[Sound], y: ArrayLike) -> float:
+    def score(self, X: Iterable[AudioInput], y: ArrayLike) -> float:
         """The share of the recordings that `predict` names rightly."""
         return float(np.mean(self.predict(X) == np.asarray(y)))
 
-    def features(self, audio: Sound) -> Frames:
+    def features(self, audio: AudioInput) -> Frames:
         """The frames that reach the model. Of a system made of parts, those of the first part."""
         chain = self.contents.enrolled.test_chains[0]
         return self._each(lambda clip: clip.frames(chain), [audio])[0]
 
-    def embed(self, audio: Sound) -> Floats:
+    def embed(self, audio: AudioInput) -> Floats:
         """[dimension] one vector for the recording. The cosine compares two of them."""
         contents = self.contents
         return self._each(lambda clip: vector_of(contents, clip), [audio])[0]
 
-    def compare(self, a: Sound, b: Sound) -> float:
+    def compare(self, a: AudioInput, b: AudioInput) -> float:
         """The score of two recordings: the mean of each one's on a model of the other."""
         contents = self.contents
         first, second = self._each(lambda clip: _source(contents, clip), [a, b])
@@ -211,16 +211,16 @@ class Recognizer:
                     f"{file}: a saved system is used as it is, so --only, --set and --corpus "
                     "cannot change it. Leave them out, or give a recipe."
                 )
-            return storage.read(file, trusted=self.trust).with_sources({}, workers)[0]
+            return storage.read(file, trusted=self.trust).with_recordings({}, workers)[0]
         choice = choose(self.recipe, self.only, self.settings)
         return fitted(choice, self.corpus, speakers, workers)
 
-    def _scores(self, X: Iterable[Sound]) -> Floats:
+    def _scores(self, X: Iterable[AudioInput]) -> Floats:
         """[recording, speaker] in the order of `classes_`."""
         if not hasattr(self, "classes_"):
             raise SpkframeError("Nobody is enrolled. Call fit first.")
         contents = self.contents
-        rows = {name: row for row, name in enumerate(contents.sources)}
+        rows = {name: row for row, name in enumerate(contents.recordings)}
         order = [rows[str(label)] for label in self.classes_.tolist()]
 
         def scores(clip: Clip) -> Floats:
@@ -228,7 +228,7 @@ class Recognizer:
 
         return np.array(self._each(scores, X), np.float32).reshape(-1, len(order))
 
-    def _listed(self, sounds: Iterable[Sound]) -> list[Sound]:
+    def _listed(self, sounds: Iterable[AudioInput]) -> list[AudioInput]:
         if isinstance(sounds, str | Path):
             raise SpkframeError(f"Give a list of recordings, such as [{str(sounds)!r}].")
         if len(shape := getattr(sounds, "shape", ())) < 2:
@@ -240,15 +240,15 @@ class Recognizer:
             )
         return list(np.asarray(sounds)[:, 0])
 
-    def _each(self, work: Callable[[Clip], T], sounds: Iterable[Sound]) -> list[T]:
+    def _each(self, work: Callable[[Clip], T], sounds: Iterable[AudioInput]) -> list[T]:
         listed = self._listed(sounds)
         with local_workers(self.jobs if len(listed) > 1 else 1) as workers:
             return list(workers.map(partial(_on_clip, work), listed, "Listening"))
 
 
-def compare_sources(contents: Contents, first: Source, second: Source) -> float:
-    def one_way(model: Source, test: Source) -> float:
-        alone, failures = contents.with_sources({"": (model,)}, Workers())
+def compare_sources(contents: Contents, first: StoredRecording, second: StoredRecording) -> float:
+    def one_way(model: StoredRecording, test: StoredRecording) -> float:
+        alone, failures = contents.with_recordings({"": (model,)}, Workers())
         for cause in failures.values():
             raise AudioError(f"It could not be enrolled: {cause}.")
         return float(scores_of(alone, [alone.enrolled.as_test([test.features])])[0][0, 0])
@@ -263,7 +263,7 @@ def saved_file(recipe: RecipeLike | None) -> Path | None:
     return None
 
 
-def _on_clip(work: Callable[[Clip], T], sound: Sound) -> T:
+def _on_clip(work: Callable[[Clip], T], sound: AudioInput) -> T:
     """A clip holds its samples, so each is made only when its turn comes."""
     clip = clip_of(as_recording(sound))
     try:
@@ -272,8 +272,8 @@ def _on_clip(work: Callable[[Clip], T], sound: Sound) -> T:
         raise clip.blamed(error) from None
 
 
-def _source(contents: Contents, clip: Clip) -> Source:
+def _source(contents: Contents, clip: Clip) -> StoredRecording:
     features, recording = contents.enrolled.features(clip.frames), clip.excerpt.spans[0].recording
     whole: Quality = {"seconds": clip.seconds, "bandwidth": recording.info.rate / 2}
     quality = next((each.quality for each in features if each and each.quality), whole)
-    return Source.of(source_digest((Span(recording),)), quality, features)
+    return StoredRecording.of(spans_digest((Span(recording),)), quality, features)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from spkframe.library.origins import Intervals, Origin
+from spkframe.library.provenance import Intervals, Provenance
 
 SHORTEST_REMAINDER_SECONDS = 1.0
 """Less of a turn than this is left only because its boundary moved."""
 
 
-def remaining(name: str, earlier: Origin, later: Sequence[tuple[str, Origin]]) -> Intervals:
+def remaining(name: str, earlier: Provenance, later: Sequence[tuple[str, Provenance]]) -> Intervals:
     """What `name` keeps of the `earlier` turns, after the `later` speakers' turns.
 
     A speaker whose turns in a recording are given again keeps only the new ones. Otherwise a turn

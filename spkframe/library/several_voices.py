@@ -12,10 +12,10 @@ from spkframe.engine.pipeline.clip import Clip
 from spkframe.engine.pipeline.windows import windowers
 from spkframe.library.contents import Contents
 from spkframe.library.diarization.voices import SHORT_SECONDS, voices
+from spkframe.library.inputs import clip_of
 from spkframe.library.judging import Verdict, judge
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.results import Identification, Verification
-from spkframe.library.sound import clip_of
 from spkframe.recipe.stored import ready_systems
 
 T = TypeVar("T")

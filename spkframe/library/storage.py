@@ -14,7 +14,7 @@ from spkframe._utils.files import PARTIAL_SUFFIX, unseen
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe.library import format_1, layout
-from spkframe.library.contents import Contents, Roster, Source
+from spkframe.library.contents import Contents, SpeakerList, StoredRecording
 
 LIBRARY = Format("library", 3)
 OWNER_ONLY = 0o600
@@ -26,13 +26,13 @@ def read(path: Path, *, trusted: bool) -> Contents:
         return decode(document, path, trusted=trusted)
 
 
-def read_roster(path: Path) -> Roster:
+def read_speaker_list(path: Path) -> SpeakerList:
     """It needs none of the system's plugins or networks."""
     with _opened(path) as document:
-        return layout.roster(_in_todays_format(document))
+        return layout.speaker_list(_in_todays_format(document))
 
 
-def write_sources(path: Path, sources: Mapping[str, tuple[Source, ...]]) -> None:
+def write_sources(path: Path, sources: Mapping[str, tuple[StoredRecording, ...]]) -> None:
     """As `write`, for a library whose system cannot run here. It is refitted when it is read."""
     with _opened(path) as document:
         changed = layout.unfitted(_in_todays_format(document), sources)

@@ -9,7 +9,7 @@ from spkframe._utils.errors import SpkframeError
 from spkframe.data.arrays import Floats
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.enrolled import EnrolledSystem
-from spkframe.library.contents import Contents, Source
+from spkframe.library.contents import Contents, StoredRecording
 
 REFERENCES = 5
 """How many of a new speaker's recordings are tried as the one that the others must match."""
@@ -18,30 +18,32 @@ SURELY_KNOWN = 3.0
 TESTS_AT_ONCE = 256
 
 
-def other_people(contents: Contents, name: str, new: Sequence[Source]) -> list[Source]:
+def other_people(
+    contents: Contents, name: str, new: Sequence[StoredRecording]
+) -> list[StoredRecording]:
     """Those of the `new` recordings whose log-likelihood ratio for this speaker is negative."""
     if not contents.calibrated:
         return []
-    if name not in contents.sources:
+    if name not in contents.recordings:
         return _outliers(contents.enrolled, new) if len(new) > 1 else []
     scores = _scores(contents.enrolled, [[each] for each in new])
-    own = scores[list(contents.sources).index(name)]
+    own = scores[list(contents.recordings).index(name)]
     return [each for each, score in zip(new, own, strict=True) if score < 0]
 
 
-def _outliers(enrolled: EnrolledSystem, new: Sequence[Source]) -> list[Source]:
+def _outliers(enrolled: EnrolledSystem, new: Sequence[StoredRecording]) -> list[StoredRecording]:
     """A new speaker starts from their most typical recording, and grows by those that match.
 
     Comparing each with all the rest would let two recordings of one stranger vouch for each other.
     """
 
-    def against(model: Sequence[Source], tests: Sequence[Source]) -> Floats:
+    def against(model: Sequence[StoredRecording], tests: Sequence[StoredRecording]) -> Floats:
         """[test] with 0 where there is no telling."""
         alone = enrolled.with_speakers({"": [each.features for each in model]}, Workers())[0]
         scores = _scores(alone, [[each] for each in tests])
         return np.nan_to_num(scores[0]) if len(scores) else np.zeros(len(tests))
 
-    def typicality(reference: Source) -> tuple[int, float]:
+    def typicality(reference: StoredRecording) -> tuple[int, float]:
         scores = against([reference], [each for each in new if each is not reference])
         return int((scores >= 0).sum()), reference.seconds
 
@@ -61,15 +63,15 @@ def _outliers(enrolled: EnrolledSystem, new: Sequence[Source]) -> list[Source]:
 
 def known_voices(before: Contents, after: Contents) -> Iterator[tuple[str, str]]:
     """Each new name whose voice another name has too, with that name."""
-    new = [name for name in after.sources if name not in before.sources]
+    new = [name for name in after.recordings if name not in before.recordings]
     if not after.calibrated or not new:
         return
     said: set[str] = set()
     # A speaker's own model lowers the others' scores, so the library without it is asked first.
-    for contents in [before] * bool(before.sources) + [after] * (len(new) > 1):
-        names, thresholds = list(contents.sources), contents.thresholds_of(0)
+    for contents in [before] * bool(before.recordings) + [after] * (len(new) > 1):
+        names, thresholds = list(contents.recordings), contents.thresholds_of(0)
         assert thresholds is not None
-        scores = _scores(contents.enrolled, [after.sources[name] for name in new])
+        scores = _scores(contents.enrolled, [after.recordings[name] for name in new])
         for name, column in zip(new, scores.T, strict=True):
             rows = np.flatnonzero(column > thresholds.identify + SURELY_KNOWN)
             others = (names[row] for row in rows[np.argsort(-column[rows])] if names[row] != name)
@@ -78,7 +80,7 @@ def known_voices(before: Contents, after: Contents) -> Iterator[tuple[str, str]]
                 yield name, other
 
 
-def _scores(enrolled: EnrolledSystem, groups: Sequence[Sequence[Source]]) -> Floats:
+def _scores(enrolled: EnrolledSystem, groups: Sequence[Sequence[StoredRecording]]) -> Floats:
     """[speaker, group] with NaN where there is no telling."""
     tests = [enrolled.as_test([source.features for source in group]) for group in groups]
     batches = (tests[at : at + TESTS_AT_ONCE] for at in range(0, len(tests), TESTS_AT_ONCE))

@@ -61,7 +61,7 @@ def test_a_writer_may_be_stopped_at_any_moment(quick, tmp_path, stop):
 def test_removal_also_clears_what_a_killed_writer_left(quick, tmp_path):
     quick.enroll("a secret name", voice(2))
     contents = storage.read(quick.path, trusted=False)
-    features = contents.sources["a secret name"][0].features[0].values[9].tobytes()
+    features = contents.recordings["a secret name"][0].features[0].values[9].tobytes()
     assert features in quick.path.read_bytes()
     storage._partial(quick.path.resolve()).write_bytes(quick.path.read_bytes())
     quick.remove("a secret name")

@@ -16,7 +16,7 @@ from spkframe.data.recording import Recording
 from spkframe.engine.pipeline.clip import Clip
 
 PathLike: TypeAlias = str | os.PathLike[str]
-Sound: TypeAlias = PathLike | tuple[ArrayLike, int] | Recording
+AudioInput: TypeAlias = PathLike | tuple[ArrayLike, int] | Recording
 """A file, or `(samples, rate)` as `soundfile.read` gives them."""
 
 MAX_CLIP_SECONDS = 600
@@ -24,7 +24,7 @@ MAX_CLIP_SECONDS = 600
 STRETCH_SECONDS = 20
 
 
-def as_recording(sound: Sound) -> Recording:
+def as_recording(sound: AudioInput) -> Recording:
     if isinstance(sound, Recording):
         return sound
     if isinstance(sound, str | os.PathLike):

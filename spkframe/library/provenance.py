@@ -16,7 +16,7 @@ Intervals = tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     audio: str
     """The digest of the whole recording, with all its channels."""
     place: str
@@ -36,7 +36,7 @@ class Origin:
         audio, folder = on_channel(recording, None).digest, recording.path.resolve().parent
         return cls(audio, place_digest(recording.path), channel, times, str(folder))
 
-    def shares_audio(self, other: "Origin") -> bool:
+    def shares_audio(self, other: "Provenance") -> bool:
         channels = (self.channel, other.channel)
         return self.audio == other.audio and (None in channels or self.channel == other.channel)
 
