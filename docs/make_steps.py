@@ -16,6 +16,7 @@ HEADINGS = {
     "normalizer": "Normalizers",
     "analysis": "Analyses",
     "protocol": "Protocols",
+    "copy_detector": "Copy detectors",
 }
 INTRODUCTION = """# Step reference
 

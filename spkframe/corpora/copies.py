@@ -9,32 +9,44 @@ from dataclasses import replace
 import numpy as np
 
 from spkframe._utils.errors import AudioError
-from spkframe.corpora.fingerprints import Fingerprint
-from spkframe.corpora.matching import find_matches
+from spkframe.corpora.scanning import Scan
 from spkframe.data.corpus import TOLERANCE, Excerpt, Span, Utterance
 from spkframe.data.recording import Recording
 from spkframe.data.trials import Trials
+from spkframe.plugin.experiments import CopyDetector
+from spkframe.plugin.registry import bundled_plugins, registry
 
 SHARED_SECONDS = 0.05
 """Neighbouring frames overlap, and so may spans that were cut between frames."""
-LEAST_REMAINDER_SECONDS = 0.5
+MIN_REMAINDER_SECONDS = 0.5
+"""What is left of a shortened utterance is dropped, unless it is this long or half of the whole."""
+
+
+def default_detector() -> CopyDetector | None:
+    """The bundled detector, so that installing a plugin changes no result."""
+    detectors = registry().subclasses(CopyDetector)
+    bundled = (name for name in detectors if registry().entries[name].plugin in bundled_plugins())
+    return next((detectors[name]() for name in bundled), None)
 
 
 class Copies:
-    """Knows equal files by their digests, and others by the fingerprints that it is given.
+    """Knows equal files by their digests, and other copies by the detector's fingerprints.
 
-    Recordings that are `unusable`, silent or unreadable share nothing, even if they are equal.
+    Recordings that are `unusable`, being silent or unreadable, share nothing even if equal.
     """
 
     def __init__(
-        self, fingerprints: Mapping[Recording, Fingerprint], unusable: Iterable[Recording] = ()
+        self,
+        detector: CopyDetector | None,
+        scans: Mapping[Recording, Scan],
+        unusable: Iterable[Recording] = (),
     ) -> None:
-        silent = (each for each, found in fingerprints.items() if not found.sounding.any())
-        self._ignored = {*unusable, *silent}
-        distinct = {r.digest: each for r, each in fingerprints.items() if r not in self._ignored}
+        self._ignored = set(unusable)
+        distinct = {recording.digest: each.fingerprint for recording, each in scans.items()}
         digests = list(distinct)
+        # By digest: another recording's digest, then a start, stop and offset in seconds.
         self._links: dict[str, list[tuple[str, float, float, float]]] = defaultdict(list)
-        for match in find_matches(list(distinct.values())):
+        for match in detector.find_copies([*distinct.values()]) if detector and distinct else ():
             first, second, offset = digests[match.first], digests[match.second], match.offset
             self._links[first].append((second, match.start, match.stop, offset))
             self._links[second].append((first, match.start + offset, match.stop + offset, -offset))
@@ -87,13 +99,13 @@ def without_repeats(utterances: Sequence[Utterance], copies: Copies) -> list[Utt
     spans = [Span.of(each) for each in utterances]
     ranks = [(-each.recording.info.seconds, each.start, at) for at, each in enumerate(utterances)]
     lost = defaultdict(list)
-    for rival, index, start, stop in copies.shared(spans, spans, TOLERANCE):
-        if ranks[rival] < ranks[index] or utterances[rival].speaker != utterances[index].speaker:
+    for other, index, start, stop in copies.shared(spans, spans, TOLERANCE):
+        if ranks[other] < ranks[index] or utterances[other].speaker != utterances[index].speaker:
             lost[index].append((start, stop))
     kept = []
     for index, each in enumerate(utterances):
         start, stop = each.start, min(each.stop, each.recording.info.seconds)
-        least = min(LEAST_REMAINDER_SECONDS, (stop - start) / 2)
+        least = min(MIN_REMAINDER_SECONDS, (stop - start) / 2)
         start, stop = _longest_gap(start, stop, lost[index])
         if (start, stop) == (each.start, each.stop):
             kept.append(each)

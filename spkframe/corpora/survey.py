@@ -10,11 +10,12 @@ from pathlib import Path
 from statistics import median_low
 
 from spkframe._utils.errors import AudioError
-from spkframe.corpora.copies import Copies, in_trials
-from spkframe.corpora.fingerprints import RATE, Fingerprint, chunks_of, fingerprint
+from spkframe.corpora.copies import Copies, default_detector, in_trials
 from spkframe.corpora.loading import describe_corpus
+from spkframe.corpora.scanning import RATE, Scan, chunks_of, scan
 from spkframe.data.corpus import Corpus, Excerpt, Span, Utterance
 from spkframe.data.recording import MIN_RECORDING_SECONDS, Recording
+from spkframe.plugin.experiments import CopyDetector
 
 # Segment times are often rounded up past the end of their recording.
 OVERSHOOT_SECONDS = 0.5
@@ -50,34 +51,34 @@ class Survey(Part):
 class _Checked:
     problems: Sequence[str] = ()
     usable: bool = True
-    fingerprint: Fingerprint | None = None
+    scan: Scan | None = None
 
 
 def survey(location: str | Path, progress: Callable[[int, int], object] | None = None) -> Survey:
     """Reads all the audio. `progress` gets the number of recordings done, and their total."""
-    corpus = describe_corpus(location)
+    corpus, detector = describe_corpus(location), default_detector()
     uses = defaultdict(list)
     for utterance in corpus.utterances:
         uses[utterance.recording].append(utterance)
     checked: dict[Recording, _Checked] = {}
     with ThreadPoolExecutor(cpu_count()) as threads:
         results = threads.map(
-            lambda each: _Checked() if corpus.synthetic else _check(each), uses.values()
+            lambda each: _Checked() if corpus.synthetic else _check(each, detector), uses.values()
         )
         for recording, result in zip(uses, results, strict=True):
             checked[recording] = result
             if progress:
                 progress(len(checked), len(uses))
     usable = {each for each, result in checked.items() if result.usable}
-    fingerprints = {r: each.fingerprint for r, each in checked.items() if each.fingerprint}
-    copies = Copies(fingerprints, uses.keys() - usable)
+    scans = {recording: each.scan for recording, each in checked.items() if each.scan}
+    copies = Copies(detector, scans, uses.keys() - usable)
     problems = [
         *corpus.problems,
         *(problem for result in checked.values() for problem in result.problems),
-        *_shared(corpus, copies),
-        *_repeated(corpus, copies),
+        *_leaked_tests(corpus, copies),
+        *_repeated_audio(corpus, copies),
     ]
-    bandwidths = [each.bandwidth(recording.info.rate) for recording, each in fingerprints.items()]
+    bandwidths = [each.bandwidth(recording.info.rate) for recording, each in scans.items()]
     whole = _part(corpus.utterances, usable)
     if whole.speakers == 1 and not corpus.problems:
         problems.append(
@@ -114,7 +115,7 @@ def _part(utterances: Sequence[Utterance], usable: Container[Recording]) -> Part
     return Part(len(speakers), len(sessions) or None, len(utterances), seconds / 3600)
 
 
-def _check(utterances: Sequence[Utterance]) -> _Checked:
+def _check(utterances: Sequence[Utterance], detector: CopyDetector | None) -> _Checked:
     """Decodes the one recording that they are all from."""
     recording = utterances[0].recording
     try:
@@ -124,10 +125,10 @@ def _check(utterances: Sequence[Utterance]) -> _Checked:
         if info.seconds < MIN_RECORDING_SECONDS:
             raise AudioError(f"too short to judge ({info.seconds * 1000:.0f} ms).", recording)
         _ = recording.phones(), recording.digest
-        found = fingerprint(recording.read(chunks_of(recording), RATE))
+        found = scan(recording.read(chunks_of(recording), RATE), detector)
     except AudioError as error:
         return _Checked([str(error)], usable=False)
-    if not found.sounding.any():
+    if not found.has_sound.any():
         return _Checked([f"{recording}: silent."], usable=False)
     problems = [f"{recording}: {recording.info.loss}"] if recording.info.loss else []
     for each in utterances:
@@ -135,12 +136,12 @@ def _check(utterances: Sequence[Utterance]) -> _Checked:
             problems.append(
                 f"{recording}: the segment '{each.name}' goes past its end at {info.seconds:.2f} s."
             )
-        elif not found.sounding[int(each.start) : math.ceil(each.stop)].any():
+        elif not found.has_sound[int(each.start) : math.ceil(each.stop)].any():
             problems.append(f"{recording}: the segment '{each.name}' is silent.")
-    return _Checked(problems, fingerprint=found)
+    return _Checked(problems, scan=found)
 
 
-def _shared(corpus: Corpus, copies: Copies) -> Iterator[str]:
+def _leaked_tests(corpus: Corpus, copies: Copies) -> Iterator[str]:
     """Tests whose audio is also background, tuning, or in a model that they meet."""
     tests = [each for each in corpus.utterances if each.role == "test"]
     others = [each for each in corpus.utterances if each.role not in (None, "test")]
@@ -173,7 +174,7 @@ def _models_of(corpus: Corpus, models: Sequence[str]) -> dict[str, list[int]]:
     return found
 
 
-def _repeated(corpus: Corpus, copies: Copies) -> Iterator[str]:
+def _repeated_audio(corpus: Corpus, copies: Copies) -> Iterator[str]:
     """The same audio under two speakers, or twice where a protocol could cut between the two."""
     utterances, named = corpus.utterances, set()
     spans = [Span.of(each) for each in utterances]

@@ -14,7 +14,15 @@ from spkframe.data.recording import AudioInfo, Phone, Recording
 from spkframe.data.scores import Blocks, Cohort, CohortScores, Scores
 from spkframe.data.trials import Trials
 from spkframe.plugin.downloads import download, hub_address
-from spkframe.plugin.experiments import Analysis, Analyze, Inspection, Protocol, ScoredTest
+from spkframe.plugin.experiments import (
+    Analysis,
+    Analyze,
+    CopyDetector,
+    Inspection,
+    Protocol,
+    ScoredTest,
+    SharedStretch,
+)
 from spkframe.plugin.hookspecs import hookimpl
 from spkframe.plugin.inputs import CorpusFormat
 from spkframe.plugin.pretrained import Network, NetworkName, ReadySystem, onnx_session
@@ -66,6 +74,7 @@ __all__ = [
     "Cohort",
     "CohortScores",
     "Compare",
+    "CopyDetector",
     "Corpus",
     "CorpusFormat",
     "Example",
@@ -99,6 +108,7 @@ __all__ = [
     "Scorer",
     "Scores",
     "Series",
+    "SharedStretch",
     "Source",
     "Span",
     "SpeechDetector",

@@ -1,11 +1,11 @@
-"""The base classes that shape an experiment: protocols, and analyses of a fitted system."""
+"""The base classes of an experiment's parts: protocols, analyses and copy detectors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import ClassVar, TypeAlias, TypeVar
 
-from spkframe.data.arrays import Rng
+from spkframe.data.arrays import Arrays, Floats, Rng
 from spkframe.data.charts import Chart
 from spkframe.data.corpus import Corpus, Excerpt, Split
 from spkframe.data.frames import Channels, Frames
@@ -78,3 +78,43 @@ class Analysis(Configurable, ABC):
 
     @abstractmethod
     def charts(self, inspection: Inspection) -> Sequence[Chart]: ...
+
+
+@dataclass(frozen=True)
+class SharedStretch:
+    """`start` to `stop` seconds of recording `first` are also in `second`, `offset` s later.
+
+    `stop` is infinite if the stretch goes on until either recording ends.
+    """
+
+    first: int
+    second: int
+    start: float
+    stop: float
+    offset: float
+
+
+@dataclass(frozen=True)
+class CopyDetector(Configurable, ABC):
+    """Finds recordings that are copies of each other, so that no test repeats its enrolment.
+
+    Required: `@dataclass(frozen=True)`, a `name`, a docstring, `fingerprint(chunks)` and
+    `find_copies(fingerprints)`. Files with equal bytes are found without a detector.
+    Optional: options, and `check()`.
+    """
+
+    kind = "copy_detector"
+    sample_rate: ClassVar[int] = 16_000
+    """Hz, of the samples that every detector is given."""
+
+    @abstractmethod
+    def fingerprint(self, chunks: Iterable[Floats]) -> Arrays:
+        """Summarize one recording, whose float32 samples come in successive chunks.
+
+        The result is cached. For every recording it has the same names, and under each name a
+        one-dimensional array of any length.
+        """
+
+    @abstractmethod
+    def find_copies(self, fingerprints: Sequence[Arrays]) -> Iterable[SharedStretch]:
+        """The copied audio, with each recording given by its index in `fingerprints`."""

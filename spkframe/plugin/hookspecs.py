@@ -20,7 +20,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from spkframe.plugin import steps
-    from spkframe.plugin.experiments import Analysis, Protocol
+    from spkframe.plugin.experiments import Analysis, CopyDetector, Protocol
     from spkframe.plugin.inputs import CorpusFormat, Reader
     from spkframe.plugin.pretrained import Network, ReadySystem
 
@@ -115,6 +115,17 @@ def register_protocols() -> "Iterable[type[Protocol]]":
     Implement: `Protocol.cut(corpus, rng, analyze)`, which gives a `Split`.
     Called: once for each condition, before any system, unless the corpus is already split.
     Named: by `name` in a recipe's `[protocol]` table.
+    """
+    return ()
+
+
+@hookspec
+def register_copy_detectors() -> "Iterable[type[CopyDetector]]":
+    """Ways to find the same audio in several recordings.
+
+    Implement: `CopyDetector.fingerprint(chunks)` and `CopyDetector.find_copies(fingerprints)`.
+    Called: the first once for each recording that a run uses; the second on all of them together.
+    Named: by `name` in a recipe's `[copies]` table. Without that, the bundled one runs.
     """
     return ()
 

@@ -6,7 +6,7 @@ from spkframe.plugin.experiments import Analysis
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
 
 TOP_KEYS = ("title", "note", "corpus", "seed", "only")
-TOP_TABLES = ("costs", "figure")
+TOP_TABLES = ("copies", "costs", "figure")
 SECTIONS = ("protocol", "defaults", "systems", "conditions")
 SYSTEM_KEYS: dict[str, Any] = {
     "frontend": tuple[FrontStep, ...],

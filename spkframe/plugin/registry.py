@@ -32,6 +32,7 @@ HOOKS = {
     "normalizer": "register_normalizers",
     "analysis": "register_analyses",
     "protocol": "register_protocols",
+    "copy_detector": "register_copy_detectors",
     "corpus": "register_corpora",
     "reader": "register_readers",
     "network": "register_networks",

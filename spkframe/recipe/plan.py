@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from spkframe._utils.errors import NotOffered, SpkframeError, suggest
+from spkframe.corpora.copies import default_detector
 from spkframe.data.results import Figure, Skipped
 from spkframe.data.trials import Costs
-from spkframe.plugin.experiments import Protocol
+from spkframe.plugin.experiments import CopyDetector, Protocol
+from spkframe.plugin.registry import registry
 from spkframe.recipe import source, sweeps
 from spkframe.recipe.builder import Builder
 from spkframe.recipe.expansion import Entry, Expansion
@@ -47,6 +49,7 @@ class Recipe:
     conditions: tuple[Condition, ...]
     resolved: str
     """TOML that runs the same experiment, with every override and default written out."""
+    copy_detector: CopyDetector | None
 
 
 def load_recipe(
@@ -116,7 +119,18 @@ def recipe_from(
         corpus=location,
         seed=seed,
     )
-    return Recipe(path, title, note, location, seed, costs, figure, tuple(conditions), resolved)
+    return Recipe(
+        path,
+        title,
+        note,
+        location,
+        seed,
+        costs,
+        figure,
+        tuple(conditions),
+        resolved,
+        _copy_detector(layers),
+    )
 
 
 def _conditions(
@@ -211,6 +225,23 @@ def _costs(layers: Layers) -> Costs | None:
     if not figures:
         return None
     return configure(Costs, "costs", figures, Builder({}).step, next(iter(figures.values())))
+
+
+def _copy_detector(layers: Layers) -> CopyDetector | None:
+    """The one that `[copies]` names, or else the bundled one, with that table's options."""
+    settings = {key[-1]: setting for key, setting in layers.top.items() if key[0] == "copies"}
+    if not settings:
+        return default_detector()
+    where, detectors = next(iter(settings.values())), registry().subclasses(CopyDetector)
+    named = settings.pop("name", replace(where, value=getattr(default_detector(), "name", "none")))
+    name = convert(named, str, Builder({}).step)
+    if name == "none":
+        for setting in settings.values():
+            setting.refuse('copies.name is "none", which has no options')
+        return None
+    if name not in detectors:
+        named.refuse(f"there is no copy detector '{name}'. {suggest(name, [*detectors, 'none'])}")
+    return configure(detectors[name], name, settings, Builder({}).step, where)
 
 
 def _corpus(layers: Layers) -> str:

@@ -7,7 +7,7 @@ from statistics import median_low
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError
-from spkframe.corpora.fingerprints import Fingerprint
+from spkframe.corpora.scanning import Scan
 from spkframe.data.arrays import Ints
 from spkframe.data.corpus import Excerpt, Split
 from spkframe.data.frames import Channels
@@ -35,13 +35,13 @@ class LowestChannels(ChannelSelector):
         return np.arange(self.count)
 
 
-def bandwidth_of(split: Split, fingerprints: Mapping[Recording, Fingerprint]) -> float:
+def bandwidth_of(split: Split, scans: Mapping[Recording, Scan]) -> float:
     """Hz: where the sound ends in at least half of the enrolments' or the tests' recordings."""
 
     def usual(excerpts: Sequence[Excerpt]) -> float:
         recordings = {span.recording for each in excerpts for span in each.spans}
-        known = recordings & fingerprints.keys()
-        return median_low([fingerprints[r].bandwidth(r.info.rate) for r in known] or [np.inf])
+        known = recordings & scans.keys()
+        return median_low([scans[r].bandwidth(r.info.rate) for r in known] or [np.inf])
 
     return float(min(usual(split.enrolments), usual(split.tests)))
 

@@ -17,9 +17,8 @@ from spkframe.plugin.steps import FrontStep
 from spkframe.plugin.system import Pipeline, learns_from
 from spkframe.recipe import Condition, Recipe
 from spkframe.runs.bandwidth import bandwidth_of
-from spkframe.runs.fingerprinting import Fingerprints, recordings_of
+from spkframe.runs.copy_check import Scans, recordings_of, without_leaks
 from spkframe.runs.given import few, given_split, test_seconds
-from spkframe.runs.leaks import without_leaks
 
 NAMES_SHOWN = 30
 
@@ -42,24 +41,24 @@ class Cut:
 
 
 def cut(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
-    fingerprints = Fingerprints(engine, corpus.synthetic)
-    return (_given if corpus.is_split else _by_protocols)(recipe, corpus, fingerprints)
+    scans = Scans(engine, recipe.copy_detector, corpus.synthetic)
+    return (_given if corpus.is_split else _by_protocols)(recipe, corpus, scans)
 
 
-def _checked(split: Split, copies: Copies, fingerprints: Fingerprints, corpus: str) -> CheckedSplit:
+def _checked(split: Split, copies: Copies, scans: Scans, corpus: str) -> CheckedSplit:
     split, tests_enrol = without_leaks(split, copies, corpus)
-    return CheckedSplit(ShardedSplit(split), bandwidth_of(split, fingerprints.found), tests_enrol)
+    return CheckedSplit(ShardedSplit(split), bandwidth_of(split, scans.found), tests_enrol)
 
 
-def _given(recipe: Recipe, corpus: Corpus, fingerprints: Fingerprints) -> Cut:
+def _given(recipe: Recipe, corpus: Corpus, scans: Scans) -> Cut:
     systems = [entry.system for each in recipe.conditions for entry in each.entries]
     sources = {source for system in systems for source in learns_from(system)}
     needed = [each for each in corpus.utterances if sources or each.role in ("enroll", "test")]
-    fingerprints.open(utterance.recording for utterance in needed)
+    scans.open(utterance.recording for utterance in needed)
     corpus = replace(corpus, utterances=tuple(needed))
     split = given_split(corpus, rng_for(recipe.seed, "protocol"), tuning="tuning" in sources)
-    fingerprints.add(recordings_of(split))
-    checked = _checked(split, fingerprints.copies(), fingerprints, corpus.name)
+    scans.add(recordings_of(split))
+    checked = _checked(split, scans.copies(), scans, corpus.name)
 
     length = test_seconds(split.tests)
     lengths = {each.protocol.test_seconds for each in recipe.conditions if each.protocol}
@@ -78,26 +77,26 @@ def _given(recipe: Recipe, corpus: Corpus, fingerprints: Fingerprints) -> Cut:
     return Cut(dict.fromkeys(distinct.values(), checked), notes, {})
 
 
-def _by_protocols(recipe: Recipe, corpus: Corpus, fingerprints: Fingerprints) -> Cut:
+def _by_protocols(recipe: Recipe, corpus: Corpus, scans: Scans) -> Cut:
     """Only the audio that the protocols choose is read. If some proves unfit, they choose again."""
-    fingerprints.open(each.recording for each in corpus.utterances)
+    scans.open(each.recording for each in corpus.utterances)
     failures: dict[str, str] = {}
     usable: list[Utterance] | None = None
     while True:
-        copies, broken = fingerprints.copies(), fingerprints.unusable
+        copies, broken = scans.copies(), scans.unusable
         readable = [each for each in corpus.utterances if each.recording not in broken]
         before, usable = usable, without_repeats(readable, copies)
         if usable == before:
             break
         try:
             rest = replace(corpus, utterances=tuple(usable))
-            splits, refusals = _splits(recipe, rest, fingerprints.engine, failures)
+            splits, refusals = _splits(recipe, rest, scans.engine, failures)
         except SpkframeError as error:
             if not (copied := _copy_notes(readable, usable)):
                 raise
             kind = NotOffered if isinstance(error, NotOffered) else SpkframeError
             raise kind(" ".join([str(error), *copied, "`spkframe corpus` lists them."])) from None
-        if not fingerprints.add(r for each in splits.values() for r in recordings_of(each)):
+        if not scans.add(r for each in splits.values() for r in recordings_of(each)):
             break
 
     failures |= {u.name: broken[u.recording] for u in corpus.utterances if u.recording in broken}
@@ -112,7 +111,7 @@ def _by_protocols(recipe: Recipe, corpus: Corpus, fingerprints: Fingerprints) ->
         for condition, each in splits.items()
     }
     distinct = dict.fromkeys(splits.values())
-    checked = {each: _checked(each, copies, fingerprints, corpus.name) for each in distinct}
+    checked = {each: _checked(each, copies, scans, corpus.name) for each in distinct}
     notes = [*attributed(said), *_copy_notes(readable, usable), *refusals]
     return Cut({condition: checked[each] for condition, each in splits.items()}, notes, failures)
 

@@ -7,14 +7,14 @@ import pytest
 import soundfile
 import soxr
 
-from spkframe import AudioArray
+import spkframe
 from spkframe.corpora import load_corpus
-from spkframe.corpora.copies import Copies, without_repeats
-from spkframe.corpora.fingerprints import RATE, fingerprint, pack, unpack
-from spkframe.corpora.matching import find_matches
-from spkframe.plugin import Utterance
+from spkframe.plugin import SpkframeError
 from spkframe.survey import survey
+from spkframe_copies import BandFingerprints
 
+RATE = 16_000
+DETECTOR = BandFingerprints()
 TIMES = np.arange(8 * RATE) / RATE
 
 
@@ -39,7 +39,7 @@ def telephone(samples):
 
 
 def of(samples):
-    return fingerprint([np.asarray(samples, np.float32)])
+    return DETECTOR.fingerprint([np.asarray(samples, np.float32)])
 
 
 CHANGES = {
@@ -57,7 +57,7 @@ CHANGES = {
 def test_a_trimmed_copy_is_found_with_its_offset(voices, change):
     starts = np.random.default_rng(0).integers(RATE, size=3)
     copies = [CHANGES[change](each[start:]) for each, start in zip(voices, starts, strict=False)]
-    matches = find_matches([of(each) for each in (*voices, *copies)])
+    matches = DETECTOR.find_copies([of(each) for each in (*voices, *copies)])
     assert {(each.first, each.second) for each in matches} == {(0, 6), (1, 7), (2, 8)}
     for index, start in enumerate(starts):
         offset = max(each.offset for each in matches if each.first == index)
@@ -66,7 +66,7 @@ def test_a_trimmed_copy_is_found_with_its_offset(voices, change):
 
 def test_recordings_that_overlap_at_their_ends_match(voices):
     first, second = np.r_[voices[0], voices[1][: 4 * RATE]], voices[1]
-    (match,) = find_matches([of(first), of(second)])
+    (match,) = DETECTOR.find_copies([of(first), of(second)])
     assert (match.start, match.offset) == pytest.approx((8, -8), abs=0.02)
 
 
@@ -80,7 +80,9 @@ def test_a_sound_that_recordings_have_in_common_makes_no_copy(voices, shared):
         "announcement": voices[5][: 3 * RATE],
     }[shared]
     assert (
-        find_matches([of(np.r_[sound, each[: 2 * RATE], sound[:RATE]]) for each in voices[:5]])
+        DETECTOR.find_copies(
+            [of(np.r_[sound, each[: 2 * RATE], sound[:RATE]]) for each in voices[:5]]
+        )
         == []
     )
 
@@ -106,47 +108,88 @@ def test_shared_music_makes_no_copy_and_hides_none(voices, seconds, layouts):
         for voice, layout in zip(voices, layouts.split(), strict=False)
     ]
     found = list(map(of, shows))
-    assert find_matches(found) == []
-    matches = find_matches([*found, of(saved(shows[0][1234:], 8000, "WAV", "ULAW"))])
+    assert DETECTOR.find_copies(found) == []
+    matches = DETECTOR.find_copies([*found, of(saved(shows[0][1234:], 8000, "WAV", "ULAW"))])
     assert {(each.first, each.second) for each in matches} == {(0, len(shows))}
 
 
 def test_several_noisy_copies_are_not_taken_for_shared_music(voices):
     whole, rng = np.concatenate(voices[:3]), np.random.default_rng(0)
     noisy = [whole + rng.normal(0, whole.std() / n, len(whole)) for n in (10, 15, 20)]
-    matches = find_matches([of(each) for each in (whole, *noisy)])
+    matches = DETECTOR.find_copies([of(each) for each in (whole, *noisy)])
     assert {index for each in matches for index in (each.first, each.second)} == {0, 1, 2, 3}
 
 
-def test_many_copies_cost_few_matches_and_leave_one(voices):
-    recordings = [AudioArray(voices[0][256 * n : 2 * RATE], RATE) for n in range(40)]
-    fingerprints = {each: fingerprint(each.read([(0, 2)], RATE)) for each in recordings}
-    assert len(find_matches(list(fingerprints.values()))) < 6 * len(recordings)
-    utterances = [Utterance(str(n), "ann", each) for n, each in enumerate(recordings)]
-    assert without_repeats(utterances, Copies(fingerprints)) == utterances[:1]
+def test_many_copies_cost_few_matches(voices):
+    fingerprints = [of(voices[0][256 * n : 2 * RATE]) for n in range(40)]
+    matches = DETECTOR.find_copies(fingerprints)
+    assert len(matches) < 6 * len(fingerprints)
+    assert {each.second for each in matches} == set(range(1, 40))
 
 
-def test_the_longer_recording_keeps_shared_audio_unless_the_speakers_differ(voices):
-    part, whole = AudioArray(voices[0][5 * RATE :], RATE), AudioArray(voices[0], RATE)
-    copies = Copies({each: fingerprint(each.read([(0, 8)], RATE)) for each in (part, whole)})
-    original = Utterance("whole", "ann", whole)
-    assert without_repeats([Utterance("part", "ann", part), original], copies) == [original]
-    (kept,) = without_repeats([Utterance("part", "bob", part), original], copies)
-    assert (kept.name, kept.start, kept.end) == ("whole", 0, pytest.approx(5, abs=0.02))
+def test_chunks_change_nothing(voices):
+    chunked = DETECTOR.fingerprint(np.split(voices[0], [RATE, 5 * RATE]))
+    assert np.mean(of(voices[0])["codes"] == chunked["codes"]) > 0.99
 
 
-def test_chunks_and_storage_change_nothing(voices):
-    whole, chunked = of(voices[0]), fingerprint(np.split(voices[0], [RATE, 5 * RATE]))
-    empty, stored = unpack(pack([fingerprint([]), chunked]))
-    assert len(empty.codes) == 0 and stored.sounding.tolist() == [True] * 8
-    assert np.mean(whole.codes == stored.codes) > 0.99
+def write(folder, files):
+    for name, samples in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(folder / name, samples, RATE)
+    return folder
 
 
-def test_bandwidth_is_judged_by_the_sound(voices):
-    for samples in voices:
-        assert of(samples).bandwidth(RATE) == 8000
-        assert of(saved(samples, 8000, "WAV")).bandwidth(RATE) == 4000
-        assert of(saved(telephone(samples), RATE, "WAV")).bandwidth(RATE) == 3500
+def notes_of_a_run(corpus, **copies):
+    recipe = {
+        "protocol": {"name": "sentences", "train_sentences": 1},
+        "copies": copies,
+        "systems": {"plain": {"frontend": ["mfcc"], "model": "vq"}},
+    }
+    return " ".join(spkframe.run_recipe(recipe, corpus=str(corpus)).notes)
+
+
+@pytest.fixture
+def folders(tmp_path, voices):
+    files = {f"{'abc'[at // 2]}/{at}.wav": each for at, each in enumerate(voices)}
+    return write(tmp_path / "corpus", files)
+
+
+def test_the_longer_recording_keeps_shared_audio_unless_the_speakers_differ(folders, voices):
+    write(folders, {"a/part.wav": voices[0][5 * RATE :], "b/part.wav": voices[4][5 * RATE :]})
+    notes = notes_of_a_run(folders)
+    assert "Left out as copies of other audio: a/part.wav, b/part.wav." in notes
+    assert "a copy of other audio: c/4.wav (by 3.0 s)." in notes
+
+
+def test_a_recipe_sets_the_detectors_options_or_turns_it_off(folders, voices):
+    overlapping = np.r_[voices[0][4 * RATE :], voices[1][::-1]]
+    write(folders, {"a/overlapping.wav": overlapping, "b/equal.wav": voices[2]})
+    assert "a/0.wav (by 4.0 s)" in notes_of_a_run(folders)
+    for copies in ({"min_overlap_seconds": 5}, {"name": "none"}):
+        notes = notes_of_a_run(folders, **copies)
+        assert "a/0.wav" not in notes and "copies of other audio: b/equal.wav" in notes
+
+
+@pytest.mark.parametrize(
+    ("copies", "message"),
+    [
+        ({"name": "band_fingerprint"}, "Did you mean 'band_fingerprints'"),
+        ({"name": "none", "min_share": 0.5}, "has no options"),
+        ({"min_share": 2}, "min_share must be at most 1"),
+    ],
+)
+def test_a_mistake_in_the_copies_table_is_named(copies, message):
+    with pytest.raises(SpkframeError, match=message):
+        notes_of_a_run("synthetic", **copies)
+
+
+@pytest.mark.parametrize(
+    ("change", "hertz"),
+    [(np.copy, 8000), (lambda samples: saved(samples, 8000, "WAV"), 4000), (telephone, 3500)],
+)
+def test_bandwidth_is_judged_by_the_sound(tmp_path, voices, change, hertz):
+    files = {f"{at}/a.wav": change(each) for at, each in enumerate(voices)}
+    assert survey(write(tmp_path, files)).bandwidth == hertz
 
 
 def test_real_speakers_who_repeat_their_words_are_no_copies(speech):

@@ -197,7 +197,7 @@ def test_copied_files_and_overlapping_segments_are_used_once():
     ]
     tape = Tone("tape", 30)
     corpus += [Utterance(f"q{start}", "q", tape, start, start + 12) for start in (10, 0, 5, 20)]
-    corpus = without_repeats(corpus, Copies({}))
+    corpus = without_repeats(corpus, Copies(None, {}))
     protocol = Nist96(train_seconds=15, impostor_share=0, background_share=0)
     split = cut(protocol, corpus)
     assert_no_audio_is_shared(split.enrolments + split.tests)

@@ -1,47 +1,66 @@
 """Finds the recordings that are copies of each other, without comparing every pair.
 
-Sorting all the frames' codes brings equal ones together. Each such meeting votes for two
+Sorting all the frames' codes brings equal ones together. Each pair of equal codes is a vote for two
 recordings at one offset, and only those are compared, frame by frame.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 
-from spkframe.corpora.fingerprints import BITS, FRAME_SECONDS, Fingerprint
-from spkframe.data.arrays import Bools, Ints
+from spkframe.plugin import Arrays, Bools, CopyDetector, Floats, Ints, SharedStretch, option
+from spkframe_copies.fingerprints import BITS, FRAME_SECONDS, Fingerprint, fingerprint
 
 NEIGHBOURS = 4
-"""A frame meets this many others with its code. That bounds the work, and still links them all."""
+"""A frame is paired with this many others of its code. That bounds the work, and links them all."""
 NEARBY_FRAMES = (-15, -10, -5, 5, 10, 15)
-MOST_NEARBY_ERRORS = 0.33
-MOST_ERRORS = 0.25
-"""The share of bits that may differ over `WINDOW_FRAMES` distinctive frames. A word that is said
-twice comes nearer than a sentence does, so fewer frames are allowed a smaller share."""
-LEAST_FRAMES, WINDOW_FRAMES = 6, 40
-MOST_OFFSETS = 500
+"""A vote counts only if the frames at these distances are alike too."""
+MIN_FRAMES, WINDOW_FRAMES = 6, 40
+"""The fewest and the most distinctive frames over which bit errors are averaged. A word that is
+said twice comes nearer than a sentence does, so fewer frames are allowed a lower error rate."""
+MAX_OFFSETS = 500
+"""Tried for each pair of recordings."""
 MARGIN_FRAMES = 600
 """How far beyond its first and last votes a match is followed."""
-NEARLY_ALL = 0.8
-LEAST_OVERLAP_SECONDS = 3.0
-UNRELATED_ERRORS = 0.43
-"""Different sounds differ in more of their bits than this, and a noisy copy in fewer."""
-OWN_FRAMES, OWN_SHARE = 50, 0.02
-"""So many distinctive frames in a row that do not match, and such a share of a recording's, are
-other sound and no mere damage."""
+UNSHARED_FRAMES, UNSHARED_SHARE = 50, 0.02
+"""A recording has sound that the other lacks if this many distinctive frames in a row, and this
+share of all its distinctive frames, do not match. A shorter run may be a dropout."""
 
 
 @dataclass(frozen=True)
-class SharedStretch:
-    """`start` to `stop` seconds of the first recording are in the second, `offset` s later."""
+class BandFingerprints(CopyDetector):
+    """Compares 32-bit codes of how band powers change, after Haitsma and Kalker.
 
-    first: int
-    second: int
-    start: float
-    stop: float
-    offset: float
+    Two recordings are copies if one holds most of the other, in one piece or many, or begins with
+    the other's end. A jingle, hold music or an announcement makes no copy, since it recurs amid
+    different sound. Unrelated sounds differ in about half of their bits.
+    """
+
+    name = "band_fingerprints"
+
+    min_share: float = option(
+        0.8, "Share of a recording's speech that the other must hold", minimum=0.01, maximum=1
+    )
+    min_overlap_seconds: float = option(
+        3.0, "How much of one recording's end the other must begin with", minimum=0
+    )
+    max_error_rate: float = option(
+        0.25, "Share of bits that may differ over 40 frames of a copy", minimum=0.01, maximum=0.5
+    )
+    max_local_error_rate: float = option(
+        0.33, "Share of bits that may differ over 6 frames of a copy", minimum=0.01, maximum=0.5
+    )
+    unrelated_error_rate: float = option(
+        0.43, "Share of differing bits above which two sounds are unrelated", minimum=0, maximum=1
+    )
+
+    def fingerprint(self, chunks: Iterable[Floats]) -> Arrays:
+        return dict(vars(fingerprint(chunks)))
+
+    def find_copies(self, fingerprints: Sequence[Arrays]) -> list[SharedStretch]:
+        return _find_copies([Fingerprint(**each) for each in fingerprints], self)
 
 
 @dataclass(frozen=True)
@@ -61,41 +80,40 @@ class _Comparison:
 
     indices: tuple[int, int]
     alignments: list[_Alignment]
-    both_have_own_sound: bool
-    is_counted: bool
+    both_have_unshared_sound: bool
+    is_recurrence: bool
     """Whether what they share was counted as recurring amid different sound."""
 
     def frames(self, side: int, alignment: _Alignment) -> Ints:
         return alignment.frames + side * alignment.offset
 
 
-def find_matches(fingerprints: Sequence[Fingerprint]) -> list[SharedStretch]:
-    """The audio that any two share, by their indices, with `first < second`.
-
-    One must hold nearly all of the other, in one piece or many, or else begin with the other's
-    end. A jingle, hold music or an announcement is no match: it recurs amid different sound.
-    """
+def _find_copies(
+    fingerprints: Sequence[Fingerprint], options: BandFingerprints
+) -> list[SharedStretch]:
     matches: list[SharedStretch] = []
     by_digest: dict[bytes, int] = {}
     for index, each in enumerate(fingerprints):
         if (first := by_digest.setdefault(each.digest.tobytes(), index)) != index:
             matches.append(SharedStretch(first, index, 0.0, np.inf, 0.0))
-    # [frame] how often each recording's sound was met again amid different sound.
+    # [frame] how often each recording's sound recurs amid different sound.
     recurrences = [np.zeros(len(each.codes), np.int32) for each in fingerprints]
     comparisons = []
-    for (first, second), votes in groupby(_votes(fingerprints), lambda vote: vote[:2]):
+    for (first, second), votes in groupby(_votes(fingerprints, options), lambda vote: vote[:2]):
         one, other = fingerprints[first], fingerprints[second]
         if not np.array_equal(one.digest, other.digest):
-            best = sorted(votes, key=lambda vote: -vote[-1])[:MOST_OFFSETS]
+            best = sorted(votes, key=lambda vote: -vote[-1])[:MAX_OFFSETS]
             candidates = [vote[2:5] for vote in best]
-            comparisons.append(_compare(fingerprints, (first, second), candidates, recurrences))
+            comparisons.append(
+                _compare(fingerprints, (first, second), candidates, recurrences, options)
+            )
     for pair in comparisons:
-        found = _shared(pair, fingerprints, recurrences)
+        found = _shared(pair, fingerprints, recurrences, options)
         matches += [SharedStretch(*pair.indices, *stretch) for stretch in found]
     return matches
 
 
-def _votes(fingerprints: Sequence[Fingerprint]) -> list[list[int]]:
+def _votes(fingerprints: Sequence[Fingerprint], options: BandFingerprints) -> list[list[int]]:
     """In order: two recordings, an offset, the first and last frames that voted, and how many."""
     if not any(each.distinctive.any() for each in fingerprints):
         return []
@@ -114,7 +132,7 @@ def _votes(fingerprints: Sequence[Fingerprint]) -> list[list[int]]:
         for step in NEARBY_FRAMES:
             nearby = (codes.take(side + step, mode="clip") for side in (here, there))
             errors += np.bitwise_count(np.bitwise_xor(*nearby))
-        alike = errors < MOST_NEARBY_ERRORS * BITS * len(NEARBY_FRAMES)
+        alike = errors < options.max_local_error_rate * BITS * len(NEARBY_FRAMES)
         found.append(np.stack([here[alike], there[alike]]))
     pairs = np.concatenate(found, axis=1)
     recordings = np.searchsorted(starts, pairs, side="right") - 1
@@ -135,6 +153,7 @@ def _compare(
     indices: tuple[int, int],
     candidates: Sequence[Sequence[int]],
     recurrences: Sequence[Ints],
+    options: BandFingerprints,
 ) -> _Comparison:
     """Aligns two recordings at each candidate offset, and adds to their `recurrences`."""
     one, other = (fingerprints[index] for index in indices)
@@ -142,51 +161,59 @@ def _compare(
     alignments, diverges = [], False
     distinct: dict[int, Ints] = {}
     for offset, first, last in candidates:
-        each = _align(one, other, offset, first - MARGIN_FRAMES, last + MARGIN_FRAMES)
+        each = _align(one, other, offset, first - MARGIN_FRAMES, last + MARGIN_FRAMES, options)
         # A copy that starts between two frames matches at both offsets.
         if len(each.frames) and not distinct.keys() & range(offset - 2, offset + 3):
             distinct[offset] = each.frames
         diverges |= each.diverges
-        if np.count_nonzero(~covered[1][each.frames + offset]) >= LEAST_FRAMES:
+        if np.count_nonzero(~covered[1][each.frames + offset]) >= MIN_FRAMES:
             alignments.append(each)
         covered[0][each.frames] = covered[1][each.frames + offset] = True
-    both_have_own_sound = all(
-        _longest_run(~mask[side.distinctive]) >= max(OWN_FRAMES, OWN_SHARE * side.distinctive.sum())
+    both_have_unshared_sound = all(
+        _longest_run(~mask[side.distinctive])
+        >= max(UNSHARED_FRAMES, UNSHARED_SHARE * side.distinctive.sum())
         for mask, side in zip(covered, (one, other), strict=True)
     )
-    is_counted = both_have_own_sound and diverges
-    for offset, frames in distinct.items() if is_counted else ():
+    is_recurrence = both_have_unshared_sound and diverges
+    for offset, frames in distinct.items() if is_recurrence else ():
         recurrences[indices[0]][frames] += 1
         recurrences[indices[1]][frames + offset] += 1
-    return _Comparison(indices, alignments, both_have_own_sound, is_counted)
+    return _Comparison(indices, alignments, both_have_unshared_sound, is_recurrence)
 
 
 def _shared(
-    pair: _Comparison, fingerprints: Sequence[Fingerprint], recurrences: Sequence[Ints]
+    pair: _Comparison,
+    fingerprints: Sequence[Fingerprint],
+    recurrences: Sequence[Ints],
+    options: BandFingerprints,
 ) -> Iterator[tuple[float, float, float]]:
     """The start, stop and offset in seconds of what they share, if that makes one a copy."""
     if not pair.alignments:
         return
     counts = [recurrences[index] for index in pair.indices]
-    met = [np.zeros(len(each), np.int32) for each in counts]
+    recurring = [np.zeros(len(each), np.int32) for each in counts]
     covered = [np.zeros(len(each), bool) for each in counts]
     for each in pair.alignments:
         frames = pair.frames(0, each), pair.frames(1, each)
         for side in (0, 1):
             covered[side][frames[side]] = True
-            met[side][frames[side]] = np.maximum(counts[0][frames[0]], counts[1][frames[1]])
+            recurring[side][frames[side]] = np.maximum(counts[0][frames[0]], counts[1][frames[1]])
     is_contained = False
     for side, index in enumerate(pair.indices):
-        telling = fingerprints[index].distinctive
-        if pair.both_have_own_sound:
+        considered = fingerprints[index].distinctive
+        if pair.both_have_unshared_sound:
             # What these two alone share, once, may be one speech with two introductions.
-            telling = telling & (np.maximum(met[side], counts[side]) <= pair.is_counted)
-        is_contained |= bool((covered[side] & telling).sum() >= NEARLY_ALL * max(telling.sum(), 1))
+            considered = considered & (
+                np.maximum(recurring[side], counts[side]) <= pair.is_recurrence
+            )
+        share = (covered[side] & considered).sum() / max(considered.sum(), 1)
+        is_contained |= bool(share >= options.min_share)
     for each in pair.alignments:
         start, stop = np.multiply(each.overlap or each.frames[[0, -1]], FRAME_SECONDS).tolist()
-        overlaps = each.overlap and stop - start >= LEAST_OVERLAP_SECONDS
-        unique = np.mean(met[0][each.frames] == 0) * (stop - start)
-        if is_contained or (overlaps and unique >= NEARLY_ALL * LEAST_OVERLAP_SECONDS):
+        overlaps = each.overlap and stop - start >= options.min_overlap_seconds
+        unique = np.mean(recurring[0][each.frames] == 0) * (stop - start)
+        is_unique = unique >= options.min_share * options.min_overlap_seconds
+        if is_contained or (overlaps and is_unique):
             yield start, np.inf if each.overlap else stop, each.offset * FRAME_SECONDS
 
 
@@ -194,24 +221,33 @@ def _longest_run(mask: Bools) -> int:
     return int(np.diff(np.flatnonzero(~np.r_[False, mask, False])).max()) - 1
 
 
-def _align(one: Fingerprint, other: Fingerprint, offset: int, low: int, high: int) -> _Alignment:
+def _align(
+    one: Fingerprint,
+    other: Fingerprint,
+    offset: int,
+    low: int,
+    high: int,
+    options: BandFingerprints,
+) -> _Alignment:
     overlap = max(0, -offset), min(len(one.codes), len(other.codes) - offset)
     low, high = max(low, overlap[0]), min(high, overlap[1])
     either = one.distinctive[low:high] | other.distinctive[low + offset : high + offset]
     frames = low + np.flatnonzero(either)
-    if len(frames) < LEAST_FRAMES:
+    if len(frames) < MIN_FRAMES:
         return _Alignment(offset, frames[:0], None)
     errors = np.bitwise_count(one.codes[frames] ^ other.codes[frames + offset])
     window = np.ones(min(len(frames), WINDOW_FRAMES))
-    allowed = MOST_ERRORS * len(window) / WINDOW_FRAMES
+    allowed = options.max_error_rate * len(window) / WINDOW_FRAMES
     starts_a_match = np.convolve(errors, window, "valid") < allowed * BITS * len(window)
     agree = np.convolve(starts_a_match, window) > 0
     # A window can reach well past the end of a match.
-    nearby = np.convolve(errors, np.ones(LEAST_FRAMES) / LEAST_FRAMES, "same")
-    agree &= nearby < MOST_NEARBY_ERRORS * BITS
-    is_whole = (low, high) == overlap and agree.mean() >= NEARLY_ALL
+    nearby = np.convolve(errors, np.ones(MIN_FRAMES) / MIN_FRAMES, "same")
+    agree &= nearby < options.max_local_error_rate * BITS
+    is_whole = (low, high) == overlap and agree.mean() >= options.min_share
     unlike = errors[~agree & one.distinctive[frames] & other.distinctive[frames + offset]]
     diverges = bool(
-        agree.any() and len(unlike) >= OWN_FRAMES / 2 and unlike.mean() > UNRELATED_ERRORS * BITS
+        agree.any()
+        and len(unlike) >= UNSHARED_FRAMES / 2
+        and unlike.mean() > options.unrelated_error_rate * BITS
     )
     return _Alignment(offset, frames[agree], overlap if is_whole else None, diverges)

@@ -1,0 +1,179 @@
+"""Scans the recordings that a run uses, and refuses test audio that a system would learn from."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.hashing import digest
+from spkframe._utils.hdf5 import Document
+from spkframe._utils.text import counted
+from spkframe.corpora.copies import Copies, in_trials
+from spkframe.corpora.scanning import RATE, Scan, chunks_of, scan
+from spkframe.data.arrays import Arrays, Floats
+from spkframe.data.corpus import Excerpt, Split
+from spkframe.data.recording import Recording
+from spkframe.engine.execution.decoding import Decoder, decode, is_compressed_as_is
+from spkframe.engine.execution.keys import step_key
+from spkframe.engine.execution.sources import package_key, readers_key
+from spkframe.engine.execution.store import Store
+from spkframe.engine.pipeline.evaluation import Engine
+from spkframe.engine.pipeline.sharing import open_recordings
+from spkframe.plugin.experiments import CopyDetector
+
+TASK_SECONDS = 300
+KEPT_SECONDS = 10 * 3600
+"""So much lossless audio stays decoded for the run, at 115 MB an hour. Features need it next."""
+LEAKS_SHOWN = 5
+MAX_SHARE_DROPPED = 0.01
+"""A published list of pairs cannot be mended by its user, and may well hold a few copies."""
+
+
+@dataclass(eq=False)
+class Scans:
+    """The recordings scanned so far. Generated voices and stored embeddings are never scanned."""
+
+    engine: Engine
+    detector: CopyDetector | None
+    synthetic: bool
+    found: dict[Recording, Scan] = field(default_factory=dict)
+    unusable: dict[Recording, str] = field(default_factory=dict)
+    """The cause, for each recording that cannot be read or is silent."""
+
+    def open(self, recordings: Iterable[Recording]) -> None:
+        self.unusable |= open_recordings(self.engine.workers, recordings)
+
+    def add(self, recordings: Iterable[Recording]) -> bool:
+        """Gives whether any was new. They must have been opened."""
+        new = [
+            each
+            for each in dict.fromkeys(() if self.synthetic else recordings)
+            if each not in self.found and each not in self.unusable and each.frames() is None
+        ]
+        groups, method = list(_groups(new)), self.detector and step_key(self.detector)
+        code = digest(package_key("spkframe"), readers_key(), method)
+        task = partial(_cached_scans, self.engine.store, self.detector, code)
+        totals = accumulate(sum(each.info.seconds for each in group) for group in groups)
+        room = KEPT_SECONDS - sum(each.info.seconds for each in self.found)
+        items = [(group, total <= room) for group, total in zip(groups, totals, strict=True)]
+        documents = self.engine.workers.map(task, items, "Looking for copies")
+        for group, document in zip(groups, documents, strict=True):
+            found = _unpacked(document.arrays)
+            for recording, cause in zip(group, document.meta["causes"], strict=True):
+                if cause:
+                    self.unusable[recording] = f"{recording}: {cause}"
+                else:
+                    self.found[recording] = next(found)
+        return bool(new)
+
+    def copies(self) -> Copies:
+        return Copies(self.detector, self.found, self.unusable)
+
+
+def recordings_of(split: Split) -> Iterator[Recording]:
+    excerpts: Sequence[Excerpt] = (*split.enrolments, *split.tests, *split.background)
+    yield from (span.recording for each in excerpts for span in each.spans)
+    if split.tuning is not None:
+        yield from recordings_of(split.tuning)
+
+
+def _groups(recordings: Sequence[Recording]) -> Iterator[Sequence[Recording]]:
+    start, seconds = 0, 0.0
+    for stop, recording in enumerate(recordings, 1):
+        seconds += recording.info.seconds
+        if seconds >= TASK_SECONDS or stop == len(recordings):
+            yield recordings[start:stop]
+            start, seconds = stop, 0.0
+
+
+def _cached_scans(
+    store: Store, detector: CopyDetector | None, code: str, item: tuple[Sequence[Recording], bool]
+) -> Document:
+    group, keeps = item
+
+    def chunks(decoder: Decoder, recording: Recording) -> Iterator[Floats]:
+        if keeps and is_compressed_as_is(recording, RATE):
+            return decode(store, recording, RATE)
+        return decoder.read(recording, chunks_of(recording), RATE)
+
+    def compute() -> Document:
+        decoder, found, causes = Decoder(store), [], []
+        for recording in group:
+            try:
+                each = scan(chunks(decoder, recording), detector)
+                found += [each] if each.has_sound.any() else []
+                causes.append("" if each.has_sound.any() else "silent")
+            except AudioError as error:
+                # Without the path, which may change while the cache lasts.
+                causes.append(error.cause)
+        return Document({"causes": causes}, _packed(found))
+
+    key = digest("scans", code, [each.digest for each in group])
+    return store.get("features", key, compute)
+
+
+def _packed(scans: Sequence[Scan]) -> Arrays:
+    """Each kind of array joined end to end, since a few long arrays are quick to store."""
+    rows = [
+        {"has_sound": each.has_sound, "spectrum": each.spectrum}
+        | {f"fingerprint.{name}": array for name, array in each.fingerprint.items()}
+        for each in scans
+    ]
+    packed = {}
+    for name in rows[0] if rows else ():
+        packed[name] = np.concatenate([row[name] for row in rows])
+        packed[f"ends.{name}"] = np.cumsum([len(row[name]) for row in rows])
+    return packed
+
+
+def _unpacked(packed: Arrays) -> Iterator[Scan]:
+    names = [name for name in packed if not name.startswith("ends.")]
+    columns = [np.split(packed[name], packed[f"ends.{name}"][:-1]) for name in names]
+    for arrays in zip(*columns, strict=True):
+        row = dict(zip(names, arrays, strict=True))
+        has_sound, spectrum = row.pop("has_sound"), row.pop("spectrum")
+        yield Scan(has_sound, spectrum, {name.partition(".")[2]: row[name] for name in row})
+
+
+def without_leaks(split: Split, copies: Copies, corpus: str) -> tuple[Split, bool]:
+    """The split, and whether its tests also enrol other models. A leak is an error."""
+    tuning = () if split.tuning is None else (*split.tuning.enrolments, *split.tuning.tests)
+    learned = (*split.background, *tuning)
+    enrolled = copies.overlaps(split.enrolments, split.tests)
+    leaking = in_trials(enrolled, split.trials)
+    trials = split.trials
+    if trials and not trials.is_matrix and 0 < len(leaking) <= MAX_SHARE_DROPPED * trials.test.size:
+        split, leaking = _without_trials(split, leaking), []
+    leaks = [(split.enrolments[model], split.tests[test]) for model, test in leaking]
+    leaks += [(learned[each], split.tests[t]) for each, t in copies.overlaps(learned, split.tests)]
+    if split.tuning is not None:
+        others = split.tuning.background
+        leaks += [(others[each], tuning[t]) for each, t in copies.overlaps(others, tuning)]
+    if leaks:
+        lines = [f"{corpus}: the same audio is on both sides of the protocol:"]
+        lines += [
+            f"  '{test.name}' ({test.spans[0].recording}) is also in '{other.name}'"
+            for other, test in leaks[:LEAKS_SHOWN]
+        ]
+        lines += [f"  and {len(leaks) - LEAKS_SHOWN:,} more"] if len(leaks) > LEAKS_SHOWN else []
+        lines += ["Remove it from one side. `spkframe corpus` lists every copy."]
+        raise SpkframeError("\n".join(lines))
+    return split, bool(enrolled)
+
+
+def _without_trials(split: Split, pairs: list[tuple[int, int]]) -> Split:
+    assert split.trials is not None
+    trials, width = split.trials, len(split.tests)
+    listed = trials.model.astype(np.int64) * width + trials.test
+    kept = ~np.isin(listed, [model * width + test for model, test in pairs])
+    trials = replace(
+        trials, model=trials.model[kept], test=trials.test[kept], target=trials.target[kept]
+    )
+    note = (
+        f"Left out: {counted(int((~kept).sum()), 'trial')} with the same audio on both sides. "
+        "`spkframe corpus` lists every copy."
+    )
+    return replace(split, trials=trials, notes=(*split.notes, note))
