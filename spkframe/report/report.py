@@ -49,7 +49,8 @@ class Report:
         if baseline is not None:
             check_baseline(baseline, [result.system for result in experiment.results])
         self.experiment = experiment
-        self.columns = column_names(() if columns is None else columns, experiment)
+        facts = (name for result in experiment.results for name in result.facts)
+        self.columns = column_names(() if columns is None else columns, facts)
         self.baseline = baseline
         self._pictures: list[plots.Picture] | None = None
 

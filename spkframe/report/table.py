@@ -1,7 +1,7 @@
 """The results table as plain text cells, which each format then lays out."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -116,9 +116,9 @@ def main_columns(rows: Sequence[Row], leading: str, *, with_baseline: bool) -> l
     return defined(metrics, rows) + ["failed_trials"] * any(row.failed_trials for row in rows)
 
 
-def column_names(chosen: str | Sequence[str], experiment: Experiment) -> tuple[str, ...]:
+def column_names(chosen: str | Sequence[str], facts: Iterable[str]) -> tuple[str, ...]:
     """The columns' own names, from those or their headings, in any case."""
-    labels = {name: name for result in experiment.results for name in result.facts}
+    labels = {name: name for name in facts}
     labels |= LABELS | COUNTS | {ALL: ALL}
     known = {_folded(label.partition(",")[0]): name for name, label in labels.items()}
     known |= {_folded(name): name for name in labels}

@@ -11,10 +11,11 @@ from spkframe.data.corpus import Corpus
 from spkframe.data.results import Experiment, Result, Skipped
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
+from spkframe.report.baseline import check_baseline
 from spkframe.runs.cutting import attributed
 from spkframe.runs.runfile import RUN_FILE
 from spkframe.runs.runfolder import check_folder, write_run
-from spkframe.runs.running import PathLike, load_run, run_recipe
+from spkframe.runs.running import PathLike, check_columns, load_run, run_recipe
 
 Entry = TypeVar("Entry", Result, Skipped)
 
@@ -25,14 +26,12 @@ APART = (
 
 
 def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experiment:
-    """`labels` tell apart systems of the same name. Results on other audio stay apart."""
+    """Distinct `labels` tell apart systems of one name. Results on other audio stay apart."""
     first = experiments[0]
     if len(experiments) == 1:
         return first
     if any(each.costs != first.costs for each in experiments):
         raise SpkframeError("These runs have different [costs], so minDCF cannot be compared.")
-    if len(set(labels)) < len(labels):
-        labels = [f"{label}#{number}" for number, label in enumerate(labels, 1)]
     labelled = list(zip(labels, experiments, strict=True))
     corpora = list(dict.fromkeys(each.corpus for each in experiments))
     families = Counter(name for each in experiments for name in {r.family for r in _entries(each)})
@@ -107,19 +106,48 @@ def compare(
                 )
     if out is not None:
         _check_out(Path(out), [each for each in recipes_or_runs if not isinstance(each, Report)])
+    labels = _labels(recipes_or_runs)
+    check_columns(columns, items)
+    if baseline is not None:
+        check_baseline(baseline, _merged_names(items, labels))
     reports = [
         each if isinstance(each, Report) else run_recipe(each, corpus, cache=cache, jobs=jobs)
         for each in items
-    ]
-    labels = [
-        each.experiment.title if isinstance(each, Report) else Path(each).name.removesuffix(".toml")
-        for each in recipes_or_runs
     ]
     merged = merge([report.experiment for report in reports], labels)
     report = Report(merged, columns=columns, baseline=baseline)
     if out is not None:
         write_run(report, Path(out))
     return report
+
+
+def _labels(given: Sequence[PathLike | Report]) -> list[str]:
+    labels = [
+        each.experiment.title if isinstance(each, Report) else Path(each).name.removesuffix(".toml")
+        for each in given
+    ]
+    if len(set(labels)) < len(labels):
+        return [f"{label}#{number}" for number, label in enumerate(labels, 1)]
+    return labels
+
+
+def _merged_names(items: Sequence[Report | Recipe], labels: Sequence[str]) -> list[str]:
+    """The names that systems may have after `merge`, found without running any recipe."""
+    systems: list[tuple[str, str, str, bool]] = []  # Label, name, family, and whether it is sure.
+    for label, item in zip(labels, items, strict=True):
+        if isinstance(item, Report):
+            systems += [(label, e.system, e.family, True) for e in _entries(item.experiment)]
+        else:  # A stand-in is in the table only if the system that it stands in for cannot run.
+            entries = (entry for each in item.conditions for entry in each.entries)
+            systems += [(label, e.name, e.family, not e.instead_of) for e in entries]
+    names = []
+    for label, name, family, _ in systems:
+        namesakes = [sure for other, _, own, sure in systems if own == family and other != label]
+        if namesakes:
+            names.append(f"{label}:{name}")
+        if not any(namesakes):
+            names.append(name)
+    return names
 
 
 def _check_out(out: Path, sources: Sequence[PathLike]) -> None:

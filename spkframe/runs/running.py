@@ -6,15 +6,20 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from spkframe._utils.errors import SpkframeError
 from spkframe._utils.progress import shown_progress
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus
 from spkframe.engine.execution.cache import drop_scratch
 from spkframe.engine.execution.opening import open_engine
 from spkframe.engine.execution.workers import meanwhile
+from spkframe.engine.pipeline.inspection import facts_and_notes
+from spkframe.plugin.steps import Step
+from spkframe.plugin.system import learns_from
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
 from spkframe.report.baseline import check_baseline
+from spkframe.report.table import column_names
 from spkframe.runs.experiment import run_experiment
 from spkframe.runs.runfile import read_run
 from spkframe.runs.runfolder import check_folder, write_run
@@ -44,6 +49,7 @@ def run_recipe(
         recipe = load_recipe(recipe, settings, [only] if isinstance(only, str) else only, location)
     if baseline is not None:
         check_baseline(baseline, [one.name for each in recipe.conditions for one in each.entries])
+    check_columns(columns, [recipe])
     if out is not None:
         rows = [(each.name, entry.name) for each in recipe.conditions for entry in each.entries]
         check_folder(Path(out), rows)
@@ -57,11 +63,39 @@ def run_recipe(
                 report.pictures(Path(out))
     try:
         report = report.with_baseline(baseline).with_columns(columns)
-    finally:  # A mistyped column does not lose the run.
+    finally:  # A column that no step reported does not lose the run.
         if out is not None and (removed := write_run(report, Path(out))):
             with shown_progress() as progress:
                 progress.say(f"This run replaced one in {out} that also had {', '.join(removed)}.")
     return report
+
+
+def check_columns(columns: str | Sequence[str] | None, items: Sequence[Recipe | Report]) -> None:
+    """Refuses a mistyped column before any recipe runs.
+
+    A system that has yet to learn may add columns afterwards, so then there is only a warning.
+    """
+    if columns is None:
+        return
+    facts: set[str] = set()
+    may_add_columns = False
+    for item in items:
+        if isinstance(item, Report):
+            facts.update(name for result in item.experiment.results for name in result.facts)
+            continue
+        for system in (entry.system for each in item.conditions for entry in each.entries):
+            if any(type(step).facts is not Step.facts for step in system.steps):
+                if learns_from(system):
+                    may_add_columns = True
+                else:
+                    facts.update(facts_and_notes(system)[0])
+    try:
+        column_names(columns, facts)
+    except SpkframeError as error:
+        if not may_add_columns:
+            raise
+        with shown_progress() as progress:
+            progress.say(f"Warning, unless a step adds the column once it has learned: {error}")
 
 
 def load_run(folder: PathLike) -> Report:

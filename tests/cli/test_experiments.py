@@ -82,6 +82,30 @@ def test_recipe_takes_a_baseline_and_columns(tmp_path, split, work):
 
 
 @pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("recipe RECIPE --only plain --columns eer,gausians", "gaussians"),
+        ("compare RECIPE OLD --columns eerr", "eer"),
+        ("compare RECIPE OLD --baseline plane", "plain"),
+        ("compare OLD RECIPE NEW --baseline ol:gmm", "old:gmm"),
+    ],
+)
+def test_a_mistyped_column_or_baseline_stops_the_run(line, hint, runs, tmp_path):
+    files = {"RECIPE": write_recipe(tmp_path), "OLD": runs[0], "NEW": runs[1]}
+    # A run that started would fail on its corpus instead.
+    with pytest.raises(SpkframeError, match=f"Did you mean '{hint}'"):
+        spkframe_prints(*(files.get(word, word) for word in line.split()), "--corpus", "nowhere")
+
+
+def test_a_column_that_learning_may_add_gets_a_warning_before_the_run(cli, tmp_path):
+    recipe = write_recipe(tmp_path, '[systems.ubm]\nfrontend = ["mfcc"]\nmodel = "gmm_ubm"')
+    warning, error = cli("recipe", recipe, "--columns", "eerr", "--corpus", "nowhere")[2].split(
+        "Error"
+    )
+    assert ("Did you mean 'eer'" in warning, "nowhere" in error) == (True, True)
+
+
+@pytest.mark.parametrize(
     ("line", "cause"),
     [
         ("recipe RECIPE --json --csv", "different formats"),
