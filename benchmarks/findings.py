@@ -1,9 +1,10 @@
-"""Prints every table of docs/findings.md, as Markdown.
+"""Prints the full tables behind docs/results/findings.md, as Markdown.
 
     python benchmarks/findings.py SPEECH [TABLE ...] [--runs FOLDER] [--jobs N]
 
-SPEECH is the folder that docs/benchmark-data.md describes. A table whose name ends in `-speech`
-leaves the silences out. With --runs, each run is kept there, and is read if it is there already.
+SPEECH is the folder that docs/results/benchmark-data.md describes. A table whose name ends in
+`-speech` leaves the silences out. With --runs, each run is kept there, and is read if it is there
+already.
 """
 
 import argparse

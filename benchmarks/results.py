@@ -1,4 +1,7 @@
-"""Prints the tables of docs/results.md: python benchmarks/results.py $SPEECH [TABLE...]"""
+"""Prints the tables behind docs/results/systems.md.
+
+python benchmarks/results.py $SPEECH [TABLE...]
+"""
 
 import argparse
 from pathlib import Path

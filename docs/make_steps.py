@@ -1,4 +1,4 @@
-"""Writes steps.md from the built-in steps' docstrings and options."""
+"""Writes reference/steps.md from the built-in steps' docstrings and options."""
 
 import json
 from itertools import groupby
@@ -7,7 +7,7 @@ from pathlib import Path
 from spkframe.plugin.catalogue import OptionInfo, list_steps
 from spkframe.plugin.registry import bundled_plugins
 
-PAGE = Path(__file__).with_name("steps.md")
+PAGE = Path(__file__).parent / "reference" / "steps.md"
 HEADINGS = {
     "frontend": "Frontends",
     "selector": "Selectors",
@@ -21,7 +21,8 @@ HEADINGS = {
 INTRODUCTION = """# Step reference
 
 `spkframe plugins NAME` prints the same text. Every step also has `enabled`, and every step in
-`frontend` has `apply_to`; see [recipes](recipes.md#steps). `make_steps.py` writes this page."""
+`frontend` has `apply_to`; see [recipes](recipes.md#steps). `docs/make_steps.py` writes this
+page."""
 
 
 def option_row(option: OptionInfo) -> str:

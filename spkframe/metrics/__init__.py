@@ -1,4 +1,4 @@
-"""Error rates from scores. docs/metrics.md states each definition.
+"""Error rates from scores. docs/reference/metrics.md states each definition.
 
 `scores` and `target` have one shape, and higher scores speak for a target. A score of -inf is a
 trial that could not be scored, and is an error whichever kind of trial it is. Rates are fractions.

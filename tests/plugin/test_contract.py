@@ -14,7 +14,7 @@ from spkframe.plugin.registry import HOOKS, Registration, registry, usual_scorer
 from spkframe.recipe import load_recipe
 from spkframe.testing.fixtures import PlainModel, PlainScorer
 
-PAGE = (Path(__file__).parents[2] / "docs/hooks.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/hooks.md").read_text(encoding="utf-8")
 
 
 def subclass(base, **members):

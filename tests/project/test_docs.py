@@ -14,7 +14,7 @@ import spkframe
 
 ROOT = Path(__file__).parents[2]
 FEW_VOICES = "synthetic:speakers=10,sessions=2,seconds=20"
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/*/README.md")]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("examples/*/README.md")]
 
 
 def blocks(page, language):
@@ -61,6 +61,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings}
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/README.md").read_text(encoding="utf-8")
+    for page in ROOT.glob("docs/*/*.md"):
+        assert f"({page.parent.name}/{page.name})" in index
 
 
 def test_the_step_reference_is_current():
