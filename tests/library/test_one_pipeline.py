@@ -1,8 +1,13 @@
-"""A run, a `Recognizer` and a `Library` give the same scores, for every bundled system."""
+"""A run, a `Recognizer` and a `Library` give the same scores, for every bundled system.
 
+They are also the scores that version 0.2.0 gave, which `scores_of_0_2_0.json` holds.
+"""
+
+import json
 import tomllib
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +21,7 @@ SMALL = {"components": 2, "dimensions": 4, "rank": 2, "codewords": 4, "cells": 2
 SMALL |= {"steps_per_codeword": 2}
 NAMES = ["s0", "s1", "s2"]
 NOT_ON_THESE_VOICES = {"vectors": "needs stored vectors", "phonemes": "needs phone labels"}
+STORED = json.loads(Path(__file__).with_name("scores_of_0_2_0.json").read_text(encoding="utf-8"))
 
 
 @cache
@@ -56,6 +62,7 @@ def assert_same_scores(recipe, only, settings, tmp_path):
     found = [Library(library.path).identify(test).scores for test in tests]
     scores = [[each[name] for name in NAMES] for each in found]
     np.testing.assert_allclose(scores, expected, rtol=1e-4, atol=1e-4)
+    return expected
 
 
 def alone(recipe, name):
@@ -95,7 +102,10 @@ def test_a_bundled_system(request, tmp_path, name, recipe, system):
         for option, size in SMALL.items()
         if isinstance(getattr(step, option, None), int) and not step.state
     }
-    assert_same_scores(recipe, system, settings, tmp_path)
+    scores = assert_same_scores(recipe, system, settings, tmp_path)
+    # Systems whose training magnifies rounding errors at this size have no stored scores.
+    if stored := STORED.get(f"{name}-{system}"):
+        np.testing.assert_allclose(scores, stored, rtol=2e-3, atol=2e-3 * np.ptp(stored))
 
 
 @pytest.mark.parametrize(
