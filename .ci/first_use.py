@@ -48,7 +48,7 @@ def import_every_dependency() -> None:
     for requirement in requires("spkframe") or ():
         if "extra ==" not in requirement:
             name = re.split(r"[^\w-]", requirement)[0].replace("-", "_")
-            importlib.import_module("google.protobuf.empty_pb2" if name == "protobuf" else name)
+            importlib.import_module(name)
 
 
 def voices(location: str) -> list[np.ndarray]:

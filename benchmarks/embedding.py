@@ -66,7 +66,7 @@ def cosine(ours: np.ndarray, theirs: np.ndarray) -> str:
 def measure(bench: Bench) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         files = write_clips(Path(folder), bench.scaled(CLIPS, len(SECONDS)))
-        run = partial(onnx_session(CamPlusPlus.fetch()).run, None)
+        run = partial(onnx_session(CamPlusPlus).run, None)
         bare = bench.time(partial(bench.map, run, [network_input(file) for file in files]))
         # Its best is a clip on each core, or all cores on each clip.
         single, shared = with_sherpa(1), with_sherpa(bench.cores)

@@ -13,7 +13,7 @@ from spkframe_onnx.catalogue import CATALOGUE, EmbeddingNetwork, Features
 from spkframe_onnx.features import FULL_SCALE, POWER_FLOOR, KaldiWindow
 
 _PROBING = threading.Lock()
-_FIRST_RUNTIME_THAT_POOLS_RIGHTLY = (1, 29)
+_FIRST_RUNTIME_WITH_CORRECT_POOLING = (1, 29)
 _PROBE_FRAMES = 200
 """A whole one of CAM++'s pooling segments, since runtimes differ over a part of one."""
 _FINGERPRINT_SIZE = 16
@@ -84,25 +84,21 @@ class Embedder:
 
 
 def load_embedder(file: Path) -> Embedder:
+    import onnxruntime
+
+    version = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
+    edit = _correct_pooling if version < _FIRST_RUNTIME_WITH_CORRECT_POOLING else None
     with _PROBING:
-        return _embedder(file, onnx_session(file, _for_this_runtime))
+        return _embedder(file, onnx_session(file, edit))
 
 
-def _for_this_runtime(model: bytes) -> bytes:
+def _correct_pooling(model: Any) -> None:
     """Older runtimes divide the sum of a last, partial pooling window by a whole one's length.
 
     They do not when told to leave padding out of the count, which changes nothing else in a node
     that has no padding.
     """
-    import onnxruntime
-
-    version = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
-    if version >= _FIRST_RUNTIME_THAT_POOLS_RIGHTLY:
-        return model
-    import onnx
-
-    parsed = onnx.load_model_from_string(model)
-    for node in parsed.graph.node:
+    for node in model.graph.node:
         if node.op_type == "AveragePool":
             given = {each.name: each for each in node.attribute}
             padded = ("pads" in given and any(given["pads"].ints)) or (
@@ -110,7 +106,6 @@ def _for_this_runtime(model: bytes) -> bytes:
             )
             if "count_include_pad" in given and not padded:
                 given["count_include_pad"].i = 0
-    return bytes(parsed.SerializeToString())
 
 
 _embedder = lru_cache(maxsize=4)(Embedder)

@@ -3,15 +3,15 @@
 import numpy as np
 
 from spkframe.plugin import Bools, Floats, Quality
-from spkframe_vad.sound import (
+from spkframe_vad.framing import (
     BLOCK_FRAMES,
     NOISE_PERCENTILE,
     TINY,
     FramedAudio,
     around,
     decibels,
-    lasting_peak,
     power_of,
+    sustained_peak,
 )
 
 BAND_HZ = 250
@@ -84,7 +84,7 @@ def _bandwidth(sound: FramedAudio, speech: Bools, powers: Floats, spoken: Bools)
     """
     tops = (np.arange(powers.shape[1]) + 1) * BAND_HZ
     level = decibels(powers[:, (tops > BAND_HZ) & (tops < TELEPHONE_HZ)].sum(axis=1))
-    bands = decibels(powers) - lasting_peak(level[spoken])
+    bands = decibels(powers) - sustained_peak(level[spoken])
     peaks = around(bands, CLICK_SECONDS).min(axis=2)[spoken].max(axis=0)
     noise = np.percentile(bands[spoken], NOISE_PERCENTILE, axis=0)
     reached = (peaks > FAINTEST_DB) & (peaks > noise + ABOVE_NOISE_DB)

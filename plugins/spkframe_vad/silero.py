@@ -1,22 +1,24 @@
 """Speech detection by Silero's network."""
 
-from pathlib import Path
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from spkframe.plugin import Floats, Network
-from spkframe_vad.notes import held
-from spkframe_vad.silero_layers import decoded, encoded
-from spkframe_vad.silero_weights import read_weights
-from spkframe_vad.sound import TINY, FramedAudio, frames_in, lasting_peak, power_of
+from spkframe.plugin import Floats, Network, SpkframeError, onnx_session
+from spkframe_vad.framing import TINY, FramedAudio, frames_in, power_of, sustained_peak
+from spkframe_vad.rules import steady_partials
 
 _RATE, _WINDOW, _CONTEXT = 16_000, 512, 64
-_STRETCH_WINDOWS, _WARM_UP_WINDOWS = 160, 32
-_LEVEL = 0.15
-"""The network gets the loudest speech at this RMS, whatever the recording's gain."""
-_FAINT = 0.15
-_SURE, _MOST_HELD_SHARE = 0.98, 0.25
+"""The network takes a window of so many samples at a time, after so many of the window before."""
+_STATE_SIZE = 128
+_SECTION_WINDOWS, _WARM_UP_WINDOWS = 160, 32
+_TARGET_RMS = 0.15
+"""The network gets the loudest speech at this level, whatever the recording's gain."""
+_FAINT_RATIO = 0.15
+"""Speech whose RMS is under this share of the loudest sound's is detected again at more gain."""
+_CONFIDENT_PROBABILITY, _MOST_STEADY_SHARE = 0.98, 0.25
 
 
 class Silero(Network):
@@ -32,7 +34,7 @@ class Silero(Network):
     licence = "MIT"
 
 
-def by_network(sound: FramedAudio, file: Path) -> Floats:
+def silero_probabilities(sound: FramedAudio) -> Floats:
     """[frame] the probability of speech."""
     samples = sound.samples
     if sound.audio.rate != _RATE:
@@ -42,42 +44,64 @@ def by_network(sound: FramedAudio, file: Path) -> Floats:
     padded = np.pad(samples, (_CONTEXT, -len(samples) % _WINDOW))
     windows = sliding_window_view(padded, _CONTEXT + _WINDOW)[::_WINDOW]
     levels = np.sqrt(np.vecdot(windows, windows) / windows.shape[1])
-    peak = max(lasting_peak(levels), TINY)
-    probabilities = _in_stretches(windows, _LEVEL / peak, file)
-    heard = levels[probabilities > 0.5]
-    speech_peak = lasting_peak(heard) if len(heard) else peak * _FAINT
-    if speech_peak <= peak * _FAINT:
+    peak = max(sustained_peak(levels), TINY)
+    probabilities = _run_network(windows, _TARGET_RMS / peak)
+    speech_levels = levels[probabilities > 0.5]
+    speech_peak = sustained_peak(speech_levels) if len(speech_levels) else peak * _FAINT_RATIO
+    if speech_peak <= peak * _FAINT_RATIO:
         # Another sound set the level, and may have left the speech too faint.
-        probabilities = _in_stretches(windows, _LEVEL / max(speech_peak, peak * _FAINT**2), file)
-    frames = (np.arange(len(sound)) + 0.5) * sound.framing.hop / sound.audio.rate
-    middles = (np.arange(len(windows)) + 0.5) * _WINDOW / _RATE
-    found: Floats = np.interp(frames, middles, probabilities)
-    return 0 * found if _is_music(sound, found) else found
+        gain = _TARGET_RMS / max(speech_peak, peak * _FAINT_RATIO**2)
+        probabilities = _run_network(windows, gain)
+    frame_times = (np.arange(len(sound)) + 0.5) * sound.framing.hop / sound.audio.rate
+    window_times = (np.arange(len(windows)) + 0.5) * _WINDOW / _RATE
+    found: Floats = np.interp(frame_times, window_times, probabilities)
+    return np.zeros_like(found) if _is_music(sound, found) else found
 
 
 def _is_music(sound: FramedAudio, probabilities: Floats) -> bool:
-    """The network is sure of some part of nearly any speech, but now and then heeds a note."""
-    if not 0.5 < probabilities.max() < _SURE:
+    """Whether the network's best detection is an unsure one, and consists of steady partials.
+
+    It is confident somewhere in nearly any speech, but a musical note sometimes passes 0.5.
+    """
+    if not 0.5 < probabilities.max() < _CONFIDENT_PROBABILITY:
         return False
     likeliest = int(probabilities.argmax())
     rows = slice(max(0, likeliest - frames_in(0.25)), likeliest + frames_in(0.25))
     spectra = sound.spectra(rows)[:, sound.voice_bins]
     powers = power_of(spectra)
-    return bool(powers[held(spectra)].sum() > _MOST_HELD_SHARE * powers.sum())
+    return bool(powers[steady_partials(spectra)].sum() > _MOST_STEADY_SHARE * powers.sum())
 
 
-def _in_stretches(windows: Floats, gain: float, file: Path) -> Floats:
-    """[window] the network's outputs. Stretches run side by side, which is faster.
+def _run_network(windows: Floats, gain: float) -> Floats:
+    """[window] the probability of speech in each of `windows` [window, sample].
 
-    The network is recurrent, so each stretch but the first starts early, to warm its state up.
+    The network is recurrent, and takes one step a call. To need fewer calls, long audio is cut into
+    sections that run as one batch. Each section but the first starts early, to warm its state up.
     """
     count = len(windows)
-    lanes = max(1, round((count - _WARM_UP_WINDOWS) / _STRETCH_WINDOWS))
-    stride = -((_WARM_UP_WINDOWS - count) // lanes)
-    rows = np.minimum(
-        np.arange(stride + _WARM_UP_WINDOWS)[:, None] + stride * np.arange(lanes), count - 1
-    )
-    weights = read_weights(file)
-    outputs = decoded(weights, encoded(weights, windows, gain), rows)
+    sections = max(1, round((count - _WARM_UP_WINDOWS) / _SECTION_WINDOWS))
+    stride = -((_WARM_UP_WINDOWS - count) // sections)
+    steps = np.arange(stride + _WARM_UP_WINDOWS)
+    rows = np.minimum(steps[:, None] + stride * np.arange(sections), count - 1)
+    session, rate = _session(), np.array(_RATE, np.int64)
+    state = np.zeros((2, sections, _STATE_SIZE), np.float32)
+    outputs = np.empty(rows.shape, np.float32)
+    for step, chosen in enumerate(rows):
+        batch = windows[chosen] * np.float32(gain)
+        output, state = session.run(None, {"input": batch, "state": state, "sr": rate})
+        outputs[step] = output[:, 0]
     first, rest = outputs[:_WARM_UP_WINDOWS, 0], outputs[_WARM_UP_WINDOWS:].T.ravel()
     return np.concatenate([first, rest])[:count]
+
+
+def _session() -> Any:
+    file = Silero.fetch()
+    with suppress(SpkframeError):
+        session = onnx_session(Silero)
+        if {each.name for each in session.get_inputs()} == {"input", "state", "sr"}:
+            return session
+    raise SpkframeError(
+        "this is not Silero's network of version 5 or 6. Remove it, and run "
+        "`spkframe models --get silero`.",
+        file,
+    )

@@ -20,10 +20,10 @@ from spkframe.plugin import (
     SpkframeError,
     option,
 )
+from spkframe_vad.framing import FramedAudio, frames_in, runs
 from spkframe_vad.quality import measure
-from spkframe_vad.rules import by_rules
-from spkframe_vad.silero import Silero, by_network
-from spkframe_vad.sound import FramedAudio, frames_in, runs
+from spkframe_vad.rules import rule_probabilities
+from spkframe_vad.silero import Silero, silero_probabilities
 
 LEAST_SECONDS = 0.25
 _LEAST_RATE = 8000
@@ -33,7 +33,7 @@ _HYSTERESIS = 0.7
 
 _REMEMBERED = 16
 _recent: dict[object, tuple[Floats, Quality]] = {}
-"""Each part of a fused system asks about the same takes."""
+"""The latest results, since each part of a fused system runs the detector on the same takes."""
 _RECENT_LOCK = threading.Lock()
 
 
@@ -75,7 +75,7 @@ class Vad(SpeechDetector):
         samples = hashlib.sha256(np.ascontiguousarray(audio.samples).data).digest()
         key = (samples, audio.rate, network, self.threshold, self.min_pause, self.padding)
         if (found := _recent.get(key)) is None:
-            found = self._detect(FramedAudio(audio), network)
+            found = self._detect(FramedAudio(audio))
             with _RECENT_LOCK:
                 _recent[key] = found
                 if len(_recent) > _REMEMBERED:
@@ -85,13 +85,14 @@ class Vad(SpeechDetector):
     def _network(self) -> Path | None:
         return Silero.fetch() if self.method == "silero" else None
 
-    def _detect(self, sound: FramedAudio, network: Path | None) -> tuple[Floats, Quality]:
+    def _detect(self, sound: FramedAudio) -> tuple[Floats, Quality]:
         audio = sound.audio
         if audio.rate < _LEAST_RATE:
             raise SpkframeError(f"vad needs a sample_rate of at least {_LEAST_RATE} Hz.")
         if audio.seconds < LEAST_SECONDS:
             raise AudioError(f"too short to judge: it has under {LEAST_SECONDS:g} s of sound")
-        speech = self._marked(by_rules(sound) if network is None else by_network(sound, network))
+        detect = silero_probabilities if self.method == "silero" else rule_probabilities
+        speech = self._speech_frames(detect(sound))
         hop = sound.framing.hop / audio.rate
         if not speech.any():
             raise AudioError("it has steady noise, tones or music, but no speech")
@@ -102,7 +103,7 @@ class Vad(SpeechDetector):
         segments = np.column_stack([padded[np.r_[True, apart], 0], padded[np.r_[apart, True], 1]])
         return segments, {"seconds": float(np.diff(segments).sum()), **measure(sound, speech)}
 
-    def _marked(self, probabilities: Floats) -> Bools:
+    def _speech_frames(self, probabilities: Floats) -> Bools:
         """[frame] which are speech."""
         speech = np.zeros(len(probabilities), bool)
         for start, stop in runs(probabilities > _HYSTERESIS * self.threshold):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, NewType
+from typing import Any, ClassVar, NewType, TypeAlias
 
 from spkframe._utils.errors import NotOffered, SpkframeError, suggest
 from spkframe.plugin.downloads import DownloadFailed, download, downloads_folder, hub_address
@@ -14,6 +14,8 @@ from spkframe.plugin.registry import registry
 
 NetworkName = NewType("NetworkName", str)
 """The type of an option that names a registered network. A library with one needs no trust."""
+
+GraphEdit: TypeAlias = Callable[[Any], None]
 
 _FATAL_ONLY = 4
 _LOADING: dict[Path, threading.Lock] = {}
@@ -112,23 +114,25 @@ def fetch_network(name: str) -> Path:
     return Network.named(name).fetch()
 
 
-def onnx_session(file: Path, mend: Callable[[bytes], bytes] = bytes) -> Any:
-    """An onnxruntime session on one thread, which the threads of a process share.
+def onnx_session(network: type[Network] | Path, edit: GraphEdit | None = None) -> Any:
+    """An onnxruntime session for a registered network, which is fetched if need be, or for a file.
 
-    Call it whenever it is needed, and keep none on a step, which must pickle. `mend` may change
-    the file's bytes before they are loaded.
+    It runs on one thread, sends no telemetry, and is shared by the threads of a process. Call this
+    whenever you need it, and keep none on a step, which must pickle. `edit` may change the
+    `onnx.ModelProto` in place before it is loaded.
     """
+    file = network if isinstance(network, Path) else network.fetch()
     try:
         status = file.stat()
     except OSError as error:
-        raise SpkframeError(f"{file}: {error.strerror}.") from None
+        raise SpkframeError(f"{error.strerror}.", file) from None
     with _LOADING.setdefault(file, threading.Lock()):
-        return _load(file, status.st_mtime_ns, status.st_size, mend)
+        return _load(file, status.st_mtime_ns, status.st_size, edit)
 
 
-@lru_cache(maxsize=4)
-def _load(file: Path, modified: int, size: int, mend: Callable[[bytes], bytes]) -> Any:
-    """`modified` and `size` notice a new file."""
+@lru_cache(maxsize=8)
+def _load(file: Path, modified: int, size: int, edit: GraphEdit | None) -> Any:
+    """`modified` and `size` are part of the cache's key, so that a replaced file is loaded anew."""
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()  # Windows ignores ORT_DISABLE_TELEMETRY.
@@ -136,11 +140,17 @@ def _load(file: Path, modified: int, size: int, mend: Callable[[bytes], bytes]) 
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
     try:
-        # From bytes, so that no weights come from other files, which cache keys would miss.
-        model = mend(file.read_bytes())
-        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        # From memory, so that no weights come from other files, which cache keys would miss.
+        serialized = file.read_bytes()
+        if edit is not None:
+            import onnx
+
+            model = onnx.load_model_from_string(serialized)
+            edit(model)
+            serialized = model.SerializeToString()
+        return onnxruntime.InferenceSession(serialized, options, ["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base
-        raise SpkframeError(f"{file}: not an ONNX network in one file. {error}") from None
+        raise SpkframeError(f"not an ONNX network in one file. {error}", file) from None
 
 
 class ReadySystem:

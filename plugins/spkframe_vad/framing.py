@@ -34,7 +34,7 @@ def decibels(power: Floats) -> Floats:
     return levels
 
 
-def lasting_peak(levels: Floats) -> float:
+def sustained_peak(levels: Floats) -> float:
     """The highest of frames' levels that lasts 0.1 s and 1% of the time, which no click does."""
     return float(np.sort(levels)[-max(frames_in(0.1), len(levels) // 100) :][0])
 
@@ -44,7 +44,7 @@ def runs(marked: Bools) -> Ints:
     return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
 
 
-def lasting(marked: Bools, frames: int, spread: int = 0) -> Bools:
+def long_runs(marked: Bools, frames: int, spread: int = 0) -> Bools:
     """[frame, ...] the runs of at least so many `frames`, widened by `spread` at each end."""
     padded = np.pad(marked, [(frames + spread - 1,) * 2] + [(0, 0)] * (marked.ndim - 1))
     count = len(padded) - frames + 1
