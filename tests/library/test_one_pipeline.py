@@ -1,6 +1,7 @@
 """A run, a `Recognizer` and a `Library` give the same scores, for every bundled system.
 
-They are also the scores that version 0.2.0 gave, which `scores_of_0_2_0.json` holds.
+They are also the scores in `stored_scores.json`, which version 0.2.0 gave. Those of `everyday` are
+from after that release, because the system has changed since.
 """
 
 import json
@@ -21,7 +22,7 @@ SMALL = {"components": 2, "dimensions": 4, "rank": 2, "codewords": 4, "cells": 2
 SMALL |= {"steps_per_codeword": 2}
 NAMES = ["s0", "s1", "s2"]
 NOT_ON_THESE_VOICES = {"vectors": "needs stored vectors", "phonemes": "needs phone labels"}
-STORED = json.loads(Path(__file__).with_name("scores_of_0_2_0.json").read_text(encoding="utf-8"))
+STORED = json.loads(Path(__file__).with_name("stored_scores.json").read_text(encoding="utf-8"))
 
 
 @cache
@@ -103,9 +104,8 @@ def test_a_bundled_system(request, tmp_path, name, recipe, system):
         if isinstance(getattr(step, option, None), int) and not step.state
     }
     scores = assert_same_scores(recipe, system, settings, tmp_path)
-    # Systems whose training magnifies rounding errors at this size have no stored scores.
-    if stored := STORED.get(f"{name}-{system}"):
-        np.testing.assert_allclose(scores, stored, rtol=2e-3, atol=2e-3 * np.ptp(stored))
+    stored = STORED[f"{name}-{system}"]
+    np.testing.assert_allclose(scores, stored, rtol=2e-3, atol=2e-3 * np.ptp(stored))
 
 
 @pytest.mark.parametrize(
