@@ -152,7 +152,7 @@ def regress(
 
 def normalizers(sets: Sequence[Trials], part: str) -> tuple[EnrolledNorm, QualityCalibration]:
     """First the calibration of single trials, and then what other speakers add to it."""
-    weights = regress(sets, QualityCalibration.terms, lambda scores: np.zeros(1))
+    weights = regress(sets, QualityCalibration().terms, lambda scores: np.zeros(1))
     alone = QualityCalibration(**weights, margin=MARGIN)
     libraries = [
         replace(library, weight=each.weight / count)
@@ -160,7 +160,7 @@ def normalizers(sets: Sequence[Trials], part: str) -> tuple[EnrolledNorm, Qualit
         for size, count in ((3, 12), (20, 3))
         for library in each.libraries(size, count)
     ]
-    weights = regress(libraries, EnrolledNorm.terms, alone.apply)
+    weights = regress(libraries, EnrolledNorm().terms, alone.apply)
     weights["others"] *= OTHERS_FACTOR
     return (
         EnrolledNorm(**{name: round(each / alone.gain, 3) for name, each in weights.items()}),

@@ -21,8 +21,8 @@ from spkframe.plugin import Bools, Floats, Scores
 from spkframe.plugin.system import Fusion
 from spkframe.recipe.stored import SYSTEM, save_system, unpack_system
 from spkframe_embedding.centroid import Centroid
-from spkframe_ready.builtin import Everyday
-from spkframe_ready.builtin_calibration import SIZES, BuiltinCalibration, BuiltinCohort
+from spkframe_ready.calibration import LIBRARY_SIZES, EnrolledNorm, QualityCalibration
+from spkframe_ready.systems import Everyday
 
 CREDIT = (
     "Trained on LibriSpeech (V. Panayotov, G. Chen, D. Povey and S. Khudanpur, ICASSP 2015), and "
@@ -49,7 +49,7 @@ ALIKE_PENALTY, ALIKE_MEANS = 2.6, (-1.4, -1.1)
 LENIENCIES = (0, 0.25, 0.5)
 """With more, a library could seldom refuse another person under a name."""
 
-Steps = tuple[BuiltinCohort, BuiltinCalibration]
+Steps = tuple[EnrolledNorm, QualityCalibration]
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +119,7 @@ def cases_of(bands: Sequence[Fusion], corpus: str, heard: dict[str, Heard]) -> I
         plans += [(f"{name}: all", name, damaged, damaged, damaged)]
     for situation, shared, *pools in plans:
         band = int("telephone" in situation)
-        for size in SIZES[1:] if "one and" in situation else SIZES:
+        for size in LIBRARY_SIZES[1:] if "one and" in situation else LIBRARY_SIZES:
             count = LIBRARIES.get(size, 0) // (1 if situation == "clean" else 3)
             drawn = list(_libraries(bands[band], band, pools, size, count))
             yield Case(corpus, situation, shared, band, size, drawn)
@@ -154,12 +154,20 @@ def _libraries(
         yield scored(system, members, np.concatenate(sides))
 
 
+def plain_steps(weight: float) -> Steps:
+    """Before any fitting, with `weight` on the other enrolled speakers' mean score."""
+    return (
+        EnrolledNorm(others=-weight, half_weight_at=4),
+        QualityCalibration(thresholds=(2.5, 3.0, 3.5), few_speakers=5),
+    )
+
+
 def rivals_weight(cases: Sequence[Case]) -> float:
     """The one at which the corpora agree best on how high strangers score."""
 
     def disagreement(weight: float) -> float:
-        steps = BuiltinCohort(weight=weight), BuiltinCalibration()
-        return np.ptp([each.excess(steps) for each in cases if each.size == SIZES[-1]])
+        steps = plain_steps(weight)
+        return np.ptp([each.excess(steps) for each in cases if each.size == LIBRARY_SIZES[-1]])
 
     return min(RIVALS_WEIGHTS, key=disagreement)
 
@@ -168,11 +176,11 @@ def regression(cases: Sequence[Case], weight: float) -> Steps:
     """Logistic regression, in which each case counts the same."""
     from sklearn.linear_model import LogisticRegression
 
-    rivals, plain = BuiltinCohort(weight=weight), BuiltinCalibration()
+    rivals, plain = plain_steps(weight)
     # The steps are linear, so the change that an option makes is its term.
     probes = [
         (rivals, plain),
-        (replace(rivals, usual=1), plain),
+        (replace(rivals, offset=weight), plain),
         (rivals, replace(plain, length=1)),
     ]
     rows, labels, shares = [], [], []
@@ -187,9 +195,9 @@ def regression(cases: Sequence[Case], weight: float) -> Steps:
     scale, usual, length = model.coef_[0].tolist()
     offset = float(model.intercept_[0] - np.log(TARGET_PRIOR / (1 - TARGET_PRIOR)))
     return (
-        replace(rivals, usual=round(usual / scale, 2)),
+        replace(rivals, offset=weight * round(usual / scale, 2)),
         replace(
-            plain, scale=round(scale, 2), offset=round(offset, 2), length=round(max(0, length), 2)
+            plain, gain=round(scale, 2), offset=round(offset, 2), length=round(max(0, length), 2)
         ),
     )
 
@@ -201,24 +209,24 @@ def calibration(cases: Sequence[Case]) -> list[Steps]:
     rivals, wide = regression([c for c in cases if c.situation in ("clean", "long tests")], weight)
     thresholds = [
         wide.threshold(size) + max(c.excess((rivals, wide)) for c in clean if c.size == size)
-        for size in SIZES
+        for size in LIBRARY_SIZES
     ]
     wide = replace(
         wide,
-        noise=LOUD_MUSIC,
+        shared_noise=LOUD_MUSIC,
         thresholds=tuple(np.maximum.accumulate(thresholds).round(2).tolist()),
     )
     rivals, wide = _cautious((rivals, wide), [c for c in cases if c.band == 0])
 
     mixed = [c for c in cases if c.band == 1 and not c.shared]
     narrow_rivals, line = regression(mixed, weight)
-    narrow = replace(wide, scale=line.scale, offset=line.offset)
+    narrow = replace(wide, gain=line.gain, offset=line.offset)
     excess = max(0, *(c.excess((narrow_rivals, narrow)) for c in mixed))
     narrow = replace(narrow, offset=round(narrow.offset - excess, 2))
     narrow = _cautious((narrow_rivals, narrow), [c for c in cases if c.band == 1])[1]
     return [
-        (replace(rivals, penalty=ALIKE_PENALTY, alike=ALIKE_MEANS), wide),
-        (narrow_rivals, replace(narrow, telephone=narrow.telephone + REAL_LINES)),
+        (replace(rivals, penalty=ALIKE_PENALTY, penalty_range=ALIKE_MEANS), wide),
+        (narrow_rivals, replace(narrow, shared_telephone=narrow.shared_telephone + REAL_LINES)),
     ]
 
 
@@ -226,7 +234,7 @@ def _cautious(steps: Steps, cases: Sequence[Case]) -> Steps:
     """With the least penalties that keep strangers unknown, and the leniency of the least Cllr."""
     rivals, step = steps
     for case in (each for each in cases if each.shared in PENALTIES):
-        option = PENALTIES[case.shared]
+        option = f"shared_{PENALTIES[case.shared]}"
         # Those whom the penalty cannot reach are left to the threshold.
         most = case.named((rivals, replace(step, **{option: 1e6}))) + NAMED_BY_DAMAGE
         while case.named((rivals, step)) > most:

@@ -1,17 +1,15 @@
-"""The ready-made systems that new libraries use."""
+"""The ready-made systems that new libraries use, and the steps that were written for them."""
 
 from spkframe.plugin import ReadySystem, Step, hookimpl
-from spkframe_ready import builtin
 from spkframe_ready.calibration import EnrolledNorm, QualityCalibration
-from spkframe_ready.campplus import EverydayCampplus
+from spkframe_ready.conditioning import Conditioning, QualityOnly
 from spkframe_ready.cosine import CautiousCosine
-
-_STEPS: list[type[Step]] = [*builtin.STEPS, EnrolledNorm, QualityCalibration]
+from spkframe_ready.systems import Everyday, EverydayCampplus
 
 
 @hookimpl
 def register_frontends() -> list[type[Step]]:
-    return [step for step in _STEPS if step.kind == "frontend"]
+    return [Conditioning, QualityOnly]
 
 
 @hookimpl
@@ -21,9 +19,9 @@ def register_scorers() -> list[type[Step]]:
 
 @hookimpl
 def register_normalizers() -> list[type[Step]]:
-    return [step for step in _STEPS if step.kind == "normalizer"]
+    return [EnrolledNorm, QualityCalibration]
 
 
 @hookimpl
 def register_systems() -> list[type[ReadySystem]]:
-    return [*builtin.SYSTEMS, EverydayCampplus]
+    return [Everyday, EverydayCampplus]

@@ -1,20 +1,43 @@
 """From scores to log-likelihood ratios, by weights that were fitted beforehand.
 
-Each step is a weighted sum of its `terms`, so logistic regression on those gives the weights.
+An embedding reflects the recording as well as the voice. So one speaker scores lower across
+different recording conditions, and strangers score higher when they share a microphone, a line or
+a noise. These steps allow for both. benchmarks/fit_*.py find the weights of the shipped systems.
 """
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from spkframe.plugin import Cohort, Floats, Ints, ScoreNormalizer, Scores, option
+from spkframe.plugin import Cohort, Floats, OptionError, Quality, ScoreNormalizer, Scores, option
 
-_HALF_TRUSTED = 2
-"""So many other speakers get half of the weight that a great many would."""
-_AMPLE_SECONDS, _CLEAN_DB, _NOISY_DB, _MOST_CLIPPED = 10.0, 25.0, 5.0, 0.2
-"""Beyond these, a measure changes nothing more."""
+LIBRARY_SIZES = (1, 3, 20)
+"""The numbers of enrolled speakers for which `thresholds` are given."""
+
+# The ranges over which each quality measure counts. The shipped weights were fitted with them.
+_AMPLE_SECONDS = 10.0
+_MISMATCH_SNR_DB, _MISMATCH_MOST_CLIPPED = (25.0, 5.0), 0.2
+_SHARED_SNR_DB, _SHARED_MOST_CLIPPED = (23.0, 8.0), 0.1
+_WIDE_HZ = 6000
+_USUAL_SECONDS, _LONG_SECONDS = 3.0, 30.0
+
+_LEAST_SHARE_KEPT = 0.05
+"""Of a positive ratio, whatever the penalties, so that speakers keep their order."""
+_NOTABLE_PENALTY = 1.0
+"""A degradation is reported as a doubt if it can take this much off a ratio."""
+_DEGRADATIONS = {
+    "shared_noise": "noise or music",
+    "shared_clipping": "clipping",
+    "shared_telephone": "a telephone line",
+}
+"""By the option that holds the penalty for each."""
+
+Measures: TypeAlias = Mapping[str, Floats]
+"""The quality measures of the enrolments or of the tests, which broadcast to the scores' shape."""
 
 
 @dataclass(frozen=True)
@@ -22,44 +45,73 @@ class EnrolledNorm(ScoreNormalizer):
     """Lowers a score by as much as the test also resembles the other enrolled speakers.
 
     They share the user's microphones and language, so they show what a stranger would score. To a
-    score s it adds `(offset + gain * s + others * m) * (N - 1) / (N + 1)`, where m is the mean of
-    the test's other scores and N speakers are enrolled. A lone speaker's score stays as it is, so
-    one calibration serves with and without this step.
+    score s it adds `(offset + gain * s + others * m) * n / (n + half_weight_at)`, where m is the
+    test's mean score against the n other speakers. As m crosses `penalty_range`, up to `penalty` is
+    taken off the first factor. A lone speaker's score stays as it is, so one calibration serves
+    with and without this step.
     """
 
     name = "enrolled_norm"
+    former_names = ("builtin_cohort",)
 
     offset: float = option(0.0, "What is added")
     gain: float = option(0.0, "The weight of the score itself")
     others: float = option(-1.0, "The weight of the other speakers' mean score")
+    half_weight_at: int = option(2, "How many other speakers give half of the effect", minimum=1)
+    penalty: float = option(0.0, "For many similar voices, whose best is often high", minimum=0)
+    penalty_range: tuple[float, ...] = option((0.0, 1.0), "m at no penalty, and at all of it")
+
+    def check(self) -> None:
+        if len(self.penalty_range) != 2 or self.penalty_range[0] >= self.penalty_range[1]:
+            raise OptionError("penalty_range needs two values, the lower first", "penalty_range")
+
+    @classmethod
+    def migrate(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """Version 0.2.0's `builtin_cohort` subtracted `weight * (m - usual)`."""
+        if "weight" not in options:
+            return options
+        options = _renamed(options, alike="penalty_range")
+        weight, usual = options.pop("weight"), options.pop("usual")
+        return options | {"offset": weight * usual, "others": -weight, "half_weight_at": 4}
 
     def cohorts(self) -> set[Cohort]:
         return {Cohort.ENROLLED_MODELS}
 
     def apply(self, scores: Scores) -> Floats:
-        return scores.values + _weighted(self, self.terms(scores))
+        others, share = self._other_speakers(scores.values)
+        penalty = share * self.penalty * _ramp(others, *self.penalty_range)
+        return scores.values + _weighted_sum(self, self.terms(scores)) - penalty
 
-    @staticmethod
-    def terms(scores: Scores) -> dict[str, Floats]:
-        """What each option multiplies, shaped like the scores."""
-        values, impostors = scores.values, len(scores.values) - 1
-        others = (values.sum(axis=0, dtype=np.float64) - values) / max(impostors, 1)
-        terms = {"offset": np.ones_like(values), "gain": values, "others": others}
-        return {
-            name: term * (impostors / (impostors + _HALF_TRUSTED)) for name, term in terms.items()
-        }
+    def terms(self, scores: Scores) -> dict[str, Floats]:
+        """What each linear option multiplies, for a regression. They are shaped like the scores."""
+        others, share = self._other_speakers(scores.values)
+        terms = {"offset": np.ones_like(scores.values), "gain": scores.values, "others": others}
+        return {name: share * term for name, term in terms.items()}
+
+    def _other_speakers(self, values: Floats) -> tuple[Floats, float]:
+        """[model, test] their mean score, and the share of the effect that their number gives."""
+        count = len(values) - 1
+        means = (values.sum(axis=0, dtype=np.float64) - values) / max(count, 1)
+        return means, count / (count + self.half_weight_at)
 
 
 @dataclass(frozen=True)
 class QualityCalibration(ScoreNormalizer):
     """Turns scores into log-likelihood ratios, allowing for what `vad` measured of both sides.
 
-    Little speech lowers one person's scores, and so does noise or clipping that only one side has.
-    Damage that both sides share earns no allowance, as it makes strangers alike too. A measure
-    that is missing counts as that of long, clean speech. Swapping the sides changes nothing.
+    The ratio starts as a weighted sum, with the weights from `offset` to `length`. Little speech
+    lowers one person's scores, and so does noise or clipping that only one side has. Long speech
+    raises a stranger's scores too. A missing measure earns no allowance.
+
+    A ratio above 0 then loses a penalty for each degradation that both sides share, as far as the
+    cleaner side has it, since that makes strangers alike. A side that was not measured is taken to
+    have all that the other has. A ratio below 0 is divided by
+    `1 + leniency * (the worst degradation + 1 / seconds of each side)`, since degraded or short
+    speech often scores low against its own speaker. Swapping the sides changes nothing.
     """
 
     name = "quality_calibration"
+    former_names = ("builtin_calibration",)
     calibrates = True
 
     offset: float = option(0.0, "What is added")
@@ -67,38 +119,121 @@ class QualityCalibration(ScoreNormalizer):
     brevity: float = option(0.0, "That of 1 / sqrt(0.5 + the shorter side's seconds, up to 10)")
     noise: float = option(0.0, "That of the sides' gap in noise: 1 between 25 dB and 5 dB of SNR")
     clipping: float = option(0.0, "That of their gap in the square root of the share clipped")
+    length: float = option(0.0, "Taken off for 30 s on both sides rather than 3 s", minimum=0)
+    shared_noise: float = option(0.0, "The penalty for noise or music on both sides", minimum=0)
+    shared_clipping: float = option(0.0, "The penalty for clipping on both sides", minimum=0)
+    shared_telephone: float = option(0.0, "The penalty for a narrow band on both sides", minimum=0)
+    leniency: float = option(0.0, "How little weak speech counts against a speaker", minimum=0)
+    enrolments_measured: bool = option(True, "False ignores the enrolments' SNR and clipping")
     margin: float = option(0.2, "A speaker among N is named above log(N + 2) plus this")
+    thresholds: tuple[float, ...] = option((), "In place of that rule: for 1, 3 and 20 speakers")
+    few_speakers: int = option(0, "With fewer enrolled, answers carry a doubt", minimum=0)
+
+    def check(self) -> None:
+        if len(self.thresholds) not in (0, len(LIBRARY_SIZES)):
+            raise OptionError(
+                "thresholds needs three values: for 1, 3 and 20 speakers", "thresholds"
+            )
+        if self.thresholds and self.margin != QualityCalibration.margin:
+            raise OptionError("margin has no effect where thresholds are given", "margin")
+
+    @classmethod
+    def migrate(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """Version 0.2.0's `builtin_calibration` had other names for the same things."""
+        if "scale" not in options:
+            return options
+        penalties = {name: f"shared_{name}" for name in ("noise", "clipping", "telephone")}
+        options = _renamed(options, scale="gain", measured="enrolments_measured", **penalties)
+        return options | {"few_speakers": 5}
 
     def apply(self, scores: Scores) -> Floats:
-        return _weighted(self, self.terms(scores))
+        sides = self._sides(scores)
+        seconds = [side.get("seconds", np.array(_USUAL_SECONDS)) for side in sides]
+        length = _ramp(np.log(np.fmin(*seconds)), *np.log([_USUAL_SECONDS, _LONG_SECONDS]))
+        ratios = _weighted_sum(self, self.terms(scores)) - self.length * np.nan_to_num(length)
 
-    def threshold(self, speakers: int) -> float:
-        return math.log(speakers + 2) + self.margin
+        enrolled, tested = map(_degradations, sides)
+        shared = {name: np.nan_to_num(np.fmin(enrolled[name], tested[name])) for name in tested}
+        worst = reduce(np.fmax, [*enrolled.values(), *tested.values()], np.array(0))
+        weakness = worst + sum(np.nan_to_num(1 / each) for each in seconds)
+        cautious: Floats = np.where(
+            ratios > 0,
+            np.maximum(ratios - _weighted_sum(self, shared), _LEAST_SHARE_KEPT * ratios),
+            ratios / (1 + self.leniency * weakness),
+        )
+        return cautious
 
-    @staticmethod
-    def terms(scores: Scores) -> dict[str, Floats]:
-        """What each option multiplies. They broadcast to the shape of the scores."""
-        model = _flaws(scores.model_quality, scores.model)
-        test = _flaws(scores.test_quality, scores.test)
+    def terms(self, scores: Scores) -> dict[str, Floats]:
+        """What the options from `offset` to `clipping` multiply, for a regression."""
+        enrolled, tested = map(_mismatch_measures, self._sides(scores))
         return {
             "offset": np.ones_like(scores.values),
             "gain": scores.values,
-            "brevity": np.maximum(model["brevity"], test["brevity"]),
-            **{name: np.abs(model[name] - test[name]) for name in ("noise", "clipping")},
+            "brevity": np.maximum(enrolled["brevity"], tested["brevity"]),
+            **{name: np.abs(enrolled[name] - tested[name]) for name in ("noise", "clipping")},
         }
 
+    def threshold(self, speakers: int) -> float:
+        if not self.thresholds:
+            return math.log(speakers + 2) + self.margin
+        given = np.interp(math.log(max(1, speakers)), np.log(LIBRARY_SIZES), self.thresholds)
+        # Past the last size, Bayes' rule: each further speaker is one more chance to be mistaken.
+        return float(given) + math.log(max(1, speakers / LIBRARY_SIZES[-1]))
 
-def _flaws(quality: Mapping[str, Floats], rows: Ints) -> dict[str, Floats]:
-    def measure(name: str, best: float, worst: float) -> Floats:
-        values = quality[name][rows] if name in quality else np.full(rows.shape, best)
-        return np.clip(np.nan_to_num(values, nan=best), min(best, worst), max(best, worst))
+    def doubts(self, speakers: int, quality: Quality) -> list[str]:
+        found = _degradations({name: np.asarray(value) for name, value in quality.items()})
+        doubts = [
+            f"{words} can make strangers sound alike"
+            for name, words in _DEGRADATIONS.items()
+            if getattr(self, name) * found[name] >= _NOTABLE_PENALTY
+        ]
+        if speakers < self.few_speakers:
+            doubts.append("too few speakers to show how strangers score")
+        return doubts
 
+    def _sides(self, scores: Scores) -> tuple[Measures, Measures]:
+        enrolled = {
+            name: values[scores.model]
+            for name, values in scores.model_quality.items()
+            if self.enrolments_measured or name not in ("snr", "clipping")
+        }
+        return enrolled, {name: values[scores.test] for name, values in scores.test_quality.items()}
+
+
+def _mismatch_measures(side: Measures) -> dict[str, Floats]:
+    """What lowers a speaker's own scores. A missing measure counts as long, clean speech."""
+    seconds = np.fmin(_measure(side, "seconds"), _AMPLE_SECONDS)
+    clipped = np.clip(np.nan_to_num(_measure(side, "clipping")), 0, _MISMATCH_MOST_CLIPPED)
     return {
-        "brevity": (measure("seconds", _AMPLE_SECONDS, 0) + 0.5) ** -0.5,
-        "noise": (_CLEAN_DB - measure("snr", _CLEAN_DB, _NOISY_DB)) / (_CLEAN_DB - _NOISY_DB),
-        "clipping": np.sqrt(measure("clipping", 0, _MOST_CLIPPED)),
+        "brevity": (seconds + 0.5) ** -0.5,
+        "noise": np.nan_to_num(_ramp(_measure(side, "snr"), *_MISMATCH_SNR_DB)),
+        "clipping": np.sqrt(clipped),
     }
 
 
-def _weighted(step: ScoreNormalizer, terms: Mapping[str, Floats]) -> Floats:
+def _degradations(side: Measures) -> dict[str, Floats]:
+    """From 0 to 1, how much one side has of each; NaN where that was not measured."""
+    return {
+        "shared_noise": _ramp(_measure(side, "snr"), *_SHARED_SNR_DB),
+        "shared_clipping": np.sqrt(_ramp(_measure(side, "clipping"), 0, _SHARED_MOST_CLIPPED)),
+        "shared_telephone": _ramp(_measure(side, "bandwidth"), _WIDE_HZ, _WIDE_HZ - 1),
+    }
+
+
+def _measure(side: Measures, name: str) -> Floats:
+    return side.get(name, np.array(np.nan))
+
+
+def _ramp(values: Floats, start: float, end: float) -> Floats:
+    """0 up to `start`, 1 from `end`, and linear between them."""
+    shares: Floats = np.clip((values - start) / (end - start), 0, 1)
+    return shares
+
+
+def _weighted_sum(step: ScoreNormalizer, terms: Mapping[str, Floats]) -> Floats:
+    """Each term times the option of the same name."""
     return np.asarray(sum(getattr(step, name) * term for name, term in terms.items()))
+
+
+def _renamed(options: Mapping[str, Any], **names: str) -> dict[str, Any]:
+    return {names.get(name, name): value for name, value in options.items()}

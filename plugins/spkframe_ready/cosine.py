@@ -1,4 +1,4 @@
-"""A cosine that discounts what damage changes, and distrusts speech unlike any it has met."""
+"""A cosine with within-speaker whitening, and a penalty for speech unlike the background's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -53,17 +53,17 @@ class CautiousCosine(Scorer):
         return learn(np.concatenate([each.frames.values for each in examples]), speakers)
 
     def against(self, model: Model, speakers: Sequence[Arrays]) -> Compare:
-        directions, novelties = self.place(np.stack([each["vector"] for each in speakers]))
+        directions, novelties = self.project(np.stack([each["vector"] for each in speakers]))
 
         def blocks(test: Frames) -> Blocks:
-            direction, novelty = self.place(test.values.mean(axis=0))
+            direction, novelty = self.project(test.values.mean(axis=0))
             scores = directions @ direction - self.caution * (novelties + novelty) / 2
             times = np.array([[test.times[0, 0], test.times[-1, 1]]])
             return Blocks(scores[:, None, None], model.bands(test.channels), times)
 
         return lambda tests: [blocks(test) for test in tests]
 
-    def place(self, vectors: Floats) -> tuple[Floats, Floats]:
+    def project(self, vectors: Floats) -> tuple[Floats, Floats]:
         """The direction [..., dimension] and the novelty [...] of embeddings of any length."""
         directions = unit((unit(vectors) - self.state["mean"]) @ self.state["basis"])
         distances = np.square(directions @ self.state["spread"]).sum(axis=-1)
@@ -72,7 +72,7 @@ class CautiousCosine(Scorer):
 
 def learn(vectors: Floats, speakers: Sequence[str]) -> Arrays:
     """The state of a `CautiousCosine`, from embeddings [row, dimension] and whose each is."""
-    names, owners = np.unique(speakers, return_inverse=True)
+    names, labels = np.unique(speakers, return_inverse=True)
     if not 2 <= len(names) < len(vectors):
         raise SpkframeError(
             "cautious_cosine needs at least two background speakers, and several embeddings of one "
@@ -81,8 +81,8 @@ def learn(vectors: Floats, speakers: Sequence[str]) -> Arrays:
     centred = unit(vectors.astype(np.float64))
     centred -= (mean := centred.mean(axis=0))
     means = np.zeros((len(names), len(mean)))
-    np.add.at(means, owners, centred / np.bincount(owners)[owners, None])
-    nuisance = np.cov((centred - means[owners]).T) + _BETWEEN_SHARE * np.cov(means.T)
+    np.add.at(means, labels, centred / np.bincount(labels)[labels, None])
+    nuisance = np.cov((centred - means[labels]).T) + _BETWEEN_SHARE * np.cov(means.T)
     basis = _whitening(nuisance, _WITHIN_SHRINKAGE)
     directions = unit(centred @ basis)
     spread = _whitening(np.cov(directions.T), _TOTAL_SHRINKAGE)

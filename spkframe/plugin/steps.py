@@ -38,6 +38,7 @@ class Step(Configurable, ABC):
         check(): refuse options that make no sense together.
         outside_key(): name whatever else its results depend on, for the cache.
         migrate(options): bring the options that an earlier version stored up to date.
+        former_names: other names under which earlier versions stored the step.
     """
 
     enabled: bool = option(True, "Set to false to leave the step out")
@@ -45,6 +46,7 @@ class Step(Configurable, ABC):
 
     needs: ClassVar[Any] = ()
     gives: ClassVar[Any] = ()
+    former_names: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def migrate(cls, options: dict[str, Any]) -> dict[str, Any]:

@@ -120,6 +120,8 @@ def _step(described: Mapping[str, Any], base: type[Any], source: Path, trusted: 
     del options["step"]
     state = options.pop("state", None)  # Only a migration puts it here.
     classes = registry().subclasses(base)
+    for cls in list(classes.values()):
+        classes = dict.fromkeys(vars(cls).get("former_names", ()), cls) | classes
     if name not in classes:
         broken = "".join(f" The plugin '{each}' did not load." for each in registry().broken)
         raise SpkframeError(

@@ -1,4 +1,4 @@
-"""The built-in system's ratios, against hand-worked values."""
+"""Cohort normalization and calibration, against hand-worked values."""
 
 import math
 import shutil
@@ -10,7 +10,7 @@ import pytest
 
 from spkframe import Library, Recognizer
 from spkframe.plugin import Scores
-from spkframe_ready.builtin_calibration import BuiltinCalibration, BuiltinCohort
+from spkframe_ready import EnrolledNorm, QualityCalibration
 
 CLEAN = {"seconds": 3.0, "bandwidth": 8000.0, "snr": 35.0, "clipping": 0.0}
 DAMAGED = {
@@ -18,7 +18,17 @@ DAMAGED = {
     "clipping": CLEAN | {"clipping": 0.2},
     "telephone": CLEAN | {"bandwidth": 3500.0},
 }
-STEP = BuiltinCalibration(scale=2, offset=-1, length=2, noise=5, clipping=3, telephone=4)
+STEP = QualityCalibration(
+    gain=2, offset=-1, length=2, shared_noise=5, shared_clipping=3, shared_telephone=4
+)
+CALIBRATION = QualityCalibration(offset=-10, gain=20, brevity=8, noise=2, clipping=5)
+
+
+def matrix(values, model_quality=None, test_quality=None):
+    values = np.array(values, np.float32)
+    models, tests = map(np.arange, values.shape)
+    sides = [{k: np.array(v) for k, v in (q or {}).items()} for q in (model_quality, test_quality)]
+    return Scores(values, models[:, None], tests[None], models, {}, None, *sides)
 
 
 def scores(values, enrolled=CLEAN, tested=CLEAN):
@@ -37,7 +47,7 @@ def scores(values, enrolled=CLEAN, tested=CLEAN):
 @pytest.mark.parametrize("count", [1, 2, 7])
 def test_rivals_agree_with_a_loop(count):
     values = np.random.default_rng(count).normal(size=(count, 4))
-    found = BuiltinCohort(weight=2, usual=-1).apply(scores(values))
+    found = EnrolledNorm(others=-2, offset=-2, half_weight_at=4).apply(scores(values))
     for row, own in enumerate(values):
         excess = (np.delete(values, row, axis=0) + 1).sum(axis=0)
         np.testing.assert_allclose(found[row], own - 2 * excess / (count + 3))
@@ -45,7 +55,7 @@ def test_rivals_agree_with_a_loop(count):
 
 @pytest.mark.parametrize(("others", "lost"), [(-3, 0), (-1.5, 1), (-1, 2), (4, 2)])
 def test_the_penalty_for_alike_voices_saturates(others, lost):
-    step = BuiltinCohort(weight=0, penalty=4, alike=(-2, -1))
+    step = EnrolledNorm(others=0, half_weight_at=4, penalty=4, penalty_range=(-2, -1))
     found = step.apply(scores([[7], *[[others]] * 4]))
     assert found[0].item() == pytest.approx(7 - lost)
 
@@ -53,14 +63,14 @@ def test_the_penalty_for_alike_voices_saturates(others, lost):
 @pytest.mark.parametrize("cause", DAMAGED)
 def test_only_shared_damage_is_penalised(cause):
     damaged = DAMAGED[cause]
-    assert STEP.apply(scores(5, damaged, damaged)).item() == 9 - getattr(STEP, cause)
+    assert STEP.apply(scores(5, damaged, damaged)).item() == 9 - getattr(STEP, f"shared_{cause}")
     assert STEP.apply(scores(5, CLEAN, damaged)).item() == 9
     assert STEP.apply(scores(5, damaged, CLEAN)).item() == 9
     assert any(cause in doubt for doubt in STEP.doubts(20, damaged))
 
 
 def test_an_unmeasured_enrolment_may_share_the_tests_noise():
-    unmeasured = replace(STEP, measured=False)
+    unmeasured = replace(STEP, enrolments_measured=False)
     assert unmeasured.apply(scores(5, CLEAN, DAMAGED["noise"])).item() == 4
     assert unmeasured.apply(scores(5)).item() == 9
 
@@ -81,7 +91,7 @@ def test_doubt_keeps_the_sign_and_the_order():
 
 
 def test_thresholds_and_doubts_follow_the_size():
-    step = replace(STEP, thresholds=(1, 2, 3))
+    step = replace(STEP, thresholds=(1, 2, 3), few_speakers=5)
     found = [step.threshold(size) for size in (1, 3, 20, 200)]
     assert found == pytest.approx([1, 2, 3, 3 + math.log(10)])
     assert ("too few" in step.doubts(2, CLEAN)[0], step.doubts(20, CLEAN)) == (True, [])
@@ -93,5 +103,34 @@ def test_a_library_of_format_1_decides_like_a_new_one(tmp_path):
     bands = library.recognizer.system.parts, Recognizer("everyday").system.parts
     for old, new in zip(*bands, strict=True):
         assert old.normalizers[-2] == new.normalizers[-2]
-        assert old.normalizers[-1] == replace(new.normalizers[-1], measured=False)
+        assert old.normalizers[-1] == replace(new.normalizers[-1], enrolments_measured=False)
         assert [each.scorer.top for each in old.parts] == [each.scorer.top for each in new.parts]
+
+
+def test_enrolled_norm_agrees_with_a_loop():
+    values = np.random.default_rng(4).normal(size=(5, 3))
+    found = EnrolledNorm(offset=0.1, gain=0.2, others=-1.2).apply(matrix(values))
+    for (model, test), own in np.ndenumerate(values):
+        others = np.delete(values[:, test], model).mean()
+        wanted = own + (0.1 + 0.2 * own - 1.2 * others) * 4 / 6
+        assert found[model, test] == pytest.approx(wanted, abs=1e-5)
+
+
+def test_enrolled_norm_leaves_a_lone_speaker_alone():
+    assert EnrolledNorm(offset=1, gain=1).apply(matrix([[0.5, -2]])).tolist() == [[0.5, -2]]
+
+
+def test_calibration_allows_for_brevity_and_for_damage_on_one_side_only():
+    quality = {"seconds": [600, 3.5], "snr": [40, 15], "clipping": [0, 0.04]}
+    found = CALIBRATION.apply(matrix(np.full((2, 2), 0.5), quality, quality))
+    one_side = 8 / 2 + 2 * 0.5 + 5 * 0.2
+    assert found.ravel() == pytest.approx([8 / math.sqrt(10.5), one_side, one_side, 8 / 2])
+
+
+def test_a_missing_measure_earns_no_allowance():
+    found = CALIBRATION.apply(matrix([[0.5]], {"seconds": [np.nan]}))
+    assert found.item() == pytest.approx(8 / math.sqrt(10.5))
+
+
+def test_the_threshold_grows_with_the_library():
+    assert QualityCalibration(margin=1).threshold(98) == pytest.approx(math.log(100) + 1)

@@ -1,16 +1,23 @@
-"""The ready-made system that needs no download, and the libraries that format 1 stored."""
+"""The ready-made systems. benchmarks/fit_campplus.py and fit_everyday.py build their files."""
 
 import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from spkframe.plugin import ReadySystem, Step
-from spkframe_ready.builtin_calibration import BuiltinCalibration, BuiltinCohort
-from spkframe_ready.builtin_conditioning import Conditioning, QualityOnly
+from spkframe.plugin import ReadySystem
+from spkframe_ready.conditioning import Conditioning
 
 LEAST_HZ = 7000.0
 """The wide embeddings reach 7,400 Hz. Two recordings that both stop well short sound alike."""
+
+
+class EverydayCampplus(ReadySystem):
+    """CAM++ embeddings, calibrated for wide-band and for telephone speech."""
+
+    name = "everyday_campplus"
+    file = Path(__file__).with_name("everyday_campplus.h5")
+    priority = 10
 
 
 class Everyday(ReadySystem):
@@ -38,7 +45,7 @@ class Everyday(ReadySystem):
                 for part, new in zip(system["fuse"], today["fuse"], strict=True):
                     part["scorer"] |= new["scorer"]
                 cohort, calibration = today["normalizers"][-2:]
-                system["normalizers"] += [cohort, calibration | {"measured": False}]
+                system["normalizers"] += [cohort, calibration | {"enrolments_measured": False}]
         if "wide" not in bands:
             return bands["narrow"]
         return {"fallback": [bands["wide"], bands["narrow"]], "normalizers": []}
@@ -57,7 +64,3 @@ def _frontends(system: Mapping[str, Any]) -> list[list[dict[str, Any]]]:
     if "fuse" not in system:
         return [system["frontend"]]
     return [frontend for part in system["fuse"] for frontend in _frontends(part)]
-
-
-STEPS: list[type[Step]] = [Conditioning, QualityOnly, BuiltinCohort, BuiltinCalibration]
-SYSTEMS: list[type[ReadySystem]] = [Everyday]

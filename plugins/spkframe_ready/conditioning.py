@@ -1,4 +1,4 @@
-"""Evens out a recording's gain and band before the built-in system analyses it."""
+"""Normalizes a recording's level and band before a ready-made system analyses it."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -11,10 +11,10 @@ TELEPHONE_HZ = (300.0, 3400.0)
 FRAME_SECONDS = 0.02
 SPEECH_POWER = 10 ** (-26 / 10)
 SPEECH_WITHIN_DB = 30
-FILLER_DB = -35
+OUT_OF_BAND_NOISE_DB = -35
 """The noise outside the telephone band, relative to speech. It hides what a line lets through."""
 CLICK_DB = 6
-"""How far a frame may be above the loudest lasting sound."""
+"""How far a frame may be above the loudest sustained sound."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Conditioning(AudioFilter):
         samples = _levelled(samples, audio.rate, audio.speech)
         if self.band == "narrow":
             noise = rng.standard_normal(len(samples), np.float32)
-            noise *= np.sqrt(SPEECH_POWER * 10 ** (FILLER_DB / 10))
+            noise *= np.sqrt(SPEECH_POWER * 10 ** (OUT_OF_BAND_NOISE_DB / 10))
             samples += _filtered(noise, audio.rate, inside=False)
         if self.rate != audio.rate:
             import soxr
@@ -63,16 +63,18 @@ def _levelled(samples: Floats, rate: int, speech: Floats | None) -> Floats:
     size = round(FRAME_SECONDS * rate)
     frames = np.pad(samples, (0, -len(samples) % size)).reshape(-1, size)
     powers = np.square(frames, dtype=np.float64).mean(axis=1) + 1e-30
-    heard = powers
+    speech_powers = powers
     if speech is not None:
         inside = np.searchsorted(speech.ravel(), (np.arange(len(powers)) + 0.5) * size / rate) % 2
-        heard = powers[inside == 1] if inside.any() else powers
-    if not len(heard):
+        speech_powers = powers[inside == 1] if inside.any() else powers
+    if not len(speech_powers):
         return samples.copy()
     # The highest level that lasts 0.1 s and 1% of the time, which no click does.
-    peak = np.sort(heard)[-max(5, len(heard) // 100) :][0]
+    peak = np.sort(speech_powers)[-max(5, len(speech_powers) // 100) :][0]
     most = peak * 10 ** (CLICK_DB / 10)
-    level = np.minimum(heard[heard >= peak * 10 ** (-SPEECH_WITHIN_DB / 10)], most).mean()
+    level = np.minimum(
+        speech_powers[speech_powers >= peak * 10 ** (-SPEECH_WITHIN_DB / 10)], most
+    ).mean()
     gains = np.sqrt(SPEECH_POWER / level * np.minimum(powers, most) / powers).astype(np.float32)
     levelled: Floats = (frames * gains[:, None]).ravel()[: len(samples)]
     return levelled
