@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 from harness import Bench, hardware, ratio_in_words
+from loky import cpu_count
 from lossless import lossless_copy
 from process import cold_and_warm, spkframe
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from spkframe.corpora import load_corpus
-from spkframe.engine.execution.opening import open_engine
-from spkframe.engine.execution.workers import core_count
 from spkframe.recipe import load_recipe
 from spkframe.runs.cutting import cut
+from spkframe.runs.running import open_engine
 
 RECIPE, SYSTEM = "vqgmm_nist", "gmm"
 
@@ -52,7 +52,7 @@ def scikit_learn(manifest: Path, bench: Bench) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("split", help="a given split, such as libri-cross")
-    bench = Bench(core_count())
+    bench = Bench(cpu_count())
     with tempfile.TemporaryDirectory() as folder:
         manifest = lossless_copy(parser.parse_args().split, Path(folder))
         runs = [cold_and_warm(RECIPE, "--only", SYSTEM, "--corpus", manifest) for _ in range(3)]

@@ -14,10 +14,10 @@ import numpy as np
 import sherpa_onnx
 import soundfile
 from harness import HEADER, Bench, Row, hardware, markdown
+from loky import cpu_count
 
 import spkframe
 from spkframe.corpora import load_corpus
-from spkframe.engine.execution.workers import core_count
 from spkframe.plugin import Audio, onnx_session
 from spkframe_onnx.catalogue import CamPlusPlus
 from spkframe_onnx.features import KaldiFbank
@@ -89,7 +89,7 @@ def measure(bench: Bench) -> list[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cores", type=int, default=core_count(), help="for every side")
+    parser.add_argument("--cores", type=int, default=cpu_count(), help="for every side")
     parser.add_argument("--scale", type=float, default=1.0, help="the share of the hour to run")
     options = parser.parse_args()
     print(hardware(options.cores), HEADER, sep="\n\n", flush=True)

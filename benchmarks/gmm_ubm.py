@@ -19,11 +19,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+from loky import cpu_count
 from threadpoolctl import threadpool_limits
 
 from spkframe import metrics
 from spkframe.corpora import load_corpus
-from spkframe.engine.execution.workers import core_count
 from spkframe.plugin import Audio, Example, Frames, Scores, Utterance
 from spkframe_frontend.analyzers import Mfcc
 from spkframe_frontend.speech import Speech
@@ -102,7 +102,7 @@ def main() -> None:
     )
     parser.add_argument("corpus", help="a split with background, enrolment and test speech")
     parser.add_argument("--bob", required=True, help="a Python that imports bob.learn.em")
-    parser.add_argument("--cores", type=int, default=core_count(), help="for both sides")
+    parser.add_argument("--cores", type=int, default=cpu_count(), help="for both sides")
     parser.add_argument("--scale", type=float, default=1.0, help="the share of the excerpts")
     options = parser.parse_args()
     with ThreadPoolExecutor(options.cores) as pool, threadpool_limits(1):

@@ -3,7 +3,6 @@
 import platform
 import time
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -11,8 +10,7 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from spkframe.engine.execution.processes import Processes
-from spkframe.engine.execution.workers import Threads, local_workers
+from spkframe.engine.execution.workers import run_workers
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -39,11 +37,8 @@ class Bench:
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """As a run does it: a worker for each core, and BLAS at one thread."""
-        with local_workers(self.cores) as local:
-            if not isinstance(local, Threads):
-                return list(map(function, items))
-            with closing(Processes(local)) as workers:
-                return list(workers.map(function, list(items), ""))
+        with run_workers(self.cores) as workers:
+            return list(workers.map(function, list(items), ""))
 
     def time(self, work: Callable[[], R], repeats: int = 1) -> tuple[float, R]:
         """The least wall time of `work`, whose BLAS may use all the cores, and its result."""

@@ -7,8 +7,7 @@ import argparse
 from importlib import import_module
 
 from harness import HEADER, Bench, hardware, markdown
-
-from spkframe.engine.execution.workers import core_count
+from loky import cpu_count
 
 ROWS = {
     "score": ("mixtures", "measure_scoring"),
@@ -23,7 +22,7 @@ ROWS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=ROWS, help="a row to run; repeatable")
-    parser.add_argument("--cores", type=int, default=core_count(), help="for both sides")
+    parser.add_argument("--cores", type=int, default=cpu_count(), help="for both sides")
     parser.add_argument("--scale", type=float, default=1.0, help="the share of the full size")
     options = parser.parse_args()
     bench = Bench(options.cores, options.scale)

@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import hardware
+from loky import cpu_count
 from lossless import lossless_copy
 from process import spkframe
 
-from spkframe.engine.execution.workers import core_count
 from spkframe.recipe.source import bundled_recipes
 
 WATCH_SECONDS = 2
@@ -85,7 +85,7 @@ def main() -> None:
     release.add_argument("python", help="one that has the other release installed")
     commands.add_parser("cores").add_argument("recipes", nargs="*", help="by default, all")
     options = parser.parse_args()
-    print(hardware(core_count()), end="\n\n")
+    print(hardware(cpu_count()), end="\n\n")
     if options.command == "release":
         beside_release(options.split, options.python, options.repeats)
     else:

@@ -11,9 +11,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from harness import hardware
+from loky import cpu_count
 from process import spkframe
-
-from spkframe.engine.execution.workers import core_count
 
 RATE = 16_000
 RECIPE = """
@@ -103,7 +102,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=CASES, help="a case; repeatable")
     chosen = parser.parse_args().only or CASES
-    print(hardware(core_count()), end="\n\n")
+    print(hardware(cpu_count()), end="\n\n")
     print("| Case | System | Models | Hours | Trials | Time, s | Peak memory, MB |")
     print("| --- " * 7 + "|", flush=True)
     for name in chosen:

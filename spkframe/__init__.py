@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from spkframe.data.corpus import Corpus as Corpus
     from spkframe.data.corpus import Utterance as Utterance
     from spkframe.data.trials import Costs as Costs
-    from spkframe.engine.execution.cache import cache_sizes as cache_sizes
-    from spkframe.engine.execution.cache import clear_cache as clear_cache
+    from spkframe.engine.execution.store import cache_sizes as cache_sizes
+    from spkframe.engine.execution.store import clear_cache as clear_cache
     from spkframe.library import Embeddings as Embeddings
     from spkframe.library import Enrolment as Enrolment
     from spkframe.library import Explanation as Explanation
@@ -65,8 +65,8 @@ _MODULES = {
     "load_run": "runs.running",
     "run_recipe": "runs.running",
     "AudioArray": "audio",
-    "cache_sizes": "engine.execution.cache",
-    "clear_cache": "engine.execution.cache",
+    "cache_sizes": "engine.execution.store",
+    "clear_cache": "engine.execution.store",
     "list_steps": "plugin.catalogue",
     "new_plugin": "plugin.scaffold",
     "Corpus": "data.corpus",

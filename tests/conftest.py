@@ -1,7 +1,6 @@
 import os
 import sys
 import zlib
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +9,11 @@ import soundfile
 
 import spkframe
 from core_support import write_recipe, write_split
+from counted_steps import WORK, CountedGmm, CountedLikelihood, CountedMfcc
 from library_support import enrolments, recipe
 from spkframe import Library
 from spkframe.cli import main
-from spkframe.engine.execution.processes import Processes
-from spkframe.engine.pipeline.blocks import BlockScorer
-from spkframe.engine.pipeline.features import Extractor
 from spkframe.plugin.registry import registry
-from spkframe_gaussian.gmm import Gmm
 
 
 @pytest.fixture(scope="session")
@@ -55,24 +51,11 @@ def run(tmp_path, split):
 
 
 @pytest.fixture
-def work(monkeypatch):
-    """Counts the excerpts analysed, the speakers enrolled and the tests scored."""
-    counts = Counter()
-    monkeypatch.setattr(Processes, "_can_fork", lambda _: False)  # A child's counts would be lost.
-
-    def count(cls, method, name, amount):
-        original = getattr(cls, method)
-
-        def counted(self, *arguments):
-            counts[name] += amount(*arguments)
-            return original(self, *arguments)
-
-        monkeypatch.setattr(cls, method, counted)
-
-    count(Extractor, "_from_audio", "features", lambda *_: 1)
-    count(Gmm, "enroll", "models", lambda *_: 1)
-    count(BlockScorer, "__call__", "tests", len)
-    return counts
+def work(register):
+    """Counts the recordings that `mfcc` analyses, and the speakers and tests that `gmm` meets."""
+    WORK.clear()
+    register(CountedMfcc, CountedGmm, CountedLikelihood)
+    return WORK
 
 
 @pytest.fixture

@@ -35,6 +35,10 @@ class Document:
     version: int | None = None
     """Of the format of the file that it was read from."""
 
+    @property
+    def array_bytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays.values())
+
 
 @dataclass(frozen=True)
 class Format:

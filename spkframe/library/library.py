@@ -19,7 +19,7 @@ from spkframe.audio import AudioFile
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus, Span
 from spkframe.data.recording import Recording
-from spkframe.engine.execution.workers import Workers, local_workers, meanwhile
+from spkframe.engine.execution.workers import Workers, local_workers
 from spkframe.library import rebuilding, several_voices, storage
 from spkframe.library.agreement import corpus_digest, same_system
 from spkframe.library.choosing import Choice, RecipeLike, choose, fitted
@@ -389,8 +389,7 @@ class Library:
                 (unshared_label(contents, name, spans) if name in labels else name, spans)
                 for name, spans in recordings
             ]
-            with meanwhile(contents.enrolled.warm_up):
-                contents, enrolment = add(contents, recordings, workers, force=force)
+            contents, enrolment = add(contents, recordings, workers, force=force)
             if enrolment.added:
                 self._keep(contents)
         return replace(enrolment, notes=(*notes, *enrolment.notes))

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.recording import Recording
-from spkframe.engine.execution.workers import local_workers, meanwhile
+from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.clip import Clip
 from spkframe.engine.pipeline.windows import windowers
 from spkframe.library.contents import Contents
@@ -59,8 +59,7 @@ def each_voice(
 
 def verdicts(contents: Contents, recording: Recording, jobs: int | None) -> list[Verdict]:
     """For each voice that can be judged."""
-    with meanwhile(contents.enrolled.warm_up):
-        return each_voice(partial(judge, contents), contents, recording, jobs)
+    return each_voice(partial(judge, contents), contents, recording, jobs)
 
 
 def identification(found: Sequence[Verdict], threshold: float | None) -> Identification:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import accumulate
 
 import numpy as np
 
@@ -13,20 +12,17 @@ from spkframe._utils.hdf5 import Document
 from spkframe._utils.text import counted
 from spkframe.corpora.copies import Copies, in_trials
 from spkframe.corpora.scanning import RATE, Scan, chunks_of, scan
-from spkframe.data.arrays import Arrays, Floats
+from spkframe.data.arrays import Arrays
 from spkframe.data.corpus import Excerpt, Split
 from spkframe.data.recording import Recording
-from spkframe.engine.execution.decoding import Decoder, decode, is_compressed_as_is
-from spkframe.engine.execution.keys import step_key
-from spkframe.engine.execution.sources import package_key, readers_key
+from spkframe.engine.execution.decoding import Decoder
+from spkframe.engine.execution.keys import package_key, readers_key, step_key
 from spkframe.engine.execution.store import Store
 from spkframe.engine.pipeline.evaluation import Engine
 from spkframe.engine.pipeline.sharing import open_recordings
 from spkframe.plugin.experiments import CopyDetector
 
 TASK_SECONDS = 300
-KEPT_SECONDS = 10 * 3600
-"""So much lossless audio stays decoded for the run, at 115 MB an hour. Features need it next."""
 LEAKS_SHOWN = 5
 MAX_SHARE_DROPPED = 0.01
 """A published list of pairs cannot be mended by its user, and may well hold a few copies."""
@@ -56,10 +52,7 @@ class Scans:
         groups, method = list(_groups(new)), self.detector and step_key(self.detector)
         code = digest(package_key("spkframe"), readers_key(), method)
         task = partial(_cached_scans, self.engine.store, self.detector, code)
-        totals = accumulate(sum(each.info.seconds for each in group) for group in groups)
-        room = KEPT_SECONDS - sum(each.info.seconds for each in self.found)
-        items = [(group, total <= room) for group, total in zip(groups, totals, strict=True)]
-        documents = self.engine.workers.map(task, items, "Looking for copies")
+        documents = self.engine.workers.map(task, groups, "Looking for copies")
         for group, document in zip(groups, documents, strict=True):
             found = _unpacked(document.arrays)
             for recording, cause in zip(group, document.meta["causes"], strict=True):
@@ -90,20 +83,13 @@ def _groups(recordings: Sequence[Recording]) -> Iterator[Sequence[Recording]]:
 
 
 def _cached_scans(
-    store: Store, detector: CopyDetector | None, code: str, item: tuple[Sequence[Recording], bool]
+    store: Store, detector: CopyDetector | None, code: str, group: Sequence[Recording]
 ) -> Document:
-    group, keeps = item
-
-    def chunks(decoder: Decoder, recording: Recording) -> Iterator[Floats]:
-        if keeps and is_compressed_as_is(recording, RATE):
-            return decode(store, recording, RATE)
-        return decoder.read(recording, chunks_of(recording), RATE)
-
     def compute() -> Document:
         decoder, found, causes = Decoder(store), [], []
         for recording in group:
             try:
-                each = scan(chunks(decoder, recording), detector)
+                each = scan(decoder.read(recording, chunks_of(recording), RATE), detector)
                 found += [each] if each.has_sound.any() else []
                 causes.append("" if each.has_sound.any() else "silent")
             except AudioError as error:
@@ -112,7 +98,7 @@ def _cached_scans(
         return Document({"causes": causes}, _packed(found))
 
     key = digest("scans", code, [each.digest for each in group])
-    return store.get("features", key, compute)
+    return store.get(key, compute)
 
 
 def _packed(scans: Sequence[Scan]) -> Arrays:

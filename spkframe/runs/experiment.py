@@ -12,9 +12,9 @@ from spkframe._utils.errors import SpkframeError, SystemFailed
 from spkframe.data.corpus import Corpus, Split
 from spkframe.data.results import Experiment, Result, Skipped
 from spkframe.data.trials import Costs
-from spkframe.engine.execution.clock import User
-from spkframe.engine.execution.sources import package_key
+from spkframe.engine.execution.keys import package_key
 from spkframe.engine.pipeline.background import background_views
+from spkframe.engine.pipeline.clock import User
 from spkframe.engine.pipeline.evaluation import Engine, Scored, evaluate, needs_matrix
 from spkframe.engine.pipeline.fitting import Fitter
 from spkframe.engine.pipeline.inspection import charts, facts_and_notes

@@ -1,8 +1,7 @@
 """Experiments from Python. The command line calls these same functions."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
-from importlib import import_module
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,9 +9,9 @@ from spkframe._utils.errors import SpkframeError
 from spkframe._utils.progress import shown_progress
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus
-from spkframe.engine.execution.cache import drop_scratch
-from spkframe.engine.execution.opening import open_engine
-from spkframe.engine.execution.workers import meanwhile
+from spkframe.engine.execution.store import open_cache
+from spkframe.engine.execution.workers import run_workers
+from spkframe.engine.pipeline.evaluation import Engine
 from spkframe.engine.pipeline.inspection import facts_and_notes
 from spkframe.plugin.steps import Step
 from spkframe.plugin.system import learns_from
@@ -55,12 +54,9 @@ def run_recipe(
         check_folder(Path(out), rows)
     loaded = corpus if isinstance(corpus, Corpus) else load_corpus(recipe.corpus)
     with open_engine(recipe.seed, cache, jobs, scheduler) as engine:
-        if out is not None:  # Importing matplotlib need not wait until the workers are idle.
-            engine.workers.local.chores.append(partial(import_module, "spkframe.report.printing"))
         report = Report(run_experiment(recipe, loaded, engine))
         if out is not None:
-            with meanwhile(partial(drop_scratch, engine.store)):
-                report.pictures(Path(out))
+            report.pictures(Path(out))
     try:
         report = report.with_baseline(baseline).with_columns(columns)
     finally:  # A column that no step reported does not lose the run.
@@ -96,6 +92,15 @@ def check_columns(columns: str | Sequence[str] | None, items: Sequence[Recipe | 
             raise
         with shown_progress() as progress:
             progress.say(f"Warning, unless a step adds the column once it has learned: {error}")
+
+
+@contextmanager
+def open_engine(
+    seed: int, cache: PathLike | None, jobs: int | None, scheduler: str | None = None
+) -> Iterator[Engine]:
+    """An engine with its cache and workers, for the length of one run."""
+    with open_cache(cache) as store, run_workers(jobs, scheduler) as workers:
+        yield Engine(store, workers, seed)
 
 
 def load_run(folder: PathLike) -> Report:

@@ -3,27 +3,31 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import partial
 from types import ModuleType
 
 import numpy as np
 import pytest
+import soundfile
 
 import spkframe
-from core_support import RECIPE, assert_same_scores, cli, scores_of, write_recipe, write_voice
+from core_support import (
+    RECIPE,
+    assert_same_scores,
+    cli,
+    scores_of,
+    write_recipe,
+    write_split,
+    write_voice,
+)
+from counted_steps import CountedLikelihood
 from spkframe.corpora import load_corpus
-from spkframe.engine.execution import cache, shards
-from spkframe.engine.execution.store import SHELVES
-from spkframe.engine.pipeline import features
-from spkframe.plugin import Excerpt, FrameFilter, ScoreNormalizer, Span
+from spkframe.plugin import FrameFilter, ScoreNormalizer
 from spkframe.plugin.registry import registry
 from spkframe.testing.fixtures import ToyVoice
+from spkframe_audio.sndfile import SndfileReader
 
-EVERYTHING = {"features": 12, "models": 4, "tests": 8}
-
-
-@pytest.fixture
-def small_shards(monkeypatch):
-    monkeypatch.setattr(shards, "MEAN_SECONDS", 0.5)
+EVERYTHING = {"features": 16, "models": 4, "tests": 8}
 
 
 def test_shared_work_is_done_once_and_a_second_run_does_none(run, work):
@@ -48,19 +52,26 @@ def test_a_changed_setting_recomputes_what_follows_it(run, work):
         assert work == expected, settings
 
 
-def test_a_changed_recording_recomputes_what_depends_on_it(
-    run, work, split, tmp_path, small_shards
-):
-    run()
+@pytest.fixture
+def long_split(tmp_path):
+    """Its 8 tests are long enough to fall into several shards."""
+    split = write_split(tmp_path / "long", background=0)
+    for index, path in enumerate(sorted(split.glob("test/*/*.wav"))):
+        write_voice(path, index // 2, 5 + index % 2, 10.0)
+    return split
+
+
+def test_a_changed_recording_recomputes_what_depends_on_it(run, work, long_split, tmp_path):
+    run(corpus=long_split)
     work.clear()
-    write_voice(split / "test/s1/t0.wav", 2, 9, 1.0)
-    changed = run()
+    write_voice(long_split / "test/s1/t0.wav", 2, 9, 10.0)
+    changed = run(corpus=long_split)
     assert work == {"features": 1, "tests": 1}
-    assert_same_scores(changed, run(cache=tmp_path / "fresh"))
+    assert_same_scores(changed, run(corpus=long_split, cache=tmp_path / "fresh"))
     work.clear()
-    write_voice(split / "enroll/s1/0.wav", 3, 9, 2.0)
-    run()
-    assert work == {"features": 1, "models": 1, "tests": 8}
+    write_voice(long_split / "enroll/s1/0.wav", 3, 9, 2.0)
+    run(corpus=long_split)
+    assert work["tests"] == 8 and work["features"] == 2 * work["models"] > 0
 
 
 def test_a_moved_corpus_is_not_recomputed(run, work, split, tmp_path):
@@ -69,25 +80,12 @@ def test_a_moved_corpus_is_not_recomputed(run, work, split, tmp_path):
     assert work == EVERYTHING
 
 
-def test_a_new_excerpt_changes_only_its_own_shard():
-    excerpts = [Excerpt(str(n), "a", (Span(ToyVoice(0, n, 30.0)),)) for n in range(200)]
-    before = {each.key for each in shards.shard(excerpts[:50] + excerpts[51:], adapt=True)}
-    assert len(before) > 20
-    assert len({each.key for each in shards.shard(excerpts, adapt=True)} - before) <= 2
-
-
-@pytest.mark.parametrize("count", [40, 100, 300, 1000])
-def test_little_speech_still_makes_shards_for_several_cores(count):
-    excerpts = [Excerpt(str(n), "a", (Span(ToyVoice(0, n, 3.0)),)) for n in range(count)]
-    found = list(shards.shard(excerpts, adapt=True))
-    assert [each for shard in found for each in shard.excerpts] == excerpts
-    assert 5 <= len(found) <= 30
-
-
-def test_runs_pair_up_however_finely_their_speech_was_sharded(run, tmp_path, monkeypatch):
-    first = run().experiment.results[0].audio
-    monkeypatch.setattr(shards, "MOST_HALVINGS", 0)
-    assert run(cache=tmp_path / "other").experiment.results[0].audio == first
+def test_a_new_test_leaves_the_other_shards_as_they_are(run, work, long_split):
+    run(corpus=long_split)
+    work.clear()
+    write_voice(long_split / "test/s0/a.wav", 0, 9, 1.0)
+    run(corpus=long_split)
+    assert not work["models"] and 1 <= work["tests"] <= 2
 
 
 def test_a_sweep_over_the_share_kept_scores_once(run, work):
@@ -96,7 +94,8 @@ def test_a_sweep_over_the_share_kept_scores_once(run, work):
     assert work == EVERYTHING
 
 
-def test_scores_depend_on_the_seed_but_not_on_jobs(run, tmp_path, small_shards):
+def test_scores_depend_on_the_seed_but_not_on_jobs(run, tmp_path, long_split):
+    run = partial(run, corpus=long_split)
     settings = {"frontend": ["mfcc", "random_frames"], "random_frames.count": 50}
     one = run(settings=settings, jobs=1)
     assert_same_scores(one, run(settings=settings, jobs=3, cache=tmp_path / "other"))
@@ -112,20 +111,25 @@ def test_damaged_entries_are_recomputed(run, tmp_path):
     assert_same_scores(run(), first)
 
 
-def test_an_interrupted_run_resumes(run, work, monkeypatch, small_shards):
-    from spkframe.engine.pipeline.blocks import BlockScorer
+def test_an_interrupted_run_resumes(run, work, register, long_split):
+    interruptions = [KeyboardInterrupt]
 
-    counted = BlockScorer.__call__
+    @dataclass(frozen=True)
+    class Interrupted(CountedLikelihood):
+        def against(self, model, speakers):
+            compare = super().against(model, speakers)
 
-    def interrupted(self, tests):
-        if work["tests"] == 5:
-            raise KeyboardInterrupt
-        return counted(self, tests)
+            def interrupted(tests):
+                if work["tests"] == 5 and interruptions:
+                    raise interruptions.pop()
+                return compare(tests)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(BlockScorer, "__call__", interrupted)
-        run(jobs=1)
-    run()
+            return interrupted
+
+    register(Interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        run(corpus=long_split, jobs=1)
+    run(corpus=long_split)
     assert work == EVERYTHING
 
 
@@ -194,7 +198,7 @@ def test_editing_a_plugin_or_what_it_imports_is_never_stale(tmp_path, split):
 def test_the_cache_is_sized_trimmed_and_cleared_without_touching_other_files(run, tmp_path):
     run()
     cache = tmp_path / "cache"
-    mine = [cache / "notes.txt", cache / "models/mine.h5"]
+    mine = [cache / "notes.txt", cache / "results/mine.h5"]
     for path in mine:
         path.write_text("mine")
     total = sum(json.loads(cli("cache", "--cache", cache, "--json").stdout)["bytes"].values())
@@ -272,29 +276,35 @@ def test_a_step_that_looks_at_the_model_is_fitted_again_with_it(run, register):
         ("inside/__init__.py", "inside/deep/any", 'next(Path(__file__).parent.glob("d*/*"))'),
     ],
 )
-def test_a_plugins_data_is_never_stale(tmp_path, plugin, data, reading):
+def test_a_plugins_data_is_never_stale(tmp_path, split, plugin, data, reading):
     source = f"from pathlib import Path\nBASE = float(({reading}).read_text())\n"
     (tmp_path / data).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / plugin).write_text(source)
-    code = (
-        "import sys; from spkframe.engine.execution.sources import package_key\n"
-        "print(package_key(sys.argv[1]))"
+    recipe = write_recipe(tmp_path, '[systems.a]\nfrontend = ["mfcc"]\nmodel = "constant"')
+    name = plugin.partition("/")[0].removesuffix(".py")
+    (tmp_path / "constant.py").write_text(PLUGIN.replace("neighbour", name))
+    script = (
+        "import spkframe, sys; spkframe.load_plugin('constant.py')\n"
+        "report = spkframe.run_recipe(*sys.argv[1:], cache='cache')\n"
+        "print(report.experiment.results[0].scores[0, 0])"
     )
 
-    def key(content, other=""):
+    def score_and_entries(content, other=""):
         (tmp_path / data).write_text(content)
-        (tmp_path / "results.json").write_text(other)
-        name = plugin.partition("/")[0].removesuffix(".py")
-        return subprocess.check_output([sys.executable, "-c", code, name], cwd=tmp_path)
+        (tmp_path / "printed.json").write_text(other)
+        score = subprocess.check_output([sys.executable, "-c", script, recipe, split], cwd=tmp_path)
+        return float(score), len(list(tmp_path.glob("cache/*/*")))
 
-    assert key("1") == key("1", "what a run printed") != key("2")
+    first = score_and_entries("1")
+    assert first[0] == 2 and score_and_entries("1", "what a run printed") == first
+    assert score_and_entries("2")[0] == 3
 
 
 def test_a_run_goes_on_without_a_cache_that_cannot_be_written(run, tmp_path, capsys):
     broken = tmp_path / "broken"
     broken.mkdir()
-    for shelf in SHELVES:
-        (broken / shelf).write_text("in the way")
+    for name in ("results", "intermediate"):
+        (broken / name).write_text("in the way")
     assert_same_scores(run(cache=broken), run())
     assert capsys.readouterr().err.count(str(broken)) == 1
 
@@ -317,13 +327,90 @@ def test_the_cache_evicts_what_was_used_least_recently(run, work, tmp_path, monk
     assert work == EVERYTHING
 
 
-def test_generated_audio_and_most_cheap_features_do_not_stay(run, work, tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "CHEAP_BYTES", 0)
-    monkeypatch.setattr(features, "COSTLY_BYTES_PER_SECOND", 0)
+def test_large_features_and_generated_audio_have_a_small_limit(run, work, tmp_path):
     corpus = "synthetic:speakers=3,sessions=2,seconds=5"
     first = run(corpus=corpus)
     sizes = spkframe.cache_sizes(tmp_path / "cache")
-    assert [sizes[shelf] for shelf in ("audio", "scratch", "cheap", "features")] == [0] * 4
+    assert sizes["intermediate"] > 5 * sizes["results"] > 0
+    large = tmp_path / "cache/intermediate" / f"{'0' * 32}.h5"
+    with large.open("wb") as file:
+        file.truncate(100_000_000)
     work.clear()
     assert_same_scores(run(corpus=corpus), first)
+    assert not large.exists()
+    assert_same_scores(run(corpus=corpus), first)
     assert not work
+
+
+@pytest.mark.parametrize("by_a_run", [True, False])
+def test_what_earlier_versions_and_killed_runs_left_is_deleted(run, put, tmp_path, by_a_run):
+    key, scratch = "a" * 32, "scratch/spkframe-run-" + "b" * 16
+    names = [f"features/{key}.h5", f"models/aa/{key}.h5", f"{scratch}/{key}.bin", f"{scratch}.lock"]
+    left = [
+        put(f"cache/{name}", "old") for name in [*names, f"results/.{key[:16]}.spkframe-partial"]
+    ]
+    mine = put("cache/features/mine.h5", "mine")
+    assert spkframe.cache_sizes(tmp_path / "cache")["results"] == 3 * len(left)
+    run() if by_a_run else spkframe.clear_cache(tmp_path / "cache")
+    assert mine.exists() and not any(path.exists() for path in left)
+
+
+def test_lossy_audio_is_decoded_once_and_gives_the_same_samples(run, split, tmp_path, register):
+    decoded = []
+
+    class CountedReader(SndfileReader):
+        def decode(self, *arguments):
+            decoded.append(1)
+            return super().decode(*arguments)
+
+    for path in split.rglob("*.wav"):
+        samples, rate = soundfile.read(path)
+        if path == split / "enroll/s0/0.wav":  # Longer than one cached piece.
+            samples = ToyVoice(0, 0, 125.0).samples * 0.3
+        soundfile.write(path.with_suffix(".mp3"), samples, rate, format="MP3")
+        soundfile.write(path, *soundfile.read(path.with_suffix(".mp3")), subtype="FLOAT")
+    lossless = shutil.copytree(split, tmp_path / "wav", ignore=shutil.ignore_patterns("*.mp3"))
+    for path in list(split.rglob("*.wav")):
+        path.unlink()
+    expected = scores_of(run(corpus=lossless))
+    register(CountedReader)
+    for key, scores in scores_of(run(jobs=1)).items():
+        np.testing.assert_allclose(scores, expected[key], atol=1e-3)
+    run(settings={"mfcc.coefficients": 8})
+    assert len(decoded) == 16
+
+
+FUSION = """
+[defaults]
+model = "centroid"
+supervector = { components = 2, passes = 0, chunk_frames = 40 }
+log_covariance.chunk_frames = 40
+
+[systems.covariance]
+frontend = ["mfcc", "log_covariance", "center", "nap"]
+report = false
+
+[systems.supervector]
+frontend = ["mfcc", "supervector", "center", "nap"]
+report = false
+
+[systems.fused]
+fuse = ["covariance", "supervector"]
+"""
+TWICE = FUSION + '[systems.again]\nextends = "fused"\nnormalizers = ["top_n"]\n'
+
+
+@pytest.mark.parametrize("recipe", [FUSION, TWICE], ids=["alone", "twice"])
+def test_the_parts_of_a_fusion_share_their_frames(run, work, recipe):
+    run(recipe, jobs=1)
+    assert work["features"] == 8 + 8 + 12
+
+
+def test_background_embeddings_are_saved_once_however_many_steps_learn(run, tmp_path):
+    def size(*more):
+        steps = ["mfcc", "log_covariance", "center", *more]
+        cache = tmp_path / str(len(more))
+        run(FUSION, settings={"systems.covariance.frontend": steps}, only=["fused"], cache=cache)
+        return spkframe.cache_sizes(cache)["intermediate"]
+
+    assert size("length_norm", "center", "nap") < 1.02 * size()

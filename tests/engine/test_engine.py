@@ -5,7 +5,6 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
-import soundfile
 
 from core_support import RECIPE, scores_of, write_split
 from spkframe import AudioArray, SpkframeError
@@ -228,15 +227,3 @@ def test_a_long_recording_is_read_in_takes(monkeypatch):
     monkeypatch.setattr(takes, "MAX_TAKE_SECONDS", 1)
     frames = frames_of(Span(ToyVoice(0, 0, 3.0)))
     assert np.bincount(frames.takes).tolist() == [100, 100, 100]
-
-
-def test_cached_decoding_gives_the_same_samples(tmp_path, monkeypatch):
-    from spkframe.audio import AudioFile
-    from spkframe.engine.execution import decoding
-
-    monkeypatch.setattr(decoding, "PIECE_SECONDS", 1)
-    soundfile.write(tmp_path / "a.ogg", ToyVoice(0, 0, 3.5).samples * 0.3, RATE)
-    span = Span(AudioFile(tmp_path / "a.ogg"), 0.7, 3.2)
-    cached = frames_of(span, store=Store(tmp_path / "cache"))
-    assert len(list(tmp_path.glob("cache/audio/*"))) == 4
-    np.testing.assert_array_equal(cached.values, frames_of(span).values)

@@ -1,14 +1,32 @@
-"""Cache keys. A key covers all that a result depends on, so a stale one is never served."""
+"""Cache keys. A key covers all that a result depends on, so a stale one is never served.
 
+That includes source and data files, which authors edit without changing a version number.
+"""
+
+import ast
+import os
+import re
+import secrets
+import sys
+import sysconfig
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from spkframe._utils.hashing import arrays_digest, digest, file_digest
+from spkframe.audio import Reader
 from spkframe.data.options import Configurable
-from spkframe.engine.execution.sources import data_named_by, source_key
+from spkframe.plugin.registry import registry
 from spkframe.plugin.system import Fusion, System
+
+LARGEST_HASHED_BYTES = 32 << 20
+"""A larger file is known by its size and its times."""
 
 
 def settings_of(step: Configurable) -> dict[str, Any]:
@@ -34,7 +52,7 @@ def step_key(step: Configurable) -> str:
     if "_key" not in vars(step):
         options = [_option_key(step, getattr(step, each.name)) for each in _keyed_options(step)]
         state = arrays_digest(getattr(step, "state", {}))
-        vars(step)["_key"] = digest(source_key(step), options, state, step.outside_key())
+        vars(step)["_key"] = digest(_source_key(step), options, state, step.outside_key())
     return str(vars(step)["_key"])
 
 
@@ -42,7 +60,7 @@ def learning_key(step: Configurable) -> str:
     """Covers all about the step that can change what it learns."""
     options = [each for each in _keyed_options(step) if each.metadata.get("refit", True)]
     values = [_option_key(step, getattr(step, each.name)) for each in options]
-    return digest(source_key(step), values, step.outside_key())
+    return digest(_source_key(step), values, step.outside_key())
 
 
 def system_key(system: System, *, learning: int | None = None) -> str:
@@ -74,6 +92,174 @@ def _option_key(step: Configurable, value: object) -> object:
     if isinstance(value, Path):
         files = sorted(value.rglob("*")) if value.is_dir() else [value]
         return [file_digest(file) for file in files if file.is_file()]
-    if isinstance(value, str) and type(step).__module__.startswith("spkframe_file_"):
-        return [value, data_named_by(step, value)]
+    if isinstance(value, str) and is_plugin_file(type(step).__module__):
+        return [value, _data_named_by(step, value)]
     return repr(value)
+
+
+def forget_sources() -> None:
+    """Call it before each run, as a notebook outlives edits."""
+    for remembered in (_class_key, readers_key, package_key, _imports, _files):
+        remembered.cache_clear()
+
+
+def is_plugin_file(module: str) -> bool:
+    """Whether the module of this name was loaded from a path, as `--plugin` does."""
+    return module.startswith("spkframe_file_")
+
+
+def _source_key(step: object) -> str:
+    """Covers the source of the step's package, of what that imports, and of the core."""
+    cls: type = type(step)
+    return _class_key(cls)
+
+
+@cache
+def _class_key(cls: type) -> str:
+    sources = _keys({"numpy", *map(_package_of, cls.__mro__)})
+    if not hasattr(sys.modules.get(cls.__module__), "__file__"):
+        # A class typed at a prompt has no source to read, so it shares results with no other.
+        sources["prompt"] = secrets.token_hex()
+    return digest(cls.__qualname__, sources)
+
+
+@cache
+def readers_key() -> str:
+    """Covers the code that turns files into samples."""
+    readers = {_package_of(cls) for cls in registry().subclasses(Reader).values()}
+    return digest(_keys({"spkframe.audio", *readers}, without={"spkframe"}))
+
+
+@cache
+def package_key(package: str) -> str:
+    """A digest of the package's source or, for an installed library, when it was installed."""
+    files = _files(package)
+    if _is_library(package):
+        return str(files[0].stat().st_mtime_ns)
+    started = sys.modules["spkframe"].__loaded_at__
+    loaded = getattr(sys.modules.get(package), "__loaded_at__", started)
+    if any(loaded < file.stat().st_mtime <= time.time() for file in files):
+        # It was edited while this process ran, which may hold the old code or the new.
+        return secrets.token_hex()
+    return digest([(file.name, _content_key(file)) for file in files])
+
+
+def package_key_if_found(package: str) -> str | None:
+    return package_key(package) if _files(package) else None
+
+
+def importable_source_keys() -> dict[str, str]:
+    """The keys of the core, the plugins and their own modules, which workers import themselves.
+
+    Scripts, notebooks and plugin files are left out, because workers are sent their code.
+    """
+    plugins = {_package_of(entry.cls) for entry in registry().entries.values()}
+    sent = {name for name in plugins if name == "__main__" or is_plugin_file(name)}
+    packages = {"spkframe", *plugins, *_keys(sent)} - sent
+    return {name: package_key(name) for name in packages if not _is_library(name)}
+
+
+def _content_key(file: Path) -> object:
+    status = file.stat()
+    if status.st_size > LARGEST_HASHED_BYTES:
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return file_digest(file)
+
+
+def _package_of(cls: type) -> str:
+    return cls.__module__.partition(".")[0]
+
+
+def _keys(packages: set[str], without: frozenset[str] | set[str] = frozenset()) -> dict[str, str]:
+    """The key of each package, and of all that they import."""
+    found: set[str] = set()
+    while packages := packages - found - without - sys.stdlib_module_names:
+        found |= packages
+        packages = {name for package in packages for name in _imports(package)}
+    return {package: package_key(package) for package in sorted(found)}
+
+
+def _origin(package: str) -> Path | None:
+    """The package's first file, found without importing it."""
+    if package in sys.modules:
+        origin = getattr(sys.modules[package], "__file__", None)
+    else:
+        origin = getattr(find_spec(package), "origin", None)
+    return Path(origin) if origin and Path(origin).is_file() else None
+
+
+def _is_library(package: str) -> bool:
+    """Installed, and neither ours nor a plugin."""
+    origin, folders = _origin(package), map(sysconfig.get_path, ("purelib", "platlib"))
+    plugins = {_package_of(entry.cls) for entry in registry().entries.values()}
+    ours = package in plugins or package.startswith("spkframe")
+    return origin is not None and not ours and any(map(origin.is_relative_to, folders))
+
+
+@cache
+def _files(package: str) -> list[Path]:
+    """Its source and its data."""
+    origin = _origin(package)
+    if origin is None or _is_library(package):
+        return [] if origin is None else [origin]
+    if origin.name == "__init__.py":
+        return _all_in(origin.parent)
+    texts = {node.value for node in _nodes(origin) if isinstance(node, ast.Constant)}
+    return [origin, *_named_beside(origin, {each for each in texts if isinstance(each, str)})]
+
+
+def _data_named_by(step: object, text: str) -> list[object]:
+    """Covers the files that a text option names, beside the module of its step."""
+    module = getattr(sys.modules.get(type(step).__module__), "__file__", None)
+    return [_content_key(file) for file in _named_beside(Path(module), {text})] if module else []
+
+
+def _named_beside(source: Path, texts: set[str]) -> list[Path]:
+    """What a lone file's `texts` may name, whole, in part, as a pattern or as a suffix.
+
+    Its folder also holds recipes and results, which change all the time, so not all of it counts.
+    """
+    pieces = {
+        part for text in texts for part in re.split(r"[*?/\\]|\{.*?\}", text) if len(part) > 2
+    }
+
+    def is_named(path: Path) -> bool:
+        if path.name in texts or path.name in pieces:
+            return True
+        partly = any(path.name.startswith(each) or path.name.endswith(each) for each in pieces)
+        return partly and path.is_file() and path.suffix not in (".py", ".toml")
+
+    named = (path for path in sorted(source.parent.iterdir()) if is_named(path))
+    return [
+        file
+        for path in named
+        for file in (_all_in(path) if path.is_dir() else [path])
+        if file.is_file()
+    ]
+
+
+def _all_in(folder: Path) -> list[Path]:
+    found = []
+    for place, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [each for each in folders if each != "__pycache__" and each[0] != "."]
+        found += [Path(place, name) for name in names if name[0] != "."]
+    return sorted(file for file in found if file.is_file())
+
+
+def _nodes(file: Path) -> Iterator[ast.AST]:
+    with suppress(SyntaxError, ValueError):  # Python cannot import it either, or it is compiled.
+        yield from ast.walk(ast.parse(file.read_bytes()))
+
+
+@cache
+def _imports(package: str) -> frozenset[str]:
+    """All that a package imports, also inside functions. Libraries and the core are leaves."""
+    if package.partition(".")[0] == "spkframe" or _is_library(package):
+        return frozenset()
+    names: list[str] = []
+    for node in (node for file in _files(package) if file.suffix == ".py" for node in _nodes(file)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names.append(node.module)
+    return frozenset(name.partition(".")[0] for name in names)

@@ -3,13 +3,13 @@
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import TypeAlias
 
 from spkframe._utils.errors import AudioError
 from spkframe._utils.hashing import digest
 from spkframe.data.corpus import Excerpt, Span
 from spkframe.data.recording import Recording
-from spkframe.engine.pipeline.takes import take_groups
 
 MEAN_SECONDS = 150
 MAX_SECONDS = 400
@@ -62,6 +62,16 @@ def identity(excerpt: Excerpt) -> str:
             return str(error)
 
     return digest([of(span) for span in excerpt.spans], take_groups(excerpt))
+
+
+def take_groups(excerpt: Excerpt) -> list[list[int]]:
+    """The indices of the spans that are joined: neighbours from one session."""
+
+    def session(index: int) -> object:
+        span = excerpt.spans[index]
+        return span.recording if span.session is None else span.session
+
+    return [list(group) for _, group in groupby(range(len(excerpt.spans)), session)]
 
 
 def was_read(recording: Recording) -> bool:

@@ -1,141 +1,212 @@
-"""The cache: one small file for each result, under a key that covers all it depends on."""
+"""The cache: an HDF5 file for each result, named by a key that covers all that it depends on.
 
+After each run the cache is cut down to its limit, and what was used least recently goes first.
+Entries saved as `intermediate`, which are large and quick to compute again, have a small limit of
+their own.
+"""
+
+import math
 import os
 import re
-import secrets
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
-from multiprocessing import parent_process
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock
-from typing import Literal, TypeAlias, get_args
 
-from spkframe._utils.files import PARTIAL_SUFFIX
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.files import PARTIAL_SUFFIX, cache_folder
 from spkframe._utils.hdf5 import Document, Format, UnreadableError, word_sum
 from spkframe._utils.text import visible
-from spkframe.engine.execution import scratch
 
-Shelf: TypeAlias = Literal[
-    "audio", "scratch", "features", "cheap", "fitted", "models", "scores", "charts", "passes"
-]
-"""`scratch` lasts for one run, and only the latest `cheap` features stay. `passes` marks work done
-ahead. All but `scratch` are HDF5."""
-SHELVES: tuple[Shelf, ...] = get_args(Shelf)
-RUNS = "spkframe-run-" + "[0-9a-f]" * 16
-MEMORY_BYTES = 2 << 30
+DEFAULT_LIMIT_GB = 5.0
+INTERMEDIATE_LIMIT_BYTES = 64_000_000
+MEMORY_LIMIT_BYTES = 2 << 30
 ENTRY = Format("cache entry", 1, word_sum)
-_OUR_FILE = re.compile(rf"[0-9a-f]{{32}}\.(h5|bin)|\.[0-9a-f]{{16}}{re.escape(PARTIAL_SUFFIX)}")
+
+_RESULTS, _INTERMEDIATE = "results", "intermediate"
+_OBSOLETE = (
+    "audio",
+    "charts",
+    "cheap",
+    "features",
+    "fitted",
+    "models",
+    "passes",
+    "scores",
+    "scratch",
+)
+"""The folders of versions 0.1.0 and 0.2.0. Their entries are never read, only deleted."""
+_OUR_FILE = re.compile(
+    r"[0-9a-f]{32}\.(h5|bin)|spkframe-run-[0-9a-f]{16}\.lock"
+    rf"|\.[0-9a-f]{{16}}{re.escape(PARTIAL_SUFFIX)}"
+)
 
 
-@dataclass(frozen=True, eq=False)
 class Store:
-    folder: Path | None = None
-    """None keeps nothing."""
-    writes: bool = True
-    pinned: Mapping[str, Document] = field(default_factory=dict)
-    """Entries held in memory, for work that reads them many times."""
-    run: str = field(default_factory=lambda: f"spkframe-run-{secrets.token_hex(8)}")
-    """The name of this run's own folder on the shelf `scratch`."""
-    _complained: set[str] = field(default_factory=set)
+    """Keeps nothing. Subclasses keep results in memory or on disk."""
 
-    @property
-    def keeps(self) -> bool:
-        return self.folder is not None and self.writes
+    keeps = False
+    """Whether what is saved can be loaded again."""
 
-    def has(self, shelf: Shelf, key: str) -> bool:
-        return key in self.pinned or (
-            self.folder is not None and os.access(self._path(shelf, key), os.R_OK)
-        )
+    def has(self, key: str) -> bool:
+        return self.load(key) is not None
 
-    def load(self, shelf: Shelf, key: str) -> Document | None:
+    def load(self, key: str) -> Document | None:
         """None if the entry is absent or damaged, so that it is computed again."""
-        if key in self.pinned or self.folder is None:
-            return self.pinned.get(key)
-        try:
-            document = _read(shelf, path := self._path(shelf, key))
-        except (OSError, UnreadableError):
-            return None
-        with suppress(OSError):
-            os.utime(path)  # What was used least recently is evicted first.
-        return document if document.meta.get("key") == key else None
+        return None
 
-    def save(self, shelf: Shelf, key: str, document: Document) -> None:
-        if self.folder is None or not self.writes:
-            return
-        path = self._path(shelf, key)
+    def save(self, key: str, document: Document, *, intermediate: bool = False) -> None:
+        """An `intermediate` entry is mainly for this run, and may be deleted after it."""
+
+    def get(self, key: str, compute: Callable[[], Document]) -> Document:
+        document = self.load(key)
+        if document is None:
+            document = compute()
+            self.save(key, document)
+        return document
+
+
+class MemoryStore(Store):
+    """Never reaches the disk. Past its limit, it forgets the oldest entries."""
+
+    keeps = True
+
+    def __init__(self) -> None:
+        self._entries: dict[str, Document] = {}
+        self._bytes = 0
+        self._lock = Lock()
+
+    def load(self, key: str) -> Document | None:
+        return self._entries.get(key)
+
+    def save(self, key: str, document: Document, *, intermediate: bool = False) -> None:
+        with self._lock:
+            if key not in self._entries:
+                self._entries[key] = document
+                self._bytes += document.array_bytes
+            while self._bytes > MEMORY_LIMIT_BYTES:
+                self._bytes -= self._entries.pop(next(iter(self._entries))).array_bytes
+
+
+class ReadOnlyStore(Store):
+    """Reads another store and saves nothing. `preloaded` entries are served from memory."""
+
+    def __init__(self, store: Store, preloaded: Mapping[str, Document]) -> None:
+        self._store, self._preloaded = store, preloaded
+
+    def has(self, key: str) -> bool:
+        return key in self._preloaded or self._store.has(key)
+
+    def load(self, key: str) -> Document | None:
+        return self._preloaded.get(key) or self._store.load(key)
+
+
+class DiskStore(Store):
+    """Any number of threads, processes and machines may use one folder at once."""
+
+    keeps = True
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._warning_process: int | None = os.getpid()
+        """Workers hold copies of the store, so only this process warns, and only once."""
+
+    def has(self, key: str) -> bool:
+        return any(os.access(path, os.R_OK) for path in self._paths(key))
+
+    def load(self, key: str) -> Document | None:
+        for path in self._paths(key):
+            with suppress(OSError, UnreadableError):
+                document = ENTRY.read(path)
+                with suppress(OSError):
+                    os.utime(path)  # The modification time records the last use.
+                if document.meta.get("key") == key:
+                    return document
+        return None
+
+    def save(self, key: str, document: Document, *, intermediate: bool = False) -> None:
+        path = self._paths(key)[intermediate]
         try:
             if not path.parent.is_dir():
                 # The cache holds voices, so a new one is for its owner alone.
-                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _write(shelf, path, Document({**document.meta, "key": key}, document.arrays))
+                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                path.parent.mkdir(mode=0o700, exist_ok=True)
+            with suppress(FileNotFoundError):  # Another run has tidied the unfinished file away.
+                entry = Document({**document.meta, "key": key}, document.arrays)
+                ENTRY.write(path, entry, durable=False)
         except OSError as error:
-            if not self._complained and parent_process() is None:
-                self._complained.add(key)
-                cause = f"{self.folder} cannot be written ({error.strerror or error})"
+            if self._warning_process == os.getpid():
+                self._warning_process = None
+                cause = f"{self._folder} cannot be written ({error.strerror or error})"
                 print(visible(f"Warning: the cache {cause}. Going on without it."), file=sys.stderr)
 
-    def first_time(self, key: str) -> bool:
-        """Whether no earlier run did this work ahead, which is wasted where results are cached."""
-        if self.load("passes", key) is not None:
-            return False
-        self.save("passes", key, Document({}, {}))
-        return True
-
-    def get(self, shelf: Shelf, key: str, compute: Callable[[], Document]) -> Document:
-        document = self.load(shelf, key)
-        if document is None:
-            document = compute()
-            self.save(shelf, key, document)
-        return document
-
-    def files(self, shelf: Shelf) -> Iterator[Path]:
-        """The entries, and what killed writers left. Other people's files are never listed."""
-        if self.folder is not None:
-            paths = (self.folder / shelf).glob(f"{RUNS}/*" if shelf == "scratch" else "**/*")
-            yield from (path for path in paths if _OUR_FILE.fullmatch(path.name))
-
-    def _path(self, shelf: Shelf, key: str) -> Path:
-        assert self.folder is not None
-        if shelf == "scratch":
-            return self.folder.joinpath(shelf, self.run, f"{key}.bin")
-        return self.folder.joinpath(shelf, f"{key}.h5")
+    def _paths(self, key: str) -> list[Path]:
+        return [self._folder / name / f"{key}.h5" for name in (_RESULTS, _INTERMEDIATE)]
 
 
-@dataclass(frozen=True, eq=False)
-class MemoryStore(Store):
-    """A cache that never reaches the disk. It forgets the oldest entries past its limit."""
-
-    pinned: dict[str, Document] = field(default_factory=dict)
-    sizes: dict[str, int] = field(default_factory=dict)
-    lock: Lock = field(default_factory=Lock)
-
-    @property
-    def keeps(self) -> bool:
-        return self.writes
-
-    def save(self, shelf: Shelf, key: str, document: Document) -> None:
-        if not self.writes:
-            return
-        with self.lock:
-            self.pinned[key] = document
-            self.sizes[key] = sum(array.nbytes for array in document.arrays.values())
-            while sum(self.sizes.values()) > MEMORY_BYTES:
-                oldest = next(iter(self.sizes))
-                del self.sizes[oldest], self.pinned[oldest]
+@contextmanager
+def open_cache(cache: str | Path | None) -> Iterator[Store]:
+    """The cache for one run, which is cut down to its limits afterwards. Stop the workers first."""
+    folder, limit = cache_folder(cache), _limit_bytes()
+    try:
+        yield DiskStore(folder)
+    finally:
+        with suppress(OSError):
+            files = _files(folder, _RESULTS, _INTERMEDIATE)
+            _trim([path for path in files if path.name.endswith(PARTIAL_SUFFIX)], 0)
+            _trim(_files(folder, *_OBSOLETE), 0)
+            _trim(_files(folder, _INTERMEDIATE), INTERMEDIATE_LIMIT_BYTES)
+            _trim(files, limit)
 
 
-def _read(shelf: Shelf, path: Path) -> Document:
-    if shelf == "scratch":
-        return scratch.read(path)
-    return scratch.apart(ENTRY.read(path)) if shelf == "cheap" else ENTRY.read(path)
+def cache_sizes(cache: str | Path | None = None) -> dict[str, int]:
+    """The bytes held as `results`, as `intermediate` features and audio, and as `downloads`."""
+    folder = cache_folder(cache)
+    files = {
+        "results": _files(folder, _RESULTS, *_OBSOLETE),
+        "intermediate": _files(folder, _INTERMEDIATE),
+        "downloads": [path for path in (folder / "downloads").rglob("*") if path.is_file()],
+    }
+    return {name: sum(_use_and_size(path)[1] for path in paths) for name, paths in files.items()}
 
 
-def _write(shelf: Shelf, path: Path, document: Document) -> None:
-    if shelf == "scratch":
-        scratch.write(path, document)
-    else:
-        # HDF5 takes longer over a dataset than over its bytes.
-        ENTRY.write(path, scratch.as_one(document) if shelf == "cheap" else document, durable=False)
+def clear_cache(cache: str | Path | None = None, *, keep_bytes: int = 0) -> int:
+    """Delete results, least recently used first, down to `keep_bytes`. Gives the bytes freed.
+
+    Downloads stay, and so does any file that spkframe did not put there.
+    """
+    return _trim(_files(cache_folder(cache), _RESULTS, _INTERMEDIATE, *_OBSOLETE), keep_bytes)
+
+
+def _limit_bytes() -> int:
+    text = os.environ.get("SPKFRAME_CACHE_GB") or str(DEFAULT_LIMIT_GB)
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return round(float(text) * 1e9)
+    raise SpkframeError(f"SPKFRAME_CACHE_GB must be a number of gigabytes, not '{text}'.")
+
+
+def _files(folder: Path, *subfolders: str) -> list[Path]:
+    """The entries, and what killed writers left. Other people's files are never listed."""
+    paths = (path for name in subfolders for path in (folder / name).rglob("*"))
+    return [path for path in paths if _OUR_FILE.fullmatch(path.name)]
+
+
+def _trim(files: Iterable[Path], keep_bytes: int) -> int:
+    """Delete all but the `keep_bytes` that were used last. Gives the bytes freed."""
+    held = freed = 0
+    for _, size, path in sorted(((*_use_and_size(path), path) for path in files), reverse=True):
+        held += size
+        if held > keep_bytes or not keep_bytes:
+            path.unlink(missing_ok=True)
+            freed += size
+    return freed
+
+
+def _use_and_size(path: Path) -> tuple[float, int]:
+    """The time of last use, and the bytes. A run in progress may rename a file away."""
+    with suppress(FileNotFoundError):
+        status = path.stat()
+        return status.st_mtime, status.st_size
+    return 0.0, 0

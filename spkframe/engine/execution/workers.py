@@ -1,27 +1,51 @@
-"""Work in this thread, or on a thread for each core. See also `processes` and `cluster`."""
+"""Where work runs: in this thread, on threads, in worker processes or on a Dask cluster."""
 
+import multiprocessing
 import os
+import pickle
+import secrets
+import signal
 import sys
+import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from functools import cache
-from threading import current_thread
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache, lru_cache
+from multiprocessing.connection import Connection
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread, current_thread
+from typing import Any, Generic, TypeVar
 
-import numpy as np
+import cloudpickle
+import loky
 from threadpoolctl import ThreadpoolController
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.progress import Progress
+from spkframe._utils.progress import Progress, shown_progress
+from spkframe.engine.execution.keys import (
+    forget_sources,
+    importable_source_keys,
+    is_plugin_file,
+    package_key_if_found,
+    readers_key,
+)
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 THREAD_NAME = "spkframe"
-SLOW_SECONDS = 0.1
-"""Items that take this long keep the workers busy during a chore."""
+TASKS_AHEAD_PER_JOB = 3
+CPU_SECONDS_ON_THREADS = 4.0
+"""A run starts processes only after this much work, since each takes about a second to start."""
+WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # loky would take a large model for a leak, and restart.
+}
+CONNECT_SECONDS = 10
 
 
 class Workers:
@@ -31,8 +55,6 @@ class Workers:
 
     def __init__(self, progress: Progress | None = None) -> None:
         self.progress = progress or Progress()
-        self.chores: list[Callable[[], object]] = []
-        """Work that can wait, for the calling thread to do while it waits for results."""
 
     @property
     def local(self) -> "Workers":
@@ -47,79 +69,260 @@ class Workers:
         return map(function, items)
 
 
-class Threads(Workers):
-    """One thread for each core. numpy and the decoders release the interpreter's lock."""
-
-    def __init__(self, pool: ThreadPoolExecutor, jobs: int, progress: Progress | None) -> None:
-        super().__init__(progress)
-        self._pool, self.jobs = pool, jobs
-        self.busy = 0
-        """How many maps are under way."""
-
-    def _map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-        # A lone item runs here, so that it may use the other cores itself.
-        return self.in_order(function, items) if len(items) > 1 else map(function, items)
-
-    def in_order(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-        running: deque[Future[R]] = deque()
-        self.busy += 1
+@contextmanager
+def local_workers(jobs: int | None = None, progress: Progress | None = None) -> Iterator[Workers]:
+    """Threads: by default one for each core that a container or a batch system allows."""
+    if jobs is not None and jobs < 1:
+        raise SpkframeError(f"jobs must be at least 1, not {jobs}. Leave it out to use every core.")
+    # Work inside other work already has a core of its own.
+    jobs = 1 if current_thread().name.startswith(THREAD_NAME) else jobs or loky.cpu_count()
+    with _one_blas_thread(), ThreadPoolExecutor(jobs, THREAD_NAME) as pool:
         try:
-            for item in items:
-                running.append(self._pool.submit(function, item))
-                if len(running) >= 3 * self.jobs:
-                    yield self._result(running.popleft())
-            while running:
-                yield self._result(running.popleft())
+            yield Workers(progress) if jobs == 1 else _Threads(pool, jobs, progress)
         finally:
-            wait([future for future in running if not future.cancel()])
-            self.busy -= 1
-
-    def _result(self, future: Future[R]) -> R:
-        while self.chores and wait([future], SLOW_SECONDS).not_done:
-            self.chores.pop()()
-        return future.result()
+            pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
-def meanwhile(task: Callable[[], object]) -> Iterator[None]:
-    """Runs a task that only saves time beside the block. Its errors are ignored."""
-    with ThreadPoolExecutor(1, THREAD_NAME) as pool:
-        pool.submit(task)
-        yield
+def run_workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Workers]:
+    """The workers of one run, with its progress shown: processes, or the cluster at `scheduler`."""
+    forget_sources()
+    with ExitStack() as stack:
+        workers = stack.enter_context(local_workers(jobs, stack.enter_context(shown_progress())))
+        if scheduler is not None:
+            workers = _Cluster(stack.enter_context(_connect(scheduler, workers.progress)), workers)
+        elif isinstance(workers, _Threads):
+            workers = stack.enter_context(closing(_Processes(workers)))
+        yield workers
 
 
-def core_count() -> int:
-    """The cores that this process may use, which a batch system may have limited."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def keep_freed_memory() -> None:
-    """Spare temporary arrays their page faults, which can take a sixth of a run's time.
-
-    glibc keeps freed memory for reuse, up to twice the largest block that it has freed.
-    """
-    np.empty(30 << 20, np.uint8)
+def _one_blas_thread() -> Any:
+    """Every core is busy already, and the order of BLAS's sums must not depend on their number."""
+    return _thread_pools("scipy.linalg" in sys.modules).limit(limits=1)
 
 
 @cache
-def _blas(with_scipy: bool) -> Any:
+def _thread_pools(with_scipy: bool) -> Any:
     """Finding the libraries takes milliseconds. scipy brings a BLAS of its own."""
     return ThreadpoolController()
 
 
-@contextmanager
-def local_workers(jobs: int | None = None, progress: Progress | None = None) -> Iterator[Workers]:
-    if jobs is not None and jobs < 1:
-        raise SpkframeError(f"jobs must be 1 or more, not {jobs}. Leave it out to use every core.")
-    # Work inside other work already has a core of its own.
-    jobs = 1 if current_thread().name.startswith(THREAD_NAME) else jobs or core_count()
-    keep_freed_memory()
-    # BLAS gets one thread: the cores are already busy, and its sums then ignore their number.
-    with (
-        _blas("scipy.linalg" in sys.modules).limit(limits=1),
-        ThreadPoolExecutor(jobs, THREAD_NAME) as pool,
-    ):
+def _in_order(futures: Iterable[T], ahead: int) -> Iterator[T]:
+    """Draws `futures`, and so submits their work, up to `ahead` before each is handed on."""
+    running: deque[T] = deque()
+    for future in futures:
+        running.append(future)
+        if len(running) >= ahead:
+            yield running.popleft()
+    while running:
+        yield running.popleft()
+
+
+class _Threads(Workers):
+    """numpy, the decoders and networks release the interpreter's lock for most of their work."""
+
+    def __init__(self, pool: ThreadPoolExecutor, jobs: int, progress: Progress | None) -> None:
+        super().__init__(progress)
+        self.pool, self.jobs = pool, jobs
+
+    def _map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        if len(items) < 2:  # A lone item runs here, so that it may use the other cores itself.
+            return map(function, items)
+        futures = (self.pool.submit(function, item) for item in items)
+        return (each.result() for each in _in_order(futures, TASKS_AHEAD_PER_JOB * self.jobs))
+
+
+class _Processes(Workers):
+    """Worker processes, which the interpreter's lock does not hold back. Close them afterwards.
+
+    Threads do the start of a run, and any work that cannot be done in another process.
+    """
+
+    def __init__(self, threads: _Threads) -> None:
+        super().__init__(threads.progress)
+        self._threads, self.jobs = threads, threads.jobs
+        self._start_at = time.process_time() + CPU_SECONDS_ON_THREADS
+        self._usable = not multiprocessing.current_process().daemon  # A daemon has no children.
+        self._pool: Any = None
+        self._unfinished: set[Future[bytes]] = set()
+        self._cleanup = ExitStack()
+
+    @property
+    def local(self) -> Workers:
+        return self._threads
+
+    def close(self) -> None:
+        with self._cleanup:
+            if self._pool is not None:
+                self._pool.shutdown(kill_workers=bool(self._unfinished))
+
+    def _map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        done = 0
+
+        def while_run_is_short() -> Iterator[Future[R]]:
+            for item in items:
+                if self._usable and time.process_time() > self._start_at:
+                    return
+                yield self._threads.pool.submit(function, item)
+
+        if len(items) > 1:
+            for future in _in_order(while_run_is_short(), TASKS_AHEAD_PER_JOB * self.jobs):
+                yield future.result()
+                done += 1
+        if len(items) - done > 1:
+            for result in self._in_processes(function, items[done:]):
+                yield result
+                done += 1
+        yield from self._threads._map(function, items[done:])
+
+    def _in_processes(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        """Stops early at an item that fails, or that does not pickle.
+
+        Threads then take over, and a real error comes up again there with its traceback.
+        """
         try:
-            yield Workers(progress) if jobs == 1 else Threads(pool, jobs, progress)
-        finally:
-            pool.shutdown(cancel_futures=True)
+            if self._pool is None:
+                self._start()
+            if not self._usable:
+                return
+            # In a file, so that each worker reads the function and its models only once.
+            job = self._folder / secrets.token_hex(8)
+            job.write_bytes(_pickled(function))
+            futures = (self._submit(job, item) for item in items)
+            for future in _in_order(futures, TASKS_AHEAD_PER_JOB * self.jobs):
+                yield pickle.loads(future.result())
+                self._unfinished.remove(future)
+            job.unlink()
+        except BrokenExecutor:
+            raise SpkframeError(
+                "A worker was killed, most likely for lack of memory. Use fewer --jobs."
+            ) from None
+        except Exception:
+            wait(self._unfinished)
+            self._unfinished.clear()
+
+    def _submit(self, job: Path, item: object) -> Future[bytes]:
+        future: Future[bytes] = self._pool.submit(_run_from_file, job, _pickled(item))
+        self._unfinished.add(future)
+        return future
+
+    def _start(self) -> None:
+        self._usable = False
+        self._folder = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="spkframe-")))
+        theirs, _ours = map(self._cleanup.enter_context, multiprocessing.Pipe(duplex=False))
+        self._pool = loky.ProcessPoolExecutor(
+            self.jobs,
+            initializer=_start_worker,
+            initargs=(theirs,),
+            env=WORKER_ENVIRONMENT,
+        )
+        # New processes lack a reader that was not installed, and see source edited since we began.
+        expected = importable_source_keys(), readers_key()
+        self._usable = self._pool.submit(_has_same_code, *expected).result()
+
+
+def _start_worker(parent: Connection) -> None:
+    def exit_with_parent() -> None:
+        with suppress(EOFError, OSError):
+            parent.recv_bytes()  # Nothing is sent. The pipe closes even if the parent is killed.
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C, the parent stops the workers.
+    Thread(target=exit_with_parent, daemon=True).start()
+
+
+def _has_same_code(source_keys: dict[str, str], readers: str) -> bool:
+    return not _differing_packages(source_keys) and readers == readers_key()
+
+
+def _differing_packages(source_keys: dict[str, str]) -> list[str]:
+    """Results are cached under the submitter's keys, so a worker must run the same code."""
+    return [
+        name for name, key in source_keys.items() if package_key_if_found(name) not in (key, None)
+    ]
+
+
+def _run_from_file(job: Path, item: bytes) -> bytes:
+    function = _load(job)
+    with _one_blas_thread():
+        result = function(pickle.loads(item))
+    sys.stdout.flush()
+    return bytes(cloudpickle.dumps(result))
+
+
+@lru_cache(maxsize=1)
+def _load(job: Path) -> Any:
+    return pickle.loads(job.read_bytes())
+
+
+def _pickled(value: object) -> bytes:
+    """With the code that another process cannot import: scripts, notebooks and plugin files."""
+    for name, module in list(sys.modules.items()):
+        if is_plugin_file(name):
+            cloudpickle.register_pickle_by_value(module)
+    return bytes(cloudpickle.dumps(value))
+
+
+class _Cluster(Workers):
+    """The workers of a Dask cluster that shares this machine's file system."""
+
+    def __init__(self, client: Any, local: Workers) -> None:
+        super().__init__(local.progress)
+        self._client, self._local = client, local
+
+    @property
+    def local(self) -> Workers:
+        return self._local
+
+    def _map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        if not items:
+            return
+        client = self._client
+        # As bytes, so that only workers need the plugins. It is submitted and not scattered, so
+        # that the scheduler can make it again if its worker dies.
+        job = client.submit(pickle.loads, _pickled(_ClusterJob(function)), pure=False)
+        if error := job.exception():
+            raise SpkframeError(
+                f"A worker could not load the work ({error!r}). "
+                "Install spkframe and the same plugins on every worker."
+            )
+        futures = (client.submit(_ClusterJob.run, job, item, pure=False) for item in items)
+        for future in _in_order(futures, max(16, 4 * sum(client.nthreads().values()))):
+            yield future.result()
+
+
+class _ClusterJob(Generic[T, R]):
+    """A function with all that it holds, such as the models, which a worker receives only once."""
+
+    def __init__(self, function: Callable[[T], R]) -> None:
+        self._function, self._source_keys = function, importable_source_keys()
+
+    def run(self, item: T) -> R:
+        if differing := _differing_packages(self._source_keys):
+            raise SpkframeError(
+                f"A worker runs other code for '{differing[0]}' than this machine. "
+                "Install the same version everywhere, and restart the workers."
+            )
+        _one_blas_thread()  # For good, since the worker's other threads may be in mid-task.
+        return self._function(item)
+
+
+@contextmanager
+def _connect(address: str, progress: Progress) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise SpkframeError(
+            "--scheduler needs Dask. Install spkframe with its 'dask' extra."
+        ) from error
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise SpkframeError(
+            f"No Dask scheduler answers at {address} ({error}). "
+            "Start one with `dask scheduler`, and give the address that it prints."
+        ) from error
+    with client:
+        if not client.nthreads():  # type: ignore[no-untyped-call]
+            progress.say(f"Waiting for a worker to join {address}")
+        yield client

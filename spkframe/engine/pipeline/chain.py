@@ -12,8 +12,7 @@ from spkframe._utils.hashing import digest, rng_for
 from spkframe.data.arrays import Floats, Rng
 from spkframe.data.corpus import Excerpt
 from spkframe.data.frames import Audio, Frames, Quality, in_sequence, pooled_quality
-from spkframe.engine.execution.keys import step_key
-from spkframe.engine.execution.sources import package_key, readers_key
+from spkframe.engine.execution.keys import package_key, readers_key, step_key
 from spkframe.engine.pipeline.takes import Take
 from spkframe.plugin.steps import Analyzer, AudioFilter, FrameStep, FrontStep, SpeechDetector, Use
 

@@ -37,7 +37,7 @@ def enroll(model: Model, view: View, store: Store, workers: Workers) -> Gallery:
         frames = [each for batch in batches for each in batch.frames]
         return _pack(model, train_jointly(model, speakers, frames, view.chain.seed))
 
-    return replace(gallery, speakers=_unpack(store.get("models", digest(gallery.key), refine)))
+    return replace(gallery, speakers=_unpack(store.get(digest(gallery.key), refine)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class _Enroll:
         return digest(self.model_key, self.extractor.key(shard))
 
     def __call__(self, shard: Shard) -> Document:
-        return self.extractor.store.get("models", self.key(shard), lambda: self._compute(shard))
+        return self.extractor.store.get(self.key(shard), lambda: self._compute(shard))
 
     def _compute(self, shard: Shard) -> Document:
         batch = self.extractor(shard)

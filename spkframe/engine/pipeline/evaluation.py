@@ -12,10 +12,10 @@ from spkframe._utils.errors import SpkframeError, SystemFailed
 from spkframe._utils.hashing import digest
 from spkframe.data.arrays import Arrays, Ints
 from spkframe.data.scores import Cohort
-from spkframe.engine.execution.clock import ANONYMOUS, Clock, User
 from spkframe.engine.execution.keys import step_key
 from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.clock import ANONYMOUS, Clock, User
 from spkframe.engine.pipeline.enrolment import enroll
 from spkframe.engine.pipeline.gallery import Gallery
 from spkframe.engine.pipeline.scoring import ChosenTrials, score

@@ -1,6 +1,10 @@
-"""A shard's frames: taken from the cache, or computed from the longest prefix that it holds."""
+"""A shard's frames: taken from the cache, or computed from the last step whose output it holds.
 
-import time
+The output of a whole frontend is saved. So is the background speech that reaches a step which
+learns, because it is read in several passes. But embeddings of that speech are saved only once,
+and not again after each centring or projection.
+"""
+
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,22 +15,17 @@ from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
 from spkframe.data.corpus import Excerpt
 from spkframe.data.frames import Channels, Frames, Quality
-from spkframe.engine.execution.cache import CHEAP_BYTES
 from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.keys import settings_of
 from spkframe.engine.execution.shards import Failure, Shard, was_read
-from spkframe.engine.execution.store import Shelf, Store
+from spkframe.engine.execution.store import Store
 from spkframe.engine.pipeline.chain import Chain
 from spkframe.engine.pipeline.takes import SilenceError, Take, read_takes
 from spkframe.plugin.steps import Use
 
 COLUMNS = ("values", "times", "energy", "phones", "takes")
-SHELVES: tuple[Shelf, ...] = ("scratch", "cheap", "features")
-COSTLY_BYTES_PER_SECOND = 1_000_000
-"""Features that come slower than this, as a network's do, are worth their room for good."""
-BACKGROUND_SHARE = 0.25
-"""Of the room for cheap features. Background speech has copies and stages, and once steps have
-learned from it, later runs seldom need it."""
+COMPACT_BYTES_PER_SECOND = 4000
+"""Of audio. Smaller features, such as a network's embeddings, are worth keeping after the run."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +88,8 @@ class Shared:
     def __init__(self, branches: Container[str]) -> None:
         self.branches = branches
         """The keys of the chains after which some of the frontends part ways."""
-        self.batches: dict[str, tuple[Batch, float]] = {}
-        """By those keys, with the seconds that each took."""
+        self.batches: dict[str, Batch] = {}
+        """By those keys."""
         self._read: dict[tuple[int, int], tuple[list[Take], list[tuple[int, AudioError]]]] = {}
 
     def read(
@@ -116,9 +115,10 @@ class Extractor:
     chain: Chain
     store: Store
     use: Use
-    seconds: float = 0.0
-    """Of all the speech whose shards it gets."""
     shared: Shared | None = None
+
+    def __post_init__(self) -> None:
+        _ = self.chain.keys  # Computed now, since a worker cannot read a script's source.
 
     @property
     def strict(self) -> bool:
@@ -129,64 +129,50 @@ class Extractor:
         return digest(self.chain.keys[-1 if steps is None else steps], shard.key, self.strict)
 
     def is_cached(self, shard: Shard, steps: int | None = None) -> bool:
-        key = self.key(shard, steps)
-        return any(self.store.has(shelf, key) for shelf in SHELVES)
+        return self.store.has(self.key(shard, steps))
 
     def __call__(self, shard: Shard) -> Batch:
         if shard.whole is not None and not any(step.state for step in self.chain.steps):
             return self(shard.whole).of(shard.whole.excerpts, shard.excerpts)
         key = self.key(shard)
-        for shelf in SHELVES:
-            if (document := self.store.load(shelf, key)) is not None:
-                return Batch.unpack(document)
-        batch, seconds = self._compute(shard)
-        if self.store.keeps:
+        if (document := self.store.load(key)) is not None:
+            return Batch.unpack(document)
+        batch = self._compute(shard)
+        if self.store.keeps and not self._repeats_saved_embeddings():
             document = batch.pack([settings_of(step) for step in self.chain.steps])
-            size = sum(array.nbytes for array in document.arrays.values())
-            self.store.save(self._shelf(shard, size, seconds), key, document)
+            is_large = document.array_bytes > COMPACT_BYTES_PER_SECOND * shard.seconds
+            self.store.save(key, document, intermediate=is_large)
         return batch
 
-    def _shelf(self, shard: Shard, size: int, cost: float) -> Shelf:
-        """For `size` bytes that took `cost` seconds."""
-        if size < cost * COSTLY_BYTES_PER_SECOND:
-            return "features"
-        room = CHEAP_BYTES * (BACKGROUND_SHARE if self.use == "background" else 1)
-        return "cheap" if size * self.seconds <= room * shard.seconds else "scratch"
+    def _repeats_saved_embeddings(self) -> bool:
+        """Whether a step has learned from this speech's embeddings, which were saved for it."""
+        steps = self.chain.steps
+        embedded = (i + 1 for i, step in enumerate(steps) if "embedding" in step.output_kinds())
+        later = steps[next(embedded, len(steps)) :]
+        return self.use == "background" and any(step.learns_from() for step in later)
 
-    def _compute(self, shard: Shard) -> tuple[Batch, float]:
-        """With the seconds that it took, beyond what an earlier entry holds."""
-        chain = self.chain
-        for done in reversed(range(chain.analyzed, len(chain.steps))):
-            earlier, unsaved = self._earlier(shard, done)
-            if earlier is not None:
-                start = time.thread_time()
-                batch = self._continue(shard, earlier, done)
-                return batch, unsaved + time.thread_time() - start
+    def _compute(self, shard: Shard) -> Batch:
+        for done in reversed(range(self.chain.analyzed, len(self.chain.steps))):
+            if (earlier := self._after(shard, done)) is not None:
+                return self._continue(earlier, done)
         failures: list[Failure] = []
-        decoder, start = Decoder(self.store), time.thread_time()
+        decoder = Decoder(self.store)
         frames = [self._from_audio(decoder, shard, i, failures) for i in range(len(shard.excerpts))]
-        return Batch(frames, failures), time.thread_time() - start
+        return Batch(frames, failures)
 
-    def _earlier(self, shard: Shard, done: int) -> tuple[Batch | None, float]:
-        """The frames after `done` steps, if they are at hand or will be wanted again.
-
-        With the seconds that they took, unless an entry holds them.
-        """
+    def _after(self, shard: Shard, done: int) -> Batch | None:
+        """The frames after `done` steps, if they are at hand or will be wanted again."""
         chain, shared = self.chain, self.shared
-        # What a step learns from is kept, as it is read in several passes.
         learns = self.use == "background" and bool(chain.steps[done].learns_from())
         is_saved = (learns and self.store.keeps) or self.is_cached(shard, done)
-        is_branch = shared is not None and chain.keys[done] in shared.branches
-        if not (is_saved or is_branch):
-            return None, 0.0
         before = replace(self, chain=chain.first(done))
-        if shared is None or not is_branch:
-            return before(shard), 0.0
-        if (key := chain.keys[done]) not in shared.batches:
-            shared.batches[key] = (before(shard), 0.0) if is_saved else before._compute(shard)
+        if shared is None or (key := chain.keys[done]) not in shared.branches:
+            return before(shard) if is_saved else None
+        if key not in shared.batches:
+            shared.batches[key] = before(shard) if is_saved else before._compute(shard)
         return shared.batches[key]
 
-    def _continue(self, shard: Shard, earlier: Batch, done: int) -> Batch:
+    def _continue(self, earlier: Batch, done: int) -> Batch:
         batch = Batch([None] * len(earlier.frames), list(earlier.failures))
         for index, frames in enumerate(earlier.frames):
             try:

@@ -16,10 +16,11 @@ from spkframe._utils.hashing import digest, rng_for
 from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import Arrays
 from spkframe.data.frames import Frames
-from spkframe.engine.execution.clock import ANONYMOUS, User
 from spkframe.engine.execution.keys import learning_key, settings_of, system_key
+from spkframe.engine.execution.store import ReadOnlyStore
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.background import ShardedBackground, background_views
+from spkframe.engine.pipeline.clock import ANONYMOUS, User
 from spkframe.engine.pipeline.evaluation import Engine, Scored, evaluate
 from spkframe.engine.pipeline.features import Batch
 from spkframe.engine.pipeline.normalization import without_failures
@@ -66,7 +67,7 @@ class Fitter:
         engine, key = self.engine, training.key
         with engine.clock.charge(key, [self.name]):
             if key not in engine.learned:
-                document = engine.store.get("fitted", key, compute)
+                document = engine.store.get(key, compute)
                 engine.learned[key] = document.arrays, document.meta["failures"]
         state, failures = engine.learned[key]
         self.failures.update(failures)
@@ -164,7 +165,7 @@ class _Training(Training):
             return [self._outcome(each) for each in evaluate(self._engine, fitted, split)]
 
         # Each candidate has frames or models of its own, which are not worth keeping.
-        store = replace(self._engine.store, writes=False, pinned=self._pinned)
+        store = ReadOnlyStore(self._engine.store, self._pinned)
 
         def run(system: Pipeline) -> Scored:
             engine = Engine(store, Workers(), self._engine.seed)

@@ -48,7 +48,7 @@ def charts(
 
     speech = split.key(with_background=False)
     key = digest(step_key(analysis), system_key(system), speech, engine.seed)
-    stored = engine.store.get("charts", key, compute).meta["charts"]
+    stored = engine.store.get(key, compute).meta["charts"]
     return [Chart.from_dict(each) for each in stored]
 
 

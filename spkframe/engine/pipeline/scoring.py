@@ -92,7 +92,7 @@ class _Score:
         shard, pairs = item
         store = self.extractor.store
         tests = digest(self.extractor.key(shard), pairs and arrays_digest(vars(pairs)))
-        found = {key: store.load("scores", digest(key, tests)) for key in self.systems}
+        found = {key: store.load(digest(key, tests)) for key in self.systems}
         documents = {key: each for key, each in found.items() if each is not None}
         if len(documents) == len(found):
             return documents
@@ -108,7 +108,7 @@ class _Score:
                 settings = [settings_of(step) for step in (system.scorer, *system.blocks)]
                 meta = {"failures": failures, "quality": batch.quality, "settings": settings}
                 documents[key] = Document(meta, {"scores": values})
-                store.save("scores", digest(key, tests), documents[key])
+                store.save(digest(key, tests), documents[key])
         return documents
 
     def _pairs(

@@ -9,13 +9,14 @@ from typing import Any
 
 from spkframe._utils.errors import AudioError
 from spkframe._utils.hashing import digest
+from spkframe._utils.hdf5 import Document
 from spkframe.data.recording import Recording
 from spkframe.engine.execution import decoding
-from spkframe.engine.execution.clock import User
+from spkframe.engine.execution.keys import readers_key
 from spkframe.engine.execution.shards import MAX_SECONDS, Shard
-from spkframe.engine.execution.sources import readers_key
 from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.clock import User
 from spkframe.engine.pipeline.evaluation import Engine
 from spkframe.engine.pipeline.features import Extractor, Shared
 from spkframe.engine.pipeline.speech import ShardedSpeech, View
@@ -59,7 +60,7 @@ def decode_once(engine: Engine, views: Iterable[View]) -> None:
     """Decode the compressed recordings, so that no system's time includes it."""
     by_rate: dict[int, dict[Recording, None]] = defaultdict(dict)
     for speech, rate in dict.fromkeys((view.speech, view.chain.rate) for view in views):
-        if not engine.store.first_time(digest(speech.key, rate, readers_key())):
+        if not _is_first_time(engine.store, digest(speech.key, rate, readers_key())):
             continue
         spans = (span for excerpt in speech.excerpts for span in excerpt.spans)
         by_rate[rate] |= dict.fromkeys(span.recording for span in spans)
@@ -69,9 +70,18 @@ def decode_once(engine: Engine, views: Iterable[View]) -> None:
         deque(engine.workers.map(task, in_groups(missing), "Decoding"), maxlen=0)
 
 
+def _is_first_time(store: Store, key: str) -> bool:
+    """Whether no earlier run did this work in advance. If one did, its results may be cached."""
+    marker = digest("done in advance", key)
+    if store.load(marker) is not None:
+        return False
+    store.save(marker, Document({}, {}))
+    return True
+
+
 def _is_ready(store: Store, recording: Recording, rate: int) -> bool:
     try:
-        return decoding.is_decoded(store, recording, rate)
+        return decoding.is_ready(store, recording, rate)
     except AudioError:
         return True
 
@@ -115,7 +125,7 @@ def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -
 
     by_speech: dict[ShardedSpeech, dict[str, View]] = defaultdict(dict)
     for key, view in sorted(wanted.items(), key=lambda item: len(item[1].chain.steps)):
-        if engine.store.first_time(key):
+        if _is_first_time(engine.store, key):
             by_speech[view.speech][key] = view
     for speech, views in by_speech.items():
         extractors = [view.extractor(engine.store) for view in views.values()]

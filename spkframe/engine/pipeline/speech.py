@@ -75,7 +75,7 @@ class View:
         return replace(self, chain=self.chain.first(count))
 
     def extractor(self, store: Store) -> Extractor:
-        return Extractor(self.chain, store, self.speech.use, self.speech.seconds)
+        return Extractor(self.chain, store, self.speech.use)
 
 
 @dataclass(frozen=True, eq=False)

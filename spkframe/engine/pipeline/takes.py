@@ -13,6 +13,7 @@ from spkframe.data.corpus import Excerpt, Span
 from spkframe.data.frames import Audio, Frames
 from spkframe.data.recording import MIN_RECORDING_SECONDS, SILENT_RANGE, Recording
 from spkframe.engine.execution.decoding import Decoder
+from spkframe.engine.execution.shards import take_groups
 from spkframe.plugin.steps import Analyzer
 
 MAX_TAKE_SECONDS = 300
@@ -96,16 +97,6 @@ def read_takes(
             if pieces:
                 yield Take(audio, pieces, offset, index, decoder)
             offset, index = offset + audio.seconds, index + 1
-
-
-def take_groups(excerpt: Excerpt) -> list[list[int]]:
-    """The indices of the spans that are joined."""
-
-    def session(index: int) -> object:
-        span = excerpt.spans[index]
-        return span.recording if span.session is None else span.session
-
-    return [list(group) for _, group in groupby(range(len(excerpt.spans)), session)]
 
 
 def _stretches(
