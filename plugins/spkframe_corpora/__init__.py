@@ -1,20 +1,17 @@
 """Corpora on disk: folders, other toolkits' lists, trial lists and stored embeddings."""
 
-from spkframe.plugin import Analyzer, CorpusFormat, Protocol, hookimpl
-from spkframe_corpora.folders import FORMATS
+from spkframe.plugin import Analyzer, CorpusFormat, hookimpl
+from spkframe_corpora.embeddings import EmbeddingFiles
+from spkframe_corpora.folders import NamePattern, SpeakerFolders
 from spkframe_corpora.kaldi import KaldiDirectory
-from spkframe_corpora.lhotse import Lhotse
 from spkframe_corpora.librispeech import LibriSpeech
-from spkframe_corpora.manifest import Manifest
+from spkframe_corpora.manifests import Manifest
 from spkframe_corpora.nist import NistLists
-from spkframe_corpora.peers import CommonVoice, NeMo, SpeechBrain
 from spkframe_corpora.rttm import Rttm
-from spkframe_corpora.split import GivenSplit
-from spkframe_corpora.stored import Vectors
+from spkframe_corpora.splits import GivenSplit, TrialList
 from spkframe_corpora.timit import Timit
-from spkframe_corpora.trial_lists import TrialList
-from spkframe_corpora.utterances import WholeUtterances
-from spkframe_corpora.vectors import EmbeddingFiles
+from spkframe_corpora.toolkits import CommonVoice, Lhotse, NeMo, SpeechBrain
+from spkframe_corpora.vector_files import Vectors
 
 
 @hookimpl
@@ -33,15 +30,11 @@ def register_corpora() -> list[type[CorpusFormat]]:
         KaldiDirectory,
         Timit,
         LibriSpeech,
-        *FORMATS,
+        NamePattern,
+        SpeakerFolders,
     ]
 
 
 @hookimpl
 def register_frontends() -> list[type[Analyzer]]:
     return [Vectors]
-
-
-@hookimpl
-def register_protocols() -> list[type[Protocol]]:
-    return [WholeUtterances]

@@ -4,21 +4,30 @@ import logging
 import os
 import unicodedata
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Literal
 
-from spkframe.audio import children as children
-from spkframe.lists import open_text
+from spkframe.audio import children
+from spkframe.lists import numbered_lines
 from spkframe.plugin import SpkframeError
 
 Sex = Literal["f", "m"]
 SEXES: dict[str, Sex] = {"f": "f", "female": "f", "woman": "f", "m": "m", "male": "m", "man": "m"}
+UNKNOWN_SPEAKER = ""
+"""The speaker of audio about which only a trial list knows anything."""
 PATHS_TRIED = 50
 
 
 def corpus_name(location: str) -> str:
     return Path(os.path.normpath(Path(location).absolute())).name or location
+
+
+def split_fragment(location: str) -> tuple[Path, str | None]:
+    """The path, and what follows its `#`, such as the condition in `core.key#5`."""
+    path, _, fragment = location.rpartition("#")
+    if path and fragment and not os.path.lexists(location):
+        return Path(path), fragment
+    return Path(location), None
 
 
 def note_left_out(message: str) -> None:
@@ -42,12 +51,10 @@ def regular_file(path: Path) -> Path:
     return path
 
 
-def numbered_lines(path: Path, problems: list[str]) -> list[tuple[int, str]]:
+def read_lines(path: Path, problems: list[str]) -> list[tuple[int, str]]:
     """The lines that are not blank. A file that cannot be read has none, and is a problem."""
     try:
-        with open_text(regular_file(path)) as blocks:
-            lines = enumerate(chain.from_iterable(blocks), 1)
-            return [(number, line) for number, line in lines if line.strip()]
+        return list(numbered_lines(regular_file(path)))
     except SpkframeError as error:
         problems.append(str(error))
         return []

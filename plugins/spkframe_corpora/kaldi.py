@@ -2,19 +2,24 @@
 
 import math
 import re
-from pathlib import Path
+import shlex
+from pathlib import Path, PurePosixPath
 
 from spkframe.audio import AudioFile
 from spkframe.lists import composed
 from spkframe.plugin import Corpus, CorpusFormat, SpkframeError, Utterance
-from spkframe_corpora.commands import file_and_channel
-from spkframe_corpora.files import SEXES, Sex, corpus_name, locate, numbered_lines
-from spkframe_corpora.pairing import ANONYMOUS
+from spkframe_corpora.files import SEXES, UNKNOWN_SPEAKER, Sex, corpus_name, locate, read_lines
 
-Table = dict[str, tuple[str, str]]
+KaldiTable = dict[str, tuple[str, str]]
 """By each line's first field: the line's place, for messages, and the rest of the line."""
 Segment = tuple[str, float, float | None, int | None]
 """A recording's name, a start, an end and a channel."""
+
+
+DECODING_OPTIONS = {
+    "sph2pipe": re.compile(r"-[pua]"),
+    "flac": re.compile(r"-[cds]+|--(?:decode|stdout|silent|totally-silent)"),
+}
 
 
 class KaldiDirectory(CorpusFormat):
@@ -46,9 +51,9 @@ def read_kaldi(folder: Path, problems: list[str], *, anonymous: bool = False) ->
         else {name: (name, 0.0, None, None) for name in recordings}
     )
     if anonymous and not (folder / "utt2spk").exists():
-        speakers = dict.fromkeys(segments, ("", ANONYMOUS))
+        speakers = dict.fromkeys(segments, ("", UNKNOWN_SPEAKER))
     else:
-        speakers = read_table(folder / "utt2spk", problems)
+        speakers = read_kaldi_table(folder / "utt2spk", problems)
     if not speakers or not segments:
         problems.append(f"{folder / ('utt2spk' if segments else source)}: it lists no utterances.")
         return []
@@ -74,9 +79,9 @@ def read_kaldi(folder: Path, problems: list[str], *, anonymous: bool = False) ->
     return utterances
 
 
-def read_table(path: Path, problems: list[str]) -> Table:
-    table: Table = {}
-    for number, line in numbered_lines(path, problems):
+def read_kaldi_table(path: Path, problems: list[str]) -> KaldiTable:
+    table: KaldiTable = {}
+    for number, line in read_lines(path, problems):
         key, *rest = line.split(maxsplit=1)
         key, place = composed(key), f"{path}, line {number}"
         if key == "#":
@@ -95,7 +100,7 @@ def read_table(path: Path, problems: list[str]) -> Table:
 
 def _recordings(path: Path, problems: list[str]) -> dict[str, AudioFile | None]:
     """None stands for a line whose problem is already reported."""
-    table = read_table(path, problems)
+    table = read_kaldi_table(path, problems)
     sources = {}
     for name, (place, entry) in table.items():
         try:
@@ -113,7 +118,7 @@ def _segments(
     path: Path, recordings: dict[str, AudioFile | None], problems: list[str]
 ) -> dict[str, Segment | None]:
     segments: dict[str, Segment | None] = {}
-    for name, (place, rest) in read_table(path, problems).items():
+    for name, (place, rest) in read_kaldi_table(path, problems).items():
         segments[name] = None
         recording, *times = composed(rest).split()
         channel = (
@@ -139,7 +144,9 @@ def _segments(
 
 def read_sexes(path: Path, problems: list[str]) -> dict[str, Sex]:
     sexes = {}
-    for speaker, (place, sex) in (read_table(path, problems) if path.exists() else {}).items():
+    for speaker, (place, sex) in (
+        read_kaldi_table(path, problems) if path.exists() else {}
+    ).items():
         if sex.lower() in SEXES:
             sexes[speaker] = SEXES[sex.lower()]
         elif sex.lower() not in ("u", "unknown"):
@@ -151,3 +158,39 @@ def session_in_path(path: Path, speaker: str) -> str | None:
     """The session, where a path ends SPEAKER/SESSION/FILE."""
     folders = path.parts[-3:-1]
     return folders[1] if len(folders) == 2 and composed(folders[0]) == speaker else None
+
+
+def file_and_channel(entry: str) -> tuple[str, int | None]:
+    """The path and the channel, from 0, of what follows a recording's name in `wav.scp`.
+
+    A command is never run. The usual ones are read as the file that they name, and any option that
+    is not known to leave the audio as it is gets refused.
+    """
+    if not entry.endswith("|"):
+        quoted = len(entry) > 2 and entry[0] == entry[-1] and entry[0] in "\"'"
+        return entry[1:-1] if quoted else entry, None
+    refusal = SpkframeError(
+        f"'{entry[:200]}' is a command, and commands are never run. Only plain sph2pipe and flac "
+        "lines are understood: for any other, convert the audio and list the files."
+    )
+    try:
+        program, *words = shlex.split(entry[:-1])
+    except ValueError:
+        raise refusal from None
+    program = PurePosixPath(program).name
+    if program not in DECODING_OPTIONS or re.search(r"[|;&<>`$]", entry[:-1]):
+        raise refusal
+    files, channel = [], None
+    arguments = iter(words)
+    for word in arguments:
+        if program == "sph2pipe" and word[:2] in ("-c", "-f"):
+            value = word[2:] or next(arguments, "")
+            if word[:2] == "-c":
+                if value not in ("1", "2"):
+                    raise refusal
+                channel = int(value) - 1
+        elif not DECODING_OPTIONS[program].fullmatch(word):
+            files.append(word)
+    if len(files) != 1 or files[0][:1] in ("", "-"):
+        raise refusal
+    return files[0], channel

@@ -1,12 +1,32 @@
-"""LibriSpeech, on disk or by name."""
+"""LibriSpeech, on disk or downloaded by name."""
 
+import hashlib
+import os
 import re
+import shutil
+import tarfile
 from pathlib import Path
 
 from spkframe.audio import AudioFile, walk
-from spkframe.plugin import Corpus, CorpusFormat, Utterance
-from spkframe_corpora.download import fetch_subset
+from spkframe.plugin import (
+    Corpus,
+    CorpusFormat,
+    SpkframeError,
+    Utterance,
+    cache_folder,
+    download,
+    suggest,
+)
 from spkframe_corpora.files import SEXES, Sex, child, corpus_name, note_left_out, regular_file
+
+PUBLISHER = "https://www.openslr.org/resources/12/"
+MD5 = {
+    "dev-clean": "42e2234ba48799c1f50f24a7926300a1",
+    "dev-other": "c8d0bcc9cca99d4f8b62fcc847357931",
+    "test-clean": "32fa31d27d2e1cad72775fee3f4849a9",
+    "test-other": "fb5a50374b501bb3bac4815ee91d3135",
+    "train-clean-100": "2a93770f6d5c6c964bc36631d331a522",
+}
 
 
 class LibriSpeech(CorpusFormat):
@@ -25,16 +45,16 @@ class LibriSpeech(CorpusFormat):
         return bool(audio) and _follows_layout(audio[0])
 
     def load(self, location: str) -> Corpus:
-        root = fetch_subset(location.partition(":")[2]) if _is_name(location) else Path(location)
+        root = _fetch_subset(location.partition(":")[2]) if _is_name(location) else Path(location)
         sexes = _sexes(root.absolute())
-        utterances, strays = [], []
+        utterances, misplaced = [], []
         listing = walk(root)
         for path in listing.files:
             if not _follows_layout(path):
                 if path in listing.passed_over:
                     note_left_out(listing.passed_over[path])
                 else:
-                    strays.append(path)
+                    misplaced.append(path)
                 continue
             speaker, chapter, _ = path.stem.split("-")
             utterances.append(
@@ -50,8 +70,8 @@ class LibriSpeech(CorpusFormat):
         name = location if _is_name(location) else corpus_name(location)
         problems = tuple(
             f"{path}: LibriSpeech's files are SPEAKER/CHAPTER/SPEAKER-CHAPTER-N. Move out those "
-            f"that are not ({len(strays):,}), or give a sub-folder as the corpus."
-            for path in strays[:1]
+            f"that are not ({len(misplaced):,}), or give a sub-folder as the corpus."
+            for path in misplaced[:1]
         )
         return Corpus(name, tuple(utterances), problems=problems)
 
@@ -71,3 +91,43 @@ def _sexes(root: Path) -> dict[str, Sex]:
             rows = re.findall(rb"(?m)^(\d+) *\| *([FM]) *\|", regular_file(table).read_bytes())
             return {speaker.decode(): SEXES[sex.decode().lower()] for speaker, sex in rows}
     return {}
+
+
+def _fetch_subset(subset: str) -> Path:
+    """The subset's folder, downloaded once. An interruption leaves nothing half done."""
+    from filelock import FileLock
+
+    if subset not in MD5:
+        raise SpkframeError(f"librispeech:{subset} is not a subset. {suggest(subset, MD5)}")
+    data = cache_folder() / "downloads"
+    home = data / f"librispeech-{subset}"
+    if not home.is_dir():
+        data.mkdir(parents=True, exist_ok=True)
+        with FileLock(data / f".{home.name}.lock"):
+            if not home.is_dir():
+                _install(subset, data / f".{home.name}.partial", home)
+    return home / "LibriSpeech" / subset
+
+
+def _install(subset: str, scratch: Path, home: Path) -> None:
+    url = f"{os.environ.get('SPKFRAME_LIBRISPEECH_URL', PUBLISHER).rstrip('/')}/{subset}.tar.gz"
+    remedy = "Try again, or unpack it yourself and give its folder to --corpus."
+    try:
+        archive = download(url, f"librispeech-{subset}.tar.gz", sha256=None)
+    except SpkframeError as error:
+        raise SpkframeError(f"{error} {remedy}") from None
+    with archive.open("rb") as file:
+        checksum = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
+    if checksum.hexdigest() != MD5[subset]:
+        archive.unlink()
+        raise SpkframeError(f"{url} does not match its checksum, and was discarded. {remedy}")
+    shutil.rmtree(scratch, ignore_errors=True)  # left by an attempt that was interrupted
+    try:
+        with tarfile.open(archive) as members:
+            # Before Python 3.11.4 there is no filter, and the checksum alone vouches for it.
+            members.extraction_filter = getattr(tarfile, "data_filter", None)
+            members.extractall(scratch)
+    except (OSError, tarfile.TarError) as error:
+        raise SpkframeError(f"{archive}: could not be unpacked ({error}). {remedy}") from None
+    scratch.rename(home)
+    archive.unlink()

@@ -5,13 +5,17 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from spkframe.audio import is_audio
+from spkframe.audio import children, is_audio
 from spkframe.lists import column_key, composed, is_trial_list
 from spkframe.plugin import Corpus, CorpusFormat, SpkframeError, Utterance
-from spkframe_corpora.files import SEXES, Sex, children, corpus_name, numbered_lines
-from spkframe_corpora.pairing import paired
-from spkframe_corpora.split import TRIAL_NAMES, read_part, with_other_speakers
-from spkframe_corpora.trial_lists import pool_in, without_condition
+from spkframe_corpora.files import SEXES, Sex, corpus_name, read_lines, split_fragment
+from spkframe_corpora.splits import (
+    TRIAL_NAMES,
+    corpus_of_trials,
+    index_of_folder,
+    read_part,
+    with_background_and_tuning,
+)
 
 LIST_FOLDER = re.compile(r"data|docs?|train|trials|(fe)?male|.*keys.*|ldc\d.*|.*sre.?\d\d.*")
 """Such as SRE08's `LDC2011S08/data/keys/NIST_SRE08_KEYS.v0.1/trial-keys`, or SRE16's `docs`."""
@@ -28,13 +32,13 @@ class NistLists(CorpusFormat):
     priority = 60
 
     def recognises(self, location: str) -> bool:
-        path, _ = without_condition(location)
+        path, _ = split_fragment(location)
         if path.is_file():
             return (_is_key(path) or _is_index(path) or _is_models(path)) and bool(_root_of(path))
         return path.is_dir() and any(map(_is_models, _lists(path)))
 
     def load(self, location: str) -> Corpus:
-        given, condition = without_condition(location)
+        given, condition = split_fragment(location)
         root = given if given.is_dir() else _root_of(given)
         assert root is not None
         problems: list[str] = []
@@ -44,17 +48,17 @@ class NistLists(CorpusFormat):
         # A key is named TRAINING-TEST, and each kind of training has lists of its own.
         own = [each for each in enrolments if re.search(rf"(^|_){re.escape(each.stem)}-", key.name)]
         models = _read_models(own or enrolments, problems)
-        pool = pool_in(root, problems)
+        available = index_of_folder(root, problems)
 
         def find_model(name: str) -> list[Utterance]:
             if name not in models:
                 raise SpkframeError(f"the model '{name}' is in no enrolment list. Add its list.")
             sex, segments = models[name]
-            return [replace(pool.find(each), speaker=name, sex=sex) for each in segments]
+            return [replace(available.find(each), speaker=name, sex=sex) for each in segments]
 
         name = corpus_name(location)
-        corpus = paired(name, key, find_model, pool.find, problems, index, condition)
-        return with_other_speakers(corpus, root, problems, read_part)
+        corpus = corpus_of_trials(name, key, find_model, available.find, problems, index, condition)
+        return with_background_and_tuning(corpus, root, problems, read_part)
 
 
 def _root_of(listing: Path) -> Path | None:
@@ -127,7 +131,7 @@ def _read_models(lists: list[Path], problems: list[str]) -> dict[str, tuple[Sex 
     """Lines of `model [sex] segment:A,segment:B`. A model may take several lines."""
     models: dict[str, tuple[Sex | None, list[str]]] = {}
     for path in lists:
-        for number, line in numbered_lines(path, problems):
+        for number, line in read_lines(path, problems):
             model, *fields = re.findall(r"[^\s,;]+", composed(line)) or ["#"]
             if model.startswith("#") or column_key(model) == "modelid":
                 continue

@@ -10,18 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from spkframe.audio import AudioFile, is_audio
+from spkframe.audio import AudioFile, children, is_audio
 from spkframe.lists import Turn, composed, is_rttm, read_rttm_recordings
 from spkframe.plugin import AudioError, Corpus, CorpusFormat, SpkframeError
-from spkframe_corpora.files import child, children, corpus_name, regular_file
-from spkframe_corpora.labels import with_local_speakers
-from spkframe_corpora.rows import Row, row_of, side, utterances_of
+from spkframe_corpora.files import child, corpus_name, regular_file
+from spkframe_corpora.manifests import Row, channel_cell, row_of, utterances_of, with_local_speakers
 
 AUDIO_FOLDERS = ("audio", "audios", "wav", "wavs", "flac")
 RTTM_FOLDERS = ("rttm", "rttms")
-SHORTEST_SECONDS = 0.1
+MIN_TURN_SECONDS = 0.1
 COMPARED_SECONDS, COMPARED_RATE = 30, 8000
-MOST_CORRELATION, LEAST_POWER_RATIO = 0.3, 0.1
+MAX_CORRELATION, MIN_POWER_RATIO = 0.3, 0.1
 """Between the two sides of a call: of their samples, and of the first's power to the second's."""
 
 
@@ -39,20 +38,20 @@ class Rttm(CorpusFormat):
         entries = children(path)
         folders = {entry.name.lower() for entry in entries if entry.is_dir()}
         has_audio = any(is_audio(entry.name) for entry in entries)
-        is_plain = has_audio or folders <= {*AUDIO_FOLDERS, *RTTM_FOLDERS}
-        return is_plain and not child(path, "wav.scp") and bool(_listings(path))
+        is_flat = has_audio or folders <= {*AUDIO_FOLDERS, *RTTM_FOLDERS}
+        return is_flat and not child(path, "wav.scp") and bool(_listings(path))
 
     def load(self, location: str) -> Corpus:
         given = Path(location)
         problems: list[str] = []
-        finder = _Finder()
+        finder = _AudioFinder()
         found: list[tuple[Path, str, Path, list[Turn]]] = []
         for listing in _listings(given) if given.is_dir() else [given]:
             try:
                 recordings = read_rttm_recordings(regular_file(listing))
                 for name, each in recordings.items():
                     file = finder.find(listing, name, each.audio, is_only=len(recordings) == 1)
-                    found.append((listing, name, file, with_side(each.turns, file)))
+                    found.append((listing, name, file, with_call_side(each.turns, file)))
             except SpkframeError as error:
                 problems.append(str(error))
         files = Counter(name for name, _ in {(name, file.resolve()) for _, name, file, _ in found})
@@ -70,7 +69,7 @@ class Rttm(CorpusFormat):
         return Corpus(corpus_name(location), tuple(utterances), problems=tuple(problems))
 
 
-def with_side(turns: list[Turn], file: Path) -> list[Turn]:
+def with_call_side(turns: list[Turn], file: Path) -> list[Turn]:
     """Channel 1 may mean all the audio, or the first side of a call. It means the side if one
     person alone is listed, and is heard there while the second channel holds other sound.
     """
@@ -80,7 +79,7 @@ def with_side(turns: list[Turn], file: Path) -> list[Turn]:
     try:
         info = AudioFile(file).info
         end = min(longest.end, longest.start + COMPARED_SECONDS, info.seconds)
-        if info.channels != 2 or end - longest.start < SHORTEST_SECONDS:
+        if info.channels != 2 or end - longest.start < MIN_TURN_SECONDS:
             return turns
         first, second = (
             next(AudioFile(file, channel).read([(longest.start, end)], COMPARED_RATE))
@@ -89,7 +88,7 @@ def with_side(turns: list[Turn], file: Path) -> list[Turn]:
     except AudioError:  # It is named when it is read.
         return turns
     (own, both), (_, other) = np.cov(first, second)
-    is_side = own > LEAST_POWER_RATIO * other and both**2 < MOST_CORRELATION**2 * own * other
+    is_side = own > MIN_POWER_RATIO * other and both**2 < MAX_CORRELATION**2 * own * other
     return [replace(turn, channel=0) for turn in turns] if is_side else turns
 
 
@@ -99,7 +98,7 @@ def _listings(folder: Path) -> list[Path]:
     return [path for path in paths if path.suffix.lower() == ".rttm"]
 
 
-class _Finder:
+class _AudioFinder:
     """Finds a recording's file, and lists each folder only once."""
 
     def __init__(self) -> None:
@@ -148,14 +147,19 @@ def turn_rows(
 ) -> Iterator[Row]:
     """The stretches between those times in which one person alone speaks on a channel."""
     for channel in dict.fromkeys(turn.channel for turn in turns):
-        for each in _alone([turn for turn in turns if turn.channel == channel]):
+        for each in _without_overlaps([turn for turn in turns if turn.channel == channel]):
             first, last = max(each.start, start), min(each.end, end)
-            if last - first >= SHORTEST_SECONDS:
-                cells = {"start": first, "end": last, "channel": side(channel), "session": path}
+            if last - first >= MIN_TURN_SECONDS:
+                cells = {
+                    "start": first,
+                    "end": last,
+                    "channel": channel_cell(channel),
+                    "session": path,
+                }
                 yield row_of(cells.items()) | {"path": path, "speaker": each.speaker}
 
 
-def _alone(turns: Sequence[Turn]) -> Iterator[Turn]:
+def _without_overlaps(turns: Sequence[Turn]) -> Iterator[Turn]:
     changes: dict[float, Counter[str]] = defaultdict(Counter)
     for turn in turns:
         changes[turn.start][turn.speaker] += 1

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from spkframe.audio import AudioFile, walk
+from spkframe.audio import AudioFile, children, walk
 from spkframe.plugin import AudioError, Corpus, CorpusFormat, Phone, Utterance
-from spkframe_corpora.files import SEXES, children, corpus_name, numbered_lines
+from spkframe_corpora.files import SEXES, corpus_name, read_lines
 
 LAYOUT = re.compile(r"(?:^|/)(dr[1-8])/([fm]\w+)/(s[aix]\d+)(?:\.\w+)+$")
 DEEPEST_REGION = 4
@@ -99,7 +99,7 @@ def _has_region(folder: Path, depth: int) -> bool:
 def _read_phones(path: Path) -> tuple[Phone, ...]:
     problems: list[str] = []
     phones = []
-    for number, line in numbered_lines(path, problems):
+    for number, line in read_lines(path, problems):
         match = re.fullmatch(r"\s*(\d{1,12})\s+(\d{1,12})\s+(\S+)\s*", line.lower())
         if match is None or match[3] not in PHONE_CLASS:
             raise AudioError(

@@ -22,12 +22,16 @@ from spkframe.plugin import (
     option,
     suggest,
 )
-from spkframe_protocols.durations import (
+from spkframe_protocols.speakers import (
     TOLERANCE,
+    Plan,
+    Roles,
     Spans,
+    Speakers,
+    draw,
     even_shares,
+    session_note,
 )
-from spkframe_protocols.roles import Plan, Roles, Speakers, draw, session_note
 
 BACKGROUND_EXCERPT_SECONDS = 15.0
 
@@ -113,12 +117,13 @@ class SpeakerProtocol(Protocol):
         if self.tuning_in_background:
             background += background_of(roles.tuning)
         models = roles.targets + (roles.tuning if self.reports_tuning_models else [])
+        shared = [plans[name].shared_sessions() for name in roles.targets if plans[name].tests]
         return Split(
             _enrolments(models, plans),
             _tests(roles.targets + roles.impostors, plans),
             background,
             tuning if roles.tuning else None,
-            notes=(*notes, self._roles_note(roles), session_note(roles.targets, plans)),
+            notes=(*notes, self._roles_note(roles), session_note(shared)),
             left_out=self._left_out(roles, plans),
         )
 
@@ -147,7 +152,9 @@ class SpeakerProtocol(Protocol):
             tuning = max(tuning, 2)  # one speaker has no impostor trials to tune on
 
         # Those who would make the poorest targets are set aside first.
-        queue = iter(sorted(usable, key=lambda n: (not plans[n].spare, not plans[n].same_session)))
+        queue = iter(
+            sorted(usable, key=lambda n: (not plans[n].nontarget_only, not plans[n].same_session))
+        )
         aside = sorted(islice(queue, impostors)), sorted(islice(queue, background))
         enrolled = [name for name in queue if plans[name].enrolment]
         targets = len(enrolled) - tuning

@@ -9,21 +9,22 @@ from typing import Literal
 
 from spkframe.plugin import Analyze, Corpus, NotOffered, Rng, Span, Split, Utterance, option
 from spkframe_protocols.base import SpeakerProtocol
-from spkframe_protocols.durations import (
+from spkframe_protocols.speakers import (
     TOLERANCE,
+    Plan,
+    Speakers,
     after,
     duration,
     even_shares,
-    in_turn,
+    interleaved,
 )
-from spkframe_protocols.roles import Plan, Speakers
 
-SPARE_SECONDS = 30.0
+MIN_NONTARGET_SECONDS = 30.0
 """The least audio that makes a useful impostor or background speaker."""
 TOO_SHORT_SHARE = 0.1
-"""Of the speakers: fitted durations may be too long for these, or for all who never enrol."""
-LEAST_TESTS, LEAST_SECONDS = 3, 1.0
-SOURCES = {
+"""Fitted durations may be too long for this share of speakers, or for all who never enrol."""
+MIN_TESTS, MIN_SECONDS = 3, 1.0
+TRAINING_SESSIONS = {
     "one_session": "in one session",
     "one_handset": "in two sessions on one handset",
     "two_handsets": "in two sessions on different handsets",
@@ -71,19 +72,21 @@ class Nist96(SpeakerProtocol):
 
     def _fitted(self, speakers: Speakers) -> "Nist96":
         """With durations that enough speakers can give."""
-        offers = []
+        durations = []  # The seconds that each speaker has for an enrolment and for tests.
         for spoken in speakers.values():
             longest, *others = sorted(map(duration, Split.by_session(spoken)), reverse=True)
             # One session must give the tests too: half of it, or as little as they need.
-            tests = sum(others) or min(longest / 2, LEAST_TESTS * self.test_seconds)
-            offers.append((longest if others else longest - tests, tests))
-        if not offers:
+            tests = sum(others) or min(longest / 2, MIN_TESTS * self.test_seconds)
+            durations.append((longest if others else longest - tests, tests))
+        if not durations:
             return self
         never_enrolled = max(self.impostor_share + self.background_share, TOO_SHORT_SHARE)
-        offers = sorted(offers)[min(int(never_enrolled * len(offers)), len(offers) - 1) :]
-        train = min(self.train_seconds, max(floor(offers[0][0]), LEAST_SECONDS))
-        test = floor(2 * median(tests for _, tests in offers) / LEAST_TESTS + TOLERANCE) / 2
-        test = min(self.test_seconds, max(test, LEAST_SECONDS))
+        durations = sorted(durations)[
+            min(int(never_enrolled * len(durations)), len(durations) - 1) :
+        ]
+        train = min(self.train_seconds, max(floor(durations[0][0]), MIN_SECONDS))
+        test = floor(2 * median(tests for _, tests in durations) / MIN_TESTS + TOLERANCE) / 2
+        test = min(self.test_seconds, max(test, MIN_SECONDS))
         return replace(self, train_seconds=float(train), test_seconds=test)
 
     def plan(self, speakers: Speakers, seed: int, analyze: Analyze) -> dict[str, Plan]:
@@ -96,7 +99,7 @@ class Nist96(SpeakerProtocol):
         return {name: self._plan(Split.by_session(spoken)) for name, spoken in speakers.items()}
 
     def enrolment_needs(self) -> str:
-        return f"{self.train_seconds:g} s {SOURCES[self.training]}"
+        return f"{self.train_seconds:g} s {TRAINING_SESSIONS[self.training]}"
 
     def remedy(self, speakers: Speakers) -> str:
         longest = median(
@@ -124,12 +127,12 @@ class Nist96(SpeakerProtocol):
         )
         others = [after(each, 0) for index, each in enumerate(sessions) if index not in chosen]
         sources = others or [after(session, share) for session, share in shares]
-        tests = in_turn(Span.pieces(source, self.test_seconds) for source in sources)
-        least = self.test_seconds if self.fit_durations else SPARE_SECONDS
+        tests = interleaved(Span.pieces(source, self.test_seconds) for source in sources)
+        least = self.test_seconds if self.fit_durations else MIN_NONTARGET_SECONDS
         return Plan(
             enrolment,
             list(islice(tests, self.max_tests)),
-            spare=not enrolment and sum(map(duration, sessions)) >= least,
+            nontarget_only=not enrolment and sum(map(duration, sessions)) >= least,
             same_session=not others,
         )
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from spkframe.plugin import Analyze, Span, Utterance, option
 from spkframe_protocols.base import SpeakerProtocol
-from spkframe_protocols.durations import customary
-from spkframe_protocols.roles import Plan, Speakers
+from spkframe_protocols.speakers import Plan, Speakers, published_parts
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Sentences(SpeakerProtocol):
         return f"Each file or segment is one sentence. Lower protocol.train_sentences{also}."
 
     def _plan(self, utterances: Sequence[Utterance]) -> Plan:
-        if parts := customary(utterances):
+        if parts := published_parts(utterances):
             utterances = [*parts[0], *parts[1]]
         spans = [Span.of(utterance) for utterance in utterances]
         enrolment, tests = spans[: self.train_sentences], spans[self.train_sentences :]

@@ -8,9 +8,7 @@ from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.recording import Turn
-from spkframe.lists.layout import score as number
-from spkframe.lists.table import head
-from spkframe.lists.text import numbered_lines, plain_name
+from spkframe.lists.table import head, numbered_lines, parse_number, plain_name
 
 OTHER_TYPES = frozenset(
     {"SPKR-INFO", "SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX", "NON-SPEECH"}
@@ -18,7 +16,7 @@ OTHER_TYPES = frozenset(
 )
 EMPTY = ("<NA>", "NA")
 SIDES = {"A": 1, "B": 2}
-EXPECTED = "Write 'SPEAKER file 1 start duration <NA> <NA> name <NA> <NA>', in seconds."
+REMEDY = "Write 'SPEAKER file 1 start duration <NA> <NA> name <NA> <NA>', in seconds."
 
 
 @dataclass(frozen=True)
@@ -47,23 +45,23 @@ def read_rttm(path: str | Path) -> dict[str, list[Turn]]:
 def read_rttm_recordings(path: str | Path) -> dict[str, RttmRecording]:
     """`read_rttm`, and where each recording's audio is."""
     recordings: dict[str, list[Turn]] = defaultdict(list)
-    audio, lettered = {}, set()
+    audio, with_sides = {}, set()
     for at, line in numbered_lines(Path(path)):
         fields = line.split()
         if fields[0].startswith((";", "#")) or fields[0].upper() in OTHER_TYPES:
             continue
         if (read := _turn(fields)) is None:
             raise SpkframeError(
-                f"{path}, line {at}: cannot read a turn from '{line.strip()[:200]}'. {EXPECTED}"
+                f"{path}, line {at}: cannot read a turn from '{line.strip()[:200]}'. {REMEDY}"
             )
         name, turn, channel, source = read
         recordings[name].append(turn)
         if source.upper() not in EMPTY:
             audio[name] = plain_name(re.sub(":[A-H]$", "", source))
         if channel.upper() in SIDES or re.search(":[A-H]$", source):
-            lettered.add(name)
+            with_sides.add(name)
     return {
-        name: RttmRecording(_channels_from_zero(turns, name in lettered), audio.get(name))
+        name: RttmRecording(_channels_from_zero(turns, name in with_sides), audio.get(name))
         for name, turns in recordings.items()
     }
 
@@ -75,7 +73,9 @@ def read_uem(path: str | Path) -> dict[str, list[Turn]]:
         fields = line.split()
         if fields[0].startswith((";", "#")):
             continue
-        start, end = (number(each, ",") for each in fields[-2:]) if len(fields) > 3 else (0, 0)
+        start, end = (
+            (parse_number(each, ",") for each in fields[-2:]) if len(fields) > 3 else (0, 0)
+        )
         if start is None or end is None or not 0 <= start < end < math.inf:
             raise SpkframeError(
                 f"{path}, line {at}: cannot read a region from '{line.strip()[:200]}'. Write "
@@ -88,7 +88,7 @@ def read_uem(path: str | Path) -> dict[str, list[Turn]]:
 
 def _turn(fields: list[str]) -> tuple[str, Turn, str, str] | None:
     """The recording's name, the turn, and the third and sixth fields. Names may have spaces."""
-    numbers = [number(field, ",") for field in fields]
+    numbers = [parse_number(field, ",") for field in fields]
     for at in range(5, len(fields) - 2):
         start, duration, after = numbers[at - 2 : at + 1]
         if start is not None and duration is not None and after is None:
@@ -98,7 +98,9 @@ def _turn(fields: list[str]) -> tuple[str, Turn, str, str] | None:
     name = fields[at + 2 :]
     for _ in ("look-ahead time", "confidence"):
         # A whole number is kept, since it is far more often the end of a name like `speaker 1`.
-        if name and (name[-1].upper() == EMPTY[0] or (len(name) > 1 and _is_filler(name[-1]))):
+        if name and (
+            name[-1].upper() == EMPTY[0] or (len(name) > 1 and _is_optional_field(name[-1]))
+        ):
             name.pop()
     channel = _channel(fields[at - 3])
     is_timed = start >= 0 and duration >= 0 and start + duration < math.inf
@@ -112,8 +114,9 @@ def _channel(field: str) -> int:
     return int(field) if field.isdecimal() else SIDES.get(field.upper(), 1)
 
 
-def _is_filler(field: str) -> bool:
-    return field in EMPTY or ("." in field and number(field) is not None)
+def _is_optional_field(field: str) -> bool:
+    """Whether it could be one of the two optional fields that follow the speaker."""
+    return field in EMPTY or ("." in field and parse_number(field) is not None)
 
 
 def _channels_from_zero(turns: list[Turn], has_sides: bool) -> list[Turn]:

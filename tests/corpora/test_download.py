@@ -9,7 +9,7 @@ import pytest
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.corpora import load_corpus
-from spkframe_corpora import download
+from spkframe_corpora import librispeech
 
 FILES = ("LibriSpeech/dev-clean/19/198/19-198-0.flac", "LibriSpeech/dev-clean/26/4/26-4-0.flac")
 
@@ -30,7 +30,7 @@ def publish(tmp_path, monkeypatch):
                 member.size = 4
                 archive.addfile(member, io.BytesIO(b"fLaC"))
         checksum = hashlib.md5((tmp_path / "dev-clean.tar.gz").read_bytes()).hexdigest()
-        monkeypatch.setitem(download.MD5, "dev-clean", checksum)
+        monkeypatch.setitem(librispeech.MD5, "dev-clean", checksum)
         return requests
 
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
@@ -57,7 +57,7 @@ def test_a_subset_downloads_once_with_progress_on_stderr(publish, capsys, tmp_pa
 
 def test_a_wrong_checksum_keeps_nothing(publish, monkeypatch, tmp_path):
     publish(*FILES)
-    monkeypatch.setitem(download.MD5, "dev-clean", "0" * 32)
+    monkeypatch.setitem(librispeech.MD5, "dev-clean", "0" * 32)
     with pytest.raises(SpkframeError, match="does not match its checksum"):
         load_corpus("librispeech:dev-clean")
     assert not list((tmp_path / "cache").rglob("*.flac"))

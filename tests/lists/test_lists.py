@@ -17,6 +17,8 @@ def quoted(text):
 SAVED_AS = {
     "plain": lambda text: text,
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "utf-16": lambda text: text.replace(" ", "\t").encode("utf-16"),
+    "quoted and aligned": lambda text: '# the 12" list\n' + quoted(text).replace(",", " , "),
     "old mac": lambda text: text.replace("\n", "\r"),
     "no last line end": str.rstrip,
     "tabs": lambda text: text.replace(" ", "\t"),
@@ -65,7 +67,10 @@ def test_other_speakers_come_from_the_target_trials(put):
 
 
 def test_models_named_0_and_1_are_not_answers(put):
-    assert read_trials(put("trials", "0 x 1\n1 x 0\n")).models == ("0", "1")
+    for text in ("0 x target\n1 x nontarget\n", "model test label\n0 x 1\n1 x 0\n"):
+        assert read_trials(put("trials", text)).models == ("0", "1")
+    late = "".join(f"{model} t{n} {n % 2}\n" for model in "012" for n in range(9000))
+    assert read_trials(put("trials", late)).models == ("0", "1", "2")
 
 
 @pytest.mark.parametrize(
@@ -105,7 +110,9 @@ def test_nist_keys_meet_nist_scores(put, key, scores):
         ("bo t3\n" + KEY, "line 1"),
         ("1001,xab,a,tagret\n1002,xcd,a,target\n", "line 1"),
         ("1001 f xab:A\n1001 f xab:B\n", "give the key"),
-        (KEY.encode("utf-16"), "Save it as UTF-8"),
+        ("0 x 1\n1 x 0\n", r"could be .*\(Kaldi\) or .*\(VoxCeleb\)"),
+        ('"bo t3 target\n' + KEY, "line 1"),
+        (KEY + '"bo t3 target\nbo t4 target\n', "line 5: a quote is never closed"),
         (KEY.encode("utf-16-le"), "Save it as UTF-8"),
         ("José t1 target\n".encode("cp1252"), "Save it as UTF-8"),
         pytest.param("x" * 2_000_000, "a line has over", id="endless line"),

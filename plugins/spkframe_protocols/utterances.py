@@ -1,7 +1,6 @@
 """A protocol that counts utterances and never cuts one, as stored embeddings need."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spkframe.plugin import (
@@ -16,8 +15,9 @@ from spkframe.plugin import (
     Utterance,
     option,
 )
+from spkframe_protocols.speakers import session_note
 
-Sides = tuple[list[Utterance], list[Utterance]]
+Parts = tuple[list[Utterance], list[Utterance]]
 """A speaker's enrolment and tests."""
 
 
@@ -41,15 +41,16 @@ class WholeUtterances(Protocol):
     )
 
     def cut(self, corpus: Corpus, rng: Rng, analyze: Analyze) -> Split:
-        spoken: dict[str, list[Utterance]] = defaultdict(list)
+        by_speaker: dict[str, list[Utterance]] = defaultdict(list)
         for at in rng.permutation(len(corpus.utterances)):
-            spoken[corpus.utterances[at].speaker].append(corpus.utterances[at])
-        sides = {speaker: self._sides(spoken[speaker]) for speaker in sorted(spoken)}
-        names = list(sides)
+            by_speaker[corpus.utterances[at].speaker].append(corpus.utterances[at])
+        parts = {speaker: self._parts(by_speaker[speaker]) for speaker in sorted(by_speaker)}
+        names = list(parts)
         drawn = [names[at] for at in rng.permutation(len(names))]
-        drawn.sort(key=lambda name: (bool(sides[name][1]), not _share_a_session(sides[name])))
+        # Those with no test, and then those with one session, are the first to be set aside.
+        drawn.sort(key=lambda name: (bool(parts[name][1]), not _shared_sessions(parts[name])))
         count = round(self.background_share * len(drawn))
-        others, rest = sorted(drawn[:count]), [name for name in drawn[count:] if sides[name][1]]
+        others, rest = sorted(drawn[:count]), [name for name in drawn[count:] if parts[name][1]]
         tuners = max(2, round(self.tuning_share * len(drawn))) if self.tuning_share else 0
         if len(rest) - tuners < 2:
             raise NotOffered(
@@ -58,11 +59,13 @@ class WholeUtterances(Protocol):
                 "Add speakers, or lower protocol.background_share or protocol.tuning_share."
             )
         tuning, reported = sorted(rest[:tuners]), sorted(rest[tuners:])
-        background = _singly([each for name in others for each in spoken[name]])
+        background = _one_excerpt_each([each for name in others for each in by_speaker[name]])
 
         def split(speakers: list[str]) -> tuple[tuple[Excerpt, ...], ...]:
-            models = (Excerpt(name, name, (*map(Span.of, sides[name][0]),)) for name in speakers)
-            return (*models,), _singly([test for name in speakers for test in sides[name][1]])
+            models = (Excerpt(name, name, (*map(Span.of, parts[name][0]),)) for name in speakers)
+            return (*models,), _one_excerpt_each(
+                [test for name in speakers for test in parts[name][1]]
+            )
 
         roles = {"enrolled and tested": reported, "background": others, "for tuning": tuning}
         counts = ", ".join(f"{len(each)} {role}" for role, each in roles.items() if each)
@@ -72,11 +75,14 @@ class WholeUtterances(Protocol):
             tests,
             background,
             Split(tuning_models, tuning_tests, background) if tuning else None,
-            notes=(f"Speakers: {counts}.", _session_note([sides[name] for name in reported])),
-            left_out={name: "only one utterance" for name in drawn[count:] if not sides[name][1]},
+            notes=(
+                f"Speakers: {counts}.",
+                session_note([_shared_sessions(parts[name]) for name in reported]),
+            ),
+            left_out={name: "only one utterance" for name in drawn[count:] if not parts[name][1]},
         )
 
-    def _sides(self, utterances: list[Utterance]) -> Sides:
+    def _parts(self, utterances: list[Utterance]) -> Parts:
         first = [each for each in utterances if each.session == utterances[0].session]
         tests = [each for each in utterances if each.session != utterances[0].session]
         count = self.enrolments if tests else min(self.enrolments, len(first) // 2)
@@ -84,21 +90,14 @@ class WholeUtterances(Protocol):
         return first[:count], tests[: self.max_tests]
 
 
-def _share_a_session(sides: Sides) -> bool:
-    enrolment, tests = sides
-    return not tests or enrolment[0].session in (None, tests[0].session) or not tests[0].session
+def _shared_sessions(parts: Parts) -> set[str | None]:
+    """The session that may be in both the enrolment and the tests. None is an unlabelled one."""
+    sessions = {each.session for part in parts for each in part[:1]}
+    if None in sessions or not sessions:
+        return {None}
+    return sessions if len(sessions) == 1 else set()
 
 
-def _singly(utterances: list[Utterance]) -> tuple[Excerpt, ...]:
+def _one_excerpt_each(utterances: list[Utterance]) -> tuple[Excerpt, ...]:
     ordered = sorted(utterances, key=lambda each: (each.speaker, each.name))
     return tuple(Excerpt(each.name, each.speaker, (Span.of(each),)) for each in ordered)
-
-
-def _session_note(speakers: Sequence[Sides]) -> str:
-    shared = [sides for sides in speakers if _share_a_session(sides)]
-    if not shared:
-        return "Enrolment and test come from different sessions."
-    who = "" if len(shared) == len(speakers) else f" for {len(shared)} of {len(speakers)} speakers"
-    if any(None in (enrolment[0].session, tests[0].session) for enrolment, tests in shared):
-        return f"Sessions are not labelled, so enrolment and test may share a session{who}."
-    return f"Enrolment and test share a session{who}, which flatters every system."

@@ -8,18 +8,28 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from spkframe.audio import is_audio
-from spkframe.lists import by_title, composed, find_header, is_trial_list, plain_name, read_trials
+from spkframe.audio import children, is_audio
+from spkframe.corpora import describe_corpus
+from spkframe.lists import by_title, composed, find_table, is_trial_list, plain_name, read_trials
 from spkframe.plugin import Corpus, CorpusFormat, Role, SpkframeError, Utterance
-from spkframe_corpora.files import child, children, corpus_name, regular_file
-from spkframe_corpora.kaldi import read_sexes, read_table
-from spkframe_corpora.manifest import TITLES, table_rows
-from spkframe_corpora.pairing import ANONYMOUS, paired
-from spkframe_corpora.pool import Pool
-from spkframe_corpora.rows import complete_rows, utterances_of
-from spkframe_corpora.split import ROLES, TRIAL_NAMES, read_split, with_other_speakers
-from spkframe_corpora.stored import ARCHIVES, StoredVector, read_archive, read_npy, unequal_lengths
-from spkframe_corpora.trial_lists import without_condition
+from spkframe_corpora.files import UNKNOWN_SPEAKER, child, corpus_name, regular_file, split_fragment
+from spkframe_corpora.kaldi import read_kaldi_table, read_sexes
+from spkframe_corpora.manifests import NEEDED, TITLES, complete_rows, table_rows, utterances_of
+from spkframe_corpora.splits import (
+    ROLES,
+    TRIAL_NAMES,
+    UtteranceIndex,
+    corpus_of_trials,
+    read_split,
+    with_background_and_tuning,
+)
+from spkframe_corpora.vector_files import (
+    ARCHIVES,
+    StoredVector,
+    read_archive,
+    read_npy,
+    unequal_lengths,
+)
 
 KEY_TITLES = TITLES | by_title(path="name key id utt utterance")
 # Kaldi's other tables, its speakers' means, and the parts that parallel jobs wrote.
@@ -36,7 +46,7 @@ class EmbeddingFiles(CorpusFormat):
     priority = 75
 
     def recognises(self, location: str) -> bool:
-        path, _ = without_condition(location)
+        path, _ = split_fragment(location)
         if path.is_file():
             return path.suffix.lower() in (*ARCHIVES, ".npy") and path.name != "wav.scp"
         found = False
@@ -47,7 +57,7 @@ class EmbeddingFiles(CorpusFormat):
         return found
 
     def load(self, location: str) -> Corpus:
-        source, lists = without_condition(location)
+        source, lists = split_fragment(location)
         if source.is_dir() and lists is None and _part(source, "enroll"):
             corpus = read_split(location, _read_part)
         else:
@@ -63,7 +73,7 @@ def _files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         yield from _files(path, (*above, real)) if os.path.isdir(path) else [path]  # noqa: PTH112
 
 
-def _read(source: Path) -> tuple[dict[str, StoredVector], dict[str, str]]:
+def _read_vectors(source: Path) -> tuple[dict[str, StoredVector], dict[str, str]]:
     if source.is_file():
         is_npy = source.suffix.lower() == ".npy"
         return ({source.name: read_npy(source)}, {}) if is_npy else read_archive(source)
@@ -102,35 +112,32 @@ def _lists_beside(source: Path) -> Path | None:
 
 def _with_lists(source: Path, lists: Path | None) -> Corpus:
     name, problems = corpus_name(str(source)), list[str]()
-    vectors, speakers = _read(source)
-    unnamed = [Utterance(key, ANONYMOUS, vector) for key, vector in vectors.items()]
-    pool = Pool(source, lambda: unnamed)
+    vectors, speakers = _read_vectors(source)
+    unnamed = [Utterance(key, UNKNOWN_SPEAKER, vector) for key, vector in vectors.items()]
+    available = UtteranceIndex(source, lambda: unnamed)
     if lists is not None and lists.is_dir():
-        return _as_in(lists, name, pool)
-    if lists is not None and find_header(regular_file(lists), KEY_TITLES, ("path", "speaker")):
-        rows = complete_rows(lists, table_rows(lists, KEY_TITLES, problems), problems)
-        found = [pool.find(row["path"]).recording for _, row in rows]
+        return _in_place_of_audio(lists, name, available)
+    if lists is not None and (manifest := find_table(regular_file(lists), KEY_TITLES, NEEDED)):
+        rows = complete_rows(lists, table_rows(manifest, problems), problems)
+        found = [available.find(row["path"]).recording for _, row in rows]
         utterances = utterances_of(lists, rows, found, problems)
         return Corpus(name, tuple(utterances), problems=tuple(problems))
     if lists is not None and is_trial_list(lists):
         corpus = _with_trials(name, source, lists, vectors, speakers, problems)
-        return with_other_speakers(corpus, _folder_of(source), problems, _read_part)
+        return with_background_and_tuning(corpus, _folder_of(source), problems, _read_part)
     table = lists or _utt2spk(source)
-    utterances = _named(source, vectors, speakers, table, problems)
+    utterances = _with_speakers(source, vectors, speakers, table, problems)
     first = utterances[0]
     if not (table or speakers or problems or f"{first.speaker}/" in first.name):
         name += f", where '{first.name}' is taken to be by '{first.speaker}'"
     return Corpus(name, tuple(utterances), problems=tuple(problems))
 
 
-def _as_in(folder: Path, name: str, pool: Pool) -> Corpus:
+def _in_place_of_audio(folder: Path, name: str, available: UtteranceIndex) -> Corpus:
     """The corpus from which the vectors were made, with each in place of its audio."""
-    from spkframe_corpora import register_corpora
-
-    formats = sorted(set(register_corpora()) - {EmbeddingFiles}, key=lambda cls: -cls.priority)
-    corpus = next(cls for cls in formats if cls().recognises(str(folder)))().load(str(folder))
+    corpus = describe_corpus(folder)
     utterances = [
-        replace(each, recording=pool.find(each.name).recording, start=0.0, end=None)
+        replace(each, recording=available.find(each.name).recording, start=0.0, end=None)
         for each in corpus.utterances
     ]
     return replace(corpus, name=f"{name} of {corpus.name}", utterances=tuple(utterances))
@@ -146,14 +153,19 @@ def _with_trials(
 ) -> Corpus:
     """A model is one utterance, or else a speaker's utterances that are no test."""
     table = _utt2spk(source)
-    known = _named(source, vectors, speakers, table, problems if table else [])
+    known = _with_speakers(source, vectors, speakers, table, problems if table else [])
     # A guess from the keys could contradict the list, which has the answers.
-    is_sure = bool(table or speakers)
-    pool = Pool(source, lambda: [u if is_sure else replace(u, speaker=ANONYMOUS) for u in known])
+    speakers_are_given = bool(table or speakers)
+    available = UtteranceIndex(
+        source,
+        lambda: [u if speakers_are_given else replace(u, speaker=UNKNOWN_SPEAKER) for u in known],
+    )
 
     @cache
     def untested() -> dict[str, list[Utterance]]:
-        tests = {pool.find(test).recording for test in read_trials(regular_file(listing)).tests}
+        tests = {
+            available.find(test).recording for test in read_trials(regular_file(listing)).tests
+        }
         by_speaker = defaultdict(list)
         for each in known:
             if each.recording not in tests:
@@ -163,16 +175,16 @@ def _with_trials(
     people = {each.speaker for each in known} - vectors.keys()
 
     def find_model(model: str) -> list[Utterance]:
-        return (model in people and untested()[model]) or [pool.find(model)]
+        return (model in people and untested()[model]) or [available.find(model)]
 
-    return paired(name, listing, find_model, pool.find, problems)
+    return corpus_of_trials(name, listing, find_model, available.find, problems)
 
 
 def _utt2spk(source: Path) -> Path | None:
     return child(_folder_of(source), f"{source.stem.lower()}.utt2spk", "utt2spk")
 
 
-def _named(
+def _with_speakers(
     source: Path,
     vectors: Mapping[str, StoredVector],
     speakers: Mapping[str, str],
@@ -182,7 +194,9 @@ def _named(
     """With their speakers: those of `utt2spk`, or of the file itself, or else of the keys."""
     sessions: dict[str, str | None] = {}
     if utt2spk is not None:
-        table = {plain_name(key): rest for key, (_, rest) in read_table(utt2spk, problems).items()}
+        table = {
+            plain_name(key): rest for key, (_, rest) in read_kaldi_table(utt2spk, problems).items()
+        }
         given = {key: table.get(key) or table.get(key.removesuffix(".npy")) for key in vectors}
         speakers = {key: composed(speaker) for key, speaker in given.items() if speaker}
     elif not speakers:
@@ -198,7 +212,7 @@ def _named(
     return [
         Utterance(key, who, vector, session=sessions.get(key), sex=sexes.get(who))
         for key, vector in vectors.items()
-        for who in [speakers.get(key, ANONYMOUS)]
+        for who in [speakers.get(key, UNKNOWN_SPEAKER)]
     ]
 
 
@@ -228,9 +242,14 @@ def _part(root: Path, role: Role) -> Path | None:
 def _read_part(root: Path, role: Role, problems: list[str], anonymous: bool) -> list[Utterance]:
     if (source := _part(root, role)) is None:
         return []
-    vectors, speakers = _read(source)
+    vectors, speakers = _read_vectors(source)
     table = _utt2spk(source)
     # A list has the answers, so tests need no speakers, and no guess is made at them.
     if anonymous and not (table or speakers):
-        return [Utterance(key, ANONYMOUS, vector, role=role) for key, vector in vectors.items()]
-    return [replace(each, role=role) for each in _named(source, vectors, speakers, table, problems)]
+        return [
+            Utterance(key, UNKNOWN_SPEAKER, vector, role=role) for key, vector in vectors.items()
+        ]
+    return [
+        replace(each, role=role)
+        for each in _with_speakers(source, vectors, speakers, table, problems)
+    ]
