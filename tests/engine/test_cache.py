@@ -367,9 +367,9 @@ def test_lossy_audio_is_decoded_once_and_gives_the_same_samples(run, split, tmp_
         samples, rate = soundfile.read(path)
         if path == split / "enroll/s0/0.wav":  # Longer than one cached piece.
             samples = ToyVoice(0, 0, 125.0).samples * 0.3
-        soundfile.write(path.with_suffix(".mp3"), samples, rate, format="MP3")
-        soundfile.write(path, *soundfile.read(path.with_suffix(".mp3")), subtype="FLOAT")
-    lossless = shutil.copytree(split, tmp_path / "wav", ignore=shutil.ignore_patterns("*.mp3"))
+        soundfile.write(path.with_suffix(".ogg"), samples, rate, format="OGG")
+        soundfile.write(path, *soundfile.read(path.with_suffix(".ogg")), subtype="FLOAT")
+    lossless = shutil.copytree(split, tmp_path / "wav", ignore=shutil.ignore_patterns("*.ogg"))
     for path in list(split.rglob("*.wav")):
         path.unlink()
     expected = scores_of(run(corpus=lossless))
