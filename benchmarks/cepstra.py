@@ -9,7 +9,7 @@ import python_speech_features
 from harness import Bench, Row
 
 from spkframe.plugin import Audio
-from spkframe_frontend.analyzers import Mfcc
+from spkframe_frontend import Mfcc
 
 RATE, SECONDS, FILES = 16_000, 10, 360
 LENGTH, HOP, FFT, FILTERS, COEFFICIENTS = 400, 160, 512, 26, 19

@@ -19,8 +19,8 @@ from loky import cpu_count
 import spkframe
 from spkframe.corpora import load_corpus
 from spkframe.plugin import Audio, onnx_session
-from spkframe_onnx.catalogue import CamPlusPlus
-from spkframe_onnx.features import KaldiFbank
+from spkframe_onnx import KaldiFbank
+from spkframe_onnx.embedder import CamPlusPlus
 
 RATE, CLIPS, SECONDS = 16_000, 480, (3, 6, 9, 12)
 

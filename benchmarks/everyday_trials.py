@@ -15,7 +15,7 @@ from spkframe.data.corpus import Utterance
 from spkframe.engine.pipeline.enrolled import EnrolledSystem, Features
 from spkframe.library.inputs import clip_of
 from spkframe.plugin import Audio, AudioFilter, Floats, Rng
-from spkframe_frontend.degradation import Microphone, Noise, Reverb
+from spkframe_frontend import Microphone, Noise, Reverb
 
 RATE = 16_000
 CORPORA = {

@@ -20,9 +20,9 @@ from spkframe.metrics import cllr, min_cllr
 from spkframe.plugin import Bools, Floats, Scores
 from spkframe.plugin.system import Fusion
 from spkframe.recipe.stored import SYSTEM, save_system, unpack_system
-from spkframe_embedding.centroid import Centroid
-from spkframe_ready.calibration import LIBRARY_SIZES, EnrolledNorm, QualityCalibration
-from spkframe_ready.systems import Everyday
+from spkframe_embedding import Centroid
+from spkframe_ready import EnrolledNorm, Everyday, QualityCalibration
+from spkframe_ready.calibration import LIBRARY_SIZES
 
 CREDIT = (
     "Trained on LibriSpeech (V. Panayotov, G. Chen, D. Povey and S. Khudanpur, ICASSP 2015), and "

@@ -25,12 +25,10 @@ from threadpoolctl import threadpool_limits
 from spkframe import metrics
 from spkframe.corpora import load_corpus
 from spkframe.plugin import Audio, Example, Frames, Scores, Utterance
-from spkframe_frontend.analyzers import Mfcc
-from spkframe_frontend.speech import Speech
-from spkframe_frontend.transforms import Deltas
-from spkframe_gaussian.likelihood import Likelihood
-from spkframe_normalization.background import TopN
-from spkframe_ubm.adaptation import GmmUbm
+from spkframe_frontend import Deltas, Mfcc, Speech
+from spkframe_gaussian import Likelihood
+from spkframe_normalization import TopN
+from spkframe_ubm import GmmUbm
 
 RATE, BATCH = 16_000, 16
 MFCC = Mfcc(coefficients=29, filters=60, low_hz=20, high_hz=7800)

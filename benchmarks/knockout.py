@@ -7,9 +7,8 @@ from harness import Bench, Row
 from pruning import CHANNELS, speak, voices
 
 from spkframe.plugin import Frames, Pipeline, TuningFrames
-from spkframe_gaussian.measures import Symmetric
-from spkframe_gaussian.mgm import Mgm
-from spkframe_selection.search import KnockOut
+from spkframe_gaussian import Mgm, Symmetric
+from spkframe_selection import KnockOut
 
 TRAINING_FRAMES, TEST_FRAMES = 600, 300
 

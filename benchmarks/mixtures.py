@@ -9,8 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from spkframe.plugin import Arrays, Channels, Compare, Frames
-from spkframe_gaussian.gmm import Gmm
-from spkframe_gaussian.likelihood import Likelihood
+from spkframe_gaussian import Gmm, Likelihood
 
 MODELS, COMPONENTS, CHANNELS, ITERATIONS = 58, 64, 19, 20
 TRAINING_FRAMES, TEST_FRAMES, FRAMES_PER_TEST, TESTS_PER_CALL = 10_000, 370_000, 250, 60

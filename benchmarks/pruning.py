@@ -4,10 +4,9 @@ import numpy as np
 from harness import Bench, Row
 
 from spkframe.plugin import Channels, Frames
-from spkframe_gaussian.likelihood import Likelihood
-from spkframe_gaussian.mgm import Mgm
-from spkframe_pruning.blocks import BestOther, Prune
-from spkframe_subbands.model import Subbands
+from spkframe_gaussian import Likelihood, Mgm
+from spkframe_pruning import BestOther, Prune
+from spkframe_subbands import Subbands
 
 CHANNELS, WIDTH, MODELS, FRAMES, KEPT = 24, 20, 250, 300, 4500
 TERMS = 1 + CHANNELS + CHANNELS * (CHANNELS + 1) // 2

@@ -3,9 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from spkframe_frontend.analyzers import Mfcc
-from spkframe_gaussian.gmm import Gmm
-from spkframe_gaussian.likelihood import Likelihood
+from spkframe_frontend import Mfcc
+from spkframe_gaussian import Gmm, Likelihood
 
 WORK = Counter()
 

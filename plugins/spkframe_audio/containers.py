@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, BinaryIO, ClassVar
 
 from spkframe.audio import MAX_HOURS, Header, OtherFormat, Reader
 from spkframe.plugin import AudioError, Floats
-from spkframe_audio.framing import is_short_mp3, parts, require_whole
+from spkframe_audio.integrity import is_short_mp3, parts, require_whole
 from spkframe_audio.packets import Piece, format_of, joined, opened, pieces
-from spkframe_audio.timeline import TOLERANCE_SECONDS, Timeline
-from spkframe_audio.tracks import samples, side_by_side, silence
+from spkframe_audio.timeline import TOLERANCE_SECONDS, Timeline, samples, side_by_side, silence
 
 if TYPE_CHECKING:
     from av import AudioFrame, AudioStream

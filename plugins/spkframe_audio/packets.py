@@ -10,7 +10,7 @@ import numpy as np
 
 from spkframe.audio import OtherFormat
 from spkframe.plugin import AudioError
-from spkframe_audio.framing import bytes_at
+from spkframe_audio.integrity import bytes_at
 
 if TYPE_CHECKING:
     from av import AudioFrame, AudioStream, Packet
@@ -162,7 +162,7 @@ def _bare_pieces(
             failed |= frames is None and packet.size > 0
             continue
         if packet.size:
-            # The MP3 decoder passes over zeros in front of a frame without a word.
+            # The MP3 decoder silently skips zeros in front of a frame.
             content = bytes(packet).lstrip(b"\0")
             stop = (packet.pos or 0) + packet.size
             skipped = stop - len(content) - end

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 from spkframe.audio import Header, OtherFormat, Reader
 from spkframe.plugin import AudioError, Floats
 from spkframe_audio.containers import is_plain_ogg
-from spkframe_audio.framing import CUT_SHORT, parts, require_whole
+from spkframe_audio.integrity import CUT_SHORT, parts, require_whole
 
 BLOCK_VALUES = 1 << 18
 UNKNOWN_LENGTH = 2**63 - 1
@@ -43,7 +43,7 @@ class SndfileReader(Reader):
             # It would stop early: at its guess of an MP3's length, or after the first joined part.
             if sound.subtype.startswith("MPEG") or len(parts(file)) > 1:
                 raise OtherFormat
-            # It would close up a gap, which moves all that follows, and hear one stream alone.
+            # It would close up a gap, which moves all that follows, and read only one stream.
             if sound.format == "OGG" and not is_plain_ogg(file):
                 raise OtherFormat
             samples = None if sound.frames == UNKNOWN_LENGTH else sound.frames

@@ -1,14 +1,20 @@
-"""When a player plays each frame of a track, given timestamps that may jitter, jump or be wrong."""
+"""From decoded frames to samples on a player's clock, with several tracks as the channels of one.
+
+Timestamps may jitter, jump or be wrong.
+"""
 
 from collections import deque
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from spkframe.plugin import Floats
 from spkframe_audio.packets import Piece
 
 if TYPE_CHECKING:
-    from av import AudioFrame
+    from av import AudioFrame, AudioLayout
 
 TOLERANCE_SECONDS = 0.03
 """Containers round their timestamps, so sound that is this near to its time is left unbroken."""
@@ -16,6 +22,11 @@ MIN_AGREEING, MAX_AGREEING = 3, 32
 """A jump counts only if the timestamps of the frames that follow it agree."""
 MAX_GAP_SECONDS, MAX_OVERLAP_SECONDS = 3600, 0.5
 """A larger jump is a new clock, as where two files were joined, and the sound goes straight on."""
+BLOCK_SAMPLES = 1 << 15
+MAX_LOSSY_MAGNITUDE = 4.0
+"""A damaged packet that still decodes can be thousands of times louder than full scale."""
+MAX_LAG_SECONDS = 0.06
+SAME_SOUND_CORRELATION = 0.8
 
 
 class Timeline:
@@ -72,11 +83,133 @@ class Timeline:
             position += piece.seconds
         jump = min(shifts, key=abs)
         agree = min(shifts) > TOLERANCE_SECONDS or max(shifts) < -TOLERANCE_SECONDS
-        clock_stands = shifts[0] - shifts[-1] > (position - self.end) / 2
-        if len(shifts) < MIN_AGREEING or not agree or (jump < 0 and clock_stands):
+        clock_is_stopped = shifts[0] - shifts[-1] > (position - self.end) / 2
+        if len(shifts) < MIN_AGREEING or not agree or (jump < 0 and clock_is_stopped):
             return 0.0
         is_first_clock_again = abs(self._zero + jump - self._first_zero) <= TOLERANCE_SECONDS
         if is_first_clock_again or not -MAX_OVERLAP_SECONDS <= jump <= MAX_GAP_SECONDS:
             self._zero += jump
             return 0.0
         return jump
+
+
+def samples(
+    frames: "Iterable[tuple[float, AudioFrame]]", rate: int, layout: "AudioLayout", lossy: bool
+) -> Iterator[Floats]:
+    """[sample, channel] blocks from time 0, with silence wherever there is no frame."""
+    position = 0
+    for (start, *_), run in groupby(_by_run(frames), key=lambda each: each[0]):
+        due = round(start * rate)
+        yield from silence(due - position, layout.nb_channels)
+        position = max(position, due)
+        for block in _converted((frame for _, frame in run), rate, layout):
+            position += len(block)
+            yield block.clip(-MAX_LOSSY_MAGNITUDE, MAX_LOSSY_MAGNITUDE) if lossy else block
+
+
+def silence(count: int, channels: int) -> Iterator[Floats]:
+    for at in range(0, count, BLOCK_SAMPLES):
+        yield np.zeros((min(BLOCK_SAMPLES, count - at), channels), np.float32)
+
+
+def _by_run(
+    frames: "Iterable[tuple[float, AudioFrame]]",
+) -> "Iterator[tuple[tuple[float, object], AudioFrame]]":
+    """Each frame after the start and the coding of the unbroken run that it belongs to."""
+    end = 0.0
+    run: tuple[float, object] = (0.0, None)
+    for start, frame in frames:
+        coding = frame.rate, frame.layout.name, frame.format.name
+        if start != end or coding != run[1]:
+            run = start, coding
+        end = start + frame.samples / frame.rate
+        yield run, frame
+
+
+def _converted(
+    frames: "Iterator[AudioFrame]", rate: int, layout: "AudioLayout"
+) -> Iterator[Floats]:
+    """Of frames that are all coded alike."""
+    import av
+
+    first = next(frames)
+    given, wanted = first.layout.nb_channels, layout.nb_channels
+    # FFmpeg would change the level by 3 dB on the way to or from mono.
+    remixes = given != wanted and min(given, wanted) > 1
+    resampler = av.AudioResampler("flt", layout if remixes else None, rate)
+    for batch in chain(_batches(chain([first], frames)), [None]):
+        for floats in resampler.resample(batch):
+            block = np.asarray(floats.to_ndarray(), np.float32).reshape(floats.samples, -1)
+            if block.shape[1] != wanted:
+                block = block.mean(axis=1, keepdims=True).repeat(wanted, axis=1)
+            yield block
+
+
+def _batches(frames: "Iterator[AudioFrame]") -> "Iterator[AudioFrame]":
+    """Converting each short frame by itself would take longer than decoding it."""
+    import av
+
+    queue = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None
+        queue.write(frame)
+        if queue.samples >= BLOCK_SAMPLES and (batch := queue.read()):
+            yield batch
+    if batch := queue.read():
+        yield batch
+
+
+class _TrackBuffer:
+    def __init__(self, blocks: Iterator[Floats], channels: int) -> None:
+        self._blocks = blocks
+        self._held: Floats = np.empty((0, channels), np.float32)
+
+    def peek(self, count: int) -> Floats:
+        """The next `count` samples, with silence past the track's end."""
+        while len(self._held) < count and (block := next(self._blocks, None)) is not None:
+            self._held = np.concatenate([self._held, block])
+        part = self._held[:count]
+        return np.pad(part, ((0, count - len(part)), (0, 0)))
+
+    def advance(self, count: int) -> None:
+        """A negative count delays the track."""
+        self._held = self._held[count:] if count >= 0 else np.pad(self._held, ((-count, 0), (0, 0)))
+
+    def has_ended(self) -> bool:
+        self.peek(1)
+        return not len(self._held)
+
+
+def side_by_side(
+    blocks: Sequence[Iterator[Floats]], channels: Sequence[int], rate: int
+) -> Iterator[Floats]:
+    """The channels of all tracks, a second at a time, until the last track ends.
+
+    A copy or a mix of other tracks is often a few milliseconds off, which would colour the voices
+    when channels are averaged. So a track is lined up once it shares its sound with an earlier one.
+    """
+    tracks = list(map(_TrackBuffer, blocks, channels))
+    unaligned = set(tracks[1:])
+    while not all(track.has_ended() for track in tracks):
+        parts: list[Floats] = []
+        for track in tracks:
+            if track in unaligned:
+                earlier = np.hstack(parts).sum(axis=1)
+                if (lag := _lag(track.peek(rate).sum(axis=1), earlier, rate)) is not None:
+                    track.advance(lag)
+                    unaligned.remove(track)
+            parts.append(track.peek(rate))
+            track.advance(rate)
+        yield np.hstack(parts)
+
+
+def _lag(sound: Floats, reference: Floats, rate: int) -> int | None:
+    """By how many samples `sound` is later, if the two are the same sound."""
+    # Differences leave out offsets and mains hum, which unrelated tracks share.
+    sound, reference = np.diff(sound), np.diff(reference)
+    if not (scale := np.linalg.norm(sound) * np.linalg.norm(reference)):
+        return None
+    reach, size = round(MAX_LAG_SECONDS * rate), rate * 5 // 4
+    products = np.fft.irfft(np.fft.rfft(sound, size) * np.fft.rfft(reference, size).conj(), size)
+    near = np.abs(np.roll(products, reach)[: 2 * reach + 1])
+    return int(near.argmax()) - reach if near.max() > SAME_SOUND_CORRELATION * scale else None

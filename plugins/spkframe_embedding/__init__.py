@@ -1,10 +1,9 @@
 """Transforms, models and scorers for embeddings of any origin, and a covariance embedding."""
 
 from spkframe.plugin import Step, hookimpl
-from spkframe_embedding.centroid import Centroid, Contrast, Cosine
-from spkframe_embedding.cohort import CohortCosine
+from spkframe_embedding.centroid import Centroid, Contrast
 from spkframe_embedding.covariance import LogCovariance
-from spkframe_embedding.plda import Plda
+from spkframe_embedding.scorers import CohortCosine, Cosine, Plda
 from spkframe_embedding.transforms import Center, Lda, LengthNorm, Nap, Pca, TakeSum, Wccn
 
 

@@ -1,4 +1,4 @@
-"""A speaker as one vector, and the cosine between that and a test."""
+"""Models that keep one vector for each speaker."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,17 +8,13 @@ import numpy as np
 from spkframe.numerics import unit
 from spkframe.plugin import (
     Arrays,
-    Blocks,
-    Compare,
     Floats,
     Frames,
     Model,
     Rng,
-    Scorer,
     option,
 )
 
-_SHORTEST = 1e-20
 _MOST_PIECES = 4096
 
 
@@ -47,7 +43,7 @@ class Contrast(Centroid):
     whose each row is. The models are the rows of `Y' (X X' + regularization * I)^-1 X`: ridge
     regression of each speaker against the rest. What all of a user's recordings have in common,
     such as a room or a language, then counts for little, as does what varies between one speaker's
-    pieces. Speakers get fewer pieces where there would be more than 4,096 in all.
+    pieces. SpeakerMeans get fewer pieces where there would be more than 4,096 in all.
 
     Scores depend on who else is enrolled, and every model is taken to be another speaker: use
     `centroid` for trial lists that give one speaker several models.
@@ -74,15 +70,15 @@ class Contrast(Centroid):
         self, speakers: Sequence[Arrays], frames: Sequence[Frames], rng: Rng
     ) -> Sequence[Arrays]:
         most = min(self.pieces, max(1, _MOST_PIECES // len(frames)))
-        groups = [_sums(each.values, most) for each in frames]
+        groups = [_piece_sums(each.values, most) for each in frames]
         rows, sizes = unit(np.concatenate(groups)), np.array([len(group) for group in groups])
         # (X X' + r I)^-1 X = X (X' X + r I)^-1, so only the smaller product is needed.
         if len(rows) > rows.shape[1]:
             sums = np.add.reduceat(rows, np.cumsum(sizes) - sizes)
             vectors = self._solve(rows.T @ rows, sums.T).T
         else:
-            owners = np.repeat(np.eye(len(sizes)), sizes, axis=0)
-            vectors = self._solve(rows @ rows.T, owners).T @ rows
+            labels = np.repeat(np.eye(len(sizes)), sizes, axis=0)
+            vectors = self._solve(rows @ rows.T, labels).T @ rows
         return [{"vector": vector} for vector in vectors]
 
     def _solve(self, products: Floats, targets: Floats) -> Floats:
@@ -91,30 +87,8 @@ class Contrast(Centroid):
         return np.linalg.solve(damped, targets).astype(np.float32)
 
 
-def _sums(values: Floats, most: int) -> Floats:
+def _piece_sums(values: Floats, most: int) -> Floats:
     """[piece, dimension] of at most so many runs of rows."""
     if len(values) <= most:
         return values
     return np.stack([piece.sum(axis=0) for piece in np.array_split(values, most)])
-
-
-@dataclass(frozen=True)
-class Cosine(Scorer):
-    """The cosine between a speaker's vector and the mean of the test's embeddings.
-
-    Each embedding of the test is a block, with its own share of that cosine: the blocks' mean is
-    the cosine itself.
-    """
-
-    name = "cosine"
-    needs = ("direction",)
-
-    def against(self, model: Model, speakers: Sequence[Arrays]) -> Compare:
-        directions = unit(np.stack([speaker["vector"] for speaker in speakers]))
-
-        def blocks(test: Frames) -> Blocks:
-            length = max(float(np.linalg.norm(test.values.mean(axis=0))), _SHORTEST)
-            scores = directions @ test.values.T / length
-            return Blocks(scores[:, None, :], model.bands(test.channels), test.times)
-
-        return lambda tests: [blocks(test) for test in tests]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,10 +22,17 @@ from spkframe.plugin import (
     Training,
     option,
 )
-from spkframe_embedding.logarithm import log_scatter
 
 MOST_CHANNELS = 256
 _RIDGE_SHARE = 1e-4
+
+_LARGEST_EIGENVALUE = 0.6
+"""Where the matrix's eigenvalues end, once it is scaled. Nearer to 1, the sum fits less well."""
+_LAST_TERM_DECAY = 6.0
+"""The last term of the smallest eigenvalue is at most exp(-this)."""
+_MOST_FLOAT32_SQUARINGS = 14
+"""Each squaring doubles the rounding error of the smallest eigenvalue."""
+_FITTED_POINTS = 2000
 
 
 @dataclass(frozen=True)
@@ -98,3 +106,39 @@ def _scatter(chunk_frames: int, batch: Sequence[Example]) -> tuple[Floats, int]:
         ]
     )
     return centred.T @ centred, len(centred)
+
+
+def log_scatter(rows: Floats, floor: float) -> Floats:
+    """[column, column] log(rows' rows + floor I) of float32 `rows` [row, column], to about 1e-4.
+
+    It uses matrix products alone, which is faster than an eigendecomposition. For y = 1 - x, the
+    term y^(2^k) falls from 1 to 0 as k passes log2(1 / x). A weighted sum of such terms is
+    therefore log(x), and each term of a matrix is the square of the one before.
+    """
+    scatter = rows.T @ rows
+    largest = float(np.linalg.norm(scatter.astype(np.float64))) + floor
+    if not math.isfinite(largest):
+        return np.full_like(scatter, np.nan)
+    squarings = math.ceil(math.log2(_LAST_TERM_DECAY / _LARGEST_EIGENVALUE * largest / floor))
+    if squarings > _MOST_FLOAT32_SQUARINGS:
+        rows = rows.astype(np.float64)
+        scatter = rows.T @ rows
+    scale, size = _LARGEST_EIGENVALUE / largest, len(scatter)
+    terms = np.empty((squarings + 1, size, size), scatter.dtype)
+    np.multiply(scatter, -scale, out=terms[0])
+    terms[0].flat[:: size + 1] += 1 - scale * floor
+    for before, term in pairwise(terms):
+        np.matmul(before.T, before, out=term)  # So written, BLAS computes only one triangle.
+    constant, weights = _weights(squarings)
+    total: Floats = (weights.astype(terms.dtype) @ terms.reshape(len(terms), -1)).reshape(size, -1)
+    total.flat[:: size + 1] += constant - math.log(scale)
+    return total
+
+
+@cache
+def _weights(squarings: int) -> tuple[float, Floats]:
+    """The constant, and the weight of each term, by least squares."""
+    x = np.geomspace(_LAST_TERM_DECAY / 2**squarings, _LARGEST_EIGENVALUE, _FITTED_POINTS)
+    terms = np.exp(np.outer(np.log1p(-x), [0, *2.0 ** np.arange(squarings + 1)]))
+    constant, *weights = np.linalg.lstsq(terms, np.log(x))[0]
+    return float(constant), np.array(weights)

@@ -11,7 +11,7 @@ from spkframe.plugin import Background, Example, Floats, Rng, SpkframeError
 
 MOST_DIMENSIONS = 2048
 """The longest embeddings whose whole covariance is formed."""
-_SPARE_DIRECTIONS = 20
+_OVERSAMPLING = 20
 _POWER_ITERATIONS = 2
 _NEGLIGIBLE = 1e-6
 """A variance below this share of the mean squared length is float32's rounding."""
@@ -19,7 +19,7 @@ _TINY = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Speakers:
+class SpeakerMeans:
     counts: Floats
     """[speaker] how many embeddings each has."""
     means: Floats
@@ -58,7 +58,7 @@ class Speakers:
 
 
 def within_covariance(
-    background: Background, speakers: Speakers, shrinkage: float, step: str
+    background: Background, speakers: SpeakerMeans, shrinkage: float, step: str
 ) -> Floats:
     """[dimension, dimension] within speakers, plus `shrinkage` of its mean variance."""
     speakers.require_repeats(step)
@@ -75,8 +75,8 @@ def within_covariance(
     return covariance
 
 
-def main_directions(
-    background: Background, speakers: Speakers, count: int, rng: Rng, *, within: bool
+def principal_directions(
+    background: Background, speakers: SpeakerMeans, count: int, rng: Rng, *, within: bool
 ) -> tuple[Floats, Floats]:
     """The `count` largest variances, in all or within speakers, and their [direction, dimension].
 
@@ -89,7 +89,7 @@ def main_directions(
         product = _covariance_times(background, speakers, basis.astype(np.float32))
         return product - spread.T @ (spread @ basis) if within else product
 
-    product: Floats = rng.standard_normal((size, min(size, count + _SPARE_DIRECTIONS)))
+    product: Floats = rng.standard_normal((size, min(size, count + _OVERSAMPLING)))
     for _ in range(_POWER_ITERATIONS):
         product = np.linalg.qr(times(product)).Q
     variances, rotation = np.linalg.eigh(product.T @ times(product))
@@ -108,7 +108,7 @@ def diagonalize(within: Floats, between: Floats) -> tuple[Floats, Floats]:
     return np.maximum(variances[::-1], 0), whitening @ rotation[:, ::-1]
 
 
-def _covariance_times(background: Background, speakers: Speakers, basis: Floats) -> Floats:
+def _covariance_times(background: Background, speakers: SpeakerMeans, basis: Floats) -> Floats:
     """The covariance of all the embeddings times `basis` [dimension, column]."""
     total = np.zeros(basis.shape)
     for part in background.map(partial(_scatter_times, speakers.mean.astype(basis.dtype), basis)):

@@ -17,7 +17,12 @@ from spkframe.plugin import (
     Training,
     option,
 )
-from spkframe_embedding.scatter import Speakers, diagonalize, main_directions, within_covariance
+from spkframe_embedding.scatter import (
+    SpeakerMeans,
+    diagonalize,
+    principal_directions,
+    within_covariance,
+)
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Center(Transform):
     name = "center"
 
     def fit(self, training: Training) -> Arrays:
-        return {"mean": Speakers.of(training.background).mean.astype(np.float32)}
+        return {"mean": SpeakerMeans.of(training.background).mean.astype(np.float32)}
 
     def apply(self, frames: Frames, rng: Rng) -> Frames:
         return frames.with_values(frames.values - self.state["mean"])
@@ -87,10 +92,10 @@ class Nap(Transform):
     soft: bool = option(False, "Shrink the directions instead of removing them", refit=False)
 
     def fit(self, training: Training) -> Arrays:
-        speakers = Speakers.of(training.background)
+        speakers = SpeakerMeans.of(training.background)
         speakers.require_repeats(self.name)
         freedom = min(speakers.means.shape[1], int(speakers.counts.sum()) - len(speakers.counts))
-        variances, directions = main_directions(
+        variances, directions = principal_directions(
             training.background, speakers, min(self.rank, freedom // 2), training.rng, within=True
         )
         return {"variances": variances, "directions": directions.astype(np.float32)}
@@ -113,7 +118,7 @@ class Projection(Transform):
         return frames.with_values(values, channels)
 
 
-def _projection(speakers: Speakers, basis: Floats) -> Arrays:
+def _projection(speakers: SpeakerMeans, basis: Floats) -> Arrays:
     return {"mean": speakers.mean.astype(np.float32), "basis": basis.astype(np.float32)}
 
 
@@ -127,8 +132,8 @@ class Pca(Projection):
     whiten: bool = option(False, "Give every direction a variance of 1")
 
     def fit(self, training: Training) -> Arrays:
-        speakers = Speakers.of(training.background)
-        variances, directions = main_directions(
+        speakers = SpeakerMeans.of(training.background)
+        variances, directions = principal_directions(
             training.background, speakers, self.dimensions, training.rng, within=False
         )
         if not len(variances):
@@ -148,7 +153,7 @@ class Wccn(Projection):
     shrinkage: float = option(0.05, "The share of the mean variance added to each", minimum=0)
 
     def fit(self, training: Training) -> Arrays:
-        speakers = Speakers.of(training.background)
+        speakers = SpeakerMeans.of(training.background)
         within = within_covariance(training.background, speakers, self.shrinkage, self.name)
         return _projection(speakers, np.linalg.inv(np.linalg.cholesky(within)).T)
 
@@ -167,7 +172,7 @@ class Lda(Projection):
     shrinkage: float = option(0.05, "The share of the mean variance added to each", minimum=0)
 
     def fit(self, training: Training) -> Arrays:
-        speakers = Speakers.of(training.background)
+        speakers = SpeakerMeans.of(training.background)
         within = within_covariance(training.background, speakers, self.shrinkage, self.name)
         _, basis = diagonalize(within, speakers.spread.T @ speakers.spread)
         return _projection(speakers, basis[:, : min(self.dimensions, len(speakers.counts) - 1)])

@@ -1,12 +1,9 @@
 """Frontends: from audio to filterbanks and cepstra, and what is commonly done to those."""
 
 from spkframe.plugin import Step, hookimpl
-from spkframe_frontend.analyzers import BandCepstra, Filterbank, Mfcc
-from spkframe_frontend.channel import Level, Telephone
-from spkframe_frontend.degradation import Degrade, Microphone, Noise, Reverb
-from spkframe_frontend.robust import Lfcc, Rasta, Warp
-from spkframe_frontend.speech import Speech
-from spkframe_frontend.transforms import Cmn, Dct, Deltas, Stack
+from spkframe_frontend.analyzers import BandCepstra, Filterbank, Lfcc, Mfcc
+from spkframe_frontend.audio_filters import Degrade, Level, Microphone, Noise, Reverb, Telephone
+from spkframe_frontend.transforms import Cmn, Dct, Deltas, Rasta, Speech, Stack, Warp
 
 
 @hookimpl

@@ -1,4 +1,4 @@
-"""Audio to frames: log filterbanks, MFCCs, and cepstra of one part of the spectrum."""
+"""Audio to frames: log filterbanks, MFCCs, LFCCs, and cepstra of one part of the spectrum."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -157,6 +157,19 @@ class Mfcc(SpectralAnalyzer):
             Channels.spanning("cepstra", count, self.low_hz, high_hz),
             dct_matrix(self.filters, 0 if self.c0 else 1, count),
         )
+
+
+@dataclass(frozen=True)
+class Lfcc(Mfcc):
+    """Linear-frequency cepstral coefficients: `mfcc` with filters of equal width.
+
+    They resolve the upper spectrum, where the mel scale has few filters.
+    """
+
+    name = "lfcc"
+
+    filters: int = option(40, "How many filters share the band", minimum=2, maximum=512)
+    spacing: Spacing = option("linear", "The scale: log(1 + f/700), log(1 + f/1000) or f")
 
 
 @dataclass(frozen=True)

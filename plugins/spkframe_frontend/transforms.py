@@ -1,13 +1,28 @@
-"""Frames to frames: the DCT, deltas, mean removal and stacking."""
+"""Frames to frames: the DCT, deltas, stacking, channel compensation, and an energy threshold."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spkframe.numerics import dct_matrix
-from spkframe.plugin import Channels, Floats, FrameFilter, Frames, Ints, Rng, SpkframeError, option
+from spkframe.plugin import (
+    Bools,
+    Channels,
+    Floats,
+    FrameFilter,
+    Frames,
+    FrameSelector,
+    Ints,
+    Rng,
+    SpkframeError,
+    option,
+)
 
 _SMALLEST_DEVIATION = 1e-3
+
+_RASTA_SLOPE = (0.2, 0.1, 0.0, -0.1, -0.2)
+
+_SILENCE_DB = -200
 
 
 def _runs(frames: Frames) -> tuple[Ints, Ints]:
@@ -121,3 +136,66 @@ class Stack(FrameFilter):
             channels=Channels("stacked", edges),
             times=np.column_stack([frames.times[starts, 0], frames.times[ends, 1]]),
         )
+
+
+@dataclass(frozen=True)
+class Warp(FrameFilter):
+    """Feature warping: gives each channel a standard normal distribution over a sliding window.
+
+    A value of rank r (from 0; ties share their mean rank) among the n frames around it becomes
+    the normal quantile of `(r + 1/2) / n`. Windows are cut short at the ends of a take. Put it
+    after `speech`.
+    """
+
+    name = "warp"
+
+    width: int = option(150, "Frames on each side", minimum=1, maximum=5000)
+
+    def apply(self, frames: Frames, rng: Rng) -> Frames:
+        from scipy.special import ndtri
+
+        values, here = frames.values, np.arange(len(frames))
+        lead = np.zeros(values.shape, np.int16)  # neighbours below, less those above
+        for lag in range(1, min(self.width + 1, len(values))):
+            earlier, later = values[:-lag], values[lag:]
+            rises = (later > earlier).view(np.int8) - (later < earlier).view(np.int8)
+            lead[lag:] += rises
+            lead[:-lag] -= rises
+        sizes = 1 + np.minimum(here, self.width) + np.minimum(here[::-1], self.width)
+        return frames.with_values(ndtri(0.5 + lead / (2 * sizes[:, None])))
+
+
+@dataclass(frozen=True)
+class Rasta(FrameFilter):
+    """RASTA filtering: removes what changes much more slowly or quickly than speech.
+
+    Each channel goes through `0.1 z^2 (2 + z^-1 - z^-3 - 2 z^-4) / (1 - pole z^-1)`, which is
+    meant for 100 frames a second. The first and last frames of a take are repeated beyond its
+    ends, so a constant gives exactly 0. Put it before `speech`.
+    """
+
+    name = "rasta"
+
+    pole: float = option(0.98, "Nearer 1 keeps slower changes", minimum=0, maximum=0.9999)
+
+    def apply(self, frames: Frames, rng: Rng) -> Frames:
+        from scipy.signal import lfilter
+
+        padded = np.pad(frames.values - frames.values[0], ((0, 2), (0, 0)), "edge")
+        return frames.with_values(lfilter(_RASTA_SLOPE, (1, -self.pole), padded, axis=0)[2:])
+
+
+@dataclass(frozen=True)
+class Speech(FrameSelector):
+    """Keeps the frames whose energy is near that of the take's loudest frame.
+
+    The threshold is relative, so gain does not matter. Digital silence is never kept.
+    """
+
+    name = "speech"
+
+    within_db: float = option(30.0, "How far below the loudest frame speech may be", minimum=0)
+
+    def keep(self, frames: Frames, rng: Rng) -> Bools:
+        loud: Bools = frames.energy >= max(frames.energy.max() - self.within_db, _SILENCE_DB)
+        return loud

@@ -1,10 +1,8 @@
 """Gaussian speaker models, and their scorers."""
 
 from spkframe.plugin import Step, hookimpl
-from spkframe_gaussian.gmm import Gmm
-from spkframe_gaussian.likelihood import Likelihood
-from spkframe_gaussian.measures import Asymmetric, Symmetric
-from spkframe_gaussian.mgm import Mgm
+from spkframe_gaussian.models import Gmm, Mgm
+from spkframe_gaussian.scorers import Asymmetric, Likelihood, Symmetric
 
 
 @hookimpl

@@ -14,7 +14,8 @@ import numpy as np
 
 from spkframe.plugin import Arrays, Floats, Ints
 
-_FLOAT32_REACH = 2e4
+_LARGEST_FLOAT32_TERM = 2e4
+"""If terms larger than this cancel in a product, float32 loses too much and float64 is used."""
 
 
 @cache
@@ -43,7 +44,7 @@ class Gaussians:
 
 
 @dataclass(frozen=True, eq=False)
-class Packed:
+class PackedGaussians:
     """Gaussians ready for the product. The centre cancels, but keeps the terms small."""
 
     channels: int
@@ -59,9 +60,9 @@ class Packed:
         count, channels = gaussians.means.shape
         means = gaussians.means - centre
         precisions = np.linalg.inv(gaussians.covariances)
-        pulls = (precisions @ means[:, :, None])[:, :, 0]
+        linear = (precisions @ means[:, :, None])[:, :, 0]
         row, column = _triangle(channels)
-        forms = [np.vecdot(means, pulls)[None], -pulls.T, precisions[:, row, column].T]
+        forms = [np.vecdot(means, linear)[None], -linear.T, precisions[:, row, column].T]
         squares = gaussians.covariances[:, row, column] + means[:, row] * means[:, column]
         moments = [np.ones((1, count)), 2 * means.T, (squares * np.where(row == column, 1, 2)).T]
         log_determinants = np.linalg.slogdet(gaussians.covariances).logabsdet
@@ -69,7 +70,7 @@ class Packed:
             channels, gaussians.counts, log_determinants, np.vstack(forms), np.vstack(moments)
         )
 
-    def reach(self) -> float:
+    def largest_term(self) -> float:
         """About the size of the terms that cancel in a product."""
         return float(np.abs(self.forms * self.moments).sum(axis=0).max())
 
@@ -77,7 +78,7 @@ class Packed:
         forms, moments = (np.ascontiguousarray(each, dtype) for each in (self.forms, self.moments))
         return replace(self, forms=forms, moments=moments)
 
-    def without(self, channel: int) -> "Packed":
+    def without(self, channel: int) -> "PackedGaussians":
         """The marginals over the other channels, by a rank-one downdate of each inverse."""
         row, column = _triangle(self.channels + 1)
         gone = (row == channel + 1) | (column == channel + 1)
@@ -89,10 +90,12 @@ class Packed:
             forms[start : start + len(others) - index] -= values * others[index:]
             start += len(others) - index
         log_determinants = self.log_determinants + np.log(pivot)
-        return Packed(self.channels - 1, self.counts, log_determinants, forms, self.moments[~gone])
+        return PackedGaussians(
+            self.channels - 1, self.counts, log_determinants, forms, self.moments[~gone]
+        )
 
 
-def similarities(models: Packed, tests: Packed, symmetric: bool) -> Floats:
+def similarities(models: PackedGaussians, tests: PackedGaussians, symmetric: bool) -> Floats:
     """[model, test] minus mu(X, Y), or minus its symmetric version."""
     dtype, p = models.forms.dtype, models.channels
     offset = models.log_determinants.mean()
@@ -118,13 +121,13 @@ def _product(left: Sequence[Floats], right: Sequence[Floats], scale: Floats | fl
     return product
 
 
-class Subsets:
+class SubsetMeasures:
     """The measures of fixed models and tests on any of their channels, without the frames."""
 
     def __init__(self, models: Gaussians, tests: Gaussians, symmetric: bool) -> None:
         self._sides, self._symmetric = (models, tests), symmetric
         self._columns: list[int] = []
-        self._packed: list[Packed] = []
+        self._packed: list[PackedGaussians] = []
 
     def on(self, columns: Ints) -> Floats:
         """[model, test] on those columns."""
@@ -134,12 +137,12 @@ class Subsets:
     def without_each(self, columns: Ints) -> Iterator[Floats]:
         """[model, test] without each of the columns in turn."""
         sides = self._move_to(columns)
-        is_safe = max(side.reach() for side in sides) < _FLOAT32_REACH
+        is_safe = max(side.largest_term() for side in sides) < _LARGEST_FLOAT32_TERM
         models, tests = (side.astype(np.float32 if is_safe else np.float64) for side in sides)
         for index in range(len(columns)):
             yield similarities(models.without(index), tests.without(index), self._symmetric)
 
-    def _move_to(self, columns: Ints) -> list[Packed]:
+    def _move_to(self, columns: Ints) -> list[PackedGaussians]:
         """Both sides on those columns, downdated from the last call's if these are among them."""
         wanted = columns.tolist()
         if [each for each in self._columns if each in wanted] == wanted:
@@ -148,6 +151,6 @@ class Subsets:
                     self._packed = [side.without(index) for side in self._packed]
         else:
             centre = self._sides[0].means[:, columns].mean(axis=0)
-            self._packed = [Packed.of(side.on(columns), centre) for side in self._sides]
+            self._packed = [PackedGaussians.of(side.on(columns), centre) for side in self._sides]
         self._columns = wanted
         return self._packed

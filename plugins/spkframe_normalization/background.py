@@ -25,7 +25,7 @@ Reference: TypeAlias = Callable[[Floats, Ints, Ints], Floats]
 """What to subtract from each trial, given the pool's scores [speaker, test], models and tests."""
 
 
-class Members:
+class SpeakerRows:
     """Turns rows that belong to models or excerpts into one row for each speaker: their mean."""
 
     def __init__(self, speakers: Ints) -> None:
@@ -68,7 +68,7 @@ class BackgroundMean(ScoreNormalizer):
         ]
 
     @abstractmethod
-    def reference(self, scores: Scores, pool: Members, own: Ints) -> Reference:
+    def reference(self, scores: Scores, pool: SpeakerRows, own: Ints) -> Reference:
         """`own` [model] is the claimed speaker's row in the pool, which must not count."""
 
     def apply(self, scores: Scores) -> Floats:
@@ -76,7 +76,7 @@ class BackgroundMean(ScoreNormalizer):
         if self.pool == "background":
             cohort = scores.cohorts[Cohort.BACKGROUND_MODELS]
             values, speakers = cohort.values, cohort.speakers
-        pool = Members(speakers)
+        pool = SpeakerRows(speakers)
         own = pool.rows(scores.model_speakers)
         if len(pool.speakers) <= (own != ABSENT).any():
             raise SpkframeError(
@@ -133,7 +133,7 @@ class AllOthers(BackgroundMean):
 
     name = "all_others"
 
-    def reference(self, scores: Scores, pool: Members, own: Ints) -> Reference:
+    def reference(self, scores: Scores, pool: SpeakerRows, own: Ints) -> Reference:
         return _everyone_else(own)
 
 
@@ -149,7 +149,7 @@ class TopN(BackgroundMean):
 
     n: int = option(5, "How many of the best speakers", minimum=1)
 
-    def reference(self, scores: Scores, pool: Members, own: Ints) -> Reference:
+    def reference(self, scores: Scores, pool: SpeakerRows, own: Ints) -> Reference:
         if len(pool.speakers) <= self.n:
             return _everyone_else(own)
         return lambda values, model, test: _top_mean(values, self.n, own[model], test)
@@ -166,7 +166,7 @@ class TopBottomN(BackgroundMean):
 
     n: int = option(5, "How many speakers from each end", minimum=1)
 
-    def reference(self, scores: Scores, pool: Members, own: Ints) -> Reference:
+    def reference(self, scores: Scores, pool: SpeakerRows, own: Ints) -> Reference:
         if len(pool.speakers) <= 2 * self.n:
             return _everyone_else(own)
 
@@ -197,7 +197,7 @@ class FixedCohort(BackgroundMean):
         audio = Cohort.ENROLLED_AUDIO if self.pool == "enrolled" else Cohort.BACKGROUND_ON_ENROLLED
         return super().cohorts() | {audio}
 
-    def reference(self, scores: Scores, pool: Members, own: Ints) -> Reference:
+    def reference(self, scores: Scores, pool: SpeakerRows, own: Ints) -> Reference:
         if len(pool.speakers) <= self.n:
             return _everyone_else(own)
         nearness = self._nearness(scores, pool)
@@ -213,11 +213,11 @@ class FixedCohort(BackgroundMean):
 
         return reference
 
-    def _nearness(self, scores: Scores, pool: Members) -> Floats:
+    def _nearness(self, scores: Scores, pool: SpeakerRows) -> Floats:
         """[speaker of the pool, model]; higher is nearer."""
         if self.pool == "enrolled":
             audio = scores.cohorts[Cohort.ENROLLED_AUDIO]
-            owners = Members(audio.speakers)
-            by_owner = owners.means(pool.means(audio.values).T)
-            return by_owner[owners.rows(scores.model_speakers)].T
+            speakers = SpeakerRows(audio.speakers)
+            by_speaker = speakers.means(pool.means(audio.values).T)
+            return by_speaker[speakers.rows(scores.model_speakers)].T
         return pool.means(scores.cohorts[Cohort.BACKGROUND_ON_ENROLLED].values.T)

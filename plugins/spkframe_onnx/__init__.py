@@ -1,7 +1,7 @@
 """Neural embeddings: pretrained ONNX networks, and the features that they take."""
 
 from spkframe.plugin import Network, Step, hookimpl
-from spkframe_onnx.catalogue import CATALOGUE
+from spkframe_onnx.embedder import CATALOGUE
 from spkframe_onnx.features import KaldiFbank
 from spkframe_onnx.network import Onnx
 

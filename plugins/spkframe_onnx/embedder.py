@@ -1,15 +1,15 @@
-"""A network's file, loaded: what it takes, what it computes, and so which network it is."""
+"""Embedding networks: those known by name, and a loaded file with the input that it takes."""
 
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from spkframe.plugin import Floats, SpkframeError, onnx_session
-from spkframe_onnx.catalogue import CATALOGUE, EmbeddingNetwork, Features
+from spkframe.plugin import Floats, Network, SpkframeError, onnx_session
 from spkframe_onnx.features import FULL_SCALE, POWER_FLOOR, KaldiWindow
 
 _PROBING = threading.Lock()
@@ -22,6 +22,45 @@ _FINGERPRINT_TOLERANCE = 0.003
 _WINDOWS: dict[str, KaldiWindow] = {"wespeaker": "hamming", "3d-speaker": "povey"}
 _FRAMEWORK_BY_OUTPUT = {"embs": "wespeaker", "embedding": "3d-speaker"}
 """The toolkits' own exports have no metadata, but each names its output in its own way."""
+
+
+@dataclass(frozen=True)
+class FbankSettings:
+    """The Kaldi filterbank that a network was trained on."""
+
+    rate: int
+    filters: int
+    window: KaldiWindow
+    unit_scale: bool
+    """Whether samples run to 1, and not to 32768."""
+
+
+class EmbeddingNetwork(Network):
+    features: ClassVar[FbankSettings]
+    fingerprint: ClassVar[tuple[float, ...]]
+    """Its first outputs on a fixed input, which every export of these weights gives."""
+
+
+class CamPlusPlus(EmbeddingNetwork):
+    """CAM++, 3D-Speaker's speaker embedding network (Wang et al., 2023)"""
+
+    name = "campplus"
+    address = (
+        "https://huggingface.co/csukuangfj/speaker-embedding-models/resolve/"
+        "0743f301363dec56491a490f6d6cbc9d67f9a3bf/"
+        "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx"
+    )
+    sha256 = "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2"
+    size = 28_281_164
+    licence = "Apache 2.0"
+    features = FbankSettings(16_000, 80, "povey", unit_scale=True)
+    fingerprint = (
+        *(-0.3557, -0.3647, 0.0823, -1.2977, 0.8511, -0.2193, 0.2211, -0.1383),
+        *(0.024, 0.5407, -0.1314, 0.8478, 0.3695, -0.0585, -0.0754, -0.5742),
+    )
+
+
+CATALOGUE: dict[str, type[EmbeddingNetwork]] = {CamPlusPlus.name: CamPlusPlus}
 
 
 class Embedder:
@@ -44,7 +83,7 @@ class Embedder:
         self.fingerprint = tuple(float(f"{value:.5g}") for value in outcome)
         self.known: type[EmbeddingNetwork] | None = None
         for network in CATALOGUE.values():
-            if alike(network.fingerprint, outcome):
+            if same_outputs(network.fingerprint, outcome):
                 self.known = network
         self.features = (
             self.known.features if self.known else self._declared(metadata, framework, filters)
@@ -70,7 +109,7 @@ class Embedder:
             ) from None
         return embedding
 
-    def _declared(self, metadata: dict[str, str], framework: str, filters: int) -> Features:
+    def _declared(self, metadata: dict[str, str], framework: str, filters: int) -> FbankSettings:
         """By sherpa-onnx's metadata, or else by what the toolkit always does."""
         rate = metadata.get("sample_rate", "16000")
         normalization = metadata.get("feature_normalize_type") or "global-mean"
@@ -80,7 +119,7 @@ class Embedder:
                 f"normalization {normalization!r}, which onnx cannot give."
             )
         unit_scale = metadata.get("normalize_samples", "0" if framework == "wespeaker" else "1")
-        return Features(int(rate), filters, _WINDOWS[framework], unit_scale != "0")
+        return FbankSettings(int(rate), filters, _WINDOWS[framework], unit_scale != "0")
 
 
 def load_embedder(file: Path) -> Embedder:
@@ -111,7 +150,7 @@ def _correct_pooling(model: Any) -> None:
 _embedder = lru_cache(maxsize=4)(Embedder)
 
 
-def alike(fingerprint: Sequence[float], outputs: Sequence[float] | Floats) -> bool:
+def same_outputs(fingerprint: Sequence[float], outputs: Sequence[float] | Floats) -> bool:
     if len(fingerprint) != len(outputs):
         return False
     distance = np.linalg.norm(np.subtract(fingerprint, outputs))

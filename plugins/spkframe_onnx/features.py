@@ -41,7 +41,7 @@ class KaldiFbank(Analyzer):
         filters, channels = mel_filters(self.filters, framing)
         samples = np.asarray(audio.samples, np.float32)
         frames, taper = framing.cut(samples), _taper(self.window or "hamming", framing)
-        # Frames overlap, so it is cheaper to emphasise the samples, and to mend each frame's first.
+        # Frames overlap, so it is cheaper to emphasise the samples, and correct each frame's first.
         emphasised = samples.copy()
         emphasised[1:] -= _PREEMPHASIS * samples[:-1]
         cuts = framing.cut(emphasised)

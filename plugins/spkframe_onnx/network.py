@@ -1,9 +1,12 @@
-"""The step that gives embeddings from a pretrained network."""
+"""The step that gives embeddings from a pretrained network, and the Hugging Face download."""
 
+import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
@@ -19,15 +22,23 @@ from spkframe.plugin import (
     OptionError,
     Rng,
     SpkframeError,
+    download,
     option,
 )
-from spkframe_onnx.catalogue import CATALOGUE, CamPlusPlus, Features
-from spkframe_onnx.embedder import Embedder, alike, load_embedder
+from spkframe_onnx.embedder import (
+    CATALOGUE,
+    CamPlusPlus,
+    Embedder,
+    FbankSettings,
+    load_embedder,
+    same_outputs,
+)
 from spkframe_onnx.features import FRAME_SECONDS, HOP_SECONDS, KaldiFbank, mel_filters
-from spkframe_onnx.hub import fetch_from_hub
 
 _FEWEST_FRAMES = 20
 """Networks pool a deviation over time after striding, which fewer frames leave undefined."""
+
+_HUB = "https://huggingface.co"
 
 
 @dataclass(frozen=True)
@@ -93,7 +104,7 @@ class Onnx(FrameFilter):
         return steps
 
     def notes(self) -> list[str]:
-        return ["It uses a pretrained network, which may have heard these speakers."]
+        return ["It uses a pretrained network, which may have visible these speakers."]
 
     def apply(self, frames: Frames, rng: Rng) -> Frames:
         wanted, given = self._features(), frames.channels
@@ -106,12 +117,12 @@ class Onnx(FrameFilter):
             channels = Channels.spanning("embedding", len(given), *given.band)
             return frames[:0].with_values(frames.values[:0], channels)
         centres = edges.mean(axis=1)
-        heard = (centres >= self.low_hz) & (centres <= (self.high_hz or np.inf))
-        if not heard.any():
+        visible = (centres >= self.low_hz) & (centres <= (self.high_hz or np.inf))
+        if not visible.any():
             raise SpkframeError("onnx.low_hz and onnx.high_hz leave the network no filter.")
         embedder = self._embedder()
         # A constant filter is at its mean throughout, and so tells the network nothing.
-        frames = frames.with_values(frames.values * heard)
+        frames = frames.with_values(frames.values * visible)
         return embed_chunks(frames, self.chunk_frames, embedder.embed)
 
     def warm_up(self) -> None:
@@ -136,14 +147,14 @@ class Onnx(FrameFilter):
                 f"{embedder.file}: this is not the network '{self.network}', since it computes "
                 f"something else. Remove it, and run `spkframe models --get {self.network}`."
             )
-        if self.fingerprint and not alike(self.fingerprint, embedder.fingerprint):
+        if self.fingerprint and not same_outputs(self.fingerprint, embedder.fingerprint):
             raise SpkframeError(
                 f"{embedder.file}: this is not the network that was there before, since it "
                 "computes something else. Put that one back, or enrol the speakers again."
             )
         return embedder
 
-    def _features(self) -> Features:
+    def _features(self) -> FbankSettings:
         return (CATALOGUE.get(self.network or "") or self._embedder()).features
 
     def _mismatch(self, given: str) -> SpkframeError:
@@ -153,3 +164,36 @@ class Onnx(FrameFilter):
             f"{wanted.filters} filters, the window '{wanted.window}' and a sample_rate of "
             f"{wanted.rate}."
         )
+
+
+def fetch_from_hub(repository: str, revision: str | None) -> Path:
+    """Each revision is looked up once, so that later runs need no connection and do not change."""
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repository, re.ASCII):
+        raise SpkframeError(f"onnx.hub must be a repository as OWNER/NAME, not {repository!r}.")
+    wanted = quote(revision or "main", safe="")
+    folder = f"hub/{repository}/at-{wanted}"
+    try:
+        address = f"{_HUB}/api/models/{repository}/revision/{wanted}?blobs=true"
+        listing = download(address, f"{folder}/files.json", None, quiet=True)
+        commit, name, sha256 = _onnx_file_in(listing)
+        address = f"{_HUB}/{repository}/resolve/{quote(commit)}/{quote(name)}"
+        return download(address, f"{folder}/network.onnx", sha256)
+    except SpkframeError as error:
+        raise SpkframeError(
+            f"Could not get '{repository}' from Hugging Face. {error} Check the name and the "
+            "connection, or download the network yourself and set onnx.file."
+        ) from None
+
+
+def _onnx_file_in(listing: Path) -> tuple[str, str, str | None]:
+    """The commit, the file's name, and its sum if the repository gives one."""
+    try:
+        described = json.loads(listing.read_bytes())
+        files = [each for each in described["siblings"] if each["rfilename"].endswith(".onnx")]
+        if len(files) == 1:
+            return described["sha"], files[0]["rfilename"], files[0].get("lfs", {}).get("sha256")
+        cause = f"It has {len(files)} .onnx files, not one."
+    except (ValueError, LookupError, TypeError, AttributeError):
+        cause = "The answer was not a list of files."
+    listing.unlink(missing_ok=True)
+    raise SpkframeError(cause)

@@ -2,9 +2,7 @@
 
 from spkframe.plugin import Analysis, BlockNormalizer, BlockSelector, FrameFilter, Model, hookimpl
 from spkframe_pruning.analyses import KeptBlocks, KeptPhones, WinningMargins
-from spkframe_pruning.blocks import BestOther, Prune
-from spkframe_pruning.noise import ChannelNoise
-from spkframe_pruning.training import PrunedTraining
+from spkframe_pruning.steps import BestOther, ChannelNoise, Prune, PrunedTraining
 
 
 @hookimpl

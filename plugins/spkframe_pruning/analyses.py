@@ -16,7 +16,7 @@ from spkframe.plugin import (
     Series,
     SpkframeError,
 )
-from spkframe_pruning.blocks import less_best_other
+from spkframe_pruning.steps import minus_best_other
 
 # Margins are counted on a fine logarithmic grid, since their scale depends on the model.
 MARGIN_GRID = np.concatenate([[0], np.geomspace(1e-6, 1e6, 1201), [np.inf]])
@@ -67,7 +67,7 @@ class WinningMargins(Analysis):
         """[2, bin] blocks that the true speaker wins, and that another wins."""
         if test.target is None:
             return np.zeros((2, len(MARGIN_GRID) - 1))
-        margins = less_best_other(test.raw.values)
+        margins = minus_best_other(test.raw.values)
         lead, is_true = margins.max(axis=0), margins[test.target] > 0
         return np.array([np.histogram(lead[won], MARGIN_GRID)[0] for won in (is_true, ~is_true)])
 

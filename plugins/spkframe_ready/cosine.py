@@ -58,8 +58,7 @@ class CautiousCosine(Scorer):
         def blocks(test: Frames) -> Blocks:
             direction, novelty = self.project(test.values.mean(axis=0))
             scores = directions @ direction - self.caution * (novelties + novelty) / 2
-            times = np.array([[test.times[0, 0], test.times[-1, 1]]])
-            return Blocks(scores[:, None, None], model.bands(test.channels), times)
+            return Blocks.whole(scores, model.bands(test.channels), test.times)
 
         return lambda tests: [blocks(test) for test in tests]
 

@@ -2,9 +2,8 @@
 
 from spkframe.plugin import Analysis, ChannelSelector, FrameSelector, hookimpl
 from spkframe_selection.analyses import SelectionCurve, StabilityCorrelation
-from spkframe_selection.channels import FixedChannels
+from spkframe_selection.channels import Ascendant, FixedChannels, KnockOut
 from spkframe_selection.frames import Phones, RandomFrames, Stability
-from spkframe_selection.search import Ascendant, KnockOut
 
 
 @hookimpl

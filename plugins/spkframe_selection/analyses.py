@@ -14,8 +14,8 @@ from spkframe.plugin import (
     SpkframeError,
     option,
 )
+from spkframe_selection.channels import ChannelSearch
 from spkframe_selection.frames import check_window, deviations
-from spkframe_selection.search import ChannelSearch
 
 DECILES = 10
 
@@ -24,7 +24,7 @@ DECILES = 10
 class SelectionCurve(Analysis):
     """Charts a `knockout` or `ascendant` search: the rate at each size, and each channel's rank.
 
-    The rates are those of the tuning speakers, on whom the channels were chosen, so they flatter.
+    The rates are those of the tuning speakers, on whom the channels were chosen, so are optimistic.
     """
 
     name = "selection_curve"
@@ -42,7 +42,7 @@ class SelectionCurve(Analysis):
                     "Channels kept",
                     "Identification rate (%)",
                     (Series(step.name, tuple(sizes.tolist()), tuple((100 * rates).tolist())),),
-                    caption="The channels were chosen on these tests, so the rates flatter them.",
+                    caption="The channels were chosen on these tests, so the rates are optimistic.",
                 )
             )
             if channels is not None and channels.kind == "filterbank":

@@ -1,9 +1,8 @@
 """Methods built on a universal background model: the GMM-UBM, supervectors and i-vectors."""
 
 from spkframe.plugin import Step, hookimpl
-from spkframe_ubm.adaptation import GmmUbm
-from spkframe_ubm.ivector import IVector
-from spkframe_ubm.supervector import Supervector
+from spkframe_ubm.embeddings import IVector, Supervector
+from spkframe_ubm.gmm_ubm import GmmUbm
 
 
 @hookimpl

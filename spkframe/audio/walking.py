@@ -12,7 +12,7 @@ from spkframe._utils.errors import AudioError
 from spkframe.audio.sources import AudioFile, is_audio
 
 # What archivers, Windows and network drives leave behind.
-LITTER = frozenset(
+SYSTEM_FOLDERS = frozenset(
     {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 )
 # What people keep beside their audio. Any other file might be a recording.
@@ -59,7 +59,9 @@ def walk(folder: str | os.PathLike[str]) -> Listing:
 def children(folder: Path) -> list[os.DirEntry[str]]:
     """A folder's own entries, in order, without the hidden ones."""
     with os.scandir(folder) as entries:
-        visible = [each for each in entries if each.name[0] != "." and each.name not in LITTER]
+        visible = [
+            each for each in entries if each.name[0] != "." and each.name not in SYSTEM_FOLDERS
+        ]
     return sorted(visible, key=lambda entry: _order(entry.name))
 
 

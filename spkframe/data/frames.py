@@ -34,7 +34,7 @@ class Audio:
     rate: int
     """Hz."""
     speech: Floats | None = None
-    """[segment, 2] s: where someone speaks, in order. None until a detector has listened."""
+    """[segment, 2] s: where someone speaks, in order. None until a speech detector has run."""
     quality: Quality = field(default_factory=dict)
     """The core carries this and `speech` past filters that give neither."""
 

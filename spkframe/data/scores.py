@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Self
 
+import numpy as np
+
 from spkframe.data.arrays import Floats, Ints
 
 
@@ -18,6 +20,12 @@ class Blocks:
     """[band, 2] Hz. A band that wraps round the top of the spectrum starts above its end."""
     times: Floats
     """[segment, 2] s."""
+
+    @classmethod
+    def whole(cls, scores: Floats, bands: Floats, times: Floats) -> Self:
+        """One block for a whole test, from `scores` [model] and its frames' `times` [frame, 2]."""
+        span = np.array([[times[0, 0], times[-1, 1]]])
+        return cls(scores.astype(np.float32)[:, None, None], bands, span)
 
     def with_values(self, values: Floats) -> Self:
         return replace(self, values=values)

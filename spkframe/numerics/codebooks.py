@@ -11,29 +11,29 @@ _BLOCK_FRAMES = 1024
 _SPLIT_STEP = 0.5
 
 
-def _lift(values: Floats, centre: Floats) -> Floats:
+def _augment(values: Floats, centre: Floats) -> Floats:
     """[channel + 1, frame] float32: the centred values, then 1."""
-    lifted = np.ones((len(centre) + 1, len(values)), np.float32)
-    np.subtract(values.T, centre[:, None], out=lifted[:-1])
-    return lifted
+    augmented = np.ones((len(centre) + 1, len(values)), np.float32)
+    np.subtract(values.T, centre[:, None], out=augmented[:-1])
+    return augmented
 
 
 def _closeness(centred: Floats) -> Floats:
-    """[..., channel + 1] rows whose product with a lifted x is |x|^2 - |x - codeword|^2."""
+    """[..., channel + 1] rows whose product with an augmented x is |x|^2 - |x - codeword|^2."""
     lengths = np.vecdot(centred, centred)[..., None]
     return np.concatenate([2 * centred, -lengths], axis=-1, dtype=np.float32)
 
 
-def _in_blocks(lifted: Floats, codewords: int) -> Iterator[Floats]:
+def _in_blocks(augmented: Floats, codewords: int) -> Iterator[Floats]:
     step = max(256, _BLOCK_VALUES // codewords)
-    return (lifted[:, start : start + step] for start in range(0, lifted.shape[1] or 1, step))
+    return (augmented[:, start : start + step] for start in range(0, augmented.shape[1] or 1, step))
 
 
 def nearest(values: Floats, codebook: Floats) -> Ints:
     """[frame] the row of `codebook` [codeword, channel] that is nearest to each of `values`."""
     centre = codebook.mean(axis=0, dtype=np.float64).astype(np.float32)
     rows = _closeness(codebook - centre)
-    blocks = _in_blocks(_lift(values, centre), len(rows))
+    blocks = _in_blocks(_augment(values, centre), len(rows))
     return np.concatenate([(block.T @ rows.T).argmax(axis=1) for block in blocks])
 
 
@@ -43,11 +43,11 @@ def kmeans(values: Floats, codebook: Floats, iterations: int) -> Floats:
     An empty cell keeps its codeword. A frame that ties between codewords counts for each.
     """
     centre = codebook.mean(axis=0, dtype=np.float64).astype(np.float32)
-    lifted, centred = _lift(values, centre), codebook.astype(np.float64) - centre
+    augmented, centred = _augment(values, centre), codebook.astype(np.float64) - centre
     for _ in range(iterations):
         rows = _closeness(centred)
         sums = np.zeros(rows.shape)
-        for block in _in_blocks(lifted, len(rows)):
+        for block in _in_blocks(augmented, len(rows)):
             members = rows @ block
             np.equal(members, members.max(axis=0), out=members)
             sums += members @ block.T
@@ -100,11 +100,11 @@ class CodebookScorer:
         models, size, width = self._rows.shape
         distances = np.empty((models, len(values)), np.float32)
         for first in range(0, len(values), _BLOCK_FRAMES):
-            lifted = _lift(values[first : first + _BLOCK_FRAMES], self._centre)
+            augmented = _augment(values[first : first + _BLOCK_FRAMES], self._centre)
             part = distances[:, first : first + _BLOCK_FRAMES]
             step = max(1, _BLOCK_VALUES // (size * part.shape[1]))
             for start in range(0, models, step):
-                block = self._rows[start : start + step].reshape(-1, width) @ lifted
+                block = self._rows[start : start + step].reshape(-1, width) @ augmented
                 block.reshape(-1, size, part.shape[1]).max(axis=1, out=part[start : start + step])
-            np.subtract(np.square(lifted[:-1]).sum(axis=0), part, out=part)
+            np.subtract(np.square(augmented[:-1]).sum(axis=0), part, out=part)
         return np.maximum(distances, 0, out=distances)

@@ -18,7 +18,8 @@ SMALLEST_VARIANCE = 1e-6
 ABSENT = -1e20
 """The log-weight of a component that never counts. It is finite, as products need."""
 
-_FLOAT32_REACH = 2e4
+_LARGEST_FLOAT32_TERM = 2e4
+"""If terms larger than this cancel in a product, float32 loses too much and float64 is used."""
 
 CEILING = 70.0
 """Where to shift the largest log-density. A million such terms still sum within float32."""
@@ -139,8 +140,10 @@ def natural_parameters(mixture: Mixture, centre: Floats) -> NaturalParameters:
     peaks -= 0.5 * (channels * np.log(2 * np.pi) + log_determinants)
     rows = np.column_stack([peaks - 0.5 * np.vecdot(linear, means), linear, quadratic])
     # The size of the terms that cancel for a typical frame of each component.
-    reach = np.vecdot(own_precisions, means**2 + variances).max(initial=0, where=present)
-    return NaturalParameters(rows, peaks, np.float32 if reach < _FLOAT32_REACH else np.float64)
+    largest_term = np.vecdot(own_precisions, means**2 + variances).max(initial=0, where=present)
+    return NaturalParameters(
+        rows, peaks, np.float32 if largest_term < _LARGEST_FLOAT32_TERM else np.float64
+    )
 
 
 def _fit_fourth_root() -> tuple[np.float32, np.float32, float]:

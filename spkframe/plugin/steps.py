@@ -302,7 +302,7 @@ class Scorer(Step):
     Required: `against(model, speakers)`, which gives a function from a list of tests (`Frames`)
     to one `Blocks(values, bands, times)` for each:
         values: [model, band, segment] float32, and higher is better. One score for a whole test
-            has the shape [model, 1, 1].
+            has the shape [model, 1, 1], as `Blocks.whole` gives it.
         bands: [band, 2] float, in Hz, as `model.bands(test.channels)` gives them.
         times: [segment, 2] float, each segment's start and end in seconds.
     Optional:

@@ -12,8 +12,8 @@ import pytest
 import soundfile
 import soxr
 
-from spkframe._utils.errors import AudioError
-from spkframe.audio import AudioArray, AudioFile, is_audio, sampled
+from spkframe import AudioError
+from spkframe.audio import AudioArray, AudioFile, is_audio
 
 RATE = 16000
 
@@ -414,11 +414,13 @@ def test_a_long_recording_is_refused_from_its_header(tmp_path):
         _ = AudioFile(path).info
 
 
-def test_the_limit_holds_when_a_header_is_silent(tmp_path, monkeypatch):
-    live = encode(tmp_path / "a.webm", "libopus", tones(), live="1")
-    monkeypatch.setattr(sampled, "MAX_HOURS", 1 / 3600)
+def test_the_limit_holds_when_a_header_is_silent(tmp_path):
+    soundfile.write(path := tmp_path / "a.flac", np.zeros(6 * 3600 * 1000 + 1, np.int16), 1000)
+    content = bytearray(path.read_bytes())
+    content[22:26] = bytes(4)  # The number of samples, which a streaming encoder leaves at 0.
+    path.write_bytes(content)
     with pytest.raises(AudioError, match="longer than the limit"):
-        _ = AudioFile(live).info
+        _ = AudioFile(path).info
 
 
 def test_memory_follows_the_interval_and_not_the_recording(tmp_path):

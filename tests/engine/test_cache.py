@@ -25,7 +25,7 @@ from spkframe.corpora import load_corpus
 from spkframe.plugin import FrameFilter, ScoreNormalizer
 from spkframe.plugin.registry import registry
 from spkframe.testing.fixtures import ToyVoice
-from spkframe_audio.sndfile import SndfileReader
+from spkframe_audio import SndfileReader
 
 EVERYTHING = {"features": 16, "models": 4, "tests": 8}
 

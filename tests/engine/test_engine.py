@@ -27,7 +27,7 @@ from spkframe.plugin import (
 )
 from spkframe.plugin.system import Fusion
 from spkframe.testing.fixtures import RATE, PlainBands, PlainModel, PlainScorer, ToyVoice, toy_split
-from spkframe_frontend.channel import Telephone
+from spkframe_frontend import Telephone
 
 PLAIN = Pipeline((PlainBands(),), PlainModel(), PlainScorer())
 

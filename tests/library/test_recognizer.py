@@ -159,7 +159,7 @@ def test_embed_replaces_no_library(cli, quick, tmp_path):
 
 
 def test_the_built_in_system_is_small_and_credited():
-    from spkframe_ready.systems import Everyday
+    from spkframe_ready import Everyday
 
     assert Everyday.file.stat().st_size < 8_000_000
     assert b"LibriSpeech" in Everyday.file.read_bytes()

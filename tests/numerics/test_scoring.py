@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from plain_mixtures import log_likelihood, random_mixture
-from spkframe.numerics import Mixture, MixtureScorer, scoring
+from spkframe.numerics import Mixture, MixtureScorer
 from spkframe.numerics.gaussians import densities, in_float_bits
 
 
@@ -55,13 +55,10 @@ def test_a_narrow_component_far_from_the_rest_is_scored_exactly():
     np.testing.assert_allclose(MixtureScorer(models)(values), expected, atol=1e-3, rtol=1e-5)
 
 
-def test_block_sizes_do_not_matter(monkeypatch):
+def test_many_models_and_frames_score_as_a_few_do():
     rng = np.random.default_rng(3)
-    models = [random_mixture(rng, 4) for _ in range(12)]
-    values = rng.normal(size=(333, 5)).astype(np.float32)
-    whole = MixtureScorer(models)(values)
-    monkeypatch.setattr(scoring, "_BANK_GAUSSIANS", 20)
-    monkeypatch.setattr(scoring, "_BLOCK_VALUES", 600)
-    monkeypatch.setattr(scoring, "_BLOCK_FRAMES", 70)
-    np.testing.assert_allclose(MixtureScorer(models)(values), whole, atol=1e-4)
-    assert MixtureScorer(models)(values[:0]).shape == (12, 0)
+    models = [random_mixture(rng, 256) for _ in range(40)]
+    values = rng.normal(size=(2500, 5)).astype(np.float32)
+    apart = [MixtureScorer([model])(values[::7])[0] for model in models]
+    np.testing.assert_allclose(MixtureScorer(models)(values)[:, ::7], apart, atol=3e-4)
+    assert MixtureScorer(models)(values[:0]).shape == (40, 0)

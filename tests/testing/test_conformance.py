@@ -29,7 +29,6 @@ NEIGHBOURS = {
     "symmetric": {"model": "mgm"},
     "asymmetric": {"model": "mgm"},
 }
-# It needs a model file, so it is checked where the tests build one.
 # These need a network, real speech or stored embeddings, and have tests of their own.
 ELSEWHERE = {"vad", "wideband", "quality_only", "vectors", "onnx"}
 

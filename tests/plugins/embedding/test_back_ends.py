@@ -11,10 +11,19 @@ from sklearn.linear_model import Ridge
 from made_up_embeddings import applied, fitted, frames_of
 from spkframe.numerics import embed_chunks
 from spkframe.plugin import SpkframeError
-from spkframe_embedding.centroid import Centroid, Contrast, Cosine
-from spkframe_embedding.covariance import LogCovariance
-from spkframe_embedding.plda import Plda
-from spkframe_embedding.transforms import Center, Lda, LengthNorm, Nap, Pca, Wccn
+from spkframe_embedding import (
+    Center,
+    Centroid,
+    Contrast,
+    Cosine,
+    Lda,
+    LengthNorm,
+    LogCovariance,
+    Nap,
+    Pca,
+    Plda,
+    Wccn,
+)
 
 
 def population(seed, speakers=30, size=8, rows=None, offset=50.0):

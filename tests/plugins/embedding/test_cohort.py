@@ -1,8 +1,7 @@
 import numpy as np
 
 from made_up_embeddings import fitted, frames_of
-from spkframe_embedding.centroid import Centroid
-from spkframe_embedding.cohort import CohortCosine
+from spkframe_embedding import Centroid, CohortCosine
 
 
 def test_it_is_adaptive_s_norm_of_the_cosine():

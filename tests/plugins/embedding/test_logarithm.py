@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from spkframe_embedding.logarithm import log_scatter
+from spkframe_embedding.covariance import log_scatter
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -5,8 +5,7 @@ from scipy.stats import norm, rankdata
 
 from made_up_embeddings import applied
 from spkframe.plugin import Audio, SpkframeError
-from spkframe_frontend.degradation import Degrade, Microphone, Noise, Reverb
-from spkframe_frontend.robust import Lfcc, Rasta, Warp
+from spkframe_frontend import Degrade, Lfcc, Microphone, Noise, Rasta, Reverb, Warp
 
 RATE = 16_000
 TONE = np.sin(np.arange(4 * RATE, dtype=np.float32)) / 10

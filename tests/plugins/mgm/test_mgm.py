@@ -12,10 +12,7 @@ from made_up_frames import (
     speakers_and_tests,
 )
 from spkframe.plugin import AudioError, TuningFrames
-from spkframe_gaussian.gmm import Gmm
-from spkframe_gaussian.likelihood import Likelihood
-from spkframe_gaussian.measures import Asymmetric, Symmetric
-from spkframe_gaussian.mgm import Mgm
+from spkframe_gaussian import Asymmetric, Gmm, Likelihood, Mgm, Symmetric
 
 MEASURES = [(Asymmetric(), plain_mu), (Symmetric(), plain_symmetric)]
 

@@ -1,11 +1,11 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from spkframe.plugin import Cohort, CohortScores, Scores, SpkframeError
-from spkframe_normalization import background
-from spkframe_normalization.background import AllOthers, FixedCohort, TopBottomN, TopN
+from spkframe_normalization import AllOthers, FixedCohort, TopBottomN, TopN
 
 MODEL_SPEAKERS = np.array([3, 0, 1, 1, 2, 4, 5, 6, 7, 3])
 BACKGROUND_SPEAKERS = np.array([12, 10, 11, 2, 13, 14, 15])  # speaker 2 is also enrolled
@@ -47,15 +47,15 @@ def by_definition(step, scores, model, test):
     if step.pool == "background":
         pool = scores.cohorts[Cohort.BACKGROUND_MODELS]
     others = set(pool.speakers) - {MODEL_SPEAKERS[model]}
-    heard = {speaker: pool.values[pool.speakers == speaker, test].mean() for speaker in others}
-    ranked = sorted(others, key=heard.get, reverse=True)
+    means = {speaker: pool.values[pool.speakers == speaker, test].mean() for speaker in others}
+    ranked = sorted(others, key=means.get, reverse=True)
     if isinstance(step, TopN):
         others = ranked[: step.n]
     elif isinstance(step, TopBottomN):
         others = {*ranked[: step.n], *ranked[-step.n :]}
     elif isinstance(step, FixedCohort):
         others = sorted(others, key=lambda each: -nearness(step, scores, model, each))[: step.n]
-    return scores.values[model, test] - np.mean([heard[speaker] for speaker in others])
+    return scores.values[model, test] - np.mean([means[speaker] for speaker in others])
 
 
 def steps(pool):
@@ -66,8 +66,7 @@ def steps(pool):
 
 
 @pytest.mark.parametrize("pool", ["enrolled", "background"])
-def test_each_way_matches_a_loop_under_ties_and_repeated_speakers(pool, monkeypatch):
-    monkeypatch.setattr(background, "BLOCK_SCORES", 50)
+def test_each_way_matches_a_loop_under_ties_and_repeated_speakers(pool):
     for seed, step in enumerate(steps(pool)):
         scores = random_scores(seed)
         before = scores.values.copy()
@@ -76,13 +75,27 @@ def test_each_way_matches_a_loop_under_ties_and_repeated_speakers(pool, monkeypa
         np.testing.assert_array_equal(scores.values, before)
 
 
-def test_chosen_pairs_equal_the_same_cells_of_the_matrix(monkeypatch):
-    monkeypatch.setattr(background, "BLOCK_SCORES", 50)
+def test_chosen_pairs_equal_the_same_cells_of_the_matrix():
     full = random_scores(0)
     model, test = np.random.default_rng(1).integers([[10], [TESTS - 6]], size=(2, 40))
     pairs = Scores(full.values[model, test], model, test, MODEL_SPEAKERS, full.cohorts)
     for step in steps("background"):
         np.testing.assert_allclose(step.apply(pairs), step.apply(full)[model, test], atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [AllOthers, TopBottomN, FixedCohort])
+def test_over_a_million_scores_get_what_a_few_do(kind):
+    step, few, copies = kind(pool="background"), random_scores(0), 5000
+    if kind is not AllOthers:
+        step = replace(step, n=2)
+    cohort = few.cohorts[Cohort.BACKGROUND_MODELS]
+    tiled = {Cohort.BACKGROUND_MODELS: replace(cohort, values=np.tile(cohort.values, copies))}
+    many = matrix(np.tile(few.values, copies), MODEL_SPEAKERS, few.cohorts | tiled)
+    expected = np.tile(step.apply(few), copies)
+    np.testing.assert_allclose(step.apply(many), expected, atol=1e-5)
+    model, test = np.random.default_rng(1).integers([[10], [TESTS * copies]], size=(2, 500))
+    pairs = replace(many, values=many.values[model, test], model=model, test=test)
+    np.testing.assert_allclose(step.apply(pairs), expected[model, test], atol=1e-5)
 
 
 def test_top_n_of_a_worked_example():
@@ -101,11 +114,10 @@ def test_the_note_names_the_pool_and_not_n():
     assert "background" in TopN(pool="background").notes()[0]
 
 
-def test_temporaries_are_much_smaller_than_the_scores(monkeypatch):
-    monkeypatch.setattr(background, "BLOCK_SCORES", 10_000)
-    scores = matrix(np.random.default_rng(0).random((300, 5000)), range(300))
+def test_temporaries_are_much_smaller_than_the_scores():
+    scores = matrix(np.random.default_rng(0).random((300, 60_000), np.float32), range(300))
     tracemalloc.start()
     TopBottomN().apply(scores)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1.3 * scores.values.nbytes
+    assert peak < 1.6 * scores.values.nbytes

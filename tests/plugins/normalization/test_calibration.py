@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from spkframe.metrics import cllr, min_cllr
 from spkframe.plugin import Outcome, Scores, SpkframeError
-from spkframe_normalization.calibration import Calibrate, Weigh
+from spkframe_normalization import Calibrate, Weigh
 
 
 def trials(seed, gaps, tests=3000):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from spkframe.plugin import Cohort, CohortScores, Scores, SpkframeError
-from spkframe_normalization.standard import AsNorm, SNorm, TNorm, ZNorm
+from spkframe_normalization import AsNorm, SNorm, TNorm, ZNorm
 
 
 def made_up(cohort_speakers):

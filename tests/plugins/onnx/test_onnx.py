@@ -12,10 +12,9 @@ from file_server import serving
 from library_support import voice
 from spkframe.plugin import Audio, Network, SpkframeError
 from spkframe.testing import check_step
-from spkframe_frontend.analyzers import Filterbank
-from spkframe_onnx.catalogue import CamPlusPlus
-from spkframe_onnx.features import KaldiFbank
-from spkframe_onnx.network import Onnx
+from spkframe_frontend import Filterbank
+from spkframe_onnx import KaldiFbank, Onnx
+from spkframe_onnx.embedder import CamPlusPlus
 
 knf = pytest.importorskip("kaldi_native_fbank")
 

@@ -8,7 +8,7 @@ import pytest
 from spkframe.corpora import load_corpus
 from spkframe.corpora.copies import Copies, without_repeats
 from spkframe.plugin import Audio, AudioInfo, Corpus, Recording, SpkframeError, Utterance
-from spkframe_frontend.analyzers import Filterbank, Mfcc
+from spkframe_frontend import Filterbank, Mfcc
 from spkframe_protocols import Nist96, Sentences, SpeechBlocks
 from spkframe_synthetic import SyntheticVoices
 

@@ -5,9 +5,8 @@ import pytest
 
 from made_up_frames import frames_of
 from spkframe.plugin import PHONE_CLASSES, Blocks, ScoredTest, SpkframeError
-from spkframe_pruning.analyses import KeptBlocks, KeptPhones, WinningMargins
-from spkframe_pruning.blocks import Prune
-from spkframe_selection.analyses import StabilityCorrelation
+from spkframe_pruning import KeptBlocks, KeptPhones, Prune, WinningMargins
+from spkframe_selection import StabilityCorrelation
 from spkframe_selection.frames import deviations
 
 # The true model (0) wins the first two frames by 2 and 4, and the others win the rest by 1.

@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 import spkframe
-from spkframe._utils.errors import SpkframeError
+from spkframe import SpkframeError
 from spkframe.numerics import identification_margins
 
 HEAD = """

@@ -7,12 +7,9 @@ from scipy.stats import multivariate_normal
 
 from made_up_frames import block_scores, enrolled, frames_of, gaussian, speakers_and_tests
 from spkframe.plugin import Blocks, SpkframeError
-from spkframe_gaussian.likelihood import Likelihood
-from spkframe_gaussian.mgm import Mgm
-from spkframe_pruning.blocks import BestOther, Prune
-from spkframe_pruning.noise import ChannelNoise
-from spkframe_pruning.training import PrunedTraining
-from spkframe_subbands.model import Subbands
+from spkframe_gaussian import Likelihood, Mgm
+from spkframe_pruning import BestOther, ChannelNoise, Prune, PrunedTraining
+from spkframe_subbands import Subbands
 
 
 def blocks_of(values):

@@ -6,13 +6,10 @@ import pytest
 
 from made_up_frames import plain_symmetric, score_matrix, speakers_and_tests
 from spkframe.numerics import identification_margins
-from spkframe.plugin import Audio, Pipeline, SpkframeError, TuningFrames
-from spkframe_frontend.analyzers import Filterbank
-from spkframe_gaussian.gmm import Gmm
-from spkframe_gaussian.measures import Symmetric
-from spkframe_gaussian.mgm import Mgm
-from spkframe_selection.channels import FixedChannels, covered_hz
-from spkframe_selection.search import Ascendant, KnockOut
+from spkframe.plugin import Audio, Channels, Pipeline, SpkframeError, TuningFrames
+from spkframe_frontend import Filterbank
+from spkframe_gaussian import Gmm, Mgm, Symmetric
+from spkframe_selection import Ascendant, FixedChannels, KnockOut
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +30,8 @@ def test_band_shares_are_those_of_table_3(filterbank, numbers, share):
 
 
 def test_overlapping_bands_count_once():
-    assert covered_hz(np.array([[50, 60], [0, 30], [10, 20], [25, 40], [0, 30]])) == 50
+    edges = np.array([[50, 60], [0, 30], [10, 20], [25, 40], [0, 30], [0, 100]])
+    assert FixedChannels(count=5).facts(Channels("filterbank", edges))["band_share"] == 0.5
 
 
 def test_channels_are_numbered_from_one(filterbank):

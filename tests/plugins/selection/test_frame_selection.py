@@ -3,7 +3,7 @@ import pytest
 
 from made_up_frames import frames_of
 from spkframe.plugin import PHONE_CLASSES, UNLABELLED, SpkframeError
-from spkframe_selection.frames import Phones, RandomFrames, Stability, deviations
+from spkframe_selection import Phones, RandomFrames, Stability
 
 
 def plain_deviations(values, window):
@@ -24,7 +24,9 @@ def test_deviation_follows_equation_6_within_each_take(window):
     frames = frames_of(values, takes=np.repeat([0, 1, 2], [25, 1, 14]))
     parts = np.split(frames.values, [25, 26])
     expected = np.concatenate([plain_deviations(part, window) for part in parts])
-    np.testing.assert_allclose(deviations(frames, window), expected, atol=1e-9)
+    for count in range(1, len(frames)):
+        kept = Stability(count=count, window=window).keep(frames, None)
+        assert expected[kept].max() <= expected[~kept].min() + 1e-9
 
 
 def test_stability_keeps_either_end_of_the_ranking():

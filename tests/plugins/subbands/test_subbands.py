@@ -5,15 +5,11 @@ import pytest
 
 from made_up_frames import block_scores, frames_of, plain_symmetric, speakers_and_tests
 from spkframe.plugin import AudioError, Blocks, SpkframeError
-from spkframe_embedding.plda import Plda
-from spkframe_frontend.transforms import Dct, Stack
-from spkframe_gaussian.likelihood import Likelihood
-from spkframe_gaussian.measures import Symmetric
-from spkframe_gaussian.mgm import Mgm
-from spkframe_selection.frames import Stability
-from spkframe_selection.search import Ascendant
-from spkframe_subbands.model import Subbands
-from spkframe_subbands.weights import BandWeights
+from spkframe_embedding import Plda
+from spkframe_frontend import Dct, Stack
+from spkframe_gaussian import Likelihood, Mgm, Symmetric
+from spkframe_selection import Ascendant, Stability
+from spkframe_subbands import BandWeights, Subbands
 
 CHANNELS = frames_of(np.zeros((1, 24))).channels
 

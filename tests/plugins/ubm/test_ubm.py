@@ -8,9 +8,7 @@ from scipy.stats import norm
 
 from made_up_embeddings import applied, fitted, frames_of
 from spkframe.plugin import SpkframeError
-from spkframe_ubm.adaptation import GmmUbm
-from spkframe_ubm.ivector import IVector
-from spkframe_ubm.supervector import Supervector
+from spkframe_ubm import GmmUbm, IVector, Supervector
 
 CENTRES = 20 + 8 * np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1.0]])
 LOADINGS = 0.4 * np.random.default_rng(0).normal(size=(4, 3, 2))

@@ -8,8 +8,7 @@ import spkframe
 from library_support import RATE, voice
 from spkframe.audio import AudioFile
 from spkframe.plugin import Audio, AudioError, SpkframeError
-from spkframe_vad.silero import Silero
-from spkframe_vad.steps import Vad, Wideband
+from spkframe_vad import Silero, Vad, Wideband
 
 TIME = np.arange(4 * RATE) / RATE
 RULES = Vad(method="rules")

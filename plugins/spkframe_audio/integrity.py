@@ -1,4 +1,4 @@
-"""What a file's bytes show and its decoders pass over: that it was cut short, or joined."""
+"""Finds truncated and concatenated files from their bytes, since the decoders report neither."""
 
 import mmap
 import os

@@ -1,5 +1,6 @@
-"""Block scores set against the best other model's, and each model's best blocks."""
+"""Pruning of a test's blocks and of training frames, and the noise that the paper tests it in."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,20 +15,29 @@ from spkframe.plugin import (
     Channels,
     Facts,
     Floats,
+    FrameFilter,
+    Frames,
+    Model,
+    ModelWrapper,
     OptionError,
     Outcome,
+    Rng,
     Source,
     SpkframeError,
     Training,
+    Use,
     option,
+    required,
 )
 
 TUNED_SHARES = np.arange(20, 0, -1) / 20
 CACHED_SCORES = 1 << 16
 """How many block scores are partitioned at a time, so that their copy stays in the cache."""
 
+FRAMES_AT_ONCE = 2048
 
-def less_best_other(scores: Floats) -> Floats:
+
+def minus_best_other(scores: Floats) -> Floats:
     """Each of `scores` [model, ...] less the highest that any other model has there."""
     if len(scores) < 2:
         raise SpkframeError("best_other sets each model against the others. Enrol at least two.")
@@ -65,7 +75,7 @@ class BestOther(BlockNormalizer):
     among_models = True
 
     def apply(self, blocks: Blocks) -> Blocks:
-        return blocks.with_values(less_best_other(blocks.values))
+        return blocks.with_values(minus_best_other(blocks.values))
 
 
 @dataclass(frozen=True)
@@ -94,8 +104,8 @@ class Prune(BlockSelector):
     def fit(self, training: Training) -> Arrays:
         states = [{"share": np.array(share)} for share in TUNED_SHARES]
         outcomes = training.try_out([replace(self, state=state) for state in states])
-        merits = [_merit(outcome) for outcome in outcomes]
-        return states[merits.index(max(merits))]
+        criteria = [_criterion(outcome) for outcome in outcomes]
+        return states[criteria.index(max(criteria))]
 
     def facts(self, channels: Channels | None) -> Facts:
         return {"share": self._share()}
@@ -125,7 +135,82 @@ class Prune(BlockSelector):
         return total - kept_count(self._share(), total)
 
 
-def _merit(outcome: Outcome) -> tuple[float, float]:
+def _criterion(outcome: Outcome) -> tuple[float, float]:
     margins = identification_margins(outcome.scores.values, outcome.targets)
     # Keeping fewer blocks widens every margin, so only standardised margins can be compared.
     return float(np.mean(margins > 0)), float(margins.mean() / (margins.std() or 1))
+
+
+@dataclass(frozen=True)
+class PrunedTraining(ModelWrapper):
+    """Trains any model again on the frames that set its speaker apart (Besacier et al., 6.3).
+
+    Our reading, since the paper only proposes it: every speaker is enrolled on all their frames;
+    each frame is then scored by its own model less the best other model; and the speaker is
+    enrolled again on the best `share`. A speaker who is enrolled alone keeps every frame. To prune
+    each band's training, make this the model of `subbands`.
+    """
+
+    name = "pruned_training"
+
+    model: Model = required("The model to train; it must score frames")
+    share: float = option(0.9, "The part of each speaker's frames kept")
+
+    def check(self) -> None:
+        check_share(self.share)
+        if "frame_scores" not in self.model.output_kinds():
+            raise SpkframeError(f"the model '{self.model.name}' does not score frames")
+
+    def is_joint(self) -> bool:
+        return True
+
+    def refine(
+        self, speakers: Sequence[Arrays], frames: Sequence[Frames], rng: Rng
+    ) -> Sequence[Arrays]:
+        speakers = self.inner.refine(speakers, frames, rng)
+        if len(speakers) < 2:
+            return speakers
+        score = self.inner.log_likelihoods(speakers)
+        kept = [self._best_frames(each, row, score) for row, each in enumerate(frames)]
+        return self.inner.refine([self.enroll(each, rng) for each in kept], kept, rng)
+
+    def _best_frames(self, frames: Frames, row: int, score: Callable[[Floats], Floats]) -> Frames:
+        margins = []
+        for start in range(0, len(frames), FRAMES_AT_ONCE):
+            scores = score(frames.values[start : start + FRAMES_AT_ONCE])
+            margins.append(scores[row] - np.delete(scores, row, axis=0).max(axis=0))
+        best_first = np.argsort(-np.concatenate(margins), kind="stable")
+        return frames[np.sort(best_first[: kept_count(self.share, len(frames))])]
+
+
+@dataclass(frozen=True)
+class ChannelNoise(FrameFilter):
+    """Adds noise to a few filterbank channels, drawn afresh for each frame (Besacier et al., 5.5).
+
+    Our reading: the power added to a channel is that channel's mean power over the excerpt,
+    divided by 10^(snr_db / 10). It applies to tests alone unless `apply_to` says otherwise, so
+    models and all that is tuned come from clean speech.
+    """
+
+    name = "channel_noise"
+    needs = ("filterbank",)
+    per_take = False
+
+    apply_to: tuple[Use, ...] = option(("test",), "The speech that the step applies to")
+    count: int = option(3, "Noisy channels in each frame", minimum=1)
+    snr_db: float = option(10.0, "Signal-to-noise ratio in those channels, in dB")
+
+    def apply(self, frames: Frames, rng: Rng) -> Frames:
+        if self.count > len(frames.channels):
+            raise SpkframeError(
+                f"channel_noise.count is {self.count}, but only {len(frames.channels)} channels "
+                "reach it. Lower it."
+            )
+        values = frames.values.astype(np.float64)
+        peak = values.max(axis=0)
+        mean_power = peak + np.log(np.exp(values - peak).mean(axis=0))
+        noise = mean_power - self.snr_db * np.log(10) / 10
+        chosen = rng.random(values.shape).argsort(axis=1)[:, : self.count]
+        rows = np.arange(len(values))[:, None]
+        values[rows, chosen] = np.logaddexp(values[rows, chosen], noise[chosen])
+        return frames.with_values(values)

@@ -1,4 +1,4 @@
-"""I-vectors: a chunk's supervector as a few factors of a total-variability model."""
+"""Embeddings from a chunk's statistics under the UBM: supervectors and i-vectors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,12 +18,39 @@ from spkframe.plugin import (
     Training,
     option,
 )
-from spkframe_ubm.universal import UniversalStep, centred_statistics
+from spkframe_ubm.gmm_ubm import UbmStep, centred_statistics
 
 _LARGEST_ACCUMULATOR = 1 << 27
 _START_SCALE = 0.1
 _RIDGE = 1e-3
 """Keeps the M-step solvable for a component that no frame chose."""
+
+
+@dataclass(frozen=True)
+class Supervector(UbmStep, FrameFilter):
+    """An embedding of each chunk of speech: the MAP shifts of a background mixture's means.
+
+    Component c gives `sqrt(weight) * sum(p * (x - mean) / deviation) / (sum(p) + relevance)`,
+    where p is its posterior for frame x. Half the squared distance between two supervectors
+    bounds the divergence between the two adapted mixtures.
+    """
+
+    name = "supervector"
+    gives = "embedding"
+
+    relevance: float = option(
+        2.0, "Frames at which a mean moves half way", minimum=1e-3, refit=False
+    )
+    chunk_frames: int = option(240, "About how many frames make a vector", minimum=1, refit=False)
+
+    def apply(self, frames: Frames, rng: Rng) -> Frames:
+        return embed_chunks(frames, self.chunk_frames, self._embed)
+
+    def _embed(self, chunks: Sequence[Floats]) -> Floats:
+        counts, sums = centred_statistics(self.ubm, chunks)
+        scales = np.sqrt(self.ubm.weights) / (counts + self.relevance)
+        shifts: Floats = sums * scales[:, :, None]
+        return shifts.reshape(len(chunks), -1)
 
 
 class TotalVariability:
@@ -43,7 +70,7 @@ class TotalVariability:
 
 
 @dataclass(frozen=True)
-class IVector(UniversalStep, FrameFilter):
+class IVector(UbmStep, FrameFilter):
     """An embedding of each chunk of speech: its i-vector.
 
     It is the posterior mean `(I + sum_c n_c T_c' T_c)^-1 sum_c T_c' F_c`, where n and F are the
