@@ -78,8 +78,8 @@ _MODULES = {
     "Identification": "library",
     "Library": "library",
     "Speaker": "library",
-    "fetch_network": "plugin.networks",
-    "list_networks": "plugin.networks",
+    "fetch_network": "plugin.pretrained",
+    "list_networks": "plugin.pretrained",
     "Recognizer": "library",
     "match": "library",
     "diarize": "conversations.diarizing",
@@ -92,7 +92,7 @@ _MODULES = {
     "load_plugin": "plugin.registry",
     "register_step": "plugin.registry",
     "Report": "report",
-    "Costs": "data.costs",
+    "Costs": "data.trials",
 }
 
 if not TYPE_CHECKING:

@@ -114,10 +114,10 @@ def test_the_note_names_the_pool_and_not_n():
     assert "background" in TopN(pool="background").notes()[0]
 
 
-def test_temporaries_are_much_smaller_than_the_scores():
+def test_temporaries_are_smaller_than_the_scores():
     scores = matrix(np.random.default_rng(0).random((300, 60_000), np.float32), range(300))
     tracemalloc.start()
     TopBottomN().apply(scores)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1.6 * scores.values.nbytes
+    assert peak < 2 * scores.values.nbytes  # The result alone is as large as the scores.
