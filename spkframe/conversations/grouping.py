@@ -19,7 +19,7 @@ from spkframe.engine.pipeline.gallery import TooFewModels
 from spkframe.library.contents import Contents
 from spkframe.library.diarization.pairs import pair_scores
 from spkframe.library.extraction import MAIN_VOICE_SHARE
-from spkframe.library.inputs import AudioInput, as_recording, files_in
+from spkframe.library.inputs import AudioInput, as_recording, expand_folders
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.screening import screen
 from spkframe.library.several_voices import clips_by_voice
@@ -73,12 +73,7 @@ def group(
     A folder stands for its files. `speakers` fixes the number of groups. A clip of several voices
     is sorted by its main voice, and gets no group if none has most of the speech.
     """
-    given = [clips] if isinstance(clips, str | os.PathLike) else clips
-    sounds = [
-        sound
-        for clip in given
-        for sound in (files_in(clip) if isinstance(clip, str | os.PathLike) else [clip])
-    ]
+    sounds = expand_folders([clips] if isinstance(clips, str | os.PathLike) else clips)
     if len(sounds) > MOST_CLIPS:
         raise SpkframeError(
             f"{len(sounds):,} clips are more than the limit of {MOST_CLIPS:,}. Sort them in parts."

@@ -1,38 +1,48 @@
 """Adding recordings to a library's speakers. One bad recording stops no other."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
-from spkframe._utils.errors import AudioError
+import numpy as np
+
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers
-from spkframe.library import relabelling, vetting
+from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.library.contents import Contents, StoredRecording, spans_digest
-from spkframe.library.extraction import Spans, extract, is_whole, source_of
+from spkframe.library.extraction import Spans, extract, extract_intervals, is_whole
 from spkframe.library.provenance import Provenance, on_channel
 from spkframe.library.results import Enrolment
+
+MAX_REFERENCES = 5
+"""How many of a new speaker's recordings are tried as the one that the others must match."""
+SAME_PERSON_MARGIN = 3.0
+"""A new speaker who scores this far above the threshold on another's model gets a note."""
+TESTS_AT_ONCE = 256
 
 
 @dataclass(frozen=True, eq=False)
 class _Addition:
     name: str
     recording: Recording
-    source: StoredRecording
+    stored: StoredRecording
     notes: Sequence[str]
 
 
 def add(
-    contents: Contents, recordings: Sequence[tuple[str, Spans]], workers: Workers, *, force: bool
+    contents: Contents, given: Sequence[tuple[str, Spans]], workers: Workers, *, force: bool
 ) -> tuple[Contents, Enrolment]:
-    """`force` skips the checks that a recording is of the one person named."""
-    fresh, repeated, errors = _without_repeats(contents, recordings, force=force)
+    """`given` has each speaker's name and speech. `force` skips the checks that it is theirs."""
+    fresh, repeated, errors = _without_repeats(contents, given, force=force)
 
-    def extracted(given: tuple[str, Spans]) -> _Addition | str:
-        name, spans = given
+    def extracted(labelled: tuple[str, Spans]) -> _Addition | str:
+        name, spans = labelled
         try:
             found = extract(contents, spans, force=force, jobs=workers.jobs)
         except AudioError as error:
@@ -45,19 +55,19 @@ def add(
     confirmed = {key for key, _ in repeated}
     # A correction is not checked against the mistake that it corrects.
     rest, replaced = _without_relabelled(contents, new, confirmed, workers)
-    if refused := [] if force else _other_people(rest, new):
-        errors += [
-            f"{each.recording}: this does not sound like "
-            f"{'the other recordings of ' * (each.name not in rest.recordings)}'{each.name}', so "
-            "it was not added. If it is them, add --force."
-            for each in refused
-        ]
+    if refused := [] if force else _of_other_people(rest, new):
+        for each in refused:
+            reference = "" if each.name in rest.recordings else "the other recordings of "
+            errors.append(
+                f"{each.recording}: this does not sound like {reference}'{each.name}', so it was "
+                "not added. If it is them, add --force."
+            )
         new = [each for each in new if each not in refused]
         rest, replaced = _without_relabelled(contents, new, confirmed, workers)
-    sources = dict(rest.recordings)
+    recordings = dict(rest.recordings)
     for each in new:
-        sources[each.name] = (*sources.get(each.name, ()), each.source)
-    changed, failures = rest.with_recordings(sources, workers) if new else (contents, {})
+        recordings[each.name] = (*recordings.get(each.name, ()), each.stored)
+    changed, failures = rest.with_recordings(recordings, workers) if new else (contents, {})
     errors += [f"'{name}' could not be enrolled: {cause}" for name, cause in failures.items()]
     notes = [
         *(note for each in new for note in each.notes),
@@ -69,7 +79,7 @@ def add(
         ),
         *(
             f"'{name}' sounds like '{other}'. If they are one person, remove one of the names."
-            for name, other in vetting.known_voices(rest, changed)
+            for name, other in _names_of_one_voice(rest, changed)
         ),
     ]
     added = dict(Counter(each.name for each in new if each.name not in failures))
@@ -77,8 +87,8 @@ def add(
     return changed, Enrolment(added, skipped, tuple(errors), tuple(notes))
 
 
-def unshared_label(contents: Contents, label: str, spans: Spans) -> str:
-    """A diarizer's label, with the recording's name added if other audio has taken it."""
+def name_for_label(contents: Contents, label: str, spans: Spans) -> str:
+    """A diarizer's label, with the recording's name added if other audio has that label."""
     recording = spans[0].recording
     try:
         key, audio = spans_digest(spans), on_channel(recording, None).digest
@@ -88,21 +98,21 @@ def unshared_label(contents: Contents, label: str, spans: Spans) -> str:
     # There are more of these than speakers, so one is free.
     names = [label, full, *(f"{full} {n + 2}" for n in range(len(contents.recordings)))]
     for name in names:
-        for source in contents.recordings.get(name, ()):
-            if key in source.digests or (source.provenance and source.provenance.audio == audio):
+        for each in contents.recordings.get(name, ()):
+            if key in each.digests or (each.provenance and each.provenance.audio_digest == audio):
                 return name
     return next(name for name in names if name not in contents.recordings)
 
 
 def _without_repeats(
-    contents: Contents, recordings: Sequence[tuple[str, Spans]], *, force: bool
+    contents: Contents, given: Sequence[tuple[str, Spans]], *, force: bool
 ) -> tuple[list[tuple[str, Spans]], list[tuple[str, Recording]], list[str]]:
-    """The new recordings, the digests of those that their speaker has already, and errors."""
-    held = [(name, source) for name, own in contents.recordings.items() for source in own]
-    owners = {key: name for name, source in held for key in source.digests}
-    separable = {source.digests[0] for _, source in held if len(source.digests) == 1}
+    """The new recordings, those that their speaker has already with their digests, and errors."""
+    stored = [(name, each) for name, own in contents.recordings.items() for each in own]
+    owners = {key: name for name, each in stored for key in each.digests}
+    movable = {each.digests[0] for _, each in stored if len(each.digests) == 1}
     fresh, repeated, errors = [], [], []
-    for name, spans in recordings:
+    for name, spans in given:
         recording = spans[0].recording
         try:
             key = spans_digest(spans)
@@ -112,28 +122,17 @@ def _without_repeats(
         if owners.get(key) == name:
             repeated.append((key, recording))
         # One whole file under two names is more often a stray copy than a correction.
-        elif key not in owners or (key in separable and (force or not is_whole(spans))):
+        elif key not in owners or (key in movable and (force or not is_whole(spans))):
             owners[key] = name
-            separable.discard(key)
+            movable.discard(key)
             fresh.append((name, spans))
         else:
-            remedy = "Add --force to move it" if key in separable else "Remove the wrong speaker"
+            remedy = "Add --force to move it" if key in movable else "Remove the wrong speaker"
             errors.append(
                 f"{recording}: the same recording is enrolled as '{owners[key]}', so it was not "
                 f"added to '{name}'. {remedy}."
             )
     return fresh, repeated, errors
-
-
-def _other_people(contents: Contents, new: Sequence[_Addition]) -> list[_Addition]:
-    by_name: dict[str, dict[StoredRecording, _Addition]] = defaultdict(dict)
-    for each in new:
-        by_name[each.name][each.source] = each
-    return [
-        own[source]
-        for name, own in by_name.items()
-        for source in vetting.other_people(contents, name, list(own))
-    ]
 
 
 def _without_relabelled(
@@ -144,51 +143,124 @@ def _without_relabelled(
     `confirmed` are the digests of recordings that were given again as they were.
     """
     later: dict[str, list[tuple[str, Provenance]]] = defaultdict(list)
-    recordings: dict[str, Recording] = {}
-    # Releases up to 0.2.0 stored no origins, so theirs are known only by these digests.
-    implied: dict[str, Provenance] = {}
+    audio: dict[str, Recording] = {}
+    # Formats 1 and 2 stored no provenance. It is known only where a digest is one of these.
+    inferred: dict[str, Provenance] = {}
     for each in new:
-        origin = each.source.provenance
-        assert origin is not None
-        later[origin.audio].append((each.name, origin))
-        if origin.audio not in recordings:
-            recordings[origin.audio] = each.recording
+        provenance = each.stored.provenance
+        assert provenance is not None
+        later[provenance.audio_digest].append((each.name, provenance))
+        if provenance.audio_digest not in audio:
+            audio[provenance.audio_digest] = each.recording
             whole = Span(on_channel(each.recording, None))
-            implied[spans_digest([whole])] = Provenance.of(whole.recording, [(0, whole.stop)])
-        implied[each.source.digests[0]] = origin
+            inferred[spans_digest([whole])] = Provenance.of(whole.recording, [(0, whole.stop)])
+        inferred[each.stored.digests[0]] = provenance
     notes = []
 
-    def kept(name: str, source: StoredRecording) -> StoredRecording | None:
-        key, *others = source.digests
-        origin = source.provenance or implied.get(key)
-        if origin is None or origin.audio not in later or others or key in confirmed:
-            return source
-        intervals = relabelling.remaining(name, origin, later[origin.audio])
-        if intervals == origin.intervals:
-            return source
-        recording, origin, left = (
-            recordings[origin.audio],
-            replace(origin, intervals=intervals),
-            None,
-        )
-        if intervals:
+    def remainder(name: str, stored: StoredRecording) -> StoredRecording | None:
+        key, *others = stored.digests
+        earlier = stored.provenance or inferred.get(key)
+        if earlier is None or earlier.audio_digest not in later or others or key in confirmed:
+            return stored
+        kept = replace(earlier, intervals=earlier.left_after(name, later[earlier.audio_digest]))
+        if kept == earlier:
+            return stored
+        recording, left = audio[earlier.audio_digest], None
+        if kept.intervals:
             with suppress(AudioError):  # What is left may hold no speech.
-                key = spans_digest(origin.spans(recording))
-                left = source_of(contents, key, recording, origin)
+                key = spans_digest(kept.spans(recording))
+                left = extract_intervals(contents, key, recording, kept)
         notes.append(
             f"{recording}: the new labels replace what '{name}' had from it"
             + (f", apart from {left.seconds:.0f} s that they do not cover." if left else ".")
         )
         return left
 
-    sources = {}
+    recordings = {}
     for name, own in contents.recordings.items():
-        if left := tuple(filter(None, (kept(name, source) for source in own))):
-            sources[name] = own if left == own else left
+        if left := tuple(filter(None, (remainder(name, each) for each in own))):
+            recordings[name] = own if left == own else left
     if not notes:
         return contents, []
-    rest, failures = contents.with_recordings(sources, workers)
+    rest, failures = contents.with_recordings(recordings, workers)
     if failures:  # Too little is left of them, and they must not keep the mistaken speech.
         usable = {name: own for name, own in rest.recordings.items() if name not in failures}
         rest = rest.with_recordings(usable, workers)[0]
     return rest, notes
+
+
+def _of_other_people(contents: Contents, new: Sequence[_Addition]) -> list[_Addition]:
+    """Those with a negative log-likelihood ratio for their speaker. It needs a calibration."""
+    if not contents.calibrated:
+        return []
+    by_name = defaultdict(list)
+    for each in new:
+        by_name[each.name].append(each)
+    refused = []
+    for name, own in by_name.items():
+        if name in contents.recordings:
+            scores = _scores(contents.enrolled, [[each.stored] for each in own])
+            ratios = scores[list(contents.recordings).index(name)]
+            refused += [each for each, ratio in zip(own, ratios, strict=True) if ratio < 0]
+        elif len(own) > 1:
+            refused += _outliers(contents.enrolled, own)
+    return refused
+
+
+def _outliers(enrolled: EnrolledSystem, new: Sequence[_Addition]) -> list[_Addition]:
+    """A new speaker's model starts from the most typical recording, and adds those that match.
+
+    If each were compared with all the rest, two recordings of one impostor would both pass.
+    """
+
+    def against(model: Sequence[_Addition], tests: Sequence[_Addition]) -> Floats:
+        """[test] with 0 where the system gives no score."""
+        alone = enrolled.with_speakers({"": [e.stored.features for e in model]}, Workers())[0]
+        scores = _scores(alone, [[each.stored] for each in tests])
+        return np.nan_to_num(scores[0]) if len(scores) else np.zeros(len(tests))
+
+    def typicality(reference: _Addition) -> tuple[int, float]:
+        scores = against([reference], [each for each in new if each is not reference])
+        return int((scores >= 0).sum()), reference.stored.seconds
+
+    accepted = [max(new[:: -(-len(new) // MAX_REFERENCES)], key=typicality)]
+    rest = [each for each in new if each is not accepted[0]]
+    while rest:
+        scores = dict(zip(rest, against(accepted, rest), strict=True))
+        matching = sorted((e for e in rest if scores[e] >= 0), key=lambda each: -scores[each])
+        if not matching:
+            break
+        # The best join first, so that the doubtful ones are scored on a better model.
+        joining = matching[: len(accepted)]
+        accepted += joining
+        rest = [each for each in rest if each not in joining]
+    return rest
+
+
+def _names_of_one_voice(before: Contents, after: Contents) -> Iterator[tuple[str, str]]:
+    """Each new name whose voice another name has too, with that name. It needs a calibration."""
+    new = [name for name in after.recordings if name not in before.recordings]
+    if not after.calibrated or not new:
+        return
+    reported: set[str] = set()
+    # A speaker's own model lowers the others' scores, so the library without it is tried first.
+    for contents in [before] * bool(before.recordings) + [after] * (len(new) > 1):
+        names, thresholds = list(contents.recordings), contents.thresholds_of(0)
+        assert thresholds is not None
+        scores = _scores(contents.enrolled, [after.recordings[name] for name in new])
+        for name, column in zip(new, scores.T, strict=True):
+            rows = np.flatnonzero(column > thresholds.identify + SAME_PERSON_MARGIN)
+            others = (names[row] for row in rows[np.argsort(-column[rows])] if names[row] != name)
+            for other in islice(others, name not in reported):
+                reported |= {name, other}
+                yield name, other
+
+
+def _scores(enrolled: EnrolledSystem, groups: Sequence[Sequence[StoredRecording]]) -> Floats:
+    """[speaker, group] with NaN where the system gives no score. Each group is one test."""
+    tests = [enrolled.as_test([each.features for each in group]) for group in groups]
+    batches = (tests[at : at + TESTS_AT_ONCE] for at in range(0, len(tests), TESTS_AT_ONCE))
+    try:
+        return np.hstack([enrolled.scores(batch).scores.values for batch in batches])
+    except SpkframeError:  # The system needs more speakers.
+        return np.full((len(enrolled.speakers), len(groups)), np.nan)

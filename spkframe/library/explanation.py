@@ -1,46 +1,37 @@
-"""Why a recording got its answer: the times and bands that spoke for each of two speakers."""
+"""Why a recording got its answer, and the picture of that: a spectrogram for each speaker."""
 
-import math
+import io
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import count, pairwise
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.errors import SpkframeError
 from spkframe._utils.outputs import Output
-from spkframe.audio import AudioArray
+from spkframe._utils.text import visible
 from spkframe.data.arrays import Floats
-from spkframe.data.corpus import Span
-from spkframe.data.frames import Audio, Frames
-from spkframe.data.recording import Recording
-from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.chain import Chain
-from spkframe.engine.pipeline.clip import Clip
-from spkframe.engine.pipeline.takes import Take
-from spkframe.library import several_voices
-from spkframe.library.contents import Contents
-from spkframe.library.evidence import Columns, by_experiment, from_blocks
-from spkframe.library.judging import Verdict, scores_of
 from spkframe.library.results import Identification
-from spkframe.library.screening import Band, detected, own_detector
-from spkframe.numerics import Framing, frequency_points, log_band_powers, triangular_filters
-from spkframe.plugin.system import Pipeline, alternatives
+from spkframe.numerics import frequency_points
 
-PART_SECONDS = 300
-"""How much is held in memory at once."""
-TOP_HZ = 8000
-ROWS, MAX_COLUMNS = 160, 1500
-"""Of the spectrogram, and of block scores."""
-MAX_EXPERIMENTS, SHORTEST_EXPERIMENT = 32, 0.25
-"""Columns, and the seconds in each."""
-EDGES_HZ: dict[Band, list[int]] = {
-    "wide": [0, 500, 1100, 2000, 3400, 5300, 8000],
-    "narrow": [300, 700, 1300, 2200, 3400],
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+TOP_HZ, ROWS = 8000, 160
+"""Of the spectrogram."""
+RANGE_DB = 55
+MAX_LISTED_VOICES = 3
+TICKS_HZ = {250: "0.25", 1000: "1", 2000: "2", 4000: "4", 8000: "8"}
+SHADES = (("#a9dcff", "#1690e0", "#00305e"), ("#ffd3a1", "#f07316", "#701d00"))
+"""For each speaker, from quiet to loud."""
+GREYS = ("#ffffff", "#d9dde2", "#7f8893")
+PRUNED = (0.16, 0.19, 0.24)
+METHODS = {
+    "blocks": "Colour is the difference between the block scores from which the decision was made.",
+    "attribution": "Colour is what the score loses when a moment is left out or a band is blurred.",
 }
 
 
@@ -72,7 +63,7 @@ class Explanation:
 
     @property
     def balance(self) -> Floats:
-        """[band, column] above 0 where the audio spoke for the first of `speakers`.
+        """[band, column] above 0 where the audio favours the first of `speakers`.
 
         With one speaker, that is against the threshold or else against the recording's own mean.
         """
@@ -87,9 +78,7 @@ class Explanation:
         return balance
 
     def png(self) -> bytes:
-        from spkframe.library.picture import draw
-
-        return draw(self)
+        return _draw(self)
 
     def _repr_png_(self) -> bytes:
         return self.png()
@@ -123,112 +112,145 @@ def picture_output(path: Path) -> Output:
     return output
 
 
-def explain(
-    contents: Contents, recording: Recording, threshold: float | None, workers: Workers
-) -> Explanation:
-    """The answer is that of `identify`. The evidence covers the whole recording, turn by turn."""
-    verdicts = several_voices.verdicts(contents, recording, workers.jobs)
-    found, seconds = several_voices.identification(verdicts, threshold), recording.info.seconds
-    names = _compared(found)
-    rows = [verdicts[0].names.index(name) for name in names]
-    verdict = max(verdicts, key=lambda each: each.scores[rows[0]])
-    system = alternatives(contents.system)[verdict.parts[rows[0]]]
-    rate = max(each.sample_rate for each in contents.enrolled.pipelines)
-    spectrogram = np.full((ROWS, min(MAX_COLUMNS, round(seconds * 200))), -300, np.float32)
-    parts: list[Columns] = []
-    attributed = False
-    for start, end in pairwise(np.linspace(0, seconds, math.ceil(seconds / PART_SECONDS) + 1)):
-        clip = Clip([Span(recording, start, end)])
-        try:
-            (take,) = (replace(each, offset=start) for each in detected(system, clip, rate))
-            blocks = _blocks(contents, system, clip, rows) if isinstance(system, Pipeline) else []
-        except AudioError:
-            continue
-        _paint(spectrogram, take, seconds)
-        blocks = [replace(each, times=each.times + start) for each in blocks]
-        if attributed := not blocks:
-            bands = np.array([*pairwise(EDGES_HZ[verdict.band(rows[0])])], float)
-            width = max(SHORTEST_EXPERIMENT, seconds / MAX_EXPERIMENTS)
-            take = replace(take, audio=replace(take.audio, quality=verdict.quality))
-            blocks = [*by_experiment(partial(_scores, contents, rows), take, bands, width, workers)]
-        parts += blocks
-    if not parts:
-        raise AudioError("too little speech to explain.", recording)
-    scores = np.concatenate([part.values for part in parts], axis=2)
-    weights = np.concatenate([part.weights for part in parts])
-    weights /= weights.sum()
-    if attributed:
-        offsets = _mean_scores(verdicts)[rows] - scores.mean(axis=1) @ weights
-        scores = scores + offsets[:, None, None]
-    return Explanation(
-        Path(str(recording)).name,
-        found,
-        names,
-        "attribution" if attributed else "blocks",
-        scores,
-        np.concatenate([part.kept for part in parts], axis=2),
-        parts[0].bands,
-        np.concatenate([part.times for part in parts]),
-        weights,
-        spectrogram,
-        seconds,
-        recording.digest,
+def _draw(explanation: Explanation) -> bytes:
+    from matplotlib.figure import Figure
+
+    from spkframe.report.canvas import COLOURS, styled
+
+    hertz = frequency_points(np.linspace(0, 1, ROWS + 2), 0, TOP_HZ, "mel")[1:-1]
+    balance, covered = _on_grid(explanation, explanation.balance, hertz)
+    column = float(np.median(np.diff(explanation.times))) / explanation.seconds * balance.shape[1]
+    blur = float(np.clip(0.35 * column, balance.shape[1] / 250, balance.shape[1] / 60))
+    balance = _smoothed(balance, 4, blur)
+    scale = np.percentile(np.abs(balance[covered > 0]), 80) or 1
+    names = [_shortened(name) for name in explanation.speakers]
+    pruned = bool((explanation.kept < 1).any())
+
+    with styled():
+        figure = Figure((10, 6.9), dpi=140)
+        _headings(figure, explanation, pruned=pruned)
+        for side, bottom in enumerate((0.575, 0.12)):
+            axes = figure.add_axes((0.065, bottom, 0.915, 0.245))
+            image = _coloured(explanation.spectrogram, (-1) ** side * balance / scale, SHADES[side])
+            if pruned and side < len(names):
+                _hatch(image, _on_grid(explanation, 1 - explanation.kept[side], hertz)[0])
+            _spectrogram(axes, image, hertz, explanation.seconds)
+            axes.tick_params(labelbottom=bool(side), bottom=bool(side))
+            label = f"For {names[side]}" if side < len(names) else f"Against {names[0]}"
+            box = {"boxstyle": "round,pad=0.35", "facecolor": COLOURS[side], "linewidth": 0}
+            place: dict[str, Any] = {"transform": axes.transAxes, "va": "bottom", "bbox": box}
+            axes.text(0.005, 1.055, label, color="white", weight="bold", **place)
+        axes.set_xlabel("Seconds", labelpad=2)
+        curve = _on_grid(explanation, explanation.balance.mean(axis=0)[None], None)[0]
+        strip = figure.add_axes((0.065, 0.42, 0.915, 0.14))
+        _balance_curve(strip, _smoothed(curve, 0, 1.3 * blur)[0], explanation.seconds)
+        output = io.BytesIO()
+        figure.savefig(output, format="png", metadata={"StoredRecording": explanation.digest})
+    return output.getvalue()
+
+
+def _headings(figure: "Figure", explanation: Explanation, *, pruned: bool) -> None:
+    from spkframe.report.canvas import GREY, INK
+
+    found = explanation.identification
+    if len(found.speakers) > 1:
+        listed = found.speakers[:MAX_LISTED_VOICES]
+        more = [f"{len(found.speakers) - len(listed)} more"] * (len(found.speakers) > len(listed))
+        labels = [_shortened(voice.label, 48 // len(listed)) for voice in listed]
+        verdict = ", ".join(labels + more)
+        facts = [
+            f"{label} ({voice.seconds:.0f} s) {voice.score:+.2f}"
+            for label, voice in zip(labels, listed, strict=True)
+        ]
+    else:
+        verdict = "an unknown voice" if found.speaker is None else _shortened(found.speaker)
+        facts = [f"{_shortened(name)} {found.scores[name]:+.2f}" for name in explanation.speakers]
+    threshold = "threshold" if found.calibrated else "lead needed"
+    facts.append(
+        "no threshold" if found.threshold is None else f"{threshold} {found.threshold:+.2f}"
     )
+    facts += [note for note in found.notes if not note.startswith("cannot")]
+    unit = "Log-likelihood ratio" if found.calibrated else "Score"
+    title = f"{_shortened(explanation.title)}: {verdict}"
+    figure.text(0.065, 0.97, title, size=15, weight="bold", va="top", color=INK)
+    figure.text(0.065, 0.915, f"{unit}:  " + "   \N{MIDDLE DOT}   ".join(facts), size=10, va="top")
+    note = METHODS[explanation.method] + " Hatched blocks were pruned." * pruned
+    figure.text(0.065, 0.018, note, size=8.5, color=GREY)
 
 
-def _compared(found: Identification) -> tuple[str, ...]:
-    named = [voice.speaker for voice in found.speakers if voice.speaker is not None]
-    # Beside a stranger, a lead over someone who is absent would colour the stranger's turns too.
-    if len(named) == 1 < len(found.speakers) and found.calibrated:
-        return (named[0],)
-    closest = (voice.closest for voice in found.speakers)
-    return tuple(dict.fromkeys([*named, *closest, *found.scores]))[:2]
+def _shortened(name: str, length: int = 30) -> str:
+    text = visible(name)
+    return text if len(text) <= length else f"{text[: length - 1]}\N{HORIZONTAL ELLIPSIS}"
 
 
-def _mean_scores(verdicts: Sequence[Verdict]) -> Floats:
-    """[speaker] over the voices, weighted by their seconds of speech."""
-    seconds = np.array([each.quality["seconds"] for each in verdicts])
-    means: Floats = seconds / seconds.sum() @ np.array([each.scores for each in verdicts])
-    return means
+def _on_grid(
+    explanation: Explanation, values: Floats, hertz: Floats | None
+) -> tuple[Floats, Floats]:
+    """`values` [band, column] at each [row, step] of the spectrogram, and 1 where there are any."""
+    steps, (starts, ends) = explanation.spectrogram.shape[1], explanation.times.T
+    moments = (np.arange(steps) + 0.5) / steps * explanation.seconds
+    column = np.searchsorted(starts, moments, side="right") - 1
+    during = (column >= 0) & (moments < ends[column])
+    if hertz is None:
+        inside = np.ones((1, 1))
+    else:
+        above, below = (
+            hertz[:, None] >= explanation.bands[:, 0],
+            hertz[:, None] < explanation.bands[:, 1],
+        )
+        wraps = explanation.bands[:, 0] > explanation.bands[:, 1]
+        inside = np.where(wraps, above | below, above & below).astype(float)
+    shares = inside / np.maximum(inside.sum(axis=1, keepdims=True), 1)
+    return shares @ values[:, column] * during, shares.sum(axis=1, keepdims=True) * during
 
 
-def _blocks(contents: Contents, pipeline: Pipeline, clip: Clip, rows: list[int]) -> list[Columns]:
-    enrolled, recording = contents.enrolled, clip.excerpt.spans[0].recording
-    gallery, scorer = enrolled.scorer(enrolled.number(pipeline))
-    if not gallery.enrolled[rows].all():
-        return []
-    frames = clip.frames(enrolled.test_chains[enrolled.number(pipeline)])
-    models = (np.cumsum(gallery.enrolled) - 1)[rows].tolist()
-    return [*from_blocks(scorer, frames, models, recording.info.seconds / MAX_COLUMNS)]
+def _smoothed(grid: Floats, rows: float, steps: float) -> Floats:
+    from scipy.ndimage import gaussian_filter
+
+    smooth: Floats = gaussian_filter(grid, (rows, steps), mode="nearest")
+    return smooth
 
 
-def _scores(contents: Contents, rows: list[int], audio: Audio) -> Floats:
-    """[row] for a few seconds of the recording, whose speech stays as it was marked."""
-    clip = Clip([Span(AudioArray(audio.samples, audio.rate))])
+def _coloured(spectrogram: Floats, strength: Floats, shades: tuple[str, ...]) -> Floats:
+    """[row, step, 3] the spectrogram in grey, and in colour where `strength` reaches 1."""
+    from matplotlib.colors import LinearSegmentedColormap
 
-    def frames(chain: Chain) -> Frames:
-        (take,) = clip.takes(chain.rate)
-        if own_detector(contents.system):
-            marked = replace(take.audio, speech=audio.speech, quality=audio.quality)
-            take = replace(take, audio=marked)
-        return chain.from_takes([take])
+    loudness = np.clip((spectrogram - np.percentile(spectrogram, 99.8)) / RANGE_DB + 1, 0, 1) ** 1.3
+    grey, colour = (
+        LinearSegmentedColormap.from_list("", colours)(loudness)[..., :3]
+        for colours in (GREYS, shades)
+    )
+    share = np.clip(strength, 0, 1) ** 0.8 * np.clip(0.35 + 3 * loudness, 0, 1)
+    image: Floats = grey + share[..., None] * (colour - grey)
+    return image
 
-    return scores_of(contents, [contents.enrolled.test(frames)])[0][rows, 0]
+
+def _hatch(image: Floats, pruned: Floats) -> None:
+    """Fade what was pruned, and draw stripes over it."""
+    rows, steps = np.indices(pruned.shape)
+    stripes = (rows / pruned.shape[0] * 30 + steps / pruned.shape[1] * 162) % 1 < 0.3
+    mostly = _smoothed(pruned, 1, pruned.shape[1] / 500) > 0.5
+    image[mostly] += 0.6 * (1 - image[mostly])
+    image[mostly & stripes] += 0.35 * (PRUNED - image[mostly & stripes])
 
 
-def _paint(spectrogram: Floats, take: Take, seconds: float) -> None:
-    """Fill in the steps that the take covers."""
-    audio, steps = take.audio, spectrogram.shape[1]
-    framing = Framing.in_seconds(0.032, min(seconds / steps, 0.016), audio.rate)
-    points = frequency_points(np.linspace(0, 1, ROWS + 2), 0, TOP_HZ, "mel")
-    # The lowest rows are narrower than the spectrum's bins, so they borrow from their neighbours.
-    fine = np.arange(0, TOP_HZ, 4.0)
-    spread = np.maximum(0, 1 - np.abs(framing.bin_hz[:, None] - fine) / framing.bin_hz[1])
-    filters = spread @ triangular_filters(points, fine)
-    powers = log_band_powers(audio.samples, framing, filters / filters.sum(axis=0), "hann", 0.97)
-    middles = take.offset + framing.times(len(powers)).mean(axis=1)
-    step = np.minimum((middles / seconds * steps).astype(int), steps - 1)
-    starts = np.flatnonzero(np.diff(step, prepend=-1))
-    means = np.add.reduceat(np.exp(powers), starts) / np.diff(starts, append=len(step))[:, None]
-    repeats = np.diff(step[starts], append=step[-1] + 1)
-    spectrogram[:, step[0] : step[-1] + 1] = np.repeat(10 * np.log10(means.T), repeats, axis=1)
+def _spectrogram(axes: "Axes", image: Floats, hertz: Floats, seconds: float) -> None:
+    axes.imshow(image, origin="lower", aspect="auto", extent=(0, seconds, 0, ROWS))
+    axes.set_yticks(np.interp([*TICKS_HZ], hertz, np.arange(ROWS) + 0.5), [*TICKS_HZ.values()])
+    axes.set_ylabel("kHz", labelpad=0)
+    axes.grid(visible=False)
+    axes.spines[:].set(visible=True, color="#cbd2d9")
+
+
+def _balance_curve(axes: "Axes", curve: Floats, seconds: float) -> None:
+    """The balance over time, drawn towards the panel of the speaker whom it favours."""
+    from spkframe.report.canvas import COLOURS, GREY
+
+    moments = (np.arange(len(curve)) + 0.5) / len(curve) * seconds
+    for side, part in enumerate((np.maximum(curve, 0), np.minimum(curve, 0))):
+        axes.fill_between(moments, part, color=COLOURS[side], alpha=0.85, linewidth=0)
+    axes.axhline(0, color=GREY, linewidth=0.6)
+    reach = 1.05 * (np.abs(curve).max() or 1)
+    axes.set(xlim=(0, seconds), ylim=(-reach, reach), xticks=[], yticks=[], ylabel="Balance")
+    axes.yaxis.set_label_coords(-0.04, 0.5)
+    axes.spines[:].set_visible(False)

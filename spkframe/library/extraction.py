@@ -1,4 +1,4 @@
-"""What a library keeps of one person's speech in one recording."""
+"""Finds one person's speech in a recording, and extracts the features that a library stores."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,16 +22,16 @@ from spkframe.library.inputs import clip_of
 from spkframe.library.provenance import Provenance, on_channel
 from spkframe.library.screening import screen
 from spkframe.library.several_voices import clips_by_voice
-from spkframe.library.thresholds import PROBES_PER_SPEAKER
+from spkframe.library.thresholds import TESTS_PER_SPEAKER
 
 SHORT_RECORDING_SECONDS = 120
 """A longer one gives every core to counting its voices."""
 MAIN_VOICE_SHARE = 0.75
-"""Of the speech. Below it there is no telling which voice the name is meant for."""
-SPEAKING_WITHIN_DB = 20
-"""A side of a call speaks when it is this near the level of its loud speech."""
+"""Of the speech. If no voice has this much, it is unclear which one the name is meant for."""
+SPEECH_RANGE_DB = 20
+"""A channel of a call holds speech where it is this near the level of its loudest speech."""
 NOISE_BELOW_DB = 30
-"""A side that stays this far below the other's speech holds only noise."""
+"""A channel that stays this far below the other's speech holds only noise."""
 
 Spans = tuple[Span, ...]
 """One speaker's parts of one recording, in order."""
@@ -45,45 +45,48 @@ def is_whole(spans: Spans) -> bool:
 def extract(
     contents: Contents, spans: Spans, *, force: bool, jobs: int
 ) -> tuple[StoredRecording, list[str]]:
-    """With notes on what was left out. Raises `AudioError`, which names the recording."""
+    """What to store, and notes on what was left out. Raises `AudioError`.
+
+    `force` takes the recording to be of one voice. It never mixes the two sides of a call.
+    """
     key, recording, notes = spans_digest(spans), spans[0].recording, []
-    origin = Provenance.of(recording, [(span.start, span.stop) for span in spans])
-    if not force and (side := _speaking_side(recording, origin)) is not None:
-        origin = replace(origin, channel=side)
+    provenance = Provenance.of(recording, [(span.start, span.stop) for span in spans])
+    if (side := _speaking_channel(recording, provenance)) is not None:
+        provenance = replace(provenance, channel=side)
         notes.append(f"{recording}: only channel {side + 1} of this call was enrolled.")
     # Whoever marked a part of a recording has said who speaks in it.
     if force or not is_whole(spans):
-        return source_of(contents, key, recording, origin), notes
+        return extract_intervals(contents, key, recording, provenance), notes
     # There is usually one voice, so another core counts them while the whole is extracted.
     tasks: list[Callable[[], Any]] = [
-        partial(clips_by_voice, contents, on_channel(recording, origin.channel), jobs),
-        partial(source_of, contents, key, recording, origin),
+        partial(clips_by_voice, contents, on_channel(recording, provenance.channel), jobs),
+        partial(extract_intervals, contents, key, recording, provenance),
     ]
     short = recording.info.seconds < SHORT_RECORDING_SECONDS
     with local_workers(min(jobs, 2) if short else 1) as workers:
-        (main, *others), source = workers.map(lambda task: task(), tasks, "")
+        (main, *others), stored = workers.map(lambda task: task(), tasks, "")
     if others:
         notes.append(_main_voice_note(main, others))
         turns = tuple((span.start, span.stop) for span in main.excerpt.spans)
-        source = source_of(contents, key, recording, replace(origin, intervals=turns))
-    return source, notes
+        stored = extract_intervals(contents, key, recording, replace(provenance, intervals=turns))
+    return stored, notes
 
 
-def source_of(
-    contents: Contents, key: str, recording: Recording, origin: Provenance
+def extract_intervals(
+    contents: Contents, key: str, recording: Recording, provenance: Provenance
 ) -> StoredRecording:
-    """From just the channel and the intervals of `origin`."""
-    clip = clip_of(on_channel(recording, origin.channel), origin.intervals)
+    """From just the channel and the intervals of `provenance`. `key` is the digest to store."""
+    clip = clip_of(on_channel(recording, provenance.channel), provenance.intervals)
     try:
         quality, features = screen(contents.system, clip), contents.enrolled.features(clip.frames)
     except AudioError as error:
         raise clip.blamed(error) from None
-    probes = () if contents.calibrated else _probes(contents, clip)
-    kept = origin if contents.stands_in_for else replace(origin, folder="")
-    return replace(StoredRecording.of(key, quality, features, probes), provenance=kept)
+    tests = () if contents.calibrated else _impostor_tests(contents, clip)
+    kept = provenance if contents.stands_in_for else replace(provenance, folder="")
+    return replace(StoredRecording.of(key, quality, features, tests), provenance=kept)
 
 
-def _speaking_side(recording: Recording, origin: Provenance) -> int | None:
+def _speaking_channel(recording: Recording, provenance: Provenance) -> int | None:
     """The channel of a call on which the intervals are spoken. None if it is no call."""
     if len(both := sides(recording)) < 2:
         return None
@@ -91,9 +94,9 @@ def _speaking_side(recording: Recording, origin: Provenance) -> int | None:
     for side in both:
         assert side.levels is not None
         own, other = side.levels
-        speaks = (own > other) & (own > side.loud - SPEAKING_WITHIN_DB)
+        speaks = (own > other) & (own > side.loud - SPEECH_RANGE_DB)
         speaks &= side.loud > loudest - NOISE_BELOW_DB
-        marked = (np.array(origin.intervals) / LEVEL_SECONDS).astype(int)
+        marked = (np.array(provenance.intervals) / LEVEL_SECONDS).astype(int)
         steps.append(sum(int(speaks[first:last].sum()) for first, last in marked))
     if max(steps) < MAIN_VOICE_SHARE * sum(steps):
         raise AudioError(
@@ -114,17 +117,17 @@ def _main_voice_note(main: Clip, others: Sequence[Clip]) -> str:
     return f"{main}: only the main voice was enrolled, which has {share:.0%} of the speech."
 
 
-def _probes(contents: Contents, clip: Clip) -> list[Features]:
-    """Test-sized pieces from all over the clip, without those that hold no speech."""
+def _impostor_tests(contents: Contents, clip: Clip) -> list[Features]:
+    """Evenly spaced pieces of a test's length, without those that hold no speech."""
     pieces = [
         Span(span.recording, start, min(start + TEST_SECONDS, span.stop))
         for span in clip.excerpt.spans
         for start in span.start + TEST_SECONDS * np.arange((span.stop - span.start) // TEST_SECONDS)
     ] or [clip.excerpt.spans[0]]
-    probes = []
-    for span in pieces[:: -(-len(pieces) // PROBES_PER_SPEAKER)]:
+    tests = []
+    for span in pieces[:: -(-len(pieces) // TESTS_PER_SPEAKER)]:
         piece = Clip([span])
         with suppress(AudioError):
             screen(contents.system, piece)
-            probes.append(contents.enrolled.features(piece.frames, as_test=True))
-    return probes
+            tests.append(contents.enrolled.features(piece.frames, as_test=True))
+    return tests

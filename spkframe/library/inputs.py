@@ -1,4 +1,4 @@
-"""What users give as audio, as recordings and as clips of bounded length."""
+"""Turns the paths and arrays that users give into recordings, and into clips of bounded length."""
 
 import math
 import os
@@ -24,14 +24,14 @@ MAX_CLIP_SECONDS = 600
 STRETCH_SECONDS = 20
 
 
-def as_recording(sound: AudioInput) -> Recording:
-    if isinstance(sound, Recording):
-        return sound
-    if isinstance(sound, str | os.PathLike):
-        return AudioFile(sound)
-    if isinstance(sound, tuple) and len(sound) == 2 and not hasattr(sound[1], "__len__"):
-        return AudioArray(*sound)
-    raise SpkframeError(f"Audio is a path or a pair (samples, rate), not {type(sound).__name__}.")
+def as_recording(audio: AudioInput) -> Recording:
+    if isinstance(audio, Recording):
+        return audio
+    if isinstance(audio, str | os.PathLike):
+        return AudioFile(audio)
+    if isinstance(audio, tuple) and len(audio) == 2 and not hasattr(audio[1], "__len__"):
+        return AudioArray(*audio)
+    raise SpkframeError(f"Audio is a path or a pair (samples, rate), not {type(audio).__name__}.")
 
 
 def files_in(path: PathLike) -> list[PathLike]:
@@ -39,8 +39,22 @@ def files_in(path: PathLike) -> list[PathLike]:
     return [*walk(path).files] or [path] if os.path.isdir(path) else [path]  # noqa: PTH112
 
 
+def expand_folders(inputs: Iterable[AudioInput]) -> list[AudioInput]:
+    """With each folder replaced by its files."""
+    return [
+        file
+        for each in inputs
+        for file in (files_in(each) if isinstance(each, str | os.PathLike) else [each])
+    ]
+
+
+def distinct_files(paths: Iterable[PathLike]) -> list[str]:
+    """The files, and those in the folders, each once and in order."""
+    return list(dict.fromkeys(str(file) for path in paths for file in files_in(path)))
+
+
 def clip_of(recording: Recording, intervals: Iterable[tuple[float, float]] | None = None) -> Clip:
-    """The (start, end) seconds, or all of it. Past the limit, stretches from all over stand in."""
+    """The (start, end) seconds, or all of it. Too much is sampled in evenly spaced stretches."""
     if intervals is None:
         intervals = [(0.0, recording.info.seconds)]
     return Clip([Span(recording, *each) for each in _sampled(list(intervals))])

@@ -22,6 +22,7 @@ from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers, local_workers
 from spkframe.library import rebuilding, several_voices, storage
 from spkframe.library.agreement import corpus_digest, same_system
+from spkframe.library.attribution import explain
 from spkframe.library.choosing import Choice, RecipeLike, choose, fitted
 from spkframe.library.contents import (
     ID_LENGTH,
@@ -30,12 +31,19 @@ from spkframe.library.contents import (
     StoredRecording,
     spans_digest,
 )
-from spkframe.library.enrolling import add, unshared_label
-from spkframe.library.explanation import Explanation, explain
+from spkframe.library.enrolling import add, name_for_label
+from spkframe.library.explanation import Explanation
 from spkframe.library.extraction import Spans
-from spkframe.library.inputs import AudioInput, PathLike, as_recording, clip_of, files_in
+from spkframe.library.inputs import (
+    AudioInput,
+    PathLike,
+    as_recording,
+    clip_of,
+    distinct_files,
+    expand_folders,
+)
 from spkframe.library.judging import judge
-from spkframe.library.provenance import Provenance, place_digest
+from spkframe.library.provenance import Provenance, path_digest
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.results import (
     EnrolledRecording,
@@ -79,8 +87,8 @@ class Library:
             self._corpus = None
         self._settings = dict(settings or {})
         self._bundled = isinstance(recipe, str) and not Path(recipe).is_file()
-        self._known: tuple[object, Contents] | None = None
-        self._advised = False
+        self._cached: tuple[object, Contents] | None = None
+        self._warned = False
         self._lock = threading.Lock()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -100,10 +108,10 @@ class Library:
 
         So is audio that is more likely someone else's, or several people's, unless you `force` it.
         """
-        recordings = [as_recording(each) for sound in audio for each in _expanded(sound)]
+        recordings = [as_recording(each) for each in expand_folders(audio)]
         if not recordings:
             raise SpkframeError(f"There is no audio to enrol for '{name}'. Give some files.")
-        return self._add([(_checked(name), (Span(each),)) for each in recordings], force)
+        return self._add([(_clean_name(name), (Span(each),)) for each in recordings], force)
 
     def enroll_folder(self, folder: PathLike | Corpus, *, force: bool = False) -> Enrolment:
         """Enrol a folder with a sub-folder for each speaker, or any other corpus.
@@ -115,7 +123,7 @@ class Library:
         for each in sorted(corpus.utterances, key=lambda each: each.start):
             if each.role in (None, "enroll"):
                 span = Span(each.recording, each.start, each.end)
-                parts[_checked(each.speaker), each.recording].append(span)
+                parts[_clean_name(each.speaker), each.recording].append(span)
         if not parts:
             raise SpkframeError(f"{corpus.name}: it has no speech to enrol.")
         labels = {each.speaker for each in corpus.utterances if each.speaker_is_local}
@@ -129,71 +137,76 @@ class Library:
         folders, and where a library that had to take a weaker system first found them. If any is
         missing, nothing changes.
         """
-        self._advised = True
-        self._roster()
+        self._warned = True
+        self._speaker_list()  # A missing library is refused before a lock is put in its place.
         with self._writing() as workers:
-            roster = self._roster()
-            files = rebuilding.located(roster, places)
+            recordings = self._speaker_list().recordings
+            files = rebuilding.find_originals(recordings, places)
             choice = self._choice or choose(ready_systems()[0], None, None)
-            empty = self._empty(choice, len(roster.recordings), workers)
-            self._keep(rebuilding.rebuilt(roster, files, empty, workers))
+            empty = self._new_contents(choice, len(recordings), workers)
+            self._store(rebuilding.rebuilt(files, empty, workers))
 
     def remove(self, *names: str) -> None:
         """Take all of these speakers' data out of the library."""
-        with self._editing() as sources:
-            for name in {self._member(name, sources) for name in names}:
-                del sources[name]
+        with self._editing() as recordings:
+            for name in {self._enrolled_name(name, recordings) for name in names}:
+                del recordings[name]
 
     def rename(self, old: str, new: str) -> None:
-        with self._editing() as sources:
-            own = sources.pop(self._member(old, sources))
-            if _checked(new) in sources:
+        with self._editing() as recordings:
+            own = recordings.pop(self._enrolled_name(old, recordings))
+            if _clean_name(new) in recordings:
                 raise SpkframeError(f"{self}: '{new}' is already enrolled. Choose another name.")
-            sources[_checked(new)] = own
+            recordings[_clean_name(new)] = own
 
     def remove_recording(self, recording: AudioInput) -> str:
-        """Take back all that came from one recording. Gives whose it was, with commas between.
+        """Remove all that came from one recording. Gives its speakers' names, joined by commas.
 
         Give its audio, the path that it had when it was enrolled, or its id.
         """
-        with self._editing() as sources:
-            found = self._from_recording(sources, recording)
-            names = [name for name, own in sources.items() if found.intersection(own)]
+        with self._editing() as recordings:
+            found = _stored_from(recording, [each for own in recordings.values() for each in own])
+            if not found:
+                raise SpkframeError(
+                    f"{self}: {as_recording(recording)} is not enrolled, or not under that path. "
+                    "Give the id that `spkframe speakers --recordings` lists for it."
+                )
+            names = [name for name, own in recordings.items() if found.intersection(own)]
             for name in names:
-                if any(len(each.digests) > 1 for each in found.intersection(sources[name])):
+                if any(len(each.digests) > 1 for each in found.intersection(recordings[name])):
                     raise SpkframeError(
                         f"{self}: format 1 stored this together with other recordings of '{name}'. "
                         "Remove the speaker, and enrol the right recordings again."
                     )
-                sources[name] = tuple(each for each in sources[name] if each not in found)
-                if not sources[name]:
-                    del sources[name]
+                recordings[name] = tuple(each for each in recordings[name] if each not in found)
+                if not recordings[name]:
+                    del recordings[name]
         return ", ".join(names)
 
     def speakers(self) -> list[Speaker]:
-        roster = self._roster()
+        listed = self._speaker_list()
         return [
             Speaker(
                 name,
-                sum(len(source.digests) for source in own),
-                round(sum(source.seconds for source in own), 2),
-                roster.band_of(name),
+                sum(len(each.digests) for each in own),
+                round(sum(each.seconds for each in own), 2),
+                listed.band_of(name),
             )
-            for name, own in roster.recordings.items()
+            for name, own in listed.recordings.items()
         ]
 
     def recordings(self) -> list[EnrolledRecording]:
         """Each speaker's, in the order that they were enrolled."""
         return [
-            EnrolledRecording(name, source.digests[0][:ID_LENGTH], round(source.seconds, 2))
-            for name, own in self._roster().recordings.items()
-            for source in own
+            EnrolledRecording(name, each.digests[0][:ID_LENGTH], round(each.seconds, 2))
+            for name, own in self._speaker_list().recordings.items()
+            for each in own
         ]
 
     @property
     def system(self) -> str:
         """The name of the system that the library uses."""
-        return self._roster().name
+        return self._speaker_list().name
 
     @property
     def recognizer(self) -> Recognizer:
@@ -203,34 +216,36 @@ class Library:
     def identify(self, audio: AudioInput, *, threshold: float | None = None) -> Identification:
         """Who speaks, if anyone enrolled does. Raises `AudioError` if the audio is unusable."""
         threshold = _finite(threshold)
-        found = several_voices.verdicts(self._enrolled(), as_recording(audio), self._jobs)
+        found = several_voices.verdicts(self._nonempty_contents(), as_recording(audio), self._jobs)
         return several_voices.identification(found, threshold)
 
     def identify_voice(
         self, audio: AudioInput, intervals: Iterable[tuple[float, float]]
     ) -> Identification:
         """As `identify`, for (start, end) seconds that are known to hold one voice."""
-        return judge(self._enrolled(), clip_of(as_recording(audio), intervals)).identification(None)
+        clip = clip_of(as_recording(audio), intervals)
+        return judge(self._nonempty_contents(), clip).identification(None)
 
     def verify(
         self, name: str, audio: AudioInput, *, threshold: float | None = None
     ) -> Verification:
         """Whether `name` speaks. Raises `AudioError` if the audio is unusable."""
-        contents = self._enrolled()
-        name, threshold = self._member(name, contents.recordings), _finite(threshold)
+        contents = self._nonempty_contents()
+        name, threshold = self._enrolled_name(name, contents.recordings), _finite(threshold)
         found = several_voices.verdicts(contents, as_recording(audio), self._jobs)
         return several_voices.verification(found, name, threshold)
 
     def explain(self, audio: AudioInput, *, threshold: float | None = None) -> Explanation:
-        """Which times and bands spoke for the closest speaker, and which for the runner-up."""
+        """Which times and bands favour the closest speaker, and which the runner-up."""
+        contents = self._nonempty_contents()
         with local_workers(self._jobs) as workers:
-            return explain(self._enrolled(), as_recording(audio), _finite(threshold), workers)
+            return explain(contents, as_recording(audio), _finite(threshold), workers)
 
     def each(
         self, work: Callable[[PathLike], T], paths: Iterable[PathLike]
     ) -> dict[str, T | AudioError]:
         """`work`, such as `identify`, on files and folders of files, using every core."""
-        self._enrolled()
+        self._nonempty_contents()
 
         def attempt(file: PathLike) -> T | AudioError:
             try:
@@ -238,105 +253,73 @@ class Library:
             except AudioError as error:
                 return error
 
-        files = list(dict.fromkeys(str(file) for path in paths for file in files_in(path)))
+        files = distinct_files(paths)
         jobs = self._jobs if len(files) > 1 else 1
         with shown_progress() as progress, local_workers(jobs, progress) as workers:
             return dict(zip(files, workers.map(attempt, files, "Listening"), strict=True))
 
-    def _current(self) -> Contents | None:
+    def _cached_contents(self) -> Contents | None:
         """What was last read or written, unless the file has changed since."""
-        known = self._known  # Another thread may replace it at any moment.
-        return known[1] if known is not None and known[0] == self._stamp() else None
+        cached = self._cached  # Another thread may replace it at any moment.
+        return cached[1] if cached is not None and cached[0] == self._file_version() else None
 
     def _contents(self) -> Contents:
-        if (contents := self._current()) is None:
-            path, stamp = self._file(), self._stamp()
-            self._known = None  # Two copies of a large library need not be held at once.
+        if (contents := self._cached_contents()) is None:
+            path, version = self._file(), self._file_version()
+            self._cached = None  # Two copies of a large library need not be held at once.
             contents = storage.read(path, trusted=self._trust)
-            self._known = stamp, contents
-        self._advise(contents.speaker_list)
+            self._cached = version, contents
+        self._warn_of_weaker_system(contents.speaker_list)
         return contents
 
-    def _roster(self) -> SpeakerList:
-        contents = self._current()
-        roster = (
+    def _speaker_list(self) -> SpeakerList:
+        contents = self._cached_contents()
+        listed = (
             storage.read_speaker_list(self._file()) if contents is None else contents.speaker_list
         )
-        self._advise(roster)
-        return roster
+        self._warn_of_weaker_system(listed)
+        return listed
 
     def _file(self) -> Path:
         if self.path is None:
             raise SpkframeError(f"{self}: nobody is enrolled. Call `enroll` first.")
         return self.path
 
-    def _advise(self, roster: SpeakerList) -> None:
-        """Says once that the library has a weaker system than was wanted."""
-        if roster.stands_in_for and self.path is not None and not self._advised:
-            self._advised = True
+    def _warn_of_weaker_system(self, listed: SpeakerList) -> None:
+        """Once for each `Library` object."""
+        if listed.stands_in_for and self.path is not None and not self._warned:
+            self._warned = True
             note = (
-                f"Note: {self} has the weaker system '{roster.name}', because "
-                f"'{roster.stands_in_for}' could not be had when it was made. Once it can be "
+                f"Note: {self} has the weaker system '{listed.name}', because "
+                f"'{listed.stands_in_for}' could not be had when it was made. Once it can be "
                 f"downloaded, rebuild the library: `spkframe enroll {shlex.quote(str(self))} "
                 "--rebuild`"
             )
             print(visible(note), file=sys.stderr)
 
-    def _stamp(self) -> object:
+    def _file_version(self) -> object:
+        """Changes whenever the file does."""
         status = self.path.stat() if self.path is not None and self.path.exists() else None
         return status and (status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size)
 
-    def _enrolled(self) -> Contents:
+    def _nonempty_contents(self) -> Contents:
         if not (contents := self._contents()).recordings:
             raise SpkframeError(f"{self}: nobody is enrolled. Use `spkframe enroll`.")
         return contents
 
-    def _member(self, name: str, members: Mapping[str, object]) -> str:
-        if (name := composed(name).strip()) not in members:
-            raise SpkframeError(f"{self}: '{name}' is not enrolled. {suggest(name, members)}")
+    def _enrolled_name(self, name: str, names: Mapping[str, object]) -> str:
+        if (name := composed(name).strip()) not in names:
+            raise SpkframeError(f"{self}: '{name}' is not enrolled. {suggest(name, names)}")
         return name
-
-    def _from_recording(
-        self, sources: Mapping[str, tuple[StoredRecording, ...]], recording: AudioInput
-    ) -> set[StoredRecording]:
-        """Those with this id, or else with this content, or else from this path."""
-        every = [source for own in sources.values() for source in own]
-        if isinstance(recording, str) and (
-            found := {s for s in every for k in s.digests if recording in (k, k[:ID_LENGTH])}
-        ):
-            return found
-        audio, found = as_recording(recording), set()
-        with suppress(AudioError):  # The file may be gone.
-            key, whole = spans_digest([Span(audio)]), Provenance.of(audio, ())
-            found = {
-                s
-                for s in every
-                if key in s.digests or (s.provenance and s.provenance.shares_audio(whole))
-            }
-        if not found and isinstance(audio, AudioFile):
-            place = place_digest(audio.path)
-            found = {
-                s
-                for s in every
-                if s.provenance
-                and s.provenance.place == place
-                and audio.channel in (None, s.provenance.channel)
-            }
-        if not found:
-            raise SpkframeError(
-                f"{self}: {audio} is not enrolled, or not under that path. Give the id that "
-                "`spkframe speakers --recordings` lists for it."
-            )
-        return found
 
     @property
     def _exists(self) -> bool:
-        return self._known is not None if self.path is None else self.path.exists()
+        return self._cached is not None if self.path is None else self.path.exists()
 
     @contextmanager
     def _writing(self) -> Iterator[Workers]:
         if self._exists:
-            self._roster()  # Some other file is refused before a lock is put beside it.
+            self._speaker_list()  # Some other file is refused before a lock is put beside it.
         with (
             self._lock if self.path is None else storage.locked(self.path),
             shown_progress() as progress,
@@ -344,32 +327,32 @@ class Library:
         ):
             yield workers
 
-    def _keep(self, contents: Contents) -> None:
+    def _store(self, contents: Contents) -> None:
         if self.path is not None:
-            self._known = None  # What is replaced need not stay in memory.
+            self._cached = None  # What is replaced need not stay in memory.
             storage.write(self.path, contents)
-        self._known = self._stamp(), contents
+        self._cached = self._file_version(), contents
 
     @contextmanager
     def _editing(self) -> Iterator[dict[str, tuple[StoredRecording, ...]]]:
         """Each speaker's recordings, to be changed in place."""
-        self._roster()
+        self._speaker_list()  # A missing library is refused before a lock is put in its place.
         with self._writing() as workers:
             try:
                 contents = self._contents()
             except SpkframeError:  # A plugin or a network is missing, or is not trusted.
                 contents = None
-            sources = dict((contents or self._roster()).recordings)
-            yield sources
+            recordings = dict((contents or self._speaker_list()).recordings)
+            yield recordings
             if contents is None:
-                storage.write_sources(self._file(), dict(sorted(sources.items())))
+                storage.write_recordings(self._file(), dict(sorted(recordings.items())))
                 return
-            contents, failures = contents.with_recordings(sources, workers)
+            contents, failures = contents.with_recordings(recordings, workers)
             for name, cause in failures.items():
                 raise SpkframeError(
                     f"{self}: '{name}' would be left unusable ({cause}). Remove the speaker."
                 )
-            self._keep(contents)
+            self._store(contents)
 
     def _add(
         self, recordings: Sequence[tuple[str, Spans]], force: bool, labels: Container[str] = ()
@@ -381,20 +364,20 @@ class Library:
                 notes = self._check_choice(contents)
             else:
                 choice, notes = self._choice or choose(None, None, None), []
-                contents = self._empty(choice, len(dict(recordings)), workers)
+                contents = self._new_contents(choice, len(dict(recordings)), workers)
                 if self._choice is None and choice.name != (best := ready_systems()[0]):
                     contents = replace(contents, stands_in_for=best)
-                self._advised = True  # `choose` has just said why.
+                self._warned = True  # `choose` has just said why.
             recordings = [
-                (unshared_label(contents, name, spans) if name in labels else name, spans)
+                (name_for_label(contents, name, spans) if name in labels else name, spans)
                 for name, spans in recordings
             ]
             contents, enrolment = add(contents, recordings, workers, force=force)
             if enrolment.added:
-                self._keep(contents)
+                self._store(contents)
         return replace(enrolment, notes=(*notes, *enrolment.notes))
 
-    def _empty(self, choice: Choice, speakers: int, workers: Workers) -> Contents:
+    def _new_contents(self, choice: Choice, speakers: int, workers: Workers) -> Contents:
         corpus = self._background()
         contents = fitted(choice, corpus, speakers, workers)
         self._trust = True  # Its steps are the caller's own.
@@ -406,7 +389,7 @@ class Library:
         return self._corpus
 
     def _check_choice(self, contents: Contents) -> list[str]:
-        """Refuses options that ask for another system. Gives a note where there is no telling."""
+        """Refuses options that ask for another system. Gives a note if that is uncertain."""
         if self._choice is None:
             return []
         corpus = self._background()
@@ -424,11 +407,29 @@ class Library:
         )
 
 
-def _expanded(sound: AudioInput) -> Sequence[AudioInput]:
-    return files_in(sound) if isinstance(sound, str | os.PathLike) else [sound]
+def _stored_from(audio: AudioInput, every: Sequence[StoredRecording]) -> set[StoredRecording]:
+    """Those with this id, or else with this content, or else from this path."""
+    if isinstance(audio, str) and (
+        found := {e for e in every for key in e.digests if audio in (key, key[:ID_LENGTH])}
+    ):
+        return found
+    recording, found = as_recording(audio), set()
+    provenances = {each: each.provenance for each in every if each.provenance}
+    with suppress(AudioError):  # The file may be gone.
+        key, whole = spans_digest([Span(recording)]), Provenance.of(recording, ())
+        found = {each for each in every if key in each.digests}
+        found |= {each for each, own in provenances.items() if own.shares_audio(whole)}
+    if found or not isinstance(recording, AudioFile):
+        return found
+    path = path_digest(recording.path)
+    return {
+        each
+        for each, own in provenances.items()
+        if own.path_digest == path and recording.channel in (None, own.channel)
+    }
 
 
-def _checked(name: str) -> str:
+def _clean_name(name: str) -> str:
     if not isinstance(name, str) or not name.strip():
         raise SpkframeError(f"A speaker's name must be some text, not {name!r}.")
     return composed(name).strip()

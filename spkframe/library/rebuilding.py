@@ -1,8 +1,9 @@
 """Enrolling a library's recordings again, with another system."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spkframe._utils.errors import AudioError, SpkframeError
@@ -10,110 +11,101 @@ from spkframe._utils.text import counted
 from spkframe.audio import AudioFile
 from spkframe.data.corpus import Span
 from spkframe.engine.execution.workers import Workers
-from spkframe.library.contents import (
-    ID_LENGTH,
-    Contents,
-    SpeakerList,
-    StoredRecording,
-    spans_digest,
-)
-from spkframe.library.extraction import extract, source_of
-from spkframe.library.inputs import PathLike, files_in
-from spkframe.library.provenance import place_digest
+from spkframe.library.contents import ID_LENGTH, Contents, StoredRecording, spans_digest
+from spkframe.library.extraction import extract, extract_intervals
+from spkframe.library.inputs import PathLike, distinct_files
+from spkframe.library.provenance import Provenance, path_digest
 
-LISTED_PROBLEMS = 10
+MAX_LISTED_PROBLEMS = 10
 
 
-def located(roster: SpeakerList, places: Sequence[PathLike]) -> dict[str, AudioFile]:
-    """The file of each recording's digest, from `places` or from where it was enrolled."""
-    wanted: dict[str, list[str]] = {}
-    for own in roster.recordings.values():
-        for source in own:
-            for key in source.digests:
-                wanted.setdefault(source.provenance.audio if source.provenance else key, []).append(
-                    key
-                )
-    found: dict[str, AudioFile] = {}
-    for file in map(AudioFile, _candidates(roster, places)):
+@dataclass(frozen=True)
+class Original:
+    """The audio that a stored recording was made from."""
+
+    speaker: str
+    digest: str
+    provenance: Provenance | None
+
+    def __str__(self) -> str:
+        return f"{self.digest[:ID_LENGTH]} of '{self.speaker}'"
+
+
+def find_originals(
+    recordings: Mapping[str, Sequence[StoredRecording]], places: Sequence[PathLike]
+) -> dict[Original, AudioFile]:
+    """Each one's file, from `places` or from where it was enrolled. Raises if any is missing."""
+    originals = [
+        Original(name, digest, each.provenance)
+        for name, own in recordings.items()
+        for each in own
+        for digest in each.digests
+    ]
+    wanted = defaultdict(list)
+    for each in originals:
+        wanted[each.provenance.audio_digest if each.provenance else each.digest].append(each)
+    found: dict[Original, AudioFile] = {}
+    for file in map(AudioFile, _candidates(originals, places)):
         if not wanted:
             break
         with suppress(AudioError):
-            for known_by in (file.digest, spans_digest([Span(file)])):
-                found |= dict.fromkeys(wanted.pop(known_by, ()), file)
-    _refuse(
-        [
-            f"{key[:ID_LENGTH]} of '{name}'"
-            + (
-                f", from {source.provenance.folder}"
-                if source.provenance and source.provenance.folder
-                else ""
-            )
-            for name, own in roster.recordings.items()
-            for source in own
-            for key in source.digests
-            if key not in found
-        ],
-        "could not be found",
-        "Give the folders where they are now after --rebuild, or take",
-    )
-    return found
-
-
-def rebuilt(
-    roster: SpeakerList, files: dict[str, AudioFile], empty: Contents, workers: Workers
-) -> Contents:
-    """`empty` with all of the recordings. Raises `SpkframeError` if any would be lost."""
-    listed = [
-        (name, key, source.provenance)
-        for name, own in roster.recordings.items()
-        for source in own
-        for key in source.digests
+            for digest in (file.digest, spans_digest([Span(file)])):
+                found |= dict.fromkeys(wanted.pop(digest, ()), file)
+    missing = [
+        f"{e}, from {e.provenance.folder}" if e.provenance and e.provenance.folder else str(e)
+        for e in originals
+        if e not in found
     ]
+    remedy = "Give the folders where they are now after --rebuild, or take"
+    _refuse_any(missing, "could not be found", remedy)
+    return {each: found[each] for each in originals}
 
-    def again(number: int) -> StoredRecording | str:
-        name, key, origin = listed[number]
+
+def rebuilt(files: Mapping[Original, AudioFile], empty: Contents, workers: Workers) -> Contents:
+    """`empty` with all of the recordings. Raises `SpkframeError` if any would be lost."""
+
+    def extracted(original: Original) -> StoredRecording | str:
+        file = files[original]
         try:
-            if origin is None:
-                return extract(empty, (Span(files[key]),), force=False, jobs=1)[0]
-            moved = replace(origin, place=place_digest(files[key].path))
-            return source_of(empty, key, files[key], moved)
+            if original.provenance is None:
+                return extract(empty, (Span(file),), force=False, jobs=1)[0]
+            moved = replace(original.provenance, path_digest=path_digest(file.path))
+            return extract_intervals(empty, original.digest, file, moved)
         except AudioError as error:
-            return f"{key[:ID_LENGTH]} of '{name}' ({error})"
+            return f"{original} ({error})"
 
-    results = list(workers.map(again, range(len(listed)), "Reading"))
-    _refuse([each for each in results if isinstance(each, str)], "cannot be used", "Take")
-    sources: dict[str, tuple[StoredRecording, ...]] = dict.fromkeys(roster.recordings, ())
-    for (name, _, _), result in zip(listed, results, strict=True):
+    results = list(workers.map(extracted, list(files), "Reading"))
+    _refuse_any([each for each in results if isinstance(each, str)], "cannot be used", "Take")
+    recordings: dict[str, tuple[StoredRecording, ...]] = {}
+    for original, result in zip(files, results, strict=True):
         assert isinstance(result, StoredRecording)
-        sources[name] += (result,)
-    contents, failures = empty.with_recordings(sources, workers)
+        recordings[original.speaker] = (*recordings.get(original.speaker, ()), result)
+    contents, failures = empty.with_recordings(recordings, workers)
     for name, cause in failures.items():
         raise SpkframeError(f"The library was left as it is: '{name}' cannot be enrolled: {cause}.")
     return contents
 
 
-def _candidates(roster: SpeakerList, places: Sequence[PathLike]) -> Iterator[PathLike]:
-    """The files that are still in their places come first, so that others need not be read."""
+def _candidates(originals: Sequence[Original], places: Sequence[PathLike]) -> Iterator[PathLike]:
+    """Files that still have their old paths come first, so that others need not be read."""
     for place in places:
         if not Path(place).exists():
-            raise SpkframeError(f"{place}: there is no such file or folder.")
-    origins = [
-        each.provenance for own in roster.recordings.values() for each in own if each.provenance
-    ]
-    beside: list[Path] = []
-    for folder in sorted({each.folder for each in origins if each.folder}):
+            raise SpkframeError("there is no such file or folder.", place)
+    provenances = [each.provenance for each in originals if each.provenance]
+    in_old_folders: list[Path] = []
+    for folder in sorted({each.folder for each in provenances if each.folder}):
         with suppress(OSError):
-            beside += Path(folder).iterdir()
-    known = {each.place for each in origins}
-    yield from (file for file in beside if place_digest(file) in known)
-    yield from (file for place in places for file in files_in(place))
-    yield from beside
+            in_old_folders += Path(folder).iterdir()
+    old_paths = {each.path_digest for each in provenances}
+    yield from (file for file in in_old_folders if path_digest(file) in old_paths)
+    yield from distinct_files(places)
+    yield from in_old_folders
 
 
-def _refuse(recordings: Sequence[str], cause: str, remedy: str) -> None:
+def _refuse_any(recordings: Sequence[str], cause: str, remedy: str) -> None:
     if recordings:
         raise SpkframeError(
             f"The library was left as it is, because {counted(len(recordings), 'recording')} "
-            f"{cause}: {'; '.join(recordings[:LISTED_PROBLEMS])}. {remedy} them out with "
+            f"{cause}: {'; '.join(recordings[:MAX_LISTED_PROBLEMS])}. {remedy} them out with "
             "`spkframe speakers LIBRARY --remove-recording ID`."
         )

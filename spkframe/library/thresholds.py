@@ -1,4 +1,7 @@
-"""Thresholds for a system whose scores are no likelihood ratios. It decides on the lead."""
+"""Thresholds for an uncalibrated system, estimated by using enrolled speakers as impostors.
+
+Such a system decides on the lead: a speaker's score minus the best score of any other speaker.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,12 +16,12 @@ from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.enrolled import EnrolledSystem, Features, Test
 from spkframe.plugin.system import alternatives
 
-STRANGERS_NAMED, IMPOSTORS_ACCEPTED = 0.03, 0.01
-"""What the thresholds aim for."""
+FALSE_IDENTIFICATION_RATE, FALSE_ACCEPT_RATE = 0.03, 0.01
+"""The shares of impostors that `identify` should name, and that `verify` should accept."""
 MIN_SPEAKERS = 5
-"""Fewer cannot show how a stranger would score."""
+"""With fewer, the impostors' scores cannot be estimated."""
 FOLDS = 10
-MAX_PROBES, PROBES_PER_SPEAKER = 500, 10
+MAX_TESTS, TESTS_PER_SPEAKER = 500, 10
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Thresholds:
 
 
 def lead(scores: Floats) -> Floats:
-    """[speaker, test] each score less the best of the others. A lone speaker's stays as it is."""
+    """[speaker, test] each score minus the best other. With one speaker, the score itself."""
     if len(scores) < 2:
         return scores
     second, best = np.partition(scores, -2, axis=0)[-2:]
@@ -37,20 +40,20 @@ def lead(scores: Floats) -> Floats:
 
 
 def from_own_speakers(
-    enrolled: EnrolledSystem, probes: Sequence[Sequence[Features]]
+    enrolled: EnrolledSystem, impostor_tests: Sequence[Sequence[Features]]
 ) -> list[Thresholds | None]:
     """Leave out a few speakers at a time, and see what `lead` their speech gets from the rest.
 
-    `probes` are each speaker's. There is an answer for each of the system's alternatives.
+    `impostor_tests` are each speaker's. There is an answer for each of the system's alternatives.
     """
-    if sum(map(bool, probes)) < MIN_SPEAKERS:
+    if sum(map(bool, impostor_tests)) < MIN_SPEAKERS:
         return []
-    most = min(PROBES_PER_SPEAKER, max(1, MAX_PROBES // len(probes)))
-    chosen = [own[:: -(-len(own) // most) or 1] for own in probes]
+    most = min(TESTS_PER_SPEAKER, max(1, MAX_TESTS // len(impostor_tests)))
+    chosen = [own[:: -(-len(own) // most) or 1] for own in impostor_tests]
     leads: list[list[Floats]] = [[] for _ in alternatives(enrolled.system)]
     speakers = list(enrolled.speakers.items())
     for fold in range(min(FOLDS, len(speakers))):
-        if tests := [_test(probe) for own in chosen[fold::FOLDS] for probe in own]:
+        if tests := [_test(features) for own in chosen[fold::FOLDS] for features in own]:
             others = dict(each for index, each in enumerate(speakers) if index % FOLDS != fold)
             rest = enrolled.with_speakers(others, Workers())[0]
             for found, system in zip(leads, alternatives(enrolled.system), strict=True):
@@ -66,16 +69,16 @@ def _quantiles(leads: Sequence[Floats]) -> Thresholds | None:
     best = np.concatenate([each.max(axis=0) for each in leads])
     every = np.concatenate([each.ravel() for each in leads])
     return Thresholds(
-        float(np.quantile(best, 1 - STRANGERS_NAMED, method="higher")),
+        float(np.quantile(best, 1 - FALSE_IDENTIFICATION_RATE, method="higher")),
         # A speaker who does not even lead is never accepted.
-        max(0.0, float(np.quantile(every, 1 - IMPOSTORS_ACCEPTED, method="higher"))),
+        max(0.0, float(np.quantile(every, 1 - FALSE_ACCEPT_RATE, method="higher"))),
     )
 
 
-def _test(probe: Features) -> Test:
+def _test(features: Features) -> Test:
     def frames(index: int) -> Frames:
-        if (found := probe[index]) is None:
-            raise AudioError("this part refused the probe")
+        if (found := features[index]) is None:
+            raise AudioError("this pipeline gave no frames for the test")
         return found
 
     return frames

@@ -89,10 +89,11 @@ def test_a_diarizers_label_holds_for_one_recording(enroll, tmp_path):
     assert list(held("l.h5")) == ["SPEAKER_00", "SPEAKER_00 of tue"]
 
 
-def test_a_call_is_not_enrolled_as_a_mix(enroll):
-    code, _, messages = enroll("l.h5", "--name", "ann", "call.wav")
+@pytest.mark.parametrize("force", [[], ["--force"]])
+def test_a_call_is_not_enrolled_as_a_mix(enroll, force):
+    code, _, messages = enroll("l.h5", "--name", "ann", "call.wav", *force)
     assert (code, "--channel" in messages) == (1, True)
-    enroll("found.h5", turns("t.csv", "0,7,ann", file="call.wav"))
+    enroll("found.h5", turns("t.csv", "0,7,ann", file="call.wav"), *force)
     enroll("given.h5", turns("t.csv", "0,7,ann,A", file="call.wav"))
     enroll("mono.h5", "--name", "ann", "--channel", 1, "call.wav")
     found, given, mono = (
@@ -148,6 +149,23 @@ def test_format_1_is_changed_without_its_plugins(tmp_path, monkeypatch, name):
         patch.delitem(registry().entries, "conditioning")
         bare.remove("Zoë/1")
         assert bare.speakers() == usual.speakers()
+    test = formula_voice(2, 5, 3)
+    assert bare.identify(test).scores == pytest.approx(usual.identify(test).scores, abs=1e-3)
+
+
+def test_people_are_listed_and_removed_without_the_networks(cli, tmp_path, monkeypatch):
+    monkeypatch.delenv("SPKFRAME_MODELS", raising=False)
+    path = shutil.copy(STORED / "format-2-network.h5", tmp_path)
+    code, output, _ = cli("speakers", path, "--remove", "Zoë/1", "--json")
+    assert (code, [each["name"] for each in json.loads(output)]) == (0, ["Zoë/0", "Zoë/2"])
+
+
+def test_a_library_changed_without_its_networks_answers_the_same(tmp_path, monkeypatch, networks):
+    usual, bare = (Library(shutil.copy(STORED / "format-2-network.h5", tmp_path / n)) for n in "ab")
+    usual.remove("Zoë/1")
+    with monkeypatch.context() as patch:
+        patch.delenv("SPKFRAME_MODELS")
+        bare.remove("Zoë/1")
     test = formula_voice(2, 5, 3)
     assert bare.identify(test).scores == pytest.approx(usual.identify(test).scores, abs=1e-3)
 
@@ -211,11 +229,12 @@ def test_a_library_with_a_weaker_system_is_rebuilt(cli, enroll, tmp_path, monkey
     assert len({str(Library(name).identify(voice(0, 9)).scores) for name in names}) == 1
 
 
-def test_the_options_that_made_an_old_library_still_enrol(tmp_path):
+def test_the_options_that_made_an_old_library_still_enrol(cli, tmp_path):
     path = shutil.copy(STORED / "format-1-mgm.h5", tmp_path)
     for number in (6, 7):  # The first enrolment saves it in today's format.
-        same = Library(path, recipe="mgm", only="symmetric")
-        assert same.enroll(f"new {number}", formula_voice(number, 0, 3)).added
+        new = "--name", f"new {number}", write(tmp_path / "a.wav", formula_voice(number, 0, 3))
+        assert cli("enroll", path, *new, "--recipe", "mgm", "--only", "symmetric")[0] == 0
+        assert f"new {number}" in held(path)
     with pytest.raises(SpkframeError, match="other settings"):
         Library(path, recipe="mgm", only="symmetric", settings={"filterbank.keep": [3, 17]}).enroll(
             "x", voice(0)

@@ -1,4 +1,7 @@
-"""A library's contents as one document. Speakers' names are in its JSON, and never name arrays."""
+"""How a library's contents are laid out as JSON and arrays, in formats 2 and 3.
+
+Speakers' names are only in the JSON, and never name an array.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, replace
@@ -29,7 +32,7 @@ from spkframe.library.thresholds import Thresholds
 from spkframe.recipe.stored import pack_system, unpack_system
 
 
-class Lists:
+class PackedLists:
     """Named lists of frames or models. Each list takes a few datasets, however long it is."""
 
     def __init__(self, meta: Mapping[str, Any], arrays: Arrays) -> None:
@@ -75,7 +78,7 @@ class Lists:
 
 
 def encode(contents: Contents) -> Document:
-    enrolled, lists, system = contents.enrolled, Lists({}, {}), pack_system(contents.system)
+    enrolled, lists, system = contents.enrolled, PackedLists({}, {}), pack_system(contents.system)
     lists.put("state", system.arrays)
     for index, part in enumerate(enrolled.parts):
         lists.put_models(f"{index}/models", part.gallery.speakers)
@@ -96,11 +99,11 @@ def encode(contents: Contents) -> Document:
         "stands_in_for": contents.stands_in_for,
         "corpus": contents.corpus,
     }
-    return _with_sources(meta, lists, contents.recordings)
+    return _with_recordings(meta, lists, contents.recordings)
 
 
-def unfitted(document: Document, sources: Mapping[str, tuple[StoredRecording, ...]]) -> Document:
-    """With just these speakers' features, and nothing that was made from anyone's.
+def unfitted(document: Document, recordings: Mapping[str, tuple[StoredRecording, ...]]) -> Document:
+    """With just these recordings' features, and no speaker's model or cohort scores.
 
     This needs no system. `decode` makes the models again.
     """
@@ -110,15 +113,17 @@ def unfitted(document: Document, sources: Mapping[str, tuple[StoredRecording, ..
         for name, array in document.arrays.items()
         if name.startswith(("state/", *(f"{place}/" for place in places)))
     }
-    lists = Lists({place: document.meta["lists"][place] for place in places}, arrays)
+    lists = PackedLists({place: document.meta["lists"][place] for place in places}, arrays)
     meta = {**document.meta, "labels": [], "thresholds": [], "unfitted": True}
-    return _with_sources(meta, lists, sources)
+    return _with_recordings(meta, lists, recordings)
 
 
-def _with_sources(
-    meta: Mapping[str, Any], lists: Lists, sources: Mapping[str, tuple[StoredRecording, ...]]
+def _with_recordings(
+    meta: Mapping[str, Any],
+    lists: PackedLists,
+    recordings: Mapping[str, tuple[StoredRecording, ...]],
 ) -> Document:
-    every = [source for own in sources.values() for source in own]
+    every = [each for own in recordings.values() for each in own]
     for index in range(len(meta["parts"])):
         lists.put_frames(f"{index}/features", [each.features[index] for each in every])
         lists.put_frames(
@@ -129,23 +134,23 @@ def _with_sources(
             [each.digests, each.seconds, each.wide_seconds, len(each.impostor_tests)]
             for each in own
         ]
-        for name, own in sources.items()
+        for name, own in recordings.items()
     }
-    origins = [each.provenance and astuple(each.provenance) for each in every]
-    listed = {"speakers": speakers, "origins": origins, "lists": lists.meta}
+    provenances = [each.provenance and astuple(each.provenance) for each in every]
+    listed = {"speakers": speakers, "origins": provenances, "lists": lists.meta}
     return Document({**meta, **listed}, lists.arrays)
 
 
 def speaker_list(document: Document) -> SpeakerList:
-    meta, lists = document.meta, Lists(document.meta["lists"], document.arrays)
+    meta, lists = document.meta, PackedLists(document.meta["lists"], document.arrays)
     numbers = range(len(meta["parts"]))
     features = zip(*(lists.frames(f"{index}/features") for index in numbers), strict=True)
-    probes = zip(*(lists.frames(f"{index}/probes") for index in numbers), strict=True)
-    origins = (_origin(*each) if each else None for each in meta.get("origins", ()))
-    sources = {
+    tests = zip(*(lists.frames(f"{index}/probes") for index in numbers), strict=True)
+    provenances = (_provenance(*each) if each else None for each in meta.get("origins", ()))
+    recordings = {
         name: tuple(
             StoredRecording(
-                tuple(keys), seconds, wide, own, [*islice(probes, count)], next(origins, None)
+                tuple(keys), seconds, wide, own, [*islice(tests, count)], next(provenances, None)
             )
             for (keys, seconds, wide, count), own in zip(rows, features, strict=False)
         )
@@ -153,20 +158,20 @@ def speaker_list(document: Document) -> SpeakerList:
     }
     matches_bands = len(meta["system"].get("fallback", ())) > 1
     return SpeakerList(
-        meta["name"], meta["band"], matches_bands, sources, meta.get("stands_in_for", "")
+        meta["name"], meta["band"], matches_bands, recordings, meta.get("stands_in_for", "")
     )
 
 
-def _origin(audio: str, place: str, channel: int | None, times: Any, folder: str) -> Provenance:
-    return Provenance(audio, place, channel, tuple((start, end) for start, end in times), folder)
+def _provenance(audio: str, path: str, channel: int | None, times: Any, folder: str) -> Provenance:
+    return Provenance(audio, path, channel, tuple((start, end) for start, end in times), folder)
 
 
-def decode(document: Document, source: Path, *, trusted: bool) -> Contents:
-    meta, lists = document.meta, Lists(document.meta["lists"], document.arrays)
-    system = unpack_system(Document(meta, lists.get("state")), source, trusted=trusted)
+def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
+    meta, lists = document.meta, PackedLists(document.meta["lists"], document.arrays)
+    system = unpack_system(Document(meta, lists.get("state")), path, trusted=trusted)
     listed, fitted = speaker_list(document), not meta.get("unfitted")
-    sources = listed.recordings if fitted else {}
-    speakers = {name: [each.features for each in own] for name, own in sources.items()}
+    recordings = listed.recordings if fitted else {}
+    speakers = {name: [each.features for each in own] for name, own in recordings.items()}
     enrolled = EnrolledSystem(system, meta["seed"], (), speakers)
     parts = [
         Holding(
@@ -185,13 +190,13 @@ def decode(document: Document, source: Path, *, trusted: bool) -> Contents:
             zip(enrolled.enrolment_chains, meta["parts"], strict=True)
         )
     ]
-    if any(len(part.gallery.speakers) != len(sources) for part in parts):
+    if any(len(part.gallery.speakers) != len(recordings) for part in parts):
         raise ValueError("the models do not match the speakers")
     contents = Contents(
         meta["name"],
         replace(enrolled, parts=parts),
         meta["band"],
-        sources,
+        recordings,
         [each and Thresholds(*each) for each in meta["thresholds"]],
         meta["labels"],
         listed.stands_in_for,
@@ -202,7 +207,7 @@ def decode(document: Document, source: Path, *, trusted: bool) -> Contents:
             contents, failures = contents.with_recordings(listed.recordings, workers)
         for name, cause in failures.items():
             raise SpkframeError(
-                f"{source}: what is left of '{name}' cannot be used ({cause}). "
+                f"{path}: what is left of '{name}' cannot be used ({cause}). "
                 "Take them out with `spkframe speakers --remove`."
             )
     return contents

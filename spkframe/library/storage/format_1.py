@@ -20,9 +20,9 @@ from spkframe.engine.pipeline.enrolled import (
 )
 from spkframe.engine.pipeline.gallery import Gallery
 from spkframe.engine.pipeline.stages import COHORT_SIDES
-from spkframe.library import layout
 from spkframe.library.contents import Contents, StoredRecording
-from spkframe.library.layout import Lists
+from spkframe.library.storage import layout
+from spkframe.library.storage.layout import PackedLists
 from spkframe.library.thresholds import Thresholds
 from spkframe.plugin.pretrained import ReadySystem
 from spkframe.plugin.registry import registry
@@ -36,7 +36,7 @@ ASSUMED_QUALITY = {"snr": 30.0, "clipping": 0.0}
 
 
 def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
-    meta, lists = document.meta, Lists(document.meta["parts"], document.arrays)
+    meta, lists = document.meta, PackedLists(document.meta["parts"], document.arrays)
     bands = [band for band in ("wide", "narrow") if band in meta["bands"]]
     system = rebuild(_described(meta, lists, bands), path, trusted=trusted)
     places = [
@@ -44,18 +44,18 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
         for band, part in zip(bands, alternatives(system), strict=True)
         for index, pipeline in enumerate(pipelines(part))
     ]
-    sources = _sources(meta, lists, [(band, index) for band, index, _ in places])
-    speakers = {name: [own[0].features] for name, own in sources.items()}
+    recordings = _recordings(meta, lists, [(band, index) for band, index, _ in places])
+    speakers = {name: [own[0].features] for name, own in recordings.items()}
     enrolled = EnrolledSystem.empty(system, meta["bands"]["narrow"]["seed"])
     parts = []
     for number, (band, index, pipeline) in enumerate(places):
         stored, place = meta["bands"][band], f"{band}/{index}"
         joint = pipeline.model.is_joint()
-        holders = [each["name"] for each in meta["speakers"] if band in each["probes"]]
+        modelled = [each["name"] for each in meta["speakers"] if band in each["probes"]]
         if joint:
-            holders = stored["roster"]["names"] if stored["roster"] else []
-        found = lists.models(f"{place}/{'joint ' * joint}models") if holders else []
-        models = dict(zip(holders, found, strict=True))
+            modelled = stored["roster"]["names"] if stored["roster"] else []
+        found = lists.models(f"{place}/{'joint ' * joint}models") if modelled else []
+        models = dict(zip(modelled, found, strict=True))
         usable = [models.get(name) if own[0][number] else None for name, own in speakers.items()]
         parts.append(
             Holding(
@@ -67,21 +67,21 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
             )
         )
     enrolled = replace(enrolled, parts=parts, speakers=speakers)
-    rosters = [meta["bands"][band]["roster"] or {} for band in bands]
-    if len(rosters[0].get("names", ())) < len(sources):
+    shared = [meta["bands"][band]["roster"] or {} for band in bands]
+    if len(shared[0].get("names", ())) < len(recordings):
         # What the wide band shares was stored for some of the speakers, or for none.
         enrolled = enrolled.with_speakers({n: [*own] for n, own in speakers.items()}, Workers())[0]
-    thresholds = [Thresholds(**r["thresholds"]) if r.get("thresholds") else None for r in rosters]
+    thresholds = [Thresholds(**r["thresholds"]) if r.get("thresholds") else None for r in shared]
     return Contents(
-        meta["method"], enrolled, "wide" if "wide" in bands else "narrow", sources, thresholds
+        meta["method"], enrolled, "wide" if "wide" in bands else "narrow", recordings, thresholds
     )
 
 
 def unfitted(document: Document) -> Document:
     """In today's format, without building the system. See `layout.unfitted`."""
-    meta, old = document.meta, Lists(document.meta["parts"], document.arrays)
+    meta, old = document.meta, PackedLists(document.meta["parts"], document.arrays)
     bands = [band for band in ("wide", "narrow") if band in meta["bands"]]
-    system, lists, places = _described(meta, old, bands), Lists({}, {}), []
+    system, lists, places = _described(meta, old, bands), PackedLists({}, {}), []
     parts: list[Any] = []
     states = {str(index): step.pop("state", {}) for index, step in enumerate(_steps(system))}
     lists.put("state", nest(states))
@@ -102,10 +102,10 @@ def unfitted(document: Document) -> Document:
         "parts": parts,
         "lists": lists.meta,
     }
-    return layout.unfitted(Document(new, lists.arrays), _sources(meta, old, places))
+    return layout.unfitted(Document(new, lists.arrays), _recordings(meta, old, places))
 
 
-def _background(lists: Lists, place: str, speakers: list[int]) -> BackgroundCohort:
+def _background(lists: PackedLists, place: str, speakers: list[int]) -> BackgroundCohort:
     models = lists.models(f"{place}/background models")
     return BackgroundCohort(
         models,
@@ -115,7 +115,7 @@ def _background(lists: Lists, place: str, speakers: list[int]) -> BackgroundCoho
     )
 
 
-def _described(meta: Mapping[str, Any], lists: Lists, bands: list[str]) -> dict[str, Any]:
+def _described(meta: Mapping[str, Any], lists: PackedLists, bands: list[str]) -> dict[str, Any]:
     """The system, with each step's state in the step."""
     described = {band: deepcopy(meta["bands"][band]["system"]) for band in bands}
     for band in bands:
@@ -142,20 +142,20 @@ def _steps(described: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [*own, *described["normalizers"]]
 
 
-def _sources(
-    meta: Mapping[str, Any], lists: Lists, places: list[tuple[str, int]]
+def _recordings(
+    meta: Mapping[str, Any], lists: PackedLists, places: list[tuple[str, int]]
 ) -> dict[str, tuple[StoredRecording, ...]]:
     features = [iter(lists.frames(f"{band}/{index}/features")) for band, index in places]
-    probes = [iter(lists.frames(f"{band}/{index}/probes")) for band, index in places]
-    sources: dict[str, tuple[StoredRecording, ...]] = {}
+    tests = [iter(lists.frames(f"{band}/{index}/probes")) for band, index in places]
+    recordings: dict[str, tuple[StoredRecording, ...]] = {}
     for speaker in meta["speakers"]:
         digests, lengths, wide_lengths = zip(*speaker["sources"], strict=True)
         seconds, wide = sum(lengths), sum(wide_lengths)
         wide *= wide >= min(ENOUGH_WIDE_SECONDS, seconds / 2)
         own: list[Frames | None] = []
         pieces = []
-        for (band, _), held, held_probes in zip(places, features, probes, strict=True):
-            frames = next(held) if band in speaker["probes"] else None
+        for (band, _), stored, stored_tests in zip(places, features, tests, strict=True):
+            frames = next(stored) if band in speaker["probes"] else None
             length = wide if band == "wide" else seconds
             quality = {
                 "seconds": length,
@@ -163,10 +163,10 @@ def _sources(
                 **ASSUMED_QUALITY,
             }
             own.append(replace(frames, quality=quality) if frames and length else None)
-            pieces.append(list(islice(held_probes, speaker["probes"].get(band, 0))))
+            pieces.append(list(islice(stored_tests, speaker["probes"].get(band, 0))))
         rows = list(zip_longest(*pieces))
-        sources[speaker["name"]] = (StoredRecording(digests, seconds, wide, own, rows),)
-    return sources
+        recordings[speaker["name"]] = (StoredRecording(digests, seconds, wide, own, rows),)
+    return recordings
 
 
 def _cohort_scores(stored: Arrays) -> Arrays:

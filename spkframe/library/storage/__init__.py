@@ -13,8 +13,8 @@ from spkframe._utils.errors import SpkframeError
 from spkframe._utils.files import PARTIAL_SUFFIX, unseen
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
-from spkframe.library import format_1, layout
 from spkframe.library.contents import Contents, SpeakerList, StoredRecording
+from spkframe.library.storage import format_1, layout
 
 LIBRARY = Format("library", 3)
 OWNER_ONLY = 0o600
@@ -27,15 +27,15 @@ def read(path: Path, *, trusted: bool) -> Contents:
 
 
 def read_speaker_list(path: Path) -> SpeakerList:
-    """It needs none of the system's plugins or networks."""
+    """This needs none of the system's plugins or networks."""
     with _opened(path) as document:
         return layout.speaker_list(_in_todays_format(document))
 
 
-def write_sources(path: Path, sources: Mapping[str, tuple[StoredRecording, ...]]) -> None:
+def write_recordings(path: Path, recordings: Mapping[str, tuple[StoredRecording, ...]]) -> None:
     """As `write`, for a library whose system cannot run here. It is refitted when it is read."""
     with _opened(path) as document:
-        changed = layout.unfitted(_in_todays_format(document), sources)
+        changed = layout.unfitted(_in_todays_format(document), recordings)
     _write(path, changed)
 
 
