@@ -16,6 +16,9 @@ from spkframe.testing.fixtures import PlainBands, PlainModel
 # Small sizes, and the options that have no default.
 OPTIONS = {
     "gmm": {"components": 4},
+    "gmm_ubm": {"components": 8},
+    "supervector": {"components": 8},
+    "ivector": {"components": 8, "dimensions": 10},
     "vqgmm": {"cells": 2, "components": 2},
     "subbands": {"model": "gmm", "width": 8},
     "pruned_training": {"model": "mgm"},
