@@ -1,10 +1,12 @@
 """One look for every table that is printed, in a terminal or a pipe."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from rich import box
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.measure import measure_renderables
 from rich.segment import Segment
 from rich.table import Column, Table
 from rich.text import Text
@@ -13,6 +15,9 @@ from spkframe._utils.text import visible
 
 UNLIMITED = 1_000_000
 """A width at which no line is folded."""
+FOLDED_WIDTH = 5
+"""A column of text folds into no less than this."""
+COLUMN_GAP = 2
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -20,13 +25,43 @@ def plain(text: object, style: str = "") -> Text:
     return Text(visible(text), style)
 
 
-def ruled_table(headings: Sequence[Text], numbers: Container[int] = ()) -> Table:
-    """An empty table with a rule under its headings. A cell that has no room folds, uncut."""
+class RuledTable(Table):
+    """Where a table has too little room, rich would cut figures and drop whole columns.
+
+    This one stays as wide as it must be, and its lines continue below, as in a terminal.
+    """
+
+    def needed_width(self, console: Console, fold_at: int = UNLIMITED) -> int:
+        """With each column of text folded at `fold_at` letters."""
+        options, total = console.options.update_width(UNLIMITED), -COLUMN_GAP
+        for column in self.columns:
+            widest = measure_renderables(console, options, [column.header, *column.cells]).maximum
+            total += column.width or max(1, widest if column.no_wrap else min(widest, fold_at))
+            total += COLUMN_GAP
+        return total
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        room = options.max_width
+        width = max(room, self.needed_width(console, FOLDED_WIDTH))
+        segments = super().__rich_console__(console, options.update_width(width))
+        for line in Segment.split_lines(cast("Iterable[Segment]", segments)):
+            for piece in Segment.divide(line, range(room, width + room, room)):
+                if any(segment.text.strip() for segment in piece):
+                    yield from (*piece, Segment.line())
+
+
+def ruled_table(headings: Sequence[Text], numbers: Container[int] = ()) -> RuledTable:
+    """An empty table with a rule under its headings.
+
+    The columns `numbers` are aligned right and never fold. Text folds where it has no room.
+    """
     columns = [
-        Column(heading, justify="right" if index in numbers else "left", overflow="fold")
+        Column(heading, justify="right", no_wrap=True)
+        if index in numbers
+        else Column(heading, overflow="fold")
         for index, heading in enumerate(headings)
     ]
-    return Table(
+    return RuledTable(
         *columns,
         box=box.Box("    \n    \n ── \n    \n    \n    \n    \n    \n"),
         border_style="dim",

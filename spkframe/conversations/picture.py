@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from spkframe._utils.text import visible
 from spkframe.conversations.result import Diarization, clock
 from spkframe.conversations.timeline import colour, ticks
-from spkframe.report.canvas import styled
+from spkframe.report.plotting import styled
 
 
 def draw(result: Diarization, kind: str) -> bytes:

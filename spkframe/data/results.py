@@ -9,7 +9,7 @@ from spkframe.data.charts import Chart
 from spkframe.data.options import Configurable, option
 from spkframe.data.trials import Costs, Trials
 
-Metric = Literal["id_error", "eer", "eer_unenrolled", "min_dcf", "fa_at_10_miss"]
+MetricName = Literal["id_error", "eer", "eer_unenrolled", "min_dcf", "fa_at_10_miss"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Figure(Configurable):
     """How sweeps are drawn: a recipe's `[figure]` table."""
 
     title: str = option("", "Title of the figure")
-    metrics: tuple[Metric, ...] = option(("id_error", "eer"), "One panel for each")
+    metrics: tuple[MetricName, ...] = option(("id_error", "eer"), "One panel for each")
     x: str = option("", "A swept option or a step's fact; by default the last option swept")
     x_label: str = option("", "Label of that axis, with its unit")
     log_x: bool = option(False, "Whether that axis is logarithmic")

@@ -1,13 +1,21 @@
 """Error rates from scores. docs/reference/metrics.md states each definition.
 
-`scores` and `target` have one shape, and higher scores speak for a target. A score of -inf is a
+`scores` and `target` have one shape, and a higher score favours a target. A score of -inf is a
 trial that could not be scored, and is an error whichever kind of trial it is. Rates are fractions.
 """
 
 from spkframe.data.trials import Costs
 from spkframe.metrics.bootstrap import Measurement, measure
-from spkframe.metrics.calibration import actual_dcf, cllr, min_cllr
-from spkframe.metrics.detection import Curve, det_curve, eer, fa_at_miss, min_dcf
+from spkframe.metrics.detection import (
+    Curve,
+    actual_dcf,
+    cllr,
+    det_curve,
+    eer,
+    fa_at_miss,
+    min_cllr,
+    min_dcf,
+)
 from spkframe.metrics.diarization import DiarizationError, diarization_error
 from spkframe.metrics.estimate import Estimate, Interval
 from spkframe.metrics.identification import identification_error, identification_errors

@@ -1,4 +1,4 @@
-"""The diarization error rate: how much speaking time is missed, invented or misattributed."""
+"""The diarization error rate: how much speaking time is missed, false or misattributed."""
 
 import math
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ class DiarizationError:
         return self.share(self.missed + self.false_alarm + self.confusion)
 
     def share(self, seconds: float) -> float:
-        """Of the reference's speech. Without any, every error is a whole one."""
+        """As a fraction of the reference's speech. Without any speech, any error counts as 1."""
         return seconds / self.speech if self.speech else float(seconds > 0)
 
     def __add__(self, other: "DiarizationError") -> "DiarizationError":

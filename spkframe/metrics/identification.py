@@ -37,7 +37,7 @@ def identification_error(scores: ArrayLike, target: ArrayLike) -> float:
 
 
 def sole_rivals(scores: Floats, target: Bools) -> Floats:
-    """[model] how many tests each model alone takes from their own speaker."""
+    """[model] the number of tests in which it is the only model that outscores the target."""
     own = np.max(scores, axis=0, where=target, initial=-np.inf)
     own[own == -np.inf] = np.inf
     alone = sum(np.count_nonzero(scores[block] > own, axis=0) for block in blocks(scores)) == 1
@@ -46,9 +46,9 @@ def sole_rivals(scores: Floats, target: Bools) -> Floats:
 
 
 def closed_set(trials: Trials, scores: Floats) -> tuple[Floats, Bools] | None:
-    """Scores and labels as [model, test], or None if the trials do not ask who is speaking.
+    """Scores and labels as [model, test], if the trials are an identification task.
 
-    They do if there are several speakers to choose from, and every test that has a target meets
+    They are if there are several speakers to choose from, and every test that has a target meets
     every model. Only the columns of those tests mean anything. Nor is there an answer if one model
     failed on every test while others did not: any test might have been lost to that model.
     """

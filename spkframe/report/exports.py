@@ -5,35 +5,32 @@ from collections.abc import Callable, Iterator, Sequence
 
 from spkframe._utils.text import csv_text, latex_text, markdown_text, visible
 from spkframe.data.results import Experiment
-from spkframe.report.rows import CALIBRATION_METRICS, METRICS, Row
+from spkframe.report.rows import METRICS, Row
 from spkframe.report.table import Cell, Column, Table
 
 
 def to_csv(experiment: Experiment, rows: Sequence[Row], chosen: Sequence[str] = ()) -> str:
     """For analysis: unrounded fractions, and one value in each cell. By default, every column."""
-    calibrated = any(row.result.calibrated for row in rows)
-    metrics = METRICS + CALIBRATION_METRICS * (calibrated or bool(chosen))
+    metrics = [name for name in METRICS if name in chosen or any(name in r.metrics for r in rows)]
     compared = any(row.differences for row in rows)
-    speech = {"corpus": experiment.corpus, "synthetic": experiment.synthetic}
+    corpus = {"corpus": experiment.corpus, "synthetic": experiment.synthetic}
     records = []
     for row in rows:
-        result = row.result
         columns: dict[str, dict[str, object]] = {
             **{metric: _figures(row, metric, compared=compared) for metric in metrics},
-            "seconds": {"seconds": result.seconds},
-            "trials": {"trials": row.trials, "target_trials": row.target_trials},
-            "failed_trials": {"failed_trials": row.failed_trials},
+            "seconds": {"seconds": row.seconds},
+            **{name: {name: count} for name, count in row.counts.items()},
         }
         record: dict[str, object] = {"system": row.system, "condition": row.condition}
         for name in chosen or columns:
             record |= columns.get(name, {})
-        record |= speech | {"family": result.family}
-        record |= {f"sweep.{key}": value for key, value in result.sweep.items()}
-        facts = [name for name in result.facts if name in chosen or not chosen]
-        records.append(record | {f"fact.{name}": result.facts[name] for name in facts})
+        record |= corpus | {"family": row.family}
+        record |= {f"sweep.{key}": value for key, value in row.sweep.items()}
+        facts = [name for name in row.facts if name in chosen or not chosen]
+        records.append(record | {f"fact.{name}": row.facts[name] for name in facts})
     for each in experiment.skipped:
         names = {"system": each.system, "condition": each.condition, "family": each.family}
-        records.append({**names, **speech, "skipped": each.reason})
+        records.append({**names, **corpus, "skipped": each.reason})
     return csv_text(records)
 
 
@@ -52,7 +49,7 @@ def _figures(row: Row, metric: str, *, compared: bool) -> dict[str, object]:
 
 def to_markdown(table: Table, paragraphs: Sequence[str]) -> str:
     def figure(cell: Cell, _: Column) -> str:
-        value = f"**{cell.value}**" if cell.best else cell.value + r"\*" * cell.worse
+        value = f"**{cell.value}**" if cell.best else cell.value + r"\*" * cell.starred
         return f"{value} ({cell.interval()})" if cell.low else value
 
     numeric = _numeric(table)
@@ -90,7 +87,7 @@ def _latex_figure(cell: Cell, column: Column) -> str:
         return re.sub(r"(?<!-)[-+<](?=\d)", r"$\g<0>$", numbers)
 
     text = rf"\textbf{{{cell.value}}}" if cell.best else signed(cell.value)
-    text += r"\rlap{$^*$}" * cell.worse
+    text += r"\rlap{$^*$}" * cell.starred
     if not cell.low:
         return text
     # Intervals of one width keep the figures under each other.

@@ -1,18 +1,20 @@
-"""The sentences that go with the table."""
+"""The sentences under the table: which system leads, how to read the figures, and notes."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from spkframe._utils.text import counted
+from spkframe._utils.text import counted, listed
 from spkframe.data.results import Experiment
-from spkframe.report.rows import Row
+from spkframe.report.rows import METRICS, SIGNIFICANCE_LEVEL, Row, by_condition, grouped, row_names
 from spkframe.report.table import Table
 
 SYNTHETIC = (
     "These voices are synthetic, so the figures say little about real speech. For that, add "
     "--corpus FOLDER or --corpus librispeech:dev-clean."
 )
-NAMED_FAILURES = 3
+MAX_NAMED = 3
+"""Longer lists of systems, conditions or failures are counted instead."""
 ROUTINE = re.compile(
     r"(^|: )(Speakers: [^.]*|Tuning used [^.]*|Identification error is given only [^.]*"
     r"|Enrolment and test come from different sessions"
@@ -23,20 +25,15 @@ MANY_LEFT_OUT = re.compile(r"(Left out \([^)]*\): [^,]+, [^,]+, [^,]+)((?:, [^,]
 
 
 def sizes(rows: Sequence[Row]) -> str:
-    """Empty unless the rows agree."""
-    found = {
-        f"{counted(len(row.result.trials.models), 'model')}, "
-        f"{counted(len(row.result.trials.tests), 'test')}, "
-        f"{counted(row.trials, 'trial')} ({counted(row.target_trials, 'target')})"
-        for row in rows
-    }
+    """How much each row was scored on, in words; empty if the rows differ in that."""
+    found = {row.size for row in rows}
     return found.pop() if len(found) == 1 else ""
 
 
 def legend(experiment: Experiment, table: Table, best_mark: str) -> str:
     """How to read the table, in a format that shows the best figure by `best_mark`."""
     rows, metrics = table.rows, table.metrics
-    sentences = ["Ranges are 95% intervals over speakers."] * bool(metrics)
+    sentences = [f"Ranges are 95% intervals over {rows[0].RESAMPLED}."] if rows and metrics else []
     gaps = [row.gaps[metric] for row in rows for metric in metrics if metric in row.gaps]
     differences = [row.differences[m] for row in rows for m in metrics if m in row.differences]
     if differences:
@@ -49,10 +46,9 @@ def legend(experiment: Experiment, table: Table, best_mark: str) -> str:
     elif gaps:
         test = " (paired bootstrap)" if all(gap.paired for gap in gaps) else ""
         sentences.append(f"{best_mark} marks the best, and * a significant gap to it{test}.")
-    if "eer_unenrolled" in metrics:
-        sentences.append("EER unenrolled counts only impostors who have no model.")
-    if {"min_dcf", "actual_dcf"} & set(metrics):
-        sentences.append(f"minDCF uses {_costs(experiment, brief=best_mark != 'Bold')}.")
+    costs = _costs(experiment, brief=best_mark != "Bold")
+    explained = dict.fromkeys(METRICS[metric].note for metric in metrics)
+    sentences += [note.format(costs=costs) for note in explained if note]
     if table.constants:
         values = "; ".join(f"{name} {value}" for name, value in table.constants.items())
         sentences.append(f"The same in every row: {values}.")
@@ -65,7 +61,7 @@ def _costs(experiment: Experiment, *, brief: bool) -> str:
 
 
 def essential(notes: Sequence[str], title: str) -> list[str]:
-    """The notes that change how the table reads, less what its title has already said."""
+    """The notes that change how the table reads, except what its title already says."""
     return [
         MANY_LEFT_OUT.sub(lambda found: f"{found[1]} and {found[2].count(',')} more.", note)
         for note in notes
@@ -78,26 +74,15 @@ def notes(experiment: Experiment, rows: Sequence[Row]) -> tuple[str, ...]:
     found = list(experiment.notes)
     if unpaired := [row for row in rows if not all(gap.paired for gap in row.gaps.values())]:
         names = ", ".join(dict.fromkeys(row.system for row in unpaired))
+        scored = unpaired[0].SCORED
         found.append(
-            f"Not the same trials as the best system, so compared without pairing: {names}. "
-            "Such a gap may come from the trials and not from the system."
+            f"Not the same {scored} as the best system, so compared without pairing: {names}. "
+            f"Such a gap may come from the {scored} and not from the system."
         )
     if compared := {row.condition for row in rows if row.differences}:
         alone = dict.fromkeys(row.condition for row in rows if row.condition not in compared)
         found += [f"Nothing is compared with the baseline in: {', '.join(alone)}."] * bool(alone)
-    if any(
-        row.failed_trials and row.id_error is None and row.result.trials.is_matrix for row in rows
-    ):
-        found.append("There is no identification error where a model failed on every test.")
-    elif any(row.eer is not None and row.id_error is None for row in rows):
-        found.append(
-            "Identification error is given only where every test of an enrolled speaker meets "
-            "every model, of two speakers or more."
-        )
-    if any(row.eer is None for row in rows):
-        found.append("There are no figures without both target and non-target trials.")
-    if any(row.eer is not None and "eer" not in row.intervals for row in rows):
-        found.append("Intervals need target trials of at least two speakers.")
+    found += [note for row in rows for note in row.notes]
     found += _failure_notes(rows)
     if experiment.synthetic:
         found.append(SYNTHETIC)
@@ -105,26 +90,133 @@ def notes(experiment: Experiment, rows: Sequence[Row]) -> tuple[str, ...]:
 
 
 def failures(rows: Sequence[Row]) -> dict[str, str]:
-    return {name: cause for row in rows for name, cause in row.result.failures.items()}
+    return {name: cause for row in rows for name, cause in row.failures.items()}
 
 
 def _failure_notes(rows: Sequence[Row]) -> list[str]:
-    found = []
-    if any(row.failed_trials for row in rows):
-        found.append(
-            "A trial that could not be scored counts as a miss or a false alarm, and its test as "
-            "misidentified."
-        )
-    if any(row.failed_trials and row.result.calibrated for row in rows):
-        found.append("Cllr is infinite where a trial failed.")
     causes = list(failures(rows).items())
-    found += [
+    # A cause may already start with the name of its file.
+    found = [
         f"Could not use {cause}"
         if f"/{name}: " in f"/{cause}"
         else f"Could not use {name}: {cause}"
-        for name, cause in causes[:NAMED_FAILURES]
+        for name, cause in causes[:MAX_NAMED]
     ]
-    if len(causes) > NAMED_FAILURES:
-        more = counted(len(causes) - NAMED_FAILURES, "more failure")
+    if len(causes) > MAX_NAMED:
+        more = counted(len(causes) - MAX_NAMED, "more failure")
         found.append(f"The HTML report and the JSON results name {more}.")
     return found
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The systems of one condition, by how they compare with the best."""
+
+    condition: str
+    leaders: list[str]
+    close: list[str]
+    """Behind, but not significantly."""
+    worse: list[str]
+    """Significantly behind."""
+
+    @property
+    def significant(self) -> bool:
+        """Whether one system is significantly ahead of all the others."""
+        return len(self.leaders) == 1 and not self.close
+
+
+def verdict(rows: Sequence[Row], metric: str) -> str:
+    """Which system leads, and whether significantly. Empty if there is nothing to compare."""
+    rankings = [
+        _ranking(name, compared, metric)
+        for name, group in by_condition(rows).items()
+        if (compared := [row for row in group if metric in row.gaps])
+    ]
+    if not rankings:
+        return ""
+    figure = METRICS[metric].label
+    if len(by_condition(rows)) == 1:
+        return _verdict_of_one(rankings[0], figure)
+    return _verdict_of_several(
+        rankings, figure, everywhere=len(rankings) == len(by_condition(rows))
+    )
+
+
+def baseline_verdict(rows: Sequence[Row], metric: str, baseline: str) -> str:
+    found = {row: row.differences[metric] for row in rows if metric in row.differences}
+    if not found:
+        return f"No other system has a figure to compare with that of {baseline}."
+    names, figure = row_names(rows), METRICS[metric].label
+    if len(by_condition(rows)) > 1:
+        names = {row: f"{row.system} ({row.condition})" for row in rows}
+    clear = [
+        row
+        for row, each in found.items()
+        if each.p_value is not None and each.p_value < SIGNIFICANCE_LEVEL
+    ]
+    if not clear:
+        return f"No system's {figure} differs significantly from that of {baseline}."
+    sides = grouped(clear, lambda row: "lower" if found[row].difference < 0 else "higher")
+    parts = [
+        f"{side} for {_named_or_counted([names[row] for row in sides[side]], 'rows')}"
+        for side in ("lower", "higher")
+        if side in sides
+    ]
+    return f"Against {baseline}, {figure} is significantly {', and '.join(parts)}."
+
+
+def _ranking(name: str, rows: Sequence[Row], metric: str) -> Ranking:
+    gaps = {row.system: row.gaps[metric] for row in rows}
+    leaders = [system for system, gap in gaps.items() if gap.gap == 0]
+    worse = [system for system, gap in gaps.items() if gap.significant]
+    return Ranking(name, leaders, [s for s in gaps if s not in leaders + worse], worse)
+
+
+def _named_or_counted(names: Sequence[str], plural: str) -> str:
+    short = len(names) == 1 or (len(names) <= MAX_NAMED and sum(map(len, names)) <= 70)
+    return listed(names) if short else f"{len(names)} {plural}"
+
+
+def _verdict_of_one(ranking: Ranking, figure: str) -> str:
+    leaders, close, worse = ranking.leaders, ranking.close, ranking.worse
+    if len(leaders) > 1:
+        start = f"{_named_or_counted(leaders, 'systems')} tie for the lowest {figure}"
+        if worse:
+            return f"{start}, significantly ahead of {_named_or_counted(worse, 'others')}."
+        return start + (", and no gap is significant." if close else ".")
+    start = f"{leaders[0]} has the lowest {figure}"
+    if not close:
+        return f"{start}, and its lead is significant."
+    if not worse:
+        return f"{start}, but its lead is not significant."
+    return f"{start}, but its lead over {_named_or_counted(close, 'others')} is not significant."
+
+
+def _verdict_of_several(rankings: Sequence[Ranking], figure: str, *, everywhere: bool) -> str:
+    won = grouped(rankings, lambda each: tuple(each.leaders))
+    alone = {leaders[0]: where for leaders, where in won.items() if len(leaders) == 1}
+    if len(won) == 1 and everywhere:
+        verb = "has" if alone else "tie for"
+        names = _named_or_counted(next(iter(won)), "systems")
+        start = f"{names} {verb} the lowest {figure} in every condition."
+    elif len(rankings) <= MAX_NAMED:
+        parts = [
+            f"{_named_or_counted(leaders, 'systems')} {'tie' if leaders[1:] else 'leads'} in "
+            + listed([each.condition for each in where])
+            for leaders, where in won.items()
+        ]
+        start = f"On {figure}, {'; '.join(parts)}."
+    elif alone:
+        system = max(alone, key=lambda system: len(alone[system]))
+        start = f"{system} leads on {figure} in {len(alone[system])} of {len(rankings)} conditions."
+    else:
+        start = f"Systems tie for the lowest {figure} in {len(rankings)} conditions."
+    significant = [each for each in rankings if each.significant]
+    if not significant:
+        return start + " No lead is significant." * bool(alone)
+    if len(significant) == len(rankings):
+        return f"{start} Every lead is significant."
+    where = [
+        c.condition if len(alone) == 1 else f"{c.condition} ({c.leaders[0]})" for c in significant
+    ]
+    return f"{start} The lead is significant only in {_named_or_counted(where, 'conditions')}."

@@ -9,24 +9,26 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from spkframe._utils.text import visible
 from spkframe.data.results import Experiment
-from spkframe.report import details
 from spkframe.report.notes import failures, legend, sizes
-from spkframe.report.plots import Picture
-from spkframe.report.rows import Row, row_names
-from spkframe.report.table import LABELS, MAIN, Cell, Table, figure_cell, scale
+from spkframe.report.plotting import Picture
+from spkframe.report.rows import METRICS, row_names
+from spkframe.report.table import Cell, Table, figure_cell
+from spkframe.report.trials import Confusion, SexGroup, TrialRow
+
+BY_SEX = ("id_error", "eer", "min_dcf")
 
 
 @dataclass(frozen=True)
 class Confusions:
     name: str
     unit: str
-    pairs: Sequence[details.Confusion]
+    pairs: Sequence[Confusion]
 
 
 @dataclass(frozen=True)
 class SexRow:
     name: str
-    group: details.SexGroup
+    group: SexGroup
     cells: Sequence[Cell]
 
 
@@ -41,24 +43,25 @@ def page_html(
     verdict: str,
     notes: Sequence[str],
     pictures: Sequence[Picture],
+    detailed: Sequence[TrialRow],
 ) -> str:
-    featured = details.featured_rows(table.rows)
+    """The `detailed` rows also get their most confused speakers and their errors by sex."""
     charts = [each for each in pictures if each.plot.name.startswith("chart-")]
     names = row_names(table.rows)
     sexes = [
-        SexRow(names[row], group, [_sex_cell(group, metric) for metric in MAIN])
-        for row in featured
-        for group in details.by_sex(row.result, experiment)
+        SexRow(names[row], group, [_sex_cell(group, metric) for metric in BY_SEX])
+        for row in detailed
+        for group in row.by_sex(experiment.costs, experiment.seed)
     ]
     template = _environment().get_template("page.jinja")
     return template.render(
         _context(experiment, table, verdict, notes),
         overview=pictures[: len(pictures) - len(charts)],
         charts=charts,
-        featured=len(featured),
-        confusions=[_confusions(names[row], row) for row in featured],
+        detailed=len(detailed),
+        confusions=[_confusions(names[row], row) for row in detailed],
         sexes=sexes,
-        sex_labels=[LABELS[metric] for metric in MAIN],
+        sex_labels=[METRICS[metric].heading for metric in BY_SEX],
         failures=failures(table.rows),
     )
 
@@ -76,15 +79,15 @@ def _context(
     }
 
 
-def _confusions(name: str, row: Row) -> Confusions:
-    if (pairs := details.misidentifications(row.result)) is not None:
+def _confusions(name: str, row: TrialRow) -> Confusions:
+    if (pairs := row.misidentifications()) is not None:
         return Confusions(name, "Tests", pairs)
-    return Confusions(name, "False alarms", details.false_acceptances(row))
+    return Confusions(name, "False alarms", row.false_acceptances())
 
 
-def _sex_cell(group: details.SexGroup, metric: str) -> Cell:
+def _sex_cell(group: SexGroup, metric: str) -> Cell:
     if estimate := group.measurement.estimates.get(metric):
-        digits = 1 if scale(metric) == 100 else 3
+        digits = 1 if METRICS[metric].percent else 3
         return figure_cell(metric, estimate.value, estimate.interval, digits)
     return Cell("-")
 

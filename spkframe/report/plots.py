@@ -1,160 +1,370 @@
-"""Which plots a report has, and their files."""
+"""Plots that suit any kind of row: figures by system, figures along a sweep, and steps' charts."""
 
-import json
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spkframe._utils.hashing import digest, file_digest
 from spkframe._utils.text import number
+from spkframe.data.arrays import Floats
 from spkframe.data.charts import Chart
-from spkframe.data.results import Experiment, Figure
-from spkframe.report import drawing
-from spkframe.report.det_plot import det_plot
-from spkframe.report.details import featured_rows, histograms
-from spkframe.report.drawing import Area, Axis, Line, Panel, Pen, Plot, colour, strokes
-from spkframe.report.rows import Row, by_condition, row_names
-from spkframe.report.sweep_plot import sweep_plots
-from spkframe.report.table import LABELS, defined, with_intervals
+from spkframe.data.results import Figure
+from spkframe.report import plotting
+from spkframe.report.plotting import Panel, Plot, colour, evenly_spaced, legend_label, omitted
+from spkframe.report.rows import METRICS, Row, by_condition, defined, grouped, row_names
 
-FORMATS = ("png", "svg", "pdf")
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 MAX_ROWS = 120
 SHORT_NAME = 20
 """Letters. Longer names leave room for only one panel beside them."""
+MAX_BANDS = 2
+"""With more series, overlapping bands could not be told apart, and intervals become bars."""
+MANY_POINTS = 30
+"""A line with more gets smaller markers, or none."""
 HATCHES = ("", "/////", ".....", "xxxxx", "-----")
 
 
-@dataclass(frozen=True)
-class Picture:
-    plot: Plot
-    files: dict[str, bytes]
-    """By suffix."""
+def _plotted_metrics(rows: Sequence[Row], figure: Figure) -> list[str]:
+    """Those that the recipe asks for or, if the rows have none of them, the one that ranks rows."""
+    return defined(figure.metrics, rows) or defined([rows[0].RANKED_BY], rows)
 
 
-def footer_of(experiment: Experiment) -> str:
-    """A plot travels without its report, so it must say this itself."""
-    return "Synthetic voices" * experiment.synthetic
+def _with_intervals(rows: Sequence[Row], metric: str) -> Floats:
+    """[3, row] figures, lows and highs, in the unit that is shown; NaN where there is none."""
+    found = [(row.figure(metric), *row.intervals.get(metric, (None, None))) for row in rows]
+    return np.asarray(np.array(found, float).T * METRICS[metric].scale)
 
 
-def pictures(experiment: Experiment, rows: Sequence[Row], earlier: Path | None) -> list[Picture]:
-    """A plot is not printed again if `earlier`, the folder of a run, has the very same one."""
-    footer = footer_of(experiment)
-    code = [
-        file_digest(Path(__file__).with_name(f"{n}.py")) for n in ("drawing", "canvas", "printing")
+def _limits_from_zero(rows: Sequence[Row], metric: str) -> tuple[float, float]:
+    """Limits that hold every interval, with room for a marker at zero."""
+    values = _with_intervals(rows, metric)
+    highest = float(np.max(values, initial=0, where=np.isfinite(values))) or 1
+    return -0.04 * highest, 1.04 * highest
+
+
+def _slug(text: str) -> str:
+    return "-".join(re.findall("[a-z0-9]+", text.lower()))[:60].strip("-")
+
+
+# Figures by system
+
+
+def results_plots(all_rows: Sequence[Row], figure: Figure) -> Iterator[Plot]:
+    """One plot, if there are several rows and nothing was swept."""
+    if len(all_rows) < 2 or any(row.sweep for row in all_rows):
+        return
+    rows, metrics = evenly_spaced(all_rows, MAX_ROWS), _plotted_metrics(all_rows, figure)
+    conditions = by_condition(rows)
+    groups = conditions if len({row.system for row in rows}) > 1 else {rows[0].system: rows}
+    longest = max(len(name) for members in groups.values() for name in _row_labels(members))
+    beside = len(metrics) == 2 and longest <= SHORT_NAME
+    order = [(name, metric) for metric in metrics for name in groups]
+    if beside:
+        order = [(name, metric) for name in groups for metric in metrics]
+    panels = [
+        Panel(
+            partial(draw_results, rows=groups[name], metric=metric, scaled_for=rows),
+            heading=name if len(conditions) > 1 else "",
+            height=plotting.LINE_HEIGHT * _row_heights(_row_labels(groups[name])).sum(),
+        )
+        for name, metric in order
     ]
-    found = []
-    for plot in _plots(experiment, rows):
-        data = json.dumps(asdict(plot), default=lambda array: array.tolist(), ensure_ascii=False)
-        key = digest(data, footer, code)
-        # Other letters depend on the fonts that are installed by now.
-        files = _kept(earlier / "plots" / plot.name, key) if earlier and data.isascii() else None
-        if files is None:
-            from spkframe.report.printing import printed
-
-            files = printed(plot, footer, key)
-        found.append(Picture(plot, files))
-    return found
+    caption = "Lower is better. Lines are 95% intervals." + omitted(
+        len(rows), len(all_rows), "rows"
+    )
+    if panels:
+        yield Plot("results", figure.title or "Results", caption, panels, 2 if beside else 1)
 
 
-def _kept(stem: Path, key: str) -> dict[str, bytes] | None:
-    paths = {suffix: stem.with_suffix(f".{suffix}") for suffix in FORMATS}
-    files = {suffix: path.read_bytes() if path.is_file() else b"" for suffix, path in paths.items()}
-    return files if all(key.encode() in data for data in files.values()) else None
-
-
-def _plots(experiment: Experiment, rows: Sequence[Row]) -> Iterator[Plot]:
-    names = row_names(rows)
-    yield from sweep_plots(rows, experiment.figure)
-    yield from filter(None, [_results(rows, experiment.figure), det_plot(rows)])
-    if featured := featured_rows(rows):
-        height = 100 if len(featured) == 1 else 38
-        panels = [replace(scores_panel(r), heading=names[r], height=height) for r in featured]
-        caption = "Errors are made in the overlap. Peaks are scaled alike, and far tails are cut."
-        yield Plot("scores", "Score distributions", caption, panels, columns=2)
-    charts = [(names[row], chart) for row in rows for chart in row.result.charts]
-    for index, (system, chart) in enumerate(charts, 1):
-        name = f"chart-{index}-{drawing.slug(f'{system} {chart.title}')}".rstrip("-")
-        yield Plot(name, f"{chart.title}: {system}", chart.caption, [chart_panel(chart)])
-
-
-def _results(all_rows: Sequence[Row], figure: Figure) -> Plot | None:
-    metrics = defined(figure.metrics, all_rows)
-    if len(all_rows) < 2 or not metrics or any(row.result.sweep for row in all_rows):
-        return None
-    rows = drawing.spread(all_rows, MAX_ROWS)
-    groups = by_condition(rows)
-    if len({row.system for row in rows}) == 1:
-        groups = {rows[0].system: rows}
-    panels = {}
-    for metric in metrics:
-        x = results_panel(rows, metric).x
-        for name, members in groups.items():
-            panel = results_panel(members, metric)
-            panels[name, metric] = replace(panel, x=x, heading=name * (len(by_condition(rows)) > 1))
-    longest = max(len(text) for panel in panels.values() for _, text in panel.y.ticks or ())
-    if beside := len(metrics) == 2 and longest <= SHORT_NAME:
-        panels = {(name, metric): panels[name, metric] for name in groups for metric in metrics}
-    caption = "Lower is better. Lines are 95% intervals."
-    caption += drawing.omitted(len(rows), len(all_rows), "rows")
-    return Plot("results", figure.title or "Results", caption, list(panels.values()), 1 + beside)
-
-
-def results_panel(rows: Sequence[Row], metric: str) -> Panel:
+def draw_results(
+    axes: "Axes", rows: Sequence[Row], metric: str, scaled_for: Sequence[Row] = ()
+) -> None:
     """A point and an interval for each row, from the top down."""
+    labels = _row_labels(rows)
+    heights = _row_heights(labels)
+    y = np.cumsum(heights) - heights / 2
+    value, low, high = _with_intervals(rows, metric)
+    axes.hlines(y, low, high, color=colour(0), linewidth=1.1)
+    axes.plot(value, y, **plotting.line_style(0) | {"linestyle": "none"})
+    plotting.label_axes(axes, METRICS[metric].heading, "")
+    axes.set_yticks(y, labels, **plotting.AS_WRITTEN)
+    axes.set(xlim=_limits_from_zero(scaled_for or rows, metric), ylim=(heights.sum(), 0))
+    axes.spines.left.set_visible(False)
+    axes.tick_params(left=False)
+
+
+def _row_labels(rows: Sequence[Row]) -> list[str]:
     names = list(row_names(rows).values())
     if len(rows) > 1 and len({row.system for row in rows}) == 1:
         names = [row.condition for row in rows]
-    value, low, high = with_intervals(rows, metric)
-    y, axis = np.arange(len(rows), dtype=float), drawing.category_axis("", names)
-    marks = [
-        Line(strokes(low, high), strokes(y, y), Pen(colour(0))),
-        Line(value, y, Pen(colour(0), marker="o", width=0)),
+    return [plotting.wrapped(name, plotting.NAME_LETTERS) for name in names]
+
+
+def _row_heights(labels: Sequence[str]) -> Floats:
+    """[row] in lines of text."""
+    return np.array([label.count("\n") + 1.3 for label in labels])
+
+
+# Figures along a sweep
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    row: Row
+    axis: str
+    """The name of what is on the x axis."""
+    key: str
+    """The swept key that moves along that axis."""
+    x: float | int | str | bool
+
+
+def sweep_plots(rows: Sequence[Row], figure: Figure) -> Iterator[Plot]:
+    """A plot for each option or fact that is on an x axis."""
+    by_axis = _points_by_axis(rows, figure.x)
+    unswept = [row for row in rows if not row.sweep]
+    chosen = next((axis for axis in by_axis if _is_named(axis, figure.x)), next(iter(by_axis), ""))
+    for index, (axis, points) in enumerate(by_axis.items(), 1):
+        settings = figure if axis == chosen else Figure(metrics=figure.metrics)
+        name = f"sweep-{index}-{_slug(axis)}" if len(by_axis) > 1 else "sweep"
+        if metrics := _plotted_metrics([point.row for point in points], figure):
+            yield _sweep_plot(name, points, unswept, settings, metrics)
+
+
+def draw_sweep(axes: "Axes", rows: Sequence[Row], figure: Figure, metric: str) -> None:
+    """All of these rows that move along `figure.x`, or else along the first one's axis."""
+    by_axis = _points_by_axis(rows, figure.x)
+    points = by_axis.get(figure.x) or next(iter(by_axis.values()))
+    conditions = _by_panel(points)
+    suffixes = {name: f", {name}" * (len(conditions) > 1) for name in conditions}
+    series = {
+        label + suffixes[name]: members
+        for name, group in conditions.items()
+        for label, members in _series(group).items()
+    }
+    unswept = {
+        row.system + suffixes[row.condition]: row
+        for row in rows
+        if not row.sweep and row.condition in conditions
+    }
+    sweep = SweepLayout(figure, points, list(unswept.values()), [*series, *unswept])
+    sweep.draw(axes, series, unswept, metric)
+
+
+def _points_by_axis(rows: Sequence[Row], wanted: str) -> dict[str, list[SweepPoint]]:
+    return grouped((_point(row, wanted) for row in rows if row.sweep), lambda point: point.axis)
+
+
+def _is_named(key: str, wanted: str) -> bool:
+    """Either may have its step's name in front, or not."""
+    return f".{key}".endswith(f".{wanted}") or wanted.endswith(f".{key}")
+
+
+def _point(row: Row, wanted: str) -> SweepPoint:
+    sweep, facts = row.sweep, row.facts
+    last = list(sweep)[-1]
+    for key in sweep:
+        if _is_named(key, wanted):
+            return SweepPoint(row, wanted, key, sweep[key])
+    for name in facts:
+        if _is_named(name, wanted):
+            return SweepPoint(row, wanted, last, facts[name])
+    return SweepPoint(row, last, last, sweep[last])
+
+
+def _by_panel(points: Sequence[SweepPoint]) -> dict[str, list[SweepPoint]]:
+    """By condition, except that conditions made by sweeping the x axis share a panel."""
+    conditions = grouped(points, lambda point: point.row.condition)
+    if all(len({p.row.sweep[p.key] for p in group}) == 1 for group in conditions.values()):
+        return grouped(points, lambda point: point.row.condition.partition("[")[0])
+    return conditions
+
+
+def _series(points: Sequence[SweepPoint]) -> dict[str, list[SweepPoint]]:
+    """A panel's points by system and by the other keys, except those that move with the axis."""
+    series: dict[str, list[SweepPoint]] = {}
+    for family, members in grouped(points, lambda point: point.row.family).items():
+        columns = grouped(members, lambda point: point.row.sweep[point.key]).values()
+        varied = [
+            key
+            for key in members[0].row.sweep
+            if any(len({p.row.sweep.get(key) for p in column}) > 1 for column in columns)
+        ]
+        for point in members:
+            words = [f"{key}={number(point.row.sweep.get(key))}" for key in varied]
+            series.setdefault(", ".join([family, *words]), []).append(point)
+    return series
+
+
+def _sweep_plot(
+    name: str,
+    points: Sequence[SweepPoint],
+    unswept: Sequence[Row],
+    figure: Figure,
+    metrics: Sequence[str],
+) -> Plot:
+    conditions = _by_panel(points)
+    shown = evenly_spaced(list(conditions), max(2, plotting.MAX_PANELS // len(metrics)))
+    series = {c: _series(conditions[c]) for c in shown}
+    levels = {c: {row.system: row for row in unswept if row.condition == c} for c in shown}
+    swept_labels = list(dict.fromkeys(label for c in shown for label in series[c]))
+    level_labels = list(dict.fromkeys(label for c in shown for label in levels[c]))
+    labels = evenly_spaced(swept_labels, plotting.MAX_SERIES)
+    labels += evenly_spaced(level_labels, plotting.MAX_SERIES)
+    sweep = SweepLayout(figure, points, [row for row in unswept if row.condition in shown], labels)
+    one_column = len(shown) == 1 or (len(metrics) == 1 and len(shown) <= 3)
+    order = [(c, metric) for metric in metrics for c in shown]
+    if len(metrics) == 2:
+        order = [(c, metric) for c in shown for metric in metrics]
+    panels = [
+        Panel(
+            partial(sweep.draw, series=series[c], unswept=levels[c], metric=metric),
+            heading=c if len(conditions) > 1 else "",
+            height=130 if len(order) == 1 else 90 if one_column else 75,
+        )
+        for c, metric in order
     ]
-    lines = max(drawing.wrapped(name, drawing.NAME_LETTERS).count("\n") + 1 for name in names)
-    return Panel(
-        Axis(LABELS[metric], drawing.from_zero(np.r_[value, high])),
-        replace(axis, limits=axis.limits[::-1]),
-        marks,
-        height=(9 * lines + 2) * (len(rows) + 0.2),
+    caption = (
+        "Bands and bars are 95% intervals."
+        + " Lines without markers are systems that were not swept." * bool(level_labels)
+        + omitted(len(shown), len(conditions), "conditions")
+        + omitted(len(labels), len(swept_labels) + len(level_labels), "series")
     )
+    title = figure.title or f"Sweep of {points[0].axis}"
+    return Plot(name, title, caption, panels, 1 if one_column else 2)
 
 
-def scores_panel(row: Row) -> Panel:
-    edges, heights = histograms(row.result)
-    x, (targets, others) = np.repeat(edges, 2), np.pad(np.repeat(heights, 2, 1), ((0, 0), (1, 1)))
-    marks: list[Line | Area] = [
-        Area(x[None], others[None], colour(1), 0.45, "Non-targets"),
-        Line(x, targets, Pen(colour(0), width=0.9), "Targets"),
+@dataclass(frozen=True)
+class SweepLayout:
+    """All that one plot holds, so that its panels agree in their scales and colours."""
+
+    figure: Figure
+    points: Sequence[SweepPoint]
+    unswept: Sequence[Row]
+    labels: Sequence[str]
+
+    def draw(
+        self,
+        axes: "Axes",
+        series: Mapping[str, Sequence[SweepPoint]],
+        unswept: Mapping[str, Row],
+        metric: str,
+    ) -> None:
+        """One panel. A system that was not swept is a horizontal line."""
+        values = list(dict.fromkeys(point.x for point in self.points))
+        numeric = all(not isinstance(x, bool | str) and math.isfinite(x) for x in values)
+        drawn = [label for label in self.labels if label in series]
+        for index, label in enumerate(self.labels):
+            style = plotting.line_style(index) | {"label": legend_label(label)}
+            if label in series and numeric:
+                points = sorted(series[label], key=lambda point: float(point.x))
+                x, style["linestyle"] = [float(point.x) for point in points], "solid"
+                _draw_series(axes, x, points, metric, style, band=len(drawn) <= MAX_BANDS)
+            elif label in series:
+                # Series that share a category stand side by side.
+                offset = (drawn.index(label) - (len(drawn) - 1) / 2) * min(0.15, 0.7 / len(drawn))
+                x = [values.index(point.x) + offset for point in series[label]]
+                _draw_series(axes, x, series[label], metric, style | {"linestyle": "none"})
+            elif label in unswept and (value := unswept[label].figure(metric)) is not None:
+                dashes = plotting.DASHES[1 + index % (len(plotting.DASHES) - 1)]
+                style |= {"marker": "", "linestyle": (0, dashes)}
+                axes.axhline(value * METRICS[metric].scale, **style)
+        x_label = self.figure.x_label or self.points[0].axis
+        plotting.label_axes(axes, x_label, METRICS[metric].heading)
+        axes.set_ylim(_limits_from_zero([*(p.row for p in self.points), *self.unswept], metric))
+        if numeric:
+            _scale_x(axes, sorted(map(float, values)), log=self.figure.log_x)
+        else:
+            plotting.label_categories(axes, list(map(number, values)))
+
+
+def _draw_series(
+    axes: "Axes",
+    x: Sequence[float],
+    points: Sequence[SweepPoint],
+    metric: str,
+    style: dict[str, Any],
+    *,
+    band: bool = False,
+) -> None:
+    value, low, high = _with_intervals([point.row for point in points], metric)
+    if band and len(points) > 1 and np.isfinite(low + high).all():
+        axes.fill_between(x, low, high, color=style["color"], alpha=0.13, linewidth=0)
+    else:
+        axes.vlines(x, low, high, color=style["color"], alpha=0.5, linewidth=0.7)
+    if len(points) > MANY_POINTS and style["linestyle"] != "none":
+        style = style | {"markersize": 2.5}
+    axes.plot(x, value, **style)
+
+
+def _scale_x(axes: "Axes", values: Sequence[float], *, log: bool) -> None:
+    """Puts ticks at the swept `values`, which rise, if there is room for their labels."""
+    log = log and any(values)
+    if log and values[0] > 0:
+        axes.set_xscale("log")
+    elif log:
+        # This scale is linear near zero, which a logarithmic one cannot show.
+        axes.set_xscale("asinh", linear_width=min(abs(value) for value in values if value))
+    else:
+        axes.locator_params("x", integer=all(value.is_integer() for value in values))
+    axes.minorticks_off()
+    axes.update_datalim([(value, 0) for value in values], updatey=False)
+    axes.autoscale(axis="x")
+    scale = axes.xaxis.get_transform().transform
+    start, stop = scale(np.array(axes.get_xlim()))
+    letters = (scale(np.array(values)) - start) / (stop - start) * plotting.letters_across(axes)
+    labels, kept = [number(value) for value in values], [0]
+    for index in range(1, len(values)):
+        needed = (len(labels[index]) + len(labels[kept[-1]])) / 2 + 0.8
+        if letters[index] - letters[kept[-1]] >= needed:
+            kept.append(index)
+    if log or len(kept) == len(values):
+        axes.set_xticks([values[index] for index in kept], [labels[index] for index in kept])
+
+
+# The charts of analyses
+
+
+def chart_plots(charts: Mapping[Row, Sequence[Chart]]) -> Iterator[Plot]:
+    named = [
+        (name, chart) for row, name in row_names(list(charts)).items() for chart in charts[row]
     ]
-    label = "Log-likelihood ratio" if row.result.calibrated else "Score"
-    return Panel(Axis(label, (edges[0], edges[-1])), Axis("", (0, 1.05), ()), marks, height=100)
+    for index, (system, chart) in enumerate(named, 1):
+        name = f"chart-{index}-{_slug(f'{system} {chart.title}')}".rstrip("-")
+        panel = Panel(partial(draw_chart, chart=chart), height=130)
+        yield Plot(name, f"{chart.title}: {system}", chart.caption, [panel])
 
 
-def chart_panel(chart: Chart) -> Panel:
+def draw_chart(axes: "Axes", chart: Chart) -> None:
     xs: list[float | str] = [x for series in chart.series for x in series.x]
-    bars = chart.style == "bars"
-    categorical = bars or any(isinstance(x, str) for x in xs)
+    categorical = chart.style == "bars" or any(isinstance(x, str) for x in xs)
     places = {x: place for place, x in enumerate(dict.fromkeys(xs))}
-    marks: list[Line | Area] = []
     for index, series in enumerate(chart.series):
         x = np.array([places[x] for x in series.x] if categorical else series.x, float)
         y = np.where(np.isfinite(series.y), series.y, np.nan)
-        label = series.label * (len(chart.series) > 1)
-        if bars:
+        label = legend_label(series.label) if len(chart.series) > 1 else ""
+        if chart.style == "bars":
             width = 0.8 / len(chart.series)
-            corners = x[:, None] - 0.4 + width * (index + np.array([0, 0, 1, 1]))
-            tops = np.nan_to_num(y)[:, None] * np.array([0, 1, 1, 0])
-            hatch = HATCHES[index % len(HATCHES)]
-            marks.append(Area(corners, tops, colour(index), 0.7, label, hatch))
+            axes.bar(
+                x - 0.4 + width * (index + 0.5),
+                np.nan_to_num(y),
+                width,
+                label=label,
+                facecolor=(colour(index), 0.7),
+                edgecolor=plotting.INK,
+                linewidth=0,
+                hatch=HATCHES[index % len(HATCHES)],
+            )
         else:
-            pen = drawing.pen(index)
-            marks.append(Line(x, y, pen if len(y) <= 30 else replace(pen, marker=""), label))
+            style = plotting.line_style(index) | ({"marker": ""} if len(y) > MANY_POINTS else {})
+            axes.plot(x, y, label=label, **style)
+    plotting.label_axes(axes, chart.x_label, chart.y_label)
     if categorical:
-        axis = drawing.category_axis(chart.x_label, list(map(number, places)))
+        plotting.label_categories(axes, list(map(number, places)))
     else:
-        values = np.array(xs, float)
-        axis = Axis(chart.x_label, drawing.padded(values), integer=all(values == values.round()))
-    heights = np.concatenate([[np.nan], *(mark.y.ravel() for mark in marks)])
-    return Panel(axis, Axis(chart.y_label, drawing.padded(heights)), marks, height=130)
+        axes.locator_params("x", integer=all(float(x).is_integer() for x in xs))

@@ -4,33 +4,22 @@ import io
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console, RenderableType
 
 from spkframe._utils.errors import SpkframeError, suggest
+from spkframe._utils.hashing import arrays_digest, digest
 from spkframe.data.results import Experiment
-from spkframe.report import exports, plots
-from spkframe.report.baseline import against, check_baseline
-from spkframe.report.det_plot import det_panel
-from spkframe.report.drawing import Panel
-from spkframe.report.notes import essential, legend, notes
-from spkframe.report.rows import Row, lowest_eer, rows_of
-from spkframe.report.sweep_plot import sweep_panel
-from spkframe.report.table import (
-    ALL,
-    LABELS,
-    Table,
-    column_names,
-    defined,
-    leading_metric,
-    main_columns,
-    table_of,
-)
+from spkframe.report import exports, plots, trial_plots
+from spkframe.report.notes import baseline_verdict, essential, legend, notes, verdict
+from spkframe.report.plotting import Draw, Picture, Plot, draw_on, render
+from spkframe.report.rows import METRICS, check_baseline, defined, with_differences, with_gaps
+from spkframe.report.table import ALL, Table, column_names, main_columns, ranking_metric, table_of
 from spkframe.report.terminal import BEST, TerminalTable
-from spkframe.report.verdict import baseline_verdict, verdict
+from spkframe.report.trials import TrialRow, detailed_rows, lowest_eer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,7 +41,7 @@ class Report:
         facts = (name for result in experiment.results for name in result.facts)
         self.columns = column_names(() if columns is None else columns, facts)
         self.baseline = baseline
-        self._pictures: list[plots.Picture] | None = None
+        self._pictures: list[Picture] | None = None
 
     def with_columns(self, columns: str | Sequence[str] | None) -> "Report":
         """The same results with these columns in the table, such as `"eer,seconds"` or `"all"`."""
@@ -63,9 +52,11 @@ class Report:
         return self._view(self.columns, system)
 
     @cached_property
-    def rows(self) -> tuple[Row, ...]:
+    def rows(self) -> tuple[TrialRow, ...]:
         """One for each of the experiment's results, in their order."""
-        return self._measured if self.baseline is None else against(self._measured, self.baseline)
+        if self.baseline is None:
+            return self._measured
+        return with_differences(self._measured, self.baseline)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -76,8 +67,8 @@ class Report:
     def verdict(self) -> str:
         """Which system leads, or differs from the baseline, and whether that is significant."""
         if self.baseline is None:
-            return verdict(self.rows, self._leading)
-        return baseline_verdict(self.rows, self._leading, self.baseline)
+            return verdict(self.rows, self._ranking_metric)
+        return baseline_verdict(self.rows, self._ranking_metric, self.baseline)
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data for strict JSON: a figure that is undefined or infinite is None."""
@@ -113,19 +104,20 @@ class Report:
         """The whole report as one page, which loads nothing from elsewhere."""
         from spkframe.report.page import page_html
 
-        pictures = self.pictures(None)
-        return page_html(self.experiment, self._full_table, self.verdict, self.notes, pictures)
+        table, pictures, detailed = self._full_table, self.pictures(None), detailed_rows(self.rows)
+        return page_html(self.experiment, table, self.verdict, self.notes, pictures, detailed)
 
     def plot_det(self, ax: "Axes | None" = None, *, condition: str | None = None) -> "Axes":
-        """DET curves, of one condition or of all. Like its kin, on `ax` or a new figure."""
-        return self._draw(ax, det_panel(self._chosen("eer", condition)))
+        """DET curves, of one condition or of all. Each plot is drawn on `ax` or a new figure."""
+        return self._draw(ax, partial(trial_plots.draw_det, rows=self._chosen("eer", condition)))
 
     def plot_results(
         self, ax: "Axes | None" = None, *, metric: str | None = None, condition: str | None = None
     ) -> "Axes":
         """Each row's figure and interval. `metric` is by default the one that ranks systems."""
         metric = self._metric(metric)
-        return self._draw(ax, plots.results_panel(self._chosen(metric, condition), metric))
+        rows = self._chosen(metric, condition)
+        return self._draw(ax, partial(plots.draw_results, rows=rows, metric=metric))
 
     def plot_sweep(
         self,
@@ -138,15 +130,13 @@ class Report:
         """A figure against `x`, a swept option or a fact; by default as the recipe says."""
         metric, figure = self._metric(metric), self.experiment.figure
         rows = self._chosen(metric, condition)
-        swept = {
-            name for r in rows if r.result.sweep for name in (*r.result.sweep, *r.result.facts)
-        }
+        swept = {name for row in rows if row.sweep for name in (*row.sweep, *row.facts)}
         if not swept:
             raise SpkframeError("Nothing was swept here. plot_results() draws the table.")
         if x not in (None, figure.x):
             _check("swept option or fact", x, [*swept, *(n.rpartition(".")[2] for n in swept)])
             figure = replace(figure, x=x or "", x_label="", log_x=False)
-        return self._draw(ax, sweep_panel(rows, figure, metric))
+        return self._draw(ax, partial(plots.draw_sweep, rows=rows, figure=figure, metric=metric))
 
     def plot_scores(
         self, ax: "Axes | None" = None, *, system: str | None = None, condition: str | None = None
@@ -154,21 +144,20 @@ class Report:
         """Target and non-target scores of one row: of those named, the one with the lowest EER."""
         rows = self._chosen("eer", condition)
         _check("system", system, [row.system for row in rows])
-        return self._draw(
-            ax, plots.scores_panel(lowest_eer(r for r in rows if system in (None, r.system)))
-        )
+        best = lowest_eer(row for row in rows if system in (None, row.system))
+        return self._draw(ax, partial(trial_plots.draw_scores, result=best.result))
 
     def plot_chart(self, ax: "Axes | None" = None, *, number: int = 1) -> "Axes":
         """One of the charts of the systems' analyses, numbered as in the run's folder."""
         charts = [chart for result in self.experiment.results for chart in result.charts]
         if not 1 <= number <= len(charts):
             raise SpkframeError(f"There is no chart {number}. This report has {len(charts)}.")
-        return self._draw(ax, plots.chart_panel(charts[number - 1]))
+        return self._draw(ax, partial(plots.draw_chart, chart=charts[number - 1]))
 
     def files(self, earlier: Path | None = None) -> Iterator[tuple[str, bytes]]:
         """The report's part of a run's folder: relative paths with `/`, and their contents.
 
-        Plots that have not changed are taken from the folder `earlier`, and not drawn again.
+        If no result has changed, the plots are taken from the run's folder `earlier`.
         """
         yield "metrics.json", (json.dumps(self.as_dict(), indent=2) + "\n").encode()
         # Spreadsheets read UTF-8 only after a byte-order mark.
@@ -181,10 +170,11 @@ class Report:
                 yield f"plots/{picture.plot.name}.{suffix}", data
         yield "report.html", self.to_html().encode()
 
-    def pictures(self, earlier: Path | None) -> list[plots.Picture]:
+    def pictures(self, earlier: Path | None) -> list[Picture]:
         """The plots with their files, which are drawn once or taken from the folder `earlier`."""
         if self._pictures is None:
-            self._pictures = plots.pictures(self.experiment, self._measured, earlier)
+            folder, key = earlier and earlier / "plots", self._plots_key()
+            self._pictures = [render(plot, self._caveat, key, folder) for plot in self._plots()]
         return self._pictures
 
     def __rich__(self) -> RenderableType:
@@ -212,24 +202,27 @@ class Report:
         return view
 
     @cached_property
-    def _measured(self) -> tuple[Row, ...]:
-        return rows_of(self.experiment)
+    def _measured(self) -> tuple[TrialRow, ...]:
+        costs, seed = self.experiment.costs, self.experiment.seed
+        return with_gaps([TrialRow.of(result, costs, seed) for result in self.experiment.results])
 
     @cached_property
-    def _leading(self) -> str:
-        return leading_metric(self.experiment, self.rows, self.columns)
+    def _ranking_metric(self) -> str:
+        return ranking_metric(self.experiment, self.rows, self.columns)
 
     @cached_property
     def _table(self) -> Table:
         if ALL in self.columns:
             return self._full_table
         compared = self.baseline is not None
-        names = self.columns or main_columns(self.rows, self._leading, with_baseline=compared)
+        names = self.columns or main_columns(
+            self.rows, self._ranking_metric, with_baseline=compared
+        )
         return table_of(self.experiment, self.rows, names, names if compared else ())
 
     @cached_property
     def _full_table(self) -> Table:
-        compared = [] if self.baseline is None else [self._leading]
+        compared = [] if self.baseline is None else [self._ranking_metric]
         return table_of(self.experiment, self.rows, [ALL], compared)
 
     @property
@@ -240,16 +233,34 @@ class Report:
         how_to_read = legend(self.experiment, table, "Bold")
         return [self.verdict, f"Corpus: {self.experiment.corpus}. {how_to_read}", *self.notes]
 
-    def _draw(self, axes: "Axes | None", panel: Panel) -> "Axes":
-        from spkframe.report.canvas import draw_on
+    def _plots(self) -> Iterator[Plot]:
+        rows, figure = self._measured, self.experiment.figure
+        yield from plots.sweep_plots(rows, figure)
+        yield from plots.results_plots(rows, figure)
+        yield from trial_plots.trial_plots(rows)
+        yield from plots.chart_plots({row: row.result.charts for row in rows})
 
-        return draw_on(axes, panel, plots.footer_of(self.experiment))
+    def _plots_key(self) -> str:
+        """A digest of all that the plots show."""
+        experiment = self.experiment
+        rows = [row.as_dict() | {"seconds": None} for row in self._measured]
+        charts = [[chart.as_dict() for chart in each.charts] for each in experiment.results]
+        scores = [arrays_digest({"scores": each.scores}) for each in experiment.results]
+        return digest(rows, charts, scores, asdict(experiment.figure), self._caveat)
+
+    @property
+    def _caveat(self) -> str:
+        """A plot may be shown without its report, so it must say this itself."""
+        return "Synthetic voices" if self.experiment.synthetic else ""
+
+    def _draw(self, axes: "Axes | None", draw: Draw) -> "Axes":
+        return draw_on(axes, draw, self._caveat)
 
     def _metric(self, metric: str | None) -> str:
-        _check("metric", metric, defined(list(LABELS), self.rows))
-        return metric or self._leading
+        _check("metric", metric, defined(METRICS, self.rows))
+        return metric or self._ranking_metric
 
-    def _chosen(self, metric: str, condition: str | None) -> list[Row]:
+    def _chosen(self, metric: str, condition: str | None) -> list[TrialRow]:
         rows = [row for row in self.rows if row.figure(metric) is not None]
         if not rows:
             raise SpkframeError("There is nothing to draw without target and non-target trials.")

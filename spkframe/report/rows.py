@@ -1,23 +1,63 @@
-"""A row of figures per system and condition, each compared with the best of its condition."""
+"""Rows of figures, and their comparison with the best row or with a baseline.
+
+Nothing here knows what was scored. A kind of result subclasses `Row` and lists its metrics in
+`METRICS`. The tables, the verdict, the exports and the plots of results and sweeps then work.
+"""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any, TypeVar
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from spkframe.data.results import Experiment, Result
-from spkframe.data.trials import Trials
-from spkframe.metrics import Curve, Estimate, Interval, Measurement, measure
+from spkframe._utils.errors import SpkframeError, suggest
+from spkframe.data.arrays import Floats
+from spkframe.metrics import Estimate, Interval
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
+R = TypeVar("R", bound="Row")
 
-METRICS = ("id_error", "eer", "min_dcf", "eer_unenrolled", "fa_at_10_miss")
-CALIBRATION_METRICS = ("cllr", "min_cllr", "actual_dcf")
-LEVEL = 0.05
-"""A p-value below this is significant."""
+SIGNIFICANCE_LEVEL = 0.05
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How one metric is shown. Lower is better."""
+
+    label: str
+    percent: bool = False
+    main: bool = False
+    """Whether the table shows it by default."""
+    note: str = ""
+    """Explains it under the table. `{costs}` stands for the detection costs."""
+
+    @property
+    def heading(self) -> str:
+        return f"{self.label}, %" if self.percent else self.label
+
+    @property
+    def scale(self) -> int:
+        return 100 if self.percent else 1
+
+
+METRICS = {
+    "id_error": Metric("ID error", percent=True, main=True),
+    "eer": Metric("EER", percent=True, main=True),
+    "min_dcf": Metric("minDCF", main=True, note="minDCF uses {costs}."),
+    "eer_unenrolled": Metric(
+        "EER unenrolled",
+        percent=True,
+        note="EER unenrolled counts only impostors who have no model.",
+    ),
+    "fa_at_10_miss": Metric("FA at 10% miss", percent=True),
+    "cllr": Metric("Cllr", main=True),
+    "min_cllr": Metric("minCllr"),
+    "actual_dcf": Metric("Actual DCF", note="minDCF uses {costs}."),
+}
+"""By their names in JSON and CSV, in the order of the table's columns."""
 
 
 @dataclass(frozen=True)
@@ -31,12 +71,12 @@ class Gap:
     significant: bool | None
     """Whether the interval lies above zero; None if there is no interval."""
     paired: bool
-    """False if the two systems ran different trials."""
+    """False if the two systems were scored on different data."""
 
 
 @dataclass(frozen=True)
 class Difference:
-    """A figure less that of the baseline in its condition, so that below zero is better."""
+    """A figure minus that of the baseline in its condition, so that below zero is better."""
 
     baseline: str
     difference: float
@@ -48,59 +88,74 @@ class Difference:
     paired: bool
 
 
-@dataclass(frozen=True, eq=False)
-class Row:
-    """Rates are fractions. A figure is None where the trials leave it undefined."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Row(ABC):
+    """One system under one condition. Rates are fractions."""
+
+    RANKED_BY: ClassVar[str]
+    """The metric that ranks systems, unless the user leaves it out."""
+    SCORED: ClassVar[str]
+    RESAMPLED: ClassVar[str]
+    """What a system is scored on, and what the bootstrap resamples, as plural nouns."""
 
     system: str
     condition: str
-    id_error: float | None
-    eer: float | None
-    min_dcf: float | None
-    eer_unenrolled: float | None
-    fa_at_10_miss: float | None
-    cllr: float | None
-    min_cllr: float | None
-    actual_dcf: float | None
-    intervals: Mapping[str, Interval]
-    """95% intervals, by metric."""
-    gaps: Mapping[str, Gap]
-    """By metric, where the condition has other systems to compare with."""
-    trials: int
-    target_trials: int
-    failed_trials: int
-    result: Result = field(repr=False)
-    """Its scores, time, sweep point, facts and failures."""
-    curve: Curve | None = field(repr=False)
+    family: str = field(repr=False)
+    sweep: Mapping[str, float | int | str | bool] = field(repr=False)
+    facts: Mapping[str, float | int | str] = field(repr=False)
+    failures: Mapping[str, str] = field(repr=False)
+    seconds: float = field(repr=False)
+    """These seven are those of its result."""
+    metrics: tuple[str, ...] = field(repr=False)
+    """Those that apply to it, even if its data leave some undefined."""
     estimates: Mapping[str, Estimate] = field(repr=False)
-    differences: Mapping[str, Difference]
+    """By metric, for those that are defined."""
+    gaps: Mapping[str, Gap] = field(default_factory=dict)
+    """By metric, where the condition has other systems to compare with."""
+    differences: Mapping[str, Difference] = field(default_factory=dict)
     """By metric, if the report has a baseline."""
 
+    @property
+    @abstractmethod
+    def counts(self) -> dict[str, int]:
+        """How much was scored, by the names that JSON and CSV use."""
+
+    @property
+    @abstractmethod
+    def size(self) -> str:
+        """How much was scored, in words."""
+
+    @property
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """Sentences that say why a figure is missing, or how failures were counted."""
+
+    @abstractmethod
+    def is_paired_with(self, other: Self) -> bool:
+        """Whether both were scored on the same data, so that they share their resamples."""
+
+    @property
+    def intervals(self) -> dict[str, Interval]:
+        """95% intervals, by metric."""
+        return {metric: each.interval for metric, each in self.estimates.items() if each.interval}
+
     def figure(self, metric: str) -> float | None:
-        value: float | None = getattr(self, metric)
-        return value
+        return self.estimates[metric].value if metric in self.estimates else None
 
     def as_dict(self) -> dict[str, Any]:
-        result = self.result
-        metrics = METRICS + CALIBRATION_METRICS * result.calibrated
         record = {
             "system": self.system,
             "condition": self.condition,
-            **{metric: self.figure(metric) for metric in metrics},
-            "intervals": {metric: self.intervals.get(metric) for metric in metrics},
+            **{metric: self.figure(metric) for metric in self.metrics},
+            "intervals": {metric: self.intervals.get(metric) for metric in self.metrics},
             "gaps": {metric: asdict(gap) for metric, gap in self.gaps.items()},
             "differences": {metric: asdict(each) for metric, each in self.differences.items()},
-            "seconds": result.seconds,
-            "models": len(result.trials.models),
-            "tests": len(result.trials.tests),
-            "trials": self.trials,
-            "target_trials": self.target_trials,
-            "failed_trials": self.failed_trials,
-            "failures": result.failures,
-            "family": result.family,
-            "sweep": result.sweep,
-            "facts": result.facts,
-            "calibrated": result.calibrated,
+            "seconds": self.seconds,
+            **self.counts,
+            "failures": self.failures,
+            "family": self.family,
+            "sweep": self.sweep,
+            "facts": self.facts,
         }
         return {key: _strict_json(value) for key, value in record.items()}
 
@@ -126,12 +181,8 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return groups
 
 
-def by_condition(rows: Iterable[Row]) -> dict[str, list[Row]]:
+def by_condition(rows: Iterable[R]) -> dict[str, list[R]]:
     return grouped(rows, lambda row: row.condition)
-
-
-def lowest_eer(rows: Iterable[Row]) -> Row:
-    return min(rows, key=lambda row: math.inf if row.eer is None else row.eer)
 
 
 def row_names(rows: Sequence[Row]) -> dict[Row, str]:
@@ -140,71 +191,89 @@ def row_names(rows: Sequence[Row]) -> dict[Row, str]:
     return {row: f"{row.system}, {row.condition}" if several else row.system for row in rows}
 
 
-def rows_of(experiment: Experiment) -> tuple[Row, ...]:
-    """In the order of the experiment's results."""
-    rows: dict[Result, Row] = {}
-    for results in grouped(experiment.results, lambda result: result.condition).values():
-        measured = {
-            result: measure(
-                result.trials,
-                result.scores,
-                experiment.costs,
-                calibrated=result.calibrated,
-                seed=experiment.seed,
-            )
-            for result in results
-        }
-        gaps = _gaps(measured)
-        rows |= {result: _row(result, measured[result], gaps[result]) for result in results}
-    return tuple(rows[result] for result in experiment.results)
+def defined(metrics: Iterable[str], rows: Sequence[Row]) -> list[str]:
+    """Those of the metrics for which any row has a figure."""
+    return [metric for metric in metrics if any(metric in row.estimates for row in rows)]
 
 
-def _row(result: Result, measurement: Measurement, gaps: Mapping[str, Gap]) -> Row:
-    estimates = measurement.estimates
-    figures = {
-        metric: estimates[metric].value if metric in estimates else None
-        for metric in METRICS + CALIBRATION_METRICS
-    }
-    return Row(
-        system=result.system,
-        condition=result.condition,
-        **figures,
-        intervals={m: found for m, estimate in estimates.items() if (found := estimate.interval)},
-        gaps=gaps,
-        trials=result.trials.target.size,
-        target_trials=int(np.count_nonzero(result.trials.target)),
-        failed_trials=measurement.failed,
-        result=result,
-        curve=measurement.curve,
-        estimates=estimates,
-        differences={},
-    )
+def with_gaps(rows: Sequence[R]) -> tuple[R, ...]:
+    """The rows, each with its gaps to the lowest figures of its condition."""
+    gaps: dict[R, dict[str, Gap]] = {row: {} for row in rows}
+    for group in by_condition(rows).values():
+        for metric in METRICS:
+            values = {row: row.estimates[metric].value for row in group if metric in row.estimates}
+            if len(values) > 1:
+                best = min(values, key=values.__getitem__)
+                for row in values:
+                    gaps[row][metric] = _gap(metric, row, best)
+    return tuple(replace(row, gaps=gaps[row]) for row in rows)
 
 
-def _gaps(measured: Mapping[Result, Measurement]) -> dict[Result, dict[str, Gap]]:
-    gaps: dict[Result, dict[str, Gap]] = {result: {} for result in measured}
-    for metric in METRICS + CALIBRATION_METRICS:
-        rivals = {r: m.estimates[metric] for r, m in measured.items() if metric in m.estimates}
-        if len(rivals) < 2:
-            continue
-        best, lowest = min(rivals.items(), key=lambda rival: rival[1].value)
-        for result, estimate in rivals.items():
-            paired = same_trials(result.trials, best.trials)
-            interval = estimate.gap_interval(lowest, paired=paired)
-            significant = None if interval is None else interval.low > 0
-            # Equal figures may differ by rounding, and infinite ones cannot be subtracted.
-            gap = (
-                0.0 if math.isclose(estimate.value, lowest.value) else estimate.value - lowest.value
-            )
-            gaps[result][metric] = Gap(best.system, gap, interval, significant, paired)
-    return gaps
+def _gap(metric: str, row: R, best: R) -> Gap:
+    ours, lowest = row.estimates[metric], best.estimates[metric]
+    paired = row.is_paired_with(best)
+    interval = ours.gap_interval(lowest, paired=paired)
+    significant = None if interval is None else interval.low > 0
+    # Equal figures may differ by rounding, and infinite ones cannot be subtracted.
+    gap = 0.0 if math.isclose(ours.value, lowest.value) else ours.value - lowest.value
+    return Gap(best.system, gap, interval, significant, paired)
 
 
-def same_trials(a: Trials, b: Trials) -> bool:
-    def names(trials: Trials) -> Sequence[Sequence[str]]:
-        return trials.models, trials.tests, trials.model_speakers, trials.test_speakers
+def check_baseline(baseline: str, systems: Sequence[str]) -> None:
+    if baseline not in systems:
+        raise SpkframeError(
+            f"The baseline '{baseline}' is not among the systems that run. "
+            + suggest(baseline, set(systems))
+        )
+    if len(set(systems)) == 1:
+        raise SpkframeError(
+            f"The baseline '{baseline}' is the only system, so nothing is compared with it. "
+            "Leave out --baseline, or add a system."
+        )
 
-    return a is b or (
-        names(a) == names(b)
-        and all(map(np.array_equal, (a.model, a.test, a.target), (b.model, b.test, b.target)))
-    )
+
+def with_differences(rows: Sequence[R], baseline: str) -> tuple[R, ...]:
+    """The rows with their differences. The comparisons of one metric are corrected together."""
+    references = {row.condition: row for row in rows if row.system == baseline}
+    pairs = [
+        (metric, row, reference)
+        for row in rows
+        if (reference := references.get(row.condition, row)) is not row
+        for metric in row.estimates
+        if metric in reference.estimates
+    ]
+    found: dict[R, dict[str, Difference]] = {row: {} for row in rows}
+    for metric, group in grouped(pairs, lambda pair: pair[0]).items():
+        differences = {row: _difference(metric, row, reference) for _, row, reference in group}
+        tested = {r: d.p_uncorrected for r, d in differences.items() if d.p_uncorrected is not None}
+        corrected = dict(zip(tested, _holm(list(tested.values())).tolist(), strict=True))
+        for row, difference in differences.items():
+            found[row][metric] = replace(difference, p_value=corrected.get(row))
+    return tuple(replace(row, differences=found[row]) for row in rows)
+
+
+def _holm(p_values: Sequence[float]) -> Floats:
+    """Holm's (1979) adjusted p-values, which hold however the comparisons depend on each other."""
+    order = np.argsort(p_values)
+    scaled = np.asarray(p_values, float)[order] * np.arange(len(order), 0, -1)
+    return np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)]
+
+
+def _difference(metric: str, row: R, reference: R) -> Difference:
+    ours, theirs = row.estimates[metric], reference.estimates[metric]
+    paired = row.is_paired_with(reference)
+    interval = ours.gap_interval(theirs, paired=paired)
+    p = None if interval is None else _p_value(interval, ours, theirs)
+    return Difference(reference.system, ours.value - theirs.value, interval, None, p, paired)
+
+
+def _p_value(interval: Interval, ours: Estimate, theirs: Estimate) -> float:
+    """Two-sided, by Student's t, so that it is below 0.05 just when the interval excludes zero.
+
+    Counting resamples could give no p below 0.001, which a correction for many comparisons needs.
+    """
+    from scipy.special import stdtr, stdtrit
+
+    freedom = min(ours.units, theirs.units) - 1
+    standard_error = (interval.high - interval.low) / 2 / stdtrit(freedom, 0.975)
+    return float(2 * stdtr(freedom, -abs(ours.value - theirs.value) / standard_error))

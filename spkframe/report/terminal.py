@@ -3,38 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rich.cells import cell_len
+from rich.align import Align
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
-from rich.table import Table as Grid
 from rich.text import Text
 
-from spkframe._utils.terminal import Trimmed, plain, ruled_table
-from spkframe._utils.text import visible
-from spkframe.data.results import Skipped
+from spkframe._utils.terminal import RuledTable, Trimmed, plain, ruled_table
+from spkframe._utils.text import listed
 from spkframe.report.notes import sizes
-from spkframe.report.rows import Row
-from spkframe.report.table import Column, Section, Table
+from spkframe.report.rows import Row, grouped
+from spkframe.report.table import Column, Table
 
-BEST, WORSE = "<", "*"
-GUTTER = 2
-FEW_COLUMNS, FOLDED_NAME = 4, 16
-"""So few columns stay side by side, even if names must fold, though to no less than this."""
-BRACKETED, BARE, STACKED = " ({})", " {}", "\n({})"
-"""Ways to add an interval to its figure, from the widest to the narrowest."""
-
-
-@dataclass(frozen=True)
-class Laid:
-    """A column, ready to print."""
-
-    heading: Text
-    cells: dict[Row, Text]
-    numeric: bool
-
-    @property
-    def width(self) -> int:
-        texts = (self.heading, *self.cells.values())
-        return max(cell_len(line) for text in texts for line in text.plain.split("\n"))
+BEST, STAR = "<", "*"
+NAME_WIDTH = 20
+"""Columns continue in another table before names must fold into less than this."""
 
 
 @dataclass(frozen=True)
@@ -47,121 +28,91 @@ class TerminalTable:
     notes: Sequence[str]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield Trimmed(Group(*self._parts(options.max_width)))
-
-    def _parts(self, width: int) -> Iterator[RenderableType]:
-        about = ": ".join(filter(None, [self.corpus, sizes(self.table.rows)]))
-        yield from (plain(*each) for each in [(self.title, "bold"), (about, "")] if each[0])
-        names = self._names()
-        longest = max(map(cell_len, ["System", *names.values()]))
-        for columns in _fitted(self.table.columns, width, longest):
-            room = width - sum(GUTTER + column.width for column in columns)
-            yield Text()
-            yield from self._block(columns, names, max(min(longest, room), 6))
+        parts: list[RenderableType] = [*self._headings()]
+        for columns in self._blocks(console, options.max_width):
+            grid = self._grid(columns)
+            if grid.needed_width(console) > options.max_width:
+                grid = self._grid(columns, stacked=True)
+            parts += [Text(), grid]
+        if reasons := list(self._reasons_for_skipping()):
+            parts += [Text(), *reasons]
         if self.verdict:
-            yield from (Text(), plain(self.verdict, "bold"))
-        yield from (Text(), plain(self.legend, "dim"), *map(plain, self.notes))
+            parts += [Text(), plain(self.verdict, "bold")]
+        parts += [Text(), plain(self.legend, "dim"), *map(plain, self.notes)]
+        yield Trimmed(Group(*parts))
 
-    @property
-    def _by_condition(self) -> bool:
-        """A lone system's rows are named by their conditions."""
-        sections = self.table.sections
-        alone = len({row.system for row in self.table.rows}) == 1
-        return len(sections) > 1 and alone and not any(each.skipped for each in sections)
-
-    def _names(self) -> dict[object, str]:
-        if self._by_condition:
-            rows = self.table.rows
-            return {"": visible(rows[0].system)} | {row: visible(row.condition) for row in rows}
-        indent = "  " * self.table.has_conditions
-        skipped = [each for section in self.table.sections for each in section.skipped]
-        entries: list[Row | Skipped] = [*self.table.rows, *skipped]
-        return {each: indent + visible(each.system) for each in entries}
-
-    def _block(
-        self, columns: Sequence[Laid], names: dict[object, str], name_width: int
-    ) -> Iterator[RenderableType]:
-        """Rich has no cells that span columns, so each condition is a table of the same widths."""
-        widths = [name_width, *(column.width for column in columns)]
-
-        def table(*, headed: bool) -> Grid:
-            headings = [Text(names.get("", "System")), *(column.heading for column in columns)]
-            grid = ruled_table(headings, [i for i, c in enumerate(columns, 1) if c.numeric])
-            grid.show_header = headed
-            for column, width in zip(grid.columns, widths, strict=True):
-                column.width = width
-            return grid
-
-        yield table(headed=True)
-        said = ""
+    def _headings(self) -> Iterator[Text]:
+        if self.title:
+            yield plain(self.title, "bold")
+        size = sizes(self.table.rows)
+        if self.corpus or size:
+            yield plain(": ".join(filter(None, [self.corpus, size])))
         for section in self.table.sections:
-            if self.table.has_conditions and not self._by_condition:
-                yield self._heading(section)
-            body = table(headed=False)
+            if not size and sizes(section.rows):
+                yield plain(f"{section.condition}: {sizes(section.rows)}", "dim")
+
+    def _blocks(self, console: Console, width: int) -> list[list[Column]]:
+        """The columns of each table: all in one if they fit, with intervals under figures."""
+        columns = list(self.table.columns)
+        if self._grid(columns, stacked=True).needed_width(console, NAME_WIDTH) <= width:
+            return [columns]
+        groups: list[list[Column]] = []
+        for column in columns:
+            if not column.belongs_to_previous:
+                groups.append([])
+            groups[-1].append(column)
+        blocks = groups[:1] or [[]]
+        for group in groups[1:]:
+            if self._grid(blocks[-1] + group).needed_width(console, width // 2) <= width:
+                blocks[-1] += group
+            else:
+                blocks.append(group)
+        return blocks
+
+    def _grid(self, columns: Sequence[Column], *, stacked: bool = False) -> RuledTable:
+        """`stacked` puts each interval under its figure."""
+        table = self.table
+        # The rows of a lone system are named by their conditions.
+        lone = table.has_conditions and len({row.system for row in table.rows}) == 1
+        lone = lone and not any(section.skipped for section in table.sections)
+        headings = [table.rows[0].system if lone else "System", *(c.label for c in columns)]
+        numbers = [index for index, column in enumerate(columns, 1) if column.numeric]
+        grid = ruled_table([plain(heading) for heading in headings], numbers)
+        cells = [_cells(column, stacked=stacked) for column in columns]
+        indent = "  " if table.has_conditions else ""
+        for section in table.sections:
+            if table.has_conditions and not lone:
+                grid.add_row(plain(section.condition, "bold cyan"))
             for row in section.rows:
-                body.add_row(Text(names[row]), *(column.cells[row] for column in columns))
-            yield body
+                name = row.condition if lone else indent + row.system
+                grid.add_row(plain(name), *(each[row] for each in cells))
             for each in section.skipped:
-                reason = ", for the same reason." if each.reason == said else f": {each.reason}"
-                line = Grid.grid(padding=(0, GUTTER, 0, 0))
-                line.add_column(width=name_width, overflow="fold")
-                line.add_column(overflow="fold")
-                line.add_row(Text(names[each]), plain(f"Did not run{reason}", "yellow"))
-                said = each.reason
-                yield line
+                grid.add_row(plain(indent + each.system), plain("Did not run", "yellow"))
+        return grid
 
-    def _heading(self, section: Section) -> Text:
-        counts = "" if sizes(self.table.rows) else sizes(section.rows)
-        heading = Text.assemble((visible(section.condition), "bold cyan"))
-        return heading.append(f": {counts}" * bool(counts), "dim")
+    def _reasons_for_skipping(self) -> Iterator[Text]:
+        skipped = [each for section in self.table.sections for each in section.skipped]
+        for reason, group in grouped(skipped, lambda each: each.reason).items():
+            systems = listed(list(dict.fromkeys(each.system for each in group)))
+            conditions = listed(list(dict.fromkeys(each.condition for each in group)))
+            where = f" in {conditions}" if self.table.has_conditions else ""
+            yield plain(f"{systems} did not run{where}: {reason}", "yellow")
 
 
-def _fitted(columns: Sequence[Column], width: int, longest_name: int) -> list[list[Laid]]:
-    """One block in the widest way that fits, at last by folding names; else several blocks."""
-    for way in (BRACKETED, BARE, STACKED):
-        laid = [_laid(column, way) for column in columns]
-        left = width - sum(GUTTER + column.width for column in laid)
-        if left >= longest_name:
-            return [laid]
-    if len(columns) <= FEW_COLUMNS and left >= FOLDED_NAME:
-        return [laid]
-    room = width - min(longest_name, width // 2)
-    blocks: list[list[Laid]] = []
-    groups: list[list[Laid]] = []
-    for column in columns:
-        if not column.follows:
-            groups.append([])
-        groups[-1].append(_laid(column, BARE))
-    for group in groups:
-        if not blocks or sum(GUTTER + each.width for each in blocks[-1] + group) > room:
-            blocks.append([])
-        blocks[-1] += group
-    return blocks or [[]]
-
-
-def _laid(column: Column, way: str) -> Laid:
+def _cells(column: Column, *, stacked: bool) -> dict[Row, RenderableType]:
     """Figures line up with each other, and so do their intervals."""
-    cells = column.cells.values()
-    # Without brackets, a difference and its signed ends would read as a sum.
-    way = BRACKETED if column.follows and way == BARE else way
-    marked = any(cell.best or cell.worse for cell in cells)
-    widest = max((len(way.format(cell.interval())) for cell in cells if cell.low), default=0)
-    texts = {}
+    if not column.numeric:
+        return {row: plain(cell.value) for row, cell in column.cells.items()}
+    marked = any(cell.best or cell.starred for cell in column.cells.values())
+    intervals = {row: f"({c.interval()})" if c.low else "" for row, c in column.cells.items()}
+    widest = max(map(len, intervals.values()), default=0)
+    cells: dict[Row, RenderableType] = {}
     for row, cell in column.cells.items():
-        mark = BEST if cell.best else WORSE if cell.worse else " " * marked
-        interval = way.format(cell.interval()) * bool(cell.low)
-        texts[row] = Text.assemble(
-            (cell.value + mark, "bold green" if cell.best else ""),
-            (interval if way == STACKED else interval.rjust(widest), "dim"),
-        )
-    laid = Laid(plain(column.label), texts, column.numeric)
-    laid.heading.justify = "center" if widest and way != STACKED else None
-    if column.numeric:
-        # Rich would drop the space that stands in for a mark, and so shift the figure.
-        width = laid.width
-        for row, text in texts.items():
-            lines = text.split()
-            for line in lines:
-                line.pad_left(width - line.cell_len)
-            texts[row] = Text("\n", justify="left").join(lines)
-    return laid
+        mark = BEST if cell.best else STAR if cell.starred else " " * marked
+        # Justified to the right, the text would lose the spaces that keep its figure in line.
+        text = Text.assemble((cell.value + mark, "bold green" if cell.best else ""), justify="left")
+        if widest and not stacked:
+            text.append(intervals[row].rjust(widest + 1), "dim")
+        below = [Text(intervals[row], "dim")] if stacked and cell.low else []
+        cells[row] = Group(Align.right(text), *below)
+    return cells

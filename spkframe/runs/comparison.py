@@ -11,7 +11,7 @@ from spkframe.data.corpus import Corpus
 from spkframe.data.results import Experiment, Result, Skipped
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
-from spkframe.report.baseline import check_baseline
+from spkframe.report.rows import check_baseline
 from spkframe.runs.cutting import attributed
 from spkframe.runs.runfile import RUN_FILE
 from spkframe.runs.runfolder import check_folder, write_run

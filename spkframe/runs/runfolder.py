@@ -16,7 +16,7 @@ from spkframe._utils.outputs import check_replaceable, check_writable, is_protec
 from spkframe._utils.signals import uninterrupted
 from spkframe.lists.write import dump_scores, dump_trials
 from spkframe.report import Report
-from spkframe.report.plots import FORMATS
+from spkframe.report.plotting import FORMATS
 from spkframe.runs.runfile import RUN_FILE, write_run_file
 
 OWN = ".spkframe"

@@ -17,7 +17,7 @@ from spkframe.plugin.steps import Step
 from spkframe.plugin.system import learns_from
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
-from spkframe.report.baseline import check_baseline
+from spkframe.report.rows import check_baseline
 from spkframe.report.table import column_names
 from spkframe.runs.experiment import run_experiment
 from spkframe.runs.runfile import read_run

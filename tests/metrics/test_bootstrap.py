@@ -9,7 +9,6 @@ from made_up_scores import chosen_pairs, draw_scores, matrix_trials
 from spkframe import metrics
 from spkframe.data.trials import Trials
 from spkframe.metrics import measure
-from spkframe.metrics.estimate import student_t
 
 
 @pytest.fixture(scope="module")
@@ -142,5 +141,8 @@ def test_memory_does_not_grow_with_the_square_of_the_speakers():
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 3, 10, 500])
-def test_student_t(freedom):
-    assert student_t(freedom) == pytest.approx(t.ppf(0.975, freedom), rel=0.01)
+def test_few_speakers_widen_an_interval_as_students_t_does(freedom):
+    shifts = 1e-3 * t.ppf(np.linspace(0, 1, 10_001)[1:-1], np.inf)
+    estimate = metrics.Estimate(0.5, shifts, freedom + 1, 10**20)
+    expected = 1e-3 * t.ppf(0.975, freedom) * np.sqrt((freedom + 1) / freedom)
+    assert estimate.interval.high - 0.5 == pytest.approx(expected, rel=0.01)

@@ -8,30 +8,28 @@ import pytest
 from scipy import stats
 
 from made_up_scores import matrix_trials, result
-from spkframe._utils.errors import SpkframeError
+from spkframe import SpkframeError
 from spkframe.data.results import Experiment
 from spkframe.report import Report
-from spkframe.report.baseline import holm
 
 
 def against_base(*results):
     return Report(Experiment("", "", results), baseline="base")
 
 
-def test_holm_on_a_worked_example():
-    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_holm_rejects_what_the_stepwise_procedure_rejects(seed):
-    p = np.random.default_rng(seed).random(6) ** 4
-    for level in (0.01, 0.05, 0.3):
+@pytest.mark.parametrize("seed", range(5))
+def test_corrected_p_rejects_what_holms_stepwise_procedure_rejects(seed):
+    separations = np.random.default_rng(seed).uniform(1, 4, 6)
+    others = [result(f"s{n}", each, seed=n) for n, each in enumerate(separations)]
+    found = [row.differences["eer"] for row in against_base(result("base", 2), *others).rows[1:]]
+    p = np.array([each.p_uncorrected for each in found])
+    for level in np.geomspace(1e-4, 0.99, 200):
         rejected = set()
         for step, index in enumerate(np.argsort(p)):
             if p[index] > level / (len(p) - step):
                 break
             rejected.add(index)
-        assert set(np.flatnonzero(holm(p) <= level)) == rejected
+        assert {n for n, each in enumerate(found) if each.p_value <= level} == rejected
 
 
 def test_p_agrees_with_a_paired_t_test_over_speakers():

@@ -2,7 +2,7 @@ import base64
 import io
 import json
 import re
-from dataclasses import replace
+from dataclasses import astuple, replace
 from xml.etree import ElementTree
 
 import matplotlib
@@ -13,11 +13,10 @@ from matplotlib.image import imread
 from scipy.stats import norm
 
 from made_up_scores import chosen_pairs, matrix_trials, result
-from spkframe import metrics
-from spkframe._utils.errors import SpkframeError
-from spkframe.data.charts import Chart, Series
+from spkframe import SpkframeError, metrics
 from spkframe.data.results import Experiment, Figure
-from spkframe.report import Report, details, printing
+from spkframe.plugin import Chart, Series
+from spkframe.report import Report
 
 
 def report(results, **figure):
@@ -29,22 +28,21 @@ def ax():
     return matplotlib.figure.Figure().subplots()
 
 
-@pytest.fixture
-def plots(monkeypatch):
-    """The plots that a report prints, by name, without any ink."""
+def plots(shown):
+    """The texts in each plot that a report writes, by the plot's name."""
+    return {
+        path[len("plots/") : -len(".svg")]: [
+            each.text for each in ElementTree.XML(data).iterfind(".//{*}text")
+        ]
+        for path, data in shown.files()
+        if path.endswith(".svg")
+    }
 
-    def of(shown):
-        found = {}
 
-        def remember(plot, *_):
-            found[plot.name] = plot
-            return {"svg": b""}
-
-        monkeypatch.setattr(printing, "printed", remember)
-        list(shown.files())
-        return found
-
-    return of
+def assert_nothing_runs_off_the_page(png):
+    pixels = imread(io.BytesIO(png))[..., :3]
+    assert (pixels < 0.5).any(axis=2).mean() > 0.003
+    assert (pixels[[0, -1]] > 0.9).all() and (pixels[:, [0, -1]] > 0.9).all()
 
 
 def series(axes):
@@ -81,10 +79,20 @@ def test_each_plot_has_three_formats_at_a_columns_width(written):
         )
         assert [float(each) / 72 * 25.4 for each in points] == pytest.approx([80, 80], abs=0.01)
         assert b"/Type3" not in pdf
-        pixels = imread(io.BytesIO(png))[..., :3]
-        assert (pixels < 0.5).any(axis=2).mean() > 0.003
-        # Nothing runs off the page.
-        assert (pixels[[0, -1]] > 0.9).all() and (pixels[:, [0, -1]] > 0.9).all()
+        assert_nothing_runs_off_the_page(png)
+
+
+@pytest.mark.parametrize("sweep", [False, True])
+def test_long_names_stay_on_the_page(sweep):
+    names = ["ECAPA_TDNN_LARGE_" * 3, "gmm[" + "option=value," * 20 + "]", "話者" * 20]
+    results = [
+        result(name, 2, condition=condition, family=name, sweep={"k": condition} if sweep else {})
+        for name in names
+        for condition in ("A CONDITION WITH A LONG NAME", "short")
+    ]
+    for path, data in report(results).files():
+        if path.endswith(".png"):
+            assert_nothing_runs_off_the_page(data)
 
 
 def test_the_page_holds_the_same_vector_plots_and_the_details(written):
@@ -95,31 +103,26 @@ def test_the_page_holds_the_same_vector_plots_and_the_details(written):
         assert words in page
 
 
-def test_only_plots_that_changed_are_printed_again(written, tmp_path, monkeypatch):
-    experiment, files = written
+def test_plots_are_drawn_again_only_if_something_changed(tmp_path):
+    experiment = Experiment("", "", (result(),))
     (tmp_path / "plots").mkdir()
-    for name, data in files.items():
-        (tmp_path / name).write_bytes(data)
-    again = []
-    monkeypatch.setattr(
-        printing, "printed", lambda plot, *_: again.append(plot.name) or {"svg": b""}
-    )
-    assert dict(Report(experiment).files(tmp_path)) == files
-    assert not again
+    for name, data in Report(experiment).files():
+        (tmp_path / name).write_bytes(data + b"earlier")
+
+    def reused(**changes):
+        files = dict(Report(replace(experiment, **changes)).files(tmp_path))
+        return [name for name in ("det", "scores") if files[f"plots/{name}.png"][-7:] == b"earlier"]
+
+    assert reused(results=(result(seconds=9.0),)) == ["det", "scores"]
+    assert not reused(results=(result(scores=2 * result().scores),))
+    assert not reused(synthetic=True)
     (tmp_path / "plots/scores.pdf").unlink()
-    list(Report(experiment).files(tmp_path))
-    assert again == ["scores"]
-    list(
-        Report(replace(experiment, results=(experiment.results[0], result("b", 1)))).files(tmp_path)
-    )
-    assert again[1:] == ["results", "det", "scores"]
-    list(Report(replace(experiment, synthetic=True)).files(tmp_path))
-    assert len(again[4:]) == 4
+    assert reused() == ["det"]
 
 
-def test_det_curves_are_on_normal_deviate_axes(ax, plots):
+def test_det_curves_are_on_normal_deviate_axes(ax):
     found = report([result(s, 2, condition=c) for c in ("3s", "10s") for s in "ab"])
-    assert [panel.heading for panel in plots(found)["det"].panels] == ["3s", "10s"]
+    assert {"3s", "10s", "a", "b"} < set(plots(found)["det"])
     ax.plot([0], [0], label="mine")
     assert found.plot_det(ax=ax, condition="3s") is ax
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["mine", "a", "b"]
@@ -146,8 +149,10 @@ def test_without_axes_there_is_a_new_figure():
     found = report([result("a", 2), result("b", 1)])
     axes = found.plot_results(metric="min_dcf")
     assert [label.get_text() for label in axes.get_yticklabels()] == ["a", "b"]
-    assert list(axes.lines[1].get_xdata()) == [row.min_dcf for row in found.rows]
-    assert list(axes.lines[0].get_xdata()[:2]) == list(found.rows[0].intervals["min_dcf"])
+    assert list(axes.lines[0].get_xdata()) == [row.min_dcf for row in found.rows]
+    assert list(axes.collections[0].get_segments()[0][:, 0]) == list(
+        found.rows[0].intervals["min_dcf"]
+    )
     assert list(series(found.plot_scores(system="b"))) == ["Non-targets", "Targets"]
     pyplot.close("all")
 
@@ -167,7 +172,7 @@ def test_a_plot_that_cannot_be_drawn_says_why(method, options, message):
         getattr(report([result()]), method)(**options)
 
 
-def test_a_sweep_has_a_series_for_each_other_key_and_reference_lines(ax, plots):
+def test_a_sweep_has_a_series_for_each_other_key_and_reference_lines(ax):
     points = [swept("vq", 1 + n / 4 + c / 4, cells=c, size=n) for c in (1, 2) for n in (8, 0, 2, 1)]
     found = report([*points, result("plain")], metrics=("eer",), log_x=True)
     assert list(plots(found)) == ["sweep", "det", "scores"]
@@ -177,9 +182,8 @@ def test_a_sweep_has_a_series_for_each_other_key_and_reference_lines(ax, plots):
     assert list(one.get_xdata()) == [0, 1, 2, 8]
     assert list(one.get_ydata()) == [100 * found.rows[index].eer for index in (1, 3, 2, 0)]
     assert reference.get_ydata()[0] == 100 * found.rows[-1].eer
-    # The files place a value where matplotlib's own axes do.
-    shares = (ax.transScale + ax.transLimits).transform([(x, 0) for x in (0, 1, 2, 8)])[:, 0]
-    np.testing.assert_allclose(found._pictures[0].plot.panels[0].x.shares([0, 1, 2, 8]), shares)
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["0", "1", "2", "8"]
+    assert ax.get_xlim()[0] < 0 and ax.get_xscale() == "asinh"
 
 
 def test_the_axis_may_be_a_fact_another_key_or_text(ax):
@@ -196,14 +200,16 @@ def test_the_axis_may_be_a_fact_another_key_or_text(ax):
     assert [label.get_text() for label in ax.get_xticklabels()] == ["all", "top"]
 
 
-def test_conditions_from_a_protocol_sweep_share_a_panel(plots):
+def test_conditions_from_a_protocol_sweep_share_a_panel(ax):
     points = [
         result(s, n, condition=f"default[seconds={n}]", sweep={"seconds": n})
         for n in (1, 2, 3)
         for s in "ab"
     ]
-    (panel,) = plots(report(points, metrics=("eer",)))["sweep"].panels
-    assert [list(mark.x) for mark in panel.marks if mark.label] == [[1, 2, 3]] * 2
+    found = report(points, metrics=("eer",))
+    assert plots(found)["sweep"].count("EER, %") == 1
+    lines = series(found.plot_sweep(ax)).values()
+    assert [list(line.get_xdata()) for line in lines] == [[1, 2, 3]] * 2
 
 
 def test_options_that_are_swept_together_are_one_series(ax):
@@ -211,7 +217,7 @@ def test_options_that_are_swept_together_are_one_series(ax):
     assert [list(line.get_xdata()) for line in series(found.plot_sweep(ax)).values()] == [[2, 4, 6]]
 
 
-def test_unrelated_sweeps_get_a_plot_each(plots):
+def test_unrelated_sweeps_get_a_plot_each():
     points = [swept("a", 2, n=n) for n in (1, 2)] + [swept("b", 2, on=on) for on in (True, False)]
     assert {"sweep-1-n", "sweep-2-on"} < set(plots(report(points)))
 
@@ -227,7 +233,7 @@ def test_degenerate_scores_still_give_a_report(ax, fill):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_any_tiny_set_of_trials_gives_tables_and_details(seed):
+def test_any_tiny_set_of_trials_gives_tables_and_details(seed, ax):
     rng = np.random.default_rng(seed)
     trials = matrix_trials(*rng.integers((1, 0, 1), 4))
     scores = rng.choice([-np.inf, -1e30, 0, 1, 1, 2.5, np.inf], trials.target.shape)
@@ -241,11 +247,11 @@ def test_any_tiny_set_of_trials_gives_tables_and_details(seed):
     for row in report.rows:
         assert not any(gap.significant for gap in row.gaps.values())
         assert all(low <= row.figure(m) <= high for m, (low, high) in row.intervals.items())
-    for row in details.featured_rows(report.rows):
-        assert np.isfinite(details.histograms(row.result)[0]).all()
-        confusions = details.misidentifications(source) or details.false_acceptances(row)
+    if (row := report.rows[0]).curve:
+        assert np.isfinite(report.plot_scores(ax).get_xlim()).all()
+        confusions = row.misidentifications() or row.false_acceptances()
         assert all(0 < pair.errors <= pair.chances for pair in confusions)
-        assert details.by_sex(source, experiment)
+        assert row.by_sex(experiment.costs, 0)
 
 
 def test_the_most_confused_pair_comes_first():
@@ -253,14 +259,15 @@ def test_the_most_confused_pair_comes_first():
     scores = trials.target * 1.0
     scores[2, 5:8] = scores[0, 15] = 2
     source = result(trials=trials, scores=scores)
-    expected = [details.Confusion("s001", "s002", 3, 5), details.Confusion("s003", "s000", 1, 5)]
-    assert details.misidentifications(source) == expected
+    expected = [("s001", "s002", 3, 5), ("s003", "s000", 1, 5)]
+    assert list(map(astuple, report([source]).rows[0].misidentifications())) == expected
     keep = np.ones(scores.shape, bool)
     keep[1, 0] = False
     trials, scores = chosen_pairs(trials, scores, keep)
     sparse = replace(source, trials=trials, scores=scores)
-    assert details.misidentifications(sparse) is None
-    assert details.false_acceptances(Report(Experiment("", "", (sparse,))).rows[0]) == expected
+    (row,) = report([sparse]).rows
+    assert row.misidentifications() is None
+    assert list(map(astuple, row.false_acceptances())) == expected
 
 
 @pytest.mark.parametrize("as_list", [False, True])
@@ -269,7 +276,7 @@ def test_errors_by_sex_are_those_of_each_sexs_tests(as_list):
     if as_list:
         trials, scores = chosen_pairs(matrix.trials, matrix.scores, np.isfinite(matrix.scores))
         source = replace(matrix, trials=trials, scores=scores)
-    female, male = details.by_sex(source, Experiment("", "", (source,)))
+    female, male = report([source]).rows[0].by_sex(metrics.Costs(), 0)
     chosen = np.arange(96) // 6 % 2 == 0
     for group, tests in ((female, chosen), (male, ~chosen)):
         part = matrix.scores[:, tests], matrix.trials.target[:, tests]

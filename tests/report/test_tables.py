@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +13,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from made_up_scores import chosen_pairs, matrix_trials, result
-from spkframe import metrics
-from spkframe._utils.errors import SpkframeError
+from spkframe import SpkframeError, metrics
 from spkframe.data.results import Experiment, Figure, Skipped
 from spkframe.data.trials import Costs
 from spkframe.report import Report
@@ -87,6 +87,16 @@ def test_no_name_or_number_is_cut(compared, width, columns):
         assert words in " ".join(text.split())
     assert ("1-4, 9" in text) == (columns == "all")
     assert columns or text.count("System") == 1
+
+
+@pytest.mark.parametrize("width", [8, 20, 30, 45])
+def test_a_narrow_terminal_loses_no_digit(compared, width):
+    shown = compared.with_baseline("good").with_columns("eer,min_dcf,seconds")
+    narrow, wide = printed(shown, width), printed(shown, 300)
+    assert max(map(cell_len, narrow.splitlines())) <= width and "…" not in narrow
+    assert not Counter(re.findall(r"[\d.<*+]", wide)) - Counter(narrow)
+    if width >= 45:
+        assert all(figure in narrow for figure in re.findall(r"\d+\.\d+", wide))
 
 
 def test_a_name_that_must_fold_keeps_every_letter():
@@ -178,7 +188,8 @@ def test_columns_are_chosen_by_name_or_heading(compared):
 def test_a_system_that_did_not_run_is_a_row_with_its_reason():
     skipped = tuple(Skipped("ubm", c, "ubm", f"no <b>speakers_{c}") for c in ("default", "far"))
     found = report(result(), skipped=skipped)
-    assert re.search(r"\nfar\n  ubm +Did not run: no <b>speakers_far", str(found))
+    assert re.search(r"\nfar\n  ubm +Did not run\n", str(found))
+    assert "ubm did not run in far: no <b>speakers_far" in str(found)
     assert r"| far | ubm | Did not run: no \<b\>speakers_far |" in found.to_markdown()
     assert r"speakers\_far" in found.to_latex()
     assert "no &lt;b&gt;speakers_far" in found._repr_html_()

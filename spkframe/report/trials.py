@@ -1,0 +1,227 @@
+"""The row of a system that scored trials, with its most confused speakers and errors by sex."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from spkframe._utils.text import counted
+from spkframe.data.arrays import Bools, Floats
+from spkframe.data.results import Result
+from spkframe.data.trials import Costs, Trials
+from spkframe.metrics import Curve, Measurement, identification_errors, measure
+from spkframe.metrics.identification import closed_set
+from spkframe.report.rows import Row, by_condition, grouped
+
+SCORE_METRICS = ("id_error", "eer", "min_dcf", "eer_unenrolled", "fa_at_10_miss")
+CALIBRATION_METRICS = ("cllr", "min_cllr", "actual_dcf")
+MAX_DETAILED_ROWS = 9
+MAX_CONFUSIONS = 6
+
+
+@dataclass(frozen=True)
+class Confusion:
+    speaker: str
+    taken_for: str
+    errors: int
+    chances: int
+
+
+@dataclass(frozen=True)
+class SexGroup:
+    sex: str
+    speakers: int
+    tests: int
+    measurement: Measurement
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrialRow(Row):
+    """A figure is None where the trials leave it undefined."""
+
+    RANKED_BY = "eer"
+    SCORED = "trials"
+    RESAMPLED = "speakers"
+
+    id_error: float | None = None
+    eer: float | None = None
+    min_dcf: float | None = None
+    eer_unenrolled: float | None = None
+    fa_at_10_miss: float | None = None
+    cllr: float | None = None
+    min_cllr: float | None = None
+    actual_dcf: float | None = None
+    trials: int
+    target_trials: int
+    failed_trials: int
+    result: Result = field(repr=False)
+    """Its trials and scores."""
+    curve: Curve | None = field(repr=False)
+
+    @classmethod
+    def of(cls, result: Result, costs: Costs, seed: int) -> Self:
+        trials = result.trials
+        measured = measure(trials, result.scores, costs, calibrated=result.calibrated, seed=seed)
+        figures: dict[str, Any] = {name: each.value for name, each in measured.estimates.items()}
+        return cls(
+            system=result.system,
+            condition=result.condition,
+            family=result.family,
+            sweep=result.sweep,
+            facts=result.facts,
+            failures=result.failures,
+            seconds=result.seconds,
+            metrics=SCORE_METRICS + CALIBRATION_METRICS * result.calibrated,
+            estimates=measured.estimates,
+            **figures,
+            trials=trials.target.size,
+            target_trials=int(np.count_nonzero(trials.target)),
+            failed_trials=measured.failed,
+            result=result,
+            curve=measured.curve,
+        )
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {
+            "trials": self.trials,
+            "target_trials": self.target_trials,
+            "failed_trials": self.failed_trials,
+        }
+
+    @property
+    def size(self) -> str:
+        trials = self.result.trials
+        return (
+            f"{counted(len(trials.models), 'model')}, {counted(len(trials.tests), 'test')}, "
+            f"{counted(self.trials, 'trial')} ({counted(self.target_trials, 'target')})"
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        found = []
+        if self.id_error is None and self.failed_trials and self.result.trials.is_matrix:
+            found.append("There is no identification error where a model failed on every test.")
+        elif self.id_error is None and self.eer is not None:
+            found.append(
+                "Identification error is given only where every test of an enrolled speaker meets "
+                "every model, of two speakers or more."
+            )
+        if self.eer is None:
+            found.append("There are no figures without both target and non-target trials.")
+        elif "eer" not in self.intervals:
+            found.append("Intervals need target trials of at least two speakers.")
+        if self.failed_trials:
+            found.append(
+                "A trial that could not be scored counts as a miss or a false alarm, and its test "
+                "as misidentified."
+            )
+        if self.failed_trials and self.result.calibrated:
+            found.append("Cllr is infinite where a trial failed.")
+        return found
+
+    def is_paired_with(self, other: Self) -> bool:
+        a, b = self.result.trials, other.result.trials
+        names = [(t.models, t.tests, t.model_speakers, t.test_speakers) for t in (a, b)]
+        return a is b or (
+            names[0] == names[1]
+            and all(map(np.array_equal, (a.model, a.test, a.target), (b.model, b.test, b.target)))
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        return super().as_dict() | {
+            "models": len(self.result.trials.models),
+            "tests": len(self.result.trials.tests),
+            "calibrated": bool(self.result.calibrated),
+        }
+
+    def misidentifications(self) -> list[Confusion] | None:
+        """The pairs with the most misidentified tests; None without an identification task."""
+        trials = self.result.trials
+        matrices = closed_set(trials, self.result.scores)
+        if matrices is None:
+            return None
+        scores, target = matrices
+        pairs: Counter[tuple[str, str]] = Counter()
+        for test in np.flatnonzero(identification_errors(scores, target) > 0):
+            column, own = scores[:, test], target[:, test]
+            rival = np.where(own, -np.inf, column).argmax()
+            # A test that failed is an error, but was not taken for anyone.
+            if column[rival] >= column[own].max() > -np.inf and not own[rival]:
+                pairs[trials.test_speakers[test], trials.model_speakers[rival]] += 1
+        tests = Counter(trials.test_speakers)
+        return [
+            Confusion(*pair, n, tests[pair[0]]) for pair, n in pairs.most_common(MAX_CONFUSIONS)
+        ]
+
+    def false_acceptances(self) -> list[Confusion]:
+        """The pairs with the most false alarms at the threshold nearest the equal error rate."""
+        if self.curve is None:
+            return []
+        trials, scores = self.result.trials, self.result.scores
+        threshold = self.curve.thresholds[np.abs(self.curve.miss - self.curve.false_alarm).argmin()]
+        speakers = [*trials.test_speakers, *trials.model_speakers]
+        names, numbers = np.unique(speakers, return_inverse=True)
+        pair = numbers[trials.test] * len(names) + numbers[len(trials.tests) + trials.model]
+        accepted = ~trials.target & (scores >= threshold) & (scores > -np.inf)
+        pairs, errors = np.unique(pair[accepted], return_counts=True)
+        return [
+            Confusion(
+                speaker=str(names[pairs[index] // len(names)]),
+                taken_for=str(names[pairs[index] % len(names)]),
+                errors=int(errors[index]),
+                chances=int(np.count_nonzero(pair == pairs[index])),
+            )
+            for index in np.argsort(-errors, kind="stable")[:MAX_CONFUSIONS]
+        ]
+
+    def by_sex(self, costs: Costs, seed: int) -> list[SexGroup]:
+        """The figures of female and of male speakers' tests, each against all of its models."""
+        trials = self.result.trials
+        sexes = np.array([trials.sexes.get(speaker, "") for speaker in trials.test_speakers])
+        groups = []
+        for code, sex in (("f", "Female"), ("m", "Male")):
+            if code in sexes:
+                part, scores = _of_tests(trials, self.result.scores, sexes == code)
+                measured = measure(part, scores, costs, seed=seed)
+                groups.append(
+                    SexGroup(sex, len(set(part.test_speakers)), len(part.tests), measured)
+                )
+        return groups
+
+
+def _of_tests(trials: Trials, scores: Floats, chosen: Bools) -> tuple[Trials, Floats]:
+    """The trials and scores of the tests where `chosen` [test] is true."""
+    numbers = np.flatnonzero(chosen)
+    kept = chosen[trials.test.ravel()]
+    part = replace(
+        trials,
+        tests=tuple(trials.tests[number] for number in numbers),
+        test_speakers=tuple(trials.test_speakers[number] for number in numbers),
+        model=trials.model if trials.is_matrix else trials.model[kept],
+        test=np.searchsorted(numbers, trials.test[..., kept]),
+        target=trials.target.compress(kept, axis=-1),
+    )
+    return part, scores.compress(kept, axis=-1)
+
+
+def lowest_eer(rows: Iterable[TrialRow]) -> TrialRow:
+    return min(rows, key=lambda row: np.inf if row.eer is None else row.eer)
+
+
+def detailed_rows(rows: Sequence[TrialRow]) -> list[TrialRow]:
+    """The rows that get score distributions, confusions and errors by sex.
+
+    They are the best point of each sweep in each condition; if many, the best of each condition.
+    """
+    sweeps = grouped((row for row in rows if row.curve), lambda row: (row.condition, row.family))
+    best = [lowest_eer(points) for points in sweeps.values()]
+    ranks = {
+        row: rank
+        for group in by_condition(best).values()
+        for rank, row in enumerate(sorted(group, key=lambda row: row.eer or 0))
+    }
+    kept = sorted(best, key=lambda row: ranks[row])[:MAX_DETAILED_ROWS]
+    return [row for row in best if row in kept]
