@@ -91,7 +91,7 @@ def draw_results(
     y = np.cumsum(heights) - heights / 2
     value, low, high = _with_intervals(rows, metric)
     axes.hlines(y, low, high, color=colour(0), linewidth=1.1)
-    axes.plot(value, y, **plotting.line_style(0) | {"linestyle": "none"})
+    axes.plot(value, y, **plotting.line_style(0, linestyle="none"))
     plotting.label_axes(axes, METRICS[metric].heading, "")
     axes.set_yticks(y, labels, **plotting.AS_WRITTEN)
     axes.set(xlim=_limits_from_zero(scaled_for or rows, metric), ylim=(heights.sum(), 0))
@@ -260,7 +260,7 @@ class SweepLayout:
         numeric = all(not isinstance(x, bool | str) and math.isfinite(x) for x in values)
         drawn = [label for label in self.labels if label in series]
         for index, label in enumerate(self.labels):
-            style = plotting.line_style(index) | {"label": legend_label(label)}
+            style = plotting.line_style(index, label=legend_label(label))
             if label in series and numeric:
                 points = sorted(series[label], key=lambda point: float(point.x))
                 x, style["linestyle"] = [float(point.x) for point in points], "solid"
@@ -361,8 +361,10 @@ def draw_chart(axes: "Axes", chart: Chart) -> None:
                 hatch=HATCHES[index % len(HATCHES)],
             )
         else:
-            style = plotting.line_style(index) | ({"marker": ""} if len(y) > MANY_POINTS else {})
-            axes.plot(x, y, label=label, **style)
+            style = plotting.line_style(index, label=label)
+            if len(y) > MANY_POINTS:
+                style["marker"] = ""
+            axes.plot(x, y, **style)
     plotting.label_axes(axes, chart.x_label, chart.y_label)
     if categorical:
         plotting.label_categories(axes, list(map(number, places)))

@@ -221,7 +221,8 @@ def _figure(plot: Plot, caveat: str) -> "Figure":
             heading = wrapped(panel.heading, letters_across(axes) - 1)
             axes.set_title(heading)
             lines = max(lines, len(heading.splitlines()))
-        width, present = all_axes[start].bbox.size * 72 / DPI
+        box = all_axes[start].bbox
+        width, present = box.width * 72 / DPI, box.height * 72 / DPI
         height += (panels[start].height or width) - present + lines * LINE_HEIGHT
     figure.set_figheight(math.ceil(height) / 72)
     layout.execute(figure)
@@ -259,7 +260,7 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def line_style(index: int) -> dict[str, Any]:
+def line_style(index: int, **changes: Any) -> dict[str, Any]:
     """Differs from the next 41 in its dashes or its marker, and so also when printed in grey."""
     dashes = DASHES[index % len(DASHES)]
     return {
@@ -270,6 +271,7 @@ def line_style(index: int) -> dict[str, Any]:
         "markersize": 4.5,
         "markeredgecolor": "white",
         "markeredgewidth": 0.4,
+        **changes,
     }
 
 
@@ -280,11 +282,13 @@ def legend_label(name: str) -> str:
 
 def label_axes(axes: "Axes", x: str, y: str) -> None:
     """Names both axes, with round ticks and a faint grid. Call it before setting ticks."""
+    from matplotlib.ticker import MaxNLocator
+
     axes.set_xlabel(wrapped(x, letters_across(axes) + 4), **AS_WRITTEN)
     axes.set_ylabel(wrapped(y, NAME_LETTERS), **AS_WRITTEN)
     for axis in (axes.xaxis, axes.yaxis):
         if axis.get_scale() == "linear":
-            axis.get_major_locator().set_params(nbins=6, steps=[1, 2, 5, 10])
+            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.minorticks_off()
     axes.grid(visible=True, color=FAINT)
     axes.set_axisbelow(True)

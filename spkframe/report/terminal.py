@@ -14,8 +14,8 @@ from spkframe.report.rows import Row, grouped
 from spkframe.report.table import Column, Table
 
 BEST, STAR = "<", "*"
-NAME_WIDTH = 20
-"""Columns continue in another table before names must fold into less than this."""
+FEW_COLUMNS, FOLDED_NAME = 4, 16
+"""So few columns stay in one table even if names must fold, down to so many letters."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ class TerminalTable:
     def _blocks(self, console: Console, width: int) -> list[list[Column]]:
         """The columns of each table: all in one if they fit, with intervals under figures."""
         columns = list(self.table.columns)
-        if self._grid(columns, stacked=True).needed_width(console, NAME_WIDTH) <= width:
+        fold_at = FOLDED_NAME if len(columns) <= FEW_COLUMNS else width // 2
+        if self._grid(columns, stacked=True).needed_width(console, fold_at) <= width:
             return [columns]
         groups: list[list[Column]] = []
         for column in columns:
