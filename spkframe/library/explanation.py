@@ -115,7 +115,7 @@ def picture_output(path: Path) -> Output:
 def _draw(explanation: Explanation) -> bytes:
     from matplotlib.figure import Figure
 
-    from spkframe.report.canvas import COLOURS, styled
+    from spkframe.report.plotting import COLOURS, styled
 
     hertz = frequency_points(np.linspace(0, 1, ROWS + 2), 0, TOP_HZ, "mel")[1:-1]
     balance, covered = _on_grid(explanation, explanation.balance, hertz)
@@ -150,7 +150,7 @@ def _draw(explanation: Explanation) -> bytes:
 
 
 def _headings(figure: "Figure", explanation: Explanation, *, pruned: bool) -> None:
-    from spkframe.report.canvas import GREY, INK
+    from spkframe.report.plotting import GREY, INK
 
     found = explanation.identification
     if len(found.speakers) > 1:
@@ -244,7 +244,7 @@ def _spectrogram(axes: "Axes", image: Floats, hertz: Floats, seconds: float) -> 
 
 def _balance_curve(axes: "Axes", curve: Floats, seconds: float) -> None:
     """The balance over time, drawn towards the panel of the speaker whom it favours."""
-    from spkframe.report.canvas import COLOURS, GREY
+    from spkframe.report.plotting import COLOURS, GREY
 
     moments = (np.arange(len(curve)) + 0.5) / len(curve) * seconds
     for side, part in enumerate((np.maximum(curve, 0), np.minimum(curve, 0))):

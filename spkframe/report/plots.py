@@ -304,21 +304,23 @@ def _draw_series(
 
 def _scale_x(axes: "Axes", values: Sequence[float], *, log: bool) -> None:
     """Puts ticks at the swept `values`, which rise, if there is room for their labels."""
-    log = log and any(values)
+    log, room = log and any(values), plotting.letters_across(axes)
+    labels = [number(value) for value in values]
     if log and values[0] > 0:
         axes.set_xscale("log")
     elif log:
         # This scale is linear near zero, which a logarithmic one cannot show.
         axes.set_xscale("asinh", linear_width=min(abs(value) for value in values if value))
     else:
-        axes.locator_params("x", integer=all(value.is_integer() for value in values))
+        bins = min(6, max(2, room // (max(map(len, labels)) + 1)))
+        axes.locator_params("x", nbins=bins, integer=all(value.is_integer() for value in values))
     axes.minorticks_off()
     axes.update_datalim([(value, 0) for value in values], updatey=False)
     axes.autoscale(axis="x")
     scale = axes.xaxis.get_transform().transform
     start, stop = scale(np.array(axes.get_xlim()))
-    letters = (scale(np.array(values)) - start) / (stop - start) * plotting.letters_across(axes)
-    labels, kept = [number(value) for value in values], [0]
+    letters = (scale(np.array(values)) - start) / (stop - start) * room
+    kept = [0]
     for index in range(1, len(values)):
         needed = (len(labels[index]) + len(labels[kept[-1]])) / 2 + 0.8
         if letters[index] - letters[kept[-1]] >= needed:
@@ -369,4 +371,5 @@ def draw_chart(axes: "Axes", chart: Chart) -> None:
     if categorical:
         plotting.label_categories(axes, list(map(number, places)))
     else:
-        axes.locator_params("x", integer=all(float(x).is_integer() for x in xs))
+        bins = min(6, max(2, room // (max(map(len, labels)) + 1)))
+        axes.locator_params("x", nbins=bins, integer=all(float(x).is_integer() for x in xs))

@@ -286,9 +286,9 @@ def label_axes(axes: "Axes", x: str, y: str) -> None:
 
     axes.set_xlabel(wrapped(x, letters_across(axes) + 4), **AS_WRITTEN)
     axes.set_ylabel(wrapped(y, NAME_LETTERS), **AS_WRITTEN)
-    for axis in (axes.xaxis, axes.yaxis):
+    for axis, bins in ((axes.xaxis, min(6, max(3, letters_across(axes) // 4))), (axes.yaxis, 6)):
         if axis.get_scale() == "linear":
-            axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10]))
     axes.minorticks_off()
     axes.grid(visible=True, color=FAINT)
     axes.set_axisbelow(True)

@@ -96,7 +96,8 @@ def _draw_det_panel(
     if count := len(without_errors):
         names = ", ".join(without_errors) if count <= 2 else f"{count} systems"
         remark = plotting.wrapped(f"No errors: {names}", room)
-        axes.text(0.03, 0.03, remark, transform=axes.transAxes, **plotting.AS_WRITTEN)
+        backing = {"color": "white", "alpha": 0.8, "pad": 1, "linewidth": 0}
+        axes.text(0.03, 0.03, remark, transform=axes.transAxes, bbox=backing, **plotting.AS_WRITTEN)
     plotting.label_axes(axes, "False alarms, %", "Misses, %")
     ticks = [tick for tick in (FINE_TICKS if room >= WIDE_AXES else TICKS) if low <= tick <= high]
     places, labels = _deviates(np.array(ticks) / 100), [f"{tick:g}" for tick in ticks]
