@@ -371,5 +371,4 @@ def draw_chart(axes: "Axes", chart: Chart) -> None:
     if categorical:
         plotting.label_categories(axes, list(map(number, places)))
     else:
-        bins = min(6, max(2, room // (max(map(len, labels)) + 1)))
-        axes.locator_params("x", nbins=bins, integer=all(float(x).is_integer() for x in xs))
+        axes.locator_params("x", integer=all(float(x).is_integer() for x in xs))

@@ -159,7 +159,7 @@ def draw_on(axes: "Axes | None", draw: Draw, caveat: str) -> "Axes":
 
 def render(plot: Plot, caveat: str, key: str, earlier: Path | None) -> Picture:
     """The plot's files. They are read from the folder `earlier` if they hold the same `key`."""
-    code = [file_digest(path) for path in sorted(Path(__file__).parent.glob("*plot*.py"))]
+    code = [file_digest(path) for path in sorted(Path(__file__).parent.glob("*.py"))]
     key = digest(key, code)
     if earlier:
         paths = {suffix: earlier / f"{plot.name}.{suffix}" for suffix in FORMATS}
