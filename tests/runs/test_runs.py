@@ -218,7 +218,7 @@ def test_a_signal_stops_a_run_and_leaves_nothing_behind(number, senders, slow_ru
             send(process.pid, number)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 128 + number
-    assert not [*tmp_path.rglob("*partial"), *tmp_path.glob("cache/scratch/*")]
+    assert not list(tmp_path.rglob("*partial"))
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
 

@@ -1,1 +1,1 @@
-"""What the driver is handed: shards, the cache and the workers."""
+"""What the driver is handed: the store and the workers, with cache keys, shards and decoding."""

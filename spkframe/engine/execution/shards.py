@@ -55,6 +55,8 @@ class Shard:
 
 
 def identity(excerpt: Excerpt) -> str:
+    """A digest of its audio, whatever its name and wherever its files are."""
+
     def of(span: Span) -> object:
         try:
             return span.recording.digest, span.start, span.end
@@ -75,6 +77,7 @@ def take_groups(excerpt: Excerpt) -> list[list[int]]:
 
 
 def was_read(recording: Recording) -> bool:
+    """Whether it could be opened earlier. A recording remembers its digest."""
     try:
         return bool(recording.digest)
     except AudioError:
@@ -96,7 +99,7 @@ def seconds(excerpt: Excerpt) -> float:
 def shard(excerpts: Sequence[Excerpt], *, adapt: bool) -> Iterator[Shard]:
     """Each excerpt's name decides whether a shard ends there, so adding one moves no other cut.
 
-    With `adapt`, that holds until the amount of speech passes a power of two.
+    With `adapt`, little speech gets shorter shards. All cuts then move if the speech doubles.
     """
     lengths, scale = list(map(seconds, excerpts)), 1.0
     for _ in range(MOST_HALVINGS * adapt):

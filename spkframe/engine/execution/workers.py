@@ -97,7 +97,7 @@ def run_workers(jobs: int | None = None, scheduler: str | None = None) -> Iterat
 
 
 def _one_blas_thread() -> Any:
-    """Every core is busy already, and the order of BLAS's sums must not depend on their number."""
+    """Every core is busy already, and BLAS rounds its sums differently on more threads."""
     return _thread_pools("scipy.linalg" in sys.modules).limit(limits=1)
 
 
@@ -181,7 +181,7 @@ class _Processes(Workers):
         Threads then take over, and a real error comes up again there with its traceback.
         """
         try:
-            if self._pool is None:
+            if self._usable and self._pool is None:
                 self._start()
             if not self._usable:
                 return
@@ -194,9 +194,13 @@ class _Processes(Workers):
                 self._unfinished.remove(future)
             job.unlink()
         except BrokenExecutor:
-            raise SpkframeError(
-                "A worker was killed, most likely for lack of memory. Use fewer --jobs."
-            ) from None
+            self._pool.shutdown()
+            self._pool = None  # The run's other systems get new workers.
+            self._unfinished.clear()
+            if self._usable:
+                raise SpkframeError(
+                    "A worker was killed, most likely for lack of memory. Use fewer --jobs."
+                ) from None
         except Exception:
             wait(self._unfinished)
             self._unfinished.clear()
@@ -207,6 +211,7 @@ class _Processes(Workers):
         return future
 
     def _start(self) -> None:
+        """If the processes cannot start, or would run other code, threads do all the work."""
         self._usable = False
         self._folder = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="spkframe-")))
         theirs, _ours = map(self._cleanup.enter_context, multiprocessing.Pipe(duplex=False))
@@ -216,7 +221,7 @@ class _Processes(Workers):
             initargs=(theirs,),
             env=WORKER_ENVIRONMENT,
         )
-        # New processes lack a reader that was not installed, and see source edited since we began.
+        # A new process lacks readers that are not installed, and imports source as it is now.
         expected = importable_source_keys(), readers_key()
         self._usable = self._pool.submit(_has_same_code, *expected).result()
 

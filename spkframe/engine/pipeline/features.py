@@ -30,6 +30,8 @@ COMPACT_BYTES_PER_SECOND = 4000
 
 @dataclass(frozen=True, eq=False)
 class Batch:
+    """The frames of one shard."""
+
     frames: list[Frames | None]
     """For each excerpt; None if it failed."""
     failures: list[Failure]
@@ -82,12 +84,12 @@ class Batch:
         return cls(frames, failures)
 
 
-class Shared:
+class SharedWork:
     """Lets several frontends decode, filter and analyse one shard's audio once between them."""
 
     def __init__(self, branches: Container[str]) -> None:
         self.branches = branches
-        """The keys of the chains after which some of the frontends part ways."""
+        """The keys of the chains that some of the frontends continue in different ways."""
         self.batches: dict[str, Batch] = {}
         """By those keys."""
         self._read: dict[tuple[int, int], tuple[list[Take], list[tuple[int, AudioError]]]] = {}
@@ -112,10 +114,12 @@ class Shared:
 
 @dataclass(frozen=True, eq=False)
 class Extractor:
+    """Call it with a shard to get the frames that the chain makes of it."""
+
     chain: Chain
     store: Store
     use: Use
-    shared: Shared | None = None
+    shared: SharedWork | None = None
 
     def __post_init__(self) -> None:
         _ = self.chain.keys  # Computed now, since a worker cannot read a script's source.
@@ -161,7 +165,7 @@ class Extractor:
         return Batch(frames, failures)
 
     def _after(self, shard: Shard, done: int) -> Batch | None:
-        """The frames after `done` steps, if they are at hand or will be wanted again."""
+        """The frames after `done` steps, if they are saved or will be needed again."""
         chain, shared = self.chain, self.shared
         learns = self.use == "background" and bool(chain.steps[done].learns_from())
         is_saved = (learns and self.store.keeps) or self.is_cached(shard, done)
@@ -179,7 +183,7 @@ class Extractor:
                 if frames is not None:
                     batch.frames[index] = self.chain.from_frames(frames, done)
             except AudioError as error:
-                batch.failures.append((index, None, str(error)))
+                batch.failures.append((index, None, error.cause))
         return batch
 
     def _from_audio(
@@ -202,7 +206,7 @@ class Extractor:
             frames = self.chain.from_excerpt(excerpt, takes)
         except AudioError as error:
             if not errors:
-                failures.append((index, None, str(error)))
+                failures.append((index, None, error.cause))
             return None
         unreadable = any(not isinstance(error, SilenceError) for error in errors)
         return None if self.strict and unreadable else frames

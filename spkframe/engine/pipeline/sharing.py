@@ -18,13 +18,13 @@ from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.clock import User
 from spkframe.engine.pipeline.evaluation import Engine
-from spkframe.engine.pipeline.features import Extractor, Shared
+from spkframe.engine.pipeline.features import Extractor, SharedWork
 from spkframe.engine.pipeline.speech import ShardedSpeech, View
 
 RECORDINGS_PER_TASK = 16
 
 
-def in_groups(recordings: Iterable[Recording]) -> list[list[Recording]]:
+def _in_groups(recordings: Iterable[Recording]) -> list[list[Recording]]:
     distinct = list(dict.fromkeys(recordings))
     starts = range(0, len(distinct), RECORDINGS_PER_TASK)
     return [distinct[start : start + RECORDINGS_PER_TASK] for start in starts]
@@ -32,8 +32,7 @@ def in_groups(recordings: Iterable[Recording]) -> list[list[Recording]]:
 
 def open_recordings(workers: Workers, recordings: Iterable[Recording]) -> dict[Recording, str]:
     """Read every header and digest, which recordings remember. Gives the causes of failures."""
-
-    groups = in_groups(recordings)
+    groups = _in_groups(recordings)
     failures: dict[Recording, str] = {}
     opened = workers.map(_open, groups, "Checking recordings")
     for group, results in zip(groups, opened, strict=True):
@@ -67,7 +66,7 @@ def decode_once(engine: Engine, views: Iterable[View]) -> None:
     for rate, recordings in by_rate.items():
         missing = [each for each in recordings if not _is_ready(engine.store, each, rate)]
         task = partial(_decode, engine.store, rate)
-        deque(engine.workers.map(task, in_groups(missing), "Decoding"), maxlen=0)
+        deque(engine.workers.map(task, _in_groups(missing), "Decoding"), maxlen=0)
 
 
 def _is_first_time(store: Store, key: str) -> bool:
@@ -93,12 +92,12 @@ def _decode(store: Store, rate: int, group: list[Recording]) -> None:
 
 
 def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -> None:
-    """Cache the frames at each point where systems' frontends part ways, or start to learn.
+    """Cache the frames at each point where systems' frontends start to differ, or to learn.
 
     A view counts only up to its first step that has yet to learn.
     """
     users: dict[str, set[User]] = defaultdict(set)
-    paths, learning = [], {}
+    paths, learning = [], {}  # A path is a view after one step, after two steps, and so on.
     for user, view in uses:
         steps = view.chain.steps
         ready = next(
@@ -110,7 +109,7 @@ def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -
             learning[path[-1].key] = path[-1]
         for prefix in path:
             users[prefix.key].add(user)
-    onward: dict[str, set[str | None]] = defaultdict(set)
+    onward: dict[str, set[str | None]] = defaultdict(set)  # What follows each prefix.
     wanted = dict(learning)
     for path in paths:
         for prefix, longer in zip(path, [*path[1:], None], strict=False):
@@ -137,9 +136,9 @@ def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -
 
 def _extract(extractors: Sequence[Extractor], branches: set[str], shard: Shard) -> None:
     shard = shard.whole or shard
-    # A very long excerpt is streamed instead, so that memory does not follow it.
+    # A very long excerpt is streamed instead, so that memory does not grow with it.
     shares = len(extractors) > 1 and shard.seconds <= 2 * MAX_SECONDS
-    shared = Shared(branches) if shares else None
+    shared = SharedWork(branches) if shares else None
     for extractor in extractors:
         if not extractor.is_cached(shard):
             replace(extractor, shared=shared)(shard)
