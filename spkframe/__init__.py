@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from spkframe._utils.errors import AudioError as AudioError
     from spkframe._utils.errors import SpkframeError as SpkframeError
     from spkframe.audio import AudioArray as AudioArray
+    from spkframe.conversations.diarization import Diarization as Diarization
     from spkframe.conversations.diarizing import diarize as diarize
     from spkframe.conversations.grouping import group as group
-    from spkframe.conversations.result import Diarization as Diarization
     from spkframe.data.corpus import Corpus as Corpus
     from spkframe.data.corpus import Utterance as Utterance
     from spkframe.data.trials import Costs as Costs
@@ -84,7 +84,7 @@ _MODULES = {
     "match": "library",
     "diarize": "conversations.diarizing",
     "group": "conversations.grouping",
-    "Diarization": "conversations.result",
+    "Diarization": "conversations.diarization",
     "embed": "library",
     "Match": "library",
     "Embeddings": "library",

@@ -8,26 +8,18 @@ import os
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.signals import TERMINATING, exiting_on
-from spkframe.cli import (
-    cache,
-    corpus,
-    diarize,
-    evaluate,
-    experiments,
-    library,
-    models,
-    plugins,
-    recognition,
-)
-from spkframe.cli.shared import PluginFiles, say
+from spkframe.cli import cache, conversations, corpus, experiments, library, plugins, recognition
+from spkframe.cli.options import PluginFiles, VoiceCommand
+from spkframe.cli.printing import say
 
-_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -37,25 +29,22 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+command: Callable[..., None]
+for command in (experiments.recipe, experiments.compare, experiments.evaluate, corpus.corpus):
+    app.command()(command)
 for command in (
-    experiments.recipe,
-    experiments.compare,
-    evaluate.evaluate,
-    corpus.corpus,
     library.enroll,
     recognition.identify,
     recognition.verify,
     recognition.match,
-    diarize.diarize,
-    diarize.group,
+    conversations.diarize,
+    conversations.group,
     recognition.explain,
     recognition.embed,
     library.speakers,
-    models.models,
-    plugins.plugins,
-    plugins.new_plugin,
-    cache.cache,
 ):
+    app.command(cls=VoiceCommand)(command)
+for command in (plugins.models, plugins.plugins, plugins.new_plugin, cache.cache):
     app.command()(command)
 
 
@@ -68,7 +57,7 @@ def _print_version(wanted: bool) -> None:
 
 
 @app.callback()
-def options(
+def main_options(
     context: typer.Context,
     plugin: PluginFiles = None,
     version: Annotated[
@@ -98,7 +87,9 @@ def main() -> None:
         _fail(str(error))
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        remedy = "Free some space (see `spkframe cache`)" if error.errno in _FULL else "Fix that"
+        remedy = (
+            "Free some space (see `spkframe cache`)" if error.errno in _DISK_FULL else "Fix that"
+        )
         _fail(f"{place}{error.strerror or error}. {remedy}, and run the command again.")
     except MemoryError:
         _fail("There is not enough memory. Use fewer --jobs, or smaller models.")

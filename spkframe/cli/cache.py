@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 from spkframe._utils.errors import SpkframeError
-from spkframe.cli.shared import AsJson, CacheFolder, print_json, say
+from spkframe.cli.options import (
+    AsJson,
+    CacheFolder,
+)
+from spkframe.cli.printing import (
+    print_json,
+    say,
+)
 
 
 def cache(

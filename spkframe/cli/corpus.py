@@ -1,10 +1,17 @@
-"""`spkframe corpus`: what is in a corpus, and what is wrong with it."""
+"""`corpus`: what is in a corpus, and what is wrong with it."""
 
-import json
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from spkframe.cli.options import (
+    AsJson,
+)
+from spkframe.cli.printing import (
+    print_json,
+    print_table,
+)
 
 if TYPE_CHECKING:
     from spkframe.corpora.survey import Survey
@@ -14,7 +21,7 @@ def corpus(
     location: Annotated[
         str, typer.Argument(metavar="PATH|NAME", help="A folder, a list, or a corpus's name.")
     ],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show what is in a corpus, and all that is wrong with it."""
     from rich.console import Console
@@ -37,7 +44,7 @@ def corpus(
         if progress.live.is_started:
             progress.stop()
     if as_json:
-        typer.echo(json.dumps(asdict(found), indent=2))
+        print_json(asdict(found))
     else:
         _show(found)
     if found.problems:
@@ -45,23 +52,19 @@ def corpus(
 
 
 def _show(found: "Survey") -> None:
-    from rich import box
     from rich.console import Console
-    from rich.table import Table
 
     from spkframe._utils.text import counted, visible
 
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(visible(found.name) + " (synthetic voices)" * found.synthetic, style="bold")
-    table = Table("", box=box.SIMPLE_HEAD, pad_edge=False)
-    for title in ("Speakers", "Sessions", "Utterances", "Hours"):
-        table.add_column(title, justify="right")
+    rows = []
     for name, part in {**found.parts, "all": found}.items():
         sessions = "unknown" if part.sessions is None else f"{part.sessions:,}"
-        table.add_row(
-            name, f"{part.speakers:,}", sessions, f"{part.utterances:,}", f"{part.hours:,.2f}"
+        rows.append(
+            [name, f"{part.speakers:,}", sessions, f"{part.utterances:,}", f"{part.hours:,.2f}"]
         )
-    console.print(table)
+    print_table(["", "Speakers", "Sessions", "Utterances", "Hours"], rows, numbers=range(1, 5))
     for rate, count in found.sample_rates.items():
         console.print(f"{counted(count, 'recording')} at {rate:,} Hz")
     if found.bandwidth and found.bandwidth < min(found.sample_rates) / 2:

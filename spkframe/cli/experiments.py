@@ -1,28 +1,35 @@
-"""`recipe` and `compare`."""
+"""`recipe`, `compare` and `evaluate`: measuring systems."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import spkframe
 from spkframe._utils.errors import SpkframeError
-from spkframe.cli.shared import (
+from spkframe.cli.options import (
     AsCsv,
     AsJson,
     CacheFolder,
     Columns,
     CorpusName,
+    Export,
     ExportAs,
     Jobs,
     PluginFiles,
     Settings,
-    check_columns_are_shown,
     parse_settings,
-    print_report,
+)
+from spkframe.cli.printing import (
+    print_json,
     say,
+    show,
     warn_of_broken_plugins,
 )
+
+if TYPE_CHECKING:
+    from spkframe.report import Report
+    from spkframe.runs.diarization import DiarizationReport
 
 Baseline = Annotated[
     str | None,
@@ -69,7 +76,7 @@ def recipe(
         baseline=baseline,
         columns=columns,
     )
-    print_report(report, table, as_json, as_csv)
+    _print_report(report, table, as_json, as_csv)
     say(f"Scores, plots and report.html are in {out}")
 
 
@@ -97,11 +104,110 @@ def compare(
     if (plugin or context.find_root().params.get("plugin")) and all(map(is_run, items)):
         raise SpkframeError("--plugin is for recipes, and these are finished runs. Leave it out.")
     if out is None:  # Otherwise the tables in the folder have the columns.
-        check_columns_are_shown(columns, as_json)
+        _check_columns_are_shown(columns, as_json)
     warn_of_broken_plugins()
     report = spkframe.compare(
         *items, corpus=corpus, cache=cache, jobs=jobs, baseline=baseline, columns=columns, out=out
     )
-    print_report(report, table, as_json, as_csv)
+    _print_report(report, table, as_json, as_csv)
     if out is not None:
         say(f"Scores, plots and report.html are in {out}")
+
+
+def evaluate(
+    scores: Annotated[
+        Path, typer.Argument(help="The system's output: lines of `model test score`, or RTTM.")
+    ],
+    trials: Annotated[
+        Path | None,
+        typer.Argument(
+            help="The right answers: a Kaldi, VoxCeleb or NIST trial list, or the reference RTTM. "
+            "Scores that hold their own answers need none."
+        ),
+    ] = None,
+    named: Annotated[
+        str | None,
+        typer.Option(
+            "--costs",
+            metavar="NAME",
+            help="nist1996, nist2008, nist2010, nist2016 or voxsrc. By default, voxsrc for a "
+            "VoxCeleb list and nist2008 for any other.",
+        ),
+    ] = None,
+    miss: Annotated[float | None, typer.Option("--cost-miss", help="Cost of a miss.")] = None,
+    false_alarm: Annotated[
+        float | None, typer.Option("--cost-false-alarm", help="Cost of a false alarm.")
+    ] = None,
+    p_target: Annotated[float | None, typer.Option(help="Prior of a target trial.")] = None,
+    calibrated: Annotated[
+        bool, typer.Option("--calibrated", help="Scores are log-likelihood ratios: add Cllr.")
+    ] = False,
+    condition: Annotated[
+        str | None,
+        typer.Option(metavar="N|COLUMN=VALUE", help="Measure one condition of a NIST key."),
+    ] = None,
+    collar: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="For RTTM: skip this much on each side of the reference's boundaries.",
+        ),
+    ] = None,
+    uem: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="For RTTM: the regions to score. By default, from the reference's first turn to "
+            "its last.",
+        ),
+    ] = None,
+    columns: Columns = None,
+    table: ExportAs = None,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+) -> None:
+    """Measure anyone's scores against a trial list, or their turns against a reference."""
+    from spkframe import Costs, Report
+    from spkframe.runs.evaluation import with_figures
+
+    _check_columns_are_shown(columns, as_json)
+    figures = {"miss": miss, "false_alarm": false_alarm, "p_target": p_target}
+    given = {name: figure for name, figure in figures.items() if figure is not None}
+    costs = (given or None) if named is None else with_figures(Costs.named(named), given)
+    report = spkframe.evaluate(
+        scores,
+        trials,
+        costs=costs,
+        calibrated=calibrated,
+        condition=condition,
+        collar=collar or 0.0,
+        uem=uem,
+    )
+    if isinstance(report, Report):
+        if collar is not None:
+            raise SpkframeError(f"{scores}: --collar is for RTTM files, and this is none.")
+        if as_json:
+            whole = report.as_dict()
+            print_json(whole["results"][0] | {key: whole[key] for key in ("costs", "notes")})
+        else:
+            _print_report(report.with_columns(columns), table, as_json, as_csv)
+    elif columns is not None or table not in (None, Export.CSV):
+        raise SpkframeError("--columns and --table are for scores. For turns, use --csv or --json.")
+    else:
+        _print_report(report, table, as_json, as_csv)
+
+
+def _print_report(
+    report: "Report | DiarizationReport", table: Export | None, as_json: bool, as_csv: bool
+) -> None:
+    if as_json:
+        print_json(report.as_dict())
+    elif as_csv or table:
+        print(getattr(report, f"to_{table or Export.CSV}")(), end="")
+    else:
+        show(report)
+
+
+def _check_columns_are_shown(columns: str | None, as_json: bool) -> None:
+    if columns is not None and as_json:
+        raise SpkframeError("--json always has every figure. Leave out --columns, or use --csv.")

@@ -8,22 +8,22 @@ import typer
 import spkframe
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.text import counted
-from spkframe.cli.library_options import (
-    LibraryFile,
-    OnlySystem,
-    OtherSpeakers,
-    SystemRecipe,
-    Trust,
-    exit_on,
-)
-from spkframe.cli.recognizer_options import refuse_unused_corpus
-from spkframe.cli.shared import (
+from spkframe.cli.options import (
     AsCsv,
     AsJson,
     Jobs,
+    LibraryFile,
+    OnlySystem,
+    OtherSpeakers,
     PluginFiles,
     Settings,
+    SystemRecipe,
+    Trust,
     parse_settings,
+    refuse_unused_corpus,
+)
+from spkframe.cli.printing import (
+    exit_if_errors,
     print_csv,
     print_json,
     print_table,
@@ -122,7 +122,7 @@ def enroll(
             f"{counted(len(result.added), 'speaker')}. {library} now holds "
             f"{counted(len(everyone), 'speaker')}."
         )
-    exit_on(result.errors)
+    exit_if_errors(result.errors)
 
 
 def speakers(
@@ -142,9 +142,7 @@ def speakers(
     ] = None,
     remove_recording: Annotated[
         list[str] | None,
-        typer.Option(
-            "--remove-recording", metavar="FILE|ID", help="Take back all that came from it."
-        ),
+        typer.Option("--remove-recording", metavar="FILE|ID", help="Remove all that came from it."),
     ] = None,
     recordings: Annotated[
         bool, typer.Option("--recordings", help="List each recording, with its id.")
@@ -155,8 +153,6 @@ def speakers(
     plugin: PluginFiles = None,
 ) -> None:
     """List a library's speakers, or rename or remove some."""
-    if as_json and as_csv:
-        raise SpkframeError("--json and --csv are two forms of one list. Choose one.")
     voices = spkframe.Library(library, trust=trust)
     if remove:
         voices.remove(*remove)

@@ -1,4 +1,4 @@
-"""`plugins` and `new-plugin`."""
+"""`plugins`, `new-plugin` and `models`: the steps and networks that are installed."""
 
 import json
 import shlex
@@ -8,12 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spkframe.cli.shared import (
+from spkframe.cli.options import (
     AsCsv,
     AsJson,
     PluginFiles,
+)
+from spkframe.cli.printing import (
     print_csv,
     print_json,
+    print_table,
     show,
     warn_of_broken_plugins,
 )
@@ -60,6 +63,36 @@ def new_plugin(
     folder = shlex.quote(str(new_plugin(name, kind)))
     print(f"Created {folder}. Next:\n")
     print(f"  cd {folder}\n  pip install -e '.[test]'\n  spkframe recipe recipe.toml\n  pytest")
+
+
+def models(
+    get: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Download a network, unless it is here already."),
+    ] = None,
+    plugin: PluginFiles = None,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+) -> None:
+    """List the pretrained networks, and which are on this machine."""
+    from rich.filesize import decimal
+
+    from spkframe.plugin.pretrained import Network, list_networks
+
+    for network in [Network.named(name) for name in get or ()]:
+        network.fetch()
+    networks = list_networks()
+    records = [asdict(each) | {"path": each.path and str(each.path)} for each in networks]
+    if as_json:
+        print_json(records)
+    elif as_csv:
+        print_csv(records)
+    else:
+        rows = [
+            (n.name, n.description, decimal(n.bytes), n.licence, str(n.path or "no"))
+            for n in networks
+        ]
+        print_table(("Network", "What it is", "Size", "Licence", "On this machine"), rows, {2})
 
 
 def _default(option: "OptionInfo") -> str:

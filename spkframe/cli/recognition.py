@@ -11,21 +11,22 @@ import typer
 import spkframe
 from spkframe._utils.errors import AudioError
 from spkframe._utils.text import counted, visible
-from spkframe.cli.library_options import (
+from spkframe.cli.options import (
+    AsCsv,
+    AsJson,
+    AudioFiles,
+    Jobs,
     LibraryFile,
     OnlySystem,
     OtherSpeakers,
-    SystemRecipe,
-    Trust,
-    exit_on,
-)
-from spkframe.cli.recognizer_options import chosen_recognizer
-from spkframe.cli.shared import (
-    AsCsv,
-    AsJson,
-    Jobs,
     PluginFiles,
     Settings,
+    SystemRecipe,
+    Trust,
+    chosen_recognizer,
+)
+from spkframe.cli.printing import (
+    exit_if_errors,
     print_csv,
     print_json,
     print_table,
@@ -38,10 +39,8 @@ if TYPE_CHECKING:
 T = TypeVar("T", bound="Identification | Verification")
 
 CANDIDATES = 5
+"""How many speakers' scores `identify --json` lists."""
 
-Files = Annotated[
-    list[str], typer.Argument(metavar="FILE...", help="Recordings, or folders of them.")
-]
 Threshold = Annotated[
     float | None,
     typer.Option("--threshold", metavar="SCORE", help="Use this in place of the library's own."),
@@ -50,7 +49,7 @@ Threshold = Annotated[
 
 def identify(
     library: LibraryFile,
-    files: Files,
+    files: AudioFiles,
     threshold: Threshold = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -83,13 +82,13 @@ def identify(
             for voice in found.speakers
         ]
 
-    _print(answers, ["Speaker", "Score", "Threshold", "Notes"], rows, as_json, as_csv)
+    _print_answers(answers, ["Speaker", "Score", "Threshold", "Notes"], rows, as_json, as_csv)
 
 
 def verify(
     library: LibraryFile,
     name: Annotated[str, typer.Argument(metavar="NAME", help="The speaker who is claimed.")],
-    files: Files,
+    files: AudioFiles,
     threshold: Threshold = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -112,7 +111,7 @@ def verify(
         return [[decision, *_figures(found.score, found.threshold), ", ".join(found.notes)]]
 
     headings = ["Decision", "LLR" if calibrated else "Score", "Threshold", "Notes"]
-    _print(answers, headings, rows, as_json, as_csv)
+    _print_answers(answers, headings, rows, as_json, as_csv)
 
 
 def explain(
@@ -204,10 +203,10 @@ def embed(
         say(f"Wrote {counted(len(found.vectors), 'vector')} of {size:,} values to {out}.")
     for note in found.notes:
         say(f"Note: {note}")
-    exit_on(found.errors)
+    exit_if_errors(found.errors)
 
 
-def _print(
+def _print_answers(
     answers: Mapping[str, T | AudioError],
     headings: list[str],
     table_rows: Callable[[T], list[list[str]]],
@@ -221,7 +220,7 @@ def _print(
     if as_json:
         print_json(rows)
     elif as_csv:
-        print_csv([line for row in rows for line in _flat(row)])
+        print_csv([line for row in rows for line in _csv_rows(row)])
     elif lines := [
         [file, *cells]
         for file, each in answers.items()
@@ -229,10 +228,10 @@ def _print(
         for cells in table_rows(each)
     ]:
         print_table(["File", *headings], lines, numbers=(2, 3))
-    exit_on(row["error"] for row in rows if "error" in row)
+    exit_if_errors(row["error"] for row in rows if "error" in row)
 
 
-def _flat(row: dict[str, Any]) -> list[dict[str, Any]]:
+def _csv_rows(row: dict[str, Any]) -> list[dict[str, Any]]:
     """A line for each voice in the file."""
     if "error" in row:
         return [row]

@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING
 
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.progress import shown_progress
 from spkframe._utils.text import counted
-from spkframe.conversations.result import Diarization
+from spkframe.conversations.diarization import Diarization
 from spkframe.data.recording import Turn
 from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.windows import windowers
@@ -19,11 +18,9 @@ from spkframe.library.diarization.listening import listen
 from spkframe.library.diarization.sides import Side, sides
 from spkframe.library.diarization.voices import BRIDGED_SECONDS, Voice, separate
 from spkframe.library.inputs import AudioInput, PathLike, as_recording
+from spkframe.library.library import Library
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.results import Identification
-
-if TYPE_CHECKING:
-    from spkframe.library.library import Library
 
 NAMING_SECONDS = 60
 """Of each voice. More would not change its name."""
@@ -31,7 +28,7 @@ NAMING_SECONDS = 60
 
 def diarize(
     audio: AudioInput,
-    library: "Library | PathLike | None" = None,
+    library: Library | PathLike | None = None,
     *,
     speakers: int | None = None,
     recognizer: Recognizer | None = None,
@@ -44,8 +41,6 @@ def diarize(
     library's system, or the default one. A recording without speech has no turns, and an
     unreadable one raises `AudioError`.
     """
-    from spkframe.library.library import Library  # It imports this package.
-
     if speakers is not None and not (isinstance(speakers, Integral) and speakers > 0):
         raise SpkframeError(f"The number of speakers must be 1 or more, not {speakers!r}.")
     if library is not None and not isinstance(library, Library):
@@ -77,7 +72,7 @@ def diarize(
     return Diarization(recording, _in_order(turns), note)
 
 
-def _system(recognizer: Recognizer | None, library: "Library | None") -> Contents:
+def _system(recognizer: Recognizer | None, library: Library | None) -> Contents:
     """A library whose system has no embeddings only names the voices."""
     given = recognizer if library is None else recognizer or library.recognizer
     if given is not None and windowers(given.system, 0):
@@ -90,7 +85,7 @@ def _system(recognizer: Recognizer | None, library: "Library | None") -> Content
     return Recognizer().contents
 
 
-def _identify(library: "Library | None", side: Side, voice: Voice) -> Identification | None:
+def _identify(library: Library | None, side: Side, voice: Voice) -> Identification | None:
     if library is not None:
         with suppress(AudioError):
             return library.identify_voice(side.recording, voice.sampled(NAMING_SECONDS))
@@ -98,7 +93,7 @@ def _identify(library: "Library | None", side: Side, voice: Voice) -> Identifica
 
 
 def _names(
-    answers: Sequence[Identification | None], library: "Library | None", *, distinct: bool
+    answers: Sequence[Identification | None], library: Library | None, *, distinct: bool
 ) -> Iterator[str]:
     """Voices that get one name are one person, unless they are known to be `distinct`."""
     taken = set() if library is None else {str(name) for name in library.recognizer.classes_}

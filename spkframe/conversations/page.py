@@ -6,11 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from spkframe._utils.text import visible
-from spkframe.conversations.result import Diarization, clock
-from spkframe.conversations.timeline import colour, ticks
 from spkframe.data.recording import Recording
 from spkframe.library.diarization.passages import Minutes
 
@@ -19,16 +16,15 @@ COMPRESSION = 0.84
 """32 kbit/s. The rate is constant, since only then do browsers seek exactly in an MP3."""
 
 
-def page(result: Diarization) -> str:
+def page(recording: Recording, **values: object) -> str:
+    """`values` are the other names that page.jinja uses."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     loader = PackageLoader("spkframe.conversations", "")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    environment.filters |= {"clock": clock, "visible": visible}
+    environment.filters["visible"] = visible
     return environment.get_template("page.jinja").render(
-        result=result,
-        title=Path(str(result.recording)).name,
-        colours={name: colour(index) for index, name in enumerate(result.speakers)},
-        ticks=ticks(result.seconds * 0.96, 8),
-        audio=base64.b64encode(_mp3(result.recording)).decode(),
+        title=Path(str(recording)).name, audio=base64.b64encode(_mp3(recording)).decode(), **values
     )
 
 

@@ -284,7 +284,7 @@ def test_channel_1_is_a_side_only_for_one_person_of_a_call(tmp_path, put):
 
 @pytest.mark.parametrize("suffix", ["rttm", "csv"])
 def test_our_turn_files_find_each_recording_and_side(make, suffix):
-    from spkframe.conversations.saving import save
+    from spkframe.conversations.diarization import save
 
     files = ["mon/talk.wav", "tue/talk.wav", "my 50% call.wav", "x.wav", "x.flac", "y.wav"]
     root = make(*files, "out/talk.wav")

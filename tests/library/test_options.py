@@ -1,5 +1,7 @@
 """An option of a command on voices takes effect, or is an error."""
 
+import re
+
 import pytest
 
 import spkframe
@@ -47,3 +49,15 @@ def test_jobs_are_checked_wherever_they_are_given(jobs):
         spkframe.diarize(voice(0), recognizer=recognizer)
     with pytest.raises(SpkframeError, match="jobs must be"):
         spkframe.group([voice(0)], recognizer=Recognizer("everyday"), jobs=jobs)
+
+
+@pytest.mark.parametrize("command", ["enroll", "identify", "match", "diarize", "speakers"])
+def test_help_lists_the_researchers_options_apart(cli, command):
+    def options(text):
+        return set(re.findall(r"^  (--[\w-]+)", text, re.MULTILINE))
+
+    research = {"--recipe", "--only", "--set", "--corpus", "--plugin", "--trust", "--jobs"}
+    first, last = cli(command, "--help")[1].split("Options for researchers:")
+    assert {"--plugin", "--trust"} <= options(last) <= research
+    assert options(first)
+    assert options(first).isdisjoint(research)

@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 import spkframe
 from file_server import serving
 from library_support import voice
-from spkframe.cli.models import models
+from spkframe.cli.plugins import models
 from spkframe.plugin import Network, NotOffered, SpkframeError, downloads
 
 WEIGHTS, PATH = bytes(range(256)) * 400, "/someone/nets/resolve/abc/tiny.onnx"

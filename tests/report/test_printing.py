@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spkframe.cli.shared import print_csv, print_table
+from spkframe.cli.printing import print_csv, print_table
 
 
 def test_a_piped_table_has_one_line_a_row_and_names_stay_text(capsys):

@@ -1,4 +1,4 @@
-"""Turns as text, for other programs. `folder` is where the text will be stored."""
+"""Turns as text files for other programs. `folder` is where the file will be stored."""
 
 import html
 import os
@@ -11,26 +11,30 @@ from urllib.parse import quote
 
 from spkframe._utils.text import csv_text, visible
 from spkframe.audio import AudioFile, is_audio
-from spkframe.conversations.result import Diarization
-from spkframe.data.recording import Turn
+from spkframe.data.recording import Recording, Turn
+
+TurnsByRecording = Sequence[tuple[Recording, Sequence[Turn]]]
 
 CSV_HEADER = "file,start,end,speaker\n"
 SUBTITLE_MARKUP = str.maketrans("<>{}\\", "\uff1c\uff1e\uff5b\uff5d\uff3c")
-"""SRT has no escapes, so what players read as markup becomes its full-width twin."""
+"""SRT has no escapes, so characters that players read as markup become their full-width forms."""
 
 
-def rttm(results: Sequence[Diarization], folder: Path) -> str:
-    """Scorers know a recording by its plain name, and some refuse comments. So where that name
-    would not find the audio, or its side, the sixth field does, which scorers ignore.
+def rttm(recordings: TurnsByRecording, folder: Path) -> str:
+    """Scoring tools identify a recording by its name without a suffix, and some refuse comments.
+
+    Where that name would not find the audio or its channel, the path goes in the sixth field,
+    which those tools ignore.
     """
-    paths = [_audio_path(result, folder) for result in results]
+    paths = [_audio_path(recording, folder) for recording, _ in recordings]
     beside = Counter(each.stem for each in folder.glob("*") if is_audio(each))
     lines = []
-    for result, path, name in zip(results, paths, _recording_names(paths), strict=True):
+    names = _recording_names(paths)
+    for (recording, turns), path, name in zip(recordings, paths, names, strict=True):
         is_found = path == Path(name + path.suffix) and beside[name] == is_audio(path) == 1
-        for turn in result:
-            channel, source = _channel(result, turn), "<NA>"
-            if isinstance(result.recording, AudioFile) and not (is_found and channel is None):
+        for turn in turns:
+            channel, source = _channel(recording, turn), "<NA>"
+            if isinstance(recording, AudioFile) and not (is_found and channel is None):
                 source = "./" * (len(path.parts) == 1) + _field(path.as_posix())
                 source += "" if channel is None else f":{'ABCDEFGH'[channel : channel + 1] or 'H'}"
             lines.append(
@@ -66,52 +70,56 @@ def _field(text: str) -> str:
     return re.sub(misread, lambda found: quote(found[0], errors="surrogateescape"), text)
 
 
-def _channel(result: Diarization, turn: Turn) -> int | None:
+def _channel(recording: Recording, turn: Turn) -> int | None:
     """The turn's side of a call, or else the one channel that was diarized."""
-    if turn.channel is None and isinstance(result.recording, AudioFile):
-        return result.recording.channel
+    if turn.channel is None and isinstance(recording, AudioFile):
+        return recording.channel
     return turn.channel
 
 
-def csv(results: Sequence[Diarization], folder: Path) -> str:
+def csv(recordings: TurnsByRecording, folder: Path) -> str:
     rows = []
-    for result in results:
-        file = _audio_path(result, folder).as_posix()
-        for turn, cells in zip(result, result.as_dicts(), strict=True):
-            channel = _channel(result, turn)
-            rows.append(
-                {"file": file, **cells} | ({} if channel is None else {"channel": channel + 1})
-            )
+    for recording, turns in recordings:
+        file = _audio_path(recording, folder).as_posix()
+        rows += [{"file": file, **as_row(turn, _channel(recording, turn))} for turn in turns]
     return csv_text(rows) or CSV_HEADER
 
 
-def srt(result: Diarization) -> str:
+def as_row(turn: Turn, channel: int | None) -> dict[str, object]:
+    """`channel` counts from 0, and the row's from 1."""
+    row = {"start": turn.start, "end": turn.end, "speaker": turn.speaker}
+    return row if channel is None else row | {"channel": channel + 1}
+
+
+def srt(turns: Sequence[Turn]) -> str:
     return "".join(
-        f"{number}\n{_stamp(turn.start, ',')} --> {_stamp(turn.end, ',')}\n"
+        f"{number}\n{_timestamp(turn.start, ',')} --> {_timestamp(turn.end, ',')}\n"
         f"{visible(turn.speaker).translate(SUBTITLE_MARKUP)}\n\n"
-        for number, turn in enumerate(result, 1)
+        for number, turn in enumerate(turns, 1)
     )
 
 
-def webvtt(result: Diarization) -> str:
+def webvtt(turns: Sequence[Turn]) -> str:
     cues = ["WEBVTT\n"]
-    for turn in result:
+    for turn in turns:
         name = html.escape(visible(turn.speaker), quote=False)
-        cues.append(f"{_stamp(turn.start, '.')} --> {_stamp(turn.end, '.')}\n<v {name}>{name}\n")
+        cues.append(
+            f"{_timestamp(turn.start, '.')} --> {_timestamp(turn.end, '.')}\n<v {name}>{name}\n"
+        )
     return "\n".join(cues)
 
 
-def textgrid(result: Diarization) -> str:
+def textgrid(turns: Sequence[Turn], seconds: float) -> str:
     """Praat's long text form, with a tier for each speaker."""
-    end = max([result.seconds, *(turn.end for turn in result)])
-    names = list(result.speakers) or ["speech"]
+    end = max([seconds, *(turn.end for turn in turns)])
+    names = list(dict.fromkeys(turn.speaker for turn in turns)) or ["speech"]
     lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", "xmin = 0"]
     lines += [f"xmax = {end}", "tiers? <exists>", f"size = {len(names)}", "item []:"]
     for number, name in enumerate(names, 1):
         text = visible(name).replace('"', '""')
         # A tier's intervals must follow each other with no gap or overlap.
         intervals, reached = [], 0.0
-        for turn in result:
+        for turn in turns:
             if turn.speaker == name and turn.end > reached:
                 start = max(turn.start, reached)
                 intervals += [(reached, start, ""), (start, turn.end, text)]
@@ -126,16 +134,16 @@ def textgrid(result: Diarization) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _stamp(seconds: float, point: str) -> str:
+def _timestamp(seconds: float, point: str) -> str:
     whole, milliseconds = divmod(round(seconds * 1000), 1000)
     return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{point}{milliseconds:03}"
 
 
-def _audio_path(result: Diarization, folder: Path) -> Path:
+def _audio_path(recording: Recording, folder: Path) -> Path:
     """From `folder`, so that the two can move together. Samples in memory are just "audio"."""
-    if not isinstance(result.recording, AudioFile):
+    if not isinstance(recording, AudioFile):
         return Path("audio")
-    path = result.recording.path.parent.resolve() / result.recording.path.name
+    path = recording.path.parent.resolve() / recording.path.name
     return (
         Path(os.path.relpath(path, folder.resolve()))
         if path.drive == folder.resolve().drive

@@ -8,14 +8,21 @@ import typer
 import spkframe
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.text import counted
-from spkframe.cli.library_options import OnlySystem, OtherSpeakers, SystemRecipe, Trust, exit_on
-from spkframe.cli.recognizer_options import chosen_recognizer
-from spkframe.cli.shared import (
+from spkframe.cli.options import (
     AsCsv,
     AsJson,
+    AudioFiles,
     Jobs,
+    OnlySystem,
+    OtherSpeakers,
     PluginFiles,
     Settings,
+    SystemRecipe,
+    Trust,
+    chosen_recognizer,
+)
+from spkframe.cli.printing import (
+    exit_if_errors,
     print_csv,
     print_json,
     print_table,
@@ -24,9 +31,8 @@ from spkframe.cli.shared import (
 )
 
 if TYPE_CHECKING:
-    from spkframe.conversations.result import Diarization
+    from spkframe.conversations.diarization import Diarization
 
-Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Recordings, or folders.")]
 Speakers = Annotated[
     int | None,
     typer.Option("--speakers", min=1, metavar="N", help="How many people speak, if you know."),
@@ -34,7 +40,7 @@ Speakers = Annotated[
 
 
 def diarize(
-    files: Files,
+    files: AudioFiles,
     library: Annotated[
         Path | None,
         typer.Option("--library", metavar="LIBRARY.h5", help="Name the people whom it knows."),
@@ -62,12 +68,12 @@ def diarize(
     plugin: PluginFiles = None,
 ) -> None:
     """Say who speaks when in a recording."""
-    from spkframe.conversations.saving import check_destination, save
-    from spkframe.library.inputs import files_in
+    from spkframe.conversations.diarization import check_destination, save
+    from spkframe.library.inputs import distinct_files
 
     if overwrite and not out:
         raise SpkframeError("--overwrite is for the files of --out. Add --out, or leave it out.")
-    paths = list(dict.fromkeys(str(file) for each in files for file in files_in(each)))
+    paths = distinct_files(files)
     for destination in out or ():
         check_destination(destination, len(paths), overwrite=overwrite)
     known = None if library is None else spkframe.Library(library, trust=trust, jobs=jobs)
@@ -97,7 +103,7 @@ def diarize(
     for destination in (out or ()) if results else ():
         save(list(results.values()), destination, overwrite=overwrite)
         say(f"Wrote {destination}.")
-    exit_on(errors.values())
+    exit_if_errors(errors.values())
 
 
 def _print_turns(
@@ -106,7 +112,7 @@ def _print_turns(
     errors: dict[str, AudioError],
     as_json: bool,
 ) -> None:
-    from spkframe.conversations.formats import CSV_HEADER
+    from spkframe.conversations.turn_files import CSV_HEADER
 
     rows: list[dict[str, object]] = []
     for path in paths:
@@ -124,7 +130,7 @@ def _print_turns(
 
 
 def group(
-    files: Files,
+    files: AudioFiles,
     speakers: Speakers = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -148,4 +154,4 @@ def group(
     for each in members:
         if each.note:
             say(f"Note: {each.file}: {each.note}.")
-    exit_on(f"{each.file}: {each.error}." for each in members if each.error)
+    exit_if_errors(f"{each.file}: {each.error}." for each in members if each.error)

@@ -1,0 +1,234 @@
+"""Who speaks when in one recording: the result, how it is drawn, and how it is saved."""
+
+import colorsys
+import io
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.text import Text
+
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.outputs import Output
+from spkframe._utils.terminal import Trimmed, plain, ruled_table
+from spkframe._utils.text import counted, visible
+from spkframe.conversations import turn_files
+from spkframe.conversations.page import page
+from spkframe.data.recording import Recording, Turn
+
+MOST_COLUMNS, FEWEST_COLUMNS = 100, 16
+"""Of a lane in the terminal."""
+FIGURES_WIDTH = 20
+"""The terminal columns that a speaker's time and share take."""
+TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200)
+TABLES = {".rttm": turn_files.rttm, ".csv": turn_files.csv}
+"""These formats can hold several recordings."""
+SUBTITLES = {".srt": turn_files.srt, ".vtt": turn_files.webvtt}
+PICTURES = (".png", ".svg", ".pdf")
+PAGES = (".html", ".htm")
+KIND = "a diarization"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diarization:
+    """The turns of a recording, in order. It prints, and draws itself in a notebook."""
+
+    recording: Recording
+    turns: Sequence[Turn]
+    note: str = ""
+    """A sentence that a reader should know, such as why there are no turns."""
+
+    def __iter__(self) -> Iterator[Turn]:
+        return iter(self.turns)
+
+    def __len__(self) -> int:
+        return len(self.turns)
+
+    def __getitem__(self, index: int) -> Turn:
+        return self.turns[index]
+
+    @property
+    def seconds(self) -> float:
+        """The length of the recording."""
+        return self.recording.info.seconds
+
+    @property
+    def speakers(self) -> dict[str, float]:
+        """Each one's talking time in seconds, in the order in which they first speak."""
+        totals: dict[str, float] = defaultdict(float)
+        for turn in self.turns:
+            totals[turn.speaker] += turn.end - turn.start
+        return {name: round(seconds, 2) for name, seconds in totals.items()}
+
+    @property
+    def summary(self) -> str:
+        count = counted(len(self.speakers), "speaker") if self.turns else "no speech"
+        return f"{visible(self.recording)}: {count} in {_clock(self.seconds)}"
+
+    def as_dicts(self) -> list[dict[str, object]]:
+        """The turns, with a `channel` from 1 where the sides of a call were diarized apart."""
+        return [turn_files.as_row(turn, turn.channel) for turn in self.turns]
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the format that the suffix names: rttm, csv, srt, vtt, TextGrid, png, svg, pdf or
+        html. Without `overwrite`, it replaces only a file that is as spkframe wrote it.
+        """
+        save([self], path, overwrite=overwrite)
+
+    def __repr__(self) -> str:
+        console = Console(color_system=None, force_jupyter=False)
+        with console.capture() as capture:
+            console.print(self)
+        return capture.get().rstrip()
+
+    def __rich__(self) -> RenderableType:
+        return _Timeline(self)
+
+    def _repr_png_(self) -> bytes:
+        return _picture(self, "png")
+
+
+def check_destination(path: str | Path, recordings: int = 1, *, overwrite: bool = False) -> None:
+    """Raise whatever `save` would, before any time is spent on the audio."""
+    _check_format(Path(path), recordings)
+    Output(path, KIND, overwrite).check()
+
+
+def _check_format(path: Path, recordings: int) -> None:
+    suffix = path.suffix.lower()
+    if suffix not in (*TABLES, *SUBTITLES, ".textgrid", *PICTURES, *PAGES):
+        raise SpkframeError(
+            f"{path}: the name does not say which format to write. End it with .rttm, .csv, .srt, "
+            ".vtt, .TextGrid, .png, .svg, .pdf or .html."
+        )
+    if recordings > 1 and suffix not in TABLES:
+        raise SpkframeError(
+            f"{path}: this format holds one recording, not {recordings}. Write .rttm or .csv, or "
+            "give one recording at a time."
+        )
+
+
+def save(results: Sequence[Diarization], path: str | Path, *, overwrite: bool = False) -> None:
+    """An RTTM or CSV file can hold several results, and the other formats hold one."""
+    _check_format(Path(path), len(results))
+    Output(path, KIND, overwrite).write(_content(results, Path(path).expanduser()))
+
+
+def _content(results: Sequence[Diarization], path: Path) -> str | bytes:
+    suffix = path.suffix.lower()
+    if suffix in TABLES:
+        return TABLES[suffix]([(each.recording, each.turns) for each in results], path.parent)
+    (result,) = results
+    if suffix in SUBTITLES:
+        return SUBTITLES[suffix](result.turns)
+    if suffix == ".textgrid":
+        return turn_files.textgrid(result.turns, result.seconds)
+    if suffix in PICTURES:
+        return _picture(result, suffix[1:])
+    colours = {name: _colour(index) for index, name in enumerate(result.speakers)}
+    moments = _ticks(result.seconds * 0.96, 8)
+    return page(result.recording, result=result, colours=colours, ticks=moments, clock=_clock)
+
+
+@dataclass(frozen=True)
+class _Timeline:
+    """For the terminal: a lane for each speaker, and their talking time."""
+
+    result: Diarization
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield Text(self.result.summary, "bold")
+        if speakers := self.result.speakers:
+            names = min(30, max(cell_len(visible(name)) for name in [*speakers, "Speaker"]))
+            width = min(
+                max(options.max_width - names - FIGURES_WIDTH, FEWEST_COLUMNS), MOST_COLUMNS
+            )
+            headings = [Text("Speaker"), Text("Time"), Text("Share"), self._axis(width)]
+            table = ruled_table(headings, (1, 2))
+            table.columns[3].width = width
+            for index, (name, seconds) in enumerate(speakers.items()):
+                lane = self._lane(name, width, " .:#" if options.ascii_only else " ▂▅█")
+                share = f"{seconds / sum(speakers.values()):.0%}"
+                style = _colour(index)
+                table.add_row(plain(name, style), _clock(seconds), share, Text(lane, style))
+            yield Trimmed(table)
+        if self.result.note:
+            yield plain(self.result.note)
+
+    def _axis(self, width: int) -> Text:
+        line = ""
+        for moment in _ticks(self.result.seconds, width // 9):
+            column, label = round(moment / self.result.seconds * width), _clock(moment)
+            if len(line) <= column <= width - len(label):
+                line = f"{line:{column}}{label} "
+        return Text(line.rstrip(), "dim not bold")
+
+    def _lane(self, name: str, width: int, marks: str) -> str:
+        """Each mark is as tall as the share of its stretch in which the speaker talks."""
+        spans = np.array([(turn.start, turn.end) for turn in self.result if turn.speaker == name])
+        edges = np.linspace(0, self.result.seconds, width + 1)[:, None]
+        talked = (np.clip(edges, *spans.T) - spans[:, 0]).sum(axis=1)
+        shares = np.diff(talked) * width / self.result.seconds
+        return "".join(marks[level] for level in np.searchsorted([1e-6, 0.3, 0.7], shares))
+
+
+def _picture(result: Diarization, kind: str) -> bytes:
+    """A lane for each speaker. `kind` is png, svg or pdf."""
+    from matplotlib.figure import Figure
+
+    from spkframe.report.plotting import styled
+
+    speakers, output = result.speakers, io.BytesIO()
+    with styled():
+        figure = Figure((10, 1 + 0.36 * max(len(speakers), 1)), dpi=130, layout="constrained")
+        axes = figure.add_subplot()
+        for lane, name in enumerate(speakers):
+            bars = [(turn.start, turn.end - turn.start) for turn in result if turn.speaker == name]
+            axes.broken_barh(bars, (lane - 0.34, 0.68), color=_colour(lane), linewidth=0.2)
+        lanes, moments = range(len(speakers)), _ticks(result.seconds, 12)
+        axes.set_xticks(moments, map(_clock, moments))
+        axes.set_yticks(lanes, [_shortened(name) for name in speakers])
+        axes.set(xlim=(0, result.seconds), ylim=(max(len(speakers), 1) - 0.5, -0.5))
+        axes.set_title(textwrap.fill(result.summary, 100), pad=10)
+        totals = axes.secondary_yaxis("right")
+        total = sum(speakers.values())
+        totals.set_yticks(lanes, [f"{_clock(s)} ({s / total:.0%})" for s in speakers.values()])
+        for side in (axes, totals):
+            side.tick_params(axis="y", length=0)
+            side.spines[["left", "right"]].set_visible(False)
+        axes.grid(visible=False, axis="y")
+        figure.savefig(output, format=kind)
+    return output.getvalue()
+
+
+def _shortened(name: str) -> str:
+    text = visible(name)
+    return text if len(text) <= 30 else f"{text[:29]}\N{HORIZONTAL ELLIPSIS}"
+
+
+def _clock(seconds: float) -> str:
+    """Such as 4:05, or 1:04:05."""
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+    )
+
+
+def _ticks(seconds: float, most: int) -> range:
+    """Round numbers of seconds for an axis, at most about `most` of them."""
+    step = next((each for each in TICK_SECONDS if seconds / each <= most), TICK_SECONDS[-1])
+    return range(0, int(seconds) + 1, step)
+
+
+def _colour(index: int) -> str:
+    """Okabe and Ito's, which colour-blind readers can tell apart, and then hues far apart."""
+    first = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+    if index < len(first):
+        return first[index]
+    shares = colorsys.hsv_to_rgb(index * 0.618 % 1, 0.55, 0.7)
+    return "#" + bytes(round(255 * share) for share in shares).hex()
