@@ -65,6 +65,8 @@ class BandFingerprints(CopyDetector):
 
 @dataclass(frozen=True)
 class _Alignment:
+    """Two recordings side by side, with the second's frames `offset` later."""
+
     offset: int
     frames: Ints
     """Those distinctive frames of the first recording that the second has too."""
@@ -202,10 +204,10 @@ def _shared(
     for side, index in enumerate(pair.indices):
         considered = fingerprints[index].distinctive
         if pair.both_have_unshared_sound:
-            # What these two alone share, once, may be one speech with two introductions.
-            considered = considered & (
-                np.maximum(recurring[side], counts[side]) <= pair.is_recurrence
-            )
+            # Recurring sound is ignored, but not if only these two share it, once: that may be
+            # one speech with two introductions.
+            times_recurring = np.maximum(recurring[side], counts[side])
+            considered = considered & (times_recurring <= pair.is_recurrence)
         share = (covered[side] & considered).sum() / max(considered.sum(), 1)
         is_contained |= bool(share >= options.min_share)
     for each in pair.alignments:

@@ -116,7 +116,11 @@ class Manifest(ManifestFormat):
     def matches(self, path: Path) -> bool:
         if is_json(path) or find_table(path, TITLES, NEEDED):
             return True
-        return path.suffix.lower() in (".csv", ".tsv") and not is_trial_list(path)
+        # A manifest that lacks a needed title is taken too, so that the message says which. Its
+        # starts of 0 and 1 could pass for a trial list's answers.
+        if path.suffix.lower() not in (".csv", ".tsv"):
+            return False
+        return bool(find_table(path, TITLES, ("path", "start"))) or not is_trial_list(path)
 
     def rows(self, path: Path, problems: list[str]) -> Rows:
         if is_json(path):

@@ -12,6 +12,7 @@ import numpy as np
 from spkframe.plugin import Rng, Span, Utterance
 
 Spans: TypeAlias = tuple[Span, ...]
+Speakers: TypeAlias = Mapping[str, Sequence[Utterance]]
 TOLERANCE = 1e-6
 """Seconds. Sums of durations are not exact."""
 
@@ -51,9 +52,6 @@ def published_parts(
     training = [utterance for utterance in utterances if utterance.custom_role == "enroll"]
     tests = [utterance for utterance in utterances if utterance.custom_role == "test"]
     return (training, tests) if training and tests else None
-
-
-Speakers: TypeAlias = Mapping[str, Sequence[Utterance]]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from spkframe.plugin.experiments import CopyDetector
 from spkframe.plugin.registry import bundled_plugins, registry
 
 SHARED_SECONDS = 0.05
-"""Neighbouring frames overlap, and so may spans that were cut between frames."""
+"""Spans that share less than this are not copies: neighbouring frames overlap by as much."""
 MIN_REMAINDER_SECONDS = 0.5
 """What is left of a shortened utterance is dropped, unless it is this long or half of the whole."""
 
@@ -52,7 +52,7 @@ class Copies:
             self._links[second].append((first, match.start + offset, match.stop + offset, -offset))
 
     def places(self, span: Span) -> Iterator[tuple[str, float, float, float]]:
-        """Wherever the span's audio is: a digest, a start, a stop, and how much later that is."""
+        """Each place with the span's audio: a digest, start, stop and offset from the span."""
         with suppress(AudioError):
             if span.recording not in self._ignored:
                 digest = span.recording.digest

@@ -23,7 +23,7 @@ def load_corpus(location: str | Path) -> Corpus:
 
 
 def describe_corpus(location: str | Path) -> Corpus:
-    """As much of the corpus as can be made out, with its mistakes in `problems`."""
+    """As much of the corpus as can be read, with its mistakes in `problems`."""
     location = str(location)
     try:
         corpus = _format_of(location).load(location)
@@ -57,7 +57,7 @@ def _format_of(location: str) -> CorpusFormat:
 
 
 def _problems(corpus: Corpus) -> Iterator[str]:
-    """What no format may let through."""
+    """The mistakes that are checked for every format."""
     if not corpus.utterances and not corpus.problems:
         yield f"{corpus.name}: it has no audio."
     for (_, name), count in Counter((each.role, each.name) for each in corpus.utterances).items():

@@ -206,7 +206,8 @@ class _Parser:
         cells = dict(zip(layout.columns, zip(*sample.values(), strict=False), strict=False))
         scores = "".join(cells.get("score", ()))
         self.decimal_mark = "," if "," in scores and "." not in scores else "."
-        # Where the answers are digits, a column of names or scores may look like them too.
+        # Where the answers are digits, names or scores may look like them too. The file is
+        # ambiguous if a layout with its answers in another column fits to the very end.
         self.alternatives = [
             each
             for each in layouts
@@ -214,6 +215,7 @@ class _Parser:
             and (each.separator, "label" in each.columns) == (layout.separator, True)
             and each.columns.index("label") != layout.columns.index("label")
         ]
+        # By column: the index that each distinct cell got when it was first seen.
         self.indices: dict[str, dict[Any, int]] = defaultdict(lambda: defaultdict(count().__next__))
         self.blocks: dict[str, list[NDArray[Any]]] = defaultdict(list)
 
@@ -289,6 +291,10 @@ class _Parser:
         self._check_title_lines()
         if not self.indices["model"]:
             raise SpkframeError(f"it has no trials. {self.remedy}", self.path)
+        for name in chain(self.indices["model"], self.indices["test"]):
+            if "\n" in name:
+                cause = f"the name {name[:100]!r} has a line break. Check its quotes."
+                raise SpkframeError(cause, self.path)
         if self.alternatives:
             raise SpkframeError(
                 f"its lines could be {self.layout} or {self.alternatives[0]}. Put the columns' "
@@ -321,15 +327,12 @@ class _Parser:
     def _check_title_lines(self) -> None:
         """Lines above the first trial are a title, unless they look like a mistyped trial."""
         names = self.indices["model"].keys() | self.indices["test"].keys()
-        rows = [cells_of(line, self.layout.separator) for line in self.title_lines]
-        unexplained = [
-            at
-            for at, line in enumerate(self.title_lines)
-            # A line with a stray quote gives no cells.
-            if not _is_remark(rows[at] or line.replace('"', " ").strip(" \t,;|").split())
-        ]
+        # Without quotes, since one that is never closed would hide the line's cells.
+        lines = [line.replace('"', "") for line in self.title_lines]
+        rows = [cells_of(line, self.layout.separator) for line in lines]
+        unexplained = [at for at, row in enumerate(rows) if not _is_remark(row)]
         for at in unexplained:
-            named = names & {*rows[at], *self.title_lines[at].replace('"', " ").split()}
+            named = names & {*rows[at], *lines[at].split()}
             # A number alone, as in "Table 1", is no sign of a trial.
             if (
                 len(named) > 1

@@ -23,9 +23,10 @@ from spkframe.engine.pipeline.sharing import open_recordings
 from spkframe.plugin.experiments import CopyDetector
 
 TASK_SECONDS = 300
+"""Of audio, in one task for a worker and in one entry of the cache."""
 LEAKS_SHOWN = 5
 MAX_SHARE_DROPPED = 0.01
-"""A published list of pairs cannot be mended by its user, and may well hold a few copies."""
+"""A published list of pairs cannot be corrected by its user, and may well hold a few copies."""
 
 
 @dataclass(eq=False)

@@ -4,10 +4,10 @@ import unicodedata
 import pytest
 import soundfile
 
-from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe import AudioError, SpkframeError
 from spkframe.audio import AudioFile
 from spkframe.corpora import describe_corpus, load_corpus
-from spkframe.data.recording import Phone
+from spkframe.plugin import Phone
 
 
 def table(corpus, *fields):
@@ -284,6 +284,7 @@ MANIFEST = (
 SAVED_AS = {
     "plain": lambda text: text,
     "excel": lambda text: "\ufeff" + text.replace("\n", ",,\r\n") + ",,,,,\r\n",
+    "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
     "european": lambda text: "sep=;\n" + text.replace(",", ";").replace("0.", "0,"),
     "tabs": lambda text: text.replace(",", "\t"),
     "spaces": lambda text: text.replace(",", " , "),
@@ -324,6 +325,7 @@ def test_a_manifest_with_a_channel_0_counts_from_0(make, put):
     [
         ("a.wav,al\n", "no header row"),
         ("path,speaker\n", "no audio"),
+        ("path,session,start\na.wav,mon,0\n", "none of its columns .* is the speaker"),
         ("path,speaker\na.wav,\n", "line 2: no speaker"),
         ("path,speaker\na.wav,Smith, Al\n", "line 2: 3 cells under 2 titles"),
         ('path,speaker\na.wav,"al\nb.wav,bo\n', "line 2: a quote is never closed"),

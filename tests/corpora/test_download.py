@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from spkframe._utils.errors import SpkframeError
+from spkframe import SpkframeError
 from spkframe.corpora import load_corpus
 from spkframe_corpora import librispeech
 

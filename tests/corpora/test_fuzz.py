@@ -10,10 +10,10 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from spkframe._utils.errors import SpkframeError
+from spkframe import SpkframeError
 from spkframe.corpora import load_corpus
-from spkframe.data.trials import Trials
 from spkframe.lists import composed, read_scores, read_trials, write_scores, write_trials
+from spkframe.trials import Trials
 
 fuzz = settings(
     max_examples=int(os.environ.get("SPKFRAME_FUZZ_EXAMPLES", "40")),

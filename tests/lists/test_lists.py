@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from spkframe._utils.errors import SpkframeError
-from spkframe.data.trials import Trials
+from spkframe import SpkframeError
 from spkframe.lists import read_scores, read_trials, write_scores, write_trials
+from spkframe.trials import Trials
 
 KEY = "007 t1 target\n007 t2 nontarget\nbo t1 nontarget\nbo t2 target\n"
 SCORES = "007 t1 1.5\n007 t2 -0.25\nbo t1 -inf\nbo t2 2\n"
@@ -111,6 +111,8 @@ def test_nist_keys_meet_nist_scores(put, key, scores):
         ("1001,xab,a,tagret\n1002,xcd,a,target\n", "line 1"),
         ("1001 f xab:A\n1001 f xab:B\n", "give the key"),
         ("0 x 1\n1 x 0\n", r"could be .*\(Kaldi\) or .*\(VoxCeleb\)"),
+        ('bo,t3,"tar\nget"\n' + KEY.replace(" ", ","), "line 1"),
+        (KEY + '"bo t3 target\nbo" t4 target\n', "has a line break"),
         ('"bo t3 target\n' + KEY, "line 1"),
         (KEY + '"bo t3 target\nbo t4 target\n', "line 5: a quote is never closed"),
         (KEY.encode("utf-16-le"), "Save it as UTF-8"),

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from spkframe.corpora import load_corpus
-from spkframe.corpora.copies import Copies, without_repeats
 from spkframe.plugin import Audio, AudioInfo, Corpus, Recording, SpkframeError, Utterance
 from spkframe_frontend import Filterbank, Mfcc
 from spkframe_protocols import Nist96, Sentences, SpeechBlocks
@@ -21,7 +20,6 @@ class Tone(Recording):
 
     content: str
     seconds: float
-    place: str = ""
     seekable = True
 
     def __str__(self):
@@ -187,23 +185,6 @@ def test_short_speakers_are_named_and_set_aside_first():
         "untested": "enrolled, with too little audio left for a test",
     }
     assert who(split.tests) - who(split.enrolments) == {"spare"}
-
-
-def test_copied_files_and_overlapping_segments_are_used_once():
-    corpus = alike(2, [10, 10, 10])
-    corpus += [
-        replace(each, name=f"copy {each.name}", recording=replace(each.recording, place="copy"))
-        for each in corpus
-    ]
-    tape = Tone("tape", 30)
-    corpus += [Utterance(f"q{start}", "q", tape, start, start + 12) for start in (10, 0, 5, 20)]
-    corpus = without_repeats(corpus, Copies(None, {}))
-    protocol = Nist96(train_seconds=15, impostor_share=0, background_share=0)
-    split = cut(protocol, corpus)
-    assert_no_audio_is_shared(split.enrolments + split.tests)
-    assert len(split.tests) == 3 * 5
-    split = cut(Sentences(train_sentences=2), corpus)
-    assert_no_audio_is_shared(split.enrolments + split.tests)
 
 
 @pytest.mark.parametrize(

@@ -161,6 +161,15 @@ def test_the_longer_recording_keeps_shared_audio_unless_the_speakers_differ(fold
     assert "a copy of other audio: c/4.wav (by 3.0 s)." in notes
 
 
+def test_segments_that_overlap_are_shortened(folders):
+    rows = [f"{'abc'[at // 2]}/{at}.wav,{'abc'[at // 2]},0,4" for at in range(6)]
+    rows += ["a/0.wav,a,3,8", "a/0.wav,a,1,2"]
+    (folders / "list.csv").write_text("\n".join(["path,speaker,start,end", *rows]))
+    notes = notes_of_a_run(folders / "list.csv")
+    assert "Left out as copies of other audio: a/0.wav@1-2." in notes
+    assert "a copy of other audio: a/0.wav@3-8 (by 1.0 s)." in notes
+
+
 def test_a_recipe_sets_the_detectors_options_or_turns_it_off(folders, voices):
     overlapping = np.r_[voices[0][4 * RATE :], voices[1][::-1]]
     write(folders, {"a/overlapping.wav": overlapping, "b/equal.wav": voices[2]})
