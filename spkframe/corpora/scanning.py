@@ -57,7 +57,7 @@ def chunks_of(recording: Recording) -> list[tuple[float, float]]:
 def scan(chunks: Iterable[Floats], detector: CopyDetector | None) -> Scan:
     """From a recording's float32 samples at `RATE`, in one chunk or in chunks of whole seconds."""
     has_sound: list[bool] = []
-    spectra = [np.zeros(SPECTRUM_BANDS)]
+    spectra: list[Floats] = [np.zeros(SPECTRUM_BANDS)]
 
     def measured() -> Iterator[Floats]:
         for chunk in chunks:
