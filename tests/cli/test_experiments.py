@@ -38,7 +38,7 @@ def runs(tmp_path_factory):
 def test_compare_tests_finished_runs_and_writes_the_whole_report(runs, tmp_path):
     text = spkframe_prints("compare", *runs, "--baseline", "old:gmm", "--out", tmp_path)
     assert "Against old:gmm, EER is significantly lower for new:gmm." in text
-    assert "old:ubm did not run: It needs background speakers." in text
+    assert "old:ubm and new:ubm did not run: It needs background speakers." in text
     for name in ("report.html", "table.csv", "plots/det.pdf", "plots/results.svg"):
         assert (tmp_path / name).stat().st_size
     assert "Difference" in (tmp_path / "table.tex").read_text()

@@ -19,10 +19,10 @@ from core_support import command
 from library_support import QUICK, recipe, voice, write
 from spkframe import Library, SpkframeError
 from spkframe._utils.hdf5 import Document, Format
-from spkframe.library import storage
 from spkframe.plugin import FrameFilter, option
 from spkframe.plugin.registry import Registration, registry
 
+LIBRARY = Format("library", 3)
 KILLS = int(os.environ.get("SPKFRAME_KILLS", "2"))
 CHURN = """
 import sys, spkframe
@@ -58,12 +58,15 @@ def test_a_writer_may_be_stopped_at_any_moment(quick, tmp_path, stop):
     assert visible_and_partial(tmp_path) == files
 
 
-def test_removal_also_clears_what_a_killed_writer_left(quick, tmp_path):
+def test_removal_also_clears_what_a_killed_writer_left(quick, tmp_path, monkeypatch):
+    unfinished, rename = [], Path.replace
+    monkeypatch.setattr(
+        Path, "replace", lambda old, new: unfinished.append(old) or rename(old, new)
+    )
     quick.enroll("a secret name", voice(2))
-    contents = storage.read(quick.path, trusted=False)
-    features = contents.recordings["a secret name"][0].features[0].values[9].tobytes()
+    features = quick.recognizer.features(voice(2)).values[9].tobytes()
     assert features in quick.path.read_bytes()
-    storage._partial(quick.path.resolve()).write_bytes(quick.path.read_bytes())
+    unfinished[-1].write_bytes(quick.path.read_bytes())
     quick.remove("a secret name")
     left = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert features not in left
@@ -105,17 +108,17 @@ def test_an_owner_who_shared_the_file_keeps_it_shared(quick):
 
 def edited(change):
     def edit(path):
-        document = storage.LIBRARY.read(path)
+        document = LIBRARY.read(path)
         meta, arrays = json.loads(json.dumps(document.meta)), dict(document.arrays)
         change(meta["system"], arrays)
-        storage.LIBRARY.write(path, Document(meta, arrays))
+        LIBRARY.write(path, Document(meta, arrays))
 
     return edit
 
 
 def flip_a_bit(path):
     data = bytearray(path.read_bytes())
-    data[data.index(storage.LIBRARY.read(path).arrays["0/features/values"].tobytes())] ^= 1
+    data[data.index(LIBRARY.read(path).arrays["0/features/values"].tobytes())] ^= 1
     path.write_bytes(data)
 
 
