@@ -312,8 +312,7 @@ def _scale_x(axes: "Axes", values: Sequence[float], *, log: bool) -> None:
         # This scale is linear near zero, which a logarithmic one cannot show.
         axes.set_xscale("asinh", linear_width=min(abs(value) for value in values if value))
     else:
-        bins = min(6, max(2, room // (max(map(len, labels)) + 1)))
-        axes.locator_params("x", nbins=bins, integer=all(value.is_integer() for value in values))
+        axes.locator_params("x", integer=all(value.is_integer() for value in values))
     axes.minorticks_off()
     axes.update_datalim([(value, 0) for value in values], updatey=False)
     axes.autoscale(axis="x")
@@ -325,7 +324,8 @@ def _scale_x(axes: "Axes", values: Sequence[float], *, log: bool) -> None:
         needed = (len(labels[index]) + len(labels[kept[-1]])) / 2 + 0.8
         if letters[index] - letters[kept[-1]] >= needed:
             kept.append(index)
-    if log or len(kept) == len(values):
+    # Otherwise round numbers are better, unless their labels would touch.
+    if log or len(kept) == len(values) or room < 4 * max(map(len, labels)):
         axes.set_xticks([values[index] for index in kept], [labels[index] for index in kept])
 
 
