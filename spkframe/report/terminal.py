@@ -93,11 +93,13 @@ class TerminalTable:
 
     def _reasons_for_skipping(self) -> Iterator[Text]:
         skipped = [each for section in self.table.sections for each in section.skipped]
-        for reason, group in grouped(skipped, lambda each: each.reason).items():
-            systems = listed(list(dict.fromkeys(each.system for each in group)))
-            conditions = listed(list(dict.fromkeys(each.condition for each in group)))
+        systems: dict[tuple[str, str], list[str]] = {}
+        for (system, reason), group in grouped(skipped, lambda s: (s.system, s.reason)).items():
+            conditions = listed([each.condition for each in group])
+            systems.setdefault((conditions, reason), []).append(system)
+        for (conditions, reason), names in systems.items():
             where = f" in {conditions}" if self.table.has_conditions else ""
-            yield plain(f"{systems} did not run{where}: {reason}", "yellow")
+            yield plain(f"{listed(names)} did not run{where}: {reason}", "yellow")
 
 
 def _cells(column: Column, *, stacked: bool) -> dict[Row, RenderableType]:
