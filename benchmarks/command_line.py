@@ -17,9 +17,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from spkframe.corpora import load_corpus
+from spkframe.engine.execution.store import open_cache
+from spkframe.engine.execution.workers import run_workers
+from spkframe.engine.pipeline.driver import Driver
 from spkframe.recipe import load_recipe
 from spkframe.runs.cutting import cut
-from spkframe.runs.running import open_engine
 
 RECIPE, SYSTEM = "vqgmm_nist", "gmm"
 
@@ -27,15 +29,14 @@ RECIPE, SYSTEM = "vqgmm_nist", "gmm"
 def scikit_learn(manifest: Path, bench: Bench) -> tuple[float, float]:
     """Seconds to train, and to score."""
     recipe = load_recipe(RECIPE, only=[SYSTEM])
-    with open_engine(recipe.seed, manifest.parent / "features", None) as engine:
-        ((condition, split),) = cut(recipe, load_corpus(manifest), engine).splits.items()
+    with open_cache(manifest.parent / "features") as store, run_workers() as workers:
+        driver = Driver(store, workers, recipe.seed)
+        ((condition, split),) = cut(recipe, load_corpus(manifest), driver).splits.items()
         system = condition.entries[0].system
         enrolments, tests = (
             [
                 frames.values
-                for batch in bench.map(
-                    engine.view(system, side).extractor(engine.store), side.shards
-                )
+                for batch in bench.map(side.extractor(system, store, recipe.seed), side.shards)
                 for frames in batch.frames
             ]
             for side in (split.sharded.enrolments, split.sharded.tests)

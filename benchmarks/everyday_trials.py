@@ -12,7 +12,7 @@ from spkframe import AudioError
 from spkframe.audio import AudioArray
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Utterance
-from spkframe.engine.pipeline.enrolled import EnrolledSystem, Features
+from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
 from spkframe.library.inputs import clip_of
 from spkframe.plugin import Audio, AudioFilter, Floats, Rng
 from spkframe_frontend import Microphone, Noise, Reverb
@@ -46,8 +46,8 @@ class Person:
 class Heard:
     """One corpus in one condition, by speaker."""
 
-    enrolments: dict[str, list[Features]]
-    tests: dict[str, list[list[Features]]]
+    enrolments: dict[str, list[FramesByPipeline]]
+    tests: dict[str, list[list[FramesByPipeline]]]
     """Each test is one or more recordings."""
 
 
@@ -138,7 +138,7 @@ def hear(system: EnrolledSystem, persons: dict[str, Person], condition: str) -> 
     """Only clean enrolments are heard on both bands. The rest get the first that suits them."""
     rng, clean = np.random.default_rng(0), condition == "clean"
 
-    def features(pieces: Sequence[Floats], *, both: bool = False) -> Iterator[Features]:
+    def features(pieces: Sequence[Floats], *, both: bool = False) -> Iterator[FramesByPipeline]:
         for samples in pieces:
             damaged = CONDITIONS[condition](samples, rng).astype(np.float32)
             clip = clip_of(AudioArray(damaged, RATE))

@@ -227,7 +227,9 @@ def main() -> None:
     heard = hear_all(arguments.speech, arguments.folder)
     print("| Band | Tests | 1 enrolled | 3 enrolled | 20 enrolled |\n" + "| --- " * 5 + "|")
     parts = [fit_part([each for each in heard if each.part == part], part) for part in PARTS]
-    save_system(EverydayCampplus.file, Fusion(tuple(parts), fallback=True), CREDIT)
+    save_system(
+        EverydayCampplus.file, Fusion(tuple(parts), fallback=True, voices="closest"), CREDIT
+    )
     for part, pipeline in zip(PARTS, parts, strict=True):
         print(part, *pipeline.normalizers, sep="\n  ")
 

@@ -14,7 +14,7 @@ import numpy as np
 from everyday_trials import CORPORA, DAMAGE, Heard, hear, people
 
 from spkframe.engine.execution.workers import Workers, local_workers
-from spkframe.engine.pipeline.enrolled import EnrolledSystem, Features
+from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
 from spkframe.library.choosing import choose, fitted
 from spkframe.metrics import cllr, min_cllr
 from spkframe.plugin import Bools, Floats, Scores
@@ -128,7 +128,7 @@ def cases_of(bands: Sequence[Fusion], corpus: str, heard: dict[str, Heard]) -> I
 def _libraries(
     system: Fusion, band: int, pools: Sequence[Heard], size: int, count: int
 ) -> Iterator[tuple[Scores, Bools]]:
-    def on_band(recordings: Sequence[Features]) -> list[Features]:
+    def on_band(recordings: Sequence[FramesByPipeline]) -> list[FramesByPipeline]:
         return [each[2 * band : 2 * band + 2] for each in recordings if each[2 * band]]
 
     first, rest = (
@@ -140,7 +140,7 @@ def _libraries(
 
     def scored(system: Fusion, members: dict, chosen: Sequence[int]) -> tuple[Scores, Bools]:
         library = EnrolledSystem.empty(system, 0).with_speakers(members, Workers())[0]
-        scores = library.scores([library.as_test(tests[index][1]) for index in chosen]).scores
+        scores = library.scores([library.joined(tests[index][1]) for index in chosen]).scores
         return scores, np.array(list(library.speakers))[:, None] == speakers[chosen]
 
     if size == 1:  # A lone speaker's model is their centroid.
@@ -288,7 +288,7 @@ def main() -> None:
         replace(band, normalizers=(*band.normalizers, *own))
         for band, own in zip(bands, steps, strict=True)
     ]
-    save_system(arguments.out, Fusion(tuple(parts), fallback=True), CREDIT)
+    save_system(arguments.out, Fusion(tuple(parts), fallback=True, voices="closest"), CREDIT)
 
 
 if __name__ == "__main__":

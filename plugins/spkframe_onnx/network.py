@@ -123,10 +123,10 @@ class Onnx(FrameFilter):
         embedder = self._embedder()
         # A constant filter is at its mean throughout, and so tells the network nothing.
         frames = frames.with_values(frames.values * visible)
-        return embed_chunks(frames, self.chunk_frames, embedder.embed)
-
-    def warm_up(self) -> None:
-        self._embedder()
+        embedded = embed_chunks(frames, self.chunk_frames, embedder.embed)
+        band = np.clip(given.band, self.low_hz, self.high_hz or np.inf)
+        channels = Channels.spanning("embedding", len(embedded.channels), *band)
+        return embedded.with_values(embedded.values, channels)
 
     def _fill(self, **options: object) -> None:
         vars(self).update(options)

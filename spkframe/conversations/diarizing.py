@@ -12,11 +12,11 @@ from spkframe._utils.text import counted
 from spkframe.conversations.diarization import Diarization
 from spkframe.data.recording import Turn
 from spkframe.engine.execution.workers import local_workers
-from spkframe.engine.pipeline.windows import windowers
+from spkframe.engine.pipeline.diarization.listening import listen
+from spkframe.engine.pipeline.diarization.sides import Side, sides
+from spkframe.engine.pipeline.diarization.voices import BRIDGED_SECONDS, Voice, separate
+from spkframe.engine.pipeline.embeddings import gives_embeddings, span_embedders
 from spkframe.library.contents import Contents
-from spkframe.library.diarization.listening import listen
-from spkframe.library.diarization.sides import Side, sides
-from spkframe.library.diarization.voices import BRIDGED_SECONDS, Voice, separate
 from spkframe.library.inputs import AudioInput, PathLike, as_recording
 from spkframe.library.library import Library
 from spkframe.library.recognizer import Recognizer
@@ -48,7 +48,7 @@ def diarize(
     if jobs is None and (given := recognizer or (library and library.recognizer)):
         jobs = given.jobs
     recording, contents = as_recording(audio), _system(recognizer, library)
-    parts = windowers(contents.system, contents.enrolled.seed)
+    parts = span_embedders(contents.enrolled)
     with shown_progress() as progress, local_workers(jobs, progress) as workers:
         apart = sides(recording) if speakers != 1 else [Side(recording)]
         heard = {side: listen(side, parts, workers, finely=speakers != 1) for side in apart}
@@ -56,7 +56,7 @@ def diarize(
         if not spoken:
             cause = next(iter(heard.values())).cause
             return Diarization(recording, (), f"No speech was found: {cause}.")
-        voices = separate(contents, list(spoken.values()), speakers)
+        voices = separate(contents.enrolled, list(spoken.values()), speakers)
         found = [(side, voice) for side, own in zip(spoken, voices, strict=True) for voice in own]
         found.sort(key=lambda each: each[1].intervals[0])
         answers = list(workers.map(lambda each: _identify(library, *each), found, "Naming"))
@@ -75,7 +75,7 @@ def diarize(
 def _system(recognizer: Recognizer | None, library: Library | None) -> Contents:
     """A library whose system has no embeddings only names the voices."""
     given = recognizer if library is None else recognizer or library.recognizer
-    if given is not None and windowers(given.system, 0):
+    if given is not None and gives_embeddings(given.system):
         return given.contents
     if recognizer is not None:
         raise SpkframeError(

@@ -13,16 +13,14 @@ from spkframe._utils.progress import shown_progress
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.corpus import Span
 from spkframe.engine.execution.workers import local_workers
-from spkframe.engine.pipeline.clip import Clip
-from spkframe.engine.pipeline.enrolled import Features
+from spkframe.engine.pipeline.enrolled import FramesByPipeline
 from spkframe.engine.pipeline.gallery import TooFewModels
+from spkframe.engine.pipeline.speech import Clip
 from spkframe.library.contents import Contents
-from spkframe.library.diarization.pairs import pair_scores
+from spkframe.library.decisions import clips_by_voice, screen
 from spkframe.library.extraction import MAIN_VOICE_SHARE
 from spkframe.library.inputs import AudioInput, as_recording, expand_folders
 from spkframe.library.recognizer import Recognizer
-from spkframe.library.screening import screen
-from spkframe.library.several_voices import clips_by_voice
 
 MOST_CLIPS = 5000
 """Every pair is scored."""
@@ -58,7 +56,7 @@ class _Extracted:
     """With no group yet."""
     spans: Sequence[Span] = ()
     """Of its main voice."""
-    features: Features = ()
+    features: FramesByPipeline = ()
 
 
 def group(
@@ -88,7 +86,7 @@ def group(
     jobs = recognizer.jobs if jobs is None else jobs
 
     def scores_of(found: Sequence[_Extracted]) -> Floats:
-        return pair_scores(contents.enrolled, [e.features for e in found if not e.member.error])
+        return contents.enrolled.pair_scores([[e.features] for e in found if not e.member.error])
 
     with shown_progress() as progress, local_workers(jobs, progress) as workers:
         found = list(workers.map(lambda each: _extract(contents, each), sounds, "Listening"))
@@ -127,7 +125,7 @@ def _extract(contents: Contents, sound: AudioInput) -> _Extracted:
                 "`spkframe diarize` finds their turns"
             )
         screen(contents.system, main)
-        features = contents.enrolled.features(main.frames, sparing=True)
+        features = contents.enrolled.features(main.frames, first_alternative=True)
     except AudioError as error:
         return _refused(name, error)
     note = f"sorted by its main voice, which has {share:.0%} of the speech" if others else None

@@ -9,7 +9,7 @@ import soundfile
 
 from spkframe._utils.text import visible
 from spkframe.data.recording import Recording
-from spkframe.library.diarization.passages import Minutes
+from spkframe.engine.pipeline.diarization.passages import Minutes
 
 RATE = 16_000
 COMPRESSION = 0.84

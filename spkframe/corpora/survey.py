@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from os import cpu_count
 from pathlib import Path
-from statistics import median_low
 
 from spkframe._utils.errors import AudioError
+from spkframe.corpora.bandwidth import usual_bandwidth
 from spkframe.corpora.copies import Copies, default_detector, in_trials
 from spkframe.corpora.loading import describe_corpus
 from spkframe.corpora.scanning import RATE, Scan, chunks_of, scan
@@ -78,7 +78,6 @@ def survey(location: str | Path, progress: Callable[[int, int], object] | None =
         *_leaked_tests(corpus, copies),
         *_repeated_audio(corpus, copies),
     ]
-    bandwidths = [each.bandwidth(recording.info.rate) for recording, each in scans.items()]
     whole = _part(corpus.utterances, usable)
     if whole.speakers == 1 and not corpus.problems:
         problems.append(
@@ -92,7 +91,7 @@ def survey(location: str | Path, progress: Callable[[int, int], object] | None =
         synthetic=corpus.synthetic,
         recordings=len(uses),
         sample_rates=dict(sorted(Counter(each.info.rate for each in usable).items())),
-        bandwidth=median_low(bandwidths) if bandwidths else None,
+        bandwidth=usual_bandwidth(scans) if scans else None,
         parts={
             role: _part([each for each in corpus.utterances if each.role == role], usable)
             for role in roles

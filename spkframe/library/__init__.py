@@ -4,8 +4,7 @@ from spkframe.library.embedding import Embeddings, embed
 from spkframe.library.explanation import Explanation
 from spkframe.library.inputs import AudioInput
 from spkframe.library.library import Library
-from spkframe.library.matching import match
-from spkframe.library.recognizer import Recognizer
+from spkframe.library.recognizer import Recognizer, match
 from spkframe.library.results import (
     EnrolledRecording,
     Enrolment,

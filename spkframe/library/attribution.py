@@ -14,6 +14,7 @@ import numpy as np
 
 from spkframe._utils.errors import AudioError
 from spkframe.audio import AudioArray
+from spkframe.corpora.bandwidth import Band
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
 from spkframe.data.frames import Audio, Frames
@@ -21,15 +22,14 @@ from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.blocks import BlockScorer
 from spkframe.engine.pipeline.chain import Chain
-from spkframe.engine.pipeline.clip import Clip
+from spkframe.engine.pipeline.speech import Clip
 from spkframe.engine.pipeline.takes import Take
-from spkframe.library import several_voices
+from spkframe.library import decisions
 from spkframe.library.choosing import TEST_SECONDS
 from spkframe.library.contents import Contents
+from spkframe.library.decisions import Verdict, detected, own_detector
 from spkframe.library.explanation import ROWS, TOP_HZ, Explanation
-from spkframe.library.judging import Verdict, scores_of
 from spkframe.library.results import Identification
-from spkframe.library.screening import Band, detected, own_detector
 from spkframe.numerics import Framing, frequency_points, log_band_powers, triangular_filters
 from spkframe.plugin.steps import BlockSelector
 from spkframe.plugin.system import Pipeline, alternatives
@@ -70,8 +70,8 @@ def explain(
     contents: Contents, recording: Recording, threshold: float | None, workers: Workers
 ) -> Explanation:
     """The answer is that of `identify`. The evidence covers the whole recording, turn by turn."""
-    verdicts = several_voices.verdicts(contents, recording, workers.jobs)
-    found, seconds = several_voices.identification(verdicts, threshold), recording.info.seconds
+    verdicts = decisions.verdicts(contents, recording, workers.jobs)
+    found, seconds = decisions.identification(verdicts, threshold), recording.info.seconds
     names = _compared(found)
     rows = [verdicts[0].names.index(name) for name in names]
     verdict = max(verdicts, key=lambda each: each.scores[rows[0]])
@@ -137,7 +137,8 @@ def _mean_scores(verdicts: Sequence[Verdict]) -> Floats:
 
 def _blocks(contents: Contents, pipeline: Pipeline, clip: Clip, rows: list[int]) -> list[Columns]:
     enrolled, recording = contents.enrolled, clip.excerpt.spans[0].recording
-    gallery, scorer = enrolled.scorer(enrolled.number(pipeline))
+    gallery = enrolled.parts[enrolled.number(pipeline)].gallery
+    scorer = gallery.scorer([pipeline])
     if not gallery.enrolled[rows].all():
         return []
     frames = clip.frames(enrolled.test_chains[enrolled.number(pipeline)])
@@ -156,7 +157,7 @@ def _scores(contents: Contents, rows: list[int], audio: Audio) -> Floats:
             take = replace(take, audio=marked)
         return chain.from_takes([take])
 
-    return scores_of(contents, [contents.enrolled.test(frames)])[0][rows, 0]
+    return contents.enrolled.scores([contents.enrolled.test(frames)]).complete()[rows, 0]
 
 
 def _fill_spectrogram(spectrogram: Floats, take: Take, seconds: float) -> None:

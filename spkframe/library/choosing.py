@@ -1,7 +1,11 @@
-"""The system of a new library or `Recognizer`: ready-made, or from a recipe and then fitted."""
+"""The system of a library or `Recognizer`: ready-made, or from a recipe and then fitted.
 
+Also whether the options that choose a system agree with a library that already has one.
+"""
+
+import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -9,26 +13,25 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.hashing import rng_for
+from spkframe._utils.hashing import digest, rng_for
 from spkframe._utils.text import visible
 from spkframe.audio import AudioArray
 from spkframe.corpora import load_corpus
+from spkframe.corpora.bandwidth import usual_bandwidth
 from spkframe.data.corpus import Corpus, Utterance
-from spkframe.data.scores import Cohort
+from spkframe.data.recording import Recording
 from spkframe.engine.execution.store import MemoryStore
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.enrolled import BackgroundCohort, EnrolledSystem
-from spkframe.engine.pipeline.enrolment import enroll
-from spkframe.engine.pipeline.evaluation import Engine
+from spkframe.engine.pipeline.channels import widest_band, within_bandwidth, without_channel_limit
+from spkframe.engine.pipeline.driver import Driver
+from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.engine.pipeline.fitting import Fitter
-from spkframe.engine.pipeline.probe import channels_at_each_step
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.library.contents import Contents
-from spkframe.library.screening import Band
 from spkframe.plugin.downloads import DownloadFailed
 from spkframe.plugin.recipe_keys import TOP_KEYS, TOP_TABLES
 from spkframe.plugin.registry import registry
-from spkframe.plugin.system import Pipeline, System, cohorts, learns_from, pipelines
+from spkframe.plugin.system import System, learns_from
 from spkframe.recipe import load_recipe
 from spkframe.recipe.stored import describe, ready_system, ready_systems
 from spkframe.runs.given import given_split
@@ -37,7 +40,6 @@ RecipeLike: TypeAlias = str | Path | Mapping[str, Any]
 
 TEST_SECONDS = 3.0
 """The length of test that tuning and thresholds are for."""
-TELEPHONE_TOP_HZ = 3750
 RUN_SETTINGS = {*TOP_KEYS, *TOP_TABLES, "protocol"} - {"seed", "only"}
 
 
@@ -115,24 +117,34 @@ def _failed_download(error: BaseException | None) -> BaseException | None:
 
 
 def fitted(
-    choice: Choice, corpus: str | Path | Corpus | None, speakers: int, workers: Workers
+    choice: Choice,
+    corpus: str | Path | Corpus | None,
+    speakers: int,
+    workers: Workers,
+    enrolling: Iterable[Recording] = (),
 ) -> Contents:
-    """With nobody enrolled yet. `speakers` is how many will be, which tuning imitates."""
-    name, system, backgrounds = choice.name, choice.system, []
-    if sources := learns_from(system):
-        if corpus is None:
-            raise SpkframeError(
-                f"The system '{name}' learns from other speakers than those enrolled. "
-                "Give their recordings with --corpus."
-            )
-        loaded = corpus if isinstance(corpus, Corpus) else load_corpus(corpus)
-        name += " (learned from synthetic voices)" * loaded.synthetic
-        split = _background_split(loaded, speakers, choice.seed, tuning="tuning" in sources)
-        # The background may hold enrolled voices too, so nothing reaches the shared cache.
-        engine = Engine(MemoryStore(), workers, choice.seed)
-        system = Fitter(engine, split).fit(system)
-        backgrounds = [_cohort(engine, each, split) for each in pipelines(system)]
-    return Contents(name, EnrolledSystem.empty(system, choice.seed, backgrounds), _band(system))
+    """With nobody enrolled yet. `speakers` is how many will be, which tuning imitates.
+
+    As in a run, the system leaves out the channels that the recordings it is `enrolling` lack.
+    """
+    name, system = choice.name, choice.system
+    if not any(step.state for step in system.steps):  # A fitted system keeps its channels.
+        system = within_bandwidth(system, usual_bandwidth(enrolling), [])
+    if not (sources := learns_from(system)):
+        return Contents(name, EnrolledSystem.empty(system, choice.seed), widest_band(system))
+    if corpus is None:
+        raise SpkframeError(
+            f"The system '{name}' learns from other speakers than those enrolled. "
+            "Give their recordings with --corpus."
+        )
+    loaded = corpus if isinstance(corpus, Corpus) else load_corpus(corpus)
+    name += " (learned from synthetic voices)" * loaded.synthetic
+    split = _background_split(loaded, speakers, choice.seed, tuning="tuning" in sources)
+    # The background may hold enrolled voices too, so nothing reaches the shared cache.
+    driver = Driver(MemoryStore(), workers, choice.seed)
+    system = Fitter(driver, split).fit(system)
+    enrolled = EnrolledSystem.with_background(system, driver, split)
+    return Contents(name, enrolled, widest_band(system))
 
 
 def _background_split(corpus: Corpus, speakers: int, seed: int, *, tuning: bool) -> ShardedSplit:
@@ -149,32 +161,46 @@ def _background_split(corpus: Corpus, speakers: int, seed: int, *, tuning: bool)
     return ShardedSplit(given_split(whole, rng_for(seed, "protocol"), tuning=tuning))
 
 
-def _cohort(engine: Engine, pipeline: Pipeline, split: ShardedSplit) -> BackgroundCohort:
-    found = BackgroundCohort()
-    if cohorts(pipeline) & {Cohort.BACKGROUND_MODELS, Cohort.BACKGROUND_ON_ENROLLED}:
-        view = engine.view(pipeline, split.cohort)
-        models = enroll(pipeline.model, view, engine.store, engine.workers).speakers
-        usable, names = _present(models, split.cohort.speakers)
-        found = replace(found, models=usable, model_speakers=names)
-    if Cohort.BACKGROUND_AUDIO in cohorts(pipeline):
-        extract = engine.view(pipeline, split.background).extractor(engine.store)
-        batches = engine.workers.map(extract, split.background.shards, "Reading the background")
-        frames = [each for batch in batches for each in batch.frames]
-        usable, names = _present(frames, split.background.speakers)
-        found = replace(found, frames=usable, frame_speakers=names)
-    return found
+def corpus_digest(corpus: Corpus) -> str:
+    """Of its list of utterances, so no audio is read, and the corpus may move."""
+    return digest([(each.name, each.speaker, each.role) for each in corpus.utterances])
 
 
-def _present(members: Sequence[Any], names: Sequence[str]) -> tuple[list[Any], list[str]]:
-    kept = [index for index, member in enumerate(members) if member is not None]
-    return [members[index] for index in kept], [names[index] for index in kept]
-
-
-def _band(system: System) -> Band:
-    def top_hz(pipeline: Pipeline) -> float:
-        known = [each for each in channels_at_each_step(pipeline) if each is not None]
-        return known[-1].band[1] if known else pipeline.sample_rate / 2
-
-    return (
-        "wide" if any(top_hz(each) > TELEPHONE_TOP_HZ for each in pipelines(system)) else "narrow"
+def same_system(
+    choice: Choice, contents: Contents, settings: Mapping[str, Any], *, bundled: bool
+) -> bool:
+    """`settings` are those of `--set`, and `bundled` is whether the recipe comes with spkframe."""
+    if "seed" in settings and choice.seed != contents.enrolled.seed:
+        return False
+    chosen, held = describe(choice.system), describe(without_channel_limit(contents.system))
+    if contents.corpus is None:  # The release that made it had no choice of voice.
+        chosen["voices"] = held["voices"]
+    if chosen == held:
+        return True
+    if contents.corpus is not None or contents.name.split(" (learned ")[0] != choice.name:
+        return False
+    # An earlier release made it, with steps around the recipe's and with other defaults. So only
+    # what the user chose can differ.
+    named = {key.rpartition(".")[2] for key in settings}
+    return (bundled and not settings) or not any(
+        option in named or not _is_default(step, option, value)
+        for step, option, value in set(_options(chosen)) - set(_options(held))
     )
+
+
+def _options(described: object) -> Iterator[tuple[str, str, str]]:
+    """(step, option, value as JSON) at any depth. A step's name counts as its option `step`."""
+    if isinstance(described, dict):
+        for option, value in described.items():
+            if inner := list(_options(value)):
+                yield from inner
+            elif "step" in described:
+                yield described["step"], option, json.dumps(value)
+    elif isinstance(described, list):
+        for each in described:
+            yield from _options(each)
+
+
+def _is_default(step: str, option: str, value: str) -> bool:
+    options = registry().entries[step].cls.options()
+    return any(o.name == option and json.dumps(o.default, default=str) == value for o in options)

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Self
 
 from spkframe._utils.hashing import digest
+from spkframe.corpora.bandwidth import Band, band_of
 from spkframe.data.corpus import Span
 from spkframe.data.frames import Quality
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.enrolled import EnrolledSystem, Features
+from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
 from spkframe.library.provenance import Provenance
-from spkframe.library.screening import Band, band_of
 from spkframe.library.thresholds import Thresholds, from_own_speakers
 from spkframe.plugin.system import System, alternatives, calibrator
 
@@ -28,18 +28,30 @@ class StoredRecording:
     seconds: float
     wide_seconds: float
     """Of speech: in all, and with more than the telephone band."""
-    features: Features
-    impostor_tests: Sequence[Features] = ()
+    features: FramesByPipeline
+    impostor_tests: Sequence[FramesByPipeline] = ()
     """Test-sized pieces, with which the speaker of an uncalibrated system plays a stranger."""
     provenance: Provenance | None = None
     """Formats 1 and 2 did not store it."""
 
     @classmethod
     def of(
-        cls, key: str, quality: Quality, features: Features, probes: Sequence[Features] = ()
+        cls,
+        key: str,
+        quality: Quality,
+        features: FramesByPipeline,
+        probes: Sequence[FramesByPipeline] = (),
     ) -> Self:
         seconds = quality["seconds"]
-        return cls((key,), seconds, seconds * (band_of(quality) == "wide"), features, probes)
+        return cls(
+            (key,), seconds, seconds * (band_of(quality["bandwidth"]) == "wide"), features, probes
+        )
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it has wide-band speech, and a pipeline with wide-band channels accepted it."""
+        tops = (frames.channels.band[1] for frames in self.features if frames)
+        return bool(self.wide_seconds) and "wide" in map(band_of, tops)
 
 
 def spans_digest(spans: Sequence[Span]) -> str:
@@ -53,18 +65,12 @@ class SpeakerList:
 
     name: str
     band: Band
-    matches_bands: bool
     recordings: Mapping[str, tuple[StoredRecording, ...]]
     stands_in_for: str = ""
 
     def band_of(self, name: str) -> Band:
         """The widest that the speaker is compared on."""
-        own = self.recordings[name]
-        if self.matches_bands:
-            wide = any(source.features[0] for source in own)
-        else:
-            wide = any(source.wide_seconds for source in own)
-        return self.band if wide else "narrow"
+        return self.band if any(each.is_wide for each in self.recordings[name]) else "narrow"
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,16 +99,9 @@ class Contents:
     def calibrated(self) -> bool:
         return calibrator(self.system) is not None
 
-    @property
-    def matches_bands(self) -> bool:
-        """Whether the system itself falls back to a narrower band."""
-        return len(alternatives(self.system)) > 1
-
     @cached_property
     def speaker_list(self) -> SpeakerList:
-        return SpeakerList(
-            self.name, self.band, self.matches_bands, self.recordings, self.stands_in_for
-        )
+        return SpeakerList(self.name, self.band, self.recordings, self.stands_in_for)
 
     def band_of(self, name: str) -> Band:
         return self.speaker_list.band_of(name)

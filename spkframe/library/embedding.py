@@ -18,10 +18,9 @@ from spkframe.corpora import describe_corpus, load_corpus
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
 from spkframe.engine.execution.workers import local_workers
+from spkframe.library.decisions import clips_by_voice
 from spkframe.library.inputs import PathLike, clip_of
-from spkframe.library.recognizer import Recognizer
-from spkframe.library.several_voices import clips_by_voice
-from spkframe.library.vectors import vector_of
+from spkframe.library.recognizer import Recognizer, vector_of
 from spkframe.lists.write import as_field
 
 FORMAT = b"spkframe embeddings"

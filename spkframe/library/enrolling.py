@@ -258,7 +258,7 @@ def _names_of_one_voice(before: Contents, after: Contents) -> Iterator[tuple[str
 
 def _scores(enrolled: EnrolledSystem, groups: Sequence[Sequence[StoredRecording]]) -> Floats:
     """[speaker, group] with NaN where the system gives no score. Each group is one test."""
-    tests = [enrolled.as_test([each.features for each in group]) for group in groups]
+    tests = [enrolled.joined([each.features for each in group]) for group in groups]
     batches = (tests[at : at + TESTS_AT_ONCE] for at in range(0, len(tests), TESTS_AT_ONCE))
     try:
         return np.hstack([enrolled.scores(batch).scores.values for batch in batches])

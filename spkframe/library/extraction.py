@@ -12,16 +12,15 @@ from spkframe._utils.errors import AudioError
 from spkframe.data.corpus import Span
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import local_workers
-from spkframe.engine.pipeline.clip import Clip
-from spkframe.engine.pipeline.enrolled import Features
+from spkframe.engine.pipeline.diarization.passages import LEVEL_SECONDS
+from spkframe.engine.pipeline.diarization.sides import sides
+from spkframe.engine.pipeline.enrolled import FramesByPipeline
+from spkframe.engine.pipeline.speech import Clip
 from spkframe.library.choosing import TEST_SECONDS
 from spkframe.library.contents import Contents, StoredRecording, spans_digest
-from spkframe.library.diarization.passages import LEVEL_SECONDS
-from spkframe.library.diarization.sides import sides
+from spkframe.library.decisions import clips_by_voice, screen
 from spkframe.library.inputs import clip_of
 from spkframe.library.provenance import Provenance, on_channel
-from spkframe.library.screening import screen
-from spkframe.library.several_voices import clips_by_voice
 from spkframe.library.thresholds import TESTS_PER_SPEAKER
 
 SHORT_RECORDING_SECONDS = 120
@@ -117,7 +116,7 @@ def _main_voice_note(main: Clip, others: Sequence[Clip]) -> str:
     return f"{main}: only the main voice was enrolled, which has {share:.0%} of the speech."
 
 
-def _impostor_tests(contents: Contents, clip: Clip) -> list[Features]:
+def _impostor_tests(contents: Contents, clip: Clip) -> list[FramesByPipeline]:
     """Evenly spaced pieces of a test's length, without those that hold no speech."""
     pieces = [
         Span(span.recording, start, min(start + TEST_SECONDS, span.stop))

@@ -13,7 +13,7 @@ from spkframe._utils.errors import SpkframeError
 from spkframe.audio import AudioArray, AudioFile, walk
 from spkframe.data.corpus import Span
 from spkframe.data.recording import Recording
-from spkframe.engine.pipeline.clip import Clip
+from spkframe.engine.pipeline.speech import Clip
 
 PathLike: TypeAlias = str | os.PathLike[str]
 AudioInput: TypeAlias = PathLike | tuple[ArrayLike, int] | Recording

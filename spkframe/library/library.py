@@ -20,10 +20,9 @@ from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus, Span
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers, local_workers
-from spkframe.library import rebuilding, several_voices, storage
-from spkframe.library.agreement import corpus_digest, same_system
+from spkframe.library import decisions, rebuilding, storage
 from spkframe.library.attribution import explain
-from spkframe.library.choosing import Choice, RecipeLike, choose, fitted
+from spkframe.library.choosing import Choice, RecipeLike, choose, corpus_digest, fitted, same_system
 from spkframe.library.contents import (
     ID_LENGTH,
     Contents,
@@ -31,6 +30,7 @@ from spkframe.library.contents import (
     StoredRecording,
     spans_digest,
 )
+from spkframe.library.decisions import judge
 from spkframe.library.enrolling import add, name_for_label
 from spkframe.library.explanation import Explanation
 from spkframe.library.extraction import Spans
@@ -42,7 +42,6 @@ from spkframe.library.inputs import (
     distinct_files,
     expand_folders,
 )
-from spkframe.library.judging import judge
 from spkframe.library.provenance import Provenance, path_digest
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.results import (
@@ -143,7 +142,7 @@ class Library:
             recordings = self._speaker_list().recordings
             files = rebuilding.find_originals(recordings, places)
             choice = self._choice or choose(ready_systems()[0], None, None)
-            empty = self._new_contents(choice, len(recordings), workers)
+            empty = self._new_contents(choice, len(recordings), workers, files.values())
             self._store(rebuilding.rebuilt(files, empty, workers))
 
     def remove(self, *names: str) -> None:
@@ -211,13 +210,15 @@ class Library:
     @property
     def recognizer(self) -> Recognizer:
         """The library's system and speakers as they are now."""
-        return Recognizer(self.path, trust=self._trust, jobs=self._jobs).holding(self._contents())
+        return Recognizer(self.path, trust=self._trust, jobs=self._jobs).with_contents(
+            self._contents()
+        )
 
     def identify(self, audio: AudioInput, *, threshold: float | None = None) -> Identification:
         """Who speaks, if anyone enrolled does. Raises `AudioError` if the audio is unusable."""
         threshold = _finite(threshold)
-        found = several_voices.verdicts(self._nonempty_contents(), as_recording(audio), self._jobs)
-        return several_voices.identification(found, threshold)
+        found = decisions.verdicts(self._nonempty_contents(), as_recording(audio), self._jobs)
+        return decisions.identification(found, threshold)
 
     def identify_voice(
         self, audio: AudioInput, intervals: Iterable[tuple[float, float]]
@@ -232,8 +233,8 @@ class Library:
         """Whether `name` speaks. Raises `AudioError` if the audio is unusable."""
         contents = self._nonempty_contents()
         name, threshold = self._enrolled_name(name, contents.recordings), _finite(threshold)
-        found = several_voices.verdicts(contents, as_recording(audio), self._jobs)
-        return several_voices.verification(found, name, threshold)
+        found = decisions.verdicts(contents, as_recording(audio), self._jobs)
+        return decisions.verification(found, name, threshold)
 
     def explain(self, audio: AudioInput, *, threshold: float | None = None) -> Explanation:
         """Which times and bands favour the closest speaker, and which the runner-up."""
@@ -364,7 +365,8 @@ class Library:
                 notes = self._check_choice(contents)
             else:
                 choice, notes = self._choice or choose(None, None, None), []
-                contents = self._new_contents(choice, len(dict(recordings)), workers)
+                audio = (spans[0].recording for _, spans in recordings)
+                contents = self._new_contents(choice, len(dict(recordings)), workers, audio)
                 if self._choice is None and choice.name != (best := ready_systems()[0]):
                     contents = replace(contents, stands_in_for=best)
                 self._warned = True  # `choose` has just said why.
@@ -377,9 +379,11 @@ class Library:
                 self._store(contents)
         return replace(enrolment, notes=(*notes, *enrolment.notes))
 
-    def _new_contents(self, choice: Choice, speakers: int, workers: Workers) -> Contents:
+    def _new_contents(
+        self, choice: Choice, speakers: int, workers: Workers, enrolling: Iterable[Recording]
+    ) -> Contents:
         corpus = self._background()
-        contents = fitted(choice, corpus, speakers, workers)
+        contents = fitted(choice, corpus, speakers, workers, enrolling)
         self._trust = True  # Its steps are the caller's own.
         return replace(contents, corpus="" if corpus is None else corpus_digest(corpus))
 

@@ -1,8 +1,8 @@
-"""One system on paths or arrays, in the manner of scikit-learn."""
+"""One system on paths or arrays, in the manner of scikit-learn, and `match`, which uses one."""
 
 import copy
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,18 +14,23 @@ from numpy.typing import ArrayLike, NDArray
 
 from spkframe._utils.errors import AudioError, SpkframeError, suggest
 from spkframe._utils.outputs import Output
+from spkframe.corpora.bandwidth import band_of
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Corpus, Span
 from spkframe.data.frames import Frames, Quality
+from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers, local_workers
-from spkframe.engine.pipeline.clip import Clip
+from spkframe.engine.pipeline.chain import Chain
+from spkframe.engine.pipeline.enrolled import FramesByPipeline
+from spkframe.engine.pipeline.speech import Clip
+from spkframe.engine.pipeline.voices import closest_voice
 from spkframe.library import storage
 from spkframe.library.choosing import RecipeLike, choose, fitted
 from spkframe.library.contents import Contents, StoredRecording, spans_digest
+from spkframe.library.decisions import each_voice, limits, scored_clips, screen
 from spkframe.library.inputs import AudioInput, PathLike, as_recording, clip_of
-from spkframe.library.judging import scores_of
-from spkframe.library.vectors import vector_of
-from spkframe.plugin.system import System
+from spkframe.library.results import Match
+from spkframe.plugin.system import System, alternatives, calibrator, pipelines
 
 T = TypeVar("T")
 
@@ -56,7 +61,7 @@ class Recognizer:
     ) -> None:
         self.recipe, self.only, self.settings, self.corpus = recipe, only, settings, corpus
         self.trust, self.jobs = trust, jobs
-        self._held: Contents | None = None
+        self._contents: Contents | None = None
         self._cloned = False
 
     def __repr__(self) -> str:
@@ -65,31 +70,35 @@ class Recognizer:
 
     def fit(self, X: Iterable[AudioInput], y: ArrayLike) -> Self:
         """Enrol the recordings `X` under the names `y`, in place of anyone enrolled before."""
-        sounds, labels = self._listed(X), np.asarray(y)
-        if labels.shape != (len(sounds),) or not sounds:
+        inputs, labels = self._listed(X), np.asarray(y)
+        if labels.shape != (len(inputs),) or not inputs:
             raise SpkframeError(
-                f"fit needs one name for each recording, but got {labels.size} for {len(sounds)}."
+                f"fit needs one name for each recording, but got {labels.size} for {len(inputs)}."
             )
         classes = np.unique(labels).tolist()
-        self._held = None
+        self._contents = None
         with local_workers(self.jobs) as workers:
-            contents = self._empty(len(classes), workers)
-            sources: dict[str, tuple[StoredRecording, ...]] = {str(label): () for label in classes}
-            found = workers.map(partial(_on_clip, partial(_source, contents)), sounds, "Reading")
-            for label, source in zip(labels.tolist(), found, strict=True):
-                sources[str(label)] += (source,)
-            contents, failures = contents.with_recordings(sources, workers)
+            contents = self._empty(len(classes), workers, map(as_recording, inputs))
+            recordings: dict[str, tuple[StoredRecording, ...]] = {
+                str(label): () for label in classes
+            }
+            found = workers.map(
+                partial(_on_clip, partial(_stored_recording, contents)), inputs, "Reading"
+            )
+            for label, stored in zip(labels.tolist(), found, strict=True):
+                recordings[str(label)] += (stored,)
+            contents, failures = contents.with_recordings(recordings, workers)
         for name, cause in failures.items():
             raise AudioError(f"'{name}' could not be enrolled: {cause}.")
-        self._held = replace(contents, labels=classes)
+        self._contents = replace(contents, labels=classes)
         return self
 
     @property
     def classes_(self) -> NDArray[Any]:
         """[speaker] the enrolled speakers' names, sorted."""
-        if self._held is None or not self._held.recordings:
+        if self._contents is None or not self._contents.recordings:
             raise AttributeError("Nobody is enrolled. Call fit first.")
-        return np.array(self._held.labels or sorted(self._held.recordings))
+        return np.array(self._contents.labels or sorted(self._contents.recordings))
 
     def decision_function(self, X: Iterable[AudioInput]) -> Floats:
         """[recording, speaker] the system's scores, in the order of `classes_`.
@@ -131,10 +140,17 @@ class Recognizer:
         return self._each(lambda clip: vector_of(contents, clip), [audio])[0]
 
     def compare(self, a: AudioInput, b: AudioInput) -> float:
-        """The score of two recordings: the mean of each one's on a model of the other."""
+        """The score of two recordings: the mean of each one's on a model of the other.
+
+        A system that scores the closest voice compares the two voices that are most alike.
+        """
         contents = self.contents
-        first, second = self._each(lambda clip: _source(contents, clip), [a, b])
-        return compare_sources(contents, first, second)
+
+        def voices(clip: Clip) -> list[FramesByPipeline]:
+            clips = scored_clips(contents, clip.recording, 1)
+            return each_voice(lambda each: contents.enrolled.features(each.frames), clips, 1)
+
+        return float(_voice_pair_scores(contents, *self._each(voices, [a, b])).max())
 
     @property
     def threshold(self) -> float | None:
@@ -164,7 +180,7 @@ class Recognizer:
     def load(cls, path: PathLike, *, trust: bool = False) -> Self:
         """A saved recognizer or a library, with its speakers."""
         file = Path(path).expanduser()
-        return cls(file, trust=trust).holding(storage.read(file, trusted=trust))
+        return cls(file, trust=trust).with_contents(storage.read(file, trusted=trust))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(Recognizer).parameters}
@@ -174,13 +190,13 @@ class Recognizer:
             if name not in (valid := self.get_params()):
                 raise ValueError(f"A Recognizer has no parameter '{name}'. {suggest(name, valid)}")
             setattr(self, name, value)
-        return self if params.keys() <= {"jobs"} else self.holding(None)
+        return self if params.keys() <= {"jobs"} else self.with_contents(None)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
 
     def __sklearn_clone__(self) -> Self:
-        clone = copy.copy(self).holding(None)
+        clone = copy.copy(self).with_contents(None)
         clone._cloned = True
         return clone
 
@@ -195,16 +211,18 @@ class Recognizer:
     @property
     def contents(self) -> Contents:
         """The fitted system with its speakers, as a library stores it."""
-        if self._held is None:
+        if self._contents is None:
             with local_workers(self.jobs) as workers:
-                self._held = self._empty(1, workers)
-        return self._held
+                self._contents = self._empty(1, workers)
+        return self._contents
 
-    def holding(self, contents: Contents | None) -> Self:
-        self._held = contents
+    def with_contents(self, contents: Contents | None) -> Self:
+        self._contents = contents
         return self
 
-    def _empty(self, speakers: int, workers: Workers) -> Contents:
+    def _empty(
+        self, speakers: int, workers: Workers, enrolling: Iterable[Recording] = ()
+    ) -> Contents:
         if file := saved_file(self.recipe):
             if self.only is not None or self.settings or self.corpus is not None:
                 raise SpkframeError(
@@ -213,7 +231,7 @@ class Recognizer:
                 )
             return storage.read(file, trusted=self.trust).with_recordings({}, workers)[0]
         choice = choose(self.recipe, self.only, self.settings)
-        return fitted(choice, self.corpus, speakers, workers)
+        return fitted(choice, self.corpus, speakers, workers, enrolling)
 
     def _scores(self, X: Iterable[AudioInput]) -> Floats:
         """[recording, speaker] in the order of `classes_`."""
@@ -224,36 +242,31 @@ class Recognizer:
         order = [rows[str(label)] for label in self.classes_.tolist()]
 
         def scores(clip: Clip) -> Floats:
-            return scores_of(contents, [contents.enrolled.test(clip.frames)])[0][order, 0]
+            clips = scored_clips(contents, clip.recording, 1)
+            scored = contents.enrolled.scores([contents.enrolled.test(c.frames) for c in clips])
+            closest = closest_voice(scored.scores.values, [len(clips)])
+            if np.isnan(closest).any():
+                raise AudioError(scored.cause)
+            return closest[order, 0]
 
         return np.array(self._each(scores, X), np.float32).reshape(-1, len(order))
 
-    def _listed(self, sounds: Iterable[AudioInput]) -> list[AudioInput]:
-        if isinstance(sounds, str | Path):
-            raise SpkframeError(f"Give a list of recordings, such as [{str(sounds)!r}].")
-        if len(shape := getattr(sounds, "shape", ())) < 2:
-            return list(sounds)
+    def _listed(self, inputs: Iterable[AudioInput]) -> list[AudioInput]:
+        if isinstance(inputs, str | Path):
+            raise SpkframeError(f"Give a list of recordings, such as [{str(inputs)!r}].")
+        if len(shape := getattr(inputs, "shape", ())) < 2:
+            return list(inputs)
         if shape[1:] != (1,):
             raise SpkframeError(
                 f"Give a list or one column of recordings, not a table of shape {shape}. "
                 "Each is a path or a pair (samples, rate)."
             )
-        return list(np.asarray(sounds)[:, 0])
+        return list(np.asarray(inputs)[:, 0])
 
-    def _each(self, work: Callable[[Clip], T], sounds: Iterable[AudioInput]) -> list[T]:
-        listed = self._listed(sounds)
+    def _each(self, work: Callable[[Clip], T], inputs: Iterable[AudioInput]) -> list[T]:
+        listed = self._listed(inputs)
         with local_workers(self.jobs if len(listed) > 1 else 1) as workers:
             return list(workers.map(partial(_on_clip, work), listed, "Listening"))
-
-
-def compare_sources(contents: Contents, first: StoredRecording, second: StoredRecording) -> float:
-    def one_way(model: StoredRecording, test: StoredRecording) -> float:
-        alone, failures = contents.with_recordings({"": (model,)}, Workers())
-        for cause in failures.values():
-            raise AudioError(f"It could not be enrolled: {cause}.")
-        return float(scores_of(alone, [alone.enrolled.as_test([test.features])])[0][0, 0])
-
-    return (one_way(first, second) + one_way(second, first)) / 2
 
 
 def saved_file(recipe: RecipeLike | None) -> Path | None:
@@ -263,17 +276,77 @@ def saved_file(recipe: RecipeLike | None) -> Path | None:
     return None
 
 
-def _on_clip(work: Callable[[Clip], T], sound: AudioInput) -> T:
+def _on_clip(work: Callable[[Clip], T], audio: AudioInput) -> T:
     """A clip holds its samples, so each is made only when its turn comes."""
-    clip = clip_of(as_recording(sound))
+    clip = clip_of(as_recording(audio))
     try:
         return work(clip)
     except AudioError as error:
         raise clip.blamed(error) from None
 
 
-def _source(contents: Contents, clip: Clip) -> StoredRecording:
-    features, recording = contents.enrolled.features(clip.frames), clip.excerpt.spans[0].recording
+def _stored_recording(contents: Contents, clip: Clip) -> StoredRecording:
+    features, recording = contents.enrolled.features(clip.frames), clip.recording
     whole: Quality = {"seconds": clip.seconds, "bandwidth": recording.info.rate / 2}
     quality = next((each.quality for each in features if each and each.quality), whole)
     return StoredRecording.of(spans_digest((Span(recording),)), quality, features)
+
+
+def match(a: AudioInput, b: AudioInput, *, recognizer: Recognizer | None = None) -> Match:
+    """With no library. Where several people speak, the two closest voices are judged."""
+    recognizer = recognizer or Recognizer()
+    contents, step = recognizer.contents, calibrator(recognizer.system)
+    if step is None:
+        raise SpkframeError(
+            f"The system '{contents.name}' gives no likelihood ratios, so it cannot say whether "
+            "two recordings match. Choose one that ends in a calibration."
+        )
+
+    def measured(clip: Clip) -> tuple[FramesByPipeline, Quality]:
+        quality = screen(contents.system, clip)
+        return contents.enrolled.features(clip.frames), quality
+
+    def voices(audio: AudioInput) -> list[tuple[FramesByPipeline, Quality]]:
+        return each_voice(measured, scored_clips(contents, as_recording(audio), 1), 1)
+
+    with local_workers(recognizer.jobs) as workers:
+        in_a, in_b = workers.map(voices, [a, b], "Listening")
+    ratios = _voice_pair_scores(contents, [each for each, _ in in_a], [each for each, _ in in_b])
+    first, second = divmod(int(ratios.argmax()), len(in_b))
+    llr, threshold, notes = float(ratios.max()), step.threshold(1), []
+    for _, quality in (in_a[first], in_b[second]):
+        notes += [*limits(quality, band_of(quality["bandwidth"])), *step.doubts(1, quality)]
+    notes += ["the closest of several voices"] * (ratios.size > 1)
+    return Match(
+        llr > threshold, llr, threshold, tuple(dict.fromkeys(notes)), (len(in_a), len(in_b))
+    )
+
+
+def _voice_pair_scores(
+    contents: Contents, first: Sequence[FramesByPipeline], second: Sequence[FramesByPipeline]
+) -> Floats:
+    """[voice of the first recording, voice of the second]."""
+    scores = contents.enrolled.pair_scores([[each] for each in (*first, *second)], strict=True)
+    return scores[: len(first), len(first) :]
+
+
+def vector_of(contents: Contents, clip: Clip) -> Floats:
+    """[dimension] the mean of the clip's embeddings. Fused parts are joined, each at length 1."""
+    vectors = []
+    for pipeline in pipelines(alternatives(contents.system)[0]):
+        steps = [step for each in pipeline.frontend if (step := each.for_export()) is not None]
+        try:
+            frames = clip.frames(
+                Chain.of(steps, "test", pipeline.sample_rate, contents.enrolled.seed)
+            )
+        except AudioError as error:
+            raise clip.blamed(error) from None
+        if frames.channels.kind != "embedding":
+            raise SpkframeError(
+                f"The system '{contents.name}' gives {frames.channels.kind}, not embeddings. "
+                "Choose another, or leave out --recipe."
+            )
+        vectors.append(frames.values.mean(axis=0))
+    if len(vectors) > 1:
+        vectors = [each / np.linalg.norm(each) for each in vectors]
+    return np.concatenate(vectors)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from spkframe._utils.text import visible
-from spkframe.library.screening import Band
+from spkframe.corpora.bandwidth import Band
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,8 @@ class Identification:
     """None if the library cannot tell a stranger from its speakers, and so names nobody."""
     closest: str
     scores: Mapping[str, float]
-    """The system's own score for every speaker, best first."""
+    """The system's own score for every speaker, best first. Where several people speak, it is that
+    of the voice closest to the speaker, as in a run."""
     calibrated: bool
     """Whether scores are natural-log likelihood ratios."""
     band: Band

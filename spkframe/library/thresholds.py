@@ -13,7 +13,8 @@ from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe.data.arrays import Floats
 from spkframe.data.frames import Frames
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.enrolled import EnrolledSystem, Features, Test
+from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
+from spkframe.engine.pipeline.speech import FramesOnDemand
 from spkframe.plugin.system import alternatives
 
 FALSE_IDENTIFICATION_RATE, FALSE_ACCEPT_RATE = 0.03, 0.01
@@ -40,7 +41,7 @@ def lead(scores: Floats) -> Floats:
 
 
 def from_own_speakers(
-    enrolled: EnrolledSystem, impostor_tests: Sequence[Sequence[Features]]
+    enrolled: EnrolledSystem, impostor_tests: Sequence[Sequence[FramesByPipeline]]
 ) -> list[Thresholds | None]:
     """Leave out a few speakers at a time, and see what `lead` their speech gets from the rest.
 
@@ -75,7 +76,7 @@ def _quantiles(leads: Sequence[Floats]) -> Thresholds | None:
     )
 
 
-def _test(features: Features) -> Test:
+def _test(features: FramesByPipeline) -> FramesOnDemand:
     def frames(index: int) -> Frames:
         if (found := features[index]) is None:
             raise AudioError("this pipeline gave no frames for the test")

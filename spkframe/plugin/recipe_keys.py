@@ -4,6 +4,7 @@ from typing import Any
 
 from spkframe.plugin.experiments import Analysis
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
+from spkframe.plugin.system import Voices
 
 TOP_KEYS = ("title", "note", "corpus", "seed", "only")
 TOP_TABLES = ("copies", "costs", "figure")
@@ -20,6 +21,7 @@ SYSTEM_KEYS: dict[str, Any] = {
     "fallback": tuple[str, ...],
     "ready": str,
     "sample_rate": int,
+    "voices": Voices,
     "extends": str,
     "report": bool,
     "instead_of": str,

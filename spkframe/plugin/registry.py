@@ -19,7 +19,7 @@ from spkframe._utils.errors import SpkframeError
 from spkframe.data.options import Configurable
 from spkframe.plugin import hookspecs
 from spkframe.plugin.recipe_keys import RESERVED_NAMES
-from spkframe.plugin.steps import Model, Scorer
+from spkframe.plugin.steps import Model, Scorer, SpeechDetector
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Configurable)
@@ -87,6 +87,13 @@ def registry() -> Registry:
 def bundled_plugins() -> set[str]:
     """The names of the plugins that come with spkframe."""
     return distribution("spkframe").entry_points.select(group="spkframe").names
+
+
+def usual_detector() -> SpeechDetector:
+    """The speech detector with the highest priority, for where a system names none."""
+    if not (detectors := registry().subclasses(SpeechDetector).values()):
+        raise SpkframeError("No installed plugin detects speech. Install spkframe again.")
+    return max(detectors, key=lambda cls: cls.priority)()
 
 
 def usual_scorer(model: Model) -> str | None:

@@ -108,9 +108,6 @@ class FrontStep(Step):
         """The step as `embed` runs it, for vectors that other tools read. None leaves it out."""
         return self
 
-    def warm_up(self) -> None:
-        """Load what `apply` will need, such as a network. It runs beside the earlier steps."""
-
 
 @dataclass(frozen=True)
 class AudioFilter(FrontStep):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.scores import Cohort
@@ -17,6 +17,10 @@ from spkframe.plugin.steps import (
     Step,
 )
 
+Voices: TypeAlias = Literal["one", "closest"]
+"""A test is scored whole, as one voice. Or it is divided among the people who speak in it, and each
+model gets the score of the closest. Only the outermost system's choice counts."""
+
 
 @dataclass(frozen=True)
 class Pipeline:
@@ -30,6 +34,7 @@ class Pipeline:
     augment: tuple[AudioFilter, ...] = ()
     """Each adds one altered copy of the background speech to what steps learn from."""
     sample_rate: int = 16_000
+    voices: Voices = "one"
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -59,6 +64,7 @@ class Fusion:
     parts: tuple["Pipeline | Fusion", ...]
     normalizers: tuple[ScoreNormalizer, ...] = ()
     fallback: bool = False
+    voices: Voices = "one"
 
     @property
     def steps(self) -> tuple[Step, ...]:

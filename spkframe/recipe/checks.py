@@ -5,7 +5,7 @@ from typing import get_args
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.scores import Cohort
-from spkframe.engine.pipeline.probe import channels_at_each_step
+from spkframe.engine.pipeline.channels import channels_at_each_step
 from spkframe.plugin.steps import Analyzer, AudioFilter, BlockSelector, FrontStep, Step, Use
 from spkframe.plugin.system import Pipeline, System
 
@@ -18,6 +18,10 @@ def check_system(system: System) -> None:
                 f"'{normalizer.name}' compares scores with a cohort's raw scores, so it must be "
                 "the first normalizer of a system with a model of its own."
             )
+    if system.voices == "closest" and any(
+        isinstance(step, Analyzer) and step.stored for step in system.steps
+    ):
+        raise SpkframeError('voices = "closest" needs audio, and this system reads embeddings.')
     if isinstance(system, Pipeline):
         _check_pipeline(system)
 

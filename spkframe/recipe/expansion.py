@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.plugin.experiments import Analysis
-from spkframe.plugin.system import Fusion, System
+from spkframe.plugin.system import Fusion, System, Voices
 from spkframe.recipe import sweeps
 from spkframe.recipe.builder import Builder
 from spkframe.recipe.checks import check_system
@@ -56,6 +56,12 @@ def _check_reference(layers: Layers, setting: Setting, name: str, above: tuple[s
         setting.refuse(f"systems refer to each other in a circle: {', '.join((*above, name))}")
 
 
+def _inherited_voices(system: System) -> Voices:
+    """A system that does not say scores the closest voice if any that it is made of does."""
+    parts = system.parts if isinstance(system, Fusion) else ()
+    return "closest" if any(each.voices == "closest" for each in parts) else system.voices
+
+
 class Expansion:
     def __init__(self, layers: Layers, condition: Layer, path: Path) -> None:
         self._layers, self._condition, self._path = layers, condition, path
@@ -93,6 +99,7 @@ class Expansion:
             system = self._of_parts(builder, made_of[0], above)
         else:
             system, analyses = builder.pipeline(where), builder.get("analyses", ())
+        system = replace(system, voices=builder.get("voices") or _inherited_voices(system))
         try:
             if made_of != ["ready"] or builder.get("normalizers"):
                 check_system(system)
@@ -104,7 +111,7 @@ class Expansion:
             parent = self._layers.systems[heir].get(("extends",))
             heir = None if parent is None else parent.value
         # A shared sweep over a step that this system lacks does not multiply it.
-        relevant = builder.used | {*COMPOSING_KEYS, "normalizers"}
+        relevant = builder.used | {*COMPOSING_KEYS, "normalizers", "voices"}
         values = {
             key: value
             for key, value in point.values.items()

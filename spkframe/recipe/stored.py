@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,10 +14,13 @@ from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe._utils.outputs import Output
 from spkframe.data.options import Configurable, option_types
 from spkframe.engine.execution.keys import settings_of
+from spkframe.engine.pipeline.channels import LowestChannels
+from spkframe.engine.pipeline.embeddings import gives_embeddings
+from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.plugin.pretrained import ReadySystem
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
-from spkframe.plugin.system import Fusion, Pipeline, System, state_of, with_state
+from spkframe.plugin.system import Fusion, Pipeline, System, Voices, state_of, with_state
 from spkframe.recipe.layers import Setting
 from spkframe.recipe.values import configure
 
@@ -60,6 +64,16 @@ def ready_system(name: str) -> System:
     return unpack_system(SYSTEM.read(classes[name].file), Path(name), trusted=True)
 
 
+def voice_embedder(enrolled: EnrolledSystem) -> EnrolledSystem:
+    """What tells the voices of a recording apart: the system itself, if it gives embeddings."""
+    return enrolled if gives_embeddings(enrolled.system) else _embedder_without_download()
+
+
+@cache
+def _embedder_without_download() -> EnrolledSystem:
+    return EnrolledSystem.empty(ready_system(ready_systems()[-1]), 0)
+
+
 def pack_system(system: System) -> Document:
     """Large arrays that lose nothing at half precision are stored so."""
     state = state_of(system)
@@ -84,9 +98,13 @@ def _fits_half_precision(array: NDArray[Any]) -> bool:
 
 
 def describe(system: System) -> dict[str, Any]:
+    return _describe_steps(system) | {"voices": system.voices}
+
+
+def _describe_steps(system: System) -> dict[str, Any]:
     if isinstance(system, Fusion):
         return {
-            "fallback" if system.fallback else "fuse": [describe(part) for part in system.parts],
+            "fallback" if system.fallback else "fuse": [*map(_describe_steps, system.parts)],
             "normalizers": [settings_of(step) for step in system.normalizers],
         }
     return {key: [settings_of(step) for step in getattr(system, key)] for key in _LISTS} | {
@@ -98,12 +116,18 @@ def describe(system: System) -> dict[str, Any]:
 
 def rebuild(described: Mapping[str, Any], source: Path, *, trusted: bool) -> System:
     """The inverse of `describe`. Unless `source` is trusted, no step may name another file."""
+    # Versions up to 0.2.0 stored no choice, and their libraries always scored the closest voice.
+    if (voices := described.get("voices", "closest")) not in get_args(Voices):
+        raise ValueError("the choice of voice is unknown")
+    return replace(_rebuild_steps(described, source, trusted), voices=voices)
 
+
+def _rebuild_steps(described: Mapping[str, Any], source: Path, trusted: bool) -> System:
     def steps(key: str) -> tuple[Any, ...]:
         return tuple(_step(each, _LISTS[key], source, trusted) for each in described[key])
 
     if inner := described.get("fuse") or described.get("fallback"):
-        parts = tuple(rebuild(part, source, trusted=trusted) for part in inner)
+        parts = tuple(_rebuild_steps(part, source, trusted) for part in inner)
         return Fusion(parts, steps("normalizers"), fallback="fallback" in described)
     if not 0 < described["sample_rate"] <= MAX_RATE:
         raise ValueError("the sample rate is absurd")
@@ -120,6 +144,8 @@ def _step(described: Mapping[str, Any], base: type[Any], source: Path, trusted: 
     del options["step"]
     state = options.pop("state", None)  # Only a migration puts it here.
     classes = registry().subclasses(base)
+    if base is FrontStep:
+        classes = classes | {LowestChannels.name: LowestChannels}  # No recipe names it.
     for cls in list(classes.values()):
         classes = dict.fromkeys(vars(cls).get("former_names", ()), cls) | classes
     if name not in classes:

@@ -14,7 +14,7 @@ from spkframe.recipe.expansion import COMPOSING_KEYS, Expansion, own_settings
 from spkframe.recipe.layers import Key, Layer, Layers, Setting, merged
 from spkframe.recipe.sweeps import MAX_SYSTEMS
 
-FUSION_KEYS = (*COMPOSING_KEYS, "normalizers", "extends", "report", "instead_of")
+FUSION_KEYS = (*COMPOSING_KEYS, "normalizers", "voices", "extends", "report", "instead_of")
 
 
 def check_settings(layers: Layers) -> None:

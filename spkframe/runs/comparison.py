@@ -13,8 +13,7 @@ from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
 from spkframe.report.rows import check_baseline
 from spkframe.runs.cutting import attributed
-from spkframe.runs.runfile import RUN_FILE
-from spkframe.runs.runfolder import check_folder, write_run
+from spkframe.runs.runfolder import RUN_FILE, check_folder, write_run
 from spkframe.runs.running import PathLike, check_columns, load_run, run_recipe
 
 Entry = TypeVar("Entry", Result, Skipped)

@@ -18,7 +18,7 @@ from spkframe.data.recording import Recording
 from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.keys import package_key, readers_key, step_key
 from spkframe.engine.execution.store import Store
-from spkframe.engine.pipeline.evaluation import Engine
+from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.sharing import open_recordings
 from spkframe.plugin.experiments import CopyDetector
 
@@ -33,7 +33,7 @@ MAX_SHARE_DROPPED = 0.01
 class Scans:
     """The recordings scanned so far. Generated voices and stored embeddings are never scanned."""
 
-    engine: Engine
+    driver: Driver
     detector: CopyDetector | None
     synthetic: bool
     found: dict[Recording, Scan] = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Scans:
     """The cause, for each recording that cannot be read or is silent."""
 
     def open(self, recordings: Iterable[Recording]) -> None:
-        self.unusable |= open_recordings(self.engine.workers, recordings)
+        self.unusable |= open_recordings(self.driver.workers, recordings)
 
     def add(self, recordings: Iterable[Recording]) -> bool:
         """Gives whether any was new. They must have been opened."""
@@ -52,8 +52,8 @@ class Scans:
         ]
         groups, method = list(_groups(new)), self.detector and step_key(self.detector)
         code = digest(package_key("spkframe"), readers_key(), method)
-        task = partial(_cached_scans, self.engine.store, self.detector, code)
-        documents = self.engine.workers.map(task, groups, "Looking for copies")
+        task = partial(_cached_scans, self.driver.store, self.detector, code)
+        documents = self.driver.workers.map(task, groups, "Looking for copies")
         for group, document in zip(groups, documents, strict=True):
             found = _unpacked(document.arrays)
             for recording, cause in zip(group, document.meta["causes"], strict=True):
@@ -105,7 +105,7 @@ def _cached_scans(
 def _packed(scans: Sequence[Scan]) -> Arrays:
     """Each kind of array joined end to end, since a few long arrays are quick to store."""
     rows = [
-        {"has_sound": each.has_sound, "spectrum": each.spectrum}
+        {"has_sound": each.has_sound}
         | {f"fingerprint.{name}": array for name, array in each.fingerprint.items()}
         for each in scans
     ]
@@ -121,8 +121,8 @@ def _unpacked(packed: Arrays) -> Iterator[Scan]:
     columns = [np.split(packed[name], packed[f"ends.{name}"][:-1]) for name in names]
     for arrays in zip(*columns, strict=True):
         row = dict(zip(names, arrays, strict=True))
-        has_sound, spectrum = row.pop("has_sound"), row.pop("spectrum")
-        yield Scan(has_sound, spectrum, {name.partition(".")[2]: row[name] for name in row})
+        has_sound = row.pop("has_sound")
+        yield Scan(has_sound, {name.partition(".")[2]: row[name] for name in row})
 
 
 def without_leaks(split: Split, copies: Copies, corpus: str) -> tuple[Split, bool]:

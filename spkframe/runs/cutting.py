@@ -1,22 +1,25 @@
 """Gives each condition of a recipe its split of the corpus."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from spkframe._utils.errors import NotOffered, SpkframeError
-from spkframe._utils.hashing import rng_for
+from spkframe._utils.hashing import digest, rng_for
+from spkframe._utils.hdf5 import Document
+from spkframe.corpora.bandwidth import measured_sample, usual_bandwidth
 from spkframe.corpora.copies import SHARED_SECONDS, Copies, without_repeats
 from spkframe.data.corpus import Corpus, Excerpt, Split, Utterance
 from spkframe.data.frames import Frames
-from spkframe.engine.execution.keys import step_key, system_key
-from spkframe.engine.pipeline.evaluation import Engine
+from spkframe.engine.execution.keys import readers_key, step_key, system_key
+from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.sharing import decode_once
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
+from spkframe.plugin.registry import usual_detector
 from spkframe.plugin.steps import FrontStep
 from spkframe.plugin.system import Pipeline, learns_from
 from spkframe.recipe import Condition, Recipe
-from spkframe.runs.bandwidth import bandwidth_of
 from spkframe.runs.copy_check import Scans, recordings_of, without_leaks
 from spkframe.runs.given import few, given_split, test_seconds
 
@@ -40,14 +43,26 @@ class Cut:
     """Recordings that were too broken to be cut."""
 
 
-def cut(recipe: Recipe, corpus: Corpus, engine: Engine) -> Cut:
-    scans = Scans(engine, recipe.copy_detector, corpus.synthetic)
+def cut(recipe: Recipe, corpus: Corpus, driver: Driver) -> Cut:
+    scans = Scans(driver, recipe.copy_detector, corpus.synthetic)
     return (_given if corpus.is_split else _by_protocols)(recipe, corpus, scans)
 
 
 def _checked(split: Split, copies: Copies, scans: Scans, corpus: str) -> CheckedSplit:
     split, tests_enrol = without_leaks(split, copies, corpus)
-    return CheckedSplit(ShardedSplit(split), bandwidth_of(split, scans.found), tests_enrol)
+    hertz = min(_bandwidth(excerpts, scans) for excerpts in (split.enrolments, split.tests))
+    return CheckedSplit(ShardedSplit(split), hertz, tests_enrol)
+
+
+def _bandwidth(excerpts: Sequence[Excerpt], scans: Scans) -> float:
+    """Hz. Generated voices and stored embeddings have no limit."""
+    recordings = {span.recording for each in excerpts for span in each.spans}
+    if not (sample := measured_sample(recordings & scans.found.keys())):
+        return math.inf
+    digests = [each.digest for each in sample]
+    key = digest("bandwidth", step_key(usual_detector()), readers_key(), digests)
+    document = scans.driver.store.get(key, lambda: Document({"hz": usual_bandwidth(sample)}, {}))
+    return float(document.meta["hz"])
 
 
 def _given(recipe: Recipe, corpus: Corpus, scans: Scans) -> Cut:
@@ -66,7 +81,8 @@ def _given(recipe: Recipe, corpus: Corpus, scans: Scans) -> Cut:
     distinct: dict[tuple[str, ...], Condition] = {}
     for each in recipe.conditions:
         if each.protocol is None or each.protocol.test_seconds == nearest:
-            distinct.setdefault(tuple(system_key(entry.system) for entry in each.entries), each)
+            systems = [entry.system for entry in each.entries]
+            distinct.setdefault(tuple(system_key(s) + s.voices for s in systems), each)
     notes = list(checked.sharded.split.notes)
     if len(distinct) < len(recipe.conditions):
         dropped = ", ".join(c.name for c in recipe.conditions if c not in distinct.values())
@@ -90,7 +106,7 @@ def _by_protocols(recipe: Recipe, corpus: Corpus, scans: Scans) -> Cut:
             break
         try:
             rest = replace(corpus, utterances=tuple(usable))
-            splits, refusals = _splits(recipe, rest, scans.engine, failures)
+            splits, refusals = _splits(recipe, rest, scans.driver, failures)
         except SpkframeError as error:
             if not (copied := _copy_notes(readable, usable)):
                 raise
@@ -117,15 +133,15 @@ def _by_protocols(recipe: Recipe, corpus: Corpus, scans: Scans) -> Cut:
 
 
 def _splits(
-    recipe: Recipe, corpus: Corpus, engine: Engine, failures: dict[str, str]
+    recipe: Recipe, corpus: Corpus, driver: Driver, failures: dict[str, str]
 ) -> tuple[dict[Condition, Split], list[str]]:
     """The split of each condition that the corpus offers, and notes on the others."""
 
     def analyze(steps: Sequence[FrontStep], excerpts: Sequence[Excerpt]) -> Iterator[Frames | None]:
         speech = ShardedSpeech(tuple(excerpts), "enroll")
-        view = View.of(speech, steps, Pipeline.sample_rate, engine.seed)
-        decode_once(engine, [view])
-        batches = engine.workers.map(view.extractor(engine.store), speech.shards, "Finding speech")
+        view = View.of(speech, steps, Pipeline.sample_rate, driver.seed)
+        decode_once(driver, [view])
+        batches = driver.workers.map(view.extractor(driver.store), speech.shards, "Finding speech")
         for shard, batch in zip(speech.shards, batches, strict=True):
             failures.update(shard.describe(batch.failures))
             yield from batch.frames

@@ -9,43 +9,45 @@ from importlib import metadata
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError, SystemFailed
+from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Corpus, Split
 from spkframe.data.results import Experiment, Result, Skipped
 from spkframe.data.trials import Costs
 from spkframe.engine.execution.keys import package_key
-from spkframe.engine.pipeline.background import background_views
-from spkframe.engine.pipeline.clock import User
-from spkframe.engine.pipeline.evaluation import Engine, Scored, evaluate, needs_matrix
-from spkframe.engine.pipeline.fitting import Fitter
-from spkframe.engine.pipeline.inspection import charts, facts_and_notes
+from spkframe.engine.pipeline.channels import within_bandwidth
+from spkframe.engine.pipeline.driver import Driver, Row, needs_matrix
+from spkframe.engine.pipeline.enrolled import EnrolledSystem
+from spkframe.engine.pipeline.fitting import Fitter, background_views
 from spkframe.engine.pipeline.sharing import decode_once, extract_shared_prefixes
 from spkframe.engine.pipeline.speech import ShardedSplit, View
+from spkframe.engine.pipeline.voices import evaluate_by_voice
 from spkframe.plugin.system import Pipeline, System, calibrator, learns_from, pipelines
 from spkframe.recipe import Condition, Entry, Recipe
 from spkframe.recipe.resolved import with_costs
-from spkframe.runs.bandwidth import within_bandwidth
+from spkframe.recipe.stored import voice_embedder
 from spkframe.runs.cutting import CheckedSplit, attributed, cut
+from spkframe.runs.inspection import charts, facts_and_notes
 from spkframe.runs.isolation import isolated
 
 SHOWN = 5
 LIBRARIES = ("spkframe", "numpy", "scipy", "soundfile", "soxr", "av", "h5py")
 
 
-def run_experiment(recipe: Recipe, corpus: Corpus, engine: Engine) -> Experiment:
-    prepared, run = cut(recipe, corpus, engine), _Run(engine, corpus)
+def run_experiment(recipe: Recipe, corpus: Corpus, driver: Driver) -> Experiment:
+    prepared, run = cut(recipe, corpus, driver), _Run(driver, corpus)
     run.skipped += [each for condition in prepared.splits for each in condition.unavailable]
     runnable = {each: run.adapted(each, split) for each, split in prepared.splits.items()}
     uses = [
-        ((condition.name, entry.name), view)
+        (Row(condition.name, entry.name), view)
         for condition, entries in runnable.items()
         for entry in entries
-        for view in _views(engine, entry.system, prepared.splits[condition].sharded)
+        for view in _views(driver, entry.system, prepared.splits[condition].sharded)
     ]
-    decode_once(engine, (view for _, view in uses))
+    decode_once(driver, (view for _, view in uses))
     # A lone condition's own speech waits for its fitted systems, and then needs only one pass.
     lone = [each.sharded for each in prepared.splits.values() if len(runnable) == 1]
     later = {side for each in lone for side in (each.enrolments, each.tests)}
-    _share_features(engine, [(user, view) for user, view in uses if view.speech not in later])
+    _share_features(driver, [(row, view) for row, view in uses if view.speech not in later])
 
     sexes = {each.speaker: each.sex for each in corpus.utterances if each.sex}
     results: list[Result] = []
@@ -62,12 +64,12 @@ def run_experiment(recipe: Recipe, corpus: Corpus, engine: Engine) -> Experiment
     if not any(np.isfinite(each.scores).any() for each in results):
         cause = [*results[0].failures.values()][-1].rstrip(".")
         raise SpkframeError(f"No trial could be scored. For example: {cause}.")
-    seconds = engine.clock.totals()
+    seconds = driver.clock.totals()
     costs = recipe.costs or corpus.costs or Costs()
     return Experiment(
         recipe.title,
         corpus.name,
-        tuple(replace(each, seconds=seconds[each.condition, each.system]) for each in results),
+        tuple(replace(each, seconds=seconds[Row(each.condition, each.system)]) for each in results),
         corpus.synthetic,
         tuple(filter(None, [recipe.note, *prepared.notes, *attributed(run.notes)])),
         with_costs(recipe.resolved, costs),
@@ -83,12 +85,12 @@ def run_experiment(recipe: Recipe, corpus: Corpus, engine: Engine) -> Experiment
 class _Run:
     """A system that meets an error is skipped, and the others go on."""
 
-    engine: Engine
+    driver: Driver
     corpus: Corpus
     skipped: list[Skipped] = field(default_factory=list)
     notes: dict[str, list[str]] = field(default_factory=dict)
     """By family, of those that ran."""
-    _changes: dict[User, list[str]] = field(default_factory=dict)
+    _changes: dict[Row, list[str]] = field(default_factory=dict)
 
     @contextmanager
     def skipping(self, condition: Condition, entry: Entry) -> Iterator[None]:
@@ -103,7 +105,7 @@ class _Run:
         entries = []
         for entry in condition.entries:
             with self.skipping(condition, entry):
-                notes = self._changes[condition.name, entry.name] = []
+                notes = self._changes[Row(condition.name, entry.name)] = []
                 system = isolated(entry.system, notes) if split.tests_enrol else entry.system
                 _check_sources(system, split.sharded.split, self.corpus)
                 system = within_bandwidth(system, split.bandwidth, notes)
@@ -114,33 +116,45 @@ class _Run:
     def results(
         self, condition: Condition, entries: Sequence[Entry], split: ShardedSplit
     ) -> Iterator[Result]:
-        engine, progress = self.engine, self.engine.workers.progress
-        fitted: list[tuple[Entry, Fitter]] = []
+        driver, progress = self.driver, self.driver.workers.progress
+        fitted: dict[Row, Entry] = {}
+        unused_speech: dict[Row, dict[str, str]] = {}
         for entry in entries:
-            progress.subject = entry.name
-            fitter = Fitter(engine, split, (condition.name, entry.name))
+            progress.subject, row = entry.name, Row(condition.name, entry.name)
+            fitter = Fitter(driver, split, row, unused_speech.setdefault(row, {}))
             with self.skipping(condition, entry):
-                fitted.append((replace(entry, system=fitter.fit(entry.system)), fitter))
+                fitted[row] = replace(entry, system=fitter.fit(entry.system))
             if not split.trials.is_matrix and needs_matrix(entry.system):
                 progress.say(f"{entry.name} needs every model scored on every test.")
-        systems, names = [e.system for e, _ in fitted], [fitter.name for _, fitter in fitted]
         uses = [
-            (name, engine.view(pipeline, side))
-            for name, system in zip(names, systems, strict=True)
-            for pipeline in pipelines(system)
-            for side in (split.enrolments, split.tests)
+            (row, driver.view(pipeline, speech))
+            for row, entry in fitted.items()
+            for pipeline in pipelines(entry.system)
+            for speech in (split.enrolments, split.tests)
         ]
-        _share_features(engine, uses)
-        together: dict[User, Scored] = {}
+        _share_features(driver, uses)
+        whole = {row: each.system for row, each in fitted.items() if each.system.voices == "one"}
+        together: dict[Row, tuple[Floats, dict[str, str]]] = {}
         with suppress(SpkframeError):  # Each is then scored alone, to find the one at fault.
-            together = dict(zip(names, evaluate(engine, systems, split, names), strict=True))
-        for entry, fitter in fitted:
+            scored = zip(whole, driver.evaluate([*whole.values()], split, [*whole]), strict=True)
+            together = {row: (each.scores.values, each.failures) for row, each in scored}
+        for row, entry in fitted.items():
             with self.skipping(condition, entry):
-                name = fitter.name
-                scored = together.get(name) or evaluate(engine, [entry.system], split, [name])[0]
-                result, notes = _result(engine, condition, entry, split, scored)
-                self.notes.setdefault(entry.family, []).extend(self._changes[name] + notes)
-                yield replace(result, failures={**fitter.failures, **scored.failures})
+                values, failures = together.get(row) or _scores(driver, entry.system, split, row)
+                result, notes = _result(driver, condition, entry, split, values)
+                self.notes.setdefault(entry.family, []).extend(self._changes[row] + notes)
+                yield replace(result, failures={**unused_speech[row], **failures})
+
+
+def _scores(
+    driver: Driver, system: System, split: ShardedSplit, row: Row
+) -> tuple[Floats, dict[str, str]]:
+    """One system's, with the causes of its failures."""
+    if system.voices == "closest":
+        embedder = voice_embedder(EnrolledSystem.with_background(system, driver, split))
+        return evaluate_by_voice(driver, system, embedder, split, row)
+    (scored,) = driver.evaluate([system], split, [row])
+    return scored.scores.values, scored.failures
 
 
 def _check_sources(system: System, split: Split, corpus: Corpus) -> None:
@@ -157,29 +171,29 @@ def _check_sources(system: System, split: Split, corpus: Corpus) -> None:
     raise SpkframeError(f"It needs {missing} speakers, and there are none. {remedy}.")
 
 
-def _share_features(engine: Engine, uses: Sequence[tuple[User, View]]) -> None:
+def _share_features(driver: Driver, uses: Sequence[tuple[Row, View]]) -> None:
     with suppress(SpkframeError):  # The systems that it concerns will meet it again.
-        extract_shared_prefixes(engine, uses)
+        extract_shared_prefixes(driver, uses)
 
 
-def _views(engine: Engine, system: System, split: ShardedSplit) -> Iterator[View]:
+def _views(driver: Driver, system: System, split: ShardedSplit) -> Iterator[View]:
     """All the speech that the system will read."""
     sources = learns_from(system)
     for each in (split, split.tuning) if "tuning" in sources else (split,):
         for pipeline in pipelines(system):
-            yield engine.view(pipeline, each.enrolments)
-            yield engine.view(pipeline, each.tests)
+            yield driver.view(pipeline, each.enrolments)
+            yield driver.view(pipeline, each.tests)
             if "background" in learns_from(pipeline):
                 steps = len(pipeline.frontend)
-                yield from background_views(engine, pipeline, each.background, steps)
+                yield from background_views(driver, pipeline, each.background, steps)
 
 
 def _result(
-    engine: Engine, condition: Condition, entry: Entry, split: ShardedSplit, scored: Scored
+    driver: Driver, condition: Condition, entry: Entry, split: ShardedSplit, values: Floats
 ) -> tuple[Result, list[str]]:
-    system, trials, values = entry.system, split.trials, scored.scores.values
+    system, trials = entry.system, split.trials
     facts, notes = facts_and_notes(system)
-    if not trials.is_matrix and needs_matrix(system):
+    if not trials.is_matrix and values.ndim == 2:
         values = values[trials.model, trials.test]
         notes.append("Scores depend on the other models, so every model met every test.")
     if (failed := np.isnan(values)).any():
@@ -188,7 +202,7 @@ def _result(
         chart
         for analysis in entry.analyses
         if isinstance(system, Pipeline)
-        for chart in charts(engine, system, analysis, split)
+        for chart in charts(driver, system, analysis, split)
     ]
     result = Result(
         entry.name,

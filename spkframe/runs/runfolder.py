@@ -1,24 +1,38 @@
-"""A run's folder. It follows the rule for outputs, with a record that moves with the folder."""
+"""A run's folder. It follows the rule for outputs, with a record that moves with the folder.
+
+Its `run.h5` holds the whole experiment, from which every table and plot can be made again. There,
+arrays are datasets, and all else is JSON. A field that a file lacks takes its default, so a new
+field needs no new format.
+"""
 
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import Any, get_origin
 
+import numpy as np
 from filelock import FileLock
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.files import check_can_be_folder, file_name, replacing
 from spkframe._utils.hashing import file_digest
+from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe._utils.outputs import check_replaceable, check_writable, is_protected
 from spkframe._utils.signals import uninterrupted
+from spkframe.data.arrays import Arrays, nest, unnest
+from spkframe.data.charts import Chart
+from spkframe.data.results import Experiment
+from spkframe.data.trials import Trials
 from spkframe.lists.write import dump_scores, dump_trials
 from spkframe.report import Report
 from spkframe.report.plotting import FORMATS
-from spkframe.runs.runfile import RUN_FILE, write_run_file
 
+RUN = Format("run", 1)
+RUN_FILE = "run.h5"
 OWN = ".spkframe"
 """Holds the list of our files with their digests, a lock, and files that are being written."""
 ALWAYS_WRITTEN = (
@@ -103,7 +117,7 @@ def _contents(report: Report, folder: Path) -> Iterator[tuple[str, Callable[[Pat
         yield name, partial(Path.write_text, data=text, encoding="utf-8", errors="backslashreplace")
     for name, data in report.files(folder):
         yield name, partial(Path.write_bytes, data=data)
-    yield RUN_FILE, partial(write_run_file, experiment)
+    yield RUN_FILE, partial(_write_run_file, experiment)
 
 
 def _swap_in(folder: Path, staging: Path, digests: dict[str, str]) -> list[str]:
@@ -144,3 +158,62 @@ def _may_remove(folder: Path, name: str, ours: dict[str, list[str]]) -> bool:
         folder.resolve()
     )
     return inside and path.is_file() and not is_protected(path) and file_digest(path) in ours[name]
+
+
+def _write_run_file(experiment: Experiment, path: Path) -> None:
+    trials = list(dict.fromkeys(result.trials for result in experiment.results))
+    meta = vars(experiment) | {
+        "costs": asdict(experiment.costs),
+        "figure": asdict(experiment.figure),
+        "skipped": [asdict(each) for each in experiment.skipped],
+        "trials": [_fields(each, arrays=False) for each in trials],
+        "results": [
+            _fields(each, arrays=False)
+            | {"trials": trials.index(each.trials), "charts": [c.as_dict() for c in each.charts]}
+            for each in experiment.results
+        ],
+    }
+    groups = {f"trials_{index}": _fields(each, arrays=True) for index, each in enumerate(trials)}
+    groups["scores"] = {str(index): each.scores for index, each in enumerate(experiment.results)}
+    RUN.write(path, Document(meta, nest(groups)), durable=False)
+
+
+def read_run(folder: Path) -> Experiment:
+    path = folder / RUN_FILE if folder.is_dir() else folder
+    if not path.exists():
+        raise SpkframeError(f"{folder}: this is not a run's folder, as it has no {RUN_FILE}.")
+    document = RUN.read(path)
+    try:
+        return _experiment(document.meta, unnest(document.arrays))
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise UnreadableError(f"{path}: this run is damaged ({error!r}). Run it again.") from error
+
+
+def _fields(record: object, *, arrays: bool) -> dict[str, Any]:
+    """The record's arrays, or all else."""
+    fields = vars(record).items()
+    return {name: value for name, value in fields if isinstance(value, np.ndarray) == arrays}
+
+
+def _experiment(meta: Mapping[str, Any], groups: Mapping[str, Arrays]) -> Experiment:
+    from cattrs import Converter
+    from cattrs.strategies import configure_union_passthrough
+
+    converter = Converter(detailed_validation=False)
+    configure_union_passthrough(bool | int | float | str | None, converter)
+    converter.register_structure_hook_func(_is_array, lambda array, _: array)
+    converter.register_structure_hook(Chart, lambda fields, _: Chart.from_dict(fields))
+    trials = [
+        converter.structure({**each, **groups[f"trials_{index}"]}, Trials)
+        for index, each in enumerate(meta["trials"])
+    ]
+    converter.register_structure_hook(Trials, lambda index, _: trials[index])
+    scores = groups["scores"]
+    results = [each | {"scores": scores[str(index)]} for index, each in enumerate(meta["results"])]
+    return converter.structure({**meta, "results": results}, Experiment)
+
+
+def _is_array(annotation: Any) -> bool:
+    # Newer versions of numpy write NDArray as a type alias.
+    origin = get_origin(annotation)
+    return get_origin(getattr(origin, "__value__", annotation)) is np.ndarray

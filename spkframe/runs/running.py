@@ -1,7 +1,6 @@
 """Experiments from Python. The command line calls these same functions."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,8 +10,7 @@ from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus
 from spkframe.engine.execution.store import open_cache
 from spkframe.engine.execution.workers import run_workers
-from spkframe.engine.pipeline.evaluation import Engine
-from spkframe.engine.pipeline.inspection import facts_and_notes
+from spkframe.engine.pipeline.driver import Driver
 from spkframe.plugin.steps import Step
 from spkframe.plugin.system import learns_from
 from spkframe.recipe import Recipe, load_recipe
@@ -20,8 +18,8 @@ from spkframe.report import Report
 from spkframe.report.rows import check_baseline
 from spkframe.report.table import column_names
 from spkframe.runs.experiment import run_experiment
-from spkframe.runs.runfile import read_run
-from spkframe.runs.runfolder import check_folder, write_run
+from spkframe.runs.inspection import facts_and_notes
+from spkframe.runs.runfolder import check_folder, read_run, write_run
 
 PathLike: TypeAlias = str | Path
 
@@ -53,8 +51,8 @@ def run_recipe(
         rows = [(each.name, entry.name) for each in recipe.conditions for entry in each.entries]
         check_folder(Path(out), rows)
     loaded = corpus if isinstance(corpus, Corpus) else load_corpus(recipe.corpus)
-    with open_engine(recipe.seed, cache, jobs, scheduler) as engine:
-        report = Report(run_experiment(recipe, loaded, engine))
+    with open_cache(cache) as store, run_workers(jobs, scheduler) as workers:
+        report = Report(run_experiment(recipe, loaded, Driver(store, workers, recipe.seed)))
         if out is not None:
             report.pictures(Path(out))
     try:
@@ -92,15 +90,6 @@ def check_columns(columns: str | Sequence[str] | None, items: Sequence[Recipe | 
             raise
         with shown_progress() as progress:
             progress.say(f"Warning, unless a step adds the column once it has learned: {error}")
-
-
-@contextmanager
-def open_engine(
-    seed: int, cache: PathLike | None, jobs: int | None, scheduler: str | None = None
-) -> Iterator[Engine]:
-    """An engine with its cache and workers, for the length of one run."""
-    with open_cache(cache) as store, run_workers(jobs, scheduler) as workers:
-        yield Engine(store, workers, seed)
 
 
 def load_run(folder: PathLike) -> Report:

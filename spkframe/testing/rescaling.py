@@ -6,7 +6,6 @@ import numpy as np
 
 from spkframe.data.arrays import Floats
 from spkframe.data.scores import Blocks, Cohort, CohortScores, Scores
-from spkframe.engine.pipeline.evaluation import evaluate
 from spkframe.plugin.steps import BlockNormalizer, BlockSelector, BlockStep, ScoreNormalizer
 from spkframe.testing.models import compare, enrol_all, require_blocks
 from spkframe.testing.rig import (
@@ -56,7 +55,7 @@ def _apply(step: BlockStep, blocks: Blocks) -> Floats:
 
 
 def check_normalizer(step: ScoreNormalizer, rig: Rig) -> None:
-    scores = locked(evaluate(rig.engine, [rig.system], rig.split, before_last=True)[0].scores)
+    scores = locked(rig.driver.evaluate([rig.system], rig.split, before_last=True)[0].scores)
     with rule("shapes, with the input left unchanged"):
         first = _normalize(step, scores)
     with rule("the same scores give the same result, also with a stored and loaded state"):

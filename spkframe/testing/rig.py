@@ -15,7 +15,7 @@ from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import Arrays
 from spkframe.data.frames import Frames
 from spkframe.engine.execution.store import ENTRY
-from spkframe.engine.pipeline.evaluation import Engine
+from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit
 from spkframe.plugin.system import Pipeline
 
@@ -30,7 +30,7 @@ class ConformanceError(AssertionError):
 
 @dataclass(frozen=True, eq=False)
 class Rig:
-    engine: Engine
+    driver: Driver
     split: ShardedSplit
     system: Pipeline
     """Fitted."""
@@ -40,7 +40,7 @@ class Rig:
     def frames(self, speech: ShardedSpeech) -> list[Frames]:
         """As they reach the step or, for a later step, the model. They are read-only."""
         steps = min(self.index, len(self.system.frontend))
-        extract = self.engine.view(self.system, speech, steps).extractor(self.engine.store)
+        extract = self.driver.view(self.system, speech, steps).extractor(self.driver.store)
         batches = [extract(shard) for shard in speech.shards]
         return [locked(each) for batch in batches for each in batch.frames if each is not None]
 

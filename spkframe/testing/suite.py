@@ -10,7 +10,7 @@ import numpy as np
 from spkframe.engine.execution.keys import step_key
 from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.evaluation import Engine, evaluate
+from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.fitting import Fitter
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.registry import HOOKS, check_class, registry, usual_scorer
@@ -56,12 +56,12 @@ def check_step(
 def _check(step: Step, system: Pipeline) -> None:
     index = next(index for index, each in enumerate(system.steps) if each is step)
     split = ShardedSplit(toy_split())
-    engine, second = (Engine(Store(), Workers()) for _ in range(2))
+    driver, second = (Driver(Store(), Workers()) for _ in range(2))
     with rule("fit() gives the same arrays each time"):
-        fitted = Fitter(engine, split).fit(system)
+        fitted = Fitter(driver, split).fit(system)
         step = fitted.steps[index]
         require_equal(Fitter(second, split).fit(system, index + 1).steps[index].state, step.state)
-    rig = Rig(engine, split, fitted, index)
+    rig = Rig(driver, split, fitted, index)
     if isinstance(step, FrontStep):
         check_frontend(step, rig)
     elif isinstance(step, BlockStep):
@@ -71,7 +71,7 @@ def _check(step: Step, system: Pipeline) -> None:
     else:
         check_model_and_scorer(rig)
     with rule("it scores every trial in a whole system"):
-        (scored,) = evaluate(engine, [fitted], split)
+        (scored,) = driver.evaluate([fitted], split)
         require(np.isfinite(scored.scores.values).all(), str(scored.failures))
     if "<locals>" not in type(step).__qualname__:
         with rule("after use, it can still be sent to a cluster's workers"):

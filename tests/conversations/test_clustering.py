@@ -3,8 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from spkframe.library.diarization.clustering import Clusters, Points, seeds
-from spkframe.library.diarization.counting import ONE_SITTING
+from spkframe.engine.pipeline.diarization.clustering import Clusters, Points, seeds
+from spkframe.engine.pipeline.diarization.counting import ONE_SITTING
 
 
 def cloud(rng, labels, shared=0.0, size=100):

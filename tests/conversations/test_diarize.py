@@ -8,7 +8,7 @@ import soundfile
 
 from library_support import RATE, recipe, voice, write
 from spkframe import AudioArray, Library, Recognizer, SpkframeError, diarize
-from spkframe.library.diarization.voices import voices
+from spkframe.engine.pipeline.diarization.voices import voices
 
 
 def spans(found):
@@ -100,10 +100,10 @@ def test_a_system_without_embeddings_is_refused(tmp_path):
 
 
 def test_voices_gives_the_main_speaker_first_or_else_the_whole_recording(hum, talk):
-    found = voices(hum, AudioArray(talk((0, 8), (None, 1), (1, 12)), RATE))
+    found = voices(hum.contents.enrolled, AudioArray(talk((0, 8), (None, 1), (1, 12)), RATE))
     np.testing.assert_allclose([each.intervals for each in found], [[(9, 21)], [(0, 8)]], atol=0.02)
     for turns in [[(0, 3), (1, 3)], [(None, 2), (0, 10)], [(None, 12)]]:
-        (only,) = voices(hum, AudioArray(talk(*turns), RATE))
+        (only,) = voices(hum.contents.enrolled, AudioArray(talk(*turns), RATE))
         assert only.intervals == [(0, sum(seconds for _, seconds in turns))]
 
 

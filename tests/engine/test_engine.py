@@ -1,4 +1,4 @@
-"""The engine against the same steps applied by hand, and what steps may learn from."""
+"""The driver against the same steps applied by hand, and what steps may learn from."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -11,7 +11,7 @@ from spkframe import AudioArray, SpkframeError
 from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline import blocks, takes
-from spkframe.engine.pipeline.evaluation import Engine, evaluate
+from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.fitting import Fitter
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.plugin import (
@@ -45,8 +45,8 @@ def matrix_by_hand(enrolments, tests):
 
 
 def scored(system, split=None):
-    engine, material = Engine(Store(), Workers()), ShardedSplit(split or toy_split())
-    return evaluate(engine, [Fitter(engine, material).fit(system)], material)[0].scores.values
+    driver, material = Driver(Store(), Workers()), ShardedSplit(split or toy_split())
+    return driver.evaluate([Fitter(driver, material).fit(system)], material)[0].scores.values
 
 
 def frames_of(*spans, store=None):

@@ -25,7 +25,7 @@ def test_a_joint_system_is_refitted_and_forgets(tmp_path):
 
     without, changed = library("a.h5", [0, 1]), library("b.h5", [2, 1, 0])
     models = [
-        storage.read(each.path, trusted=False).enrolled.parts[0].gallery.speakers[0]
+        storage.read(each.path, trusted=False).enrolled.parts[0].gallery.models[0]
         for each in (without, changed)
     ]
     assert not np.array_equal(models[0]["codebook"], models[1]["codebook"])

@@ -1,6 +1,6 @@
 """A frontend chain, applied to one excerpt."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -52,10 +52,16 @@ class Chain:
             vars(chain)["keys"] = self.keys[: count + 1]
         return chain
 
-    @cached_property
-    def takewise(self) -> int:
-        """How many steps come before the first that needs a whole excerpt."""
-        whole = (i for i, s in enumerate(self.steps) if isinstance(s, FrameStep) and not s.per_take)
+    @property
+    def analyzer(self) -> Analyzer:
+        step = self.steps[self.analyzed - 1]
+        assert isinstance(step, Analyzer)
+        return step
+
+    def per_take_steps(self, start: int = 0) -> int:
+        """How many steps come before the first, from `start` on, that needs a whole excerpt."""
+        later = list(enumerate(self.steps))[start:]
+        whole = (index for index, s in later if isinstance(s, FrameStep) and not s.per_take)
         return next(whole, len(self.steps))
 
     def from_excerpt(self, excerpt: Excerpt, takes: Iterable[Take]) -> Frames:
@@ -73,28 +79,30 @@ class Chain:
         return self.from_frames(in_sequence(stored), self.analyzed)
 
     def from_takes(self, takes: Iterable[Take]) -> Frames:
-        """Raises `AudioError` if no take gives frames."""
+        """Raises `AudioError` if no take gives frames.
+
+        Each take goes as far as it can alone, so that only one's audio is held at a time.
+        """
         causes: list[str] = []
-        qualities: list[Quality] = []
-
-        def analyzed() -> Iterator[Frames]:
-            for take in takes:
-                try:
-                    audio = self._filtered_once(take)
-                except AudioError as error:
-                    causes.append(str(error))
-                    continue
-                analyzer = self.steps[self.analyzed - 1]
-                assert isinstance(analyzer, Analyzer)
-                qualities.append(audio.quality)
-                yield take.frames(analyzer, audio)
-
-        frames = self._through(analyzed(), self.analyzed, causes)
-        return replace(frames, quality=pooled_quality(qualities))
+        parts, qualities, whole = [], [], self.per_take_steps()
+        for take in takes:
+            try:
+                audio = self._filtered_once(take)
+            except AudioError as error:
+                causes.append(error.cause)
+                continue
+            qualities.append(audio.quality)
+            parts += self._apply([take.frames(self.analyzer, audio)], self.analyzed, whole, causes)
+        parts = self._apply(parts, whole, len(self.steps), causes)
+        return _joined(parts, pooled_quality(qualities), causes)
 
     def from_frames(self, frames: Frames, done: int) -> Frames:
         """Continue from the output of the first `done` steps."""
-        return replace(self._through([frames], done, []), quality=frames.quality)
+        causes: list[str] = []
+        parts, whole = [], self.per_take_steps(done)
+        for take in frames.by_take() if whole > done else [frames]:
+            parts += self._apply([take], done, whole, causes)
+        return _joined(self._apply(parts, whole, len(self.steps), causes), frames.quality, causes)
 
     def _filtered_once(self, take: Take) -> Audio:
         if take.filtered is None:
@@ -128,35 +136,26 @@ class Chain:
         sound = np.round(levels[:SEED_LEVELS]).tolist()
         return rng_for(self.seed, self.copy, name, earlier, len(levels), sound)
 
-    def _through(self, parts: Iterable[Frames], done: int, causes: list[str]) -> Frames:
-        """Takes stream through the steps one by one, until a step needs them all."""
-        for index in range(done, len(self.steps)):
-            parts = self._step(index, parts, causes)
-        kept = [part for part in parts if len(part)]
-        if not kept:
-            raise AudioError(causes[-1] if causes else "too short to judge")
-        frames = Frames.join(kept)
-        if not np.isfinite(frames.values).all():
-            raise AudioError("the frontend gave values that are not finite")
-        return frames
-
-    def _step(self, index: int, parts: Iterable[Frames], causes: list[str]) -> Iterator[Frames]:
-        step = self.steps[index]
-        assert isinstance(step, FrameStep)
-        parts = (part for part in parts if len(part))
-        inputs: Iterable[Frames] = (
-            (take for part in parts for take in part.by_take())
-            if step.per_take
-            else _joined(list(parts))
-        )
-        for frames in inputs:
-            take = int(frames.takes[0])
-            output = step.apply(frames, self._rng(index, frames.energy))
-            if len(output) == 0:
-                causes.append(f"no frames are left after '{step.name}'")
-            elif step.per_take and output.takes[0] != take:
-                output = replace(output, takes=np.full(len(output), take, np.int32))
-            yield output
+    def _apply(self, parts: list[Frames], start: int, stop: int, causes: list[str]) -> list[Frames]:
+        """The parts after the steps `start` to `stop`. `causes` gains why any were dropped."""
+        parts = [part for part in parts if len(part)]
+        for index in range(start, stop):
+            step = self.steps[index]
+            assert isinstance(step, FrameStep)
+            if step.per_take:
+                inputs = [take for part in parts for take in part.by_take()]
+            else:
+                inputs = [Frames.join(parts)] if parts else []
+            parts = []
+            for frames in inputs:
+                output = step.apply(frames, self._rng(index, frames.energy))
+                if len(output) == 0:
+                    causes.append(f"no frames are left after '{step.name}'")
+                    continue
+                if step.per_take and output.takes[0] != frames.takes[0]:
+                    output = replace(output, takes=np.full(len(output), frames.takes[0], np.int32))
+                parts.append(output)
+        return parts
 
 
 def _levels(audio: Audio) -> Floats:
@@ -167,5 +166,10 @@ def _levels(audio: Audio) -> Floats:
     return levels
 
 
-def _joined(parts: Sequence[Frames]) -> list[Frames]:
-    return [Frames.join(parts)] if parts else []
+def _joined(parts: Sequence[Frames], quality: Quality, causes: Sequence[str]) -> Frames:
+    if not parts:
+        raise AudioError(causes[-1] if causes else "too short to judge")
+    frames = Frames.join(parts)
+    if not np.isfinite(frames.values).all():
+        raise AudioError("the frontend gave values that are not finite")
+    return replace(frames, quality=quality)

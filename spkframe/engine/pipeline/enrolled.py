@@ -1,80 +1,100 @@
-"""A fitted system with its speakers, in memory: what a `Recognizer` and a library hold."""
+"""A fitted system with its speakers, in memory: what a `Recognizer` and a library hold.
+
+It only keeps their features and models. The driver makes and scores them.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from typing import Self, TypeAlias
+from functools import cache, cached_property, partial
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from spkframe._utils.errors import AudioError
-from spkframe.data.arrays import Arrays, Floats, Ints
+from spkframe.data.arrays import Arrays, Floats
 from spkframe.data.frames import Frames, Quality, in_sequence, pooled_quality
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.blocks import BlockScorer
 from spkframe.engine.pipeline.chain import Chain
-from spkframe.engine.pipeline.gallery import (
-    Gallery,
-    TooFewModels,
-    enroll_one,
-    quality_columns,
-    train_jointly,
-)
-from spkframe.engine.pipeline.stages import (
-    COHORT_SIDES,
-    RawScores,
-    Scored,
-    Side,
-    Stages,
-    finish,
-    with_cohorts,
-)
-from spkframe.plugin.system import Pipeline, System, alternatives, cohorts, pipelines
+from spkframe.engine.pipeline.driver import Driver, Impostors, Models
+from spkframe.engine.pipeline.gallery import Gallery, TooFewModels
+from spkframe.engine.pipeline.normalization import Scored
+from spkframe.engine.pipeline.speech import FramesOnDemand, MemorySpeech, ShardedSplit
+from spkframe.plugin.system import Pipeline, System, alternatives, calibrator, pipelines
 
-Features: TypeAlias = Sequence[Frames | None]
-"""One recording's frames for each pipeline of a system; None where that refused it."""
-Test: TypeAlias = Callable[[int], Frames]
-"""A test's frames for the pipeline of that number. It raises `AudioError` if there are none."""
+FramesByPipeline: TypeAlias = Sequence[Frames | None]
+"""One recording's frames for each pipeline of a system; None where that pipeline refused it."""
+
+ENROLMENT_SHARDS = 16
+FEW_VOICES = 30
+"""A calibration may weigh a test's scores on the other models. With so few models, the one that was
+made from the test itself would mislead it."""
 
 
 @dataclass(frozen=True, eq=False)
 class BackgroundCohort:
-    """The background speech that one pipeline's normalizer compares with."""
+    """The background speakers that one pipeline's normalizer compares with."""
 
     models: Sequence[Arrays] = ()
     frames: Sequence[Frames] = ()
     model_speakers: Sequence[str] = ()
     frame_speakers: Sequence[str] = ()
 
+    @classmethod
+    def of(cls, driver: Driver, pipeline: Pipeline, split: ShardedSplit) -> Self:
+        """Those of the split's background speakers that suit the pipeline."""
+        found = driver.impostors([pipeline], split)
+        extractor = found.speech.extractor(pipeline, driver.store, driver.seed)
+        batches = driver.workers.map(extractor, found.speech.shards, "Reading the background")
+        read = [each for batch in batches for each in batch.frames]
+        models, model_speakers = _present(found.gallery.models, found.gallery.speakers)
+        frames, frame_speakers = _present(read, found.speech.speakers)
+        return cls(models, frames, model_speakers, frame_speakers)
+
+    @cached_property
+    def impostors(self) -> Impostors:
+        excerpts = [partial(_same_frames, each) for each in self.frames]
+        speech = MemorySpeech(self.frame_speakers, excerpts)
+        return Impostors(Gallery(self.model_speakers, self.models), speech)
+
 
 @dataclass(frozen=True, eq=False)
-class Holding:
-    """What one pipeline holds."""
+class PipelineState:
+    """What a library stores for one pipeline, besides its speakers' features."""
 
     stored_steps: int
     """How much of its frontend the speakers' features have been through. The rest needs all of a
     speaker's recordings together, and so runs again at each change."""
     background: BackgroundCohort = field(default_factory=BackgroundCohort)
-    gallery: Gallery = field(default_factory=lambda: Gallery((), ()))
+    gallery: Gallery = field(default_factory=Gallery)
     cohort_scores: Mapping[str, Floats] = field(default_factory=dict)
-    """Those that depend on no test, under `models on speech`."""
+    """As in `Models`."""
+
+    @cached_property
+    def models(self) -> Models:
+        return Models(self.gallery, self.background.impostors, self.cohort_scores)
 
 
 @dataclass(frozen=True, eq=False)
 class EnrolledSystem:
     system: System
     seed: int
-    parts: Sequence[Holding]
-    speakers: Mapping[str, Sequence[Features]] = field(default_factory=dict)
+    parts: Sequence[PipelineState]
+    """For each of `pipelines`."""
+    speakers: Mapping[str, Sequence[FramesByPipeline]] = field(default_factory=dict)
     """Each one's recordings, in the order of their names, which is that of the scores."""
 
     @classmethod
     def empty(cls, system: System, seed: int, backgrounds: Sequence[BackgroundCohort] = ()) -> Self:
         chains = cls(system, seed, ()).enrolment_chains
-        backgrounds = backgrounds or [BackgroundCohort()] * len(chains)
-        parts = [Holding(c.takewise, each) for c, each in zip(chains, backgrounds, strict=True)]
-        return cls(system, seed, parts)
+        pairs = zip(chains, backgrounds or [BackgroundCohort()] * len(chains), strict=True)
+        return cls(system, seed, [PipelineState(chain.per_take_steps(), b) for chain, b in pairs])
+
+    @classmethod
+    def with_background(cls, system: System, driver: Driver, split: ShardedSplit) -> Self:
+        """With nobody enrolled, and with the cohorts that its normalizers need."""
+        backgrounds = [BackgroundCohort.of(driver, each, split) for each in pipelines(system)]
+        return cls.empty(system, driver.seed, backgrounds)
 
     @cached_property
     def pipelines(self) -> list[Pipeline]:
@@ -88,10 +108,6 @@ class EnrolledSystem:
     def test_chains(self) -> list[Chain]:
         return [Chain.of(p.frontend, "test", p.sample_rate, self.seed) for p in self.pipelines]
 
-    def warm_up(self) -> None:
-        for step in self.pipelines[0].frontend:
-            step.warm_up()
-
     def number(self, pipeline: Pipeline) -> int:
         return next(index for index, each in enumerate(self.pipelines) if each is pipeline)
 
@@ -100,19 +116,19 @@ class EnrolledSystem:
         extract: Callable[[Chain], Frames],
         *,
         as_test: bool = False,
-        sparing: bool = False,
-        known: Features = (),
-    ) -> Features:
+        first_alternative: bool = False,
+        known: FramesByPipeline = (),
+    ) -> FramesByPipeline:
         """What is kept of an enrolment recording. Raises `AudioError` if it is of no use.
 
-        `sparing` stops at the first alternative that accepts it. Such a result can be completed
-        later, as `known`.
+        `first_alternative` stops at the first one that accepts the recording. Such a result can be
+        completed later, as `known`.
         """
         pairs = zip(self.enrolment_chains, self.parts, strict=True)
         chains = self.test_chains if as_test else [c.first(part.stored_steps) for c, part in pairs]
         found = list(known) or [None] * len(chains)
         for index, chain in enumerate(chains):
-            if found[index] is None and not (sparing and self._suffices(found)):
+            if found[index] is None and not (first_alternative and self._suffices(found)):
                 try:
                     found[index] = extract(chain)
                 except AudioError as error:
@@ -121,13 +137,14 @@ class EnrolledSystem:
             raise cause
         return found
 
-    def test(self, extract: Callable[[Chain], Frames]) -> Test:
+    def test(self, extract: Callable[[Chain], Frames]) -> FramesOnDemand:
         """A test whose frames are extracted once, and only for the pipelines that score it."""
         return cache(lambda index: extract(self.test_chains[index]))
 
-    def as_test(self, recordings: Sequence[Features]) -> Test:
-        """Enrolment recordings, joined and through the rest of the frontend."""
+    def joined(self, recordings: Sequence[FramesByPipeline]) -> FramesOnDemand:
+        """What `features` gave, as one excerpt that has been through the rest of the frontend."""
 
+        @cache
         def frames(index: int) -> Frames:
             if not (own := [each for features in recordings if (each := features[index])]):
                 raise AudioError("no recording suits this system")
@@ -138,97 +155,98 @@ class EnrolledSystem:
         return frames
 
     def with_speakers(
-        self, speakers: Mapping[str, Sequence[Features]], workers: Workers
+        self, speakers: Mapping[str, Sequence[FramesByPipeline]], workers: Workers
     ) -> tuple[Self, dict[str, str]]:
         """With just these speakers, and the cause for each who could not be enrolled.
 
         Those stay as they were. All that speakers share is made anew, so a removed one leaves no
         trace in it.
         """
-        rows, failures = {name: row for row, name in enumerate(self.speakers)}, {}
         models = {
-            name: [part.gallery.speakers[rows[name]] for part in self.parts]
-            for name in speakers.keys() & rows.keys()
+            name: [part.gallery.models[row] for part in self.parts]
+            for row, name in enumerate(self.speakers)
+            if name in speakers
         }
-        kept = {name: self.speakers[name] for name in models}
-        changed = [name for name, own in speakers.items() if own is not kept.get(name)]
-        results = workers.map(lambda name: self._enroll(speakers[name]), changed, "Enrolling")
-        for name, result in zip(changed, results, strict=True):
-            if isinstance(result, str):
-                failures[name] = result
+        kept, failures = {name: self.speakers[name] for name in models}, {}
+        changed = {name: own for name, own in speakers.items() if own is not kept.get(name)}
+        driver = Driver(workers=workers, seed=self.seed)
+        galleries = [driver.enroll(p, self._speech(changed), jointly=False) for p in self.pipelines]
+        for row, name in enumerate(changed):
+            if self._suffices(own := [gallery.models[row] for gallery in galleries]):
+                models[name], kept[name] = own, speakers[name]
             else:
-                models[name], kept[name] = result, speakers[name]
-        new = replace(self, speakers=dict(sorted(kept.items())))
+                failures[name] = [g.failures[name] for g in galleries if name in g.failures][-1]
+        kept = dict(sorted(kept.items()))
 
-        def renewed(index: int) -> Holding:
-            own = [models[name][index] for name in new.speakers]
-            return new._renewed(index, own)
+        def renewed(index: int) -> PipelineState:
+            part, quality = self.parts[index], speaker_quality(kept, index)
+            alone = Gallery(list(kept), [models[name][index] for name in kept], quality)
+            (made,) = Driver(seed=self.seed).models(
+                [self.pipelines[index]], self._speech(kept), part.background.impostors, alone
+            )
+            gallery = replace(alone, models=made.gallery.models)
+            return replace(part, gallery=gallery, cohort_scores=made.cohort_scores)
 
-        return replace(
-            new, parts=list(workers.map(renewed, range(len(self.parts)), "Fitting"))
-        ), failures
+        parts = list(workers.map(renewed, range(len(self.parts)), "Fitting"))
+        return replace(self, parts=parts, speakers=kept), failures
 
-    def scores(self, tests: Sequence[Test], system: System | None = None) -> Scored:
+    def scores(self, tests: Sequence[FramesOnDemand], system: System | None = None) -> Scored:
         """[speaker, test] from the system or a part of it. Failures are under the test's number."""
-        stages = _HeldStages(self, tests)
-        return finish(system or self.system, lambda each: with_cohorts(stages, [each])[0])
 
-    def scorer(self, index: int, models: Side = "enrolments") -> tuple[Gallery, BlockScorer]:
-        """One pipeline's models, made ready once."""
-        if (index, models) not in self._scorers:
-            part = self.parts[index]
-            gallery = Gallery(part.background.models, ()) if models == "cohort" else part.gallery
-            self._scorers[index, models] = gallery, gallery.scorer([self.pipelines[index]])
-        return self._scorers[index, models]
+        def models(group: Sequence[Pipeline]) -> list[Models]:
+            return [self.parts[self.number(each)].models for each in group]
 
-    @cached_property
-    def _scorers(self) -> dict[tuple[int, Side], tuple[Gallery, BlockScorer]]:
-        return {}
+        speech = MemorySpeech([*map(str, range(len(tests)))], tests, self.pipelines)
+        return Driver(seed=self.seed).score([system or self.system], models, speech)[0]
 
-    def _suffices(self, held: Sequence[object | None]) -> bool:
-        """Whether the pipelines that hold something make up one of the system's alternatives."""
+    def pair_scores(
+        self, voices: Sequence[Sequence[FramesByPipeline]], *, strict: bool = False
+    ) -> Floats:
+        """[voice, voice] the mean of each one's score on a model of the other, or else NaN.
+
+        A voice is one or more results of `features`, or the `frames` of `embed_spans`. The enrolled
+        speakers take no part. With `strict`, each model is enrolled with no other beside it, and a
+        failure raises `AudioError`.
+        """
+        nobody, _ = self.with_speakers({}, Workers())
+        named = {f"{index:09}": own for index, own in enumerate(voices)}
+        tests = [nobody.joined(own) for own in voices]
+
+        def scored(galleries: Sequence[Mapping[str, Sequence[FramesByPipeline]]]) -> Floats:
+            scores = np.full((len(voices), len(voices)), np.nan, np.float32)
+            for members in galleries:
+                enrolled, failures = nobody.with_speakers(members, Workers())
+                if strict and failures:
+                    raise AudioError(f"It could not be enrolled: {next(iter(failures.values()))}.")
+                if enrolled.speakers:
+                    found = enrolled.scores(tests)
+                    rows = [*map(int, enrolled.speakers)]
+                    scores[rows] = found.complete() if strict else found.scores.values
+            return (scores + scores.T) / 2
+
+        each_alone = [{name: own} for name, own in named.items()]
+        if strict:
+            return scored(each_alone)
+        if len(voices) <= FEW_VOICES and calibrator(self.system):
+            with suppress(TooFewModels):
+                return scored(each_alone)
+        return scored([named])
+
+    def _speech(self, speakers: Mapping[str, Sequence[FramesByPipeline]]) -> MemorySpeech:
+        excerpts = [self.joined(own) for own in speakers.values()]
+        return MemorySpeech(list(speakers), excerpts, self.pipelines, ENROLMENT_SHARDS)
+
+    def _suffices(self, found: Sequence[object | None]) -> bool:
+        """Whether the pipelines that have something make up one of the system's alternatives."""
         return any(
-            all(held[self.number(each)] is not None for each in pipelines(alternative))
+            all(found[self.number(each)] is not None for each in pipelines(alternative))
             for alternative in alternatives(self.system)
         )
 
-    def _enroll(self, recordings: Sequence[Features]) -> list[Arrays | None] | str:
-        models: list[Arrays | None] = []
-        frames, cause = self.as_test(recordings), ""
-        for index, pipeline in enumerate(self.pipelines):
-            try:
-                models.append(enroll_one(pipeline.model, frames(index), self.seed))
-            except AudioError as error:
-                models.append(None)
-                cause = str(error)
-        return models if self._suffices(models) else cause
 
-    def _renewed(self, index: int, models: Sequence[Arrays | None]) -> Holding:
-        pipeline, part = self.pipelines[index], self.parts[index]
-        fixed = [COHORT_SIDES[kind] for kind in cohorts(pipeline) & COHORT_SIDES.keys()]
-        fixed = sorted(sides for sides in fixed if "tests" not in sides)
-        frames: list[Frames | None] = []
-        if fixed or pipeline.model.is_joint():
-            frames = [_frames(self.as_test(own), index)[0] for own in self.speakers.values()]
-        if pipeline.model.is_joint():
-            # Only the jointly trained models are kept, so each starts from its own speech again.
-            alone = [
-                None if model is None or own is None else enroll_one(pipeline.model, own, self.seed)
-                for model, own in zip(models, frames, strict=True)
-            ]
-            models = train_jointly(pipeline.model, alone, frames, self.seed)
-        gallery = Gallery(models, speaker_quality(self.speakers, index))
-        galleries = {"enrolments": gallery, "cohort": Gallery(part.background.models, ())}
-        speech: dict[Side, Features] = {"enrolments": frames, "background": part.background.frames}
-        found = {}
-        for whose, what in fixed:
-            with suppress(TooFewModels):  # It is reported when a test is scored.
-                scorer = galleries[whose].scorer([pipeline])
-                found[f"{whose} on {what}"] = galleries[whose].matrix(scorer, speech[what])[0][0]
-        return replace(part, gallery=gallery, cohort_scores=found)
-
-
-def speaker_quality(speakers: Mapping[str, Sequence[Features]], index: int) -> list[Quality]:
+def speaker_quality(
+    speakers: Mapping[str, Sequence[FramesByPipeline]], index: int
+) -> list[Quality]:
     """Of each speaker's speech in one pipeline."""
     return [
         pooled_quality([frames.quality for each in own if (frames := each[index])])
@@ -236,43 +254,10 @@ def speaker_quality(speakers: Mapping[str, Sequence[Features]], index: int) -> l
     ]
 
 
-def _frames(test: Test, index: int) -> tuple[Frames | None, str]:
-    try:
-        return test(index), ""
-    except AudioError as error:
-        return None, str(error)
+def _present(members: Sequence[Any], names: Sequence[str]) -> tuple[list[Any], list[str]]:
+    kept = [index for index, member in enumerate(members) if member is not None]
+    return [members[index] for index in kept], [names[index] for index in kept]
 
 
-class _HeldStages(Stages):
-    def __init__(self, enrolled: EnrolledSystem, tests: Sequence[Test]) -> None:
-        self._enrolled, self._tests = enrolled, tests
-        self.model = np.arange(len(enrolled.speakers))[:, None]
-        self.test = np.arange(len(tests))[None, :]
-
-    def speakers(self, pipeline: Pipeline, side: Side) -> Ints:
-        if side == "enrolments":
-            return self.model[:, 0]
-        background = self._enrolled.parts[self._enrolled.number(pipeline)].background
-        everyone = [
-            *self._enrolled.speakers,
-            *background.model_speakers,
-            *background.frame_speakers,
-        ]
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(everyone))}
-        names = background.model_speakers if side == "cohort" else background.frame_speakers
-        return np.array([numbers[name] for name in names])
-
-    def score(self, group: Sequence[Pipeline], models: Side, tests: Side) -> RawScores:
-        index = self._enrolled.number(group[0])
-        if tests != "tests":
-            return RawScores([self._enrolled.parts[index].cohort_scores[f"{models} on {tests}"]])
-        gallery, scorer = self._enrolled.scorer(index, models)
-        frames, causes = zip(*(_frames(test, index) for test in self._tests), strict=True)
-        values, refused = gallery.matrix(scorer, frames)
-        failures = {number: cause for number, cause in enumerate(causes) if cause} | refused
-        return RawScores(
-            [values[0]],
-            {str(number): cause for number, cause in failures.items()},
-            gallery.measures,
-            quality_columns([{} if each is None else each.quality for each in frames]),
-        )
+def _same_frames(frames: Frames, pipeline: int) -> Frames:
+    return frames

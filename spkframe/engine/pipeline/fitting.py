@@ -7,7 +7,7 @@ split's own background, which leaves those speakers out. Test speech never reach
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
@@ -17,28 +17,29 @@ from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import Arrays
 from spkframe.data.frames import Frames
 from spkframe.engine.execution.keys import learning_key, settings_of, system_key
+from spkframe.engine.execution.shards import Shard
 from spkframe.engine.execution.store import ReadOnlyStore
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.background import ShardedBackground, background_views
-from spkframe.engine.pipeline.clock import ANONYMOUS, User
-from spkframe.engine.pipeline.evaluation import Engine, Scored, evaluate
-from spkframe.engine.pipeline.features import Batch
-from spkframe.engine.pipeline.normalization import without_failures
-from spkframe.engine.pipeline.speech import ShardedSplit, View
+from spkframe.engine.pipeline.driver import Driver, Row
+from spkframe.engine.pipeline.features import Batch, Extractor
+from spkframe.engine.pipeline.normalization import Scored, without_failures
+from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View, session_of
 from spkframe.plugin.steps import BlockStep, FrontStep, ScoreNormalizer, Source, Step
 from spkframe.plugin.system import Fusion, Pipeline, System, learns_from
-from spkframe.plugin.training import Outcome, Training, TuningFrames
+from spkframe.plugin.training import Background, Example, Outcome, Training, TuningFrames
 
 S = TypeVar("S", bound=System)
 T = TypeVar("T")
 Item = TypeVar("Item")
 
+EMBEDDED_SHARDS_AT_ONCE = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Fitter:
-    engine: Engine
+    driver: Driver
     split: ShardedSplit
-    name: User = ANONYMOUS
+    row: Row | None = None
     """Identifies the system to the clock."""
     failures: dict[str, str] = field(default_factory=dict)
     """Collects the causes of background and tuning speech that could not be used."""
@@ -64,12 +65,12 @@ class Fitter:
                 {name: np.asarray(array, order="C") for name, array in state.items()},
             )
 
-        engine, key = self.engine, training.key
-        with engine.clock.charge(key, [self.name]):
-            if key not in engine.learned:
-                document = engine.store.get(key, compute)
-                engine.learned[key] = document.arrays, document.meta["failures"]
-        state, failures = engine.learned[key]
+        driver, key = self.driver, training.key
+        with driver.clock.charge(key, [self.row] if self.row else []):
+            if key not in driver.learned:
+                document = driver.store.get(key, compute)
+                driver.learned[key] = document.arrays, document.meta["failures"]
+        state, failures = driver.learned[key]
         self.failures.update(failures)
         return state
 
@@ -81,15 +82,15 @@ def _replacing(system: S, index: int, step: Step) -> S:
 
 class _Training(Training):
     def __init__(self, fitter: Fitter, unfitted: System, fitted: System, index: int) -> None:
-        self._engine, self._split = fitter.engine, fitter.split
+        self._driver, self._split = fitter.driver, fitter.split
         self._unfitted, self._fitted, self._index = unfitted, fitted, index
         self._failures: dict[str, str] = {}
         self.step = unfitted.steps[index]
-        self.rng = rng_for(self._engine.seed, self.step.name, "fit")
+        self.rng = rng_for(self._driver.seed, self.step.name, "fit")
 
     @cached_property
     def key(self) -> str:
-        parts = [learning_key(self.step), str(self._engine.seed)]
+        parts = [learning_key(self.step), str(self._driver.seed)]
         if "background" in self.step.learns_from():
             parts.append(self.background.key)
             if not isinstance(self.step, FrontStep):
@@ -107,11 +108,11 @@ class _Training(Training):
         return self._failures | (self.background.failures if learns else {})
 
     @cached_property
-    def background(self) -> ShardedBackground:
+    def background(self) -> "ShardedBackground":
         self._require("background")
         fitted, speech = _pipeline(self._fitted), self._split.background
-        views = background_views(self._engine, fitted, speech, self._point)
-        return ShardedBackground(self._engine, views, f"Fitting {self.step.name} for")
+        views = background_views(self._driver, fitted, speech, self._point)
+        return ShardedBackground(self._driver, views, f"Fitting {self.step.name} for")
 
     @property
     def rest(self) -> Pipeline:
@@ -127,12 +128,12 @@ class _Training(Training):
         return replace(rest, blocks=rest.blocks[:after_scorer], normalizers=normalizers)
 
     def fit(self, rest: Pipeline) -> Pipeline:
-        fitter = Fitter(self._engine, self._split, failures=self._failures)
+        fitter = Fitter(self._driver, self._split, failures=self._failures)
         whole = fitter.fit(self._continued(_pipeline(self._unfitted), rest))
         return replace(whole, frontend=whole.frontend[self._point :])
 
     def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> Iterator[T]:
-        return self._engine.workers.local.map(function, items, f"Fitting {self.step.name} for")
+        return self._driver.workers.local.map(function, items, f"Fitting {self.step.name} for")
 
     def tuning_frames(self) -> TuningFrames:
         sides = [
@@ -162,22 +163,22 @@ class _Training(Training):
         split = self._tuning.split
         if isinstance(self.step, BlockStep | ScoreNormalizer):
             fitted = [self._tuning.fit(system) for system in systems]
-            return [self._outcome(each) for each in evaluate(self._engine, fitted, split)]
+            return [self._outcome(each) for each in self._driver.evaluate(fitted, split)]
 
         # Each candidate has frames or models of its own, which are not worth keeping.
-        store = ReadOnlyStore(self._engine.store, self._pinned)
+        store = ReadOnlyStore(self._driver.store, self._tuning_documents)
 
         def run(system: Pipeline) -> Scored:
-            engine = Engine(store, Workers(), self._engine.seed)
-            return evaluate(engine, [Fitter(engine, split).fit(system)], split)[0]
+            driver = Driver(store, Workers(), self._driver.seed)
+            return driver.evaluate([Fitter(driver, split).fit(system)], split)[0]
 
-        results = self._engine.workers.local.map(run, systems, f"Tuning {self.step.name} for")
+        results = self._driver.workers.local.map(run, systems, f"Tuning {self.step.name} for")
         return [self._outcome(each) for each in results]
 
     def tuning_scores(self) -> Outcome:
         system = self._tuning.fit(self._until_step, self._index)
         return self._outcome(
-            evaluate(self._engine, [system], self._tuning.split, before_last=True)[0]
+            self._driver.evaluate([system], self._tuning.split, before_last=True)[0]
         )
 
     @property
@@ -194,7 +195,7 @@ class _Training(Training):
     @cached_property
     def _tuning(self) -> Fitter:
         self._require("tuning")
-        return Fitter(self._engine, self._split.tuning, failures=self._failures)
+        return Fitter(self._driver, self._split.tuning, failures=self._failures)
 
     @cached_property
     def _tuned_upstream(self) -> System:
@@ -203,17 +204,17 @@ class _Training(Training):
     @cached_property
     def _tuning_batches(self) -> list[tuple[View, list[Batch]]]:
         """The tuning enrolments, then the tuning tests, in memory."""
-        engine, split, loaded = self._engine, self._tuning.split, []
+        driver, split, loaded = self._driver, self._tuning.split, []
         for speech in (split.enrolments, split.tests):
-            view = engine.view(_pipeline(self._tuned_upstream), speech, self._point)
-            batches = engine.workers.map(view.extractor(engine.store), speech.shards, "Reading")
+            view = driver.view(_pipeline(self._tuned_upstream), speech, self._point)
+            batches = driver.workers.map(view.extractor(driver.store), speech.shards, "Reading")
             loaded.append((view, list(batches)))
         return loaded
 
     @cached_property
-    def _pinned(self) -> dict[str, Document]:
+    def _tuning_documents(self) -> dict[str, Document]:
         return {
-            view.extractor(self._engine.store).key(shard): batch.pack()
+            view.extractor(self._driver.store).key(shard): batch.pack()
             for view, batches in self._tuning_batches
             for shard, batch in zip(view.speech.shards, batches, strict=True)
         }
@@ -245,3 +246,62 @@ def _pipeline(system: System) -> Pipeline:
     if isinstance(system, Fusion):
         raise SpkframeError("A fused system has no frames: its steps learn from tuning scores.")
     return system
+
+
+def background_views(
+    driver: Driver, pipeline: Pipeline, speech: ShardedSpeech, steps: int
+) -> list[View]:
+    """The speech after the first `steps` frontend steps, then each augmented copy of it."""
+    plain = driver.view(pipeline, speech, steps)
+    return [plain] + [
+        View(speech, replace(plain.chain, steps=(step, *plain.chain.steps), copy=copy))
+        for copy, step in enumerate(pipeline.augment, 1)
+    ]
+
+
+class ShardedBackground(Background):
+    """Background speech as steps learn from it: batch by batch, with its augmented copies."""
+
+    def __init__(self, driver: Driver, views: Sequence[View], label: str) -> None:
+        self._driver, self._views, self._label = driver, views, label
+        self.key = digest([view.key for view in views])
+        self.failures: dict[str, str] = {}
+        self._passes = 0
+
+    def map(self, function: Callable[[Sequence[Example]], T]) -> Iterator[T]:
+        task = _Apply(function, [view.extractor(self._driver.store) for view in self._views])
+        copies = range(len(self._views))
+        parts = [(shard, copy) for shard in self._views[0].speech.shards for copy in copies]
+        # Embeddings are few and, after one pass, cached. A shard's are then too little for a task.
+        embedded = any("embedding" in step.output_kinds() for step in self._views[0].chain.steps)
+        size = EMBEDDED_SHARDS_AT_ONCE if embedded and self._passes else 1
+        self._passes += 1
+        items = [parts[start : start + size] for start in range(0, len(parts), size)]
+        usable = False
+        for results, failures in self._driver.workers.map(task, items, self._label):
+            self.failures |= failures
+            usable |= bool(results)
+            yield from results
+        if not usable:
+            cause = next(iter(self.failures.values()))
+            raise SpkframeError(f"None of the background speech is usable. For example: {cause}.")
+
+
+@dataclass(frozen=True, eq=False)
+class _Apply(Generic[T]):
+    function: Callable[[Sequence[Example]], T]
+    extractors: Sequence[Extractor]
+
+    def __call__(self, parts: Sequence[tuple[Shard, int]]) -> tuple[list[T], dict[str, str]]:
+        examples: list[Example] = []
+        failures: dict[str, str] = {}
+        for shard, copy in parts:
+            batch = self.extractors[copy](shard)
+            suffix = f" (copy {copy})" if copy else ""
+            examples += [
+                Example(frames, excerpt.speaker, session_of(excerpt) + suffix)
+                for excerpt, frames in zip(shard.excerpts, batch.frames, strict=True)
+                if frames is not None
+            ]
+            failures |= shard.describe(batch.failures)
+        return [self.function(examples)] if examples else [], failures

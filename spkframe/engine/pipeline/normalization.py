@@ -1,18 +1,88 @@
-"""Applies score normalizers, which see only the models and tests that did not fail."""
+"""From pipelines' raw scores to a system's own: fusion, fallback and score normalizers."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spkframe._utils.errors import SpkframeError
+from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe.data.arrays import Bools, Floats, Ints
 from spkframe.data.scores import Cohort, CohortScores, Scores
+from spkframe.engine.pipeline.gallery import TooFewModels
 from spkframe.plugin.steps import ScoreNormalizer
+from spkframe.plugin.system import Fusion, Pipeline, System, calibrator
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    scores: Scores
+    """NaN where a trial failed. It is the full matrix if the system needs that."""
+    failures: dict[str, str]
+    part: Ints | None = None
+    """Shaped like the scores: which part of a system that falls back gave each."""
+
+    @property
+    def cause(self) -> str:
+        """Of the first failure."""
+        return next(iter(self.failures.values()), "it could not be scored")
+
+    def complete(self) -> Floats:
+        """The scores. Raises `AudioError` with the cause if any trial failed."""
+        if np.isnan(self.scores.values).any():
+            raise AudioError(self.cause)
+        return self.scores.values
+
+
+def system_scores(
+    system: System, raw: Callable[[Pipeline], Scored], stop: int | None = None
+) -> Scored:
+    """After the system's first `stop` normalizers. `raw` gives a pipeline's, if they are needed."""
+    if isinstance(system, Pipeline):
+        before = raw(system)
+    elif system.fallback:
+        before = _first_that_scores(system, raw)
+    else:
+        parts = [system_scores(part, raw) for part in system.parts]
+        stacked = np.stack([part.scores.values for part in parts])
+        before = Scored(
+            replace(parts[0].scores, values=stacked.mean(axis=0), cohorts={}, parts=stacked),
+            {name: cause for part in parts for name, cause in part.failures.items()},
+        )
+    return replace(before, scores=normalize(before.scores, system.normalizers[:stop]))
+
+
+def _first_that_scores(system: Fusion, raw: Callable[[Pipeline], Scored]) -> Scored:
+    # Only likelihood ratios compare across parts. Otherwise one part scores all of a test's trials.
+    by_trial = all(map(calibrator, system.parts))
+    done: Scored | None = None
+    for index, part in enumerate(system.parts):
+        try:
+            new = system_scores(part, raw)
+        except TooFewModels:
+            if part is system.parts[-1]:
+                raise
+            continue
+        new = replace(new, part=np.full(new.scores.values.shape, index))
+        if done is not None:
+            missing = np.isnan(done.scores.values)
+            if missing.ndim == 2 and not by_trial:
+                missing = np.any(missing & ~np.isnan(new.scores.values), axis=0, keepdims=True)
+            assert done.part is not None
+            values = np.where(missing, new.scores.values, done.scores.values)
+            new = Scored(
+                replace(new.scores, values=values),
+                new.failures,
+                np.where(missing, index, done.part),
+            )
+        done = new
+        if not np.isnan(done.scores.values).any():
+            break
+    assert done is not None
+    return replace(done, scores=replace(done.scores, cohorts={}, parts=None))
 
 
 def normalize(scores: Scores, normalizers: Sequence[ScoreNormalizer]) -> Scores:
-    """`scores` may hold NaN for failed trials, which stay NaN."""
+    """Normalizers see only the models and tests that did not fail. The rest stay NaN."""
     for normalizer in normalizers:
         usable, where = without_failures(scores)
         if not usable.values.size:

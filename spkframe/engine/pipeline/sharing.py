@@ -16,8 +16,7 @@ from spkframe.engine.execution.keys import readers_key
 from spkframe.engine.execution.shards import MAX_SECONDS, Shard
 from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.clock import User
-from spkframe.engine.pipeline.evaluation import Engine
+from spkframe.engine.pipeline.driver import Driver, Row
 from spkframe.engine.pipeline.features import Extractor, SharedWork
 from spkframe.engine.pipeline.speech import ShardedSpeech, View
 
@@ -55,18 +54,18 @@ def _open(group: list[Recording]) -> list[tuple[dict[str, Any], str]]:
     return results
 
 
-def decode_once(engine: Engine, views: Iterable[View]) -> None:
+def decode_once(driver: Driver, views: Iterable[View]) -> None:
     """Decode the compressed recordings, so that no system's time includes it."""
     by_rate: dict[int, dict[Recording, None]] = defaultdict(dict)
     for speech, rate in dict.fromkeys((view.speech, view.chain.rate) for view in views):
-        if not _is_first_time(engine.store, digest(speech.key, rate, readers_key())):
+        if not _is_first_time(driver.store, digest(speech.key, rate, readers_key())):
             continue
         spans = (span for excerpt in speech.excerpts for span in excerpt.spans)
         by_rate[rate] |= dict.fromkeys(span.recording for span in spans)
     for rate, recordings in by_rate.items():
-        missing = [each for each in recordings if not _is_ready(engine.store, each, rate)]
-        task = partial(_decode, engine.store, rate)
-        deque(engine.workers.map(task, _in_groups(missing), "Decoding"), maxlen=0)
+        missing = [each for each in recordings if not _is_ready(driver.store, each, rate)]
+        task = partial(_decode, driver.store, rate)
+        deque(driver.workers.map(task, _in_groups(missing), "Decoding"), maxlen=0)
 
 
 def _is_first_time(store: Store, key: str) -> bool:
@@ -91,14 +90,14 @@ def _decode(store: Store, rate: int, group: list[Recording]) -> None:
             deque(decoding.decode(store, recording, rate), maxlen=0)
 
 
-def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -> None:
+def extract_shared_prefixes(driver: Driver, uses: Sequence[tuple[Row, View]]) -> None:
     """Cache the frames at each point where systems' frontends start to differ, or to learn.
 
     A view counts only up to its first step that has yet to learn.
     """
-    users: dict[str, set[User]] = defaultdict(set)
+    rows: dict[str, set[Row]] = defaultdict(set)
     paths, learning = [], {}  # A path is a view after one step, after two steps, and so on.
-    for user, view in uses:
+    for row, view in uses:
         steps = view.chain.steps
         ready = next(
             (i for i, s in enumerate(steps) if s.learns_from() and not s.state), len(steps)
@@ -108,13 +107,13 @@ def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -
         if path and ready < len(steps):
             learning[path[-1].key] = path[-1]
         for prefix in path:
-            users[prefix.key].add(user)
+            rows[prefix.key].add(row)
     onward: dict[str, set[str | None]] = defaultdict(set)  # What follows each prefix.
     wanted = dict(learning)
     for path in paths:
         for prefix, longer in zip(path, [*path[1:], None], strict=False):
             onward[prefix.key].add(longer.key if longer else None)
-            if len(users[prefix.key]) > max(1, len(users[longer.key]) if longer else 0):
+            if len(rows[prefix.key]) > max(1, len(rows[longer.key]) if longer else 0):
                 wanted[prefix.key] = prefix
     branches = {p.key: p for path in paths for p in path if len(onward[p.key]) > 1}
     for path in paths:
@@ -124,14 +123,14 @@ def extract_shared_prefixes(engine: Engine, uses: Sequence[tuple[User, View]]) -
 
     by_speech: dict[ShardedSpeech, dict[str, View]] = defaultdict(dict)
     for key, view in sorted(wanted.items(), key=lambda item: len(item[1].chain.steps)):
-        if _is_first_time(engine.store, key):
+        if _is_first_time(driver.store, key):
             by_speech[view.speech][key] = view
     for speech, views in by_speech.items():
-        extractors = [view.extractor(engine.store) for view in views.values()]
+        extractors = [view.extractor(driver.store) for view in views.values()]
         held = {p.chain.keys[-1] for p in branches.values() if p.speech.key == speech.key}
-        with engine.clock.charge(digest([*views]), set().union(*(users[key] for key in views))):
+        with driver.clock.charge(digest([*views]), set().union(*(rows[key] for key in views))):
             task = partial(_extract, extractors, held)
-            deque(engine.workers.map(task, speech.shards, "Features"), maxlen=0)
+            deque(driver.workers.map(task, speech.shards, "Features"), maxlen=0)
 
 
 def _extract(extractors: Sequence[Extractor], branches: set[str], shard: Shard) -> None:

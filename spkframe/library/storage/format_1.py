@@ -12,14 +12,14 @@ from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.frames import Frames
 from spkframe.data.scores import Cohort
 from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.driver import COHORT_ROLES
 from spkframe.engine.pipeline.enrolled import (
     BackgroundCohort,
     EnrolledSystem,
-    Holding,
+    PipelineState,
     speaker_quality,
 )
 from spkframe.engine.pipeline.gallery import Gallery
-from spkframe.engine.pipeline.stages import COHORT_SIDES
 from spkframe.library.contents import Contents, StoredRecording
 from spkframe.library.storage import layout
 from spkframe.library.storage.layout import PackedLists
@@ -58,11 +58,11 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
         models = dict(zip(modelled, found, strict=True))
         usable = [models.get(name) if own[0][number] else None for name, own in speakers.items()]
         parts.append(
-            Holding(
+            PipelineState(
                 # Each recording went through the whole frontend by itself.
                 len(enrolled.enrolment_chains[number].steps),
                 _background(lists, place, stored["background speakers"][index]),
-                Gallery(usable, speaker_quality(speakers, number)),
+                Gallery(list(speakers), usable, speaker_quality(speakers, number)),
                 _cohort_scores(lists.get(f"{place}/cohorts")),
             )
         )
@@ -173,4 +173,4 @@ def _cohort_scores(stored: Arrays) -> Arrays:
     found = dict(stored)
     if (by_model := found.pop("BACKGROUND_RIVALS", None)) is not None:
         found[Cohort.BACKGROUND_ON_ENROLLED.name] = by_model.T
-    return {" on ".join(COHORT_SIDES[Cohort[name]]): each for name, each in found.items()}
+    return {" on ".join(COHORT_ROLES[Cohort[name]]): each for name, each in found.items()}

@@ -21,7 +21,7 @@ from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.enrolled import (
     BackgroundCohort,
     EnrolledSystem,
-    Holding,
+    PipelineState,
     speaker_quality,
 )
 from spkframe.engine.pipeline.features import Batch
@@ -81,7 +81,7 @@ def encode(contents: Contents) -> Document:
     enrolled, lists, system = contents.enrolled, PackedLists({}, {}), pack_system(contents.system)
     lists.put("state", system.arrays)
     for index, part in enumerate(enrolled.parts):
-        lists.put_models(f"{index}/models", part.gallery.speakers)
+        lists.put_models(f"{index}/models", part.gallery.models)
         lists.put_models(f"{index}/background models", part.background.models)
         lists.put_frames(f"{index}/background frames", part.background.frames)
         lists.put(f"{index}/cohort scores", part.cohort_scores)
@@ -156,10 +156,7 @@ def speaker_list(document: Document) -> SpeakerList:
         )
         for name, rows in meta["speakers"].items()
     }
-    matches_bands = len(meta["system"].get("fallback", ())) > 1
-    return SpeakerList(
-        meta["name"], meta["band"], matches_bands, recordings, meta.get("stands_in_for", "")
-    )
+    return SpeakerList(meta["name"], meta["band"], recordings, meta.get("stands_in_for", ""))
 
 
 def _provenance(audio: str, path: str, channel: int | None, times: Any, folder: str) -> Provenance:
@@ -174,7 +171,7 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
     speakers = {name: [each.features for each in own] for name, own in recordings.items()}
     enrolled = EnrolledSystem(system, meta["seed"], (), speakers)
     parts = [
-        Holding(
+        PipelineState(
             len(chain.steps) if steps is None else int(steps),
             BackgroundCohort(
                 lists.models(f"{index}/background models"),
@@ -182,7 +179,9 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
                 *names,
             ),
             Gallery(
-                lists.models(f"{index}/models") if fitted else [], speaker_quality(speakers, index)
+                list(speakers),
+                lists.models(f"{index}/models") if fitted else [],
+                speaker_quality(speakers, index),
             ),
             lists.get(f"{index}/cohort scores"),
         )
@@ -190,7 +189,7 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
             zip(enrolled.enrolment_chains, meta["parts"], strict=True)
         )
     ]
-    if any(len(part.gallery.speakers) != len(recordings) for part in parts):
+    if any(len(part.gallery.models) != len(recordings) for part in parts):
         raise ValueError("the models do not match the speakers")
     contents = Contents(
         meta["name"],

@@ -8,20 +8,25 @@ from functools import partial
 from spkframe._utils.errors import AudioError
 from spkframe.data.frames import Audio, Quality, pooled_quality
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.windows import Windower
-from spkframe.library.diarization.labelling import straddling
-from spkframe.library.diarization.passages import FINE_SECONDS, Minutes, Passage, Window, levels
-from spkframe.library.diarization.sides import Side
+from spkframe.engine.pipeline.diarization.labelling import straddling
+from spkframe.engine.pipeline.diarization.passages import (
+    FINE_SECONDS,
+    Minutes,
+    Passage,
+    Window,
+    levels,
+)
+from spkframe.engine.pipeline.diarization.sides import Side
+from spkframe.engine.pipeline.embeddings import SpanEmbedder, later_accepts
+from spkframe.plugin.registry import usual_detector
 
 HELD_PASSAGES = 8
 """So many keep their frames until it is known where their speakers change."""
-REFUSED_SECONDS = 2.0
-"""Speech that a part of the system may refuse in one passage, before the next part takes over."""
 
 
 @dataclass(frozen=True, eq=False)
 class Heard:
-    windower: Windower
+    embedder: SpanEmbedder
     windows: Sequence[Window]
     quality: Quality
     cause: str
@@ -32,14 +37,14 @@ class _Refused(Exception):
     """A part of the system refuses speech that the next one accepts, such as a telephone's."""
 
 
-def listen(side: Side, parts: Sequence[Windower], workers: Workers, *, finely: bool) -> Heard:
+def listen(side: Side, parts: Sequence[SpanEmbedder], workers: Workers, *, finely: bool) -> Heard:
     """With the first of `parts` that accepts all the speech, so that its embeddings compare."""
     with suppress(_Refused):
         return _listen(side, parts, workers, finely)
     return listen(side, parts[1:], workers, finely=finely)
 
 
-def _listen(side: Side, parts: Sequence[Windower], workers: Workers, finely: bool) -> Heard:
+def _listen(side: Side, parts: Sequence[SpanEmbedder], workers: Workers, finely: bool) -> Heard:
     windows: list[Window] = []
     held: list[tuple[Passage, Window]] = []
     qualities, cause = [], ""
@@ -68,18 +73,15 @@ def _listen(side: Side, parts: Sequence[Windower], workers: Workers, finely: boo
 
 
 def _hear(
-    parts: Sequence[Windower], minute: tuple[float, Audio]
+    parts: Sequence[SpanEmbedder], minute: tuple[float, Audio]
 ) -> tuple[Passage, list[Window]] | str:
     """Or else the cause, for a passage without speech."""
     offset, audio = minute
     try:
-        passage = Passage(offset, parts[0].analyse(audio), levels(audio))
+        passage = Passage(offset, parts[0].analyse(audio, usual_detector), levels(audio))
     except AudioError as error:
-        enough = min(REFUSED_SECONDS, audio.seconds / 30)
-        for part in parts[1:]:
-            with suppress(AudioError):
-                if part.analyse(audio).quality["seconds"] >= enough:
-                    raise _Refused from None
+        if later_accepts(parts[1:], audio):
+            raise _Refused from None
         return str(error)
     return passage, passage.windows()
 

@@ -4,19 +4,40 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from spkframe.data.arrays import Floats
 from spkframe.data.frames import Audio
 from spkframe.data.recording import Recording
-from spkframe.engine.pipeline.windows import Analysed, Embedding
+from spkframe.engine.pipeline.embeddings import AnalysedPassage, SpanEmbedding
+from spkframe.numerics import unit
 
 PASSAGE_SECONDS = 60
 LEVEL_SECONDS = 0.02
 COARSE_SECONDS, FINE_SECONDS = (0.75, 2.2), (0.35, 0.9)
 """The least that a cut leaves on either side, and the most that stays uncut."""
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    direction: Floats
+    """[dimension] of length 1, with each pipeline's vector counting alike. It is float16, as a
+    long recording has thousands."""
+    sizes: Sequence[int]
+    lengths: Sequence[float]
+    """Of each pipeline's own vector."""
+
+    @classmethod
+    def of(cls, span: SpanEmbedding) -> Self:
+        lengths = [float(np.linalg.norm(each)) for each in span.vectors]
+        return cls(span.vector.astype(np.float16), [len(each) for each in span.vectors], lengths)
+
+    def split(self, direction: Floats) -> list[Floats]:
+        """Another direction, such as a mean, as a vector for each pipeline."""
+        parts = np.split(direction, np.cumsum(self.sizes[:-1], dtype=int))
+        return [unit(part) * length for part, length in zip(parts, self.lengths, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,18 +59,20 @@ class Window:
 class Passage:
     offset: float
     """Seconds into the recording."""
-    analysed: Analysed
+    analysed: AnalysedPassage
     levels: Floats
 
     def windows(self) -> list[Window]:
         """All its speech, once."""
+        assert self.analysed.speech is not None
         segments = (self.analysed.speech + self.offset).tolist()
         return [each for start, end in segments for each in self.cut(start, end, *COARSE_SECONDS)]
 
     def cut(self, start: float, end: float, least: float, most: float) -> list[Window]:
         """Cuts fall at the quietest moments, where a new speaker is likeliest to begin."""
         if end - start <= most:
-            return [Window(start, end, self.analysed.embed(start - self.offset, end - self.offset))]
+            span = self.analysed.embed(start - self.offset, end - self.offset)
+            return [Window(start, end, None if span is None else Embedding.of(span))]
         first = round((start + least - self.offset) / LEVEL_SECONDS)
         last = round((end - least - self.offset) / LEVEL_SECONDS)
         middle = self.offset + (first + int(self.levels[first:last].argmin()) + 0.5) * LEVEL_SECONDS

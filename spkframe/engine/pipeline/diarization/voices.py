@@ -4,28 +4,24 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.windows import windowers
-from spkframe.library.diarization.counting import (
+from spkframe.engine.pipeline.diarization.counting import (
     JOINED_SESSIONS,
     ONE_SITTING,
     TAKING_TURNS,
     Bar,
     Counter,
 )
-from spkframe.library.diarization.labelling import label, voices_in
-from spkframe.library.diarization.listening import Heard, listen
-from spkframe.library.diarization.passages import Window
-from spkframe.library.diarization.sides import Side
-
-if TYPE_CHECKING:
-    from spkframe.library.contents import Contents
-    from spkframe.library.recognizer import Recognizer
+from spkframe.engine.pipeline.diarization.labelling import label, voices_in
+from spkframe.engine.pipeline.diarization.listening import Heard, listen
+from spkframe.engine.pipeline.diarization.passages import Window
+from spkframe.engine.pipeline.diarization.sides import Side
+from spkframe.engine.pipeline.embeddings import span_embedders
+from spkframe.engine.pipeline.enrolled import EnrolledSystem
 
 SHORT_SECONDS = 8.0
 LEAST_SECONDS = 2.5
@@ -59,21 +55,21 @@ class Voice:
 
 
 def voices(
-    recognizer: "Recognizer", recording: Recording, *, workers: Workers | None = None
+    enrolled: EnrolledSystem, recording: Recording, *, workers: Workers | None = None
 ) -> list[Voice]:
     """Those that are surely different people, whoever speaks most first.
 
     The whole recording is given as one voice if it is short, has no speech or no second person, or
     if the system has no embeddings.
     """
-    contents, whole = recognizer.contents, [Voice([(0.0, recording.info.seconds)])]
-    parts = windowers(contents.system, contents.enrolled.seed)
+    whole = [Voice([(0.0, recording.info.seconds)])]
+    parts = span_embedders(enrolled)
     if recording.info.seconds < SHORT_SECONDS or not parts:
         return whole
     heard = listen(Side(recording), parts, workers or Workers(), finely=False)
-    found = _voices(contents, heard, bar=TAKING_TURNS)
+    found = _voices(enrolled, heard, bar=TAKING_TURNS)
     if len(found) > 1 and _changes(found) < CONVERSATION_CHANGES + len(found):
-        found = _voices(contents, heard, bar=JOINED_SESSIONS)
+        found = _voices(enrolled, heard, bar=JOINED_SESSIONS)
     if sum(voice.seconds >= LEAST_SECONDS for voice in found) < 2:
         return whole
     return sorted(found, key=lambda voice: -voice.seconds)
@@ -85,24 +81,26 @@ def _changes(found: Sequence[Voice]) -> int:
     return sum(before[1] != after[1] for before, after in pairwise(turns))
 
 
-def separate(contents: "Contents", sides: Sequence[Heard], count: int | None) -> list[list[Voice]]:
+def separate(
+    enrolled: EnrolledSystem, sides: Sequence[Heard], count: int | None
+) -> list[list[Voice]]:
     """The voices of each side, which are `count` in all if that is given."""
     if count is None:
-        return [_voices(contents, side) for side in sides]
+        return [_voices(enrolled, side) for side in sides]
     first, *others = sides
     if not others:
-        return [_voices(contents, first, count)]
+        return [_voices(enrolled, first, count)]
     # The side with fewer voices keeps them if it can, and the other has the rest.
-    own = [len(_voices(contents, side)) for side in sides]
+    own = [len(_voices(enrolled, side)) for side in sides]
     fewer = max(1, min(*own, count // 2))
     counts = (fewer, count - fewer) if own[0] <= own[1] else (count - fewer, fewer)
-    return [_voices(contents, side, each) for side, each in zip(sides, counts, strict=True)]
+    return [_voices(enrolled, side, each) for side, each in zip(sides, counts, strict=True)]
 
 
 def _voices(
-    contents: "Contents", heard: Heard, count: int | None = None, *, bar: Bar = ONE_SITTING
+    enrolled: EnrolledSystem, heard: Heard, count: int | None = None, *, bar: Bar = ONE_SITTING
 ) -> list[Voice]:
-    counter = Counter(contents, heard, bar)
+    counter = Counter(enrolled, heard, bar)
     clusters = voices_in(heard.windows, counter.settle, count)
     return _joined(label(heard.windows, clusters, count))
 

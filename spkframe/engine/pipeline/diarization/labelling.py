@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from spkframe.data.arrays import Floats, Ints
-from spkframe.library.diarization.clustering import Clusters, Points, seeds
-from spkframe.library.diarization.passages import FINE_SECONDS, Window
+from spkframe.engine.pipeline.diarization.clustering import Clusters, Points, seeds
+from spkframe.engine.pipeline.diarization.passages import FINE_SECONDS, Window
 
 Settle: TypeAlias = Callable[[Clusters, int], Clusters]
 """Joins clusters until each is a person, or there are only so many."""

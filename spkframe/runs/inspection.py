@@ -13,10 +13,9 @@ from spkframe.data.charts import Chart
 from spkframe.engine.execution.keys import settings_of, step_key, system_key
 from spkframe.engine.execution.shards import Shard
 from spkframe.engine.pipeline.blocks import BlockScorer
-from spkframe.engine.pipeline.enrolment import enroll
-from spkframe.engine.pipeline.evaluation import Engine
+from spkframe.engine.pipeline.channels import channels_at_each_step
+from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.features import Extractor
-from spkframe.engine.pipeline.probe import channels_at_each_step
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.experiments import Analysis, Inspection, ScoredTest
 from spkframe.plugin.steps import Facts
@@ -40,35 +39,34 @@ def facts_and_notes(system: System) -> tuple[Facts, list[str]]:
 
 
 def charts(
-    engine: Engine, system: Pipeline, analysis: Analysis, split: ShardedSplit
+    driver: Driver, system: Pipeline, analysis: Analysis, split: ShardedSplit
 ) -> list[Chart]:
     def compute() -> Document:
-        made = analysis.charts(_Inspection(engine, system, split))
+        made = analysis.charts(_Inspection(driver, system, split))
         return Document({"charts": [each.as_dict() for each in made], **settings_of(analysis)}, {})
 
     speech = split.key(with_background=False)
-    key = digest(step_key(analysis), system_key(system), speech, engine.seed)
-    stored = engine.store.get(key, compute).meta["charts"]
+    key = digest(step_key(analysis), system_key(system), speech, driver.seed)
+    stored = driver.store.get(key, compute).meta["charts"]
     return [Chart.from_dict(each) for each in stored]
 
 
 class _Inspection(Inspection):
-    def __init__(self, engine: Engine, system: Pipeline, split: ShardedSplit) -> None:
-        self._engine, self._split = engine, split
+    def __init__(self, driver: Driver, system: Pipeline, split: ShardedSplit) -> None:
+        self._driver, self._split = driver, split
         self.system, self.channels = system, channels_at_each_step(system)
 
     @cached_property
     def _scorer_and_speakers(self) -> tuple[BlockScorer, list[str]]:
-        engine, system, speech = self._engine, self.system, self._split.enrolments
-        gallery = enroll(system.model, engine.view(system, speech), engine.store, engine.workers)
-        speakers = np.array(speech.speakers, object)[gallery.enrolled].tolist()
-        return gallery.scorer([system]), speakers
+        gallery = self._driver.enroll(self.system, self._split.enrolments)
+        speakers = np.array(gallery.speakers, object)[gallery.enrolled].tolist()
+        return gallery.scorer([self.system]), speakers
 
     def map(self, function: Callable[[ScoredTest], T]) -> Iterator[T]:
-        engine, tests = self._engine, self._split.tests
-        extractor = engine.view(self.system, tests).extractor(engine.store)
+        driver, tests = self._driver, self._split.tests
+        extractor = driver.view(self.system, tests).extractor(driver.store)
         task = _Inspect(function, extractor, *self._scorer_and_speakers)
-        for results in engine.workers.map(task, tests.shards, "Analysing"):
+        for results in driver.workers.map(task, tests.shards, "Analysing"):
             yield from results
 
 

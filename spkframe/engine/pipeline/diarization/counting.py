@@ -9,12 +9,11 @@ from typing import TypeAlias
 import numpy as np
 
 from spkframe.data.frames import Channels, Frames
-from spkframe.engine.pipeline.enrolled import Features
+from spkframe.engine.pipeline.diarization.clustering import Clusters
+from spkframe.engine.pipeline.diarization.listening import Heard
+from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
 from spkframe.engine.pipeline.gallery import TooFewModels
-from spkframe.library.contents import Contents
-from spkframe.library.diarization.clustering import Clusters
-from spkframe.library.diarization.listening import Heard
-from spkframe.library.diarization.pairs import pair_scores
+from spkframe.plugin.system import calibrator
 
 Bar: TypeAlias = Mapping[float, float]
 """The distinctness that makes two clusters two people, at some of the system's log-likelihood
@@ -36,7 +35,7 @@ NOISY_DB = 20
 class Counter:
     """Decides which clusters of what was heard are one person."""
 
-    contents: Contents
+    enrolled: EnrolledSystem
     heard: Heard
     bar: Bar
     _known: dict[tuple[float, ...], float] = field(default_factory=dict)
@@ -59,7 +58,7 @@ class Counter:
         ):
             distinctness /= SCRAP_DOUBT
         ratio = 0.0
-        if self.contents.calibrated and bars[0] < distinctness < bars[-1]:
+        if calibrator(self.enrolled.system) and bars[0] < distinctness < bars[-1]:
             ratio = self._ratio(clusters, pair)
         if self.bar is ONE_SITTING and self.heard.quality["snr"] < NOISY_DB:
             ratio = min(ratio, 0)
@@ -69,24 +68,24 @@ class Counter:
         """The system's log-likelihood ratio, from the embeddings at hand."""
         key = tuple(clusters.weights[[*pair]].tolist())
         if key not in self._known:
-            features = [self._features(clusters, each) for each in pair]
+            features = [[self._features(clusters, each)] for each in pair]
             self._known[key] = 0.0
             with suppress(TooFewModels):
-                ratio = pair_scores(self.contents.enrolled, features)[0, 1]
+                ratio = self.enrolled.pair_scores(features)[0, 1]
                 self._known[key] = float(np.nan_to_num(ratio))
         return self._known[key]
 
-    def _features(self, clusters: Clusters, index: int) -> Features:
+    def _features(self, clusters: Clusters, index: int) -> FramesByPipeline:
         """As if the cluster were one recording, with its mean as the embedding."""
-        enrolled, seconds = self.contents.enrolled, float(clusters.seconds[index])
+        enrolled, seconds = self.enrolled, float(clusters.seconds[index])
         example = max(self.heard.windows, key=lambda w: bool(w.embedding) * w.seconds).embedding
         assert example is not None
         vectors = example.split(clusters.means[index])
         features: list[Frames | None] = [None] * len(enrolled.pipelines)
-        for pipeline, vector in zip(self.heard.windower.pipelines, vectors, strict=True):
-            features[enrolled.number(pipeline)] = Frames(
+        for frontend, vector in zip(self.heard.embedder.frontends, vectors, strict=True):
+            features[frontend.number] = Frames(
                 vector[None],
-                Channels.spanning("embedding", len(vector), 0, pipeline.sample_rate / 2),
+                Channels.spanning("embedding", len(vector), 0, frontend.chain.rate / 2),
                 np.array([[0, seconds]]),
                 np.zeros(1, np.float32),
                 quality={**self.heard.quality, "seconds": seconds},

@@ -8,7 +8,7 @@ import numpy as np
 from spkframe.audio import AudioArray, AudioFile
 from spkframe.data.arrays import Floats
 from spkframe.data.recording import Recording
-from spkframe.library.diarization.passages import LEVEL_SECONDS, Minutes, levels
+from spkframe.engine.pipeline.diarization.passages import LEVEL_SECONDS, Minutes, levels
 
 MOST_CORRELATION = 0.3
 """Of the two channels' loudness. In stereo they rise and fall together, and in a call in turn."""

@@ -1,0 +1,263 @@
+"""From a recording to a library's answer: its speech, its voices, and who each of them is."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TypeVar
+
+import numpy as np
+
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe.corpora.bandwidth import Band, band_of
+from spkframe.data.arrays import Floats, Ints
+from spkframe.data.frames import Quality, pooled_quality
+from spkframe.data.recording import Recording
+from spkframe.engine.execution.workers import local_workers
+from spkframe.engine.pipeline.speech import Clip, FramesOnDemand
+from spkframe.engine.pipeline.takes import Take
+from spkframe.engine.pipeline.voices import SHORTEST_SPLIT_SECONDS, closest_voice, find_voices
+from spkframe.library.contents import Contents
+from spkframe.library.inputs import clip_of
+from spkframe.library.results import Identification, Verification, VoiceFound
+from spkframe.library.thresholds import MIN_SPEAKERS, lead
+from spkframe.plugin.registry import usual_detector
+from spkframe.plugin.steps import SpeechDetector
+from spkframe.plugin.system import Pipeline, System, alternatives, calibrator, pipelines
+from spkframe.recipe.stored import voice_embedder
+
+T = TypeVar("T")
+
+LITTLE_SECONDS = 1.5
+NOISY_DB = 15
+CLIPPED_SHARE = 0.01
+NO_THRESHOLD = f"cannot tell: an uncalibrated system needs {MIN_SPEAKERS} speakers or --threshold"
+OTHER_BAND = "cannot tell: this system does not match bandwidths"
+
+
+def own_detector(system: System) -> SpeechDetector | None:
+    return next((step for step in system.steps if isinstance(step, SpeechDetector)), None)
+
+
+def detected(system: System, clip: Clip, rate: int = Pipeline.sample_rate) -> list[Take]:
+    """The takes that hold speech, with that marked. Raises `AudioError` if there are none."""
+    detector = own_detector(system) or usual_detector()
+    takes, cause = [], None
+    for take in clip.takes(rate):
+        try:
+            takes.append(replace(take, audio=detector.apply(take.audio, np.random.default_rng(0))))
+        except AudioError as error:
+            cause = error
+    if not takes:
+        raise clip.blamed(cause)
+    return takes
+
+
+def screen(system: System, clip: Clip) -> Quality:
+    """Raises `AudioError` if the clip holds no speech."""
+    quality = pooled_quality([take.audio.quality for take in detected(system, clip)])
+    return {name: float(value) for name, value in quality.items()}
+
+
+def limits(quality: Quality, band: Band) -> list[str]:
+    """What weakens an answer about speech of this quality, compared on this band."""
+    found = {
+        "little speech": quality["seconds"] < LITTLE_SECONDS,
+        "narrow band": band == "narrow",
+        "noise": quality["snr"] < NOISY_DB,
+        "clipping": quality["clipping"] > CLIPPED_SHARE,
+    }
+    return [name for name, present in found.items() if present]
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    contents: Contents
+    scores: Floats
+    """[speaker] the system's own."""
+    parts: Ints
+    """[speaker] which of the system's alternatives gave each."""
+    quality: Quality
+    narrow_parts: frozenset[int]
+    """Those of `parts` whose channels are narrow-band."""
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.contents.recordings)
+
+    @cached_property
+    def deciding(self) -> Floats:
+        """[speaker] what is compared with a threshold."""
+        return self.scores if self.contents.calibrated else lead(self.scores[:, None])[:, 0]
+
+    def identification(self, threshold: float | None) -> Identification:
+        row = int(self.scores.argmax())
+        notes = self._notes(row)
+        if threshold is None:
+            if (own := self.contents.thresholds_of(self.parts[row])) is None:
+                notes.append(NO_THRESHOLD)
+            elif self._bands_differ(row):
+                notes.append(OTHER_BAND)
+            else:
+                threshold = own.identify
+        closest, score = self.names[row], float(self.deciding[row])
+        speaker = closest if threshold is not None and score > threshold else None
+        seconds, band = round(self.quality["seconds"], 2), self.band(row)
+        return Identification(
+            speaker,
+            score,
+            threshold,
+            closest,
+            _best_first(self.names, self.scores),
+            self.contents.calibrated,
+            band,
+            seconds,
+            tuple(notes),
+            (VoiceFound(speaker, seconds, score, closest, threshold, band, tuple(notes)),),
+        )
+
+    def verification(self, name: str, threshold: float | None) -> Verification:
+        row = self.names.index(name)
+        score, notes = float(self.deciding[row]), self._notes(row)
+        if threshold is None:
+            if (own := self.contents.thresholds_of(self.parts[row])) is None:
+                raise SpkframeError(
+                    "There is no threshold to verify with. The library's system is not calibrated, "
+                    "so one can only come from enrolled speakers who play strangers, and that "
+                    f"takes at least {MIN_SPEAKERS}. Enrol more, or give --threshold."
+                )
+            threshold = own.verify
+            notes += [OTHER_BAND] * self._bands_differ(row)
+        return Verification(
+            name,
+            score > threshold and OTHER_BAND not in notes,
+            score if self.contents.calibrated else None,
+            score,
+            threshold,
+            self.band(row),
+            round(self.quality["seconds"], 2),
+            tuple(notes),
+        )
+
+    def band(self, row: int) -> Band:
+        """On which this speaker was compared."""
+        contents, part = self.contents, self.parts[row]
+        if part in self.narrow_parts or band_of(self.quality["bandwidth"]) == "narrow":
+            return "narrow"
+        # Without a calibration, one speaker who needs a later alternative moves all of them to it.
+        together = self.names if part and not contents.calibrated else [self.names[row]]
+        return "narrow" if "narrow" in map(contents.band_of, together) else "wide"
+
+    def _bands_differ(self, row: int) -> bool:
+        """Sharing a band with a speaker, or not, would then pass for sharing a voice.
+
+        A system that falls back on such a trial is taken to match the bands.
+        """
+        contents = self.contents
+        if contents.band == "narrow" or self.parts[row]:
+            return False
+        if band_of(self.quality["bandwidth"]) == "wide":
+            return contents.band_of(self.names[row]) == "narrow"
+        return "wide" in map(contents.band_of, self.names)
+
+    def _notes(self, row: int) -> list[str]:
+        system = self.contents.system
+        step = calibrator(system if system.normalizers else alternatives(system)[self.parts[row]])
+        doubts = step.doubts(len(self.names), self.quality) if step else []
+        band = self.band(row) if self.contents.band == "wide" else "wide"
+        return list(dict.fromkeys([*limits(self.quality, band), *doubts]))
+
+
+def _best_first(names: Sequence[str], scores: Floats) -> dict[str, float]:
+    values = scores.tolist()
+    return {names[row]: values[row] for row in np.argsort(-scores, kind="stable").tolist()}
+
+
+def judge(contents: Contents, clip: Clip) -> Verdict:
+    """Raises `AudioError` if the clip holds no speech, or the system cannot score it."""
+    quality, test = screen(contents.system, clip), contents.enrolled.test(clip.frames)
+    try:
+        with local_workers(1):  # So that the last digits do not depend on the number of cores.
+            scored = contents.enrolled.scores([test])
+        scores = scored.complete()[:, 0]
+    except AudioError as error:
+        raise clip.blamed(error) from None
+    if scored.part is None:
+        return Verdict(contents, scores, np.zeros(len(scores), int), quality, frozenset())
+    parts = scored.part[:, 0]
+    narrow = frozenset(part for part in set(parts.tolist()) if _is_narrow(contents, part, test))
+    return Verdict(contents, scores, parts, quality, narrow)
+
+
+def _is_narrow(contents: Contents, part: int, test: FramesOnDemand) -> bool:
+    """Whether one of the system's alternatives scored the test on narrow-band channels only."""
+    for pipeline in pipelines(alternatives(contents.system)[part]):
+        with suppress(AudioError):
+            if band_of(test(contents.enrolled.number(pipeline)).channels.band[1]) == "wide":
+                return False
+    return True
+
+
+def clips_by_voice(contents: Contents, recording: Recording, jobs: int | None) -> list[Clip]:
+    """A clip for each person, whoever speaks most first. One voice gives the whole recording."""
+    if recording.info.seconds < SHORTEST_SPLIT_SECONDS:
+        return [clip_of(recording)]
+    with local_workers(jobs) as workers:
+        found = find_voices(voice_embedder(contents.enrolled), recording, workers)
+    return [clip_of(recording, intervals) for intervals in found]
+
+
+def scored_clips(contents: Contents, recording: Recording, jobs: int | None) -> list[Clip]:
+    """A test as its system takes it: whole, or as a clip for each voice."""
+    if contents.system.voices == "one":
+        return [clip_of(recording)]
+    return clips_by_voice(contents, recording, jobs)
+
+
+def each_voice(work: Callable[[Clip], T], clips: Sequence[Clip], jobs: int | None) -> list[T]:
+    """`work` on each voice. One that it cannot use is left out, unless that is the main voice."""
+
+    def attempt(clip: Clip) -> T | None:
+        try:
+            return work(clip)
+        except AudioError as error:
+            if clip is clips[0]:
+                raise clip.blamed(error) from None
+            return None
+
+    with local_workers(jobs) as workers:
+        return [each for each in workers.map(attempt, clips, "") if each is not None]
+
+
+def verdicts(contents: Contents, recording: Recording, jobs: int | None) -> list[Verdict]:
+    """For each voice that can be judged."""
+    return each_voice(partial(judge, contents), scored_clips(contents, recording, jobs), jobs)
+
+
+def identification(found: Sequence[Verdict], threshold: float | None) -> Identification:
+    """Voices that get one name are one person."""
+    answers = [voice.identification(threshold) for voice in found]
+    people: dict[str | int, tuple[Identification, float]] = {}
+    for number, answer in enumerate(answers):
+        person = number if answer.speaker is None else answer.speaker
+        first, seconds = people.get(person, (answer, 0.0))
+        people[person] = first, round(seconds + answer.seconds, 2)
+    ranked = sorted(people.values(), key=lambda each: -each[1])
+    count = (f"{len(ranked)} voices",) * (len(ranked) > 1)
+    speakers = tuple(
+        replace(answer.speakers[0], seconds=seconds, notes=answer.notes + count)
+        for answer, seconds in ranked
+    )
+    closest = closest_voice(np.column_stack([voice.scores for voice in found]), [len(found)])[:, 0]
+    scores, main = _best_first(found[0].names, closest), speakers[0]
+    return replace(
+        ranked[0][0], scores=scores, seconds=main.seconds, notes=main.notes, speakers=speakers
+    )
+
+
+def verification(found: Sequence[Verdict], name: str, threshold: float | None) -> Verification:
+    answers = [voice.verification(name, threshold) for voice in found]
+    best = max(answers, key=lambda each: (each.accepted, each.score))
+    people = len(identification(found, None).speakers)
+    notes = (f"the best of {people} voices",) * (people > 1)
+    return replace(best, notes=best.notes + notes, voices=people)
