@@ -3,6 +3,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from spkframe.cli.printing import print_csv, print_table
 
@@ -15,6 +16,15 @@ def test_a_piped_table_has_one_line_a_row_and_names_stay_text(capsys):
     assert first == f"{long}   -1.5"
     assert second.split() == [r"[bold]:smile:\x1b[31m\n", "10.25"]
     assert len(rule) == len(first) == len(second)
+
+
+@pytest.mark.parametrize("width", [10, 30, 60])
+def test_a_narrow_terminal_drops_no_column(capsys, monkeypatch, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    print_table(["File", "A", "B", "C"], [("§" * 70, 555.555, 666.666, 444.444)], numbers=(1, 2, 3))
+    text = capsys.readouterr().out
+    assert [text.count(each) for each in "§564…"] == [70, 6, 6, 6, 0]
 
 
 def test_csv_guards_text_and_leaves_numbers(capsys):
