@@ -1,6 +1,7 @@
 """Stopping on a signal by an exception, so that every `finally` cleans up as on Ctrl-C."""
 
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -51,3 +52,16 @@ def uninterrupted() -> Iterator[None]:
             signal.signal(each, handler)
         if received:
             signal.raise_signal(received[0])
+
+
+@contextmanager
+def hangup_blocked() -> Iterator[None]:
+    """Processes started in the block never get SIGHUP, so that their parent can stop them."""
+    if sys.platform == "win32":
+        yield
+        return
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)

@@ -36,10 +36,13 @@ def register_frontends():
     return [Logged]
 """
 RUN = """
-import itertools, os, threading, time
+import itertools, os, signal, sys, threading, time
 import spkframe
 
 {registration}
+for number in signal.Signals:
+    if number.name in ("SIGINT", "SIGHUP"):
+        signal.signal(number, lambda *_: sys.exit(3))
 threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
 # Every reading is a minute later, so that this small run is long enough to start processes.
 time.process_time = itertools.count(0, 60).__next__
@@ -79,6 +82,7 @@ def start(tmp_path):
                 env=os.environ | {"TMPDIR": str(tmp_path / "temporary")},
                 stderr=subprocess.PIPE,
                 text=True,
+                start_new_session=True,
             )
         )
         return started[-1]
@@ -115,17 +119,20 @@ def test_a_worker_that_dies_is_reported(start):
 
 
 @posix_only
-@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGHUP", "SIGKILL"])
 def test_workers_end_with_the_run(start, tmp_path, name):
     process = start("time.sleep(600)")
     deadline = time.monotonic() + 120
     while not any(tmp_path.glob("log/*")):
         assert time.monotonic() < deadline and process.poll() is None
         time.sleep(0.05)
-    process.send_signal(getattr(signal, name))
-    messages(process)
-    assert process.returncode == -getattr(signal, name)
-    assert name == "SIGKILL" or not list(tmp_path.glob("temporary/*"))
+    if name == "SIGKILL":
+        process.kill()
+        messages(process)
+    else:
+        os.killpg(process.pid, getattr(signal, name))  # As a terminal does.
+        assert "Traceback" not in messages(process) and process.returncode == 3
+        assert not list(tmp_path.glob("temporary/*"))
 
 
 def test_a_short_run_starts_no_processes(run, register, tmp_path, monkeypatch):

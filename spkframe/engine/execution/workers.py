@@ -24,6 +24,7 @@ from threadpoolctl import ThreadpoolController
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.progress import Progress, shown_progress
+from spkframe._utils.signals import hangup_blocked
 from spkframe.engine.execution.keys import (
     forget_sources,
     importable_source_keys,
@@ -182,7 +183,8 @@ class _Processes(Workers):
         """
         try:
             if self._usable and self._pool is None:
-                self._start()
+                with hangup_blocked():  # It would kill loky's clean-up process.
+                    self._start()
             if not self._usable:
                 return
             # In a file, so that each worker reads the function and its models only once.
