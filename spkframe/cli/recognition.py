@@ -67,8 +67,8 @@ def identify(
     answers = voices.each(best, files)
     if threshold is None and not all(getattr(a, "calibrated", True) for a in answers.values()):
         say(
-            "Note: this system is not calibrated. Its threshold comes from enrolled speakers who "
-            "play strangers, which takes at least five, and is rough. --threshold replaces it, "
+            "Note: this system is not calibrated. Its threshold comes from enrolled speakers used "
+            "as impostors, which takes at least five, and is rough. --threshold replaces it, "
             "and --threshold 0 names the closest speaker."
         )
 

@@ -17,7 +17,7 @@ from spkframe.engine.pipeline.enrolled import FramesByPipeline
 from spkframe.engine.pipeline.gallery import TooFewModels
 from spkframe.engine.pipeline.speech import Clip
 from spkframe.library.contents import Contents
-from spkframe.library.decisions import clips_by_voice, screen
+from spkframe.library.decisions import clips_by_voice, speech_quality
 from spkframe.library.extraction import MAIN_VOICE_SHARE
 from spkframe.library.inputs import AudioInput, as_recording, expand_folders
 from spkframe.library.recognizer import Recognizer
@@ -124,7 +124,7 @@ def _extract(contents: Contents, sound: AudioInput) -> _Extracted:
                 f"{len(others) + 1} people speak in it, so it has no group. "
                 "`spkframe diarize` finds their turns"
             )
-        screen(contents.system, main)
+        speech_quality(contents.system, main)
         features = contents.enrolled.features(main.frames, first_alternative=True)
     except AudioError as error:
         return _refused(name, error)

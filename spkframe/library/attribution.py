@@ -27,7 +27,7 @@ from spkframe.engine.pipeline.takes import Take
 from spkframe.library import decisions
 from spkframe.library.choosing import TEST_SECONDS
 from spkframe.library.contents import Contents
-from spkframe.library.decisions import Verdict, detected, own_detector
+from spkframe.library.decisions import ScoredVoice, own_detector, speech_takes
 from spkframe.library.explanation import ROWS, TOP_HZ, Explanation
 from spkframe.library.results import Identification
 from spkframe.numerics import Framing, frequency_points, log_band_powers, triangular_filters
@@ -70,12 +70,12 @@ def explain(
     contents: Contents, recording: Recording, threshold: float | None, workers: Workers
 ) -> Explanation:
     """The answer is that of `identify`. The evidence covers the whole recording, turn by turn."""
-    verdicts = decisions.verdicts(contents, recording, workers.jobs)
-    found, seconds = decisions.identification(verdicts, threshold), recording.info.seconds
+    voices = decisions.score_voices(contents, recording, workers.jobs)
+    found, seconds = decisions.identification(voices, threshold), recording.info.seconds
     names = _compared(found)
-    rows = [verdicts[0].names.index(name) for name in names]
-    verdict = max(verdicts, key=lambda each: each.scores[rows[0]])
-    system = alternatives(contents.system)[verdict.parts[rows[0]]]
+    rows = [voices[0].names.index(name) for name in names]
+    best = max(voices, key=lambda each: each.scores[rows[0]])
+    system = alternatives(contents.system)[best.parts[rows[0]]]
     rate = max(each.sample_rate for each in contents.enrolled.pipelines)
     spectrogram = np.full((ROWS, min(MAX_COLUMNS, round(seconds * 200))), -300, np.float32)
     parts: list[Columns] = []
@@ -83,16 +83,16 @@ def explain(
     for start, end in pairwise(np.linspace(0, seconds, math.ceil(seconds / PART_SECONDS) + 1)):
         clip = Clip([Span(recording, start, end)])
         try:
-            (take,) = (replace(each, offset=start) for each in detected(system, clip, rate))
+            (take,) = (replace(each, offset=start) for each in speech_takes(system, clip, rate))
             blocks = _blocks(contents, system, clip, rows) if isinstance(system, Pipeline) else []
         except AudioError:
             continue
         _fill_spectrogram(spectrogram, take, seconds)
         blocks = [replace(each, times=each.times + start) for each in blocks]
         if attributed := not blocks:
-            bands = np.array([*pairwise(EDGES_HZ[verdict.band(rows[0])])], float)
+            bands = np.array([*pairwise(EDGES_HZ[best.band(rows[0])])], float)
             width = max(SHORTEST_ABLATION, seconds / MAX_ABLATIONS)
-            take = replace(take, audio=replace(take.audio, quality=verdict.quality))
+            take = replace(take, audio=replace(take.audio, quality=best.quality))
             blocks = [*by_ablation(partial(_scores, contents, rows), take, bands, width, workers)]
         parts += blocks
     if not parts:
@@ -101,7 +101,7 @@ def explain(
     weights = np.concatenate([part.weights for part in parts])
     weights /= weights.sum()
     if attributed:
-        offsets = _mean_scores(verdicts)[rows] - scores.mean(axis=1) @ weights
+        offsets = _mean_scores(voices)[rows] - scores.mean(axis=1) @ weights
         scores = scores + offsets[:, None, None]
     return Explanation(
         Path(str(recording)).name,
@@ -128,10 +128,10 @@ def _compared(found: Identification) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*named, *closest, *found.scores]))[:2]
 
 
-def _mean_scores(verdicts: Sequence[Verdict]) -> Floats:
+def _mean_scores(voices: Sequence[ScoredVoice]) -> Floats:
     """[speaker] over the voices, weighted by their seconds of speech."""
-    seconds = np.array([each.quality["seconds"] for each in verdicts])
-    means: Floats = seconds / seconds.sum() @ np.array([each.scores for each in verdicts])
+    seconds = np.array([each.quality["seconds"] for each in voices])
+    means: Floats = seconds / seconds.sum() @ np.array([each.scores for each in voices])
     return means
 
 

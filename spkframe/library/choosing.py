@@ -99,7 +99,7 @@ def _best_that_runs() -> Choice:
             return Choice(name, ready_system(name))
         except SpkframeError as error:
             if failure := _failed_download(error):
-                # A library keeps its system for good, so a passing fault must not choose it.
+                # A library keeps its system for good, so a temporary fault must not decide it.
                 raise SpkframeError(
                     f"{failure} To use the weaker system '{last}', set SPKFRAME_OFFLINE=1."
                 ) from None
@@ -148,8 +148,8 @@ def fitted(
 
 
 def _background_split(corpus: Corpus, speakers: int, seed: int, *, tuning: bool) -> ShardedSplit:
-    """A given split lends its background and tuning speech; any other corpus is all background."""
-    lent = [
+    """Of a given split, the background and tuning speech. Any other corpus is all background."""
+    others = [
         replace(each, role=each.role or "background")
         for each in corpus.utterances
         if each.role not in ("enroll", "test")
@@ -157,7 +157,7 @@ def _background_split(corpus: Corpus, speakers: int, seed: int, *, tuning: bool)
     # These stand for the speakers to come, of whom only the number and a test's length are used.
     blank = AudioArray(np.zeros(round(TEST_SECONDS * 8000)), 8000)
     own = [Utterance(f"\0{n}", f"\0{n}", blank, role="enroll") for n in range(max(1, speakers))]
-    whole = Corpus(corpus.name, (*own, replace(own[0], role="test"), *lent))
+    whole = Corpus(corpus.name, (*own, replace(own[0], role="test"), *others))
     return ShardedSplit(given_split(whole, rng_for(seed, "protocol"), tuning=tuning))
 
 

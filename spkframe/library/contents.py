@@ -24,13 +24,13 @@ class StoredRecording:
     """An enrolled recording. Its name and its audio are not kept."""
 
     digests: tuple[str, ...]
-    """Of its audio. Format 1 kept a speaker's recordings together, so those share one source."""
+    """Of its audio. Format 1 kept a speaker's recordings together, so those have one record."""
     seconds: float
     wide_seconds: float
     """Of speech: in all, and with more than the telephone band."""
     features: FramesByPipeline
     impostor_tests: Sequence[FramesByPipeline] = ()
-    """Test-sized pieces, with which the speaker of an uncalibrated system plays a stranger."""
+    """Pieces of a test's length. An uncalibrated system scores them to estimate its thresholds."""
     provenance: Provenance | None = None
     """Formats 1 and 2 did not store it."""
 
@@ -40,12 +40,11 @@ class StoredRecording:
         key: str,
         quality: Quality,
         features: FramesByPipeline,
-        probes: Sequence[FramesByPipeline] = (),
+        impostor_tests: Sequence[FramesByPipeline] = (),
     ) -> Self:
         seconds = quality["seconds"]
-        return cls(
-            (key,), seconds, seconds * (band_of(quality["bandwidth"]) == "wide"), features, probes
-        )
+        wide_seconds = seconds * (band_of(quality["bandwidth"]) == "wide")
+        return cls((key,), seconds, wide_seconds, features, impostor_tests)
 
     @property
     def is_wide(self) -> bool:
@@ -66,7 +65,7 @@ class SpeakerList:
     name: str
     band: Band
     recordings: Mapping[str, tuple[StoredRecording, ...]]
-    stands_in_for: str = ""
+    preferred_system: str = ""
 
     def band_of(self, name: str) -> Band:
         """The widest that the speaker is compared on."""
@@ -86,7 +85,7 @@ class Contents:
     """For each alternative of an uncalibrated system."""
     labels: Sequence[object] = ()
     """What a `Recognizer` calls the speakers, if not by their names."""
-    stands_in_for: str = ""
+    preferred_system: str = ""
     """The better system that could not run when the library was made."""
     corpus: str | None = None
     """The digest of the corpus that the system learned from: empty if none, and None if unknown."""
@@ -101,7 +100,7 @@ class Contents:
 
     @cached_property
     def speaker_list(self) -> SpeakerList:
-        return SpeakerList(self.name, self.band, self.recordings, self.stands_in_for)
+        return SpeakerList(self.name, self.band, self.recordings, self.preferred_system)
 
     def band_of(self, name: str) -> Band:
         return self.speaker_list.band_of(name)
@@ -116,21 +115,19 @@ class Contents:
         return Thresholds(step.threshold(len(self.recordings)), step.threshold(1))
 
     def with_recordings(
-        self, sources: Mapping[str, tuple[StoredRecording, ...]], workers: Workers
+        self, recordings: Mapping[str, tuple[StoredRecording, ...]], workers: Workers
     ) -> tuple[Self, dict[str, str]]:
         """With just these speakers, and the cause for each whose change failed and was undone."""
         speakers = {
             name: self.enrolled.speakers[name]
             if own is self.recordings.get(name)
-            else [source.features for source in own]
-            for name, own in sources.items()
+            else [each.features for each in own]
+            for name, own in recordings.items()
         }
         enrolled, failures = self.enrolled.with_speakers(speakers, workers)
-        kept = {n: (self.recordings if n in failures else sources)[n] for n in enrolled.speakers}
-        probes = [
-            [probe for source in own for probe in source.impostor_tests] for own in kept.values()
-        ]
-        thresholds = () if self.calibrated else from_own_speakers(enrolled, probes)
+        kept = {n: (self.recordings if n in failures else recordings)[n] for n in enrolled.speakers}
+        tests = [[test for each in own for test in each.impostor_tests] for own in kept.values()]
+        thresholds = () if self.calibrated else from_own_speakers(enrolled, tests)
         changed = replace(
             self, enrolled=enrolled, recordings=kept, thresholds=thresholds, labels=()
         )

@@ -39,7 +39,7 @@ def own_detector(system: System) -> SpeechDetector | None:
     return next((step for step in system.steps if isinstance(step, SpeechDetector)), None)
 
 
-def detected(system: System, clip: Clip, rate: int = Pipeline.sample_rate) -> list[Take]:
+def speech_takes(system: System, clip: Clip, rate: int = Pipeline.sample_rate) -> list[Take]:
     """The takes that hold speech, with that marked. Raises `AudioError` if there are none."""
     detector = own_detector(system) or usual_detector()
     takes, cause = [], None
@@ -53,13 +53,13 @@ def detected(system: System, clip: Clip, rate: int = Pipeline.sample_rate) -> li
     return takes
 
 
-def screen(system: System, clip: Clip) -> Quality:
+def speech_quality(system: System, clip: Clip) -> Quality:
     """Raises `AudioError` if the clip holds no speech."""
-    quality = pooled_quality([take.audio.quality for take in detected(system, clip)])
+    quality = pooled_quality([take.audio.quality for take in speech_takes(system, clip)])
     return {name: float(value) for name, value in quality.items()}
 
 
-def limits(quality: Quality, band: Band) -> list[str]:
+def quality_notes(quality: Quality, band: Band) -> list[str]:
     """What weakens an answer about speech of this quality, compared on this band."""
     found = {
         "little speech": quality["seconds"] < LITTLE_SECONDS,
@@ -71,7 +71,9 @@ def limits(quality: Quality, band: Band) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class ScoredVoice:
+    """One voice of a recording, scored against every enrolled speaker."""
+
     contents: Contents
     scores: Floats
     """[speaker] the system's own."""
@@ -86,7 +88,7 @@ class Verdict:
         return list(self.contents.recordings)
 
     @cached_property
-    def deciding(self) -> Floats:
+    def decision_scores(self) -> Floats:
         """[speaker] what is compared with a threshold."""
         return self.scores if self.contents.calibrated else lead(self.scores[:, None])[:, 0]
 
@@ -100,7 +102,7 @@ class Verdict:
                 notes.append(OTHER_BAND)
             else:
                 threshold = own.identify
-        closest, score = self.names[row], float(self.deciding[row])
+        closest, score = self.names[row], float(self.decision_scores[row])
         speaker = closest if threshold is not None and score > threshold else None
         seconds, band = round(self.quality["seconds"], 2), self.band(row)
         return Identification(
@@ -118,12 +120,12 @@ class Verdict:
 
     def verification(self, name: str, threshold: float | None) -> Verification:
         row = self.names.index(name)
-        score, notes = float(self.deciding[row]), self._notes(row)
+        score, notes = float(self.decision_scores[row]), self._notes(row)
         if threshold is None:
             if (own := self.contents.thresholds_of(self.parts[row])) is None:
                 raise SpkframeError(
                     "There is no threshold to verify with. The library's system is not calibrated, "
-                    "so one can only come from enrolled speakers who play strangers, and that "
+                    "so one can only come from enrolled speakers used as impostors, and that "
                     f"takes at least {MIN_SPEAKERS}. Enrol more, or give --threshold."
                 )
             threshold = own.verify
@@ -149,7 +151,7 @@ class Verdict:
         return "narrow" if "narrow" in map(contents.band_of, together) else "wide"
 
     def _bands_differ(self, row: int) -> bool:
-        """Sharing a band with a speaker, or not, would then pass for sharing a voice.
+        """Whether the test and a speaker differ in bandwidth, so that the scores cannot be trusted.
 
         A system that falls back on such a trial is taken to match the bands.
         """
@@ -165,7 +167,7 @@ class Verdict:
         step = calibrator(system if system.normalizers else alternatives(system)[self.parts[row]])
         doubts = step.doubts(len(self.names), self.quality) if step else []
         band = self.band(row) if self.contents.band == "wide" else "wide"
-        return list(dict.fromkeys([*limits(self.quality, band), *doubts]))
+        return list(dict.fromkeys([*quality_notes(self.quality, band), *doubts]))
 
 
 def _best_first(names: Sequence[str], scores: Floats) -> dict[str, float]:
@@ -173,9 +175,9 @@ def _best_first(names: Sequence[str], scores: Floats) -> dict[str, float]:
     return {names[row]: values[row] for row in np.argsort(-scores, kind="stable").tolist()}
 
 
-def judge(contents: Contents, clip: Clip) -> Verdict:
+def score_voice(contents: Contents, clip: Clip) -> ScoredVoice:
     """Raises `AudioError` if the clip holds no speech, or the system cannot score it."""
-    quality, test = screen(contents.system, clip), contents.enrolled.test(clip.frames)
+    quality, test = speech_quality(contents.system, clip), contents.enrolled.test(clip.frames)
     try:
         with local_workers(1):  # So that the last digits do not depend on the number of cores.
             scored = contents.enrolled.scores([test])
@@ -183,10 +185,10 @@ def judge(contents: Contents, clip: Clip) -> Verdict:
     except AudioError as error:
         raise clip.blamed(error) from None
     if scored.part is None:
-        return Verdict(contents, scores, np.zeros(len(scores), int), quality, frozenset())
+        return ScoredVoice(contents, scores, np.zeros(len(scores), int), quality, frozenset())
     parts = scored.part[:, 0]
     narrow = frozenset(part for part in set(parts.tolist()) if _is_narrow(contents, part, test))
-    return Verdict(contents, scores, parts, quality, narrow)
+    return ScoredVoice(contents, scores, parts, quality, narrow)
 
 
 def _is_narrow(contents: Contents, part: int, test: FramesOnDemand) -> bool:
@@ -229,12 +231,12 @@ def each_voice(work: Callable[[Clip], T], clips: Sequence[Clip], jobs: int | Non
         return [each for each in workers.map(attempt, clips, "") if each is not None]
 
 
-def verdicts(contents: Contents, recording: Recording, jobs: int | None) -> list[Verdict]:
-    """For each voice that can be judged."""
-    return each_voice(partial(judge, contents), scored_clips(contents, recording, jobs), jobs)
+def score_voices(contents: Contents, recording: Recording, jobs: int | None) -> list[ScoredVoice]:
+    """Each voice that can be scored."""
+    return each_voice(partial(score_voice, contents), scored_clips(contents, recording, jobs), jobs)
 
 
-def identification(found: Sequence[Verdict], threshold: float | None) -> Identification:
+def identification(found: Sequence[ScoredVoice], threshold: float | None) -> Identification:
     """Voices that get one name are one person."""
     answers = [voice.identification(threshold) for voice in found]
     people: dict[str | int, tuple[Identification, float]] = {}
@@ -255,7 +257,7 @@ def identification(found: Sequence[Verdict], threshold: float | None) -> Identif
     )
 
 
-def verification(found: Sequence[Verdict], name: str, threshold: float | None) -> Verification:
+def verification(found: Sequence[ScoredVoice], name: str, threshold: float | None) -> Verification:
     answers = [voice.verification(name, threshold) for voice in found]
     best = max(answers, key=lambda each: (each.accepted, each.score))
     people = len(identification(found, None).speakers)

@@ -18,7 +18,7 @@ from spkframe.engine.pipeline.enrolled import FramesByPipeline
 from spkframe.engine.pipeline.speech import Clip
 from spkframe.library.choosing import TEST_SECONDS
 from spkframe.library.contents import Contents, StoredRecording, spans_digest
-from spkframe.library.decisions import clips_by_voice, screen
+from spkframe.library.decisions import clips_by_voice, speech_quality
 from spkframe.library.inputs import clip_of
 from spkframe.library.provenance import Provenance, on_channel
 from spkframe.library.thresholds import TESTS_PER_SPEAKER
@@ -77,11 +77,14 @@ def extract_intervals(
     """From just the channel and the intervals of `provenance`. `key` is the digest to store."""
     clip = clip_of(on_channel(recording, provenance.channel), provenance.intervals)
     try:
-        quality, features = screen(contents.system, clip), contents.enrolled.features(clip.frames)
+        quality, features = (
+            speech_quality(contents.system, clip),
+            contents.enrolled.features(clip.frames),
+        )
     except AudioError as error:
         raise clip.blamed(error) from None
     tests = () if contents.calibrated else _impostor_tests(contents, clip)
-    kept = provenance if contents.stands_in_for else replace(provenance, folder="")
+    kept = provenance if contents.preferred_system else replace(provenance, folder="")
     return replace(StoredRecording.of(key, quality, features, tests), provenance=kept)
 
 
@@ -127,6 +130,6 @@ def _impostor_tests(contents: Contents, clip: Clip) -> list[FramesByPipeline]:
     for span in pieces[:: -(-len(pieces) // TESTS_PER_SPEAKER)]:
         piece = Clip([span])
         with suppress(AudioError):
-            screen(contents.system, piece)
+            speech_quality(contents.system, piece)
             tests.append(contents.enrolled.features(piece.frames, as_test=True))
     return tests

@@ -30,7 +30,7 @@ from spkframe.library.contents import (
     StoredRecording,
     spans_digest,
 )
-from spkframe.library.decisions import judge
+from spkframe.library.decisions import score_voice
 from spkframe.library.enrolling import add, name_for_label
 from spkframe.library.explanation import Explanation
 from spkframe.library.extraction import Spans
@@ -210,14 +210,13 @@ class Library:
     @property
     def recognizer(self) -> Recognizer:
         """The library's system and speakers as they are now."""
-        return Recognizer(self.path, trust=self._trust, jobs=self._jobs).with_contents(
-            self._contents()
-        )
+        recognizer = Recognizer(self.path, trust=self._trust, jobs=self._jobs)
+        return recognizer.with_contents(self._contents())
 
     def identify(self, audio: AudioInput, *, threshold: float | None = None) -> Identification:
         """Who speaks, if anyone enrolled does. Raises `AudioError` if the audio is unusable."""
         threshold = _finite(threshold)
-        found = decisions.verdicts(self._nonempty_contents(), as_recording(audio), self._jobs)
+        found = decisions.score_voices(self._nonempty_contents(), as_recording(audio), self._jobs)
         return decisions.identification(found, threshold)
 
     def identify_voice(
@@ -225,7 +224,7 @@ class Library:
     ) -> Identification:
         """As `identify`, for (start, end) seconds that are known to hold one voice."""
         clip = clip_of(as_recording(audio), intervals)
-        return judge(self._nonempty_contents(), clip).identification(None)
+        return score_voice(self._nonempty_contents(), clip).identification(None)
 
     def verify(
         self, name: str, audio: AudioInput, *, threshold: float | None = None
@@ -233,7 +232,7 @@ class Library:
         """Whether `name` speaks. Raises `AudioError` if the audio is unusable."""
         contents = self._nonempty_contents()
         name, threshold = self._enrolled_name(name, contents.recordings), _finite(threshold)
-        found = decisions.verdicts(contents, as_recording(audio), self._jobs)
+        found = decisions.score_voices(contents, as_recording(audio), self._jobs)
         return decisions.verification(found, name, threshold)
 
     def explain(self, audio: AudioInput, *, threshold: float | None = None) -> Explanation:
@@ -288,11 +287,11 @@ class Library:
 
     def _warn_of_weaker_system(self, listed: SpeakerList) -> None:
         """Once for each `Library` object."""
-        if listed.stands_in_for and self.path is not None and not self._warned:
+        if listed.preferred_system and self.path is not None and not self._warned:
             self._warned = True
             note = (
                 f"Note: {self} has the weaker system '{listed.name}', because "
-                f"'{listed.stands_in_for}' could not be had when it was made. Once it can be "
+                f"'{listed.preferred_system}' was not available when it was made. Once it can be "
                 f"downloaded, rebuild the library: `spkframe enroll {shlex.quote(str(self))} "
                 "--rebuild`"
             )
@@ -368,7 +367,7 @@ class Library:
                 audio = (spans[0].recording for _, spans in recordings)
                 contents = self._new_contents(choice, len(dict(recordings)), workers, audio)
                 if self._choice is None and choice.name != (best := ready_systems()[0]):
-                    contents = replace(contents, stands_in_for=best)
+                    contents = replace(contents, preferred_system=best)
                 self._warned = True  # `choose` has just said why.
             recordings = [
                 (name_for_label(contents, name, spans) if name in labels else name, spans)

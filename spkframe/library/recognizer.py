@@ -27,7 +27,7 @@ from spkframe.engine.pipeline.voices import closest_voice
 from spkframe.library import storage
 from spkframe.library.choosing import RecipeLike, choose, fitted
 from spkframe.library.contents import Contents, StoredRecording, spans_digest
-from spkframe.library.decisions import each_voice, limits, scored_clips, screen
+from spkframe.library.decisions import each_voice, quality_notes, scored_clips, speech_quality
 from spkframe.library.inputs import AudioInput, PathLike, as_recording, clip_of
 from spkframe.library.results import Match
 from spkframe.plugin.system import System, alternatives, calibrator, pipelines
@@ -303,7 +303,7 @@ def match(a: AudioInput, b: AudioInput, *, recognizer: Recognizer | None = None)
         )
 
     def measured(clip: Clip) -> tuple[FramesByPipeline, Quality]:
-        quality = screen(contents.system, clip)
+        quality = speech_quality(contents.system, clip)
         return contents.enrolled.features(clip.frames), quality
 
     def voices(audio: AudioInput) -> list[tuple[FramesByPipeline, Quality]]:
@@ -315,7 +315,7 @@ def match(a: AudioInput, b: AudioInput, *, recognizer: Recognizer | None = None)
     first, second = divmod(int(ratios.argmax()), len(in_b))
     llr, threshold, notes = float(ratios.max()), step.threshold(1), []
     for _, quality in (in_a[first], in_b[second]):
-        notes += [*limits(quality, band_of(quality["bandwidth"])), *step.doubts(1, quality)]
+        notes += [*quality_notes(quality, band_of(quality["bandwidth"])), *step.doubts(1, quality)]
     notes += ["the closest of several voices"] * (ratios.size > 1)
     return Match(
         llr > threshold, llr, threshold, tuple(dict.fromkeys(notes)), (len(in_a), len(in_b))

@@ -6,7 +6,6 @@ import pytest
 from library_support import QUICK, enrolments, recipe, voice
 from spkframe import Library, SpkframeError
 from spkframe.library import storage
-from spkframe.library.thresholds import lead
 
 JOINT = """
 [systems.joint]
@@ -61,10 +60,13 @@ def test_a_calibrated_system_gives_a_ratio(tmp_path):
     assert library.verify("s0", voice(0, 10)).llr > 0 > library.verify("s0", voice(1, 10)).llr
 
 
-def test_the_lead_leaves_out_the_speaker():
-    scores = np.random.default_rng(0).integers(0, 5, size=(6, 40)).astype(float)
-    naive = [scores[n] - np.delete(scores, n, 0).max(0) for n in range(6)]
-    np.testing.assert_array_equal(lead(scores), naive)
+def test_an_uncalibrated_score_is_the_lead_over_the_best_other_speaker(quick):
+    quick.enroll("s2", voice(2))
+    scores = quick.identify(voice(1, 10)).scores
+    for name, score in scores.items():
+        best_other = max(value for other, value in scores.items() if other != name)
+        lead = quick.verify(name, voice(1, 10), threshold=0).score
+        assert lead == pytest.approx(score - best_other, abs=1e-5)
 
 
 def test_a_library_in_memory_leaves_no_file(tmp_path, monkeypatch):

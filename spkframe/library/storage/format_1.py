@@ -69,7 +69,7 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
     enrolled = replace(enrolled, parts=parts, speakers=speakers)
     shared = [meta["bands"][band]["roster"] or {} for band in bands]
     if len(shared[0].get("names", ())) < len(recordings):
-        # What the wide band shares was stored for some of the speakers, or for none.
+        # The wide band's joint models and cohort scores were not stored for every speaker.
         enrolled = enrolled.with_speakers({n: [*own] for n, own in speakers.items()}, Workers())[0]
     thresholds = [Thresholds(**r["thresholds"]) if r.get("thresholds") else None for r in shared]
     return Contents(

@@ -96,7 +96,7 @@ def encode(contents: Contents) -> Document:
             [part.stored_steps, part.background.model_speakers, part.background.frame_speakers]
             for part in enrolled.parts
         ],
-        "stands_in_for": contents.stands_in_for,
+        "preferred_system": contents.preferred_system,
         "corpus": contents.corpus,
     }
     return _with_recordings(meta, lists, contents.recordings)
@@ -137,7 +137,7 @@ def _with_recordings(
         for name, own in recordings.items()
     }
     provenances = [each.provenance and astuple(each.provenance) for each in every]
-    listed = {"speakers": speakers, "origins": provenances, "lists": lists.meta}
+    listed = {"speakers": speakers, "provenance": provenances, "lists": lists.meta}
     return Document({**meta, **listed}, lists.arrays)
 
 
@@ -146,7 +146,7 @@ def speaker_list(document: Document) -> SpeakerList:
     numbers = range(len(meta["parts"]))
     features = zip(*(lists.frames(f"{index}/features") for index in numbers), strict=True)
     tests = zip(*(lists.frames(f"{index}/probes") for index in numbers), strict=True)
-    provenances = (_provenance(*each) if each else None for each in meta.get("origins", ()))
+    provenances = (_provenance(*each) if each else None for each in meta.get("provenance", ()))
     recordings = {
         name: tuple(
             StoredRecording(
@@ -156,7 +156,7 @@ def speaker_list(document: Document) -> SpeakerList:
         )
         for name, rows in meta["speakers"].items()
     }
-    return SpeakerList(meta["name"], meta["band"], recordings, meta.get("stands_in_for", ""))
+    return SpeakerList(meta["name"], meta["band"], recordings, meta.get("preferred_system", ""))
 
 
 def _provenance(audio: str, path: str, channel: int | None, times: Any, folder: str) -> Provenance:
@@ -198,7 +198,7 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
         recordings,
         [each and Thresholds(*each) for each in meta["thresholds"]],
         meta["labels"],
-        listed.stands_in_for,
+        listed.preferred_system,
         meta.get("corpus"),
     )
     if not fitted:
