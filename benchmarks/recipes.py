@@ -19,7 +19,7 @@ from loky import cpu_count
 from lossless import lossless_copy
 from process import spkframe
 
-from spkframe.recipe.source import bundled_recipes
+from spkframe.recipe.layers import bundled_recipes
 
 WATCH_SECONDS = 2
 

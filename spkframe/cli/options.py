@@ -123,7 +123,7 @@ AudioFiles = Annotated[
 
 
 def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
-    from spkframe.recipe.source import parse_value
+    from spkframe.recipe.layers import parse_value
 
     settings = {}
     for assignment in assignments or ():

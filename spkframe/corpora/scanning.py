@@ -24,11 +24,11 @@ class Scan:
     """The copy detector's. It is empty if there is no detector."""
 
 
-def chunks_of(recording: Recording) -> list[tuple[float, float]]:
+def chunks_of(recording: Recording, length: float = CHUNK_SECONDS) -> list[tuple[float, float]]:
     """Intervals in which to read a whole recording in little memory."""
     seconds = recording.info.seconds
-    starts = np.arange(0, seconds, CHUNK_SECONDS).tolist()
-    return [(start, min(start + CHUNK_SECONDS, seconds)) for start in starts]
+    starts = np.arange(0, seconds, length).tolist()
+    return [(start, min(start + length, seconds)) for start in starts]
 
 
 def scan(chunks: Iterable[Floats], detector: CopyDetector | None) -> Scan:

@@ -153,10 +153,12 @@ class ScoredVoice:
     def _bands_differ(self, row: int) -> bool:
         """Whether the test and a speaker differ in bandwidth, so that the scores cannot be trusted.
 
-        A system that falls back on such a trial is taken to match the bands.
+        A system that falls back is taken to match the bands if it did so on this trial, or if it
+        is calibrated for whatever each of its alternatives accepts.
         """
         contents = self.contents
-        if contents.band == "narrow" or self.parts[row]:
+        falls_back = len(alternatives(contents.system)) > 1
+        if contents.band == "narrow" or self.parts[row] or (falls_back and contents.calibrated):
             return False
         if band_of(self.quality["bandwidth"]) == "wide":
             return contents.band_of(self.names[row]) == "narrow"

@@ -11,6 +11,7 @@ from spkframe.plugin.system import Pipeline, System
 
 
 def check_system(system: System) -> None:
+    """Refuse a system whose steps make no sense together."""
     for index, normalizer in enumerate(system.normalizers):
         raw_scores = index == 0 and isinstance(system, Pipeline)
         if normalizer.cohorts() - {Cohort.ENROLLED_MODELS} and not raw_scores:

@@ -1,25 +1,87 @@
-"""Expands a recipe's layers into every system under one condition."""
+"""Expands a recipe's layers and sweeps into every system under one condition."""
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.plugin.experiments import Analysis
 from spkframe.plugin.system import Fusion, System, Voices
-from spkframe.recipe import sweeps
-from spkframe.recipe.builder import Builder
+from spkframe.recipe.builder import Builder, convert
 from spkframe.recipe.checks import check_system
-from spkframe.recipe.layers import Layer, Layers, Setting, merged
+from spkframe.recipe.layers import Key, Layer, Layers, Setting, flatten, merged
 from spkframe.recipe.stored import ready_system
-from spkframe.recipe.sweeps import Label
-from spkframe.recipe.values import convert
 
+MAX_SYSTEMS = 5_000
 MAX_NESTING = 20
 MAX_FUSED_STEPS = 10_000
 COMPOSING_KEYS = ("fuse", "fallback", "ready")
 """Each makes a system out of others."""
+Label: TypeAlias = float | int | str | bool
+
+
+@dataclass(frozen=True)
+class SweepPoint:
+    settings: Layer
+    values: dict[Key, Any]
+    """The value that each swept key has here."""
+
+
+def sweep_axes(layer: Layer, *, protocol: bool) -> Layer:
+    """The sweeps over the protocol's options, or else all the others, by the key swept."""
+    return {
+        key[1:]: setting
+        for key, setting in layer.items()
+        if key[0] == "sweep" and (key[1:2] == ("protocol",)) == protocol
+    }
+
+
+def sweep_choices(key: Key, setting: Setting) -> Iterator[Layer]:
+    """What each value of a sweep sets. A table sets several options together."""
+    if not key or not isinstance(setting.value, list | tuple) or not setting.value:
+        setting.refuse("a sweep takes a list of values, such as sweep.gmm.components = [8, 16]")
+    for value in setting.value:
+        yield dict(flatten(key, replace(setting, value=value)))
+
+
+def sweep_size(swept: Layer) -> int:
+    return math.prod(len(setting.value) for setting in swept.values())
+
+
+def sweep_points(swept: Layer) -> Iterator[SweepPoint]:
+    for combination in product(*(sweep_choices(key, setting) for key, setting in swept.items())):
+        settings = {key: setting for choice in combination for key, setting in choice.items()}
+        yield SweepPoint(settings, {key: setting.value for key, setting in settings.items()})
+
+
+def sweep_labels(values: Mapping[Key, Any]) -> dict[str, Label]:
+    """By the option's own name, or by its full key where two would clash."""
+    last = [key[-1] for key in values]
+    return {
+        key[-1] if last.count(key[-1]) == 1 and key[-1] != "enabled" else ".".join(key): _label(
+            value
+        )
+        for key, value in values.items()
+    }
+
+
+def point_name(name: str, labelled: Mapping[str, Label]) -> str:
+    parts = ",".join(f"{key}={_text(value)}" for key, value in labelled.items())
+    return f"{name}[{parts}]" if parts else name
+
+
+def _label(value: Any) -> Label:
+    if isinstance(value, list | tuple):
+        return "+".join(_text(_label(item)) for item in value) or "none"
+    return value if isinstance(value, float | int) else str(value)
+
+
+def _text(value: Label) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,13 +140,13 @@ class Expansion:
     def entries(self, name: str, above: tuple[str, ...] = ()) -> list[Entry]:
         if name not in self._entries:
             settings = self.settings(name)
-            points = sweeps.points(sweeps.axes(settings, protocol=False))
+            points = sweep_points(sweep_axes(settings, protocol=False))
             entries = [self._entry(name, settings, point, (*above, name)) for point in points]
             self._entries[name] = list({entry.name: entry for entry in entries}.values())
         return self._entries[name]
 
     def _entry(
-        self, name: str, settings: Layer, point: sweeps.Point, above: tuple[str, ...]
+        self, name: str, settings: Layer, point: SweepPoint, above: tuple[str, ...]
     ) -> Entry:
         builder = Builder(settings | point.settings)
         where = Setting(name, f"{self._path}: systems.{name}", self._path.parent)
@@ -117,10 +179,10 @@ class Expansion:
             for key, value in point.values.items()
             if key[0] in relevant or (len(key) == 1 and not made_of)
         }
-        labelled = sweeps.labels(values)
+        labelled = sweep_labels(values)
         if other := builder.get("instead_of"):
             _check_reference(self._layers, builder.settings["instead_of",], other, above)
-        return Entry(sweeps.point_name(name, labelled), name, labelled, system, analyses, other)
+        return Entry(point_name(name, labelled), name, labelled, system, analyses, other)
 
     def _of_parts(self, builder: Builder, key: str, above: tuple[str, ...]) -> Fusion:
         setting = builder.settings[key,]

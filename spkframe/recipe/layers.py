@@ -1,8 +1,10 @@
-"""A recipe as layers of flat settings, each of which remembers where it was written."""
+"""A recipe's TOML, read into layers of flat settings that each remember where they were written."""
 
+import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
+from importlib.resources import files
+from pathlib import Path, PurePath
 from typing import Any, NoReturn, TypeAlias
 
 from spkframe._utils.errors import SpkframeError, suggest
@@ -10,6 +12,7 @@ from spkframe.plugin.recipe_keys import SECTIONS, TOP_KEYS, TOP_TABLES
 
 Key: TypeAlias = tuple[str, ...]
 
+MAX_BYTES = 1_000_000
 MAX_DEPTH = 6
 
 
@@ -148,3 +151,61 @@ def _nested(layer: Layer) -> dict[str, Any]:
         if setting.value is not None:
             inner[name] = setting.value
     return table
+
+
+def bundled_recipes() -> dict[str, Path]:
+    folder = Path(str(files("spkframe_recipes")))
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def find_recipe(recipe: str | Path) -> Path:
+    """A file, a bundled recipe (`NAME`, `NAME.toml`, `recipes/NAME.toml`), or a run's own."""
+    path, bundled = Path(recipe).expanduser(), bundled_recipes()
+    if path.is_file():
+        return path
+    name = path.name.removesuffix(".toml")
+    if name not in bundled and (path / "recipe.toml").is_file():
+        return path / "recipe.toml"
+    if path.parent not in (Path(), Path("recipes")):
+        raise SpkframeError(f"{recipe}: there is no such recipe file. Check the path.")
+    if name not in bundled:
+        raise SpkframeError(
+            f"{recipe}: there is no such file or bundled recipe. {suggest(name, bundled)}"
+        )
+    return bundled[name]
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise SpkframeError(f"{path}: a recipe is a TOML file of at most 1 MB. Check the path.")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise SpkframeError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise SpkframeError(
+            f"{path}: this is not valid TOML: {error}. Text goes in straight quotes, decimals "
+            "take a point, true and false are lower case, and comments start with #."
+        ) from error
+
+
+def as_toml_values(value: Any) -> Any:
+    """Python values as TOML would give them: text keys, lists, and no numpy numbers or paths."""
+    if isinstance(value, Mapping):
+        return {str(key): as_toml_values(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [as_toml_values(item) for item in value]
+    if isinstance(value, PurePath):
+        return str(value)
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def parse_value(text: str) -> Any:
+    """The right side of `--set KEY=VALUE`: TOML, or else plain text."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        # A shell removes the quotes of ["a", "b"].
+        if text.startswith("[") and text.endswith("]") and "[" not in text[1:]:
+            return [parse_value(item.strip()) for item in text[1:-1].split(",")]
+        return text

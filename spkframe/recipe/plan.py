@@ -1,25 +1,34 @@
-"""A checked recipe: its conditions, each with a protocol and systems."""
+"""A checked recipe: its conditions, each with a protocol and systems, and its resolved TOML."""
 
+import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import MISSING, asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from spkframe._utils.errors import NotOffered, SpkframeError, suggest
 from spkframe.corpora.copies import default_detector
+from spkframe.data.options import Configurable
 from spkframe.data.results import Figure, Skipped
 from spkframe.data.trials import Costs
 from spkframe.plugin.experiments import CopyDetector, Protocol
 from spkframe.plugin.registry import registry
-from spkframe.recipe import source, sweeps
-from spkframe.recipe.builder import Builder
-from spkframe.recipe.expansion import Entry, Expansion
-from spkframe.recipe.layers import Layers, Setting, merged
-from spkframe.recipe.resolved import resolved_toml
-from spkframe.recipe.sweeps import Label
+from spkframe.plugin.steps import FrontStep
+from spkframe.recipe.builder import Builder, C, configure, convert
+from spkframe.recipe.expansion import (
+    Entry,
+    Expansion,
+    Label,
+    point_name,
+    sweep_axes,
+    sweep_labels,
+    sweep_points,
+)
+from spkframe.recipe.layers import Layers, Setting, as_toml_values, find_recipe, merged, read_toml
 from spkframe.recipe.validation import check_chosen, check_settings, check_size, check_used
-from spkframe.recipe.values import C, configure, convert
 
 DEFAULT_CORPUS = "synthetic"
 NO_FILE = Path("the recipe")
@@ -63,9 +72,9 @@ def load_recipe(
     `settings` are as `--set` gives them. Every system is checked, even with `only`.
     """
     if isinstance(recipe, Mapping):
-        return recipe_from(source.plain(recipe), NO_FILE, settings, only, corpus)
-    path = source.find(recipe)
-    return recipe_from(source.read(path), path, settings, only, corpus)
+        return recipe_from(as_toml_values(recipe), NO_FILE, settings, only, corpus)
+    path = find_recipe(recipe)
+    return recipe_from(read_toml(path), path, settings, only, corpus)
 
 
 def recipe_from(
@@ -159,11 +168,11 @@ def _conditions(
         for family, steps in expansion.used.items():
             used[family] |= steps
         shared = merged(layers.defaults, layer)
-        for point in sweeps.points(sweeps.axes(shared, protocol=True)):
+        for point in sweep_points(sweep_axes(shared, protocol=True)):
             builder = Builder(shared | point.settings)
-            protocol, labelled = builder.protocol(), sweeps.labels(point.values)
+            protocol, labelled = builder.protocol(), sweep_labels(point.values)
             used[""] |= builder.used
-            label = sweeps.point_name(name, labelled)
+            label = point_name(name, labelled)
             skipped = (Skipped(f, label, f, why) for f, why in missing.items() if f in families)
             yield Condition(label, protocol, labelled, entries, tuple(skipped))
 
@@ -249,3 +258,59 @@ def _corpus(layers: Layers) -> str:
     setting = layers.top.get(("corpus",))
     path = setting and setting.folder / Path(location).expanduser()
     return str(path.resolve()) if path and path.exists() else location
+
+
+def resolved_toml(
+    layers: Layers,
+    conditions: Sequence[Condition],
+    used: set[str],
+    costs: Costs | None,
+    **top: Any,
+) -> str:
+    """The recipe written out again, with its overrides and every default that it relied on."""
+    table = layers.as_table() | top
+    if costs is not None:
+        table["costs"] = _figures(costs)
+    protocols = {type(condition.protocol) for condition in conditions if condition.protocol}
+    if len(protocols) == 1:
+        table["protocol"] = _defaults(protocols.pop()) | table.get("protocol", {})
+    aliases = {key[-2] for layer in layers.all() for key in layer if key[-1] == "step"}
+    defaults = table.setdefault("defaults", {})
+    for name in sorted(used & registry().entries.keys() - aliases):
+        if options := _defaults(registry().entries[name].cls) | defaults.get(name, {}):
+            defaults[name] = options
+    return tomli_w.dumps(_plain(table))
+
+
+def with_costs(resolved: str, costs: Costs) -> str:
+    """The resolved recipe, with the costs that the run took from its corpus or by default."""
+    return tomli_w.dumps(tomllib.loads(resolved) | {"costs": _figures(costs)})
+
+
+def _figures(costs: Costs) -> dict[str, float]:
+    return {name: value for name, value in asdict(costs).items() if value is not None}
+
+
+def _defaults(cls: type[Configurable]) -> dict[str, Any]:
+    common = {each.name: each.default for each in FrontStep.options()}
+    return {
+        each.name: each.default
+        for each in cls.options()
+        if each.default not in (MISSING, None, common.get(each.name))
+        and not _holds_step(each.default)
+    }
+
+
+def _holds_step(value: object) -> bool:
+    items = value if isinstance(value, tuple) else (value,)
+    return any(isinstance(item, Configurable) for item in items)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, bool | int | float | str):
+        return value
+    return value.item() if hasattr(value, "item") else str(value).replace("None", "none")

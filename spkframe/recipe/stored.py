@@ -21,8 +21,8 @@ from spkframe.plugin.pretrained import ReadySystem
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
 from spkframe.plugin.system import Fusion, Pipeline, System, Voices, state_of, with_state
+from spkframe.recipe.builder import configure
 from spkframe.recipe.layers import Setting
-from spkframe.recipe.values import configure
 
 _LISTS = {
     "frontend": FrontStep,

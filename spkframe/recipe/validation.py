@@ -8,11 +8,17 @@ from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.plugin.recipe_keys import SYSTEM_KEYS, TOP_KEYS
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import ScoreNormalizer
-from spkframe.recipe import sweeps
 from spkframe.recipe.builder import Builder
-from spkframe.recipe.expansion import COMPOSING_KEYS, Expansion, own_settings
+from spkframe.recipe.expansion import (
+    COMPOSING_KEYS,
+    MAX_SYSTEMS,
+    Expansion,
+    own_settings,
+    sweep_axes,
+    sweep_choices,
+    sweep_size,
+)
 from spkframe.recipe.layers import Key, Layer, Layers, Setting, merged
-from spkframe.recipe.sweeps import MAX_SYSTEMS
 
 FUSION_KEYS = (*COMPOSING_KEYS, "normalizers", "voices", "extends", "report", "instead_of")
 
@@ -27,7 +33,7 @@ def check_settings(layers: Layers) -> None:
         for key, setting in layer.items():
             if any(key[:size] in layer for size in range(1, len(key))):
                 setting.refuse("a sweep over tables already sets this step. Put it in the tables.")
-            swept = sweeps.choices(key[1:], setting) if key[0] == "sweep" else [{key: setting}]
+            swept = sweep_choices(key[1:], setting) if key[0] == "sweep" else [{key: setting}]
             for inner, leaf in (pair for choice in swept for pair in choice.items()):
                 value = builder.check(inner, leaf)
                 _check_place(inner, leaf, builder, layer if in_system else None, key != inner)
@@ -61,8 +67,8 @@ def check_size(layers: Layers, path: Path) -> None:
         expansion = Expansion(layers, layer, path)
         for name in layers.systems:
             settings = expansion.settings(name)
-            swept = sweeps.axes(settings, protocol=True) | sweeps.axes(settings, protocol=False)
-            total += sweeps.size(swept)
+            swept = sweep_axes(settings, protocol=True) | sweep_axes(settings, protocol=False)
+            total += sweep_size(swept)
             if total > MAX_SYSTEMS:
                 raise SpkframeError(
                     f"{path}: the sweeps and conditions give at least {total:,} systems, and the "

@@ -23,7 +23,7 @@ from spkframe.engine.pipeline.speech import ShardedSplit, View
 from spkframe.engine.pipeline.voices import evaluate_by_voice
 from spkframe.plugin.system import Pipeline, System, calibrator, learns_from, pipelines
 from spkframe.recipe import Condition, Entry, Recipe
-from spkframe.recipe.resolved import with_costs
+from spkframe.recipe.plan import with_costs
 from spkframe.recipe.stored import voice_embedder
 from spkframe.runs.cutting import CheckedSplit, attributed, cut
 from spkframe.runs.inspection import charts, facts_and_notes

@@ -11,9 +11,8 @@ from spkframe import SpkframeError
 from spkframe.engine.execution.keys import system_key
 from spkframe.recipe import bundled_recipes, load_recipe
 from spkframe.recipe.builder import SYSTEM_KEYS
-from spkframe.recipe.layers import SECTIONS, TOP_KEYS, TOP_TABLES
+from spkframe.recipe.layers import SECTIONS, TOP_KEYS, TOP_TABLES, parse_value
 from spkframe.recipe.plan import recipe_from
-from spkframe.recipe.source import parse_value
 
 
 def load(text, settings=None, only=()):

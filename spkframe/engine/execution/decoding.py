@@ -9,6 +9,7 @@ import numpy as np
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
 from spkframe.audio import AudioFile
+from spkframe.corpora.scanning import chunks_of
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.frames import PHONE_CLASSES, UNLABELLED
 from spkframe.data.recording import Recording
@@ -68,11 +69,10 @@ def is_ready(store: Store, recording: Recording, rate: int) -> bool:
 
 def decode(store: Store, recording: Recording, rate: int) -> Iterator[Floats]:
     """The whole recording in pieces, each of which is cached."""
-    starts = [index * PIECE_SECONDS for index in range(_piece_count(recording))]
-    intervals = [(start, min(start + PIECE_SECONDS, recording.info.seconds)) for start in starts]
+    intervals = chunks_of(recording, PIECE_SECONDS) or [(0.0, 0.0)]
     is_generated = not isinstance(recording, AudioFile)
     for index, samples in enumerate(recording.read(intervals, rate)):
-        piece = Document({"rate": rate, "start": starts[index]}, {"samples": samples})
+        piece = Document({"rate": rate, "start": intervals[index][0]}, {"samples": samples})
         store.save(_key(recording, rate, index), piece, intermediate=is_generated)
         yield samples
 
