@@ -131,11 +131,12 @@ def _rebuild_steps(described: Mapping[str, Any], source: Path, trusted: bool) ->
         return Fusion(parts, steps("normalizers"), fallback="fallback" in described)
     if not 0 < described["sample_rate"] <= MAX_RATE:
         raise ValueError("the sample rate is absurd")
+    lists: dict[str, Any] = {key: steps(key) for key in _LISTS}
     return Pipeline(
         model=_step(described["model"], Model, source, trusted),
         scorer=_step(described["scorer"], Scorer, source, trusted),
         sample_rate=int(described["sample_rate"]),
-        **{key: steps(key) for key in _LISTS},
+        **lists,
     )
 
 

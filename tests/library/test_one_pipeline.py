@@ -12,9 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soxr
 
 import spkframe
-from library_support import voice
+from library_support import RATE, voice
 from spkframe import AudioArray, Corpus, Library, Recognizer, Utterance
 from spkframe.recipe import bundled_recipes, load_recipe
 
@@ -26,10 +27,14 @@ STORED = json.loads(Path(__file__).with_name("stored_scores.json").read_text(enc
 
 
 @cache
-def split():
+def split(rate=RATE):
+    def audio(*stretch):
+        samples = voice(*stretch)[0]
+        return AudioArray(samples if rate == RATE else soxr.resample(samples, RATE, rate), rate)
+
     def part(role, speakers, *stretches):
         return [
-            Utterance(f"s{n}-{start}", f"s{n}", AudioArray(*voice(n, start, seconds)), role=role)
+            Utterance(f"s{n}-{start}", f"s{n}", audio(n, start, seconds), role=role)
             for n in speakers
             for start, seconds in stretches
         ]
@@ -39,18 +44,22 @@ def split():
     return Corpus("split", (*enrolments, *part("test", range(2), (10, 3)), *others))
 
 
-def of_role(role):
-    return [each for each in split().utterances if each.role == role]
+def of_role(corpus, role):
+    return [each for each in corpus.utterances if each.role == role]
 
 
-def assert_same_scores(recipe, only, settings, tmp_path):
+def assert_same_scores(recipe, only, settings, tmp_path, rate=RATE):
+    corpus = split(rate)
     report = spkframe.run_recipe(
-        recipe, split(), only=[only], settings=settings, cache=tmp_path, jobs=1
+        recipe, corpus, only=[only], settings=settings, cache=tmp_path, jobs=1
     )
     expected = report.experiment.results[0].scores.T
     assert np.isfinite(expected).all()
-    tests, enrolments = [each.recording for each in of_role("test")], of_role("enroll")
-    options = {"only": only, "settings": settings, "corpus": split(), "jobs": 1}
+    tests, enrolments = (
+        [each.recording for each in of_role(corpus, "test")],
+        of_role(corpus, "enroll"),
+    )
+    options = {"only": only, "settings": settings, "corpus": corpus, "jobs": 1}
 
     model = Recognizer(recipe, **options)
     model.fit([each.recording for each in enrolments], [each.speaker for each in enrolments])
@@ -59,7 +68,7 @@ def assert_same_scores(recipe, only, settings, tmp_path):
     # In two sittings, so that the second adds to speakers who were read from the file.
     for sitting in (enrolments[::2], enrolments[1::2]):
         library = Library(tmp_path / "voices.h5", recipe=recipe, **options)
-        assert not library.enroll_folder(replace(split(), utterances=sitting), force=True).errors
+        assert not library.enroll_folder(replace(corpus, utterances=sitting), force=True).errors
     found = [Library(library.path).identify(test).scores for test in tests]
     scores = [[each[name] for name in NAMES] for each in found]
     np.testing.assert_allclose(scores, expected, rtol=1e-4, atol=1e-4)
@@ -120,3 +129,14 @@ def test_a_bundled_system(request, tmp_path, name, recipe, system):
 def test_random_steps_whole_excerpts_and_cohorts(tmp_path, system):
     defaults = {"frontend": ["mfcc", "speech"], "model": "gmm", "gmm": {"components": 2}}
     assert_same_scores({"defaults": defaults, "systems": {"a": system}}, "a", {}, tmp_path)
+
+
+@pytest.mark.parametrize("more", [{}, {"normalizers": ["s_norm"]}])
+def test_channels_that_the_audio_lacks_are_left_out_everywhere(tmp_path, more):
+    every = {"frontend": ["filterbank"], "model": "mgm"} | more
+    below_4_khz = every | {"frontend": ["filterbank", "channels"], "channels": {"count": 18}}
+    recipe = {"systems": {"every": every, "below": below_4_khz}}
+    found, expected = (
+        assert_same_scores(recipe, name, {}, tmp_path / name, 8000) for name in recipe["systems"]
+    )
+    np.testing.assert_allclose(found, expected, rtol=1e-5)

@@ -252,9 +252,13 @@ def test_help_imports_no_numerical_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def test_every_field_of_a_run_stored_by_version_0_1_is_read(tmp_path):
-    """It has chosen pairs, two conditions, sweeps, charts, a failed test, costs and a figure."""
-    stored = Path(__file__).with_name("stored") / "run-format-1-pairs.h5"
+@pytest.mark.parametrize("file", ["run-format-1-pairs.h5", "run-of-0-2-0.h5"])
+def test_every_field_of_a_run_stored_by_an_earlier_version_is_read(tmp_path, file):
+    """Each has two conditions, sweeps, charts, a failed test, costs and a figure.
+
+    That of 0.1.0 has chosen pairs. That of 0.2.0 has a matrix, a calibration and a skipped system.
+    """
+    stored = Path(__file__).with_name("stored") / file
     expected = json.loads(stored.with_suffix(".json").read_text())
 
     def assert_holds(found, wanted):

@@ -17,6 +17,7 @@ import numpy as np
 from spkframe._utils.errors import SpkframeError, SystemFailed
 from spkframe._utils.hashing import digest
 from spkframe.data.arrays import Arrays, Floats, Ints
+from spkframe.data.frames import Quality
 from spkframe.data.scores import Cohort, CohortScores, Scores
 from spkframe.engine.execution.keys import step_key
 from spkframe.engine.execution.store import Store
@@ -144,7 +145,9 @@ class Driver:
         model, shards = pipeline.model, speech.shards
         extractor = speech.extractor(pipeline, self.store, self.seed)
         task = EnrollShard(model, self.seed, extractor, self.store, speech.is_cached)
-        models, quality, failures = [], [], {}
+        models: list[Arrays | None] = []
+        quality: list[Quality] = []
+        failures: dict[str, str] = {}
         documents = self.workers.map(task, shards, "Enrolling")
         for shard, document in zip(shards, documents, strict=True):
             models += unpack_models(document)

@@ -42,7 +42,9 @@ class SpanEmbedding:
     @property
     def vector(self) -> Floats:
         """[dimension] of length 1, in which each pipeline counts alike."""
-        return np.concatenate([unit(each) for each in self.vectors]) / len(self.vectors) ** 0.5
+        joined = np.concatenate([unit(each) for each in self.vectors])
+        scaled: Floats = joined / len(self.vectors) ** 0.5
+        return scaled
 
 
 def embed_spans(

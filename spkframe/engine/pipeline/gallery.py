@@ -148,7 +148,7 @@ class ChosenTrials:
     test: Ints
     """Both [trial]."""
 
-    def divided(self, starts: Ints) -> tuple[list[Ints], list["ChosenTrials"]]:
+    def divided(self, starts: Ints) -> tuple[Sequence[Ints], list["ChosenTrials"]]:
         """For shards that begin at these tests: which trials each has, and those trials.
 
         They are ordered by test, and tests are counted from the start of the shard.
@@ -227,7 +227,8 @@ class ScoreShard:
     ) -> tuple[Floats, dict[int, str]]:
         """[pipeline, trial], and the causes as above. Each test meets only its own models."""
         scores = np.full((len(self.group), len(trials.test)), np.nan, np.float32)
-        row, refused = np.cumsum(self.gallery.enrolled) - 1, {}
+        row = np.cumsum(self.gallery.enrolled) - 1
+        refused: dict[int, str] = {}
         bounds = np.searchsorted(trials.test, np.arange(len(tests) + 1))
         for index, frames in enumerate(tests):
             own = np.arange(bounds[index], bounds[index + 1])

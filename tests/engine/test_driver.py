@@ -7,29 +7,28 @@ import numpy as np
 import pytest
 
 from core_support import RECIPE, scores_of, write_split
-from spkframe import AudioArray, SpkframeError
-from spkframe.engine.execution.store import Store
-from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline import blocks, takes
-from spkframe.engine.pipeline.driver import Driver
-from spkframe.engine.pipeline.fitting import Fitter
-from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
-from spkframe.plugin import (
-    PHONE_CLASSES,
-    Audio,
-    Cohort,
-    Excerpt,
-    FrameFilter,
-    Pipeline,
-    ScoreNormalizer,
-    Span,
-    Trials,
-)
-from spkframe.plugin.system import Fusion
+from spkframe import AudioArray, Corpus, Recognizer, SpkframeError, Utterance, run_recipe
+from spkframe.plugin import PHONE_CLASSES, Audio, Cohort, FrameFilter, ScoreNormalizer, Span, Trials
 from spkframe.testing.fixtures import RATE, PlainBands, PlainModel, PlainScorer, ToyVoice, toy_split
-from spkframe_frontend import Telephone
 
-PLAIN = Pipeline((PlainBands(),), PlainModel(), PlainScorer())
+PLAIN = {"frontend": ["plain_bands"], "model": "plain_model", "scorer": "plain_scorer"}
+
+
+@dataclass(frozen=True)
+class Spy(PlainModel):
+    name = "spy"
+    seen: ClassVar[list] = []
+
+    def enroll(self, frames, rng):
+        self.seen.append(frames)
+        return super().enroll(frames, rng)
+
+
+@pytest.fixture(autouse=True)
+def steps(register, monkeypatch, tmp_path):
+    """With a cache of the test's own, so that every step really runs."""
+    register(PlainBands, PlainModel, PlainScorer, Spy, Witness, Learner, Tuner)
+    monkeypatch.setenv("SPKFRAME_CACHE", str(tmp_path / "own cache"))
 
 
 def by_hand(excerpt):
@@ -44,14 +43,26 @@ def matrix_by_hand(enrolments, tests):
     )
 
 
-def scored(system, split=None):
-    driver, material = Driver(Store(), Workers()), ShardedSplit(split or toy_split())
-    return driver.evaluate([Fitter(driver, material).fit(system)], material)[0].scores.values
+def scored(system, split=None, **others):
+    split = split or toy_split()
+    roles = {"enroll": split.enrolments, "test": split.tests, "background": split.background}
+    utterances = tuple(
+        Utterance(f"{each.name} {n}" if n else each.name, each.speaker, role=role, **vars(span))
+        for role, excerpts in roles.items()
+        for each in excerpts
+        for n, span in enumerate(each.spans)
+    )
+    corpus = Corpus("toy", utterances, trials=split.trials, synthetic=True)
+    report = run_recipe({"systems": {"a": system, **others}}, corpus, only=["a"], jobs=1)
+    return report.experiment.results[0].scores
 
 
-def frames_of(*spans, store=None):
-    view = View.of(ShardedSpeech((Excerpt("x", "x", spans),), "test"), [PlainBands()], RATE, 0)
-    return view.extractor(store or Store())(view.speech.shards[0]).frames[0]
+def frames_of(*spans):
+    """As they reach the model, of an enrolment of these spans."""
+    split = toy_split()
+    spied = PLAIN | {"model": "spy"}
+    scored(spied, replace(split, enrolments=(replace(split.enrolments[0], spans=spans),)))
+    return Spy.seen[-1]
 
 
 def test_scores_match_a_plain_loop():
@@ -59,30 +70,39 @@ def test_scores_match_a_plain_loop():
     np.testing.assert_allclose(scored(PLAIN), matrix_by_hand(split.enrolments, split.tests), 1e-4)
 
 
-def test_a_long_test_scores_the_same_in_pieces(monkeypatch):
-    whole = scored(PLAIN)
-    monkeypatch.setattr(blocks, "PIECE_BLOCKS", 1)
-    monkeypatch.setattr(blocks, "MIN_PIECE_FRAMES", 17)
-    np.testing.assert_allclose(scored(PLAIN), whole, rtol=1e-5)
+def test_a_test_with_too_many_block_scores_is_scored_in_pieces(monkeypatch):
+    enrolments = [ToyVoice(number, 0, 0.2) for number in range(570)]
+    recognizer = Recognizer({"systems": {"a": PLAIN}}).fit(enrolments, range(570))
+    lengths, original = [], PlainModel.log_likelihood
+    monkeypatch.setattr(
+        PlainModel, "log_likelihood", lambda *a: lengths.append(len(a[2])) or original(*a)
+    )
+    test = AudioArray(np.tile(ToyVoice(0, 1, 3.0).samples, 100), RATE)
+    scores, frames = recognizer.decision_function([test])[0], recognizer.features(test).values
+    assert set(lengths) == {15_000}
+    mean = recognizer.features(enrolments[0]).values.mean(axis=0)
+    assert scores[0] == pytest.approx(-np.linalg.norm(frames - mean, axis=1).mean(), rel=1e-4)
 
 
 def test_chosen_pairs_cost_only_their_trials(monkeypatch):
     split, full = toy_split(), scored(PLAIN)
     model, test = np.array([3, 0, 1, 0]), np.array([7, 2, 2, 0])
-    every = ShardedSplit(split).trials
+    models, tests = [each.speaker for each in split.enrolments], split.tests
+    every = Trials.every_pair(models, [t.name for t in tests], models, [t.speaker for t in tests])
     trials = replace(every, model=model, test=test, target=every.target[model, test])
     calls, original = [], PlainModel.log_likelihood
     monkeypatch.setattr(PlainModel, "log_likelihood", lambda *a: calls.append(1) or original(*a))
     np.testing.assert_allclose(
         scored(PLAIN, replace(split, trials=trials)), full[model, test], 1e-6
     )
-    assert isinstance(trials, Trials) and len(calls) == 4
+    assert len(calls) == 4
 
 
 def test_fusion_is_the_mean_of_its_parts():
-    narrow = replace(PLAIN, frontend=(Telephone(), PlainBands()))
+    narrow = PLAIN | {"frontend": ["telephone", "plain_bands"]}
     expected = (scored(PLAIN) + scored(narrow)) / 2
-    np.testing.assert_allclose(scored(Fusion((PLAIN, narrow))), expected, rtol=1e-6)
+    fused = scored({"fuse": ["wide", "narrow"]}, wide=PLAIN, narrow=narrow)
+    np.testing.assert_allclose(fused, expected, rtol=1e-6)
 
 
 @dataclass(frozen=True)
@@ -101,7 +121,7 @@ class Witness(ScoreNormalizer):
 def test_cohorts_are_scored_as_declared():
     split = toy_split()
     split = replace(split, background=split.background[::3])
-    scored(replace(PLAIN, normalizers=(Witness(),)), split)
+    scored(PLAIN | {"normalizers": ["witness"]}, split)
     scores = Witness.seen[-1]
     for cohort, models, tests in [
         (Cohort.BACKGROUND_MODELS, split.background, split.tests),
@@ -150,8 +170,7 @@ class Tuner(ScoreNormalizer):
         return {"tuning_models": int(self.state["models"])}
 
 
-def test_tuning_speakers_stay_out_of_the_models_that_score_them(run, register, tmp_path):
-    register(Learner, Tuner)
+def test_tuning_speakers_stay_out_of_the_models_that_score_them(run, tmp_path):
     Learner.seen.clear()
     settings = {"frontend": ["mfcc", "learner"], "normalizers": ["tuner"]}
     facts = run(settings=settings).experiment.results[0].facts
@@ -161,10 +180,7 @@ def test_tuning_speakers_stay_out_of_the_models_that_score_them(run, register, t
     assert facts["tuning_models"] == len(for_figures - for_tuning) == 3
 
 
-def test_a_system_that_needs_missing_speech_is_refused_before_any_work(
-    run, register, work, tmp_path
-):
-    register(Learner, Tuner)
+def test_a_system_that_needs_missing_speech_is_refused_before_any_work(run, work, tmp_path):
     bare = write_split(tmp_path / "bare", background=0)
     with pytest.raises(SpkframeError, match=r"needs background speakers.*Add background/"):
         run(corpus=bare, settings={"frontend": ["mfcc", "learner"]})
@@ -174,7 +190,7 @@ def test_a_system_that_needs_missing_speech_is_refused_before_any_work(
 
 
 def test_augmented_copies_are_new_sessions_of_the_same_speakers():
-    scored(replace(PLAIN, frontend=(PlainBands(), Learner()), augment=(Telephone(),)))
+    scored(PLAIN | {"frontend": ["plain_bands", "learner"], "augment": ["telephone"]})
     seen = Learner.seen[-1]
     assert len(set(seen)) == len(seen) == 2 * len(toy_split().background)
     assert {speaker for speaker, _ in seen} == {each.speaker for each in toy_split().background}
@@ -223,7 +239,6 @@ def test_dc_and_digital_silence_change_no_frame():
     assert frames.times[[0, 100], 0] == pytest.approx([0.1, 1.6])
 
 
-def test_a_long_recording_is_read_in_takes(monkeypatch):
-    monkeypatch.setattr(takes, "MAX_TAKE_SECONDS", 1)
-    frames = frames_of(Span(ToyVoice(0, 0, 3.0)))
-    assert np.bincount(frames.takes).tolist() == [100, 100, 100]
+def test_a_long_recording_is_read_in_takes():
+    frames = frames_of(Span(AudioArray(np.tile(ToyVoice(0, 0, 2.0).samples, 151), RATE)))
+    assert np.bincount(frames.takes).tolist() == [15_100, 15_100]
