@@ -355,7 +355,7 @@ def test_what_earlier_versions_and_killed_runs_left_is_deleted(run, put, tmp_pat
     assert mine.exists() and not any(path.exists() for path in left)
 
 
-def test_lossy_audio_is_decoded_once_and_gives_the_same_samples(run, split, tmp_path, register):
+def test_lossy_audio_stays_decoded_and_gives_the_same_samples(run, split, tmp_path, register):
     decoded = []
 
     class CountedReader(SndfileReader):
@@ -376,8 +376,10 @@ def test_lossy_audio_is_decoded_once_and_gives_the_same_samples(run, split, tmp_
     register(CountedReader)
     for key, scores in scores_of(run(jobs=1)).items():
         np.testing.assert_allclose(scores, expected[key], atol=1e-3)
+    assert 16 <= len(decoded) <= 32  # A few recordings are also read for their bandwidth.
+    decoded.clear()
     run(settings={"mfcc.coefficients": 8})
-    assert len(decoded) == 16
+    assert not decoded
 
 
 FUSION = """
