@@ -1,7 +1,7 @@
 """How far up the spectrum some recordings' speech reaches, and what counts as narrow-band."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from statistics import median_low
 from typing import Literal, TypeAlias
@@ -9,11 +9,14 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from spkframe._utils.errors import AudioError
+from spkframe.data.arrays import Floats
 from spkframe.data.frames import Audio
 from spkframe.data.recording import Recording
 from spkframe.plugin.registry import usual_detector
 
 Band: TypeAlias = Literal["wide", "narrow"]
+Read: TypeAlias = Callable[[Recording, Sequence[tuple[float, float]], int], Iterator[Floats]]
+"""Stands in for `Recording.read`, as a run's cache of decoded audio does."""
 
 WIDE_HZ = 6000
 """Speech or features that end below this are narrow-band, as a telephone's are."""
@@ -37,26 +40,30 @@ def measured_sample(recordings: Iterable[Recording]) -> list[Recording]:
         with suppress(AudioError):
             if recording.frames() is None:
                 by_digest[recording.digest] = recording
-    return [by_digest[key] for key in sorted(by_digest)[:MEASURED_RECORDINGS]]
+        if len(by_digest) > MEASURED_RECORDINGS:
+            del by_digest[max(by_digest)]
+    return [by_digest[key] for key in sorted(by_digest)]
 
 
-def usual_bandwidth(recordings: Iterable[Recording]) -> float:
+def usual_bandwidth(recordings: Iterable[Recording], read: Read | None = None) -> float:
     """Hz: where the sound of the median recording ends. It is infinite if none has audio."""
     found = []
     for recording in measured_sample(recordings):
         with suppress(AudioError):
-            found.append(min(_speech_bandwidth(recording), recording.info.rate / 2))
+            found.append(min(_speech_bandwidth(recording, read), recording.info.rate / 2))
     return float(median_low(found or [math.inf]))
 
 
-def _speech_bandwidth(recording: Recording) -> float:
+def _speech_bandwidth(recording: Recording, read: Read | None) -> float:
     """Hz, as the speech detector measures it in the middle of the recording.
 
-    Wide-band speech merely fades towards the top, so it is taken to go on, as other sounds are.
+    Wide-band speech merely fades towards the top, so it is taken to have no limit. So is audio
+    without speech.
     """
     seconds = recording.info.seconds
     start = max(0.0, (seconds - MEASURED_SECONDS) / 2) if recording.seekable else 0.0
-    samples = next(recording.read([(start, min(start + MEASURED_SECONDS, seconds))], RATE))
+    intervals = [(start, min(start + MEASURED_SECONDS, seconds))]
+    samples = next(read(recording, intervals, RATE) if read else recording.read(intervals, RATE))
     try:
         detected = usual_detector().apply(Audio(samples, RATE), np.random.default_rng(0))
     except AudioError:

@@ -235,7 +235,10 @@ def each_voice(work: Callable[[Clip], T], clips: Sequence[Clip], jobs: int | Non
 
 def score_voices(contents: Contents, recording: Recording, jobs: int | None) -> list[ScoredVoice]:
     """Each voice that can be scored."""
-    return each_voice(partial(score_voice, contents), scored_clips(contents, recording, jobs), jobs)
+    clips = scored_clips(contents, recording, jobs)
+    if len(clips) == 1:
+        return [score_voice(contents, clips[0])]
+    return each_voice(partial(score_voice, contents), clips, jobs)
 
 
 def identification(found: Sequence[ScoredVoice], threshold: float | None) -> Identification:

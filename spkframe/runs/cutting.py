@@ -12,6 +12,7 @@ from spkframe.corpora.bandwidth import measured_sample, usual_bandwidth
 from spkframe.corpora.copies import SHARED_SECONDS, Copies, without_repeats
 from spkframe.data.corpus import Corpus, Excerpt, Split, Utterance
 from spkframe.data.frames import Frames
+from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.keys import readers_key, step_key, system_key
 from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.sharing import decode_once
@@ -36,14 +37,14 @@ class CheckedSplit:
 
 
 @dataclass(frozen=True, eq=False)
-class Cut:
+class ConditionSplits:
     splits: dict[Condition, CheckedSplit]
     notes: list[str]
     failures: dict[str, str]
     """Recordings that were too broken to be cut."""
 
 
-def cut(recipe: Recipe, corpus: Corpus, driver: Driver) -> Cut:
+def cut(recipe: Recipe, corpus: Corpus, driver: Driver) -> ConditionSplits:
     scans = Scans(driver, recipe.copy_detector, corpus.synthetic)
     return (_given if corpus.is_split else _by_protocols)(recipe, corpus, scans)
 
@@ -61,11 +62,15 @@ def _bandwidth(excerpts: Sequence[Excerpt], scans: Scans) -> float:
         return math.inf
     digests = [each.digest for each in sample]
     key = digest("bandwidth", step_key(usual_detector()), readers_key(), digests)
-    document = scans.driver.store.get(key, lambda: Document({"hz": usual_bandwidth(sample)}, {}))
-    return float(document.meta["hz"])
+    store = scans.driver.store
+
+    def measure() -> Document:
+        return Document({"hertz": usual_bandwidth(sample, Decoder(store).read)}, {})
+
+    return float(store.get(key, measure).meta["hertz"])
 
 
-def _given(recipe: Recipe, corpus: Corpus, scans: Scans) -> Cut:
+def _given(recipe: Recipe, corpus: Corpus, scans: Scans) -> ConditionSplits:
     systems = [entry.system for each in recipe.conditions for entry in each.entries]
     sources = {source for system in systems for source in learns_from(system)}
     needed = [each for each in corpus.utterances if sources or each.role in ("enroll", "test")]
@@ -90,10 +95,10 @@ def _given(recipe: Recipe, corpus: Corpus, scans: Scans) -> Cut:
             f"The split has its own tests (median {length:.3g} s), so these conditions did not "
             f"run: {dropped}."
         )
-    return Cut(dict.fromkeys(distinct.values(), checked), notes, {})
+    return ConditionSplits(dict.fromkeys(distinct.values(), checked), notes, {})
 
 
-def _by_protocols(recipe: Recipe, corpus: Corpus, scans: Scans) -> Cut:
+def _by_protocols(recipe: Recipe, corpus: Corpus, scans: Scans) -> ConditionSplits:
     """Only the audio that the protocols choose is read. If some proves unfit, they choose again."""
     scans.open(each.recording for each in corpus.utterances)
     failures: dict[str, str] = {}
@@ -122,14 +127,16 @@ def _by_protocols(recipe: Recipe, corpus: Corpus, scans: Scans) -> Cut:
         name: "only copies of other audio" if name in only_copies else "no usable recording"
         for name in sorted(gone)
     }
-    said = {
+    notes_by_condition = {
         condition.name: [*each.notes, *_left_out_notes(left_out | dict(each.left_out))]
         for condition, each in splits.items()
     }
     distinct = dict.fromkeys(splits.values())
     checked = {each: _checked(each, copies, scans, corpus.name) for each in distinct}
-    notes = [*attributed(said), *_copy_notes(readable, usable), *refusals]
-    return Cut({condition: checked[each] for condition, each in splits.items()}, notes, failures)
+    notes = [*attributed(notes_by_condition), *_copy_notes(readable, usable), *refusals]
+    return ConditionSplits(
+        {condition: checked[each] for condition, each in splits.items()}, notes, failures
+    )
 
 
 def _splits(

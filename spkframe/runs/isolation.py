@@ -11,7 +11,7 @@ from spkframe.data.scores import Cohort
 from spkframe.plugin.system import Fusion, Pipeline, System
 from spkframe.plugin.wrapper import ModelWrapper
 
-REASON = "tests also enrol other models in this list, so the other models would give them away"
+REASON = "tests also enrol other models in this list, and those would reveal who speaks"
 ENROLLED = {Cohort.ENROLLED_MODELS, Cohort.ENROLLED_AUDIO}
 
 

@@ -29,6 +29,7 @@ class BlockScorer:
     scorer: Scorer
     speakers: Sequence[Arrays]
     reductions: Sequence[tuple[BlockStep, ...]]
+    """Each is one pipeline's block steps, which reduce a test's blocks to a score per model."""
 
     @cached_property
     def compare(self) -> Compare:
@@ -42,7 +43,7 @@ class BlockScorer:
             try:
                 scored = [(batch, self.compare([frames for _, frames in batch]))]
             except AudioError:
-                scored = list(self._singly(batch, failures))
+                scored = list(self._one_by_one(batch, failures))
             for members, blocks in scored:
                 for (index, frames), each in zip(members, blocks, strict=True):
                     scores[:, :, index] += self._reduce(each) * (len(frames) / len(tests[index]))
@@ -52,7 +53,7 @@ class BlockScorer:
         return scores, failures
 
     def stages(self, test: Frames) -> Iterator[tuple[Frames, Blocks, Blocks]]:
-        """Each piece of a test, its raw blocks, and those as the first reduction has them."""
+        """Each piece of a test, its raw blocks, and those normalized for the first reduction."""
         for frames in self.pieces(test):
             (raw,) = self.compare([frames])
             yield frames, raw, _normalized(self.reductions[0], {(): raw})
@@ -82,7 +83,7 @@ class BlockScorer:
         if batch:
             yield batch
 
-    def _singly(
+    def _one_by_one(
         self, batch: list[tuple[int, Frames]], failures: dict[int, str]
     ) -> Iterator[tuple[list[tuple[int, Frames]], Sequence[Blocks]]]:
         """Find which tests of a batch the scorer refuses."""

@@ -94,7 +94,7 @@ class _Training(Training):
         if "background" in self.step.learns_from():
             parts.append(self.background.key)
             if not isinstance(self.step, FrontStep):
-                parts.append(system_key(self.rest, learning=self._index - self._point))
+                parts.append(system_key(self.rest, learning=self._index - self._earlier_steps))
         if "tuning" in self.step.learns_from():
             system = self._until_step if isinstance(self.step, ScoreNormalizer) else self._unfitted
             background = "background" in learns_from(self._unfitted)
@@ -111,26 +111,26 @@ class _Training(Training):
     def background(self) -> "ShardedBackground":
         self._require("background")
         fitted, speech = _pipeline(self._fitted), self._split.background
-        views = background_views(self._driver, fitted, speech, self._point)
+        views = background_views(self._driver, fitted, speech, self._earlier_steps)
         return ShardedBackground(self._driver, views, f"Fitting {self.step.name} for")
 
     @property
     def rest(self) -> Pipeline:
         pipeline = _pipeline(self._unfitted)
-        rest = replace(pipeline, frontend=pipeline.frontend[self._point :])
+        rest = replace(pipeline, frontend=pipeline.frontend[self._earlier_steps :])
         if "tuning" in self.step.learns_from():
             return rest
         # The step sees no more than its key covers, so later steps can change without a refit.
         if isinstance(self.step, FrontStep):
             self._require("tuning")
-        after_scorer = max(0, self._index - self._point - 1)
+        after_scorer = max(0, self._index - self._earlier_steps - 1)
         normalizers = rest.normalizers[: max(0, after_scorer - len(rest.blocks))]
         return replace(rest, blocks=rest.blocks[:after_scorer], normalizers=normalizers)
 
     def fit(self, rest: Pipeline) -> Pipeline:
         fitter = Fitter(self._driver, self._split, failures=self._failures)
         whole = fitter.fit(self._continued(_pipeline(self._unfitted), rest))
-        return replace(whole, frontend=whole.frontend[self._point :])
+        return replace(whole, frontend=whole.frontend[self._earlier_steps :])
 
     def map(self, function: Callable[[Item], T], items: Sequence[Item]) -> Iterator[T]:
         return self._driver.workers.local.map(function, items, f"Fitting {self.step.name} for")
@@ -158,7 +158,7 @@ class _Training(Training):
             raise SpkframeError(f"'{self.step.name}' tried out a system that it is no part of.")
         upstream = _pipeline(self._tuned_upstream)
         if rest.steps == self.rest.steps:
-            rest = replace(upstream, frontend=upstream.frontend[self._point :])
+            rest = replace(upstream, frontend=upstream.frontend[self._earlier_steps :])
         systems = [self._continued(upstream, _replacing(rest, place, each)) for each in candidates]
         split = self._tuning.split
         if isinstance(self.step, BlockStep | ScoreNormalizer):
@@ -182,7 +182,7 @@ class _Training(Training):
         )
 
     @property
-    def _point(self) -> int:
+    def _earlier_steps(self) -> int:
         """How many frontend steps come before the frames that this step learns from."""
         return min(self._index, len(_pipeline(self._unfitted).frontend))
 
@@ -206,7 +206,7 @@ class _Training(Training):
         """The tuning enrolments, then the tuning tests, in memory."""
         driver, split, loaded = self._driver, self._tuning.split, []
         for speech in (split.enrolments, split.tests):
-            view = driver.view(_pipeline(self._tuned_upstream), speech, self._point)
+            view = driver.view(_pipeline(self._tuned_upstream), speech, self._earlier_steps)
             batches = driver.workers.map(view.extractor(driver.store), speech.shards, "Reading")
             loaded.append((view, list(batches)))
         return loaded
@@ -222,7 +222,7 @@ class _Training(Training):
     def _continued(self, start: Pipeline, rest: Pipeline) -> Pipeline:
         return replace(
             rest,
-            frontend=start.frontend[: self._point] + rest.frontend,
+            frontend=start.frontend[: self._earlier_steps] + rest.frontend,
             augment=start.augment,
             sample_rate=start.sample_rate,
         )

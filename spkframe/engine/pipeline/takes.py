@@ -132,15 +132,15 @@ def _read_in_order(decoder: Decoder, spans: list[Span], rate: int) -> Iterator[S
         stop = min(span.stop, seconds)
         count = max(1, math.ceil((stop - span.start) / MAX_TAKE_SECONDS))
         intervals += pairwise(np.linspace(span.start, stop, count + 1).tolist())
-    heard = False
+    has_sound = False
     for samples, (start, _) in zip(
         decoder.read(recording, intervals, rate), intervals, strict=True
     ):
         sound = len(samples) > 0 and bool(np.ptp(samples) > SILENT_RANGE)
-        heard |= sound
+        has_sound |= sound
         yield Stretch(recording, start, samples if sound else np.zeros_like(samples))
     length = sum(end - start for start, end in intervals)
-    if not heard and length >= min(MAX_PAUSE_SECONDS, seconds / 2):
+    if not has_sound and length >= min(MAX_PAUSE_SECONDS, seconds / 2):
         raise SilenceError("silent", recording)
 
 
@@ -164,7 +164,7 @@ def _join(stretches: list[Stretch], rate: int) -> tuple[Audio, list[Piece]]:
     for recording, group in groupby(stretches, lambda stretch: stretch.recording):
         sounds = []
         for stretch in group:
-            for first, last in _sounding(stretch.samples, rate):
+            for first, last in _ranges_with_sound(stretch.samples, rate):
                 start = stretch.start + first / rate
                 pieces.append(Piece(position + first, position + last, recording, start))
                 sounds.append((position + first, stretch.samples[first:last]))
@@ -176,7 +176,7 @@ def _join(stretches: list[Stretch], rate: int) -> tuple[Audio, list[Piece]]:
     return Audio(joined, rate), pieces
 
 
-def _sounding(samples: Floats, rate: int) -> list[tuple[int, int]]:
+def _ranges_with_sound(samples: Floats, rate: int) -> list[tuple[int, int]]:
     """Sample ranges between runs of digital silence, whose log spectrum would be the floor."""
     size = round(FLAT_BLOCK_SECONDS * rate)
     blocks = samples[: len(samples) // size * size].reshape(-1, size)
