@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +20,11 @@ from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.keys import package_key, readers_key, step_key
 from spkframe.engine.execution.store import Store
 from spkframe.engine.pipeline.driver import Driver
-from spkframe.engine.pipeline.sharing import open_recordings
 from spkframe.plugin.experiments import CopyDetector
 
 TASK_SECONDS = 300
 """Of audio, in one task for a worker and in one entry of the cache."""
+OPENED_PER_TASK = 16
 LEAKS_SHOWN = 5
 MAX_SHARE_DROPPED = 0.01
 """A published list of pairs cannot be corrected by its user, and may well hold a few copies."""
@@ -41,7 +42,15 @@ class Scans:
     """The cause, for each recording that cannot be read or is silent."""
 
     def open(self, recordings: Iterable[Recording]) -> None:
-        self.unusable |= open_recordings(self.driver.workers, recordings)
+        """Read every header and digest, which recordings remember."""
+        distinct = list(dict.fromkeys(recordings))
+        starts = range(0, len(distinct), OPENED_PER_TASK)
+        groups = [distinct[start : start + OPENED_PER_TASK] for start in starts]
+        opened = self.driver.workers.map(_opened, groups, "Checking recordings")
+        results = (each for group in opened for each in group)
+        for recording, (remembered, cause) in zip(distinct, results, strict=True):
+            vars(recording).update(remembered)
+            self.unusable |= {recording: cause} if cause else {}
 
     def add(self, recordings: Iterable[Recording]) -> bool:
         """Gives whether any was new. They must have been opened."""
@@ -72,6 +81,19 @@ def recordings_of(split: Split) -> Iterator[Recording]:
     yield from (span.recording for each in excerpts for span in each.spans)
     if split.tuning is not None:
         yield from recordings_of(split.tuning)
+
+
+def _opened(group: list[Recording]) -> list[tuple[dict[str, Any], str]]:
+    """What each recording now remembers, as this may be another process, and why it failed."""
+    results = []
+    for recording in group:
+        before, cause = set(vars(recording)), ""
+        try:
+            _ = recording.info, recording.digest
+        except AudioError as error:
+            cause = str(error)
+        results.append(({k: v for k, v in vars(recording).items() if k not in before}, cause))
+    return results
 
 
 def _groups(recordings: Sequence[Recording]) -> Iterator[Sequence[Recording]]:

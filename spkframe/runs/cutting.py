@@ -15,7 +15,6 @@ from spkframe.data.frames import Frames
 from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.keys import readers_key, step_key, system_key
 from spkframe.engine.pipeline.driver import Driver
-from spkframe.engine.pipeline.sharing import decode_once
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.plugin.registry import usual_detector
 from spkframe.plugin.steps import FrontStep
@@ -147,7 +146,6 @@ def _splits(
     def analyze(steps: Sequence[FrontStep], excerpts: Sequence[Excerpt]) -> Iterator[Frames | None]:
         speech = ShardedSpeech(tuple(excerpts), "enroll")
         view = View.of(speech, steps, Pipeline.sample_rate, driver.seed)
-        decode_once(driver, [view])
         batches = driver.workers.map(view.extractor(driver.store), speech.shards, "Finding speech")
         for shard, batch in zip(speech.shards, batches, strict=True):
             failures.update(shard.describe(batch.failures))

@@ -18,7 +18,7 @@ from spkframe.engine.pipeline.channels import within_bandwidth
 from spkframe.engine.pipeline.driver import Driver, Row, needs_matrix
 from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.engine.pipeline.fitting import Fitter, background_views
-from spkframe.engine.pipeline.sharing import decode_once, extract_shared_prefixes
+from spkframe.engine.pipeline.sharing import extract_shared
 from spkframe.engine.pipeline.speech import ShardedSplit, View
 from spkframe.engine.pipeline.voices import evaluate_by_voice
 from spkframe.plugin.system import Pipeline, System, calibrator, learns_from, pipelines
@@ -43,7 +43,6 @@ def run_experiment(recipe: Recipe, corpus: Corpus, driver: Driver) -> Experiment
         for entry in entries
         for view in _views(driver, entry.system, prepared.splits[condition].sharded)
     ]
-    decode_once(driver, (view for _, view in uses))
     # A lone condition's own speech waits for its fitted systems, and then needs only one pass.
     lone = [each.sharded for each in prepared.splits.values() if len(runnable) == 1]
     later = {side for each in lone for side in (each.enrolments, each.tests)}
@@ -173,7 +172,7 @@ def _check_sources(system: System, split: Split, corpus: Corpus) -> None:
 
 def _share_features(driver: Driver, uses: Sequence[tuple[Row, View]]) -> None:
     with suppress(SpkframeError):  # The systems that it concerns will meet it again.
-        extract_shared_prefixes(driver, uses)
+        extract_shared(driver, uses)
 
 
 def _views(driver: Driver, system: System, split: ShardedSplit) -> Iterator[View]:

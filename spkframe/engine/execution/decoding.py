@@ -62,25 +62,15 @@ def _phone_track(recording: Recording) -> tuple[Floats, Floats, Ints]:
     )
 
 
-def is_ready(store: Store, recording: Recording, rate: int) -> bool:
-    """Whether any part can be read without decoding all of the recording."""
-    return recording.seekable or store.has(_key(recording, rate, _piece_count(recording) - 1))
-
-
-def decode(store: Store, recording: Recording, rate: int) -> Iterator[Floats]:
-    """The whole recording in pieces, each of which is cached."""
-    intervals = chunks_of(recording, PIECE_SECONDS) or [(0.0, 0.0)]
-    is_generated = not isinstance(recording, AudioFile)
-    for index, samples in enumerate(recording.read(intervals, rate)):
-        piece = Document({"rate": rate, "start": intervals[index][0]}, {"samples": samples})
-        store.save(_key(recording, rate, index), piece, intermediate=is_generated)
-        yield samples
-
-
 def _piece(store: Store, recording: Recording, rate: int, index: int) -> Floats:
+    """If it is not cached, the whole recording is decoded and each of its pieces is saved."""
     if (document := store.load(_key(recording, rate, index))) is not None:
         return document.arrays["samples"]
-    for number, samples in enumerate(decode(store, recording, rate)):
+    intervals = chunks_of(recording, PIECE_SECONDS) or [(0.0, 0.0)]
+    is_generated = not isinstance(recording, AudioFile)
+    for number, samples in enumerate(recording.read(intervals, rate)):
+        piece = Document({"rate": rate, "start": intervals[number][0]}, {"samples": samples})
+        store.save(_key(recording, rate, number), piece, intermediate=is_generated)
         if number == index:
             wanted = samples
     return wanted

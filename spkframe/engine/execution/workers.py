@@ -9,13 +9,13 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cache, lru_cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Thread, current_thread
+from threading import Lock, Thread, current_thread
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
@@ -38,7 +38,7 @@ R = TypeVar("R")
 
 THREAD_NAME = "spkframe"
 TASKS_AHEAD_PER_JOB = 3
-CPU_SECONDS_ON_THREADS = 4.0
+CPU_SECONDS_ON_THREADS = 10.0
 """A run starts processes only after this much work, since each takes about a second to start."""
 WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
@@ -124,19 +124,20 @@ class _Threads(Workers):
 
     def __init__(self, pool: ThreadPoolExecutor, jobs: int, progress: Progress | None) -> None:
         super().__init__(progress)
-        self.pool, self.jobs = pool, jobs
+        self._pool, self.jobs = pool, jobs
 
     def _map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         if len(items) < 2:  # A lone item runs here, so that it may use the other cores itself.
             return map(function, items)
-        futures = (self.pool.submit(function, item) for item in items)
+        futures = (self._pool.submit(function, item) for item in items)
         return (each.result() for each in _in_order(futures, TASKS_AHEAD_PER_JOB * self.jobs))
 
 
 class _Processes(Workers):
-    """Worker processes, which the interpreter's lock does not hold back. Close them afterwards.
+    """Threads that hand their items to worker processes, which do not share an interpreter lock.
 
-    Threads do the start of a run, and any work that cannot be done in another process.
+    A thread does the work itself while the run is short, or if it fails in a process. So work that
+    does not pickle still runs, and a real error comes up again here with its traceback.
     """
 
     def __init__(self, threads: _Threads) -> None:
@@ -145,87 +146,75 @@ class _Processes(Workers):
         self._start_at = time.process_time() + CPU_SECONDS_ON_THREADS
         self._usable = not multiprocessing.current_process().daemon  # A daemon has no children.
         self._pool: Any = None
-        self._unfinished: set[Future[bytes]] = set()
-        self._cleanup = ExitStack()
+        self._closed = False
+        self._lock, self._cleanup = Lock(), ExitStack()
 
     @property
     def local(self) -> Workers:
         return self._threads
 
     def close(self) -> None:
-        with self._cleanup:
-            if self._pool is not None:
-                self._pool.shutdown(kill_workers=bool(self._unfinished))
+        with self._lock:
+            self._closed = True
+            self._cleanup.close()
 
     def _map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-        done = 0
+        job: Path | None = None
+        failed = False
 
-        def while_run_is_short() -> Iterator[Future[R]]:
-            for item in items:
-                if self._usable and time.process_time() > self._start_at:
-                    return
-                yield self._threads.pool.submit(function, item)
-
-        if len(items) > 1:
-            for future in _in_order(while_run_is_short(), TASKS_AHEAD_PER_JOB * self.jobs):
-                yield future.result()
-                done += 1
-        if len(items) - done > 1:
-            for result in self._in_processes(function, items[done:]):
-                yield result
-                done += 1
-        yield from self._threads._map(function, items[done:])
-
-    def _in_processes(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-        """Stops early at an item that fails, or that does not pickle.
-
-        Threads then take over, and a real error comes up again there with its traceback.
-        """
-        try:
-            if self._usable and self._pool is None:
-                with hangup_blocked():  # It would kill loky's clean-up process.
+        def in_process(item: T) -> R:
+            nonlocal job
+            with self._lock:
+                if self._pool is None and self._usable and not self._closed:
                     self._start()
-            if not self._usable:
-                return
-            # In a file, so that each worker reads the function and its models only once.
-            job = self._folder / secrets.token_hex(8)
-            job.write_bytes(_pickled(function))
-            futures = (self._submit(job, item) for item in items)
-            for future in _in_order(futures, TASKS_AHEAD_PER_JOB * self.jobs):
-                yield pickle.loads(future.result())
-                self._unfinished.remove(future)
-            job.unlink()
-        except BrokenExecutor:
-            self._pool.shutdown()
-            self._pool = None  # The run's other systems get new workers.
-            self._unfinished.clear()
-            if self._usable:
-                raise SpkframeError(
-                    "A worker was killed, most likely for lack of memory. Use fewer --jobs."
-                ) from None
-        except Exception:
-            wait(self._unfinished)
-            self._unfinished.clear()
+                if self._pool is None:
+                    raise RuntimeError("There are no worker processes.")
+                if job is None:  # In a file, so that each worker reads the models only once.
+                    file = self._folder / secrets.token_hex(8)
+                    file.write_bytes(_pickled(function))
+                    job = file
+                future = self._pool.submit(_run_from_file, job, _pickled(item))
+            result: R = pickle.loads(future.result())
+            return result
 
-    def _submit(self, job: Path, item: object) -> Future[bytes]:
-        future: Future[bytes] = self._pool.submit(_run_from_file, job, _pickled(item))
-        self._unfinished.add(future)
-        return future
+        def run(item: T) -> R:
+            nonlocal failed
+            if self._usable and not failed and time.process_time() > self._start_at:
+                try:
+                    return in_process(item)
+                except Exception as error:
+                    if self._closed or (self._usable and isinstance(error, BrokenExecutor)):
+                        raise
+                    failed = True
+            return function(item)
+
+        try:
+            yield from self._threads._map(run if len(items) > 1 else function, items)
+        except BrokenExecutor:
+            with self._lock:
+                self._pool = None  # The run's other systems get new workers.
+            raise SpkframeError(
+                "A worker was killed, most likely for lack of memory. Use fewer --jobs."
+            ) from None
+        if job is not None:
+            job.unlink()
 
     def _start(self) -> None:
         """If the processes cannot start, or would run other code, threads do all the work."""
-        self._usable = False
-        self._folder = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="spkframe-")))
-        theirs, _ours = map(self._cleanup.enter_context, multiprocessing.Pipe(duplex=False))
-        self._pool = loky.ProcessPoolExecutor(
-            self.jobs,
-            initializer=_start_worker,
-            initargs=(theirs,),
-            env=WORKER_ENVIRONMENT,
-        )
-        # A new process lacks readers that are not installed, and imports source as it is now.
-        expected = importable_source_keys(), readers_key()
-        self._usable = self._pool.submit(_has_same_code, *expected).result()
+        try:
+            folder = self._cleanup.enter_context(TemporaryDirectory(prefix="spkframe-"))
+            theirs, _ours = map(self._cleanup.enter_context, multiprocessing.Pipe(duplex=False))
+            with hangup_blocked():  # It would kill loky's clean-up process.
+                pool = loky.ProcessPoolExecutor(
+                    self.jobs, initializer=_start_worker, initargs=(theirs,), env=WORKER_ENVIRONMENT
+                )
+                self._cleanup.callback(pool.shutdown, kill_workers=True)
+                # A new process lacks readers that are not installed, and imports today's source.
+                pool.submit(_check_code, importable_source_keys(), readers_key()).result()
+        except Exception:
+            self._usable = False
+            raise
+        self._pool, self._folder = pool, Path(folder)
 
 
 def _start_worker(parent: Connection) -> None:
@@ -238,15 +227,14 @@ def _start_worker(parent: Connection) -> None:
     Thread(target=exit_with_parent, daemon=True).start()
 
 
-def _has_same_code(source_keys: dict[str, str], readers: str) -> bool:
-    return not _differing_packages(source_keys) and readers == readers_key()
-
-
-def _differing_packages(source_keys: dict[str, str]) -> list[str]:
+def _check_code(source_keys: dict[str, str], readers: str | None = None) -> None:
     """Results are cached under the submitter's keys, so a worker must run the same code."""
-    return [
-        name for name, key in source_keys.items() if package_key_if_found(name) not in (key, None)
-    ]
+    differing = [n for n, key in source_keys.items() if package_key_if_found(n) not in (key, None)]
+    if differing or (readers and readers != readers_key()):
+        raise SpkframeError(
+            f"A worker runs other code for '{min(differing, default='audio')}' than this machine. "
+            "Install the same version everywhere, and restart the workers."
+        )
 
 
 def _run_from_file(job: Path, item: bytes) -> bytes:
@@ -305,11 +293,7 @@ class _ClusterJob(Generic[T, R]):
         self._function, self._source_keys = function, importable_source_keys()
 
     def run(self, item: T) -> R:
-        if differing := _differing_packages(self._source_keys):
-            raise SpkframeError(
-                f"A worker runs other code for '{differing[0]}' than this machine. "
-                "Install the same version everywhere, and restart the workers."
-            )
+        _check_code(self._source_keys)
         _one_blas_thread()  # For good, since the worker's other threads may be in mid-task.
         return self._function(item)
 

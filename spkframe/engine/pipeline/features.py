@@ -71,7 +71,6 @@ class Batch:
         channels = Channels(meta["kind"], arrays["edges"])
         values, times, energy, phones, takes = (arrays[name] for name in COLUMNS)
         sizes, ends = meta["lengths"], np.cumsum(meta["lengths"]).tolist()
-        qualities = meta.get("quality") or [{}] * len(sizes)
 
         def part(rows: slice, quality: Quality) -> Frames:
             rest = times[rows], energy[rows], phones[rows], takes[rows]
@@ -79,7 +78,7 @@ class Batch:
 
         frames = [
             part(slice(end - size, end), quality) if size else None
-            for end, size, quality in zip(ends, sizes, qualities, strict=True)
+            for end, size, quality in zip(ends, sizes, meta["quality"], strict=True)
         ]
         return cls(frames, failures)
 
