@@ -22,17 +22,17 @@ if TYPE_CHECKING:
     from spkframe.data.trials import Costs as Costs
     from spkframe.engine.execution.store import cache_sizes as cache_sizes
     from spkframe.engine.execution.store import clear_cache as clear_cache
-    from spkframe.library import Embeddings as Embeddings
-    from spkframe.library import Enrolment as Enrolment
-    from spkframe.library import Explanation as Explanation
-    from spkframe.library import Identification as Identification
-    from spkframe.library import Library as Library
-    from spkframe.library import Match as Match
-    from spkframe.library import Recognizer as Recognizer
-    from spkframe.library import Speaker as Speaker
-    from spkframe.library import Verification as Verification
-    from spkframe.library import embed as embed
-    from spkframe.library import match as match
+    from spkframe.library.embedding import Embeddings as Embeddings
+    from spkframe.library.embedding import embed as embed
+    from spkframe.library.explanation import Explanation as Explanation
+    from spkframe.library.library import Library as Library
+    from spkframe.library.recognizer import Recognizer as Recognizer
+    from spkframe.library.recognizer import match as match
+    from spkframe.library.results import Enrolment as Enrolment
+    from spkframe.library.results import Identification as Identification
+    from spkframe.library.results import Match as Match
+    from spkframe.library.results import Speaker as Speaker
+    from spkframe.library.results import Verification as Verification
     from spkframe.plugin.catalogue import list_steps as list_steps
     from spkframe.plugin.pretrained import fetch_network as fetch_network
     from spkframe.plugin.pretrained import list_networks as list_networks
@@ -73,22 +73,22 @@ _MODULES = {
     "Utterance": "data.corpus",
     "AudioError": "_utils.errors",
     "SpkframeError": "_utils.errors",
-    "Enrolment": "library",
-    "Explanation": "library",
-    "Identification": "library",
-    "Library": "library",
-    "Speaker": "library",
+    "Enrolment": "library.results",
+    "Explanation": "library.explanation",
+    "Identification": "library.results",
+    "Library": "library.library",
+    "Speaker": "library.results",
     "fetch_network": "plugin.pretrained",
     "list_networks": "plugin.pretrained",
-    "Recognizer": "library",
-    "match": "library",
+    "Recognizer": "library.recognizer",
+    "match": "library.recognizer",
     "diarize": "conversations.diarizing",
     "group": "conversations.grouping",
     "Diarization": "conversations.diarization",
-    "embed": "library",
-    "Match": "library",
-    "Embeddings": "library",
-    "Verification": "library",
+    "embed": "library.embedding",
+    "Match": "library.results",
+    "Embeddings": "library.embedding",
+    "Verification": "library.results",
     "load_plugin": "plugin.registry",
     "register_step": "plugin.registry",
     "Report": "report",

@@ -6,14 +6,8 @@ from typing import Annotated
 import typer
 
 from spkframe._utils.errors import SpkframeError
-from spkframe.cli.options import (
-    AsJson,
-    CacheFolder,
-)
-from spkframe.cli.printing import (
-    print_json,
-    say,
-)
+from spkframe.cli.options import AsJson, CacheFolder
+from spkframe.cli.printing import print_json, say
 
 
 def cache(

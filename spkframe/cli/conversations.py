@@ -21,14 +21,7 @@ from spkframe.cli.options import (
     Trust,
     chosen_recognizer,
 )
-from spkframe.cli.printing import (
-    exit_if_errors,
-    print_csv,
-    print_json,
-    print_table,
-    say,
-    show,
-)
+from spkframe.cli.printing import exit_if_errors, print_csv, print_json, print_table, say, show
 
 if TYPE_CHECKING:
     from spkframe.conversations.diarization import Diarization

@@ -5,13 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spkframe.cli.options import (
-    AsJson,
-)
-from spkframe.cli.printing import (
-    print_json,
-    print_table,
-)
+from spkframe._utils.text import counted, visible
+from spkframe.cli.options import AsJson
+from spkframe.cli.printing import print_json, print_table, show
 
 if TYPE_CHECKING:
     from spkframe.corpora.survey import Survey
@@ -52,12 +48,9 @@ def corpus(
 
 
 def _show(found: "Survey") -> None:
-    from rich.console import Console
+    from rich.text import Text
 
-    from spkframe._utils.text import counted, visible
-
-    console = Console(markup=False, emoji=False, highlight=False)
-    console.print(visible(found.name) + " (synthetic voices)" * found.synthetic, style="bold")
+    show(Text(visible(found.name) + " (synthetic voices)" * found.synthetic, "bold"))
     rows = []
     for name, part in {**found.parts, "all": found}.items():
         sessions = "unknown" if part.sessions is None else f"{part.sessions:,}"
@@ -66,14 +59,14 @@ def _show(found: "Survey") -> None:
         )
     print_table(["", "Speakers", "Sessions", "Utterances", "Hours"], rows, numbers=range(1, 5))
     for rate, count in found.sample_rates.items():
-        console.print(f"{counted(count, 'recording')} at {rate:,} Hz")
+        print(f"{counted(count, 'recording')} at {rate:,} Hz")
     if found.bandwidth and found.bandwidth < min(found.sample_rates) / 2:
-        console.print(f"Half or more of them have no sound above {found.bandwidth:,.0f} Hz")
+        print(f"Half or more of them have no sound above {found.bandwidth:,.0f} Hz")
     if found.trials is not None:
-        console.print(f"{counted(found.trials, 'trial')}, {found.target_trials:,} of them targets")
+        print(f"{counted(found.trials, 'trial')}, {found.target_trials:,} of them targets")
     if found.problems:
-        console.print(f"{counted(len(found.problems), 'problem')}:", style="bold red")
+        show(Text(f"{counted(len(found.problems), 'problem')}:", "bold red"))
     else:
-        console.print("No problems found.", style="green")
+        show(Text("No problems found.", "green"))
     for problem in found.problems:
-        console.print(f"- {visible(problem)}", soft_wrap=True)
+        print(f"- {visible(problem)}")

@@ -20,12 +20,7 @@ from spkframe.cli.options import (
     Settings,
     parse_settings,
 )
-from spkframe.cli.printing import (
-    print_json,
-    say,
-    show,
-    warn_of_broken_plugins,
-)
+from spkframe.cli.printing import print_json, say, show, warn_of_broken_plugins
 
 if TYPE_CHECKING:
     from spkframe.report import Report

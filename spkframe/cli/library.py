@@ -22,13 +22,7 @@ from spkframe.cli.options import (
     parse_settings,
     refuse_unused_corpus,
 )
-from spkframe.cli.printing import (
-    exit_if_errors,
-    print_csv,
-    print_json,
-    print_table,
-    say,
-)
+from spkframe.cli.printing import exit_if_errors, print_csv, print_json, print_table, say
 
 ADVISED_SECONDS = 10
 

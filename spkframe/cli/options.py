@@ -10,7 +10,7 @@ from typer.core import TyperCommand
 from spkframe._utils.errors import SpkframeError
 
 if TYPE_CHECKING:
-    from spkframe.library import Recognizer
+    from spkframe import Recognizer
 
 RESEARCH_OPTIONS = {"--recipe", "--only", "--set", "--corpus", "--plugin", "--trust", "--jobs"}
 

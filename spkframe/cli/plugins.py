@@ -8,18 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spkframe.cli.options import (
-    AsCsv,
-    AsJson,
-    PluginFiles,
-)
-from spkframe.cli.printing import (
-    print_csv,
-    print_json,
-    print_table,
-    show,
-    warn_of_broken_plugins,
-)
+from spkframe.cli.options import AsCsv, AsJson, PluginFiles
+from spkframe.cli.printing import print_csv, print_json, print_table, show, warn_of_broken_plugins
 
 if TYPE_CHECKING:
     from spkframe.plugin.catalogue import OptionInfo, StepInfo
@@ -83,10 +73,8 @@ def models(
         network.fetch()
     networks = list_networks()
     records = [asdict(each) | {"path": each.path and str(each.path)} for each in networks]
-    if as_json:
-        print_json(records)
-    elif as_csv:
-        print_csv(records)
+    if as_json or as_csv:
+        (print_json if as_json else print_csv)(records)
     else:
         rows = [
             (n.name, n.description, decimal(n.bytes), n.licence, str(n.path or "no"))

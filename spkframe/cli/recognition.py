@@ -25,16 +25,10 @@ from spkframe.cli.options import (
     Trust,
     chosen_recognizer,
 )
-from spkframe.cli.printing import (
-    exit_if_errors,
-    print_csv,
-    print_json,
-    print_table,
-    say,
-)
+from spkframe.cli.printing import exit_if_errors, print_csv, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from spkframe.library import Identification, Verification
+    from spkframe import Identification, Verification
 
 T = TypeVar("T", bound="Identification | Verification")
 

@@ -18,7 +18,7 @@ from spkframe.engine.pipeline.gallery import TooFewModels
 from spkframe.engine.pipeline.speech import Clip
 from spkframe.library.contents import Contents
 from spkframe.library.decisions import clips_by_voice, speech_quality
-from spkframe.library.extraction import MAIN_VOICE_SHARE
+from spkframe.library.enrolling import MAIN_VOICE_SHARE
 from spkframe.library.inputs import AudioInput, as_recording, expand_folders
 from spkframe.library.recognizer import Recognizer
 

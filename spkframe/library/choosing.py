@@ -131,7 +131,8 @@ def fitted(
     if not any(step.state for step in system.steps):  # A fitted system keeps its channels.
         system = within_bandwidth(system, usual_bandwidth(enrolling), [])
     if not (sources := learns_from(system)):
-        return Contents(name, EnrolledSystem.empty(system, choice.seed), widest_band(system))
+        empty = EnrolledSystem.empty(system, choice.seed)
+        return Contents(name, widest_band(system), enrolled=empty)
     if corpus is None:
         raise SpkframeError(
             f"The system '{name}' learns from other speakers than those enrolled. "
@@ -144,7 +145,7 @@ def fitted(
     driver = Driver(MemoryStore(), workers, choice.seed)
     system = Fitter(driver, split).fit(system)
     enrolled = EnrolledSystem.with_background(system, driver, split)
-    return Contents(name, enrolled, widest_band(system))
+    return Contents(name, widest_band(system), enrolled=enrolled)
 
 
 def _background_split(corpus: Corpus, speakers: int, seed: int, *, tuning: bool) -> ShardedSplit:

@@ -23,7 +23,7 @@ from spkframe.library.results import Identification, Verification, VoiceFound
 from spkframe.library.thresholds import MIN_SPEAKERS, lead
 from spkframe.plugin.registry import usual_detector
 from spkframe.plugin.steps import SpeechDetector
-from spkframe.plugin.system import Pipeline, System, alternatives, calibrator, pipelines
+from spkframe.plugin.system import Pipeline, System, alternatives, pipelines
 from spkframe.recipe.stored import voice_embedder
 
 T = TypeVar("T")
@@ -92,7 +92,7 @@ class ScoredVoice:
         """[speaker] what is compared with a threshold."""
         return self.scores if self.contents.calibrated else lead(self.scores[:, None])[:, 0]
 
-    def identification(self, threshold: float | None) -> Identification:
+    def identified(self, threshold: float | None) -> VoiceFound:
         row = int(self.scores.argmax())
         notes = self._notes(row)
         if threshold is None:
@@ -104,19 +104,8 @@ class ScoredVoice:
                 threshold = own.identify
         closest, score = self.names[row], float(self.decision_scores[row])
         speaker = closest if threshold is not None and score > threshold else None
-        seconds, band = round(self.quality["seconds"], 2), self.band(row)
-        return Identification(
-            speaker,
-            score,
-            threshold,
-            closest,
-            _best_first(self.names, self.scores),
-            self.contents.calibrated,
-            band,
-            seconds,
-            tuple(notes),
-            (VoiceFound(speaker, seconds, score, closest, threshold, band, tuple(notes)),),
-        )
+        seconds = round(self.quality["seconds"], 2)
+        return VoiceFound(speaker, seconds, score, closest, threshold, self.band(row), tuple(notes))
 
     def verification(self, name: str, threshold: float | None) -> Verification:
         row = self.names.index(name)
@@ -165,16 +154,10 @@ class ScoredVoice:
         return "wide" in map(contents.band_of, self.names)
 
     def _notes(self, row: int) -> list[str]:
-        system = self.contents.system
-        step = calibrator(system if system.normalizers else alternatives(system)[self.parts[row]])
+        step = self.contents.calibrator_of(self.parts[row])
         doubts = step.doubts(len(self.names), self.quality) if step else []
         band = self.band(row) if self.contents.band == "wide" else "wide"
         return list(dict.fromkeys([*quality_notes(self.quality, band), *doubts]))
-
-
-def _best_first(names: Sequence[str], scores: Floats) -> dict[str, float]:
-    values = scores.tolist()
-    return {names[row]: values[row] for row in np.argsort(-scores, kind="stable").tolist()}
 
 
 def score_voice(contents: Contents, clip: Clip) -> ScoredVoice:
@@ -241,30 +224,33 @@ def score_voices(contents: Contents, recording: Recording, jobs: int | None) -> 
     return each_voice(partial(score_voice, contents), clips, jobs)
 
 
+def _people(found: Sequence[ScoredVoice], threshold: float | None) -> list[VoiceFound]:
+    """Whoever speaks most comes first. Voices that get one name are one person."""
+    people: dict[str | int, VoiceFound] = {}
+    for number, voice in enumerate(each.identified(threshold) for each in found):
+        person = number if voice.speaker is None else voice.speaker
+        if (first := people.setdefault(person, voice)) is not voice:
+            people[person] = replace(first, seconds=round(first.seconds + voice.seconds, 2))
+    count = (f"{len(people)} voices",) * (len(people) > 1)
+    ranked = sorted(people.values(), key=lambda each: -each.seconds)
+    return [replace(each, notes=each.notes + count) for each in ranked]
+
+
 def identification(found: Sequence[ScoredVoice], threshold: float | None) -> Identification:
-    """Voices that get one name are one person."""
-    answers = [voice.identification(threshold) for voice in found]
-    people: dict[str | int, tuple[Identification, float]] = {}
-    for number, answer in enumerate(answers):
-        person = number if answer.speaker is None else answer.speaker
-        first, seconds = people.get(person, (answer, 0.0))
-        people[person] = first, round(seconds + answer.seconds, 2)
-    ranked = sorted(people.values(), key=lambda each: -each[1])
-    count = (f"{len(ranked)} voices",) * (len(ranked) > 1)
-    speakers = tuple(
-        replace(answer.speakers[0], seconds=seconds, notes=answer.notes + count)
-        for answer, seconds in ranked
-    )
+    people = _people(found, threshold)
     closest = closest_voice(np.column_stack([voice.scores for voice in found]), [len(found)])[:, 0]
-    scores, main = _best_first(found[0].names, closest), speakers[0]
-    return replace(
-        ranked[0][0], scores=scores, seconds=main.seconds, notes=main.notes, speakers=speakers
+    scores = zip(found[0].names, closest.tolist(), strict=True)
+    return Identification(
+        **vars(people[0]),
+        scores=dict(sorted(scores, key=lambda each: -each[1])),
+        calibrated=found[0].contents.calibrated,
+        speakers=tuple(people),
     )
 
 
 def verification(found: Sequence[ScoredVoice], name: str, threshold: float | None) -> Verification:
     answers = [voice.verification(name, threshold) for voice in found]
     best = max(answers, key=lambda each: (each.accepted, each.score))
-    people = len(identification(found, None).speakers)
+    people = len(_people(found, None))
     notes = (f"the best of {people} voices",) * (people > 1)
     return replace(best, notes=best.notes + notes, voices=people)

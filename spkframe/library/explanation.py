@@ -145,7 +145,7 @@ def _draw(explanation: Explanation) -> bytes:
         strip = figure.add_axes((0.065, 0.42, 0.915, 0.14))
         _balance_curve(strip, _smoothed(curve, 0, 1.3 * blur)[0], explanation.seconds)
         output = io.BytesIO()
-        figure.savefig(output, format="png", metadata={"StoredRecording": explanation.digest})
+        figure.savefig(output, format="png", metadata={"Recording": explanation.digest})
     return output.getvalue()
 
 

@@ -26,14 +26,14 @@ from spkframe.library.choosing import Choice, RecipeLike, choose, corpus_digest,
 from spkframe.library.contents import (
     ID_LENGTH,
     Contents,
+    Provenance,
     SpeakerList,
     StoredRecording,
+    path_digest,
     spans_digest,
 )
-from spkframe.library.decisions import score_voice
-from spkframe.library.enrolling import add, name_for_label
+from spkframe.library.enrolling import Spans, add, name_for_label
 from spkframe.library.explanation import Explanation
-from spkframe.library.extraction import Spans
 from spkframe.library.inputs import (
     AudioInput,
     PathLike,
@@ -42,7 +42,6 @@ from spkframe.library.inputs import (
     distinct_files,
     expand_folders,
 )
-from spkframe.library.provenance import Provenance, path_digest
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.results import (
     EnrolledRecording,
@@ -224,7 +223,8 @@ class Library:
     ) -> Identification:
         """As `identify`, for (start, end) seconds that are known to hold one voice."""
         clip = clip_of(as_recording(audio), intervals)
-        return score_voice(self._nonempty_contents(), clip).identification(None)
+        voice = decisions.score_voice(self._nonempty_contents(), clip)
+        return decisions.identification([voice], None)
 
     def verify(
         self, name: str, audio: AudioInput, *, threshold: float | None = None
@@ -269,14 +269,11 @@ class Library:
             self._cached = None  # Two copies of a large library need not be held at once.
             contents = storage.read(path, trusted=self._trust)
             self._cached = version, contents
-        self._warn_of_weaker_system(contents.speaker_list)
+        self._warn_of_weaker_system(contents)
         return contents
 
     def _speaker_list(self) -> SpeakerList:
-        contents = self._cached_contents()
-        listed = (
-            storage.read_speaker_list(self._file()) if contents is None else contents.speaker_list
-        )
+        listed = self._cached_contents() or storage.read_speaker_list(self._file())
         self._warn_of_weaker_system(listed)
         return listed
 

@@ -11,10 +11,16 @@ from spkframe._utils.text import counted
 from spkframe.audio import AudioFile
 from spkframe.data.corpus import Span
 from spkframe.engine.execution.workers import Workers
-from spkframe.library.contents import ID_LENGTH, Contents, StoredRecording, spans_digest
-from spkframe.library.extraction import extract, extract_intervals
+from spkframe.library.contents import (
+    ID_LENGTH,
+    Contents,
+    Provenance,
+    StoredRecording,
+    path_digest,
+    spans_digest,
+)
+from spkframe.library.enrolling import extract, extract_intervals
 from spkframe.library.inputs import PathLike, distinct_files
-from spkframe.library.provenance import Provenance, path_digest
 
 MAX_LISTED_PROBLEMS = 10
 

@@ -72,9 +72,7 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
         # The wide band's joint models and cohort scores were not stored for every speaker.
         enrolled = enrolled.with_speakers({n: [*own] for n, own in speakers.items()}, Workers())[0]
     thresholds = [Thresholds(**r["thresholds"]) if r.get("thresholds") else None for r in shared]
-    return Contents(
-        meta["method"], enrolled, "wide" if "wide" in bands else "narrow", recordings, thresholds
-    )
+    return Contents(meta["method"], bands[0], recordings, enrolled=enrolled, thresholds=thresholds)
 
 
 def unfitted(document: Document) -> Document:

@@ -26,8 +26,7 @@ from spkframe.engine.pipeline.enrolled import (
 )
 from spkframe.engine.pipeline.features import Batch
 from spkframe.engine.pipeline.gallery import Gallery
-from spkframe.library.contents import Contents, SpeakerList, StoredRecording
-from spkframe.library.provenance import Provenance
+from spkframe.library.contents import Contents, Provenance, SpeakerList, StoredRecording
 from spkframe.library.thresholds import Thresholds
 from spkframe.recipe.stored import pack_system, unpack_system
 
@@ -192,14 +191,14 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
     if any(len(part.gallery.models) != len(recordings) for part in parts):
         raise ValueError("the models do not match the speakers")
     contents = Contents(
-        meta["name"],
-        replace(enrolled, parts=parts),
-        meta["band"],
+        listed.name,
+        listed.band,
         recordings,
-        [each and Thresholds(*each) for each in meta["thresholds"]],
-        meta["labels"],
         listed.preferred_system,
-        meta.get("corpus"),
+        enrolled=replace(enrolled, parts=parts),
+        thresholds=[each and Thresholds(*each) for each in meta["thresholds"]],
+        labels=meta["labels"],
+        corpus=meta.get("corpus"),
     )
     if not fitted:
         with local_workers() as workers:
