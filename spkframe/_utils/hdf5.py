@@ -45,7 +45,6 @@ class Document:
 class Format:
     name: str
     version: int
-    checksum: Callable[[memoryview], int] = zlib.crc32
 
     def write(
         self, path: Path, document: Document, *, mode: int = 0o666, durable: bool = True
@@ -56,13 +55,13 @@ class Format:
     def dump(self, document: Document, file: BinaryIO) -> None:
         """Into an empty file that can also be read. The arrays are not copied on the way."""
         arrays = {name: _numeric(name, array) for name, array in document.arrays.items()}
-        checksums = {name: self.checksum(array.data) for name, array in arrays.items()}
+        checksums = {name: zlib.crc32(array.data) for name, array in arrays.items()}
         header = json.dumps({"meta": document.meta, "checksums": checksums}).encode()
         # From format 1.10 on, HDF5 checksums its own structures.
         with _unfailing(file) as sink, h5py.File(sink, "w", libver=("v110", "v110")) as root:
             root.attrs["format"] = np.bytes_(f"spkframe {self.name}")
             root.attrs["version"] = self.version
-            root.attrs["checksum"] = self.checksum(memoryview(header))
+            root.attrs["checksum"] = zlib.crc32(header)
             root["header"] = np.frombuffer(header, np.uint8)
             for name, array in arrays.items():
                 root[_location(name)] = array
@@ -73,7 +72,7 @@ class Format:
         try:
             with h5py.File(path, "r", locking=False) as file:
                 self._check_identity(path, file)
-                return _contents(file, file.id.get_filesize(), self.checksum)
+                return _contents(file, file.id.get_filesize())
         except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
             raise UnreadableError(
                 f"{path}: this is not a spkframe {self.name}, or it is damaged ({error}). "
@@ -123,14 +122,6 @@ class _Sink:
         return call
 
 
-def word_sum(data: memoryview) -> int:
-    """A checksum ten times as fast as CRC-32. It misses words that changed places."""
-    octets = np.frombuffer(data, np.uint8) if data.nbytes else np.empty(0, np.uint8)
-    whole = len(octets) // 8 * 8
-    total = int(octets[:whole].view(np.uint64).sum()) + int.from_bytes(octets[whole:].tobytes())
-    return total % (2**61 - 1)
-
-
 def _location(name: str) -> str:
     return "/".join(["arrays", *(file_name(part) or "%" for part in name.split("/"))])
 
@@ -142,7 +133,7 @@ def _numeric(name: str, value: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def _contents(file: h5py.File, size: int, checksum_of: Callable[[memoryview], int]) -> Document:
+def _contents(file: h5py.File, size: int) -> Document:
     # h5py's low-level calls take a third less time, and a run reads thousands of small files.
     # `visit` follows hard links only, so nothing found here is in another file.
     inside: set[bytes] = set()
@@ -169,7 +160,7 @@ def _contents(file: h5py.File, size: int, checksum_of: Callable[[memoryview], in
 
     def checked(location: str, checksum: int) -> NDArray[Any]:
         values = array(location)
-        if checksum_of(values.data) != checksum:
+        if zlib.crc32(values.data) != checksum:
             raise ValueError(f"{location} fails its checksum")
         return values
 

@@ -1,8 +1,7 @@
 """The HTML report, and the table alone for a notebook."""
 
 from base64 import b64encode
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -10,26 +9,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from spkframe._utils.text import visible
 from spkframe.data.results import Experiment
 from spkframe.report.notes import failures, legend, sizes
-from spkframe.report.plotting import Picture
+from spkframe.report.plotting import Plot
 from spkframe.report.rows import METRICS, row_names
 from spkframe.report.table import Cell, Table, figure_cell
 from spkframe.report.trials import Confusion, SexGroup, TrialRow
 
 BY_SEX = ("id_error", "eer", "min_dcf")
-
-
-@dataclass(frozen=True)
-class Confusions:
-    name: str
-    unit: str
-    pairs: Sequence[Confusion]
-
-
-@dataclass(frozen=True)
-class SexRow:
-    name: str
-    group: SexGroup
-    cells: Sequence[Cell]
 
 
 def table_html(experiment: Experiment, table: Table, verdict: str, notes: Sequence[str]) -> str:
@@ -42,24 +27,25 @@ def page_html(
     table: Table,
     verdict: str,
     notes: Sequence[str],
-    pictures: Sequence[Picture],
+    svgs: Mapping[Plot, bytes],
     detailed: Sequence[TrialRow],
 ) -> str:
     """The `detailed` rows also get their most confused speakers and their errors by sex."""
-    charts = [each for each in pictures if each.plot.name.startswith("chart-")]
+    charts = [plot for plot in svgs if plot.name.startswith("chart-")]
     names = row_names(table.rows)
     sexes = [
-        SexRow(names[row], group, [_sex_cell(group, metric) for metric in BY_SEX])
+        (names[row], group, [_sex_cell(group, metric) for metric in BY_SEX])
         for row in detailed
         for group in row.by_sex(experiment.costs, experiment.seed)
     ]
     template = _environment().get_template("page.jinja")
     return template.render(
         _context(experiment, table, verdict, notes),
-        overview=pictures[: len(pictures) - len(charts)],
+        svgs=svgs,
+        overview=[plot for plot in svgs if plot not in charts],
         charts=charts,
         detailed=len(detailed),
-        confusions=[_confusions(names[row], row) for row in detailed],
+        confusions=[(names[row], *_confusions(row)) for row in detailed],
         sexes=sexes,
         sex_labels=[METRICS[metric].heading for metric in BY_SEX],
         failures=failures(table.rows),
@@ -79,10 +65,11 @@ def _context(
     }
 
 
-def _confusions(name: str, row: TrialRow) -> Confusions:
+def _confusions(row: TrialRow) -> tuple[str, list[Confusion]]:
+    """What is counted, and the pairs with most of that."""
     if (pairs := row.misidentifications()) is not None:
-        return Confusions(name, "Tests", pairs)
-    return Confusions(name, "False alarms", row.false_acceptances())
+        return "Tests", pairs
+    return "False alarms", row.false_acceptances()
 
 
 def _sex_cell(group: SexGroup, metric: str) -> Cell:

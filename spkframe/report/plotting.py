@@ -11,12 +11,10 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from rich.cells import cell_len, chop_cells
 
-from spkframe._utils.hashing import digest, file_digest
 from spkframe._utils.text import visible
 
 if TYPE_CHECKING:
@@ -109,7 +107,7 @@ class Panel:
     """Of its axes; by default they are square."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plot:
     name: str
     """Of its files, without the suffix."""
@@ -118,13 +116,6 @@ class Plot:
     """The page shows these two. They are not drawn, since a paper has its own."""
     panels: Sequence[Panel]
     columns: int = 1
-
-
-@dataclass(frozen=True)
-class Picture:
-    plot: Plot
-    files: dict[str, bytes]
-    """By suffix."""
 
 
 @contextmanager
@@ -157,28 +148,15 @@ def draw_on(axes: "Axes | None", draw: Draw, caveat: str) -> "Axes":
     return axes
 
 
-def render(plot: Plot, caveat: str, key: str, earlier: Path | None) -> Picture:
-    """The plot's files. They are read from the folder `earlier` if they hold the same `key`."""
-    code = [file_digest(path) for path in sorted(Path(__file__).parent.glob("*.py"))]
-    key = digest(key, code)
-    if earlier:
-        paths = {suffix: earlier / f"{plot.name}.{suffix}" for suffix in FORMATS}
-        files = {suffix: path.read_bytes() for suffix, path in paths.items() if path.is_file()}
-        unchanged = all(key.encode() in files.get(suffix, b"") for suffix in FORMATS)
-        # A font for other scripts may have been installed since. The minus sign needs none.
-        if unchanged and files["svg"].replace("\N{MINUS SIGN}".encode(), b"").isascii():
-            return Picture(plot, files)
-    return Picture(plot, _files(plot, caveat, key))
-
-
-def _files(plot: Plot, caveat: str, key: str) -> dict[str, bytes]:
+def render(plot: Plot, caveat: str) -> dict[str, bytes]:
+    """The plot's files, by suffix."""
     import matplotlib
 
     # Without dates, the same results give the same bytes.
     options: dict[str, dict[str, Any]] = {
-        "png": {"metadata": {"Comment": key}, "pil_kwargs": {"compress_level": 2}},
-        "svg": {"metadata": {"Identifier": key, "Date": None}},
-        "pdf": {"metadata": {"Keywords": key, "CreationDate": None}},
+        "png": {"pil_kwargs": {"compress_level": 2}},
+        "svg": {"metadata": {"Date": None}},
+        "pdf": {"metadata": {"CreationDate": None}},
     }
     files = {}
     with styled(), matplotlib.rc_context(PAPER_STYLE):

@@ -5,17 +5,15 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console, RenderableType
 
 from spkframe._utils.errors import SpkframeError, suggest
-from spkframe._utils.hashing import arrays_digest, digest
 from spkframe.data.results import Experiment
-from spkframe.report import exports, plots, trial_plots
+from spkframe.report import exports, row_plots, trial_plots
 from spkframe.report.notes import baseline_verdict, essential, legend, notes, verdict
-from spkframe.report.plotting import Draw, Picture, Plot, draw_on, render
+from spkframe.report.plotting import Draw, Plot, draw_on, render
 from spkframe.report.rows import METRICS, check_baseline, defined, with_differences, with_gaps
 from spkframe.report.table import ALL, Table, column_names, main_columns, ranking_metric, table_of
 from spkframe.report.terminal import BEST, TerminalTable
@@ -41,7 +39,6 @@ class Report:
         facts = (name for result in experiment.results for name in result.facts)
         self.columns = column_names(() if columns is None else columns, facts)
         self.baseline = baseline
-        self._pictures: list[Picture] | None = None
 
     def with_columns(self, columns: str | Sequence[str] | None) -> "Report":
         """The same results with these columns in the table, such as `"eer,seconds"` or `"all"`."""
@@ -104,8 +101,9 @@ class Report:
         """The whole report as one page, which loads nothing from elsewhere."""
         from spkframe.report.page import page_html
 
-        table, pictures, detailed = self._full_table, self.pictures(None), detailed_rows(self.rows)
-        return page_html(self.experiment, table, self.verdict, self.notes, pictures, detailed)
+        svgs = {plot: files["svg"] for plot, files in self._plot_files.items()}
+        table, detailed = self._full_table, detailed_rows(self.rows)
+        return page_html(self.experiment, table, self.verdict, self.notes, svgs, detailed)
 
     def plot_det(self, ax: "Axes | None" = None, *, condition: str | None = None) -> "Axes":
         """DET curves, of one condition or of all. Each plot is drawn on `ax` or a new figure."""
@@ -117,7 +115,7 @@ class Report:
         """Each row's figure and interval. `metric` is by default the one that ranks systems."""
         metric = self._metric(metric)
         rows = self._chosen(metric, condition)
-        return self._draw(ax, partial(plots.draw_results, rows=rows, metric=metric))
+        return self._draw(ax, partial(row_plots.draw_results, rows=rows, metric=metric))
 
     def plot_sweep(
         self,
@@ -136,7 +134,9 @@ class Report:
         if x not in (None, figure.x):
             _check("swept option or fact", x, [*swept, *(n.rpartition(".")[2] for n in swept)])
             figure = replace(figure, x=x or "", x_label="", log_x=False)
-        return self._draw(ax, partial(plots.draw_sweep, rows=rows, figure=figure, metric=metric))
+        return self._draw(
+            ax, partial(row_plots.draw_sweep, rows=rows, figure=figure, metric=metric)
+        )
 
     def plot_scores(
         self, ax: "Axes | None" = None, *, system: str | None = None, condition: str | None = None
@@ -152,30 +152,20 @@ class Report:
         charts = [chart for result in self.experiment.results for chart in result.charts]
         if not 1 <= number <= len(charts):
             raise SpkframeError(f"There is no chart {number}. This report has {len(charts)}.")
-        return self._draw(ax, partial(plots.draw_chart, chart=charts[number - 1]))
+        return self._draw(ax, partial(row_plots.draw_chart, chart=charts[number - 1]))
 
-    def files(self, earlier: Path | None = None) -> Iterator[tuple[str, bytes]]:
-        """The report's part of a run's folder: relative paths with `/`, and their contents.
-
-        If no result has changed, the plots are taken from the run's folder `earlier`.
-        """
+    def files(self) -> Iterator[tuple[str, bytes]]:
+        """The report's part of a run's folder: relative paths with `/`, and their contents."""
         yield "metrics.json", (json.dumps(self.as_dict(), indent=2) + "\n").encode()
         # Spreadsheets read UTF-8 only after a byte-order mark.
         sheet = exports.to_csv(self.experiment, self.rows)
         yield "table.csv", sheet.encode("ascii" if sheet.isascii() else "utf-8-sig")
         yield "table.md", self.to_markdown().encode()
         yield "table.tex", self.to_latex().encode()
-        for picture in self.pictures(earlier):
-            for suffix, data in picture.files.items():
-                yield f"plots/{picture.plot.name}.{suffix}", data
+        for plot, files in self._plot_files.items():
+            for suffix, data in files.items():
+                yield f"plots/{plot.name}.{suffix}", data
         yield "report.html", self.to_html().encode()
-
-    def pictures(self, earlier: Path | None) -> list[Picture]:
-        """The plots with their files, which are drawn once or taken from the folder `earlier`."""
-        if self._pictures is None:
-            folder, key = earlier and earlier / "plots", self._plots_key()
-            self._pictures = [render(plot, self._caveat, key, folder) for plot in self._plots()]
-        return self._pictures
 
     def __rich__(self) -> RenderableType:
         experiment, table = self.experiment, self._table
@@ -198,7 +188,7 @@ class Report:
 
     def _view(self, columns: str | Sequence[str] | None, baseline: str | None) -> "Report":
         view = Report(self.experiment, columns=columns, baseline=baseline)
-        view._measured, view._pictures = self._measured, self._pictures
+        view._measured = self._measured
         return view
 
     @cached_property
@@ -233,20 +223,16 @@ class Report:
         how_to_read = legend(self.experiment, table, "Bold")
         return [self.verdict, f"Corpus: {self.experiment.corpus}. {how_to_read}", *self.notes]
 
-    def _plots(self) -> Iterator[Plot]:
+    @cached_property
+    def _plot_files(self) -> dict[Plot, dict[str, bytes]]:
         rows, figure = self._measured, self.experiment.figure
-        yield from plots.sweep_plots(rows, figure)
-        yield from plots.results_plots(rows, figure)
-        yield from trial_plots.trial_plots(rows)
-        yield from plots.chart_plots({row: row.result.charts for row in rows})
-
-    def _plots_key(self) -> str:
-        """A digest of all that the plots show."""
-        experiment = self.experiment
-        rows = [row.as_dict() | {"seconds": None} for row in self._measured]
-        charts = [[chart.as_dict() for chart in each.charts] for each in experiment.results]
-        scores = [arrays_digest({"scores": each.scores}) for each in experiment.results]
-        return digest(rows, charts, scores, asdict(experiment.figure), self._caveat)
+        every = [
+            *row_plots.sweep_plots(rows, figure),
+            *row_plots.results_plots(rows, figure),
+            *trial_plots.trial_plots(rows),
+            *row_plots.chart_plots({row: row.result.charts for row in rows}),
+        ]
+        return {plot: render(plot, self._caveat) for plot in every}
 
     @property
     def _caveat(self) -> str:

@@ -92,7 +92,7 @@ def write_run(report: Report, folder: Path) -> list[str]:
         shutil.rmtree(staging, ignore_errors=True)
         try:
             digests = {}
-            for name, write in _contents(report, folder):
+            for name, write in _contents(report):
                 (staging / name).parent.mkdir(parents=True, exist_ok=True)
                 write(staging / name)
                 digests[name] = file_digest(staging / name)
@@ -104,7 +104,7 @@ def write_run(report: Report, folder: Path) -> list[str]:
             shutil.rmtree(staging, ignore_errors=True)
 
 
-def _contents(report: Report, folder: Path) -> Iterator[tuple[str, Callable[[Path], object]]]:
+def _contents(report: Report) -> Iterator[tuple[str, Callable[[Path], object]]]:
     experiment = report.experiment
     for result in experiment.results:
         write = partial(dump_scores, trials=result.trials, scores=result.scores)
@@ -115,7 +115,7 @@ def _contents(report: Report, folder: Path) -> Iterator[tuple[str, Callable[[Pat
     texts = [("recipe.toml", experiment.recipe), ("versions.json", versions)]
     for name, text in texts:
         yield name, partial(Path.write_text, data=text, encoding="utf-8", errors="backslashreplace")
-    for name, data in report.files(folder):
+    for name, data in report.files():
         yield name, partial(Path.write_bytes, data=data)
     yield RUN_FILE, partial(_write_run_file, experiment)
 

@@ -53,8 +53,6 @@ def run_recipe(
     loaded = corpus if isinstance(corpus, Corpus) else load_corpus(recipe.corpus)
     with open_cache(cache) as store, run_workers(jobs, scheduler) as workers:
         report = Report(run_experiment(recipe, loaded, Driver(store, workers, recipe.seed)))
-        if out is not None:
-            report.pictures(Path(out))
     try:
         report = report.with_baseline(baseline).with_columns(columns)
     finally:  # A column that no step reported does not lose the run.

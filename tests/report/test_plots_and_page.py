@@ -103,23 +103,6 @@ def test_the_page_holds_the_same_vector_plots_and_the_details(written):
         assert words in page
 
 
-def test_plots_are_drawn_again_only_if_something_changed(tmp_path):
-    experiment = Experiment("", "", (result(),))
-    (tmp_path / "plots").mkdir()
-    for name, data in Report(experiment).files():
-        (tmp_path / name).write_bytes(data + b"earlier")
-
-    def reused(**changes):
-        files = dict(Report(replace(experiment, **changes)).files(tmp_path))
-        return [name for name in ("det", "scores") if files[f"plots/{name}.png"][-7:] == b"earlier"]
-
-    assert reused(results=(result(seconds=9.0),)) == ["det", "scores"]
-    assert not reused(results=(result(scores=2 * result().scores),))
-    assert not reused(synthetic=True)
-    (tmp_path / "plots/scores.pdf").unlink()
-    assert reused() == ["det"]
-
-
 def test_det_curves_are_on_normal_deviate_axes(ax):
     found = report([result(s, 2, condition=c) for c in ("3s", "10s") for s in "ab"])
     assert {"3s", "10s", "a", "b"} < set(plots(found)["det"])

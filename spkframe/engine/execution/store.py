@@ -16,13 +16,13 @@ from threading import Lock
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.files import PARTIAL_SUFFIX, cache_folder
-from spkframe._utils.hdf5 import Document, Format, UnreadableError, word_sum
+from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe._utils.text import visible
 
 DEFAULT_LIMIT_GB = 5.0
 INTERMEDIATE_LIMIT_BYTES = 64_000_000
 MEMORY_LIMIT_BYTES = 2 << 30
-ENTRY = Format("cache entry", 1, word_sum)
+ENTRY = Format("cache entry", 1)
 
 _RESULTS, _INTERMEDIATE = "results", "intermediate"
 _OBSOLETE = (
