@@ -4,13 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count, islice
+from itertools import chain, compress, count
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.arrays import Bools, Floats, Ints
@@ -30,6 +29,9 @@ from spkframe.lists.table import (
 Formats = Mapping[str, str]
 """Each format's columns, and its name. `_` is a column that is not read, and `...` means that more
 may follow. A header must have all the columns of the first format."""
+
+Columns = dict[str, list[Any]]
+"""The cells of some rows, by column. Scores are numbers."""
 
 SAMPLE_LINES = 200
 """So many lines decide the format."""
@@ -121,14 +123,23 @@ class Layout:
     titles: tuple[str, ...] = ()
 
     def fits(self, row: Sequence[str]) -> bool:
-        if not len(self.columns) <= len(row) <= self.max_cells:
-            return False
-        return all(IS_VALID[column](cell) for column, cell in zip(self.columns, row, strict=False))
+        return self.parse([row]) is not None
 
-    def is_trial(self, row: Sequence[str]) -> bool:
+    def parse(self, rows: Sequence[Sequence[str]], decimal_mark: str = ",") -> Columns | None:
+        """None if any row is not a trial in this layout."""
+        if not all(len(self.columns) <= width <= self.max_cells for width in set(map(len, rows))):
+            return None
+        columns: Columns = {
+            name: list(map(itemgetter(at), rows)) for at, name in enumerate(self.columns)
+        }
+        for name in columns.keys() - {"score"}:
+            if not all(map(IS_VALID[name], set(columns[name]))):
+                return None
+        if "score" in columns:
+            columns["score"] = _numbers(columns["score"], decimal_mark)
+            return None if None in columns["score"] else columns
         # Without answers or scores, as in NIST's index, a header would fit too.
-        has_values = "label" in self.columns or "score" in self.columns
-        return self.fits(row) and (has_values or not _is_header(row))
+        return columns if "label" in columns or not any(map(_is_header, rows)) else None
 
     def extras(self, row: Sequence[str]) -> tuple[str, ...]:
         """The cells that are in none of its named columns."""
@@ -137,6 +148,13 @@ class Layout:
 
     def __str__(self) -> str:
         return f"'{' '.join(each for each in self.columns if each != '_')}' ({self.name})"
+
+
+def _numbers(cells: list[str], decimal_mark: str) -> list[float | None]:
+    try:
+        return list(map(float, cells))
+    except ValueError:
+        return [parse_number(cell, decimal_mark) for cell in cells]
 
 
 def find_layouts(path: Path, lines: Sequence[str], formats: Formats) -> list[Layout]:
@@ -183,171 +201,134 @@ def read_pairs(path: Path, formats: Formats, remedy: str) -> Pairs:
         first = next((line.strip() for line in first_lines if line.strip()), None)
         cause = f"cannot read a trial from '{first[:100]}'" if first else "the file is empty"
         raise SpkframeError(f"{cause}. {remedy}", path)
-    parser = _Parser(path, layouts, first_lines, remedy)
-    for lines in chain([first_lines[len(parser.title_lines) :]], blocks):
-        parser.add(lines)
-    return parser.finish()
+    layout = layouts[0]
+    rows = [cells_of(line, layout.separator) for line in first_lines]
+    start = next(at for at, row in enumerate(rows) if layout.fits(row))
+    first_trials = filter(layout.fits, rows[start : start + SAMPLE_LINES])
+    sample = dict(zip(layout.columns, zip(*first_trials, strict=False), strict=False))
+    scores = "".join(sample.get("score", ()))
+    decimal_mark = "," if "," in scores and "." not in scores else "."
+    # Where the answers are digits, names or scores may look like them too. The file is ambiguous
+    # if a layout with its answers in another column fits to the very end.
+    alternatives = [
+        each
+        for each in layouts
+        if not "".join(sample.get("label", "none")).isalpha()
+        and (each.separator, "label" in each.columns) == (layout.separator, True)
+        and each.columns.index("label") != layout.columns.index("label")
+    ]
+
+    # A block of lines at a time becomes arrays, so that little text is held.
+    arrays, first_line = _Arrays(layout), start + 1
+    for lines in chain([first_lines[start:]], blocks):
+        rows = split_rows(path, lines, first_line, layout.separator)
+        numbers = first_line + np.arange(len(lines), dtype=np.uint32)
+        first_line += len(lines)
+        if (columns := layout.parse(rows, decimal_mark)) is None:
+            is_trial = [layout.parse([row], decimal_mark) is not None for row in rows]
+            for at in np.flatnonzero(np.logical_not(is_trial)):
+                if not _is_remark(rows[at]):
+                    raise _bad_line(path, numbers[at], lines[at], layout, remedy)
+            rows, numbers = list(compress(rows, is_trial)), numbers[is_trial]
+            columns = layout.parse(rows, decimal_mark)
+            assert columns is not None
+        alternatives = [each for each in alternatives if each.parse(rows) is not None]
+        arrays.add(rows, columns, numbers)
+
+    pairs = arrays.pairs(path)
+    names = {*pairs.models, *pairs.tests}
+    if (bad := _mistyped_trial(first_lines[:start], layout, names)) is not None:
+        raise _bad_line(path, bad + 1, first_lines[bad], layout, remedy)
+    if alternatives:
+        raise SpkframeError(
+            f"its lines could be {layout} or {alternatives[0]}. Put the columns' names above "
+            "them, or write the answers as 'target' and 'nontarget'.",
+            path,
+        )
+    return pairs
 
 
-class _Parser:
-    """Reads with the first of `layouts`, a block of lines at a time so that little text is held."""
+class _Arrays:
+    """Collects blocks of rows, with an index in place of each name."""
 
-    def __init__(
-        self, path: Path, layouts: list[Layout], first_lines: list[str], remedy: str
-    ) -> None:
-        self.path, self.layout, self.remedy = path, layouts[0], remedy
-        layout = self.layout
-        rows = (cells_of(line, layout.separator) for line in first_lines)
-        trials = ((at, row) for at, row in enumerate(rows) if layout.is_trial(row))
-        sample = dict(islice(trials, SAMPLE_LINES))
-        self.lines_read = min(sample, default=len(first_lines))
-        self.title_lines = first_lines[: self.lines_read]
-
-        cells = dict(zip(layout.columns, zip(*sample.values(), strict=False), strict=False))
-        scores = "".join(cells.get("score", ()))
-        self.decimal_mark = "," if "," in scores and "." not in scores else "."
-        # Where the answers are digits, names or scores may look like them too. The file is
-        # ambiguous if a layout with its answers in another column fits to the very end.
-        self.alternatives = [
-            each
-            for each in layouts
-            if not "".join(cells.get("label", "none")).isalpha()
-            and (each.separator, "label" in each.columns) == (layout.separator, True)
-            and each.columns.index("label") != layout.columns.index("label")
-        ]
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
         # By column: the index that each distinct cell got when it was first seen.
         self.indices: dict[str, dict[Any, int]] = defaultdict(lambda: defaultdict(count().__next__))
-        self.blocks: dict[str, list[NDArray[Any]]] = defaultdict(list)
+        self.blocks: dict[str, list[Any]] = defaultdict(list)
 
-    def add(self, lines: list[str]) -> None:
-        rows = split_rows(self.path, lines, self.lines_read + 1, self.layout.separator)
-        numbers = self.lines_read + 1 + np.arange(len(lines), dtype=np.uint32)
-        self.lines_read += len(lines)
-        if (columns := self._columns(rows)) is None:
-            kept = [at for at, row in enumerate(rows) if self._keep(row, lines[at], numbers[at])]
-            rows, numbers = [rows[at] for at in kept], numbers[kept]
-            columns = self._columns(rows)
-            assert columns is not None
-        self.alternatives = [each for each in self.alternatives if all(map(each.fits, rows))]
-
+    def add(self, rows: list[list[str]], columns: Columns, numbers: Ints) -> None:
         if "model" not in columns:
             columns["model"] = columns["test"] = [f"line {number}" for number in numbers]
         if "side" in columns:
             sides = zip(columns["test"], columns["side"], strict=True)
             columns["test"] = [f"{test}:{side.upper()}" for test, side in sides]
-        for name in columns.keys() & {"model", "test", "extra"}:
+        if "score" in columns:
+            self.blocks["score"].append(np.array(columns["score"], np.float64))
+        elif "label" in columns:
+            is_bare = "_" not in columns and set(map(len, rows)) == {len(self.layout.columns)}
+            columns["extra"] = [()] * len(rows) if is_bare else list(map(self.layout.extras, rows))
+        for name in columns.keys() & {"model", "test", "label", "extra"}:
             indices = map(self.indices[name].__getitem__, columns[name])
             self.blocks[name].append(np.fromiter(indices, np.int32, len(rows)))
-        for name in columns.keys() & {"label", "score"}:
-            self.blocks[name].append(columns[name])
         self.blocks["line"].append(numbers)
 
-    def _columns(self, rows: list[list[str]]) -> dict[str, Any] | None:
-        """Arrays of the labels and scores, and lists of other cells. None if a row is no trial."""
-        layout, widths = self.layout, set(map(len, rows))
-        if not all(len(layout.columns) <= width <= layout.max_cells for width in widths):
-            return None
-        columns: dict[str, Any] = {
-            name: list(map(itemgetter(at), rows)) for at, name in enumerate(layout.columns)
-        }
-        distinct = {name: set(columns[name]) for name in columns.keys() & {"sex", "side", "label"}}
-        if (
-            not all(all(map(IS_VALID[name], cells)) for name, cells in distinct.items())
-            or not all(chain(columns.get("model", ()), columns.get("test", ())))
-            or not (columns.keys() & {"label", "score"} or all(map(layout.is_trial, rows)))
-        ):
-            return None
-        if "label" in columns:
-            labels = {cell: LABELS[cell.lower()] for cell in distinct["label"]}
-            columns["label"] = np.fromiter(map(labels.__getitem__, columns["label"]), bool)
-        if "score" in columns:
-            try:
-                columns["score"] = np.fromiter(map(float, columns["score"]), np.float64)
-            except ValueError:
-                scores = [parse_number(cell, self.decimal_mark) for cell in columns["score"]]
-                if None in scores:
-                    return None
-                columns["score"] = np.array(scores, np.float64)
-        elif "label" in columns:
-            is_bare = "_" not in layout.columns and widths == {len(layout.columns)}
-            columns["extra"] = [()] * len(rows) if is_bare else list(map(layout.extras, rows))
-        return columns
-
-    def _keep(self, row: list[str], line: str, number: int) -> bool:
-        if not self.layout.is_trial(row):
-            if _is_remark(row):
-                return False
-            raise self._bad_line(line, number)
-        score = dict(zip(self.layout.columns, row, strict=False)).get("score", "0")
-        if parse_number(score, self.decimal_mark) is None:
-            raise SpkframeError(
-                f"the comma in '{score}' is ambiguous beside scores with a decimal point. Write "
-                "every score like 1234.5.",
-                f"{self.path}, line {number}",
-            )
-        return True
-
-    def finish(self) -> Pairs:
-        self._check_title_lines()
-        if not self.indices["model"]:
-            raise SpkframeError(f"it has no trials. {self.remedy}", self.path)
+    def pairs(self, path: Path) -> Pairs:
         for name in chain(self.indices["model"], self.indices["test"]):
             if "\n" in name:
                 cause = f"the name {name[:100]!r} has a line break. Check its quotes."
-                raise SpkframeError(cause, self.path)
-        if self.alternatives:
-            raise SpkframeError(
-                f"its lines could be {self.layout} or {self.alternatives[0]}. Put the columns' "
-                "names above them, or write the answers as 'target' and 'nontarget'.",
-                self.path,
-            )
+                raise SpkframeError(cause, path)
         line = np.concatenate(self.blocks.pop("line"))
 
-        def joined(name: str, dtype: type) -> NDArray[Any]:
-            blocks = self.blocks.pop(name, None)
-            return np.concatenate(blocks) if blocks else np.zeros(len(line), dtype)
+        def joined(name: str) -> Any:
+            return np.concatenate(self.blocks.pop(name, [np.zeros(len(line), np.int8)]))
 
-        models, model = _decoded(self.indices["model"], joined("model", np.int32))
-        tests, test = _decoded(self.indices["test"], joined("test", np.int32))
+        models, model = _decoded(self.indices["model"], joined("model"))
+        tests, test = _decoded(self.indices["test"], joined("test"))
+        answers = [LABELS[cell.lower()] for cell in self.indices["label"]] or [False]
         return Pairs(
-            self.path,
+            path,
             self.layout.columns,
             models,
             tests,
             model,
             test,
-            joined("label", bool),
-            joined("score", float),
+            np.array(answers)[joined("label")],
+            joined("score"),
             line,
             tuple(self.indices["extra"]) or ((),),
-            joined("extra", np.int32),
+            joined("extra"),
             self.layout.extras(self.layout.titles),
         )
 
-    def _check_title_lines(self) -> None:
-        """Lines above the first trial are a title, unless they look like a mistyped trial."""
-        names = self.indices["model"].keys() | self.indices["test"].keys()
-        # Without quotes, since one that is never closed would hide the line's cells.
-        lines = [line.replace('"', "") for line in self.title_lines]
-        rows = [cells_of(line, self.layout.separator) for line in lines]
-        unexplained = [at for at, row in enumerate(rows) if not _is_remark(row)]
-        for at in unexplained:
-            named = names & {*rows[at], *lines[at].split()}
-            # A number alone, as in "Table 1", is no sign of a trial.
-            if (
-                len(named) > 1
-                or any(not name.isdigit() for name in named)
-                or _resembles_trial(rows[at], self.layout)
-                or len(unexplained) > MAX_TITLE_LINES
-            ):
-                raise self._bad_line(self.title_lines[at], at + 1)
 
-    def _bad_line(self, line: str, number: int) -> SpkframeError:
-        return SpkframeError(
-            f"cannot read '{line.strip()[:200]}' as {self.layout}, which the other lines are. "
-            f"{self.remedy}",
-            f"{self.path}, line {number}",
+def _mistyped_trial(title_lines: list[str], layout: Layout, names: set[str]) -> int | None:
+    """The lines above the first trial are a title, unless one looks like a trial: its index."""
+    # Without quotes, since one that is never closed would hide the line's cells.
+    lines = [line.replace('"', "") for line in title_lines]
+    rows = [cells_of(line, layout.separator) for line in lines]
+    unexplained = [at for at, row in enumerate(rows) if not _is_remark(row)]
+    for at in unexplained:
+        named = names & set(map(plain_name, (*rows[at], *lines[at].split())))
+        # A number alone, as in "Table 1", is no sign of a trial.
+        if (
+            len(named) > 1
+            or any(not name.isdigit() for name in named)
+            or _resembles_trial(rows[at], layout)
+            or len(unexplained) > MAX_TITLE_LINES
+        ):
+            return at
+    return None
+
+
+def _bad_line(path: Path, number: int, line: str, layout: Layout, remedy: str) -> SpkframeError:
+    cause = f"cannot read '{line.strip()[:200]}' as {layout}, which the other lines are. {remedy}"
+    if "score" in layout.columns and layout.fits(row := cells_of(line, layout.separator)):
+        cause = (
+            f"the comma in '{row[layout.columns.index('score')]}' is ambiguous beside scores with "
+            "a decimal point. Write every score like 1234.5."
         )
+    return SpkframeError(cause, f"{path}, line {number}")
 
 
 def _is_header(row: Sequence[str]) -> bool:

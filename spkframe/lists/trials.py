@@ -1,6 +1,7 @@
 """Trial lists and score files, in the formats of Kaldi, VoxCeleb, NIST and others."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
@@ -304,22 +305,16 @@ def _match_rows(
 def _positions(names: tuple[str, ...], among: tuple[str, ...]) -> Ints:
     """A name without its suffix, or NIST's without its folders, matches if only one is meant."""
     exact = {name: at for at, name in enumerate(among)}
-    taken = set(names)
-    by_short_name: dict[str, int] = {}
-    for at, name in enumerate(among):
-        key = _short_name(name)
-        by_short_name[key] = -1 if key in by_short_name or name in taken else at
-    keys = [None if name in exact else _short_name(name) for name in names]
-    seen = set()
-    for key in filter(None, keys):
-        if key in seen:
-            by_short_name[key] = -1
-        seen.add(key)
-    found = (
-        exact.get(name, by_short_name.get(key or "", -1))
-        for name, key in zip(names, keys, strict=True)
-    )
-    return np.fromiter(found, np.int64, len(names))
+    unmatched = {name: _short_name(name) for name in names if name not in exact}
+    short = list(map(_short_name, among)) if unmatched else []
+    wanted, offered, taken = Counter(unmatched.values()), Counter(short), set(names)
+    by_short_name = {
+        key: at
+        for at, key in enumerate(short)
+        if wanted[key] == offered[key] == 1 and among[at] not in taken
+    }
+    found = exact | {name: by_short_name.get(key, -1) for name, key in unmatched.items()}
+    return np.array([found[name] for name in names], np.int64)
 
 
 def _short_name(name: str) -> str:
