@@ -1,7 +1,6 @@
 """The formats that libsndfile reads."""
 
 import io
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,8 +20,6 @@ SHORT_DATA = re.compile(r"^ *(?:data|SSND|Data Size|riff) *: (\d+) \(should be (
 RF64_SIZES = re.compile(r"Data size : (\d+).*?Block Align *: (\d+)", re.DOTALL)
 SPHERE_COUNT = re.compile(rb"\nsample_count -i (\d{1,18})\s")
 MAX_EMPTY_WAV_BYTES = 4096
-# A descriptor is quicker than calls back into Python, but on Windows libsndfile never frees it.
-BY_DESCRIPTOR = os.name == "posix"
 
 
 class SndfileReader(Reader):
@@ -67,8 +64,10 @@ class SndfileReader(Reader):
 def _opened(file: BinaryIO) -> Iterator[Any]:
     import soundfile
 
+    # It gets the file without its name, by which it would guess a format and look beside it.
+    source = (_UnfinishedWav if _is_unfinished(file) else io.FileIO)(file.fileno(), closefd=False)
     try:
-        sound = _sequential_file()(_source(file))
+        sound = _sequential_file()(source)
     except soundfile.LibsndfileError:
         raise OtherFormat("truncated or damaged. Copy or export it again.") from None
     try:
@@ -77,14 +76,6 @@ def _opened(file: BinaryIO) -> Iterator[Any]:
     except soundfile.LibsndfileError as error:
         detail = error.error_string.removeprefix("Error : ").rstrip(".")
         raise OtherFormat(f"truncated or damaged ({detail}). Copy or export it again.") from None
-
-
-def _source(file: BinaryIO) -> int | io.FileIO:
-    """The file without its name, by which libsndfile would guess a format and look beside it."""
-    if _is_unfinished(file):
-        return _UnfinishedWav(file.fileno(), closefd=False)
-    # A descriptor of its own, because it closes that when it fails, even if told not to.
-    return os.dup(file.fileno()) if BY_DESCRIPTOR else io.FileIO(file.fileno(), closefd=False)
 
 
 @cache

@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from io import FileIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -46,7 +47,7 @@ class AudioFile(Sampled):
         vars(one).update({key: vars(self)[key] for key in ("_given", "_reader", "_known_header")})
         return one
 
-    def _open(self) -> BinaryIO:
+    def _open(self) -> FileIO:
         try:
             status = self.path.stat()
         except ValueError:  # No file on this system can have that name.
@@ -105,9 +106,7 @@ class AudioFile(Sampled):
         channel = self.channel if self.channel != 0 or self.info.channels > 1 else None
         digest = hashlib.sha256(f"channel {channel}\n".encode())
         with self._open() as file:
-            while chunk := file.read(1 << 18):
-                digest.update(chunk)
-        return digest.hexdigest()
+            return hashlib.file_digest(file, lambda: digest).hexdigest()
 
 
 @cache

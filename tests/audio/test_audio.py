@@ -203,13 +203,9 @@ def test_an_rf64_with_a_wrong_count_of_samples_is_whole(tmp_path, count):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it counts descriptors as Linux lists them")
-@pytest.mark.parametrize("on_windows", [False, True])
-def test_no_descriptor_is_left_open(make, put, monkeypatch, on_windows):
+def test_no_descriptor_is_left_open(make, put):
     good, bad = make("a.wav") / "a.wav", put("a.raw", "words")
     expected = whole(AudioFile(good))
-    if on_windows:
-        monkeypatch.setattr("spkframe_audio.sndfile.BY_DESCRIPTOR", False)
-        monkeypatch.delattr(os, "dup")
     before = set(Path("/proc/self/fd").iterdir())
     assert np.array_equal(whole(AudioFile(good)), expected)
     with pytest.raises(AudioError):
