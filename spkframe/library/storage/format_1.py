@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from spkframe._utils.hdf5 import Document
+from spkframe.corpora.bandwidth import Band
 from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.frames import Frames
 from spkframe.data.scores import Cohort
@@ -72,7 +73,8 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
         # The wide band's joint models and cohort scores were not stored for every speaker.
         enrolled = enrolled.with_speakers({n: [*own] for n, own in speakers.items()}, Workers())[0]
     thresholds = [Thresholds(**r["thresholds"]) if r.get("thresholds") else None for r in shared]
-    return Contents(meta["method"], bands[0], recordings, enrolled=enrolled, thresholds=thresholds)
+    widest: Band = "wide" if "wide" in bands else "narrow"
+    return Contents(meta["method"], widest, recordings, enrolled=enrolled, thresholds=thresholds)
 
 
 def unfitted(document: Document) -> Document:

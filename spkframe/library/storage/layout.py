@@ -54,7 +54,9 @@ class PackedLists:
         """`Frames`, or None where that was put."""
         if any(self.meta[place]["lengths"]) and not self.get(place):
             raise ValueError(f"{place} is missing")
-        return Batch.unpack(Document(self.meta[place], self.get(place))).frames
+        # Format 1 stored no quality.
+        meta = {"quality": [{}] * len(self.meta[place]["lengths"]), **self.meta[place]}
+        return Batch.unpack(Document(meta, self.get(place))).frames
 
     def put_models(self, place: str, models: Sequence[Arrays | None]) -> None:
         self.meta[place] = [each and {name: each[name].shape for name in each} for each in models]
