@@ -4,7 +4,7 @@ Each is cut down to one person's speech, and checked against what the library al
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -13,6 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.text import counted
+from spkframe.audio import AudioFile
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
 from spkframe.data.recording import Recording
@@ -23,14 +25,16 @@ from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
 from spkframe.engine.pipeline.speech import Clip
 from spkframe.library.choosing import TEST_SECONDS
 from spkframe.library.contents import (
+    ID_LENGTH,
     Contents,
     Provenance,
     StoredRecording,
     on_channel,
+    path_digest,
     spans_digest,
 )
 from spkframe.library.decisions import clips_by_voice, speech_quality
-from spkframe.library.inputs import clip_of
+from spkframe.library.inputs import PathLike, clip_of, distinct_files
 from spkframe.library.results import Enrolment
 from spkframe.library.thresholds import TESTS_PER_SPEAKER
 
@@ -39,6 +43,7 @@ MAX_REFERENCES = 5
 SAME_PERSON_MARGIN = 3.0
 """A new speaker who scores this far above the threshold on another's model gets a note."""
 TESTS_AT_ONCE = 256
+MAX_LISTED_PROBLEMS = 10
 MAIN_VOICE_SHARE = 0.75
 """Of the speech. If no voice has this much, it is unclear which one the name is meant for."""
 SPEECH_RANGE_DB = 20
@@ -67,7 +72,7 @@ def add(
     def extracted(labelled: tuple[str, Spans]) -> _Addition | str:
         name, spans = labelled
         try:
-            found = extract(contents, spans, force=force, jobs=workers.jobs)
+            found = _extract(contents, spans, force=force, jobs=workers.jobs)
         except AudioError as error:
             return str(error)
         return _Addition(name, spans[0].recording, *found)
@@ -127,12 +132,12 @@ def name_for_label(contents: Contents, label: str, spans: Spans) -> str:
     return next(name for name in names if name not in contents.recordings)
 
 
-def is_whole(spans: Spans) -> bool:
+def _is_whole(spans: Spans) -> bool:
     """Whether a recording was given as it is, with no turns marked."""
     return (spans[0].start, spans[0].end) == (0, None)
 
 
-def extract(
+def _extract(
     contents: Contents, spans: Spans, *, force: bool, jobs: int
 ) -> tuple[StoredRecording, list[str]]:
     """What to store, and notes on what was left out. Raises `AudioError`.
@@ -145,16 +150,16 @@ def extract(
         provenance = replace(provenance, channel=side)
         notes.append(f"{recording}: only channel {side + 1} of this call was enrolled.")
     # Whoever marked a part of a recording has said who speaks in it.
-    if is_whole(spans) and not force:
+    if _is_whole(spans) and not force:
         main, *others = clips_by_voice(contents, on_channel(recording, provenance.channel), jobs)
         if others:
             notes.append(_main_voice_note(main, others))
             turns = tuple((span.start, span.stop) for span in main.excerpt.spans)
             provenance = replace(provenance, intervals=turns)
-    return extract_intervals(contents, key, recording, provenance), notes
+    return _extract_intervals(contents, key, recording, provenance), notes
 
 
-def extract_intervals(
+def _extract_intervals(
     contents: Contents, key: str, recording: Recording, provenance: Provenance
 ) -> StoredRecording:
     """From just the channel and the intervals of `provenance`. `key` is the digest to store."""
@@ -236,7 +241,7 @@ def _without_repeats(
         if owners.get(key) == name:
             repeated.append((key, recording))
         # One whole file under two names is more often a stray copy than a correction.
-        elif key not in owners or (key in movable and (force or not is_whole(spans))):
+        elif key not in owners or (key in movable and (force or not _is_whole(spans))):
             owners[key] = name
             movable.discard(key)
             fresh.append((name, spans))
@@ -283,7 +288,7 @@ def _without_relabelled(
         if kept.intervals:
             with suppress(AudioError):  # What is left may hold no speech.
                 key = spans_digest(kept.spans(recording))
-                left = extract_intervals(contents, key, recording, kept)
+                left = _extract_intervals(contents, key, recording, kept)
         notes.append(
             f"{recording}: the new labels replace what '{name}' had from it"
             + (f", apart from {left.seconds:.0f} s that they do not cover." if left else ".")
@@ -378,3 +383,98 @@ def _scores(enrolled: EnrolledSystem, groups: Sequence[Sequence[StoredRecording]
         return np.hstack([enrolled.scores(batch).scores.values for batch in batches])
     except SpkframeError:  # The system needs more speakers.
         return np.full((len(enrolled.speakers), len(groups)), np.nan)
+
+
+# Enrolling a library's recordings again, with another system
+
+
+@dataclass(frozen=True)
+class Original:
+    """The audio that a stored recording was made from."""
+
+    speaker: str
+    digest: str
+    provenance: Provenance | None
+
+    def __str__(self) -> str:
+        return f"{self.digest[:ID_LENGTH]} of '{self.speaker}'"
+
+
+def find_originals(
+    recordings: Mapping[str, Sequence[StoredRecording]], places: Sequence[PathLike]
+) -> dict[Original, AudioFile]:
+    """Each one's file, from `places` or from where it was enrolled. Raises if any is missing."""
+    originals = [
+        Original(name, digest, each.provenance)
+        for name, own in recordings.items()
+        for each in own
+        for digest in each.digests
+    ]
+    wanted = defaultdict(list)
+    for each in originals:
+        wanted[each.provenance.audio_digest if each.provenance else each.digest].append(each)
+    found: dict[Original, AudioFile] = {}
+    for file in map(AudioFile, _candidates(originals, places)):
+        if not wanted:
+            break
+        with suppress(AudioError):
+            for digest in (file.digest, spans_digest([Span(file)])):
+                found |= dict.fromkeys(wanted.pop(digest, ()), file)
+    missing = [
+        f"{e}, from {e.provenance.folder}" if e.provenance and e.provenance.folder else str(e)
+        for e in originals
+        if e not in found
+    ]
+    remedy = "Give the folders where they are now after --rebuild, or take"
+    _refuse_any(missing, "could not be found", remedy)
+    return {each: found[each] for each in originals}
+
+
+def rebuilt(files: Mapping[Original, AudioFile], empty: Contents, workers: Workers) -> Contents:
+    """`empty` with all of the recordings. Raises `SpkframeError` if any would be lost."""
+
+    def extracted(original: Original) -> StoredRecording | str:
+        file = files[original]
+        try:
+            if original.provenance is None:
+                return _extract(empty, (Span(file),), force=False, jobs=1)[0]
+            moved = replace(original.provenance, path_digest=path_digest(file.path))
+            return _extract_intervals(empty, original.digest, file, moved)
+        except AudioError as error:
+            return f"{original} ({error})"
+
+    results = list(workers.map(extracted, list(files), "Reading"))
+    _refuse_any([each for each in results if isinstance(each, str)], "cannot be used", "Take")
+    recordings: dict[str, tuple[StoredRecording, ...]] = {}
+    for original, result in zip(files, results, strict=True):
+        assert isinstance(result, StoredRecording)
+        recordings[original.speaker] = (*recordings.get(original.speaker, ()), result)
+    contents, failures = empty.with_recordings(recordings, workers)
+    for name, cause in failures.items():
+        raise SpkframeError(f"The library was left as it is: '{name}' cannot be enrolled: {cause}.")
+    return contents
+
+
+def _candidates(originals: Sequence[Original], places: Sequence[PathLike]) -> Iterator[PathLike]:
+    """Files that still have their old paths come first, so that others need not be read."""
+    for place in places:
+        if not Path(place).exists():
+            raise SpkframeError("there is no such file or folder.", place)
+    provenances = [each.provenance for each in originals if each.provenance]
+    in_old_folders: list[Path] = []
+    for folder in sorted({each.folder for each in provenances if each.folder}):
+        with suppress(OSError):
+            in_old_folders += Path(folder).iterdir()
+    old_paths = {each.path_digest for each in provenances}
+    yield from (file for file in in_old_folders if path_digest(file) in old_paths)
+    yield from distinct_files(places)
+    yield from in_old_folders
+
+
+def _refuse_any(recordings: Sequence[str], cause: str, remedy: str) -> None:
+    if recordings:
+        raise SpkframeError(
+            f"The library was left as it is, because {counted(len(recordings), 'recording')} "
+            f"{cause}: {'; '.join(recordings[:MAX_LISTED_PROBLEMS])}. {remedy} them out with "
+            "`spkframe speakers LIBRARY --remove-recording ID`."
+        )

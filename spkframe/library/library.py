@@ -20,7 +20,7 @@ from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus, Span
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers, local_workers
-from spkframe.library import decisions, rebuilding, storage
+from spkframe.library import decisions, storage
 from spkframe.library.attribution import explain
 from spkframe.library.choosing import Choice, RecipeLike, choose, corpus_digest, fitted, same_system
 from spkframe.library.contents import (
@@ -32,7 +32,7 @@ from spkframe.library.contents import (
     path_digest,
     spans_digest,
 )
-from spkframe.library.enrolling import Spans, add, name_for_label
+from spkframe.library.enrolling import Spans, add, find_originals, name_for_label, rebuilt
 from spkframe.library.explanation import Explanation
 from spkframe.library.inputs import (
     AudioInput,
@@ -139,10 +139,10 @@ class Library:
         self._speaker_list()  # A missing library is refused before a lock is put in its place.
         with self._writing() as workers:
             recordings = self._speaker_list().recordings
-            files = rebuilding.find_originals(recordings, places)
+            files = find_originals(recordings, places)
             choice = self._choice or choose(ready_systems()[0], None, None)
             empty = self._new_contents(choice, len(recordings), workers, files.values())
-            self._store(rebuilding.rebuilt(files, empty, workers))
+            self._store(rebuilt(files, empty, workers))
 
     def remove(self, *names: str) -> None:
         """Take all of these speakers' data out of the library."""
