@@ -43,7 +43,7 @@ class Contrast(Centroid):
     whose each row is. The models are the rows of `Y' (X X' + regularization * I)^-1 X`: ridge
     regression of each speaker against the rest. What all of a user's recordings have in common,
     such as a room or a language, then counts for little, as does what varies between one speaker's
-    pieces. SpeakerMeans get fewer pieces where there would be more than 4,096 in all.
+    pieces. Speakers get fewer pieces where there would be more than 4,096 in all.
 
     Scores depend on who else is enrolled, and every model is taken to be another speaker: use
     `centroid` for trial lists that give one speaker several models.

@@ -4,13 +4,11 @@ An option given as [low, high] is drawn anew, uniformly, for each take.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from spkframe.numerics import Framing
 from spkframe.plugin import (
     Audio,
     AudioFilter,
@@ -23,8 +21,6 @@ from spkframe.plugin import (
 _TELEPHONE_RATE = 8000
 _HALF_FILTER_SECONDS = 0.005
 _KAISER_BETA = 5.0
-_OUTPUTS_PER_ROW = 32
-_BLOCK_ROWS = 512
 
 _FILTER_SECONDS = 0.032
 _CORNER_HZ = 300.0
@@ -70,32 +66,13 @@ class Telephone(AudioFilter):
     def apply(self, audio: Audio, rng: Rng) -> Audio:
         most = max(1, audio.rate // _TELEPHONE_RATE) if self.downsample else 1
         factor = max(each for each in range(1, most + 1) if audio.rate % each == 0)
-        matrix = _band_pass(self.low_hz, min(self.high_hz, audio.rate / 2), audio.rate, factor)
-        count, half = -(-len(audio.samples) // factor), round(_HALF_FILTER_SECONDS * audio.rate)
-
-        # A convolution as a matrix product: each row of input gives a short run of output.
-        rows = Framing(len(matrix), _OUTPUTS_PER_ROW * factor, audio.rate)
-        padded = np.zeros(len(audio.samples) + len(matrix) + half, np.float32)
-        padded[half : half + len(audio.samples)] = audio.samples
-        inputs = rows.cut(padded)
-        output = np.empty((len(inputs), _OUTPUTS_PER_ROW), np.float32)
-        for start in range(0, len(inputs), _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
-            np.matmul(np.ascontiguousarray(inputs[block]), matrix, out=output[block])
-        return Audio(output.reshape(-1)[:count], audio.rate // factor)
-
-
-@lru_cache(maxsize=16)
-def _band_pass(low_hz: float, high_hz: float, rate: int, factor: int) -> Floats:
-    """[input, output] a windowed-sinc filter in each column, each `factor` samples later."""
-    half = round(_HALF_FILTER_SECONDS * rate)
-    lags, low, high = np.arange(-half, half + 1), 2 * low_hz / rate, 2 * high_hz / rate
-    taps = high * np.sinc(high * lags) - low * np.sinc(low * lags)
-    taps *= np.kaiser(len(lags), _KAISER_BETA)
-    matrix = np.zeros((len(taps) + (_OUTPUTS_PER_ROW - 1) * factor, _OUTPUTS_PER_ROW), np.float32)
-    for column in range(_OUTPUTS_PER_ROW):
-        matrix[column * factor : column * factor + len(taps), column] = taps
-    return matrix
+        half = round(_HALF_FILTER_SECONDS * audio.rate)
+        lags = np.arange(-half, half + 1)
+        low, high = 2 * self.low_hz / audio.rate, min(2 * self.high_hz / audio.rate, 1)
+        taps = high * np.sinc(high * lags) - low * np.sinc(low * lags)
+        taps *= np.kaiser(len(lags), _KAISER_BETA)
+        filtered = _convolve(audio.samples, taps, half)
+        return Audio(np.ascontiguousarray(filtered[::factor]), audio.rate // factor)
 
 
 @dataclass(frozen=True)

@@ -107,15 +107,13 @@ def similarities(models: PackedGaussians, tests: PackedGaussians, symmetric: boo
     # The log-determinants, (m - n)(x - y), and the constant, -p (m + n), go into the product.
     left = [models.forms * m, models.moments, m * (x - p), -m, -x, np.ones_like(x)]
     right = [tests.moments, tests.forms * n, np.ones_like(y), y, n, n * (y - p)]
-    if not np.ptp(n):  # Tests of one length, as in the paper, spare two passes over the scores.
-        return _product(left, right, -1 / (p * (m + n[0])))
     scores = _product(left, right, -1 / p)
     scores /= m[:, None] + n
     return scores
 
 
-def _product(left: Sequence[Floats], right: Sequence[Floats], scale: Floats | float) -> Floats:
-    """[model, test] from the rows of [term, model] and of [term, test], times `scale` [model]."""
+def _product(left: Sequence[Floats], right: Sequence[Floats], scale: float) -> Floats:
+    """[model, test] from the rows of [term, model] and of [term, test], times `scale`."""
     dtype = left[0].dtype
     product: Floats = (np.vstack(left, dtype=dtype) * scale).T @ np.vstack(right, dtype=dtype)
     return product

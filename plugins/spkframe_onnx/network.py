@@ -104,7 +104,7 @@ class Onnx(FrameFilter):
         return steps
 
     def notes(self) -> list[str]:
-        return ["It uses a pretrained network, which may have visible these speakers."]
+        return ["It uses a pretrained network, which may have been trained on these speakers."]
 
     def apply(self, frames: Frames, rng: Rng) -> Frames:
         wanted, given = self._features(), frames.channels

@@ -31,9 +31,6 @@ from spkframe.plugin import (
 )
 
 TUNED_SHARES = np.arange(20, 0, -1) / 20
-CACHED_SCORES = 1 << 16
-"""How many block scores are partitioned at a time, so that their copy stays in the cache."""
-
 FRAMES_AT_ONCE = 2048
 
 
@@ -120,11 +117,7 @@ class Prune(BlockSelector):
     def reduce(self, blocks: Blocks) -> Floats:
         scores = blocks.values.reshape(len(blocks.values), -1)
         dropped = self._dropped(scores)
-        means = np.empty(len(scores))
-        models = max(1, CACHED_SCORES // scores.shape[1])
-        for start in range(0, len(scores), models):
-            best = np.partition(scores[start : start + models], dropped)[:, dropped:]
-            means[start : start + models] = best.mean(axis=1, dtype=np.float64)
+        means: Floats = np.partition(scores, dropped)[:, dropped:].mean(axis=1, dtype=np.float64)
         return means
 
     def _share(self) -> float:

@@ -33,7 +33,8 @@ _HYSTERESIS = 0.7
 
 _REMEMBERED = 16
 _recent: dict[object, tuple[Floats, Quality]] = {}
-"""The latest results, since each part of a fused system runs the detector on the same takes."""
+"""The latest results, by the samples' digest. A library's check of a recording, its search for
+voices and each part of a fused system all run the detector on their own copy of the same take."""
 _RECENT_LOCK = threading.Lock()
 
 

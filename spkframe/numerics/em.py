@@ -33,7 +33,6 @@ _MOST_KEPT_TERMS = 1 << 23
 _BLOCK_VALUES = 1 << 20
 """Smaller blocks are no faster on one thread, and make threads wait for the interpreter's lock."""
 _FEWEST_FRAMES = 512
-_SIMD_WIDTH = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,15 +183,11 @@ class Expectation:
 
     def moments(self, natural: NaturalParameters) -> tuple[Floats, float]:
         """[component, term] the terms' sums, weighted by posteriors; and the log-likelihood."""
-        # A few rows of zeros make the product a fifth faster.
-        padded = -(-self._terms // _SIMD_WIDTH) * _SIMD_WIDTH
-        scaled = np.zeros((padded, self._step), natural.dtype)
-        moments, total = np.zeros((len(natural.rows), padded)), 0.0
+        moments, total = np.zeros((len(natural.rows), self._terms)), 0.0
         for terms, block, sums, log_likelihood in self._blocks(natural):
-            np.multiply(terms, 1 / sums, out=scaled[: self._terms, : len(sums)])
-            moments += block @ scaled[:, : len(sums)].T
+            moments += block @ (terms * (1 / sums)).T
             total += log_likelihood
-        return moments[:, : self._terms], total
+        return moments, total
 
     def posteriors(self, natural: NaturalParameters) -> Floats:
         """[component, frame] float32."""

@@ -82,11 +82,8 @@ class _Bank:
         for start in range(0, models, step):
             rows = self._bit_rows[start : start + step].reshape(-1, len(terms))
             block = densities(rows, terms, work).reshape(-1, self._components, frames)
-            if self._cells == 1:
-                np.matmul(ones, block, out=best[start : start + step])
-            else:
-                sums = (ones @ block).reshape(-1, self._cells, frames)
-                sums.max(axis=1, out=best[start : start + step])
+            sums = (ones @ block).reshape(-1, self._cells, frames)
+            sums.max(axis=1, out=best[start : start + step])
         lost = best < UNDERFLOW
         best[lost] = 1
         np.log(best, out=best)

@@ -118,9 +118,7 @@ def log_band_powers(
     for start in range(0, len(frames), step):
         block = frames[start : start + step]
         count = len(block)
-        with np.errstate():  # which also restores the buffer's size
-            np.setbufsize(64)  # with a buffer longer than a frame, numpy copies every operand
-            np.multiply(block, taper, out=padded[:count, : framing.length])
+        np.multiply(block, taper, out=padded[:count, : framing.length])
         # Unless it scales the result, numpy transforms in float64.
         spectrum = np.fft.rfft(padded[:count], norm="forward", out=spectra[:count])
         parts = spectrum.view(np.float32).reshape(-1)
