@@ -26,9 +26,9 @@ class SpeakerFolders(CorpusFormat):
         utterances = read_folders(root)
         problems = loose_files(root, utterances) or _level_problems(root, utterances)
         if utterances and not any("/" in each.name for each in utterances):
+            pattern = _example_pattern(root, [each.name for each in utterances])
             problems[0] += (
-                " If the files' names say who speaks, give a pattern such as "
-                f"'{root / '{speaker}_*.wav'}'."
+                f" If the files' names say who speaks, give a pattern such as '{pattern}'."
             )
         speakers = {each.speaker for each in utterances}
         for entry in children(root) if utterances else ():
@@ -138,6 +138,7 @@ def _majority(findings: Iterable[object]) -> bool:
 
 FIELD = r"\{\w+(?::d)?\}"
 VARIABLE = re.compile(rf"({FIELD}|\*\*/?|\*)")
+SEPARATOR = re.compile(r"([-_ .]+)")
 FILES_SHOWN = 3
 
 
@@ -220,3 +221,19 @@ class _Pattern:
                 seen = f"(?P<{word}>" in expression
                 expression += f"(?P={word})" if seen else f"(?P<{word}>{text})"
         return re.compile(expression, re.IGNORECASE | re.DOTALL)
+
+
+def _example_pattern(root: Path, names: Sequence[str]) -> str:
+    """A pattern for these names, with the speaker in the part that looks most like one."""
+    first = SEPARATOR.split(Path(names[0]).stem)
+    rows = [row for name in names if len(row := SEPARATOR.split(Path(name).stem)) == len(first)]
+
+    def likeness_to_speaker(at: int) -> tuple[bool, bool, bool]:
+        values = {row[at] for row in rows}
+        return len(values) > 1, not first[at].isdigit(), len(values) < len(rows)
+
+    speaker = max(range(0, len(first), 2), key=likeness_to_speaker)
+    pieces = list(first)
+    pieces[::2] = ["{n}" if word.isdigit() else "{word}" for word in first[::2]]
+    pieces[speaker] = "{speaker}"
+    return str(root / ("".join(pieces) + Path(names[0]).suffix))

@@ -128,8 +128,9 @@ class Manifest(ManifestFormat):
         else:
             table = find_table(path, TITLES, NEEDED) or _refuse_header(path)
             rows, titles = table_rows(table, problems), table.titles
-        known = set(map(column_key, titles)) & TITLES.keys()
-        if known - {"channel"} != DIARIZE_TITLES:
+        if {key for key in map(column_key, titles) if key in TITLES} - {
+            "channel"
+        } != DIARIZE_TITLES:
             return rows
         turns = list(rows)
         # Its channels count from 1, so a call whose second side was deleted is not ambiguous.
@@ -165,8 +166,10 @@ def table_rows(table: Table, problems: list[str]) -> Rows:
             continue
         if table.separator == ";":  # Where semicolons separate, commas are decimal.
             row |= {column: row[column].replace(",", ".") for column in row.keys() & TIMES}
-        if "start" in table.columns and "end" in row:
-            row.setdefault("start", "")  # A cell that was left empty is refused, not taken for 0.
+        if "start" in table.columns and "start" not in row and "end" in row:
+            problems.append(
+                f"{path}, line {number}: it has an end but no start. Write 0 for the beginning."
+            )
         yield f"line {number}", row
 
 
@@ -224,6 +227,11 @@ def row_of(cells: Iterable[tuple[str | None, object]]) -> Row:
     return row
 
 
+def is_null(cell: str) -> bool:
+    """Whether a time is marked as absent. NaN is not: it comes from a calculation that failed."""
+    return cell.lower() in NO_VALUE and cell.lower() != "nan"
+
+
 def complete_rows(path: Path, rows: Rows, problems: list[str]) -> list[tuple[str, Row]]:
     complete = []
     for place, row in rows:
@@ -259,7 +267,7 @@ def utterances_of(
 
 
 def _utterance(row: Row, file: Path | Recording, first_channel: int, is_part: bool) -> Utterance:
-    drop_null_times(row)
+    row = _without_null_times(row)
     # A stored vector already stands for its segment.
     start, end = (0.0, None) if isinstance(file, Recording) else _span(row)
     number = _channel_number(row)
@@ -284,18 +292,21 @@ def _utterance(row: Row, file: Path | Recording, first_channel: int, is_part: bo
     )
 
 
-def drop_null_times(row: Row) -> None:
-    """With no start and no end, it is a whole file among segments, as R and pandas write one."""
-    null = {column for column in row.keys() & TIMES if row[column].lower() in NO_VALUE}
-    for column in null if {"start", "end"} <= null else ():
-        del row[column]
+def _without_null_times(row: Row) -> Row:
+    """Drops those that leave the segment in no doubt. Any other is refused when it is read."""
+    null = {column for column in TIMES if column in row and is_null(row[column])}
+    if all(row.get(column, "0").lower() in NO_VALUE for column in ("start", "end")):
+        null |= {"start", "end"}  # As pandas writes a whole file among segments.
+    known = (row.keys() & TIMES.keys()) - null
+    is_whole = not known and null != {"start"}
+    is_bounded = "start" not in null and (known - {"start"} or row.get("start") in ("0", "0.0"))
+    return {key: row[key] for key in row.keys() - null} if is_whole or is_bounded else row
 
 
 def _span(row: Row) -> tuple[float, float | None]:
     if "end" in row and row.get("start", "0").lower() in NO_VALUE:
         raise SpkframeError(
-            f"it has an end but no start: '{row['start']}' is not a time. Write seconds, or 0 "
-            "for the beginning."
+            f"it has an end but no start: '{row['start']}' is not a time. Write seconds."
         )
     start = parse_seconds(row.get("start", "0"))
     duration = parse_seconds(row["duration"]) if "duration" in row else None

@@ -2,9 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import pairwise
 from os.path import isdir, isfile, relpath
 from pathlib import Path
@@ -17,7 +16,6 @@ from spkframe.plugin import AudioError, Corpus, CorpusFormat, SpkframeError
 from spkframe_corpora.files import child, corpus_name, regular_file
 from spkframe_corpora.manifests import Row, channel_cell, row_of, utterances_of, with_local_speakers
 
-Stems = dict[str, list[Path]]
 AUDIO_FOLDERS = ("audio", "audios", "wav", "wavs", "flac")
 RTTM_FOLDERS = ("rttm", "rttms")
 MIN_TURN_SECONDS = 0.1
@@ -46,13 +44,13 @@ class Rttm(CorpusFormat):
     def load(self, location: str) -> Corpus:
         given = Path(location)
         problems: list[str] = []
-        by_stem = cache(_audio_by_stem)  # Each folder is listed only once.
+        finder = _AudioFinder()
         found: list[tuple[Path, str, Path, list[Turn]]] = []
         for listing in _listings(given) if given.is_dir() else [given]:
             try:
                 recordings = read_rttm_recordings(regular_file(listing))
                 for name, each in recordings.items():
-                    file = _find_audio(listing, name, each.audio, len(recordings) == 1, by_stem)
+                    file = finder.find(listing, name, each.audio, is_only=len(recordings) == 1)
                     found.append((listing, name, file, with_call_side(each.turns, file)))
             except SpkframeError as error:
                 problems.append(str(error))
@@ -100,44 +98,48 @@ def _listings(folder: Path) -> list[Path]:
     return [path for path in paths if path.suffix.lower() == ".rttm"]
 
 
-def _find_audio(
-    listing: Path, name: str, audio: str | None, is_only: bool, by_stem: Callable[[Path], Stems]
-) -> Path:
-    own = listing.parent
-    if audio and isfile(own / audio):  # noqa: PTH113
-        return own / audio
-    roots = [own, own.absolute().parent] if own.absolute().name in RTTM_FOLDERS else [own]
-    folders = [root / below for root in roots for below in ("", *AUDIO_FOLDERS)]
-    # An RTTM of one recording is often named after it, whatever its lines call it.
-    stems = [name, listing.stem][: 1 + is_only]
-    if audio and is_audio(audio):  # It has moved, and a file of another name is not it.
-        stems = [Path(audio).name, Path(audio).stem] if Path(audio).stem == name else []
-    for path in (each / stem for stem in stems for each in folders):
-        if isfile(path) and path != listing and path.suffix:  # noqa: PTH113
-            return path
-        if len(found := by_stem(path.parent).get(composed(path.name), [])) > 1:
+class _AudioFinder:
+    """Finds a recording's file, and lists each folder only once."""
+
+    def __init__(self) -> None:
+        self.stems: dict[Path, dict[str, list[Path]]] = {}
+
+    def find(self, listing: Path, name: str, audio: str | None, *, is_only: bool) -> Path:
+        own = listing.parent
+        if audio and isfile(own / audio):  # noqa: PTH113
+            return own / audio
+        roots = [own, own.absolute().parent] if own.absolute().name in RTTM_FOLDERS else [own]
+        folders = [root / below for root in roots for below in ("", *AUDIO_FOLDERS)]
+        # An RTTM of one recording is often named after it, whatever its lines call it.
+        stems = [name, listing.stem][: 1 + is_only]
+        if audio and is_audio(audio):  # It has moved, and a file of another name is not it.
+            stems = [Path(audio).name, Path(audio).stem] if Path(audio).stem == name else []
+        for path in (each / stem for stem in stems for each in folders):
+            if isfile(path) and path != listing and path.suffix:  # noqa: PTH113
+                return path
+            if len(found := self._by_stem(path.parent).get(composed(path.name), [])) > 1:
+                raise SpkframeError(
+                    f"{listing}: '{name}' could be {found[0]} or {found[1]}. Write its suffix."
+                )
+            if found:
+                return found[0]
+        if audio and is_audio(audio):
             raise SpkframeError(
-                f"{listing}: '{name}' could be {found[0]} or {found[1]}. Write its suffix."
+                f"{listing}: its audio is no longer at {own / audio}. Put it there, or correct "
+                "each line's sixth field."
             )
-        if found:
-            return found[0]
-    if audio and is_audio(audio):
         raise SpkframeError(
-            f"{listing}: its audio is no longer at {own / audio}. Put it there, or correct "
-            "each line's sixth field."
+            f"{listing}: no audio is named '{name}' beside it, or in audio/ or wav/. Put it there, "
+            "or write its path from this folder in each line's sixth field."
         )
-    raise SpkframeError(
-        f"{listing}: no audio is named '{name}' beside it, or in audio/ or wav/. Put it there, "
-        "or write its path from this folder in each line's sixth field."
-    )
 
-
-def _audio_by_stem(folder: Path) -> Stems:
-    stems: Stems = defaultdict(list)
-    for entry in children(folder) if isdir(folder) else ():  # noqa: PTH112
-        if is_audio(path := folder / entry.name):
-            stems[composed(path.stem)].append(path)
-    return stems
+    def _by_stem(self, folder: Path) -> dict[str, list[Path]]:
+        if folder not in self.stems:
+            self.stems[folder] = defaultdict(list)
+            for entry in children(folder) if isdir(folder) else ():  # noqa: PTH112
+                if is_audio(path := folder / entry.name):
+                    self.stems[folder][composed(path.stem)].append(path)
+        return self.stems[folder]
 
 
 def turn_rows(

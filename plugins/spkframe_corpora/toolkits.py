@@ -7,8 +7,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from spkframe.audio import AudioFile
-from spkframe.lists import by_title, column_key, find_table, head, read_objects, read_rttm
+from spkframe.audio import AudioFile, children
+from spkframe.lists import (
+    by_title,
+    column_key,
+    find_table,
+    head,
+    read_objects,
+    read_rttm,
+)
 from spkframe.plugin import AudioError, SpkframeError
 from spkframe_corpora.files import SEXES, locate, regular_file
 from spkframe_corpora.kaldi import file_and_channel, session_in_path
@@ -19,8 +26,8 @@ from spkframe_corpora.manifests import (
     Row,
     Rows,
     channel_cell,
-    drop_null_times,
     is_json,
+    is_null,
     json_rows,
     parse_seconds,
     row_of,
@@ -34,6 +41,7 @@ MIN_SAMPLES = 800
 
 Entry = dict[str, Any]
 """One object of a lhotse manifest."""
+LHOTSE_NAME = re.compile(r".*(supervisions|cuts).*\.jsonl?(\.gz)?")
 
 
 class CommonVoice(ManifestFormat):
@@ -106,7 +114,8 @@ class SpeechBrain(ManifestFormat):
     def files(self, path: Path, rows: list[Row], problems: list[str]) -> list[Path]:
         files = super().files(path, rows, problems)
         for row in rows:
-            drop_null_times(row)
+            if is_null(row.get("start", "0")) and is_null(row.get("end", "0")):
+                del row["start"], row["end"]
         times = [row[column] for row in rows for column in row.keys() & {"start", "end"}]
         # The same titles in someone's own table may stand over seconds.
         in_samples = all(re.fullmatch(r"\d{1,15}([.,]0)?", each) for each in times)
@@ -207,6 +216,20 @@ class Lhotse(ManifestFormat):
     name = "lhotse"
     priority = 56
 
+    def listing(self, location: Path) -> Path:
+        if not location.is_dir():
+            supervisions = _renamed(location, "recordings", "supervisions")
+            return supervisions if supervisions.is_file() else location
+        names = [entry.name for entry in children(location) if LHOTSE_NAME.fullmatch(entry.name)]
+        if not names or any(entry.is_dir() for entry in children(location)):
+            return location
+        names = [name for name in names if "supervisions" in name] or names
+        if len(names) > 1:
+            raise SpkframeError(
+                f"{location}: it has several manifests ({', '.join(names)}). Give one of them."
+            )
+        return location / names[0]
+
     def matches(self, path: Path) -> bool:
         text = head(path)
         has_paths = re.search(r'"(path|audio_filepath|wav|file)"\s*:', text)
@@ -233,8 +256,12 @@ class Lhotse(ManifestFormat):
                 problems.append(f"{path}, {place}: not as lhotse writes it ({error}).")
 
 
+def _renamed(path: Path, word: str, other: str) -> Path:
+    return path.parent / path.name.replace(word, other)
+
+
 def _lhotse_recordings(supervisions: Path) -> dict[str, Entry]:
-    path = supervisions.with_name(supervisions.name.replace("supervisions", "recordings"))
+    path = _renamed(supervisions, "supervisions", "recordings")
     if path == supervisions or not path.is_file():
         raise SpkframeError(
             f"{supervisions}: lhotse's supervisions need their recordings beside them, under the "

@@ -195,7 +195,7 @@ def _from_scp(path: Path) -> Iterator[tuple[str, Any]]:
     for number, line in numbered_lines(regular_file(path)):
         if line.split()[0] == "#":
             continue
-        found = re.fullmatch(r"(\S+)\s+([^|\s][^|]*?):(\d+)", line.strip())
+        found = re.fullmatch(r"(\S+)\s+([^|\s][^|]*?)(?::(\d+)|(?<=\.npy))", line.strip())
         if not found:
             cause = "is a command, and commands are never run" if "|" in line else "names no vector"
             raise SpkframeError(
@@ -204,7 +204,7 @@ def _from_scp(path: Path) -> Iterator[tuple[str, Any]]:
             )
         names.append(plain_name(found[1]))
         files.append(found[2])
-        offsets.append(int(found[3]))
+        offsets.append(int(found[3] or 0))
     written = list(dict.fromkeys(files))
     # Kaldi writes absolute paths, which break when the folder is copied from a cluster.
     beside = [path.parent / Path(each).name for each in written]
@@ -214,6 +214,11 @@ def _from_scp(path: Path) -> Iterator[tuple[str, Any]]:
         raise SpkframeError(problems[0])
     real = dict(zip(written, beside if problems else paths, strict=True))
     for name, rows in groupby(zip(files, names, offsets, strict=True), lambda row: row[0]):
+        if name.endswith(".npy"):
+            yield from (
+                (key, np.frombuffer(read_npy(real[name]).data, "<f4")) for _, key, _ in rows
+            )
+            continue
         with _mapped(real[name]) as file:
             for _, key, offset in rows:
                 file.seek(offset)

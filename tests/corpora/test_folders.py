@@ -138,7 +138,8 @@ def test_a_mistaken_pattern_names_its_cause(touch, pattern, message):
         load_corpus(touch("7_mary_ann_32.wav") / pattern)
 
 
-def test_a_flat_folder_is_shown_a_pattern(touch):
-    root = touch("ann_1.wav", "bob_1.wav")
+@pytest.mark.parametrize("layout", ["{n}_{who}_3{n}.wav", "{who}-{n}.flac", "rec {who} {n}.wav"])
+def test_a_flat_folder_is_shown_a_pattern_that_works(touch, layout):
+    root = touch(*(layout.format(who=who, n=n) for who in ("ann", "bob") for n in range(3)))
     [problem] = describe_corpus(root).problems
     assert set(speakers(problem.split("'")[-2])) == {"ann", "bob"}

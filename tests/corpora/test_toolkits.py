@@ -81,7 +81,7 @@ def test_every_manifest_gives_each_speaker_only_their_own_speech(tmp_path, put, 
         ),
         *(
             (f"path,speaker,start,end\na.wav,ann,{times}\n", "is not a time")
-            for times in ("NA,2", ",2", "0,NaN", "0,NA", "1,null", "0,inf")
+            for times in ("NA,2", "0,NaN", "1,null", "0,inf")
         ),
         ("path,speaker,duration (ms)\na.wav,ann,1500\n", "not in seconds"),
         ("path,speaker,start,stop,duration\na.wav,ann,0,32000,2\n", "does not fit"),
@@ -139,10 +139,11 @@ def test_lhotse_supervisions_and_cuts(make, put):
     assert spans(cuts) == [("a.sph", 1, "ann", 2, 2.25), ("a.sph", None, "bo", 2.5, 3)]
 
     side = recording("sph2pipe -f wav -p -c 2 a.sph", "command", [1])
-    put("m/x_recordings_dev.jsonl.gz", gzip.compress(json_lines(side).encode()))
+    recordings = put("m/x_recordings_dev.jsonl.gz", gzip.compress(json_lines(side).encode()))
     packed = gzip.compress(json_lines(supervision("ann", 1, 2, 1)).encode())
     listing = put("m/x_supervisions_dev.jsonl.gz", packed)
-    assert spans(listing) == [("a.sph", 1, "ann", 1, 3)]
+    for location in (listing, recordings, listing.parent):
+        assert spans(location) == [("a.sph", 1, "ann", 1, 3)]
     with pytest.raises(SpkframeError, match="damaged"):
         load_corpus(put("m/x_supervisions_dev.jsonl.gz", packed[:-12]))
 
@@ -307,6 +308,7 @@ def test_our_turn_files_find_each_recording_and_side(make, suffix):
     ("pipe", "listing", "text"),
     [
         ("a.ark", "x.scp", "ann-1 a.ark:0"),
+        ("a.npy", "x.scp", "ann-1 a.npy"),
         ("a.npy", "x.csv", "path,speaker\na.npy,ann"),
         ("a.rttm", "x.json", '{"audio_filepath": "a.wav", "rttm_filepath": "a.rttm"}'),
         ("utt2spk", "wav.scp", "a a.wav"),

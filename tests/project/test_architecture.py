@@ -12,7 +12,9 @@ from spkframe.plugin import Step
 from spkframe.plugin.registry import registry
 
 ROOT = Path(__file__).parents[2]
-PUBLIC = {f"spkframe.{name}" for name in ("plugin", "numerics", "audio", "lists", "metrics")}
+PUBLIC = {
+    f"spkframe.{name}" for name in ("plugin", "numerics", "audio", "corpora", "lists", "metrics")
+}
 
 
 def imports(path):
