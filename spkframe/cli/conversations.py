@@ -1,5 +1,6 @@
 """`diarize` and `group`: telling voices apart without enrolling them."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,9 +28,20 @@ if TYPE_CHECKING:
     from spkframe.conversations.diarization import Diarization
 
 Speakers = Annotated[
-    int | None,
-    typer.Option("--speakers", min=1, metavar="N", help="How many people speak, if you know."),
+    str | None,
+    typer.Option("--speakers", metavar="N|MIN-MAX", help="How many people speak, if you know."),
 ]
+
+
+def speaker_range(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[-\N{EN DASH}]\s*(\d{1,9})\s*)?", text)
+    if not match or not 0 < int(match[1]) <= int(match[2] or match[1]):
+        raise typer.BadParameter(
+            f"give a number from 1, or a range such as 2-4, not {text!r}.", param_hint="--speakers"
+        )
+    return int(match[1]), int(match[2] or match[1])
 
 
 def diarize(
@@ -66,7 +78,7 @@ def diarize(
 
     if overwrite and not out:
         raise SpkframeError("--overwrite is for the files of --out. Add --out, or leave it out.")
-    paths = distinct_files(files)
+    count, paths = speaker_range(speakers), distinct_files(files)
     for destination in out or ():
         check_destination(destination, len(paths), overwrite=overwrite)
     known = None if library is None else spkframe.Library(library, trust=trust, jobs=jobs)
@@ -79,9 +91,7 @@ def diarize(
     errors: dict[str, AudioError] = {}
     for path in paths:
         try:
-            found = spkframe.diarize(
-                path, known, speakers=speakers, recognizer=recognizer, jobs=jobs
-            )
+            found = spkframe.diarize(path, known, speakers=count, recognizer=recognizer, jobs=jobs)
         except AudioError as error:
             errors[path] = error
             continue
@@ -136,8 +146,9 @@ def group(
     plugin: PluginFiles = None,
 ) -> None:
     """Sort clips by voice, and find how many people they are."""
+    count = speaker_range(speakers)
     recognizer = chosen_recognizer(recipe, only, settings, corpus, trust, jobs)
-    members = spkframe.group(files, speakers=speakers, recognizer=recognizer, jobs=jobs)
+    members = spkframe.group(files, speakers=count, recognizer=recognizer, jobs=jobs)
     grouped = sorted((each for each in members if each.group), key=lambda each: each.group or 0)
     if as_json or as_csv:
         (print_json if as_json else print_csv)([each.as_dict() for each in members])

@@ -42,6 +42,8 @@ class Diarization:
     turns: Sequence[Turn]
     note: str = ""
     """A sentence that a reader should know, such as why there are no turns."""
+    next_best_count: int | None = None
+    """Where the number of speakers is doubtful, the one that is nearly as likely."""
 
     def __iter__(self) -> Iterator[Turn]:
         return iter(self.turns)

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from numbers import Integral
 
 import numpy as np
 
@@ -13,6 +12,12 @@ from spkframe._utils.progress import shown_progress
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.corpus import Span
 from spkframe.engine.execution.workers import local_workers
+from spkframe.engine.pipeline.diarization.diarizer import SpeakerCount, clustered
+from spkframe.engine.pipeline.diarization.embeddings import (
+    SpanEmbedder,
+    gives_embeddings,
+    joined_direction,
+)
 from spkframe.engine.pipeline.enrolled import FramesByPipeline
 from spkframe.engine.pipeline.gallery import TooFewModels
 from spkframe.engine.pipeline.speech import Clip
@@ -21,17 +26,11 @@ from spkframe.library.decisions import clips_by_voice, speech_quality
 from spkframe.library.enrolling import MAIN_VOICE_SHARE
 from spkframe.library.inputs import AudioInput, as_recording, expand_folders
 from spkframe.library.recognizer import Recognizer
+from spkframe.plugin.diarization import EmbeddedSpeech
+from spkframe.plugin.registry import usual_clusterer
 
 MOST_CLIPS = 5000
 """Every pair is scored."""
-MARGIN, BOUNDS = -1.0, (-4.0, 2.0)
-"""Groups join at a mean score this far from the threshold for two clips, or within these bounds.
-
-A mean over many pairs is surer than one pair's score, so it need not be as high.
-"""
-MANY_CLIPS = 20
-"""So many show for themselves where, within the bounds, their groups stand apart best."""
-CUTS = 40
 
 
 @dataclass(frozen=True)
@@ -57,32 +56,39 @@ class _Extracted:
     spans: Sequence[Span] = ()
     """Of its main voice."""
     features: FramesByPipeline = ()
+    seconds: float = 0.0
+    """Of speech."""
 
 
 def group(
     clips: Iterable[AudioInput],
     *,
-    speakers: int | None = None,
+    speakers: int | tuple[int, int] | None = None,
     recognizer: Recognizer | None = None,
     jobs: int | None = None,
 ) -> list[Member]:
     """Sort clips of one voice each by who speaks, and find how many people they are.
 
-    A folder stands for its files. `speakers` fixes the number of groups. A clip of several voices
-    is sorted by its main voice, and gets no group if none has most of the speech.
+    A folder stands for its files. `speakers` is the number of groups, or the fewest and the most.
+    A clip of several voices is sorted by its main voice, and gets no group if none has most of the
+    speech.
     """
     sounds = expand_folders([clips] if isinstance(clips, str | os.PathLike) else clips)
     if len(sounds) > MOST_CLIPS:
         raise SpkframeError(
             f"{len(sounds):,} clips are more than the limit of {MOST_CLIPS:,}. Sort them in parts."
         )
-    if speakers is not None and not (
-        isinstance(speakers, Integral) and 0 < speakers <= len(sounds)
-    ):
+    count = SpeakerCount.of(speakers)
+    if speakers is not None and count.fewest > len(sounds):
         raise SpkframeError(f"The number of speakers must be from 1 to {len(sounds)}, the clips'.")
     recognizer = recognizer or Recognizer()
     contents = recognizer.contents
-
+    clusterer = contents.system.clusterer or usual_clusterer("clips")
+    if clusterer.default_for != "clips" and not gives_embeddings(contents.system):
+        raise SpkframeError(
+            f"The system '{contents.name}' has no embeddings, which '{clusterer.name}' needs. "
+            "Leave out the clusterer."
+        )
     jobs = recognizer.jobs if jobs is None else jobs
 
     def scores_of(found: Sequence[_Extracted]) -> Floats:
@@ -100,7 +106,9 @@ def group(
     members = [each.member for each in found]
     usable = [index for index, member in enumerate(members) if not member.error]
     scored = np.flatnonzero(~np.isnan(scores.diagonal()))
-    labels = _labels(scores[np.ix_(scored, scored)], recognizer.threshold, speakers).tolist()
+    kept = [found[usable[row]] for row in scored]
+    speech = _as_speech(recognizer, kept, scores[np.ix_(scored, scored)])
+    labels = clustered(clusterer, speech, count).tolist()
     numbers = {label: number for number, label in enumerate(dict.fromkeys(labels), 1)}
     groups = {usable[row]: numbers[label] for row, label in zip(scored, labels, strict=True)}
     return [
@@ -124,12 +132,12 @@ def _extract(contents: Contents, sound: AudioInput) -> _Extracted:
                 f"{len(others) + 1} people speak in it, so it has no group. "
                 "`spkframe diarize` finds their turns"
             )
-        speech_quality(contents.system, main)
+        seconds = speech_quality(contents.system, main)["seconds"]
         features = contents.enrolled.features(main.frames, first_alternative=True)
     except AudioError as error:
         return _refused(name, error)
     note = f"sorted by its main voice, which has {share:.0%} of the speech" if others else None
-    return _Extracted(Member(name, None, note=note), main.excerpt.spans, features)
+    return _Extracted(Member(name, None, note=note), main.excerpt.spans, features, seconds)
 
 
 def _completed(contents: Contents, found: _Extracted) -> _Extracted:
@@ -147,36 +155,27 @@ def _refused(name: str, error: AudioError) -> _Extracted:
     return _Extracted(Member(name, None, error.cause.rstrip(".")))
 
 
-def _labels(scores: Floats, threshold: float | None, count: int | None) -> Ints:
-    """[clip] by average linkage."""
-    from scipy.cluster.hierarchy import cut_tree, fcluster, linkage
-    from scipy.spatial.distance import squareform
+def _as_speech(
+    recognizer: Recognizer, clips: Sequence[_Extracted], scores: Floats
+) -> EmbeddedSpeech:
+    """`scores` are [clip, clip]. Two groups of clips get the mean of their pairs' scores."""
 
-    if len(scores) < 2:
-        return np.zeros(len(scores), int)
-    top = np.nanmax(scores)
-    distances = top - np.nan_to_num(scores, nan=float(np.nanmin(scores)))
-    np.fill_diagonal(distances, 0)
-    tree = linkage(squareform(distances), "average")
-    if count is not None:
-        return np.asarray(cut_tree(tree, [min(count, len(scores))])[:, 0])
-    heights = np.quantile(tree[:, 2], np.linspace(0, 1, CUTS, endpoint=False), method="lower")
-    if threshold is not None:
-        usual = fcluster(tree, top - threshold - MARGIN, "distance")
-        if len(scores) < MANY_CLIPS or usual.max() == 1:
-            return usual
-        heights = top - threshold - np.linspace(*BOUNDS, CUTS)
-    cuts = [fcluster(tree, height, "distance") for height in np.unique(heights)]
-    return max(cuts, key=lambda labels: _silhouette(distances, labels - 1))
+    def mean_scores(groups: Sequence[Ints]) -> Floats:
+        sizes, order = np.array([*map(len, groups)]), np.concatenate(groups)
+        firsts = np.cumsum(sizes) - sizes
+        sums = np.add.reduceat(
+            np.add.reduceat(scores[np.ix_(order, order)], firsts), firsts, axis=1
+        )
+        means: Floats = sums / np.outer(sizes, sizes).astype(np.float32)
+        return means
 
-
-def _silhouette(distances: Floats, labels: Ints) -> float:
-    """How much nearer a clip is to its own group than to the next, from -1 to 1, on average."""
-    sizes, rows = np.bincount(labels), np.arange(len(labels))
-    if len(sizes) == 1:
-        return -1.0
-    sums = np.add.reduceat(distances[:, np.argsort(labels)], np.cumsum(sizes) - sizes, axis=1)
-    own = sums[rows, labels] / np.maximum(sizes[labels] - 1, 1)
-    sums[rows, labels] = np.inf
-    other = (sums / sizes).min(axis=1)
-    return float(np.mean((sizes[labels] > 1) * (other - own) / (np.maximum(own, other) + 1e-20)))
+    enrolled, vectors = recognizer.contents.enrolled, np.empty((len(clips), 0), np.float32)
+    for embedder in SpanEmbedder.all_of(enrolled):
+        with suppress(AudioError):  # All must come from one alternative, so that they compare.
+            frames = [[*map(enrolled.joined([each.features]), embedder.numbers)] for each in clips]
+            vectors = np.array(
+                [joined_direction([f.values.mean(0) for f in own]) for own in frames]
+            )
+            break
+    seconds = np.array([each.seconds for each in clips])
+    return EmbeddedSpeech(vectors, seconds, scores=mean_scores, threshold=recognizer.threshold)

@@ -9,7 +9,7 @@ import soundfile
 
 from spkframe._utils.text import visible
 from spkframe.data.recording import Recording
-from spkframe.engine.pipeline.diarization.passages import Minutes
+from spkframe.engine.pipeline.diarization.sides import Passages, Side
 
 RATE = 16_000
 COMPRESSION = 0.84
@@ -33,6 +33,6 @@ def _mp3(recording: Recording) -> bytes:
     with soundfile.SoundFile(
         output, "w", RATE, 1, format="MP3", compression_level=COMPRESSION, bitrate_mode="CONSTANT"
     ) as file:
-        for _, audio in Minutes(recording, RATE):
+        for _, audio in Passages(Side(recording), RATE):
             file.write(audio.samples / np.abs(audio.samples).max(initial=1))
     return output.getvalue()

@@ -33,7 +33,7 @@ from spkframe.plugin.recipe_keys import TOP_KEYS, TOP_TABLES
 from spkframe.plugin.registry import registry
 from spkframe.plugin.system import System, learns_from
 from spkframe.recipe import load_recipe
-from spkframe.recipe.stored import describe, ready_system, ready_systems
+from spkframe.recipe.stored import DIARIZING_STEPS, describe, ready_system, ready_systems
 from spkframe.runs.given import given_split
 
 RecipeLike: TypeAlias = str | Path | Mapping[str, Any]
@@ -55,12 +55,15 @@ class Choice:
 def choose(
     recipe: RecipeLike | None, only: str | None, settings: Mapping[str, Any] | None
 ) -> Choice:
+    diarizing = _diarizing_settings(settings or {})
+    if not only and diarizing is not None and (recipe is None or recipe in ready_systems()):
+        ready = Choice(str(recipe), ready_system(str(recipe))) if recipe else _best_that_runs()
+        if not diarizing:
+            return ready
+        changed = load_recipe({"systems": {"ready_made": {"ready": ready.name}}}, diarizing)
+        return replace(ready, system=changed.conditions[0].entries[0].system)
     if recipe is None:
-        if only or settings:
-            raise SpkframeError("--only and --set belong to a recipe. Add --recipe.")
-        return _best_that_runs()
-    if not (only or settings) and recipe in ready_systems():
-        return Choice(str(recipe), ready_system(str(recipe)))
+        raise SpkframeError("--only and --set belong to a recipe. Add --recipe.")
     loaded = load_recipe(recipe, settings, [only] if only else [])
     entries = min(
         loaded.conditions,
@@ -76,6 +79,17 @@ def choose(
     choice = Choice(f"{loaded.path.stem}: {entries[0].name}", entries[0].system, loaded.seed)
     _check_takes_effect(settings or {}, choice)
     return choice
+
+
+def _diarizing_settings(settings: Mapping[str, Any]) -> dict[str, Any] | None:
+    """None unless all are of the segmenter or the clusterer. Setting an option chooses its step."""
+    chosen, entries = {}, registry().entries
+    for name in (key.partition(".")[0] for key in settings):
+        if name in entries and entries[name].cls.kind in DIARIZING_STEPS:
+            chosen[entries[name].cls.kind] = name
+        elif name not in DIARIZING_STEPS:
+            return None
+    return {**chosen, **settings}
 
 
 def _check_takes_effect(settings: Mapping[str, Any], choice: Choice) -> None:

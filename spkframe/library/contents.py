@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -13,10 +14,12 @@ from spkframe.data.corpus import Span
 from spkframe.data.frames import Quality
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers
+from spkframe.engine.pipeline.diarization.diarizer import Diarizer
 from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
 from spkframe.library.thresholds import Thresholds, from_own_speakers
 from spkframe.plugin.steps import ScoreNormalizer
 from spkframe.plugin.system import System, alternatives, calibrator
+from spkframe.recipe.stored import voice_splitter
 
 Interval = tuple[float, float]
 """(start, end) in seconds."""
@@ -187,6 +190,16 @@ class Contents(SpeakerList):
     @property
     def calibrated(self) -> bool:
         return calibrator(self.system) is not None
+
+    @cached_property
+    def diarizer(self) -> Diarizer:
+        """For a system that gives embeddings."""
+        return Diarizer.of(self.enrolled, self.system)
+
+    @cached_property
+    def splitter(self) -> Diarizer:
+        """What notices several voices in a recording."""
+        return voice_splitter(self.enrolled)
 
     def calibrator_of(self, part: int) -> ScoreNormalizer | None:
         """The step that calibrates the scores of one of the system's alternatives."""

@@ -14,9 +14,10 @@ from spkframe.data.arrays import Floats, Ints
 from spkframe.data.frames import Quality, pooled_quality
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import local_workers
+from spkframe.engine.pipeline.diarization.closest_voice import closest_voice
+from spkframe.engine.pipeline.diarization.diarizer import SHORTEST_SPLIT_SECONDS
 from spkframe.engine.pipeline.speech import Clip, FramesOnDemand
 from spkframe.engine.pipeline.takes import Take
-from spkframe.engine.pipeline.voices import SHORTEST_SPLIT_SECONDS, closest_voice, find_voices
 from spkframe.library.contents import Contents
 from spkframe.library.inputs import clip_of
 from spkframe.library.results import Identification, Verification, VoiceFound
@@ -24,7 +25,6 @@ from spkframe.library.thresholds import MIN_SPEAKERS, lead
 from spkframe.plugin.registry import usual_detector
 from spkframe.plugin.steps import SpeechDetector
 from spkframe.plugin.system import Pipeline, System, alternatives, pipelines
-from spkframe.recipe.stored import voice_embedder
 
 T = TypeVar("T")
 
@@ -190,7 +190,7 @@ def clips_by_voice(contents: Contents, recording: Recording, jobs: int | None) -
     if recording.info.seconds < SHORTEST_SPLIT_SECONDS:
         return [clip_of(recording)]
     with local_workers(jobs) as workers:
-        found = find_voices(voice_embedder(contents.enrolled), recording, workers)
+        found = contents.splitter.distinct_voices(recording, workers)
     return [clip_of(recording, intervals) for intervals in found]
 
 

@@ -19,8 +19,7 @@ from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.diarization.passages import LEVEL_SECONDS
-from spkframe.engine.pipeline.diarization.sides import sides
+from spkframe.engine.pipeline.diarization.sides import STEP_SECONDS, TwoChannels
 from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
 from spkframe.engine.pipeline.speech import Clip
 from spkframe.library.choosing import TEST_SECONDS
@@ -178,23 +177,20 @@ def _extract_intervals(
 
 def _speaking_channel(recording: Recording, provenance: Provenance) -> int | None:
     """The channel of a call on which the intervals are spoken. None if it is no call."""
-    if len(both := sides(recording)) < 2:
+    if (both := TwoChannels.of(recording)) is None or not both.take_turns:
         return None
-    loudest, steps = max(side.loud for side in both), []
-    for side in both:
-        assert side.levels is not None
-        own, other = side.levels
-        speaks = (own > other) & (own > side.loud - SPEECH_RANGE_DB)
-        speaks &= side.loud > loudest - NOISE_BELOW_DB
-        marked = (np.array(provenance.intervals) / LEVEL_SECONDS).astype(int)
-        steps.append(sum(int(speaks[first:last].sum()) for first, last in marked))
+    levels, loud = both.levels, both.speech_levels[:, None]
+    speaks = (levels > levels[::-1]) & (levels > loud - SPEECH_RANGE_DB)
+    speaks &= loud > loud.max() - NOISE_BELOW_DB
+    marked = (np.array(provenance.intervals) / STEP_SECONDS).astype(int)
+    steps = np.sum([speaks[:, first:last].sum(axis=1) for first, last in marked], axis=0)
     if max(steps) < MAIN_VOICE_SHARE * sum(steps):
         raise AudioError(
             "both sides of this call speak, so it was not added. Choose one with "
             "--channel 1 or --channel 2 or, in a list of turns, with a `channel` column.",
             recording,
         )
-    return both[int(np.argmax(steps))].channel
+    return int(steps.argmax())
 
 
 def _main_voice_note(main: Clip, others: Sequence[Clip]) -> str:

@@ -21,9 +21,9 @@ from spkframe.data.frames import Frames, Quality
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers, local_workers
 from spkframe.engine.pipeline.chain import Chain
+from spkframe.engine.pipeline.diarization.closest_voice import closest_voice
 from spkframe.engine.pipeline.enrolled import FramesByPipeline
 from spkframe.engine.pipeline.speech import Clip
-from spkframe.engine.pipeline.voices import closest_voice
 from spkframe.library import storage
 from spkframe.library.choosing import RecipeLike, choose, fitted
 from spkframe.library.contents import Contents, StoredRecording, spans_digest

@@ -13,6 +13,7 @@ from spkframe.data.options import option, required
 from spkframe.data.recording import AudioInfo, Phone, Recording
 from spkframe.data.scores import Blocks, Cohort, CohortScores, Scores
 from spkframe.data.trials import Trials
+from spkframe.plugin.diarization import Clusterer, EmbeddedSpeech, Segmenter, Stretches
 from spkframe.plugin.downloads import download, hub_address
 from spkframe.plugin.experiments import (
     Analysis,
@@ -71,12 +72,14 @@ __all__ = [
     "ChannelSelector",
     "Channels",
     "Chart",
+    "Clusterer",
     "Cohort",
     "CohortScores",
     "Compare",
     "CopyDetector",
     "Corpus",
     "CorpusFormat",
+    "EmbeddedSpeech",
     "Example",
     "Excerpt",
     "Facts",
@@ -107,6 +110,7 @@ __all__ = [
     "ScoredTest",
     "Scorer",
     "Scores",
+    "Segmenter",
     "Series",
     "SharedStretch",
     "Source",
@@ -115,6 +119,7 @@ __all__ = [
     "SpkframeError",
     "Split",
     "Step",
+    "Stretches",
     "Training",
     "Trials",
     "TuningFrames",

@@ -10,7 +10,10 @@ A recording passes through the first five kinds in this order:
           -> block scores -> block normalizers -> block selector
           -> one score for each trial -> score normalizers -> metrics, or a decision
 
-Before that, each step that `learns_from` other speakers is fitted, from first to last.
+Before that, each step that `learns_from` other speakers is fitted, from first to last. To find who
+speaks when, the same frontend runs between two more kinds:
+
+    recording -> segmenter -> stretches -> frontends -> embeddings -> clusterer -> turns
 """
 
 from collections.abc import Iterable
@@ -20,6 +23,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from spkframe.plugin import steps
+    from spkframe.plugin.diarization import Clusterer, Segmenter
     from spkframe.plugin.experiments import Analysis, CopyDetector, Protocol
     from spkframe.plugin.inputs import CorpusFormat, Reader
     from spkframe.plugin.pretrained import Network, ReadySystem
@@ -90,6 +94,31 @@ def register_normalizers() -> "Iterable[type[steps.BlockNormalizer | steps.Score
     Called: a block normalizer once for each test; a score normalizer on all the trials of a run,
         or on the few that a library is asked about.
     Named: a block normalizer in a system's `blocks`; a score normalizer in its `normalizers`.
+    """
+    return ()
+
+
+# Who speaks when
+
+
+@hookspec
+def register_segmenters() -> "Iterable[type[Segmenter]]":
+    """Steps that cut a recording into stretches of one voice, which may overlap.
+
+    Implement: `Segmenter.segment(audio)`, which gives `Stretches`.
+    Called: on each minute of a recording that holds speech.
+    Named: in a system's `segmenter`. Without that, the highest `priority` that can run is used.
+    """
+    return ()
+
+
+@hookspec
+def register_clusterers() -> "Iterable[type[Clusterer]]":
+    """Steps that say which embeddings are of one person.
+
+    Implement: `Clusterer.cluster(speech, fewest, most)`, which gives a label for each item.
+    Called: on the stretches of a recording or of a call's side, or on the clips of `group`.
+    Named: in a system's `clusterer`. Without that, the one that is `default_for` the job is used.
     """
     return ()
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.experiments import Analysis
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
 from spkframe.plugin.system import Voices
@@ -22,6 +23,8 @@ SYSTEM_KEYS: dict[str, Any] = {
     "ready": str,
     "sample_rate": int,
     "voices": Voices,
+    "segmenter": Segmenter,
+    "clusterer": Clusterer,
     "extends": str,
     "report": bool,
     "instead_of": str,

@@ -11,13 +11,14 @@ from functools import cache, partial
 from importlib.metadata import distribution, entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import pluggy
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.options import Configurable
 from spkframe.plugin import hookspecs
+from spkframe.plugin.diarization import Clusterer
 from spkframe.plugin.recipe_keys import RESERVED_NAMES
 from spkframe.plugin.steps import Model, Scorer, SpeechDetector
 
@@ -30,6 +31,8 @@ HOOKS = {
     "model": "register_models",
     "scorer": "register_scorers",
     "normalizer": "register_normalizers",
+    "segmenter": "register_segmenters",
+    "clusterer": "register_clusterers",
     "analysis": "register_analyses",
     "protocol": "register_protocols",
     "copy_detector": "register_copy_detectors",
@@ -94,6 +97,16 @@ def usual_detector() -> SpeechDetector:
     if not (detectors := registry().subclasses(SpeechDetector).values()):
         raise SpkframeError("No installed plugin detects speech. Install spkframe again.")
     return max(detectors, key=lambda cls: cls.priority)()
+
+
+def usual_clusterer(job: Literal["recordings", "clips"]) -> Clusterer:
+    """For a system that names none. A bundled one comes first, as with scorers."""
+    names = [n for n, cls in registry().subclasses(Clusterer).items() if cls.default_for == job]
+    if len(names) > 1:
+        names.sort(key=lambda name: registry().entries[name].plugin not in bundled_plugins())
+    if not names:
+        raise SpkframeError("No installed plugin has a clusterer. Install spkframe again.")
+    return registry().subclasses(Clusterer)[names[0]]()
 
 
 def usual_scorer(model: Model) -> str | None:

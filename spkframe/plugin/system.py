@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.scores import Cohort
+from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.steps import (
     AudioFilter,
     BlockStep,
@@ -19,7 +20,8 @@ from spkframe.plugin.steps import (
 
 Voices: TypeAlias = Literal["one", "closest"]
 """A test is scored whole, as one voice. Or it is divided among the people who speak in it, and each
-model gets the score of the closest. Only the outermost system's choice counts."""
+model gets the score of the closest. Only the outermost system's choice counts. So do only its
+`segmenter` and its `clusterer`, which divide a recording; None stands for the usual one."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Pipeline:
     """Each adds one altered copy of the background speech to what steps learn from."""
     sample_rate: int = 16_000
     voices: Voices = "one"
+    segmenter: Segmenter | None = None
+    clusterer: Clusterer | None = None
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -65,6 +69,8 @@ class Fusion:
     normalizers: tuple[ScoreNormalizer, ...] = ()
     fallback: bool = False
     voices: Voices = "one"
+    segmenter: Segmenter | None = None
+    clusterer: Clusterer | None = None
 
     @property
     def steps(self) -> tuple[Step, ...]:

@@ -9,6 +9,7 @@ from typing import Any, Literal, NewType, TypeVar, Union, get_args, get_origin
 
 from spkframe._utils.errors import OptionError, SpkframeError, suggest
 from spkframe.data.options import Configurable, option_types
+from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.experiments import Analysis, Protocol
 from spkframe.plugin.recipe_keys import SYSTEM_KEYS
 from spkframe.plugin.registry import registry, usual_scorer
@@ -34,6 +35,8 @@ HOMES: dict[type, str] = {
     Scorer: "scorer",
     BlockStep: "blocks",
     ScoreNormalizer: "normalizers",
+    Segmenter: "segmenter",
+    Clusterer: "clusterer",
     Analysis: "analyses",
     Protocol: "[protocol]",
 }

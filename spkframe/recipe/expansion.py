@@ -21,6 +21,8 @@ MAX_NESTING = 20
 MAX_FUSED_STEPS = 10_000
 COMPOSING_KEYS = ("fuse", "fallback", "ready")
 """Each makes a system out of others."""
+OUTER_KEYS = (*COMPOSING_KEYS, "normalizers", "voices", "segmenter", "clusterer")
+"""What a system that is made of others may set for itself."""
 Label: TypeAlias = float | int | str | bool
 
 
@@ -161,7 +163,12 @@ class Expansion:
             system = self._of_parts(builder, made_of[0], above)
         else:
             system, analyses = builder.pipeline(where), builder.get("analyses", ())
-        system = replace(system, voices=builder.get("voices") or _inherited_voices(system))
+        system = replace(
+            system,
+            voices=builder.get("voices") or _inherited_voices(system),
+            segmenter=builder.get("segmenter", system.segmenter),
+            clusterer=builder.get("clusterer", system.clusterer),
+        )
         try:
             if made_of != ["ready"] or builder.get("normalizers"):
                 check_system(system)
@@ -173,7 +180,7 @@ class Expansion:
             parent = self._layers.systems[heir].get(("extends",))
             heir = None if parent is None else parent.value
         # A shared sweep over a step that this system lacks does not multiply it.
-        relevant = builder.used | {*COMPOSING_KEYS, "normalizers", "voices"}
+        relevant = builder.used | set(OUTER_KEYS)
         values = {
             key: value
             for key, value in point.values.items()

@@ -15,8 +15,10 @@ from spkframe._utils.outputs import Output
 from spkframe.data.options import Configurable, option_types
 from spkframe.engine.execution.keys import settings_of
 from spkframe.engine.pipeline.channels import LowestChannels
-from spkframe.engine.pipeline.embeddings import gives_embeddings
+from spkframe.engine.pipeline.diarization.diarizer import Diarizer
+from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
 from spkframe.engine.pipeline.enrolled import EnrolledSystem
+from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.pretrained import ReadySystem
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
@@ -30,6 +32,7 @@ _LISTS = {
     "normalizers": ScoreNormalizer,
     "augment": AudioFilter,
 }
+DIARIZING_STEPS = {"segmenter": Segmenter, "clusterer": Clusterer}
 MAX_RATE = 192_000
 SYSTEM = Format("system", 1)
 LARGE_ARRAY = 50_000
@@ -64,9 +67,10 @@ def ready_system(name: str) -> System:
     return unpack_system(SYSTEM.read(classes[name].file), Path(name), trusted=True)
 
 
-def voice_embedder(enrolled: EnrolledSystem) -> EnrolledSystem:
-    """What tells the voices of a recording apart: the system itself, if it gives embeddings."""
-    return enrolled if gives_embeddings(enrolled.system) else _embedder_without_download()
+def voice_splitter(enrolled: EnrolledSystem) -> Diarizer:
+    """What notices several voices in a test or an enrolment. It borrows embeddings if it must."""
+    embedder = enrolled if gives_embeddings(enrolled.system) else _embedder_without_download()
+    return Diarizer.of(embedder, enrolled.system, cautious=True)
 
 
 @cache
@@ -98,7 +102,8 @@ def _fits_half_precision(array: NDArray[Any]) -> bool:
 
 
 def describe(system: System) -> dict[str, Any]:
-    return _describe_steps(system) | {"voices": system.voices}
+    named = {key: settings_of(step) for key in DIARIZING_STEPS if (step := getattr(system, key))}
+    return _describe_steps(system) | {"voices": system.voices} | named
 
 
 def _describe_steps(system: System) -> dict[str, Any]:
@@ -119,7 +124,12 @@ def rebuild(described: Mapping[str, Any], source: Path, *, trusted: bool) -> Sys
     # Versions up to 0.2.0 stored no choice, and their libraries always scored the closest voice.
     if (voices := described.get("voices", "closest")) not in get_args(Voices):
         raise ValueError("the choice of voice is unknown")
-    return replace(_rebuild_steps(described, source, trusted), voices=voices)
+    named = {
+        key: _step(described[key], base, source, trusted)
+        for key, base in DIARIZING_STEPS.items()
+        if key in described
+    }
+    return replace(_rebuild_steps(described, source, trusted), voices=voices, **named)
 
 
 def _rebuild_steps(described: Mapping[str, Any], source: Path, trusted: bool) -> System:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError, suggest
+from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.recipe_keys import SYSTEM_KEYS, TOP_KEYS
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import ScoreNormalizer
@@ -12,6 +13,7 @@ from spkframe.recipe.builder import Builder
 from spkframe.recipe.expansion import (
     COMPOSING_KEYS,
     MAX_SYSTEMS,
+    OUTER_KEYS,
     Expansion,
     own_settings,
     sweep_axes,
@@ -20,7 +22,7 @@ from spkframe.recipe.expansion import (
 )
 from spkframe.recipe.layers import Key, Layer, Layers, Setting, merged
 
-FUSION_KEYS = (*COMPOSING_KEYS, "normalizers", "voices", "extends", "report", "instead_of")
+FUSION_KEYS = (*OUTER_KEYS, "extends", "report", "instead_of")
 
 
 def check_settings(layers: Layers) -> None:
@@ -57,8 +59,12 @@ def _check_place(
     if system is not None and any((k,) in system and system[k,].value for k in COMPOSING_KEYS):
         alias = builder.settings.get((name, "step"))
         step = name if alias is None else alias.value
-        if name not in FUSION_KEYS and step not in registry().subclasses(ScoreNormalizer):
-            setting.refuse("a fused system has only normalizers. Set this on its parts.")
+        own = any(step in registry().subclasses(k) for k in (ScoreNormalizer, Segmenter, Clusterer))
+        if name not in FUSION_KEYS and not own:
+            setting.refuse(
+                "a fused or ready-made system has only normalizers, a segmenter and a clusterer. "
+                "Set this on its parts."
+            )
 
 
 def check_size(layers: Layers, path: Path) -> None:

@@ -55,7 +55,11 @@ class Timbre(FrameFilter):
 def hum(register):
     """A system that tells the hums of `talk` apart."""
     register(Loud, Gentle, Timbre)
-    system = {"frontend": ["loud", "filterbank", "timbre"], "model": "centroid"}
+    system = {
+        "frontend": ["loud", "filterbank", "timbre"],
+        "model": "centroid",
+        "segmenter": "windows",
+    }
     return Recognizer({"systems": {"hum": system}}, jobs=1)
 
 

@@ -7,8 +7,7 @@ import pytest
 import soundfile
 
 from library_support import RATE, recipe, voice, write
-from spkframe import AudioArray, Library, Recognizer, SpkframeError, diarize
-from spkframe.engine.pipeline.diarization.voices import voices
+from spkframe import Library, Recognizer, SpkframeError, diarize
 
 
 def spans(found):
@@ -88,7 +87,10 @@ def test_speech_that_one_part_of_a_system_refuses_is_not_lost(hum, talk):
         name: {"frontend": ["loud", *extra, "filterbank", "timbre"], "model": "centroid"}
         for name, extra in [("picky", ["gentle"]), ("any", [])]
     }
-    either = Recognizer({"systems": parts | {"both": {"fallback": list(parts)}}}, only="both")
+    either = Recognizer(
+        {"systems": parts | {"both": {"fallback": list(parts), "segmenter": "windows"}}},
+        only="both",
+    )
     samples = talk((0, 30), (1, 20), (0, 20))
     samples[-100] = 1
     assert numbers(diarize((samples, RATE), recognizer=either)) == [1, 2, 1]
@@ -97,14 +99,6 @@ def test_speech_that_one_part_of_a_system_refuses_is_not_lost(hum, talk):
 def test_a_system_without_embeddings_is_refused(tmp_path):
     with pytest.raises(SpkframeError, match="has no embeddings"):
         diarize(voice(0), recognizer=Recognizer(recipe(tmp_path)))
-
-
-def test_voices_gives_the_main_speaker_first_or_else_the_whole_recording(hum, talk):
-    found = voices(hum.contents.enrolled, AudioArray(talk((0, 8), (None, 1), (1, 12)), RATE))
-    np.testing.assert_allclose([each.intervals for each in found], [[(9, 21)], [(0, 8)]], atol=0.02)
-    for turns in [[(0, 3), (1, 3)], [(None, 2), (0, 10)], [(None, 12)]]:
-        (only,) = voices(hum.contents.enrolled, AudioArray(talk(*turns), RATE))
-        assert only.intervals == [(0, sum(seconds for _, seconds in turns))]
 
 
 def test_a_library_names_those_whom_it_knows(default):

@@ -1,1 +1,1 @@
-"""The voices in a recording."""
+"""Who speaks when: the driver's frontend, between a segmenter and a clusterer."""

@@ -1,54 +1,152 @@
-"""The two sides of a call, told from ordinary stereo."""
+"""What is diarized by itself: a whole recording, or each side of a call, a minute at a time."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import cached_property
+from itertools import islice, pairwise
+from typing import Any, Self
 
 import numpy as np
 
 from spkframe.audio import AudioArray, AudioFile
-from spkframe.data.arrays import Floats
+from spkframe.data.arrays import Bools, Floats
+from spkframe.data.frames import Audio
 from spkframe.data.recording import Recording
-from spkframe.engine.pipeline.diarization.passages import LEVEL_SECONDS, Minutes, levels
 
-MOST_CORRELATION = 0.3
-"""Of the two channels' loudness. In stereo they rise and fall together, and in a call in turn."""
-GLANCE_PASSAGES, PLAIN_CORRELATION = 3, 0.9
-"""Stereo that is this plain from the start need not be read to the end."""
-ECHO_DB = 10
-SILENCE_DB = -199.0
-RATE = 8000
+PASSAGE_SECONDS = 60
+STEP_SECONDS = 0.02
+"""Of the channels' levels."""
+
+_LEVEL_RATE = 8000
+_SILENCE_DB = -199.0
+_STEREO_CORRELATION, _SIDES_CORRELATION = 0.9, 0.3
+"""Of two channels' loudness. In stereo they rise and fall together, and in a call in turn."""
+_GLANCE_PASSAGES = 3
+"""What is stereo for so long from the start need not be read to the end."""
+_ISOLATION_DB = 19
+"""Channels that hear each other more loudly than this below their own speech are mixed."""
+_ABOVE_ECHO_DB = 14
+_ECHO_STEPS, _ONSET_STEPS = 25, 8
+"""How long an echo may come late or linger, and how much is kept around a side's own speech."""
+_NOISE_BELOW_DB = 30
+"""A quiet channel is raised for the mix only while its noise stays this far below the speech."""
+_PLACES_DB, _PLACES_SECONDS = 6, 10
+"""Stretches so near in time, and so unalike in their channels' balance, are of two people."""
+
+
+@dataclass(frozen=True, eq=False)
+class TwoChannels:
+    """Two channels that differ in who is loud on them."""
+
+    recordings: Sequence[Recording]
+    levels: Floats
+    """[channel, step] dB."""
+
+    @classmethod
+    def of(cls, recording: Recording) -> Self | None:
+        """None for ordinary stereo, a silent channel, and any other number of channels."""
+        if not (channels := _channels(recording)):
+            return None
+        if _correlation(_levels(channels, _GLANCE_PASSAGES)) > _STEREO_CORRELATION:
+            return None
+        levels = _levels(channels)
+        return cls(channels, levels) if levels.max(axis=1).min() > _SILENCE_DB else None
+
+    @cached_property
+    def speech_levels(self) -> Floats:
+        """[channel] dB of its loud speech."""
+        return np.asarray(np.percentile(self.levels, 99.5, axis=1))
+
+    @property
+    def take_turns(self) -> bool:
+        """Whether each channel has a speaker of its own, however much it hears of the other."""
+        return _correlation(self.levels) <= _SIDES_CORRELATION
+
+    def own_speech(self) -> Bools | None:
+        """[channel, step] where each is more than an echo. None if the echoes are too loud."""
+        from scipy.ndimage import binary_dilation, maximum_filter1d
+
+        own = self.levels - self.speech_levels[:, None]
+        other = maximum_filter1d(own[::-1], _ECHO_STEPS, origin=_ECHO_STEPS // 2 - 2)
+        # While one side is loud, the other is silent for a quarter of the time at least.
+        leaks = [np.percentile((own - other)[c, own[1 - c] > -10], 25) for c in (0, 1)]
+        if max(leaks) > -_ISOLATION_DB:
+            return None
+        above = own > other + np.array(leaks)[:, None] + _ABOVE_ECHO_DB
+        return binary_dilation(above, np.ones((1, 2 * _ONSET_STEPS + 1), bool))
+
+    def gains(self) -> Floats:
+        """[channel] that make both voices about as loud in a mix."""
+        loudest, noise = self.speech_levels.max(), np.percentile(self.levels, 5, axis=1)
+        raised = np.minimum(loudest - self.speech_levels, loudest - _NOISE_BELOW_DB - noise)
+        return np.asarray(10 ** (np.maximum(raised, 0) / 20) / 2)
+
+    def differ_in_place(self, times: Floats) -> Bools:
+        """[stretch, stretch] whether two stretches [stretch, 2] reach the channels unalike."""
+        steps = (times / STEP_SECONDS).astype(int)
+        powers = [(10 ** (self.levels[:, a : b + 1] / 10)).sum(axis=1) for a, b in steps]
+        balance = 10 * np.diff(np.log10(np.reshape(powers, (-1, 2)) + 1e-20))
+        near = np.abs(times[:, :1] - times[:, 0]) < _PLACES_SECONDS
+        return np.asarray(near & (np.abs(balance - balance.T) > _PLACES_DB))
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
     recording: Recording
     channel: int | None = None
-    levels: Floats | None = None
-    """[2, step] dB: its own, and the other side's."""
-    loud: float = 0.0
-    """dB: the level of its own speech."""
+    """None for the mix."""
+    audible: Bools | None = None
+    """[step] of a call's side. The rest is the other side's echo, and is muted."""
+    mixed: TwoChannels | None = None
+    """The channels of a mix, if they help to tell people apart."""
 
-    def is_echo(self, start: float, end: float) -> bool:
-        """Whether this stretch is only the other side, heard faintly."""
-        if self.levels is None:
-            return False
-        steps = slice(int(start / LEVEL_SECONDS), int(end / LEVEL_SECONDS) + 1)
-        own, other = self.levels[:, steps].max(axis=1)
-        return bool(own + ECHO_DB < min(self.loud, other))
+    def read(self, intervals: Sequence[tuple[float, float]], rate: int) -> Iterator[Floats]:
+        if self.mixed and (gains := self.mixed.gains().astype(np.float32)).max() > 1:
+            left, right = (each.read(intervals, rate) for each in self.mixed.recordings)
+            yield from (gains[0] * a + gains[1] * b for a, b in zip(left, right, strict=True))
+            return
+        for (start, _), samples in zip(
+            intervals, self.recording.read(intervals, rate), strict=True
+        ):
+            if self.audible is not None:
+                steps = (start + np.arange(len(samples)) / rate) / STEP_SECONDS
+                samples = samples * self.audible.take(steps.astype(int), mode="clip")
+            yield samples
 
 
 def sides(recording: Recording) -> list[Side]:
-    """Both channels of a call, or else the whole recording."""
-    channels = _channels(recording)
-    if not channels or _correlation(_levels(channels, GLANCE_PASSAGES)) > PLAIN_CORRELATION:
-        return [Side(recording)]
-    both = _levels(channels)
-    if _correlation(both) > MOST_CORRELATION or both.max(axis=1).min() <= SILENCE_DB:
-        return [Side(recording)]
-    return [
-        Side(channel, index, both[[index, 1 - index]], float(np.percentile(both[index], 99)))
-        for index, channel in enumerate(channels)
-    ]
+    """Both channels of a call whose sides barely hear each other, or else the mix."""
+    if (both := TwoChannels.of(recording)) is None or (audible := both.own_speech()) is None:
+        return [Side(recording, mixed=both)]
+    return [Side(each, index, audible[index]) for index, each in enumerate(both.recordings)]
+
+
+class Passages(Sequence[tuple[float, Audio]]):
+    """The start in seconds and the audio of each minute, decoded in one pass when it is wanted."""
+
+    def __init__(self, side: Side, rate: int, only: Sequence[int] | None = None) -> None:
+        seconds = side.recording.info.seconds
+        count = math.ceil(seconds / PASSAGE_SECONDS)
+        # An even number keeps two cores busy to the end.
+        cuts = np.linspace(0, seconds, 1 + count + (count > 1 and count % 2))
+        self._side, self._rate, self._intervals = side, rate, [*pairwise(cuts.tolist())]
+        if only is not None:
+            self._intervals = [self._intervals[index] for index in only]
+
+    def __len__(self) -> int:
+        return len(self._intervals)
+
+    def __getitem__(self, index: Any) -> Any:
+        return next(self._read([self._intervals[index]]))
+
+    def __iter__(self) -> Iterator[tuple[float, Audio]]:
+        return self._read(self._intervals) if self._intervals else iter(())
+
+    def _read(self, intervals: list[tuple[float, float]]) -> Iterator[tuple[float, Audio]]:
+        parts = self._side.read(intervals, self._rate)
+        for (start, _), samples in zip(intervals, parts, strict=True):
+            yield start, Audio(samples, self._rate)
 
 
 def _channels(recording: Recording) -> list[Recording]:
@@ -61,14 +159,18 @@ def _channels(recording: Recording) -> list[Recording]:
     return []
 
 
-def _levels(channels: list[Recording], passages: int | None = None) -> Floats:
-    """[channel, step] dB."""
-    steps = np.full((2, int(channels[0].info.seconds / LEVEL_SECONDS) + 2), SILENCE_DB)
-    for own, channel in zip(steps, channels, strict=True):
-        for offset, audio in islice(Minutes(channel, RATE), passages):
-            first, part = int(offset / LEVEL_SECONDS), levels(audio)
-            own[first : first + len(part)] = part
-    return steps[:, : first + len(part) + 1]
+def _levels(channels: Sequence[Recording], passages: int | None = None) -> Floats:
+    """[channel, step] dB over the 0.1 s around each step."""
+    levels = np.full((2, int(channels[0].info.seconds / STEP_SECONDS) + 2), _SILENCE_DB)
+    end = 1
+    for own, channel in zip(levels, channels, strict=True):
+        for start, audio in islice(Passages(Side(channel), _LEVEL_RATE), passages):
+            squares = np.square(audio.samples - audio.samples.mean(), dtype=np.float64)
+            firsts = np.arange(0, len(squares), round(STEP_SECONDS * _LEVEL_RATE))
+            powers = np.convolve(np.add.reduceat(squares, firsts), np.ones(5))[2:-2]
+            end = int(start / STEP_SECONDS) + len(powers)
+            own[end - len(powers) : end] = 10 * np.log10(powers + 1e-20)
+    return levels[:, :end]
 
 
 def _correlation(decibels: Floats) -> float:

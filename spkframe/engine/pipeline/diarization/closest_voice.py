@@ -14,29 +14,18 @@ from spkframe.audio import AudioArray
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.corpus import TOLERANCE, Excerpt, Span
 from spkframe.data.recording import Recording
-from spkframe.engine.execution.keys import system_key
 from spkframe.engine.execution.shards import Shard
 from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.diarization.voices import SHORT_SECONDS, voices
+from spkframe.engine.pipeline.diarization.diarizer import (
+    SHORTEST_SPLIT_SECONDS,
+    Diarizer,
+    Intervals,
+)
 from spkframe.engine.pipeline.driver import Driver, Row, chosen_trials
-from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.engine.pipeline.gallery import ChosenTrials
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit
 from spkframe.plugin.system import System, learns_from
-
-Intervals = Sequence[tuple[float, float]]
-"""(start, end) in seconds, in order."""
-
-SHORTEST_SPLIT_SECONDS = SHORT_SECONDS
-"""A shorter recording always counts as one voice."""
-
-
-def find_voices(
-    embedder: EnrolledSystem, recording: Recording, workers: Workers
-) -> list[Intervals]:
-    """Where each person speaks, whoever speaks most first. One voice gets the whole recording."""
-    return [voice.intervals for voice in voices(embedder, recording, workers=workers)]
 
 
 def closest_voice(scores: Floats, counts: Sequence[int] | Ints) -> Floats:
@@ -50,12 +39,12 @@ def closest_voice(scores: Floats, counts: Sequence[int] | Ints) -> Floats:
 
 
 def evaluate_by_voice(
-    driver: Driver, system: System, embedder: EnrolledSystem, split: ShardedSplit, row: Row
+    driver: Driver, system: System, splitter: Diarizer, split: ShardedSplit, row: Row
 ) -> tuple[Floats, dict[str, str]]:
     """As `Driver.evaluate`, on the closest voice of each test: the scores, and the failures."""
-    background = split.background.key if "background" in learns_from(embedder.system) else None
-    key = digest("voices", system_key(embedder.system), embedder.seed, background)
-    task, shards = _FindVoices(embedder, driver.store, key), split.tests.shards
+    background = split.background.key if learns_from(splitter.embedder.system) else None
+    key = digest("voices", splitter.key, background)
+    task, shards = _FindVoices(splitter, driver.store, key), split.tests.shards
     with driver.clock.charge(digest(key, split.tests.key), [row]):
         documents = driver.workers.map(task, shards, "Finding voices")
         found = [own for document in documents for own in document.meta["voices"]]
@@ -78,7 +67,7 @@ def evaluate_by_voice(
 class _FindVoices:
     """For each test of a shard, its voices' intervals with its spans laid end to end."""
 
-    embedder: EnrolledSystem
+    splitter: Diarizer
     store: Store
     key: str
 
@@ -92,7 +81,7 @@ class _FindVoices:
         try:
             if _offsets(spans)[-1] < SHORTEST_SPLIT_SECONDS or spans[0].recording.frames():
                 return []
-            return find_voices(self.embedder, _as_one_recording(spans), Workers())
+            return self.splitter.distinct_voices(_as_one_recording(spans), Workers())
         except AccessError:
             raise  # It says nothing of the audio, and so must not be cached.
         except AudioError:

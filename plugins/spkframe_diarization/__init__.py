@@ -1,0 +1,23 @@
+"""Segmenters and clusterers, which find who speaks when."""
+
+from spkframe.plugin import Clusterer, Network, Segmenter, hookimpl
+from spkframe_diarization.baselines import Agglomerative, Spectral, Vbx
+from spkframe_diarization.linked_ward import LinkedWard
+from spkframe_diarization.pyannote import Pyannote, PyannoteSegmentation
+from spkframe_diarization.score_linkage import ScoreLinkage
+from spkframe_diarization.windows import Oracle, Windows
+
+
+@hookimpl
+def register_segmenters() -> list[type[Segmenter]]:
+    return [Pyannote, Windows, Oracle]
+
+
+@hookimpl
+def register_clusterers() -> list[type[Clusterer]]:
+    return [LinkedWard, ScoreLinkage, Agglomerative, Spectral, Vbx]
+
+
+@hookimpl
+def register_networks() -> list[type[Network]]:
+    return [PyannoteSegmentation]

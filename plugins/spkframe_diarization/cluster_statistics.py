@@ -1,0 +1,184 @@
+"""Distances between clusters of embeddings, in a unit that the recording itself gives.
+
+A room or a telephone line raises every cosine, and each system has its own scale, so no threshold
+on cosines carries from one recording to the next.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from spkframe.plugin import Bools, EmbeddedSpeech, Floats, Ints
+
+RELIABLE_SECONDS = 0.6
+"""An item with less clean speech gets a label, but has no say in who the speakers are."""
+BATCH_ITEMS = 400
+"""Only so many are compared pair by pair, so that time and memory follow the recording's length."""
+
+_WEIGHT_POWER = 0.7
+"""An embedding's variance falls with its seconds to this power."""
+_OVERLAPPED_SHARE = 0.15
+"""What a second with two voices is worth, beside a second with one."""
+_USUAL_QUANTILE = 0.15
+"""Of the distances between successive stretches. Even in quick turns, so many are of one voice."""
+_COPY_DISTANCES = (0.4, 0.7)
+"""Shares of that usual distance at which a stretch surely repeats another, and surely does not."""
+_BLEND_SHARE = 0.25
+"""Of a cluster's squared distance to two others: how far off their line a blend may lie. A third
+voice lies at about three quarters."""
+_LEAST_SPREAD, _LEAST_COMMON = 1e-3, 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """The embeddings, with how far each can be trusted."""
+
+    vectors: Floats
+    """[item, dimension] of length 1."""
+    reliable: Bools
+    counts: Floats
+    """[item] 1 / n for a phrase that is heard n times. Its copies would pass for a voice."""
+    seconds: Floats
+    """[item] of clean speech, times `counts`."""
+    weights: Floats
+    """[item] the inverse of its expected variance, times `counts`; 1 for a second of speech."""
+    links: Any
+    """[item, item] sparse."""
+
+    @classmethod
+    def of(cls, speech: EmbeddedSpeech, fewest: int) -> Self:
+        """At least `fewest` of the items, and at least two, count as reliable."""
+        from scipy.sparse import csr_array
+
+        lengths = speech.seconds if speech.times is None else np.diff(speech.times)[:, 0]
+        useful = np.maximum(speech.seconds, _OVERLAPPED_SHARE * lengths)
+        weights, counts = useful**_WEIGHT_POWER, np.ones(len(speech))
+        reliable = speech.seconds >= RELIABLE_SECONDS
+        reliable[np.argsort(-useful)[: max(fewest, 2)]] = True
+        for rows in batches(reliable) if speech.times is not None else ():
+            counts[rows] = _repetition_counts(speech.vectors[rows], weights[rows])
+        links = csr_array((len(speech), len(speech))) if speech.links is None else speech.links
+        return cls(speech.vectors, reliable, counts, useful * counts, weights * counts, links)
+
+    @cached_property
+    def link_seconds(self) -> tuple[Any, Any]:
+        """[item, item] sparse: the evidence for one voice, and that for two, in seconds."""
+        roots = np.sqrt(self.seconds)
+        weighted = (self.links * roots * roots[:, None]).tocsr()
+        return weighted.maximum(0), (-weighted).maximum(0)
+
+
+def batches(chosen: Bools) -> list[Ints]:
+    """The indices of the chosen items, in runs of about `BATCH_ITEMS`."""
+    return np.array_split(np.flatnonzero(chosen), max(1, round(chosen.sum() / BATCH_ITEMS)))
+
+
+def _repetition_counts(vectors: Floats, weights: Floats) -> Floats:
+    """[item] Copies of a phrase are far closer than successive stretches of one voice are."""
+    if len(vectors) < 4:
+        return np.ones(len(vectors))
+    distances = np.maximum(2 - 2 * vectors @ vectors.T, 0) / (1 / weights + 1 / weights[:, None])
+    usual = max(float(np.quantile(np.diagonal(distances, 1), _USUAL_QUANTILE)), 1e-6)
+    copies = np.interp(distances / usual, _COPY_DISTANCES, (1, 0)).sum(axis=1)
+    counts: Floats = 1 / np.maximum(copies, 1)
+    return counts
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """Sums over each cluster's reliable items, so that joining two clusters only adds."""
+
+    members: Sequence[Ints]
+    weights: Floats
+    seconds: Floats
+    """[cluster]."""
+    products: Floats
+    """[cluster, cluster] the dot products of the weighted sums of their vectors."""
+    same: Floats
+    different: Floats
+    """[cluster, cluster] seconds of the links for one voice, and of those for two."""
+    count: float
+    """How many items they hold, with a repeated phrase counted once."""
+
+    @classmethod
+    def of(cls, items: Items, members: Sequence[Ints]) -> Self:
+        from scipy.sparse import csr_array
+
+        rows = np.concatenate(members)
+        owners = np.repeat(np.arange(len(members)), [*map(len, members)])
+        belongs = csr_array((np.ones(len(rows)), (owners, rows)), (len(members), len(items.counts)))
+        sums = weighted_sums(items, members)
+        same, different = ((belongs @ each @ belongs.T).toarray() for each in items.link_seconds)
+        weights, seconds = belongs @ items.weights, belongs @ items.seconds
+        products = (sums @ sums.T).astype(np.float64)
+        return cls(members, weights, seconds, products, same, different, items.counts[rows].sum())
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def joined(self, one: int, other: int) -> Self:
+        """`one` must come before `other`."""
+
+        def added(values: Floats) -> Floats:
+            for axis in range(values.ndim):
+                lost, values = values.take(other, axis), np.delete(values, other, axis)
+                np.moveaxis(values, axis, 0)[one] += lost
+            return values
+
+        members = list(self.members)
+        members[one] = np.concatenate([members[one], members.pop(other)])
+        names = ("weights", "seconds", "products", "same", "different")
+        sums: dict[str, Any] = {name: added(getattr(self, name)) for name in names}
+        return replace(self, members=members, **sums)
+
+    @cached_property
+    def squares(self) -> Floats:
+        """[cluster] the squared length of each mean."""
+        return self.products.diagonal() / self.weights**2
+
+    @cached_property
+    def spread(self) -> float:
+        """The mean squared distance of a second of speech from its cluster's mean."""
+        scatter = float(self.weights @ (1 - self.squares))
+        return max(scatter / max(self.count - len(self), 1), _LEAST_SPREAD)
+
+    @cached_property
+    def unit(self) -> float:
+        """Of squared distance: between the spread, and what one cluster's items have in common.
+
+        The first alone would shrink the distances in a noisy room, and the second on a telephone
+        line, or for a system whose embeddings are not centred.
+        """
+        common = (self.weights @ self.squares - len(self) * self.spread) / self.weights.sum()
+        return float(np.sqrt(max(common, _LEAST_COMMON) * self.spread))
+
+    @cached_property
+    def distances(self) -> Floats:
+        """[cluster, cluster] the means' squared distance, less what chance gives so few items."""
+        own = self.squares - self.spread / self.weights
+        between = self.products / np.outer(self.weights, self.weights)
+        distances: Floats = (own[:, None] + own - 2 * between) / self.unit
+        return distances
+
+    def blends(self) -> Bools:
+        """[cluster] which lie between two larger ones, as stretches that hold both voices do."""
+        found = np.zeros(len(self), bool)
+        for index, own in enumerate(np.maximum(self.distances, 1e-9)):
+            larger = np.flatnonzero(self.seconds > self.seconds[index])
+            to, between = own[larger], np.maximum(self.distances[np.ix_(larger, larger)], 1e-9)
+            along = (to[:, None] + between - to) / (2 * between)
+            off_line = to[:, None] - along**2 * between
+            inside = (along > 0) & (along < 1) & ~np.eye(len(larger), dtype=bool)
+            found[index] = (inside & (off_line < _BLEND_SHARE * np.minimum.outer(to, to))).any()
+        return found
+
+
+def weighted_sums(items: Items, members: Sequence[Ints]) -> Floats:
+    """[cluster, dimension]."""
+    weights = np.zeros((len(members), len(items.weights)), np.float32)
+    for row, own in zip(weights, members, strict=True):
+        row[own] = items.weights[own]
+    return weights @ items.vectors

@@ -1,0 +1,180 @@
+"""The segmenter that runs pyannote's segmentation network."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from spkframe.plugin import (
+    Audio,
+    Bools,
+    Floats,
+    Ints,
+    Network,
+    SpkframeError,
+    Stretches,
+    onnx_session,
+    option,
+)
+from spkframe_diarization.windows import CuttingSegmenter
+
+_RATE = 16_000
+_WINDOW_SAMPLES, _WINDOW_FRAMES = 160_000, 589
+_HOP_SAMPLES, _FRAME_SAMPLES = 270, 991
+_HOP_SECONDS = _HOP_SAMPLES / _RATE
+_FIRST_SECONDS = (_FRAME_SAMPLES - _HOP_SAMPLES) / 2 / _RATE
+"""Where the hop in the middle of the first frame starts."""
+_SPEAKING = np.array(
+    [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 0, 1], [0, 1, 1]], np.float32
+)
+"""[class, local speaker]. The local speakers' numbers hold only within one window."""
+_ALONE, _TOGETHER = slice(1, 4), slice(4, 7)
+_BATCH_WINDOWS = 6
+_SHARED_FRAMES = 3
+"""A local speaker continues one of the window before if they share this much activity."""
+_SHORTEST_PAUSE, _SHORTEST_SPEECH = 0.25, 0.1
+"""Seconds."""
+_OVERLAP_TRUST = 0.3
+"""What a frame with two people says of who a stretch's speaker is, beside a frame with one."""
+
+
+class PyannoteSegmentation(Network):
+    """pyannote's segmentation-3.0, which finds who speaks within 10 s (Plaquet and Bredin, 2023)"""
+
+    name = "pyannote_segmentation"
+    address = (
+        "https://huggingface.co/onnx-community/pyannote-segmentation-3.0/resolve/"
+        "733a93b6473d019a773298e08cefa686894b1854/onnx/model.onnx"
+    )
+    sha256 = "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25"
+    size = 5_986_908
+    licence = "MIT"
+
+    @classmethod
+    def file_name(cls) -> str:
+        return "pyannote-segmentation-3.0.onnx"
+
+
+@dataclass(frozen=True)
+class Pyannote(CuttingSegmenter):
+    """Finds speech, changes of speaker and overlaps with pyannote's segmentation network.
+
+    The network tells up to three people apart within a window of 10 s. Windows overlap, and their
+    speakers are matched where they do. Two stretches are linked by whether the windows that hold
+    both give them the same speaker.
+    """
+
+    name = "pyannote"
+    priority = 2
+    needs_network = True
+
+    hop: float = option(5.0, "Seconds between windows, at most", minimum=0.5, maximum=9)
+    speech: float = option(0.5, "The probability above which someone speaks", minimum=0, maximum=1)
+    overlap: float = option(0.4, "That above which two people do", minimum=0, maximum=1)
+
+    def check(self) -> None:
+        super().check()
+        PyannoteSegmentation.fetch()
+
+    def outside_key(self) -> str:
+        return hashlib.sha256(PyannoteSegmentation.fetch().read_bytes()).hexdigest()
+
+    def notes(self) -> list[str]:
+        return ["Its segmentation network was trained on public meetings and calls, such as AMI."]
+
+    def segment(self, audio: Audio) -> Stretches:
+        starts, classes = _classes(PyannoteSegmentation.fetch(), audio.samples, self.hop)
+        activity = classes @ _SPEAKING
+        tracks = _tracks(starts, activity)
+        by_track = np.eye(tracks.max() + 1, dtype=np.float32)[tracks]
+        someone, two = 1 - classes[..., 0], classes[..., _TOGETHER].sum(axis=-1)
+        shares = _overlap_add(starts, np.stack([someone, two], axis=-1))
+        people = (shares[:, 0] > self.speech) * (1 + (shares[:, 1] > self.overlap))
+        ranks = (-_overlap_add(starts, activity @ by_track)).argsort(axis=1).argsort(axis=1)
+        spans = [
+            (start, min(end, audio.seconds), track)
+            for track, speaks in enumerate((ranks < people[:, None]).T)
+            for start, end in _spans(speaks)
+            if min(end, audio.seconds) - start >= _SHORTEST_SPEECH
+        ]
+        times, origins = self.cut(audio, np.reshape(spans, (-1, 3))[:, :2])
+        own_tracks = np.array([spans[index][2] for index in origins], int)
+        links = np.zeros((len(times), len(times)), np.float32)
+        frames = np.round((times - _FIRST_SECONDS) / _HOP_SECONDS).astype(int)
+        for start, window, local_tracks in zip(starts, classes, tracks, strict=True):
+            alone = people[start : start + _WINDOW_FRAMES] < 2
+            links += _votes(window, alone, frames - start, own_tracks[:, None] == local_tracks)
+        windows_per_moment = _WINDOW_SAMPLES / _RATE / self.hop
+        return Stretches(times, np.clip(links / windows_per_moment, -1, 1))
+
+
+def _classes(network: Path, samples: Floats, hop: float) -> tuple[Ints, Floats]:
+    """[window] each one's first frame, and [window, frame, class] the probabilities."""
+    last = max(0, -((_WINDOW_SAMPLES - len(samples)) // _HOP_SAMPLES))
+    starts = np.linspace(0, last, int(np.ceil(last * _HOP_SECONDS / hop)) + 1).round().astype(int)
+    padded = np.pad(samples, (0, last * _HOP_SAMPLES + _WINDOW_SAMPLES - len(samples)))
+    # The network's first layer adds a constant to the variance, which very quiet audio falls below.
+    padded = padded / np.abs(padded).max(initial=1e-20)
+    windows = np.lib.stride_tricks.sliding_window_view(padded.astype(np.float32), _WINDOW_SAMPLES)
+    session, outputs = onnx_session(network), []
+    for first in range(0, len(starts), _BATCH_WINDOWS):
+        batch = windows[starts[first : first + _BATCH_WINDOWS] * _HOP_SAMPLES, None]
+        try:
+            outputs.append(session.run(["logits"], {"input_values": batch})[0])
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise SpkframeError(f"not pyannote's segmentation network. {error}", network) from None
+    return starts, np.exp(np.concatenate(outputs))
+
+
+def _tracks(starts: Ints, activity: Floats) -> Ints:
+    """[window, local speaker] a number that stays the same while that voice goes on speaking."""
+    from scipy.optimize import linear_sum_assignment
+
+    tracks = np.arange(len(starts) * activity.shape[2]).reshape(len(starts), -1)
+    for window, shift in enumerate(np.diff(starts), 1):
+        shared = activity[window, :-shift].T @ activity[window - 1, shift:]
+        for now, before in zip(*linear_sum_assignment(shared, maximize=True), strict=True):
+            if shared[now, before] > _SHARED_FRAMES:
+                tracks[window, now] = tracks[window - 1, before]
+    return np.unique(tracks, return_inverse=True)[1].reshape(tracks.shape)
+
+
+def _overlap_add(starts: Ints, values: Floats) -> Floats:
+    """[frame, column] the mean of [window, frame, column], which trusts a window's middle most."""
+    taper = np.hamming(_WINDOW_FRAMES)[:, None]
+    sums = np.zeros((starts[-1] + _WINDOW_FRAMES, values.shape[2]))
+    weights = np.zeros((len(sums), 1))
+    for start, window in zip(starts, values, strict=True):
+        sums[start : start + _WINDOW_FRAMES] += window * taper
+        weights[start : start + _WINDOW_FRAMES] += taper
+    return sums / weights
+
+
+def _spans(speaks: Bools) -> Floats:
+    """[span, 2] s, from the frames in which one voice speaks. Short pauses stay inside a span."""
+    edges = np.flatnonzero(np.diff(speaks, prepend=False, append=False)) * _HOP_SECONDS
+    pauses = edges[1:-1].reshape(-1, 2)
+    kept = pauses[pauses[:, 1] - pauses[:, 0] >= _SHORTEST_PAUSE]
+    return np.r_[edges[:1], kept.ravel(), edges[-1:]].reshape(-1, 2) + _FIRST_SECONDS  # type: ignore[no-any-return]
+
+
+def _votes(classes: Floats, alone: Bools, frames: Ints, own_track: Bools) -> Floats:
+    """[stretch, stretch] from -1 to 1: whether one window gives two stretches the same speaker.
+
+    `frames` [stretch, 2] count from the window's start. `own_track` is [stretch, local speaker].
+    """
+    first, last = np.clip(frames, 0, _WINDOW_FRAMES).T
+
+    def totals(values: Floats) -> Floats:
+        sums = np.cumsum(np.pad(values, ((1, 0), (0, 0))), axis=0)
+        return sums[last] - sums[first]  # type: ignore[no-any-return]
+
+    active, solo = totals(classes @ _SPEAKING), totals(classes[:, _ALONE] * alone[:, None])
+    evidence = solo + _OVERLAP_TRUST * (active - solo) * own_track
+    amounts = evidence.sum(axis=1, keepdims=True)
+    speakers = evidence / (amounts + 1e-6)
+    # A stretch that is partly outside the window, or that the window does not hear, counts less.
+    heard = active.max(axis=1) / np.maximum(frames[:, 1] - frames[:, 0], 1) * (amounts[:, 0] > 0.5)
+    votes: Floats = (2 * speakers @ speakers.T - 1) * np.outer(heard, heard)
+    return votes
