@@ -9,6 +9,7 @@ from spkframe_corpora.manifests import Manifest
 from spkframe_corpora.nist import NistLists
 from spkframe_corpora.rttm import Rttm
 from spkframe_corpora.splits import GivenSplit, TrialList
+from spkframe_corpora.synthetic_conversations import SyntheticConversations
 from spkframe_corpora.timit import Timit
 from spkframe_corpora.toolkits import CommonVoice, Lhotse, NeMo, SpeechBrain
 from spkframe_corpora.vector_files import Vectors
@@ -32,6 +33,7 @@ def register_corpora() -> list[type[CorpusFormat]]:
         LibriSpeech,
         NamePattern,
         SpeakerFolders,
+        SyntheticConversations,
     ]
 
 

@@ -1,4 +1,4 @@
-"""RTTM files beside their audio: each turn is an utterance."""
+"""RTTM files beside their audio: each turn is an utterance, and each recording a conversation."""
 
 import math
 from collections import Counter, defaultdict
@@ -11,13 +11,14 @@ from pathlib import Path
 import numpy as np
 
 from spkframe.audio import AudioFile, children, is_audio
-from spkframe.lists import Turn, composed, is_rttm, read_rttm_recordings
-from spkframe.plugin import AudioError, Corpus, CorpusFormat, SpkframeError
-from spkframe_corpora.files import child, corpus_name, regular_file
+from spkframe.lists import Turn, composed, is_rttm, read_rttm_recordings, read_uem
+from spkframe.plugin import AudioError, Conversation, Corpus, CorpusFormat, SpkframeError
+from spkframe_corpora.files import child, corpus_name, note_left_out, regular_file
 from spkframe_corpora.manifests import Row, channel_cell, row_of, utterances_of, with_local_speakers
 
 AUDIO_FOLDERS = ("audio", "audios", "wav", "wavs", "flac")
 RTTM_FOLDERS = ("rttm", "rttms")
+UEM_FOLDERS = ("uem", "uems")
 MIN_TURN_SECONDS = 0.1
 COMPARED_SECONDS, COMPARED_RATE = 30, 8000
 MAX_CORRELATION, MIN_POWER_RATIO = 0.3, 0.1
@@ -38,7 +39,7 @@ class Rttm(CorpusFormat):
         entries = children(path)
         folders = {entry.name.lower() for entry in entries if entry.is_dir()}
         has_audio = any(is_audio(entry.name) for entry in entries)
-        is_flat = has_audio or folders <= {*AUDIO_FOLDERS, *RTTM_FOLDERS}
+        is_flat = has_audio or folders <= {*AUDIO_FOLDERS, *RTTM_FOLDERS, *UEM_FOLDERS}
         return is_flat and not child(path, "wav.scp") and bool(_listings(path))
 
     def load(self, location: str) -> Corpus:
@@ -51,22 +52,68 @@ class Rttm(CorpusFormat):
                 recordings = read_rttm_recordings(regular_file(listing))
                 for name, each in recordings.items():
                     file = finder.find(listing, name, each.audio, is_only=len(recordings) == 1)
-                    found.append((listing, name, file, with_call_side(each.turns, file)))
+                    found.append((listing, name, file, each.turns))
             except SpkframeError as error:
                 problems.append(str(error))
         files = Counter(name for name, _ in {(name, file.resolve()) for _, name, file, _ in found})
         listed: dict[tuple[Path, int | None], Path] = {}
         rows, audio = [], []
-        for listing, name, file, turns in found:
+        whole: dict[Path, Conversation] = {}
+        regions = _regions(given, problems)
+        for listing, name, file, written in found:
+            turns = with_call_side(written, file)
             for channel in {turn.channel for turn in turns}:
                 if (other := listed.setdefault((file.resolve(), channel), listing)) != listing:
                     problems.append(f"{listing}: '{name}' is in {other} too. Give one of the two.")
             unique = name if files[name] == 1 else relpath(file, listing.parent)
+            # Each side of a call may have a file of its own.
+            if earlier := whole.get(file.resolve()):
+                whole[file.resolve()] = replace(earlier, turns=_as_sides([*earlier.turns, *turns]))
+            else:
+                own = next((regions[n] for n in (name, file.stem, file.name) if n in regions), ())
+                whole[file.resolve()] = Conversation(unique, AudioFile(file), (*written,), (*own,))
             for row in turn_rows(unique, turns):
                 rows.append((f"'{name}'", row))
                 audio.append(file)
         utterances = utterances_of(given, list(with_local_speakers(rows)), audio, problems)
-        return Corpus(corpus_name(location), tuple(utterances), problems=tuple(problems))
+        if not problems:
+            _note_unused(given, whole, has_regions=bool(regions))
+        return Corpus(
+            corpus_name(location),
+            tuple(utterances),
+            problems=tuple(problems),
+            conversations=tuple(whole.values()),
+        )
+
+
+def _as_sides(turns: Sequence[Turn]) -> tuple[Turn, ...]:
+    """Beside turns on another channel, channel 1 is the first side."""
+    return tuple(replace(turn, channel=turn.channel or 0) for turn in turns)
+
+
+def _regions(given: Path, problems: list[str]) -> dict[str, list[Turn]]:
+    """By recording, from a folder's UEM files or from the one that is named after an RTTM file."""
+    if given.is_dir():
+        paths = [p for p in _files(given, RTTM_FOLDERS + UEM_FOLDERS) if p.suffix.lower() == ".uem"]
+    else:
+        paths = list(filter(Path.is_file, [given.with_suffix(".uem")]))
+    regions = defaultdict(list)
+    for path in paths:
+        try:
+            for name, own in read_uem(regular_file(path)).items():
+                regions[name] += own
+        except SpkframeError as error:
+            problems.append(str(error))
+    return regions
+
+
+def _note_unused(given: Path, whole: dict[Path, Conversation], *, has_regions: bool) -> None:
+    if has_regions and not any(each.regions for each in whole.values()):
+        note_left_out(f"{given}: its UEM files, since they name none of its recordings.")
+    audio = filter(is_audio, _files(given, AUDIO_FOLDERS)) if given.is_dir() else ()
+    if unused := [path for path in audio if path.resolve() not in whole]:
+        more = f" and {len(unused) - 1:,} more" * (len(unused) > 1)
+        note_left_out(f"{unused[0]}{more}, since no RTTM file has turns there.")
 
 
 def with_call_side(turns: list[Turn], file: Path) -> list[Turn]:
@@ -93,9 +140,14 @@ def with_call_side(turns: list[Turn], file: Path) -> list[Turn]:
 
 
 def _listings(folder: Path) -> list[Path]:
-    folders = [each for each in (folder, child(folder, *RTTM_FOLDERS)) if each and each.is_dir()]
-    paths = (each / entry.name for each in folders for entry in children(each))
-    return [path for path in paths if path.suffix.lower() == ".rttm"]
+    return [path for path in _files(folder, RTTM_FOLDERS) if path.suffix.lower() == ".rttm"]
+
+
+def _files(folder: Path, below: Sequence[str]) -> list[Path]:
+    """What is in the folder, and in its sub-folders of these names."""
+    inner = [each.name for each in children(folder) if each.is_dir() and each.name.lower() in below]
+    folders = [folder, *(folder / name for name in inner)]
+    return [each / entry.name for each in folders for entry in children(each)]
 
 
 class _AudioFinder:

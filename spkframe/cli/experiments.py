@@ -72,7 +72,7 @@ def recipe(
         columns=columns,
     )
     _print_report(report, table, as_json, as_csv)
-    say(f"Scores, plots and report.html are in {out}")
+    _say_where(report, out)
 
 
 def compare(
@@ -106,7 +106,7 @@ def compare(
     )
     _print_report(report, table, as_json, as_csv)
     if out is not None:
-        say(f"Scores, plots and report.html are in {out}")
+        _say_where(report, out)
 
 
 def evaluate(
@@ -190,6 +190,11 @@ def evaluate(
         raise SpkframeError("--columns and --table are for scores. For turns, use --csv or --json.")
     else:
         _print_report(report, table, as_json, as_csv)
+
+
+def _say_where(report: "Report", out: Path) -> None:
+    found = "Turns" if report.experiment.on_conversations else "Scores"
+    say(f"{found}, plots and report.html are in {out}")
 
 
 def _print_report(

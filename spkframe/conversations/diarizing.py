@@ -4,21 +4,18 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-import numpy as np
-
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.progress import shown_progress
 from spkframe._utils.text import counted
 from spkframe.conversations.diarization import Diarization
-from spkframe.data.intervals import merged
-from spkframe.data.recording import Recording, Turn
+from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.diarization.diarizer import (
-    BRIDGED_SECONDS,
     Diarizer,
     SpeakerCount,
     Voice,
     Voices,
+    turns_of,
 )
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
 from spkframe.library.inputs import AudioInput, PathLike, as_recording
@@ -78,19 +75,6 @@ def diarizer_of(recognizer: Recognizer | None, library: Library | None) -> Diari
             "Choose another, or leave out --recipe."
         )
     return Recognizer().contents.diarizer
-
-
-def turns_of(voices: Sequence[Voice], names: Sequence[str]) -> tuple[Turn, ...]:
-    """In order, with those joined that naming has made one."""
-    times: dict[tuple[str, int | None], list[tuple[float, float]]] = {}
-    for voice, name in zip(voices, names, strict=True):
-        times.setdefault((name, voice.channel), []).extend(voice.turns)
-    turns = [
-        Turn(start, end, name, channel=channel)
-        for (name, channel), own in times.items()
-        for start, end in merged(np.array(own), BRIDGED_SECONDS).tolist()
-    ]
-    return tuple(sorted(turns, key=lambda turn: turn.start))
 
 
 def _note(found: Voices, count: SpeakerCount, other: int | None) -> str:

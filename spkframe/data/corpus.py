@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from spkframe.data.recording import Recording
+from spkframe.data.recording import Recording, Turn
 from spkframe.data.trials import Costs, Trials
 
 Role: TypeAlias = Literal["enroll", "test", "background", "tune"]
@@ -42,6 +42,18 @@ class Utterance:
         return self.recording.info.seconds if self.end is None else self.end
 
 
+@dataclass(frozen=True)
+class Conversation:
+    """A whole recording, with who truly speaks when."""
+
+    name: str
+    recording: Recording
+    turns: tuple[Turn, ...]
+    """At least one. They may overlap."""
+    regions: tuple[Turn, ...] = ()
+    """What is scored, as a UEM file lists it. If empty, from the first turn to the last."""
+
+
 @dataclass(frozen=True, eq=False)
 class Corpus:
     name: str
@@ -56,6 +68,8 @@ class Corpus:
     """Mistakes in its lists that stop a run. Unusable audio is found later, and stops nothing."""
     costs: Costs | None = None
     """The detection costs that its evaluation uses, for a recipe that names none."""
+    conversations: tuple[Conversation, ...] = ()
+    """What a recipe on diarization scores, each under a name of its own."""
 
     @property
     def is_split(self) -> bool:

@@ -1,15 +1,19 @@
-"""What a run measured: scores, and all that a table or a report says about them."""
+"""What a run measured: scores or turns, and all that a table or a report says about them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
-from spkframe.data.arrays import Floats
+from spkframe.data.arrays import Floats, Ints
 from spkframe.data.charts import Chart
 from spkframe.data.options import Configurable, option
+from spkframe.data.recording import Turn
 from spkframe.data.trials import Costs, Trials
 
-MetricName = Literal["id_error", "eer", "eer_unenrolled", "min_dcf", "fa_at_10_miss"]
+TurnMetric = Literal["der", "missed", "false_alarm", "confusion", "wrong_count", "count_error"]
+MetricName = Literal["id_error", "eer", "eer_unenrolled", "min_dcf", "fa_at_10_miss", TurnMetric]
+TURN_METRICS: tuple[str, ...] = get_args(TurnMetric)
+"""The figures of a run on conversations. All others are of trials."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,41 @@ class Result:
     """A digest of the enrolments and tests. Only results that share it can be compared in pairs."""
 
 
+@dataclass(frozen=True, eq=False)
+class ConversationResult:
+    """One system's diarization under one condition. Fields that `Result` has mean the same."""
+
+    system: str
+    condition: str
+    family: str
+    recordings: tuple[str, ...]
+    turns: Floats
+    """[turn, 5] the index of its recording, its start and end in seconds, its speaker's number,
+    and its channel or else -1."""
+    errors: Floats
+    """[recording, 4] seconds of scored speech, and of missed, false and confused speech."""
+    speakers: Ints
+    """[recording, 2] how many people the system found, and how many there are."""
+    oracle: bool = False
+    """Whether it was given the true turns or the true count."""
+    seconds: float = 0.0
+    sweep: Mapping[str, float | int | str | bool] = field(default_factory=dict)
+    facts: Mapping[str, float | int | str] = field(default_factory=dict)
+    failures: Mapping[str, str] = field(default_factory=dict)
+    """The cause, for each recording that it gave no turns for."""
+    audio: str = ""
+    """A digest of the recordings and their true turns."""
+
+    def turns_by_recording(self) -> dict[str, list[Turn]]:
+        found: dict[str, list[Turn]] = {name: [] for name in self.recordings}
+        for recording, start, end, speaker, side in self.turns.tolist():
+            turn = Turn(
+                start, end, f"speaker {speaker:.0f}", channel=None if side < 0 else int(side)
+            )
+            found[self.recordings[int(recording)]].append(turn)
+        return found
+
+
 @dataclass(frozen=True)
 class Skipped:
     """A system that could not run under one condition."""
@@ -66,7 +105,8 @@ class Experiment:
 
     title: str
     corpus: str
-    results: tuple[Result, ...]
+    results: tuple[Result | ConversationResult, ...]
+    """All of one kind."""
     synthetic: bool = False
     notes: tuple[str, ...] = ()
     """Sentences that belong under the table: sessions, speakers left out, cohorts."""
@@ -77,3 +117,9 @@ class Experiment:
     figure: Figure = field(default_factory=Figure)
     seed: int = 0
     skipped: tuple[Skipped, ...] = ()
+    collar: float | None = None
+    """Seconds that are not scored on each side of a true boundary. None in a run on trials."""
+
+    @property
+    def on_conversations(self) -> bool:
+        return self.collar is not None

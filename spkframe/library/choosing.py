@@ -4,7 +4,6 @@ Also whether the options that choose a system agree with a library that already 
 """
 
 import json
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,6 @@ import numpy as np
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.hashing import digest, rng_for
-from spkframe._utils.text import visible
 from spkframe.audio import AudioArray
 from spkframe.corpora import load_corpus
 from spkframe.corpora.bandwidth import usual_bandwidth
@@ -28,12 +26,17 @@ from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.engine.pipeline.fitting import Fitter
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.library.contents import Contents
-from spkframe.plugin.downloads import DownloadFailed
 from spkframe.plugin.recipe_keys import TOP_KEYS, TOP_TABLES
 from spkframe.plugin.registry import registry
 from spkframe.plugin.system import System, learns_from
 from spkframe.recipe import load_recipe
-from spkframe.recipe.stored import DIARIZING_STEPS, describe, ready_system, ready_systems
+from spkframe.recipe.stored import (
+    DIARIZING_STEPS,
+    default_system,
+    describe,
+    ready_system,
+    ready_systems,
+)
 from spkframe.runs.given import given_split
 
 RecipeLike: TypeAlias = str | Path | Mapping[str, Any]
@@ -57,7 +60,9 @@ def choose(
 ) -> Choice:
     diarizing = _diarizing_settings(settings or {})
     if not only and diarizing is not None and (recipe is None or recipe in ready_systems()):
-        ready = Choice(str(recipe), ready_system(str(recipe))) if recipe else _best_that_runs()
+        ready = (
+            Choice(str(recipe), ready_system(str(recipe))) if recipe else Choice(*default_system())
+        )
         if not diarizing:
             return ready
         changed = load_recipe({"systems": {"ready_made": {"ready": ready.name}}}, diarizing)
@@ -75,6 +80,11 @@ def choose(
         raise SpkframeError(
             f"{loaded.path}: one system is needed, and this gives {len(entries)}. "
             f"Choose one with --only: {names}."
+        )
+    if entries[0].given_count:
+        raise SpkframeError(
+            f"{loaded.path}: '{entries[0].name}' is given the true count, which only a run has. "
+            "Choose another system, and give --speakers."
         )
     choice = Choice(f"{loaded.path.stem}: {entries[0].name}", entries[0].system, loaded.seed)
     _check_takes_effect(settings or {}, choice)
@@ -104,30 +114,6 @@ def _check_takes_effect(settings: Mapping[str, Any], choice: Choice) -> None:
             raise SpkframeError(
                 f"--set {key}: the system '{choice.name}' has no step '{name}'. Leave it out."
             )
-
-
-def _best_that_runs() -> Choice:
-    *better, last = ready_systems()
-    for name, instead in zip(better, [*better[1:], last], strict=False):
-        try:
-            return Choice(name, ready_system(name))
-        except SpkframeError as error:
-            if failure := _failed_download(error):
-                # A library keeps its system for good, so a temporary fault must not decide it.
-                raise SpkframeError(
-                    f"{failure} To use the weaker system '{last}', set SPKFRAME_OFFLINE=1."
-                ) from None
-            print(
-                visible(f"Note: using '{instead}', as '{name}' cannot run. {error}"),
-                file=sys.stderr,
-            )
-    return Choice(last, ready_system(last))
-
-
-def _failed_download(error: BaseException | None) -> BaseException | None:
-    while error and not isinstance(error, DownloadFailed):
-        error = error.__context__
-    return error
 
 
 def fitted(

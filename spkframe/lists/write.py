@@ -1,7 +1,7 @@
 """Writes trial lists and score files, whole or not at all, a block of lines at a time."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from spkframe._utils.outputs import Output
 from spkframe.data.arrays import Floats
+from spkframe.data.recording import Turn
 from spkframe.data.trials import Trials
 
 BLOCK_LINES = 1 << 16
@@ -39,6 +40,20 @@ def dump_scores(partial: Path, trials: Trials, scores: Floats) -> None:
     if scores.shape != trials.target.shape:
         raise ValueError(f"scores are shaped {scores.shape}, but trials {trials.target.shape}")
     _write(partial, trials, scores, "{:.9g}".format if scores.itemsize <= 4 else repr)
+
+
+def dump_turns(partial: Path, recordings: Mapping[str, Sequence[Turn]]) -> None:
+    """RTTM lines, for turns whose audio the reader already has."""
+    with partial.open("w", encoding="utf-8", newline="\n") as file:
+        for name, turns in recordings.items():
+            # Channel 1 alone would be read as the whole recording.
+            first_side_only = {turn.channel for turn in turns} == {0}
+            for turn in turns:
+                channel = "A" if first_side_only else (turn.channel or 0) + 1
+                file.write(
+                    f"SPEAKER {as_field(name)} {channel} {turn.start:.3f} "
+                    f"{turn.end - turn.start:.3f} <NA> <NA> {as_field(turn.speaker)} <NA> <NA>\n"
+                )
 
 
 def _write(path: Path, trials: Trials, values: NDArray[Any], text: Callable[[Any], str]) -> None:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError
-from spkframe.data.arrays import Bools, Floats
+from spkframe.data.arrays import Bools, Floats, Ints
 from spkframe.data.recording import Turn
+from spkframe.metrics.estimate import Estimate, resample_weights
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,16 @@ class DiarizationError:
     def share(self, seconds: float) -> float:
         """As a fraction of the reference's speech. Without any speech, any error counts as 1."""
         return seconds / self.speech if self.speech else float(seconds > 0)
+
+    def figures(self) -> dict[str, float]:
+        """The rate and its parts as fractions, by the names that JSON and CSV use."""
+        return {
+            "der": self.rate,
+            "missed": self.share(self.missed),
+            "false_alarm": self.share(self.false_alarm),
+            "confusion": self.share(self.confusion),
+            "speech_seconds": self.speech,
+        }
 
     def __add__(self, other: "DiarizationError") -> "DiarizationError":
         return DiarizationError(*map(sum, zip(astuple(self), astuple(other), strict=True)))
@@ -73,6 +84,32 @@ def diarization_error(
         np.minimum(said, spoken) - right,
     )
     return DiarizationError(*(float(part @ seconds) for part in parts))
+
+
+def measure_conversations(errors: Floats, speakers: Ints, seed: int = 0) -> dict[str, Estimate]:
+    """Each figure by its name, with a bootstrap over recordings.
+
+    `errors` [recording, 4] are the fields of `DiarizationError`, and `speakers` [recording, 2] the
+    found and the true counts. The same recordings and seed give the same resamples.
+    """
+    weights = resample_weights(len(errors), seed)
+
+    def ratio(amounts: Floats, sizes: Floats, ceiling: float) -> Estimate:
+        totals = weights @ sizes
+        drawn = weights @ amounts / np.where(totals > 0, totals, np.nan)
+        # A second of speech counts as one observation.
+        return Estimate.from_replicates(float(drawn[0]), drawn, np.ceil(sizes), ceiling)
+
+    speech, missed, false_alarm, confusion = errors.T
+    miscount, ones = np.abs(speakers[:, 0] - speakers[:, 1]).astype(float), np.ones(len(errors))
+    return {
+        "der": ratio(missed + false_alarm + confusion, speech, math.inf),
+        "missed": ratio(missed, speech, 1.0),
+        "false_alarm": ratio(false_alarm, speech, math.inf),
+        "confusion": ratio(confusion, speech, 1.0),
+        "wrong_count": ratio(np.sign(miscount), ones, 1.0),
+        "count_error": ratio(miscount, ones, math.inf),
+    }
 
 
 def _within(intervals: Floats, times: Floats) -> Bools:

@@ -7,7 +7,7 @@ from spkframe._utils.errors import AudioError, NotOffered, OptionError, Spkframe
 from spkframe._utils.files import cache_folder
 from spkframe.data.arrays import Arrays, Bools, Floats, Ints, Rng, nest, unnest
 from spkframe.data.charts import Chart, Series
-from spkframe.data.corpus import Corpus, Excerpt, Role, Span, Split, Utterance
+from spkframe.data.corpus import Conversation, Corpus, Excerpt, Role, Span, Split, Utterance
 from spkframe.data.frames import PHONE_CLASSES, UNLABELLED, Audio, Channels, Frames, Quality
 from spkframe.data.options import option, required
 from spkframe.data.recording import AudioInfo, Phone, Recording
@@ -76,6 +76,7 @@ __all__ = [
     "Cohort",
     "CohortScores",
     "Compare",
+    "Conversation",
     "CopyDetector",
     "Corpus",
     "CorpusFormat",

@@ -1,13 +1,13 @@
 """The words that a recipe uses for its own settings, and which therefore cannot name a step."""
 
-from typing import Any
+from typing import Any, Literal
 
 from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.experiments import Analysis
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
 from spkframe.plugin.system import Voices
 
-TOP_KEYS = ("title", "note", "corpus", "seed", "only")
+TOP_KEYS = ("title", "note", "corpus", "seed", "only", "task", "collar", "background")
 TOP_TABLES = ("copies", "costs", "figure")
 SECTIONS = ("protocol", "defaults", "systems", "conditions")
 SYSTEM_KEYS: dict[str, Any] = {
@@ -25,6 +25,7 @@ SYSTEM_KEYS: dict[str, Any] = {
     "voices": Voices,
     "segmenter": Segmenter,
     "clusterer": Clusterer,
+    "speakers": Literal["unknown", "given"],
     "extends": str,
     "report": bool,
     "instead_of": str,

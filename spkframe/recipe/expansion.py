@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from spkframe._utils.errors import SpkframeError, suggest
+from spkframe.engine.pipeline.diarization.diarizer import usual_segmenter
+from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.experiments import Analysis
+from spkframe.plugin.registry import usual_clusterer
 from spkframe.plugin.system import Fusion, System, Voices
 from spkframe.recipe.builder import Builder, convert
 from spkframe.recipe.checks import check_system
@@ -21,7 +24,7 @@ MAX_NESTING = 20
 MAX_FUSED_STEPS = 10_000
 COMPOSING_KEYS = ("fuse", "fallback", "ready")
 """Each makes a system out of others."""
-OUTER_KEYS = (*COMPOSING_KEYS, "normalizers", "voices", "segmenter", "clusterer")
+OUTER_KEYS = (*COMPOSING_KEYS, "normalizers", "voices", "segmenter", "clusterer", "speakers")
 """What a system that is made of others may set for itself."""
 Label: TypeAlias = float | int | str | bool
 
@@ -98,6 +101,8 @@ class Entry:
     analyses: tuple[Analysis, ...]
     instead_of: str | None = None
     """It is only a stand-in, for when the system of this name cannot run."""
+    given_count: bool = False
+    """Whether it is told how many people speak in each conversation."""
 
 
 def own_settings(layers: Layers, name: str, below: tuple[str, ...] = ()) -> Layer:
@@ -124,6 +129,17 @@ def _inherited_voices(system: System) -> Voices:
     """A system that does not say scores the closest voice if any that it is made of does."""
     parts = system.parts if isinstance(system, Fusion) else ()
     return "closest" if any(each.voices == "closest" for each in parts) else system.voices
+
+
+def _with_usual_steps(system: System, builder: Builder, where: Setting) -> System:
+    """The recipe's options reach the segmenter and the clusterer even if it does not name them."""
+    segmenter = system.segmenter or builder.step(
+        replace(where, value=usual_segmenter().name), Segmenter
+    )
+    clusterer = system.clusterer or builder.step(
+        replace(where, value=usual_clusterer("recordings").name), Clusterer
+    )
+    return replace(system, segmenter=segmenter, clusterer=clusterer)
 
 
 class Expansion:
@@ -169,6 +185,9 @@ class Expansion:
             segmenter=builder.get("segmenter", system.segmenter),
             clusterer=builder.get("clusterer", system.clusterer),
         )
+        # A part of another system never diarizes by itself.
+        if self._layers.on_conversations and builder.get("report", True):
+            system = _with_usual_steps(system, builder, where)
         try:
             if made_of != ["ready"] or builder.get("normalizers"):
                 check_system(system)
@@ -189,7 +208,8 @@ class Expansion:
         labelled = sweep_labels(values)
         if other := builder.get("instead_of"):
             _check_reference(self._layers, builder.settings["instead_of",], other, above)
-        return Entry(point_name(name, labelled), name, labelled, system, analyses, other)
+        given = builder.get("speakers") == "given"
+        return Entry(point_name(name, labelled), name, labelled, system, analyses, other, given)
 
     def _of_parts(self, builder: Builder, key: str, above: tuple[str, ...]) -> Fusion:
         setting = builder.settings[key,]

@@ -72,6 +72,10 @@ class Layers:
         if not self.systems:
             raise SpkframeError(f"{path}: there are no systems. Add a [systems.NAME] table.")
 
+    @property
+    def on_conversations(self) -> bool:
+        return ("task",) in self.top and self.top["task",].value == "diarization"
+
     def all(self) -> list[Layer]:
         return [self.defaults, *self.systems.values(), *self.conditions.values()]
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import MISSING, asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import tomli_w
 
@@ -17,6 +17,7 @@ from spkframe.data.trials import Costs
 from spkframe.plugin.experiments import CopyDetector, Protocol
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import FrontStep
+from spkframe.plugin.system import learns_from
 from spkframe.recipe.builder import Builder, C, configure, convert
 from spkframe.recipe.expansion import (
     Entry,
@@ -28,9 +29,17 @@ from spkframe.recipe.expansion import (
     sweep_points,
 )
 from spkframe.recipe.layers import Layers, Setting, as_toml_values, find_recipe, merged, read_toml
-from spkframe.recipe.validation import check_chosen, check_settings, check_size, check_used
+from spkframe.recipe.stored import default_system
+from spkframe.recipe.validation import (
+    check_chosen,
+    check_settings,
+    check_size,
+    check_task,
+    check_used,
+)
 
-DEFAULT_CORPUS = "synthetic"
+DEFAULT_CORPUS, DEFAULT_CONVERSATIONS = "synthetic", "synthetic_conversations"
+DEFAULT_COLLAR = 0.25
 NO_FILE = Path("the recipe")
 """Stands for a dict in messages. Its relative paths start in the working folder."""
 
@@ -59,6 +68,10 @@ class Recipe:
     resolved: str
     """TOML that runs the same experiment, with every override and default written out."""
     copy_detector: CopyDetector | None
+    collar: float | None = None
+    """Seconds, in a recipe on conversations. None in one on trials."""
+    background: str = ""
+    """The corpus that systems learn from, in a recipe on conversations."""
 
 
 def load_recipe(
@@ -95,11 +108,18 @@ def recipe_from(
     if only:
         layers.override("only", list(only))
     check_settings(layers)
+    _top(layers, "task", Literal["recognition", "diarization"], None)
+    check_task(layers)
     check_size(layers, path)
     title, note = _top(layers, "title", str, path.stem), _top(layers, "note", str, "")
     if settings:  # The title and the names may no longer say what ran.
         changes = ", ".join(f"{key}={value}" for key, value in settings.items())
         note = f"{note} Changed from the recipe: {changes}.".strip()
+    if name := _name_default_system(layers):
+        note = f"{note} The default ready-made system here is '{name}'.".strip()
+    collar = _top(layers, "collar", float, DEFAULT_COLLAR if layers.on_conversations else None)
+    if collar is not None and collar < 0:
+        layers.top["collar",].refuse("a collar cannot be negative")
     seed = _top(layers, "seed", int, 0)
     costs, figure = _costs(layers), _table(layers, "figure", Figure)
 
@@ -110,6 +130,9 @@ def recipe_from(
     used: dict[str, set[str]] = defaultdict(set)
     conditions = list(_conditions(layers, path, only, used))
     check_used(layers, used)
+    background = _location(layers, "background", "")
+    if background and not any(learns_from(e.system) for each in conditions for e in each.entries):
+        layers.top["background",].refuse("no system has anything to learn. Leave it out.")
     if only:
         conditions = _chosen(conditions, only)
         chosen = {entry.family for each in conditions for entry in each.entries}
@@ -117,7 +140,9 @@ def recipe_from(
         check_chosen(layers, used, chosen)
     if not any(condition.entries for condition in conditions):
         raise SpkframeError(conditions[0].unavailable[0].reason)
-    location = _corpus(layers)
+    usual = DEFAULT_CONVERSATIONS if layers.on_conversations else DEFAULT_CORPUS
+    location = _location(layers, "corpus", usual)
+    scoring = {"collar": collar, "background": background}
     resolved = resolved_toml(
         layers,
         conditions,
@@ -127,6 +152,7 @@ def recipe_from(
         note=note,
         corpus=location,
         seed=seed,
+        **{key: value for key, value in scoring.items() if value not in (None, "")},
     )
     return Recipe(
         path,
@@ -139,7 +165,19 @@ def recipe_from(
         tuple(conditions),
         resolved,
         _copy_detector(layers),
+        collar,
+        background,
     )
+
+
+def _name_default_system(layers: Layers) -> str:
+    """Replaces `ready = "default"`, so that the resolved recipe says which system ran."""
+    name = ""
+    for layer in layers.all():
+        if (setting := layer.get(("ready",))) and setting.value == "default":
+            name = name or default_system()[0]
+            layer["ready",] = replace(setting, value=name)
+    return name
 
 
 def _conditions(
@@ -253,9 +291,9 @@ def _copy_detector(layers: Layers) -> CopyDetector | None:
     return configure(detectors[name], name, settings, Builder({}).step, where)
 
 
-def _corpus(layers: Layers) -> str:
-    location: str = _top(layers, "corpus", str, DEFAULT_CORPUS)
-    setting = layers.top.get(("corpus",))
+def _location(layers: Layers, key: str, default: str) -> str:
+    location: str = _top(layers, key, str, default)
+    setting = layers.top.get((key,))
     path = setting and setting.folder / Path(location).expanduser()
     return str(path.resolve()) if path and path.exists() else location
 

@@ -1,5 +1,6 @@
 """A fitted system in a file, with every option's value, so that later defaults cannot change it."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe._utils.outputs import Output
+from spkframe._utils.text import visible
 from spkframe.data.options import Configurable, option_types
 from spkframe.engine.execution.keys import settings_of
 from spkframe.engine.pipeline.channels import LowestChannels
@@ -19,6 +21,7 @@ from spkframe.engine.pipeline.diarization.diarizer import Diarizer
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
 from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.plugin.diarization import Clusterer, Segmenter
+from spkframe.plugin.downloads import DownloadFailed
 from spkframe.plugin.pretrained import ReadySystem
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
@@ -65,6 +68,31 @@ def ready_system(name: str) -> System:
     if name not in (classes := registry().subclasses(ReadySystem)):
         raise SpkframeError(f"there is no ready-made system '{name}'. {suggest(name, classes)}")
     return unpack_system(SYSTEM.read(classes[name].file), Path(name), trusted=True)
+
+
+def default_system() -> tuple[str, System]:
+    """The best ready-made system that can run here, and its name."""
+    *better, last = ready_systems()
+    for name, instead in zip(better, [*better[1:], last], strict=False):
+        try:
+            return name, ready_system(name)
+        except SpkframeError as error:
+            if failure := _failed_download(error):
+                # A library keeps its system for good, so a temporary fault must not decide it.
+                raise SpkframeError(
+                    f"{failure} To use the weaker system '{last}', set SPKFRAME_OFFLINE=1."
+                ) from None
+            print(
+                visible(f"Note: using '{instead}', as '{name}' cannot run. {error}"),
+                file=sys.stderr,
+            )
+    return last, ready_system(last)
+
+
+def _failed_download(error: BaseException | None) -> BaseException | None:
+    while error and not isinstance(error, DownloadFailed):
+        error = error.__context__
+    return error
 
 
 def voice_splitter(enrolled: EnrolledSystem) -> Diarizer:

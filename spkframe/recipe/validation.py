@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError, suggest
+from spkframe.data.results import TURN_METRICS
 from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.recipe_keys import SYSTEM_KEYS, TOP_KEYS
 from spkframe.plugin.registry import registry
@@ -44,6 +45,25 @@ def check_settings(layers: Layers) -> None:
     for key, setting in layers.top.items():
         if len(key) != (1 if key[0] in TOP_KEYS else 2):
             setting.refuse(f"expected {key[0]}{'' if key[0] in TOP_KEYS else '.OPTION'} = VALUE")
+
+
+def check_task(layers: Layers) -> None:
+    """Refuse what only a run on trials uses in a recipe on conversations, and the reverse."""
+    if layers.on_conversations:
+        others = ["protocol", "costs", "voices", "analyses"]
+        cause = 'this is for trials, and the recipe has task = "diarization". Leave it out.'
+    else:
+        others = ["collar", "background", "speakers"]
+        cause = 'this is for a run on conversations. Leave it out, or set task = "diarization".'
+    for layer in (layers.top, *layers.all()):
+        for key, setting in layer.items():
+            if key[key[0] == "sweep"] in others:
+                setting.refuse(cause)
+    drawn = layers.top.get(("figure", "metrics"))
+    if drawn and any(
+        (n in TURN_METRICS) != layers.on_conversations for n in _names_in(drawn.value)
+    ):
+        drawn.refuse(cause)
 
 
 def _check_place(

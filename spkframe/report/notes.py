@@ -13,6 +13,10 @@ SYNTHETIC = (
     "These voices are synthetic, so the figures say little about real speech. For that, add "
     "--corpus FOLDER or --corpus librispeech:dev-clean."
 )
+SYNTHETIC_CONVERSATIONS = (
+    "These conversations are synthetic. They show how a run works, and not how well a system "
+    "does. For that, add --corpus FOLDER, with audio and RTTM files."
+)
 MAX_NAMED = 3
 """Longer lists of systems, conditions or failures are counted instead."""
 ROUTINE = re.compile(
@@ -49,10 +53,17 @@ def legend(experiment: Experiment, table: Table, best_mark: str) -> str:
     costs = _costs(experiment, brief=best_mark != "Bold")
     explained = dict.fromkeys(METRICS[metric].note for metric in metrics)
     sentences += [note.format(costs=costs) for note in explained if note]
+    if experiment.collar is not None:
+        sentences.append(collar_sentence(experiment.collar))
     if table.constants:
         values = "; ".join(f"{name} {value}" for name, value in table.constants.items())
         sentences.append(f"The same in every row: {values}.")
     return " ".join(sentences)
+
+
+def collar_sentence(seconds: float) -> str:
+    collar = f"a collar of {seconds:g} s on each side of a boundary" if seconds else "no collar"
+    return f"Overlapping speech is scored, with {collar}."
 
 
 def _costs(experiment: Experiment, *, brief: bool) -> str:
@@ -85,7 +96,7 @@ def notes(experiment: Experiment, rows: Sequence[Row]) -> tuple[str, ...]:
     found += [note for row in rows for note in row.notes]
     found += _failure_notes(rows)
     if experiment.synthetic:
-        found.append(SYNTHETIC)
+        found.append(SYNTHETIC_CONVERSATIONS if experiment.on_conversations else SYNTHETIC)
     return tuple(dict.fromkeys(found))
 
 

@@ -8,9 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from spkframe._utils.text import visible
 from spkframe.data.results import Experiment
+from spkframe.report.conversations import ConversationRow
 from spkframe.report.notes import failures, legend, sizes
 from spkframe.report.plotting import Plot
-from spkframe.report.rows import METRICS, row_names
+from spkframe.report.rows import METRICS, by_condition, row_names
 from spkframe.report.table import Cell, Table, figure_cell
 from spkframe.report.trials import Confusion, SexGroup, TrialRow
 
@@ -49,6 +50,7 @@ def page_html(
         sexes=sexes,
         sex_labels=[METRICS[metric].heading for metric in BY_SEX],
         failures=failures(table.rows),
+        recordings=_by_recording(table),
     )
 
 
@@ -62,6 +64,18 @@ def _context(
         "notes": notes,
         "legend": legend(experiment, table, "Bold"),
         "sizes": sizes,
+    }
+
+
+def _by_recording(table: Table) -> dict[str, tuple[list[str], list[tuple[object, ...]]]]:
+    """For each condition, its systems, and for each recording the figures of those systems."""
+    conditions = by_condition(row for row in table.rows if isinstance(row, ConversationRow))
+    return {
+        name: (
+            [row.system for row in rows],
+            list(zip(*(row.by_recording() for row in rows), strict=True)),
+        )
+        for name, rows in conditions.items()
     }
 
 

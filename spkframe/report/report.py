@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console, RenderableType
 
 from spkframe._utils.errors import SpkframeError, suggest
-from spkframe.data.results import Experiment
+from spkframe.data.results import Experiment, Result
 from spkframe.report import exports, row_plots, trial_plots
+from spkframe.report.conversations import ConversationRow
 from spkframe.report.notes import baseline_verdict, essential, legend, notes, verdict
 from spkframe.report.plotting import Draw, Plot, draw_on, render
-from spkframe.report.rows import METRICS, check_baseline, defined, with_differences, with_gaps
+from spkframe.report.rows import METRICS, Row, check_baseline, defined, with_differences, with_gaps
 from spkframe.report.table import ALL, Table, column_names, main_columns, ranking_metric, table_of
 from spkframe.report.terminal import BEST, TerminalTable
 from spkframe.report.trials import TrialRow, detailed_rows, lowest_eer
@@ -37,7 +38,9 @@ class Report:
             check_baseline(baseline, [result.system for result in experiment.results])
         self.experiment = experiment
         facts = (name for result in experiment.results for name in result.facts)
-        self.columns = column_names(() if columns is None else columns, facts)
+        self.columns = column_names(
+            () if columns is None else columns, facts, conversations=experiment.on_conversations
+        )
         self.baseline = baseline
 
     def with_columns(self, columns: str | Sequence[str] | None) -> "Report":
@@ -49,7 +52,7 @@ class Report:
         return self._view(self.columns, system)
 
     @cached_property
-    def rows(self) -> tuple[TrialRow, ...]:
+    def rows(self) -> tuple[TrialRow | ConversationRow, ...]:
         """One for each of the experiment's results, in their order."""
         if self.baseline is None:
             return self._measured
@@ -69,13 +72,14 @@ class Report:
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data for strict JSON: a figure that is undefined or infinite is None."""
-        experiment, costs = self.experiment, self.experiment.costs
+        experiment = self.experiment
+        costs = {name: each for name, each in asdict(experiment.costs).items() if each is not None}
         return {
             "title": experiment.title,
             "corpus": experiment.corpus,
             "synthetic": experiment.synthetic,
             "seed": experiment.seed,
-            "costs": {name: value for name, value in asdict(costs).items() if value is not None},
+            **({"collar": experiment.collar} if experiment.on_conversations else {"costs": costs}),
             "baseline": self.baseline,
             "verdict": self.verdict,
             "notes": list(self.notes),
@@ -102,12 +106,12 @@ class Report:
         from spkframe.report.page import page_html
 
         svgs = {plot: files["svg"] for plot, files in self._plot_files.items()}
-        table, detailed = self._full_table, detailed_rows(self.rows)
+        table, detailed = self._full_table, detailed_rows(_of_trials(self.rows))
         return page_html(self.experiment, table, self.verdict, self.notes, svgs, detailed)
 
     def plot_det(self, ax: "Axes | None" = None, *, condition: str | None = None) -> "Axes":
         """DET curves, of one condition or of all. Each plot is drawn on `ax` or a new figure."""
-        return self._draw(ax, partial(trial_plots.draw_det, rows=self._chosen("eer", condition)))
+        return self._draw(ax, partial(trial_plots.draw_det, rows=self._with_scores(condition)))
 
     def plot_results(
         self, ax: "Axes | None" = None, *, metric: str | None = None, condition: str | None = None
@@ -142,14 +146,14 @@ class Report:
         self, ax: "Axes | None" = None, *, system: str | None = None, condition: str | None = None
     ) -> "Axes":
         """Target and non-target scores of one row: of those named, the one with the lowest EER."""
-        rows = self._chosen("eer", condition)
+        rows = self._with_scores(condition)
         _check("system", system, [row.system for row in rows])
         best = lowest_eer(row for row in rows if system in (None, row.system))
         return self._draw(ax, partial(trial_plots.draw_scores, result=best.result))
 
     def plot_chart(self, ax: "Axes | None" = None, *, number: int = 1) -> "Axes":
         """One of the charts of the systems' analyses, numbered as in the run's folder."""
-        charts = [chart for result in self.experiment.results for chart in result.charts]
+        charts = [chart for row in _of_trials(self.rows) for chart in row.result.charts]
         if not 1 <= number <= len(charts):
             raise SpkframeError(f"There is no chart {number}. This report has {len(charts)}.")
         return self._draw(ax, partial(row_plots.draw_chart, chart=charts[number - 1]))
@@ -192,9 +196,15 @@ class Report:
         return view
 
     @cached_property
-    def _measured(self) -> tuple[TrialRow, ...]:
+    def _measured(self) -> tuple[TrialRow | ConversationRow, ...]:
         costs, seed = self.experiment.costs, self.experiment.seed
-        return with_gaps([TrialRow.of(result, costs, seed) for result in self.experiment.results])
+        rows: list[TrialRow | ConversationRow] = [
+            TrialRow.of(each, costs, seed)
+            if isinstance(each, Result)
+            else ConversationRow.of(each, seed)
+            for each in self.experiment.results
+        ]
+        return with_gaps(rows)
 
     @cached_property
     def _ranking_metric(self) -> str:
@@ -229,8 +239,8 @@ class Report:
         every = [
             *row_plots.sweep_plots(rows, figure),
             *row_plots.results_plots(rows, figure),
-            *trial_plots.trial_plots(rows),
-            *row_plots.chart_plots({row: row.result.charts for row in rows}),
+            *trial_plots.trial_plots(_of_trials(rows)),
+            *row_plots.chart_plots({row: row.result.charts for row in _of_trials(rows)}),
         ]
         return {plot: render(plot, self._caveat) for plot in every}
 
@@ -246,12 +256,21 @@ class Report:
         _check("metric", metric, defined(METRICS, self.rows))
         return metric or self._ranking_metric
 
-    def _chosen(self, metric: str, condition: str | None) -> list[TrialRow]:
-        rows = [row for row in self.rows if row.figure(metric) is not None]
+    def _with_scores(self, condition: str | None) -> list[TrialRow]:
+        if self.experiment.on_conversations:
+            raise SpkframeError("A run on conversations has no scores. Use plot_results().")
+        return _of_trials(self._chosen("eer", condition))
+
+    def _chosen(self, metric: str, condition: str | None) -> list[Row]:
+        rows: list[Row] = [row for row in self.rows if row.figure(metric) is not None]
         if not rows:
             raise SpkframeError("There is nothing to draw without target and non-target trials.")
         _check("condition", condition, [row.condition for row in rows])
         return [row for row in rows if condition in (None, row.condition)]
+
+
+def _of_trials(rows: Sequence[Row]) -> list[TrialRow]:
+    return [row for row in rows if isinstance(row, TrialRow)]
 
 
 def _check(kind: str, name: str | None, known: Sequence[str]) -> None:

@@ -56,6 +56,19 @@ METRICS = {
     "cllr": Metric("Cllr", main=True),
     "min_cllr": Metric("minCllr"),
     "actual_dcf": Metric("Actual DCF", note="minDCF uses {costs}."),
+    "der": Metric("DER", percent=True, main=True),
+    "missed": Metric("Missed", percent=True, main=True),
+    "false_alarm": Metric("False alarm", percent=True, main=True),
+    "confusion": Metric("Confusion", percent=True, main=True),
+    "wrong_count": Metric(
+        "Wrong count",
+        percent=True,
+        main=True,
+        note="Wrong count is the share of recordings with too many or too few speakers.",
+    ),
+    "count_error": Metric(
+        "Count error", main=True, note="Count error is the mean number too many or too few."
+    ),
 }
 """By their names in JSON and CSV, in the order of the table's columns."""
 
@@ -110,6 +123,8 @@ class Row(ABC):
     """Those that apply to it, even if its data leave some undefined."""
     estimates: Mapping[str, Estimate] = field(repr=False)
     """By metric, for those that are defined."""
+    oracle: bool = field(default=False, repr=False)
+    """Whether it was given part of the answer. It is then not ranked against rows that were not."""
     gaps: Mapping[str, Gap] = field(default_factory=dict)
     """By metric, where the condition has other systems to compare with."""
     differences: Mapping[str, Difference] = field(default_factory=dict)
@@ -200,8 +215,9 @@ def with_gaps(rows: Sequence[R]) -> tuple[R, ...]:
     """The rows, each with its gaps to the lowest figures of its condition."""
     gaps: dict[R, dict[str, Gap]] = {row: {} for row in rows}
     for group in by_condition(rows).values():
+        ranked = [row for row in group if not row.oracle] or group
         for metric in METRICS:
-            values = {row: row.estimates[metric].value for row in group if metric in row.estimates}
+            values = {row: row.estimates[metric].value for row in ranked if metric in row.estimates}
             if len(values) > 1:
                 best = min(values, key=values.__getitem__)
                 for row in values:

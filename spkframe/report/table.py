@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe._utils.text import number
-from spkframe.data.results import Experiment, Skipped
+from spkframe.data.results import TURN_METRICS, Experiment, Skipped
 from spkframe.metrics import Interval
 from spkframe.report.rows import METRICS, SIGNIFICANCE_LEVEL, Row, defined
 
-FAILURE_COUNTS = {"failed_trials": "Failed trials"}
+FAILURE_COUNTS = {"failed_trials": "Failed trials", "failed_recordings": "Failed recordings"}
 """The headings of those of a row's counts that the table shows, unless they are all zero."""
 TIME = {"seconds": "Time, s"}
 ALL = "all"
@@ -98,18 +98,23 @@ def _failure_counts(rows: Sequence[Row]) -> list[str]:
     return [name for name in FAILURE_COUNTS if any(row.counts.get(name) for row in rows)]
 
 
-def column_names(chosen: str | Sequence[str], facts: Iterable[str]) -> tuple[str, ...]:
+def column_names(
+    chosen: str | Sequence[str], facts: Iterable[str], *, conversations: bool = False
+) -> tuple[str, ...]:
     """The columns' own names, from those or their headings, in any case."""
+    figures = {name: metric.heading for name, metric in METRICS.items()} | FAILURE_COUNTS
+    of_turns = {*TURN_METRICS, "failed_recordings"}
     labels = {name: name for name in facts}
-    labels |= {name: metric.heading for name, metric in METRICS.items()}
-    labels |= FAILURE_COUNTS | TIME | {ALL: ALL}
+    labels |= {name: each for name, each in figures.items() if (name in of_turns) == conversations}
+    labels |= TIME | {ALL: ALL}
     known = {_simplified(label.partition(",")[0]): name for name, label in labels.items()}
     known |= {_simplified(name): name for name in labels}
     words = [word.strip() for word in (chosen.split(",") if isinstance(chosen, str) else chosen)]
     # The table always starts with these two.
     words = [word for word in words if _simplified(word) not in ("", "system", "condition")]
     if not words and (chosen or isinstance(chosen, str)):
-        raise SpkframeError("The columns name no figure. Give one, such as eer, or all.")
+        example = "der" if conversations else "eer"
+        raise SpkframeError(f"The columns name no figure. Give one, such as {example}, or all.")
     for word in words:
         if _simplified(word) not in known:
             raise SpkframeError(f"There is no column named '{word}'. {suggest(word, labels)}")
@@ -171,7 +176,7 @@ def _columns(name: str, rows: Sequence[Row], compared: Sequence[str]) -> Iterato
 
 def _digits(metric: str, rows: Sequence[Row]) -> int:
     if not METRICS[metric].percent:
-        return 3
+        return 2 if metric in TURN_METRICS else 3
     # A second decimal only where the intervals are narrow enough to give it a meaning.
     widths = [i.high - i.low for row in rows if (i := row.intervals.get(metric))]
     return 2 if widths and min(widths) < 0.005 else 1

@@ -8,20 +8,21 @@ from typing import TypeVar
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.corpus import Corpus
-from spkframe.data.results import Experiment, Result, Skipped
+from spkframe.data.results import ConversationResult, Experiment, Result, Skipped
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
 from spkframe.report.rows import check_baseline
 from spkframe.runs.cutting import attributed
 from spkframe.runs.runfolder import RUN_FILE, check_folder, write_run
-from spkframe.runs.running import PathLike, check_columns, load_run, run_recipe
+from spkframe.runs.running import PathLike, check_columns, load_run, on_conversations, run_recipe
 
-Entry = TypeVar("Entry", Result, Skipped)
+Entry = TypeVar("Entry", bound=Result | ConversationResult | Skipped)
 
 APART = (
     "These runs used other audio or cut it differently, so they are not compared with each other. "
     "For paired tests, give them one [protocol] and seed, or run them on a given split."
 )
+OTHER_CONVERSATIONS = "These runs differ in recordings or true turns, so are not compared."
 
 
 def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experiment:
@@ -46,12 +47,13 @@ def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experimen
         # A system that did not run stays beside those of its run that did.
         beside = [r for r in source.results if r.condition == entry.condition]
         if len(audio[condition]) > 1:
-            heard = entry if isinstance(entry, Result) else next(iter(beside), None)
+            heard = next(iter(beside), None) if isinstance(entry, Skipped) else entry
             condition += f", on the audio of {audio[condition][heard.audio] if heard else label}"
         system, family = prefix + entry.system, prefix + entry.family
         return replace(entry, system=system, family=family, condition=condition)
 
-    apart = [APART] if any(len(each) > 1 for each in audio.values()) else []
+    why = OTHER_CONVERSATIONS if first.on_conversations else APART
+    apart = [why] if any(len(each) > 1 for each in audio.values()) else []
     return replace(
         first,
         title=", ".join(labels),
@@ -64,7 +66,7 @@ def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experimen
     )
 
 
-def _entries(experiment: Experiment) -> list[Result | Skipped]:
+def _entries(experiment: Experiment) -> list[Result | ConversationResult | Skipped]:
     return [*experiment.results, *experiment.skipped]
 
 
@@ -106,6 +108,7 @@ def compare(
     if out is not None:
         _check_out(Path(out), [each for each in recipes_or_runs if not isinstance(each, Report)])
     labels = _labels(recipes_or_runs)
+    _check_alike(items, labels)
     check_columns(columns, items)
     if baseline is not None:
         check_baseline(baseline, _merged_names(items, labels))
@@ -118,6 +121,20 @@ def compare(
     if out is not None:
         write_run(report, Path(out))
     return report
+
+
+def _check_alike(items: Sequence[Report | Recipe], labels: Sequence[str]) -> None:
+    kinds = {on_conversations(each): label for label, each in zip(labels, items, strict=True)}
+    if len(kinds) > 1:
+        raise SpkframeError(
+            f"{kinds[True]} is on conversations and {kinds[False]} is on trials, so they have no "
+            "figure in common. Compare each kind by itself."
+        )
+    if len({(each if isinstance(each, Recipe) else each.experiment).collar for each in items}) > 1:
+        raise SpkframeError(
+            "These runs have different collars, so their errors cannot be compared. Run one "
+            "again with --set collar=SECONDS."
+        )
 
 
 def _labels(given: Sequence[PathLike | Report]) -> list[str]:

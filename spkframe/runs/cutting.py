@@ -159,6 +159,8 @@ def _splits(
             raise SpkframeError(
                 f"{recipe.path}: {corpus.name} is not a given split, so the recipe needs a "
                 "[protocol] table with a name. `spkframe plugins` lists the protocols."
+                + ' To measure who speaks when, set task = "diarization".'
+                * bool(corpus.conversations)
             )
         try:
             if step_key(protocol) not in by_protocol:

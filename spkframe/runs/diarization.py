@@ -1,10 +1,10 @@
 """Measures one RTTM file against another."""
 
 import io
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.console import Console, Group, RenderableType
 
@@ -14,6 +14,7 @@ from spkframe._utils.text import counted, csv_text
 from spkframe.audio import is_audio
 from spkframe.lists import Turn, read_rttm, read_uem
 from spkframe.metrics import DiarizationError, diarization_error
+from spkframe.report.notes import collar_sentence
 
 HEADINGS = ("Recording", "DER %", "Missed %", "False alarm %", "Confusion %", "Speech s")
 
@@ -38,8 +39,8 @@ class DiarizationReport:
 
     def as_dict(self) -> dict[str, Any]:
         """Errors are fractions of the reference's speech."""
-        rows = [{"recording": name, **_figures(each)} for name, each in self.recordings.items()]
-        return _figures(self.total) | {
+        rows = [{"recording": name, **each.figures()} for name, each in self.recordings.items()]
+        return self.total.figures() | {
             "collar": self.collar,
             "recordings": rows,
             "notes": list(self.notes),
@@ -52,10 +53,9 @@ class DiarizationReport:
         table = ruled_table([plain(each) for each in HEADINGS], range(1, len(HEADINGS)))
         rows = [(plain(name), each) for name, each in self.recordings.items()]
         for name, each in rows + [(plain("All", "bold"), self.total)] * (len(rows) > 1):
-            *shares, seconds = _figures(each).values()
+            *shares, seconds = each.figures().values()
             table.add_row(name, *(f"{100 * share:.1f}" for share in shares), f"{seconds:,.1f}")
-        collar = f"{self.collar:g} s on each side of a boundary" if self.collar else "no collar"
-        how = f"Overlapping speech is scored, with {'a collar of ' * bool(self.collar)}{collar}."
+        how = collar_sentence(self.collar)
         title = plain(f"{self.output}, against the reference {self.reference}", "bold")
         return Trimmed(Group(title, table, "", *map(plain, (how, *self.notes))))
 
@@ -63,16 +63,6 @@ class DiarizationReport:
         output = io.StringIO()
         Console(file=output, width=80, color_system=None, force_jupyter=False).print(self)
         return output.getvalue().rstrip("\n")
-
-
-def _figures(error: DiarizationError) -> dict[str, float]:
-    return {
-        "der": error.rate,
-        "missed": error.share(error.missed),
-        "false_alarm": error.share(error.false_alarm),
-        "confusion": error.share(error.confusion),
-        "speech_seconds": error.speech,
-    }
 
 
 def evaluate_turns(
@@ -97,31 +87,23 @@ def evaluate_turns(
     if extra := sorted(found.keys() - ours.values()):
         notes.append(f"Not scored, since the reference has no turns there: {_few(extra)}.")
     regions = {} if uem is None else _regions(uem, true)
-    errors, unscored, pooled = {}, 0.0, []
-    for name, turns in true.items():
-        said = found[ours[name]] if name in ours else []
-        has_sides = [side[0].channel is not None for side in (turns, said) if side]
-        if len(set(has_sides)) > 1:
-            pooled.append(name)
-        errors[name] = DiarizationError()
-        for channel in dict.fromkeys(each.channel for each in turns) if all(has_sides) else [None]:
-            own, right = _on(channel, said), _on(channel, turns)
-            scored = [(each.start, each.end) for each in _on(channel, regions.get(name, []))]
-            if not scored:
-                start, end = min(each.start for each in right), max(each.end for each in right)
-                scored = [(start, end)]
-                unscored += diarization_error(own, [], 0, [(0, start), (end, 1e9)]).false_alarm
-            errors[name] += diarization_error(own, right, collar, scored)
+    scored = {
+        name: score_turns(
+            found[ours[name]] if name in ours else [], turns, regions.get(name, []), collar
+        )
+        for name, turns in true.items()
+    }
+    errors = {name: each.error for name, each in scored.items()}
     if uem is not None:
         notes.append(f"Only the regions in {uem} are scored.")
         if lacking := [name for name in true if name not in regions]:
             notes.append(f"Scored from first turn to last, since it has none: {_few(lacking)}.")
-    if unscored >= 0.05:
+    if (unscored := sum(each.unscored for each in scored.values())) >= 0.05:
         notes.append(
             f"As in md-eval, {unscored:,.1f} s of the output before the reference's first turn or "
             "after its last are not scored. To score them, give --uem."
         )
-    if pooled:
+    if pooled := [name for name, each in scored.items() if each.pooled]:
         notes.append(f"Channels are pooled, since only one file tells them apart: {_few(pooled)}.")
     if not any(each.speech for each in errors.values()):
         remedy = "Give a smaller collar" if uem is None else f"Check the collar and {uem}"
@@ -129,7 +111,32 @@ def evaluate_turns(
     return DiarizationReport(str(output), str(reference), collar, errors, tuple(notes))
 
 
-def _on(channel: int | None, turns: list[Turn]) -> list[Turn]:
+class ScoredTurns(NamedTuple):
+    error: DiarizationError
+    unscored: float
+    """Seconds of output before the reference's first turn or after its last."""
+    pooled: bool
+    """Whether only one of the output and the reference tells the channels apart."""
+
+
+def score_turns(
+    said: Sequence[Turn], true: Sequence[Turn], regions: Sequence[Turn], collar: float
+) -> ScoredTurns:
+    """One recording's, with each side of a call by itself, as md-eval scores it."""
+    has_sides = [side[0].channel is not None for side in (true, said) if side]
+    error, unscored = DiarizationError(), 0.0
+    for channel in dict.fromkeys(each.channel for each in true) if all(has_sides) else [None]:
+        own, right = _on(channel, said), _on(channel, true)
+        scored = [(each.start, each.end) for each in _on(channel, regions)]
+        if not scored:
+            start, end = min(each.start for each in right), max(each.end for each in right)
+            scored = [(start, end)]
+            unscored += diarization_error(own, [], 0, [(0, start), (end, 1e9)]).false_alarm
+        error += diarization_error(own, right, collar, scored)
+    return ScoredTurns(error, unscored, len(set(has_sides)) > 1)
+
+
+def _on(channel: int | None, turns: Sequence[Turn]) -> list[Turn]:
     return [turn for turn in turns if channel in (None, turn.channel)]
 
 

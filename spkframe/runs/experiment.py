@@ -34,6 +34,7 @@ LIBRARIES = ("spkframe", "numpy", "scipy", "soundfile", "soxr", "av", "h5py")
 
 
 def run_experiment(recipe: Recipe, corpus: Corpus, driver: Driver) -> Experiment:
+    _check_diarizing_steps(recipe)
     prepared, run = cut(recipe, corpus, driver), _Run(driver, corpus)
     run.skipped += [each for condition in prepared.splits for each in condition.unavailable]
     runnable = {each: run.adapted(each, split) for each, split in prepared.splits.items()}
@@ -57,9 +58,7 @@ def run_experiment(recipe: Recipe, corpus: Corpus, driver: Driver) -> Experiment
             failures = {**prepared.failures, **result.failures}
             results.append(replace(result, trials=trials, failures=failures))
     if not results:
-        reasons = {each.reason: each for each in reversed(run.skipped)}.values()
-        lines = [f"{each.system} ({each.condition}): {each.reason}" for each in reversed(reasons)]
-        raise SpkframeError("\n  ".join([f"No system can run on {corpus.name}.", *lines[:SHOWN]]))
+        raise nothing_ran(corpus, run.skipped)
     if not any(np.isfinite(each.scores).any() for each in results):
         cause = [*results[0].failures.values()][-1].rstrip(".")
         raise SpkframeError(f"No trial could be scored. For example: {cause}.")
@@ -72,12 +71,34 @@ def run_experiment(recipe: Recipe, corpus: Corpus, driver: Driver) -> Experiment
         corpus.synthetic,
         tuple(filter(None, [recipe.note, *prepared.notes, *attributed(run.notes)])),
         with_costs(recipe.resolved, costs),
-        _versions(recipe),
+        versions(recipe),
         costs,
         recipe.figure,
         recipe.seed,
         tuple(run.skipped),
     )
+
+
+def nothing_ran(corpus: Corpus, skipped: Sequence[Skipped]) -> SpkframeError:
+    reasons = {each.reason: each for each in reversed(skipped)}.values()
+    lines = [f"{each.system} ({each.condition}): {each.reason}" for each in reversed(reasons)]
+    return SpkframeError("\n  ".join([f"No system can run on {corpus.name}.", *lines[:SHOWN]]))
+
+
+def _check_diarizing_steps(recipe: Recipe) -> None:
+    """It is checked here and not with the recipe, since `diarize` takes any recipe's system."""
+    for entry in (entry for each in recipe.conditions for entry in each.entries):
+        system = entry.system
+        if system.segmenter and system.segmenter.oracle:
+            cause = "needs true turns, which trials do not have. Choose another"
+        elif (system.segmenter or system.clusterer) and system.voices == "one":
+            cause = 'does nothing while each test is scored whole. Set voices = "closest"'
+        else:
+            continue
+        step = "segmenter" if system.segmenter else "clusterer"
+        raise SpkframeError(
+            f"{recipe.path}: the {step} of '{entry.name}' {cause}, or set task = \"diarization\"."
+        )
 
 
 @dataclass(eq=False)
@@ -219,9 +240,12 @@ def _result(
     return result, notes
 
 
-def _versions(recipe: Recipe) -> dict[str, str]:
+def versions(recipe: Recipe) -> dict[str, str]:
     entries: Sequence[Entry] = [entry for each in recipe.conditions for entry in each.entries]
-    steps = [step for entry in entries for step in entry.system.steps]
+    systems = [entry.system for entry in entries]
+    steps = [
+        step for each in systems for step in (*each.steps, each.segmenter, each.clusterer) if step
+    ]
     packages = {"spkframe", *(type(step).__module__.partition(".")[0] for step in steps)}
     return (
         {"python": platform.python_version()}

@@ -25,9 +25,9 @@ from spkframe._utils.outputs import check_replaceable, check_writable, is_protec
 from spkframe._utils.signals import uninterrupted
 from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.charts import Chart
-from spkframe.data.results import Experiment
+from spkframe.data.results import ConversationResult, Experiment, Result
 from spkframe.data.trials import Trials
-from spkframe.lists.write import dump_scores, dump_trials
+from spkframe.lists.write import dump_scores, dump_trials, dump_turns
 from spkframe.report import Report
 from spkframe.report.plotting import FORMATS
 
@@ -43,11 +43,16 @@ PLOTS = ("det", "results", "scores", "sweep*", "chart-*")
 """Patterns for the names of plots. Which of them a run draws depends on its results."""
 
 
-def check_folder(folder: Path, rows: Iterable[tuple[str, str]] = ()) -> None:
+def check_folder(
+    folder: Path, rows: Iterable[tuple[str, str]] = (), *, conversations: bool = False
+) -> None:
     """Refuse before a run what `write_run` would. `rows` are its conditions and systems."""
     names = [*ALWAYS_WRITTEN]
     for condition, system in rows:
-        names += [_score_file(condition, system), _trial_file(condition)]
+        if conversations:
+            names.append(_turn_file(condition, system))
+        else:
+            names += [_score_file(condition, system), _trial_file(condition)]
     for pattern in (f"plots/{name}.{suffix}" for name in PLOTS for suffix in FORMATS):
         names += [path.relative_to(folder).as_posix() for path in folder.glob(pattern)]
     _check_files(folder, dict.fromkeys(names))
@@ -55,6 +60,10 @@ def check_folder(folder: Path, rows: Iterable[tuple[str, str]] = ()) -> None:
 
 def _score_file(condition: str, system: str) -> str:
     return f"scores/{file_name(condition)}/{file_name(system)}.txt"
+
+
+def _turn_file(condition: str, system: str) -> str:
+    return f"turns/{file_name(condition)}/{file_name(system)}.rttm"
 
 
 def _trial_file(condition: str) -> str:
@@ -80,7 +89,7 @@ def _check_files(folder: Path, names: Iterable[str]) -> None:
 
 
 def write_run(report: Report, folder: Path) -> list[str]:
-    """Gives the score files of an earlier run that this one does not have, and so removed.
+    """Gives the scores and turns of an earlier run that this one does not have, and so removed.
 
     All files are written aside first, so a full disk or a crash leaves an earlier run whole.
     """
@@ -99,17 +108,21 @@ def write_run(report: Report, folder: Path) -> list[str]:
             _check_files(folder, digests)
             with uninterrupted():
                 removed = _swap_in(folder, staging, digests)
-            return sorted(name for name in removed if name.startswith("scores/"))
+            return sorted(name for name in removed if name.startswith(("scores/", "turns/")))
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
 
 def _contents(report: Report) -> Iterator[tuple[str, Callable[[Path], object]]]:
     experiment = report.experiment
-    for result in experiment.results:
+    scored, diarized = _by_kind(experiment)
+    for found in diarized:
+        turns = found.turns_by_recording()
+        yield _turn_file(found.condition, found.system), partial(dump_turns, recordings=turns)
+    for result in scored:
         write = partial(dump_scores, trials=result.trials, scores=result.scores)
         yield _score_file(result.condition, result.system), write
-    for condition, trials in {each.condition: each.trials for each in experiment.results}.items():
+    for condition, trials in {each.condition: each.trials for each in scored}.items():
         yield _trial_file(condition), partial(dump_trials, trials=trials)
     versions = json.dumps(experiment.versions, indent=2) + "\n"
     texts = [("recipe.toml", experiment.recipe), ("versions.json", versions)]
@@ -118,6 +131,13 @@ def _contents(report: Report) -> Iterator[tuple[str, Callable[[Path], object]]]:
     for name, data in report.files():
         yield name, partial(Path.write_bytes, data=data)
     yield RUN_FILE, partial(_write_run_file, experiment)
+
+
+def _by_kind(experiment: Experiment) -> tuple[list[Result], list[ConversationResult]]:
+    return (
+        [each for each in experiment.results if isinstance(each, Result)],
+        [each for each in experiment.results if isinstance(each, ConversationResult)],
+    )
 
 
 def _swap_in(folder: Path, staging: Path, digests: dict[str, str]) -> list[str]:
@@ -161,7 +181,8 @@ def _may_remove(folder: Path, name: str, ours: dict[str, list[str]]) -> bool:
 
 
 def _write_run_file(experiment: Experiment, path: Path) -> None:
-    trials = list(dict.fromkeys(result.trials for result in experiment.results))
+    scored, diarized = _by_kind(experiment)
+    trials = list(dict.fromkeys(result.trials for result in scored))
     meta = vars(experiment) | {
         "costs": asdict(experiment.costs),
         "figure": asdict(experiment.figure),
@@ -170,11 +191,15 @@ def _write_run_file(experiment: Experiment, path: Path) -> None:
         "results": [
             _fields(each, arrays=False)
             | {"trials": trials.index(each.trials), "charts": [c.as_dict() for c in each.charts]}
-            for each in experiment.results
+            for each in scored
         ],
+        "diarized": [_fields(each, arrays=False) for each in diarized],
     }
     groups = {f"trials_{index}": _fields(each, arrays=True) for index, each in enumerate(trials)}
-    groups["scores"] = {str(index): each.scores for index, each in enumerate(experiment.results)}
+    groups["scores"] = {str(index): each.scores for index, each in enumerate(scored)}
+    groups |= {
+        f"diarized_{index}": _fields(each, arrays=True) for index, each in enumerate(diarized)
+    }
     RUN.write(path, Document(meta, nest(groups)), durable=False)
 
 
@@ -208,8 +233,14 @@ def _experiment(meta: Mapping[str, Any], groups: Mapping[str, Arrays]) -> Experi
         for index, each in enumerate(meta["trials"])
     ]
     converter.register_structure_hook(Trials, lambda index, _: trials[index])
-    scores = groups["scores"]
-    results = [each | {"scores": scores[str(index)]} for index, each in enumerate(meta["results"])]
+    converter.register_structure_hook(Result | ConversationResult, lambda result, _: result)
+    results = [
+        converter.structure(each | {"scores": groups["scores"][str(index)]}, Result)
+        for index, each in enumerate(meta["results"])
+    ] + [
+        converter.structure({**each, **groups[f"diarized_{index}"]}, ConversationResult)
+        for index, each in enumerate(meta.get("diarized", ()))
+    ]
     return converter.structure({**meta, "results": results}, Experiment)
 
 

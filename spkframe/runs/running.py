@@ -17,6 +17,7 @@ from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
 from spkframe.report.rows import check_baseline
 from spkframe.report.table import column_names
+from spkframe.runs.conversations import STEP_FACTS, run_on_conversations
 from spkframe.runs.experiment import run_experiment
 from spkframe.runs.inspection import facts_and_notes
 from spkframe.runs.runfolder import check_folder, read_run, write_run
@@ -49,10 +50,11 @@ def run_recipe(
     check_columns(columns, [recipe])
     if out is not None:
         rows = [(each.name, entry.name) for each in recipe.conditions for entry in each.entries]
-        check_folder(Path(out), rows)
+        check_folder(Path(out), rows, conversations=on_conversations(recipe))
     loaded = corpus if isinstance(corpus, Corpus) else load_corpus(recipe.corpus)
     with open_cache(cache) as store, run_workers(jobs, scheduler) as workers:
-        report = Report(run_experiment(recipe, loaded, Driver(store, workers, recipe.seed)))
+        run = run_on_conversations if on_conversations(recipe) else run_experiment
+        report = Report(run(recipe, loaded, Driver(store, workers, recipe.seed)))
     try:
         report = report.with_baseline(baseline).with_columns(columns)
     finally:  # A column that no step reported does not lose the run.
@@ -62,6 +64,10 @@ def run_recipe(
     return report
 
 
+def on_conversations(item: Recipe | Report) -> bool:
+    return (item if isinstance(item, Recipe) else item.experiment).collar is not None
+
+
 def check_columns(columns: str | Sequence[str] | None, items: Sequence[Recipe | Report]) -> None:
     """Refuses a mistyped column before any recipe runs.
 
@@ -69,7 +75,8 @@ def check_columns(columns: str | Sequence[str] | None, items: Sequence[Recipe | 
     """
     if columns is None:
         return
-    facts: set[str] = set()
+    conversations = on_conversations(items[0])
+    facts = set(STEP_FACTS if conversations else ())
     may_add_columns = False
     for item in items:
         if isinstance(item, Report):
@@ -82,7 +89,7 @@ def check_columns(columns: str | Sequence[str] | None, items: Sequence[Recipe | 
                 else:
                     facts.update(facts_and_notes(system)[0])
     try:
-        column_names(columns, facts)
+        column_names(columns, facts, conversations=conversations)
     except SpkframeError as error:
         if not may_add_columns:
             raise

@@ -98,7 +98,11 @@ def bundled_systems():
     for name, path in bundled_recipes().items():
         recipe = tomllib.loads(path.read_text(encoding="utf-8"))
         for system, table in recipe["systems"].items():
-            if table.get("report", True) and name not in NOT_ON_THESE_VOICES:
+            if (
+                table.get("report", True)
+                and name not in NOT_ON_THESE_VOICES
+                and "task" not in recipe
+            ):
                 yield pytest.param(name, alone(recipe, system), system, id=f"{name}-{system}")
 
 

@@ -18,7 +18,7 @@ from spkframe._utils.text import visible
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.intervals import merged, overlapped, without
 from spkframe.data.options import option_types
-from spkframe.data.recording import Recording
+from spkframe.data.recording import Recording, Turn
 from spkframe.engine.execution.keys import step_key, system_key
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.diarization.embeddings import SpanEmbedder
@@ -238,6 +238,19 @@ def clustered(clusterer: Clusterer, speech: EmbeddedSpeech, count: SpeakerCount)
             f"{list(labels.shape)}, with {len(np.unique(labels))}."
         )
     return labels
+
+
+def turns_of(voices: Sequence[Voice], names: Sequence[str]) -> tuple[Turn, ...]:
+    """In order, with those joined that naming has made one."""
+    times: dict[tuple[str, int | None], list[tuple[float, float]]] = {}
+    for voice, name in zip(voices, names, strict=True):
+        times.setdefault((name, voice.channel), []).extend(voice.turns)
+    turns = [
+        Turn(start, end, name, channel=channel)
+        for (name, channel), own in times.items()
+        for start, end in merged(np.array(own), BRIDGED_SECONDS).tolist()
+    ]
+    return tuple(sorted(turns, key=lambda turn: turn.start))
 
 
 def usual_segmenter(*, networks: bool = True) -> Segmenter:

@@ -1,0 +1,169 @@
+"""Conversations between synthetic voices, so that a recipe on diarization runs without data."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from spkframe.lists import Turn
+from spkframe.plugin import (
+    AudioInfo,
+    Conversation,
+    Corpus,
+    CorpusFormat,
+    Floats,
+    Recording,
+    SpkframeError,
+    Utterance,
+)
+from spkframe_synthetic.recording import SyntheticSession
+
+RATE = 16_000
+OPTIONS = {"recordings": (6, 1, 1000), "seconds": (30, 10, 600), "seed": (0, 0, 2**32 - 1)}
+"""The default, the least and the most."""
+PEOPLE = (2, 3, 2, 4)
+"""In successive conversations."""
+SPEEDS = (1.0, 1.0, 1.25, 0.8)
+"""Of a woman, a man, a woman and a man. Speed moves pitch and formants, which sets them apart."""
+SHARES = (4, 3, 2, 1.5)
+"""How readily the first to speak, the second and so on take a turn."""
+SHORT_ANSWERS, OVERLAPS = 0.2, 0.3
+"""As shares of the turns."""
+NOISE = 3e-4
+
+
+class SyntheticConversations(CorpusFormat):
+    """Generated conversations: `synthetic_conversations:recordings=6,seconds=30,seed=0`.
+
+    Two to four voices speak in each, with overlaps, short answers and uneven shares and levels.
+    """
+
+    name = "synthetic_conversations"
+    priority = 100
+
+    def recognises(self, location: str) -> bool:
+        return location.partition(":")[0] == self.name
+
+    def load(self, location: str) -> Corpus:
+        options = _options(location)
+        conversations, utterances = [], []
+        for number in range(options["recordings"]):
+            recording = _Talk(options["seed"], number, options["seconds"])
+            name, turns = f"talk{number + 1:03}", tuple(each.turn for each in recording.script)
+            conversations.append(Conversation(name, recording, turns))
+            utterances += [
+                Utterance(f"{name}-{index:03}", turn.speaker, recording, turn.start, turn.end, name)
+                for index, turn in enumerate(turns, 1)
+                if sum(other.start < turn.end and turn.start < other.end for other in turns) == 1
+            ]
+        return Corpus(location, (*utterances,), synthetic=True, conversations=(*conversations,))
+
+
+def _options(location: str) -> dict[str, int]:
+    given: dict[str, int] = {}
+    for item in filter(str.strip, location.partition(":")[2].split(",")):
+        key, _, text = (part.strip() for part in item.partition("="))
+        value = int(text) if text.isdecimal() and len(text) < 20 else -1
+        if key in given or key not in OPTIONS or not OPTIONS[key][1] <= value <= OPTIONS[key][2]:
+            valid = ", ".join(
+                f"{name} ({low} to {high})" for name, (_, low, high) in OPTIONS.items()
+            )
+            raise SpkframeError(
+                f"{location}: cannot use '{item}'. Give each of these once: {valid}."
+            )
+        given[key] = value
+    return {key: given.get(key, default) for key, (default, _, _) in OPTIONS.items()}
+
+
+class _Said(NamedTuple):
+    turn: Turn
+    person: int
+    source: float
+    """Seconds into that person's own session."""
+
+
+@dataclass(frozen=True)
+class _Talk(Recording):
+    seed: int
+    number: int
+    seconds: int
+
+    def __str__(self) -> str:
+        return f"synthetic conversation {self.number + 1}"
+
+    @property
+    def info(self) -> AudioInfo:
+        return AudioInfo(float(self.seconds), RATE, 1)
+
+    @cached_property
+    def digest(self) -> str:
+        parts = repr([self, self.script, [each.digest for each in self.sessions]])
+        return hashlib.sha256(parts.encode() + Path(__file__).read_bytes()).hexdigest()
+
+    @property
+    def seekable(self) -> bool:
+        return True
+
+    @property
+    def sessions(self) -> list[SyntheticSession]:
+        """Each is long enough for one person to take every turn, however short."""
+        first, people = len(SPEEDS) * self.number, PEOPLE[self.number % len(PEOPLE)]
+        return [SyntheticSession(self.seed, first + n, 0, 10 * self.seconds) for n in range(people)]
+
+    @cached_property
+    def script(self) -> list[_Said]:
+        rng = np.random.default_rng([self.seed, self.number])
+        sentences = [_sentences(each) for each in self.sessions]
+        order = rng.permutation(len(sentences))
+        shares = np.array(SHARES[: len(order)])
+        script: list[_Said] = []
+        start, ends = 0.3, np.zeros(len(order))
+        while start < self.seconds - 1:
+            is_first = len(script) < len(order)
+            person = int(
+                order[len(script)] if is_first else rng.choice(order, p=shares / shares.sum())
+            )
+            source, stop = next(sentences[person])
+            length = (stop - source) / SPEEDS[person]
+            if not is_first and rng.random() < SHORT_ANSWERS:
+                length = min(length, rng.uniform(0.4, 0.9))
+            start = max(start, ends[person] + 0.1)
+            ends[person] = min(start + length, self.seconds)
+            if ends[person] - start > 0.3:
+                name = f"voice{len(SPEEDS) * self.number + person + 1:03}"
+                turn = Turn(round(float(start), 2), round(float(ends[person]), 2), name)
+                script.append(_Said(turn, person, source))
+            overlaps = length > 1.5 and rng.random() < OVERLAPS
+            start = ends.max() + (-rng.uniform(0.5, 1.2) if overlaps else rng.uniform(0.1, 0.7))
+        return script
+
+    def read(self, intervals: Sequence[tuple[float, float]], rate: int) -> Iterator[Floats]:
+        samples = _samples(self, rate)
+        for start, end in intervals:
+            yield samples[round(start * rate) : round(end * rate)].copy()
+
+
+def _sentences(session: SyntheticSession) -> Iterator[tuple[float, float]]:
+    """Where each one's speech starts and ends, without the silence around it."""
+    sounds = (each for each in session.phones() if each.phone_class != "silence")
+    starts, ends = np.array([(each.start, each.end) for each in sounds]).T
+    for first, after in pairwise(np.searchsorted(starts, session.edges)):
+        yield float(starts[first]), float(ends[after - 1])
+
+
+@lru_cache(maxsize=2)
+def _samples(talk: _Talk, rate: int) -> Floats:
+    rng = np.random.default_rng([talk.seed, talk.number, 1])
+    gains, sessions = rng.uniform(0.5, 1, len(SPEEDS)), talk.sessions
+    samples = NOISE * rng.standard_normal(talk.seconds * rate, np.float32)
+    for turn, person, source in talk.script:
+        interval = source, source + (turn.end - turn.start) * SPEEDS[person]
+        (speech,) = sessions[person].read([interval], round(rate / SPEEDS[person]))
+        place = samples[round(turn.start * rate) :][: len(speech)]
+        place += gains[person] * speech[: len(place)]
+    return samples
