@@ -97,7 +97,7 @@ def _regions(given: Path, problems: list[str]) -> dict[str, list[Turn]]:
         paths = [p for p in _files(given, RTTM_FOLDERS + UEM_FOLDERS) if p.suffix.lower() == ".uem"]
     else:
         paths = list(filter(Path.is_file, [given.with_suffix(".uem")]))
-    regions = defaultdict(list)
+    regions: dict[str, list[Turn]] = defaultdict(list)
     for path in paths:
         try:
             for name, own in read_uem(regular_file(path)).items():

@@ -4,12 +4,13 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from spkframe.corpora import load_corpus
 from spkframe.lists import Turn
 from spkframe.plugin import (
     AudioInfo,
@@ -19,12 +20,13 @@ from spkframe.plugin import (
     Floats,
     Recording,
     SpkframeError,
+    Split,
     Utterance,
 )
-from spkframe_synthetic.recording import SyntheticSession
 
 RATE = 16_000
-OPTIONS = {"recordings": (6, 1, 1000), "seconds": (30, 10, 600), "seed": (0, 0, 2**32 - 1)}
+MOST_RECORDINGS = 1000
+OPTIONS = {"recordings": (6, 1, MOST_RECORDINGS), "seconds": (30, 10, 600), "seed": (0, 0, 10**6)}
 """The default, the least and the most."""
 PEOPLE = (2, 3, 2, 4)
 """In successive conversations."""
@@ -102,23 +104,24 @@ class _Talk(Recording):
 
     @cached_property
     def digest(self) -> str:
-        parts = repr([self, self.script, [each.digest for each in self.sessions]])
+        parts = repr([self, self.script, [own[0].recording.digest for own in self.voices]])
         return hashlib.sha256(parts.encode() + Path(__file__).read_bytes()).hexdigest()
 
     @property
     def seekable(self) -> bool:
         return True
 
-    @property
-    def sessions(self) -> list[SyntheticSession]:
-        """Each is long enough for one person to take every turn, however short."""
-        first, people = len(SPEEDS) * self.number, PEOPLE[self.number % len(PEOPLE)]
-        return [SyntheticSession(self.seed, first + n, 0, 10 * self.seconds) for n in range(people)]
+    @cached_property
+    def voices(self) -> list[list[Utterance]]:
+        """Each person's sentences, which are all of one recording."""
+        people, seed = PEOPLE[self.number % len(PEOPLE)], self.seed * MOST_RECORDINGS + self.number
+        name = f"synthetic:speakers={people},sessions=1,seconds={self.seconds},seed={seed}"
+        return list(Split.by_speaker(load_corpus(name).utterances).values())
 
     @cached_property
     def script(self) -> list[_Said]:
         rng = np.random.default_rng([self.seed, self.number])
-        sentences = [_sentences(each) for each in self.sessions]
+        sentences = [cycle(_spoken(own)) for own in self.voices]
         order = rng.permutation(len(sentences))
         shares = np.array(SHARES[: len(order)])
         script: list[_Said] = []
@@ -148,18 +151,19 @@ class _Talk(Recording):
             yield samples[round(start * rate) : round(end * rate)].copy()
 
 
-def _sentences(session: SyntheticSession) -> Iterator[tuple[float, float]]:
+def _spoken(sentences: Sequence[Utterance]) -> Iterator[tuple[float, float]]:
     """Where each one's speech starts and ends, without the silence around it."""
-    sounds = (each for each in session.phones() if each.phone_class != "silence")
+    sounds = (each for each in sentences[0].recording.phones() if each.phone_class != "silence")
     starts, ends = np.array([(each.start, each.end) for each in sounds]).T
-    for first, after in pairwise(np.searchsorted(starts, session.edges)):
+    for each in sentences:
+        first, after = np.searchsorted(starts, [each.start, each.stop])
         yield float(starts[first]), float(ends[after - 1])
 
 
 @lru_cache(maxsize=2)
 def _samples(talk: _Talk, rate: int) -> Floats:
     rng = np.random.default_rng([talk.seed, talk.number, 1])
-    gains, sessions = rng.uniform(0.5, 1, len(SPEEDS)), talk.sessions
+    gains, sessions = rng.uniform(0.5, 1, len(SPEEDS)), [own[0].recording for own in talk.voices]
     samples = NOISE * rng.standard_normal(talk.seconds * rate, np.float32)
     for turn, person, source in talk.script:
         interval = source, source + (turn.end - turn.start) * SPEEDS[person]

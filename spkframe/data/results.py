@@ -68,7 +68,7 @@ class ConversationResult:
     """[recording, 4] seconds of scored speech, and of missed, false and confused speech."""
     speakers: Ints
     """[recording, 2] how many people the system found, and how many there are."""
-    oracle: bool = False
+    given_truth: bool = False
     """Whether it was given the true turns or the true count."""
     seconds: float = 0.0
     sweep: Mapping[str, float | int | str | bool] = field(default_factory=dict)

@@ -40,7 +40,7 @@ class ConversationRow(Row):
             seconds=result.seconds,
             metrics=TURN_METRICS,
             estimates=estimates,
-            oracle=result.oracle,
+            given_truth=result.given_truth,
             **figures,
             result=result,
         )
@@ -63,7 +63,7 @@ class ConversationRow(Row):
     @property
     def notes(self) -> list[str]:
         found = []
-        if self.oracle and not self.gaps:
+        if self.given_truth and not self.gaps:
             found.append("Systems that are given the true turns or the true count are not ranked.")
         if "der" not in self.intervals:
             found.append("Intervals need at least two recordings.")
@@ -75,7 +75,10 @@ class ConversationRow(Row):
         return self.result.audio == other.result.audio
 
     def as_dict(self) -> dict[str, Any]:
-        return super().as_dict() | {"oracle": self.oracle, "by_recording": self.by_recording()}
+        return super().as_dict() | {
+            "given_truth": self.given_truth,
+            "by_recording": self.by_recording(),
+        }
 
     def by_recording(self) -> list[dict[str, Any]]:
         result = self.result

@@ -123,7 +123,7 @@ class Row(ABC):
     """Those that apply to it, even if its data leave some undefined."""
     estimates: Mapping[str, Estimate] = field(repr=False)
     """By metric, for those that are defined."""
-    oracle: bool = field(default=False, repr=False)
+    given_truth: bool = field(default=False, repr=False)
     """Whether it was given part of the answer. It is then not ranked against rows that were not."""
     gaps: Mapping[str, Gap] = field(default_factory=dict)
     """By metric, where the condition has other systems to compare with."""
@@ -215,7 +215,7 @@ def with_gaps(rows: Sequence[R]) -> tuple[R, ...]:
     """The rows, each with its gaps to the lowest figures of its condition."""
     gaps: dict[R, dict[str, Gap]] = {row: {} for row in rows}
     for group in by_condition(rows).values():
-        ranked = [row for row in group if not row.oracle] or group
+        ranked = [row for row in group if not row.given_truth] or group
         for metric in METRICS:
             values = {row: row.estimates[metric].value for row in ranked if metric in row.estimates}
             if len(values) > 1:

@@ -130,7 +130,7 @@ class _Run:
             np.concatenate([np.insert(own, 0, index, axis=1) for index, own in enumerate(turns)]),
             errors=np.empty(0),
             speakers=np.empty(0, int),
-            oracle=entry.given_count or diarizer.segmenter.oracle,
+            given_truth=entry.given_count or diarizer.segmenter.oracle,
             sweep=entry.sweep,
             facts={**facts, **{k: step.name for k, step in zip(STEP_FACTS, steps, strict=True)}},
             failures={name: cause for name, cause in causes if cause},
@@ -298,7 +298,7 @@ def _on_sides(conversation: Conversation) -> Sequence[Turn]:
     for own in _by_person(conversation.turns):
         times = merged(_times(own).clip(0, conversation.recording.info.seconds), 0.0)
         intervals = [(start, end) for start, end in times.tolist()]
-        energy = [sum(part @ part for part in side.read(intervals, LEVEL_RATE)) for side in apart]
+        energy = [sum(float(x @ x) for x in side.read(intervals, LEVEL_RATE)) for side in apart]
         placed += [replace(turn, channel=apart[int(np.argmax(energy))].channel) for turn in own]
     return placed
 
