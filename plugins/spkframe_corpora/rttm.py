@@ -30,6 +30,7 @@ class Rttm(CorpusFormat):
 
     name = "rttm"
     priority = 57
+    has_conversations = True
 
     def recognises(self, location: str) -> bool:
         path = Path(location)

@@ -47,6 +47,7 @@ class SyntheticConversations(CorpusFormat):
 
     name = "synthetic_conversations"
     priority = 100
+    has_conversations = True
 
     def recognises(self, location: str) -> bool:
         return location.partition(":")[0] == self.name

@@ -22,6 +22,17 @@ def load_corpus(location: str | Path) -> Corpus:
     return corpus
 
 
+def load_conversations(location: str) -> Corpus:
+    """As `load_corpus`, for a corpus that must say who speaks when."""
+    formats = registry().subclasses(CorpusFormat).values()
+    if not any(cls.has_conversations and cls().recognises(location) for cls in formats):
+        raise SpkframeError(
+            f"{location}: no RTTM file there says who speaks when. Give a folder of audio with "
+            "RTTM files beside it or in rttm/, or one RTTM file."
+        )
+    return load_corpus(location)
+
+
 def describe_corpus(location: str | Path) -> Corpus:
     """As much of the corpus as can be read, with its mistakes in `problems`."""
     location = str(location)

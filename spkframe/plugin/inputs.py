@@ -15,12 +15,14 @@ class CorpusFormat(ABC):
 
     Required: a `name`, a docstring, `recognises(location)`, which should be quick, and
     `load(location)`, which gives a `Corpus` of `Utterance`s.
-    Optional: `priority`. Of the formats that recognise a location, the highest wins.
+    Optional: `priority`. Of the formats that recognise a location, the highest wins. Set
+    `has_conversations` if its corpora also have `Conversation`s, for recipes on diarization.
     """
 
     name: ClassVar[str]
     kind: ClassVar[str] = "corpus"
     priority: ClassVar[int] = 0
+    has_conversations: ClassVar[bool] = False
 
     @abstractmethod
     def recognises(self, location: str) -> bool: ...

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.progress import shown_progress
-from spkframe.corpora import load_corpus
+from spkframe.corpora.loading import load_conversations, load_corpus
 from spkframe.data.corpus import Corpus
 from spkframe.engine.execution.store import open_cache
 from spkframe.engine.execution.workers import run_workers
@@ -51,7 +51,8 @@ def run_recipe(
     if out is not None:
         rows = [(each.name, entry.name) for each in recipe.conditions for entry in each.entries]
         check_folder(Path(out), rows, conversations=on_conversations(recipe))
-    loaded = corpus if isinstance(corpus, Corpus) else load_corpus(recipe.corpus)
+    load = load_conversations if on_conversations(recipe) else load_corpus
+    loaded = corpus if isinstance(corpus, Corpus) else load(recipe.corpus)
     with open_cache(cache) as store, run_workers(jobs, scheduler) as workers:
         run = run_on_conversations if on_conversations(recipe) else run_experiment
         report = Report(run(recipe, loaded, Driver(store, workers, recipe.seed)))

@@ -261,7 +261,7 @@ def on_trials(**system):
         (recipe(collar=99), "no speech is left"),
         (recipe(task="diarisation"), "Did you mean 'diarization'"),
         (recipe(background=VOICES), "anything to learn"),
-        (recipe(corpus=VOICES), "does not say who speaks when"),
+        (recipe(corpus=VOICES), "no RTTM file there"),
         (recipe({"a": {"ready": "", "frontend": ["mfcc"], "model": "mgm"}}), "has no embeddings"),
     ],
 )
