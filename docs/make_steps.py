@@ -14,6 +14,8 @@ HEADINGS = {
     "model": "Models",
     "scorer": "Scorers",
     "normalizer": "Normalizers",
+    "segmenter": "Segmenters",
+    "clusterer": "Clusterers",
     "analysis": "Analyses",
     "protocol": "Protocols",
     "copy_detector": "Copy detectors",

@@ -21,6 +21,7 @@ from spkframe.cli.options import (
     SystemRecipe,
     Trust,
     chosen_recognizer,
+    parse_settings,
 )
 from spkframe.cli.printing import exit_if_errors, print_csv, print_json, print_table, say, show
 
@@ -83,15 +84,16 @@ def diarize(
         check_destination(destination, len(paths), overwrite=overwrite)
     known = None if library is None else spkframe.Library(library, trust=trust, jobs=jobs)
     recognizer = None
-    if known is None or any(each is not None for each in (recipe, only, corpus)) or settings:
+    if known is None or any(each is not None for each in (recipe, only, corpus)):
         recognizer = chosen_recognizer(
             recipe, only, settings, corpus, trust, jobs, with_library=known is not None
         )
+    changes = None if recognizer else parse_settings(settings)
     results: dict[str, Diarization] = {}
     errors: dict[str, AudioError] = {}
     for path in paths:
         try:
-            found = spkframe.diarize(path, known, speakers=count, recognizer=recognizer, jobs=jobs)
+            found = spkframe.diarize(path, known, speakers=count, recognizer=recognizer, settings=changes, jobs=jobs)
         except AudioError as error:
             errors[path] = error
             continue

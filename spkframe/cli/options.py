@@ -158,6 +158,14 @@ def chosen_recognizer(
     )
 
 
+def refuse_diarizing_settings(settings: list[str] | None, cause: str) -> None:
+    """For a command whose answer depends on no segmenter or clusterer."""
+    from spkframe.library.choosing import diarizing_kind
+
+    for key in filter(diarizing_kind, parse_settings(settings)):
+        raise SpkframeError(f"--set {key}: {cause}, so this would have no effect. Leave it out.")
+
+
 def refuse_unused_corpus(
     recipe: str | None, only: str | None, settings: list[str] | None, corpus: str | None
 ) -> None:

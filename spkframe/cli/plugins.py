@@ -43,7 +43,7 @@ def new_plugin(
         typer.Option(
             "--kind",
             metavar="KIND",
-            help="frontend, selector, model, scorer or normalizer.",
+            help="frontend, selector, model, scorer, normalizer, segmenter or clusterer.",
         ),
     ] = "model",
 ) -> None:

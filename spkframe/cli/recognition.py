@@ -24,6 +24,7 @@ from spkframe.cli.options import (
     SystemRecipe,
     Trust,
     chosen_recognizer,
+    refuse_diarizing_settings,
 )
 from spkframe.cli.printing import exit_if_errors, print_csv, print_json, print_table, say
 
@@ -157,6 +158,8 @@ def match(
 ) -> None:
     """Say whether two recordings are of one person."""
     recognizer = chosen_recognizer(recipe, only, settings, corpus, trust, jobs)
+    if settings and recognizer.system.voices == "one":
+        refuse_diarizing_settings(settings, "this system scores each recording whole")
     found = spkframe.match(first, second, recognizer=recognizer)
     if as_json:
         print_json(asdict(found))
@@ -190,6 +193,7 @@ def embed(
     plugin: PluginFiles = None,
 ) -> None:
     """Write a vector for each utterance."""
+    refuse_diarizing_settings(settings, "`embed` takes each utterance whole")
     recognizer = chosen_recognizer(recipe, only, settings, corpus, trust, jobs)
     found = spkframe.embed(*sources, out=out, recognizer=recognizer)
     if found.vectors:

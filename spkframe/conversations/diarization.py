@@ -19,6 +19,8 @@ from spkframe._utils.terminal import Trimmed, plain, ruled_table
 from spkframe._utils.text import counted, visible
 from spkframe.conversations import turn_files
 from spkframe.conversations.page import page
+from spkframe.data.arrays import Floats
+from spkframe.data.intervals import merged
 from spkframe.data.recording import Recording, Turn
 
 MOST_COLUMNS, FEWEST_COLUMNS = 100, 16
@@ -61,11 +63,11 @@ class Diarization:
 
     @property
     def speakers(self) -> dict[str, float]:
-        """Each one's talking time in seconds, in the order in which they first speak."""
-        totals: dict[str, float] = defaultdict(float)
-        for turn in self.turns:
-            totals[turn.speaker] += turn.end - turn.start
-        return {name: round(seconds, 2) for name, seconds in totals.items()}
+        """Each one's talking time in seconds, in the order in which they first speak.
+
+        Time in which two speak at once counts for both.
+        """
+        return {name: round(float(np.diff(own).sum()), 2) for name, own in _times(self).items()}
 
     @property
     def summary(self) -> str:
@@ -93,6 +95,14 @@ class Diarization:
 
     def _repr_png_(self) -> bytes:
         return _picture(self, "png")
+
+
+def _times(result: Diarization) -> dict[str, Floats]:
+    """[interval, 2] s for each speaker. Time on both sides of a call at once counts once."""
+    turns = defaultdict(list)
+    for turn in result:
+        turns[turn.speaker].append((turn.start, turn.end))
+    return {name: merged(np.array(own, float)) for name, own in turns.items()}
 
 
 def check_destination(path: str | Path, recordings: int = 1, *, overwrite: bool = False) -> None:
@@ -172,7 +182,7 @@ class _Timeline:
 
     def _lane(self, name: str, width: int, marks: str) -> str:
         """Each mark is as tall as the share of its stretch in which the speaker talks."""
-        spans = np.array([(turn.start, turn.end) for turn in self.result if turn.speaker == name])
+        spans = _times(self.result)[name]
         edges = np.linspace(0, self.result.seconds, width + 1)[:, None]
         talked = (np.clip(edges, *spans.T) - spans[:, 0]).sum(axis=1)
         shares = np.diff(talked) * width / self.result.seconds

@@ -1,8 +1,9 @@
 """Who speaks when, with the names that a library knows."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import Any
 
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.progress import shown_progress
@@ -18,6 +19,7 @@ from spkframe.engine.pipeline.diarization.diarizer import (
     turns_of,
 )
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
+from spkframe.library.choosing import with_diarizing_steps
 from spkframe.library.inputs import AudioInput, PathLike, as_recording
 from spkframe.library.library import Library
 from spkframe.library.recognizer import Recognizer
@@ -33,21 +35,23 @@ def diarize(
     *,
     speakers: int | tuple[int, int] | None = None,
     recognizer: Recognizer | None = None,
+    settings: Mapping[str, Any] | None = None,
     jobs: int | None = None,
 ) -> Diarization:
     """Find how many people speak in a recording, and when.
 
     People whom `library` knows get their names, and the others are `speaker 1`, `speaker 2` and so
     on. `speakers` is their number, or the fewest and the most. `recognizer` tells the voices apart;
-    by default that is the library's system, or the default one. A recording without speech has no
-    turns, and an unreadable one raises `AudioError`.
+    by default that is the library's system, or the default one. `settings` change its segmenter or
+    clusterer, as `--set` does. A recording without speech has no turns, and an unreadable one
+    raises `AudioError`.
     """
     count = SpeakerCount.of(speakers)
     if library is not None and not isinstance(library, Library):
         library = Library(library, jobs=jobs)
     if jobs is None and (given := recognizer or (library and library.recognizer)):
         jobs = given.jobs
-    recording, diarizer = as_recording(audio), diarizer_of(recognizer, library)
+    recording, diarizer = as_recording(audio), diarizer_of(recognizer, library, settings)
     with shown_progress() as progress, local_workers(jobs, progress) as workers:
         sides, found = diarizer.diarize(recording, workers, count)
         by_channel = {side.channel: side.recording for side in sides}
@@ -64,22 +68,24 @@ def diarize(
     return Diarization(recording, turns_of(found.voices, names), _note(found, count, other), other)
 
 
-def diarizer_of(recognizer: Recognizer | None, library: Library | None) -> Diarizer:
+def diarizer_of(recognizer: Recognizer | None, library: Library | None, settings: Mapping[str, Any] | None = None) -> Diarizer:
     """A library whose system has no embeddings only names the voices."""
     given = recognizer if library is None else recognizer or library.recognizer
-    if given is not None and gives_embeddings(given.system):
-        return given.contents.diarizer
-    if recognizer is not None:
+    if recognizer is not None and not gives_embeddings(recognizer.system):
         raise SpkframeError(
             f"The system '{recognizer.contents.name}' has no embeddings, which diarizing needs. "
             "Choose another, or leave out --recipe."
         )
-    return Recognizer().contents.diarizer
+    embedder = given if given is not None and gives_embeddings(given.system) else Recognizer()
+    system = with_diarizing_steps((given or embedder).system, settings or {})
+    return Diarizer.of(embedder.contents.enrolled, system)
 
 
 def _note(found: Voices, count: SpeakerCount, other: int | None) -> str:
     if not found.voices:
         return f"No speech was found: {found.cause}."
+    if found.warning:
+        return found.warning
     if len(found.voices) < count.fewest:
         return f"There is too little speech to tell {counted(count.fewest, 'speaker')} apart."
     if other:

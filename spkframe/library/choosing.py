@@ -21,6 +21,7 @@ from spkframe.data.recording import Recording
 from spkframe.engine.execution.store import MemoryStore
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.channels import widest_band, within_bandwidth, without_channel_limit
+from spkframe.engine.pipeline.diarization.diarizer import oracle_outside_recipe
 from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.engine.pipeline.fitting import Fitter
@@ -58,15 +59,11 @@ class Choice:
 def choose(
     recipe: RecipeLike | None, only: str | None, settings: Mapping[str, Any] | None
 ) -> Choice:
-    diarizing = _diarizing_settings(settings or {})
-    if not only and diarizing is not None and (recipe is None or recipe in ready_systems()):
+    if not only and only_diarizing(settings or {}) and (recipe is None or recipe in ready_systems()):
         ready = (
             Choice(str(recipe), ready_system(str(recipe))) if recipe else Choice(*default_system())
         )
-        if not diarizing:
-            return ready
-        changed = load_recipe({"systems": {"ready_made": {"ready": ready.name}}}, diarizing)
-        return replace(ready, system=changed.conditions[0].entries[0].system)
+        return replace(ready, system=with_diarizing_steps(ready.system, settings or {}))
     if recipe is None:
         raise SpkframeError("--only and --set belong to a recipe. Add --recipe.")
     loaded = load_recipe(recipe, settings, [only] if only else [])
@@ -91,15 +88,40 @@ def choose(
     return choice
 
 
-def _diarizing_settings(settings: Mapping[str, Any]) -> dict[str, Any] | None:
-    """None unless all are of the segmenter or the clusterer. Setting an option chooses its step."""
-    chosen, entries = {}, registry().entries
-    for name in (key.partition(".")[0] for key in settings):
-        if name in entries and entries[name].cls.kind in DIARIZING_STEPS:
-            chosen[entries[name].cls.kind] = name
-        elif name not in DIARIZING_STEPS:
-            return None
-    return {**chosen, **settings}
+def diarizing_kind(key: str) -> str | None:
+    """`segmenter` or `clusterer`, if the setting names one of those or is an option of one."""
+    name, entries = key.removeprefix("defaults.").partition(".")[0], registry().entries
+    kind = entries[name].cls.kind if name in entries else name
+    return kind if kind in DIARIZING_STEPS else None
+
+
+def only_diarizing(settings: Mapping[str, Any]) -> bool:
+    """Whether they need no recipe."""
+    return all(map(diarizing_kind, settings))
+
+
+def with_diarizing_steps(system: System, settings: Mapping[str, Any]) -> System:
+    """With the segmenter and clusterer that `settings` name. Setting an option chooses its step."""
+    if not settings:
+        return system
+    chosen: dict[str, Any] = {}
+    for key, value in settings.items():
+        name, kind = key.removeprefix("defaults.").partition(".")[0], diarizing_kind(key)
+        if kind is None:
+            raise SpkframeError(f"--set {key}: this belongs to a recipe. Add --recipe.")
+        if chosen.setdefault(kind, step := value if name == kind else name) != step:
+            raise SpkframeError(
+                f"--set {key}: the {kind} cannot be both '{chosen[kind]}' and '{step}'. Choose one."
+            )
+    # A recipe checks the settings. Its system only carries the steps, and needs no download.
+    recipe = load_recipe({"systems": {"ready_made": {"ready": ready_systems()[-1], **chosen}}}, settings)
+    built = recipe.conditions[0].entries[0].system
+    if built.segmenter and built.segmenter.oracle:
+        raise oracle_outside_recipe(built.segmenter)
+    steps = {kind: getattr(built, kind) for kind in chosen}
+    for kind in (kind for kind, step in steps.items() if not step or not step.enabled):
+        raise SpkframeError(f"--set: the {kind} cannot be left out. Name another.")
+    return replace(system, **steps)
 
 
 def _check_takes_effect(settings: Mapping[str, Any], choice: Choice) -> None:

@@ -17,6 +17,7 @@ from spkframe._utils.text import counted
 from spkframe.audio import AudioFile
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
+from spkframe.data.intervals import merged, overlapped, without
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.diarization.sides import STEP_SECONDS, TwoChannels
@@ -49,6 +50,8 @@ SPEECH_RANGE_DB = 20
 """A channel of a call holds speech where it is this near the level of its loudest speech."""
 NOISE_BELOW_DB = 30
 """A channel that stays this far below the other's speech holds only noise."""
+ROUNDING_SECONDS = 0.005
+"""Turns in a list overlap by less only because their times were rounded."""
 
 Spans = tuple[Span, ...]
 """One speaker's parts of one recording, in order."""
@@ -60,13 +63,17 @@ class _Addition:
     recording: Recording
     stored: StoredRecording
     notes: Sequence[str]
+    marked: Spans | None = None
+    """The turns as they were given, if overlapped time was cut from them."""
 
 
 def add(
     contents: Contents, given: Sequence[tuple[str, Spans]], workers: Workers, *, force: bool
 ) -> tuple[Contents, Enrolment]:
     """`given` has each speaker's name and speech. `force` skips the checks that it is theirs."""
-    fresh, repeated, errors = _without_repeats(contents, given, force=force)
+    alone, marked, errors = _without_overlaps(given)
+    fresh, repeated, problems = _without_repeats(contents, alone, force=force)
+    errors += problems
 
     def extracted(labelled: tuple[str, Spans]) -> _Addition | str:
         name, spans = labelled
@@ -74,7 +81,7 @@ def add(
             found = _extract(contents, spans, force=force, jobs=workers.jobs)
         except AudioError as error:
             return str(error)
-        return _Addition(name, spans[0].recording, *found)
+        return _Addition(name, spans[0].recording, *found, marked.get(labelled))
 
     results = list(workers.map(extracted, fresh, "Reading"))
     errors += [each for each in results if isinstance(each, str)]
@@ -219,6 +226,41 @@ def _impostor_tests(contents: Contents, clip: Clip) -> list[FramesByPipeline]:
     return tests
 
 
+def _without_overlaps(
+    given: Sequence[tuple[str, Spans]],
+) -> tuple[list[tuple[str, Spans]], dict[tuple[str, Spans], Spans], list[str]]:
+    """Without the time in which two speakers' turns overlap on one channel.
+
+    Also gives the original turns of those that were cut, and an error for those left with none.
+    """
+
+    def times(spans: Spans) -> Floats:
+        return merged(np.array([(span.start, span.end or np.inf) for span in spans], float))
+
+    def lasting(intervals: Floats) -> Floats:
+        return intervals[intervals[:, 1] > intervals[:, 0] + ROUNDING_SECONDS]
+
+    turns = defaultdict(list)
+    for _, spans in given:
+        if not _is_whole(spans):
+            turns[spans[0].recording].append(times(spans))
+    shared = {key: lasting(overlapped(np.concatenate(each))) for key, each in turns.items()}
+    alone, marked, errors = [], {}, []
+    for name, spans in given:
+        recording, own = spans[0].recording, times(spans)
+        if _is_whole(spans) or np.array_equal(left := without(own, shared[recording]), own):
+            alone.append((name, spans))
+        elif pieces := lasting(left).tolist():
+            cut = tuple(Span(recording, a, None if b == np.inf else b) for a, b in pieces)
+            alone.append((name, cut))
+            marked[name, cut] = spans
+        else:
+            errors.append(
+                f"{recording}: '{name}' never speaks alone in it, so it was not added for them."
+            )
+    return alone, marked, errors
+
+
 def _without_repeats(
     contents: Contents, given: Sequence[tuple[str, Spans]], *, force: bool
 ) -> tuple[list[tuple[str, Spans]], list[tuple[str, Recording]], list[str]]:
@@ -264,12 +306,15 @@ def _without_relabelled(
     for each in new:
         provenance = each.stored.provenance
         assert provenance is not None
+        inferred[each.stored.digests[0]] = provenance
+        if each.marked:  # Overlapped time is enrolled for nobody, but it was labelled again too.
+            provenance = replace(provenance, intervals=tuple((s.start, s.stop) for s in each.marked))
+            inferred[spans_digest(each.marked)] = provenance
         later[provenance.audio_digest].append((each.name, provenance))
         if provenance.audio_digest not in audio:
             audio[provenance.audio_digest] = each.recording
             whole = Span(on_channel(each.recording, None))
-            inferred[spans_digest([whole])] = Provenance.of(whole.recording, [(0, whole.stop)])
-        inferred[each.stored.digests[0]] = provenance
+            inferred.setdefault(spans_digest([whole]), Provenance.of(whole.recording, [(0, whole.stop)]))
     notes = []
 
     def remainder(name: str, stored: StoredRecording) -> StoredRecording | None:

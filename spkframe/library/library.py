@@ -22,7 +22,7 @@ from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers, local_workers
 from spkframe.library import decisions, storage
 from spkframe.library.attribution import explain
-from spkframe.library.choosing import Choice, RecipeLike, choose, corpus_digest, fitted, same_system
+from spkframe.library.choosing import Choice, RecipeLike, choose, corpus_digest, fitted, same_system, only_diarizing, with_diarizing_steps
 from spkframe.library.contents import (
     ID_LENGTH,
     Contents,
@@ -61,8 +61,9 @@ class Library:
     """Enrolled speakers in one file, which the first enrolment creates, or else in memory.
 
     `recipe`, `only`, `settings` and `corpus` choose the system of a new library, in place of the
-    best ready-made one. `trust` lets a library's steps open the files that they name. Threads may
-    share a library: changes wait for each other, and an answer comes from before or after each.
+    best ready-made one. Settings of the segmenter and the clusterer need no recipe. `trust` lets a
+    library's steps open the files that they name. Threads may share a library: changes wait for
+    each other, and an answer comes from before or after each.
     """
 
     def __init__(
@@ -76,7 +77,7 @@ class Library:
         trust: bool = False,
         jobs: int | None = None,
     ) -> None:
-        if recipe is None and (only or settings or corpus):
+        if recipe is None and (only or corpus or not only_diarizing(settings or {})):
             raise SpkframeError("--only, --set and --corpus belong to a recipe. Add --recipe.")
         self.path = None if path is None else Path(path).expanduser()
         self._choice = None if recipe is None else choose(recipe, only, settings)
@@ -114,7 +115,8 @@ class Library:
     def enroll_folder(self, folder: PathLike | Corpus, *, force: bool = False) -> Enrolment:
         """Enrol a folder with a sub-folder for each speaker, or any other corpus.
 
-        Turns replace what was enrolled from the same audio before, and the `notes` say so.
+        Turns replace what was enrolled from the same audio before, and the `notes` say so. Time in
+        which two speakers' turns overlap on one channel is left out.
         """
         corpus = folder if isinstance(folder, Corpus) else load_corpus(os.fspath(folder))
         parts: dict[tuple[str, Recording], list[Span]] = defaultdict(list)
@@ -140,7 +142,7 @@ class Library:
         with self._writing() as workers:
             recordings = self._speaker_list().recordings
             files = find_originals(recordings, places)
-            choice = self._choice or choose(ready_systems()[0], None, None)
+            choice = self._choice or choose(ready_systems()[0], None, self._settings)
             empty = self._new_contents(choice, len(recordings), workers, files.values())
             self._store(rebuilt(files, empty, workers))
 
@@ -360,7 +362,7 @@ class Library:
                 contents = self._contents()
                 notes = self._check_choice(contents)
             else:
-                choice, notes = self._choice or choose(None, None, None), []
+                choice, notes = self._choice or choose(None, None, self._settings), []
                 audio = (spans[0].recording for _, spans in recordings)
                 contents = self._new_contents(choice, len(dict(recordings)), workers, audio)
                 if self._choice is None and choice.name != (best := ready_systems()[0]):
@@ -391,6 +393,11 @@ class Library:
     def _check_choice(self, contents: Contents) -> list[str]:
         """Refuses options that ask for another system. Gives a note if that is uncertain."""
         if self._choice is None:
+            if with_diarizing_steps(contents.system, self._settings) != contents.system:
+                raise SpkframeError(
+                    f"{self}: it has another segmenter or clusterer. Leave out --set, enrol into a "
+                    "new library, or add --rebuild and give the folders of its recordings."
+                )
             return []
         corpus = self._background()
         if not same_system(self._choice, contents, self._settings, bundled=self._bundled):

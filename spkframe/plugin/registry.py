@@ -18,9 +18,9 @@ import pluggy
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.options import Configurable
 from spkframe.plugin import hookspecs
-from spkframe.plugin.diarization import Clusterer
+from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.recipe_keys import RESERVED_NAMES
-from spkframe.plugin.steps import Model, Scorer, SpeechDetector
+from spkframe.plugin.steps import Model, Scorer, SpeechDetector, Step
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Configurable)
@@ -187,3 +187,8 @@ def check_class(cls: Any, kind: str, hook: str) -> None:
         raise TypeError(f"{cls.__name__} needs @dataclass(frozen=True)")
     if issubclass(cls, Configurable) and "name" in {each.name for each in dataclasses.fields(cls)}:
         raise TypeError(f"{cls.__name__}.name must have no annotation, which makes it an option")
+    if issubclass(cls, Segmenter | Clusterer) and cls.learns_from is not Step.learns_from:
+        raise TypeError(
+            f"{cls.__name__} has learns_from(), but a {kind} is never fitted. Make what it would "
+            "learn into options, or learn it in a frontend step"
+        )

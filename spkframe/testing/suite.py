@@ -13,6 +13,7 @@ from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.fitting import Fitter
 from spkframe.engine.pipeline.speech import ShardedSplit
+from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.registry import HOOKS, check_class, registry, usual_scorer
 from spkframe.plugin.steps import (
     Analyzer,
@@ -25,6 +26,7 @@ from spkframe.plugin.steps import (
     Step,
 )
 from spkframe.plugin.system import Pipeline
+from spkframe.testing.diarization import check_clusterer, check_segmenter
 from spkframe.testing.fixtures import PlainBands, PlainModel, PlainScorer, toy_split
 from spkframe.testing.frontends import check_frontend
 from spkframe.testing.models import check_model_and_scorer
@@ -42,18 +44,28 @@ def check_step(
     """Raise `ConformanceError`, naming the rule, unless the step keeps the contract of its kind.
 
     It runs on a minute of generated sound, with plain steps around it. Give the `frontend` that
-    comes before it, or the `model` or `scorer` beside it, if it needs particular ones.
+    comes before it, or the `model` or `scorer` beside it, if it needs particular ones. A segmenter
+    or a clusterer runs alone.
     """
     try:
         with rule("declaration"):
             check_class(type(step), step.kind, HOOKS[step.kind])
             require(not str(step.__doc__).startswith(f"{type(step).__name__}("), "no docstring")
-        _check(step, _system_around(step, frontend, model, scorer))
+        if isinstance(step, Segmenter | Clusterer) and (frontend or model or scorer):
+            raise TypeError(f"A {step.kind} is checked alone. Give check_step no other steps.")
+        if isinstance(step, Segmenter):
+            check_segmenter(step)
+        elif isinstance(step, Clusterer):
+            check_clusterer(step)
+        else:
+            step = _check_in_system(step, _system_around(step, frontend, model, scorer))
+        _check_can_be_sent(step)
     except ConformanceError as error:
         raise ConformanceError(f"'{step.name}' breaks the rule: {error}") from error.__cause__
 
 
-def _check(step: Step, system: Pipeline) -> None:
+def _check_in_system(step: Step, system: Pipeline) -> Step:
+    """Gives the step as it was fitted."""
     index = next(index for index, each in enumerate(system.steps) if each is step)
     split = ShardedSplit(toy_split())
     driver, second = (Driver(Store(), Workers()) for _ in range(2))
@@ -73,6 +85,10 @@ def _check(step: Step, system: Pipeline) -> None:
     with rule("it scores every trial in a whole system"):
         (scored,) = driver.evaluate([fitted], split)
         require(np.isfinite(scored.scores.values).all(), str(scored.failures))
+    return step
+
+
+def _check_can_be_sent(step: Step) -> None:
     if "<locals>" not in type(step).__qualname__:
         with rule("after use, it can still be sent to a cluster's workers"):
             sent = pickle.loads(pickle.dumps(step))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from spkframe.plugin import BlockSelector, Cohort, FrameFilter, ScoreNormalizer, Step
+from spkframe.plugin import BlockSelector, Clusterer, Cohort, FrameFilter, ScoreNormalizer, Segmenter, Step, Stretches
 from spkframe.plugin.registry import registry
 from spkframe.recipe.builder import Builder
 from spkframe.recipe.layers import Setting, flatten
@@ -33,7 +33,7 @@ NEIGHBOURS = {
     "asymmetric": {"model": "mgm"},
 }
 # These need a network, real speech or stored embeddings, and have tests of their own.
-ELSEWHERE = {"vad", "wideband", "quality_only", "vectors", "onnx"}
+ELSEWHERE = {"vad", "wideband", "quality_only", "vectors", "onnx", "pyannote"}
 
 
 def build(name):
@@ -46,6 +46,10 @@ def build(name):
 @pytest.mark.parametrize("name", sorted(set(registry().subclasses(Step)) - ELSEWHERE))
 def test_built_in_steps_conform(name):
     check_step(build(name), **{key: build(each) for key, each in NEIGHBOURS.get(name, {}).items()})
+
+
+def test_the_segmentation_network_conforms(networks):
+    check_step(build("pyannote"))
 
 
 def faulty(base, **methods):
@@ -83,6 +87,18 @@ def analyzer(change):
     return faulty(PlainBands, apply=lambda self, audio: change(PlainBands().apply(audio)))
 
 
+def segmenter(segment, **methods):
+    return faulty(Segmenter, segment=lambda self, audio: segment(audio.speech), **methods)
+
+
+def clusterer(cluster):
+    return faulty(Clusterer, cluster=lambda self, speech, fewest, most: cluster(speech, fewest))
+
+
+def by_direction(speech, fewest):
+    return speech.vectors.argmax(axis=1)
+
+
 @pytest.mark.parametrize(
     ("step", "rule"),
     [
@@ -96,6 +112,13 @@ def analyzer(change):
         (faulty(PlainModel, log_likelihoods=relative_to_batch), "alone as among others"),
         (faulty(BlockSelector, keep=lambda self, blocks: blocks.values < 0), "equal scores"),
         (faulty(ScoreNormalizer, apply=lambda self, s: s.values - s.values.mean()), "in a batch"),
+        (segmenter(lambda speech: Stretches(speech * 16_000)), "must be seconds"),
+        (segmenter(lambda speech: Stretches(speech[[0, 1]])), "very little speech"),
+        (segmenter(lambda speech: Stretches(speech, np.tri(len(speech)))), "symmetric"),
+        (segmenter(Stretches, learns_from=lambda self: {"background"}), "never fitted"),
+        (clusterer(lambda speech, fewest: np.arange(len(speech)) % fewest), "voices apart"),
+        (clusterer(by_direction), "fewest=1 and most=1"),
+        (clusterer(lambda s, fewest: by_direction(s, fewest)[s.times[:, 0].argsort()]), "clips"),
     ],
 )
 def test_faults_are_caught(step, rule):

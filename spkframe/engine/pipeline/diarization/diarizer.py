@@ -37,6 +37,8 @@ BRIDGED_SECONDS = 0.5
 """A shorter pause between two stretches of one voice is part of the turn."""
 SHORTEST_SPLIT_SECONDS = 8.0
 """In `identify` and `enroll`, a shorter recording always counts as one voice."""
+LEAST_EMBEDDED_SHARE = 0.5
+"""Of the speech. If the system embeds less, the answer says that it cannot be trusted."""
 
 Intervals = Sequence[tuple[float, float]]
 """(start, end) in seconds, in order."""
@@ -99,6 +101,8 @@ class Voices:
     """Another number of people that is nearly as likely."""
     cause: str = ""
     """Why there are no voices, if so."""
+    warning: str = ""
+    """A sentence, if the system embedded too little of the speech to tell voices apart."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,10 +150,7 @@ class Diarizer:
     ) -> EmbeddedStretches:
         """Only an oracle sees `true_turns` [turn, 2] s."""
         if self.segmenter.oracle and true_turns is None:
-            raise SpkframeError(
-                f"The segmenter '{self.segmenter.name}' needs the true turns, so it runs only in "
-                "a recipe on conversations. Choose another."
-            )
+            raise oracle_outside_recipe(self.segmenter)
         turns = true_turns if self.segmenter.oracle else None
         return StretchFinder(self._embedders, self._detector, self.segmenter, side, turns)(workers)
 
@@ -171,6 +172,8 @@ class Diarizer:
             labels = [*map(partial(clustered, self.clusterer), speeches, exact)]
         found = [voice for each in zip(spoken, labels, strict=True) for voice in _voices(*each)]
         found.sort(key=lambda voice: voice.turns[0])
+        if count.most > 1 and (warning := self._embedding_warning(spoken)):
+            return Voices(found, warning=warning)
         for speech, own, size in zip(speeches, labels, sizes, strict=True):
             if count.fewest < count.most and len(speech) > 1 and not self.cautious:
                 other = self.clusterer.next_best_count(speech, own)
@@ -189,9 +192,25 @@ class Diarizer:
         """Where each person speaks alone, the main one first. A lone one gets all the recording."""
         found = []
         if recording.info.seconds >= SHORTEST_SPLIT_SECONDS:
-            voices = self.voices([self.embed(Side(recording), workers)]).voices
+            heard = self.voices([self.embed(Side(recording), workers)])
+            if heard.warning:
+                _note_once(f"Note: several voices in a recording may go unnoticed. {heard.warning}")
+            voices = heard.voices
             found = [each.alone for each in sorted(voices, key=lambda v: -v.seconds) if each.alone]
         return found if len(found) > 1 else [[(0.0, recording.info.seconds)]]
+
+    def _embedding_warning(self, spoken: Sequence[EmbeddedStretches]) -> str:
+        lengths = [np.diff(each.times) for each in spoken]
+        embedded = sum(own[each.embedded].sum() for own, each in zip(lengths, spoken, strict=True))
+        share = embedded / sum(own.sum() for own in lengths)
+        # A lone stretch is one voice, with or without an embedding.
+        if share >= LEAST_EMBEDDED_SHARE or max(map(len, lengths)) == 1:
+            return ""
+        amount = f"only {share:.0%}" if share else "none"
+        return (
+            f"The system could embed {amount} of the speech, so the number of speakers is unknown. "
+            f"It may need longer stretches: see `spkframe plugins {self.segmenter.name}`."
+        )
 
     def _speech(self, side: EmbeddedStretches) -> EmbeddedSpeech:
         from scipy.sparse import csr_array
@@ -251,6 +270,13 @@ def turns_of(voices: Sequence[Voice], names: Sequence[str]) -> tuple[Turn, ...]:
         for start, end in merged(np.array(own), BRIDGED_SECONDS).tolist()
     ]
     return tuple(sorted(turns, key=lambda turn: turn.start))
+
+
+def oracle_outside_recipe(segmenter: Segmenter) -> SpkframeError:
+    return SpkframeError(
+        f"The segmenter '{segmenter.name}' needs the true turns, so it runs only in a recipe on "
+        "conversations. Choose another."
+    )
 
 
 def usual_segmenter(*, networks: bool = True) -> Segmenter:

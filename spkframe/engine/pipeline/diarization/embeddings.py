@@ -110,7 +110,9 @@ def _embedded(chain: Chain, prepared: Frames | Audio, start: float, end: float) 
         inside = prepared[slice(*np.searchsorted(prepared.times.mean(axis=1), [start, end]))]
         return chain.from_frames(inside, _shared_steps(chain))
     samples = prepared.samples[round(start * prepared.rate) : round(end * prepared.rate)]
-    return chain.from_frames(chain.analyzer.apply(Audio(samples, prepared.rate)), chain.analyzed)
+    span = Audio(samples, prepared.rate, np.array([[0, end - start]]), prepared.quality)
+    frames = replace(chain.analyzer.apply(span), quality=prepared.quality)
+    return chain.from_frames(frames, chain.analyzed)
 
 
 def _shared_steps(chain: Chain) -> int:
