@@ -103,3 +103,29 @@ def test_a_bad_destination_is_refused_before_any_audio_is_read(cli, arguments, m
     code, _, messages = cli("diarize", *arguments)
     assert code == 1
     assert message in messages
+
+
+def test_overlapping_turns_are_whole_in_every_format(found, tmp_path):
+    turns = (Turn(0.0, 3.0, "Ann"), Turn(1.0, 2.0, "Bo"))
+    both = Diarization(found.recording, turns)
+    rttm, table, srt, vtt, grid, svg, page = (
+        saved(both, tmp_path / f"a.{suffix}")
+        for suffix in ("rttm", "csv", "srt", "vtt", "TextGrid", "svg", "html")
+    )
+    assert read_rttm(tmp_path / "a.rttm") == {"my talk": list(turns)}, rttm
+    assert [tuple(row.values()) for row in both.as_dicts()] == [(0, 3, "Ann"), (1, 2, "Bo")]
+    assert table.splitlines()[1:] == ["my talk.wav,0.0,3.0,Ann", "my talk.wav,1.0,2.0,Bo"]
+    for text in (srt, vtt):
+        cues = re.findall(r":0(\d).000 --> 00:00:0(\d).000\n.*(Ann|Bo)", text)
+        assert cues == [("0", "3", "Ann"), ("1", "2", "Bo")]
+    intervals = re.findall(r'xmin = (\S+)\s+xmax = (\S+)\s+text = "(.+)"', grid)
+    assert intervals == [("0.0", "3.0", "Ann"), ("1.0", "2.0", "Bo")]
+    assert 'left: 0.000%; width: 75.000%"' in page and 'left: 25.000%; width: 25.000%"' in page
+    assert all("0:03 (75%)" in text and "0:01 (25%)" in text for text in (svg, page))
+    ann, bo = ({at for at, mark in enumerate(line) if mark in "█#"} for line in repr(both).splitlines()[-2:])
+    assert bo < ann and len(bo) == pytest.approx(len(ann) / 3, abs=2)
+
+
+def test_one_person_on_both_sides_at_once_counts_once(found):
+    turns = (Turn(0, 3, "Ann", channel=0), Turn(2, 4, "Ann", channel=1))
+    assert Diarization(found.recording, turns).speakers == {"Ann": 4}

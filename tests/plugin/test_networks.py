@@ -178,7 +178,7 @@ def test_the_command_lists_and_fetches(server, register):
         return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
 
     paths = {each["name"]: each["path"] for each in json.loads(printed("--json"))}
-    assert paths == {"campplus": None, "silero": None, "tiny": None}
+    assert paths == dict.fromkeys(["campplus", "pyannote_segmentation", "silero", "tiny"])
     assert not server.asked
     assert "A few bytes" in printed("--get", "tiny")
     assert [*csv.DictReader(printed("--csv").splitlines())][-1]["path"] == str(Tiny.find())

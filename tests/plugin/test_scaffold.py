@@ -3,10 +3,12 @@ import subprocess
 import sys
 import tomllib
 
+import numpy as np
 import pytest
 
 import spkframe
 from core_support import cli
+from library_support import RATE, voice, write
 
 
 def test_a_new_plugin_installs_lists_runs_and_passes_its_tests(tmp_path):
@@ -24,7 +26,7 @@ def test_a_new_plugin_installs_lists_runs_and_passes_its_tests(tmp_path):
 def test_the_other_kinds_install_and_pass_their_tests(tmp_path):
     folders = [
         spkframe.new_plugin(tmp_path / f"my-{kind}", kind=kind)
-        for kind in ("frontend", "selector", "scorer", "normalizer")
+        for kind in ("frontend", "selector", "scorer", "normalizer", "segmenter", "clusterer")
     ]
     for folder in folders:  # As pip would record it, which takes seconds.
         project = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
@@ -36,7 +38,11 @@ def test_the_other_kinds_install_and_pass_their_tests(tmp_path):
     env = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
     line = [sys.executable, "-m", "pytest"]
     tests = subprocess.run(line, capture_output=True, text=True, cwd=tmp_path, env=env)
-    assert "8 passed" in tests.stdout, tests.stdout
+    assert "12 passed" in tests.stdout, tests.stdout
+    talk = write(tmp_path / "a.wav", (np.r_[voice(0, 0, 6)[0], voice(1, 0, 6)[0]], RATE))
+    steps = ("--set", "segmenter=my_segmenter", "--set", "my_clusterer.rise=1.1", "--speakers", "2")
+    assert "2 speakers" in cli("diarize", talk, "--recipe", "everyday", *steps, env=env).stdout
+    assert "my_clusterer" in cli("plugins", "clusterer", env=env).stdout
 
 
 def test_an_unknown_kind_is_refused(tmp_path):
