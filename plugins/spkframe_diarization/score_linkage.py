@@ -36,6 +36,7 @@ class ScoreLinkage(Clusterer):
         scores = speech.scores(list(np.arange(len(speech))[:, None]))
         top = float(np.nanmax(scores))
         distances = top - np.nan_to_num(scores, nan=float(np.nanmin(scores)))
+        distances = (distances + distances.T) / 2  # Rounding can make the two differ.
         np.fill_diagonal(distances, 0)
         tree = linkage(squareform(distances), "average")
 

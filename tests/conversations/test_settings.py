@@ -82,7 +82,7 @@ def test_a_doubtful_count_names_the_next_best(cli, hum, talk):
         ("embed a.wav --out a.npz --recipe everyday --set windows.longest=3", "no effect"),
         ("diarize a.wav --set clusterer=spectral --set vbx.fa=1", "cannot be both"),
         ("diarize a.wav --set spectral.neighbors=1", "neighbours"),
-        ("diarize a.wav --set spectral.enabled=false", "spectral"),
+        ("diarize a.wav --set spectral.enabled=false", "left out"),
         ("diarize a.wav --set clusterer=windows", "windows"),
         ("diarize a.wav --set clusterer=spectral --set seed=1", "Add --recipe"),
         ("enroll v.h5 --name Ann clips/0.wav --set segmenter=oracle", "true turns"),

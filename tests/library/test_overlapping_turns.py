@@ -34,11 +34,15 @@ def held(library):
 @pytest.mark.parametrize("suffix", ["csv", "rttm"])
 def test_overlaps_are_left_out(library, suffix):
     turns = ("Ann", 0, 12), ("Cy", 3, 4), ("Bo", 10, 20)
-    (error,) = enrol(library, *turns, suffix=suffix).errors
-    assert "'Cy' never speaks alone" in error
+    enrol(library, *turns, suffix=suffix)
     assert held(library) == {"Ann": [(0, 3), (4, 10)], "Bo": [(12, 20)]}
     assert len(enrol(library, *turns, suffix=suffix).repeated) == 2
     assert library.remove_recording(library.path.with_name("talk.wav")) == "Ann, Bo"
+
+
+def test_someone_who_never_speaks_alone_is_named(library):
+    (error,) = enrol(library, ("Ann", 0, 12), ("Cy", 3, 4)).errors
+    assert "'Cy' never speaks alone" in error
 
 
 def test_marking_an_overlap_later_takes_it_out(library):
