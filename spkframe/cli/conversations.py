@@ -93,7 +93,9 @@ def diarize(
     errors: dict[str, AudioError] = {}
     for path in paths:
         try:
-            found = spkframe.diarize(path, known, speakers=count, recognizer=recognizer, settings=changes, jobs=jobs)
+            found = spkframe.diarize(
+                path, known, speakers=count, recognizer=recognizer, settings=changes, jobs=jobs
+            )
         except AudioError as error:
             errors[path] = error
             continue

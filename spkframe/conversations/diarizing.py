@@ -68,7 +68,11 @@ def diarize(
     return Diarization(recording, turns_of(found.voices, names), _note(found, count, other), other)
 
 
-def diarizer_of(recognizer: Recognizer | None, library: Library | None, settings: Mapping[str, Any] | None = None) -> Diarizer:
+def diarizer_of(
+    recognizer: Recognizer | None,
+    library: Library | None,
+    settings: Mapping[str, Any] | None = None,
+) -> Diarizer:
     """A library whose system has no embeddings only names the voices."""
     given = recognizer if library is None else recognizer or library.recognizer
     if recognizer is not None and not gives_embeddings(recognizer.system):

@@ -59,7 +59,11 @@ class Choice:
 def choose(
     recipe: RecipeLike | None, only: str | None, settings: Mapping[str, Any] | None
 ) -> Choice:
-    if not only and only_diarizing(settings or {}) and (recipe is None or recipe in ready_systems()):
+    if (
+        not only
+        and only_diarizing(settings or {})
+        and (recipe is None or recipe in ready_systems())
+    ):
         ready = (
             Choice(str(recipe), ready_system(str(recipe))) if recipe else Choice(*default_system())
         )
@@ -114,7 +118,9 @@ def with_diarizing_steps(system: System, settings: Mapping[str, Any]) -> System:
                 f"--set {key}: the {kind} cannot be both '{chosen[kind]}' and '{step}'. Choose one."
             )
     # A recipe checks the settings. Its system only carries the steps, and needs no download.
-    recipe = load_recipe({"systems": {"ready_made": {"ready": ready_systems()[-1], **chosen}}}, settings)
+    recipe = load_recipe(
+        {"systems": {"ready_made": {"ready": ready_systems()[-1], **chosen}}}, settings
+    )
     built = recipe.conditions[0].entries[0].system
     if built.segmenter and built.segmenter.oracle:
         raise oracle_outside_recipe(built.segmenter)

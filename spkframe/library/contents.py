@@ -192,11 +192,6 @@ class Contents(SpeakerList):
         return calibrator(self.system) is not None
 
     @cached_property
-    def diarizer(self) -> Diarizer:
-        """For a system that gives embeddings."""
-        return Diarizer.of(self.enrolled, self.system)
-
-    @cached_property
     def splitter(self) -> Diarizer:
         """What notices several voices in a recording."""
         return voice_splitter(self.enrolled)

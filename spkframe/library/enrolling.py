@@ -308,13 +308,17 @@ def _without_relabelled(
         assert provenance is not None
         inferred[each.stored.digests[0]] = provenance
         if each.marked:  # Overlapped time is enrolled for nobody, but it was labelled again too.
-            provenance = replace(provenance, intervals=tuple((s.start, s.stop) for s in each.marked))
+            provenance = replace(
+                provenance, intervals=tuple((s.start, s.stop) for s in each.marked)
+            )
             inferred[spans_digest(each.marked)] = provenance
         later[provenance.audio_digest].append((each.name, provenance))
         if provenance.audio_digest not in audio:
             audio[provenance.audio_digest] = each.recording
             whole = Span(on_channel(each.recording, None))
-            inferred.setdefault(spans_digest([whole]), Provenance.of(whole.recording, [(0, whole.stop)]))
+            inferred.setdefault(
+                spans_digest([whole]), Provenance.of(whole.recording, [(0, whole.stop)])
+            )
     notes = []
 
     def remainder(name: str, stored: StoredRecording) -> StoredRecording | None:

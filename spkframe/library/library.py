@@ -22,7 +22,16 @@ from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers, local_workers
 from spkframe.library import decisions, storage
 from spkframe.library.attribution import explain
-from spkframe.library.choosing import Choice, RecipeLike, choose, corpus_digest, fitted, same_system, only_diarizing, with_diarizing_steps
+from spkframe.library.choosing import (
+    Choice,
+    RecipeLike,
+    choose,
+    corpus_digest,
+    fitted,
+    only_diarizing,
+    same_system,
+    with_diarizing_steps,
+)
 from spkframe.library.contents import (
     ID_LENGTH,
     Contents,

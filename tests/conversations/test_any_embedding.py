@@ -106,7 +106,9 @@ def handed(register):
 
 
 @pytest.mark.parametrize("whole", [True, False])
-def test_a_stretch_is_embedded_as_if_its_clean_part_were_cut_out(spectrum, hum, talk, handed, whole):
+def test_a_stretch_is_embedded_as_if_its_clean_part_were_cut_out(
+    spectrum, hum, talk, handed, whole
+):
     recognizer = Recognizer(spectrum()) if whole else hum
     samples = talk((1, 4), (2, 4), (3, 4))
     speech = handed(recognizer, (samples, RATE), [(9, 10.5), (1, 5), (4, 6.5)])

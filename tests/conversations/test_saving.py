@@ -122,7 +122,10 @@ def test_overlapping_turns_are_whole_in_every_format(found, tmp_path):
     assert intervals == [("0.0", "3.0", "Ann"), ("1.0", "2.0", "Bo")]
     assert 'left: 0.000%; width: 75.000%"' in page and 'left: 25.000%; width: 25.000%"' in page
     assert all("0:03 (75%)" in text and "0:01 (25%)" in text for text in (svg, page))
-    ann, bo = ({at for at, mark in enumerate(line) if mark in "█#"} for line in repr(both).splitlines()[-2:])
+    ann, bo = (
+        {at for at, mark in enumerate(line) if mark in "█#"}
+        for line in repr(both).splitlines()[-2:]
+    )
     assert bo < ann and len(bo) == pytest.approx(len(ann) / 3, abs=2)
 
 

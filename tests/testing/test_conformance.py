@@ -6,7 +6,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from spkframe.plugin import BlockSelector, Clusterer, Cohort, FrameFilter, ScoreNormalizer, Segmenter, Step, Stretches
+from spkframe.plugin import (
+    BlockSelector,
+    Clusterer,
+    Cohort,
+    FrameFilter,
+    ScoreNormalizer,
+    Segmenter,
+    Step,
+    Stretches,
+)
 from spkframe.plugin.registry import registry
 from spkframe.recipe.builder import Builder
 from spkframe.recipe.layers import Setting, flatten

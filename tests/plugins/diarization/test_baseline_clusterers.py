@@ -71,7 +71,9 @@ def test_vbx_posteriors_are_sums_over_every_path(loop):
 
 def test_score_linkage_is_average_linkage_on_scores():
     vectors = items(0.3).vectors[::4]
-    speech = EmbeddedSpeech(vectors, np.ones(16), scores=lambda _: 10 * vectors @ vectors.T, threshold=3)
+    speech = EmbeddedSpeech(
+        vectors, np.ones(16), scores=lambda _: 10 * vectors @ vectors.T, threshold=3
+    )
     labels = ScoreLinkage(margin=-1).cluster(speech, 1, 16)
     assert adjusted_rand_score(labels, average_linkage(vectors, distance=0.8)) == 1
     distances = np.maximum(1 - vectors @ vectors.T, 0) * (1 - np.eye(16))
