@@ -122,7 +122,7 @@ def _speech(vectors: Floats, seconds: Floats | float) -> EmbeddedSpeech:
 
     count = len(vectors)
     times = 4.0 * (np.arange(count)[:, None] + [0, 1])
-    links = csr_array((count, count), dtype=np.float32)
+    links = csr_array(np.zeros((count, count), np.float32))
     return locked(EmbeddedSpeech(vectors, np.zeros(count) + seconds, times, links, scores, 0.0))
 
 
