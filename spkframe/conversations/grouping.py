@@ -125,7 +125,8 @@ def _extract(contents: Contents, sound: AudioInput) -> _Extracted:
     try:
         recording = as_recording(sound)
         name = str(recording)
-        main, *others = clips_by_voice(contents, recording, 1)
+        # A clusterer that is chosen for sorting clips may be far too eager to split one of them.
+        main, *others = clips_by_voice(contents, recording, 1, usual_clusterer("recordings"))
         share = main.seconds / sum(each.seconds for each in (main, *others)) if others else 1
         if share < MAIN_VOICE_SHARE:
             raise AudioError(

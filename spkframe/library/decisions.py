@@ -22,6 +22,7 @@ from spkframe.library.contents import Contents
 from spkframe.library.inputs import clip_of
 from spkframe.library.results import Identification, Verification, VoiceFound
 from spkframe.library.thresholds import MIN_SPEAKERS, lead
+from spkframe.plugin.diarization import Clusterer
 from spkframe.plugin.registry import usual_detector
 from spkframe.plugin.steps import SpeechDetector
 from spkframe.plugin.system import Pipeline, System, alternatives, pipelines
@@ -185,12 +186,18 @@ def _is_narrow(contents: Contents, part: int, test: FramesOnDemand) -> bool:
     return True
 
 
-def clips_by_voice(contents: Contents, recording: Recording, jobs: int | None) -> list[Clip]:
-    """A clip for each person, whoever speaks most first. One voice gives the whole recording."""
+def clips_by_voice(
+    contents: Contents, recording: Recording, jobs: int | None, clusterer: Clusterer | None = None
+) -> list[Clip]:
+    """A clip for each person, whoever speaks most first. One voice gives the whole recording.
+
+    `clusterer` takes the place of the system's.
+    """
     if recording.info.seconds < SHORTEST_SPLIT_SECONDS:
         return [clip_of(recording)]
+    splitter = replace(contents.splitter, clusterer=clusterer) if clusterer else contents.splitter
     with local_workers(jobs) as workers:
-        found = contents.splitter.distinct_voices(recording, workers)
+        found = splitter.distinct_voices(recording, workers)
     return [clip_of(recording, intervals) for intervals in found]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from library_support import RATE, voice, write
-from spkframe import Library, SpkframeError, diarize
+from spkframe import Library, Recognizer, SpkframeError, diarize, group
 from spkframe.plugin import Clusterer, option
 
 
@@ -58,6 +58,12 @@ def test_the_commands_take_a_range_and_a_clusterer(cli, command, key):
     assert people(cli(*command, *options)[1], key) == 2
     for setting in ("clusterer=spectral", "agglomerative.threshold=0.3"):
         assert people(cli(*command, "--json", "--set", setting, "--speakers", 2)[1], key) == 2
+
+
+def test_the_clusterer_that_sorts_clips_does_not_split_them():
+    recognizer = Recognizer(settings={"in_turn.people": 2})
+    members = group([voice(0, 0, 9), voice(1, 0, 9)], recognizer=recognizer)
+    assert [(each.group, each.note) for each in members] == [(1, None), (2, None)]
 
 
 @pytest.mark.parametrize("text", ["4-2", "0-2", "2-", "two"])
