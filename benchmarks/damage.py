@@ -19,9 +19,9 @@ def none(samples: Floats, rng: Rng) -> Floats:
     return samples
 
 
-def noise(samples: Floats, rng: Rng) -> Floats:
-    """Steady noise, from white to brown, 5 to 20 dB below the speech."""
-    return _mixed(samples, _hiss(len(samples), rng), rng.uniform(5, 20))
+def noise(samples: Floats, rng: Rng, least_db: float = 5, most_db: float = 20) -> Floats:
+    """Steady noise, from white to brown, so far below the speech."""
+    return _mixed(samples, _hiss(len(samples), rng), rng.uniform(least_db, most_db))
 
 
 def room(samples: Floats, rng: Rng) -> Floats:

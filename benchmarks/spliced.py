@@ -71,9 +71,9 @@ def sentences(session: Path) -> Iterator[Floats]:
         audio = AudioFile(file)
         samples = next(audio.read([(0, audio.info.seconds)], RATE))
         samples = samples - samples.mean()
-        spoken = _spoken(samples, max(samples.std(), 1e-6))
-        if len(spoken):
-            samples = samples[max(spoken[0, 0] - 800, 0) : spoken[-1, 1] + 800]
+        found = spoken(samples, max(samples.std(), 1e-6))
+        if len(found):
+            samples = samples[max(found[0, 0] - 800, 0) : found[-1, 1] + 800]
             yield samples * LEVEL / samples.std()
 
 
@@ -92,8 +92,8 @@ def conversation(people: list[Path], kind: Kind, rng: Rng) -> tuple[Floats, list
             left.remove(last)
             continue
         mix[now : now + len(samples)] += samples
-        spoken = (now + _spoken(samples, LEVEL)) / RATE
-        turns += [Turn(start, end, cast[last].name) for start, end in spoken.tolist()]
+        found = (now + spoken(samples, LEVEL)) / RATE
+        turns += [Turn(start, end, cast[last].name) for start, end in found.tolist()]
         now += len(samples) + round(rng.uniform(-0.2, 0.7) * RATE)
     mix = kind.channel(with_noise(mix[: now + RATE], 35, rng), rng)
     return (mix / max(1, np.abs(mix).max())).astype(np.float32), turns
@@ -112,7 +112,7 @@ def _script(session: Path, longest: float, rng: Rng) -> Iterator[Floats]:
         waiting = waiting[length:]
 
 
-def _spoken(samples: Floats, level: float) -> Floats:
+def spoken(samples: Floats, level: float) -> Floats:
     """[stretch, 2] samples that are within 18 dB of `level`, with pauses under 0.4 s bridged."""
     frames = samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
     loud = np.pad(frames.std(axis=1) > level / 8, 50)
