@@ -101,7 +101,9 @@ def hard_conversation(speech: Path, seed: int) -> tuple[Floats, list[Turn]]:
     mix = damage.noise(mix, rng, *((10, 30) if setting == "room" else (25, 45)))
     if setting == "call":
         mix = damage.band(mix, rng)
-    return (mix / max(1, np.abs(mix).max())).astype(np.float32), sorted(turns, key=lambda t: t.start)
+    return (mix / max(1, np.abs(mix).max())).astype(np.float32), sorted(
+        turns, key=lambda t: t.start
+    )
 
 
 def _cast(speech: Path, corpus: str, count: int, setting: str, rng: Rng) -> list[Person]:
@@ -111,10 +113,14 @@ def _cast(speech: Path, corpus: str, count: int, setting: str, rng: Rng) -> list
     people = []
     for index, share in zip(rng.choice(len(readers), count, replace=False), shares, strict=True):
         # Some alternate between two chapters, as a voice changes with mood and subject.
-        chapters = [sentences(each) for each in sessions(readers[index])[: 1 + (rng.random() < 0.2)]]
+        chapters = [
+            sentences(each) for each in sessions(readers[index])[: 1 + (rng.random() < 0.2)]
+        ]
         places = [_response(reverberation, rng) for _ in range(2)]
         gain_db, pitch = rng.normal(0, 4), rng.uniform(0, 0.03)
-        people.append(Person(readers[index].name, _in_turn(chapters), share, gain_db, pitch, places))
+        people.append(
+            Person(readers[index].name, _in_turn(chapters), share, gain_db, pitch, places)
+        )
     return people
 
 
@@ -144,7 +150,9 @@ def _response(reverberation: float, rng: Rng) -> Floats:
 def _line(track: Floats, setting: str, rng: Rng) -> Floats:
     """What one person's own microphone and connection do. In some calls both sides have the same."""
     if setting == "remote" or (setting == "call" and rng.random() < 0.5):
-        changes = [damage.call] if setting == "call" else [damage.microphone, damage.codec, damage.band]
+        changes = (
+            [damage.call] if setting == "call" else [damage.microphone, damage.codec, damage.band]
+        )
         changed = changes[rng.integers(len(changes))](track, rng)
         return np.resize(changed, len(track)) * track.std() / changed.std()
     return track

@@ -20,7 +20,7 @@ _VBX_LEAST_SHARE = 1e-4
 class _Baseline(Clusterer):
     """Clusters the longer items, and gives each of the rest to the nearest mean."""
 
-    min_seconds: float = option(0.6, "Shorter items have no say in the clusters", minimum=0)
+    min_seconds: float = option(0.8, "Shorter items have no say in the clusters", minimum=0)
 
     def cluster(self, speech: EmbeddedSpeech, fewest: int, most: int) -> Ints:
         chosen = speech.seconds >= self.min_seconds
@@ -76,8 +76,10 @@ class Spectral(_Baseline):
 
     name = "spectral"
 
-    neighbours: float = option(0.2, "The share of items that each is tied to", minimum=0, maximum=1)
-    min_neighbours: int = option(5, "The least number of them", minimum=1)
+    neighbours: float = option(
+        0.12, "The share of items that each is tied to", minimum=0, maximum=1
+    )
+    min_neighbours: int = option(7, "The least number of them", minimum=1)
     max_speakers: int = option(15, "The most that it finds by itself", minimum=1)
 
     def labels(self, vectors: Floats, seconds: Floats, fewest: int, most: int) -> Ints:
@@ -107,9 +109,9 @@ class Vbx(_Baseline):
 
     name = "vbx"
 
-    fa: float = option(0.1, "The weight of the embeddings' likelihood", minimum=1e-6)
-    fb: float = option(4.0, "That of the speakers' prior; more gives fewer", minimum=1e-6)
-    loop: float = option(0.5, "The chance that the speaker stays", minimum=0, maximum=0.999)
+    fa: float = option(0.25, "The weight of the embeddings' likelihood", minimum=1e-6)
+    fb: float = option(2.0, "That of the speakers' prior; more gives fewer", minimum=1e-6)
+    loop: float = option(0.3, "The chance that the speaker stays", minimum=0, maximum=0.999)
     max_speakers: int = option(15, "How many clusters it starts from, at most", minimum=1)
 
     def labels(self, vectors: Floats, seconds: Floats, fewest: int, most: int) -> Ints:

@@ -29,6 +29,9 @@ _COPY_DISTANCES = (0.4, 0.7)
 _BLEND_SHARE = 0.25
 """Of a cluster's squared distance to two others: how far off their line a blend may lie. A third
 voice lies at about three quarters."""
+_STRONG_SYSTEM, _WEAKNESS_POWER = 0.5, 0.25
+"""Where items have less in common than this share of their spread, as a weak system's have, two
+voices lie closer together, and the unit shrinks with them."""
 _LEAST_SPREAD, _LEAST_COMMON = 1e-3, 0.02
 
 
@@ -153,7 +156,9 @@ class Clusters:
         line, or for a system whose embeddings are not centred.
         """
         common = (self.weights @ self.squares - len(self) * self.spread) / self.weights.sum()
-        return float(np.sqrt(max(common, _LEAST_COMMON) * self.spread))
+        common = max(common, _LEAST_COMMON)
+        weakness = min(common / self.spread / _STRONG_SYSTEM, 1) ** _WEAKNESS_POWER
+        return float(np.sqrt(common * self.spread) * weakness)
 
     @cached_property
     def distances(self) -> Floats:

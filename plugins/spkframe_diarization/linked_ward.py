@@ -14,19 +14,23 @@ _MOST_SEEDS, _SEED_SIZE = 50, 2
 _MARGINS = (2.0, 0.0, 0.0)
 """The log odds that each round asks for. Sure joins come first, and add to the evidence."""
 _FIRST_MARGIN = 4.0
-_HOPELESS = 10.0
-"""No ratio is computed for a pair that is this far below the margin without it."""
 _DOUBTFUL_ODDS = 1.5
 
 _DISTANCE_SECONDS, _RATIO_SECONDS, _LINK_SECONDS = 5.0, 3.0, 3.0
 """With so little speech, each kind of evidence counts half."""
+_LINKS_PER_SECOND = 0.5
+"""Links count by their share of what so much speech of one person would have."""
 _MINOR_SHARE = 0.04
 """A cluster this much smaller than the other gets half of `minor`."""
-_USUAL_RATIO, _RATIO_PER_DISTANCE = 9.0, 12.0
+_MOST_RATIO = 6.0
+"""A shared microphone or language raises every ratio, so a higher one says no more."""
+_USUAL_RATIO, _RATIO_PER_DISTANCE = 5.0, 18.0
 """Predict the ratio from the distance, where the system gives none."""
 
-_SHARPNESS, _LINK_WEIGHT, _OVERLAP_WEIGHT = 7.0, 3.0, 16.0
+_SHARPNESS, _LINK_WEIGHT, _OVERLAP_WEIGHT = 12.0, 3.0, 16.0
 """In labelling an item: the weights of its embedding, its links, and the items that it overlaps."""
+_USELESS_LINKS = 2 / 3
+"""If this share of the links between clusters is for one voice, such links label nothing."""
 _LABELLING_ROUNDS = 3
 _TWO_AT_ONCE_SECONDS = 1.0
 """So much overlap shows a second person, even one who never speaks alone."""
@@ -104,12 +108,7 @@ class _Search:
 
     def likeliest_join(self, labels: Ints) -> float:
         """The highest log odds that two of these people are one."""
-        clusters = self._clusters(labels)
-        odds = self._odds(clusters)
-        pairs = np.argwhere(odds > min(odds.max() - 1, -_HOPELESS))
-        return max(
-            (odds[i, j] + self._ratio_gain(clusters, i, j) for i, j in pairs), default=-np.inf
-        )
+        return float(self._all_odds(self._clusters(labels), -_DOUBTFUL_ODDS).max())
 
     def _clusters(self, labels: Ints) -> Clusters:
         reliable = self.items.reliable
@@ -129,39 +128,46 @@ class _Search:
         seeds = Clusters.of(self.items, [rows[labels == k] for k in np.unique(labels)])
         return self._joined(seeds, _FIRST_MARGIN)
 
-    def _odds(self, clusters: Clusters) -> Floats:
-        """[cluster, later cluster] the log odds of one person, with the ratio only predicted."""
+    def _odds(self, clusters: Clusters, ratios: Floats | float) -> Floats:
+        """[cluster, later cluster] the log odds of one person, given the log-likelihood ratios."""
         step, seconds = self.step, clusters.seconds
         less, more = np.minimum.outer(seconds, seconds), np.maximum.outer(seconds, seconds)
-        linked = clusters.same + clusters.different
+        possible = clusters.same + clusters.different + _LINK_SECONDS + _LINKS_PER_SECOND * less
         odds = (
             step.offset
             - step.distance * clusters.distances * less / (less + _DISTANCE_SECONDS)
-            + step.ratio * _predicted_ratio(clusters.distances) * less / (less + _RATIO_SECONDS)
-            + step.links * (clusters.same - clusters.different) / (linked + _LINK_SECONDS)
+            + step.ratio * np.minimum(ratios, _MOST_RATIO) * less / (less + _RATIO_SECONDS)
+            + step.links * (clusters.same - clusters.different) / possible
             + step.minor / (1 + less / (_MINOR_SHARE * more))
         )
         return np.where(np.tri(len(clusters), dtype=bool), -np.inf, odds)
 
-    def _ratio_gain(self, clusters: Clusters, one: int, other: int) -> float:
-        """What the log odds gain when the system's own ratio replaces the predicted one."""
-        if self.speech.scores is None or self.speech.threshold is None:
-            return 0.0
+    def _ratio(self, clusters: Clusters, one: int, other: int) -> float:
+        """The system's own if it has one, and else as predicted."""
         pair = clusters.members[one], clusters.members[other]
-        if (key := (pair[0].tobytes(), pair[1].tobytes())) not in self._ratios:
+        key = pair[0].tobytes(), pair[1].tobytes()
+        if key not in self._ratios and self.speech.scores and self.speech.threshold is not None:
             self._ratios[key] = float(self.speech.scores(pair)[0, 1])
-        less = clusters.seconds[[one, other]].min()
-        gain = self._ratios[key] - _predicted_ratio(clusters.distances[one, other])
-        return float(self.step.ratio * np.nan_to_num(gain) * less / (less + _RATIO_SECONDS))
+        known = self._ratios.get(key, np.nan)
+        return float(_predicted(clusters)[one, other]) if np.isnan(known) else known
+
+    def _all_odds(self, clusters: Clusters, least: float) -> Floats:
+        """With the system's ratios, for the pairs whose odds could be above `least`."""
+        ratios = _predicted(clusters)
+        for one, other in np.argwhere(self._odds(clusters, _MOST_RATIO) > least):
+            ratios[one, other] = self._ratio(clusters, one, other)
+        return self._odds(clusters, ratios)
 
     def _joined(self, clusters: Clusters, margin: float, *, with_ratios: bool = False) -> Clusters:
         """Joins pairs whose log odds are above `margin`, from the one that risks least."""
         while len(clusters) > self.fewest:
-            odds = self._odds(clusters)
-            pairs = np.argwhere(odds > margin - _HOPELESS * with_ratios)
+            odds = self._odds(clusters, _predicted(clusters))
+            pairs = np.argwhere(
+                (self._odds(clusters, _MOST_RATIO) if with_ratios else odds) > margin
+            )
             for one, other in pairs[np.argsort(_risks(clusters, odds)[*pairs.T])]:
-                gain = self._ratio_gain(clusters, one, other) if with_ratios else 0
-                if odds[one, other] + gain > margin:
+                ratio = self._ratio(clusters, one, other) if with_ratios else _MOST_RATIO
+                if not with_ratios or self._odds(clusters, ratio)[one, other] > margin:
                     clusters = clusters.joined(one, other)
                     break
             else:
@@ -171,9 +177,7 @@ class _Search:
     def _forced(self, clusters: Clusters) -> Clusters:
         """Joins pairs of whatever odds, until there are few enough."""
         while len(clusters) > self.most:
-            odds = self._odds(clusters)
-            for one, other in np.argwhere(odds > -_HOPELESS):
-                odds[one, other] += self._ratio_gain(clusters, one, other)
+            odds = self._all_odds(clusters, 0)
             # Where every join is surely wrong, the odds still say which voices are most alike.
             costs = _risks(clusters, odds) - 0.1 * np.minimum(odds, 0)
             clusters = clusters.joined(*divmod(int(costs.argmin()), len(clusters)))
@@ -229,7 +233,8 @@ class _Search:
         # A segmenter that links people whom the embeddings tell apart is trusted less.
         apart = (1 - (beliefs[one] * beliefs[other]).sum(axis=1)) * (overlaps == 0)
         apart *= np.abs(strengths) * weights[one] * weights[other]
-        trust = max(0, 1 - 1.5 * (apart[strengths > 0].sum() + 0.5) / (apart.sum() + 5))
+        mistaken = (apart[strengths > 0].sum() + 0.5) / (apart.sum() + 5)
+        trust = max(0, 1 - mistaken / _USELESS_LINKS)
         shares = weights[other] / ((abs(self.items.links) @ weights)[one] + 1)
         links.data = _LINK_WEIGHT * shares * np.where(strengths > 0, trust * strengths, strengths)
         links.data -= _OVERLAP_WEIGHT * overlaps * weights[other] / (weights[one] + weights[other])
@@ -258,8 +263,9 @@ class _Search:
         return labels
 
 
-def _predicted_ratio(distances: Floats) -> Floats:
-    return _USUAL_RATIO - _RATIO_PER_DISTANCE * distances
+def _predicted(clusters: Clusters) -> Floats:
+    """[cluster, cluster] log-likelihood ratios, as the distances suggest them."""
+    return _USUAL_RATIO - _RATIO_PER_DISTANCE * clusters.distances
 
 
 def _risks(clusters: Clusters, odds: Floats) -> Floats:

@@ -9,8 +9,6 @@ from spkframe.plugin import Audio, Floats, OptionError, Segmenter, Stretches, op
 
 _STEP_SECONDS = 0.01
 _SMOOTHED_STEPS = 10
-_LINK_BY_PAUSE = (0.0, 0.3, 1.5), (1.0, 0.4, 0.0)
-"""Seconds between two windows, and how likely that makes them one voice."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +46,7 @@ class CuttingSegmenter(Segmenter):
 class Windows(CuttingSegmenter):
     """The speech that the system's detector finds, in short windows. It needs no download.
 
-    It never finds two people at once. Neighbouring windows are linked as likely to be of one voice,
-    and less so after a pause.
+    It never finds two people at once, and gives no links.
     """
 
     name = "windows"
@@ -57,9 +54,7 @@ class Windows(CuttingSegmenter):
 
     def segment(self, audio: Audio) -> Stretches:
         assert audio.speech is not None
-        times, _ = self.cut(audio, audio.speech)
-        to_next = np.diag(np.interp(times[1:, 0] - times[:-1, 1], *_LINK_BY_PAUSE), 1)
-        return Stretches(times, to_next + to_next.T if len(times) else None)
+        return Stretches(self.cut(audio, audio.speech)[0])
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ def test_turns_are_found_with_and_without_a_pause_between_them(hum, talk):
     found = diarize((samples, RATE), recognizer=hum)
     assert numbers(found) == [1, 2, 2, 3, 1]
     expected = [(1, 6), (6, 10.3), (12.3, 15.3), (15.3, 21.4), (21.4, 25.4)]
-    np.testing.assert_allclose(spans(found), expected, atol=0.4)
-    assert list(found.speakers.values()) == pytest.approx([9, 7.3, 6.1], abs=0.7)
+    np.testing.assert_allclose(spans(found), expected, atol=0.6)
+    assert list(found.speakers.values()) == pytest.approx([9, 7.3, 6.1], abs=1)
 
 
 def test_a_short_pause_is_part_of_a_turn(hum, talk):

@@ -24,10 +24,10 @@ _STEREO_CORRELATION, _SIDES_CORRELATION = 0.9, 0.3
 """Of two channels' loudness. In stereo they rise and fall together, and in a call in turn."""
 _GLANCE_PASSAGES = 3
 """What is stereo for so long from the start need not be read to the end."""
-_ISOLATION_DB = 19
+_ISOLATION_DB = 17
 """Channels that hear each other more loudly than this below their own speech are mixed."""
-_ABOVE_ECHO_DB = 14
-_ECHO_STEPS, _ONSET_STEPS = 25, 8
+_ABOVE_ECHO_DB, _LOUD_RANGE_DB = 9, 10
+_ECHO_STEPS, _ONSET_STEPS = 41, 8
 """How long an echo may come late or linger, and how much is kept around a side's own speech."""
 _NOISE_BELOW_DB = 30
 """A quiet channel is raised for the mix only while its noise stays this far below the speech."""
@@ -68,12 +68,16 @@ class TwoChannels:
         from scipy.ndimage import binary_dilation, maximum_filter1d
 
         own = self.levels - self.speech_levels[:, None]
-        other = maximum_filter1d(own[::-1], _ECHO_STEPS, origin=_ECHO_STEPS // 2 - 2)
-        # While one side is loud, the other is silent for a quarter of the time at least.
-        leaks = [np.percentile((own - other)[c, own[1 - c] > -10], 25) for c in (0, 1)]
-        if max(leaks) > -_ISOLATION_DB:
+        later = maximum_filter1d(own, _ECHO_STEPS, origin=-(_ECHO_STEPS // 2))
+        earlier = maximum_filter1d(own, _ECHO_STEPS, origin=_ECHO_STEPS // 2 - 2)
+        # After one side's loud moments, the other holds only their echo a third of the time at least.
+        loud = own > -_LOUD_RANGE_DB
+        leaks = np.array(
+            [np.percentile((later[c] - later[1 - c])[loud[1 - c]], 33) for c in (0, 1)]
+        )
+        if leaks.max() > -_ISOLATION_DB:
             return None
-        above = own > other + np.array(leaks)[:, None] + _ABOVE_ECHO_DB
+        above = own > earlier[::-1] + leaks[:, None] + _ABOVE_ECHO_DB
         return binary_dilation(above, np.ones((1, 2 * _ONSET_STEPS + 1), bool))
 
     def gains(self) -> Floats:
@@ -87,6 +91,8 @@ class TwoChannels:
         steps = (times / STEP_SECONDS).astype(int)
         powers = [(10 ** (self.levels[:, a : b + 1] / 10)).sum(axis=1) for a, b in steps]
         balance = 10 * np.diff(np.log10(np.reshape(powers, (-1, 2)) + 1e-20))
+        # Far from the middle, the balance follows only how loud the speech is above the noise.
+        balance = np.clip(balance - np.diff(self.speech_levels), -2 * _PLACES_DB, 2 * _PLACES_DB)
         near = np.abs(times[:, :1] - times[:, 0]) < _PLACES_SECONDS
         return np.asarray(near & (np.abs(balance - balance.T) > _PLACES_DB))
 
