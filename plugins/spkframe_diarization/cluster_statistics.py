@@ -26,9 +26,9 @@ _USUAL_QUANTILE = 0.15
 """Of the distances between successive stretches. Even in quick turns, so many are of one voice."""
 _COPY_DISTANCES = (0.4, 0.7)
 """Shares of that usual distance at which a stretch surely repeats another, and surely does not."""
-_BLEND_SHARE = 0.25
-"""Of a cluster's squared distance to two others: how far off their line a blend may lie. A third
-voice lies at about three quarters."""
+_BLEND_SHARE = 0.15
+"""Of a cluster's squared distance to the nearer of two others: how much a sum of the two may leave
+unexplained in a blend. In a third voice it leaves half or more."""
 _STRONG_SYSTEM, _WEAKNESS_POWER = 0.5, 0.25
 """Where items have less in common than this share of their spread, as a weak system's have, two
 voices lie closer together, and the unit shrinks with them."""
@@ -170,14 +170,19 @@ class Clusters:
 
     def blends(self) -> Bools:
         """[cluster] which lie between two larger ones, as stretches that hold both voices do."""
+        products = self.products / np.outer(self.weights, self.weights)
+        np.fill_diagonal(products, self.squares - self.spread / self.weights)
         found = np.zeros(len(self), bool)
-        for index, own in enumerate(np.maximum(self.distances, 1e-9)):
+        for index, own in enumerate(products):
             larger = np.flatnonzero(self.seconds > self.seconds[index])
-            to, between = own[larger], np.maximum(self.distances[np.ix_(larger, larger)], 1e-9)
-            along = (to[:, None] + between - to) / (2 * between)
-            off_line = to[:, None] - along**2 * between
-            inside = (along > 0) & (along < 1) & ~np.eye(len(larger), dtype=bool)
-            found[index] = (inside & (off_line < _BLEND_SHARE * np.minimum.outer(to, to))).any()
+            to, between = own[larger], products[np.ix_(larger, larger)]
+            squares = between.diagonal()
+            # [one, other] the one's coefficient, in the least-squares sum of the two.
+            determinants = np.maximum(np.outer(squares, squares) - between**2, 1e-12)
+            shares = (to[:, None] * squares - to * between) / determinants
+            left = own[index] - shares * to[:, None] - shares.T * to
+            nearest = self.unit * np.minimum.outer(*[self.distances[index, larger]] * 2)
+            found[index] = ((shares > 0) & (shares.T > 0) & (left < _BLEND_SHARE * nearest)).any()
         return found
 
 

@@ -1,6 +1,6 @@
 """The default clusterer for recordings. benchmarks/fit_diarization.py fits its options."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +11,12 @@ from spkframe_diarization.cluster_statistics import Clusters, Items, batches, we
 
 _MOST_SEEDS, _SEED_SIZE = 50, 2
 """Of one batch."""
-_MARGINS = (2.0, 0.0, 0.0)
+_MARGINS = (2.0, 0.0, 0.0, 0.0)
 """The log odds that each round asks for. Sure joins come first, and add to the evidence."""
-_FIRST_MARGIN = 4.0
+_FIRST_MARGIN = 3.0
+"""That of the first joins, which go by predicted ratios because there are so many."""
+_EARLY_ROUNDS = 2
+"""These go without `minor`."""
 _DOUBTFUL_ODDS = 1.5
 
 _DISTANCE_SECONDS, _RATIO_SECONDS, _LINK_SECONDS = 5.0, 3.0, 3.0
@@ -22,7 +25,7 @@ _LINKS_PER_SECOND = 0.5
 """Links count by their share of what so much speech of one person would have."""
 _MINOR_SHARE = 0.04
 """A cluster this much smaller than the other gets half of `minor`."""
-_MOST_RATIO = 6.0
+_MOST_RATIO = 8.0
 """A shared microphone or language raises every ratio, so a higher one says no more."""
 _USUAL_RATIO, _RATIO_PER_DISTANCE = 5.0, 18.0
 """Predict the ratio from the distance, where the system gives none."""
@@ -61,7 +64,7 @@ class LinkedWard(Clusterer):
     ratio: float = option(0.95, "That of the system's log-likelihood ratio", minimum=0)
     links: float = option(3.5, "That of the segmenter's links", minimum=0)
     minor: float = option(4.0, "Added where one is far the smaller, as a laugh is", minimum=0)
-    caution: float = option(3.0, "Added where `identify` or `enroll` asks", minimum=0)
+    caution: float = option(2.5, "Added where `identify` or `enroll` asks", minimum=0)
 
     def cluster(self, speech: EmbeddedSpeech, fewest: int, most: int) -> Ints:
         return _Search(self, speech, fewest, most).labels()
@@ -92,10 +95,13 @@ class _Search:
         if self.most == 1:
             return np.zeros(len(self.speech), int)
         caution = self.step.caution if self.speech.cautious else 0
-        seeds = [own for rows in batches(self.items.reliable) for own in self._seeds(rows).members]
-        labels = self._labelled(self._joined(Clusters.of(self.items, seeds), _FIRST_MARGIN))
-        for margin in _MARGINS:
-            clusters = self._joined(self._clusters(labels), margin - caution, with_ratios=True)
+        # The small clusters of one person must find each other before a large one takes them in.
+        early = replace(self, step=replace(self.step, minor=0))
+        seeds = [own for rows in batches(self.items.reliable) for own in early._seeds(rows).members]
+        labels = self._labelled(early._joined(Clusters.of(self.items, seeds), _FIRST_MARGIN))
+        for round_number, margin in enumerate(_MARGINS):
+            search = early if round_number < _EARLY_ROUNDS else self
+            clusters = search._joined(self._clusters(labels), margin - caution, with_ratios=True)
             voices = [clusters.members[k] for k in np.flatnonzero(~clusters.blends())]
             if self.speech.times is not None and self.fewest <= len(voices) < len(clusters):
                 clusters = Clusters.of(self.items, voices)

@@ -126,7 +126,7 @@ def test_links_join_what_the_segmenter_heard_as_one_voice():
 
 
 def test_a_far_smaller_cluster_is_joined_more_readily():
-    assert_joins_more_with("minor", close_cases(np.repeat([0, 1, 0], [20, 3, 20]), alike=0.5))
+    assert_joins_more_with("minor", close_cases(np.repeat([0, 1, 0], [20, 3, 20]), alike=0.6))
 
 
 def test_caution_joins_more_and_only_where_it_is_asked_for():

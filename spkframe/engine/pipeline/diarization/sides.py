@@ -27,7 +27,7 @@ _GLANCE_PASSAGES = 3
 _ISOLATION_DB = 17
 """Channels that hear each other more loudly than this below their own speech are mixed."""
 _ABOVE_ECHO_DB, _LOUD_RANGE_DB = 9, 10
-_ECHO_STEPS, _ONSET_STEPS = 41, 8
+_ECHO_STEPS, _ONSET_STEPS = 49, 8
 """How long an echo may come late or linger, and how much is kept around a side's own speech."""
 _NOISE_BELOW_DB = 30
 """A quiet channel is raised for the mix only while its noise stays this far below the speech."""
@@ -63,14 +63,23 @@ class TwoChannels:
         """Whether each channel has a speaker of its own, however much it hears of the other."""
         return _correlation(self.levels) <= _SIDES_CORRELATION
 
+    @property
+    def both_hear_speech(self) -> bool:
+        """False if one holds only steady noise."""
+        return bool((self.speech_levels - self._noise_levels).min() > _LOUD_RANGE_DB)
+
+    @cached_property
+    def _noise_levels(self) -> Floats:
+        return np.asarray(np.percentile(self.levels, 5, axis=1))
+
     def own_speech(self) -> Bools | None:
         """[channel, step] where each is more than an echo. None if the echoes are too loud."""
         from scipy.ndimage import binary_dilation, maximum_filter1d
 
         own = self.levels - self.speech_levels[:, None]
         later = maximum_filter1d(own, _ECHO_STEPS, origin=-(_ECHO_STEPS // 2))
-        earlier = maximum_filter1d(own, _ECHO_STEPS, origin=_ECHO_STEPS // 2 - 2)
-        # After one side's loud moments, the other holds only their echo a third of the time at least.
+        earlier = maximum_filter1d(own, _ECHO_STEPS, origin=_ECHO_STEPS // 2 - _ONSET_STEPS - 2)
+        # After a third of one side's loud moments at least, the other holds only their echo.
         loud = own > -_LOUD_RANGE_DB
         leaks = np.array(
             [np.percentile((later[c] - later[1 - c])[loud[1 - c]], 33) for c in (0, 1)]
@@ -82,7 +91,7 @@ class TwoChannels:
 
     def gains(self) -> Floats:
         """[channel] that make both voices about as loud in a mix."""
-        loudest, noise = self.speech_levels.max(), np.percentile(self.levels, 5, axis=1)
+        loudest, noise = self.speech_levels.max(), self._noise_levels
         raised = np.minimum(loudest - self.speech_levels, loudest - _NOISE_BELOW_DB - noise)
         return np.asarray(10 ** (np.maximum(raised, 0) / 20) / 2)
 
@@ -124,7 +133,7 @@ class Side:
 def sides(recording: Recording) -> list[Side]:
     """Both channels of a call whose sides barely hear each other, or else the mix."""
     if (both := TwoChannels.of(recording)) is None or (audible := both.own_speech()) is None:
-        return [Side(recording, mixed=both)]
+        return [Side(recording, mixed=both if both and both.both_hear_speech else None)]
     return [Side(each, index, audible[index]) for index, each in enumerate(both.recordings)]
 
 
