@@ -138,7 +138,7 @@ def _in_turn(chapters: list[Iterator[Floats]]) -> Iterator[Floats]:
 
 
 def _response(reverberation: float, rng: Rng) -> Floats:
-    """[sample] with this RT60 in seconds, and the direct sound 3 dB below to 10 dB above the rest."""
+    """[sample] with this RT60 in seconds, and a direct sound 3 dB below to 10 dB above it."""
     if not reverberation:
         return np.ones(1, np.float32)
     length = round(reverberation * RATE)
@@ -148,7 +148,7 @@ def _response(reverberation: float, rng: Rng) -> Floats:
 
 
 def _line(track: Floats, setting: str, rng: Rng) -> Floats:
-    """What one person's own microphone and connection do. In some calls both sides have the same."""
+    """What one person's own microphone and connection do. Some calls have the same on both."""
     if setting == "remote" or (setting == "call" and rng.random() < 0.5):
         changes = (
             [damage.call] if setting == "call" else [damage.microphone, damage.codec, damage.band]

@@ -102,7 +102,7 @@ class _Search:
         for round_number, margin in enumerate(_MARGINS):
             search = early if round_number < _EARLY_ROUNDS else self
             clusters = search._joined(self._clusters(labels), margin - caution, with_ratios=True)
-            voices = [clusters.members[k] for k in np.flatnonzero(~clusters.blends())]
+            voices = [clusters.members[k] for k in np.flatnonzero(~clusters.blends()).tolist()]
             if self.speech.times is not None and self.fewest <= len(voices) < len(clusters):
                 clusters = Clusters.of(self.items, voices)
             labels = self._labelled(clusters)
