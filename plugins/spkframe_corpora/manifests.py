@@ -8,15 +8,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn, TypeAlias, TypeVar
 
-from spkframe.audio import AudioFile, is_audio
+from spkframe.audio import AudioFile, children, is_audio
 from spkframe.lists import (
     Table,
+    Turn,
     by_title,
     column_key,
     composed,
     find_table,
     head,
     is_trial_list,
+    local_labels,
     read_objects,
 )
 from spkframe.plugin import Corpus, CorpusFormat, Recording, SpkframeError, Utterance, suggest
@@ -41,6 +43,7 @@ ROUNDING_SECONDS = 0.5
 NEEDED = ("path", "speaker")
 DIARIZE_TITLES = {"file", "start", "end", "speaker"}
 """The header that `spkframe diarize` writes."""
+TURN_LISTS = ("turns", "segments", "diarization")
 TIMES = {
     "start": "start begin offset onset tbeg tmin",
     "end": "end stop tend tmax",
@@ -123,6 +126,8 @@ class Manifest(ManifestFormat):
         return bool(find_table(path, TITLES, ("path", "start"))) or not is_trial_list(path)
 
     def rows(self, path: Path, problems: list[str]) -> Rows:
+        if _lists_one_recording(path) and _audio_beside(path):
+            return with_local_speakers(_turn_rows(path, problems))
         if is_json(path):
             rows, titles = json_rows(path, TITLES), tuple(next(read_objects(path), ("", {}))[1])
         else:
@@ -132,11 +137,87 @@ class Manifest(ManifestFormat):
             "channel"
         } != DIARIZE_TITLES:
             return rows
-        turns = list(rows)
-        # Its channels count from 1, so a call whose second side was deleted is not ambiguous.
-        if {row.get("channel") for _, row in turns} <= {"1", None}:
-            turns = [(at, row | {"channel": "A"} if "channel" in row else row) for at, row in turns]
-        return with_local_speakers(turns)
+        return with_local_speakers(_with_first_side(list(rows)))
+
+    def read_turns(self, path: Path) -> dict[Path, list[Turn]]:
+        problems: list[str] = []
+        numbered_rows = complete_rows(path, _turn_rows(path, problems), problems)
+        rows = [row for _, row in numbered_rows]
+        first_channel = _first_channel(path, rows, problems)
+        names = list(dict.fromkeys(row["path"] for row in rows))
+        files = dict(zip(names, locate(path, names, []), strict=True))
+        found = defaultdict(list)
+        for place, row in numbered_rows:
+            try:
+                each = _utterance(row, files[row["path"]], first_channel, is_part=True)
+                if each.end is None or "start" not in row:
+                    raise SpkframeError("a turn needs a 'start', and an 'end' or a 'duration'.")
+            except SpkframeError as error:
+                problems.append(f"{path}, {place}: {error}")
+                continue
+            assert isinstance(each.recording, AudioFile)
+            turn = Turn(each.start, each.end, each.speaker, channel=each.recording.channel)
+            found[files[row["path"]]].append(turn)
+        if problems:
+            raise SpkframeError(problems[0])
+        return found
+
+
+def _turn_rows(path: Path, problems: list[str]) -> list[tuple[str, Row]]:
+    """Where no row names its audio, that is the file beside the list that has the list's name."""
+    if is_json(path):
+        rows = [
+            (place, row_of((TITLES.get(column_key(key)), value) for key, value in entry.items()))
+            for place, entry in _json_turns(path)
+        ]
+    elif table := find_table(path, TITLES, ("speaker", "start")):
+        rows = list(table_rows(table, problems))
+    else:
+        raise SpkframeError(
+            "no header row. Add one with 'file', 'start', 'end' and 'speaker'.", path
+        )
+    if not any("path" in row for _, row in rows):
+        audio = _audio_beside(path) or path.stem
+        rows = [(place, row | {"path": audio}) for place, row in rows]
+    return _with_first_side(rows)
+
+
+def _json_turns(path: Path) -> Iterator[tuple[str, dict[str, object]]]:
+    """Some tools put the list inside an object."""
+    for place, entry in read_objects(path):
+        inner = next((entry[key] for key in TURN_LISTS if key in entry), None)
+        if "start" not in entry and isinstance(inner, list):
+            outer = {key: value for key, value in entry.items() if key in ("file", "speaker")}
+            for number, turn in enumerate(inner, 1):
+                yield f"{place}, turn {number}", outer | (turn if isinstance(turn, dict) else {})
+        else:
+            yield place, entry
+
+
+def _lists_one_recording(path: Path) -> bool:
+    """Whether it has turns, and does not say of which audio."""
+    if is_json(path):
+        first = next(_json_turns(path), ("", {}))[1]
+        columns = {TITLES.get(column_key(key)) for key in first}
+    else:
+        table = find_table(path, TITLES, ("speaker", "start"))
+        columns = set(table.columns if table else ())
+    return {"speaker", "start"} <= columns and "path" not in columns
+
+
+def _audio_beside(path: Path) -> str | None:
+    names = [each.name for each in children(path.parent) if is_audio(each.name)]
+    found = [name for name in names if path.stem in (name, Path(name).stem)]
+    if len(found) > 1:
+        raise SpkframeError(f"its audio could be {found[0]} or {found[1]}. Add a 'file'.", path)
+    return found[0] if found else None
+
+
+def _with_first_side(turns: list[tuple[str, Row]]) -> list[tuple[str, Row]]:
+    """Turns' channels count from 1, so a call whose second side was deleted is not ambiguous."""
+    if {row.get("channel") for _, row in turns} <= {"1", None}:
+        return [(at, row | {"channel": "A"} if "channel" in row else row) for at, row in turns]
+    return turns
 
 
 def is_json(path: Path) -> bool:
@@ -380,10 +461,6 @@ def _misspelt_speakers(path: Path, utterances: list[Utterance]) -> Iterator[str]
 
 # A diarizer's labels, which hold within one recording, and people's names
 
-LABEL_WORDS = "speaker|spkr|spk|sp|talker|voice|cluster|guest|unknown|unk"
-NUMBERED_LABEL = re.compile(rf"(?i)(|s|{LABEL_WORDS})[ _#.-]*([0-9]{{1,9}})")
-LETTERED_LABEL = re.compile(rf"(?i)(?:(?:{LABEL_WORDS})[ _-]+)?[a-z]|(?:speaker|spk)[a-z]?|unknown")
-
 
 def with_local_speakers(numbered_rows: Rows) -> Rows:
     """`speaker 1` is someone else in each recording, and on each side of a call. It is renamed
@@ -391,7 +468,7 @@ def with_local_speakers(numbered_rows: Rows) -> Rows:
     """
     numbered_rows = list(numbered_rows)
     timed = [row for _, row in numbered_rows if {"path", "speaker", "start"} <= row.keys()]
-    labels = _local_labels({row["speaker"] for row in timed})
+    labels = local_labels({row["speaker"] for row in timed})
     local = [row for row in timed if row["speaker"] in labels]
     has_several = len({row["path"] for row in local}) > 1
     sides = defaultdict(set)
@@ -405,13 +482,3 @@ def with_local_speakers(numbered_rows: Rows) -> Rows:
         else:
             row["local"] = "yes"
     return numbered_rows
-
-
-def _local_labels(names: set[str]) -> set[str]:
-    numbered = [found for name in names if (found := NUMBERED_LABEL.fullmatch(name))]
-    # No diarizer counts to 100, so `1272` is a corpus's number for a person, as is `84` beside it.
-    corpus_prefixes = {
-        each[1] for each in numbered if int(each[2]) >= 100 or (not each[1] and len(each[2]) > 2)
-    }
-    labels = {each[0] for each in numbered if each[1] not in corpus_prefixes or len(each[2]) == 1}
-    return labels | set(filter(LETTERED_LABEL.fullmatch, names))

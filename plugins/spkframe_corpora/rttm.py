@@ -86,6 +86,21 @@ class Rttm(CorpusFormat):
             conversations=tuple(whole.values()),
         )
 
+    def read_turns(self, path: Path) -> dict[Path, list[Turn]]:
+        finder, recordings = _AudioFinder(), read_rttm_recordings(path)
+        found: dict[Path, list[Turn]] = {}
+        for name, each in recordings.items():
+            try:
+                file = finder.find(path, name, each.audio, is_only=len(recordings) == 1)
+            except _NoAudioError:
+                file = path.parent / (each.audio if each.audio and is_audio(each.audio) else name)
+            found[file] = [*_as_sides(found[file] + each.turns)] if file in found else each.turns
+        return found
+
+
+class _NoAudioError(SpkframeError):
+    pass
+
 
 def _as_sides(turns: Sequence[Turn]) -> tuple[Turn, ...]:
     """Beside turns on another channel, channel 1 is the first side."""
@@ -177,11 +192,11 @@ class _AudioFinder:
             if found:
                 return found[0]
         if audio and is_audio(audio):
-            raise SpkframeError(
+            raise _NoAudioError(
                 f"{listing}: its audio is no longer at {own / audio}. Put it there, or correct "
                 "each line's sixth field."
             )
-        raise SpkframeError(
+        raise _NoAudioError(
             f"{listing}: no audio is named '{name}' beside it, or in audio/ or wav/. Put it there, "
             "or write its path from this folder in each line's sixth field."
         )

@@ -7,13 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
-from spkframe._utils.errors import SpkframeError
+from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.outputs import Output
 from spkframe._utils.terminal import Trimmed, plain, ruled_table
 from spkframe._utils.text import counted, visible
@@ -22,6 +23,9 @@ from spkframe.conversations.page import page
 from spkframe.data.arrays import Floats
 from spkframe.data.intervals import merged
 from spkframe.data.recording import Recording, Turn
+
+if TYPE_CHECKING:
+    from spkframe.conversations.transcripts import Transcript
 
 MOST_COLUMNS, FEWEST_COLUMNS = 100, 16
 """Of a lane in the terminal."""
@@ -46,6 +50,10 @@ class Diarization:
     """A sentence that a reader should know, such as why there are no turns."""
     next_best_count: int | None = None
     """Where the number of speakers is doubtful, the one that is nearly as likely."""
+    transcript: "Transcript | None" = None
+    """What was said, with these speakers' names. The page shows it."""
+    known_seconds: float | None = None
+    """The recording's length, where it is known without the audio."""
 
     def __iter__(self) -> Iterator[Turn]:
         return iter(self.turns)
@@ -58,8 +66,13 @@ class Diarization:
 
     @property
     def seconds(self) -> float:
-        """The length of the recording."""
-        return self.recording.info.seconds
+        """The length of the recording or, if its audio is gone, the end of the last turn."""
+        try:
+            return self.known_seconds or self.recording.info.seconds
+        except AudioError:
+            if not self.turns:
+                raise
+            return max(turn.end for turn in self.turns)
 
     @property
     def speakers(self) -> dict[str, float]:

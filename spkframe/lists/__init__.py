@@ -1,6 +1,7 @@
 """Trial lists, score files and RTTM, and the reading of text and tables that every list shares."""
 
 from spkframe.data.recording import Turn
+from spkframe.lists.labels import local_labels
 from spkframe.lists.rttm import RttmRecording, is_rttm, read_rttm, read_rttm_recordings, read_uem
 from spkframe.lists.table import (
     Table,
@@ -36,6 +37,7 @@ __all__ = [
     "head",
     "is_rttm",
     "is_trial_list",
+    "local_labels",
     "numbered_lines",
     "plain_name",
     "read_answered_scores",

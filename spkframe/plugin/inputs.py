@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import BinaryIO, ClassVar
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Corpus
+from spkframe.data.recording import Turn
 
 
 class CorpusFormat(ABC):
@@ -17,6 +19,7 @@ class CorpusFormat(ABC):
     `load(location)`, which gives a `Corpus` of `Utterance`s.
     Optional: `priority`. Of the formats that recognise a location, the highest wins. Set
     `has_conversations` if its corpora also have `Conversation`s, for recipes on diarization.
+    With `read_turns(path)`, `spkframe turns` and `spkframe index` read its files too.
     """
 
     name: ClassVar[str]
@@ -29,6 +32,10 @@ class CorpusFormat(ABC):
 
     @abstractmethod
     def load(self, location: str) -> Corpus: ...
+
+    def read_turns(self, path: Path) -> dict[Path, list[Turn]]:
+        """Each audio file's turns as they are labelled. The audio need not be there."""
+        return {}
 
 
 @dataclass(frozen=True)
