@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from spkframe.conversations.diarization import Diarization as Diarization
     from spkframe.conversations.diarizing import diarize as diarize
     from spkframe.conversations.grouping import group as group
+    from spkframe.conversations.turns import Turns as Turns
     from spkframe.data.corpus import Corpus as Corpus
     from spkframe.data.corpus import Utterance as Utterance
     from spkframe.data.trials import Costs as Costs
@@ -85,6 +86,7 @@ _MODULES = {
     "diarize": "conversations.diarizing",
     "group": "conversations.grouping",
     "Diarization": "conversations.diarization",
+    "Turns": "conversations.turns",
     "embed": "library.embedding",
     "Match": "library.results",
     "Embeddings": "library.embedding",

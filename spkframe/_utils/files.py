@@ -4,7 +4,8 @@ import hashlib
 import os
 import re
 import secrets
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -72,6 +73,22 @@ def file_name(name: str) -> str:
         return escaped
     start = data[: MAX_NAME_BYTES - 17].decode(errors="ignore")
     return f"{start}~{hashlib.sha256(data).hexdigest()[:16]}"
+
+
+def distinct_file_names(names: Iterable[str]) -> list[str]:
+    """As `file_name`, but with their spaces, and distinct even where letter case is ignored."""
+    found, taken = [], set()
+    for name in names:
+        safe = re.sub(r"(?<=.)%20(?=.)", " ", file_name(unicodedata.normalize("NFC", name)))
+        # Windows keeps these names for devices.
+        safe = re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=$|\.)", r"\1_", safe)
+        free, count = safe, 1
+        while free.casefold() in taken:
+            count += 1
+            free = f"{safe}_{count}"
+        found.append(free)
+        taken.add(free.casefold())
+    return found
 
 
 def cache_folder(chosen: str | Path | None = None) -> Path:

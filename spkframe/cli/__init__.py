@@ -15,7 +15,16 @@ import typer
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.signals import TERMINATING, exiting_on
-from spkframe.cli import cache, conversations, corpus, experiments, library, plugins, recognition
+from spkframe.cli import (
+    cache,
+    conversations,
+    corpus,
+    experiments,
+    library,
+    plugins,
+    recognition,
+    turns,
+)
 from spkframe.cli.options import PluginFiles, VoiceCommand
 from spkframe.cli.printing import say
 
@@ -39,6 +48,7 @@ for command in (
     recognition.match,
     conversations.diarize,
     conversations.group,
+    turns.turns,
     recognition.explain,
     recognition.embed,
     library.speakers,

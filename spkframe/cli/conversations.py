@@ -32,6 +32,18 @@ Speakers = Annotated[
     str | None,
     typer.Option("--speakers", metavar="N|MIN-MAX", help="How many people speak, if you know."),
 ]
+OutFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--out",
+        metavar="FILE",
+        help="Write .rttm, .csv, .json, .srt, .vtt, .TextGrid, .png, .svg, .pdf or .html. "
+        "Repeatable.",
+    ),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Let --out discard what a file holds.")
+]
 
 
 def speaker_range(text: str | None) -> tuple[int, int] | None:
@@ -52,17 +64,8 @@ def diarize(
         typer.Option("--library", metavar="LIBRARY.h5", help="Name the people whom it knows."),
     ] = None,
     speakers: Speakers = None,
-    out: Annotated[
-        list[Path] | None,
-        typer.Option(
-            "--out",
-            metavar="FILE",
-            help="Write .rttm, .csv, .srt, .vtt, .TextGrid, .png, .svg, .pdf or .html. Repeatable.",
-        ),
-    ] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Let --out discard what a file holds.")
-    ] = False,
+    out: OutFiles = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
     recipe: SystemRecipe = None,
@@ -74,14 +77,16 @@ def diarize(
     plugin: PluginFiles = None,
 ) -> None:
     """Say who speaks when in a recording."""
+    from spkframe.audio import AudioFile
     from spkframe.conversations.diarization import check_destination, save
     from spkframe.library.inputs import distinct_files
 
     if overwrite and not out:
         raise SpkframeError("--overwrite is for the files of --out. Add --out, or leave it out.")
     count, paths = speaker_range(speakers), distinct_files(files)
+    recordings = [AudioFile(path) for path in paths]
     for destination in out or ():
-        check_destination(destination, len(paths), overwrite=overwrite)
+        check_destination(destination, recordings, overwrite=overwrite)
     known = None if library is None else spkframe.Library(library, trust=trust, jobs=jobs)
     recognizer = None
     if known is None or any(each is not None for each in (recipe, only, corpus)):
@@ -108,8 +113,8 @@ def diarize(
     if as_json or as_csv:
         _print_turns(paths, results, errors, as_json)
     for destination in (out or ()) if results else ():
-        save(list(results.values()), destination, overwrite=overwrite)
-        say(f"Wrote {destination}.")
+        for file in save([*results.values()], destination, overwrite=overwrite, among=recordings):
+            say(f"Wrote {file}.")
     exit_if_errors(errors.values())
 
 

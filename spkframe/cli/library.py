@@ -1,13 +1,14 @@
 """`enroll` and `speakers`: making a library of voices, and keeping it in order."""
 
+import sys
 from dataclasses import asdict
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
 import typer
 
 import spkframe
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.text import counted
+from spkframe._utils.text import counted, visible
 from spkframe.cli.options import (
     AsCsv,
     AsJson,
@@ -16,6 +17,7 @@ from spkframe.cli.options import (
     OnlySystem,
     OtherSpeakers,
     PluginFiles,
+    Renames,
     Settings,
     SystemRecipe,
     Trust,
@@ -125,15 +127,10 @@ def speakers(
         list[str] | None,
         typer.Option("--remove", metavar="NAME", help="Take this speaker's data out of the file."),
     ] = None,
-    rename: Annotated[
-        list[str] | None,  # Of pairs, which typer cannot declare.
-        typer.Option(
-            "--rename",
-            click_type=cast(Any, (str, str)),
-            metavar="OLD NEW",
-            help="Give a speaker another name.",
-        ),
-    ] = None,
+    rename: Renames = None,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="Let --rename merge two speakers without asking.")
+    ] = False,
     remove_recording: Annotated[
         list[str] | None,
         typer.Option("--remove-recording", metavar="FILE|ID", help="Remove all that came from it."),
@@ -147,6 +144,10 @@ def speakers(
     plugin: PluginFiles = None,
 ) -> None:
     """List a library's speakers, or rename or remove some."""
+    from spkframe.lists import composed
+
+    if merge and not rename:
+        raise SpkframeError("--merge goes with --rename OLD NEW. Add that, or leave it out.")
     voices = spkframe.Library(library, trust=trust)
     if remove:
         voices.remove(*remove)
@@ -154,8 +155,10 @@ def speakers(
     for recording in remove_recording or ():
         say(f"Removed {recording} from '{voices.remove_recording(recording)}'.")
     for old, new in cast(list[tuple[str, str]], rename or []):
-        voices.rename(old, new)
-        say(f"Renamed '{old}' to '{new}'.")
+        both = {composed(name).strip() for name in (old, new)}
+        joins = len(both & {each.name for each in voices.speakers()}) == 2
+        voices.rename(old, new, merge=joins and (merge or _confirms_merging(old, new)))
+        say(f"Merged '{old}' into '{new}'." if joins else f"Renamed '{old}' to '{new}'.")
     if as_json or as_csv:
         rows = [asdict(each) for each in (voices.recordings() if recordings else voices.speakers())]
         (print_json if as_json else print_csv)(rows)
@@ -167,3 +170,8 @@ def speakers(
         listed = ([s.name, s.recordings, f"{s.seconds:.0f} s", s.band] for s in voices.speakers())
         print_table(["Speaker", "Recordings", "Speech", "Band"], listed, numbers=(1, 2))
     say(f"System: {voices.system}")
+
+
+def _confirms_merging(old: str, new: str) -> bool:
+    question = f"'{new}' is already enrolled. Merge '{old}' into them? This cannot be undone."
+    return sys.stdin.isatty() and typer.confirm(visible(question), err=True)

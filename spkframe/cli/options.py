@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 from typer.core import TyperCommand
@@ -85,6 +85,15 @@ CacheFolder = Annotated[
 ]
 Jobs = Annotated[
     int | None, typer.Option("--jobs", min=1, metavar="N", help="Cores to use; all by default.")
+]
+Renames = Annotated[
+    list[str] | None,  # Of pairs, which typer cannot declare.
+    typer.Option(
+        "--rename",
+        click_type=cast(Any, (str, str)),
+        metavar="OLD NEW",
+        help="Give a speaker another name. If someone has it, the two are merged.",
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", callback=_refuse_second_format, help="Print JSON.")]
 AsCsv = Annotated[bool, typer.Option("--csv", callback=_refuse_second_format, help="Print CSV.")]

@@ -32,7 +32,7 @@ MOST_COLUMNS, FEWEST_COLUMNS = 100, 16
 FIGURES_WIDTH = 20
 """The terminal columns that a speaker's time and share take."""
 TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200)
-TABLES = {".rttm": turn_files.rttm, ".csv": turn_files.csv}
+TABLES = {".rttm": turn_files.rttm, ".csv": turn_files.csv, ".json": turn_files.json_list}
 """These formats can hold several recordings."""
 SUBTITLES = {".srt": turn_files.srt, ".vtt": turn_files.webvtt}
 PICTURES = (".png", ".svg", ".pdf")
@@ -92,8 +92,8 @@ class Diarization:
         return [turn_files.as_row(turn, turn.channel) for turn in self.turns]
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Write the format that the suffix names: rttm, csv, srt, vtt, TextGrid, png, svg, pdf or
-        html. Without `overwrite`, it replaces only a file that is as spkframe wrote it.
+        """Write the format that the suffix names: rttm, csv, json, srt, vtt, TextGrid, png, svg,
+        pdf or html. Without `overwrite`, it replaces only a file that is as spkframe wrote it.
         """
         save([self], path, overwrite=overwrite)
 
@@ -118,30 +118,45 @@ def _times(result: Diarization) -> dict[str, Floats]:
     return {name: merged(np.array(own, float)) for name, own in turns.items()}
 
 
-def check_destination(path: str | Path, recordings: int = 1, *, overwrite: bool = False) -> None:
+def check_destination(
+    path: str | Path, recordings: Sequence[Recording], *, overwrite: bool = False
+) -> None:
     """Raise whatever `save` would, before any time is spent on the audio."""
-    _check_format(Path(path), recordings)
-    Output(path, KIND, overwrite).check()
+    for each in dict.fromkeys(_destinations(Path(path), recordings).values()):
+        Output(each, KIND, overwrite).check()
 
 
-def _check_format(path: Path, recordings: int) -> None:
+def _destinations(path: Path, recordings: Sequence[Recording]) -> dict[Recording, Path]:
+    """If the format cannot hold them all, `out.srt` becomes `out.NAME.srt` for each."""
     suffix = path.suffix.lower()
     if suffix not in (*TABLES, *SUBTITLES, ".textgrid", *PICTURES, *PAGES):
         raise SpkframeError(
-            f"{path}: the name does not say which format to write. End it with .rttm, .csv, .srt, "
-            ".vtt, .TextGrid, .png, .svg, .pdf or .html."
+            f"{path}: the name does not say which format to write. End it with .rttm, .csv, .json, "
+            ".srt, .vtt, .TextGrid, .png, .svg, .pdf or .html."
         )
-    if recordings > 1 and suffix not in TABLES:
-        raise SpkframeError(
-            f"{path}: this format holds one recording, not {recordings}. Write .rttm or .csv, or "
-            "give one recording at a time."
-        )
+    if len(recordings) == 1 or suffix in TABLES:
+        return dict.fromkeys(recordings, path)
+    names = zip(recordings, turn_files.file_names(recordings), strict=True)
+    return {each: path.with_stem(f"{path.stem}.{name}") for each, name in names}
 
 
-def save(results: Sequence[Diarization], path: str | Path, *, overwrite: bool = False) -> None:
-    """An RTTM or CSV file can hold several results, and the other formats hold one."""
-    _check_format(Path(path), len(results))
-    Output(path, KIND, overwrite).write(_content(results, Path(path).expanduser()))
+def save(
+    results: Sequence[Diarization],
+    path: str | Path,
+    *,
+    overwrite: bool = False,
+    among: Sequence[Recording] = (),
+) -> list[Path]:
+    """Gives the files written. `among` also has the recordings that failed, so that the others'
+    files have the same names either way.
+    """
+    destinations = _destinations(Path(path), among or [each.recording for each in results])
+    files = defaultdict(list)
+    for each in results:
+        files[destinations[each.recording]].append(each)
+    for file, own in files.items():
+        Output(file, KIND, overwrite).write(_content(own, file.expanduser()))
+    return list(files)
 
 
 def _content(results: Sequence[Diarization], path: Path) -> str | bytes:

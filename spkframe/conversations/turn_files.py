@@ -1,6 +1,7 @@
 """Turns as text files for other programs. `folder` is where the file will be stored."""
 
 import html
+import json
 import os
 import re
 from collections import Counter
@@ -9,6 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 from urllib.parse import quote
 
+from spkframe._utils.files import distinct_file_names
 from spkframe._utils.text import csv_text, visible
 from spkframe.audio import AudioFile, is_audio
 from spkframe.data.recording import Recording, Turn
@@ -29,9 +31,11 @@ def rttm(recordings: TurnsByRecording, folder: Path) -> str:
     paths = [_audio_path(recording, folder) for recording, _ in recordings]
     beside = Counter(each.stem for each in folder.glob("*") if is_audio(each))
     lines = []
-    names = _recording_names(paths)
+    names = recording_names(paths)
     for (recording, turns), path, name in zip(recordings, paths, names, strict=True):
         is_found = path == Path(name + path.suffix) and beside[name] == is_audio(path) == 1
+        # Another tool's RTTM may name audio that is nowhere to be found.
+        is_found |= not is_audio(path) and not (folder / path).exists()
         for turn in turns:
             channel, source = _channel(recording, turn), "<NA>"
             if isinstance(recording, AudioFile) and not (is_found and channel is None):
@@ -44,24 +48,33 @@ def rttm(recordings: TurnsByRecording, folder: Path) -> str:
     return "".join(lines)
 
 
-def _recording_names(paths: Sequence[Path]) -> list[str]:
+def recording_names(paths: Sequence[Path]) -> list[str]:
     """Each one's stem. Equal stems get the folders that tell them apart, or else a number."""
     by_stem: dict[str, set[Path]] = {}
     for path in paths:
-        by_stem.setdefault(path.stem, set()).add(path.parent)
+        by_stem.setdefault(_stem(path), set()).add(path.parent)
     names, taken = [], set()
     for path in paths:
-        levels = zip(*(each.parts for each in by_stem[path.stem]), strict=False)
+        levels = zip(*(each.parts for each in by_stem[_stem(path)]), strict=False)
         shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
         folders = [each for each in path.parent.parts[shared:] if each not in ("..", path.anchor)]
-        name = plain = "_".join([*folders, path.stem])
+        name = plain = "_".join([*folders, _stem(path)])
         count = 1
-        while name in taken or (name != path.stem and name in by_stem):
+        while name in taken or (name != _stem(path) and name in by_stem):
             count += 1
             name = f"{plain}_{count}"
         names.append(name)
         taken.add(name)
     return names
+
+
+def _stem(path: Path) -> str:
+    return path.stem if is_audio(path) else path.name
+
+
+def file_names(recordings: Sequence[Recording]) -> list[str]:
+    """A different name for each, which is safe in any file system."""
+    return distinct_file_names(recording_names([_audio_path(each, Path()) for each in recordings]))
 
 
 def _field(text: str) -> str:
@@ -78,11 +91,19 @@ def _channel(recording: Recording, turn: Turn) -> int | None:
 
 
 def csv(recordings: TurnsByRecording, folder: Path) -> str:
-    rows = []
+    return csv_text(_rows(recordings, folder)) or CSV_HEADER
+
+
+def json_list(recordings: TurnsByRecording, folder: Path) -> str:
+    return json.dumps(_rows(recordings, folder), indent=2) + "\n"
+
+
+def _rows(recordings: TurnsByRecording, folder: Path) -> list[dict[str, object]]:
+    rows: list[dict[str, object]] = []
     for recording, turns in recordings:
         file = _audio_path(recording, folder).as_posix()
         rows += [{"file": file, **as_row(turn, _channel(recording, turn))} for turn in turns]
-    return csv_text(rows) or CSV_HEADER
+    return rows
 
 
 def as_row(turn: Turn, channel: int | None) -> dict[str, object]:

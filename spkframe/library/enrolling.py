@@ -112,7 +112,7 @@ def add(
             if name not in changed.recordings
         ),
         *(
-            f"'{name}' sounds like '{other}'. If they are one person, remove one of the names."
+            f"'{name}' sounds like '{other}'. If they are one person, use `speakers --rename`."
             for name, other in _names_of_one_voice(rest, changed)
         ),
     ]

@@ -161,12 +161,16 @@ class Library:
             for name in {self._enrolled_name(name, recordings) for name in names}:
                 del recordings[name]
 
-    def rename(self, old: str, new: str) -> None:
+    def rename(self, old: str, new: str, *, merge: bool = False) -> None:
+        """If `new` is enrolled already, `merge` makes the two one speaker, for good."""
         with self._editing() as recordings:
             own = recordings.pop(self._enrolled_name(old, recordings))
-            if _clean_name(new) in recordings:
-                raise SpkframeError(f"{self}: '{new}' is already enrolled. Choose another name.")
-            recordings[_clean_name(new)] = own
+            if (new := _clean_name(new)) in recordings and not merge:
+                raise SpkframeError(
+                    f"{self}: '{new}' is already enrolled. Choose another name or, if they are one "
+                    "person, add --merge."
+                )
+            recordings[new] = (*recordings[new], *own) if new in recordings else own
 
     def remove_recording(self, recording: AudioInput) -> str:
         """Remove all that came from one recording. Gives its speakers' names, joined by commas.

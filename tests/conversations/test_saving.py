@@ -96,7 +96,6 @@ def test_only_an_unedited_file_of_ours_is_replaced(found, tmp_path):
     [
         (["a.wav", "--out", "a.wav"], "which format"),
         (["a.wav", "--out", "nowhere/a.csv"], "no folder"),
-        (["a.wav", "b.wav", "--out", "a.srt"], "one recording"),
     ],
 )
 def test_a_bad_destination_is_refused_before_any_audio_is_read(cli, arguments, message):

@@ -1,0 +1,84 @@
+"""`turns`: working with turns that were found before."""
+
+from pathlib import Path
+from typing import Annotated, cast
+
+import typer
+
+import spkframe
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.text import counted
+from spkframe.cli.conversations import OutFiles, Overwrite
+from spkframe.cli.options import AsCsv, AsJson, PluginFiles, Renames
+from spkframe.cli.printing import print_csv, print_json, print_table, say
+
+
+def turns(
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="ARCHIVE_OR_TURNS", help="An archive, or an RTTM, CSV or JSON file."
+        ),
+    ],
+    recording: Annotated[
+        str | None,
+        typer.Option("--recording", metavar="FILE", help="Use only this recording's turns."),
+    ] = None,
+    rename: Renames = None,
+    clips: Annotated[
+        Path | None,
+        typer.Option("--clips", metavar="FOLDER", help="Cut out each person's speech."),
+    ] = None,
+    out: OutFiles = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+    plugin: PluginFiles = None,
+) -> None:
+    """List, rename, cut out or convert turns, without finding them again."""
+    from spkframe.conversations.diarization import check_destination
+    from spkframe.conversations.turn_files import CSV_HEADER
+
+    if overwrite and not out:
+        raise SpkframeError("--overwrite is for the files of --out. Add --out, or leave it out.")
+    found = spkframe.Turns(source, recording)
+    for destination in out or ():
+        check_destination(destination, [each.recording for each in found], overwrite=overwrite)
+        if recording is not None and destination.resolve() == source.resolve():
+            raise SpkframeError("it would lose its other recordings. Choose another name.", source)
+    for old, new in cast(list[tuple[str, str]], rename or []):
+        _rename(found, old, new)
+    if as_json:
+        print_json(found.as_dicts())
+    elif as_csv:
+        print_csv(rows) if (rows := found.as_dicts()) else print(CSV_HEADER, end="")
+    else:
+        _print_talking_times(found)
+    for destination in out or ():
+        for path in found.save(destination, overwrite=overwrite):
+            say(f"Wrote {path}.")
+    if clips is not None:
+        say(f"Wrote {counted(len(found.save_clips(clips)), 'clip')} in {clips}.")
+    if rename and found.archive is None and not out:
+        say(f"Note: {source} was not changed. To keep the new names, add --out FILE.")
+
+
+def _rename(found: "spkframe.Turns", old: str, new: str) -> None:
+    before = found.speakers
+    found.rename(old, new)
+    if len(found.speakers) == len(before):
+        say(f"Renamed '{old}' to '{new}'.")
+    elif new in before:
+        say(f"Merged '{old}' into '{new}'.")
+    else:
+        say(f"Renamed '{old}' to '{new}' in every recording, so they are now one person.")
+
+
+def _print_talking_times(found: "spkframe.Turns") -> None:
+    from spkframe.conversations.diarization import _clock as clock
+
+    seconds, counts = found.speakers, found.recording_counts
+    total = sum(seconds.values()) or 1
+    rows = ([name, clock(own), f"{own / total:.0%}", counts[name]] for name, own in seconds.items())
+    print_table(["Speaker", "Time", "Share", "Recordings"], rows, numbers=(1, 2, 3))
+    say(f"{counted(len(seconds), 'speaker')} in {counted(len(found), 'recording')}.")
