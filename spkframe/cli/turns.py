@@ -44,8 +44,6 @@ def turns(
     found = spkframe.Turns(source, recording)
     for destination in out or ():
         check_destination(destination, [each.recording for each in found], overwrite=overwrite)
-        if recording is not None and destination.resolve() == source.resolve():
-            raise SpkframeError("it would lose its other recordings. Choose another name.", source)
     for old, new in cast(list[tuple[str, str]], rename or []):
         _rename(found, old, new)
     if as_json:

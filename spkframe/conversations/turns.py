@@ -10,6 +10,7 @@ import h5py
 
 import spkframe
 from spkframe._utils.errors import SpkframeError, suggest
+from spkframe._utils.text import visible
 from spkframe.conversations.clips import save_clips
 from spkframe.conversations.diarization import Diarization, save
 from spkframe.conversations.turn_files import recording_names
@@ -31,6 +32,7 @@ class Turns:
         is_archive = self.path.suffix.lower() == ".h5" or h5py.is_hdf5(self.path)
         self.archive = spkframe.Archive(self.path) if is_archive else None
         self._results = self.archive.diarizations() if is_archive else read_turns(self.path)
+        self._in_source = len(self._results)
         if recording is not None:
             self._results = [self.of(recording)]
 
@@ -81,7 +83,7 @@ class Turns:
         An archive is changed at once, in all its recordings. A file of turns is not: `save` them.
         """
         old, new = composed(old).strip(), composed(new).strip()
-        if not new or not new.isprintable():
+        if not new or visible(new) != new:
             raise SpkframeError(f"A speaker's name must be one line of text, not {new!r}.")
         if self.archive is not None:
             self.archive.rename(old, new)
@@ -100,6 +102,8 @@ class Turns:
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> list[Path]:
         """As `Diarization.save`. A format that holds one recording gets a file for each."""
+        if len(self) < self._in_source and Path(path).expanduser().resolve() == self.path.resolve():
+            raise SpkframeError("it would lose its other recordings. Choose another name.", path)
         return save(self._results, path, overwrite=overwrite)
 
     def save_clips(self, folder: str | Path) -> list[Path]:

@@ -81,6 +81,7 @@ def test_renaming_merges_and_never_discards_an_edited_file(cli):
     assert "was not changed" in messages
     assert cli("turns", "t.csv", "--rename", "Bob", "Cy", "--out", "t.csv")[0] == 1
     assert "nobody is called" in cli("turns", "t.csv", "--rename", "Bo", "Cy")[2]
+    assert "lose" in cli("turns", "t.csv", "--recording", "b", "--out", "t.csv", "--overwrite")[2]
     assert Path("t.csv").read_text() == CSV
 
 
