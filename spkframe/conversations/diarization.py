@@ -170,9 +170,7 @@ def _content(results: Sequence[Diarization], path: Path) -> str | bytes:
         return turn_files.textgrid(result.turns, result.seconds)
     if suffix in PICTURES:
         return _picture(result, suffix[1:])
-    colours = {name: _colour(index) for index, name in enumerate(result.speakers)}
-    moments = _ticks(result.seconds * 0.96, 8)
-    return page(result.recording, result=result, colours=colours, ticks=moments, clock=_clock)
+    return page(result)
 
 
 @dataclass(frozen=True)

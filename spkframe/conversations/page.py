@@ -1,38 +1,94 @@
-"""A diarization as one web page that holds its audio, where a click on a turn plays it."""
+"""A diarization as one web page that holds its audio, where a user hears and corrects the turns."""
 
 import base64
+import csv
 import io
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import soundfile
 
 from spkframe._utils.text import visible
+from spkframe.audio import AudioFile
+from spkframe.conversations import turn_files
 from spkframe.data.recording import Recording
 from spkframe.engine.pipeline.diarization.sides import Passages, Side
 
+if TYPE_CHECKING:
+    from spkframe.conversations.diarization import Diarization
+
 RATE = 16_000
-COMPRESSION = 0.84
-"""32 kbit/s. The rate is constant, since only then do browsers seek exactly in an MP3."""
+OPUS_OPTIONS = {"b": "24000", "compression_level": "2"}
+"""24 kbit/s, and little of the encoder's slow search."""
 
 
-def page(recording: Recording, **values: object) -> str:
-    """`values` are the other names that page.jinja uses."""
+def page(result: "Diarization") -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
+    recording = result.recording
+    path = recording.path if isinstance(recording, AudioFile) else Path("audio")
+    turns = [
+        {"start": turn.start, "end": turn.end, "row": row, "words": " ".join(words)}
+        for turn, row, words in zip(result, _csv_rows(result), _words(result), strict=True)
+    ]
+    data = {
+        "seconds": result.seconds,
+        "speakers": list(dict.fromkeys(map(visible, result.speakers))),
+        "turns": turns,
+        "csvName": f"{visible(path.stem)}-corrected.csv",
+    }
     loader = PackageLoader("spkframe.conversations", "")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    environment.filters["visible"] = visible
     return environment.get_template("page.jinja").render(
-        title=Path(str(recording)).name, audio=base64.b64encode(_mp3(recording)).decode(), **values
+        title=visible(Path(str(recording)).name),
+        note=visible(result.note),
+        data=data,
+        audio=base64.b64encode(_sound(recording)).decode(),
     )
 
 
-def _mp3(recording: Recording) -> bytes:
+def _csv_rows(result: "Diarization") -> list[dict[str, str]]:
+    """The cells that the page saves. The path is absolute, as the browser chooses the folder."""
+    recording = result.recording
+    rows = list(csv.DictReader(io.StringIO(turn_files.csv([(recording, result.turns)], Path()))))
+    for row, turn in zip(rows, result, strict=True):
+        row["speaker"] = visible(turn.speaker)
+        if isinstance(recording, AudioFile):
+            path = recording.path.parent.resolve() / recording.path.name
+            row["file"] = visible(path.as_posix())
+    return rows
+
+
+def _words(result: "Diarization") -> list[list[str]]:
+    """The transcript's lines for each turn. A line goes to the turn that it overlaps most, or else
+    the nearest, among those of its speaker.
+    """
+    words: list[list[str]] = [[] for _ in result]
+    if result.transcript is None or not result.turns:
+        return words
+    starts, ends = np.array([(turn.start, turn.end) for turn in result]).T
+    speakers = np.array([turn.speaker for turn in result], object)
+    for line in result.transcript.lines:
+        overlaps = np.minimum(ends, line.end) - np.maximum(starts, line.start)
+        if (own := speakers == line.speaker).any():
+            overlaps = np.where(own, overlaps, -np.inf)
+        words[overlaps.argmax()].append(visible(" ".join(line.text.split())))
+    return words
+
+
+def _sound(recording: Recording) -> bytes:
+    """Opus in WebM, in which a browser seeks to the millisecond. In an MP3 it is tens out."""
+    import av
+
     output = io.BytesIO()
-    with soundfile.SoundFile(
-        output, "w", RATE, 1, format="MP3", compression_level=COMPRESSION, bitrate_mode="CONSTANT"
-    ) as file:
+    with av.open(output, "w", "webm", options={"fflags": "bitexact"}) as file:
+        stream = file.add_stream("libopus", RATE, OPUS_OPTIONS, layout="mono")
+        written = 0
         for _, audio in Passages(Side(recording), RATE):
-            file.write(audio.samples / np.abs(audio.samples).max(initial=1))
+            samples = audio.samples / np.abs(audio.samples).max(initial=1)
+            frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
+            frame.sample_rate, frame.pts = RATE, written
+            file.mux(stream.encode(frame))
+            written += len(samples)
+        file.mux(stream.encode(None))
     return output.getvalue()
