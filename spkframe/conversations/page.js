@@ -201,7 +201,7 @@ function talkingTime(speaker) {
 
 function laneRow(speaker, allTalk) {
   const name = element("button", "name", state.names[speaker]);
-  name.title = "Rename or merge";
+  name.title = `Rename or merge ${state.names[speaker]}`;
   name.onclick = () => askToRename(speaker);
   const time = talkingTime(speaker);
   const share = Math.round((100 * time) / (allTalk || 1));
