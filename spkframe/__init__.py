@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from spkframe._utils.errors import AudioError as AudioError
     from spkframe._utils.errors import SpkframeError as SpkframeError
     from spkframe.audio import AudioArray as AudioArray
+    from spkframe.conversations.archive.archive import Archive as Archive
     from spkframe.conversations.diarization import Diarization as Diarization
     from spkframe.conversations.diarizing import diarize as diarize
     from spkframe.conversations.grouping import group as group
@@ -83,6 +84,7 @@ _MODULES = {
     "list_networks": "plugin.pretrained",
     "Recognizer": "library.recognizer",
     "match": "library.recognizer",
+    "Archive": "conversations.archive.archive",
     "diarize": "conversations.diarizing",
     "group": "conversations.grouping",
     "Diarization": "conversations.diarization",

@@ -16,6 +16,7 @@ import typer
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.signals import TERMINATING, exiting_on
 from spkframe.cli import (
+    archive,
     cache,
     conversations,
     corpus,
@@ -48,6 +49,8 @@ for command in (
     recognition.match,
     conversations.diarize,
     conversations.group,
+    archive.index,
+    archive.find,
     turns.turns,
     recognition.explain,
     recognition.embed,

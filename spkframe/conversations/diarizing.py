@@ -57,7 +57,7 @@ def diarize(
         by_channel = {side.channel: side.recording for side in sides}
         answers = list(
             workers.map(
-                lambda v: _identify(library, by_channel[v.channel], v), found.voices, "Naming"
+                lambda v: identify_voice(library, by_channel[v.channel], v), found.voices, "Naming"
             )
         )
     names = list(_names(answers, library, distinct=False))
@@ -97,7 +97,7 @@ def _note(found: Voices, count: SpeakerCount, other: int | None) -> str:
     return ""
 
 
-def _identify(library: Library | None, side: Recording, voice: Voice) -> Identification | None:
+def identify_voice(library: Library | None, side: Recording, voice: Voice) -> Identification | None:
     if library is not None and voice.alone:
         with suppress(AudioError):
             return library.identify_voice(side, voice.sampled(NAMING_SECONDS))

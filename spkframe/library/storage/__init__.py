@@ -36,7 +36,7 @@ def write_recordings(path: Path, recordings: Mapping[str, tuple[StoredRecording,
     """As `write`, for a library whose system cannot run here. It is refitted when it is read."""
     with _opened(path) as document:
         changed = layout.unfitted(_in_todays_format(document), recordings)
-    _write(path, changed)
+    write_document(path, changed, LIBRARY)
 
 
 def _in_todays_format(document: Document) -> Document:
@@ -52,8 +52,15 @@ def _opened(path: Path) -> Iterator[Document]:
             f"{path}: this is not a file. The library comes first, as in voices.h5."
         )
     document = LIBRARY.read(path)
-    try:
+    with reported_as_damage(path, LIBRARY):
         yield document
+
+
+@contextmanager
+def reported_as_damage(path: Path, kind: Format) -> Iterator[None]:
+    """Around the decoding of a document, whose contents may be anything."""
+    try:
+        yield
     except (
         LookupError,
         ValueError,
@@ -63,7 +70,7 @@ def _opened(path: Path) -> Iterator[Document]:
         StopIteration,
     ) as error:
         raise UnreadableError(
-            f"{path}: this library is damaged ({error!r}). It was left as it is. "
+            f"{path}: this {kind.name} is damaged ({error!r}). It was left as it is. "
             "Restore it from a copy."
         ) from error
 
@@ -84,22 +91,25 @@ def locked(path: Path) -> Iterator[None]:
 
 def write(path: Path, contents: Contents) -> None:
     """Call it while `locked`. The whole file is new, so nothing that was removed stays in it."""
-    _write(path, layout.encode(contents))
+    write_document(path, layout.encode(contents), LIBRARY)
 
 
-def _write(path: Path, document: Document) -> None:
+def write_document(
+    path: Path, document: Document, kind: Format, *, companion: Path | None = None
+) -> None:
+    """To `path` while it is `locked`, or to a `companion` beside it, with the same permissions."""
     real = path.resolve()
     partial = _partial(real)
     try:
         with unseen(partial, OWNER_ONLY) as file:
-            LIBRARY.dump(document, file)
+            kind.dump(document, file)
         if real.exists():
             before = real.stat()
             with suppress(PermissionError, AttributeError):
                 os.chown(partial, -1, before.st_gid)
                 os.chown(partial, before.st_uid, -1)
             partial.chmod(stat.S_IMODE(before.st_mode))
-        partial.replace(real)
+        partial.replace(companion or real)
     except OSError as error:
         size = sum(array.nbytes for array in document.arrays.values()) + len(str(document.meta))
         raise SpkframeError(

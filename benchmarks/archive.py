@@ -1,0 +1,154 @@
+"""How well an archive links people across spliced interviews, and how quickly `find` answers.
+
+python benchmarks/archive.py $SPEECH [--scale 10] [--given-turns] [--calls]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from sklearn.metrics import adjusted_rand_score
+from spliced import CORPORA, RATE, on_a_line, readers, sentences, sessions, with_noise
+
+from spkframe import Archive, Diarization
+from spkframe.audio import AudioFile
+from spkframe.conversations.archive import storage
+from spkframe.data.arrays import Floats, Rng
+from spkframe.data.recording import Turn
+
+INTERVIEWS, PEOPLE = 12, 10
+"""At scale 1. A corpus may have too few people for a larger scale."""
+MOST_SECONDS = {"LibriSpeech": 60, "speechocean762": 12, "AN4": 4}
+"""Of one appearance, so that a person's speech lasts for two or more."""
+TURN_SECONDS = 5
+
+
+def appearances(reader: Path, count: int, seconds: float) -> list[Floats]:
+    """From the reader's sessions in turn. No sentence is used twice, so there may be fewer."""
+    sources, found = [sentences(each) for each in sessions(reader)], []
+    for number in range(count):
+        samples = np.empty(0, np.float32)
+        for sentence in sources[number % len(sources)]:
+            if len(samples := np.append(samples, sentence)) >= seconds * RATE:
+                break
+        if len(samples) >= seconds * RATE / 2:
+            found.append(samples[: round(seconds * RATE)])
+    return found
+
+
+def interviews(
+    people: list[Path], count: int, seconds: float, calls: bool, folder: Path, rng: Rng
+) -> list[Diarization]:
+    """Of two people each, with the true turns. With `calls`, every other one is narrow-band."""
+    times = Counter(people[number % len(people)] for number in range(2 * count))
+    waiting = [(p.name, each) for p in times for each in appearances(p, times[p], seconds)]
+    waiting, made = [waiting[index] for index in rng.permutation(len(waiting))], []
+    while others := [n for n, (name, _) in enumerate(waiting) if name != waiting[-1][0]]:
+        pair, parts, turns, now = [waiting.pop(), waiting.pop(others[0])], [], [], 0.0
+        pieces = max(1, round(seconds / TURN_SECONDS))
+        for number in range(pieces):
+            for name, samples in pair:
+                piece = np.array_split(samples, pieces)[number]
+                turns.append(Turn(now, now + len(piece) / RATE, name))
+                parts += [piece, np.zeros(RATE // 2)]
+                now = turns[-1].end + 0.5
+        mix = with_noise(np.concatenate(parts), 35, rng)
+        mix = on_a_line(mix, rng) if calls and len(made) % 2 else mix
+        soundfile.write(file := folder / f"{len(made)}.wav", mix / max(1, np.abs(mix).max()), RATE)
+        made.append(Diarization(AudioFile(file), turns))
+    return made
+
+
+def anonymous(truth: Diarization) -> Diarization:
+    labels = {name: f"speaker {number}" for number, name in enumerate(truth.speakers, 1)}
+    return replace(truth, turns=[replace(turn, speaker=labels[turn.speaker]) for turn in truth])
+
+
+def main_label(name: str, truth: Diarization, found: Diarization) -> str:
+    """The label that covers most of this person's time."""
+    shared = Counter({f"unheard in {truth.recording}": 0.0})
+    for own in (turn for turn in truth if turn.speaker == name):
+        for turn in found:
+            shared[turn.speaker] += max(0, min(own.end, turn.end) - max(own.start, turn.start))
+    return shared.most_common(1)[0][0]
+
+
+def figures(truths: list[Diarization], found: list[Diarization]) -> list[object]:
+    """Interviews, people, labels, Rand index, wrong links of all made, and missed of all true."""
+    voices = [
+        (name, main_label(name, truth, own))
+        for truth, own in zip(truths, found, strict=True)
+        for name in truth.speakers
+    ]
+    names, labels = zip(*voices, strict=True)
+    pairs = Counter((a[0] == b[0], a[1] == b[1]) for a, b in combinations(voices, 2))
+    right, wrong, missed = pairs[True, True], pairs[False, True], pairs[True, False]
+    return [
+        len(truths),
+        len(set(names)),
+        len({name for each in found for name in each.speakers}),
+        f"{adjusted_rand_score(names, labels):.2f}",
+        f"{wrong} of {right + wrong}",
+        f"{missed} of {right + missed}",
+    ]
+
+
+def time_find(source: Path, truth: Diarization, recordings: int = 1000) -> None:
+    """The whole command, on copies of an archive's recordings with 100 turns or more each."""
+    contents, path = storage.read(source), source.with_name("large.h5")
+    held = list(contents.recordings.values())
+    copies = [replace(held[n % len(held)], digest=str(n)) for n in range(recordings)]
+    contents.recordings = {
+        each.digest: replace(each, rows=list(each.rows) * -(-100 // len(each.rows)))
+        for each in copies
+    }
+    storage.write(path, contents)
+    clip = source.with_name("clip.wav")
+    soundfile.write(clip, next(truth.recording.read([(truth[0].start, truth[0].end)], RATE)), RATE)
+    for kind, query in (("clip", clip), ("name", held[0].voices[0].speaker)):
+        command = [sys.executable, "-m", "spkframe", "find", str(path), str(query)]
+        start, used = time.perf_counter(), sum(os.times()[2:4])
+        subprocess.run(command, check=True, capture_output=True)
+        seconds, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - used
+        print(f"find by {kind} in {recordings:,} recordings: {seconds:.2f} s, {cpu:.2f} s of CPU")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("--scale", type=int, default=1, help="times 12 interviews of 10 people")
+    parser.add_argument("--seconds", type=float, default=15, help="of each person in an interview")
+    parser.add_argument("--given-turns", action="store_true", help="link without diarizing")
+    parser.add_argument("--calls", action="store_true", help="every other one is narrow-band")
+    parser.add_argument("--corpus", choices=CORPORA, action="append")
+    parser.add_argument("--keep", type=Path, help="a new folder for the audio and the archives")
+    options = parser.parse_args()
+    print("| Corpus | Interviews | People | Labels | Rand index | Wrong links | Missed links |")
+    print("| --- " * 7 + "|")
+    with tempfile.TemporaryDirectory() as temporary:
+        for corpus in options.corpus or CORPORA:
+            (folder := Path(options.keep or temporary) / corpus).mkdir(parents=True)
+            everyone, rng = readers(options.speech, corpus), np.random.default_rng(0)
+            if corpus == "LibriSpeech":
+                everyone = [each for each in everyone if len(sessions(each)) > 1]
+            people = [everyone[n] for n in rng.permutation(len(everyone))[: PEOPLE * options.scale]]
+            seconds, count = min(options.seconds, MOST_SECONDS[corpus]), INTERVIEWS * options.scale
+            truths = interviews(people, count, seconds, options.calls, folder, rng)
+            archive = Archive(folder / "archive.h5")
+            archive.add(anonymous(e) if options.given_turns else e.recording.path for e in truths)
+            cells = [corpus, *figures(truths, archive.diarizations())]
+            print(f"| {' | '.join(map(str, cells))} |", flush=True)
+        time_find(archive.path, truths[0])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Many recordings' turns and voices in one file, with one label for each person."""

@@ -1,0 +1,161 @@
+import json
+import os
+import shutil
+from dataclasses import dataclass
+
+import h5py
+import numpy as np
+import pytest
+import soundfile
+
+from spkframe import Archive, Library, Recognizer, SpkframeError
+from spkframe.conversations.archive import indexing, storage
+from spkframe.plugin import ScoreNormalizer
+
+
+@dataclass(frozen=True)
+class Steep(ScoreNormalizer):
+    """The cosine of two hums as a ratio."""
+
+    name = "steep"
+    calibrates = True
+
+    def apply(self, scores):
+        return 50 * (scores.values - 0.8)
+
+
+SYSTEM = {
+    "frontend": ["loud", "filterbank", "timbre"],
+    "model": "centroid",
+    "normalizers": ["steep"],
+    "segmenter": "windows",
+}
+
+
+@pytest.fixture
+def archive(hum, register, tmp_path, monkeypatch):
+    register(Steep)
+    monkeypatch.chdir(tmp_path)
+    return Archive("archive.h5", recognizer=Recognizer({"systems": {"hum": SYSTEM}}), jobs=1)
+
+
+@pytest.fixture
+def record(talk):
+    """Writes `NAME.wav`, in which each voice speaks for 6 s."""
+
+    def write(name, *voices):
+        pause = (None, 0.5 + ord(name[0]) / 1000)  # So that no two files are the same.
+        soundfile.write(f"{name}.wav", talk(*[t for v in voices for t in (pause, (v, 6))]), 16_000)
+        return f"{name}.wav"
+
+    return write
+
+
+def cast(archive):
+    return {each.recording.path.stem: list(each.speakers) for each in archive.diarizations()}
+
+
+def test_a_person_keeps_one_label_as_the_archive_grows(archive, record):
+    archive.add(record("a", 0, 1))
+    result = archive.add("a.wav", record("b", 2, 0), record("c", 1, 2), "missing.wav")
+    assert (result.known, result.added, len(result.errors)) == (["a.wav"], ["b.wav", "c.wav"], 1)
+    assert cast(archive) == {
+        "a": ["person 1", "person 2"],
+        "b": ["person 3", "person 1"],
+        "c": ["person 2", "person 3"],
+    }
+    assert os.name == "nt" or archive.path.stat().st_mode & 0o777 == 0o600
+
+
+def test_two_voices_of_one_recording_are_not_linked(archive, record, put):
+    archive.add(record("a", 0))
+    record("b", 0, 0)
+    archive.add(put("b.csv", "file,start,end,speaker\nb.wav,1,6,speaker 1\nb.wav,8,13,speaker 2\n"))
+    assert sorted(cast(archive)["b"]) == ["person 1", "person 2"]
+
+
+def test_a_kill_loses_only_the_file_in_hand(archive, record, monkeypatch, tmp_path):
+    files, writes = [record(name, n % 2) for n, name in enumerate("abcd")], []
+    find, write = indexing.Indexer._found_turns, storage.write
+    monkeypatch.setattr(storage, "write", lambda *given: writes.append(write(*given)))
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(
+            indexing.Indexer, "_found_turns", lambda s, a: 1 / 0 if "d" in str(a) else find(s, a)
+        )
+        archive.add(files)
+    assert (list(cast(archive)), len(writes)) == (["a", "b", "c"], 1)
+    assert archive.add(files).added == ["d.wav"]
+    assert cast(archive)["d"] == ["person 2"]
+    assert len(writes) == 2
+    assert not list(tmp_path.glob(".*journal"))
+
+
+def test_a_file_is_known_by_its_content(archive, record, tmp_path):
+    archive.add(record("a", 0))
+    shutil.copy("a.wav", "copy.wav")
+    assert archive.add("copy.wav").known == ["copy.wav"]
+    (tmp_path / "a.wav").rename("moved.wav")
+    assert not archive.add("moved.wav").added
+    assert cast(archive) == {"moved": ["person 1"]}
+    assert "has changed" in archive.add(record("moved", 1)).notes[0]
+    assert cast(archive)["moved"] == ["person 2"]
+
+
+def test_corrected_turns_replace_the_found_ones_and_stay(archive, record, put):
+    archive.add(record("a", 0, 1))
+    fixed = put("fixed.csv", "file,start,end,speaker\na.wav,7.5,13,Ann\n")
+    assert len(archive.add(fixed).corrected) == 1
+    archive.add("a.wav", record("b", 1), record("c", 0))
+    assert archive.turns()[0] == {"file": "a.wav", "start": 7.5, "end": 13, "speaker": "Ann"}
+    assert cast(archive) == {"a": ["Ann"], "b": ["Ann"], "c": ["person 3"]}
+    assert archive.add(put("late.csv", "file,start,end,speaker\na.wav,70,80,Bo\n")).errors
+
+
+def test_a_library_names_people(archive, record):
+    library = Library(recipe={"systems": {"hum": SYSTEM}})
+    library.enroll("Ann", record("z", 1))
+    archive.add(record("a", 0, 1))
+    assert "knows 'person 2' as 'Ann'" in archive.add(record("b", 1), library=library).notes[0]
+    assert cast(archive)["b"] == ["person 2"]
+    archive.add("a.wav", record("c", 1, 2), library=library)
+    assert cast(archive) == {"a": ["person 1", "Ann"], "b": ["Ann"], "c": ["Ann", "person 3"]}
+
+
+def test_renaming_merges_and_removing_leaves_nothing(archive, record):
+    archive.add(record("a", 0, 1), record("b", 2))
+    archive.rename("person 1", "Annabel")
+    archive.rename("person 2", "Annabel")
+    assert cast(archive) == {"a": ["Annabel"], "b": ["person 3"]}
+    archive.remove("Annabel")
+    archive.remove_recording("b.wav")
+    archive.add("a.wav")
+    assert cast(archive) == {"a": []}
+    assert b"Annabel" not in archive.path.read_bytes()
+    assert list(storage.ARCHIVE.read(archive.path).meta["lists"]["features/0"]["lengths"]) == []
+    with pytest.raises(SpkframeError, match="nobody is called 'Annabel'"):
+        archive.rename("Annabel", "Bo")
+
+
+def test_find_reads_no_recording_and_shows_near_misses(archive, record, cli, tmp_path, monkeypatch):
+    archive.add(files := [record("a", 1), record("b", 2, 0), record("c", 0)])
+    for file in files:
+        (tmp_path / file).unlink()
+    for query in (record("query", 0), "person 3"):
+        rows = json.loads(cli("find", "archive.h5", query, "--json")[1])
+        assert {row["file"]: row["accepted"] for row in rows[:2]} == {"b.wav": True, "c.wav": True}
+        assert (rows[0]["speaker"], rows[2]["accepted"]) == ("person 3", False)
+        assert np.all(np.diff([row["llr"] for row in rows]) <= 0)
+    assert cli("find", "archive.h5", "query.wav", "--csv")[1].startswith("file,speaker,llr,acc")
+    monkeypatch.setattr(Steep, "threshold", lambda self, speakers: 99.0)
+    assert cli("find", "archive.h5", "query.wav")[1].count("near miss") == 2
+    assert "Did you mean 'person 3'" in cli("find", "archive.h5", "persn 3")[2]
+
+
+def test_other_files_are_left_as_they_are(archive, record, cli, quick):
+    assert "not a spkframe archive" in cli("index", quick.path, record("a", 0))[2]
+    archive.add("a.wav")
+    assert cli("index", "archive.h5", record("b", 0), "--remove", "person 1")[0] == 0
+    assert cast(archive) == {"a": [], "b": ["person 2"]}
+    with h5py.File(archive.path, "r+") as file:
+        file.attrs["version"] = 99
+    assert "a newer spkframe" in cli("index", "archive.h5", "a.wav")[2]
