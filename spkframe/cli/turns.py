@@ -73,7 +73,7 @@ def _rename(found: "spkframe.Turns", old: str, new: str) -> None:
 
 
 def _print_talking_times(found: "spkframe.Turns") -> None:
-    from spkframe.conversations.diarization import _clock as clock
+    from spkframe.conversations.diarization import clock as clock
 
     seconds, counts = found.speakers, found.recording_counts
     total = sum(seconds.values()) or 1

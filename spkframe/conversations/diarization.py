@@ -85,7 +85,7 @@ class Diarization:
     @property
     def summary(self) -> str:
         count = counted(len(self.speakers), "speaker") if self.turns else "no speech"
-        return f"{visible(self.recording)}: {count} in {_clock(self.seconds)}"
+        return f"{visible(self.recording)}: {count} in {clock(self.seconds)}"
 
     def as_dicts(self) -> list[dict[str, object]]:
         """The turns, with a `channel` from 1 where the sides of a call were diarized apart."""
@@ -193,7 +193,7 @@ class _Timeline:
                 lane = self._lane(name, width, " .:#" if options.ascii_only else " ▂▅█")
                 share = f"{seconds / sum(speakers.values()):.0%}"
                 style = _colour(index)
-                table.add_row(plain(name, style), _clock(seconds), share, Text(lane, style))
+                table.add_row(plain(name, style), clock(seconds), share, Text(lane, style))
             yield Trimmed(table)
         if self.result.note:
             yield plain(self.result.note)
@@ -201,7 +201,7 @@ class _Timeline:
     def _axis(self, width: int) -> Text:
         line = ""
         for moment in _ticks(self.result.seconds, width // 9):
-            column, label = round(moment / self.result.seconds * width), _clock(moment)
+            column, label = round(moment / self.result.seconds * width), clock(moment)
             if len(line) <= column <= width - len(label):
                 line = f"{line:{column}}{label} "
         return Text(line.rstrip(), "dim not bold")
@@ -229,13 +229,13 @@ def _picture(result: Diarization, kind: str) -> bytes:
             bars = [(turn.start, turn.end - turn.start) for turn in result if turn.speaker == name]
             axes.broken_barh(bars, (lane - 0.34, 0.68), color=_colour(lane), linewidth=0.2)
         lanes, moments = range(len(speakers)), _ticks(result.seconds, 12)
-        axes.set_xticks(moments, map(_clock, moments))
+        axes.set_xticks(moments, map(clock, moments))
         axes.set_yticks(lanes, [_shortened(name) for name in speakers])
         axes.set(xlim=(0, result.seconds), ylim=(max(len(speakers), 1) - 0.5, -0.5))
         axes.set_title(textwrap.fill(result.summary, 100), pad=10)
         totals = axes.secondary_yaxis("right")
         total = sum(speakers.values())
-        totals.set_yticks(lanes, [f"{_clock(s)} ({s / total:.0%})" for s in speakers.values()])
+        totals.set_yticks(lanes, [f"{clock(s)} ({s / total:.0%})" for s in speakers.values()])
         for side in (axes, totals):
             side.tick_params(axis="y", length=0)
             side.spines[["left", "right"]].set_visible(False)
@@ -249,7 +249,7 @@ def _shortened(name: str) -> str:
     return text if len(text) <= 30 else f"{text[:29]}\N{HORIZONTAL ELLIPSIS}"
 
 
-def _clock(seconds: float) -> str:
+def clock(seconds: float) -> str:
     """Such as 4:05, or 1:04:05."""
     minutes, rest = divmod(round(seconds), 60)
     return (
