@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from spkframe.conversations.diarization import Diarization as Diarization
     from spkframe.conversations.diarizing import diarize as diarize
     from spkframe.conversations.grouping import group as group
+    from spkframe.conversations.transcripts.transcript import Transcript as Transcript
+    from spkframe.conversations.transcripts.transcript import read_transcript as read_transcript
     from spkframe.conversations.turns import Turns as Turns
     from spkframe.data.corpus import Corpus as Corpus
     from spkframe.data.corpus import Utterance as Utterance
@@ -87,6 +89,8 @@ _MODULES = {
     "Archive": "conversations.archive.archive",
     "diarize": "conversations.diarizing",
     "group": "conversations.grouping",
+    "read_transcript": "conversations.transcripts.transcript",
+    "Transcript": "conversations.transcripts.transcript",
     "Diarization": "conversations.diarization",
     "Turns": "conversations.turns",
     "embed": "library.embedding",

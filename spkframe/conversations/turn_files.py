@@ -114,7 +114,7 @@ def as_row(turn: Turn, channel: int | None) -> dict[str, object]:
 
 def srt(turns: Sequence[Turn]) -> str:
     return "".join(
-        f"{number}\n{_timestamp(turn.start, ',')} --> {_timestamp(turn.end, ',')}\n"
+        f"{number}\n{timestamp(turn.start, ',')} --> {timestamp(turn.end, ',')}\n"
         f"{visible(turn.speaker).translate(SUBTITLE_MARKUP)}\n\n"
         for number, turn in enumerate(turns, 1)
     )
@@ -125,7 +125,7 @@ def webvtt(turns: Sequence[Turn]) -> str:
     for turn in turns:
         name = html.escape(visible(turn.speaker), quote=False)
         cues.append(
-            f"{_timestamp(turn.start, '.')} --> {_timestamp(turn.end, '.')}\n<v {name}>{name}\n"
+            f"{timestamp(turn.start, '.')} --> {timestamp(turn.end, '.')}\n<v {name}>{name}\n"
         )
     return "\n".join(cues)
 
@@ -155,7 +155,7 @@ def textgrid(turns: Sequence[Turn], seconds: float) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _timestamp(seconds: float, point: str) -> str:
+def timestamp(seconds: float, point: str) -> str:
     whole, milliseconds = divmod(round(seconds * 1000), 1000)
     return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{point}{milliseconds:03}"
 

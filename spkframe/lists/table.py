@@ -34,12 +34,12 @@ Titles = Mapping[str, str]
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[TextIO]:
+def opened(path: Path, errors: str = "strict") -> Iterator[TextIO]:
     """UTF-8, or UTF-16 with a byte-order mark. It may be a pipe, or gzipped if its name says so."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             is_utf16 = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            with io.TextIOWrapper(file, "utf-16" if is_utf16 else "utf-8-sig") as text:
+            with io.TextIOWrapper(file, "utf-16" if is_utf16 else "utf-8-sig", errors) as text:
                 yield text
     except UnicodeError:
         raise SpkframeError(NOT_UNICODE, path) from None
@@ -52,7 +52,7 @@ def _opened(path: Path) -> Iterator[TextIO]:
 
 
 def _text_blocks(path: Path) -> Generator[str, None, None]:
-    with _opened(path) as file:
+    with opened(path) as file:
         while text := file.read(BLOCK_CHARACTERS):
             if "\0" in text:
                 raise SpkframeError(NOT_UNICODE, path)

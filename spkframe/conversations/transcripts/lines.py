@@ -1,0 +1,45 @@
+"""What every format of transcript is read into."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Word:
+    """A word, or a part of one, in the order of its line."""
+
+    times: tuple[float, float] | None
+    """Its start and end in seconds, where the file has them."""
+    offset: int | None
+    """Where it begins in the line's text, if it can be found there."""
+
+
+@dataclass(frozen=True)
+class Cue:
+    """What a subtitle holds besides its times, words and speaker."""
+
+    markup: str
+    """The text with its tags, and without the speaker's label."""
+    identifier: str = ""
+    settings: str = ""
+    """What follows the times, such as a position."""
+    voice_classes: str = ""
+    """The `.loud` of WebVTT's `<v.loud Ann>`."""
+    comments: str = ""
+    """WebVTT's blocks between this cue and the next."""
+
+
+@dataclass(frozen=True)
+class Line:
+    """A subtitle, or a segment of Whisper's."""
+
+    start: float
+    end: float
+    """Seconds into the recording."""
+    text: str
+    """Without markup, and with the file's own spaces and line breaks."""
+    speaker: str | None = None
+    words: tuple[Word, ...] = field(default=(), repr=False)
+    cue: Cue | None = field(default=None, repr=False)
+    segment: dict[str, Any] | None = field(default=None, repr=False)
+    """The JSON object that it was read from."""

@@ -1,0 +1,166 @@
+"""A transcript: reading it, naming its speakers, and saving it."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.outputs import Output
+from spkframe._utils.text import visible
+from spkframe.conversations.transcripts import subtitles, whisper
+from spkframe.conversations.transcripts.attribution import (
+    REACH_SECONDS,
+    UNSPACED,
+    Speech,
+    attributed,
+)
+from spkframe.conversations.transcripts.lines import Line
+from spkframe.conversations.turn_files import timestamp
+from spkframe.lists.table import opened
+
+if TYPE_CHECKING:
+    from spkframe.conversations.diarization import Diarization
+
+FORMATS = (".srt", ".vtt", ".json", ".txt")
+KIND = "a transcript"
+MOST_PAST_THE_END, MOST_IN_SILENCE = 0.1, 0.5
+"""Shares of the text. Beyond either, the transcript is of other audio."""
+UNDECODED = re.compile("[\ud800-\udfff]")
+NOT_TEXT = "not UTF-8 text. It may be in a Windows encoding. Save it as UTF-8."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Transcript:
+    """Timed lines of text. `str()` gives a paragraph for each turn."""
+
+    path: Path
+    """The file that was read, which is never replaced."""
+    lines: Sequence[Line]
+    _format: str
+    _surroundings: Any
+    """The JSON document, or WebVTT's header."""
+
+    def __iter__(self) -> Iterator[Line]:
+        return iter(self.lines)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def with_speakers(self, diarization: "Diarization") -> "Transcript":
+        """A copy with the names of `diarization` in place of any that it had.
+
+        With word times, a line that spans two people is split between them. A line far from every
+        turn has no speaker. A transcript that is plainly of other audio raises `SpkframeError`.
+        """
+        speech = Speech(diarization.turns)
+        lines = [part for line in self.lines for part in attributed(line, speech)]
+        if reason := _mismatch(lines, diarization):
+            raise SpkframeError(
+                f"{self.path} is not a transcript of {diarization.recording}: {reason}. Give the "
+                "transcript that was made from this recording."
+            )
+        return replace(self, lines=lines)
+
+    def as_dicts(self) -> list[dict[str, object]]:
+        return [
+            {"start": each.start, "end": each.end, "speaker": each.speaker, "text": each.text.strip()}
+            for each in self.lines
+        ]
+
+    def check_not_replaced(self, path: str | Path) -> None:
+        """Refuse an output that is the transcript's own file, by any name or link."""
+        with suppress(OSError):
+            if os.path.samefile(Path(path).expanduser(), self.path):
+                raise SpkframeError(
+                    f"{path}: this is the transcript that was read, which is never replaced. "
+                    "Choose another name."
+                )
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the format that the suffix names: srt, vtt, json or txt. Without `overwrite`, it
+        replaces only a file that is as spkframe wrote it.
+        """
+        self.check_not_replaced(path)
+        suffix = Path(path).suffix.lower()
+        if suffix == ".json":
+            text = whisper.write(self.lines, self._surroundings if self._format == suffix else None)
+        elif suffix in (".srt", ".vtt"):
+            header = self._surroundings if self._format == suffix else ""
+            text = subtitles.write(self.lines, suffix, self._format, header)
+        elif suffix == ".txt":
+            text = f"{self}\n"
+        else:
+            raise SpkframeError(
+                f"{path}: the name does not say which format to write. End it with .srt, .vtt, "
+                ".json or .txt."
+            )
+        # The part of a character in a token of whisper.cpp becomes a JSON escape.
+        Output(path, KIND, overwrite).write(text.encode(errors="backslashreplace"))
+
+    def __repr__(self) -> str:
+        paragraphs = []
+        spoken = (line for line in self.lines if line.text.strip())
+        for speaker, group in groupby(spoken, lambda line: line.speaker):
+            lines = list(group)
+            heading = f"[{timestamp(lines[0].start, '.')[:-4]}]"
+            heading += "" if speaker is None else f" {visible(speaker)}:"
+            paragraphs.append(f"{heading} {_running_text(lines)}")
+        return "\n\n".join(paragraphs)
+
+
+def _running_text(lines: Sequence[Line]) -> str:
+    """Rows are joined by a space, except in a script that has none."""
+    rows = [row.strip() for line in lines for row in re.split("[\r\n]", line.text) if row.strip()]
+    text = re.sub(f"(?<={UNSPACED.pattern})\n(?={UNSPACED.pattern})", "", "\n".join(rows))
+    return visible(re.sub("[\n\t]", " ", text))
+
+
+def _mismatch(lines: Sequence[Line], diarization: "Diarization") -> str:
+    """Why the lines cannot be of this recording. Only times can show it."""
+
+    def share(some: Sequence[Line]) -> float:
+        return sum(len(each.text) for each in some) / sum(len(each.text) for each in lines)
+
+    with suppress(AudioError):  # Turns from a file can be used without their audio.
+        seconds = diarization.seconds
+        late = [line for line in lines if line.start > seconds + REACH_SECONDS]
+        # Whisper is known to invent a last line.
+        if len(late) > 1 and share(late) > MOST_PAST_THE_END:
+            last = max(line.end for line in late)
+            return f"it runs for {last:,.0f} s, and the recording for {seconds:,.0f} s"
+    if (silent := share([line for line in lines if line.speaker is None])) > MOST_IN_SILENCE:
+        return f"{silent:.0%} of its text falls where nobody speaks"
+    return ""
+
+
+def read_transcript(path: str | Path) -> Transcript:
+    """Read SRT, WebVTT, or the JSON of Whisper, faster-whisper, whisper.cpp or WhisperX.
+
+    The content tells the format, whatever the file's name.
+    """
+    path = Path(path).expanduser()
+    with opened(path, errors="surrogateescape") as file:
+        text = file.read()
+    surroundings: Any = None
+    if "\0" in text:
+        raise SpkframeError(NOT_TEXT, path)
+    if re.match(r'\s*(\{\s*["}]|\[\s*[\[\]{])', text):
+        suffix = ".json"
+        surroundings, lines = whisper.read(text, path)
+    else:
+        suffix = ".vtt" if text.lstrip().startswith("WEBVTT") else ".srt"
+        surroundings, lines = subtitles.read(text, suffix, path)
+    if UNDECODED.search(text) and not whisper.is_whisper_cpp(surroundings):
+        raise SpkframeError(NOT_TEXT, path)
+    if not any(line.text.strip() for line in lines):
+        raise SpkframeError(
+            "it holds no timed text. Give SRT, WebVTT, or the JSON of Whisper, faster-whisper, "
+            "whisper.cpp or WhisperX.",
+            path,
+        )
+    return Transcript(path.absolute(), lines, suffix, surroundings)

@@ -1,0 +1,163 @@
+"""The JSON of Whisper, faster-whisper, WhisperX and whisper.cpp.
+
+The first three have `segments` with `words`, in seconds. whisper.cpp has a `transcription` with
+`tokens`, whose `offsets` are in milliseconds.
+"""
+
+import json
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from spkframe._utils.errors import SpkframeError
+from spkframe.conversations.transcripts.lines import Line, Word
+from spkframe.conversations.turn_files import timestamp
+
+SPECIAL_TOKEN = re.compile(r"\[_\w+\]|<\|.*\|>")
+"""whisper.cpp lists these among the tokens, such as [_BEG_], but they are not in the text."""
+MOST_SKIPPED_BYTES = 40
+"""Between one word and the next, in a text that was corrected by hand."""
+MOST_SECONDS = 1e9
+
+
+def read(text: str, path: Path) -> tuple[Any, list[Line]]:
+    """The whole document, and its segments."""
+    try:
+        # whisper.cpp does not escape control characters.
+        document = json.loads(text, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise SpkframeError(f"not valid JSON ({error}). Correct it, or make it again.", path) from None
+    segments = document.get(_segments_key(document)) if isinstance(document, dict) else document
+    lines = []
+    for number, segment in enumerate(segments if isinstance(segments, list) else (), 1):
+        times = _times(segment)
+        if not (times and isinstance(segment, dict) and isinstance(segment.get("text"), str)):
+            raise SpkframeError(
+                f"{path}: segment {number} needs a text, a start, and an end that is no earlier, "
+                "with the times as numbers. Give the JSON that Whisper wrote."
+            )
+        speaker = segment.get("speaker")
+        speaker = None if speaker is None else str(speaker)
+        lines.append(Line(*times, segment["text"], speaker, _words(segment), segment=segment))
+    return document, lines
+
+
+def is_whisper_cpp(document: Any) -> bool:
+    return isinstance(document, dict) and _segments_key(document) == "transcription"
+
+
+def _segments_key(document: dict[str, Any]) -> str:
+    return "transcription" if isinstance(document.get("transcription"), list) else "segments"
+
+
+def _words_key(segment: dict[str, Any]) -> str:
+    return "tokens" if "offsets" in segment else "words"
+
+
+def _entries(segment: dict[str, Any]) -> list[Any]:
+    entries = segment.get(_words_key(segment))
+    return entries if isinstance(entries, list) else []
+
+
+def _times(entry: Any) -> tuple[float, float] | None:
+    match entry:
+        case {"offsets": {"from": int() | float() as start, "to": int() | float() as end}}:
+            per_second = 1000
+        case {"start": int() | float() as start, "end": int() | float() as end}:
+            per_second = 1
+        # Older versions of faster-whisper have named tuples, which JSON makes lists.
+        case [int() | float() as start, int() | float() as end, str(), *_]:
+            per_second = 1
+        case _:
+            return None
+    if not -MOST_SECONDS < start <= end < MOST_SECONDS:
+        return None
+    return max(start, 0) / per_second, max(end, 0) / per_second
+
+
+def _spelling(entry: Any) -> str:
+    match entry:
+        case {"word": str(text)} | {"text": str(text)} | [_, _, str(text), *_]:
+            return "" if SPECIAL_TOKEN.fullmatch(text) else text.strip()
+    return ""
+
+
+def _words(segment: dict[str, Any]) -> tuple[Word, ...]:
+    """They are looked for as bytes, since a token of whisper.cpp may be part of a character."""
+    text, offsets = bytearray(), {}
+    for offset, character in enumerate(segment["text"]):
+        offsets[len(text)] = offset
+        text += _bytes(character)
+    words, reached, missed = [], 0, 0
+    for entry in _entries(segment):
+        spelling = _bytes(_spelling(entry))
+        limit = reached + missed + MOST_SKIPPED_BYTES + len(spelling)
+        found = text.find(spelling, reached, limit) if spelling else -1
+        if found < 0:
+            missed += len(spelling)
+        else:
+            reached, missed = found + len(spelling), 0
+        words.append(Word(_times(entry) if spelling else None, offsets.get(found)))
+    return tuple(words)
+
+
+def _bytes(text: str) -> bytes:
+    return re.sub("[\ud800-\udc7f\udd00-\udfff]", "?", text).encode(errors="surrogateescape")
+
+
+def write(lines: Sequence[Line], document: Any) -> str:
+    """In the layout of `document`, or in Whisper's if the lines were subtitles."""
+    segments = [_segment(line, number) for number, line in enumerate(lines)]
+    if document is None:
+        document = {"text": "".join(each["text"] for each in segments)}
+    if isinstance(document, list):
+        return json.dumps(segments, ensure_ascii=False, indent=2) + "\n"
+    document = document | {_segments_key(document): segments}
+    for key in ("word_segments", "words"):  # The second list of words, in WhisperX and OpenAI's API.
+        if isinstance(words := document.get(key), list):
+            document[key] = list(map(_named, words, _speakers_of(words, lines)))
+    return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
+
+
+def _speakers_of(words: list[Any], lines: Sequence[Line]) -> list[str | None]:
+    speakers = [line.speaker for line in lines for _ in line.words]
+    if len(speakers) == len(words):
+        return speakers
+    ordered, index, speakers = sorted(lines, key=lambda line: line.start), 0, []
+    for times in map(_times, words):
+        if times:
+            index = bisect_right(ordered, sum(times) / 2, lo=1, key=lambda line: line.start) - 1
+        speakers.append(ordered[index].speaker)
+    return speakers
+
+
+def _named(entry: Any, speaker: str | None) -> Any:
+    return entry | {"speaker": speaker} if isinstance(entry, dict) else entry
+
+
+def _segment(line: Line, number: int) -> dict[str, Any]:
+    own = {"id": number, "start": line.start, "end": line.end, "text": f" {line.text}"}
+    segment = (line.segment or own) | {"speaker": line.speaker}
+    if entries := _entries(segment):
+        segment[_words_key(segment)] = [_named(each, line.speaker) for each in entries]
+    return segment
+
+
+def part(line: Line, words: slice, text: slice, start: float, end: float) -> Line:
+    """Some words of a segment as a segment of their own, with all of its other keys."""
+    whole = line.segment or {}
+    segment = whole | {"text": line.text[text]}
+    # Whisper's token numbers cannot be divided without its vocabulary, so the first part has them.
+    for key in ("tokens", "chars"):
+        if isinstance(whole.get(key), list):
+            is_divisible = key == "chars" and len(whole[key]) == len(line.text)
+            segment[key] = whole[key][text] if is_divisible else [] if words.start else whole[key]
+    segment[_words_key(whole)] = _entries(whole)[words]
+    if "offsets" in whole:
+        segment["offsets"] = {"from": round(start * 1000), "to": round(end * 1000)}
+        segment["timestamps"] = {"from": timestamp(start, ","), "to": timestamp(end, ",")}
+    else:
+        segment |= {"start": start, "end": end}
+    return Line(start, end, segment["text"], words=_words(segment), segment=segment)
