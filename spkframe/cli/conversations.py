@@ -24,6 +24,7 @@ from spkframe.cli.options import (
     parse_settings,
 )
 from spkframe.cli.printing import exit_if_errors, print_csv, print_json, print_table, say, show
+from spkframe.cli.transcripts import TranscriptFile, plan_naming
 
 if TYPE_CHECKING:
     from spkframe.conversations.diarization import Diarization
@@ -64,6 +65,7 @@ def diarize(
         typer.Option("--library", metavar="LIBRARY.h5", help="Name the people whom it knows."),
     ] = None,
     speakers: Speakers = None,
+    transcript: TranscriptFile = None,
     out: OutFiles = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -85,7 +87,13 @@ def diarize(
         raise SpkframeError("--overwrite is for the files of --out. Add --out, or leave it out.")
     count, paths = speaker_range(speakers), distinct_files(files)
     recordings = [AudioFile(path) for path in paths]
-    for destination in out or ():
+    if transcript is not None and len(paths) > 1:
+        raise SpkframeError(
+            f"--transcript is of one recording, not {len(paths)}. Give one recording at a time."
+        )
+    naming, out = plan_naming(transcript, out, overwrite)
+    prints_turns = naming is None or bool(naming.destinations)
+    for destination in out:
         check_destination(destination, recordings, overwrite=overwrite)
     known = None if library is None else spkframe.Library(library, trust=trust, jobs=jobs)
     recognizer = None
@@ -104,15 +112,17 @@ def diarize(
         except AudioError as error:
             errors[path] = error
             continue
-        if not (as_json or as_csv):
+        if naming:
+            naming.deliver(found, as_json, as_csv)
+        if prints_turns and not (as_json or as_csv):
             print(end="\n" * bool(results))
             show(found)
         elif found.note:
             say(f"{path}: {found.note}")
         results[path] = found
-    if as_json or as_csv:
+    if (as_json or as_csv) and (prints_turns or errors):
         _print_turns(paths, results, errors, as_json)
-    for destination in (out or ()) if results else ():
+    for destination in out if results else ():
         for file in save([*results.values()], destination, overwrite=overwrite, among=recordings):
             say(f"Wrote {file}.")
     exit_if_errors(errors.values())

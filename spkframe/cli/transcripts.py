@@ -1,6 +1,6 @@
 """`--transcript`, for `diarize` and `turns`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,57 +34,60 @@ class Naming:
 
     transcript: "Transcript"
     destinations: Sequence[Path]
+    """Without any, it is printed in place of the turns."""
     overwrite: bool
-    is_printed: bool
-    """No file of --out takes it, so it is printed in place of the turns."""
 
-    def recording_among(self, recordings: Sequence[object]) -> int:
-        """Of several, the one that it is named after: talk.wav for talk.json or talk.wav.srt."""
-        name = self.transcript.path.name
-        paths = [Path(str(each)) for each in recordings]
-        fits = [
-            max((len(each) for each in (path.stem, path.name) if name.startswith(f"{each}.")), default=0)
-            for path in paths
-        ]
-        if not fits or fits.count(max(fits)) > 1:
+    def recording_among(self, results: Iterable["Diarization"]) -> Path:
+        """The one that it is named after: talk.wav for talk.json or talk.wav.srt."""
+        from spkframe.lists import composed
+
+        name, fits = composed(self.transcript.path.name), []
+        for path in (Path(str(each.recording)) for each in results):
+            own = (composed(path.name), composed(path.stem))
+            fits += [(len(each), path) for each in own if name.startswith(f"{each}.")]
+        longest = max((length for length, _ in fits), default=0)
+        best = {path for length, path in fits if length == longest}
+        if len(best) != 1:
             raise SpkframeError(
                 f"{self.transcript.path}: a transcript is of one recording, and its name does not "
-                f"say which of these {len(paths)}. Name it after the recording, as talk.json is "
-                "after talk.wav, or give one recording."
+                "say which. Add --recording FILE."
             )
-        return fits.index(max(fits))
+        return best.pop()
 
-    def deliver(self, result: "Diarization", as_json: bool, as_csv: bool) -> "Diarization":
-        """Save or print the named transcript. The result gains it, for its page."""
+    def deliver(self, result: "Diarization", as_json: bool, as_csv: bool) -> None:
+        """Name the speakers, and then save the transcript or print it."""
+        from spkframe.conversations.diarization import PAGES
+
         named = self.transcript.with_speakers(result)
         if unnamed := sum(line.speaker is None for line in named if line.text.strip()):
             say(f"Note: no name for {counted(unnamed, 'line')}, since nobody speaks at that time.")
         for destination in self.destinations:
-            named.save(destination, overwrite=self.overwrite)
+            is_page = destination.suffix.lower() in PAGES
+            saved = replace(result, transcript=named) if is_page else named
+            saved.save(destination, overwrite=self.overwrite)
             say(f"Wrote {destination}.")
-        if self.is_printed and (as_json or as_csv):
+        if not self.destinations and (as_json or as_csv):
             rows = [{"file": str(result.recording), **row} for row in named.as_dicts()]
             (print_json if as_json else print_csv)(rows)
-        elif self.is_printed:
+        elif not self.destinations:
             print(named)
-        return replace(result, transcript=named)
 
 
 def plan_naming(
     path: Path | None, out: Sequence[Path] | None, overwrite: bool
 ) -> tuple[Naming | None, list[Path]]:
     """Check all that needs no audio. The list is the files of --out that are left for the turns."""
-    from spkframe.conversations.diarization import PAGES
+    from spkframe.conversations import diarization
     from spkframe.conversations.transcripts.transcript import FORMATS, KIND
 
     out = out or ()
     if path is None:
         return None, list(out)
     transcript = spkframe.read_transcript(path)
+    kinds = dict.fromkeys(FORMATS, KIND) | dict.fromkeys(diarization.PAGES, diarization.KIND)
+    own = [each for each in out if each.suffix.lower() in kinds]
     for destination in out:
         transcript.check_not_replaced(destination)
-    own = [each for each in out if each.suffix.lower() in FORMATS]
     for destination in own:
-        Output(destination, KIND, overwrite).check()
-    is_printed = not own and not any(each.suffix.lower() in PAGES for each in out)
-    return Naming(transcript, own, overwrite, is_printed), [each for each in out if each not in own]
+        Output(destination, kinds[destination.suffix.lower()], overwrite).check()
+    return Naming(transcript, own, overwrite), [each for each in out if each not in own]

@@ -11,6 +11,7 @@ from spkframe._utils.text import counted
 from spkframe.cli.conversations import OutFiles, Overwrite
 from spkframe.cli.options import AsCsv, AsJson, PluginFiles, Renames
 from spkframe.cli.printing import print_csv, print_json, print_table, say
+from spkframe.cli.transcripts import TranscriptFile, plan_naming
 
 
 def turns(
@@ -25,6 +26,7 @@ def turns(
         typer.Option("--recording", metavar="FILE", help="Use only this recording's turns."),
     ] = None,
     rename: Renames = None,
+    transcript: TranscriptFile = None,
     clips: Annotated[
         Path | None,
         typer.Option("--clips", metavar="FOLDER", help="Cut out each person's speech."),
@@ -37,27 +39,27 @@ def turns(
 ) -> None:
     """List, rename, cut out or convert turns, without finding them again."""
     from spkframe.conversations.diarization import check_destination
-    from spkframe.conversations.turn_files import CSV_HEADER
 
     if overwrite and not out:
         raise SpkframeError("--overwrite is for the files of --out. Add --out, or leave it out.")
+    naming, out = plan_naming(transcript, out, overwrite)
     found = spkframe.Turns(source, recording)
-    for destination in out or ():
+    if naming and len(found) != 1:
+        found = spkframe.Turns(source, naming.recording_among(found))
+    for destination in out:
         check_destination(destination, [each.recording for each in found], overwrite=overwrite)
     for old, new in cast(list[tuple[str, str]], rename or []):
         _rename(found, old, new)
-    if as_json:
-        print_json(found.as_dicts())
-    elif as_csv:
-        print_csv(rows) if (rows := found.as_dicts()) else print(CSV_HEADER, end="")
-    else:
-        _print_talking_times(found)
-    for destination in out or ():
+    if naming:
+        naming.deliver(next(iter(found)), as_json, as_csv)
+    if naming is None or naming.destinations:
+        _print(found, as_json, as_csv)
+    for destination in out:
         for path in found.save(destination, overwrite=overwrite):
             say(f"Wrote {path}.")
     if clips is not None:
         say(f"Wrote {counted(len(found.save_clips(clips)), 'clip')} in {clips}.")
-    if rename and found.archive is None and not out:
+    if rename and found.archive is None and not out and not naming:
         say(f"Note: {source} was not changed. To keep the new names, add --out FILE.")
 
 
@@ -70,6 +72,17 @@ def _rename(found: "spkframe.Turns", old: str, new: str) -> None:
         say(f"Merged '{old}' into '{new}'.")
     else:
         say(f"Renamed '{old}' to '{new}' in every recording, so they are now one person.")
+
+
+def _print(found: "spkframe.Turns", as_json: bool, as_csv: bool) -> None:
+    from spkframe.conversations.turn_files import CSV_HEADER
+
+    if as_json:
+        print_json(found.as_dicts())
+    elif as_csv:
+        print_csv(rows) if (rows := found.as_dicts()) else print(CSV_HEADER, end="")
+    else:
+        _print_talking_times(found)
 
 
 def _print_talking_times(found: "spkframe.Turns") -> None:

@@ -25,7 +25,7 @@ from spkframe.data.intervals import merged
 from spkframe.data.recording import Recording, Turn
 
 if TYPE_CHECKING:
-    from spkframe.conversations.transcripts import Transcript
+    from spkframe.conversations.transcripts.transcript import Transcript
 
 MOST_COLUMNS, FEWEST_COLUMNS = 100, 16
 """Of a lane in the terminal."""

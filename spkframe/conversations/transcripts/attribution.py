@@ -20,7 +20,7 @@ REACH_SECONDS = 3.0
 STRAY_SECONDS = 0.3
 """How far the times of words and of turns are expected to disagree."""
 TIED_SHARE = 0.9
-"""Of the most that anybody talks during a word or line. Whoever talks this much may have said it."""
+"""Of the most that anybody talks during a word. Whoever talks this much may have said it."""
 UNSPACED = re.compile(
     "[\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f"
     "\U00020000-\U0003ffff]"
@@ -124,7 +124,9 @@ def _whole_words(line: Line) -> list[_Stretch]:
         if times := [word.times for word in line.words[first:stop] if word.times]:
             starts, ends = zip(*times, strict=True)
             begins = waiting or (first, offset)
-            words.append(_Stretch(*begins, min(starts), max(ends), starts_sentence or bool(waiting)))
+            words.append(
+                _Stretch(*begins, min(starts), max(ends), starts_sentence or bool(waiting))
+            )
             waiting = None
         elif starts_sentence and not (waiting and not words):
             waiting = (first, offset)

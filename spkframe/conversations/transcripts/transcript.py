@@ -1,6 +1,5 @@
 """A transcript: reading it, naming its speakers, and saving it."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -68,14 +67,19 @@ class Transcript:
 
     def as_dicts(self) -> list[dict[str, object]]:
         return [
-            {"start": each.start, "end": each.end, "speaker": each.speaker, "text": each.text.strip()}
+            {
+                "start": each.start,
+                "end": each.end,
+                "speaker": each.speaker,
+                "text": each.text.strip(),
+            }
             for each in self.lines
         ]
 
     def check_not_replaced(self, path: str | Path) -> None:
         """Refuse an output that is the transcript's own file, by any name or link."""
         with suppress(OSError):
-            if os.path.samefile(Path(path).expanduser(), self.path):
+            if Path(path).expanduser().samefile(self.path):
                 raise SpkframeError(
                     f"{path}: this is the transcript that was read, which is never replaced. "
                     "Choose another name."
@@ -127,7 +131,7 @@ def _mismatch(lines: Sequence[Line], diarization: "Diarization") -> str:
         return sum(len(each.text) for each in some) / sum(len(each.text) for each in lines)
 
     with suppress(AudioError):  # Turns from a file can be used without their audio.
-        seconds = diarization.seconds
+        seconds = diarization.known_seconds or diarization.recording.info.seconds
         late = [line for line in lines if line.start > seconds + REACH_SECONDS]
         # Whisper is known to invent a last line.
         if len(late) > 1 and share(late) > MOST_PAST_THE_END:

@@ -28,7 +28,9 @@ def read(text: str, path: Path) -> tuple[Any, list[Line]]:
         # whisper.cpp does not escape control characters.
         document = json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
-        raise SpkframeError(f"not valid JSON ({error}). Correct it, or make it again.", path) from None
+        raise SpkframeError(
+            f"not valid JSON ({error}). Correct it, or make it again.", path
+        ) from None
     segments = document.get(_segments_key(document)) if isinstance(document, dict) else document
     lines = []
     for number, segment in enumerate(segments if isinstance(segments, list) else (), 1):
@@ -115,7 +117,10 @@ def write(lines: Sequence[Line], document: Any) -> str:
     if isinstance(document, list):
         return json.dumps(segments, ensure_ascii=False, indent=2) + "\n"
     document = document | {_segments_key(document): segments}
-    for key in ("word_segments", "words"):  # The second list of words, in WhisperX and OpenAI's API.
+    for key in (
+        "word_segments",
+        "words",
+    ):  # The second list of words, in WhisperX and OpenAI's API.
         if isinstance(words := document.get(key), list):
             document[key] = list(map(_named, words, _speakers_of(words, lines)))
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
