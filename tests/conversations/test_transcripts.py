@@ -191,6 +191,17 @@ def test_whisper_cpp_without_tokens_or_with_half_characters(name, saved):
     assert said(named) == said(name(saved(named, ".json"))) == [("Ann", "你好"), ("Bo", "很高兴")]
 
 
+def test_whisper_cpp_with_a_segment_for_each_token(name):
+    tokens = json.loads(whisper_cpp([b" So", b" won", b"der", b"ful", b".", b" Yes", b"!"]))
+    named = name({"transcription": tokens["transcription"][0]["tokens"][1:-1]})
+    assert str(named) == "[00:00:01] Ann: So wonderful.\n\n[00:00:03] Bo: Yes!"
+
+
+def test_a_segment_that_ends_before_it_starts_is_kept(name, saved):
+    whole = {"start": 4, "end": 1, "text": " Hi"}
+    assert json.loads(saved(name([whole]), ".json")) == [whole | {"speaker": "Bo"}]
+
+
 def test_a_language_without_spaces(name):
     named = name([segment("你 好 吗 ？ 「 很 好 」", 1.5, gap=""), segment("谢 谢", 5.5, gap="")])  # noqa: RUF001
     assert str(named) == "[00:00:01] Ann: 你好吗？\n\n[00:00:03] Bo: 「很好」谢谢"  # noqa: RUF001

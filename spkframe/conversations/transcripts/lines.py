@@ -43,3 +43,5 @@ class Line:
     cue: Cue | None = field(default=None, repr=False)
     segment: dict[str, Any] | None = field(default=None, repr=False)
     """The JSON object that it was read from."""
+    continues_word: bool = field(default=False, repr=False)
+    """It is the rest of the word before it. whisper.cpp's `-ml 1` makes a line of each token."""

@@ -29,6 +29,7 @@ FORMATS = (".srt", ".vtt", ".json", ".txt")
 KIND = "a transcript"
 MOST_PAST_THE_END, MOST_IN_SILENCE = 0.1, 0.5
 """Shares of the text. Beyond either, the transcript is of other audio."""
+JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{])')
 UNDECODED = re.compile("[\ud800-\udfff]")
 NOT_TEXT = "not UTF-8 text. It may be in a Windows encoding. Save it as UTF-8."
 
@@ -58,6 +59,9 @@ class Transcript:
         """
         speech = Speech(diarization.turns)
         lines = [part for line in self.lines for part in attributed(line, speech)]
+        for index, line in enumerate(lines):
+            if index and line.continues_word and lines[index - 1].text.strip():
+                lines[index] = replace(line, speaker=lines[index - 1].speaker)
         if reason := _mismatch(lines, diarization):
             raise SpkframeError(
                 f"{self.path} is not a transcript of {diarization.recording}: {reason}. Give the "
@@ -119,9 +123,14 @@ class Transcript:
 
 def _running_text(lines: Sequence[Line]) -> str:
     """Rows are joined by a space, except in a script that has none."""
-    rows = [row.strip() for line in lines for row in re.split("[\r\n]", line.text) if row.strip()]
+    text = "".join("\n" * (not line.continues_word) + line.text for line in lines)
+    rows = [row.strip() for row in re.split("[\r\n]", text) if row.strip()]
     text = re.sub(f"(?<={UNSPACED.pattern})\n(?={UNSPACED.pattern})", "", "\n".join(rows))
     return visible(re.sub("[\n\t]", " ", text))
+
+
+def _is_word_ending(text: str) -> bool:
+    return text.split() == [text] and not UNSPACED.match(text)
 
 
 def _mismatch(lines: Sequence[Line], diarization: "Diarization") -> str:
@@ -153,7 +162,7 @@ def read_transcript(path: str | Path) -> Transcript:
     surroundings: Any = None
     if "\0" in text:
         raise SpkframeError(NOT_TEXT, path)
-    if re.match(r'\s*(\{\s*["}]|\[\s*[\[\]{])', text):
+    if JSON_START.match(text) or (path.suffix.lower() == ".json" and "-->" not in text):
         suffix = ".json"
         surroundings, lines = whisper.read(text, path)
     else:
@@ -161,6 +170,8 @@ def read_transcript(path: str | Path) -> Transcript:
         surroundings, lines = subtitles.read(text, suffix, path)
     if UNDECODED.search(text) and not whisper.is_whisper_cpp(surroundings):
         raise SpkframeError(NOT_TEXT, path)
+    if whisper.is_whisper_cpp(surroundings) and any(line.text.startswith(" ") for line in lines):
+        lines = [replace(line, continues_word=_is_word_ending(line.text)) for line in lines]
     if not any(line.text.strip() for line in lines):
         raise SpkframeError(
             "it holds no timed text. Give SRT, WebVTT, or the JSON of Whisper, faster-whisper, "

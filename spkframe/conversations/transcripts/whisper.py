@@ -19,7 +19,7 @@ SPECIAL_TOKEN = re.compile(r"\[_\w+\]|<\|.*\|>")
 """whisper.cpp lists these among the tokens, such as [_BEG_], but they are not in the text."""
 MOST_SKIPPED_BYTES = 40
 """Between one word and the next, in a text that was corrected by hand."""
-MOST_SECONDS = 1e9
+LARGEST_TIME = 1e9
 
 
 def read(text: str, path: Path) -> tuple[Any, list[Line]]:
@@ -37,8 +37,8 @@ def read(text: str, path: Path) -> tuple[Any, list[Line]]:
         times = _times(segment)
         if not (times and isinstance(segment, dict) and isinstance(segment.get("text"), str)):
             raise SpkframeError(
-                f"{path}: segment {number} needs a text, a start, and an end that is no earlier, "
-                "with the times as numbers. Give the JSON that Whisper wrote."
+                f"{path}: segment {number} needs a text, and a start and end that are numbers. "
+                "Give the JSON that Whisper wrote."
             )
         speaker = segment.get("speaker")
         speaker = None if speaker is None else str(speaker)
@@ -74,9 +74,9 @@ def _times(entry: Any) -> tuple[float, float] | None:
             per_second = 1
         case _:
             return None
-    if not -MOST_SECONDS < start <= end < MOST_SECONDS:
+    if not (abs(start) < LARGEST_TIME and abs(end) < LARGEST_TIME):  # NaN fails this too.
         return None
-    return max(start, 0) / per_second, max(end, 0) / per_second
+    return max(start, 0) / per_second, max(start, end, 0) / per_second
 
 
 def _spelling(entry: Any) -> str:
