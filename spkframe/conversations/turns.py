@@ -31,7 +31,9 @@ class Turns:
         self.path = Path(path).expanduser()
         is_archive = self.path.suffix.lower() == ".h5" or h5py.is_hdf5(self.path)
         self.archive = spkframe.Archive(self.path) if is_archive else None
-        self._results = self.archive.diarizations() if is_archive else read_turns(self.path)
+        self._results = (
+            read_turns(self.path) if self.archive is None else self.archive.diarizations()
+        )
         self._in_source = len(self._results)
         if recording is not None:
             self._results = [self.of(recording)]
