@@ -49,7 +49,8 @@ def turns(
     for destination in out:
         check_destination(destination, [each.recording for each in found], overwrite=overwrite)
     for old, new in cast(list[tuple[str, str]], rename or []):
-        _rename(found, old, new)
+        merged = found.rename(old, new)
+        say(f"Merged '{old}' into '{new}'." if merged else f"Renamed '{old}' to '{new}'.")
     if naming:
         naming.deliver(next(iter(found)), as_json, as_csv)
     if naming is None or naming.destinations:
@@ -61,17 +62,6 @@ def turns(
         say(f"Wrote {counted(len(found.save_clips(clips)), 'clip')} in {clips}.")
     if rename and found.archive is None and not out and not naming:
         say(f"Note: {source} was not changed. To keep the new names, add --out FILE.")
-
-
-def _rename(found: "spkframe.Turns", old: str, new: str) -> None:
-    before = found.speakers
-    found.rename(old, new)
-    if len(found.speakers) == len(before):
-        say(f"Renamed '{old}' to '{new}'.")
-    elif new in before:
-        say(f"Merged '{old}' into '{new}'.")
-    else:
-        say(f"Renamed '{old}' to '{new}' in every recording, so they are now one person.")
 
 
 def _print(found: "spkframe.Turns", as_json: bool, as_csv: bool) -> None:
@@ -86,7 +76,7 @@ def _print(found: "spkframe.Turns", as_json: bool, as_csv: bool) -> None:
 
 
 def _print_talking_times(found: "spkframe.Turns") -> None:
-    from spkframe.conversations.diarization import clock as clock
+    from spkframe.conversations.diarization import clock
 
     seconds, counts = found.speakers, found.recording_counts
     total = sum(seconds.values()) or 1

@@ -12,7 +12,7 @@ import spkframe
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe._utils.text import visible
 from spkframe.conversations.clips import save_clips
-from spkframe.conversations.diarization import Diarization, save
+from spkframe.conversations.diarization import PAGES, Diarization, save
 from spkframe.conversations.turn_files import recording_names
 from spkframe.conversations.turn_reading import read_turns
 from spkframe.lists import composed, local_labels
@@ -79,8 +79,8 @@ class Turns:
     def as_dicts(self) -> list[dict[str, object]]:
         return [{"file": str(each.recording), **row} for each in self for row in each.as_dicts()]
 
-    def rename(self, old: str, new: str) -> None:
-        """Name a person. If `new` is someone's name already, the two become one.
+    def rename(self, old: str, new: str) -> bool:
+        """Name a person. Gives whether that merged people, as when someone is called `new`.
 
         An archive is changed at once, in all its recordings. A file of turns is not: `save` them.
         """
@@ -88,11 +88,12 @@ class Turns:
         if not new or visible(new) != new:
             raise SpkframeError(f"A speaker's name must be one line of text, not {new!r}.")
         if self.archive is not None:
+            names = {turn.speaker for each in self.archive.diarizations() for turn in each}
             self.archive.rename(old, new)
             kept = {each.recording for each in self}
             self._results = [each for each in self.archive.diarizations() if each.recording in kept]
-            return
-        people = self._people()
+            return new != old and new in names
+        people, before = self._people(), len(self.speakers)
         if not any(old in pair for own in people for pair in own.items()):
             raise SpkframeError(
                 f"nobody is called '{old}'. {suggest(old, self.speakers)}", self.path
@@ -101,16 +102,27 @@ class Turns:
             _renamed(result, {label: new for label, name in own.items() if old in (label, name)})
             for result, own in zip(self, people, strict=True)
         ]
+        return len(self.speakers) < before
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> list[Path]:
         """As `Diarization.save`. A format that holds one recording gets a file for each."""
         if len(self) < self._in_source and Path(path).expanduser().resolve() == self.path.resolve():
             raise SpkframeError("it would lose its other recordings. Choose another name.", path)
+        if Path(path).suffix.lower() in PAGES:
+            self._check_audio()
         return save(self._results, path, overwrite=overwrite)
 
     def save_clips(self, folder: str | Path) -> list[Path]:
         """Cut out what each person says alone, as `folder/person/recording/start-end.wav`."""
+        self._check_audio()
         return save_clips(self._by_person(), Path(folder).expanduser())
+
+    def _check_audio(self) -> None:
+        for each in self:
+            if not Path(str(each.recording)).exists():
+                remedy = "index it where it is now" if self.archive else "correct the path"
+                cause = f"its audio is not at {each.recording}. Put it there, or {remedy}."
+                raise SpkframeError(cause, self.path)
 
     def _people(self) -> Sequence[dict[str, str]]:
         """Who each recording's labels are. In a file, a diarizer's label such as `speaker 1` is

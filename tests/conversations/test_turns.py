@@ -46,6 +46,7 @@ def test_turns_survive_each_format_and_the_loss_of_their_audio(cli, suffix):
     Path("a.wav").unlink()
     assert json.loads(cli("turns", f"out/t.{suffix}", "--json")[1]) == ROWS
     assert cli("turns", f"out/t.{suffix}", "--out", "x.TextGrid")[0] == 0
+    assert "audio is not at a.wav" in cli("turns", f"out/t.{suffix}", "--clips", "clips")[2]
 
 
 @pytest.mark.parametrize(
