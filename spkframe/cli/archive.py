@@ -85,7 +85,7 @@ def index(
         say(f"Skipped {counted(len(result.known), 'recording')} that the archive already had.")
     if result.corrected:
         say(f"Replaced the turns of {counted(len(result.corrected), 'recording')}.")
-    if result.added or result.corrected:
+    if result.added:
         held = store.diarizations()
         people = {turn.speaker for each in held for turn in each}
         say(

@@ -1,6 +1,7 @@
 """Which voices are of one person. Every threshold of an archive is here."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,11 +34,9 @@ def ratios(enrolled: EnrolledSystem, voices: Sequence[StoredVoice]) -> Floats:
     """[enrolled speaker, voice] with minus infinity where the system cannot compare the two."""
     scores = np.full((len(enrolled.speakers), len(voices)), np.nan)
     if scores.size:
-        try:
+        with suppress(TooFewModels):
             tests = [enrolled.joined([each.features]) for each in voices]
             scores[:] = enrolled.scores(tests).scores.values
-        except TooFewModels:
-            pass
     return np.where(np.isnan(scores), -np.inf, scores)
 
 

@@ -139,7 +139,9 @@ class Indexer:
         """Given turns keep their names. A label like `speaker 1` is linked, as found ones are."""
         rows = [(turn.start, turn.end, turn.speaker, turn.channel) for turn in turns]
         heard, people = _voices(rows), self.contents.people()
-        voices = list(self.workers.map(lambda e: self._embedded(audio, *e), [*heard.items()], ""))
+        voices = list(
+            self.workers.map(lambda e: self._embedded(audio, *e), [*heard.items()], "Embedding")
+        )
         labels = local_labels(set(heard)) - people.keys() if corrections else set(heard)
         taken = heard.keys() - labels
         numbers = [int(found[1]) for name in taken if (found := NUMBERED.fullmatch(name))]
@@ -201,7 +203,7 @@ class Indexer:
         answers = self.workers.map(
             lambda v: identify_voice(self.library, on_channel(audio, v.channel), v),
             list(voices.values()),
-            "",
+            "Naming",
         )
         named = [
             (each.score, each.speaker, label)
