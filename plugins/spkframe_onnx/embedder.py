@@ -5,17 +5,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
 from spkframe.plugin import Floats, Network, SpkframeError, onnx_session
 from spkframe_onnx.features import FULL_SCALE, POWER_FLOOR, KaldiWindow
+from spkframe_onnx.prepared import Precision, Prepared, load_prepared, prepare
+
+Device: TypeAlias = Literal["cpu", "cuda", "coreml", "directml"]
+PROVIDERS: dict[Device, str] = {
+    "cpu": "CPUExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "coreml": "CoreMLExecutionProvider",
+    "directml": "DmlExecutionProvider",
+}
 
 _PROBING = threading.Lock()
 _FIRST_RUNTIME_WITH_CORRECT_POOLING = (1, 29)
 _PROBE_FRAMES = 200
 """A whole one of CAM++'s pooling segments, since runtimes differ over a part of one."""
+_CHECK_FRAMES = 290
+"""A segment and a part of one, so that a prepared graph's pooling is checked."""
 _FINGERPRINT_SIZE = 16
 _FINGERPRINT_TOLERANCE = 0.003
 """Of its length. Exports and processors differ by about 1e-5, and other weights by about 1."""
@@ -64,7 +75,7 @@ CATALOGUE: dict[str, type[EmbeddingNetwork]] = {CamPlusPlus.name: CamPlusPlus}
 
 
 class Embedder:
-    def __init__(self, file: Path, session: Any) -> None:
+    def __init__(self, file: Path, session: Any, prepared: Prepared | None = None) -> None:
         self.file, self._session = file, session
         inputs, outputs = session.get_inputs(), [each.name for each in session.get_outputs()]
         metadata = session.get_modelmeta().custom_metadata_map
@@ -79,7 +90,11 @@ class Embedder:
         self._input, filters = inputs[0].name, inputs[0].shape[2]
         filters = filters if isinstance(filters, int) else 80
 
-        outcome = self._run(_probe(filters))[:_FINGERPRINT_SIZE]
+        self.precision = prepared.precision if prepared else "float32"
+        if prepared:
+            outcome: Floats = np.array(prepared.fingerprint)
+        else:
+            outcome = self._run(_probe(filters))[:_FINGERPRINT_SIZE]
         self.fingerprint = tuple(float(f"{value:.5g}") for value in outcome)
         self.known: type[EmbeddingNetwork] | None = None
         for network in CATALOGUE.values():
@@ -122,13 +137,32 @@ class Embedder:
         return FbankSettings(int(rate), filters, _WINDOWS[framework], unit_scale != "0")
 
 
-def load_embedder(file: Path) -> Embedder:
+def load_embedder(file: Path, precision: Precision = "float32", device: Device = "cpu") -> Embedder:
+    """On the processor, CAM++ runs as a prepared graph wherever one can be had."""
+    with _PROBING:
+        try:
+            status = file.stat()
+        except OSError as error:
+            raise SpkframeError(f"{error.strerror}.", file) from None
+        return _loaded(file, (status.st_mtime_ns, status.st_size), precision, device)
+
+
+@lru_cache(maxsize=4)
+def _loaded(file: Path, version: object, precision: Precision, device: Device) -> Embedder:
+    """`version` is part of the cache's key, so that a replaced file is loaded anew."""
     import onnxruntime
 
-    version = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
-    edit = _correct_pooling if version < _FIRST_RUNTIME_WITH_CORRECT_POOLING else None
-    with _PROBING:
-        return _embedder(file, onnx_session(file, edit))
+    probe = _probe(CamPlusPlus.features.filters, _CHECK_FRAMES).astype(np.float32)
+    if device == "cpu" and (found := load_prepared(file, precision, probe)):
+        return Embedder(file, found.session, found)
+    runtime = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
+    edit = _correct_pooling if runtime < _FIRST_RUNTIME_WITH_CORRECT_POOLING else None
+    original = Embedder(file, session := onnx_session(file, edit, provider=PROVIDERS[device]))
+    if device == "cpu" and original.known is CamPlusPlus:
+        prepare(file, precision, probe, Prepared(session, "float32", original.fingerprint))
+        if found := load_prepared(file, precision, probe):
+            return Embedder(file, found.session, found)
+    return original
 
 
 def _correct_pooling(model: Any) -> None:
@@ -147,9 +181,6 @@ def _correct_pooling(model: Any) -> None:
                 given["count_include_pad"].i = 0
 
 
-_embedder = lru_cache(maxsize=4)(Embedder)
-
-
 def same_outputs(fingerprint: Sequence[float], outputs: Sequence[float] | Floats) -> bool:
     if len(fingerprint) != len(outputs):
         return False
@@ -157,9 +188,9 @@ def same_outputs(fingerprint: Sequence[float], outputs: Sequence[float] | Floats
     return bool(distance <= _FINGERPRINT_TOLERANCE * np.linalg.norm(fingerprint))
 
 
-def _probe(filters: int) -> Floats:
+def _probe(filters: int, frames: int = _PROBE_FRAMES) -> Floats:
     """[frame, filter] moving ripples. Stored fingerprints depend on it, so it must never change."""
-    frame, band = np.ogrid[:_PROBE_FRAMES, :filters]
+    frame, band = np.ogrid[:frames, :filters]
     spacing = 0.9 + np.sin(frame / 17) / 4
     ripples: Floats = 2 * np.sin(frame / 5 + band / 9) + np.cos(band * spacing)
     return ripples

@@ -14,6 +14,7 @@ from spkframe.numerics import Framing, embed_chunks
 from spkframe.plugin import (
     Analyzer,
     Channels,
+    Facts,
     FrameFilter,
     Frames,
     FrontStep,
@@ -28,12 +29,14 @@ from spkframe.plugin import (
 from spkframe_onnx.embedder import (
     CATALOGUE,
     CamPlusPlus,
+    Device,
     Embedder,
     FbankSettings,
     load_embedder,
     same_outputs,
 )
 from spkframe_onnx.features import FRAME_SECONDS, HOP_SECONDS, KaldiFbank, mel_filters
+from spkframe_onnx.prepared import Precision
 
 _FEWEST_FRAMES = 20
 """Networks pool a deviation over time after striding, which fewer frames leave undefined."""
@@ -65,11 +68,17 @@ class Onnx(FrameFilter):
     low_hz: float = option(0.0, "Hide the filters centred below this from the network", minimum=0)
     high_hz: float | None = option(None, "Hide those centred above this", minimum=0)
     chunk_frames: int = option(1000, "About how many frames make a vector", minimum=40)
+    precision: Precision = option(
+        "int8", "`int8` runs CAM++ in 8 bits, if that is right and faster on this processor"
+    )
+    device: Device = option(
+        "cpu", "Any other needs a build of onnxruntime for it, and runs float32"
+    )
 
     def check(self) -> None:
         if self.file is None and self.hub is None:
             self._fill(network=self.network or CamPlusPlus.name)
-            if self.network in CATALOGUE:
+            if self.network in CATALOGUE and self.device == "cpu":
                 self._file()  # Loading it can wait until there is speech.
                 return
         elif self.network and self.network not in CATALOGUE:
@@ -86,8 +95,14 @@ class Onnx(FrameFilter):
 
     @classmethod
     def migrate(cls, options: dict[str, Any]) -> dict[str, Any]:
-        """Version 0.2.0 stored `whole`, which has no effect on any published network."""
-        return {name: value for name, value in options.items() if name != "whole"}
+        """Version 0.2.0 ran in float32. Its `whole` has no effect on any published network."""
+        return {"precision": "float32"} | {k: v for k, v in options.items() if k != "whole"}
+
+    def outside_key(self) -> str:
+        return self._embedder().precision
+
+    def facts(self, channels: Channels | None) -> Facts:
+        return {"precision": self._embedder().precision}
 
     def prepare(self, earlier: Sequence[FrontStep], rate: int) -> Sequence[FrontStep]:
         """Gives `kaldi_fbank` the network's window, and refuses a frontend that differs."""
@@ -141,7 +156,7 @@ class Onnx(FrameFilter):
         return Network.named(self.network or CamPlusPlus.name).fetch()
 
     def _embedder(self) -> Embedder:
-        embedder = load_embedder(self._file())
+        embedder = load_embedder(self._file(), self.precision, self.device)
         if (expected := CATALOGUE.get(self.network or "")) and embedder.known is not expected:
             raise SpkframeError(
                 f"{embedder.file}: this is not the network '{self.network}', since it computes "

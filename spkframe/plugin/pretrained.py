@@ -17,6 +17,7 @@ NetworkName = NewType("NetworkName", str)
 
 GraphEdit: TypeAlias = Callable[[Any], None]
 
+_PROCESSOR = "CPUExecutionProvider"
 _FATAL_ONLY = 4
 _LOADING: dict[Path, threading.Lock] = {}
 
@@ -114,12 +115,14 @@ def fetch_network(name: str) -> Path:
     return Network.named(name).fetch()
 
 
-def onnx_session(network: type[Network] | Path, edit: GraphEdit | None = None) -> Any:
+def onnx_session(
+    network: type[Network] | Path, edit: GraphEdit | None = None, *, provider: str = _PROCESSOR
+) -> Any:
     """An onnxruntime session for a registered network, which is fetched if need be, or for a file.
 
     It runs on one thread, sends no telemetry, and is shared by the threads of a process. Call this
     whenever you need it, and keep none on a step, which must pickle. `edit` may change the
-    `onnx.ModelProto` in place before it is loaded.
+    `onnx.ModelProto` in place before it is loaded. `provider` is one of onnxruntime's.
     """
     file = network if isinstance(network, Path) else network.fetch()
     try:
@@ -127,15 +130,20 @@ def onnx_session(network: type[Network] | Path, edit: GraphEdit | None = None) -
     except OSError as error:
         raise SpkframeError(f"{error.strerror}.", file) from None
     with _LOADING.setdefault(file, threading.Lock()):
-        return _load(file, status.st_mtime_ns, status.st_size, edit)
+        return _load(file, status.st_mtime_ns, status.st_size, edit, provider)
 
 
 @lru_cache(maxsize=8)
-def _load(file: Path, modified: int, size: int, edit: GraphEdit | None) -> Any:
+def _load(file: Path, modified: int, size: int, edit: GraphEdit | None, provider: str) -> Any:
     """`modified` and `size` are part of the cache's key, so that a replaced file is loaded anew."""
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()  # Windows ignores ORT_DISABLE_TELEMETRY.
+    if provider not in (offered := onnxruntime.get_available_providers()):
+        raise SpkframeError(
+            f"This build of onnxruntime has no {provider}, only {', '.join(offered)}. Install one "
+            "that has, such as onnxruntime-gpu in place of onnxruntime, or use the processor."
+        )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = _FATAL_ONLY
@@ -148,9 +156,12 @@ def _load(file: Path, modified: int, size: int, edit: GraphEdit | None) -> Any:
             model = onnx.load_model_from_string(serialized)
             edit(model)
             serialized = model.SerializeToString()
-        return onnxruntime.InferenceSession(serialized, options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(serialized, options, [provider])
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise SpkframeError(f"not an ONNX network in one file. {error}", file) from None
+    if provider not in session.get_providers():  # onnxruntime falls back without an error.
+        raise SpkframeError(f"onnxruntime could not start {provider}. Check its drivers.")
+    return session
 
 
 class ReadySystem:

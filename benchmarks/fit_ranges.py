@@ -1,0 +1,52 @@
+"""Measures the ranges of CAM++'s activations, which its 8-bit graph needs.
+
+    python benchmarks/fit_ranges.py $SPEECH
+
+It writes plugins/spkframe_onnx/campplus_ranges.txt, from 3 s each of background readers and of AN4.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import onnx
+import soundfile
+
+import spkframe
+from spkframe.plugin import Audio
+from spkframe_onnx import KaldiFbank, graphs
+from spkframe_onnx.embedder import CamPlusPlus
+from spkframe_onnx.features import FULL_SCALE, POWER_FLOOR
+from spkframe_onnx.prepared import RANGES
+
+CLIPS = {"LibriSpeech/train-clean-100/*/*/*-*-*.*": 10, "an4/*/*.flac": 6}
+RATE, SECONDS = 16_000, 3
+
+
+def main() -> None:
+    import onnxruntime
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("speech", type=Path)
+    speech = parser.parse_args().speech
+    model = graphs.with_simple_pooling(onnx.load(spkframe.fetch_network(CamPlusPlus.name)))
+    names = np.ravel(graphs.convolution_tensors(model)).tolist()
+    distinct = list(dict.fromkeys(names))
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in distinct)
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    ranges = dict.fromkeys(distinct, (0.0, 0.0))
+    for pattern, count in CLIPS.items():
+        files = sorted(speech.glob(pattern))
+        for file in files[:: len(files) // count][:count]:
+            audio = Audio(soundfile.read(file, SECONDS * RATE, dtype="float32")[0], RATE)
+            values = KaldiFbank(window="povey").apply(audio).values
+            values = np.maximum(values, np.float32(np.log(POWER_FLOOR * FULL_SCALE**2)))
+            outputs = session.run(distinct, {"x": (values - values.mean(axis=0))[None]})
+            for name, each in zip(distinct, outputs, strict=True):
+                ranges[name] = min(ranges[name][0], each.min()), max(ranges[name][1], each.max())
+    header = "For each convolution in order: the lowest and highest input, and then output."
+    np.savetxt(RANGES, np.reshape([ranges[n] for n in names], (-1, 4)), "%.4g", header=header)
+
+
+if __name__ == "__main__":
+    main()

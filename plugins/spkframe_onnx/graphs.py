@@ -1,0 +1,190 @@
+"""Faster graphs of CAM++: one that computes the same, and one with 8-bit convolutions."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from spkframe.plugin import Floats
+
+OVERFLOW_TEST_SHAPE, OVERFLOW_TEST_SUM = (1, 64, 8), 200
+
+_node = helper.make_node
+
+
+class _Graph:
+    """A model's nodes, of which some are being replaced."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self.model, self.nodes = model, list(model.graph.node)
+        self.tensors = {each.name: each for each in model.graph.initializer}
+        self.replaced: dict[str, list[onnx.NodeProto]] = {}
+        """By the name of the old node's output."""
+        self.users: dict[str, list[onnx.NodeProto]] = defaultdict(list)
+        for node in self.nodes:
+            for name in node.input:
+                self.users[name].append(node)
+
+    def constant(self, name: str, value: Any, kind: Any) -> str:
+        self.tensors[name] = numpy_helper.from_array(np.asarray(value, kind), name)
+        return name
+
+    def follow(self, tensor: str, *kinds: str) -> onnx.NodeProto:
+        """The last of a chain of nodes of these kinds. Raises `ValueError` if there is none."""
+        for kind in kinds:
+            (node,) = [each for each in self.users[tensor] if each.op_type == kind]
+            tensor = node.output[0]
+        return node
+
+    def finished(self) -> onnx.ModelProto:
+        """With the replacements, and without what no output needs."""
+        old, kept = self.model.graph, []
+        needed = {each.name for each in old.output}
+        nodes = [new for each in self.nodes for new in self.replaced.get(each.output[0], [each])]
+        for node in reversed(nodes):
+            if needed.intersection(node.output):
+                kept.append(node)
+                needed.update(node.input)
+        tensors = [each for name, each in self.tensors.items() if name in needed]
+        graph = helper.make_graph(kept[::-1], old.name, old.input, old.output, tensors)
+        model = helper.make_model(
+            graph, opset_imports=self.model.opset_import, ir_version=self.model.ir_version
+        )
+        model.metadata_props.extend(self.model.metadata_props)
+        return model
+
+
+def with_simple_pooling(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Computes each layer's mask once for a segment of frames, where CAM++ does so for each frame.
+
+    A mask depends only on its segment's mean plus the mean of all frames. One product with a matrix
+    [frame, segment] gives those, and another spreads the masks over the frames.
+    """
+    graph = _Graph(model)
+    for number, pool in enumerate(each for each in graph.nodes if each.op_type == "AveragePool"):
+        frames = pool.input[0]
+        context = graph.follow(frames, "ReduceMean", "Add").output[0]
+        sigmoid = graph.follow(context, "Conv", "Relu", "Conv", "Sigmoid")
+        (length,) = next(each.ints for each in pool.attribute if each.name == "kernel_shape")
+        graph.replaced[context] = [
+            *(() if number else _segment_matrices(graph, frames, length)),
+            _node("MatMul", [frames, "pooling"], [context]),
+        ]
+        mask = sigmoid.output[0]
+        graph.replaced[mask] = [
+            _node("Sigmoid", sigmoid.input, [f"{mask}/segments"]),
+            _node("MatMul", [f"{mask}/segments", "spreading"], [mask]),
+        ]
+    return graph.finished()
+
+
+def _segment_matrices(graph: _Graph, frames: str, length: int) -> list[onnx.NodeProto]:
+    """Nodes that give `pooling` [frame, segment] and `spreading` [segment, frame]."""
+    zero, one, two = (graph.constant(f"integer {n}", n, np.int64) for n in range(3))
+    off_on = graph.constant("off and on", [0, 1], np.float32)
+    return [
+        _node("Shape", [frames], ["shape"]),
+        _node("Gather", ["shape", two], ["frame count"]),
+        _node("Range", [zero, "frame count", one], ["frame numbers"]),
+        _node("Div", ["frame numbers", graph.constant("length", length, np.int64)], ["segments"]),
+        _node("ReduceMax", ["segments"], ["last segment"], keepdims=0),
+        _node("Add", ["last segment", one], ["segment count"]),
+        _node("OneHot", ["segments", "segment count", off_on], ["members"]),
+        _node("Transpose", ["members"], ["spreading"]),
+        _node("ReduceSum", ["members", graph.constant("axes", [0], np.int64)], ["sizes"]),
+        _node("Div", ["members", "sizes"], ["segment means"]),
+        _node("Cast", ["frame count"], ["frames in all"], to=onnx.TensorProto.FLOAT),
+        _node("Reciprocal", ["frames in all"], ["whole mean"]),
+        _node("Add", ["segment means", "whole mean"], ["pooling"]),
+    ]
+
+
+def convolution_tensors(model: onnx.ModelProto) -> list[tuple[str, str]]:
+    """The input and the output of each convolution that `with_8_bits` changes, in order."""
+    return [(node.input[0], output) for node, output in _convolutions(_Graph(model))]
+
+
+def _convolutions(graph: _Graph) -> Iterable[tuple[onnx.NodeProto, str]]:
+    """Each with its output, which is that of its ReLU if it has one.
+
+    The masks' and the last stay as they are: they see few columns, and so would gain nothing.
+    """
+    left_out = [each for each in graph.nodes if each.op_type == "Conv"][-1:]
+    for pool in (each for each in graph.users["pooling"]):
+        left_out += [
+            graph.follow(pool.output[0], *kinds) for kinds in (["Conv"], ["Conv", "Relu", "Conv"])
+        ]
+    names = {each.output[0] for each in left_out}
+    for node in graph.nodes:
+        if node.op_type == "Conv" and node.output[0] not in names:
+            users = graph.users[node.output[0]]
+            yield node, (users[0] if [u.op_type for u in users] == ["Relu"] else node).output[0]
+
+
+def with_8_bits(model: onnx.ModelProto, ranges: Floats) -> onnx.ModelProto:
+    """Static quantisation of the result of `with_simple_pooling`, with a scale for each channel.
+
+    `ranges` is [convolution, input or output, lowest or highest].
+    """
+    graph = _Graph(model)
+    quantised: dict[str, tuple[str, str, str]] = {}
+
+    def declare(name: str, low: float, high: float) -> tuple[str, str, str]:
+        """The names of a tensor in 8 bits, of its scale and of its zero."""
+        scale = (max(high, 0) - min(low, 0)) / 255
+        zero = graph.constant(f"{name}/zero", round(-min(low, 0) / scale), np.uint8)
+        quantised[name] = f"{name}/8", graph.constant(f"{name}/scale", scale, np.float32), zero
+        return quantised[name]
+
+    for (node, output), (before, after) in zip(_convolutions(graph), ranges, strict=True):
+        nodes = []
+        if node.input[0] not in quantised:
+            values, *scaling = declare(node.input[0], *before)
+            nodes.append(_node("QuantizeLinear", [node.input[0], *scaling], [values]))
+        inputs = quantised[node.input[0]]
+        weights, *bias = (numpy_helper.to_array(graph.tensors[name]) for name in node.input[1:])
+        scales = np.maximum(np.abs(weights).reshape(len(weights), -1).max(axis=1), 1e-12) / 127
+        sum_scales = scales * numpy_helper.to_array(graph.tensors[inputs[1]])
+        # A channel whose weights are all but zero needs a larger scale, for its bias to fit.
+        widening = np.maximum(np.abs(bias[0]) / sum_scales / 2**30, 1) if bias else 1
+        scales, sum_scales = scales * widening, sum_scales * widening
+        kernel = [
+            graph.constant(f"{output}/weights", np.round(weights.T / scales).T, np.int8),
+            graph.constant(f"{output}/scales", scales, np.float32),
+            graph.constant(f"{output}/zeros", np.zeros(len(scales)), np.int8),
+        ]
+        biases = [
+            graph.constant(f"{output}/bias", np.round(b / sum_scales), np.int32) for b in bias
+        ]
+        # Its range starts at 0 if a ReLU follows, and so rounding does the ReLU's work.
+        values, *scaling = declare(output, *after)
+        nodes.append(_node("QLinearConv", [*inputs, *kernel, *scaling, *biases], [values]))
+        nodes[-1].attribute.extend(node.attribute)
+        graph.replaced[output] = [*nodes, _node("DequantizeLinear", [values, *scaling], [output])]
+    return graph.finished()
+
+
+def overflow_test() -> onnx.ModelProto:
+    """A convolution that turns `values` of 255 into `OVERFLOW_TEST_SUM`, if its sums are right.
+
+    x86 processors without VNNI add pairs of products in 16 bits, and give about half of it.
+    """
+    arrays = {
+        "one": np.float32(1),
+        "zero": np.uint8(0),
+        "weights": np.full((16, 64, 1), 127, np.int8),
+        "signed zero": np.int8(0),
+        "scale": np.float32(64 * 255 * 127 / OVERFLOW_TEST_SUM),
+    }
+    inputs = ["values", "one", "zero", "weights", "one", "signed zero", "scale", "zero"]
+    graph = helper.make_graph(
+        [_node("QLinearConv", inputs, ["sum"])],
+        "overflow test",
+        [helper.make_tensor_value_info("values", onnx.TensorProto.UINT8, OVERFLOW_TEST_SHAPE)],
+        [helper.make_tensor_value_info("sum", onnx.TensorProto.UINT8, None)],
+        [numpy_helper.from_array(np.asarray(value), name) for name, value in arrays.items()],
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7)
