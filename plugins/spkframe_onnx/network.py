@@ -69,11 +69,9 @@ class Onnx(FrameFilter):
     high_hz: float | None = option(None, "Hide those centred above this", minimum=0)
     chunk_frames: int = option(1000, "About how many frames make a vector", minimum=40)
     precision: Precision = option(
-        "int8", "`int8` runs CAM++ in 8 bits, if that is right and faster on this processor"
+        "int8", "`int8` runs CAM++ in 8 bits where that is right and faster", refit=False
     )
-    device: Device = option(
-        "cpu", "Any other needs a build of onnxruntime for it, and runs float32"
-    )
+    device: Device = option("cpu", "Any other needs a build of onnxruntime for it", refit=False)
 
     def check(self) -> None:
         if self.file is None and self.hub is None:

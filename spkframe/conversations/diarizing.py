@@ -19,7 +19,7 @@ from spkframe.engine.pipeline.diarization.diarizer import (
     turns_of,
 )
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
-from spkframe.library.choosing import with_diarizing_steps
+from spkframe.library.choosing import with_settings
 from spkframe.library.inputs import AudioInput, PathLike, as_recording
 from spkframe.library.library import Library
 from spkframe.library.recognizer import Recognizer
@@ -81,7 +81,7 @@ def diarizer_of(
             "Choose another, or leave out --recipe."
         )
     embedder = given if given is not None and gives_embeddings(given.system) else Recognizer()
-    system = with_diarizing_steps((given or embedder).system, settings or {})
+    system = with_settings((given or embedder).system, settings or {})
     return Diarizer.of(embedder.contents.enrolled, system)
 
 

@@ -17,6 +17,7 @@ from spkframe.audio import AudioArray
 from spkframe.corpora import load_corpus
 from spkframe.corpora.bandwidth import usual_bandwidth
 from spkframe.data.corpus import Corpus, Utterance
+from spkframe.data.options import option_types
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.store import MemoryStore
 from spkframe.engine.execution.workers import Workers
@@ -29,8 +30,11 @@ from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.library.contents import Contents
 from spkframe.plugin.recipe_keys import TOP_KEYS, TOP_TABLES
 from spkframe.plugin.registry import registry
+from spkframe.plugin.steps import FrontStep
 from spkframe.plugin.system import System, learns_from
 from spkframe.recipe import load_recipe
+from spkframe.recipe.builder import Builder, convert
+from spkframe.recipe.layers import Setting
 from spkframe.recipe.stored import (
     DIARIZING_STEPS,
     default_system,
@@ -61,13 +65,13 @@ def choose(
 ) -> Choice:
     if (
         not only
-        and only_diarizing(settings or {})
+        and need_no_recipe(settings or {})
         and (recipe is None or recipe in ready_systems())
     ):
         ready = (
             Choice(str(recipe), ready_system(str(recipe))) if recipe else Choice(*default_system())
         )
-        return replace(ready, system=with_diarizing_steps(ready.system, settings or {}))
+        return replace(ready, system=with_settings(ready.system, settings or {}))
     if recipe is None:
         raise SpkframeError("--only and --set belong to a recipe. Add --recipe.")
     loaded = load_recipe(recipe, settings, [only] if only else [])
@@ -99,12 +103,34 @@ def diarizing_kind(key: str) -> str | None:
     return kind if kind in DIARIZING_STEPS else None
 
 
-def only_diarizing(settings: Mapping[str, Any]) -> bool:
-    """Whether they need no recipe."""
-    return all(map(diarizing_kind, settings))
+def need_no_recipe(settings: Mapping[str, Any]) -> bool:
+    return all(diarizing_kind(key) or _needs_no_refit(key) for key in settings)
 
 
-def with_diarizing_steps(system: System, settings: Mapping[str, Any]) -> System:
+def _needs_no_refit(key: str) -> bool:
+    """Whether the setting is of an option that leaves what a frontend has learned as it is."""
+    name, _, option = key.partition(".")
+    cls = registry().subclasses(FrontStep).get(name)
+    options = {each.name: each.metadata for each in cls.options()} if cls else {}
+    return not options.get(option, {}).get("refit", True)
+
+
+def with_settings(system: System, settings: Mapping[str, Any]) -> System:
+    """A fitted system, changed by settings that need no recipe."""
+    for key in filter(_needs_no_refit, settings):
+        name, _, option = key.partition(".")
+        if name not in (step.name for step in system.steps):
+            raise SpkframeError(f"--set {key}: the system has no step '{name}'. Leave it out.")
+        setting, cls = Setting(settings[key], f"--set {key}", Path()), registry().entries[name].cls
+        changed = {option: convert(setting, option_types(cls)[option], Builder({}).step)}
+        system = system.with_steps(
+            replace(step, **changed) if step.name == name else step for step in system.steps
+        )
+    rest = {key: value for key, value in settings.items() if not _needs_no_refit(key)}
+    return _with_diarizing_steps(system, rest)
+
+
+def _with_diarizing_steps(system: System, settings: Mapping[str, Any]) -> System:
     """With the segmenter and clusterer that `settings` name. Setting an option chooses its step."""
     if not settings:
         return system

@@ -28,9 +28,9 @@ from spkframe.library.choosing import (
     choose,
     corpus_digest,
     fitted,
-    only_diarizing,
+    need_no_recipe,
     same_system,
-    with_diarizing_steps,
+    with_settings,
 )
 from spkframe.library.contents import (
     ID_LENGTH,
@@ -86,7 +86,7 @@ class Library:
         trust: bool = False,
         jobs: int | None = None,
     ) -> None:
-        if recipe is None and (only or corpus or not only_diarizing(settings or {})):
+        if recipe is None and (only or corpus or not need_no_recipe(settings or {})):
             raise SpkframeError("--only, --set and --corpus belong to a recipe. Add --recipe.")
         self.path = None if path is None else Path(path).expanduser()
         self._choice = None if recipe is None else choose(recipe, only, settings)
@@ -406,7 +406,7 @@ class Library:
     def _check_choice(self, contents: Contents) -> list[str]:
         """Refuses options that ask for another system. Gives a note if that is uncertain."""
         if self._choice is None:
-            if with_diarizing_steps(contents.system, self._settings) != contents.system:
+            if with_settings(contents.system, self._settings) != contents.system:
                 raise SpkframeError(
                     f"{self}: it has another segmenter or clusterer. Leave out --set, enrol into a "
                     "new library, or add --rebuild and give the folders of its recordings."

@@ -116,9 +116,13 @@ def test_a_bundled_system(request, tmp_path, name, recipe, system):
         for option, size in SMALL.items()
         if isinstance(getattr(step, option, None), int) and not step.state
     }
+    # The stored scores are of float32, which a ready-made system in a recipe cannot be set to.
+    in_8_bits = system == "everyday_campplus"
+    if name.startswith("pretrained") and not in_8_bits:
+        settings["onnx.precision"] = "float32"
     scores = assert_same_scores(recipe, system, settings, tmp_path)
-    stored = STORED[f"{name}-{system}"]
-    np.testing.assert_allclose(scores, stored, rtol=2e-3, atol=2e-3 * np.ptp(stored))
+    stored, share = STORED[f"{name}-{system}"], 0.15 if in_8_bits else 2e-3
+    np.testing.assert_allclose(scores, stored, rtol=2e-3, atol=share * np.ptp(stored))
 
 
 @pytest.mark.parametrize(

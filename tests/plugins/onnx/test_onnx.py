@@ -177,7 +177,7 @@ def test_campplus_averages_a_partial_window_over_its_own_length(
 
     monkeypatch.setenv("SPKFRAME_MODELS", str(tmp_path))
     monkeypatch.setattr(onnxruntime, "__version__", version or onnxruntime.__version__)
-    np.testing.assert_allclose(embedded(Onnx(), samples), direct, atol=2e-3)
+    np.testing.assert_allclose(embedded(Onnx(precision="float32"), samples), direct, atol=2e-3)
     assert Onnx(file=own) == Onnx(network="campplus")
 
 
