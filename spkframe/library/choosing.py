@@ -111,8 +111,8 @@ def _needs_no_refit(key: str) -> bool:
     """Whether the setting is of an option that leaves what a frontend has learned as it is."""
     name, _, option = key.partition(".")
     cls = registry().subclasses(FrontStep).get(name)
-    options = {each.name: each.metadata for each in cls.options()} if cls else {}
-    return not options.get(option, {}).get("refit", True)
+    options = cls.options() if cls else []
+    return any(each.name == option and not each.metadata.get("refit", True) for each in options)
 
 
 def with_settings(system: System, settings: Mapping[str, Any]) -> System:

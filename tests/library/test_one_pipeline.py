@@ -110,15 +110,16 @@ def bundled_systems():
 def test_a_bundled_system(request, tmp_path, name, recipe, system):
     if name.startswith("pretrained"):
         request.getfixturevalue("networks")
+    steps = load_recipe(recipe, only=[system]).conditions[0].entries[0].system.steps
     settings = {
         f"{step.name}.{option}": size
-        for step in load_recipe(recipe, only=[system]).conditions[0].entries[0].system.steps
+        for step in steps
         for option, size in SMALL.items()
         if isinstance(getattr(step, option, None), int) and not step.state
     }
     # The stored scores are of float32, which a ready-made system in a recipe cannot be set to.
     in_8_bits = system == "everyday_campplus"
-    if name.startswith("pretrained") and not in_8_bits:
+    if "Onnx(" in repr(steps) and not in_8_bits:
         settings["onnx.precision"] = "float32"
     scores = assert_same_scores(recipe, system, settings, tmp_path)
     stored, share = STORED[f"{name}-{system}"], 0.15 if in_8_bits else 2e-3

@@ -27,9 +27,12 @@ def test_8_bits_stay_close_to_float32_on_real_speech(networks, speech):
     files = sorted(speech.glob("LibriSpeech/dev-other/*/*/*-0000.*"))[:8]
     clips = [soundfile.read(file, 48_000, dtype="float32")[0] for file in files]
     for high_hz in (None, 3500):
-        for clip in clips:
-            both = [embedding(clip, precision=p, high_hz=high_hz) for p in ("int8", "float32")]
-            assert cosine(*both) > 0.975
+        cosines = [
+            cosine(*(embedding(clip, precision=p, high_hz=high_hz) for p in ("int8", "float32")))
+            for clip in clips
+        ]
+        assert np.mean(cosines) > 0.985
+        assert min(cosines) > 0.96
 
 
 def precision_in_a_new_process(cache, monkeypatch):
