@@ -17,6 +17,8 @@ _FIRST_MARGIN = 3.0
 """That of the first joins, which go by predicted ratios because there are so many."""
 _EARLY_ROUNDS = 2
 """These go without `minor`."""
+_SAME_SIZE = 0.15
+"""Of the log of a cluster's seconds."""
 _DOUBTFUL_ODDS = 1.5
 
 _DISTANCE_SECONDS, _RATIO_SECONDS, _LINK_SECONDS = 5.0, 3.0, 3.0
@@ -85,7 +87,7 @@ class _Search:
     speech: EmbeddedSpeech
     fewest: int
     most: int
-    _ratios: dict[tuple[bytes, bytes], float] = field(default_factory=dict)
+    _ratios: dict[object, float] = field(default_factory=dict)
 
     @cached_property
     def items(self) -> Items:
@@ -151,7 +153,9 @@ class _Search:
     def _ratio(self, clusters: Clusters, one: int, other: int) -> float:
         """The system's own if it has one, and else as predicted."""
         pair = clusters.members[one], clusters.members[other]
-        key = pair[0].tobytes(), pair[1].tobytes()
+        # A ratio hardly changes as a cluster gains a little speech, and is slow to compute.
+        sizes = np.round(np.log(clusters.seconds[[one, other]]) / _SAME_SIZE)
+        key = frozenset(zip((int(each.min()) for each in pair), sizes.tolist(), strict=True))
         if key not in self._ratios and self.speech.scores and self.speech.threshold is not None:
             self._ratios[key] = float(self.speech.scores(pair)[0, 1])
         known = self._ratios.get(key, np.nan)

@@ -9,10 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from spkframe.plugin import Floats, Network, SpkframeError, onnx_session
 from spkframe_vad.framing import TINY, FramedAudio, frames_in, power_of, sustained_peak
 from spkframe_vad.rules import steady_partials
+from spkframe_vad.silero_graph import for_whole_audio
 
 _RATE, _WINDOW, _CONTEXT = 16_000, 512, 64
 """The network takes a window of so many samples at a time, after so many of the window before."""
-_STATE_SIZE = 128
 _SECTION_WINDOWS, _WARM_UP_WINDOWS = 160, 32
 _TARGET_RMS = 0.15
 """The network gets the loudest speech at this level, whatever the recording's gain."""
@@ -75,7 +75,7 @@ def _is_music(sound: FramedAudio, probabilities: Floats) -> bool:
 def _run_network(windows: Floats, gain: float) -> Floats:
     """[window] the probability of speech in each of `windows` [window, sample].
 
-    The network is recurrent, and takes one step a call. To need fewer calls, long audio is cut into
+    The network is recurrent, and takes one step at a time. For speed, long audio is cut into
     sections that run as one batch. Each section but the first starts early, to warm its state up.
     """
     count = len(windows)
@@ -83,13 +83,7 @@ def _run_network(windows: Floats, gain: float) -> Floats:
     stride = -((_WARM_UP_WINDOWS - count) // sections)
     steps = np.arange(stride + _WARM_UP_WINDOWS)
     rows = np.minimum(steps[:, None] + stride * np.arange(sections), count - 1)
-    session, rate = _session(), np.array(_RATE, np.int64)
-    state = np.zeros((2, sections, _STATE_SIZE), np.float32)
-    outputs = np.empty(rows.shape, np.float32)
-    for step, chosen in enumerate(rows):
-        batch = windows[chosen] * np.float32(gain)
-        output, state = session.run(None, {"input": batch, "state": state, "sr": rate})
-        outputs[step] = output[:, 0]
+    (outputs,) = _session().run(None, {"windows": windows * np.float32(gain), "rows": rows})
     first, rest = outputs[:_WARM_UP_WINDOWS, 0], outputs[_WARM_UP_WINDOWS:].T.ravel()
     return np.concatenate([first, rest])[:count]
 
@@ -97,9 +91,7 @@ def _run_network(windows: Floats, gain: float) -> Floats:
 def _session() -> Any:
     file = Silero.fetch()
     with suppress(SpkframeError):
-        session = onnx_session(Silero)
-        if {each.name for each in session.get_inputs()} == {"input", "state", "sr"}:
-            return session
+        return onnx_session(file, for_whole_audio, keep=True)
     raise SpkframeError(
         "this is not Silero's network of version 5 or 6. Remove it, and run "
         "`spkframe models --get silero`.",

@@ -199,8 +199,6 @@ def embed(
     if found.vectors:
         size = len(next(iter(found.vectors.values())))
         say(f"Wrote {counted(len(found.vectors), 'vector')} of {size:,} values to {out}.")
-    for note in found.notes:
-        say(f"Note: {note}")
     exit_if_errors(found.errors)
 
 

@@ -18,7 +18,6 @@ from spkframe.corpora import describe_corpus, load_corpus
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
 from spkframe.engine.execution.workers import local_workers
-from spkframe.library.decisions import clips_by_voice
 from spkframe.library.inputs import PathLike, clip_of
 from spkframe.library.recognizer import Recognizer, vector_of
 from spkframe.lists.write import as_field
@@ -33,8 +32,6 @@ class Embeddings:
     """[dimension] by utterance name, which for a lone file is its path as given."""
     errors: tuple[str, ...]
     """A message for each utterance that gave none."""
-    notes: tuple[str, ...] = ()
-    """A message for each lone file whose vector blends several voices."""
 
 
 def embed(
@@ -45,10 +42,7 @@ def embed(
     if path is not None:
         _check_destination(path)
     spans: dict[str, Span] = {}
-    unlabelled: set[str] = set()
-    for name, span, labelled in (each for source in sources for each in _utterances(str(source))):
-        if not labelled:
-            unlabelled.add(name)
+    for name, span in (each for source in sources for each in _utterances(str(source))):
         if (other := spans.setdefault(name, span)) != span:
             raise SpkframeError(
                 f"{other.recording} and {span.recording} are both called '{name}'. "
@@ -63,37 +57,27 @@ def embed(
         except AudioError as error:
             return str(error)
 
-    def note(name: str) -> str | None:
-        if (count := len(clips_by_voice(contents, spans[name].recording, 1))) == 1:
-            return None
-        return (
-            f"{name}: {count} people speak in it, and its vector blends them. For one vector a "
-            "turn, embed the turns that `spkframe diarize` finds."
-        )
-
     with shown_progress() as progress, local_workers(recognizer.jobs, progress) as workers:
         found = dict(
             zip(spans, workers.map(vector, list(spans.values()), "Embedding"), strict=True)
         )
-        vectors = {name: each for name, each in found.items() if not isinstance(each, str)}
-        unchecked = [name for name in vectors if name in unlabelled]
-        notes = tuple(filter(None, workers.map(note, unchecked, "Counting voices")))
+    vectors = {name: each for name, each in found.items() if not isinstance(each, str)}
     if path is not None and vectors:
         _WRITERS[path.suffix.lower()](path, vectors)
     errors = tuple(each for each in found.values() if isinstance(each, str))
-    return Embeddings(vectors, errors, notes)
+    return Embeddings(vectors, errors)
 
 
-def _utterances(source: str) -> Iterator[tuple[str, Span, bool]]:
-    """Each one's name and audio, and whether a corpus says that it is of one speaker."""
+def _utterances(source: str) -> Iterator[tuple[str, Span]]:
+    """Each one's name and audio."""
     path = Path(source)
     if is_audio(path) and not path.is_dir():
-        yield source, Span(AudioFile(source)), False
+        yield source, Span(AudioFile(source))
     elif path.is_dir() and not _is_corpus(source) and (files := walk(path).files):
-        yield from ((str(file), Span(AudioFile(file)), False) for file in files)
+        yield from ((str(file), Span(AudioFile(file))) for file in files)
     else:
         for each in load_corpus(source).utterances:
-            yield each.name, Span(each.recording, each.start, each.end), True
+            yield each.name, Span(each.recording, each.start, each.end)
 
 
 def _is_corpus(folder: str) -> bool:

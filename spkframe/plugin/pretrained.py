@@ -1,14 +1,18 @@
 """What comes already trained: networks, which are fetched and run here, and fitted systems."""
 
+import hashlib
+import inspect
 import os
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, NewType, TypeAlias
 
 from spkframe._utils.errors import NotOffered, SpkframeError, suggest
+from spkframe._utils.files import replacing
 from spkframe.plugin.downloads import DownloadFailed, download, downloads_folder, hub_address
 from spkframe.plugin.registry import registry
 
@@ -116,13 +120,18 @@ def fetch_network(name: str) -> Path:
 
 
 def onnx_session(
-    network: type[Network] | Path, edit: GraphEdit | None = None, *, provider: str = _PROCESSOR
+    network: type[Network] | Path,
+    edit: GraphEdit | None = None,
+    *,
+    provider: str = _PROCESSOR,
+    keep: bool = False,
 ) -> Any:
     """An onnxruntime session for a registered network, which is fetched if need be, or for a file.
 
     It runs on one thread, sends no telemetry, and is shared by the threads of a process. Call this
     whenever you need it, and keep none on a step, which must pickle. `edit` may change the
-    `onnx.ModelProto` in place before it is loaded. `provider` is one of onnxruntime's.
+    `onnx.ModelProto` in place before it is loaded. `provider` is one of onnxruntime's. With `keep`,
+    the edited graph stays in the cache, so the edit must depend on nothing outside its own file.
     """
     file = network if isinstance(network, Path) else network.fetch()
     try:
@@ -130,11 +139,13 @@ def onnx_session(
     except OSError as error:
         raise SpkframeError(f"{error.strerror}.", file) from None
     with _LOADING.setdefault(file, threading.Lock()):
-        return _load(file, status.st_mtime_ns, status.st_size, edit, provider)
+        return _load(file, status.st_mtime_ns, status.st_size, edit, provider, keep)
 
 
 @lru_cache(maxsize=8)
-def _load(file: Path, modified: int, size: int, edit: GraphEdit | None, provider: str) -> Any:
+def _load(
+    file: Path, modified: int, size: int, edit: GraphEdit | None, provider: str, keep: bool
+) -> Any:
     """`modified` and `size` are part of the cache's key, so that a replaced file is loaded anew."""
     import onnxruntime
 
@@ -149,19 +160,35 @@ def _load(file: Path, modified: int, size: int, edit: GraphEdit | None, provider
     options.log_severity_level = _FATAL_ONLY
     try:
         # From memory, so that no weights come from other files, which cache keys would miss.
-        serialized = file.read_bytes()
-        if edit is not None:
-            import onnx
-
-            model = onnx.load_model_from_string(serialized)
-            edit(model)
-            serialized = model.SerializeToString()
+        serialized = file.read_bytes() if edit is None else _edited(file, edit, keep)
         session = onnxruntime.InferenceSession(serialized, options, [provider])
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise SpkframeError(f"not an ONNX network in one file. {error}", file) from None
     if provider not in session.get_providers():  # onnxruntime falls back without an error.
         raise SpkframeError(f"onnxruntime could not start {provider}. Check its drivers.")
     return session
+
+
+def _edited(file: Path, edit: GraphEdit, keep: bool) -> bytes:
+    """Keeping it spares each later process the import of `onnx`."""
+    original, kept = file.read_bytes(), None
+    with suppress(OSError):
+        if keep:
+            key = hashlib.sha256(original + Path(inspect.getfile(edit)).read_bytes())
+            kept = downloads_folder() / "prepared" / f"{edit.__name__}-{key.hexdigest()[:32]}"
+            checksum, serialized = (content := kept.read_bytes())[:32], content[32:]
+            if hashlib.sha256(serialized).digest() == checksum:
+                return serialized
+    import onnx
+
+    edit(model := onnx.load_model_from_string(original))
+    serialized = model.SerializeToString()
+    with suppress(OSError):
+        if kept:
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(kept, durable=False) as partial:
+                partial.write_bytes(hashlib.sha256(serialized).digest() + serialized)
+    return bytes(serialized)
 
 
 class ReadySystem:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from library_support import write
-from spkframe import Library, embed, group, match
+from spkframe import Library, group, match
 from spkframe.audio import AudioFile
 
 RATE = 16_000
@@ -87,13 +87,6 @@ def test_group_and_match_notice_a_second_voice(readers):
     assert "main voice" in members[3].as_dict()["note"]
     found = match(even, bob)
     assert (found.same, found.voices) == (True, (2, 1))
-
-
-def test_embed_says_when_a_vector_blends_people(readers, tmp_path):
-    both = write(tmp_path / "both.wav", talk(readers, (0, 0, 7), (1, 0, 7)))
-    found = embed(both, write(tmp_path / "one.wav", talk(readers, (0, 0, 9))))
-    assert len(found.vectors) == 2
-    assert [note.partition(" speak")[0] for note in found.notes] == [f"{both}: 2 people"]
 
 
 def test_two_people_are_not_blended(readers):
