@@ -182,6 +182,8 @@ class Contents(SpeakerList):
     """What a `Recognizer` calls the speakers, if not by their names."""
     corpus: str | None = None
     """The digest of the corpus that the system learned from: empty if none, and None if unknown."""
+    population: str = ""
+    """The name of the corpus that `Library.calibrate` fitted the decisions to, if it did."""
 
     @property
     def system(self) -> System:

@@ -99,6 +99,7 @@ def encode(contents: Contents) -> Document:
         ],
         "preferred_system": contents.preferred_system,
         "corpus": contents.corpus,
+        "population": contents.population,
     }
     return _with_recordings(meta, lists, contents.recordings)
 
@@ -201,6 +202,7 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
         thresholds=[each and Thresholds(*each) for each in meta["thresholds"]],
         labels=meta["labels"],
         corpus=meta.get("corpus"),
+        population=str(meta.get("population", "")),
     )
     if not fitted:
         with local_workers() as workers:
