@@ -3,6 +3,7 @@
 from spkframe.plugin import ScoreNormalizer, hookimpl
 from spkframe_normalization.background import AllOthers, FixedCohort, TopBottomN, TopN
 from spkframe_normalization.calibration import Calibrate, Weigh
+from spkframe_normalization.population import PopulationCalibration
 from spkframe_normalization.standard import AsNorm, SNorm, TNorm, ZNorm
 
 
@@ -19,4 +20,5 @@ def register_normalizers() -> list[type[ScoreNormalizer]]:
         AsNorm,
         Weigh,
         Calibrate,
+        PopulationCalibration,
     ]

@@ -18,6 +18,7 @@ from spkframe._utils.signals import TERMINATING, exiting_on
 from spkframe.cli import (
     archive,
     cache,
+    calibrate,
     conversations,
     corpus,
     experiments,
@@ -55,6 +56,7 @@ for command in (
     recognition.explain,
     recognition.embed,
     library.speakers,
+    calibrate.calibrate,
 ):
     app.command(cls=VoiceCommand)(command)
 for command in (plugins.models, plugins.plugins, plugins.new_plugin, cache.cache):

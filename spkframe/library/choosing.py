@@ -31,7 +31,7 @@ from spkframe.library.contents import Contents
 from spkframe.plugin.recipe_keys import TOP_KEYS, TOP_TABLES
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import FrontStep
-from spkframe.plugin.system import System, learns_from
+from spkframe.plugin.system import System, learns_from, with_original_calibration
 from spkframe.recipe import load_recipe
 from spkframe.recipe.builder import Builder, convert
 from spkframe.recipe.layers import Setting
@@ -227,7 +227,8 @@ def same_system(
     """`settings` are those of `--set`, and `bundled` is whether the recipe comes with spkframe."""
     if "seed" in settings and choice.seed != contents.enrolled.seed:
         return False
-    chosen, held = describe(choice.system), describe(without_channel_limit(contents.system))
+    system = with_original_calibration(contents.system) if contents.population else contents.system
+    chosen, held = describe(choice.system), describe(without_channel_limit(system))
     if contents.corpus is None:  # The release that made it had no choice of voice.
         chosen["voices"] = held["voices"]
     if chosen == held:

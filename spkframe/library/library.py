@@ -20,7 +20,7 @@ from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus, Span
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers, local_workers
-from spkframe.library import decisions, storage
+from spkframe.library import calibrating, decisions, storage
 from spkframe.library.attribution import explain
 from spkframe.library.choosing import (
     Choice,
@@ -60,7 +60,7 @@ from spkframe.library.results import (
     Verification,
 )
 from spkframe.lists import composed
-from spkframe.plugin.system import learns_from
+from spkframe.plugin.system import learns_from, with_original_calibration
 from spkframe.recipe.stored import ready_systems
 
 T = TypeVar("T")
@@ -154,6 +154,48 @@ class Library:
             choice = self._choice or choose(ready_systems()[0], None, self._settings)
             empty = self._new_contents(choice, len(recordings), workers, files.values())
             self._store(rebuilt(files, empty, workers))
+
+    def calibrate(
+        self, corpus: PathLike | Corpus, *, out: PathLike | None = None
+    ) -> calibrating.Calibration:
+        """Fit the decisions to labelled recordings, and store the fit if it is better.
+
+        A speaker with an enrolled name is taken to be that person. `out` is a folder for a report.
+        """
+        from spkframe.report import Report
+        from spkframe.runs.runfolder import check_folder, write_run
+
+        if not self._nonempty_contents().calibrated:
+            raise SpkframeError(
+                f"{self}: its system '{self.system}' has no calibration to start from. Use a "
+                "ready-made system, or a recipe whose normalizers end in one."
+            )
+        if folder := out and Path(out).expanduser():
+            check_folder(folder)
+        loaded = corpus if isinstance(corpus, Corpus) else load_corpus(os.fspath(corpus))
+        with self._writing() as workers:
+            contents = self._contents()
+            speech = calibrating.labelled_speech(contents, loaded, workers)
+            contents, found = calibrating.calibrated(contents, speech, loaded, workers)
+            if folder:
+                write_run(Report(found.experiment), folder)
+            if found.stored:
+                self._store(contents)
+        return found
+
+    def undo_calibration(self) -> None:
+        """Go back to the system's own calibration."""
+        if not self.population:
+            raise SpkframeError(f"{self}: it has not been calibrated, so there is nothing to undo.")
+        with self._writing():
+            contents = self._contents()
+            original = with_original_calibration(contents.system)
+            self._store(calibrating.with_system(contents, original, ""))
+
+    @property
+    def population(self) -> str:
+        """The name of the corpus that `calibrate` fitted the decisions to. Empty if none."""
+        return self._contents().population
 
     def remove(self, *names: str) -> None:
         """Take all of these speakers' data out of the library."""

@@ -27,6 +27,7 @@ from spkframe.plugin.experiments import (
 from spkframe.plugin.hookspecs import hookimpl
 from spkframe.plugin.inputs import CorpusFormat
 from spkframe.plugin.pretrained import Network, NetworkName, ReadySystem, onnx_session
+from spkframe.plugin.recalibration import LibraryTrials, Recalibration
 from spkframe.plugin.steps import (
     Analyzer,
     AudioFilter,
@@ -92,6 +93,7 @@ __all__ = [
     "FrontStep",
     "Inspection",
     "Ints",
+    "LibraryTrials",
     "Model",
     "ModelWrapper",
     "Network",
@@ -104,6 +106,7 @@ __all__ = [
     "Protocol",
     "Quality",
     "ReadySystem",
+    "Recalibration",
     "Recording",
     "Rng",
     "Role",

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, TypeAlias
 from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.scores import Cohort
 from spkframe.plugin.diarization import Clusterer, Segmenter
+from spkframe.plugin.recalibration import Recalibration
 from spkframe.plugin.steps import (
     AudioFilter,
     BlockStep,
@@ -105,6 +106,13 @@ def calibrator(system: System) -> ScoreNormalizer | None:
     if isinstance(system, Fusion) and system.fallback and all(map(calibrator, system.parts)):
         return calibrator(system.parts[0])
     return None
+
+
+def with_original_calibration(system: System) -> System:
+    """As it was before `spkframe calibrate`."""
+    return system.with_steps(
+        step.original() if isinstance(step, Recalibration) else step for step in system.steps
+    )
 
 
 def learns_from(system: System) -> set[Source]:
