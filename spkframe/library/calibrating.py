@@ -16,6 +16,7 @@ from spkframe.data.scores import Cohort, Scores
 from spkframe.data.trials import Trials
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.enrolled import FramesByPipeline
+from spkframe.engine.pipeline.gallery import TooFewModels
 from spkframe.engine.pipeline.normalization import normalize, without_failures
 from spkframe.library.contents import Contents, Provenance, StoredRecording, spans_digest
 from spkframe.library.inputs import clip_of
@@ -109,7 +110,7 @@ def labelled_speech(contents: Contents, corpus: Corpus, workers: Workers) -> Lab
             one_session.append(name)
     if one_session:
         notes.append(
-            f"As far as the corpus says, all the recordings of {counted(len(one_session), 'speaker')} "
+            f"As far as the corpus says, all recordings of {counted(len(one_session), 'speaker')} "
             f"share a session ({few(one_session)}). Voices score lower on another day, so more "
             "will be missed than these figures say. Give each session a sub-folder."
         )
@@ -298,7 +299,10 @@ def _scored(
     systems = [enrolled.system] if len(every) == 1 else alternatives(enrolled.system)
     parts, left = [], np.ones((len(enrolled.speakers), len(tests)), bool)
     for system, own, cut in zip(systems, every, cuts, strict=True):
-        scores = enrolled.scores(tests, system).scores
+        try:
+            scores = enrolled.scores(tests, system).scores
+        except TooFewModels:  # Such as the wide band, if every enrolment is a call.
+            scores = Scores(np.full(left.shape, np.nan), *[np.zeros(0, int)] * 3)
         parts.append(_Part(scores, own[cut:], left & np.isfinite(scores.values)))
         left = left & ~parts[-1].used
     return list(enrolled.speakers), parts

@@ -1,4 +1,4 @@
-"""The step that `spkframe calibrate` puts around a system's calibration, and what it learns from."""
+"""The step that `spkframe calibrate` puts around a calibration, and what it learns from."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
