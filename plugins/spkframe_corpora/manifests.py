@@ -29,10 +29,12 @@ from spkframe_corpora.vector_files import read_npy, unequal_lengths
 T = TypeVar("T")
 Row: TypeAlias = dict[str, str]
 """The cells that have a value, under the columns of `TITLES`. A format may add the utterance's
-`name`, and `local` if the speaker's label holds only within that recording."""
+`name`, and `local` if the speaker's label holds only within that recording. Any other column is
+under its own title, after `OTHER`."""
 Rows: TypeAlias = Iterable[tuple[str, Row]]
 """Each with its place, such as `line 3`."""
 
+OTHER = "other:"
 SIDES = {"left": 0, "right": 1, "l": 0, "r": 1, **{side: at for at, side in enumerate("abcdefgh")}}
 NO_VALUE = ("", "na", "n/a", "nan", "null", "none", "-")
 ANY_SEX: dict[str, Sex | None] = {**SEXES, **dict.fromkeys(("u", "unknown", "x", "other"))}
@@ -110,7 +112,7 @@ class Manifest(ManifestFormat):
     """A CSV, TSV or JSON file with the columns `path` and `speaker`.
 
     It may also have `session`, `sex`, `role`, `start`, `end` or `duration`, `channel`, `handset`
-    and `group`.
+    and `group`. Reports can be broken down by these, and by any other column.
     """
 
     name = "manifest"
@@ -234,14 +236,15 @@ def json_rows(path: Path, titles: dict[str, str]) -> Rows:
                 "A JSON manifest has an object with 'path' and 'speaker' for each utterance."
             )
         _check_titles(path, list(entry), columns, [list(map(str, entry.values()))])
-        yield place, row_of(zip(columns, entry.values(), strict=True))
+        yield place, row_of(zip(with_others(entry, columns), entry.values(), strict=True))
 
 
 def table_rows(table: Table, problems: list[str]) -> Rows:
     path, records = table.path, list(table.rows(problems))
     _check_titles(path, table.titles, table.columns, [cells for _, cells in records])
+    columns = with_others(table.titles, table.columns)
     for number, cells in records:
-        row = row_of(zip(table.columns, cells, strict=False))
+        row = row_of(zip(columns, cells, strict=False))
         # A file's or a speaker's name may start with # too.
         if cells[0].startswith("#") and not is_audio(row.get("path", "")):
             continue
@@ -252,6 +255,10 @@ def table_rows(table: Table, problems: list[str]) -> Rows:
                 f"{path}, line {number}: it has an end but no start. Write 0 for the beginning."
             )
         yield f"line {number}", row
+
+
+def with_others(titles: Iterable[str], columns: Iterable[str | None]) -> list[str]:
+    return [column or OTHER + title for title, column in zip(titles, columns, strict=True)]
 
 
 def _refuse_header(path: Path) -> NoReturn:
@@ -303,6 +310,7 @@ def row_of(cells: Iterable[tuple[str | None, object]]) -> Row:
     for column, value in cells:
         text = ("null" if column in TIMES else "") if value is None else str(value).strip()
         is_literal = column in ("path", "speaker", *TIMES)
+        is_literal |= text.lower() == "none" and str(column).startswith(OTHER)  # As in no noise.
         if column and text and (is_literal or text.lower() not in NO_VALUE):
             row[column] = text
     return row
@@ -316,7 +324,7 @@ def is_null(cell: str) -> bool:
 def complete_rows(path: Path, rows: Rows, problems: list[str]) -> list[tuple[str, Row]]:
     complete = []
     for place, row in rows:
-        if any("\n" in cell for cell in row.values()):
+        if any("\n" in cell for column, cell in row.items() if not column.startswith(OTHER)):
             problems.append(f"{path}, {place}: a cell has a line break. Check its quotes.")
         elif missing := [column for column in ("path", "speaker") if column not in row]:
             problems.append(f"{path}, {place}: no {missing[0]}. Fill it in, or drop the row.")
@@ -370,6 +378,11 @@ def _utterance(row: Row, file: Path | Recording, first_channel: int, is_part: bo
         group=row.get("group"),
         handset=row.get("handset"),
         speaker_is_local="local" in row,
+        columns={
+            column.removeprefix(OTHER): composed(cell)
+            for column, cell in row.items()
+            if column == "channel" or (column.startswith(OTHER) and column != OTHER)
+        },
     )
 
 

@@ -32,6 +32,7 @@ from spkframe_corpora.manifests import (
     parse_seconds,
     row_of,
     with_local_speakers,
+    with_others,
 )
 from spkframe_corpora.rttm import turn_rows, with_call_side
 
@@ -60,9 +61,10 @@ class CommonVoice(ManifestFormat):
     def rows(self, path: Path, problems: list[str]) -> Rows:
         table = find_table(path, self.titles, NEEDED)
         assert table is not None
+        columns = with_others(table.titles, table.columns)
         # Its sentences have quotes that are never closed.
         for number, cells in table.rows(problems, quoted=table.separator != "\t"):
-            row = row_of(zip(table.columns, (cell.strip('"') for cell in cells), strict=False))
+            row = row_of(zip(columns, (cell.strip('"') for cell in cells), strict=False))
             if not re.fullmatch(r"[^\n]*\.\w{3,4}|[0-9a-f]{32,}|", row.get("path", "")):
                 problems.append(
                     f"{path}, line {number}: no clip. Is it the rest of the line above?"

@@ -30,6 +30,15 @@ Baseline = Annotated[
     str | None,
     typer.Option(metavar="SYSTEM", help="Give each system's difference from this one, and its p."),
 ]
+By = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN", help="Break the figures down by a manifest's column, sex or duration."
+    ),
+]
+ReportFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Write the whole report in this folder.")
+]
 
 
 def recipe(
@@ -49,6 +58,7 @@ def recipe(
     ] = None,
     plugin: PluginFiles = None,
     baseline: Baseline = None,
+    by: By = None,
     columns: Columns = None,
     table: ExportAs = None,
     as_json: AsJson = False,
@@ -70,6 +80,7 @@ def recipe(
         scheduler=scheduler,
         baseline=baseline,
         columns=columns,
+        by=by,
     )
     _print_report(report, table, as_json, as_csv)
     _say_where(report, out)
@@ -81,13 +92,12 @@ def compare(
         list[str], typer.Argument(metavar="RECIPE_OR_RUN...", help="Recipes, or runs' folders.")
     ],
     corpus: CorpusName = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write the whole report in this folder.")
-    ] = None,
+    out: ReportFolder = None,
     cache: CacheFolder = None,
     jobs: Jobs = None,
     plugin: PluginFiles = None,
     baseline: Baseline = None,
+    by: By = None,
     columns: Columns = None,
     table: ExportAs = None,
     as_json: AsJson = False,
@@ -102,7 +112,14 @@ def compare(
         _check_columns_are_shown(columns, as_json)
     warn_of_broken_plugins()
     report = spkframe.compare(
-        *items, corpus=corpus, cache=cache, jobs=jobs, baseline=baseline, columns=columns, out=out
+        *items,
+        corpus=corpus,
+        cache=cache,
+        jobs=jobs,
+        baseline=baseline,
+        columns=columns,
+        out=out,
+        by=by,
     )
     _print_report(report, table, as_json, as_csv)
     if out is not None:
@@ -156,6 +173,12 @@ def evaluate(
             "its last.",
         ),
     ] = None,
+    corpus: Annotated[
+        str | None,
+        typer.Option(metavar="MANIFEST", help="For --by: what describes the scored recordings."),
+    ] = None,
+    out: ReportFolder = None,
+    by: By = None,
     columns: Columns = None,
     table: ExportAs = None,
     as_json: AsJson = False,
@@ -163,9 +186,13 @@ def evaluate(
 ) -> None:
     """Measure anyone's scores against a trial list, or their turns against a reference."""
     from spkframe import Costs, Report
+    from spkframe.lists import is_rttm
     from spkframe.runs.evaluation import with_figures
 
-    _check_columns_are_shown(columns, as_json)
+    if out is None:
+        _check_columns_are_shown(columns, as_json)
+    if collar is not None and not any(each and is_rttm(each) for each in (scores, trials)):
+        raise SpkframeError(f"{scores}: --collar is for RTTM files, and this is none.")
     figures = {"miss": miss, "false_alarm": false_alarm, "p_target": p_target}
     given = {name: figure for name, figure in figures.items() if figure is not None}
     costs = (given or None) if named is None else with_figures(Costs.named(named), given)
@@ -177,17 +204,23 @@ def evaluate(
         condition=condition,
         collar=collar or 0.0,
         uem=uem,
+        by=by,
+        corpus=corpus,
+        columns=columns,
+        out=out,
     )
     if isinstance(report, Report):
-        if collar is not None:
-            raise SpkframeError(f"{scores}: --collar is for RTTM files, and this is none.")
         if as_json:
             whole = report.as_dict()
-            print_json(whole["results"][0] | {key: whole[key] for key in ("costs", "notes")})
+            overall, *groups = whole["results"]
+            shared = {key: whole[key] for key in ("costs", "notes", "by")}
+            print_json(overall | shared | {"groups": groups})
         else:
-            _print_report(report.with_columns(columns), table, as_json, as_csv)
-    elif columns is not None or table not in (None, Export.CSV):
-        raise SpkframeError("--columns and --table are for scores. For turns, use --csv or --json.")
+            _print_report(report, table, as_json, as_csv)
+        if out is not None:
+            _say_where(report, out)
+    elif table not in (None, Export.CSV):
+        raise SpkframeError("--table is for scores. For turns, use --csv or --json.")
     else:
         _print_report(report, table, as_json, as_csv)
 

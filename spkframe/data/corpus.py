@@ -35,6 +35,8 @@ class Utterance:
     handset: str | None = None
     speaker_is_local: bool = False
     """Whether `speaker` is a label such as `speaker 1`, which is someone else in other audio."""
+    columns: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """A manifest's other cells by their titles, such as `language`. Reports can group by them."""
 
     @property
     def stop(self) -> float:

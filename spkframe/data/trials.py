@@ -11,6 +11,9 @@ from spkframe._utils.errors import SpkframeError
 from spkframe.data.arrays import Bools, Ints
 from spkframe.data.options import Configurable, option
 
+MAX_GROUPS = 100
+"""A column with more values, such as a transcript, is not kept with the trials."""
+
 
 @dataclass(frozen=True, eq=False)
 class Trials:
@@ -28,6 +31,15 @@ class Trials:
     target: Bools
     sexes: Mapping[str, str] = field(default_factory=dict)
     """`f` or `m` by speaker, where it is known."""
+    model_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    test_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By the title of a corpus's column, each model's and each test's value, which may be empty."""
+    test_seconds: tuple[float, ...] = ()
+    """Empty if they are not known, and 0 for a test whose length is not."""
+    key_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    key_row: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
+    """By the title of a trial list's column, its values. `key_row` is shaped like `target`, and
+    says which of them each trial has."""
 
     @classmethod
     def every_pair(

@@ -76,8 +76,10 @@ class Pairs:
     line: Ints
     extras: tuple[tuple[str, ...], ...]
     extra: Ints
-    """[row] which of `extras` are its other cells. Only a key's are kept."""
+    """[row] which of `extras` are its other cells. They are kept only beside answers."""
     extra_titles: tuple[str, ...]
+    sexes: Mapping[str, str]
+    """By model, where a NIST list gives it."""
 
     def where(self, kept: Bools) -> "Pairs":
         """Those rows, without the names that only other rows have."""
@@ -256,6 +258,7 @@ class _Arrays:
         # By column: the index that each distinct cell got when it was first seen.
         self.indices: dict[str, dict[Any, int]] = defaultdict(lambda: defaultdict(count().__next__))
         self.blocks: dict[str, list[Any]] = defaultdict(list)
+        self.sexes: dict[str, str] = {}
 
     def add(self, rows: list[list[str]], columns: Columns, numbers: Ints) -> None:
         if "model" not in columns:
@@ -263,9 +266,11 @@ class _Arrays:
         if "side" in columns:
             sides = zip(columns["test"], columns["side"], strict=True)
             columns["test"] = [f"{test}:{side.upper()}" for test, side in sides]
+        if "sex" in columns:
+            self.sexes.update(zip(columns["model"], columns["sex"], strict=True))
         if "score" in columns:
             self.blocks["score"].append(np.array(columns["score"], np.float64))
-        elif "label" in columns:
+        if "label" in columns and ("score" not in columns or self.layout.titles):
             is_bare = "_" not in columns and set(map(len, rows)) == {len(self.layout.columns)}
             columns["extra"] = [()] * len(rows) if is_bare else list(map(self.layout.extras, rows))
         for name in columns.keys() & {"model", "test", "label", "extra"}:
@@ -299,6 +304,7 @@ class _Arrays:
             tuple(self.indices["extra"]) or ((),),
             joined("extra"),
             self.layout.extras(self.layout.titles),
+            {plain_name(name): sex.lower() for name, sex in self.sexes.items()},
         )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.data.arrays import Bools, Floats, Ints
-from spkframe.data.trials import Costs, Trials
+from spkframe.data.trials import MAX_GROUPS, Costs, Trials
 from spkframe.lists.pairs import Pairs, and_more, find_layouts, read_pairs
 from spkframe.lists.table import column_key, head
 
@@ -68,6 +68,9 @@ class Key:
     costs: Costs | None
     """Those of the evaluation that the list is from, where its format shows that."""
     notes: tuple[str, ...]
+    columns: dict[str, tuple[str, ...]]
+    row: Ints
+    """These two are the `key_columns` and `key_row` of `Trials`."""
 
 
 def read_trials(path: str | Path, index: str | Path | None = None) -> Trials:
@@ -109,7 +112,29 @@ def _key_of(pairs: Pairs, notes: tuple[str, ...]) -> Key:
         raise SpkframeError(
             f"{pairs.path}: no target trials count, so misses cannot be measured. Add some."
         )
-    return Key(_trials(pairs), Costs.named("voxsrc") if _is_voxceleb(pairs) else None, notes)
+    trials, row = _trials(pairs), pairs.extra
+    if trials.is_matrix and pairs.extra_titles:
+        row = np.empty(trials.target.shape, row.dtype)
+        row[pairs.model, pairs.test] = pairs.extra
+    columns = {
+        title: values
+        for at, title in enumerate(pairs.extra_titles)
+        if len(set(values := tuple("".join(c[at : at + 1]) for c in pairs.extras))) <= MAX_GROUPS
+    }
+    costs = Costs.named("voxsrc") if _is_voxceleb(pairs) else None
+    return Key(replace(trials, sexes=_sexes(pairs, trials)), costs, notes, columns, row)
+
+
+def _sexes(pairs: Pairs, trials: Trials) -> dict[str, str]:
+    """By speaker. The lists that give a model's sex have no trials across the sexes."""
+    if not pairs.sexes:
+        return {}
+    met = np.empty(len(pairs.tests), int)
+    met[pairs.test] = pairs.model
+    speakers = (*trials.test_speakers, *trials.model_speakers)
+    models = (*(pairs.models[at] for at in met), *pairs.models)
+    pairs_of = zip(speakers, models, strict=True)
+    return {speaker: pairs.sexes[model] for speaker, model in pairs_of if model in pairs.sexes}
 
 
 def _is_voxceleb(pairs: Pairs) -> bool:

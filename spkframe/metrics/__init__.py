@@ -10,10 +10,12 @@ from spkframe.metrics.detection import (
     Curve,
     actual_dcf,
     cllr,
+    cross_entropy,
     det_curve,
     eer,
     fa_at_miss,
     min_cllr,
+    min_cross_entropy,
     min_dcf,
 )
 from spkframe.metrics.diarization import DiarizationError, diarization_error
@@ -29,6 +31,7 @@ __all__ = [
     "Measurement",
     "actual_dcf",
     "cllr",
+    "cross_entropy",
     "det_curve",
     "diarization_error",
     "eer",
@@ -37,5 +40,6 @@ __all__ = [
     "identification_errors",
     "measure",
     "min_cllr",
+    "min_cross_entropy",
     "min_dcf",
 ]

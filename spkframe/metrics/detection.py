@@ -14,6 +14,8 @@ from spkframe.data.trials import Costs
 from spkframe.metrics.inputs import BLOCK, blocks, checked, count_both_kinds
 
 DEFAULT_COSTS = Costs()
+EXACT_SCORES = 100_000
+"""`cross_entropy` rounds more scores than this to 0.001, so that it has fewer terms to sum."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +136,30 @@ def min_cllr(scores: ArrayLike, target: ArrayLike) -> float:
     return recalibrated_cllr(curve.miss, curve.false_alarm)
 
 
+def cross_entropy(scores: ArrayLike, target: ArrayLike, prior_log_odds: ArrayLike) -> Floats:
+    """[prior] the empirical cross-entropy in bits, at natural log odds. At 0 it is Cllr."""
+    values, labels = checked(scores, target)
+    count_both_kinds(labels)
+    odds = np.atleast_1d(prior_log_odds).astype(float)
+    total = np.zeros(len(odds))
+    for is_target in (True, False):
+        own = values[labels == is_target]
+        levels, counts = np.unique(
+            own.round(3) if len(own) > EXACT_SCORES else own, return_counts=True
+        )
+        kind = np.full(len(levels), is_target)
+        losses = [log_loss(levels + each, kind) @ counts / len(own) for each in odds]
+        total += np.array(losses) / (1 + np.exp(-odds if is_target else odds))
+    return total
+
+
+def min_cross_entropy(scores: ArrayLike, target: ArrayLike, prior_log_odds: ArrayLike) -> Floats:
+    """[prior] `cross_entropy` after the recalibration of `min_cllr`."""
+    curve = det_curve(scores, target)
+    priors = 1 / (1 + np.exp(-np.atleast_1d(prior_log_odds)))
+    return _recalibrated_entropy(curve.miss, curve.false_alarm, priors)
+
+
 def actual_dcf(scores: ArrayLike, target: ArrayLike, costs: Costs = DEFAULT_COSTS) -> float:
     """The normalised detection cost at the threshold that Bayes' rule gives."""
     values, labels = checked(scores, target)
@@ -161,7 +187,12 @@ def log_loss(scores: Floats, target: Bools) -> Floats:
 
 
 def recalibrated_cllr(miss: Floats, false_alarm: Floats) -> float:
-    """minCllr of one curve, by pooling adjacent violators among its segments."""
+    """minCllr of one curve."""
+    return float(_recalibrated_entropy(miss, false_alarm, np.array([0.5]))[0])
+
+
+def _recalibrated_entropy(miss: Floats, false_alarm: Floats, priors: Floats) -> Floats:
+    """[prior] bits, after pooling adjacent violators among the curve's segments."""
     from scipy.optimize import isotonic_regression
 
     # The two added segments hold the failed trials, each kind at its worst rank.
@@ -171,5 +202,7 @@ def recalibrated_cllr(miss: Floats, false_alarm: Floats) -> float:
     pooled = isotonic_regression(targets[used] / both[used], weights=both[used])
     posterior = pooled.x[pooled.blocks[:-1]]
     mixed = (posterior > 0) & (posterior < 1)
-    p = posterior[mixed]
-    return float(pooled.weights[mixed] @ -(p * np.log2(p) + (1 - p) * np.log2(1 - p)) / 2)
+    p, weights = posterior[mixed], pooled.weights[mixed]
+    same, other = np.outer(priors, weights * p), np.outer(1 - priors, weights * (1 - p))
+    bits = same * np.log2(1 + other / same) + other * np.log2(1 + same / other)
+    return np.asarray(bits.sum(axis=1))

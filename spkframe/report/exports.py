@@ -13,6 +13,7 @@ def to_csv(experiment: Experiment, rows: Sequence[Row], chosen: Sequence[str] = 
     """For analysis: unrounded fractions, and one value in each cell. By default, every column."""
     metrics = [name for name in METRICS if name in chosen or any(name in r.metrics for r in rows)]
     compared = any(row.differences for row in rows)
+    has_groups = any(row.group for row in rows)
     corpus = {"corpus": experiment.corpus, "synthetic": experiment.synthetic}
     records = []
     for row in rows:
@@ -22,6 +23,7 @@ def to_csv(experiment: Experiment, rows: Sequence[Row], chosen: Sequence[str] = 
             **{name: {name: count} for name, count in row.counts.items()},
         }
         record: dict[str, object] = {"system": row.system, "condition": row.condition}
+        record |= {"group": row.group} if has_groups else {}
         for name in chosen or columns:
             record |= columns.get(name, {})
         record |= corpus | {"family": row.family}

@@ -37,6 +37,7 @@ def page_html(
     sexes = [
         (names[row], group, [_sex_cell(group, metric) for metric in BY_SEX])
         for row in detailed
+        if row.group is None
         for group in row.by_sex(experiment.costs, experiment.seed)
     ]
     template = _environment().get_template("page.jinja")

@@ -13,6 +13,7 @@ from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.data.results import Experiment, Result
 from spkframe.report import exports, row_plots, trial_plots
 from spkframe.report.conversations import ConversationRow
+from spkframe.report.groups import broken_down, check_groups, how_grouped
 from spkframe.report.notes import baseline_verdict, essential, legend, notes, verdict
 from spkframe.report.plotting import Draw, Plot, draw_on, render
 from spkframe.report.rows import METRICS, Row, check_baseline, defined, with_differences, with_gaps
@@ -33,7 +34,10 @@ class Report:
         *,
         columns: str | Sequence[str] | None = None,
         baseline: str | None = None,
+        by: str | None = None,
     ) -> None:
+        if by is not None:
+            check_groups(experiment, by)
         if baseline is not None:
             check_baseline(baseline, [result.system for result in experiment.results])
         self.experiment = experiment
@@ -41,7 +45,7 @@ class Report:
         self.columns = column_names(
             () if columns is None else columns, facts, conversations=experiment.on_conversations
         )
-        self.baseline = baseline
+        self.baseline, self.by = baseline, by
 
     def with_columns(self, columns: str | Sequence[str] | None) -> "Report":
         """The same results with these columns in the table, such as `"eer,seconds"` or `"all"`."""
@@ -51,9 +55,13 @@ class Report:
         """The same results, with each system's difference from this one, and its p-value."""
         return self._view(self.columns, system)
 
+    def with_groups(self, by: str | None) -> "Report":
+        """The same results, also broken down by a column, or by `"sex"` or `"duration"`."""
+        return Report(self.experiment, columns=self.columns, baseline=self.baseline, by=by)
+
     @cached_property
     def rows(self) -> tuple[TrialRow | ConversationRow, ...]:
-        """One for each of the experiment's results, in their order."""
+        """One for each of the experiment's results, in their order, and then for each group."""
         if self.baseline is None:
             return self._measured
         return with_differences(self._measured, self.baseline)
@@ -61,7 +69,7 @@ class Report:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """The experiment's notes, then what the figures themselves call for."""
-        return notes(self.experiment, self.rows)
+        return notes(self.experiment, self.rows) + how_grouped(self.experiment, self.by)
 
     @cached_property
     def verdict(self) -> str:
@@ -81,6 +89,7 @@ class Report:
             "seed": experiment.seed,
             **({"collar": experiment.collar} if experiment.on_conversations else {"costs": costs}),
             "baseline": self.baseline,
+            "by": self.by,
             "verdict": self.verdict,
             "notes": list(self.notes),
             "results": [row.as_dict() for row in self.rows],
@@ -146,10 +155,22 @@ class Report:
         self, ax: "Axes | None" = None, *, system: str | None = None, condition: str | None = None
     ) -> "Axes":
         """Target and non-target scores of one row: of those named, the one with the lowest EER."""
-        rows = self._with_scores(condition)
-        _check("system", system, [row.system for row in rows])
-        best = lowest_eer(row for row in rows if system in (None, row.system))
-        return self._draw(ax, partial(trial_plots.draw_scores, result=best.result))
+        result = _one_of(self._with_scores(condition), system)
+        return self._draw(ax, partial(trial_plots.draw_scores, result=result))
+
+    def plot_tippett(
+        self, ax: "Axes | None" = None, *, system: str | None = None, condition: str | None = None
+    ) -> "Axes":
+        """The Tippett plot of one calibrated row, which is chosen as in `plot_scores`."""
+        result = _one_of(self._with_scores(condition), system, calibrated=True)
+        return self._draw(ax, partial(trial_plots.draw_tippett, result=result))
+
+    def plot_ece(
+        self, ax: "Axes | None" = None, *, system: str | None = None, condition: str | None = None
+    ) -> "Axes":
+        """The empirical cross-entropy of one calibrated row against the prior odds."""
+        result = _one_of(self._with_scores(condition), system, calibrated=True)
+        return self._draw(ax, partial(trial_plots.draw_ece, result=result))
 
     def plot_chart(self, ax: "Axes | None" = None, *, number: int = 1) -> "Axes":
         """One of the charts of the systems' analyses, numbered as in the run's folder."""
@@ -191,7 +212,7 @@ class Report:
         return table_html(self.experiment, self._table, self.verdict, self._shown_notes)
 
     def _view(self, columns: str | Sequence[str] | None, baseline: str | None) -> "Report":
-        view = Report(self.experiment, columns=columns, baseline=baseline)
+        view = Report(self.experiment, columns=columns, baseline=baseline, by=self.by)
         view._measured = self._measured
         return view
 
@@ -204,6 +225,9 @@ class Report:
             else ConversationRow.of(each, seed)
             for each in self.experiment.results
         ]
+        if self.by is not None:
+            groups = broken_down([row.result for row in _of_trials(rows)], self.by)
+            rows += [replace(TrialRow.of(part, costs, seed), group=name) for name, part in groups]
         return with_gaps(rows)
 
     @cached_property
@@ -271,6 +295,15 @@ class Report:
 
 def _of_trials(rows: Sequence[Row]) -> list[TrialRow]:
     return [row for row in rows if isinstance(row, TrialRow)]
+
+
+def _one_of(rows: Sequence[TrialRow], system: str | None, *, calibrated: bool = False) -> Result:
+    """That with the lowest EER. A group is chosen only by its condition."""
+    _check("system", system, [row.system for row in rows])
+    rows = [r for r in rows if system in (None, r.system) and r.result.calibrated >= calibrated]
+    if not rows:
+        raise SpkframeError("This plot is for calibrated scores, and these are not.")
+    return lowest_eer([row for row in rows if row.group is None] or rows).result
 
 
 def _check(kind: str, name: str | None, known: Sequence[str]) -> None:

@@ -125,6 +125,8 @@ class Row(ABC):
     """By metric, for those that are defined."""
     given_truth: bool = field(default=False, repr=False)
     """Whether it was given part of the answer. It is then not ranked against rows that were not."""
+    group: str | None = None
+    """Its value of the column that the report is broken down by. None in a row of all trials."""
     gaps: Mapping[str, Gap] = field(default_factory=dict)
     """By metric, where the condition has other systems to compare with."""
     differences: Mapping[str, Difference] = field(default_factory=dict)
@@ -161,6 +163,7 @@ class Row(ABC):
         record = {
             "system": self.system,
             "condition": self.condition,
+            "group": self.group,
             **{metric: self.figure(metric) for metric in self.metrics},
             "intervals": {metric: self.intervals.get(metric) for metric in self.metrics},
             "gaps": {metric: asdict(gap) for metric, gap in self.gaps.items()},

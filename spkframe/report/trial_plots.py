@@ -1,4 +1,4 @@
-"""Plots of the scores of trials: DET curves on normal-deviate axes, and score distributions."""
+"""Plots of the scores of trials: DET curves, score distributions, and their calibration."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spkframe.data.arrays import Floats
+from spkframe.data.arrays import Bools, Floats
 from spkframe.data.results import Result
-from spkframe.metrics import Curve
+from spkframe.metrics import Curve, cross_entropy, min_cross_entropy
 from spkframe.metrics.inputs import blocks
 from spkframe.report import plotting
 from spkframe.report.plotting import Panel, Plot, colour, evenly_spaced, omitted
-from spkframe.report.rows import by_condition, grouped, row_names
+from spkframe.report.rows import Row, by_condition, grouped, row_names
 from spkframe.report.trials import TrialRow, detailed_rows, lowest_eer
 
 if TYPE_CHECKING:
@@ -29,6 +29,10 @@ WIDE_AXES = 30
 """Letters."""
 SAMPLED_SCORES = 100_000
 """How many scores decide the range of a histogram."""
+PRIORS = np.linspace(-3, 3, 61)
+"""Log10 odds. Forensic reports give ratios and odds to the base 10."""
+LN_10 = np.log(10)
+CALIBRATION_HEIGHT = 75
 
 
 def trial_plots(all_rows: Sequence[TrialRow]) -> Iterator[Plot]:
@@ -39,6 +43,60 @@ def trial_plots(all_rows: Sequence[TrialRow]) -> Iterator[Plot]:
         panels = [Panel(partial(draw_scores, result=r.result), names[r], height) for r in detailed]
         caption = "Errors are made in the overlap. Peaks are scaled alike, and far tails are cut."
         yield Plot("scores", "Score distributions", caption, panels, columns=2)
+        yield from _calibration_plots([row for row in rows if row.result.calibrated], names)
+
+
+def _calibration_plots(all_rows: Sequence[TrialRow], names: Mapping[Row, str]) -> Iterator[Plot]:
+    rows = detailed_rows(all_rows)
+    tippett = (
+        "Targets to the left of zero and non-targets to its right are misleading evidence. Far "
+        "tails are cut."
+    )
+    entropy = (
+        "Lower is better. The gap to the recalibrated curve is lost to calibration. Above the "
+        "curve of no evidence, the ratios mislead."
+    )
+    remarks = " Failed trials are left out." * any(row.failed_trials for row in rows)
+    remarks += omitted(len(rows), len(all_rows), "rows")
+    for name, title, caption, draw in (
+        ("tippett", "Tippett plot", tippett, draw_tippett),
+        ("ece", "Empirical cross-entropy", entropy, draw_ece),
+    ):
+        height = 130 if len(rows) == 1 else CALIBRATION_HEIGHT
+        if panels := [Panel(partial(draw, result=r.result), names[r], height) for r in rows]:
+            yield Plot(name, title, caption + remarks, panels, columns=2)
+
+
+def _scored(result: Result) -> tuple[Floats, Bools]:
+    """[trial] the scores and labels of those that did not fail."""
+    kept = result.scores > -np.inf
+    return result.scores[kept], result.trials.target[kept]
+
+
+def draw_tippett(axes: "Axes", result: Result) -> None:
+    scores, target = _scored(result)
+    low, high = np.quantile(scores, [0.002, 1]) / LN_10 if scores.size else (0, 0)
+    x = np.linspace(max(min(low, -1), -20) - 0.2, min(max(high, 1), 20) + 0.2, 400)
+    axes.axvline(0, color=plotting.GREY, linewidth=0.4)
+    for index, (label, kind) in enumerate((("Targets", target), ("Non-targets", ~target))):
+        if len(own := np.sort(scores[kind])):
+            share = 100 * (1 - np.searchsorted(own, x * LN_10) / len(own))
+            axes.plot(x, share, label=label, **plotting.line_style(index, marker=""))
+    plotting.label_axes(axes, "Log10 likelihood ratio", "At or above, %")
+    axes.set(xlim=(x[0], x[-1]), ylim=(-2, 102))
+
+
+def draw_ece(axes: "Axes", result: Result) -> None:
+    scores, target = _scored(result)
+    odds, curves = PRIORS * LN_10, {}
+    if 0 < np.count_nonzero(target) < target.size:
+        curves["As scored"] = cross_entropy(scores, target, odds)
+        curves["Recalibrated"] = min_cross_entropy(scores, target, odds)
+    curves["No evidence"] = cross_entropy([0, 0], [True, False], odds)
+    for index, (label, bits) in enumerate(curves.items()):
+        axes.plot(PRIORS, bits, label=label, **plotting.line_style(index, marker=""))
+    plotting.label_axes(axes, "Log10 prior odds", "Cross-entropy, bits")
+    axes.set(xlim=(PRIORS[0], PRIORS[-1]), ylim=(0, None))
 
 
 def _det_plot(rows: Sequence[TrialRow]) -> Plot:

@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from spkframe._utils.text import counted
-from spkframe.data.arrays import Bools, Floats
 from spkframe.data.results import Result
-from spkframe.data.trials import Costs, Trials
+from spkframe.data.trials import Costs
 from spkframe.metrics import Curve, Measurement, identification_errors, measure
 from spkframe.metrics.identification import closed_set
+from spkframe.report.groups import scores_of, selected
 from spkframe.report.rows import Row, by_condition, grouped
 
 SCORE_METRICS = ("id_error", "eer", "min_dcf", "eer_unenrolled", "fa_at_10_miss")
@@ -184,27 +184,13 @@ class TrialRow(Row):
         groups = []
         for code, sex in (("f", "Female"), ("m", "Male")):
             if code in sexes:
-                part, scores = _of_tests(trials, self.result.scores, sexes == code)
+                part, kept = selected(trials, (sexes == code)[trials.test])
+                scores = scores_of(self.result.scores, (part, kept))
                 measured = measure(part, scores, costs, seed=seed)
                 groups.append(
                     SexGroup(sex, len(set(part.test_speakers)), len(part.tests), measured)
                 )
         return groups
-
-
-def _of_tests(trials: Trials, scores: Floats, chosen: Bools) -> tuple[Trials, Floats]:
-    """The trials and scores of the tests where `chosen` [test] is true."""
-    numbers = np.flatnonzero(chosen)
-    kept = chosen[trials.test.ravel()]
-    part = replace(
-        trials,
-        tests=tuple(trials.tests[number] for number in numbers),
-        test_speakers=tuple(trials.test_speakers[number] for number in numbers),
-        model=trials.model if trials.is_matrix else trials.model[kept],
-        test=np.searchsorted(numbers, trials.test[..., kept]),
-        target=trials.target.compress(kept, axis=-1),
-    )
-    return part, scores.compress(kept, axis=-1)
 
 
 def lowest_eer(rows: Iterable[TrialRow]) -> TrialRow:

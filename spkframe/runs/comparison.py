@@ -88,6 +88,7 @@ def compare(
     baseline: str | None = None,
     columns: str | Sequence[str] | None = None,
     out: PathLike | None = None,
+    by: str | None = None,
 ) -> Report:
     """One table for several recipes, run folders and reports.
 
@@ -112,12 +113,15 @@ def compare(
     check_columns(columns, items)
     if baseline is not None:
         check_baseline(baseline, _merged_names(items, labels))
+    items = [each.with_groups(by) if isinstance(each, Report) else each for each in items]
     reports = [
-        each if isinstance(each, Report) else run_recipe(each, corpus, cache=cache, jobs=jobs)
+        each
+        if isinstance(each, Report)
+        else run_recipe(each, corpus, cache=cache, jobs=jobs, by=by)
         for each in items
     ]
     merged = merge([report.experiment for report in reports], labels)
-    report = Report(merged, columns=columns, baseline=baseline)
+    report = Report(merged, columns=columns, baseline=baseline, by=by)
     if out is not None:
         write_run(report, Path(out))
     return report

@@ -1,16 +1,19 @@
 """Measures the scores or the turns that any toolkit wrote."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from spkframe._utils.errors import SpkframeError
+from spkframe.corpora.loading import describe_corpus
 from spkframe.data.results import Experiment, Result
 from spkframe.data.trials import Costs
 from spkframe.lists import is_rttm, read_answered_scores, read_key, read_scores
 from spkframe.report import Report
+from spkframe.runs.columns import of_names
 from spkframe.runs.diarization import DiarizationReport, evaluate_turns
+from spkframe.runs.runfolder import check_folder, write_run
 
 
 def evaluate(
@@ -22,6 +25,10 @@ def evaluate(
     condition: str | int | None = None,
     collar: float = 0.0,
     uem: str | Path | None = None,
+    by: str | None = None,
+    corpus: str | Path | None = None,
+    columns: str | Sequence[str] | None = None,
+    out: str | Path | None = None,
 ) -> Report | DiarizationReport:
     """Measure a system's output, which comes first, against the right answers.
 
@@ -30,6 +37,9 @@ def evaluate(
     give the diarization error, without `collar` seconds on each side of the reference's boundaries,
     and within the regions that the file `uem` lists. `costs` may be a name, or figures such as
     `{"miss": 1}` that replace the list's own.
+
+    `by` breaks the figures down by a column of the list, or of the `corpus` that describes its
+    audio. With `out`, the whole report is written there, as a run of its own.
     """
     scores, condition = Path(scores), None if condition is None else str(condition)
     if is_rttm(scores) or (trials is not None and is_rttm(Path(trials))):
@@ -37,11 +47,19 @@ def evaluate(
             raise SpkframeError(f"{scores}: give the reference too, as a second RTTM file.")
         if costs is not None or calibrated or condition is not None:
             raise SpkframeError("Costs, --calibrated and --condition are for scores, not turns.")
+        if any(each is not None for each in (by, corpus, columns, out)):
+            raise SpkframeError(
+                "--by, --corpus, --columns and --out are for scores, and these are turns."
+            )
         regions = None if uem is None else Path(uem)
         return evaluate_turns(scores, Path(trials), collar, regions)
     if collar or uem is not None:
         option = "--collar" if collar else "--uem"
         raise SpkframeError(f"{scores}: {option} is for RTTM files, and this is none.")
+    if corpus is not None and by is None and out is None:
+        raise SpkframeError("--corpus only describes the groups. Add --by COLUMN, or leave it out.")
+    if out is not None:
+        _check_out(Path(out), [scores, Path(trials or scores)])
     costs = Costs.named(costs) if isinstance(costs, str) else costs
     if trials is not None:
         key = read_key(trials, condition=condition)
@@ -50,14 +68,27 @@ def evaluate(
         raise SpkframeError(f"{scores}: --condition needs the key that marks the conditions.")
     else:
         key, values = read_answered_scores(scores)
-    name = scores.stem
-    result = Result(
-        name, condition or "default", key.trials, values, 0.0, name, calibrated=calibrated
-    )
+    listed, name = key.trials, scores.stem
+    if key.columns:
+        listed = replace(listed, key_columns=key.columns, key_row=key.row)
+    if corpus is not None:  # Its audio may be elsewhere, and is needed only for the durations.
+        listed = of_names(listed, describe_corpus(corpus))
+    result = Result(name, condition or "default", listed, values, 0.0, name, calibrated=calibrated)
     source = str(trials or scores) + f", condition {condition}" * bool(condition)
     if not isinstance(costs, Costs):
         costs = with_figures(key.costs or Costs(), costs or {})
-    return Report(Experiment(scores.name, source, (result,), notes=key.notes, costs=costs))
+    experiment = Experiment(scores.name, source, (result,), notes=key.notes, costs=costs)
+    report = Report(experiment, columns=columns, by=by)
+    if out is not None:
+        write_run(report, Path(out))
+    return report
+
+
+def _check_out(out: Path, inputs: Sequence[Path]) -> None:
+    for path in inputs:
+        if any(path.resolve().is_relative_to(out.resolve() / own) for own in ("scores", "trials")):
+            raise SpkframeError(f"{out}: {path} is part of the run there. Choose another --out.")
+    check_folder(out)
 
 
 def with_figures(costs: Costs, figures: Mapping[str, Any]) -> Costs:

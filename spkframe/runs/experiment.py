@@ -25,6 +25,7 @@ from spkframe.plugin.system import Pipeline, System, calibrator, learns_from, pi
 from spkframe.recipe import Condition, Entry, Recipe
 from spkframe.recipe.plan import with_costs
 from spkframe.recipe.stored import voice_splitter
+from spkframe.runs.columns import of_split
 from spkframe.runs.cutting import CheckedSplit, attributed, cut
 from spkframe.runs.inspection import charts, facts_and_notes
 from spkframe.runs.isolation import isolated
@@ -49,11 +50,10 @@ def run_experiment(recipe: Recipe, corpus: Corpus, driver: Driver) -> Experiment
     later = {side for each in lone for side in (each.enrolments, each.tests)}
     _share_features(driver, [(row, view) for row, view in uses if view.speech not in later])
 
-    sexes = {each.speaker: each.sex for each in corpus.utterances if each.sex}
     results: list[Result] = []
     for condition, entries in runnable.items():
         split = prepared.splits[condition].sharded
-        trials = replace(split.trials, sexes=sexes)
+        trials = of_split(split.trials, split.split, corpus)
         for result in run.results(condition, entries, split):
             failures = {**prepared.failures, **result.failures}
             results.append(replace(result, trials=trials, failures=failures))

@@ -39,7 +39,7 @@ ALWAYS_WRITTEN = (
     *(RUN_FILE, "recipe.toml", "versions.json", "metrics.json", "report.html"),
     *("table.csv", "table.md", "table.tex"),
 )
-PLOTS = ("det", "results", "scores", "sweep*", "chart-*")
+PLOTS = ("det", "results", "scores", "tippett", "ece", "sweep*", "chart-*")
 """Patterns for the names of plots. Which of them a run draws depends on its results."""
 
 
@@ -126,7 +126,7 @@ def _contents(report: Report) -> Iterator[tuple[str, Callable[[Path], object]]]:
         yield _trial_file(condition), partial(dump_trials, trials=trials)
     versions = json.dumps(experiment.versions, indent=2) + "\n"
     texts = [("recipe.toml", experiment.recipe), ("versions.json", versions)]
-    for name, text in texts:
+    for name, text in texts * bool(experiment.recipe):
         yield name, partial(Path.write_text, data=text, encoding="utf-8", errors="backslashreplace")
     for name, data in report.files():
         yield name, partial(Path.write_bytes, data=data)

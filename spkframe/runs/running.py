@@ -15,8 +15,10 @@ from spkframe.plugin.steps import Step
 from spkframe.plugin.system import learns_from
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
+from spkframe.report.groups import NO_CONVERSATIONS
 from spkframe.report.rows import check_baseline
 from spkframe.report.table import column_names
+from spkframe.runs.columns import check_column
 from spkframe.runs.conversations import STEP_FACTS, run_on_conversations
 from spkframe.runs.experiment import run_experiment
 from spkframe.runs.inspection import facts_and_notes
@@ -37,6 +39,7 @@ def run_recipe(
     scheduler: str | None = None,
     baseline: str | None = None,
     columns: str | Sequence[str] | None = None,
+    by: str | None = None,
 ) -> Report:
     """Run a recipe, as `spkframe recipe` does. Files are written only if there is an `out`.
 
@@ -48,16 +51,20 @@ def run_recipe(
     if baseline is not None:
         check_baseline(baseline, [one.name for each in recipe.conditions for one in each.entries])
     check_columns(columns, [recipe])
+    if by is not None and on_conversations(recipe):
+        raise SpkframeError(NO_CONVERSATIONS)
     if out is not None:
         rows = [(each.name, entry.name) for each in recipe.conditions for entry in each.entries]
         check_folder(Path(out), rows, conversations=on_conversations(recipe))
     load = load_conversations if on_conversations(recipe) else load_corpus
     loaded = corpus if isinstance(corpus, Corpus) else load(recipe.corpus)
+    if by is not None:
+        check_column(loaded, by)
     with open_cache(cache) as store, run_workers(jobs, scheduler) as workers:
         run = run_on_conversations if on_conversations(recipe) else run_experiment
         report = Report(run(recipe, loaded, Driver(store, workers, recipe.seed)))
     try:
-        report = report.with_baseline(baseline).with_columns(columns)
+        report = report.with_groups(by).with_baseline(baseline).with_columns(columns)
     finally:  # A column that no step reported does not lose the run.
         if out is not None and (removed := write_run(report, Path(out))):
             with shown_progress() as progress:

@@ -1,0 +1,95 @@
+"""Gives trials what the corpus says about their models and tests, for a report's groups."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from spkframe._utils.errors import SpkframeError
+from spkframe.data.corpus import Corpus, Excerpt, Split, Utterance
+from spkframe.data.trials import MAX_GROUPS, Trials
+from spkframe.engine.execution.shards import seconds
+from spkframe.report.groups import DURATION, SEX, find_column
+
+Sources = Sequence[Sequence[Utterance]]
+"""The utterances that each model, or each test, was made from."""
+
+
+def check_column(corpus: Corpus, by: str) -> None:
+    titles = [title for each in corpus.utterances for title in _cells(each)]
+    titles += [SEX] * any(each.sex for each in corpus.utterances) + [DURATION]
+    find_column(by, titles, corpus.name, "Give a manifest that has the column.")
+
+
+def of_split(trials: Trials, split: Split, corpus: Corpus) -> Trials:
+    """For a run, whose excerpts a protocol may have cut and joined."""
+    by_recording, by_speaker = defaultdict(list), Split.by_speaker(corpus.utterances)
+    for each in corpus.utterances:
+        by_recording[each.speaker, each.recording].append(each)
+
+    def sources(excerpt: Excerpt) -> list[Utterance]:
+        return [
+            each
+            for span in excerpt.spans
+            for each in by_recording[excerpt.speaker, span.recording]
+            if each.start < (span.end or math.inf) and span.start < (each.end or math.inf)
+        ] or by_speaker.get(excerpt.speaker, [])
+
+    models, tests = ([*map(sources, side)] for side in (split.enrolments, split.tests))
+    sexes = {each.speaker: each.sex for each in corpus.utterances if each.sex}
+    return _with_columns(replace(trials, sexes=sexes), models, tests, split.tests)
+
+
+def of_names(trials: Trials, corpus: Corpus) -> Trials:
+    """For a list, which names utterances with or without folders and suffixes, or speakers."""
+    exact, short = defaultdict(list), defaultdict(list)
+    for each in corpus.utterances:
+        path = PurePosixPath(each.name)
+        exact[each.name].append(each)
+        for tail in ("/".join(path.parts[at:]) for at in range(len(path.parts))):
+            for name in {tail, tail.removesuffix(path.suffix)}:
+                short[name].append(each)
+    named = {name: found for name, found in short.items() if len(found) == 1} | exact
+    enrolled = Split.by_speaker(u for u in corpus.utterances if u.role in (None, "enroll"))
+    if missing := [name for name in trials.tests if name not in named]:
+        raise SpkframeError(
+            f"{corpus.name}: no one utterance there is the test '{missing[0]}' ({len(missing):,} "
+            "are missing). List every test by the name that the scores use. `spkframe corpus` "
+            "shows any mistakes in the list."
+        )
+    models = [named.get(name) or enrolled.get(name, []) for name in trials.models]
+    tests = [named[name] for name in trials.tests]
+    sides = zip((*trials.model_speakers, *trials.test_speakers), models + tests, strict=True)
+    sexes = {speaker: each.sex for speaker, own in sides for each in own if each.sex}
+    excerpts = [Excerpt.of(own[0]) for own in tests]
+    return _with_columns(replace(trials, sexes={**trials.sexes, **sexes}), models, tests, excerpts)
+
+
+def _with_columns(
+    trials: Trials, models: Sources, tests: Sources, excerpts: Sequence[Excerpt]
+) -> Trials:
+    of_models, of_tests = ([*map(_shared_cells, side)] for side in (models, tests))
+    titles = [
+        title
+        for title in dict.fromkeys(title for cells in of_tests for title in cells)
+        if len({cells.get(title) for cells in of_tests}) <= MAX_GROUPS
+    ]
+    return replace(
+        trials,
+        model_columns={t: tuple(cells.get(t, "") for cells in of_models) for t in titles},
+        test_columns={t: tuple(cells.get(t, "") for cells in of_tests) for t in titles},
+        test_seconds=tuple(round(seconds(each), 3) for each in excerpts),
+    )
+
+
+def _cells(utterance: Utterance) -> dict[str, str]:
+    known = {title: getattr(utterance, title) for title in ("session", "handset", "group")}
+    return {title: cell for title, cell in (known | dict(utterance.columns)).items() if cell}
+
+
+def _shared_cells(utterances: Sequence[Utterance]) -> dict[str, str]:
+    shared: dict[str, str] = {}
+    for title, cell in (pair for each in utterances for pair in _cells(each).items()):
+        shared[title] = cell if shared.get(title, cell) == cell else "mixed"
+    return shared
