@@ -4,6 +4,7 @@ from spkframe.plugin import Analyzer, CorpusFormat, hookimpl
 from spkframe_corpora.embeddings import EmbeddingFiles
 from spkframe_corpora.folders import NamePattern, SpeakerFolders
 from spkframe_corpora.kaldi import KaldiDirectory
+from spkframe_corpora.libri_cross import LibriCross
 from spkframe_corpora.librispeech import LibriSpeech
 from spkframe_corpora.manifests import Manifest
 from spkframe_corpora.nist import NistLists
@@ -31,6 +32,7 @@ def register_corpora() -> list[type[CorpusFormat]]:
         KaldiDirectory,
         Timit,
         LibriSpeech,
+        LibriCross,
         NamePattern,
         SpeakerFolders,
         SyntheticConversations,

@@ -1,6 +1,7 @@
 """LibriSpeech, on disk or downloaded by name."""
 
 import hashlib
+import logging
 import os
 import re
 import shutil
@@ -27,6 +28,13 @@ MD5 = {
     "test-other": "fb5a50374b501bb3bac4815ee91d3135",
     "train-clean-100": "2a93770f6d5c6c964bc36631d331a522",
 }
+MEGABYTES = {
+    "dev-clean": 338,
+    "dev-other": 314,
+    "test-clean": 347,
+    "test-other": 329,
+    "train-clean-100": 6387,
+}
 
 
 class LibriSpeech(CorpusFormat):
@@ -45,7 +53,8 @@ class LibriSpeech(CorpusFormat):
         return bool(audio) and _follows_layout(audio[0])
 
     def load(self, location: str) -> Corpus:
-        root = _fetch_subset(location.partition(":")[2]) if _is_name(location) else Path(location)
+        subset = location.partition(":")[2]
+        root = fetch_subsets(subset)[subset] if _is_name(location) else Path(location)
         sexes = _sexes(root.absolute())
         utterances, misplaced = [], []
         listing = walk(root)
@@ -93,25 +102,39 @@ def _sexes(root: Path) -> dict[str, Sex]:
     return {}
 
 
-def _fetch_subset(subset: str) -> Path:
-    """The subset's folder, downloaded once. An interruption leaves nothing half done."""
+def fetch_subsets(*subsets: str) -> dict[str, Path]:
+    """Each subset's folder, downloaded once. An interruption leaves nothing half done."""
     from filelock import FileLock
 
-    if subset not in MD5:
-        raise SpkframeError(f"librispeech:{subset} is not a subset. {suggest(subset, MD5)}")
+    for subset in subsets:
+        if subset not in MD5:
+            raise SpkframeError(f"librispeech:{subset} is not a subset. {suggest(subset, MD5)}")
     data = cache_folder() / "downloads"
-    home = data / f"librispeech-{subset}"
-    if not home.is_dir():
+    homes = {subset: data / f"librispeech-{subset}" for subset in subsets}
+    if missing := [subset for subset, home in homes.items() if not home.is_dir()]:
+        size = sum(MEGABYTES[subset] for subset in missing)
+        logging.getLogger("spkframe").warning(
+            "This needs a download of %s, once: LibriSpeech's %s. It is kept in %s, and takes "
+            "twice that space while it is unpacked.",
+            f"{size / 1000:.1f} GB" if size >= 1000 else f"{size} MB",
+            ", ".join(missing),
+            data,
+        )
+    for subset in missing:
+        home = homes[subset]
         data.mkdir(parents=True, exist_ok=True)
         with FileLock(data / f".{home.name}.lock"):
             if not home.is_dir():
                 _install(subset, data / f".{home.name}.partial", home)
-    return home / "LibriSpeech" / subset
+    return {subset: home / "LibriSpeech" / subset for subset, home in homes.items()}
 
 
 def _install(subset: str, scratch: Path, home: Path) -> None:
     url = f"{os.environ.get('SPKFRAME_LIBRISPEECH_URL', PUBLISHER).rstrip('/')}/{subset}.tar.gz"
-    remedy = "Try again, or unpack it yourself and give its folder to --corpus."
+    remedy = (
+        "Try again, or name a mirror in SPKFRAME_LIBRISPEECH_URL. For a subset alone, you can "
+        "also unpack it yourself and give its folder to --corpus."
+    )
     try:
         archive = download(url, f"librispeech-{subset}.tar.gz", sha256=None)
     except SpkframeError as error:

@@ -2,13 +2,13 @@
 
 from spkframe.plugin import Network, Step, hookimpl
 from spkframe_onnx.embedder import CATALOGUE
-from spkframe_onnx.features import KaldiFbank
+from spkframe_onnx.features import KaldiFbank, Waveform
 from spkframe_onnx.network import Onnx
 
 
 @hookimpl
 def register_frontends() -> list[type[Step]]:
-    return [KaldiFbank, Onnx]
+    return [KaldiFbank, Waveform, Onnx]
 
 
 @hookimpl

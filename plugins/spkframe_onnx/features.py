@@ -1,4 +1,4 @@
-"""Kaldi's filterbank, on which speaker embedding networks are trained."""
+"""What speaker embedding networks take: Kaldi's filterbank, or the samples themselves."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,7 +9,7 @@ import numpy as np
 from spkframe.numerics import Framing, frequency_points, triangular_filters
 from spkframe.plugin import Analyzer, Audio, Channels, Floats, Frames, SpkframeError, option
 
-KaldiWindow: TypeAlias = Literal["hamming", "povey"]
+KaldiWindow: TypeAlias = Literal["hamming", "povey", "hanning", "rectangular"]
 
 FULL_SCALE = 32768
 POWER_FLOOR = float(np.finfo(np.float32).eps)
@@ -62,6 +62,23 @@ class KaldiFbank(Analyzer):
         return Frames(values, channels, framing.times(len(frames)), framing.energy(samples))
 
 
+@dataclass(frozen=True)
+class Waveform(Analyzer):
+    """The samples in frames of 10 ms that do not overlap, for a network that takes a waveform.
+
+    `onnx` puts it before itself, and joins the frames that are left after `vad`.
+    """
+
+    name = "waveform"
+    gives = "waveform"
+
+    def apply(self, audio: Audio) -> Frames:
+        framing = Framing.in_seconds(HOP_SECONDS, HOP_SECONDS, audio.rate)
+        values = framing.cut(audio.samples).copy()
+        channels = Channels.spanning("waveform", framing.length, 0, audio.rate / 2)
+        return Frames(values, channels, framing.times(len(values)), framing.energy(audio.samples))
+
+
 @lru_cache(maxsize=8)
 def mel_filters(count: int, framing: Framing) -> tuple[Floats, Channels]:
     """The filters [bin, filter], and their bands."""
@@ -79,7 +96,7 @@ def mel_filters(count: int, framing: Framing) -> tuple[Floats, Channels]:
 @lru_cache(maxsize=8)
 def _taper(window: KaldiWindow, framing: Framing) -> Floats:
     """[sample] the window, with the samples' scale, and undoing that of the transform."""
-    length = framing.length
-    taper = np.hamming(length) if window == "hamming" else np.hanning(length) ** 0.85
+    length, powers = framing.length, {"hanning": 1, "povey": 0.85, "rectangular": 0}
+    taper = np.hamming(length) if window == "hamming" else np.hanning(length) ** powers[window]
     scaled: Floats = (taper * FULL_SCALE * framing.fft_size).astype(np.float32)
     return scaled

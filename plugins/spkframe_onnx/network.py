@@ -31,11 +31,27 @@ from spkframe_onnx.embedder import (
     CamPlusPlus,
     Device,
     Embedder,
-    FbankSettings,
     load_embedder,
     same_outputs,
 )
-from spkframe_onnx.features import FRAME_SECONDS, HOP_SECONDS, KaldiFbank, mel_filters
+from spkframe_onnx.features import (
+    FRAME_SECONDS,
+    FULL_SCALE,
+    HOP_SECONDS,
+    KaldiFbank,
+    KaldiWindow,
+    Waveform,
+    mel_filters,
+)
+from spkframe_onnx.inputs import (
+    DESCRIBING,
+    FILTERBANK_ONLY,
+    Description,
+    Features,
+    Input,
+    Layout,
+    Lengths,
+)
 from spkframe_onnx.prepared import Precision
 
 _FEWEST_FRAMES = 20
@@ -48,12 +64,13 @@ _HUB = "https://huggingface.co"
 class Onnx(FrameFilter):
     """An embedding of each chunk of speech, from a pretrained network: CAM++, or one of your own.
 
-    It takes networks as WeSpeaker, 3D-Speaker and sherpa-onnx publish them. Put `kaldi_fbank`
-    before it; each chunk's mean is removed here. A take of fewer than 20 frames gives no embedding.
+    It takes networks as WeSpeaker, 3D-Speaker and sherpa-onnx publish them, and any other whose
+    input the options from `input` on describe. Put `kaldi_fbank` before it, unless the network
+    takes a waveform. A take of fewer than 20 frames gives no embedding.
     """
 
     name = "onnx"
-    needs = ("filterbank",)
+    needs = ("filterbank", "waveform")
     gives = "embedding"
 
     network: NetworkName | None = option(
@@ -72,11 +89,28 @@ class Onnx(FrameFilter):
         "int8", "`int8` runs CAM++ in 8 bits where that is right and faster", refit=False
     )
     device: Device = option("cpu", "Any other needs a build of onnxruntime for it", refit=False)
+    input: Input | None = option(None, "What the network takes; by default a filterbank")
+    rate: int | None = option(None, "Its sample rate; the metadata's, or 16000", minimum=4000)
+    scale: float | None = option(
+        None, "Its samples' full scale; for a waveform, 1 by default", minimum=1, maximum=FULL_SCALE
+    )
+    filters: int | None = option(None, "How many it takes; the graph's number, or 80", minimum=3)
+    window: KaldiWindow | None = option(None, "The window of its filterbank")
+    remove_mean: bool | None = option(None, "Whether each filter's mean over a chunk is removed")
+    layout: Layout | None = option(None, "Its order of axes; the graph's, or `frames_first`")
+    lengths: Lengths | None = option(
+        None, "What a second input takes: the `count` of samples or frames, or 1 if `relative`"
+    )
+    output: str | None = option(None, "The output that is the embedding, if there are several")
 
     def check(self) -> None:
+        if self.input == "waveform":
+            for name in (*FILTERBANK_ONLY, "low_hz", "high_hz"):
+                if getattr(self, name) != getattr(Onnx, name):
+                    raise OptionError(f"{name} has no effect on a waveform. Leave it out.", name)
         if self.file is None and self.hub is None:
             self._fill(network=self.network or CamPlusPlus.name)
-            if self.network in CATALOGUE and self.device == "cpu":
+            if self.network in CATALOGUE and self.device == "cpu" and not self._described():
                 self._file()  # Loading it can wait until there is speech.
                 return
         elif self.network and self.network not in CATALOGUE:
@@ -87,7 +121,7 @@ class Onnx(FrameFilter):
         if embedder.known and embedder.known.find():
             # By name alone, a library needs no trust, and opens on other machines.
             self._fill(network=embedder.known.name, file=None, hub=None, revision=None)
-            self._fill(fingerprint=())
+            self._fill(fingerprint=(), **dict.fromkeys(DESCRIBING))
         else:
             self._fill(fingerprint=self.fingerprint or embedder.fingerprint)
 
@@ -105,6 +139,13 @@ class Onnx(FrameFilter):
     def prepare(self, earlier: Sequence[FrontStep], rate: int) -> Sequence[FrontStep]:
         """Gives `kaldi_fbank` the network's window, and refuses a frontend that differs."""
         wanted, steps = self._features(), list(earlier)
+        if wanted.input == "waveform":
+            if rate != wanted.rate:
+                raise self._mismatch(f"audio at {rate} Hz")
+            analyzer = next((step for step in steps if isinstance(step, Analyzer)), None)
+            if analyzer and not isinstance(analyzer, Waveform):
+                raise self._mismatch(f"'{analyzer.name}'")
+            return steps if analyzer else [*steps, Waveform()]
         for index, step in enumerate(steps):
             if isinstance(step, Analyzer):
                 if not isinstance(step, KaldiFbank):
@@ -121,11 +162,15 @@ class Onnx(FrameFilter):
 
     def apply(self, frames: Frames, rng: Rng) -> Frames:
         wanted, given = self._features(), frames.channels
-        framing = Framing.in_seconds(FRAME_SECONDS, HOP_SECONDS, wanted.rate)
-        edges = mel_filters(wanted.filters, framing)[1].edges
+        if wanted.input == "waveform":
+            edges = np.tile([0, wanted.rate / 2], (len(given), 1))
+        else:
+            framing = Framing.in_seconds(FRAME_SECONDS, HOP_SECONDS, wanted.rate)
+            edges = mel_filters(wanted.filters, framing)[1].edges
         if given.edges.shape != edges.shape or not np.allclose(given.edges, edges):
             low, high = given.band
-            raise self._mismatch(f"{len(given)} filters from {low:.0f} to {high:.0f} Hz")
+            what = "a waveform" if given.kind == "waveform" else f"{len(given)} filters"
+            raise self._mismatch(f"{what} from {low:.0f} to {high:.0f} Hz")
         if len(frames) < _FEWEST_FRAMES:
             channels = Channels.spanning("embedding", len(given), *given.band)
             return frames[:0].with_values(frames.values[:0], channels)
@@ -134,6 +179,8 @@ class Onnx(FrameFilter):
         if not visible.any():
             raise SpkframeError("onnx.low_hz and onnx.high_hz leave the network no filter.")
         embedder = self._embedder()
+        if not (visible.all() or wanted.remove_mean):
+            raise SpkframeError("onnx.low_hz and onnx.high_hz need onnx.remove_mean = true.")
         # A constant filter is at its mean throughout, and so tells the network nothing.
         frames = frames.with_values(frames.values * visible)
         embedded = embed_chunks(frames, self.chunk_frames, embedder.embed)
@@ -143,6 +190,9 @@ class Onnx(FrameFilter):
 
     def _fill(self, **options: object) -> None:
         vars(self).update(options)
+
+    def _described(self) -> Description:
+        return {name: value for name in DESCRIBING if (value := getattr(self, name)) is not None}
 
     def _file(self) -> Path:
         if self.file is not None:
@@ -154,7 +204,7 @@ class Onnx(FrameFilter):
         return Network.named(self.network or CamPlusPlus.name).fetch()
 
     def _embedder(self) -> Embedder:
-        embedder = load_embedder(self._file(), self.precision, self.device)
+        embedder = load_embedder(self._file(), self._described(), self.precision, self.device)
         if (expected := CATALOGUE.get(self.network or "")) and embedder.known is not expected:
             raise SpkframeError(
                 f"{embedder.file}: this is not the network '{self.network}', since it computes "
@@ -167,15 +217,18 @@ class Onnx(FrameFilter):
             )
         return embedder
 
-    def _features(self) -> FbankSettings:
+    def _features(self) -> Features:
         return (CATALOGUE.get(self.network or "") or self._embedder()).features
 
     def _mismatch(self, given: str) -> SpkframeError:
         wanted = self._features()
+        remedy = f"Put kaldi_fbank before it, with {wanted.filters} filters, the window "
+        remedy += f"'{wanted.window}' and"
+        if wanted.input == "waveform":
+            remedy = "Put only steps on audio before it, such as vad, with"
         return SpkframeError(
-            f"The network of 'onnx' was not trained on {given}. Put kaldi_fbank before it, with "
-            f"{wanted.filters} filters, the window '{wanted.window}' and a sample_rate of "
-            f"{wanted.rate}."
+            f"The network of 'onnx' was not trained on {given}. {remedy} a sample_rate of "
+            f"{wanted.rate}. If the network is described wrongly, correct the options of onnx."
         )
 
 

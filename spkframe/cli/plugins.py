@@ -43,7 +43,8 @@ def new_plugin(
         typer.Option(
             "--kind",
             metavar="KIND",
-            help="frontend, selector, model, scorer, normalizer, segmenter or clusterer.",
+            help="frontend, embedding, selector, model, scorer, normalizer, segmenter or "
+            "clusterer.",
         ),
     ] = "model",
 ) -> None:

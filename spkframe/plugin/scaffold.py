@@ -11,13 +11,22 @@ from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.plugin.recipe_keys import RESERVED_NAMES
 from spkframe.plugin.registry import registry
 
-KINDS = ("frontend", "selector", "model", "scorer", "normalizer", "segmenter", "clusterer")
+KINDS = (
+    "frontend",
+    "embedding",
+    "selector",
+    "model",
+    "scorer",
+    "normalizer",
+    "segmenter",
+    "clusterer",
+)
 
 
 def new_plugin(name: str | Path, kind: str = "model") -> Path:
     """Create the folder `name`, with a package that holds one working step, a recipe and tests.
 
-    `kind` is frontend, selector, model, scorer, normalizer, segmenter or clusterer.
+    `kind` is frontend, embedding, selector, model, scorer, normalizer, segmenter or clusterer.
     """
     if kind not in KINDS:
         raise SpkframeError(f"'{kind}' is not a kind of step. {suggest(kind, KINDS)}")

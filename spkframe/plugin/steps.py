@@ -126,7 +126,10 @@ class AudioFilter(FrontStep):
 
 @dataclass(frozen=True)
 class SpeechDetector(AudioFilter):
-    """Voice activity detection. The core drops the frames whose middle is outside the speech.
+    """Voice activity detection. The core drops the frames that are outside the speech.
+
+    A frame stays if its middle is in a segment, or a segment's middle is in it. An analyzer that
+    gives embeddings gets each recording's speech, joined, instead.
 
     Required: `apply(audio, rng)`, which gives `Audio` with the same samples, and with
         speech: [segment, 2] float, the start and end of each in seconds, in order.

@@ -2,14 +2,16 @@ import hashlib
 import io
 import tarfile
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy as np
 import pytest
 
 from spkframe import SpkframeError
 from spkframe.corpora import load_corpus
-from spkframe_corpora import librispeech
+from spkframe_corpora import libri_cross, librispeech
 
 FILES = ("LibriSpeech/dev-clean/19/198/19-198-0.flac", "LibriSpeech/dev-clean/26/4/26-4-0.flac")
 
@@ -23,14 +25,14 @@ def publish(tmp_path, monkeypatch):
         def log_request(self, *_):
             requests.append(self.path)
 
-    def write(*names):
-        with tarfile.open(tmp_path / "dev-clean.tar.gz", "w:gz") as archive:
+    def write(*names, subset="dev-clean"):
+        with tarfile.open(tmp_path / f"{subset}.tar.gz", "w:gz") as archive:
             for name in names:
                 member = tarfile.TarInfo(name)
                 member.size = 4
                 archive.addfile(member, io.BytesIO(b"fLaC"))
-        checksum = hashlib.md5((tmp_path / "dev-clean.tar.gz").read_bytes()).hexdigest()
-        monkeypatch.setitem(librispeech.MD5, "dev-clean", checksum)
+        checksum = hashlib.md5((tmp_path / f"{subset}.tar.gz").read_bytes()).hexdigest()
+        monkeypatch.setitem(librispeech.MD5, subset, checksum)
         return requests
 
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as server:
@@ -101,3 +103,43 @@ def test_a_failed_download_and_a_misspelt_subset_name_the_remedy(publish):
         load_corpus("librispeech:dev-other")
     with pytest.raises(SpkframeError, match="Did you mean 'dev-clean'"):
         load_corpus("librispeech:devclean")
+
+
+@pytest.fixture
+def cross(publish, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for subset in libri_cross.SUBSETS:
+        requests = publish(f"LibriSpeech/{subset}/1/2/1-2-0000.flac", subset=subset)
+    return requests
+
+
+def test_libri_cross_says_first_what_it_still_has_to_download(cross, caplog, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("SPKFRAME_OFFLINE", "1")
+        with pytest.raises(SpkframeError, match="SPKFRAME_OFFLINE"):
+            load_corpus("libri-cross")
+    assert "7.0 GB" in caplog.text and not cross
+    load_corpus("librispeech:dev-clean")
+    caplog.clear()
+    for _ in range(2):
+        trials = load_corpus("libri-cross").trials
+        assert (trials.target.shape, trials.target.sum()) == ((59, 1618), 1391)
+    (message,) = caplog.messages
+    assert "6.7 GB" in message and "dev-clean" not in message
+    assert cross == [f"/{subset}.tar.gz" for subset in libri_cross.SUBSETS]
+
+
+def test_libri_cross_is_the_split_of_our_figures(cross, speech):
+    built, ours = load_corpus("libri-cross"), load_corpus(speech / "libri-cross")
+    for one, other in zip(built.utterances, ours.utterances, strict=True):
+        assert replace(one, recording=other.recording) == other
+        assert one.recording.path.parts[-5:] == other.recording.path.with_suffix(".flac").parts[-5:]
+    assert (built.name, built.models, built.costs) == (ours.name, ours.models, ours.costs)
+    np.testing.assert_equal(vars(built.trials), vars(ours.trials))
+
+
+def test_a_folder_named_libri_cross_is_read_instead(cross, tmp_path):
+    (tmp_path / "libri-cross/ann").mkdir(parents=True)
+    (tmp_path / "libri-cross/ann/a.wav").touch()
+    assert [each.speaker for each in load_corpus("libri-cross").utterances] == ["ann"]
+    assert not cross

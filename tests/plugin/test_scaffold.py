@@ -9,6 +9,7 @@ import pytest
 import spkframe
 from core_support import cli
 from library_support import RATE, voice, write
+from spkframe.plugin.scaffold import KINDS
 
 
 def test_a_new_plugin_installs_lists_runs_and_passes_its_tests(tmp_path):
@@ -25,8 +26,7 @@ def test_a_new_plugin_installs_lists_runs_and_passes_its_tests(tmp_path):
 
 def test_the_other_kinds_install_and_pass_their_tests(tmp_path):
     folders = [
-        spkframe.new_plugin(tmp_path / f"my-{kind}", kind=kind)
-        for kind in ("frontend", "selector", "scorer", "normalizer", "segmenter", "clusterer")
+        spkframe.new_plugin(tmp_path / f"my-{kind}", kind=kind) for kind in KINDS if kind != "model"
     ]
     for folder in folders:  # As pip would record it, which takes seconds.
         project = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
@@ -38,11 +38,20 @@ def test_the_other_kinds_install_and_pass_their_tests(tmp_path):
     env = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
     line = [sys.executable, "-m", "pytest"]
     tests = subprocess.run(line, capture_output=True, text=True, cwd=tmp_path, env=env)
-    assert "12 passed" in tests.stdout, tests.stdout
+    assert "14 passed" in tests.stdout, tests.stdout
     talk = write(tmp_path / "a.wav", (np.r_[voice(0, 0, 6)[0], voice(1, 0, 6)[0]], RATE))
     steps = ("--set", "segmenter=my_segmenter", "--set", "my_clusterer.rise=1.1", "--speakers", "2")
     assert "2 speakers" in cli("diarize", talk, "--recipe", "everyday", *steps, env=env).stdout
     assert "my_clusterer" in cli("plugins", "clusterer", env=env).stdout
+    system = ("--recipe", tmp_path / "my-embedding/recipe.toml", "--only", "my_embedding")
+    assert "2 speakers" in cli("diarize", talk, *system, "--speakers", "2", env=env).stdout
+    for speaker, name in enumerate(("ann", "bob", "cy")):
+        (tmp_path / "people" / name).mkdir(parents=True)
+        write(tmp_path / "people" / name / "a.wav", voice(speaker, 0, 12))
+    enrolled = cli("enroll", tmp_path / "v.h5", tmp_path / "people", *system, env=env)
+    assert enrolled.returncode == 0, enrolled.stderr
+    clip = write(tmp_path / "b.wav", voice(1, 1, 3))
+    assert "bob" in cli("identify", tmp_path / "v.h5", clip, env=env).stdout
 
 
 def test_an_unknown_kind_is_refused(tmp_path):

@@ -66,6 +66,9 @@ class Take:
 
         Where a detector has found the speech, only that gives frames.
         """
+        embeds = "embedding" in analyzer.output_kinds()
+        if embeds and (parts := [*self._embeddings_of_speech(analyzer, filtered)]):
+            return Frames.join(parts)
         scale, parts = filtered.rate / self.audio.rate, []
         for piece in self.pieces:
             samples = filtered.samples[round(piece.first * scale) : round(piece.last * scale)]
@@ -82,8 +85,28 @@ class Take:
         frames = Frames.join(parts)
         if filtered.speech is None:
             return frames
-        middles = frames.times.mean(axis=1) - self.offset
-        return frames[np.searchsorted(filtered.speech.ravel(), middles, side="right") % 2 == 1]
+        times, centres = frames.times - self.offset, filtered.speech.mean(axis=1)
+        inside = np.searchsorted(filtered.speech.ravel(), times.mean(axis=1), side="right") % 2 == 1
+        # A long frame may hold speech although its own middle falls in a pause.
+        before_start, before_end = np.searchsorted(centres, times).T
+        return frames[inside | (before_start < before_end)]
+
+    def _embeddings_of_speech(self, analyzer: Analyzer, filtered: Audio) -> Iterator[Frames]:
+        """From each recording's speech, joined: pauses cannot be dropped from a vector later."""
+        if filtered.speech is None:
+            return
+        rate, speech = filtered.rate, filtered.speech * filtered.rate
+        for _, pieces in groupby(self.pieces, lambda piece: piece.recording):
+            bounds = np.array([(p.first, p.last) for p in pieces]) * (rate / self.audio.rate)
+            ranges = np.concatenate([np.clip(speech, *each) for each in bounds]).round().astype(int)
+            if len(ranges := ranges[ranges[:, 0] < ranges[:, 1]]):
+                samples = np.concatenate([filtered.samples[first:last] for first, last in ranges])
+                frames = analyzer.apply(Audio(samples, rate))
+                ends = np.cumsum(np.diff(ranges))
+                # Half a sample inwards, so that a time on a joint stays with its frame's speech.
+                within = np.searchsorted(ends[:-1], frames.times * rate + [0.5, -0.5])
+                times = frames.times + (ranges[:, 1] - ends)[within] / rate + self.offset
+                yield replace(frames, times=times, takes=np.full(len(frames), self.index, np.int32))
 
 
 def read_takes(

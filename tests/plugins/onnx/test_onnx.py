@@ -55,7 +55,10 @@ def embedded(step, samples, rate=16_000):
     return step.apply(analyzer.apply(Audio(samples, rate)), None).values
 
 
-@pytest.mark.parametrize(("rate", "filters", "window"), [(16_000, 80, "povey"), (8000, 40, None)])
+@pytest.mark.parametrize(
+    ("rate", "filters", "window"),
+    [(16_000, 80, "povey"), (8000, 40, None), (8000, 40, "hanning"), (8000, 40, "rectangular")],
+)
 def test_features_match_kaldi_native_fbank(rate, filters, window):
     samples = (0.05 + 0.1 * np.random.default_rng(0).normal(size=3 * rate + 77)).astype(np.float32)
     samples[3000:4000] = 0
@@ -83,6 +86,89 @@ def test_each_publishers_network_gets_its_own_input(tmp_path, names, metadata, r
     expected = [np.maximum((x - x.mean(0)) @ weights, 0).mean(0) for x in chunks]
     np.testing.assert_allclose(embedded(step, samples, rate), expected, atol=2e-3)
     assert len(embedded(step, samples[: rate // 5], rate)) == 0
+
+
+def save_graph(path, text):
+    header = '<ir_version: 8, opset_import: ["" : 14]>'
+    onnx.save(onnx.parser.parse_model(f"{header} small {text}"), path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("shape", "scale", "remove_mean"),
+    [("B, T, 80", 1, False), ("B, 80, T", 32768, False), ("B, 1, F, T", 1, True)],
+)
+def test_a_described_filterbank(tmp_path, shape, scale, remove_mean):
+    axis = shape.split(", ").index("T")
+    file = save_graph(
+        tmp_path / "net.onnx",
+        f"(float[{shape}] x) => (float[B, 80] output) "
+        f"{{ top = ReduceMax<axes=[{axis}]>(x) output = Flatten(top) }}",
+    )
+    layout = "filters_first" if "F" in shape else None
+    step = Onnx(file=file, window="hanning", scale=scale, remove_mean=remove_mean, layout=layout)
+    samples = np.float32(np.random.default_rng(1).normal(size=16_000) / 10)
+    values = with_kaldi(samples * scale, 16_000, 80, "hanning")
+    expected = values.max(0) - remove_mean * values.mean(0)
+    np.testing.assert_allclose(embedded(step, samples), [expected], atol=5e-3)
+
+
+PEAK_AND_LENGTH = """(float[{}] x, {}[B] n) => (float[B, 2] output, float[B, 1] peak) {{
+    flat = Flatten(x) peak = ReduceMax<axes=[1]>(flat) real = Cast<to=1>(n) length = Flatten(real)
+    output = Concat<axis=1>(peak, length) }}"""
+
+
+@pytest.mark.parametrize(
+    ("shape", "kind", "options", "expected"),
+    [
+        ("B, T", "int64", {}, [0.5, 16_000]),
+        ("B, 1, T", "float", {"lengths": "relative", "scale": 32768}, [16_384, 1]),
+        ("1, 8000", "int32", {}, [0.375, 8000]),
+    ],
+)
+def test_a_described_waveform(tmp_path, shape, kind, options, expected):
+    file = save_graph(tmp_path / "net.onnx", PEAK_AND_LENGTH.format(shape, kind))
+    step = Onnx(file=file, input="waveform", output="output", **options)
+    [analyzer] = step.prepare([], 16_000)
+    frames = analyzer.apply(Audio(np.linspace(0, 0.5, 16_000, dtype=np.float32), 16_000))
+    np.testing.assert_allclose(step.apply(frames, None).values, [expected], rtol=1e-3)
+    for earlier, rate in [([KaldiFbank()], 16_000), ([], 8000)]:
+        with pytest.raises(SpkframeError, match="not trained on"):
+            step.prepare(earlier, rate)
+
+
+def test_a_waveform_network_serves_a_library(tmp_path):
+    file = save_graph(tmp_path / "net.onnx", PEAK_AND_LENGTH.format("B, T", "float"))
+    options = {"file": str(file), "input": "waveform", "output": "output", "lengths": "relative"}
+    system = {"frontend": ["vad", "onnx"], "model": "centroid", "onnx": options}
+    library = spkframe.Library(tmp_path / "voices.h5", recipe={"systems": {"mine": system}})
+    library.enroll("ann", voice(0))
+    assert spkframe.Library(tmp_path / "voices.h5", trust=True).identify(voice(0)).closest == "ann"
+
+
+def test_a_description_that_is_lacking_or_contradicted_is_refused(tmp_path):
+    wave = save_graph(tmp_path / "wave.onnx", PEAK_AND_LENGTH.format("B, T", "float"))
+    grows = save_graph(tmp_path / "grows.onnx", "(float[B, T] x) => (float[B, T] y) { y = Abs(x) }")
+    metadata = {"sample_rate": "8000", "normalize_samples": "0", "framework": "wespeaker"}
+    save_network(told := tmp_path / "told.onnx", feature_normalize_type="global-mean", **metadata)
+    for file, options, message in [
+        (wave, {}, "set onnx.output"),
+        (wave, {"output": "absent"}, "set onnx.output"),
+        (wave, {"output": "output"}, "set onnx.lengths"),
+        (grows, {}, 'set onnx.input = "waveform"'),
+        (grows, {"input": "waveform"}, "grows with the audio"),
+        (grows, {"input": "waveform", "remove_mean": False}, "no effect"),
+        (told, {"input": "waveform"}, "is no waveform"),
+        (told, {"rate": 16_000}, "must be 8000"),
+        (told, {"scale": 1}, "must be 32768"),
+        (told, {"window": "povey"}, "must be 'hamming'"),
+        (told, {"remove_mean": False}, "must be True"),
+        (told, {"filters": 40}, "must be 80"),
+        (told, {"layout": "filters_first"}, "must be 'frames_first'"),
+        (told, {"lengths": "count"}, "no input for a length"),
+    ]:
+        with pytest.raises(SpkframeError, match=message):
+            Onnx(file=file, **options)
 
 
 def test_a_subband_hides_the_other_filters(tmp_path):
@@ -178,7 +264,9 @@ def test_campplus_averages_a_partial_window_over_its_own_length(
     monkeypatch.setenv("SPKFRAME_MODELS", str(tmp_path))
     monkeypatch.setattr(onnxruntime, "__version__", version or onnxruntime.__version__)
     np.testing.assert_allclose(embedded(Onnx(precision="float32"), samples), direct, atol=2e-3)
-    assert Onnx(file=own) == Onnx(network="campplus")
+    assert Onnx(file=own) == Onnx(file=own, window="povey") == Onnx(network="campplus")
+    with pytest.raises(SpkframeError, match="must be 'povey'"):
+        Onnx(window="hamming")
 
 
 def test_a_plugins_network_serves_a_library_by_name(tmp_path, monkeypatch, register):
@@ -232,8 +320,8 @@ def test_mistakes_name_their_cause(tmp_path):
         ({"hub": "../up"}, "OWNER/NAME"),
         ({"file": tmp_path / "absent.onnx"}, "no such file"),
         ({"file": tmp_path / "text.onnx"}, "not an ONNX network"),
-        ({"file": tmp_path / "named.onnx"}, "not a speaker embedding network"),
-        ({"file": tmp_path / "nemo.onnx"}, "not a speaker embedding network"),
+        ({"file": tmp_path / "named.onnx"}, "set onnx.window .*onnx.scale .*onnx.remove_mean"),
+        ({"file": tmp_path / "nemo.onnx"}, "'nemo' features"),
         ({"file": tmp_path / "scaled.onnx"}, "per_feature"),
     ]:
         with pytest.raises(SpkframeError, match=message):
