@@ -112,8 +112,9 @@ class Embedder:
             embedding: Floats = np.mean(outputs, axis=0).ravel()
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise SpkframeError(
-                f"{self.file} refused an input of shape {[*values.shape]}. Check onnx.input, "
-                f"onnx.layout and onnx.filters, or export it for any length. It said: {error}"
+                f"{self.file} refused an input of shape {[*values.shape]}. If it takes samples, "
+                'set onnx.input = "waveform". For a filterbank, check onnx.layout and '
+                f"onnx.filters. It said: {error}"
             ) from None
         return embedding
 

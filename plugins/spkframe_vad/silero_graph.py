@@ -30,7 +30,8 @@ def for_whole_audio(model: Any) -> None:
         for node in at_16_khz.node
         if node.op_type == "Constant"
     }
-    nodes, tensors = [], []
+    nodes: list[Any] = []
+    tensors = []
 
     def add(kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
         names = [
