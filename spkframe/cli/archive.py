@@ -12,6 +12,8 @@ from spkframe.cli.conversations import Speakers, speaker_range
 from spkframe.cli.options import (
     AsCsv,
     AsJson,
+    CalibratedLibrary,
+    FalseAccept,
     Jobs,
     OnlySystem,
     OtherSpeakers,
@@ -44,6 +46,7 @@ def index(
         typer.Option("--library", metavar="LIBRARY.h5", help="Name the people whom it knows."),
     ] = None,
     speakers: Speakers = None,
+    false_accept: FalseAccept = None,
     remove: Annotated[
         list[str] | None,
         typer.Option("--remove", metavar="NAME", help="Take out this person's voices and turns."),
@@ -62,7 +65,9 @@ def index(
 ) -> None:
     """Diarize recordings once, and give each person one label in all of them."""
     count, chooses = speaker_range(speakers), any((recipe, only, settings, corpus))
-    if not files and (library or count or chooses or not (remove or remove_recording)):
+    if not files and (
+        library or count or false_accept is not None or chooses or not (remove or remove_recording)
+    ):
         raise SpkframeError("Give the archive, and then the recordings to index.")
     recognizer = None
     if chooses:
@@ -78,7 +83,7 @@ def index(
         say(f"Removed {', '.join(removed)}.")
     if not files:
         return
-    result = store.add(files, library=library, speakers=count)
+    result = store.add(files, library=library, speakers=count, false_accept=false_accept)
     for note in result.notes:
         say(f"Note: {note}")
     if result.known:
@@ -101,6 +106,8 @@ def find(
         str,
         typer.Argument(metavar="CLIP_OR_NAME", help="A clip of the voice, or a name or label."),
     ],
+    false_accept: FalseAccept = None,
+    library: CalibratedLibrary = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
     jobs: Jobs = None,
@@ -108,13 +115,14 @@ def find(
     plugin: PluginFiles = None,
 ) -> None:
     """List the recordings of an archive in which one person speaks."""
-    found = spkframe.Archive(archive, trust=trust, jobs=jobs).find(voice)
+    store = spkframe.Archive(archive, trust=trust, jobs=jobs)
+    found = store.find(voice, library=library, false_accept=false_accept)
     if as_json:
         print_json([each.as_dict() for each in found])
     elif as_csv and found:
         print_csv([each.as_dict() | {"turns": _intervals(each)} for each in found])
     elif as_csv:
-        print("file,speaker,llr,accepted,turns,near_miss")
+        print("file,speaker,llr,accepted,turns,probability,prior,population,near_miss")
     else:
         _print_appearances(found)
 
@@ -124,6 +132,8 @@ def _intervals(found: "Appearance") -> str:
 
 
 def _print_appearances(found: "list[Appearance]") -> None:
+    from spkframe.library.results import likelihood
+
     accepted, near = [e for e in found if e.accepted], [e for e in found if e.near_miss]
     if shown := accepted + near[:SHOWN_NEAR_MISSES]:
         headings = ["File", "Speaker", "LLR", "Answer", "Time", "Speaks at"]
@@ -133,13 +143,19 @@ def _print_appearances(found: "list[Appearance]") -> None:
         summary += f" {len(near):,} more came near, but not near enough: listen to check."
     if len(near) > SHOWN_NEAR_MISSES:
         summary += " --csv lists them all."
-    if not shown and found and found[0].llr is not None:
-        summary += f" The closest is {found[0].speaker} in {found[0].file}, at {found[0].llr:+.1f}."
+    if not accepted and found and (best := found[0]).probability is not None:
+        summary += (
+            f" The closest is {best.speaker} in {best.file}, at {best.llr:+.1f} "
+            f"({likelihood(best.probability, best.prior)})."
+        )
+    if found and found[0].population:
+        summary += f" Calibrated on {found[0].population}."
     say(summary)
 
 
 def _cells(found: "Appearance") -> list[str]:
     from spkframe.conversations.diarization import clock
+    from spkframe.library.results import likelihood
 
     times = ", ".join(clock(turn.start) for turn in found.turns[:SHOWN_TURNS])
     more = len(found.turns) - SHOWN_TURNS
@@ -147,7 +163,9 @@ def _cells(found: "Appearance") -> list[str]:
         found.file,
         found.speaker,
         "" if found.llr is None else f"{found.llr:+.1f}",
-        "found" if found.accepted else "near miss",
+        "found"
+        if found.accepted
+        else f"near miss ({likelihood(found.probability or 0, found.prior)})",
         clock(sum(turn.end - turn.start for turn in found.turns)),
         times + f" and {more} more" * (more > 0),
     ]

@@ -13,6 +13,7 @@ from spkframe.cli.options import (
     AsCsv,
     AsJson,
     AudioFiles,
+    FalseAccept,
     Jobs,
     OnlySystem,
     OtherSpeakers,
@@ -65,6 +66,7 @@ def diarize(
         typer.Option("--library", metavar="LIBRARY.h5", help="Name the people whom it knows."),
     ] = None,
     speakers: Speakers = None,
+    false_accept: FalseAccept = None,
     transcript: TranscriptFile = None,
     out: OutFiles = None,
     overwrite: Overwrite = False,
@@ -107,7 +109,13 @@ def diarize(
     for path in paths:
         try:
             found = spkframe.diarize(
-                path, known, speakers=count, recognizer=recognizer, settings=changes, jobs=jobs
+                path,
+                known,
+                speakers=count,
+                false_accept=false_accept,
+                recognizer=recognizer,
+                settings=changes,
+                jobs=jobs,
             )
         except AudioError as error:
             errors[path] = error

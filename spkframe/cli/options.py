@@ -110,6 +110,18 @@ Columns = Annotated[
     ),
 ]
 LibraryFile = Annotated[Path, typer.Argument(metavar="LIBRARY.h5", help="The library's file.")]
+FalseAccept = Annotated[
+    str | None,
+    typer.Option(
+        "--false-accept",
+        metavar="RATE",
+        help="The share of strangers that may be accepted, such as 0.01 or 1%.",
+    ),
+]
+CalibratedLibrary = Annotated[
+    Path | None,
+    typer.Option("--library", metavar="LIBRARY.h5", help="Decide as this calibrated library does."),
+]
 Trust = Annotated[
     bool, typer.Option("--trust", help="Let the library's steps open the files that they name.")
 ]

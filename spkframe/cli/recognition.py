@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 import spkframe
-from spkframe._utils.errors import AudioError
+from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.text import counted, visible
 from spkframe.cli.options import (
     AsCsv,
     AsJson,
     AudioFiles,
+    CalibratedLibrary,
+    FalseAccept,
     Jobs,
     LibraryFile,
     OnlySystem,
@@ -45,6 +47,7 @@ Threshold = Annotated[
 def identify(
     library: LibraryFile,
     files: AudioFiles,
+    false_accept: FalseAccept = None,
     threshold: Threshold = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -56,11 +59,15 @@ def identify(
     voices = spkframe.Library(library, trust=trust, jobs=jobs)
 
     def best(file: Any) -> "Identification":
-        found = voices.identify(file, threshold=threshold)
+        found = voices.identify(file, threshold=threshold, false_accept=false_accept)
         return replace(found, scores=dict(islice(found.scores.items(), CANDIDATES)))
 
     answers = voices.each(best, files)
-    if threshold is None and not all(getattr(a, "calibrated", True) for a in answers.values()):
+    if (
+        threshold is None
+        and not false_accept
+        and not all(getattr(a, "calibrated", True) for a in answers.values())
+    ):
         say(
             "Note: this system is not calibrated. Its threshold comes from enrolled speakers used "
             "as impostors, which takes at least five, and is rough. --threshold replaces it, "
@@ -72,7 +79,7 @@ def identify(
             [
                 voice.label + f" ({voice.seconds:.0f} s)" * (len(found.speakers) > 1),
                 *_figures(voice.score, voice.threshold),
-                ", ".join([f"closest: {voice.closest}"] * (voice.speaker is None) + [*voice.notes]),
+                ", ".join([voice.closest_note] * (voice.speaker is None) + [*voice.notes]),
             ]
             for voice in found.speakers
         ]
@@ -84,6 +91,7 @@ def verify(
     library: LibraryFile,
     name: Annotated[str, typer.Argument(metavar="NAME", help="The speaker who is claimed.")],
     files: AudioFiles,
+    false_accept: FalseAccept = None,
     threshold: Threshold = None,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
@@ -92,8 +100,13 @@ def verify(
     plugin: PluginFiles = None,
 ) -> None:
     """Accept or reject recordings as one speaker."""
+    from spkframe.library.results import likelihood
+
     voices = spkframe.Library(library, trust=trust, jobs=jobs)
-    answers = voices.each(lambda file: voices.verify(name, file, threshold=threshold), files)
+    answers = voices.each(
+        lambda file: voices.verify(name, file, threshold=threshold, false_accept=false_accept),
+        files,
+    )
     calibrated = all(getattr(each, "llr", 0) is not None for each in answers.values())
     if not calibrated:
         say(
@@ -103,7 +116,10 @@ def verify(
 
     def rows(found: "Verification") -> list[list[str]]:
         decision = "accept" if found.accepted else "reject"
-        return [[decision, *_figures(found.score, found.threshold), ", ".join(found.notes)]]
+        notes = list(found.notes)
+        if not found.accepted and found.probability is not None:
+            notes.insert(0, likelihood(found.probability, found.prior))
+        return [[decision, *_figures(found.score, found.threshold), ", ".join(notes)]]
 
     headings = ["Decision", "LLR" if calibrated else "Score", "Threshold", "Notes"]
     _print_answers(answers, headings, rows, as_json, as_csv)
@@ -116,6 +132,7 @@ def explain(
         Path | None,
         typer.Option("--out", metavar="PICTURE.png", help="By default NAME.explain.png, here."),
     ] = None,
+    false_accept: FalseAccept = None,
     threshold: Threshold = None,
     jobs: Jobs = None,
     trust: Trust = False,
@@ -127,7 +144,7 @@ def explain(
     if out is not None:
         picture_output(out)
     voices = spkframe.Library(library, trust=trust, jobs=jobs)
-    explanation = voices.explain(file, threshold=threshold)
+    explanation = voices.explain(file, threshold=threshold, false_accept=false_accept)
     picture = explanation.save(out)
     found, speakers = explanation.identification, explanation.speakers
     share = explanation.weights @ (explanation.balance.mean(axis=0) > 0)
@@ -141,12 +158,16 @@ def explain(
         for name, part in zip(speakers, (share, 1 - share), strict=False):
             score = found.scores[name]
             print(f"  {visible(name)}: score {score:+.2f}, ahead {part:.0%} of the time")
+    if len(found.speakers) == 1 and found.speaker is None and found.probability is not None:
+        print(visible(f"  {found.speakers[0].closest_note}"))
     print(visible(f"Picture: {picture}"))
 
 
 def match(
     first: Annotated[str, typer.Argument(metavar="A", help="A recording.")],
     second: Annotated[str, typer.Argument(metavar="B", help="Another recording.")],
+    false_accept: FalseAccept = None,
+    library: CalibratedLibrary = None,
     recipe: SystemRecipe = None,
     only: OnlySystem = None,
     settings: Settings = None,
@@ -157,10 +178,17 @@ def match(
     plugin: PluginFiles = None,
 ) -> None:
     """Say whether two recordings are of one person."""
-    recognizer = chosen_recognizer(recipe, only, settings, corpus, trust, jobs)
+    from spkframe.library.results import likelihood
+
+    if library and any((recipe, only, settings, corpus)):
+        raise SpkframeError("--library brings its own system. Leave out --recipe and its options.")
+    if library:
+        recognizer = spkframe.Library(library, trust=trust, jobs=jobs).recognizer
+    else:
+        recognizer = chosen_recognizer(recipe, only, settings, corpus, trust, jobs)
     if settings and recognizer.system.voices == "one":
         refuse_diarizing_settings(settings, "this system scores each recording whole")
-    found = spkframe.match(first, second, recognizer=recognizer)
+    found = spkframe.match(first, second, recognizer=recognizer, false_accept=false_accept)
     if as_json:
         print_json(asdict(found))
         return
@@ -173,6 +201,10 @@ def match(
         if voices > 1:
             print(visible(f"{file} has {voices} voices."))
     print(f"Log-likelihood ratio {found.llr:+.2f}; one person above {found.threshold:+.2f}.")
+    if not found.same and found.probability is not None:
+        print(f"One person is {likelihood(found.probability, found.prior)}.")
+    if found.population:
+        print(visible(f"Calibrated on {found.population}."))
     if found.notes:
         print(f"Limited by: {', '.join(found.notes)}.")
 

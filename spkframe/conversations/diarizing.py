@@ -24,6 +24,7 @@ from spkframe.library.inputs import AudioInput, PathLike, as_recording
 from spkframe.library.library import Library
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.results import Identification
+from spkframe.library.thresholds import Rate, checked_rate
 
 NAMING_SECONDS = 60
 """Of each voice. More would not change its name."""
@@ -34,6 +35,7 @@ def diarize(
     library: Library | PathLike | None = None,
     *,
     speakers: int | tuple[int, int] | None = None,
+    false_accept: Rate | None = None,
     recognizer: Recognizer | None = None,
     settings: Mapping[str, Any] | None = None,
     jobs: int | None = None,
@@ -44,9 +46,13 @@ def diarize(
     on. `speakers` is their number, or the fewest and the most. `recognizer` tells the voices apart;
     by default that is the library's system, or the default one. `settings` change its segmenter or
     clusterer, as `--set` does. A recording without speech has no turns, and an unreadable one
-    raises `AudioError`.
+    raises `AudioError`. `false_accept` is the share of strangers that may get a name.
     """
-    count = SpeakerCount.of(speakers)
+    count, rate = SpeakerCount.of(speakers), checked_rate(false_accept)
+    if rate is not None and library is None:
+        raise SpkframeError(
+            "--false-accept is for the names of --library. Add it, or leave this out."
+        )
     if library is not None and not isinstance(library, Library):
         library = Library(library, jobs=jobs)
     if jobs is None and (given := recognizer or (library and library.recognizer)):
@@ -57,7 +63,9 @@ def diarize(
         by_channel = {side.channel: side.recording for side in sides}
         answers = list(
             workers.map(
-                lambda v: identify_voice(library, by_channel[v.channel], v), found.voices, "Naming"
+                lambda v: identify_voice(library, by_channel[v.channel], v, rate),
+                found.voices,
+                "Naming",
             )
         )
     names = list(_names(answers, library, distinct=False))
@@ -97,10 +105,14 @@ def _note(found: Voices, count: SpeakerCount, other: int | None) -> str:
     return ""
 
 
-def identify_voice(library: Library | None, side: Recording, voice: Voice) -> Identification | None:
+def identify_voice(
+    library: Library | None, side: Recording, voice: Voice, false_accept: float | None
+) -> Identification | None:
     if library is not None and voice.alone:
         with suppress(AudioError):
-            return library.identify_voice(side, voice.sampled(NAMING_SECONDS))
+            return library.identify_voice(
+                side, voice.sampled(NAMING_SECONDS), false_accept=false_accept
+            )
     return None
 
 

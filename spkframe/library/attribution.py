@@ -30,6 +30,7 @@ from spkframe.library.contents import Contents
 from spkframe.library.decisions import ScoredVoice, own_detector, speech_takes
 from spkframe.library.explanation import ROWS, TOP_HZ, Explanation
 from spkframe.library.results import Identification
+from spkframe.library.thresholds import Strictness
 from spkframe.numerics import Framing, frequency_points, log_band_powers, triangular_filters
 from spkframe.plugin.steps import BlockSelector
 from spkframe.plugin.system import Pipeline, alternatives
@@ -67,11 +68,11 @@ class Columns:
 
 
 def explain(
-    contents: Contents, recording: Recording, threshold: float | None, workers: Workers
+    contents: Contents, recording: Recording, asked: Strictness, workers: Workers
 ) -> Explanation:
     """The answer is that of `identify`. The evidence covers the whole recording, turn by turn."""
     voices = decisions.score_voices(contents, recording, workers.jobs)
-    found, seconds = decisions.identification(voices, threshold), recording.info.seconds
+    found, seconds = decisions.identification(voices, asked), recording.info.seconds
     names = _compared(found)
     rows = [voices[0].names.index(name) for name in names]
     best = max(voices, key=lambda each: each.scores[rows[0]])

@@ -10,13 +10,14 @@ from typing import Self
 from spkframe._utils.hashing import digest
 from spkframe.audio import AudioArray, AudioFile
 from spkframe.corpora.bandwidth import Band, band_of
+from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
 from spkframe.data.frames import Quality
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.diarization.diarizer import Diarizer
 from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
-from spkframe.library.thresholds import Thresholds, from_own_speakers
+from spkframe.library.thresholds import Thresholds, from_own_speakers, impostor_leads, lead_for
 from spkframe.plugin.steps import ScoreNormalizer
 from spkframe.plugin.system import System, alternatives, calibrator
 from spkframe.recipe.stored import voice_splitter
@@ -209,6 +210,32 @@ class Contents(SpeakerList):
             return Thresholds(step.threshold(len(self.recordings)), step.threshold(1))
         return self.thresholds[part] if self.thresholds else None
 
+    def threshold_for(
+        self, part: int, false_accept: float | None, *, verifying: bool
+    ) -> float | None:
+        """Without a rate, the system's own, if it has one."""
+        if false_accept is None:
+            own = self.thresholds_of(part)
+            return own and (own.verify if verifying else own.identify)
+        if self.calibrated and (step := self.calibrator_of(part)):
+            return step.threshold_for(false_accept, 1 if verifying else len(self.recordings))
+        leads = self._impostor_leads
+        return lead_for(false_accept, leads[part] if leads else [], verifying=verifying)
+
+    def strictest_threshold(self, people: int, false_accept: float | None) -> float:
+        """Of a calibrated system, for a ratio from any alternative, against one of `people`."""
+        steps, people = (
+            [step for part in (0, -1) if (step := self.calibrator_of(part))],
+            max(people, 1),
+        )
+        if false_accept is None:
+            return max(step.threshold(people) for step in steps)
+        return max(step.threshold_for(false_accept, people) for step in steps)
+
+    @cached_property
+    def _impostor_leads(self) -> list[list[Floats]]:
+        return impostor_leads(self.enrolled, _impostor_tests(self.recordings))
+
     def with_recordings(
         self, recordings: Mapping[str, tuple[StoredRecording, ...]], workers: Workers
     ) -> tuple[Self, dict[str, str]]:
@@ -221,9 +248,14 @@ class Contents(SpeakerList):
         }
         enrolled, failures = self.enrolled.with_speakers(speakers, workers)
         kept = {n: (self.recordings if n in failures else recordings)[n] for n in enrolled.speakers}
-        tests = [[test for each in own for test in each.impostor_tests] for own in kept.values()]
-        thresholds = () if self.calibrated else from_own_speakers(enrolled, tests)
+        thresholds = () if self.calibrated else from_own_speakers(enrolled, _impostor_tests(kept))
         changed = replace(
             self, enrolled=enrolled, recordings=kept, thresholds=thresholds, labels=()
         )
         return changed, failures
+
+
+def _impostor_tests(
+    recordings: Mapping[str, Sequence[StoredRecording]],
+) -> list[list[FramesByPipeline]]:
+    return [[test for each in own for test in each.impostor_tests] for own in recordings.values()]

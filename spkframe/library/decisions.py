@@ -21,7 +21,7 @@ from spkframe.engine.pipeline.takes import Take
 from spkframe.library.contents import Contents
 from spkframe.library.inputs import clip_of
 from spkframe.library.results import Identification, Verification, VoiceFound
-from spkframe.library.thresholds import MIN_SPEAKERS, lead
+from spkframe.library.thresholds import MIN_SPEAKERS, Strictness, lead
 from spkframe.plugin.diarization import Clusterer
 from spkframe.plugin.registry import usual_detector
 from spkframe.plugin.steps import SpeechDetector
@@ -32,8 +32,16 @@ T = TypeVar("T")
 LITTLE_SECONDS = 1.5
 NOISY_DB = 15
 CLIPPED_SHARE = 0.01
+ENROLLED_PRIOR = 0.5
+"""That a voice is not a stranger's. Only the stated probabilities use it, and no decision."""
 NO_THRESHOLD = f"cannot tell: an uncalibrated system needs {MIN_SPEAKERS} speakers or --threshold"
 OTHER_BAND = "cannot tell: this system does not match bandwidths"
+
+
+def probability(ratios: Floats | Sequence[float], prior: float = ENROLLED_PRIOR) -> float:
+    """That a voice is the best of some people. Each has `prior`, and a stranger has the rest."""
+    weights = np.asarray(ratios, float) + np.log(prior / (1 - prior * len(ratios)))
+    return float(np.exp(weights.max() - np.logaddexp.reduce([0.0, *weights])))
 
 
 def own_detector(system: System) -> SpeechDetector | None:
@@ -93,34 +101,42 @@ class ScoredVoice:
         """[speaker] what is compared with a threshold."""
         return self.scores if self.contents.calibrated else lead(self.scores[:, None])[:, 0]
 
-    def identified(self, threshold: float | None) -> VoiceFound:
+    def identified(self, asked: Strictness) -> VoiceFound:
         row = int(self.scores.argmax())
-        notes = self._notes(row)
+        notes, threshold = self._notes(row), asked.threshold
         if threshold is None:
-            if (own := self.contents.thresholds_of(self.parts[row])) is None:
+            own = self.contents.threshold_for(self.parts[row], asked.false_accept, verifying=False)
+            if own is None:
                 notes.append(NO_THRESHOLD)
             elif self._bands_differ(row):
                 notes.append(OTHER_BAND)
             else:
-                threshold = own.identify
+                threshold = own
         closest, score = self.names[row], float(self.decision_scores[row])
         speaker = closest if threshold is not None and score > threshold else None
         seconds = round(self.quality["seconds"], 2)
-        return VoiceFound(speaker, seconds, score, closest, threshold, self.band(row), tuple(notes))
+        found = VoiceFound(
+            speaker, seconds, score, closest, threshold, self.band(row), tuple(notes)
+        )
+        if not self.contents.calibrated:
+            return found
+        prior = ENROLLED_PRIOR / len(self.names)
+        return replace(found, probability=probability(self.scores, prior), prior=prior)
 
-    def verification(self, name: str, threshold: float | None) -> Verification:
+    def verification(self, name: str, asked: Strictness) -> Verification:
         row = self.names.index(name)
         score, notes = float(self.decision_scores[row]), self._notes(row)
-        if threshold is None:
-            if (own := self.contents.thresholds_of(self.parts[row])) is None:
+        if (threshold := asked.threshold) is None:
+            own = self.contents.threshold_for(self.parts[row], asked.false_accept, verifying=True)
+            if own is None:
                 raise SpkframeError(
                     "There is no threshold to verify with. The library's system is not calibrated, "
                     "so one can only come from enrolled speakers used as impostors, and that "
                     f"takes at least {MIN_SPEAKERS}. Enrol more, or give --threshold."
                 )
-            threshold = own.verify
+            threshold = own
             notes += [OTHER_BAND] * self._bands_differ(row)
-        return Verification(
+        found = Verification(
             name,
             score > threshold and OTHER_BAND not in notes,
             score if self.contents.calibrated else None,
@@ -130,6 +146,9 @@ class ScoredVoice:
             round(self.quality["seconds"], 2),
             tuple(notes),
         )
+        if not self.contents.calibrated:
+            return found
+        return replace(found, probability=probability([score]), prior=ENROLLED_PRIOR)
 
     def band(self, row: int) -> Band:
         """On which this speaker was compared."""
@@ -231,10 +250,10 @@ def score_voices(contents: Contents, recording: Recording, jobs: int | None) -> 
     return each_voice(partial(score_voice, contents), clips, jobs)
 
 
-def _people(found: Sequence[ScoredVoice], threshold: float | None) -> list[VoiceFound]:
+def _people(found: Sequence[ScoredVoice], asked: Strictness) -> list[VoiceFound]:
     """Whoever speaks most comes first. Voices that get one name are one person."""
     people: dict[str | int, VoiceFound] = {}
-    for number, voice in enumerate(each.identified(threshold) for each in found):
+    for number, voice in enumerate(each.identified(asked) for each in found):
         person = number if voice.speaker is None else voice.speaker
         if (first := people.setdefault(person, voice)) is not voice:
             people[person] = replace(first, seconds=round(first.seconds + voice.seconds, 2))
@@ -243,8 +262,8 @@ def _people(found: Sequence[ScoredVoice], threshold: float | None) -> list[Voice
     return [replace(each, notes=each.notes + count) for each in ranked]
 
 
-def identification(found: Sequence[ScoredVoice], threshold: float | None) -> Identification:
-    people = _people(found, threshold)
+def identification(found: Sequence[ScoredVoice], asked: Strictness) -> Identification:
+    people = _people(found, asked)
     closest = closest_voice(np.column_stack([voice.scores for voice in found]), [len(found)])[:, 0]
     scores = zip(found[0].names, closest.tolist(), strict=True)
     return Identification(
@@ -255,9 +274,9 @@ def identification(found: Sequence[ScoredVoice], threshold: float | None) -> Ide
     )
 
 
-def verification(found: Sequence[ScoredVoice], name: str, threshold: float | None) -> Verification:
-    answers = [voice.verification(name, threshold) for voice in found]
+def verification(found: Sequence[ScoredVoice], name: str, asked: Strictness) -> Verification:
+    answers = [voice.verification(name, asked) for voice in found]
     best = max(answers, key=lambda each: (each.accepted, each.score))
-    people = len(_people(found, None))
+    people = len(_people(found, Strictness()))
     notes = (f"the best of {people} voices",) * (people > 1)
     return replace(best, notes=best.notes + notes, voices=people)

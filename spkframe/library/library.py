@@ -1,6 +1,5 @@
 """A library of voices from Python. The command line calls these same methods."""
 
-import math
 import os
 import shlex
 import sys
@@ -59,6 +58,7 @@ from spkframe.library.results import (
     Speaker,
     Verification,
 )
+from spkframe.library.thresholds import Rate, Strictness
 from spkframe.lists import composed
 from spkframe.plugin.system import learns_from, with_original_calibration
 from spkframe.recipe.stored import ready_systems
@@ -269,34 +269,51 @@ class Library:
         recognizer = Recognizer(self.path, trust=self._trust, jobs=self._jobs)
         return recognizer.with_contents(self._contents())
 
-    def identify(self, audio: AudioInput, *, threshold: float | None = None) -> Identification:
-        """Who speaks, if anyone enrolled does. Raises `AudioError` if the audio is unusable."""
-        threshold = _finite(threshold)
+    def identify(
+        self, audio: AudioInput, *, threshold: float | None = None, false_accept: Rate | None = None
+    ) -> Identification:
+        """Who speaks, if anyone enrolled does. Raises `AudioError` if the audio is unusable.
+
+        `false_accept` is the share of strangers that may get a name, such as 0.01 or "1%".
+        """
+        asked = Strictness.of(threshold, false_accept)
         found = decisions.score_voices(self._nonempty_contents(), as_recording(audio), self._jobs)
-        return decisions.identification(found, threshold)
+        return decisions.identification(found, asked)
 
     def identify_voice(
-        self, audio: AudioInput, intervals: Iterable[tuple[float, float]]
+        self,
+        audio: AudioInput,
+        intervals: Iterable[tuple[float, float]],
+        *,
+        false_accept: Rate | None = None,
     ) -> Identification:
         """As `identify`, for (start, end) seconds that are known to hold one voice."""
         clip = clip_of(as_recording(audio), intervals)
         voice = decisions.score_voice(self._nonempty_contents(), clip)
-        return decisions.identification([voice], None)
+        return decisions.identification([voice], Strictness.of(None, false_accept))
 
     def verify(
-        self, name: str, audio: AudioInput, *, threshold: float | None = None
+        self,
+        name: str,
+        audio: AudioInput,
+        *,
+        threshold: float | None = None,
+        false_accept: Rate | None = None,
     ) -> Verification:
         """Whether `name` speaks. Raises `AudioError` if the audio is unusable."""
         contents = self._nonempty_contents()
-        name, threshold = self._enrolled_name(name, contents.recordings), _finite(threshold)
+        name = self._enrolled_name(name, contents.recordings)
+        asked = Strictness.of(threshold, false_accept)
         found = decisions.score_voices(contents, as_recording(audio), self._jobs)
-        return decisions.verification(found, name, threshold)
+        return decisions.verification(found, name, asked)
 
-    def explain(self, audio: AudioInput, *, threshold: float | None = None) -> Explanation:
+    def explain(
+        self, audio: AudioInput, *, threshold: float | None = None, false_accept: Rate | None = None
+    ) -> Explanation:
         """Which times and bands favour the closest speaker, and which the runner-up."""
-        contents = self._nonempty_contents()
+        contents, asked = self._nonempty_contents(), Strictness.of(threshold, false_accept)
         with local_workers(self._jobs) as workers:
-            return explain(contents, as_recording(audio), _finite(threshold), workers)
+            return explain(contents, as_recording(audio), asked, workers)
 
     def each(
         self, work: Callable[[PathLike], T], paths: Iterable[PathLike]
@@ -495,9 +512,3 @@ def _clean_name(name: str) -> str:
     if not isinstance(name, str) or not name.strip():
         raise SpkframeError(f"A speaker's name must be some text, not {name!r}.")
     return composed(name).strip()
-
-
-def _finite(threshold: float | None) -> float | None:
-    if threshold is not None and not math.isfinite(threshold):
-        raise SpkframeError(f"The threshold must be a finite number, not {threshold}.")
-    return threshold

@@ -27,9 +27,16 @@ from spkframe.engine.pipeline.speech import Clip
 from spkframe.library import storage
 from spkframe.library.choosing import RecipeLike, choose, fitted
 from spkframe.library.contents import Contents, StoredRecording, spans_digest
-from spkframe.library.decisions import each_voice, quality_notes, scored_clips, speech_quality
+from spkframe.library.decisions import (
+    each_voice,
+    probability,
+    quality_notes,
+    scored_clips,
+    speech_quality,
+)
 from spkframe.library.inputs import AudioInput, PathLike, as_recording, clip_of
 from spkframe.library.results import Match
+from spkframe.library.thresholds import Rate, checked_rate
 from spkframe.plugin.system import System, alternatives, calibrator, pipelines
 
 T = TypeVar("T")
@@ -292,9 +299,19 @@ def _stored_recording(contents: Contents, clip: Clip) -> StoredRecording:
     return StoredRecording.of(spans_digest((Span(recording),)), quality, features)
 
 
-def match(a: AudioInput, b: AudioInput, *, recognizer: Recognizer | None = None) -> Match:
-    """With no library. Where several people speak, the two closest voices are judged."""
-    recognizer = recognizer or Recognizer()
+def match(
+    a: AudioInput,
+    b: AudioInput,
+    *,
+    recognizer: Recognizer | None = None,
+    false_accept: Rate | None = None,
+) -> Match:
+    """With nobody enrolled. Where several people speak, the two closest voices are judged.
+
+    A library's `recognizer` brings its calibration. `false_accept` is the share of pairs of
+    recordings with nobody in common that may match.
+    """
+    recognizer, rate = recognizer or Recognizer(), checked_rate(false_accept)
     contents, step = recognizer.contents, calibrator(recognizer.system)
     if step is None:
         raise SpkframeError(
@@ -314,11 +331,21 @@ def match(a: AudioInput, b: AudioInput, *, recognizer: Recognizer | None = None)
     ratios = _voice_pair_scores(contents, [each for each, _ in in_a], [each for each, _ in in_b])
     first, second = divmod(int(ratios.argmax()), len(in_b))
     llr, threshold, notes = float(ratios.max()), step.threshold(1), []
+    if rate is not None:
+        threshold = contents.strictest_threshold(ratios.size, rate)
     for _, quality in (in_a[first], in_b[second]):
         notes += [*quality_notes(quality, band_of(quality["bandwidth"])), *step.doubts(1, quality)]
+    prior = 1 / (ratios.size + 1)
     notes += ["the closest of several voices"] * (ratios.size > 1)
     return Match(
-        llr > threshold, llr, threshold, tuple(dict.fromkeys(notes)), (len(in_a), len(in_b))
+        llr > threshold,
+        llr,
+        threshold,
+        tuple(dict.fromkeys(notes)),
+        (len(in_a), len(in_b)),
+        probability([llr], prior),
+        prior,
+        contents.population or None,
     )
 
 

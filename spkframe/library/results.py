@@ -7,6 +7,12 @@ from spkframe._utils.text import visible
 from spkframe.corpora.bandwidth import Band
 
 
+def likelihood(probability: float, prior: float | None) -> str:
+    """In words that never claim certainty."""
+    share = "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+    return f"{share} likely" + (f", prior {100 * prior:.2g}%" if prior else "")
+
+
 @dataclass(frozen=True)
 class Speaker:
     name: str
@@ -50,14 +56,23 @@ class VoiceFound:
     threshold: float | None
     band: Band
     notes: tuple[str, ...]
+    probability: float | None = None
+    prior: float | None = None
 
     @property
     def label(self) -> str:
         """The name, or `unknown`. A speaker who is really called that is put in quotes."""
         return {None: "unknown", "unknown": '"unknown"'}.get(self.speaker, self.speaker or "")
 
+    @property
+    def closest_note(self) -> str:
+        likely = (
+            "" if self.probability is None else f" ({likelihood(self.probability, self.prior)})"
+        )
+        return f"closest: {self.closest}{likely}"
+
     def __str__(self) -> str:
-        closest = f", closest: {self.closest}" * (self.speaker is None)
+        closest = f", {self.closest_note}" * (self.speaker is None)
         return visible(f"{self.label} ({self.seconds:.0f} s): score {self.score:+.2f}{closest}")
 
 
@@ -86,6 +101,10 @@ class Identification:
     """What limited the answer."""
     speakers: tuple[VoiceFound, ...] = ()
     """Everyone who speaks, most first."""
+    probability: float | None = None
+    """That the voice is the `closest` speaker's. None if the system is not calibrated."""
+    prior: float | None = None
+    """The same before listening: a stranger has one half, and the speakers share the other."""
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.speakers))
@@ -110,6 +129,9 @@ class Verification:
     """What limited the answer."""
     voices: int = 1
     """How many people speak in the recording."""
+    probability: float | None = None
+    prior: float | None = None
+    """That the voice is `name`'s, after and before listening. None where `llr` is."""
 
 
 @dataclass(frozen=True)
@@ -124,3 +146,8 @@ class Match:
     """What limited the answer."""
     voices: tuple[int, int] = (1, 1)
     """How many people speak in each recording."""
+    probability: float | None = None
+    prior: float | None = None
+    """That they are one person, after and before listening."""
+    population: str | None = None
+    """The people on whom `calibrate` fitted the decision, if it did."""

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
@@ -380,7 +381,8 @@ class ScoreNormalizer(Step):
     Optional:
         cohorts(): the `Cohort`s that `apply` reads from `scores.cohorts`.
         calibrates: true if its output is a natural-log likelihood ratio.
-        threshold(speakers), doubts(speakers, quality): how a library decides, if it calibrates.
+        threshold(speakers), threshold_for(false_accept, speakers), doubts(speakers, quality): how
+            a library decides, if it calibrates.
     """
 
     kind = "normalizer"
@@ -402,6 +404,16 @@ class ScoreNormalizer(Step):
         identifying among one speaker.
         """
         return math.log(speakers + 2) + 0.2
+
+    def threshold_for(self, false_accept: float, speakers: int) -> float:
+        """If it `calibrates`: the ratio that this share of strangers exceed on any of `speakers`.
+
+        If strangers' calibrated ratios are normal with a mean of -m, their variance is 2m. The
+        share above t is then greatest where m = t, which puts t at sqrt(2t) deviations. So this
+        holds however well or badly the system tells voices apart.
+        """
+        deviations = -NormalDist().inv_cdf(-math.expm1(math.log1p(-false_accept) / speakers))
+        return deviations * abs(deviations) / 2
 
     def doubts(self, speakers: int, quality: Quality) -> list[str]:
         """If it `calibrates`: short reasons why it is cautious about a test of this quality."""

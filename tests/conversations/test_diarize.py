@@ -109,7 +109,7 @@ def test_a_library_names_those_whom_it_knows(default):
 def test_voices_with_one_name_are_one_person_and_strangers_are_numbered(
     hum, talk, quick, monkeypatch
 ):
-    def by_start(self, audio, intervals):
+    def by_start(self, audio, intervals, false_accept):
         return SimpleNamespace(speaker="s0" if intervals[0][0] < 8 else None, score=intervals[0][0])
 
     quick.rename("s1", "speaker 1")

@@ -23,6 +23,7 @@ from spkframe.library.inputs import AudioInput, PathLike, as_recording, distinct
 from spkframe.library.library import Library
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.storage import layout, locked, reported_as_damage
+from spkframe.library.thresholds import Rate, checked_rate
 from spkframe.lists import composed
 from spkframe.recipe.stored import describe
 
@@ -56,13 +57,17 @@ class Archive:
         *files: PathLike | Diarization | Iterable[PathLike | Diarization],
         library: Library | PathLike | None = None,
         speakers: int | tuple[int, int] | None = None,
+        false_accept: Rate | None = None,
     ) -> Indexing:
         """Diarize the recordings that are new, and link their voices to the archive's people.
 
         `files` are recordings, folders of them, or corrected turns, which replace the found ones:
         an RTTM, CSV or JSON file, or a `Diarization`. People whom `library` knows get their names.
         `speakers` is as in `diarize`. Unusable audio is listed in the result's `errors`.
+        `false_accept` is the share of new people who may get a known person's label, and of
+        strangers who may get a name. A calibrated library's decisions also link the voices.
         """
+        rate = checked_rate(false_accept)
         count, inputs = SpeakerCount.of(speakers), _inputs(files)
         if speakers is not None and all(turns is not None for _, turns in inputs):
             raise SpkframeError("The turns say who speaks. Leave out --speakers.")
@@ -80,21 +85,49 @@ class Archive:
             local_workers(self._jobs, progress) as workers,
         ):
             contents, system = self._opened_or_new(library)
+            if library is not None:
+                system = _calibrated_by(library, system) or system
             storage.clear_old_journal(self.path, contents)
-            indexer = Indexer(self.path, contents, system, library, count, workers)
+            indexer = Indexer(self.path, contents, system, library, count, workers, rate)
             for audio, turns in progress.track(iter(inputs), len(inputs), "Indexing"):
                 indexer.add(audio, turns)
             return indexer.finish()
 
-    def find(self, voice: AudioInput) -> list[Appearance]:
-        """Each recording's best voice, best first, for a clip or for a name in the archive."""
-        contents = storage.read(self.path)
+    def find(
+        self,
+        voice: AudioInput,
+        *,
+        library: Library | PathLike | None = None,
+        false_accept: Rate | None = None,
+    ) -> list[Appearance]:
+        """Each recording's best voice, best first, for a clip or for a name in the archive.
+
+        `library` lends its calibration. `false_accept` is the share of strangers' clips that may be
+        found anywhere in the archive.
+        """
+        contents, rate = storage.read(self.path), checked_rate(false_accept)
+        system = self._system(contents)
+        if library is not None:
+            if not isinstance(library, Library):
+                library = Library(library, trust=self._trust, jobs=self._jobs)
+            if (lent := _calibrated_by(library, system)) is None:
+                raise SpkframeError(
+                    f"{library}: it has no calibration for the system of {self.path} "
+                    f"({system.name}). Run `spkframe calibrate` on a library of that system, or "
+                    "leave out --library."
+                )
+            system = lent
         if isinstance(voice, str) and (
             composed(voice).strip() in contents.people() or not os.path.lexists(voice)
         ):
             name = self._known_name(voice, contents.people(), "no file, and nobody, is called")
-            return finding.by_name(contents, self._system(contents), name)
-        return finding.by_clip(contents, self._system(contents), as_recording(voice), self._jobs)
+            if rate is not None:
+                raise SpkframeError(
+                    f"The voices labelled '{name}' are found at any rate, so --false-accept would "
+                    "have no effect. Leave it out, or give a clip."
+                )
+            return finding.by_name(contents, system, name)
+        return finding.by_clip(contents, system, as_recording(voice), self._jobs, rate)
 
     def diarizations(self) -> list[Diarization]:
         """Each recording, in the order in which they were added. No audio is read."""
@@ -181,6 +214,15 @@ class Archive:
 
 def _suits(system: Contents) -> bool:
     return system.calibrated and gives_embeddings(system.system)
+
+
+def _calibrated_by(library: Library, system: Contents) -> Contents | None:
+    """The library's system with nobody in it, if it has a population and embeds as `system`."""
+    own = library.recognizer.contents
+    frontends = [[pipeline.frontend for pipeline in e.enrolled.pipelines] for e in (own, system)]
+    if not own.population or frontends[0] != frontends[1]:
+        return None
+    return own.with_recordings({}, Workers())[0]
 
 
 def _inputs(

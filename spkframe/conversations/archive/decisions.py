@@ -1,4 +1,4 @@
-"""Which voices are of one person. Every threshold of an archive is here."""
+"""Which voices are of one person."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,12 +17,6 @@ MODEL_VOICES = 10
 """A person's model is made from their longest voices. More would only cost time."""
 NEAR_MISS_LLR = 0.0
 """Above it, a voice is more like the person's own than like a stranger's."""
-
-
-def threshold(system: Contents, people: int) -> float:
-    """The ratio above which a voice is one of `people`, as in a library of so many."""
-    steps = [step for part in (0, -1) if (step := system.calibrator_of(part))]
-    return max(step.threshold(max(people, 1)) for step in steps)
 
 
 def model_voices(voices: Sequence[StoredVoice]) -> list[StoredVoice]:
@@ -53,6 +47,7 @@ class Linker:
     """An archive's people, enrolled as in a library. Only those who change are enrolled again."""
 
     system: Contents
+    false_accept: float | None
     _enrolled: EnrolledSystem | None = None
     _models: dict[str, list[FramesByPipeline]] = field(default_factory=dict)
 
@@ -65,7 +60,8 @@ class Linker:
         """
         enrolled = self._with_people(people)
         scores, names = ratios(enrolled, voices), list(enrolled.speakers)
-        least, found = threshold(self.system, len(names)), dict[str, str]()
+        least = self.system.strictest_threshold(len(names), self.false_accept)
+        found: dict[str, str] = {}
         for column in np.argsort(-scores.max(axis=0, initial=-np.inf)) if names else ():
             row = scores[:, column].argmax()
             if scores[row, column] > least:

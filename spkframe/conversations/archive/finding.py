@@ -12,7 +12,7 @@ from spkframe.conversations.turn_files import as_row
 from spkframe.data.arrays import Floats
 from spkframe.data.recording import Recording, Turn
 from spkframe.library.contents import Contents
-from spkframe.library.decisions import clips_by_voice, speech_quality
+from spkframe.library.decisions import clips_by_voice, probability, speech_quality
 from spkframe.library.enrolling import MAIN_VOICE_SHARE
 
 
@@ -26,6 +26,12 @@ class Appearance:
     """The natural-log likelihood ratio. None if the voice has too little speech to compare."""
     accepted: bool
     turns: Sequence[Turn]
+    probability: float | None = None
+    prior: float | None = None
+    """That it is the person, after and before listening. Before, each of the archive's people is as
+    likely as none of them."""
+    population: str | None = None
+    """The people on whom `calibrate` fitted the decision, if it did."""
 
     @property
     def near_miss(self) -> bool:
@@ -38,7 +44,11 @@ class Appearance:
 
 
 def by_clip(
-    contents: ArchiveContents, system: Contents, audio: Recording, jobs: int | None
+    contents: ArchiveContents,
+    system: Contents,
+    audio: Recording,
+    jobs: int | None,
+    false_accept: float | None,
 ) -> list[Appearance]:
     main, *others = clips_by_voice(system, audio, jobs)
     if main.seconds < MAIN_VOICE_SHARE * sum(each.seconds for each in (main, *others)):
@@ -58,8 +68,8 @@ def by_clip(
             scores[left] = decisions.ratios_to_one(system, [features], [voices[n] for n in left])
     except AudioError as error:
         raise main.blamed(error) from None
-    least = decisions.threshold(system, len(contents.people()))
-    return _best_voices(contents, scores, (scores > least).tolist())
+    least = system.strictest_threshold(len(contents.people()), false_accept)
+    return _best_voices(contents, system, scores, (scores > least).tolist())
 
 
 def by_name(contents: ArchiveContents, system: Contents, name: str) -> list[Appearance]:
@@ -69,7 +79,7 @@ def by_name(contents: ArchiveContents, system: Contents, name: str) -> list[Appe
     for own in model if len(model) > 1 else ():  # A voice is no evidence for itself.
         others = [each.features for each in model if each is not own]
         scores[voices.index(own)] = decisions.ratios_to_one(system, others, [own])[0]
-    return _best_voices(contents, scores, [each.speaker == name for each in voices])
+    return _best_voices(contents, system, scores, [each.speaker == name for each in voices])
 
 
 def _voices(contents: ArchiveContents) -> list[StoredVoice]:
@@ -77,14 +87,24 @@ def _voices(contents: ArchiveContents) -> list[StoredVoice]:
 
 
 def _best_voices(
-    contents: ArchiveContents, scores: Floats, accepted: Sequence[bool]
+    contents: ArchiveContents, system: Contents, scores: Floats, accepted: Sequence[bool]
 ) -> list[Appearance]:
     """`scores` and `accepted` are [voice], in the order of `_voices`."""
     ranks, found = zip(accepted, scores.tolist(), strict=True), []
+    prior = 1 / (len(contents.people()) + 1)
     for recording in contents.recordings.values():
         if own := [(next(ranks), voice.speaker) for voice in recording.voices]:
             (is_accepted, score), name = max(own)
             llr = score if score > -np.inf else None
-            best = Appearance(str(recording.file), name, llr, is_accepted, recording.turns(name))
+            best = Appearance(
+                str(recording.file),
+                name,
+                llr,
+                is_accepted,
+                recording.turns(name),
+                None if llr is None else probability([llr], prior),
+                prior,
+                system.population or None,
+            )
             found.append(((is_accepted, score), best))
     return [best for _, best in sorted(found, key=lambda each: each[0], reverse=True)]

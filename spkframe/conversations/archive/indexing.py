@@ -61,15 +61,20 @@ class Indexer:
     library: Library | None
     count: SpeakerCount
     workers: Workers
+    false_accept: float | None
     result: Indexing = field(default_factory=Indexing)
 
     def __post_init__(self) -> None:
-        self._linker, self._seen = Linker(self.system), set(self.contents.people())
+        self._linker, self._seen = (
+            Linker(self.system, self.false_accept),
+            set(self.contents.people()),
+        )
         self._places: dict[Path, str] = {}
         self._moved = False
         enrolled = self.library.recordings() if self.library else []
         self._library_names = {each.speaker for each in enrolled}
-        self._library_key = digest([(e.speaker, e.id) for e in enrolled]) if enrolled else ""
+        asked = [*((e.speaker, e.id) for e in enrolled), *filter(None, [self.false_accept])]
+        self._library_key = digest(asked) if enrolled else ""
 
     def add(self, audio: AudioFile, turns: Sequence[Turn] | None = None) -> None:
         """Without `turns`, it is diarized unless the archive has it."""
@@ -89,6 +94,12 @@ class Indexer:
             self.result.errors.append(f"{audio}: {error.cause}")
 
     def finish(self) -> Indexing:
+        if self.system.population:
+            self.result.notes.append(
+                f"Voices are linked as calibrated on {self.system.population}."
+            )
+        if self.false_accept and self.result.known:
+            self.result.notes.append("--false-accept undoes no link or name that the archive had.")
         for key, each in self.contents.recordings.items():
             if self._places.get(each.path, key) != key:
                 # Its turns must not be played or cut from the audio that is there now.
@@ -201,7 +212,9 @@ class Indexer:
     def _from_library(self, audio: AudioFile, voices: Mapping[str, Voice]) -> dict[str, str]:
         """Names by label. Of two voices that get one name, the closer has it."""
         answers = self.workers.map(
-            lambda v: identify_voice(self.library, on_channel(audio, v.channel), v),
+            lambda v: identify_voice(
+                self.library, on_channel(audio, v.channel), v, self.false_accept
+            ),
             list(voices.values()),
             "Naming",
         )
