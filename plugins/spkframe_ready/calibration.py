@@ -25,6 +25,11 @@ _SHARED_SNR_DB, _SHARED_MOST_CLIPPED = (23.0, 8.0), 0.1
 _WIDE_HZ = 6000
 _USUAL_SECONDS, _LONG_SECONDS = 3.0, 30.0
 
+_RARE = 0.01
+"""Below this false-accept rate, a few pairs of very similar voices make most of the errors."""
+_NAMED_AT_THRESHOLDS = 0.04
+"""The most strangers that `thresholds` are fitted to name."""
+
 _LEAST_SHARE_KEPT = 0.05
 """Of a positive ratio, whatever the penalties, so that speakers keep their order."""
 _NOTABLE_PENALTY = 1.0
@@ -127,6 +132,9 @@ class QualityCalibration(ScoreNormalizer):
     enrolments_measured: bool = option(True, "False ignores the enrolments' SNR and clipping")
     margin: float = option(0.2, "A speaker among N is named above log(N + 2) plus this")
     thresholds: tuple[float, ...] = option((), "In place of that rule: for 1, 3 and 20 speakers")
+    rare_margin: float = option(
+        1.0, "Added for each tenfold of false-accept rate below 1%", minimum=0
+    )
     few_speakers: int = option(0, "With fewer enrolled, answers carry a doubt", minimum=0)
 
     def check(self) -> None:
@@ -179,6 +187,15 @@ class QualityCalibration(ScoreNormalizer):
         given = np.interp(math.log(max(1, speakers)), np.log(LIBRARY_SIZES), self.thresholds)
         # Past the last size, Bayes' rule: each further speaker is one more chance to be mistaken.
         return float(given) + math.log(max(1, speakers / LIBRARY_SIZES[-1]))
+
+    def threshold_for(self, false_accept: float, speakers: int) -> float:
+        normal, rarity = super().threshold_for, math.log10(_RARE / false_accept)
+        found = normal(false_accept, speakers) + self.rare_margin * max(0, rarity)
+        if self.thresholds:  # They were measured, so a looser rate than theirs is never stricter.
+            excess = max(0, normal(_NAMED_AT_THRESHOLDS, speakers) - self.threshold(speakers))
+            found -= excess * float(_ramp(np.array(false_accept), _RARE, _NAMED_AT_THRESHOLDS))
+        # By Markov's inequality, no true ratio needs more.
+        return min(found, math.log(speakers / false_accept))
 
     def doubts(self, speakers: int, quality: Quality) -> list[str]:
         found = _degradations({name: np.asarray(value) for name, value in quality.items()})

@@ -19,7 +19,7 @@ from spkframe.engine.pipeline.diarization.diarizer import Diarizer
 from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
 from spkframe.library.thresholds import Thresholds, from_own_speakers, impostor_leads, lead_for
 from spkframe.plugin.steps import ScoreNormalizer
-from spkframe.plugin.system import System, alternatives, calibrator
+from spkframe.plugin.system import System, alternatives, calibrator, pipelines
 from spkframe.recipe.stored import voice_splitter
 
 Interval = tuple[float, float]
@@ -222,15 +222,25 @@ class Contents(SpeakerList):
         leads = self._impostor_leads
         return lead_for(false_accept, leads[part] if leads else [], verifying=verifying)
 
-    def strictest_threshold(self, people: int, false_accept: float | None) -> float:
-        """Of a calibrated system, for a ratio from any alternative, against one of `people`."""
-        steps, people = (
-            [step for part in (0, -1) if (step := self.calibrator_of(part))],
-            max(people, 1),
+    def pair_threshold(
+        self,
+        model: Sequence[FramesByPipeline],
+        test: FramesByPipeline,
+        people: int,
+        false_accept: float | None,
+    ) -> float:
+        """For a model that is one of `people`, from the calibrated alternative that scores both."""
+        suited = (
+            part
+            for part, system in enumerate(alternatives(self.system))
+            if all(
+                test[index] and any(each[index] for each in model)
+                for index in map(self.enrolled.number, pipelines(system))
+            )
         )
-        if false_accept is None:
-            return max(step.threshold(people) for step in steps)
-        return max(step.threshold_for(false_accept, people) for step in steps)
+        step = self.calibrator_of(next(suited, -1))
+        assert step is not None
+        return step.threshold_for(false_accept, people) if false_accept else step.threshold(people)
 
     @cached_property
     def _impostor_leads(self) -> list[list[Floats]]:

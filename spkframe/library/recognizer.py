@@ -330,9 +330,8 @@ def match(
         in_a, in_b = workers.map(voices, [a, b], "Listening")
     ratios = _voice_pair_scores(contents, [each for each, _ in in_a], [each for each, _ in in_b])
     first, second = divmod(int(ratios.argmax()), len(in_b))
-    llr, threshold, notes = float(ratios.max()), step.threshold(1), []
-    if rate is not None:
-        threshold = contents.strictest_threshold(ratios.size, rate)
+    llr, chances, notes = float(ratios.max()), ratios.size if rate else 1, []
+    threshold = contents.pair_threshold([in_a[first][0]], in_b[second][0], chances, rate)
     for _, quality in (in_a[first], in_b[second]):
         notes += [*quality_notes(quality, band_of(quality["bandwidth"])), *step.doubts(1, quality)]
     prior = 1 / (ratios.size + 1)

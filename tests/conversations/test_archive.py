@@ -1,7 +1,7 @@
 import json
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import h5py
 import numpy as np
@@ -10,6 +10,7 @@ import soundfile
 
 from spkframe import Archive, Library, Recognizer, SpkframeError
 from spkframe.conversations.archive import indexing, storage
+from spkframe.library import storage as library_storage
 from spkframe.plugin import ScoreNormalizer
 
 
@@ -159,3 +160,38 @@ def test_other_files_are_left_as_they_are(archive, record, cli, quick):
     with h5py.File(archive.path, "r+") as file:
         file.attrs["version"] = 99
     assert "a newer spkframe" in cli("index", "archive.h5", "a.wav")[2]
+
+
+def test_a_rate_sets_the_threshold_of_links_and_of_find(archive, record):
+    archive.add(record("a", 0))
+    archive.add(record("b", 0), false_accept=1e-9)  # It needs a ratio of 18, and `Steep` gives 10.
+    assert cast(archive) == {"a": ["person 1"], "b": ["person 2"]}
+    assert all(each.accepted for each in archive.find(record("c", 0), false_accept="1%"))
+    best = archive.find("c.wav", false_accept=1e-9)[0]
+    assert (best.accepted, best.prior) == (False, 1 / 3)
+    assert best.probability == pytest.approx(1 / (1 + 2 * np.exp(-best.llr)))
+    with pytest.raises(SpkframeError, match="no effect"):
+        archive.find("person 1", false_accept=0.01)
+
+
+def test_a_calibrated_library_lends_its_decisions(archive, record, cli, register):
+    @dataclass(frozen=True)
+    class Wary(Steep):
+        name = "wary"
+
+        def threshold(self, speakers):
+            return 20
+
+    register(Wary)
+    archive.add(record("a", 0))
+    library = Library("voices.h5", recipe={"systems": {"hum": SYSTEM | {"normalizers": ["wary"]}}})
+    library.enroll("ann", record("b", 2))
+    with pytest.raises(SpkframeError, match="no calibration"):
+        archive.find("a.wav", library=library)
+    library_storage.write(library.path, replace(library.recognizer.contents, population="staff"))
+    (found,) = archive.find(record("c", 0), library=library)
+    assert (found.accepted, found.population) == (False, "staff")
+    assert archive.find("c.wav")[0].accepted
+    assert "on staff" in cli("match", "a.wav", "c.wav", "--library", "voices.h5")[1]
+    assert "on staff" in archive.add("c.wav", library=library).notes[-1]
+    assert cast(archive)["c"] == ["person 2"]

@@ -60,10 +60,11 @@ class Linker:
         """
         enrolled = self._with_people(people)
         scores, names = ratios(enrolled, voices), list(enrolled.speakers)
-        least = self.system.strictest_threshold(len(names), self.false_accept)
         found: dict[str, str] = {}
         for column in np.argsort(-scores.max(axis=0, initial=-np.inf)) if names else ():
             row = scores[:, column].argmax()
+            model, test = enrolled.speakers[names[row]], voices[column].features
+            least = self.system.pair_threshold(model, test, len(names), self.false_accept)
             if scores[row, column] > least:
                 found.setdefault(names[row], voices[column].speaker)
         return {label: name for name, label in found.items()}

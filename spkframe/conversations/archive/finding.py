@@ -68,8 +68,9 @@ def by_clip(
             scores[left] = decisions.ratios_to_one(system, [features], [voices[n] for n in left])
     except AudioError as error:
         raise main.blamed(error) from None
-    least = system.strictest_threshold(len(contents.people()), false_accept)
-    return _best_voices(contents, system, scores, (scores > least).tolist())
+    people = len(contents.people())
+    least = [system.pair_threshold([features], e.features, people, false_accept) for e in voices]
+    return _best_voices(contents, system, scores, (scores > np.array(least)).tolist())
 
 
 def by_name(contents: ArchiveContents, system: Contents, name: str) -> list[Appearance]:
