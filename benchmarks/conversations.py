@@ -18,6 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import onnx
 import soundfile
 from spliced import CORPORA, KINDS, RATE, conversation, readers, sentences, sessions
 
@@ -39,6 +40,28 @@ start = time.perf_counter()
 diarizer.diarize(sys.argv[2])
 print(json.dumps(time.perf_counter() - start))
 """
+SHERPA = """
+import json, os, sys, time, sherpa_onnx as s, soundfile, spkframe
+cores, here = len(os.sched_getaffinity(0)), spkframe.fetch_network
+segmentation = s.OfflineSpeakerSegmentationModelConfig(
+    s.OfflineSpeakerSegmentationPyannoteModelConfig(sys.argv[3]), num_threads=cores
+)
+embedding = s.SpeakerEmbeddingExtractorConfig(str(here("campplus")), cores)
+config = s.OfflineSpeakerDiarizationConfig(segmentation, embedding, s.FastClusteringConfig())
+diarizer = s.OfflineSpeakerDiarization(config)
+start = time.perf_counter()
+diarizer.process(soundfile.read(sys.argv[2], dtype="float32")[0])
+print(json.dumps(time.perf_counter() - start))
+"""
+SHERPA_METADATA = {
+    "window_size": 160_000,
+    "sample_rate": 16_000,
+    "receptive_field_size": 991,
+    "receptive_field_shift": 270,
+    "num_speakers": 3,
+    "powerset_max_classes": 2,
+    "num_classes": 7,
+}
 OURS = """
 import json, sys, time, spkframe
 recognizer = spkframe.Recognizer()
@@ -109,7 +132,7 @@ def adjusted_rand(first: Sequence[object], second: Sequence[object]) -> float:
     return float(((one & other).mean() - chance) / ((one.mean() + other.mean()) / 2 - chance))
 
 
-def speed(speech: Path, senko: str | None, minutes: Sequence[int]) -> None:
+def speed(speech: Path, senko: str | None, sherpa: bool, minutes: Sequence[int]) -> None:
     """Each program first hears 90 s, so that loading and compiling are left out of its time."""
     people, rng = readers(speech, "LibriSpeech"), np.random.default_rng(SEED)
     quick, panel = (
@@ -119,16 +142,28 @@ def speed(speech: Path, senko: str | None, minutes: Sequence[int]) -> None:
     with TemporaryDirectory() as folder:
         first, timed = Path(folder, "first.wav"), Path(folder, "timed.wav")
         soundfile.write(first, quick, RATE)
+        network = _with_metadata(Path(folder, "segmentation.onnx"))
         for length in minutes:
             with soundfile.SoundFile(timed, "w", RATE, 1) as file:
                 while left := length * 60 * RATE - file.frames:
                     file.write(panel[:left])
             programs = {"spkframe": (sys.executable, OURS), "senko": (senko, SENKO)}
+            programs["sherpa-onnx"] = (sys.executable if sherpa else None, SHERPA)
             for name, (python, script) in programs.items():
                 if python and (name == "spkframe" or length == minutes[0]):
-                    seconds, megabytes = _timed([python, "-c", script, str(first), str(timed)])
+                    seconds, megabytes = _timed(
+                        [python, "-c", script, *map(str, (first, timed, network))]
+                    )
                     pace = length * 60 / seconds
                     _row(str(length), name, f"{seconds:.1f}", f"{pace:.0f}", f"{megabytes:.0f}")
+
+
+def _with_metadata(file: Path) -> Path:
+    """A copy of the segmentation network that says what sherpa-onnx asks of it."""
+    model = onnx.load(spkframe.fetch_network("pyannote_segmentation"))
+    onnx.helper.set_model_props(model, {name: str(n) for name, n in SHERPA_METADATA.items()})
+    onnx.save(model, file)
+    return file
 
 
 def _timed(command: list[str]) -> tuple[float, float]:
@@ -161,10 +196,11 @@ def main() -> None:
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--speed", action="store_true")
     parser.add_argument("--senko", metavar="PYTHON")
+    parser.add_argument("--sherpa", action="store_true", help="It needs sherpa-onnx")
     parser.add_argument("--minutes", type=int, nargs="+", default=[18, 180])
     options = parser.parse_args()
     if options.speed:
-        speed(options.speech, options.senko, options.minutes)
+        speed(options.speech, options.senko, options.sherpa, options.minutes)
     else:
         accuracy(options.speech, options.systems, options.each, options.jobs)
 
