@@ -1,4 +1,4 @@
-"""Embedding an hour of clips with CAM++, against sherpa-onnx and against the published network alone.
+"""Embedding an hour of clips with CAM++, against sherpa-onnx and the published network alone.
 
 Prints a Markdown table. It needs `sherpa-onnx`. Both spkframe and sherpa-onnx start from WAV files,
 and the network alone starts from features in memory. The voices are synthetic.
