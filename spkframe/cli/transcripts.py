@@ -9,7 +9,6 @@ import typer
 
 import spkframe
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.outputs import Output
 from spkframe._utils.text import counted
 from spkframe.cli.printing import print_csv, print_json, say
 
@@ -77,6 +76,7 @@ def plan_naming(
     path: Path | None, out: Sequence[Path] | None, overwrite: bool
 ) -> tuple[Naming | None, list[Path]]:
     """Check all that needs no audio. The list is the files of --out that are left for the turns."""
+    from spkframe._utils.outputs import Output
     from spkframe.conversations import diarization
     from spkframe.conversations.transcripts.transcript import FORMATS, KIND
 
