@@ -216,7 +216,7 @@ class Contents(SpeakerList):
         """Without a rate, the system's own, if it has one."""
         if false_accept is None:
             own = self.thresholds_of(part)
-            return own and (own.verify if verifying else own.identify)
+            return None if own is None else own.verify if verifying else own.identify
         if self.calibrated and (step := self.calibrator_of(part)):
             return step.threshold_for(false_accept, 1 if verifying else len(self.recordings))
         leads = self._impostor_leads

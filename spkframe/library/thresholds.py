@@ -39,7 +39,8 @@ def checked_rate(rate: Rate | None) -> float | None:
         return None
     text = str(rate).strip()
     with suppress(ValueError):
-        if LOWEST_RATE <= (share := float(text.removesuffix("%")) / 100 ** text.endswith("%")) < 1:
+        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if LOWEST_RATE <= share < 1:
             return share
     raise SpkframeError(
         f"--false-accept takes a share between {LOWEST_RATE:g} and 1, such as 0.01 or 1%, not "
