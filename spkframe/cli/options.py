@@ -128,7 +128,9 @@ Trust = Annotated[
 SystemRecipe = Annotated[
     str | None,
     typer.Option(
-        "--recipe", metavar="RECIPE", help="Use a recipe's system, or a ready-made one by name."
+        "--recipe",
+        metavar="RECIPE",
+        help="Use a system of a recipe or run, or a ready-made one.",
     ),
 ]
 OnlySystem = Annotated[
@@ -197,7 +199,7 @@ def refuse_unused_corpus(
     if corpus is None:
         return
     choice = choose(recipe, only, parse_settings(settings))
-    if not learns_from(choice.system):
+    if not (learns_from(choice.system) or choice.from_run):
         raise SpkframeError(
             f"The system '{choice.name}' learns nothing from other speakers, so --corpus would "
             "have no effect. Leave it out, or choose another system with --recipe."

@@ -25,7 +25,6 @@ from spkframe.engine.pipeline.chain import Chain
 from spkframe.engine.pipeline.speech import Clip
 from spkframe.engine.pipeline.takes import Take
 from spkframe.library import decisions
-from spkframe.library.choosing import TEST_SECONDS
 from spkframe.library.contents import Contents
 from spkframe.library.decisions import ScoredVoice, own_detector, speech_takes
 from spkframe.library.explanation import ROWS, TOP_HZ, Explanation
@@ -34,6 +33,7 @@ from spkframe.library.thresholds import Strictness
 from spkframe.numerics import Framing, frequency_points, log_band_powers, triangular_filters
 from spkframe.plugin.steps import BlockSelector
 from spkframe.plugin.system import Pipeline, alternatives
+from spkframe.runs.systems import TEST_SECONDS
 
 PART_SECONDS = 300
 """How much is held in memory at once."""

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.hashing import digest, rng_for
+from spkframe._utils.hashing import arrays_digest, digest, rng_for
 from spkframe.audio import AudioArray
 from spkframe.corpora import load_corpus
 from spkframe.corpora.bandwidth import usual_bandwidth
@@ -43,11 +43,12 @@ from spkframe.recipe.stored import (
     ready_systems,
 )
 from spkframe.runs.given import given_split
+from spkframe.runs.runfolder import RUN_FILE
+from spkframe.runs.systems import TEST_SECONDS, distance_from_usual_test, read_system, recipe_of
 
 RecipeLike: TypeAlias = str | Path | Mapping[str, Any]
 
-TEST_SECONDS = 3.0
-"""The length of test that tuning and thresholds are for."""
+SYNTHETIC = " (learned from synthetic voices)"
 RUN_SETTINGS = {*TOP_KEYS, *TOP_TABLES, "protocol"} - {"seed", "only"}
 
 
@@ -58,6 +59,8 @@ class Choice:
     name: str
     system: System
     seed: int = 0
+    from_run: EnrolledSystem | None = None
+    """The system as a run fitted it, with its cohorts."""
 
 
 def choose(
@@ -74,11 +77,10 @@ def choose(
         return replace(ready, system=with_settings(ready.system, settings or {}))
     if recipe is None:
         raise SpkframeError("--only and --set belong to a recipe. Add --recipe.")
+    if isinstance(recipe, str | Path) and (Path(recipe).expanduser() / RUN_FILE).is_file():
+        return _of_run(Path(recipe).expanduser(), only, settings or {})
     loaded = load_recipe(recipe, settings, [only] if only else [])
-    entries = min(
-        loaded.conditions,
-        key=lambda each: abs(each.protocol.test_seconds - TEST_SECONDS) if each.protocol else 0,
-    ).entries
+    entries = min(loaded.conditions, key=distance_from_usual_test).entries
     entries = tuple(each for each in entries if not each.instead_of) or entries
     if len(entries) > 1:
         names = ", ".join(each.name for each in entries[:20])
@@ -94,6 +96,23 @@ def choose(
     choice = Choice(f"{loaded.path.stem}: {entries[0].name}", entries[0].system, loaded.seed)
     _check_takes_effect(settings or {}, choice)
     return choice
+
+
+def _of_run(folder: Path, only: str | None, settings: Mapping[str, Any]) -> Choice:
+    if not need_no_recipe(settings):
+        raise SpkframeError(
+            f"{folder}: a run's system is used as it was measured. Leave out --set, or give the "
+            "run's recipe.toml as --recipe."
+        )
+    choice = choose(recipe_of(folder), only, None)
+    entry = choice.name.partition(": ")[2]
+    name = f"{folder.resolve().name}: {entry}"
+    if not learns_from(choice.system):
+        return Choice(name, with_settings(choice.system, settings), choice.seed)
+    kept, synthetic = read_system(folder, entry)
+    kept = replace(kept, system=with_settings(kept.system, settings))
+    name += SYNTHETIC * synthetic
+    return Choice(name, without_channel_limit(kept.system), kept.seed, kept)
 
 
 def diarizing_kind(key: str) -> str | None:
@@ -182,6 +201,10 @@ def fitted(
     As in a run, the system leaves out the channels that the recordings it is `enrolling` lack.
     """
     name, system = choice.name, choice.system
+    if kept := choice.from_run:
+        if corpus is not None:
+            raise SpkframeError(f"The system '{name}' was fitted by its run. Leave out --corpus.")
+        return Contents(name, widest_band(kept.system), enrolled=kept)
     if not any(step.state for step in system.steps):  # A fitted system keeps its channels.
         system = within_bandwidth(system, usual_bandwidth(enrolling), [])
     if not (sources := learns_from(system)):
@@ -193,7 +216,7 @@ def fitted(
             "Give their recordings with --corpus."
         )
     loaded = corpus if isinstance(corpus, Corpus) else load_corpus(corpus)
-    name += " (learned from synthetic voices)" * loaded.synthetic
+    name += SYNTHETIC * loaded.synthetic
     split = _background_split(loaded, speakers, choice.seed, tuning="tuning" in sources)
     # The background may hold enrolled voices too, so nothing reaches the shared cache.
     driver = Driver(MemoryStore(), workers, choice.seed)
@@ -231,6 +254,8 @@ def same_system(
     chosen, held = describe(choice.system), describe(without_channel_limit(system))
     if contents.corpus is None:  # The release that made it had no choice of voice.
         chosen["voices"] = held["voices"]
+    if choice.from_run and _learned(choice.system) != _learned(system):
+        return False
     if chosen == held:
         return True
     if contents.corpus is not None or contents.name.split(" (learned ")[0] != choice.name:
@@ -242,6 +267,10 @@ def same_system(
         option in named or not _is_default(step, option, value)
         for step, option, value in set(_options(chosen)) - set(_options(held))
     )
+
+
+def _learned(system: System) -> list[str]:
+    return [arrays_digest(step.state) for step in system.steps if step.state]
 
 
 def _options(described: object) -> Iterator[tuple[str, str, str]]:

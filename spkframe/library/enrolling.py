@@ -23,7 +23,6 @@ from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.diarization.sides import STEP_SECONDS, TwoChannels
 from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
 from spkframe.engine.pipeline.speech import Clip
-from spkframe.library.choosing import TEST_SECONDS
 from spkframe.library.contents import (
     ID_LENGTH,
     Contents,
@@ -37,6 +36,7 @@ from spkframe.library.decisions import clips_by_voice, speech_quality
 from spkframe.library.inputs import PathLike, clip_of, distinct_files
 from spkframe.library.results import Enrolment
 from spkframe.library.thresholds import TESTS_PER_SPEAKER
+from spkframe.runs.systems import TEST_SECONDS
 
 MAX_REFERENCES = 5
 """How many of a new speaker's recordings are tried as the one that the others must match."""

@@ -91,7 +91,7 @@ class Library:
         self.path = None if path is None else Path(path).expanduser()
         self._choice = None if recipe is None else choose(recipe, only, settings)
         self._corpus, self._trust, self._jobs = corpus, trust, jobs
-        if corpus is not None and self._choice and not learns_from(self._choice.system):
+        if self._choice and not (learns_from(self._choice.system) or self._choice.from_run):
             self._corpus = None
         self._settings = dict(settings or {})
         self._bundled = isinstance(recipe, str) and not Path(recipe).is_file()

@@ -18,7 +18,8 @@ Sources = Sequence[Sequence[Utterance]]
 
 def check_column(corpus: Corpus, by: str) -> None:
     titles = [title for each in corpus.utterances for title in _cells(each)]
-    titles += [SEX] * any(each.sex for each in corpus.utterances) + [DURATION]
+    titles += [SEX] * any(each.sex for each in corpus.utterances)
+    titles += [DURATION] * any(_seconds(Excerpt.of(each)) for each in corpus.utterances)
     find_column(by, titles, corpus.name, "Give a manifest that has the column.")
 
 
@@ -79,8 +80,14 @@ def _with_columns(
         trials,
         model_columns={t: tuple(cells.get(t, "") for cells in of_models) for t in titles},
         test_columns={t: tuple(cells.get(t, "") for cells in of_tests) for t in titles},
-        test_seconds=tuple(round(seconds(each), 3) for each in excerpts),
+        test_seconds=tuple(map(_seconds, excerpts)),
     )
+
+
+def _seconds(excerpt: Excerpt) -> float:
+    """0 for stored embeddings, whose length is nominal."""
+    length = seconds(excerpt)
+    return round(length, 3) if length and excerpt.spans[0].recording.frames() is None else 0.0
 
 
 def _cells(utterance: Utterance) -> dict[str, str]:

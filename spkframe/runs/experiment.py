@@ -29,12 +29,16 @@ from spkframe.runs.columns import of_split
 from spkframe.runs.cutting import CheckedSplit, attributed, cut
 from spkframe.runs.inspection import charts, facts_and_notes
 from spkframe.runs.isolation import isolated
+from spkframe.runs.systems import KeptSystems, distance_from_usual_test
 
 SHOWN = 5
 LIBRARIES = ("spkframe", "numpy", "scipy", "soundfile", "soxr", "av", "h5py")
 
 
-def run_experiment(recipe: Recipe, corpus: Corpus, driver: Driver) -> Experiment:
+def run_experiment(
+    recipe: Recipe, corpus: Corpus, driver: Driver, kept: KeptSystems | None = None
+) -> Experiment:
+    """The systems that learn are added to `kept`."""
     _check_diarizing_steps(recipe)
     prepared, run = cut(recipe, corpus, driver), _Run(driver, corpus)
     run.skipped += [each for condition in prepared.splits for each in condition.unavailable]
@@ -63,6 +67,11 @@ def run_experiment(recipe: Recipe, corpus: Corpus, driver: Driver) -> Experiment
         cause = [*results[0].failures.values()][-1].rstrip(".")
         raise SpkframeError(f"No trial could be scored. For example: {cause}.")
     seconds = driver.clock.totals()
+    if kept is not None:
+        for condition in sorted(runnable, key=distance_from_usual_test):
+            for name, system in run.learned.get(condition, {}).items():
+                if name not in kept.systems:
+                    kept.add(name, system, driver, prepared.splits[condition].sharded)
     costs = recipe.costs or corpus.costs or Costs()
     return Experiment(
         recipe.title,
@@ -110,6 +119,8 @@ class _Run:
     skipped: list[Skipped] = field(default_factory=list)
     notes: dict[str, list[str]] = field(default_factory=dict)
     """By family, of those that ran."""
+    learned: dict[Condition, dict[str, System]] = field(default_factory=dict)
+    """By name, those that ran and needed other speakers, as they were fitted."""
     _changes: dict[Row, list[str]] = field(default_factory=dict)
 
     @contextmanager
@@ -137,6 +148,7 @@ class _Run:
         self, condition: Condition, entries: Sequence[Entry], split: ShardedSplit
     ) -> Iterator[Result]:
         driver, progress = self.driver, self.driver.workers.progress
+        learning = {entry.name for entry in condition.entries if learns_from(entry.system)}
         fitted: dict[Row, Entry] = {}
         unused_speech: dict[Row, dict[str, str]] = {}
         for entry in entries:
@@ -163,6 +175,8 @@ class _Run:
                 values, failures = together.get(row) or _scores(driver, entry.system, split, row)
                 result, notes = _result(driver, condition, entry, split, values)
                 self.notes.setdefault(entry.family, []).extend(self._changes[row] + notes)
+                if entry.name in learning:
+                    self.learned.setdefault(condition, {})[entry.name] = entry.system
                 yield replace(result, failures={**unused_speech[row], **failures})
 
 

@@ -30,13 +30,14 @@ from spkframe.data.trials import Trials
 from spkframe.lists.write import dump_scores, dump_trials, dump_turns
 from spkframe.report import Report
 from spkframe.report.plotting import FORMATS
+from spkframe.runs.systems import SYSTEMS_FILE, KeptSystems
 
 RUN = Format("run", 1)
 RUN_FILE = "run.h5"
 OWN = ".spkframe"
 """Holds the list of our files with their digests, a lock, and files that are being written."""
-ALWAYS_WRITTEN = (
-    *(RUN_FILE, "recipe.toml", "versions.json", "metrics.json", "report.html"),
+USUAL_FILES = (
+    *(RUN_FILE, SYSTEMS_FILE, "recipe.toml", "versions.json", "metrics.json", "report.html"),
     *("table.csv", "table.md", "table.tex"),
 )
 PLOTS = ("det", "results", "scores", "tippett", "ece", "sweep*", "chart-*")
@@ -47,7 +48,7 @@ def check_folder(
     folder: Path, rows: Iterable[tuple[str, str]] = (), *, conversations: bool = False
 ) -> None:
     """Refuse before a run what `write_run` would. `rows` are its conditions and systems."""
-    names = [*ALWAYS_WRITTEN]
+    names = [*USUAL_FILES]
     for condition, system in rows:
         if conversations:
             names.append(_turn_file(condition, system))
@@ -88,7 +89,7 @@ def _check_files(folder: Path, names: Iterable[str]) -> None:
             check_replaceable(path, "part of a run", ours.get(name, []).__contains__)
 
 
-def write_run(report: Report, folder: Path) -> list[str]:
+def write_run(report: Report, folder: Path, systems: KeptSystems | None = None) -> list[str]:
     """Gives the scores and turns of an earlier run that this one does not have, and so removed.
 
     All files are written aside first, so a full disk or a crash leaves an earlier run whole.
@@ -101,7 +102,7 @@ def write_run(report: Report, folder: Path) -> list[str]:
         shutil.rmtree(staging, ignore_errors=True)
         try:
             digests = {}
-            for name, write in _contents(report):
+            for name, write in _contents(report, systems):
                 (staging / name).parent.mkdir(parents=True, exist_ok=True)
                 write(staging / name)
                 digests[name] = file_digest(staging / name)
@@ -113,7 +114,9 @@ def write_run(report: Report, folder: Path) -> list[str]:
             shutil.rmtree(staging, ignore_errors=True)
 
 
-def _contents(report: Report) -> Iterator[tuple[str, Callable[[Path], object]]]:
+def _contents(
+    report: Report, systems: KeptSystems | None
+) -> Iterator[tuple[str, Callable[[Path], object]]]:
     experiment = report.experiment
     scored, diarized = _by_kind(experiment)
     for found in diarized:
@@ -130,6 +133,8 @@ def _contents(report: Report) -> Iterator[tuple[str, Callable[[Path], object]]]:
         yield name, partial(Path.write_text, data=text, encoding="utf-8", errors="backslashreplace")
     for name, data in report.files():
         yield name, partial(Path.write_bytes, data=data)
+    if systems is not None:
+        yield SYSTEMS_FILE, systems.write
     yield RUN_FILE, partial(_write_run_file, experiment)
 
 

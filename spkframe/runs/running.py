@@ -23,6 +23,7 @@ from spkframe.runs.conversations import STEP_FACTS, run_on_conversations
 from spkframe.runs.experiment import run_experiment
 from spkframe.runs.inspection import facts_and_notes
 from spkframe.runs.runfolder import check_folder, read_run, write_run
+from spkframe.runs.systems import KeptSystems
 
 PathLike: TypeAlias = str | Path
 
@@ -60,13 +61,18 @@ def run_recipe(
     loaded = corpus if isinstance(corpus, Corpus) else load(recipe.corpus)
     if by is not None:
         check_column(loaded, by)
+    kept = None if out is None else KeptSystems(loaded.synthetic)
     with open_cache(cache) as store, run_workers(jobs, scheduler) as workers:
-        run = run_on_conversations if on_conversations(recipe) else run_experiment
-        report = Report(run(recipe, loaded, Driver(store, workers, recipe.seed)))
+        driver = Driver(store, workers, recipe.seed)
+        report = Report(
+            run_on_conversations(recipe, loaded, driver)
+            if on_conversations(recipe)
+            else run_experiment(recipe, loaded, driver, kept)
+        )
     try:
         report = report.with_groups(by).with_baseline(baseline).with_columns(columns)
     finally:  # A column that no step reported does not lose the run.
-        if out is not None and (removed := write_run(report, Path(out))):
+        if out is not None and (removed := write_run(report, Path(out), kept)):
             with shown_progress() as progress:
                 progress.say(f"This run replaced one in {out} that also had {', '.join(removed)}.")
     return report

@@ -18,8 +18,8 @@ from spkframe._utils.errors import SpkframeError
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document, Format
 from spkframe.conversations.archive.contents import ArchiveContents, IndexedRecording, StoredVoice
+from spkframe.engine.pipeline.packing import PackedLists
 from spkframe.library.storage import reported_as_damage, write_document
-from spkframe.library.storage.layout import PackedLists
 
 ARCHIVE = Format("archive", 1)
 

@@ -21,9 +21,9 @@ from spkframe.engine.pipeline.enrolled import (
     speaker_quality,
 )
 from spkframe.engine.pipeline.gallery import Gallery
+from spkframe.engine.pipeline.packing import PackedLists
 from spkframe.library.contents import Contents, StoredRecording
 from spkframe.library.storage import layout
-from spkframe.library.storage.layout import PackedLists
 from spkframe.library.thresholds import Thresholds
 from spkframe.plugin.pretrained import ReadySystem
 from spkframe.plugin.registry import registry
