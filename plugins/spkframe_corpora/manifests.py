@@ -394,7 +394,7 @@ def _without_null_times(row: Row) -> Row:
     known = (row.keys() & TIMES.keys()) - null
     is_whole = not known and null != {"start"}
     is_bounded = "start" not in null and (known - {"start"} or row.get("start") in ("0", "0.0"))
-    return {key: row[key] for key in row.keys() - null} if is_whole or is_bounded else row
+    return {key: row[key] for key in row if key not in null} if is_whole or is_bounded else row
 
 
 def _span(row: Row) -> tuple[float, float | None]:

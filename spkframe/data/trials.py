@@ -38,8 +38,8 @@ class Trials:
     """Empty if they are not known, and 0 for a test whose length is not."""
     key_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     key_row: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
-    """By the title of a trial list's column, its values. `key_row` is shaped like `target`, and
-    says which of them each trial has."""
+    """By title, the values of a trial list's columns that differ among the trials of a test.
+    `key_row` is shaped like `target`, and says which of them each trial has."""
 
     @classmethod
     def every_pair(

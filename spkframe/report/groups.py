@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError
-from spkframe.data.arrays import Bools, Floats
+from spkframe.data.arrays import Bools, Floats, Ints
 from spkframe.data.results import Experiment, Result
 from spkframe.data.trials import MAX_GROUPS, Trials
 from spkframe.lists import column_key
@@ -115,13 +115,13 @@ def _filled(values: Iterable[str]) -> list[str]:
 
 def _values(trials: Trials, title: str) -> tuple[Sequence[str], Sequence[str]]:
     """Of each model and of each test."""
+    if title in trials.test_columns:
+        return trials.model_columns[title], trials.test_columns[title]
     if title == SEX:
         models, tests = trials.model_speakers, trials.test_speakers
         return _looked_up(trials.sexes, models), _looked_up(trials.sexes, tests)
-    if title == DURATION:
-        bands = [DURATIONS[bisect(DURATION_EDGES, s)] if s else "" for s in trials.test_seconds]
-        return [""] * len(trials.models), bands
-    return trials.model_columns[title], trials.test_columns[title]
+    bands = [DURATIONS[bisect(DURATION_EDGES, s)] if s else "" for s in trials.test_seconds]
+    return [""] * len(trials.models), bands
 
 
 def _looked_up(values: Mapping[str, str], speakers: Sequence[str]) -> list[str]:
@@ -131,6 +131,10 @@ def _looked_up(values: Mapping[str, str], speakers: Sequence[str]) -> list[str]:
 def selected(trials: Trials, kept: Bools) -> Selection:
     """The trials where `kept` is true, with only their models and tests. A matrix stays one."""
     kept = np.broadcast_to(kept, trials.target.shape)
+    models: Ints
+    tests: Ints
+    model: Ints
+    test: Ints
     if trials.is_matrix:
         models, tests = np.flatnonzero(kept.any(axis=1)), np.flatnonzero(kept.any(axis=0))
     if trials.is_matrix and 0 < np.count_nonzero(kept) == len(models) * len(tests):

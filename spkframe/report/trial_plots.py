@@ -96,7 +96,7 @@ def draw_ece(axes: "Axes", result: Result) -> None:
     for index, (label, bits) in enumerate(curves.items()):
         axes.plot(PRIORS, bits, label=label, **plotting.line_style(index, marker=""))
     plotting.label_axes(axes, "Log10 prior odds", "Cross-entropy, bits")
-    axes.set(xlim=(PRIORS[0], PRIORS[-1]), ylim=(0, None))
+    axes.set(xlim=(PRIORS[0], PRIORS[-1]), ylim=(0, 1.05 * max(map(np.max, curves.values()))))
 
 
 def _det_plot(rows: Sequence[TrialRow]) -> Plot:

@@ -1,4 +1,4 @@
-"""Gives trials what the corpus says about their models and tests, for a report's groups."""
+"""Gives trials what a corpus or a key says about their models and tests, for a report's groups."""
 
 import math
 from collections import defaultdict
@@ -6,10 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+import numpy as np
+
 from spkframe._utils.errors import SpkframeError
+from spkframe.data.arrays import Ints
 from spkframe.data.corpus import Corpus, Excerpt, Split, Utterance
 from spkframe.data.trials import MAX_GROUPS, Trials
 from spkframe.engine.execution.shards import seconds
+from spkframe.lists import Key
 from spkframe.report.groups import DURATION, SEX, find_column
 
 Sources = Sequence[Sequence[Utterance]]
@@ -40,6 +44,31 @@ def of_split(trials: Trials, split: Split, corpus: Corpus) -> Trials:
     models, tests = ([*map(sources, side)] for side in (split.enrolments, split.tests))
     sexes = {each.speaker: each.sex for each in corpus.utterances if each.sex}
     return _with_columns(replace(trials, sexes=sexes), models, tests, split.tests)
+
+
+def of_key(key: Key) -> Trials:
+    """A column that has one value for each test is taken to describe the tests."""
+    trials, of_trials, of_models, of_tests = key.trials, {}, {}, {}
+    for title, cells in key.columns.items():
+        values, numbers = np.unique(cells, return_inverse=True)
+        names = [*values.tolist(), ""]
+        models = _agreed(numbers[key.row], trials.model, len(trials.models))
+        tests = _agreed(numbers[key.row], trials.test, len(trials.tests))
+        if tests.min() < 0:
+            of_trials[title] = cells
+        else:
+            of_models[title] = tuple(names[at] for at in models)
+            of_tests[title] = tuple(names[at] for at in tests)
+    trials = replace(trials, model_columns=of_models, test_columns=of_tests)
+    return replace(trials, key_columns=of_trials, key_row=key.row) if of_trials else trials
+
+
+def _agreed(numbers: Ints, owners: Ints, count: int) -> Ints:
+    """[count] the number that all trials of each model or test have, or else -1."""
+    owners, agreed = np.broadcast_to(owners, numbers.shape), np.zeros(count, int)
+    agreed[owners] = numbers
+    agreed[owners[agreed[owners] != numbers]] = -1
+    return agreed
 
 
 def of_names(trials: Trials, corpus: Corpus) -> Trials:
@@ -76,10 +105,14 @@ def _with_columns(
         for title in dict.fromkeys(title for cells in of_tests for title in cells)
         if len({cells.get(title) for cells in of_tests}) <= MAX_GROUPS
     ]
+
+    def columns(side: Sequence[dict[str, str]]) -> dict[str, tuple[str, ...]]:
+        return {title: tuple(cells.get(title, "") for cells in side) for title in titles}
+
     return replace(
         trials,
-        model_columns={t: tuple(cells.get(t, "") for cells in of_models) for t in titles},
-        test_columns={t: tuple(cells.get(t, "") for cells in of_tests) for t in titles},
+        model_columns={**trials.model_columns, **columns(of_models)},
+        test_columns={**trials.test_columns, **columns(of_tests)},
         test_seconds=tuple(map(_seconds, excerpts)),
     )
 

@@ -11,7 +11,7 @@ from spkframe.data.results import Experiment, Result
 from spkframe.data.trials import Costs
 from spkframe.lists import is_rttm, read_answered_scores, read_key, read_scores
 from spkframe.report import Report
-from spkframe.runs.columns import of_names
+from spkframe.runs.columns import of_key, of_names
 from spkframe.runs.diarization import DiarizationReport, evaluate_turns
 from spkframe.runs.runfolder import check_folder, write_run
 
@@ -68,9 +68,7 @@ def evaluate(
         raise SpkframeError(f"{scores}: --condition needs the key that marks the conditions.")
     else:
         key, values = read_answered_scores(scores)
-    listed, name = key.trials, scores.stem
-    if key.columns:
-        listed = replace(listed, key_columns=key.columns, key_row=key.row)
+    listed, name = of_key(key), scores.stem
     if corpus is not None:  # Its audio may be elsewhere, and is needed only for the durations.
         listed = of_names(listed, describe_corpus(corpus))
     result = Result(name, condition or "default", listed, values, 0.0, name, calibrated=calibrated)

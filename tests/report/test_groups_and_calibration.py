@@ -65,8 +65,10 @@ def lists(put):
     language = {name: ("en", "fr")[int(name[1:]) % 3 == 0] for name in trials.test_speakers}
     rows = [(trials.models[m], trials.tests[t], m, t) for m, t in pairs]
     put("scores.txt", "".join(f"{a} {b} {one.scores[m, t]}\n" for a, b, m, t in rows))
-    key = [f"{a},{b},{trials.target[m, t]},{(m + t) % 2}\n" for a, b, m, t in rows]
-    put("key.csv", "model,test,label,room\n" + "".join(key))
+    key = [
+        f"{a},{b},{trials.target[m, t]},{(m + t) % 2},{language[b[:4]]}\n" for a, b, m, t in rows
+    ]
+    put("key.csv", "model,test,label,room,tongue\n" + "".join(key))
     speech = zip(trials.tests, trials.test_speakers, strict=True)
     listed = [f"wav/{name}.wav,{who},{trials.sexes[who]},{language[who]}\n" for name, who in speech]
     put("corpus.csv", "path,speaker,sex,Language\n" + "".join(listed))
@@ -98,7 +100,9 @@ def test_evaluate_breaks_figures_down_and_writes_the_report(cli, lists, tmp_path
     odd = np.indices(one.scores.shape).sum(axis=0) % 2 == 1
     room = spkframe.load_run("out").with_groups("room").rows[2]
     assert room.eer == pytest.approx(metrics.eer(one.scores[odd], trials.target[odd]))
-    assert "It has: room." in " ".join(cli(*given, "--by", "language")[2].split())
+    by_key = json.loads(cli(*given, "--by", "tongue", "--json")[1])["groups"]
+    assert [each["eer"] for each in by_key] == [each["eer"] for each in groups]
+    assert "It has: room, tongue." in " ".join(cli(*given, "--by", "language")[2].split())
     assert "another --out" in cli("evaluate", "out/scores/default/scores.txt", "--out", "out")[2]
 
 
