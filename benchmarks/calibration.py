@@ -1,6 +1,7 @@
 """Measures `spkframe calibrate`: python benchmarks/calibration.py $SPEECH SYSTEM CASE...
 
-A case is readers, calls, ocean or an4. Each draw calibrates on some speakers. Of the others, half
+A case is readers, clean (those of dev-clean), calls, ocean or an4.
+Each draw calibrates on some speakers. Of the others, half
 are enrolled and half are strangers.
 """
 
@@ -16,13 +17,16 @@ from spkframe import AudioArray, Corpus, Recognizer, Utterance
 from spkframe.engine.execution.workers import local_workers
 from spkframe.library import calibrating
 
-CASES = {"readers": "LibriSpeech", "calls": "LibriSpeech", "ocean": "speechocean762", "an4": "AN4"}
-DRAWS, HINDSIGHT = 12, 0.03
+CASES = dict.fromkeys(("readers", "clean", "calls"), "LibriSpeech")
+CASES |= {"ocean": "speechocean762", "an4": "AN4"}
+DRAWS, HINDSIGHT = 30, 0.03
 
 
 def corpus_of(speech: Path, case: str) -> Corpus:
     rng, utterances = np.random.default_rng(0), []
     for person in (each for each in people(speech, CASES[case]) if len(each.enrolment)):
+        if case == "clean" and not (speech / "LibriSpeech/dev-clean" / person.name).exists():
+            continue
         for number, samples in enumerate([person.enrolment, *person.tests]):
             audio = AudioArray(
                 damage.call(samples, rng) if case == "calls" else samples, damage.RATE

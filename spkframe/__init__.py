@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from spkframe.data.trials import Costs as Costs
     from spkframe.engine.execution.store import cache_sizes as cache_sizes
     from spkframe.engine.execution.store import clear_cache as clear_cache
+    from spkframe.library.calibrating import Calibration as Calibration
     from spkframe.library.embedding import Embeddings as Embeddings
     from spkframe.library.embedding import embed as embed
     from spkframe.library.explanation import Explanation as Explanation
@@ -77,6 +78,7 @@ _MODULES = {
     "Utterance": "data.corpus",
     "AudioError": "_utils.errors",
     "SpkframeError": "_utils.errors",
+    "Calibration": "library.calibrating",
     "Enrolment": "library.results",
     "Explanation": "library.explanation",
     "Identification": "library.results",

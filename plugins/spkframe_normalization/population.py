@@ -10,6 +10,7 @@ import numpy as np
 
 from spkframe.plugin import (
     Cohort,
+    CohortScores,
     Floats,
     LibraryTrials,
     OptionError,
@@ -17,13 +18,15 @@ from spkframe.plugin import (
     Recalibration,
     ScoreNormalizer,
     Scores,
-    SpkframeError,
     option,
 )
 
-_PRIOR_DEVIATIONS = np.array([0.5, 2.0, 5.0, 3.0])
-"""Of `gain`, of `score` in standard deviations of the scores, of `offset` and of `few`."""
-_TRIALS_PER_PERSON = 8
+_WEIGHTS = ("gain", "score", "others", "offset", "few")
+_PRIOR_DEVIATIONS = np.array([0.5, 4.0, 2.0, 5.0, 3.0])
+"""Of each weight. Those of `score` and `others` are per standard deviation of the scores."""
+_TARGET_PRIOR = 0.1
+"""Decisions are made where few strangers pass, so their trials weigh more in the fit."""
+_TRIALS_PER_PERSON = 4
 """One person's trials are far from independent, so together they count as so many."""
 _LEAST_GAIN = 0.02
 """A gain of 0 could tie every score."""
@@ -31,6 +34,10 @@ _TAIL = np.geomspace(0.2, 0.005, 12)
 """The shares of strangers' trials at which a Gaussian is matched to their ratios."""
 _FREEDOM_PER_PERSON = 2.0
 """The tail is Student's t, so that it is heavier when it was estimated from few people."""
+_BELOW_BOUND = 2.1
+"""At most a share p of strangers' true ratios exceed -log p. On speech, p exceed this much less."""
+_HALF_WEIGHT_PEOPLE = 50
+"""With so many people, a threshold is halfway from that rule to their own tail."""
 _MOST_PER_SPEAKER = 0.01
 """By default, the share of strangers who may be taken for any one speaker, as in `verify`."""
 
@@ -39,16 +46,19 @@ _MOST_PER_SPEAKER = 0.01
 class PopulationCalibration(Recalibration):
     """Adapts a calibration to your own people. `spkframe calibrate` fits its options.
 
-    The ratio is `gain * shipped ratio + score * s + offset + few * 2 / (N + 1)`, for a score s
-    among N enrolled speakers. The weights come from logistic regression, with a Gaussian prior
-    that is centred on the shipped ratio. Thresholds come from the upper tail of strangers' ratios.
+    The ratio is `gain * shipped ratio + score * s - others * m * (1 - f) + offset + few * f`. Here
+    s is the score, m is the test's mean score on the other speakers, and f is 2 / (N + 1) with N
+    enrolled. The weights come from logistic regression, with a Gaussian prior that is centred on
+    the shipped ratio. A threshold starts from a rule for calibrated ratios, and moves towards the
+    upper tail of the strangers' own ratios as people are added.
     """
 
     name = "population_calibration"
 
-    shipped: ScoreNormalizer | None = option(None, "The calibration; without one, s is the ratio")
-    gain: float = option(1.0, "The weight of its ratio", minimum=0)
-    score: float = option(0.0, "The weight of the score that it is given", minimum=0)
+    shipped: tuple[ScoreNormalizer, ...] = option((), "The steps that give the shipped ratio")
+    gain: float = option(1.0, "The weight of that ratio", minimum=0)
+    score: float = option(0.0, "The weight of the score", minimum=0)
+    others: float = option(0.0, "The weight of the other speakers' mean score", minimum=0)
     offset: float = option(0.0, "What is added")
     few: float = option(0.0, "What is added besides, with one speaker enrolled")
     sizes: tuple[int, ...] = option((1,), "Numbers of enrolled speakers, rising", minimum=1)
@@ -65,10 +75,12 @@ class PopulationCalibration(Recalibration):
 
     @classmethod
     def fitted(
-        cls, original: ScoreNormalizer, trials: Sequence[LibraryTrials], people: int
+        cls, original: Sequence[ScoreNormalizer], trials: Sequence[LibraryTrials], people: int
     ) -> Self:
         # A stored system keeps only its outer steps' state.
-        start = cls(shipped=replace(original, state={}), people=people, state=original.state)
+        state = {f"{i}.{k}": v for i, step in enumerate(original) for k, v in step.state.items()}
+        shipped = tuple(replace(step, state={}) for step in original)
+        start = cls(shipped=shipped, people=people, state=state)
         targets, strangers = defaultdict(list), defaultdict(list)
         for each in trials:
             terms, size = start._terms(each.scores), len(each.scores.values)
@@ -79,21 +91,22 @@ class PopulationCalibration(Recalibration):
         same, other = ({n: np.hstack(by[n]) for n in sorted(by)} for by in (targets, strangers))
         weights = _adapted_weights([*same.values()], [*other.values()], people)
         spreads, centres = np.transpose([_tail(weights @ terms) for terms in other.values()])
-        named = dict(zip(("gain", "score", "offset", "few"), weights.tolist(), strict=True))
+        named = dict(zip(_WEIGHTS, weights.tolist(), strict=True))
         tails = {"centres": tuple(centres.tolist()), "spreads": tuple(spreads.tolist())}
         return replace(start, sizes=tuple(other), **named, **tails)
 
-    def original(self) -> ScoreNormalizer:
-        if self.shipped is None:
-            raise SpkframeError(f"The step '{self.name}' was given no calibration in `shipped`.")
-        return replace(self.shipped, state=self.state)
+    def original(self) -> tuple[ScoreNormalizer, ...]:
+        states: dict[int, dict[str, Floats]] = defaultdict(dict)
+        for key, array in self.state.items():
+            index, _, name = key.partition(".")
+            states[int(index)][name] = array
+        return tuple(replace(step, state=states[i]) for i, step in enumerate(self.shipped))
 
     def cohorts(self) -> set[Cohort]:
-        return {Cohort.ENROLLED_MODELS, *(self.shipped.cohorts() if self.shipped else ())}
+        return {Cohort.ENROLLED_MODELS, *(self.shipped[0].cohorts() if self.shipped else ())}
 
     def apply(self, scores: Scores) -> Floats:
-        weights = [self.gain, self.score, self.offset, self.few]
-        return np.tensordot(weights, self._terms(scores), 1)
+        return np.tensordot([getattr(self, name) for name in _WEIGHTS], self._terms(scores), 1)
 
     def threshold(self, speakers: int) -> float:
         rate = min(self.false_accept, _MOST_PER_SPEAKER * max(1, speakers))
@@ -107,42 +120,52 @@ class PopulationCalibration(Recalibration):
         each = -math.expm1(math.log1p(-false_accept) / speakers)
         deviations = -stdtrit(_FREEDOM_PER_PERSON * self.people, each)
         by_size = np.add(self.centres, deviations * np.array(self.spreads))
-        return float(np.interp(math.log(speakers), np.log(self.sizes), by_size))
+        measured = float(np.interp(math.log(speakers), np.log(self.sizes), by_size))
+        usual = -math.log(each) - _BELOW_BOUND
+        return usual + (measured - usual) * self.people / (self.people + _HALF_WEIGHT_PEOPLE)
 
     def doubts(self, speakers: int, quality: Quality) -> list[str]:
-        return self.shipped.doubts(speakers, quality) if self.shipped else []
+        return self.shipped[-1].doubts(speakers, quality) if self.shipped else []
 
     def _terms(self, scores: Scores) -> Floats:
-        """[4, model, test] what `gain`, `score`, `offset` and `few` multiply."""
-        ratios = self.original().apply(scores) if self.shipped else scores.values
-        few = 2 / (len(scores.model_speakers) + 1)
-        return np.array(np.broadcast_arrays(ratios, scores.values, 1, few), float)
+        """[weight, model, test] what each of the weights multiplies."""
+        values, shipped = scores.values.astype(float), scores
+        for step in self.original():
+            enrolled = {Cohort.ENROLLED_MODELS: CohortScores(shipped.values, scores.model_speakers)}
+            ratios = step.apply(replace(shipped, cohorts=shipped.cohorts | enrolled))
+            shipped = replace(scores, values=ratios, cohorts={}, parts=None)
+        few = 2 / (len(values) + 1)
+        others = (values - values.sum(axis=0)) * few / 2
+        return np.array(np.broadcast_arrays(shipped.values, values, others, 1, few), float)
 
 
 def _adapted_weights(same: Sequence[Floats], other: Sequence[Floats], people: int) -> Floats:
-    """[4] from the terms [4, trial] of each size of library. The sizes weigh the same."""
+    """[weight] from the terms [weight, trial] of each size of library. The sizes weigh the same."""
     from scipy.optimize import minimize
-    from scipy.special import expit
+    from scipy.special import expit, logit
 
     terms = np.hstack([*same, *other])
     shares = np.concatenate(
         [np.full(e.shape[1], 0.5 / len(kind) / e.shape[1]) for kind in (same, other) for e in kind]
     )
     is_target = np.arange(len(shares)) < sum(each.shape[1] for each in same)
-    mean = terms[1] @ shares
-    deviation = math.sqrt((terms[1] - mean) ** 2 @ shares) or 1.0
-    terms[1] = (terms[1] - mean) / deviation
-    prior, precisions = np.array([1.0, 0, 0, 0]), _PRIOR_DEVIATIONS**-2
-    shares *= _TRIALS_PER_PERSON * people
+    mean, usual = terms[1] @ shares, terms[1, ~is_target].mean()
+    # The prior must not depend on the scores' origin or unit.
+    standard = np.eye(len(_WEIGHTS))
+    standard[1, 3], standard[2, 3:] = -mean, (usual, -usual)
+    standard[1:3] /= math.sqrt((terms[1] - mean) ** 2 @ shares) or 1.0
+    terms = standard @ terms
+    prior, precisions = np.eye(len(_WEIGHTS))[0], _PRIOR_DEVIATIONS**-2
+    shares *= _TRIALS_PER_PERSON * people * np.where(is_target, 1, 1 / _TARGET_PRIOR - 1)
 
     def loss(point: Floats) -> tuple[float, Floats]:
-        odds, moved = point @ terms, point - prior
+        odds, moved = point @ terms + logit(_TARGET_PRIOR), point - prior
         value = shares @ (np.logaddexp(0, odds) - is_target * odds) + precisions @ moved**2 / 2
         return float(value), terms @ (shares * (expit(odds) - is_target)) + precisions * moved
 
-    bounds = [(_LEAST_GAIN, np.inf), (0, np.inf), (-np.inf, np.inf), (-np.inf, np.inf)]
-    gain, score, offset, few = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x
-    return np.array([gain, score / deviation, offset - score * mean / deviation, few])
+    bounds = [(least, np.inf) for least in (_LEAST_GAIN, 0, 0, -np.inf, -np.inf)]
+    weights: Floats = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x @ standard
+    return weights
 
 
 def _tail(ratios: Floats) -> Floats:

@@ -1,8 +1,9 @@
 """Fits a library's decisions to labelled recordings, and measures that on speakers left out."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -28,7 +29,11 @@ from spkframe.plugin.steps import ScoreNormalizer
 from spkframe.plugin.system import Fusion, System, alternatives, with_original_calibration
 from spkframe.runs.given import few
 
-FEWEST_SPEAKERS, ADVISED_SPEAKERS, MOST_SPEAKERS = 5, 10, 200
+Normalizers = tuple[ScoreNormalizer, ...]
+MadeUpLibrary = tuple[Scores, Ints, Ints]
+"""Its scores, and the numbers of its models and of its tests."""
+
+FEWEST_SPEAKERS, ADVISED_SPEAKERS, MOST_SPEAKERS = 5, 10, 100
 MOST_TESTS = 30
 """Of one speaker. More would add time, and little that is new."""
 SMALL_LIBRARIES = (1, 3)
@@ -172,13 +177,11 @@ class _Part:
     """One of the system's alternatives, with the scores that do not depend on who is enrolled."""
 
     scores: Scores
-    normalizers: Sequence[ScoreNormalizer]
-    """Those that are still to come. The last one calibrates."""
     used: Bools
     """[model, test] the trials that no earlier alternative can score."""
 
-    def libraries(self, owner: Ints) -> list[tuple[Scores, Ints, Ints]]:
-        """What reaches the calibration in each made-up library, with its models and its tests.
+    def libraries(self, owner: Ints) -> list[MadeUpLibrary]:
+        """Libraries of several sizes, made up from the models.
 
         `owner` [test] is the row of each test's speaker, or a higher number if they have none.
         Last comes the library of everyone, and before it each one that lacks its tests' speaker.
@@ -197,7 +200,7 @@ class _Part:
             if (scored := np.isfinite(values)).any():
                 scores = without_failures(replace(self.scores, values=values))[0]
                 kept = np.flatnonzero(scored.any(axis=1)), np.flatnonzero(scored.any(axis=0))
-                found.append((normalize(scores, self.normalizers[:-1]), *kept))
+                found.append((scores, *kept))
         return found
 
 
@@ -210,43 +213,37 @@ def calibrated(
     numbers = {n: i for i, n in enumerate(dict.fromkeys([*names, *(e.speaker for e in spoken)]))}
     owner = np.array([numbers[each.speaker] for each in spoken])
     target = np.arange(len(names))[:, None] == owner
-    method = next(iter(registry().subclasses(Recalibration).values()))
+    current = [_divided(each) for each in _calibrated_parts(contents.system)]
     originals = _calibrated_parts(with_original_calibration(contents.system))
     # [before or after, as a stranger or enrolled, model, test]
     ratios, thresholds = np.full((2, 2, 2, *target.shape), -np.inf)
-    steps, notes = [], list(speech.notes)
-    for number, (part, original) in enumerate(zip(parts, originals, strict=True)):
-        libraries, old = part.libraries(owner) if part.used.any() else [], part.normalizers[-1]
-
-        def fit(kept: Bools, part: _Part = part, shipped: System = original) -> ScoreNormalizer:
-            trials = [*_trials(libraries, part.used & kept, owner)]  # noqa: B023
-            people = int((target & part.used & kept).any(axis=1).sum())
-            return method.fitted(shipped.normalizers[-1], trials, people)
-
+    changed, notes = [], list(speech.notes)
+    for number, (part, (first, old)) in enumerate(zip(parts, current, strict=True)):
+        libraries = part.libraries(owner) if part.used.any() else []
+        fit = partial(_fitted, _divided(originals[number])[1], libraries, owner)
         known = np.flatnonzero((target & part.used).any(axis=1))
         fits = len(known) >= FEWEST_SPEAKERS
-        steps.append(fit(np.ones_like(target)) if fits else old)
-        if not fits and len(parts) > 1:
+        changed.append(first + (fit(part.used) if fits else old))
+        if not fits:
             notes.append(
-                f"The system's {('first', 'fallback')[number > 0]} comparison "
-                f"({('wide', 'narrow')[number > 0]} band) keeps its calibration, as the corpus has "
-                "too little of such speech."
+                f"Comparisons on the {'narrow' if number else 'wide'} band keep their calibration, "
+                "as the corpus has too little of such speech."
             )
         folds = np.arange(len(numbers)) % FOLDS
         folds[known] = np.arange(len(known)) % FOLDS
-        for fold in np.unique(folds[owner]) if libraries else ():
+        for fold in np.unique(folds[owner]):
             out = folds[owner] == fold
-            new = fit((folds[: len(names), None] != fold) & ~out) if fits else old
+            new = fit(part.used & (folds[: len(names), None] != fold) & ~out) if fits else old
             for scores, rows, tests in libraries:
                 if len(rows) <= max(SMALL_LIBRARIES) or not out[tests].any():
                     continue
                 where = np.ix_(rows, tests)
                 model, test = np.nonzero((part.used & out)[where])
-                for stage, step in enumerate((old, new)):
+                for stage, steps in enumerate((old, new)):
                     place = stage, target[where].any(axis=0)[test] * 1, rows[model], tests[test]
-                    ratios[place] = normalize(scores, [step]).values[model, test]
-                    thresholds[place] = step.threshold(len(rows))
-    if all(step is part.normalizers[-1] for step, part in zip(steps, parts, strict=True)):
+                    ratios[place] = normalize(scores, steps).values[model, test]
+                    thresholds[place] = steps[-1].threshold(len(rows))
+    if len(notes) - len(speech.notes) == len(parts):
         raise _too_few(speech)
     people = int(target.any(axis=1).sum())
     if people < ADVISED_SPEAKERS:
@@ -268,7 +265,6 @@ def calibrated(
     said = ("Each speaker's tests were scored by a fit that left that speaker out.", *notes)
     experiment = Experiment("Calibration", corpus.name, results, corpus.synthetic, said)
     if better:
-        changed = [(*p.normalizers[:-1], s) for p, s in zip(originals, steps, strict=True)]
         contents = with_system(contents, _with_normalizers(contents.system, changed), corpus.name)
     figures = people, len(spoken), before, after, better
     return contents, Calibration(corpus.name, *figures, (*notes,), (*speech.errors,), experiment)
@@ -284,38 +280,38 @@ def _scored(
     contents: Contents, speech: LabelledSpeech, workers: Workers
 ) -> tuple[list[str], list[_Part]]:
     """The models' names, and every test's scores on them."""
-    every = [each.normalizers for each in _calibrated_parts(contents.system)]
-    cuts = [
-        next(i for i, s in enumerate(own) if s is own[-1] or Cohort.ENROLLED_MODELS in s.cohorts())
-        for own in every
-    ]
+    first = [_divided(each)[0] for each in _calibrated_parts(contents.system)]
     enrolled, failures = contents.enrolled.with_speakers(speech.models, workers)
     speech.errors.extend(f"'{name}' could not be enrolled: {why}" for name, why in failures.items())
     if len({each.speaker for each, _ in speech.tests} & {*enrolled.speakers}) < FEWEST_SPEAKERS:
         raise _too_few(speech)
-    first = [own[:cut] for own, cut in zip(every, cuts, strict=True)]
     enrolled = replace(enrolled, system=_with_normalizers(contents.system, first))
     tests = [enrolled.joined([features]) for _, features in speech.tests]
-    systems = [enrolled.system] if len(every) == 1 else alternatives(enrolled.system)
+    systems = [enrolled.system] if len(first) == 1 else alternatives(enrolled.system)
     parts, left = [], np.ones((len(enrolled.speakers), len(tests)), bool)
-    for system, own, cut in zip(systems, every, cuts, strict=True):
+    for system in systems:
         try:
             scores = enrolled.scores(tests, system).scores
         except TooFewModels:  # Such as the wide band, if every enrolment is a call.
             scores = Scores(np.full(left.shape, np.nan), *[np.zeros(0, int)] * 3)
-        parts.append(_Part(scores, own[cut:], left & np.isfinite(scores.values)))
+        parts.append(_Part(scores, left & np.isfinite(scores.values)))
         left = left & ~parts[-1].used
     return list(enrolled.speakers), parts
 
 
-def _trials(
-    libraries: Sequence[tuple[Scores, Ints, Ints]], used: Bools, owner: Ints
-) -> Iterator[LibraryTrials]:
+def _fitted(
+    original: Normalizers, libraries: Sequence[MadeUpLibrary], owner: Ints, used: Bools
+) -> Normalizers:
+    """What takes the place of `original`, learned from the trials that are `used` [model, test]."""
+    trials, people = [], set()
     for scores, rows, tests in libraries:
         target, usable = rows[:, None] == owner[tests], used[np.ix_(rows, tests)]
         # Strangers to the library of everyone are in one of their own too.
         strangers = ~target.any(axis=0) & (scores is not libraries[-1][0])
-        yield LibraryTrials(scores, usable & target, usable & strangers)
+        trials.append(LibraryTrials(scores, usable & target, usable & strangers))
+        people.update(rows[trials[-1].targets.any(axis=1)])
+    method = next(iter(registry().subclasses(Recalibration).values()))
+    return (method.fitted(original, trials, len(people)),)
 
 
 def _performance(trials: Floats, ratios: Floats, thresholds: Floats, target: Bools) -> Performance:
@@ -329,11 +325,18 @@ def _performance(trials: Floats, ratios: Floats, thresholds: Floats, target: Boo
     )
 
 
+def _divided(system: System) -> tuple[Normalizers, Normalizers]:
+    """Its first normalizers, and those that calibrate or that depend on who is enrolled."""
+    own = system.normalizers
+    cut = [*(Cohort.ENROLLED_MODELS in step.cohorts() for step in own[:-1]), True].index(True)
+    return own[:cut], own[cut:]
+
+
 def _calibrated_parts(system: System) -> Sequence[System]:
     return (system,) if system.normalizers else alternatives(system)
 
 
-def _with_normalizers(system: System, lists: Sequence[tuple[ScoreNormalizer, ...]]) -> System:
+def _with_normalizers(system: System, lists: Sequence[Normalizers]) -> System:
     """With a list for each of its calibrated parts."""
     if system.normalizers or not isinstance(system, Fusion):
         return replace(system, normalizers=lists[0])

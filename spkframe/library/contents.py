@@ -167,6 +167,8 @@ class SpeakerList:
     """By speaker."""
     preferred_system: str = ""
     """The better system that could not run when the library was made."""
+    population: str = ""
+    """The name of the corpus that `Library.calibrate` fitted the decisions to, if it did."""
 
     def band_of(self, name: str) -> Band:
         """The widest that the speaker is compared on."""
@@ -183,8 +185,6 @@ class Contents(SpeakerList):
     """What a `Recognizer` calls the speakers, if not by their names."""
     corpus: str | None = None
     """The digest of the corpus that the system learned from: empty if none, and None if unknown."""
-    population: str = ""
-    """The name of the corpus that `Library.calibrate` fitted the decisions to, if it did."""
 
     @property
     def system(self) -> System:

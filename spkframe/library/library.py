@@ -153,7 +153,11 @@ class Library:
             files = find_originals(recordings, places)
             choice = self._choice or choose(ready_systems()[0], None, self._settings)
             empty = self._new_contents(choice, len(recordings), workers, files.values())
+            population = self.population
             self._store(rebuilt(files, empty, workers))
+        if population:
+            note = f"Note: the calibration on '{population}' is gone. Calibrate again."
+            print(visible(note), file=sys.stderr)
 
     def calibrate(
         self, corpus: PathLike | Corpus, *, out: PathLike | None = None
@@ -195,7 +199,7 @@ class Library:
     @property
     def population(self) -> str:
         """The name of the corpus that `calibrate` fitted the decisions to. Empty if none."""
-        return self._contents().population
+        return self._speaker_list().population
 
     def remove(self, *names: str) -> None:
         """Take all of these speakers' data out of the library."""

@@ -15,7 +15,7 @@ class LibraryTrials:
     """Tests against one set of enrolled speakers. A trial in neither mask must not be used."""
 
     scores: Scores
-    """[model, test] as they reach the calibration."""
+    """[model, test] as they reach the original normalizers."""
     targets: Bools
     strangers: Bools
     """[model, test] the trials whose test is of the model's speaker, or of nobody enrolled."""
@@ -25,7 +25,8 @@ class LibraryTrials:
 class Recalibration(ScoreNormalizer):
     """Adapts a calibration to a user's own people, and takes its place in the system.
 
-    Required: `fitted`, `original` and `apply`.
+    It also takes the place of the normalizers before that, from the first that compares enrolled
+    speakers. Required: `fitted`, `original` and `apply`.
     """
 
     calibrates = True
@@ -33,10 +34,10 @@ class Recalibration(ScoreNormalizer):
     @classmethod
     @abstractmethod
     def fitted(
-        cls, original: ScoreNormalizer, trials: Sequence[LibraryTrials], people: int
+        cls, original: Sequence[ScoreNormalizer], trials: Sequence[LibraryTrials], people: int
     ) -> Self:
         """`trials` are in libraries of several sizes, which are made up from so many `people`."""
 
     @abstractmethod
-    def original(self) -> ScoreNormalizer:
-        """The calibration that it started from."""
+    def original(self) -> tuple[ScoreNormalizer, ...]:
+        """The normalizers that it took the place of. The last one calibrates."""

@@ -110,9 +110,11 @@ def calibrator(system: System) -> ScoreNormalizer | None:
 
 def with_original_calibration(system: System) -> System:
     """As it was before `spkframe calibrate`."""
-    return system.with_steps(
-        step.original() if isinstance(step, Recalibration) else step for step in system.steps
-    )
+    if isinstance(system, Fusion):
+        system = replace(system, parts=tuple(map(with_original_calibration, system.parts)))
+    if system.normalizers and isinstance(last := system.normalizers[-1], Recalibration):
+        return replace(system, normalizers=(*system.normalizers[:-1], *last.original()))
+    return system
 
 
 def learns_from(system: System) -> set[Source]:

@@ -20,7 +20,7 @@ def fitted(people, gap=4.0):
     values = np.random.default_rng(0).normal(size=targets.shape) + gap * targets
     scores = Scores(values, np.zeros((1, 1), int), np.arange(20_000)[None], np.zeros(1, int))
     trials = [LibraryTrials(scores, targets, ~targets)]
-    step = PopulationCalibration.fitted(QualityCalibration(), trials, people)
+    step = PopulationCalibration.fitted([QualityCalibration()], trials, people)
     return step, step.apply(scores), gap * (values - gap / 2)
 
 

@@ -105,7 +105,8 @@ def speaker_list(document: Document) -> SpeakerList:
         )
         for name, rows in meta["speakers"].items()
     }
-    return SpeakerList(meta["name"], meta["band"], recordings, meta.get("preferred_system", ""))
+    names = (str(meta.get(key, "")) for key in ("preferred_system", "population"))
+    return SpeakerList(meta["name"], meta["band"], recordings, *names)
 
 
 def _provenance(audio: str, path: str, channel: int | None, times: Any, folder: str) -> Provenance:
@@ -145,11 +146,11 @@ def decode(document: Document, path: Path, *, trusted: bool) -> Contents:
         listed.band,
         recordings,
         listed.preferred_system,
+        listed.population,
         enrolled=replace(enrolled, parts=parts),
         thresholds=[each and Thresholds(*each) for each in meta["thresholds"]],
         labels=meta["labels"],
         corpus=meta.get("corpus"),
-        population=str(meta.get("population", "")),
     )
     if not fitted:
         with local_workers() as workers:
