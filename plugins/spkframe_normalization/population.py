@@ -92,8 +92,8 @@ class PopulationCalibration(Recalibration):
         weights = _adapted_weights([*same.values()], [*other.values()], people)
         spreads, centres = np.transpose([_tail(weights @ terms) for terms in other.values()])
         named = dict(zip(_WEIGHTS, weights.tolist(), strict=True))
-        tails = {"centres": tuple(centres.tolist()), "spreads": tuple(spreads.tolist())}
-        return replace(start, sizes=tuple(other), **named, **tails)
+        named |= {"centres": tuple(centres.tolist()), "spreads": tuple(spreads.tolist())}
+        return replace(start, sizes=tuple(other), **named)
 
     def original(self) -> tuple[ScoreNormalizer, ...]:
         states: dict[int, dict[str, Floats]] = defaultdict(dict)

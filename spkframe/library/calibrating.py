@@ -93,12 +93,16 @@ def labelled_speech(contents: Contents, corpus: Corpus, workers: Workers) -> Lab
     models: dict[str, list[FramesByPipeline]] = {}
     wanted: list[tuple[Utterance, bool]] = []
     seen: set[str] = set()
+    owners = {key: n for n in people for each in stored.get(n, ()) for key in each.digests}
     one_session = []
     for name, spoken in people.items():
         distinct = []
         for each in spoken:
             try:
-                if (key := spans_digest([Span.of(each)])) not in seen:
+                key = spans_digest([Span.of(each)])
+                if owners.get(key, name) != name:
+                    errors.append(f"{each.recording}: the library has it as '{owners[key]}'.")
+                elif key not in seen:
                     seen.add(key)
                     distinct.append(each)
             except AudioError as error:
@@ -180,8 +184,8 @@ class _Part:
     used: Bools
     """[model, test] the trials that no earlier alternative can score."""
 
-    def libraries(self, owner: Ints) -> list[MadeUpLibrary]:
-        """Libraries of several sizes, made up from the models.
+    def libraries(self, owner: Ints, sizes: Sequence[int] = ()) -> list[MadeUpLibrary]:
+        """Libraries that are made up from the models, starting with those of these `sizes`.
 
         `owner` [test] is the row of each test's speaker, or a higher number if they have none.
         Last comes the library of everyone, and before it each one that lacks its tests' speaker.
@@ -189,11 +193,11 @@ class _Part:
         rows, tests = np.arange(len(self.used)), np.arange(len(owner))
         chosen = [
             (rows[at : at + size], tests)
-            for size in SMALL_LIBRARIES
+            for size in sizes
             for at in range(0, len(rows) - size + 1, size)
         ]
         chosen += [(rows[rows != each], tests[owner == each]) for each in np.unique(owner)]
-        found = []
+        found: list[MadeUpLibrary] = []
         for block in (np.ix_(*each) for each in (*chosen, (rows, tests))):
             values = np.full_like(self.scores.values, np.nan)
             values[block] = self.scores.values[block]
@@ -219,8 +223,8 @@ def calibrated(
     ratios, thresholds = np.full((2, 2, 2, *target.shape), -np.inf)
     changed, notes = [], list(speech.notes)
     for number, (part, (first, old)) in enumerate(zip(parts, current, strict=True)):
-        libraries = part.libraries(owner) if part.used.any() else []
-        fit = partial(_fitted, _divided(originals[number])[1], libraries, owner)
+        measured, every = part.libraries(owner), part.libraries(owner, SMALL_LIBRARIES)
+        fit = partial(_fitted, _divided(originals[number])[1], every, owner)
         known = np.flatnonzero((target & part.used).any(axis=1))
         fits = len(known) >= FEWEST_SPEAKERS
         changed.append(first + (fit(part.used) if fits else old))
@@ -234,11 +238,11 @@ def calibrated(
         for fold in np.unique(folds[owner]):
             out = folds[owner] == fold
             new = fit(part.used & (folds[: len(names), None] != fold) & ~out) if fits else old
-            for scores, rows, tests in libraries:
-                if len(rows) <= max(SMALL_LIBRARIES) or not out[tests].any():
-                    continue
+            for scores, rows, tests in measured:
                 where = np.ix_(rows, tests)
-                model, test = np.nonzero((part.used & out)[where])
+                model, test = np.nonzero(part.used[where] & out[tests])
+                if not len(test):
+                    continue
                 for stage, steps in enumerate((old, new)):
                     place = stage, target[where].any(axis=0)[test] * 1, rows[model], tests[test]
                     ratios[place] = normalize(scores, steps).values[model, test]
@@ -293,7 +297,8 @@ def _scored(
         try:
             scores = enrolled.scores(tests, system).scores
         except TooFewModels:  # Such as the wide band, if every enrolment is a call.
-            scores = Scores(np.full(left.shape, np.nan), *[np.zeros(0, int)] * 3)
+            rows = np.arange(len(left))
+            scores = Scores(np.full(left.shape, np.nan), rows[:, None], np.arange(len(tests)), rows)
         parts.append(_Part(scores, left & np.isfinite(scores.values)))
         left = left & ~parts[-1].used
     return list(enrolled.speakers), parts
@@ -303,7 +308,7 @@ def _fitted(
     original: Normalizers, libraries: Sequence[MadeUpLibrary], owner: Ints, used: Bools
 ) -> Normalizers:
     """What takes the place of `original`, learned from the trials that are `used` [model, test]."""
-    trials, people = [], set()
+    trials, people = [], set[int]()
     for scores, rows, tests in libraries:
         target, usable = rows[:, None] == owner[tests], used[np.ix_(rows, tests)]
         # Strangers to the library of everyone are in one of their own too.

@@ -174,7 +174,7 @@ class Library:
                 f"{self}: its system '{self.system}' has no calibration to start from. Use a "
                 "ready-made system, or a recipe whose normalizers end in one."
             )
-        if folder := out and Path(out).expanduser():
+        if folder := Path(out).expanduser() if out else None:
             check_folder(folder)
         loaded = corpus if isinstance(corpus, Corpus) else load_corpus(os.fspath(corpus))
         with self._writing() as workers:
