@@ -26,7 +26,10 @@ class Recalibration(ScoreNormalizer):
     """Adapts a calibration to a user's own people, and takes its place in the system.
 
     It also takes the place of the normalizers before that, from the first that compares enrolled
-    speakers. Required: `fitted`, `original` and `apply`.
+    speakers.
+
+    Required: `fitted`, `original` and `apply`.
+    Optional: `threshold` and `threshold_for`, to decide by what the trials showed.
     """
 
     calibrates = True
