@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 from library_support import RATE, recipe, voice, write
-from spkframe import Library, Recognizer, SpkframeError, diarize
+from spkframe import Library, Recognizer, SpkframeError, diarize, group
 
 
 def spans(found):
@@ -160,3 +160,17 @@ def test_real_readers_are_counted_and_told_apart(speech, networks):
         for at in range(0, 30, 5)
     ]
     assert (numbers(longest), len(found.speakers)) == ([1, 2, 3] * 2, 3)
+
+
+def test_a_calibrated_system_that_needs_several_speakers_still_diarizes_and_groups(hum, talk):
+    system = {
+        "frontend": ["loud", "filterbank", "timbre"],
+        "model": "centroid",
+        "normalizers": ["top_n", "quality_calibration"],
+        "segmenter": "windows",
+    }
+    recognizer = Recognizer({"systems": {"a": system}}, jobs=1)
+    samples = talk((0, 6), (None, 1), (1, 6), (None, 1), (0, 6))
+    assert numbers(diarize((samples, RATE), recognizer=recognizer)) == [1, 2, 1]
+    clips = [(talk((voice, 2 + voice)), RATE) for voice in (0, 1, 0)]
+    assert [each.group for each in group(clips, recognizer=recognizer, speakers=2)] == [1, 2, 1]

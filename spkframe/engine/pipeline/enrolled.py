@@ -11,13 +11,13 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from spkframe._utils.errors import AudioError
+from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe.data.arrays import Arrays, Floats
 from spkframe.data.frames import Frames, Quality, in_sequence, pooled_quality
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.chain import Chain
 from spkframe.engine.pipeline.driver import Driver, Impostors, Models
-from spkframe.engine.pipeline.gallery import Gallery, TooFewModels
+from spkframe.engine.pipeline.gallery import Gallery
 from spkframe.engine.pipeline.normalization import Scored
 from spkframe.engine.pipeline.speech import FramesOnDemand, MemorySpeech, ShardedSplit
 from spkframe.plugin.system import Pipeline, System, alternatives, calibrator, pipelines
@@ -228,7 +228,7 @@ class EnrolledSystem:
         if strict:
             return scored(each_alone)
         if len(voices) <= FEW_VOICES and calibrator(self.system):
-            with suppress(TooFewModels):
+            with suppress(SpkframeError):  # A normalizer may need several models.
                 return scored(each_alone)
         return scored([named])
 

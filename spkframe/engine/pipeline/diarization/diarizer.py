@@ -25,7 +25,6 @@ from spkframe.engine.pipeline.diarization.embeddings import SpanEmbedder
 from spkframe.engine.pipeline.diarization.sides import Side, sides
 from spkframe.engine.pipeline.diarization.stretches import EmbeddedStretches, StretchFinder
 from spkframe.engine.pipeline.enrolled import EnrolledSystem
-from spkframe.engine.pipeline.gallery import TooFewModels
 from spkframe.numerics import unit
 from spkframe.plugin.diarization import Clusterer, EmbeddedSpeech, Segmenter
 from spkframe.plugin.pretrained import NetworkName
@@ -239,8 +238,9 @@ class Diarizer:
             vectors = [unit(part) * n for part, n in zip(parts, side.lengths, strict=True)]
             quality = {**side.quality, "seconds": float(seconds.sum())}
             voices.append([embedder.as_recording(vectors, quality)])
-        with suppress(TooFewModels):
-            return self.embedder.pair_scores(voices)
+        # A system that needs other enrolled speakers has no ratio for a lone pair.
+        with suppress(SpkframeError):
+            return self.embedder.pair_scores(voices, strict=len(voices) == 2)
         return np.full((len(groups), len(groups)), np.nan, np.float32)
 
 
