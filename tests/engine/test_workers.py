@@ -36,16 +36,17 @@ def register_frontends():
     return [Logged]
 """
 RUN = """
-import itertools, os, signal, sys, threading, time
+import os, signal, sys, threading, time
 import spkframe
+from spkframe.engine.execution import workers
 
 {registration}
 for number in signal.Signals:
     if number.name in ("SIGINT", "SIGHUP"):
         signal.signal(number, lambda *_: sys.exit(3))
 threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
-# Every reading is a minute later, so that this small run is long enough to start processes.
-time.process_time = itertools.count(0, 60).__next__
+# So that this small run is long enough to start processes.
+workers.SECONDS_ON_THREADS = -1
 settings = {{"frontend": ["mfcc", "logged"], "logged.parent": os.getpid()}}
 several, one = (
     spkframe.run_recipe("recipe.toml", "split", settings=settings, jobs=jobs, cache=str(jobs))

@@ -38,8 +38,9 @@ R = TypeVar("R")
 
 THREAD_NAME = "spkframe"
 TASKS_AHEAD_PER_JOB = 3
-CPU_SECONDS_ON_THREADS = 10.0
-"""A run starts processes only after this much work, since each takes about a second to start."""
+SECONDS_ON_THREADS = 10.0
+"""A run starts processes only once it has lasted so long, since each takes about a second to start.
+By the clock, so that work which fills the cores on threads is more likely to end without them."""
 WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -143,7 +144,7 @@ class _Processes(Workers):
     def __init__(self, threads: _Threads) -> None:
         super().__init__(threads.progress)
         self._threads, self.jobs = threads, threads.jobs
-        self._start_at = time.process_time() + CPU_SECONDS_ON_THREADS
+        self._start_at = time.monotonic() + SECONDS_ON_THREADS
         self._usable = not multiprocessing.current_process().daemon  # A daemon has no children.
         self._pool: Any = None
         self._closed = False
@@ -179,7 +180,7 @@ class _Processes(Workers):
 
         def run(item: T) -> R:
             nonlocal failed
-            if self._usable and not failed and time.process_time() > self._start_at:
+            if self._usable and not failed and time.monotonic() > self._start_at:
                 try:
                     return in_process(item)
                 except Exception as error:
