@@ -22,6 +22,7 @@ from spkframe._utils.files import check_can_be_folder, file_name, replacing
 from spkframe._utils.hashing import file_digest
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe._utils.outputs import check_replaceable, check_writable, is_protected
+from spkframe._utils.progress import shown_progress
 from spkframe._utils.signals import uninterrupted
 from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.charts import Chart
@@ -42,6 +43,8 @@ USUAL_FILES = (
 )
 PLOTS = ("det", "results", "scores", "tippett", "ece", "sweep*", "chart-*")
 """Patterns for the names of plots. Which of them a run draws depends on its results."""
+MOST_MATRIX_LINES = 500_000
+"""A larger matrix of trials is only in `run.h5`, since as text it takes about eight times the room."""
 
 
 def check_folder(
@@ -109,6 +112,12 @@ def write_run(report: Report, folder: Path, systems: KeptSystems | None = None) 
             _check_files(folder, digests)
             with uninterrupted():
                 removed = _swap_in(folder, staging, digests)
+            if not all(map(_has_text_files, _by_kind(report.experiment)[0])):
+                with shown_progress() as progress:
+                    progress.say(
+                        f"Conditions of over {MOST_MATRIX_LINES:,} trials are only in {RUN_FILE}. "
+                        "For text files, use load_run, write_scores and write_trials in Python."
+                    )
             return sorted(name for name in removed if name.startswith(("scores/", "turns/")))
         finally:
             shutil.rmtree(staging, ignore_errors=True)
@@ -119,6 +128,7 @@ def _contents(
 ) -> Iterator[tuple[str, Callable[[Path], object]]]:
     experiment = report.experiment
     scored, diarized = _by_kind(experiment)
+    scored = [*filter(_has_text_files, scored)]
     for found in diarized:
         turns = found.turns_by_recording()
         yield _turn_file(found.condition, found.system), partial(dump_turns, recordings=turns)
@@ -136,6 +146,11 @@ def _contents(
     if systems is not None:
         yield SYSTEMS_FILE, systems.write
     yield RUN_FILE, partial(_write_run_file, experiment)
+
+
+def _has_text_files(result: Result) -> bool:
+    """The scores of a trial list always do, as they are no longer than the user's own list."""
+    return not result.trials.is_matrix or result.scores.size <= MOST_MATRIX_LINES
 
 
 def _by_kind(experiment: Experiment) -> tuple[list[Result], list[ConversationResult]]:

@@ -24,6 +24,8 @@ from core_support import (
     write_voice,
 )
 from spkframe import SpkframeError
+from spkframe.lists import write_scores, write_trials
+from spkframe.runs import runfolder
 from spkframe.runs.runfolder import write_run
 
 KILLS = int(os.environ.get("SPKFRAME_KILLS", "3"))
@@ -32,6 +34,22 @@ METRICS = ("id_error", "eer", "min_dcf")
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_large_matrix_is_kept_only_in_the_run_file_and_gives_the_same_text(
+    tmp_path, split, monkeypatch, capsys
+):
+    small, large = tmp_path / "small", tmp_path / "large"
+    report = spkframe.run_recipe(write_recipe(tmp_path), split, out=small)
+    monkeypatch.setattr(runfolder, "MOST_MATRIX_LINES", report.rows[0].result.scores.size - 1)
+    write_run(report, large)
+    assert not list(large.rglob("*.txt")) and "only in run.h5" in capsys.readouterr().err
+
+    result = spkframe.load_run(large).experiment.results[0]
+    write_scores(tmp_path / "scores", result.trials, result.scores)
+    write_trials(tmp_path / "trials", result.trials)
+    for name, usual in (("scores", f"default/{result.system}.txt"), ("trials", "default.txt")):
+        assert (tmp_path / name).read_bytes() == (small / name / usual).read_bytes()
 
 
 def test_a_run_folder_holds_all_that_it_takes_to_check_and_repeat_it(tmp_path, split):
