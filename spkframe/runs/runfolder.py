@@ -44,7 +44,7 @@ USUAL_FILES = (
 PLOTS = ("det", "results", "scores", "tippett", "ece", "sweep*", "chart-*")
 """Patterns for the names of plots. Which of them a run draws depends on its results."""
 MOST_MATRIX_LINES = 500_000
-"""A larger matrix of trials is only in `run.h5`, since as text it takes about eight times the room."""
+"""A larger matrix of trials is only in `run.h5`, since text takes several times the room."""
 
 
 def check_folder(
@@ -172,8 +172,9 @@ def _swap_in(folder: Path, staging: Path, digests: dict[str, str]) -> list[str]:
     removed = [name for name in before.keys() - digests.keys() if _may_remove(folder, name, before)]
     for name in removed:
         (folder / name).unlink()
-        if not any((folder / name).parent.iterdir()):
-            (folder / name).parent.rmdir()
+        for parent in PurePosixPath(name).parents[:-1]:
+            if not any((folder / parent).iterdir()):
+                (folder / parent).rmdir()
     _record(folder, {name: [digest] for name, digest in digests.items()})
     return removed
 

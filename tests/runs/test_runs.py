@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -42,8 +43,10 @@ def test_a_large_matrix_is_kept_only_in_the_run_file_and_gives_the_same_text(
     small, large = tmp_path / "small", tmp_path / "large"
     report = spkframe.run_recipe(write_recipe(tmp_path), split, out=small)
     monkeypatch.setattr(runfolder, "MOST_MATRIX_LINES", report.rows[0].result.scores.size - 1)
+    shutil.copytree(small, large)
     write_run(report, large)
-    assert not list(large.rglob("*.txt")) and "only in run.h5" in capsys.readouterr().err
+    assert not (large / "scores").exists() and not (large / "trials").exists()
+    assert "only in run.h5" in capsys.readouterr().err
 
     result = spkframe.load_run(large).experiment.results[0]
     write_scores(tmp_path / "scores", result.trials, result.scores)
