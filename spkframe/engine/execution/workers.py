@@ -39,8 +39,7 @@ R = TypeVar("R")
 THREAD_NAME = "spkframe"
 TASKS_AHEAD_PER_JOB = 3
 SECONDS_ON_THREADS = 10.0
-"""A run starts processes only once it has lasted so long, since each takes about a second to start.
-By the clock, so that work which fills the cores on threads is more likely to end without them."""
+"""A run starts processes only after so long, since each takes about a second to start."""
 WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -144,7 +143,7 @@ class _Processes(Workers):
     def __init__(self, threads: _Threads) -> None:
         super().__init__(threads.progress)
         self._threads, self.jobs = threads, threads.jobs
-        self._start_at = time.monotonic() + SECONDS_ON_THREADS
+        self._began = time.monotonic(), time.process_time()
         self._usable = not multiprocessing.current_process().daemon  # A daemon has no children.
         self._pool: Any = None
         self._closed = False
@@ -180,7 +179,7 @@ class _Processes(Workers):
 
         def run(item: T) -> R:
             nonlocal failed
-            if self._usable and not failed and time.monotonic() > self._start_at:
+            if self._usable and not failed and self._seconds() > SECONDS_ON_THREADS:
                 try:
                     return in_process(item)
                 except Exception as error:
@@ -199,6 +198,11 @@ class _Processes(Workers):
             ) from None
         if job is not None:
             job.unlink()
+
+    def _seconds(self) -> float:
+        """Waiting does not count, and threads that work side by side count once."""
+        clock, processor = self._began
+        return min(time.monotonic() - clock, time.process_time() - processor)
 
     def _start(self) -> None:
         """If the processes cannot start, or would run other code, threads do all the work."""
