@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from spkframe.library.embedding import embed as embed
     from spkframe.library.explanation import Explanation as Explanation
     from spkframe.library.library import Library as Library
+    from spkframe.library.live import LiveOptions as LiveOptions
+    from spkframe.library.live import Stream as Stream
     from spkframe.library.recognizer import Recognizer as Recognizer
     from spkframe.library.recognizer import match as match
     from spkframe.library.results import Enrolment as Enrolment
@@ -83,6 +85,8 @@ _MODULES = {
     "Explanation": "library.explanation",
     "Identification": "library.results",
     "Library": "library.library",
+    "LiveOptions": "library.live",
+    "Stream": "library.live",
     "Speaker": "library.results",
     "fetch_network": "plugin.pretrained",
     "list_networks": "plugin.pretrained",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from io import BufferedIOBase
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, BinaryIO, ClassVar
 
@@ -10,6 +11,7 @@ from spkframe.audio import MAX_HOURS, Header, OtherFormat, Reader
 from spkframe.plugin import AudioError, Floats
 from spkframe_audio.integrity import is_short_mp3, parts, require_whole
 from spkframe_audio.packets import Piece, format_of, joined, opened, pieces
+from spkframe_audio.pipes import piped
 from spkframe_audio.timeline import TOLERANCE_SECONDS, Timeline, samples, side_by_side, silence
 
 if TYPE_CHECKING:
@@ -83,6 +85,9 @@ class ContainerReader(Reader):
             # A track may end in a hole.
             end = round(max(each.timeline.end for each in tracks) * rate)
             yield from silence(end - position, sum(channels))
+
+    def decode_pipe(self, pipe: BufferedIOBase) -> Iterator[tuple[Floats, int]]:
+        return piped(pipe, f"{ContainerReader.demuxers},{RareCodecReader.demuxers}")
 
 
 class RareCodecReader(ContainerReader):

@@ -1,8 +1,10 @@
 """Finds truncated and concatenated files from their bytes, since the decoders report neither."""
 
+import io
 import mmap
 import os
 import re
+from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
 from typing import BinaryIO
 
@@ -25,7 +27,7 @@ def parts(file: BinaryIO) -> list[range]:
     """The bytes of each Ogg or FLAC file that was joined into this one. Any other is one part."""
     starts, kind = [0], bytes_at(file, 0, 4)
     if kind in STREAM_STARTS:
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        with _whole(file) as content:
             found = [match.start() for match in STREAM_STARTS[kind].finditer(content)]
             # Ogg streams that play together have their first pages side by side.
             starts += [
@@ -34,6 +36,13 @@ def parts(file: BinaryIO) -> list[range]:
                 if kind == b"fLaC" or content.find(OGG_PAGE, before + 1, start) >= 0
             ]
     return [range(*ends) for ends in pairwise([*starts, file.seek(0, os.SEEK_END)])]
+
+
+def _whole(file: BinaryIO) -> AbstractContextManager[bytes | mmap.mmap]:
+    """All of its bytes, without a copy."""
+    if isinstance(file, io.BytesIO):
+        return nullcontext(file.getvalue())
+    return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def require_whole(file: BinaryIO) -> None:

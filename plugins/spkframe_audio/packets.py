@@ -71,13 +71,20 @@ def format_of(container: "InputContainer") -> str:
 
 @contextmanager
 def opened(file: BinaryIO, part: range, demuxers: str) -> "Iterator[InputContainer]":
-    import av
-
-    container = _open(file, part, demuxers)
+    container = open_container(_Cursor(file, part), demuxers)
     if format_of(container) == "aac":
         # Its packets are whole frames already, and the parser would hide where bytes were skipped.
         container.close()
-        container = _open(file, part, demuxers, fflags="+noparse+nofillin")
+        container = open_container(_Cursor(file, part), demuxers, fflags="+noparse+nofillin")
+    with explained(container):
+        yield container
+
+
+@contextmanager
+def explained(container: "InputContainer") -> "Iterator[InputContainer]":
+    """Closes the container, and words FFmpeg's errors for the user."""
+    import av
+
     try:
         with container:
             yield container
@@ -92,7 +99,7 @@ def opened(file: BinaryIO, part: range, demuxers: str) -> "Iterator[InputContain
         ) from None
 
 
-def _open(file: BinaryIO, part: range, demuxers: str, **options: str) -> "InputContainer":
+def open_container(source: Any, demuxers: str, **options: str) -> "InputContainer":
     import av
 
     # With no protocol at all, the one open file is all that FFmpeg sees.
@@ -101,9 +108,7 @@ def _open(file: BinaryIO, part: range, demuxers: str, **options: str) -> "InputC
     old = int(av.__version__.partition(".")[0]) < 19
     lenient: dict[str, Any] = {"metadata_errors": "replace"} if old else {}
     try:
-        container: InputContainer = av.open(
-            _Cursor(file, part), "r", container_options=options, **lenient
-        )
+        container: InputContainer = av.open(source, "r", container_options=options, **lenient)
     except av.FFmpegError:
         raise OtherFormat("truncated or damaged. Copy or export it again.") from None
     return container
@@ -119,9 +124,9 @@ def pieces(file: BinaryIO, container: "InputContainer", stream: "AudioStream") -
         return
     unit, is_timed = float(stream.time_base or 0), format_of(container) in STORE_TIMESTAMPS
     seconds = 0.0
-    for packet in _packets(container, stream):
+    for packet in packets_of(container, stream):
         time = packet.pts * unit if is_timed and packet.pts is not None else None
-        frames = _decoded(stream, packet)
+        frames = decoded(stream, packet)
         if frames is None and packet.size:
             yield Piece(time, seconds or (packet.duration or 0) * unit, None)
         for index, frame in enumerate(frames or ()):
@@ -156,8 +161,8 @@ def _bare_pieces(
 ) -> Iterator[Piece]:
     """With no timestamps, a hole is as long as its bytes would play at the mean bit rate so far."""
     end, count, size, seconds, failed = 0, 0, 0, 0.0, False
-    for packet in _packets(container, stream):
-        frames = _decoded(stream, packet)
+    for packet in packets_of(container, stream):
+        frames = decoded(stream, packet)
         if not frames:
             failed |= frames is None and packet.size > 0
             continue
@@ -178,7 +183,7 @@ def _bare_pieces(
         yield Piece(None, seconds, None)
 
 
-def _packets(container: "InputContainer", stream: "AudioStream") -> "Iterator[Packet[Any]]":
+def packets_of(container: "InputContainer", stream: "AudioStream") -> "Iterator[Packet[Any]]":
     """Most demuxers find their place again after an error."""
     import av
 
@@ -197,7 +202,7 @@ def _packets(container: "InputContainer", stream: "AudioStream") -> "Iterator[Pa
             return
 
 
-def _decoded(stream: "AudioStream", packet: "Packet[Any]") -> "list[AudioFrame] | None":
+def decoded(stream: "AudioStream", packet: "Packet[Any]") -> "list[AudioFrame] | None":
     import av
 
     try:

@@ -1,6 +1,5 @@
 """The formats that libsndfile reads."""
 
-import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -65,7 +64,7 @@ def _opened(file: BinaryIO) -> Iterator[Any]:
     import soundfile
 
     # It gets the file without its name, by which it would guess a format and look beside it.
-    source = (_UnfinishedWav if _is_unfinished(file) else io.FileIO)(file.fileno(), closefd=False)
+    source = (_UnfinishedWav if _is_unfinished(file) else _Nameless)(file)
     try:
         sound = _sequential_file()(source)
     except soundfile.LibsndfileError:
@@ -102,12 +101,20 @@ def _is_unfinished(file: BinaryIO) -> bool:
     )
 
 
-class _UnfinishedWav(io.FileIO):
+class _Nameless:
+    def __init__(self, file: Any) -> None:
+        self._file, self.seek, self.tell = file, file.seek, file.tell
+
+    def readinto(self, buffer: Any) -> int:
+        return self._file.readinto(buffer) or 0
+
+
+class _UnfinishedWav(_Nameless):
     """Shows libsndfile a RIFF size of 8, by which it knows to read to the end of the file."""
 
     def readinto(self, buffer: Any) -> int:
         start = self.tell()
-        count = super().readinto(buffer) or 0
+        count = super().readinto(buffer)
         for at in range(max(start, 4), min(start + count, 8)):
             memoryview(buffer)[at - start] = 8 if at == 4 else 0
         return count

@@ -4,10 +4,11 @@ import hashlib
 import logging
 import os
 import stat
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from io import FileIO
+from io import BufferedIOBase, BytesIO, FileIO, TextIOBase
 from pathlib import Path
 from typing import BinaryIO
 
@@ -23,49 +24,27 @@ from spkframe.plugin.registry import registry
 HEADERLESS = frozenset({".raw", ".pcm", ".ul", ".ulaw", ".al", ".alaw", ".sln", ".vox"})
 
 
-@dataclass(frozen=True, init=False)
-class AudioFile(Sampled):
-    """An audio file, which is opened only when needed. `channel` counts from 0; None mixes all."""
+class Encoded(Sampled):
+    """Audio in a file's format, which a reader decodes."""
 
-    path: Path
-    channel: int | None
+    @property
+    @abstractmethod
+    def _name(self) -> Path:
+        """Its suffix says which reader to try first."""
 
-    def __init__(self, path: str | os.PathLike[str], channel: int | None = None) -> None:
-        # Absolute, so that it names the same file in a worker that started in another folder.
-        absolute = (path if isinstance(path, Path) else Path(path)).absolute()
-        vars(self).update(path=absolute, channel=channel, _given=os.fspath(path))
+    @abstractmethod
+    def _open(self) -> FileIO | BytesIO: ...
 
     def __str__(self) -> str:
         side = "" if self.channel is None else f" (channel {self.channel + 1})"
         return f"{vars(self)['_given']}{side}"
 
-    def with_channel(self, channel: int) -> "AudioFile":
-        """One channel of the same file, whose header need not be read again."""
-        if not 0 <= channel < self.info.channels:
-            raise AudioError(f"no such channel: the file has {self.info.channels}.", self)
-        one = AudioFile(self.path, channel)
-        vars(one).update({key: vars(self)[key] for key in ("_given", "_reader", "_known_header")})
-        return one
-
-    def _open(self) -> FileIO:
-        try:
-            status = self.path.stat()
-        except ValueError:  # No file on this system can have that name.
-            raise FileNotFoundError from None
-        if stat.S_ISDIR(status.st_mode):
-            os.scandir(self.path).close()  # A folder that is locked says so.
-        if not stat.S_ISREG(status.st_mode):
-            raise AudioError("not audio: it is a folder, a pipe or a device. Give a file.")
-        if not status.st_size:
-            raise AudioError("empty: the file has 0 bytes.")
-        return self.path.open("rb", buffering=0)
-
     def _read_header(self) -> Header:
         with self._open() as file:
-            for reader, header in self._offers(file, readers_for(self.path)):
+            for reader, header in self._offers(file, readers_for(self._name)):
                 vars(self)["_reader"] = reader.name
                 return header
-        if self.path.suffix.lower() in HEADERLESS:
+        if self._name.suffix.lower() in HEADERLESS:
             raise AudioError("it has no header to give its rate and coding. Convert it to WAV.")
         raise AudioError(
             "not audio in any format that can be read, or its header is damaged or truncated. "
@@ -73,7 +52,7 @@ class AudioFile(Sampled):
         )
 
     def _decode(self, start: int, stop: int | None) -> Iterator[Floats]:
-        readers = {reader.name: reader for reader in readers_for(self.path)}
+        readers = {reader.name: reader for reader in readers_for(self._name)}
         with self._open() as file:
             own = readers.pop(vars(self)["_reader"])
             try:
@@ -99,7 +78,7 @@ class AudioFile(Sampled):
             except OtherFormat:
                 continue
             if header.loss:
-                _warn_once(self.path, f"{vars(self)['_given']}: {header.loss}")
+                _warn_once(self._name, f"{vars(self)['_given']}: {header.loss}")
             yield reader, header
 
     def _hash(self) -> str:
@@ -107,6 +86,97 @@ class AudioFile(Sampled):
         digest = hashlib.sha256(f"channel {channel}\n".encode())
         with self._open() as file:
             return hashlib.file_digest(file, lambda: digest).hexdigest()
+
+
+@dataclass(frozen=True, init=False)
+class AudioFile(Encoded):
+    """An audio file, which is opened only when needed. `channel` counts from 0; None mixes all."""
+
+    path: Path
+    channel: int | None
+
+    def __init__(self, path: str | os.PathLike[str], channel: int | None = None) -> None:
+        # Absolute, so that it names the same file in a worker that started in another folder.
+        absolute = (path if isinstance(path, Path) else Path(path)).absolute()
+        vars(self).update(path=absolute, channel=channel, _given=os.fspath(path))
+
+    @property
+    def _name(self) -> Path:
+        return self.path
+
+    def with_channel(self, channel: int) -> "AudioFile":
+        """One channel of the same file, whose header need not be read again."""
+        if not 0 <= channel < self.info.channels:
+            raise AudioError(f"no such channel: the file has {self.info.channels}.", self)
+        one = AudioFile(self.path, channel)
+        vars(one).update({key: vars(self)[key] for key in ("_given", "_reader", "_known_header")})
+        return one
+
+    def _open(self) -> FileIO:
+        try:
+            status = self.path.stat()
+        except ValueError:  # No file on this system can have that name.
+            raise FileNotFoundError from None
+        if stat.S_ISDIR(status.st_mode):
+            os.scandir(self.path).close()  # A folder that is locked says so.
+        if not stat.S_ISREG(status.st_mode):
+            raise AudioError("not audio: it is a folder, a pipe or a device. Give a file.")
+        if not status.st_size:
+            raise AudioError("empty: the file has 0 bytes.")
+        return self.path.open("rb", buffering=0)
+
+
+class AudioBytes(Encoded):
+    """The contents of an audio file, in memory."""
+
+    def __init__(self, content: bytes, name: str, channel: int | None = None) -> None:
+        self.content, self.channel, self._given = content, channel, name
+
+    @classmethod
+    def from_file(cls, file: BinaryIO) -> "AudioBytes":
+        """All of an open file, wherever its position is, or what is left in a pipe."""
+        name = name_of(file)
+        try:
+            if file.seekable():
+                file.seek(0)
+            content = None if isinstance(file, TextIOBase) else file.read()
+        except (OSError, ValueError) as error:
+            raise AudioError(f"{name}: cannot be read ({error}). Open it with 'rb'.") from None
+        if not isinstance(content, bytes):
+            raise AudioError(f"{name}: it is open as text. Open it with 'rb'.")
+        return cls(content, name)
+
+    def with_channel(self, channel: int | None) -> "AudioBytes":
+        return AudioBytes(self.content, self._given, channel)
+
+    @property
+    def _name(self) -> Path:
+        return Path(self._given)
+
+    def _open(self) -> BytesIO:
+        if not self.content:
+            raise AudioError("empty: it has 0 bytes.")
+        file = BytesIO(self.content)
+        file.name = self._given  # FFmpeg knows formats that have no header by their suffix.
+        return file
+
+
+def name_of(file: object) -> str:
+    """What messages call an open file."""
+    name = getattr(file, "name", None)
+    return name.replace("<stdin>", "standard input") if isinstance(name, str) else "an open file"
+
+
+def arriving(file: BufferedIOBase) -> Iterator[tuple[Floats, int]]:
+    """Blocks [sample, channel] and their rate, each as soon as a pipe has delivered it."""
+    for reader in _installed()[1]:
+        if (blocks := reader.decode_pipe(file)) is not None:
+            try:
+                yield from blocks
+            except AudioError as error:
+                raise AudioError(error.cause, name_of(file)) from None
+            return
+    raise SpkframeError("No installed plugin reads audio from a pipe. Install spkframe again.")
 
 
 @cache
@@ -121,13 +191,24 @@ class AudioArray(Sampled):
     channel = None
 
     def __init__(self, samples: ArrayLike, rate: int) -> None:
+        array = self.checked(samples)
+        if not float(rate).is_integer():
+            raise AudioError(f"A sample rate must be a whole number of Hz, not {rate}.")
+        if 0 < len(array) < array.shape[1]:
+            array = array.T
+        self.samples = _full_scale(array)
+        self.rate = int(rate)
+
+    @staticmethod
+    def checked(samples: ArrayLike) -> np.ndarray:
+        """As an array of two dimensions, with its type unchanged."""
         if (
             isinstance(samples, bytes | bytearray | memoryview)
             and memoryview(samples).itemsize == 1
         ):
             raise AudioError(
                 "Bytes do not say how their samples are coded. For 16-bit PCM, give "
-                "numpy.frombuffer(data, 'int16'); for the contents of a file, give its path."
+                "numpy.frombuffer(data, 'int16'); for a file's contents, give io.BytesIO(data)."
             )
         array = np.asarray(samples)
         if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
@@ -135,14 +216,7 @@ class AudioArray(Sampled):
                 f"Audio must be real numbers shaped [sample] or [sample, channel], "
                 f"not {array.dtype} shaped {list(array.shape)}."
             )
-        if not float(rate).is_integer():
-            raise AudioError(f"A sample rate must be a whole number of Hz, not {rate}.")
-        if array.ndim == 1:
-            array = array[:, None]
-        elif 0 < len(array) < array.shape[1]:
-            array = array.T
-        self.samples = _full_scale(array)
-        self.rate = int(rate)
+        return array[:, None] if array.ndim == 1 else array
 
     def __str__(self) -> str:
         return f"an array of {len(self.samples):,} samples"

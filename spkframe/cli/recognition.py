@@ -1,10 +1,13 @@
 """`identify`, `verify`, `explain`, `match` and `embed`: questions about recordings."""
 
+import json
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 import typer
 
@@ -31,7 +34,9 @@ from spkframe.cli.options import (
 from spkframe.cli.printing import exit_if_errors, print_csv, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from spkframe import Identification, Verification
+    from io import BufferedIOBase
+
+    from spkframe import Identification, Library, Verification
 
 T = TypeVar("T", bound="Identification | Verification")
 
@@ -46,7 +51,13 @@ Threshold = Annotated[
 
 def identify(
     library: LibraryFile,
-    files: AudioFiles,
+    files: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE...", help="Recordings, folders, or - for standard input."),
+    ],
+    live: Annotated[
+        bool, typer.Option("--live", help="Print each change of speaker as standard input arrives.")
+    ] = False,
     false_accept: FalseAccept = None,
     threshold: Threshold = None,
     as_json: AsJson = False,
@@ -57,15 +68,26 @@ def identify(
 ) -> None:
     """Say who speaks, or that the voice is unknown."""
     voices = spkframe.Library(library, trust=trust, jobs=jobs)
+    if live and (files != ["-"] or as_csv):
+        raise SpkframeError(
+            "--live reads standard input, and prints text or --json. Give - as the only file, "
+            "and no --csv."
+        )
+    if "-" in files and (sys.stdin is None or sys.stdin.isatty()):
+        raise SpkframeError("Nothing is piped to standard input. Pipe audio in, or give a file.")
+    if live:
+        _print_changes(voices, threshold, false_accept, as_json)
+        return
 
     def best(file: Any) -> "Identification":
-        found = voices.identify(file, threshold=threshold, false_accept=false_accept)
-        return replace(found, scores=dict(islice(found.scores.items(), CANDIDATES)))
+        audio = sys.stdin.buffer if file == "-" else file
+        return _shortened(voices.identify(audio, threshold=threshold, false_accept=false_accept))
 
     answers = voices.each(best, files)
     if (
         threshold is None
         and not false_accept
+        and len(voices)
         and not all(getattr(a, "calibrated", True) for a in answers.values())
     ):
         say(
@@ -85,6 +107,36 @@ def identify(
         ]
 
     _print_answers(answers, ["Speaker", "Score", "Threshold", "Notes"], rows, as_json, as_csv)
+
+
+def _shortened(found: "Identification") -> "Identification":
+    return replace(found, scores=dict(islice(found.scores.items(), CANDIDATES)))
+
+
+def _print_changes(
+    voices: "Library", threshold: float | None, false_accept: str | None, as_json: bool
+) -> None:
+    from spkframe.audio.sources import arriving
+
+    started = partial(voices.stream, threshold=threshold, false_accept=false_accept)
+    stream, form, start, seconds = started(16_000), None, 0.0, 0.0
+    for block, rate in arriving(cast("BufferedIOBase", sys.stdin.buffer)):
+        if form != (rate, block.shape[1]):  # A broadcast may change either on the way.
+            stream, form, start = started(rate), (rate, block.shape[1]), seconds
+        seconds += len(block) / rate
+        for time, found in stream.changes(block):
+            time = round(start + time, 2)
+            if as_json:
+                line = json.dumps({"time": time} | asdict(_shortened(found)), allow_nan=False)
+            else:
+                voice = found.speakers[0]
+                notes = [voice.closest_note] * (voice.speaker is None) + [*voice.notes]
+                line = ", ".join(
+                    [f"{time:7.1f} s  {voice.label}: score {voice.score:+.2f}", *notes]
+                )
+            print(line if as_json else visible(line), flush=True)
+    if stream.answer is None:
+        say("There was too little speech for an answer.")
 
 
 def verify(

@@ -55,7 +55,7 @@ def diarize(
         )
     if library is not None and not isinstance(library, Library):
         library = Library(library, jobs=jobs)
-    if jobs is None and (given := recognizer or (library and library.recognizer)):
+    if jobs is None and (given := recognizer or (None if library is None else library.recognizer)):
         jobs = given.jobs
     recording, diarizer = as_recording(audio), diarizer_of(recognizer, library, settings)
     with shown_progress() as progress, local_workers(jobs, progress) as workers:

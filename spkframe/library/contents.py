@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from spkframe._utils.hashing import digest
-from spkframe.audio import AudioArray, AudioFile
+from spkframe.audio import AudioArray, AudioBytes, AudioFile
 from spkframe.corpora.bandwidth import Band, band_of
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
@@ -97,6 +97,8 @@ def on_channel(recording: Recording, channel: int | None) -> Recording:
     """One channel of the same file or array, or with None their mix."""
     if isinstance(recording, AudioFile) and recording.channel != channel:
         return AudioFile(recording.path, channel)
+    if isinstance(recording, AudioBytes) and recording.channel != channel:
+        return recording.with_channel(channel)
     if isinstance(recording, AudioArray) and channel is not None:
         return AudioArray(recording.samples[:, channel], recording.rate)
     return recording

@@ -48,9 +48,9 @@ def own_detector(system: System) -> SpeechDetector | None:
     return next((step for step in system.steps if isinstance(step, SpeechDetector)), None)
 
 
-def speech_takes(system: System, clip: Clip, rate: int = Pipeline.sample_rate) -> list[Take]:
+def speech_takes(system: System | None, clip: Clip, rate: int = Pipeline.sample_rate) -> list[Take]:
     """The takes that hold speech, with that marked. Raises `AudioError` if there are none."""
-    detector = own_detector(system) or usual_detector()
+    detector = (system and own_detector(system)) or usual_detector()
     takes, cause = [], None
     for take in clip.takes(rate):
         try:
@@ -62,7 +62,7 @@ def speech_takes(system: System, clip: Clip, rate: int = Pipeline.sample_rate) -
     return takes
 
 
-def speech_quality(system: System, clip: Clip) -> Quality:
+def speech_quality(system: System | None, clip: Clip) -> Quality:
     """Raises `AudioError` if the clip holds no speech."""
     quality = pooled_quality([take.audio.quality for take in speech_takes(system, clip)])
     return {name: float(value) for name, value in quality.items()}
@@ -272,6 +272,14 @@ def identification(found: Sequence[ScoredVoice], asked: Strictness) -> Identific
         calibrated=found[0].contents.calibrated,
         speakers=tuple(people),
     )
+
+
+def nobody_enrolled(clip: Clip) -> Identification:
+    """An empty library's answer. Raises `AudioError` if the clip holds no speech."""
+    quality = speech_quality(None, clip)
+    band, seconds = band_of(quality["bandwidth"]), round(quality["seconds"], 2)
+    voice = VoiceFound(None, seconds, 0.0, "", None, band, tuple(quality_notes(quality, band)))
+    return Identification(**vars(voice), scores={}, calibrated=False, speakers=(voice,))
 
 
 def verification(found: Sequence[ScoredVoice], name: str, asked: Strictness) -> Verification:

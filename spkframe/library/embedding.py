@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import h5py
 import numpy as np
@@ -18,7 +19,8 @@ from spkframe.corpora import describe_corpus, load_corpus
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
 from spkframe.engine.execution.workers import local_workers
-from spkframe.library.inputs import PathLike, clip_of
+from spkframe.library.contents import ID_LENGTH
+from spkframe.library.inputs import PathLike, as_recording, clip_of, is_open_file
 from spkframe.library.recognizer import Recognizer, vector_of
 from spkframe.lists.write import as_field
 
@@ -35,14 +37,14 @@ class Embeddings:
 
 
 def embed(
-    *sources: PathLike, out: PathLike | None = None, recognizer: Recognizer | None = None
+    *sources: PathLike | BinaryIO, out: PathLike | None = None, recognizer: Recognizer | None = None
 ) -> Embeddings:
     """Of files, folders and corpora. `out` is an .npz, .h5, or Kaldi .ark with its .scp."""
     path = None if out is None else Path(out).expanduser()
     if path is not None:
         _check_destination(path)
     spans: dict[str, Span] = {}
-    for name, span in (each for source in sources for each in _utterances(str(source))):
+    for name, span in (each for source in sources for each in _utterances(source)):
         if (other := spans.setdefault(name, span)) != span:
             raise SpkframeError(
                 f"{other.recording} and {span.recording} are both called '{name}'. "
@@ -68,9 +70,13 @@ def embed(
     return Embeddings(vectors, errors)
 
 
-def _utterances(source: str) -> Iterator[tuple[str, Span]]:
-    """Each one's name and audio."""
-    path = Path(source)
+def _utterances(given: PathLike | BinaryIO) -> Iterator[tuple[str, Span]]:
+    """Each one's name and audio. An open file that has no name is called by its digest."""
+    if is_open_file(given):
+        recording, name = as_recording(given), getattr(given, "name", None)
+        yield name if isinstance(name, str) else recording.digest[:ID_LENGTH], Span(recording)
+        return
+    path = Path(source := str(given))
     if is_audio(path) and not path.is_dir():
         yield source, Span(AudioFile(source))
     elif path.is_dir() and not _is_corpus(source) and (files := walk(path).files):

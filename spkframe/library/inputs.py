@@ -4,20 +4,20 @@ import math
 import os
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe._utils.errors import SpkframeError
-from spkframe.audio import AudioArray, AudioFile, walk
+from spkframe.audio import AudioArray, AudioBytes, AudioFile, walk
 from spkframe.data.corpus import Span
 from spkframe.data.recording import Recording
 from spkframe.engine.pipeline.speech import Clip
 
 PathLike: TypeAlias = str | os.PathLike[str]
-AudioInput: TypeAlias = PathLike | tuple[ArrayLike, int] | Recording
-"""A file, or `(samples, rate)` as `soundfile.read` gives them."""
+AudioInput: TypeAlias = PathLike | BinaryIO | tuple[ArrayLike, int] | Recording
+"""A path, an open binary file, or `(samples, rate)` as `soundfile.read` gives them."""
 
 MAX_CLIP_SECONDS = 600
 """More of one voice improves no score, and would make time and memory follow the recording."""
@@ -31,7 +31,18 @@ def as_recording(audio: AudioInput) -> Recording:
         return AudioFile(audio)
     if isinstance(audio, tuple) and len(audio) == 2 and not hasattr(audio[1], "__len__"):
         return AudioArray(*audio)
-    raise SpkframeError(f"Audio is a path or a pair (samples, rate), not {type(audio).__name__}.")
+    if is_open_file(audio):
+        return AudioBytes.from_file(cast("BinaryIO", audio))
+    raise SpkframeError(
+        f"Audio is a path or a pair (samples, rate) or an open file, not {type(audio).__name__}."
+    )
+
+
+def is_open_file(audio: object) -> bool:
+    """By its methods, since temporary files and uploads share no base class."""
+    return (
+        hasattr(audio, "read") and hasattr(audio, "seekable") and not isinstance(audio, Recording)
+    )
 
 
 def files_in(path: PathLike) -> list[PathLike]:

@@ -50,6 +50,7 @@ from spkframe.library.inputs import (
     distinct_files,
     expand_folders,
 )
+from spkframe.library.live import LiveOptions, Stream
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.results import (
     EnrolledRecording,
@@ -110,6 +111,15 @@ class Library:
 
     def __str__(self) -> str:
         return "The library" if self.path is None else str(self.path)
+
+    def __len__(self) -> int:
+        """How many speakers are enrolled."""
+        return len(self._speaker_list().recordings) if self._exists else 0
+
+    def __contains__(self, name: object) -> bool:
+        if not isinstance(name, str) or not self._exists:
+            return False
+        return composed(name).strip() in self._speaker_list().recordings
 
     def enroll(self, name: str, *audio: AudioInput, force: bool = False) -> Enrolment:
         """Add a speaker, or add to one. Unusable audio is listed in the result's `errors`.
@@ -281,8 +291,26 @@ class Library:
         `false_accept` is the share of strangers that may get a name, such as 0.01 or "1%".
         """
         asked = Strictness.of(threshold, false_accept)
-        found = decisions.score_voices(self._nonempty_contents(), as_recording(audio), self._jobs)
+        if (contents := self._contents_if_any()) is None:
+            return decisions.nobody_enrolled(clip_of(as_recording(audio)))
+        found = decisions.score_voices(contents, as_recording(audio), self._jobs)
         return decisions.identification(found, asked)
+
+    def stream(
+        self,
+        rate: int,
+        *,
+        threshold: float | None = None,
+        false_accept: Rate | None = None,
+        options: LiveOptions | None = None,
+    ) -> Stream:
+        """For audio that is still arriving, at `rate` Hz. It follows changes to the library.
+
+        `false_accept` is the share of strangers that may get a name in 30 s of talk.
+        """
+        self._contents_if_any()  # A file that cannot be used is refused before any audio comes.
+        asked = Strictness.of(threshold, false_accept)
+        return Stream(self._contents_if_any, rate, asked, options or LiveOptions())
 
     def identify_voice(
         self,
@@ -293,7 +321,9 @@ class Library:
     ) -> Identification:
         """As `identify`, for (start, end) seconds that are known to hold one voice."""
         clip = clip_of(as_recording(audio), intervals)
-        voice = decisions.score_voice(self._nonempty_contents(), clip)
+        if (contents := self._contents_if_any()) is None:
+            return decisions.nobody_enrolled(clip)
+        voice = decisions.score_voice(contents, clip)
         return decisions.identification([voice], Strictness.of(None, false_accept))
 
     def verify(
@@ -323,7 +353,7 @@ class Library:
         self, work: Callable[[PathLike], T], paths: Iterable[PathLike]
     ) -> dict[str, T | AudioError]:
         """`work`, such as `identify`, on files and folders of files, using every core."""
-        self._nonempty_contents()
+        self._contents_if_any()
 
         def attempt(file: PathLike) -> T | AudioError:
             try:
@@ -376,6 +406,12 @@ class Library:
         """Changes whenever the file does."""
         status = self.path.stat() if self.path is not None and self.path.exists() else None
         return status and (status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+
+    def _contents_if_any(self) -> Contents | None:
+        """None if nobody is enrolled. A missing file is an error, as its name may be mistyped."""
+        if self.path is None and not self._exists:
+            return None
+        return contents if (contents := self._contents()).recordings else None
 
     def _nonempty_contents(self) -> Contents:
         if not (contents := self._contents()).recordings:

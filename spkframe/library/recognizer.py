@@ -34,7 +34,7 @@ from spkframe.library.decisions import (
     scored_clips,
     speech_quality,
 )
-from spkframe.library.inputs import AudioInput, PathLike, as_recording, clip_of
+from spkframe.library.inputs import AudioInput, PathLike, as_recording, clip_of, is_open_file
 from spkframe.library.results import Match
 from spkframe.library.thresholds import Rate, checked_rate
 from spkframe.plugin.system import System, alternatives, calibrator, pipelines
@@ -45,7 +45,7 @@ T = TypeVar("T")
 class Recognizer:
     """A system that enrols speakers and scores recordings, exactly as a run of its recipe does.
 
-    Audio is a path or a pair `(samples, rate)`. No audio or features reach a folder or the cache.
+    Audio is a path, an open file or `(samples, rate)`. No audio or features reach the disk.
 
     `recipe` is a TOML file, a bundled recipe's name, a dict, a ready-made system's name, or a
     saved `.h5` file whose system is used; by default it is the best ready-made system. `only`
@@ -259,7 +259,7 @@ class Recognizer:
         return np.array(self._each(scores, X), np.float32).reshape(-1, len(order))
 
     def _listed(self, inputs: Iterable[AudioInput]) -> list[AudioInput]:
-        if isinstance(inputs, str | Path):
+        if isinstance(inputs, str | Path) or is_open_file(inputs):
             raise SpkframeError(f"Give a list of recordings, such as [{str(inputs)!r}].")
         if len(shape := getattr(inputs, "shape", ())) < 2:
             return list(inputs)

@@ -66,6 +66,8 @@ class VoiceFound:
 
     @property
     def closest_note(self) -> str:
+        if not self.closest:
+            return "nobody is enrolled"
         likely = (
             "" if self.probability is None else f" ({likelihood(self.probability, self.prior)})"
         )
@@ -88,6 +90,7 @@ class Identification:
     threshold: float | None
     """None if the library cannot tell a stranger from its speakers, and so names nobody."""
     closest: str
+    """Empty if nobody is enrolled. The score is then 0."""
     scores: Mapping[str, float]
     """The system's own score for every speaker, best first. Where several people speak, it is that
     of the voice closest to the speaker, as in a run."""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from io import BufferedIOBase
 from pathlib import Path
 from typing import BinaryIO, ClassVar
 
@@ -60,7 +61,7 @@ class OtherFormat(AudioError):
 class Reader(ABC):
     """A decoder. It is handed an open file, and opens nothing else.
 
-    Required: `name`, `suffixes`, `header` and `decode`. Optional: `by_content`.
+    Required: `name`, `suffixes`, `header` and `decode`. Optional: `by_content`, `decode_pipe`.
 
     Both methods raise `AudioError` with the cause alone; the caller adds the file's name, mixes
     channels, resamples, and checks the length and the samples.
@@ -85,3 +86,10 @@ class Reader(ABC):
 
         A file that is not seekable is only ever asked for 0 to None, which is all of it.
         """
+
+    def decode_pipe(self, pipe: BufferedIOBase) -> Iterator[tuple[Floats, int]] | None:
+        """Blocks as `decode` gives them, each with its rate, as soon as their bytes arrive.
+
+        None if it cannot. A pipe is read once, so the first `by_content` reader that can gets it.
+        """
+        return None

@@ -144,8 +144,7 @@ def test_a_library_keeps_its_system(quick, tmp_path):
 
 def test_everyone_can_be_removed(quick):
     quick.remove("s0", "s1")
-    with pytest.raises(SpkframeError, match="nobody is enrolled"):
-        quick.identify(voice(0))
+    assert quick.identify(voice(0)).speaker is None
     quick.enroll("s2", voice(2))
     assert quick.identify(voice(2, 8)).closest == "s2"
 

@@ -71,7 +71,7 @@ class Indexer:
         )
         self._places: dict[Path, str] = {}
         self._moved = False
-        enrolled = self.library.recordings() if self.library else []
+        enrolled = [] if self.library is None else self.library.recordings()
         self._library_names = {each.speaker for each in enrolled}
         asked = [*((e.speaker, e.id) for e in enrolled), *filter(None, [self.false_accept])]
         self._library_key = digest(asked) if enrolled else ""

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spkframe.audio import AudioArray, AudioFile
+from spkframe.audio import AudioArray, AudioBytes, AudioFile
 from spkframe.data.arrays import Bools, Floats
 from spkframe.data.frames import Audio
 from spkframe.data.recording import Recording
@@ -167,7 +167,7 @@ class Passages(Sequence[tuple[float, Audio]]):
 def _channels(recording: Recording) -> list[Recording]:
     if recording.info.channels != 2:
         return []
-    if isinstance(recording, AudioFile) and recording.channel is None:
+    if isinstance(recording, AudioFile | AudioBytes) and recording.channel is None:
         return [recording.with_channel(channel) for channel in (0, 1)]
     if isinstance(recording, AudioArray):
         return [AudioArray(samples, recording.rate) for samples in recording.samples.T]

@@ -1,0 +1,154 @@
+"""Streams, standard input, open files and empty libraries."""
+
+import io
+import json
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import soundfile
+
+from library_support import RATE, voice, write
+from spkframe import AudioError, Library, LiveOptions, embed
+from spkframe.audio.sources import arriving
+from spkframe.library.inputs import as_recording
+
+SPARSE = LiveOptions(hop=1.0)
+
+
+def talk():
+    return np.concatenate([voice(0, 12, 4)[0], voice(1, 12, 5)[0]])
+
+
+def encoded(samples, kind="WAV"):
+    file = io.BytesIO()
+    soundfile.write(file, samples, RATE, format=kind)
+    return file
+
+
+def open_ended(samples, size=b"\xff" * 4):
+    """A WAV as a program writes it to a pipe."""
+    data = encoded(samples).getvalue()
+    return data[:4] + size + data[8:40] + size + data[44:]
+
+
+class Pipe(io.RawIOBase):
+    def __init__(self, data):
+        self.source = io.BytesIO(data)
+
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        return self.source.readinto(memoryview(buffer)[:1000])
+
+
+def pipe_in(monkeypatch, data):
+    stdin = SimpleNamespace(buffer=io.BufferedReader(Pipe(data)), isatty=lambda: False)
+    monkeypatch.setattr(sys, "stdin", stdin)
+
+
+def test_a_stream_follows_the_speaker_whatever_the_chunks(default):
+    integers = (talk() * 32767).astype(np.int16)
+    whole = default.stream(RATE, options=SPARSE).changes(integers)
+    assert [each.answer.speaker for each in whole] == ["s0", "s1"]
+    assert whole[0].time <= 3
+    assert 4 < whole[1].time <= 7
+    stream = default.stream(RATE, options=SPARSE)
+    fed = [
+        stream.feed(each / 32768) for each in np.split(integers, [0, 1, 3, *range(9, 150_000, 777)])
+    ]
+    assert [each for each in fed if each] == [each.answer for each in whole]
+    assert sum(map(len, stream._held)) <= 4 * RATE
+
+
+def test_a_look_is_the_librarys_own_answer_with_a_stricter_threshold(default):
+    samples, options = voice(1, 12, 3)[0], LiveOptions(hop=3.0, patience=1)
+    once = default.identify((samples, RATE))
+    look = default.stream(RATE, options=options).feed(samples)
+    assert look.scores == pytest.approx(once.scores)
+    assert look.threshold == pytest.approx(once.threshold + options.margin)
+    assert default.stream(RATE, threshold=99, options=options).feed(samples).speaker is None
+    rare = default.identify((samples, RATE), false_accept=0.01 / options.chances)
+    look = default.stream(RATE, false_accept="1%", options=options).feed(samples)
+    assert look.threshold == rare.threshold
+
+
+@pytest.mark.parametrize("rate", [8000, 44_100])
+def test_silence_and_noise_give_no_answer(default, rate):
+    stream = default.stream(rate, options=SPARSE)
+    assert stream.feed(np.zeros(3 * rate)) is None
+    assert stream.feed(np.random.default_rng(0).normal(0, 0.1, 5 * rate)) is None
+
+
+def test_a_bad_chunk_is_refused(default):
+    stream = default.stream(RATE)
+    stream.feed(np.zeros(9))
+    for chunk, cause in ((b"ab", "frombuffer"), ([np.nan], "NaN"), ([1, 2], "began with")):
+        with pytest.raises(AudioError, match=cause):
+            stream.feed(chunk)
+
+
+@pytest.mark.parametrize("kind", ["WAV", "FLAC", "OGG", "MP3"])
+def test_an_open_file_is_read_as_its_path_is(tmp_path, kind):
+    memory, path = encoded(voice(0)[0], kind), tmp_path / f"a.{kind}"
+    path.write_bytes(memory.getvalue())
+    with path.open("rb") as file:
+        first, *others = map(as_recording, (path, memory, file))
+    for other in others:
+        assert other.digest == first.digest
+        assert np.array_equal(*(next(each.read([(1, 3)], RATE)) for each in (first, other)))
+
+
+def test_open_files_are_embedded_and_text_is_refused(default, tmp_path):
+    files = [encoded(voice(number, 0, 2)[0]) for number in (0, 1)]
+    assert len(embed(*files, recognizer=default.recognizer).vectors) == 2
+    with (
+        write(tmp_path / "a.wav", voice(0)).open() as text,
+        pytest.raises(AudioError, match="'rb'"),
+    ):
+        default.identify(text)
+
+
+@pytest.mark.parametrize("size", [b"\xff" * 4, bytes(4), b"\0\0\0\x80"])
+def test_a_pipe_is_decoded_as_it_arrives(size):
+    pipe = Pipe(open_ended(talk(), size))
+    blocks = arriving(io.BufferedReader(pipe))
+    first, rate = next(blocks)
+    assert rate == RATE
+    assert pipe.source.tell() < RATE  # Half a second.
+    samples = np.concatenate([first, *(block for block, _ in blocks)])
+    np.testing.assert_allclose(samples[:, 0], talk(), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["FLAC", "OGG", "MP3", "AU"])
+def test_other_formats_are_decoded_from_a_pipe(kind):
+    stereo = np.column_stack([voice(0)[0], voice(1)[0]])
+    file = encoded(stereo, kind)
+    blocks = arriving(io.BufferedReader(Pipe(file.getvalue())))
+    samples = np.concatenate([block for block, _ in blocks])
+    assert len(samples) == pytest.approx(len(stereo), rel=0.05)
+    assert samples.std(axis=0) == pytest.approx(stereo.std(axis=0), rel=0.1)
+
+
+def test_identify_reads_standard_input(cli, default, monkeypatch):
+    pipe_in(monkeypatch, open_ended(voice(1, 12)[0]))
+    assert json.loads(cli("identify", default.path, "-", "--json")[1])[0]["speaker"] == "s1"
+    pipe_in(monkeypatch, open_ended(talk()))
+    lines = cli("identify", default.path, "-", "--live", "--json")[1].splitlines()
+    assert [name for line in lines if (name := json.loads(line)["speaker"])] == ["s0", "s1"]
+    pipe_in(monkeypatch, b"words" * 999)
+    assert "Send WAV" in cli("identify", default.path, "-", "--live")[2]
+    assert "Give -" in cli("identify", default.path, "a.wav", "--live")[2]
+
+
+def test_an_empty_library_answers_unknown(cli, quick, tmp_path):
+    assert (len(quick), "s0" in quick, "s9" in quick) == (2, True, False)
+    quick.remove("s0", "s1")
+    for library in (quick, Library()):
+        assert (len(library), "s0" in library) == (0, False)
+        assert library.identify(voice(0)).speaker is None
+        assert library.stream(RATE).feed(voice(0)[0]).speaker is None
+    code, output, _ = cli("identify", quick.path, write(tmp_path / "a.wav", voice(0)))
+    assert (code, "unknown" in output) == (0, True)
