@@ -171,7 +171,7 @@ def main() -> None:
             chosen = {
                 k: (int if k == "patience" else float)(v) for k, v in zip(grid, values, strict=True)
             }
-            label, asked = str(chosen), Strictness(None, chosen.pop("false_accept", None))
+            label, asked = str(chosen), Strictness.of(None, chosen.pop("false_accept", None))
             cells = row(people, libraries, asked, replace(LiveOptions(), **chosen))
             print(f"| {size} | {label} | {' | '.join(cells)} |", flush=True)
 

@@ -29,8 +29,8 @@ class LiveOptions(Configurable):
     window: float = option(3.0, "Seconds of audio in each look", minimum=0.5, maximum=60)
     hop: float = option(0.5, "Seconds between looks", minimum=0.05, maximum=60)
     least_speech: float = option(0.8, "Seconds of speech that a look needs", minimum=0)
-    margin: float = option(1.5, "Added to a calibrated library's default threshold", minimum=0)
-    chances: float = option(3.0, "`false_accept` is divided by this for each look", minimum=1)
+    margin: float = option(2.5, "Added to a calibrated library's default threshold", minimum=0)
+    chances: float = option(10.0, "`false_accept` is divided by this for each look", minimum=1)
     hold: float = option(0.0, "A name stays while its score is above this")
     patience: int = option(3, "Looks in a row without a name, before `unknown`", minimum=1)
 
