@@ -75,7 +75,7 @@ def measure(bench: Bench) -> list[Row]:
 
         rows = []
         for work, detect in (("Embed whole clips", False), ("Find speech and embed it", True)):
-            settings = {"vad.enabled": detect, "vad.method": "silero"}
+            settings = {"vad.method": "silero"} if detect else {"vad.enabled": False}
             system = spkframe.Recognizer(
                 "pretrained", only="campplus", settings=settings, jobs=bench.cores
             )
