@@ -1,5 +1,7 @@
 """The formats that libsndfile reads."""
 
+import io
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -63,10 +65,8 @@ class SndfileReader(Reader):
 def _opened(file: BinaryIO) -> Iterator[Any]:
     import soundfile
 
-    # It gets the file without its name, by which it would guess a format and look beside it.
-    source = (_UnfinishedWav if _is_unfinished(file) else _Nameless)(file)
     try:
-        sound = _sequential_file()(source)
+        sound = _sequential_file()(_source(file))
     except soundfile.LibsndfileError:
         raise OtherFormat("truncated or damaged. Copy or export it again.") from None
     try:
@@ -75,6 +75,17 @@ def _opened(file: BinaryIO) -> Iterator[Any]:
     except soundfile.LibsndfileError as error:
         detail = error.error_string.removeprefix("Error : ").rstrip(".")
         raise OtherFormat(f"truncated or damaged ({detail}). Copy or export it again.") from None
+
+
+def _source(file: BinaryIO) -> object:
+    """The file without its name, by which libsndfile would guess a format and look beside it."""
+    if _is_unfinished(file):
+        return _UnfinishedWav(file)
+    # A descriptor spares calls back into Python, which hold up other threads. It must be its own,
+    # because libsndfile closes it on failure. On Windows it would never be freed.
+    if isinstance(file, io.FileIO) and os.name == "posix":
+        return os.dup(file.fileno())
+    return _Nameless(file)
 
 
 @cache
