@@ -62,7 +62,7 @@ class Items:
         reliable = speech.seconds >= RELIABLE_SECONDS
         reliable[np.argsort(-useful)[: max(fewest, 2)]] = True
         for rows in batches(reliable) if speech.times is not None else ():
-            counts[rows] = _repetition_counts(speech.vectors[rows], weights[rows])
+            counts[rows] = _repetition_counts(speech.vectors, weights, rows, reliable)
         links = csr_array((len(speech), len(speech))) if speech.links is None else speech.links
         return cls(speech.vectors, reliable, counts, useful * counts, weights * counts, links)
 
@@ -79,13 +79,18 @@ def batches(chosen: Bools) -> list[Ints]:
     return np.array_split(np.flatnonzero(chosen), max(1, round(chosen.sum() / BATCH_ITEMS)))
 
 
-def _repetition_counts(vectors: Floats, weights: Floats) -> Floats:
-    """[item] Copies of a phrase are far closer than successive stretches of one voice are."""
-    if len(vectors) < 4:
-        return np.ones(len(vectors))
-    distances = np.maximum(2 - 2 * vectors @ vectors.T, 0) / (1 / weights + 1 / weights[:, None])
-    usual = max(float(np.quantile(np.diagonal(distances, 1), _USUAL_QUANTILE)), 1e-6)
-    copies = np.interp(distances / usual, _COPY_DISTANCES, (1, 0)).sum(axis=1)
+def _repetition_counts(vectors: Floats, weights: Floats, rows: Ints, among: Bools) -> Floats:
+    """[row] Copies of a phrase are far closer than successive stretches of one voice are."""
+    if len(rows) < 4:
+        return np.ones(len(rows))
+    variances = (1 / weights).astype(np.float32)
+    distances = (2 - 2 * vectors[rows] @ vectors.T) / (variances[rows, None] + variances)
+    successive = distances[np.arange(len(rows) - 1), rows[1:]]
+    usual = max(float(np.quantile(successive, _USUAL_QUANTILE)), 1e-6)
+    surely, surely_not = (share * usual for share in _COPY_DISTANCES)
+    copies = np.clip((surely_not - distances) / (surely_not - surely), 0, 1).sum(
+        axis=1, where=among
+    )
     counts: Floats = 1 / np.maximum(copies, 1)
     return counts
 

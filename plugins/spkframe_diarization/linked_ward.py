@@ -211,7 +211,7 @@ class _Search:
 
         fits = self._fits(clusters)
         beliefs = softmax(fits, axis=1)
-        influence = self._influence(beliefs)
+        influence = self._influence(fits.argmax(axis=1))
         for _ in range(_LABELLING_ROUNDS):
             totals = fits + influence @ beliefs
             beliefs = (beliefs + softmax(totals, axis=1)) / 2
@@ -235,14 +235,14 @@ class _Search:
         fits: Floats = scale * cosines * items.weights[:, None]
         return fits
 
-    def _influence(self, beliefs: Floats) -> Any:
+    def _influence(self, labels: Ints) -> Any:
         """[item, item] sparse: what the label of each item adds to that label for another."""
         links, weights = self.items.links.tocoo(copy=True), self.items.weights
         one, other, strengths = links.row, links.col, links.data
         overlaps = self._overlap_shares(one, other)
         # A segmenter that links people whom the embeddings tell apart is trusted less.
-        apart = (1 - (beliefs[one] * beliefs[other]).sum(axis=1)) * (overlaps == 0)
-        apart *= np.abs(strengths) * weights[one] * weights[other]
+        apart = (labels[one] != labels[other]) * (overlaps == 0)
+        apart = apart * np.abs(strengths) * weights[one] * weights[other]
         mistaken = (apart[strengths > 0].sum() + 0.5) / (apart.sum() + 5)
         trust = max(0, 1 - mistaken / _USELESS_LINKS)
         shares = weights[other] / ((abs(self.items.links) @ weights)[one] + 1)

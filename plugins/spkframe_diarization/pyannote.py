@@ -30,7 +30,8 @@ _SPEAKING = np.array(
 )
 """[class, local speaker]. The local speakers' numbers hold only within one window."""
 _ALONE, _TOGETHER = slice(1, 4), slice(4, 7)
-_BATCH_WINDOWS = 6
+_BATCH_WINDOWS = 2
+"""More take much more memory, and are no faster."""
 _SHARED_FRAMES = 3
 """A local speaker continues one of the window before if they share this much activity."""
 _SHORTEST_PAUSE, _SHORTEST_SPEECH = 0.25, 0.1

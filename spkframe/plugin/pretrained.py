@@ -157,6 +157,7 @@ def _load(
         )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # It keeps a plan for each length of input.
     options.log_severity_level = _FATAL_ONLY
     try:
         # From memory, so that no weights come from other files, which cache keys would miss.

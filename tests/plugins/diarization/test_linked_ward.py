@@ -140,3 +140,9 @@ def test_the_count_is_doubtful_only_near_the_boundary():
     step, cases = LinkedWard(), close_cases(in_turns(2, 8))
     answers = [(count(each), step.next_best_count(each, cluster(each))) for each in cases]
     assert list(dict.fromkeys(answers)) == [(2, None), (2, 1), (1, 2), (1, None)]
+
+
+def test_a_loop_that_outlasts_a_batch_adds_no_voices():
+    who = in_turns(3, 20)
+    once = embeddings(who)
+    assert count(heard(np.tile(once, (15, 1)), np.tile(who, 15))) == 3
