@@ -31,7 +31,7 @@ STRANGERS_TESTS = 210
 PAIRS = {True: 100, False: 300}
 """For `match`: of one person, and of two."""
 MATCH = "`match`, on AN4's pairs of one sex"
-COLUMNS = ("Situation", "Enrolled", "Named rightly, %", "Strangers named, %", "Cllr (least)")
+COLUMNS = ("Situation", "Enrolled", "Named rightly, %", "Strangers named, %", "Cllr", "minCllr")
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,8 @@ def figures(found: Sequence[Outcome]) -> list[str]:
     return [
         _percent(own, [each.named == each.truth for each in own], 0),
         _percent(strangers, [each.named is not None for each in strangers], 1),
-        f"{cllr(*trials):.2f} ({min_cllr(*trials):.2f})",
+        f"{cllr(*trials):.2f}",
+        f"{min_cllr(*trials):.2f}",
     ]
 
 

@@ -61,8 +61,14 @@ class Items:
         weights, counts = useful**_WEIGHT_POWER, np.ones(len(speech))
         reliable = speech.seconds >= RELIABLE_SECONDS
         reliable[np.argsort(-useful)[: max(fewest, 2)]] = True
-        for rows in batches(reliable) if speech.times is not None else ():
-            counts[rows] = _repetition_counts(speech.vectors, weights, rows, reliable)
+        if speech.times is not None:
+            # A copy of an earlier batch's phrase has no say. Copies within a batch share one.
+            for rows in batches(reliable)[1:] if fewest < BATCH_ITEMS / 2 else ():
+                earlier = np.flatnonzero(reliable[: rows[0]])
+                reliable[rows] = _copies(speech.vectors, weights, rows, earlier).max(axis=1) < 0.5
+            for rows in batches(reliable):
+                copies = _copies(speech.vectors, weights, rows, rows).sum(axis=1)
+                counts[rows] = 1 / np.maximum(copies, 1)
         links = csr_array((len(speech), len(speech))) if speech.links is None else speech.links
         return cls(speech.vectors, reliable, counts, useful * counts, weights * counts, links)
 
@@ -79,20 +85,16 @@ def batches(chosen: Bools) -> list[Ints]:
     return np.array_split(np.flatnonzero(chosen), max(1, round(chosen.sum() / BATCH_ITEMS)))
 
 
-def _repetition_counts(vectors: Floats, weights: Floats, rows: Ints, among: Bools) -> Floats:
-    """[row] Copies of a phrase are far closer than successive stretches of one voice are."""
+def _copies(vectors: Floats, weights: Floats, rows: Ints, others: Ints) -> Floats:
+    """[row, other] from 0 to 1. Copies are far closer than successive stretches of one voice."""
     if len(rows) < 4:
-        return np.ones(len(rows))
-    variances = (1 / weights).astype(np.float32)
-    distances = (2 - 2 * vectors[rows] @ vectors.T) / (variances[rows, None] + variances)
-    successive = distances[np.arange(len(rows) - 1), rows[1:]]
+        return np.zeros((len(rows), len(others)))
+    own, variances = vectors[rows], 1 / weights[rows]
+    successive = (2 - 2 * np.vecdot(own[1:], own[:-1])) / (variances[1:] + variances[:-1])
     usual = max(float(np.quantile(successive, _USUAL_QUANTILE)), 1e-6)
-    surely, surely_not = (share * usual for share in _COPY_DISTANCES)
-    copies = np.clip((surely_not - distances) / (surely_not - surely), 0, 1).sum(
-        axis=1, where=among
-    )
-    counts: Floats = 1 / np.maximum(copies, 1)
-    return counts
+    products = (own @ vectors[: others[-1] + 1].T)[:, others]
+    distances = (2 - 2 * products) / (variances[:, None] + 1 / weights[others])
+    return np.asarray(np.interp(distances / usual, _COPY_DISTANCES, (1, 0)))
 
 
 @dataclass(frozen=True, eq=False)

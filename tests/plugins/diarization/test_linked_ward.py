@@ -145,4 +145,4 @@ def test_the_count_is_doubtful_only_near_the_boundary():
 def test_a_loop_that_outlasts_a_batch_adds_no_voices():
     who = in_turns(3, 20)
     once = embeddings(who)
-    assert count(heard(np.tile(once, (15, 1)), np.tile(who, 15))) == 3
+    assert count(heard(np.tile(once, (50, 1)), np.tile(who, 50))) == 3
