@@ -14,7 +14,8 @@ from spkframe import AudioError, Library, LiveOptions, embed
 from spkframe.audio.sources import arriving
 from spkframe.library.inputs import as_recording
 
-SPARSE = LiveOptions(hop=1.0)
+SPARSE = LiveOptions(hop=1.0, margin=1.0)
+"""The built-in system scores these voices close to the default margin."""
 
 
 def talk():
