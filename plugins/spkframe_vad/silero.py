@@ -19,6 +19,11 @@ _TARGET_RMS = 0.15
 _FAINT_RATIO = 0.15
 """Speech whose RMS is under this share of the loudest sound's is detected again at more gain."""
 _CONFIDENT_PROBABILITY, _MOST_STEADY_SHARE = 0.98, 0.25
+_LOWERED_GAIN = 2
+"""Lowered audio counts only if it has so many times as much speech as the original."""
+_LOWERED_LOUD_SHARE, _LOWERED_PROBABILITY = 0.25, 0.9
+"""Its speech must also fill this share of the loud time, and reach this probability. What the
+network takes for speech in music is brief or unsure."""
 
 
 class Silero(Network):
@@ -34,28 +39,51 @@ class Silero(Network):
     licence = "MIT"
 
 
-def silero_probabilities(sound: FramedAudio) -> Floats:
-    """[frame] the probability of speech."""
+def silero_probabilities(sound: FramedAudio, lowering: float) -> Floats:
+    """[frame] the probability of speech.
+
+    The network misses voices far above the usual pitch, such as shouting and crying. So if most of
+    the loud sound is not speech, it listens again with all frequencies divided by `lowering`.
+    """
+    probabilities, loud_share = _listen(sound, 1)
+    if _is_music(sound, probabilities):
+        probabilities = np.zeros_like(probabilities)
+    # Only far more speech shows that the first hearing missed a voice.
+    share_to_beat = _LOWERED_GAIN * np.mean(probabilities > 0.5)
+    if lowering == 1 or share_to_beat >= loud_share:
+        return probabilities
+    lowered, _ = _listen(sound, lowering)
+    share_to_beat = max(share_to_beat, _LOWERED_LOUD_SHARE * loud_share)
+    if np.mean(lowered > 0.5) > share_to_beat and lowered.max() > _LOWERED_PROBABILITY:
+        return lowered
+    return probabilities
+
+
+def _listen(sound: FramedAudio, lowering: float) -> tuple[Floats, float]:
+    """[frame] the probability of speech, and the share of the time that is loud."""
+    # Audio at a higher rate than the network's sounds lower and slower to it. Spacing the windows
+    # further apart restores the tempo.
+    rate, hop = _RATE * lowering, round(_WINDOW * lowering)
     samples = sound.samples
-    if sound.audio.rate != _RATE:
+    if sound.audio.rate != rate:
         import soxr
 
-        samples = soxr.resample(samples, sound.audio.rate, _RATE)
-    padded = np.pad(samples, (_CONTEXT, -len(samples) % _WINDOW))
-    windows = sliding_window_view(padded, _CONTEXT + _WINDOW)[::_WINDOW]
+        samples = soxr.resample(samples, sound.audio.rate, rate)
+    padded = np.pad(samples, (_CONTEXT, -len(samples) % hop))
+    windows = sliding_window_view(padded, _CONTEXT + _WINDOW)[::hop]
     levels = np.sqrt(np.vecdot(windows, windows) / windows.shape[1])
     peak = max(sustained_peak(levels), TINY)
-    probabilities = _run_network(windows, _TARGET_RMS / peak)
-    speech_levels = levels[probabilities > 0.5]
+    by_window = _run_network(windows, _TARGET_RMS / peak)
+    speech_levels = levels[by_window > 0.5]
     speech_peak = sustained_peak(speech_levels) if len(speech_levels) else peak * _FAINT_RATIO
     if speech_peak <= peak * _FAINT_RATIO:
         # Another sound set the level, and may have left the speech too faint.
         gain = _TARGET_RMS / max(speech_peak, peak * _FAINT_RATIO**2)
-        probabilities = _run_network(windows, gain)
+        by_window = _run_network(windows, gain)
     frame_times = (np.arange(len(sound)) + 0.5) * sound.framing.hop / sound.audio.rate
-    window_times = (np.arange(len(windows)) + 0.5) * _WINDOW / _RATE
-    found: Floats = np.interp(frame_times, window_times, probabilities)
-    return np.zeros_like(found) if _is_music(sound, found) else found
+    window_times = (np.arange(len(windows)) * hop + _WINDOW / 2) / rate
+    by_frame: Floats = np.interp(frame_times, window_times, by_window)
+    return by_frame, float(np.mean(levels > peak * _FAINT_RATIO))
 
 
 def _is_music(sound: FramedAudio, probabilities: Floats) -> bool:

@@ -55,6 +55,12 @@ class Vad(SpeechDetector):
     threshold: float = option(0.5, "The probability at which speech starts", minimum=0, maximum=1)
     min_pause: float = option(0.15, "Seconds; a shorter pause counts as speech", minimum=0)
     padding: float = option(0.03, "Seconds added to each end of a segment", minimum=0)
+    lowering: float = option(
+        1.5,
+        "Where Silero finds little speech, it listens again at a pitch so many times lower",
+        minimum=1,
+        maximum=3,
+    )
 
     def check(self) -> None:
         if self.method == "auto":
@@ -74,7 +80,8 @@ class Vad(SpeechDetector):
     def apply(self, audio: Audio, rng: Rng) -> Audio:
         network = self._network()
         samples = hashlib.sha256(np.ascontiguousarray(audio.samples).data).digest()
-        key = (samples, audio.rate, network, self.threshold, self.min_pause, self.padding)
+        options = (self.threshold, self.min_pause, self.padding, self.lowering)
+        key = (samples, audio.rate, network, options)
         if (found := _recent.get(key)) is None:
             found = self._detect(FramedAudio(audio))
             with _RECENT_LOCK:
@@ -92,8 +99,11 @@ class Vad(SpeechDetector):
             raise SpkframeError(f"vad needs a sample_rate of at least {_LEAST_RATE} Hz.")
         if audio.seconds < LEAST_SECONDS:
             raise AudioError(f"too short to judge: it has under {LEAST_SECONDS:g} s of sound")
-        detect = silero_probabilities if self.method == "silero" else rule_probabilities
-        speech = self._speech_frames(detect(sound))
+        if self.method == "silero":
+            probabilities = silero_probabilities(sound, self.lowering)
+        else:
+            probabilities = rule_probabilities(sound)
+        speech = self._speech_frames(probabilities)
         hop = sound.framing.hop / audio.rate
         if not speech.any():
             raise AudioError("it has steady noise, tones or music, but no speech")
