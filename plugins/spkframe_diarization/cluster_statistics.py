@@ -32,6 +32,8 @@ unexplained in a blend. In a third voice it leaves half or more."""
 _STRONG_SYSTEM, _WEAKNESS_POWER = 0.5, 0.25
 """Where items have less in common than this share of their spread, as a weak system's have, two
 voices lie closer together, and the unit shrinks with them."""
+_PRIOR_ITEMS = 1.0
+"""The spread of all items as one cluster counts as much as so many items within clusters."""
 _LEAST_SPREAD, _LEAST_COMMON = 1e-3, 0.02
 
 
@@ -151,9 +153,15 @@ class Clusters:
 
     @cached_property
     def spread(self) -> float:
-        """The mean squared distance of a second of speech from its cluster's mean."""
-        scatter = float(self.weights @ (1 - self.squares))
-        return max(scatter / max(self.count - len(self), 1), _LEAST_SPREAD)
+        """The mean squared distance of a second of speech from its cluster's mean.
+
+        Clusters of one or two items show little or none of it, and a spread that is too small makes
+        any two of them seem far apart. So it starts from the spread of all items as one cluster.
+        """
+        total = self.weights.sum()
+        as_one = (total - self.products.sum() / total) / max(self.count - 1, 1)
+        scatter = self.weights @ (1 - self.squares) + _PRIOR_ITEMS * as_one
+        return max(float(scatter) / (max(self.count - len(self), 0) + _PRIOR_ITEMS), _LEAST_SPREAD)
 
     @cached_property
     def unit(self) -> float:

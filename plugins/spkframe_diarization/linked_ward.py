@@ -27,6 +27,9 @@ _LINKS_PER_SECOND = 0.5
 """Links count by their share of what so much speech of one person would have."""
 _MINOR_SHARE = 0.04
 """A cluster this much smaller than the other gets half of `minor`."""
+_WORD_SECONDS = (0.6, 1.5)
+"""The embedding of one word can be unlike any other of its speaker, so it is weak evidence of a
+second person. Such a cluster gets all of `minor` at the first length, and none at the second."""
 _MOST_RATIO = 8.0
 """A shared microphone or language raises every ratio, so a higher one says no more."""
 _USUAL_RATIO, _RATIO_PER_DISTANCE = 5.0, 18.0
@@ -141,12 +144,15 @@ class _Search:
         step, seconds = self.step, clusters.seconds
         less, more = np.minimum.outer(seconds, seconds), np.maximum.outer(seconds, seconds)
         possible = clusters.same + clusters.different + _LINK_SECONDS + _LINKS_PER_SECOND * less
+        minority = 1 / (1 + less / (_MINOR_SHARE * more))
+        if len(clusters) == 2:
+            minority = np.maximum(minority, np.interp(less, _WORD_SECONDS, (1, 0)))
         odds = (
             step.offset
             - step.distance * clusters.distances * less / (less + _DISTANCE_SECONDS)
             + step.ratio * np.minimum(ratios, _MOST_RATIO) * less / (less + _RATIO_SECONDS)
             + step.links * (clusters.same - clusters.different) / possible
-            + step.minor / (1 + less / (_MINOR_SHARE * more))
+            + step.minor * minority
         )
         return np.where(np.tri(len(clusters), dtype=bool), -np.inf, odds)
 
