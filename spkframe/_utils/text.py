@@ -6,7 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from numbers import Real
 
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+_CHANGES_DIRECTION = re.compile(r"[\u202a-\u202e\u2066-\u2069]")
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}
     # Braces keep a leading [ or * from becoming an argument of the \\ before it, and -- apart.
@@ -22,9 +23,21 @@ _LATEX = str.maketrans(
 )
 
 
+def printable(text: object) -> str:
+    """One line, with control characters and undecodable bytes written as escapes.
+
+    Direction marks stay, since Arabic and Hebrew sentences need them.
+    """
+    return _UNPRINTABLE.sub(_escape, str(text))
+
+
 def visible(text: object) -> str:
-    """One line, with control characters and undecodable bytes written as escapes."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+    """A printable name, with direction marks as escapes so that it cannot reorder its line."""
+    return _CHANGES_DIRECTION.sub(_escape, printable(text))
+
+
+def _escape(match: re.Match[str]) -> str:
+    return ascii(match[0])[1:-1]
 
 
 def csv_text(rows: Sequence[Mapping[str, object]]) -> str:
@@ -40,7 +53,7 @@ def _cell(value: object) -> object:
     """A leading apostrophe stops a spreadsheet from reading text as a formula."""
     if value is None or isinstance(value, Real):
         return value
-    return re.sub(r"^(?=\s*[=+\-@])", "'", visible(value))
+    return re.sub(r"^(?=\s*[=+\-@])", "'", printable(value))
 
 
 def markdown_text(text: str) -> str:

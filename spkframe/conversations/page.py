@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spkframe._utils.text import visible
+from spkframe._utils.text import printable, visible
 from spkframe.audio import AudioFile
 from spkframe.conversations import turn_files
 from spkframe.data.recording import Recording
@@ -72,7 +72,7 @@ def _words(result: "Diarization") -> list[list[str]]:
         overlaps = np.minimum(ends, line.end) - np.maximum(starts, line.start)
         if (own := speakers == line.speaker).any():
             overlaps = np.where(own, overlaps, -np.inf)
-        words[overlaps.argmax()].append(visible(" ".join(line.text.split())))
+        words[overlaps.argmax()].append(printable(" ".join(line.text.split())))
     return words
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.outputs import Output
-from spkframe._utils.text import visible
+from spkframe._utils.text import printable, visible
 from spkframe.conversations.transcripts import subtitles, whisper
 from spkframe.conversations.transcripts.attribution import (
     REACH_SECONDS,
@@ -124,9 +124,9 @@ class Transcript:
 def _running_text(lines: Sequence[Line]) -> str:
     """Rows are joined by a space, except in a script that has none."""
     text = "".join("\n" * (not line.continues_word) + line.text for line in lines)
-    rows = [row.strip() for row in re.split("[\r\n]", text) if row.strip()]
+    rows = [row.strip() for row in text.splitlines() if row.strip()]
     text = re.sub(f"(?<={UNSPACED.pattern})\n(?={UNSPACED.pattern})", "", "\n".join(rows))
-    return visible(re.sub("[\n\t]", " ", text))
+    return printable(re.sub("[\n\t]", " ", text))
 
 
 def _is_word_ending(text: str) -> bool:
