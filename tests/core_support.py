@@ -65,5 +65,5 @@ def command(*arguments):
 
 def cli(*arguments, **options):
     return subprocess.run(
-        command(*arguments), capture_output=True, text=True, timeout=300, **options
+        command(*arguments), capture_output=True, encoding="utf-8", timeout=300, **options
     )

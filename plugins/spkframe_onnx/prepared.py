@@ -66,7 +66,8 @@ def prepare(network: Path, precision: Precision, probe: Floats, original: Prepar
             sums = _run(session_of(graphs.overflow_test(), "test"), largest)
             if precision == "int8" and (sums == graphs.OVERFLOW_TEST_SUM).all():
                 with suppress(ValueError, KeyError):
-                    models["int8"] = graphs.with_8_bits(exact, np.loadtxt(RANGES).reshape(-1, 2, 2))
+                    ranges = np.loadtxt(RANGES, encoding="utf-8").reshape(-1, 2, 2)
+                    models["int8"] = graphs.with_8_bits(exact, ranges)
             for name, model in models.items():
                 output = _run(session := session_of(model, name), probe)
                 if _cosine(output, expected) > _LEAST_COSINE[name]:

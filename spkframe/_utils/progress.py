@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from rich.console import Console
 
+from spkframe._utils.terminal import new_console
+
 if TYPE_CHECKING:
     import rich.progress
 
@@ -40,7 +42,7 @@ class _Lines(Progress):
 
     def say(self, message: str) -> None:
         self._last = time.monotonic()
-        self._console.print(message, markup=False, emoji=False, highlight=False, soft_wrap=True)
+        self._console.print(message, soft_wrap=True)
 
 
 class _Bars(_Lines):
@@ -61,7 +63,7 @@ class _Bars(_Lines):
 
 @contextmanager
 def shown_progress() -> Iterator[Progress]:
-    console = Console(stderr=True)
+    console = new_console(stderr=True)
     if not (console.is_terminal or console.is_jupyter):
         yield _Lines(console)
         return

@@ -1,4 +1,4 @@
-"""One look for every table that is printed, in a terminal or a pipe."""
+"""The one console, and one look for every table that is printed, in a terminal or a pipe."""
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,23 @@ UNLIMITED = 1_000_000
 FOLDED_WIDTH = 5
 """A column of text folds into no less than this."""
 COLUMN_GAP = 2
+
+
+def new_console(*, stderr: bool = False, quiet: bool = False) -> Console:
+    """It folds lines to fit a terminal or a notebook, and never for a pipe or a file."""
+    console = Console(stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False)
+    # Not `is_terminal`, which FORCE_COLOR makes true of a pipe.
+    if not (console.file.isatty() or console.is_jupyter):
+        console.size = (UNLIMITED, console.height)
+    return console
+
+
+def as_text(renderable: RenderableType) -> str:
+    """Without colours, and to fit standard output, where it will most likely be printed."""
+    console = Console(width=new_console().width, force_terminal=False, force_jupyter=False)
+    with console.capture() as capture:
+        console.print(renderable)
+    return capture.get().rstrip()
 
 
 def plain(text: object, style: str = "") -> Text:

@@ -3,7 +3,6 @@
 import atexit
 import errno
 import gc
-import io
 import os
 import signal
 import sys
@@ -28,7 +27,7 @@ from spkframe.cli import (
     turns,
 )
 from spkframe.cli.options import PluginFiles, VoiceCommand
-from spkframe.cli.printing import say
+from spkframe.cli.printing import help_width, say, use_utf8
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -88,8 +87,7 @@ def main() -> None:
     # We run a thread on each core ourselves. Set before numpy loads, this also speeds its import.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    use_utf8()
     # Imports make many objects that all stay, so frequent collections cost a tenth of a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
@@ -97,7 +95,7 @@ def main() -> None:
     signals = [each for each in TERMINATING if signal.getsignal(each) != signal.SIG_IGN]
     try:
         with exiting_on(signals):
-            app(prog_name="spkframe")
+            app(prog_name="spkframe", terminal_width=help_width())
     except SpkframeError as error:
         _fail(str(error))
     except OSError as error:

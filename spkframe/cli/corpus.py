@@ -20,12 +20,12 @@ def corpus(
     as_json: AsJson = False,
 ) -> None:
     """Show what is in a corpus, and all that is wrong with it."""
-    from rich.console import Console
     from rich.progress import Progress
 
+    from spkframe._utils.terminal import new_console
     from spkframe.corpora.survey import survey
 
-    console = Console(stderr=True)
+    console = new_console(stderr=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
     task = progress.add_task("Reading audio")
 

@@ -103,6 +103,7 @@ def _show_all(steps: list["StepInfo"]) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
+    from spkframe._utils.terminal import Trimmed
     from spkframe.recipe import bundled_recipes
 
     width = max(len(step.name) for step in steps)
@@ -115,7 +116,7 @@ def _show_all(steps: list["StepInfo"]) -> None:
             lines = [Text(step.summary), *([Text(options, "dim")] if options else [])]
             table.add_row(Text(step.name), Text("\n").join(lines))
         show(Text(kind.upper(), "bold"))
-        show(table)
+        show(Trimmed(table))
         show("")
     show("`spkframe plugins NAME` explains one. Bundled recipes: " + ", ".join(bundled_recipes()))
 
@@ -123,6 +124,8 @@ def _show_all(steps: list["StepInfo"]) -> None:
 def _show_one(step: "StepInfo") -> None:
     from rich.table import Column, Table
     from rich.text import Text
+
+    from spkframe._utils.terminal import Trimmed
 
     show(Text.assemble((step.name, "bold cyan"), f" ({step.kind}, from {step.plugin})\n"))
     show("\n\n".join(filter(None, [step.summary, step.details])))
@@ -132,4 +135,4 @@ def _show_one(step: "StepInfo") -> None:
         for each in step.options:
             table.add_row(*map(Text, (each.name, _default(each), f"{each.help} ({each.type})")))
         show("")
-        show(table)
+        show(Trimmed(table))

@@ -1,5 +1,6 @@
 """What commands print: results to standard output, and messages to standard error."""
 
+import io
 import json
 import re
 import sys
@@ -8,6 +9,23 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 import typer
 
 from spkframe._utils.text import csv_text
+
+
+def use_utf8() -> None:
+    """For pipes and files, where Python would take the locale's encoding or Windows' code page.
+
+    A terminal keeps its own encoding. What that cannot show is escaped.
+    """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
+def help_width() -> int | None:
+    """None fits help to the terminal. Help may go to either stream, and no pipe gets it folded."""
+    on_terminal = all(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
+    return None if on_terminal else sys.maxsize
 
 
 def say(message: str) -> None:
@@ -25,23 +43,21 @@ def print_csv(rows: Sequence[Mapping[str, object]]) -> None:
 
 
 def show(renderable: object) -> None:
-    from rich.console import Console
+    from spkframe._utils.terminal import new_console
 
-    Console(markup=False, emoji=False, highlight=False).print(renderable)
+    new_console().print(renderable)
 
 
 def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[object]], numbers: Container[int] = ()
 ) -> None:
-    """`numbers` are the columns to align right. In a pipe each row is one line, however long."""
-    from rich.console import Console
-
-    from spkframe._utils.terminal import UNLIMITED, Trimmed, plain, ruled_table
+    """`numbers` are the columns to align right."""
+    from spkframe._utils.terminal import Trimmed, plain, ruled_table
 
     table = ruled_table([plain(heading) for heading in headings], numbers)
     for row in rows:
         table.add_row(*map(plain, row))
-    Console(width=None if sys.stdout.isatty() else UNLIMITED).print(Trimmed(table))
+    show(Trimmed(table))
 
 
 def warn_of_broken_plugins() -> None:

@@ -16,7 +16,7 @@ from rich.text import Text
 
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.outputs import Output
-from spkframe._utils.terminal import Trimmed, plain, ruled_table
+from spkframe._utils.terminal import Trimmed, as_text, plain, ruled_table
 from spkframe._utils.text import counted, visible
 from spkframe.conversations import turn_files
 from spkframe.conversations.page import page
@@ -98,10 +98,7 @@ class Diarization:
         save([self], path, overwrite=overwrite)
 
     def __repr__(self) -> str:
-        console = Console(color_system=None, force_jupyter=False)
-        with console.capture() as capture:
-            console.print(self)
-        return capture.get().rstrip()
+        return as_text(self)
 
     def __rich__(self) -> RenderableType:
         return _Timeline(self)

@@ -1,15 +1,15 @@
 """What a run returns: its figures, in every form."""
 
-import io
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 
 from spkframe._utils.errors import SpkframeError, suggest
+from spkframe._utils.terminal import as_text
 from spkframe.data.results import Experiment, Result
 from spkframe.report import exports, row_plots, trial_plots
 from spkframe.report.conversations import ConversationRow
@@ -200,9 +200,7 @@ class Report:
         )
 
     def __str__(self) -> str:
-        output = io.StringIO()
-        Console(file=output, width=80, color_system=None, force_jupyter=False).print(self)
-        return output.getvalue().rstrip("\n")
+        return as_text(self)
 
     __repr__ = __str__
 

@@ -1,15 +1,14 @@
 """Measures one RTTM file against another."""
 
-import io
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Group, RenderableType
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.terminal import Trimmed, plain, ruled_table
+from spkframe._utils.terminal import Trimmed, as_text, plain, ruled_table
 from spkframe._utils.text import counted, csv_text
 from spkframe.audio import is_audio
 from spkframe.lists import Turn, read_rttm, read_uem
@@ -60,9 +59,7 @@ class DiarizationReport:
         return Trimmed(Group(title, table, "", *map(plain, (how, *self.notes))))
 
     def __repr__(self) -> str:
-        output = io.StringIO()
-        Console(file=output, width=80, color_system=None, force_jupyter=False).print(self)
-        return output.getvalue().rstrip("\n")
+        return as_text(self)
 
 
 def evaluate_turns(
