@@ -87,6 +87,10 @@ class Embedder:
                 self.known = network
         self.features = signature.features(self.known.features if self.known else None)
 
+    def move_to(self, session: Any) -> None:
+        """Embed with this session of the same network, on another device."""
+        self._session = session
+
     def embed(self, chunks: Sequence[Floats]) -> Floats:
         """[chunk, dimension] from chunks of `kaldi_fbank` or `waveform`, each [frame, channel]."""
         # One at a time: a batch falls out of the processor's cache, and is slower.
@@ -149,9 +153,12 @@ def _loaded(
         return Embedder(file, found.session, described, found)
     runtime = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
     edit = _correct_pooling if runtime < _FIRST_RUNTIME_WITH_CORRECT_POOLING else None
-    session = onnx_session(file, edit, provider=PROVIDERS[device])
+    # The fingerprint is taken on the processor, since a GPU rounds by more than its tolerance.
+    session = onnx_session(file, edit)
     original = Embedder(file, session, described)
-    if device == "cpu" and original.known is CamPlusPlus and original.signature.plain:
+    if device != "cpu":
+        original.move_to(onnx_session(file, edit, provider=PROVIDERS[device]))
+    elif original.known is CamPlusPlus and original.signature.plain:
         prepare(file, precision, probe, Prepared(session, "float32", original.fingerprint))
         if found := load_prepared(file, precision, probe):
             return Embedder(file, found.session, described, found)

@@ -3,9 +3,10 @@
 import hashlib
 import inspect
 import os
+import sys
 import threading
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -22,6 +23,7 @@ NetworkName = NewType("NetworkName", str)
 GraphEdit: TypeAlias = Callable[[Any], None]
 
 _PROCESSOR = "CPUExecutionProvider"
+_CUDA, _DIRECTML = "CUDAExecutionProvider", "DmlExecutionProvider"
 _FATAL_ONLY = 4
 _LOADING: dict[Path, threading.Lock] = {}
 
@@ -155,6 +157,10 @@ def _load(
             f"This build of onnxruntime has no {provider}, only {', '.join(offered)}. Install one "
             "that has, such as onnxruntime-gpu in place of onnxruntime, or use the processor."
         )
+    if provider == _CUDA and hasattr(onnxruntime, "preload_dlls"):  # It came in version 1.21.
+        # It finds the CUDA that pip installed. What it prints must not get among our results.
+        with redirect_stdout(sys.stderr):
+            onnxruntime.preload_dlls()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_mem_pattern = False  # It keeps a plan for each length of input.
@@ -167,7 +173,24 @@ def _load(
         raise SpkframeError(f"not an ONNX network in one file. {error}", file) from None
     if provider not in session.get_providers():  # onnxruntime falls back without an error.
         raise SpkframeError(f"onnxruntime could not start {provider}. Check its drivers.")
-    return session
+    return _OneRunAtATime(session) if provider == _DIRECTML else session
+
+
+class _OneRunAtATime:
+    """A session of DirectML, which allows only one thread in `run`."""
+
+    _lock = threading.Lock()
+    """One for all sessions, since two that run at once on a device can hang."""
+
+    def __init__(self, session: Any) -> None:
+        self._session = session
+
+    def run(self, *arguments: Any, **options: Any) -> Any:
+        with self._lock:
+            return self._session.run(*arguments, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._session, name)
 
 
 def _edited(file: Path, edit: GraphEdit, keep: bool) -> bytes:
