@@ -1,7 +1,12 @@
 """The errors that users are meant to see: one message, with the cause and the remedy."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_WINDOWS_IN_USE = (32, 33)
+"""A sharing violation and a lock violation."""
 
 
 class SpkframeError(Exception):
@@ -46,6 +51,17 @@ class AccessError(AudioError):
 
 class NotOffered(SpkframeError):
     """A corpus cannot give a condition. The recipe's other conditions still run."""
+
+
+def remedy_for(error: OSError) -> str:
+    """A sentence that says what the user can do about an error of the system."""
+    if error.errno in DISK_FULL:
+        return "Free some space (see `spkframe cache`), and try again."
+    if error.errno == errno.EBUSY or getattr(error, "winerror", None) in _WINDOWS_IN_USE:
+        return "Close any program that has it open, and try again."
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return "Check the permissions of the file and its folder, and try again."
+    return "Fix that, and try again."
 
 
 def suggest(name: str, valid: Iterable[str], otherwise: str = "") -> str:

@@ -1,43 +1,94 @@
 """Writing that survives a crash, and names that stay text in a file system."""
 
+import errno
 import hashlib
 import os
 import re
 import secrets
+import stat
+import time
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from platformdirs import user_cache_path
 
-from spkframe._utils.errors import SpkframeError
+from spkframe._utils.errors import DISK_FULL, SpkframeError, remedy_for
 
 PARTIAL_SUFFIX = ".spkframe-partial"
 MAX_NAME_BYTES = 200
+USUAL_MODE, OWNER_ONLY, OWNER_ONLY_FOLDER = 0o666, 0o600, 0o700
+"""Whatever holds a voice is created for its owner alone."""
+IN_USE_SECONDS = 2.0
+"""The wait for a file that is in use. Another command or a virus scanner soon closes it."""
 
 
 @contextmanager
-def replacing(
-    path: Path, *, mode: int = 0o666, durable: bool = True, partial: Path | None = None
-) -> Iterator[Path]:
+def replacing(path: Path, *, mode: int = USUAL_MODE, durable: bool = True) -> Iterator[Path]:
     """A new file to write, which takes the place of `path` only once it is complete.
 
     Readers see the old file or the new one, never a part. `durable` also waits for the disk, so
-    that this holds through a power cut; files that can be recomputed go without. A writer that
-    holds a lock can name the `partial` file, and so find it again after a crash.
+    that this holds through a power cut; files that can be recomputed go without.
     """
-    partial = partial or path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
     try:
         partial.touch(mode=mode, exist_ok=False)
         yield partial
         if durable:
-            with partial.open("rb+") as file:
-                os.fsync(file.fileno())
-        partial.replace(path)
+            wait_for_disk(partial)
+        move_into_place(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def wait_for_disk(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def move_into_place(partial: Path, path: Path) -> None:
+    """Windows and its shares deny this while any program has `path` open, even to read it."""
+    deadline = time.monotonic() + IN_USE_SECONDS
+    while True:
+        try:
+            partial.replace(path)
+            return
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EBUSY):
+                raise
+            if time.monotonic() > deadline:
+                cause = "another program has it open, or you may not replace it"
+                raise OSError(errno.EBUSY, cause, str(path)) from error
+        time.sleep(0.05)
+
+
+def keep_permissions(path: Path, partial: Path) -> None:
+    """Gives `partial` the group, owner and mode of the file that it will replace, if there is one.
+
+    A refusal is no error: only root may give a file away, and many shares refuse all three.
+    """
+    if not path.exists():
+        return
+    before = path.stat()
+    with suppress(OSError, AttributeError):  # Windows has no `chown`.
+        os.chown(partial, -1, before.st_gid)
+        os.chown(partial, before.st_uid, -1)
+    with suppress(OSError):
+        partial.chmod(stat.S_IMODE(before.st_mode))
+
+
+@contextmanager
+def reported_as_unwritten(name: object, needed_bytes: int | None = None) -> Iterator[None]:
+    """Around a safe write. The system's error names a temporary file or none, and no remedy."""
+    try:
+        yield
+    except OSError as error:
+        message = f"it could not be written ({error.strerror or error}), and is as it was."
+        if needed_bytes is not None and error.errno in DISK_FULL:
+            message += f" It needs about {needed_bytes / 1e6:.1f} MB of free space."
+        raise SpkframeError(f"{message} {remedy_for(error)}", name) from error
 
 
 @contextmanager

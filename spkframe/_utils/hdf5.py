@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.files import file_name, replacing
+from spkframe._utils.files import USUAL_MODE, file_name, replacing
 from spkframe._utils.signals import uninterrupted
 
 NUMERIC_KINDS = "biufc"
@@ -47,7 +47,7 @@ class Format:
     version: int
 
     def write(
-        self, path: Path, document: Document, *, mode: int = 0o666, durable: bool = True
+        self, path: Path, document: Document, *, mode: int = USUAL_MODE, durable: bool = True
     ) -> None:
         with replacing(path, mode=mode, durable=durable) as partial, partial.open("rb+") as file:
             self.dump(document, file)
@@ -58,7 +58,7 @@ class Format:
         checksums = {name: zlib.crc32(array.data) for name, array in arrays.items()}
         header = json.dumps({"meta": document.meta, "checksums": checksums}).encode()
         # From format 1.10 on, HDF5 checksums its own structures.
-        with _unfailing(file) as sink, h5py.File(sink, "w", libver=("v110", "v110")) as root:
+        with unfailing(file) as sink, h5py.File(sink, "w", libver=("v110", "v110")) as root:
             root.attrs["format"] = np.bytes_(f"spkframe {self.name}")
             root.attrs["version"] = self.version
             root.attrs["checksum"] = zlib.crc32(header)
@@ -93,7 +93,7 @@ class Format:
 
 
 @contextmanager
-def _unfailing(file: BinaryIO) -> Iterator["_Sink"]:
+def unfailing(file: BinaryIO) -> Iterator["_Sink"]:
     """HDF5 cannot recover from a write that fails, so a full disk or Ctrl-C has to wait."""
     sink = _Sink(file)
     with uninterrupted():

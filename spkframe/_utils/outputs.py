@@ -5,14 +5,21 @@ Without that record a file counts as someone else's, so losing it can only cause
 """
 
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.files import cache_folder, replacing
+from spkframe._utils.files import (
+    OWNER_ONLY,
+    OWNER_ONLY_FOLDER,
+    USUAL_MODE,
+    cache_folder,
+    keep_permissions,
+    replacing,
+    reported_as_unwritten,
+)
 from spkframe._utils.hashing import digest, file_digest
 
 
@@ -25,6 +32,8 @@ class Output:
     """What it holds, as messages name it: "embeddings", "a diarization"."""
     overwrite: bool = False
     """The user's own order to replace any file that is not write-protected. Never suggest it."""
+    holds_voices: bool = False
+    """A new file is then for its owner alone. One that is replaced keeps its permissions."""
 
     @property
     def target(self) -> Path:
@@ -39,10 +48,9 @@ class Output:
         """An empty file to fill, which takes the output's place once it is complete."""
         target = self.target
         check_writable(target, self.path)
-        with replacing(target) as partial:
-            if target.exists():
-                with suppress(OSError):  # Some file systems have no permissions.
-                    shutil.copymode(target, partial)
+        mode = OWNER_ONLY if self.holds_voices else USUAL_MODE
+        with reported_as_unwritten(self.path), replacing(target, mode=mode) as partial:
+            keep_permissions(target, partial)
             yield partial
             written = file_digest(partial)
             self._check(written)
@@ -67,7 +75,7 @@ class Output:
 
     def _record(self, written: str) -> None:
         with suppress(OSError, SpkframeError):
-            cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+            cache_folder().mkdir(mode=OWNER_ONLY_FOLDER, parents=True, exist_ok=True)
             self._entry(written).parent.mkdir(exist_ok=True)
             self._entry(written).touch()
 

@@ -1,7 +1,6 @@
 """The command line. Commands import what they need when they run, so `--help` is instant."""
 
 import atexit
-import errno
 import gc
 import os
 import signal
@@ -12,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from spkframe._utils.errors import SpkframeError
+from spkframe._utils.errors import SpkframeError, remedy_for
 from spkframe._utils.signals import TERMINATING, exiting_on
 from spkframe.cli import (
     archive,
@@ -28,8 +27,6 @@ from spkframe.cli import (
 )
 from spkframe.cli.options import PluginFiles, VoiceCommand
 from spkframe.cli.printing import help_width, say, use_utf8
-
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -100,10 +97,7 @@ def main() -> None:
         _fail(str(error))
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        remedy = (
-            "Free some space (see `spkframe cache`)" if error.errno in _DISK_FULL else "Fix that"
-        )
-        _fail(f"{place}{error.strerror or error}. {remedy}, and run the command again.")
+        _fail(f"{place}{error.strerror or error}. {remedy_for(error)}")
     except MemoryError:
         _fail("There is not enough memory. Use fewer --jobs, or smaller models.")
     except Exception as error:

@@ -1,5 +1,6 @@
 """Each person's speech as audio files, laid out as a corpus: person/recording/times.wav."""
 
+import io
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ import numpy as np
 import soundfile
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.files import check_can_be_folder, distinct_file_names
+from spkframe._utils.files import OWNER_ONLY_FOLDER, check_can_be_folder, distinct_file_names
 from spkframe._utils.outputs import Output
 from spkframe._utils.text import counted, listed, visible
 from spkframe.audio import walk
@@ -50,9 +51,10 @@ def save_clips(results: Sequence[Diarization], folder: Path) -> list[Path]:
     for side, own in clips.items():
         parts = side.read([(turn.start, turn.end) for turn in own.values()], rates[side])
         for path, samples in zip(own, parts, strict=True):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with Output(path, KIND).writing() as partial, partial.open("wb") as file:
-                soundfile.write(file, samples.clip(-1, 1), rates[side], "PCM_16", format="WAV")
+            # One at a time, since `mkdir` gives its mode to the last folder alone.
+            for level in (folder, path.parent.parent, path.parent):
+                level.mkdir(OWNER_ONLY_FOLDER, parents=True, exist_ok=True)
+            Output(path, KIND, holds_voices=True).write(_wav(samples, rates[side]))
     cut = {turn.speaker for own in clips.values() for turn in own.values()}
     if left_out := [f"'{name}'" for name in names if name not in cut]:
         _note(f"{listed(left_out)} never spoke alone for {SHORTEST_SECONDS} s, and got no clips.")
@@ -62,6 +64,13 @@ def save_clips(results: Sequence[Diarization], folder: Path) -> list[Path]:
             "Delete any that were cut before a correction."
         )
     return paths
+
+
+def _wav(samples: Floats, rate: int) -> bytes:
+    """In memory, since soundfile cannot pass on the error of a file, such as a full disk."""
+    output = io.BytesIO()
+    soundfile.write(output, samples.clip(-1, 1), rate, "PCM_16", format="WAV")
+    return output.getvalue()
 
 
 def _alone(result: Diarization) -> Iterator[Turn]:

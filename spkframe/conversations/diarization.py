@@ -152,7 +152,8 @@ def save(
     for each in results:
         files[destinations[each.recording]].append(each)
     for file, own in files.items():
-        Output(file, KIND, overwrite).write(_content(own, file.expanduser()))
+        output = Output(file, KIND, overwrite, holds_voices=file.suffix.lower() in PAGES)
+        output.write(_content(own, file.expanduser()))
     return list(files)
 
 

@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 
 from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.hdf5 import unfailing
 from spkframe._utils.outputs import Output
 from spkframe._utils.progress import shown_progress
 from spkframe._utils.signals import uninterrupted
@@ -95,17 +96,22 @@ def _is_corpus(folder: str) -> bool:
     return not corpus.problems or (Path(folder) / "wav.scp").exists()
 
 
+def _output(path: Path) -> Output:
+    """An embedding identifies a person, as a library does."""
+    return Output(path, KIND, holds_voices=True)
+
+
 def _check_destination(path: Path) -> None:
     if path.suffix.lower() not in _WRITERS:
         raise SpkframeError(f"{path}: give a name that ends in .npz, .ark or .h5.")
-    Output(path, KIND).check()
+    _output(path).check()
     if path.suffix.lower() == ".ark":
-        Output(path.with_suffix(".scp"), KIND).check()
+        _output(path.with_suffix(".scp")).check()
 
 
 def _write_npz(path: Path, vectors: Mapping[str, Floats]) -> None:
     # `np.savez` takes names as keywords, and some of those are its own.
-    with Output(path, KIND).writing() as partial, zipfile.ZipFile(partial, "w") as archive:
+    with _output(path).writing() as partial, zipfile.ZipFile(partial, "w") as archive:
         for name, vector in vectors.items():
             with archive.open(f"{_encodable(name)}.npy", "w") as member:
                 np.save(member, vector)
@@ -117,8 +123,8 @@ def _write_ark(path: Path, vectors: Mapping[str, Floats]) -> None:
     _check_destination(path)  # Both again, so that neither is replaced alone.
     with (
         uninterrupted(),
-        Output(path.with_suffix(".scp"), KIND).writing() as partial_index,
-        Output(path, KIND).writing() as partial,
+        _output(path.with_suffix(".scp")).writing() as partial_index,
+        _output(path).writing() as partial,
         partial_index.open("wb") as index,
         partial.open("wb") as file,
     ):
@@ -131,7 +137,12 @@ def _write_ark(path: Path, vectors: Mapping[str, Floats]) -> None:
 
 
 def _write_h5(path: Path, vectors: Mapping[str, Floats]) -> None:
-    with Output(path, KIND).writing() as partial, h5py.File(partial, "w") as file:
+    with (
+        _output(path).writing() as partial,
+        partial.open("rb+") as stream,
+        unfailing(stream) as sink,
+        h5py.File(sink, "w") as file,
+    ):
         file.attrs["format"] = np.bytes_(FORMAT)
         file["names"] = np.array([*map(_encodable, vectors)], h5py.string_dtype())
         file["embeddings"] = np.stack(list(vectors.values()))

@@ -18,7 +18,14 @@ import numpy as np
 from filelock import FileLock
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.files import check_can_be_folder, file_name, replacing
+from spkframe._utils.files import (
+    check_can_be_folder,
+    file_name,
+    keep_permissions,
+    move_into_place,
+    replacing,
+    reported_as_unwritten,
+)
 from spkframe._utils.hashing import file_digest
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe._utils.outputs import check_replaceable, check_writable, is_protected
@@ -105,10 +112,11 @@ def write_run(report: Report, folder: Path, systems: KeptSystems | None = None) 
         shutil.rmtree(staging, ignore_errors=True)
         try:
             digests = {}
-            for name, write in _contents(report, systems):
-                (staging / name).parent.mkdir(parents=True, exist_ok=True)
-                write(staging / name)
-                digests[name] = file_digest(staging / name)
+            with reported_as_unwritten(folder):
+                for name, write in _contents(report, systems):
+                    (staging / name).parent.mkdir(parents=True, exist_ok=True)
+                    write(staging / name)
+                    digests[name] = file_digest(staging / name)
             _check_files(folder, digests)
             with uninterrupted():
                 removed = _swap_in(folder, staging, digests)
@@ -168,7 +176,8 @@ def _swap_in(folder: Path, staging: Path, digests: dict[str, str]) -> list[str]:
     _record(folder, before | both)
     for name in digests:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (staging / name).replace(folder / name)
+        keep_permissions(folder / name, staging / name)
+        move_into_place(staging / name, folder / name)
     removed = [name for name in before.keys() - digests.keys() if _may_remove(folder, name, before)]
     for name in removed:
         (folder / name).unlink()

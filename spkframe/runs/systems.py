@@ -10,6 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.files import OWNER_ONLY
 from spkframe._utils.hashing import arrays_digest
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe.data.scores import Cohort
@@ -63,7 +64,8 @@ class KeptSystems:
 
     def write(self, path: Path) -> None:
         meta = {"systems": self.systems, "synthetic": self.synthetic}
-        SYSTEMS.write(path, Document(meta, self.arrays), durable=False)
+        # A cohort holds the voices of background speakers.
+        SYSTEMS.write(path, Document(meta, self.arrays), mode=OWNER_ONLY, durable=False)
 
 
 def _check_can_be_kept(system: System, sharded: ShardedSplit) -> None:

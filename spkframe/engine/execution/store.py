@@ -15,7 +15,7 @@ from pathlib import Path
 from threading import Lock
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.files import PARTIAL_SUFFIX, cache_folder
+from spkframe._utils.files import OWNER_ONLY_FOLDER, PARTIAL_SUFFIX, cache_folder
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe._utils.text import visible
 
@@ -130,8 +130,8 @@ class DiskStore(Store):
         try:
             if not path.parent.is_dir():
                 # The cache holds voices, so a new one is for its owner alone.
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                path.parent.mkdir(mode=0o700, exist_ok=True)
+                self._folder.mkdir(mode=OWNER_ONLY_FOLDER, parents=True, exist_ok=True)
+                path.parent.mkdir(mode=OWNER_ONLY_FOLDER, exist_ok=True)
             with suppress(FileNotFoundError):  # Another run has tidied the unfinished file away.
                 entry = Document({**document.meta, "key": key}, document.arrays)
                 ENTRY.write(path, entry, durable=False)

@@ -1,23 +1,27 @@
 """A library's file: read without trusting it, and changed by one process at a time."""
 
-import os
-import stat
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 
 from spkframe._utils import outputs
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.files import PARTIAL_SUFFIX, unseen
+from spkframe._utils.files import (
+    OWNER_ONLY,
+    PARTIAL_SUFFIX,
+    keep_permissions,
+    move_into_place,
+    reported_as_unwritten,
+    unseen,
+)
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe.library.contents import Contents, SpeakerList, StoredRecording
 from spkframe.library.storage import format_1, layout
 
 LIBRARY = Format("library", 3)
-OWNER_ONLY = 0o600
 
 
 def read(path: Path, *, trusted: bool) -> Contents:
@@ -101,21 +105,11 @@ def write_document(
     real = path.resolve()
     partial = _partial(real)
     try:
-        with unseen(partial, OWNER_ONLY) as file:
-            kind.dump(document, file)
-        if real.exists():
-            before = real.stat()
-            with suppress(PermissionError, AttributeError):
-                os.chown(partial, -1, before.st_gid)
-                os.chown(partial, before.st_uid, -1)
-            partial.chmod(stat.S_IMODE(before.st_mode))
-        partial.replace(companion or real)
-    except OSError as error:
-        size = sum(array.nbytes for array in document.arrays.values()) + len(str(document.meta))
-        raise SpkframeError(
-            f"{path}: it could not be written ({error.strerror}), and is as it was. "
-            f"It needs about {size / 1e6:.1f} MB of free space in a folder that you may write to."
-        ) from error
+        with reported_as_unwritten(path, document.array_bytes + len(str(document.meta))):
+            with unseen(partial, OWNER_ONLY) as file:
+                kind.dump(document, file)
+            keep_permissions(real, partial)
+            move_into_place(partial, companion or real)
     finally:
         partial.unlink(missing_ok=True)
 
