@@ -1,6 +1,5 @@
 """LibriSpeech, on disk or downloaded by name."""
 
-import hashlib
 import logging
 import os
 import re
@@ -136,14 +135,9 @@ def _install(subset: str, scratch: Path, home: Path) -> None:
         "also unpack it yourself and give its folder to --corpus."
     )
     try:
-        archive = download(url, f"librispeech-{subset}.tar.gz", sha256=None)
+        archive = download(url, f"librispeech-{subset}.tar.gz", sha256=None, md5=MD5[subset])
     except SpkframeError as error:
         raise SpkframeError(f"{error} {remedy}") from None
-    with archive.open("rb") as file:
-        checksum = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
-    if checksum.hexdigest() != MD5[subset]:
-        archive.unlink()
-        raise SpkframeError(f"{url} does not match its checksum, and was discarded. {remedy}")
     shutil.rmtree(scratch, ignore_errors=True)  # left by an attempt that was interrupted
     try:
         with tarfile.open(archive) as members:

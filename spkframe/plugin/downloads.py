@@ -1,22 +1,32 @@
 """The one way that files are downloaded: whole and checked, or not at all."""
 
-import hashlib
 import os
+import re
+import string
+import time
+from collections.abc import Callable
+from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.files import cache_folder, replacing
+from spkframe._utils.files import cache_folder
+from spkframe._utils.partial_download import PartialDownload
 
 if TYPE_CHECKING:
-    from requests import RequestException, Response
+    from requests import PreparedRequest, RequestException, Response
 
 ATTEMPTS = 4
+FIRST_PAUSE_SECONDS = 0.5
 CONNECT_SECONDS = 4.0
 STALL_SECONDS = 15.0
 LONGEST_WAIT_SECONDS = 60
 """A server whose `Retry-After` asks for more is not asked again."""
+CHUNK_BYTES = 1 << 14
+"""A stall loses up to this much."""
 
+_HUB = "https://huggingface.co/"
 _REFUSED = (401, 403, 407, 451)
 _BUSY = (408, 425, 429)
 
@@ -39,33 +49,42 @@ def downloads_folder() -> Path:
 
 def hub_address(address: str) -> str:
     """The same address, but at the mirror `$HF_ENDPOINT` if it is one of Hugging Face's."""
-    hub, mirror = "https://huggingface.co/", os.environ.get("HF_ENDPOINT")
-    if mirror and address.startswith(hub):
-        return f"{mirror.rstrip('/')}/{address.removeprefix(hub)}"
+    if address.startswith(_HUB):
+        return _hub() + address.removeprefix(_HUB)
     return address
 
 
-def download(address: str, name: str, sha256: str | None, *, quiet: bool = False) -> Path:
+def _hub() -> str:
+    """It ends in a slash, so no address at another host starts with it."""
+    return (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/") + "/"
+
+
+def download(
+    address: str, name: str, sha256: str | None, *, md5: str | None = None, quiet: bool = False
+) -> Path:
     """The file `name` among the downloads, which is fetched from `address` if it is not there.
 
-    It appears whole and checked, or not at all. Processes that want it together fetch it once.
-    A busy server, a stall or a cut connection is tried again.
+    It appears whole and checked, or not at all. `md5` is for a publisher who gives no `sha256`.
+    Processes that want it together fetch it once. After a busy server, a stall or a cut connection
+    it goes on from where it stopped, and so does a later call.
     """
     file, address = downloads_folder() / name, hub_address(address)
     if file.is_file():
         return file
+    at_hub = address.startswith(_hub())
     if os.environ.get("SPKFRAME_OFFLINE", "0") not in ("", "0"):
         raise SpkframeError(f"SPKFRAME_OFFLINE is set, so {address} was not downloaded.")
+    if at_hub and os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "yes", "true"):
+        raise SpkframeError(f"HF_HUB_OFFLINE is set, so {address} was not downloaded.")
     from filelock import FileLock
 
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(file.with_name(f".{file.name}.lock")):
             if not file.is_file():
-                unfinished = file.with_name(f".{file.name}.partial")
-                unfinished.unlink(missing_ok=True)  # left by a process that was killed
-                with replacing(file, partial=unfinished):
-                    _Transfer(address, unfinished, sha256, None if quiet else file.name).run()
+                partial = PartialDownload(file, "sha256" if sha256 else "md5", sha256 or md5)
+                _Transfer(address, partial, at_hub=at_hub, quiet=quiet).run()
+                partial.finish()
     except OSError as error:
         raise DownloadFailed(
             f"{address} could not be saved in {file.parent} ({_cause(error)})."
@@ -77,71 +96,133 @@ def download(address: str, name: str, sha256: str | None, *, quiet: bool = False
 
 
 class _Transfer:
-    """The attempts at one file. `label` names it beside a progress bar."""
+    """The attempts at one file."""
 
-    def __init__(self, address: str, file: Path, sha256: str | None, label: str | None) -> None:
-        self.address, self.file, self.sha256, self.label = address, file, sha256, label
-        self._answered = False
+    def __init__(
+        self, address: str, partial: PartialDownload, *, at_hub: bool, quiet: bool
+    ) -> None:
+        self.address, self.partial, self.at_hub, self.quiet = address, partial, at_hub, quiet
+        self._answered = self._resumed = False
 
     def run(self) -> None:
-        import tenacity
-
-        def pause(state: tenacity.RetryCallState) -> float:
-            error = state.outcome.exception() if state.outcome else None
-            return max(tenacity.wait_exponential(0.5)(state), getattr(error, "retry_after", 0.0))
-
-        tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(_Transient),
-            stop=tenacity.stop_after_attempt(ATTEMPTS),
-            wait=pause,
-            reraise=True,
-        )(self._attempt)
+        """A large file may stall often, so a resumption that gets further starts a new count."""
+        failures = furthest = 0
+        while True:
+            try:
+                self._attempt()
+                return
+            except _Transient as error:
+                if self._resumed and self.partial.size > furthest:
+                    failures = 0
+                failures, furthest = failures + 1, max(furthest, self.partial.size)
+                if failures == ATTEMPTS:
+                    raise
+                time.sleep(max(FIRST_PAUSE_SECONDS * 2 ** (failures - 1), error.retry_after))
 
     def _attempt(self) -> None:
         import requests
 
+        self._resumed = False
         try:
-            with requests.get(
-                self.address,
-                stream=True,
-                timeout=(CONNECT_SECONDS, STALL_SECONDS),
-                hooks={"response": self._note_answer},  # A redirection is an answer too.
-            ) as response:
-                _check_status(response)
-                self._save(response)
+            with self._response() as response:
+                self._receive(response)
         except requests.RequestException as error:
             if not self._answered and _never_connected(error):
                 raise SpkframeError(_cause(error)) from None
             self._answered = True
             raise _Transient(_cause(error)) from None
 
+    def _response(self) -> "Response":
+        if self.at_hub and os.environ.get("HF_TOKEN", "").strip():
+            response = self._get(_with_token)
+            if response.status_code != HTTPStatus.UNAUTHORIZED:
+                return response
+            response.close()  # The hub refuses an expired token even for a public file.
+        return self._get(None)
+
+    def _get(self, auth: "Callable[[PreparedRequest], PreparedRequest] | None") -> "Response":
+        import requests
+
+        headers = {"Accept-Encoding": "identity"}  # A range counts the bytes as they are sent.
+        if self.partial.can_resume:
+            headers["Range"] = f"bytes={self.partial.size}-"
+        return requests.get(
+            self.address,
+            headers=headers,
+            auth=auth,
+            stream=True,
+            timeout=(CONNECT_SECONDS, STALL_SECONDS),
+            hooks={"response": self._note_answer},  # A redirection is an answer too.
+        )
+
     def _note_answer(self, response: "Response", **_: object) -> None:
         self._answered = True
 
-    def _save(self, response: "Response") -> None:
-        from rich.console import Console
+    def _receive(self, response: "Response") -> None:
+        partial = self.partial
+        if response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            # Nothing follows our part, so it is either the whole file or part of another.
+            if partial.can_resume and partial.checksum and partial.matches():
+                return
+            partial.discard()
+            raise _Transient("the file on the server has changed")
+        _check_status(response, at_hub=self.at_hub)
+        if response.status_code == HTTPStatus.PARTIAL_CONTENT:
+            self._receive_rest(response)
+            may_pass = True  # The earlier part may be of another file.
+        else:  # The whole file, also from a server that ignores `Range`.
+            total = response.raw.length_remaining
+            partial.start(_version(response))
+            self._save(response, total)
+            may_pass = total is None  # Only the checksum then shows a cut connection.
+        if not partial.matches():
+            partial.discard()
+            kind = _Transient if may_pass else DownloadFailed
+            raise kind("what came does not match its checksum, and was discarded")
+
+    def _receive_rest(self, response: "Response") -> None:
+        sent = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range", ""))
+        if not sent or not self.partial.continues_with(int(sent[1]), _version(response)):
+            self.partial.discard()
+            raise _Transient("the server sent a part that does not follow what had come")
+        self._resumed, total = True, int(sent[2])
+        self._save(response, total)
+        if self.partial.size < total:
+            raise _Transient("the server sent only a part")
+
+    def _save(self, response: "Response", total: int | None) -> None:
         from rich.progress import DownloadColumn, Progress
 
-        size, digest = response.raw.length_remaining, hashlib.sha256()
+        from spkframe._utils.terminal import new_console
+
         progress = Progress(
             *Progress.get_default_columns(),
             DownloadColumn(),
-            console=Console(stderr=True, quiet=self.label is None),
+            console=new_console(stderr=True, quiet=self.quiet),
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        with progress, self.file.open("wb") as file:
-            task = progress.add_task(f"Downloading {self.label}", total=size)
-            for chunk in response.iter_content(1 << 16):
-                digest.update(chunk)
+        with progress, self.partial.path.open("ab") as file:
+            label = f"Downloading {self.partial.destination.name}"
+            task = progress.add_task(label, total=total, completed=self.partial.size)
+            for chunk in response.iter_content(CHUNK_BYTES):
                 progress.advance(task, file.write(chunk))
-        if self.sha256 and digest.hexdigest() != self.sha256.lower():
-            # Where no size was announced, only the checksum shows a cut connection.
-            kind = _Transient if size is None else DownloadFailed
-            raise kind("what came does not match its checksum, and was discarded")
 
 
-def _check_status(response: "Response") -> None:
+def _with_token(request: "PreparedRequest") -> "PreparedRequest":
+    """requests drops this header when it is redirected to another host or port."""
+    # A character that no header may hold would raise an error that shows the token.
+    token = quote(os.fsencode(os.environ["HF_TOKEN"].strip()), safe=string.punctuation)
+    request.headers["Authorization"] = f"Bearer {token}"
+    return request
+
+
+def _version(response: "Response") -> str:
+    """What changes whenever the server's file does. It is empty if the server tells nothing."""
+    return response.headers.get("ETag") or response.headers.get("Last-Modified", "")
+
+
+def _check_status(response: "Response", *, at_hub: bool) -> None:
     from urllib3 import Retry
     from urllib3.exceptions import InvalidHeader
 
@@ -149,6 +230,8 @@ def _check_status(response: "Response") -> None:
         return
     code = response.status_code
     cause = f"the server answered {code} {response.reason}".rstrip()
+    if at_hub and code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        cause += "; a private or gated repository needs a valid token in HF_TOKEN"
     if code in _REFUSED:
         raise SpkframeError(cause)
     if code < 500 and code not in _BUSY:

@@ -1,5 +1,6 @@
 import hashlib
 import io
+import random
 import tarfile
 import threading
 from dataclasses import replace
@@ -9,6 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
+from file_server import serving
 from spkframe import SpkframeError
 from spkframe.corpora import load_corpus
 from spkframe_corpora import libri_cross, librispeech
@@ -63,6 +65,24 @@ def test_a_wrong_checksum_keeps_nothing(publish, monkeypatch, tmp_path):
     with pytest.raises(SpkframeError, match="does not match its checksum"):
         load_corpus("librispeech:dev-clean")
     assert not list((tmp_path / "cache").rglob("*.flac"))
+
+
+def test_an_archive_goes_on_from_where_an_earlier_command_stopped(monkeypatch, tmp_path):
+    packed, audio = io.BytesIO(), random.Random(0).randbytes(200_000)
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        member = tarfile.TarInfo(FILES[0])
+        member.size = len(audio)
+        archive.addfile(member, io.BytesIO(audio))
+    monkeypatch.setitem(librispeech.MD5, "dev-clean", hashlib.md5(packed.getvalue()).hexdigest())
+    with serving(monkeypatch, tmp_path) as server:
+        monkeypatch.setenv("SPKFRAME_LIBRISPEECH_URL", server.address)
+        server.files["/dev-clean.tar.gz"] = packed.getvalue()
+        server.gives_ranges, server.mishaps = True, ["cut", 404]
+        with pytest.raises(SpkframeError, match="404"):
+            load_corpus("librispeech:dev-clean")
+        (utterance,) = load_corpus("librispeech:dev-clean").utterances
+    assert utterance.recording.path.read_bytes() == audio
+    assert ["Range" in headers for headers in server.headers] == [False, True, True]
 
 
 def test_interrupted_unpacking_resumes_without_a_second_download(publish, monkeypatch):
