@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -87,4 +88,6 @@ def _joined(base: Path, written: str) -> Path:
         return path
     forward = written.replace("\\", "/")
     spellings = [base / unicodedata.normalize(form, forward) for form in ("NFC", "NFD")]
-    return next(filter(os.path.lexists, [path, *spellings]), path)
+    # Our own CSV files spell out each byte of a name that is not UTF-8, as in caf\udce9.wav.
+    unescaped = re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda match: chr(int(match[1], 16)), written)
+    return next(filter(os.path.lexists, [path, *spellings, base / unescaped]), path)

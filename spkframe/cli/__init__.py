@@ -101,6 +101,8 @@ def main() -> None:
     except MemoryError:
         _fail("There is not enough memory. Use fewer --jobs, or smaller models.")
     except Exception as error:
+        if isinstance(error, UnicodeEncodeError) and sys.getfilesystemencoding() != "utf-8":
+            _fail(f"{error.object}: this locale has no way to spell it. Set PYTHONUTF8=1.")
         # A fault in a plugin starts at the plugin's own code, without the frames that led there.
         raise SystemExit(_from_first_plugin(error)) from None
 

@@ -1,6 +1,7 @@
 """What goes to a pipe or a file depends on neither the terminal's width nor the locale."""
 
 import os
+import sys
 
 import pytest
 
@@ -81,3 +82,23 @@ def test_pipes_get_utf8_and_our_csv_is_read_back(tmp_path, put, locale):
     assert "José 你好" in core_support.cli("turns", "again.csv", **options).stdout
     refused = core_support.cli("turns", "again.csv", "--rename", "nobody", "ann", **options)
     assert "José 你好" in refused.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, every file's name is Unicode")
+class TestNamesOfFiles:
+    def test_a_csv_finds_audio_whose_name_is_not_utf8(self, cli, tmp_path, put):
+        audio = tmp_path / os.fsdecode(b"caf\xe9.wav")
+        write(tmp_path / "a.wav", voice(0)).rename(audio)
+        put("turns.rttm", "SPEAKER caf%E9 1 0 2 <NA> <NA> ann <NA> <NA>\n")
+        put("turns.csv", cli("turns", "turns.rttm", "--csv")[1])
+        (result,) = spkframe.Turns("turns.csv")
+        assert result.recording.path.samefile(audio)
+
+    @pytest.mark.usefixtures("inputs")
+    def test_a_name_that_the_locale_cannot_spell_gets_a_remedy(self, tmp_path):
+        arguments, env = ("turns", "turns.csv", "--clips", "clips"), os.environ | LOCALES["ascii"]
+        refused = core_support.cli(*arguments, cwd=tmp_path, env=env)
+        assert refused.returncode == 1 and "Traceback" not in refused.stderr
+        assert "José 你好" in refused.stderr and "PYTHONUTF8=1" in refused.stderr
+        remedied = core_support.cli(*arguments, cwd=tmp_path, env=env | {"PYTHONUTF8": "1"})
+        assert remedied.returncode == 0 and (tmp_path / "clips/José 你好").is_dir()
