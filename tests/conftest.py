@@ -34,6 +34,12 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def no_terminal(monkeypatch):
+    """With `pytest -s` too, nothing is folded to the width of the terminal that runs the tests."""
+    monkeypatch.setattr(sys.__stdout__, "isatty", lambda: False)
+
+
 @pytest.fixture
 def split(tmp_path):
     return write_split(tmp_path / "split")

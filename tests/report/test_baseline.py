@@ -94,7 +94,10 @@ def test_every_format_gives_the_difference(report):
     assert "Difference" not in str(report.with_baseline(None))
 
 
-def test_a_difference_stays_beside_its_figure(report):
+def test_a_difference_stays_beside_its_figure(report, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     lines = str(report.with_columns("id_error,eer,min_dcf")).splitlines()
     headings = [re.split("  +", line) for line in lines if line.startswith("System")]
     assert headings == [

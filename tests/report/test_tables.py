@@ -100,7 +100,7 @@ def test_a_narrow_terminal_loses_no_digit(compared, width):
 
 
 def test_a_name_that_must_fold_keeps_every_letter():
-    text = str(report(result("§" * 150), result("b", 2)))
+    text = printed(report(result("§" * 150), result("b", 2)), 80)
     assert text.split("\n\n")[1].count("§") == 150
     assert max(map(len, text.splitlines())) <= 80
 
