@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_WINDOWS_IN_USE = (32, 33)
-"""A sharing violation and a lock violation."""
+IN_USE = (errno.EACCES, errno.EBUSY)
+"""Windows reports a file that another program has open as it does a lack of permission."""
 
 
 class SpkframeError(Exception):
@@ -57,10 +57,8 @@ def remedy_for(error: OSError) -> str:
     """A sentence that says what the user can do about an error of the system."""
     if error.errno in DISK_FULL:
         return "Free some space (see `spkframe cache`), and try again."
-    if error.errno == errno.EBUSY or getattr(error, "winerror", None) in _WINDOWS_IN_USE:
-        return "Close any program that has it open, and try again."
-    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-        return "Check the permissions of the file and its folder, and try again."
+    if error.errno in IN_USE:
+        return "Close any program that has it open, or check its permissions, and try again."
     return "Fix that, and try again."
 
 

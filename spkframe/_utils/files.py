@@ -1,6 +1,5 @@
 """Writing that survives a crash, and names that stay text in a file system."""
 
-import errno
 import hashlib
 import os
 import re
@@ -15,7 +14,7 @@ from typing import BinaryIO
 
 from platformdirs import user_cache_path
 
-from spkframe._utils.errors import DISK_FULL, SpkframeError, remedy_for
+from spkframe._utils.errors import DISK_FULL, IN_USE, SpkframeError, remedy_for
 
 PARTIAL_SUFFIX = ".spkframe-partial"
 MAX_NAME_BYTES = 200
@@ -56,11 +55,11 @@ def move_into_place(partial: Path, path: Path) -> None:
             partial.replace(path)
             return
         except OSError as error:
-            if error.errno not in (errno.EACCES, errno.EBUSY):
+            if error.errno not in IN_USE:
                 raise
             if time.monotonic() > deadline:
                 cause = "another program has it open, or you may not replace it"
-                raise OSError(errno.EBUSY, cause, str(path)) from error
+                raise OSError(error.errno, cause, str(path)) from error
         time.sleep(0.05)
 
 

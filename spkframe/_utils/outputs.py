@@ -48,13 +48,14 @@ class Output:
         """An empty file to fill, which takes the output's place once it is complete."""
         target = self.target
         check_writable(target, self.path)
-        mode = OWNER_ONLY if self.holds_voices else USUAL_MODE
+        # The file that it replaces may be private too.
+        mode = OWNER_ONLY if self.holds_voices or target.exists() else USUAL_MODE
         with reported_as_unwritten(self.path), replacing(target, mode=mode) as partial:
-            keep_permissions(target, partial)
             yield partial
             written = file_digest(partial)
             self._check(written)
             self._record(written)
+            keep_permissions(target, partial)
 
     def write(self, content: str | bytes) -> None:
         with self.writing() as partial:

@@ -169,15 +169,15 @@ class _Transfer:
         _check_status(response, at_hub=self.at_hub)
         if response.status_code == HTTPStatus.PARTIAL_CONTENT:
             self._receive_rest(response)
-            may_pass = True  # The earlier part may be of another file.
+            worth_retrying = True  # The earlier part may be of another file.
         else:  # The whole file, also from a server that ignores `Range`.
             total = response.raw.length_remaining
             partial.start(_version(response))
             self._save(response, total)
-            may_pass = total is None  # Only the checksum then shows a cut connection.
+            worth_retrying = total is None  # Only the checksum then shows a cut connection.
         if not partial.matches():
             partial.discard()
-            kind = _Transient if may_pass else DownloadFailed
+            kind = _Transient if worth_retrying else DownloadFailed
             raise kind("what came does not match its checksum, and was discarded")
 
     def _receive_rest(self, response: "Response") -> None:
