@@ -94,6 +94,8 @@ def diarize(
             f"--transcript is of one recording, not {len(paths)}. Give one recording at a time."
         )
     naming, out = plan_naming(transcript, out, overwrite)
+    if naming:
+        naming.note_other_namesake(Path(paths[0]))
     prints_turns = naming is None or bool(naming.destinations)
     for destination in out:
         check_destination(destination, recordings, overwrite=overwrite)

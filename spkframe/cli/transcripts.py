@@ -37,21 +37,39 @@ class Naming:
     overwrite: bool
 
     def recording_among(self, results: Iterable["Diarization"]) -> Path:
-        """The one that it is named after: talk.wav for talk.json or talk.wav.srt."""
-        from spkframe.lists import composed
-
-        name, fits = composed(self.transcript.path.name), []
-        for path in (Path(str(each.recording)) for each in results):
-            own = (composed(path.name), composed(path.stem))
-            fits += [(len(each), path) for each in own if name.startswith(f"{each}.")]
-        longest = max((length for length, _ in fits), default=0)
-        best = {path for length, path in fits if length == longest}
-        if len(best) != 1:
+        namesakes = self._namesakes(Path(str(result.recording)) for result in results)
+        if len(namesakes) != 1:
             raise SpkframeError(
                 f"{self.transcript.path}: a transcript is of one recording, and its name does not "
                 "say which. Add --recording FILE."
             )
-        return best.pop()
+        return namesakes.pop()
+
+    def note_other_namesake(self, recording: Path, others: Iterable["Diarization"] = ()) -> None:
+        """Times cannot show a mix-up of two recordings of one length, but names can."""
+        from spkframe.audio import is_audio
+
+        known = [recording, *(Path(str(result.recording)) for result in others)]
+        for folder in (recording.parent, self.transcript.path.parent):
+            known += filter(is_audio, folder.glob("*"))
+        namesakes = self._namesakes(known)
+        # The same name with another suffix is the same recording, converted.
+        if namesakes and recording.stem not in {path.stem for path in namesakes}:
+            say(
+                f"Note: {self.transcript.path.name} is named after {min(namesakes).name}, but "
+                f"gets the speakers of {recording.name}. Check that it is the right transcript."
+            )
+
+    def _namesakes(self, recordings: Iterable[Path]) -> set[Path]:
+        """Those that it is named after: talk.wav for talk.json or talk.wav.srt."""
+        from spkframe.lists import composed
+
+        name, fits = composed(self.transcript.path.name), []
+        for path in recordings:
+            spellings = (composed(path.name), composed(path.stem))
+            fits += [(len(start), path) for start in spellings if name.startswith(f"{start}.")]
+        longest = max((length for length, _ in fits), default=0)
+        return {path for length, path in fits if length == longest}
 
     def deliver(self, result: "Diarization", as_json: bool, as_csv: bool) -> None:
         """Name the speakers, and then save the transcript or print it."""

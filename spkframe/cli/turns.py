@@ -46,6 +46,9 @@ def turns(
     found = spkframe.Turns(source, recording)
     if naming and len(found) != 1:
         found = spkframe.Turns(source, naming.recording_among(found))
+    elif naming:
+        chosen = Path(str(next(iter(found)).recording))
+        naming.note_other_namesake(chosen, spkframe.Turns(source) if recording else ())
     for destination in out:
         check_destination(destination, [each.recording for each in found], overwrite=overwrite)
     for old, new in cast(list[tuple[str, str]], rename or []):
