@@ -8,17 +8,16 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.errors import SpkframeError
 from spkframe._utils.outputs import Output
 from spkframe._utils.text import printable, visible
-from spkframe.conversations.transcripts import subtitles, whisper
-from spkframe.conversations.transcripts.attribution import (
-    REACH_SECONDS,
-    UNSPACED,
-    Speech,
-    attributed,
-)
+from spkframe.conversations.transcripts import rolling, subtitles, whisper
+from spkframe.conversations.transcripts.attribution import attributed
+from spkframe.conversations.transcripts.boundaries import UNSPACED
 from spkframe.conversations.transcripts.lines import Line
+from spkframe.conversations.transcripts.mismatch import mismatch, without_invented_names
+from spkframe.conversations.transcripts.speech import Speech
+from spkframe.conversations.transcripts.word_times import within_their_lines
 from spkframe.conversations.turn_files import timestamp
 from spkframe.lists.table import opened
 
@@ -27,8 +26,6 @@ if TYPE_CHECKING:
 
 FORMATS = (".srt", ".vtt", ".json", ".txt")
 KIND = "a transcript"
-MOST_PAST_THE_END, MOST_IN_SILENCE = 0.1, 0.5
-"""Shares of the text. Beyond either, the transcript is of other audio."""
 JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{])')
 UNDECODED = re.compile("[\ud800-\udfff]")
 NOT_TEXT = "not UTF-8 text. It may be in a Windows encoding. Save it as UTF-8."
@@ -58,11 +55,13 @@ class Transcript:
         turn has no speaker. A transcript that is plainly of other audio raises `SpkframeError`.
         """
         speech = Speech(diarization.turns)
-        lines = [part for line in self.lines for part in attributed(line, speech)]
+        timed = within_their_lines(self.lines, speech)
+        lines = [part for line in timed for part in attributed(line, speech)]
+        lines = without_invented_names(lines, speech)
         for index, line in enumerate(lines):
             if index and line.continues_word and lines[index - 1].text.strip():
                 lines[index] = replace(line, speaker=lines[index - 1].speaker)
-        if reason := _mismatch(lines, diarization):
+        if reason := mismatch(lines, diarization):
             raise SpkframeError(
                 f"{self.path} is not a transcript of {diarization.recording}: {reason}. Give the "
                 "transcript that was made from this recording."
@@ -133,26 +132,8 @@ def _is_word_ending(text: str) -> bool:
     return text.split() == [text] and not UNSPACED.match(text)
 
 
-def _mismatch(lines: Sequence[Line], diarization: "Diarization") -> str:
-    """Why the lines cannot be of this recording. Only times can show it."""
-
-    def share(some: Sequence[Line]) -> float:
-        return sum(len(each.text) for each in some) / sum(len(each.text) for each in lines)
-
-    with suppress(AudioError):  # Turns from a file can be used without their audio.
-        seconds = diarization.known_seconds or diarization.recording.info.seconds
-        late = [line for line in lines if line.start > seconds + REACH_SECONDS]
-        # Whisper is known to invent a last line.
-        if len(late) > 1 and share(late) > MOST_PAST_THE_END:
-            last = max(line.end for line in late)
-            return f"it runs for {last:,.0f} s, and the recording for {seconds:,.0f} s"
-    if (silent := share([line for line in lines if line.speaker is None])) > MOST_IN_SILENCE:
-        return f"{silent:.0%} of its text falls where nobody speaks"
-    return ""
-
-
 def read_transcript(path: str | Path) -> Transcript:
-    """Read SRT, WebVTT, or the JSON of Whisper, faster-whisper, whisper.cpp or WhisperX.
+    """Read SRT, WebVTT, or the JSON of Whisper, faster-whisper, whisper.cpp, WhisperX or OpenAI.
 
     The content tells the format, whatever the file's name.
     """
@@ -168,14 +149,15 @@ def read_transcript(path: str | Path) -> Transcript:
     else:
         suffix = ".vtt" if text.lstrip().startswith("WEBVTT") else ".srt"
         surroundings, lines = subtitles.read(text, suffix, path)
+        lines = rolling.unrolled(lines, suffix)
     if UNDECODED.search(text) and not whisper.is_whisper_cpp(surroundings):
         raise SpkframeError(NOT_TEXT, path)
     if whisper.is_whisper_cpp(surroundings) and any(line.text.startswith(" ") for line in lines):
         lines = [replace(line, continues_word=_is_word_ending(line.text)) for line in lines]
     if not any(line.text.strip() for line in lines):
         raise SpkframeError(
-            "it holds no timed text. Give SRT, WebVTT, or the JSON of Whisper, faster-whisper, "
-            "whisper.cpp or WhisperX.",
+            "it holds no timed text. Give SRT, WebVTT, OpenAI's verbose_json, or the JSON of "
+            "Whisper, faster-whisper, whisper.cpp or WhisperX.",
             path,
         )
     return Transcript(path.absolute(), lines, suffix, surroundings)

@@ -1,4 +1,4 @@
-"""The JSON of Whisper, faster-whisper, WhisperX and whisper.cpp.
+"""The JSON of Whisper, faster-whisper, WhisperX, whisper.cpp and OpenAI's API.
 
 The first three have `segments` with `words`, in seconds. whisper.cpp has a `transcription` with
 `tokens`, whose `offsets` are in milliseconds.
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from spkframe._utils.errors import SpkframeError
+from spkframe.conversations.transcripts import word_list
 from spkframe.conversations.transcripts.lines import Line, Word
 from spkframe.conversations.turn_files import timestamp
 
@@ -43,6 +44,10 @@ def read(text: str, path: Path) -> tuple[Any, list[Line]]:
         speaker = segment.get("speaker")
         speaker = None if speaker is None else str(speaker)
         lines.append(Line(*times, segment["text"], speaker, _words(segment), segment=segment))
+    if not any(line.words for line in lines) and (listed := _listed_words(document)):
+        if lines:
+            return document, word_list.with_words(lines, listed)
+        return document, word_list.sentences(document.get("text"), listed)
     return document, lines
 
 
@@ -109,6 +114,17 @@ def _bytes(text: str) -> bytes:
     return re.sub("[\ud800-\udc7f\udd00-\udfff]", "?", text).encode(errors="surrogateescape")
 
 
+def _listed_words(document: Any) -> list[word_list.Listed]:
+    entries = document.get("words") if isinstance(document, dict) else None
+    if not isinstance(entries, list):
+        return []
+    return [
+        (_spelling(entry), times)
+        for entry in entries
+        if (times := _times(entry)) and "word" in entry and _spelling(entry)
+    ]
+
+
 def write(lines: Sequence[Line], document: Any) -> str:
     """In the layout of `document`, or in Whisper's if the lines were subtitles."""
     segments = [_segment(line, number) for number, line in enumerate(lines)]
@@ -117,10 +133,8 @@ def write(lines: Sequence[Line], document: Any) -> str:
     if isinstance(document, list):
         return json.dumps(segments, ensure_ascii=False, indent=2) + "\n"
     document = document | {_segments_key(document): segments}
-    for key in (
-        "word_segments",
-        "words",
-    ):  # The second list of words, in WhisperX and OpenAI's API.
+    # One list of all the words, in WhisperX and OpenAI's API.
+    for key in ("word_segments", "words"):
         if isinstance(words := document.get(key), list):
             document[key] = list(map(_named, words, _speakers_of(words, lines)))
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
@@ -143,8 +157,9 @@ def _named(entry: Any, speaker: str | None) -> Any:
 
 
 def _segment(line: Line, number: int) -> dict[str, Any]:
-    own = {"id": number, "start": line.start, "end": line.end, "text": f" {line.text}"}
-    segment = (line.segment or own) | {"speaker": line.speaker}
+    text = f" {line.text}" if line.cue else line.text
+    made_up = {"id": number, "start": line.start, "end": line.end, "text": text}
+    segment = (line.segment or made_up) | {"speaker": line.speaker}
     if entries := _entries(segment):
         segment[_words_key(segment)] = [_named(each, line.speaker) for each in entries]
     return segment
@@ -152,17 +167,24 @@ def _segment(line: Line, number: int) -> dict[str, Any]:
 
 def part(line: Line, words: slice, text: slice, start: float, end: float) -> Line:
     """Some words of a segment as a segment of their own, with all of its other keys."""
-    whole = line.segment or {}
+    part_words = tuple(
+        Word(word.times, None if word.offset is None else word.offset - text.start)
+        for word in line.words[words]
+    )
+    whole = line.segment
+    if whole is None:  # It was made from a list of words.
+        return Line(start, end, line.text[text], words=part_words)
     segment = whole | {"text": line.text[text]}
     # Whisper's token numbers cannot be divided without its vocabulary, so the first part has them.
     for key in ("tokens", "chars"):
         if isinstance(whole.get(key), list):
             is_divisible = key == "chars" and len(whole[key]) == len(line.text)
             segment[key] = whole[key][text] if is_divisible else [] if words.start else whole[key]
-    segment[_words_key(whole)] = _entries(whole)[words]
+    if entries := _entries(whole):
+        segment[_words_key(whole)] = entries[words]
     if "offsets" in whole:
         segment["offsets"] = {"from": round(start * 1000), "to": round(end * 1000)}
         segment["timestamps"] = {"from": timestamp(start, ","), "to": timestamp(end, ",")}
     else:
         segment |= {"start": start, "end": end}
-    return Line(start, end, segment["text"], words=_words(segment), segment=segment)
+    return Line(start, end, segment["text"], words=part_words, segment=segment)
