@@ -47,6 +47,8 @@ _CONVERSATION_CHANGES = 3
 """With so many more changes of speaker than voices, the voices take turns."""
 _JOINED_SESSIONS = 3.0
 """Times `caution`, for voices that do not take turns. They may be one person on several days."""
+_SESSION_RATIO = -2.0
+"""Such voices stay apart if the system's ratio is lower, since it allows for another day."""
 _SURE_SECONDS = 2.0
 """Of clean speech. With less, no cautious answer counts a voice."""
 
@@ -174,7 +176,14 @@ class _Search:
             ratios[one, other] = self._ratio(clusters, one, other)
         return self._odds(clusters, ratios)
 
-    def _joined(self, clusters: Clusters, margin: float, *, with_ratios: bool = False) -> Clusters:
+    def _joined(
+        self,
+        clusters: Clusters,
+        margin: float,
+        *,
+        with_ratios: bool = False,
+        least_ratio: float = -np.inf,
+    ) -> Clusters:
         """Joins pairs whose log odds are above `margin`, from the one that risks least."""
         while len(clusters) > self.fewest:
             odds = self._odds(clusters, _predicted(clusters))
@@ -183,6 +192,8 @@ class _Search:
             )
             for one, other in pairs[np.argsort(_risks(clusters, odds)[*pairs.T])]:
                 ratio = self._ratio(clusters, one, other) if with_ratios else _MOST_RATIO
+                if ratio < least_ratio:
+                    continue
                 if not with_ratios or self._odds(clusters, ratio)[one, other] > margin:
                     clusters = clusters.joined(one, other)
                     break
@@ -204,7 +215,7 @@ class _Search:
         changes = np.count_nonzero(np.diff(labels[self.items.reliable]))
         if changes < _CONVERSATION_CHANGES + len(clusters):
             margin = -_JOINED_SESSIONS * self.step.caution
-            clusters = self._joined(clusters, margin, with_ratios=True)
+            clusters = self._joined(clusters, margin, with_ratios=True, least_ratio=_SESSION_RATIO)
         ranked = np.argsort(-clusters.seconds)
         count = np.clip(np.count_nonzero(clusters.seconds >= _SURE_SECONDS), self.fewest, self.most)
         return self._labelled(

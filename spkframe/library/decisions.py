@@ -14,7 +14,11 @@ from spkframe.data.arrays import Floats, Ints
 from spkframe.data.frames import Quality, pooled_quality
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import local_workers
-from spkframe.engine.pipeline.diarization.closest_voice import closest_voice
+from spkframe.engine.pipeline.diarization.closest_voice import (
+    can_choose_grouping,
+    chosen_grouping,
+    closest_voice,
+)
 from spkframe.engine.pipeline.diarization.diarizer import SHORTEST_SPLIT_SECONDS
 from spkframe.engine.pipeline.speech import Clip, FramesOnDemand
 from spkframe.engine.pipeline.takes import Take
@@ -212,19 +216,39 @@ def clips_by_voice(
 
     `clusterer` takes the place of the system's.
     """
-    if recording.info.seconds < SHORTEST_SPLIT_SECONDS:
-        return [clip_of(recording)]
-    splitter = replace(contents.splitter, clusterer=clusterer) if clusterer else contents.splitter
-    with local_workers(jobs) as workers:
-        found = splitter.distinct_voices(recording, workers)
-    return [clip_of(recording, intervals) for intervals in found]
+    return _groupings(contents, recording, jobs, clusterer=clusterer)[0]
 
 
 def scored_clips(contents: Contents, recording: Recording, jobs: int | None) -> list[Clip]:
     """A test as its system takes it: whole, or as a clip for each voice."""
-    if contents.system.voices == "one":
+    system, enrolled = contents.system, contents.enrolled
+    if system.voices == "one":
         return [clip_of(recording)]
-    return clips_by_voice(contents, recording, jobs)
+    with_finer = can_choose_grouping(system, len(contents.recordings))
+    groupings = _groupings(contents, recording, jobs, with_finer=with_finer)
+    if len(groupings) == 1:
+        return groupings[0]
+    tests = [[enrolled.test(clip.frames) for clip in clips] for clips in groupings]
+    return groupings[
+        chosen_grouping(system, [enrolled.scores(voices).scores.values for voices in tests])
+    ]
+
+
+def _groupings(
+    contents: Contents,
+    recording: Recording,
+    jobs: int | None,
+    *,
+    clusterer: Clusterer | None = None,
+    with_finer: bool = False,
+) -> list[list[Clip]]:
+    """As `Diarizer.distinct_voices`, with a clip for each voice."""
+    if recording.info.seconds < SHORTEST_SPLIT_SECONDS:
+        return [[clip_of(recording)]]
+    splitter = replace(contents.splitter, clusterer=clusterer) if clusterer else contents.splitter
+    with local_workers(jobs) as workers:
+        groupings = splitter.distinct_voices(recording, workers, with_finer=with_finer)
+    return [[clip_of(recording, intervals) for intervals in voices] for voices in groupings]
 
 
 def each_voice(work: Callable[[Clip], T], clips: Sequence[Clip], jobs: int | None) -> list[T]:

@@ -20,12 +20,13 @@ from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.diarization.diarizer import (
     SHORTEST_SPLIT_SECONDS,
     Diarizer,
+    Grouping,
     Intervals,
 )
 from spkframe.engine.pipeline.driver import Driver, Row, chosen_trials
 from spkframe.engine.pipeline.gallery import ChosenTrials
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit
-from spkframe.plugin.system import System, learns_from
+from spkframe.plugin.system import System, calibrator, learns_from
 
 
 def closest_voice(scores: Floats, counts: Sequence[int] | Ints) -> Floats:
@@ -38,54 +39,107 @@ def closest_voice(scores: Floats, counts: Sequence[int] | Ints) -> Floats:
     return np.where(np.isnan(scores[..., firsts]), np.float32(np.nan), highest)
 
 
+def can_choose_grouping(system: System, speakers: int) -> bool:
+    """Whether so many enrolled speakers can show that one voice is two people."""
+    return speakers > 1 and calibrator(system) is not None
+
+
+def chosen_grouping(system: System, scores: Sequence[Floats]) -> int:
+    """Which grouping of a test counts, from each one's scores [speaker, voice].
+
+    The cautious grouping joins voices that may be one person on several days. The finer one takes its
+    place if it names several of the enrolled speakers, and more than the cautious one does.
+    """
+    step = calibrator(system)
+    # A test whose main voice has no scores has failed, and that must not depend on the grouping.
+    if (
+        step is None
+        or len(scores) == 1
+        or any(np.isnan(grouping[:, 0]).any() for grouping in scores)
+    ):
+        return 0
+
+    def people_named(ratios: Floats) -> int:
+        is_named = ratios.max(axis=0) > step.threshold(len(ratios))
+        return len(set(ratios.argmax(axis=0)[is_named]))
+
+    cautious, finer = map(people_named, scores)
+    return 1 if finer > max(cautious, 1) else 0
+
+
 def evaluate_by_voice(
     driver: Driver, system: System, splitter: Diarizer, split: ShardedSplit, row: Row
 ) -> tuple[Floats, dict[str, str]]:
     """As `Driver.evaluate`, on the closest voice of each test: the scores, and the failures."""
+    trials = chosen_trials(split)
+    # A chosen trial has one speaker.
+    with_finer = trials is None and can_choose_grouping(system, len(split.trials.models))
     background = split.background.key if learns_from(splitter.embedder.system) else None
-    key = digest("voices", splitter.key, background)
-    task, shards = _FindVoices(splitter, driver.store, key), split.tests.shards
+    key = digest("voices", splitter.key, background, with_finer)
+    task, shards = _FindVoices(splitter, driver.store, key, with_finer), split.tests.shards
     with driver.clock.charge(digest(key, split.tests.key), [row]):
         documents = driver.workers.map(task, shards, "Finding voices")
-        found = [own for document in documents for own in document.meta["voices"]]
-    by_test = [_excerpts(test, own) for test, own in zip(split.tests.excerpts, found, strict=True)]
-    tests = ShardedSpeech(tuple(each for own in by_test for each in own), split.tests.use)
-    counts = per_trial = np.array([len(own) for own in by_test])
-    if (trials := chosen_trials(split)) is not None:
+        groupings = [of_test for document in documents for of_test in document.meta["groupings"]]
+    by_test = [*map(_excerpts, split.tests.excerpts, groupings)]
+    tests = ShardedSpeech(tuple(voice for voices in by_test for voice in voices), split.tests.use)
+    counts = per_trial = np.array([len(voices) for voices in by_test])
+    if trials is not None:
         per_trial = counts[trials.test]
         within = np.arange(per_trial.sum()) - np.repeat(np.cumsum(per_trial) - per_trial, per_trial)
         firsts = (np.cumsum(counts) - counts)[trials.test]
         trials = ChosenTrials(trials.model.repeat(per_trial), firsts.repeat(per_trial) + within)
     models = partial(driver.models_of_split, split)
     (scored,) = driver.score([system], models, tests, trials=trials, rows=[row])
-    values, lesser = scored.scores.values, {each.name for own in by_test for each in own[1:]}
+    lesser = {voice.name for voices in by_test for voice in voices[1:]}
     failures = {name: cause for name, cause in scored.failures.items() if name not in lesser}
-    return closest_voice(values, counts if values.ndim == 2 else per_trial), failures
+    if trials is not None:
+        return closest_voice(scored.scores.values, per_trial), failures
+    return _closest_of_chosen_groupings(system, scored.scores.values, groupings), failures
+
+
+def _closest_of_chosen_groupings(
+    system: System, scores: Floats, groupings: Sequence[Sequence[Grouping]]
+) -> Floats:
+    """[model, test] from [model, voice], which has the voices of each grouping of each test."""
+    chosen, first = [], 0
+    for of_test in groupings:
+        by_grouping = []
+        for voices in of_test:
+            by_grouping.append(scores[:, first : first + len(voices)])
+            first += len(voices)
+        chosen.append(by_grouping[chosen_grouping(system, by_grouping)])
+    return closest_voice(np.hstack(chosen), [voices.shape[1] for voices in chosen])
 
 
 @dataclass(frozen=True, eq=False)
 class _FindVoices:
-    """For each test of a shard, its voices' intervals with its spans laid end to end."""
+    """For each test of a shard, its groupings into voices, with its spans laid end to end."""
 
     splitter: Diarizer
     store: Store
     key: str
+    with_finer: bool
 
     def __call__(self, shard: Shard) -> Document:
         def compute() -> Document:
-            return Document({"voices": [self._voices(each.spans) for each in shard.excerpts]}, {})
+            return Document(
+                {"groupings": [self._groupings(test.spans) for test in shard.excerpts]}, {}
+            )
 
         return self.store.get(digest(self.key, shard.key), compute)
 
-    def _voices(self, spans: Sequence[Span]) -> list[Intervals]:
+    def _groupings(self, spans: Sequence[Span]) -> list[Grouping]:
+        seconds = _offsets(spans)[-1]
+        whole: Grouping = [[(0.0, seconds)]]
         try:
-            if _offsets(spans)[-1] < SHORTEST_SPLIT_SECONDS or spans[0].recording.frames():
-                return []
-            return self.splitter.distinct_voices(_as_one_recording(spans), Workers())
+            if seconds < SHORTEST_SPLIT_SECONDS or spans[0].recording.frames():
+                return [whole]
+            recording = _as_one_recording(spans)
+            return self.splitter.distinct_voices(recording, Workers(), with_finer=self.with_finer)
         except AccessError:
             raise  # It says nothing of the audio, and so must not be cached.
         except AudioError:
-            return []  # Scoring the test reports the cause.
+            return [whole]  # Scoring the test reports the cause.
 
 
 def _offsets(spans: Sequence[Span]) -> list[float]:
@@ -102,15 +156,15 @@ def _as_one_recording(spans: Sequence[Span]) -> Recording:
     return AudioArray(np.concatenate(parts), rate)
 
 
-def _excerpts(test: Excerpt, found: Sequence[Intervals]) -> list[Excerpt]:
-    """One for each voice. The first keeps the test's name."""
-    if len(found) < 2:
-        return [test]
-    names = [test.name, *(f"{test.name} (voice {n})" for n in range(2, len(found) + 1))]
-    return [
-        Excerpt(name, test.speaker, tuple(_spans_within(test.spans, intervals)))
-        for name, intervals in zip(names, found, strict=True)
-    ]
+def _excerpts(test: Excerpt, groupings: Sequence[Grouping]) -> list[Excerpt]:
+    """One for each voice of each grouping. The first keeps the test's name."""
+    excerpts: list[Excerpt] = []
+    for voices in groupings:
+        for intervals in voices:
+            name = f"{test.name} (voice {len(excerpts) + 1})" if excerpts else test.name
+            spans = test.spans if len(voices) == 1 else tuple(_spans_within(test.spans, intervals))
+            excerpts.append(replace(test, name=name, spans=spans))
+    return excerpts
 
 
 def _spans_within(spans: Sequence[Span], intervals: Intervals) -> Iterator[Span]:

@@ -36,11 +36,15 @@ BRIDGED_SECONDS = 0.5
 """A shorter pause between two stretches of one voice is part of the turn."""
 SHORTEST_SPLIT_SECONDS = 8.0
 """In `identify` and `enroll`, a shorter recording always counts as one voice."""
+FINER_VOICE_SECONDS = 2.0
+"""A voice that only a grouping without caution finds is left out if it speaks less."""
 LEAST_EMBEDDED_SHARE = 0.5
 """Of the speech. If the system embeds less, the answer says that it cannot be trusted."""
 
 Intervals = Sequence[tuple[float, float]]
 """(start, end) in seconds, in order."""
+Grouping = list[Intervals]
+"""Where each person of a recording speaks alone, the main one first."""
 
 
 class SpeakerCount(NamedTuple):
@@ -187,16 +191,31 @@ class Diarizer:
         apart = sides(recording) if count.most > 1 else [Side(recording)]
         return apart, self.voices([self.embed(side, workers) for side in apart], count)
 
-    def distinct_voices(self, recording: Recording, workers: Workers) -> list[Intervals]:
-        """Where each person speaks alone, the main one first. A lone one gets all the recording."""
-        found = []
-        if recording.info.seconds >= SHORTEST_SPLIT_SECONDS:
-            heard = self.voices([self.embed(Side(recording), workers)])
-            if heard.warning:
-                _note_once(f"Note: several voices in a recording may go unnoticed. {heard.warning}")
-            voices = heard.voices
-            found = [each.alone for each in sorted(voices, key=lambda v: -v.seconds) if each.alone]
-        return found if len(found) > 1 else [[(0.0, recording.info.seconds)]]
+    def distinct_voices(
+        self, recording: Recording, workers: Workers, *, with_finer: bool = False
+    ) -> list[Grouping]:
+        """One grouping, in which a lone voice gets all the recording.
+
+        `with_finer` adds the grouping that is found without caution, if that has more voices.
+        """
+        whole: Grouping = [[(0.0, recording.info.seconds)]]
+        if recording.info.seconds < SHORTEST_SPLIT_SECONDS:
+            return [whole]
+        side = self.embed(Side(recording), workers)
+        heard = self.voices([side])
+        if heard.warning:
+            _note_once(f"Note: several voices in a recording may go unnoticed. {heard.warning}")
+        grouping = _as_grouping(heard.voices)
+        groupings = [grouping if len(grouping) > 1 else whole]
+        if with_finer and grouping:
+            speech = replace(self._speech(side), cautious=False)
+            voices = _voices(side, clustered(self.clusterer, speech, ANY_NUMBER))
+            finer = _as_grouping(
+                [voice for voice in voices if voice.seconds >= FINER_VOICE_SECONDS]
+            )
+            if len(finer) > len(grouping):
+                groupings.append(finer)
+        return groupings
 
     def _embedding_warning(self, spoken: Sequence[EmbeddedStretches]) -> str:
         lengths = [np.diff(each.times) for each in spoken]
@@ -320,6 +339,11 @@ def _voices(side: EmbeddedStretches, labels: Ints) -> list[Voice]:
     shared = overlapped(np.concatenate(turns))
     voices = [Voice(_pairs(own), _pairs(without(own, shared))) for own in turns]
     return [replace(voice, channel=side.channel) for voice in voices if voice.turns]
+
+
+def _as_grouping(voices: Sequence[Voice]) -> Grouping:
+    ranked = sorted(voices, key=lambda voice: -voice.seconds)
+    return [voice.alone for voice in ranked if voice.alone]
 
 
 def _pairs(times: Floats) -> Intervals:
