@@ -300,9 +300,13 @@ def identification(found: Sequence[ScoredVoice], asked: Strictness) -> Identific
 
 def nobody_enrolled(clip: Clip) -> Identification:
     """An empty library's answer. Raises `AudioError` if the clip holds no speech."""
-    quality = speech_quality(None, clip)
-    band, seconds = band_of(quality["bandwidth"]), round(quality["seconds"], 2)
-    voice = VoiceFound(None, seconds, 0.0, "", None, band, tuple(quality_notes(quality, band)))
+    return unscored(speech_quality(None, clip))
+
+
+def unscored(quality: Quality, notes: Sequence[str] = ()) -> Identification:
+    """The answer for speech that was compared with nobody."""
+    band, seconds = band_of(quality["bandwidth"]), round(float(quality["seconds"]), 2)
+    voice = VoiceFound(None, seconds, 0.0, "", None, band, (*quality_notes(quality, band), *notes))
     return Identification(**vars(voice), scores={}, calibrated=False, speakers=(voice,))
 
 

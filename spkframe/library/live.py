@@ -1,7 +1,8 @@
-"""Who is speaking now: a library looks again and again at the last few seconds of a stream."""
+"""Who is speaking now: a library looks again and again at the last few seconds of a turn."""
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,13 +12,16 @@ from numpy.typing import ArrayLike, NDArray
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe.audio import AudioArray
 from spkframe.audio.sampled import MAX_CHANNELS, MAX_MAGNITUDE
+from spkframe.data.frames import Quality
 from spkframe.data.options import Configurable, option
+from spkframe.engine.pipeline.speech import Clip
 from spkframe.library import decisions
 from spkframe.library.contents import Contents
 from spkframe.library.decisions import ScoredVoice
 from spkframe.library.inputs import clip_of
-from spkframe.library.results import Identification
+from spkframe.library.results import NOT_SCORED, Identification
 from spkframe.library.thresholds import Strictness
+from spkframe.plugin.system import System
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class LiveOptions(Configurable):
     chances: float = option(10.0, "`false_accept` is divided by this for each look", minimum=1)
     hold: float = option(0.0, "A name stays while its score is above this")
     patience: int = option(3, "Looks in a row without a name, before `unknown`", minimum=1)
+    pause: float = option(1.0, "Seconds of silence that end a turn", minimum=0.2)
 
     def check(self) -> None:
         if max(self.hop, self.least_speech) > self.window:
@@ -45,6 +50,67 @@ class Change(NamedTuple):
     answer: Identification
 
 
+class Look(NamedTuple):
+    """The latest audio of the turn in hand."""
+
+    clip: Clip
+    quality: Quality
+    starts_turn: bool
+    ends_turn: bool = False
+
+
+class Listener:
+    """Keeps the last few seconds of audio, and cuts it into turns at its pauses."""
+
+    def __init__(self, rate: int, options: LiveOptions) -> None:
+        self.held: list[NDArray[Any]] = []
+        self.count = 0
+        """Of all the samples so far."""
+        self._rate, self._options = rate, options
+        self._speech_end = -math.inf
+        """Seconds into the stream."""
+        self._open_look: Look | None = None
+        """The latest look, until its turn ends."""
+
+    def add(self, samples: NDArray[Any]) -> None:
+        self.held.append(samples.copy())  # A sound card's driver reuses its buffer.
+        self.count += len(samples)
+
+    def look(self, system: System | None) -> Look | None:
+        """None if there is nothing new to judge, as between turns."""
+        look = self._at_speech(system)
+        if self.count / self._rate - self._speech_end < self._options.pause:
+            self._open_look = look or self._open_look
+            return look
+        open_look, self._open_look = self._open_look, None
+        if look and (look.starts_turn or open_look):
+            return look._replace(ends_turn=True)
+        # The turn has ended, and its speech may have left the window by now.
+        return open_look._replace(starts_turn=False, ends_turn=True) if open_look else None
+
+    def _at_speech(self, system: System | None) -> Look | None:
+        """Finds the speech in the window, and drops whatever came before its last pause."""
+        now, pause = self.count / self._rate, self._options.pause
+        clip = self._keep_last(self._options.window)
+        try:
+            (take,) = decisions.speech_takes(system, clip)
+        except AudioError:  # Silence, noise, or too little speech.
+            return None
+        assert take.audio.speech is not None
+        starts_turn = False
+        for start, end in take.audio.speech + (now - clip.seconds):
+            if start - self._speech_end >= pause:
+                starts_turn = True
+                # Half of the pause stays, since it shows the noise.
+                clip = self._keep_last(now - start + pause / 2)
+            self._speech_end = max(self._speech_end, end)
+        return Look(clip, take.audio.quality, starts_turn)
+
+    def _keep_last(self, seconds: float) -> Clip:
+        self.held = [np.concatenate(self.held)[-math.ceil(seconds * self._rate) :]]
+        return clip_of(AudioArray(self.held[0], self._rate))
+
+
 class Follower:
     """Decides from one look after another when the answer changes."""
 
@@ -53,6 +119,7 @@ class Follower:
             asked = replace(asked, false_accept=asked.false_accept / options.chances)
         self.answer: Identification | None = None
         self._asked, self._options, self._misses = asked, options, 0
+        self._turn_is_named = False
 
     def identified(self, voice: ScoredVoice) -> Identification:
         """One look's answer. Each is another chance for a stranger, so it is stricter than one."""
@@ -62,19 +129,41 @@ class Follower:
             asked = asked if own is None else Strictness(own + self._options.margin)
         return decisions.identification([voice], asked)
 
-    def changed_by(self, look: Identification) -> bool:
-        """Takes in one look, and says whether it is now the answer."""
-        if look.seconds < self._options.least_speech:
+    def changed_by(self, heard: Identification, *, starts_turn: bool, ends_turn: bool) -> bool:
+        """Takes in one look's answer, and says whether `answer` has changed."""
+        if starts_turn:
+            self._turn_is_named, self._misses = False, 0
+        is_too_short = heard.seconds < self._options.least_speech
+        if is_too_short:
+            heard = _without_name(heard)
+        if heard.speaker is not None:
+            self._turn_is_named, self._misses = True, 0
+        elif not self._is_unknown(heard, is_too_short, ends_turn):
             return False
-        current = self.answer.speaker if self.answer else None
-        holds = look.closest == current and look.score > self._options.hold
-        self._misses = 0 if holds or look.speaker is not None else self._misses + 1
-        if look.speaker is None and self._misses < self._options.patience:
+        if self.answer and heard.speaker == self.answer.speaker:
             return False
-        if self.answer and look.speaker == current:
-            return False
-        self.answer = look
+        self.answer = heard
         return True
+
+    def _is_unknown(self, heard: Identification, is_too_short: bool, ends_turn: bool) -> bool:
+        """Whether a look that names nobody makes the answer `unknown`."""
+        name = self.answer.speaker if self.answer else None
+        holds = heard.closest == name and heard.score > self._options.hold
+        if self._turn_is_named and holds:
+            self._misses = 0
+        elif not is_too_short:
+            self._misses += 1
+        is_out_of_patience = self._misses >= self._options.patience
+        if self._turn_is_named:
+            return is_out_of_patience
+        # The last turn's name waits for this turn's own only while the voice is like theirs.
+        is_someone_else = name is not None and not holds
+        return is_someone_else or ends_turn or is_out_of_patience
+
+
+def _without_name(heard: Identification) -> Identification:
+    voice = replace(heard.speakers[0], speaker=None, notes=(*heard.notes, "too short to judge"))
+    return replace(heard, speaker=None, notes=voice.notes, speakers=(voice,))
 
 
 class Stream:
@@ -92,13 +181,12 @@ class Stream:
     ) -> None:
         self.rate = AudioArray(np.zeros(1), rate).info.rate
         self._contents, self._follower = contents, Follower(asked, options)
-        self._window, self._hop = (math.ceil(s * self.rate) for s in (options.window, options.hop))
-        self._held: list[NDArray[Any]] = []
-        self._count = 0
+        self._listener = Listener(self.rate, options)
+        self._hop = math.ceil(options.hop * self.rate)
 
     @property
     def answer(self) -> Identification | None:
-        """The latest. It stands through silence, and is None until somebody has spoken."""
+        """Of the turn in hand or, in a silence, of the last one. None until somebody has spoken."""
         return self._follower.answer
 
     def feed(self, samples: ArrayLike) -> Identification | None:
@@ -112,25 +200,26 @@ class Stream:
 
     def changes(self, samples: ArrayLike) -> list[Change]:
         """As `feed`, but gives every change with its time."""
-        rest, found = self._checked(samples), []
+        rest, listener, changes = self._checked(samples), self._listener, []
         while len(rest):
-            part, rest = np.split(rest, [self._hop - self._count % self._hop])
-            self._held.append(part.copy())  # A sound card's driver reuses its buffer.
-            self._count += len(part)
-            if self._count % self._hop == 0:
-                self._held = [np.concatenate(self._held)[-self._window :]]
-                if (look := self._look(self._held[0])) and self._follower.changed_by(look):
-                    found.append(Change(self._count / self.rate, look))
-        return found
+            part, rest = np.split(rest, [self._hop - listener.count % self._hop])
+            listener.add(part)
+            if listener.count % self._hop == 0 and (answer := self._new_answer()):
+                changes.append(Change(listener.count / self.rate, answer))
+        return changes
 
-    def _look(self, samples: NDArray[Any]) -> Identification | None:
-        contents, clip = self._contents(), clip_of(AudioArray(samples, self.rate))
-        try:
-            if contents is None:
-                return decisions.nobody_enrolled(clip)
-            return self._follower.identified(decisions.score_voice(contents, clip))
-        except AudioError:  # Silence, noise, or too little speech.
+    def _new_answer(self) -> Identification | None:
+        """Takes a look, and gives the answer if that has changed it."""
+        contents = self._contents()
+        if (look := self._listener.look(contents.system if contents else None)) is None:
             return None
+        heard = decisions.unscored(look.quality, [NOT_SCORED] if contents else [])
+        if contents:
+            with suppress(AudioError):  # The system may need more speech than the detector does.
+                heard = self._follower.identified(decisions.score_voice(contents, look.clip))
+        if self._follower.changed_by(heard, starts_turn=look.starts_turn, ends_turn=look.ends_turn):
+            return self.answer
+        return None
 
     def _checked(self, samples: ArrayLike) -> NDArray[Any]:
         """[sample, channel] unscaled, since one short chunk does not show a wide integer's bits."""
@@ -141,9 +230,9 @@ class Stream:
             raise AudioError("The chunk has NaN, infinite or absurdly large samples.")
         if chunk.shape[1] > MAX_CHANNELS:
             raise AudioError(f"A chunk is [sample, channel], not shaped {list(chunk.shape)}.")
-        if self._held and _form(chunk) != _form(self._held[0]):
+        if (held := self._listener.held) and _form(chunk) != _form(held[0]):
             raise AudioError(
-                f"The stream began with {_form(self._held[0])}, but this chunk has {_form(chunk)}. "
+                f"The stream began with {_form(held[0])}, but this chunk has {_form(chunk)}. "
                 "Start another stream."
             )
         return chunk

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from spkframe._utils.text import visible
 from spkframe.corpora.bandwidth import Band
 
+NOT_SCORED = "the system cannot score it"
+
 
 def likelihood(probability: float, prior: float | None) -> str:
     """In words that never claim certainty."""
@@ -67,7 +69,7 @@ class VoiceFound:
     @property
     def closest_note(self) -> str:
         if not self.closest:
-            return "nobody is enrolled"
+            return "closest: nobody" if NOT_SCORED in self.notes else "nobody is enrolled"
         likely = (
             "" if self.probability is None else f" ({likelihood(self.probability, self.prior)})"
         )
@@ -90,7 +92,7 @@ class Identification:
     threshold: float | None
     """None if the library cannot tell a stranger from its speakers, and so names nobody."""
     closest: str
-    """Empty if nobody is enrolled. The score is then 0."""
+    """Empty if nobody is enrolled, or a stream could not score the turn. The score is then 0."""
     scores: Mapping[str, float]
     """The system's own score for every speaker, best first. Where several people speak, it is that
     of the voice closest to the speaker, as in a run."""

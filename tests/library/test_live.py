@@ -61,7 +61,7 @@ def test_a_stream_follows_the_speaker_whatever_the_chunks(default):
         stream.feed(each / 32768) for each in np.split(integers, [0, 1, 3, *range(9, 150_000, 777)])
     ]
     assert [each for each in fed if each] == [each.answer for each in whole]
-    assert sum(map(len, stream._held)) <= 4 * RATE
+    assert sum(map(len, stream._listener.held)) <= 4 * RATE
 
 
 def test_a_look_is_the_librarys_own_answer_with_a_stricter_threshold(default):

@@ -47,8 +47,8 @@ def can_choose_grouping(system: System, speakers: int) -> bool:
 def chosen_grouping(system: System, scores: Sequence[Floats]) -> int:
     """Which grouping of a test counts, from each one's scores [speaker, voice].
 
-    The cautious grouping joins voices that may be one person on several days. The finer one takes its
-    place if it names several of the enrolled speakers, and more than the cautious one does.
+    The cautious grouping joins voices that may be one person on several days. The finer one takes
+    its place if it names several of the enrolled speakers, and more than the cautious one does.
     """
     step = calibrator(system)
     # A test whose main voice has no scores has failed, and that must not depend on the grouping.
