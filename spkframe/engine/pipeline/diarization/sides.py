@@ -8,6 +8,7 @@ from itertools import islice, pairwise
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from spkframe.audio import AudioArray, AudioBytes, AudioFile
 from spkframe.data.arrays import Bools, Floats
@@ -29,6 +30,9 @@ _ISOLATION_DB = 17
 _ABOVE_ECHO_DB, _LOUD_RANGE_DB = 9, 10
 _ECHO_STEPS, _ONSET_STEPS = 49, 8
 """How long an echo may come late or linger, and how much is kept around a side's own speech."""
+_ECHO_OVERESTIMATE = 2.5
+"""Of its fitted power, since a room passes some sounds better than others."""
+_MOST_FITTED_STEPS = 30_000
 _NOISE_BELOW_DB = 30
 """A quiet channel is raised for the mix only while its noise stays this far below the speech."""
 _PLACES_DB, _PLACES_SECONDS = 6, 10
@@ -72,28 +76,49 @@ class TwoChannels:
     def _noise_levels(self) -> Floats:
         return np.asarray(np.percentile(self.levels, 5, axis=1))
 
+    @cached_property
+    def _leaks(self) -> Floats:
+        """[channel] dB: how loudly it hears the other's speaker, beside its own."""
+        from scipy.ndimage import maximum_filter1d
+
+        own = self.levels - self.speech_levels[:, None]
+        later = maximum_filter1d(own, _ECHO_STEPS, origin=-(_ECHO_STEPS // 2))
+        # After a third of one side's loud moments at least, the other holds only their echo.
+        loud = own > -_LOUD_RANGE_DB
+        return np.array([np.percentile((later[c] - later[1 - c])[loud[1 - c]], 33) for c in (0, 1)])
+
     def own_speech(self) -> Bools | None:
         """[channel, step] where each is more than an echo. None if the echoes are too loud."""
         from scipy.ndimage import binary_dilation, maximum_filter1d
 
-        own = self.levels - self.speech_levels[:, None]
-        later = maximum_filter1d(own, _ECHO_STEPS, origin=-(_ECHO_STEPS // 2))
-        earlier = maximum_filter1d(own, _ECHO_STEPS, origin=_ECHO_STEPS // 2 - _ONSET_STEPS - 2)
-        # After a third of one side's loud moments at least, the other holds only their echo.
-        loud = own > -_LOUD_RANGE_DB
-        leaks = np.array(
-            [np.percentile((later[c] - later[1 - c])[loud[1 - c]], 33) for c in (0, 1)]
-        )
-        if leaks.max() > -_ISOLATION_DB:
+        if self._leaks.max() > -_ISOLATION_DB:
             return None
-        above = own > earlier[::-1] + leaks[:, None] + _ABOVE_ECHO_DB
+        own = self.levels - self.speech_levels[:, None]
+        earlier = maximum_filter1d(own, _ECHO_STEPS, origin=_ECHO_STEPS // 2 - _ONSET_STEPS - 2)
+        above = own > earlier[::-1] + self._leaks[:, None] + _ABOVE_ECHO_DB
         return binary_dilation(above, np.ones((1, 2 * _ONSET_STEPS + 1), bool))
 
+    @cached_property
     def gains(self) -> Floats:
-        """[channel] that make both voices about as loud in a mix."""
+        """[channel, step] for a mix in which both voices are about as loud, and each is heard once.
+
+        A voice that is mixed with its own late echo sounds like two people. So where only one
+        channel hears the other, as a microphone hears a loudspeaker, that echo is turned down.
+        """
         loudest, noise = self.speech_levels.max(), self._noise_levels
         raised = np.minimum(loudest - self.speech_levels, loudest - _NOISE_BELOW_DB - noise)
-        return np.asarray(10 ** (np.maximum(raised, 0) / 20) / 2)
+        gains = np.ones_like(self.levels) * 10 ** (np.maximum(raised, 0)[:, None] / 20) / 2
+        if self._leaks.min() <= -_ISOLATION_DB:
+            microphone = int(self._leaks.argmax())
+            gains[microphone] *= _without_echo(self.levels[microphone], self.levels[1 - microphone])
+        return np.asarray(gains, np.float32)
+
+    def mix(self, intervals: Sequence[tuple[float, float]], rate: int) -> Iterator[Floats]:
+        left, right = (channel.read(intervals, rate) for channel in self.recordings)
+        for (start, _), *channels in zip(intervals, left, right, strict=True):
+            steps = (start + np.arange(len(channels[0])) / rate) / STEP_SECONDS
+            gains = [np.interp(steps, np.arange(len(row)) + 0.5, row) for row in self.gains]
+            yield (gains[0] * channels[0] + gains[1] * channels[1]).astype(np.float32)
 
     def differ_in_place(self, times: Floats) -> Bools:
         """[stretch, stretch] whether two stretches [stretch, 2] reach the channels unalike."""
@@ -117,9 +142,8 @@ class Side:
     """The channels of a mix, if they help to tell people apart."""
 
     def read(self, intervals: Sequence[tuple[float, float]], rate: int) -> Iterator[Floats]:
-        if self.mixed and (gains := self.mixed.gains().astype(np.float32)).max() > 1:
-            left, right = (each.read(intervals, rate) for each in self.mixed.recordings)
-            yield from (gains[0] * a + gains[1] * b for a, b in zip(left, right, strict=True))
+        if self.mixed:
+            yield from self.mixed.mix(intervals, rate)
             return
         for (start, _), samples in zip(
             intervals, self.recording.read(intervals, rate), strict=True
@@ -186,6 +210,25 @@ def _levels(channels: Sequence[Recording], passages: int | None = None) -> Float
             end = int(start / STEP_SECONDS) + len(powers)
             own[end - len(powers) : end] = 10 * np.log10(powers + 1e-20)
     return levels[:, :end]
+
+
+def _without_echo(heard: Floats, source: Floats) -> Floats:
+    """[step] gains that silence what `source` explains of `heard`. Both are levels [step] in dB.
+
+    The echo's loudness is fitted as a sum of the source's at each delay. Unlike the waveform, that
+    survives a codec, a distorting loudspeaker and a drifting clock.
+    """
+    from scipy.optimize import lsq_linear
+
+    heard, source = (10 ** ((levels - levels.max()) / 20) for levels in (heard, source))
+    # [step, delay], from the longest delay. Tracks may also be misaligned the other way.
+    padded = np.pad(source, (_ECHO_STEPS, _ONSET_STEPS))
+    delayed = sliding_window_view(padded, _ECHO_STEPS + _ONSET_STEPS + 1)
+    fitted = slice(None, None, math.ceil(len(heard) / _MOST_FITTED_STEPS))
+    weights = lsq_linear(delayed[fitted], heard[fitted], (0, np.inf), method="bvls").x
+    echo = np.correlate(padded, weights)
+    gains: Floats = np.sqrt(np.maximum(1 - _ECHO_OVERESTIMATE * (echo / heard) ** 2, 0))
+    return gains
 
 
 def _correlation(decibels: Floats) -> float:
