@@ -26,7 +26,7 @@ from spkframe.engine.execution.workers import Workers
 from spkframe.library.contents import StoredRecording
 from spkframe.library.decisions import ScoredVoice, speech_quality, speech_takes
 from spkframe.library.inputs import clip_of
-from spkframe.library.live import Follower
+from spkframe.library.live import Follower, Listener
 from spkframe.library.thresholds import Strictness
 
 PEOPLE, TALK_SECONDS, TURN_SECONDS, SIZES, LIBRARIES = 30, 30, 5, (1, 5, 15), 6
@@ -46,34 +46,34 @@ def talkers(speech: Path, domain: str) -> Iterator[tuple[str, np.ndarray, np.nda
 
 
 def embedded(speech: Path, domain: str) -> dict:
-    """By name: the enrolment, when speech starts, the looks at the talk, and those at a turn.
+    """By name: the enrolment, when speech starts, the looks at the talk, and those at a change.
 
-    The turn is the start of the talk, straight after the end of the previous person's turn.
+    At the change, the talk comes straight after the previous person's. Earlier looks have times
+    of 0 or less.
     """
     contents, options = Recognizer().contents, LiveOptions()
-    window, hop = round(options.window * RATE), round(options.hop * RATE)
+    hop, turn = round(options.hop * RATE), TURN_SECONDS * RATE
 
-    def measured(samples: np.ndarray) -> tuple:
-        clip = clip_of(AudioArray(samples, RATE))
-        quality = speech_quality(contents.system, clip)
-        return quality, contents.enrolled.features(clip.frames, first_alternative=True)
-
-    def looks(samples: np.ndarray, start: int, stop: int) -> list:
-        found = []
-        for end in range(start + hop, stop + 1, hop):
-            with suppress(AudioError):
-                found.append(((end - start) / RATE, *measured(samples[max(0, end - window) : end])))
+    def looks(samples: np.ndarray, start: int) -> list:
+        listener, found = Listener(RATE, options), []
+        for part in samples.reshape(-1, hop):
+            listener.add(part)
+            if look := listener.look(contents.system):
+                with suppress(AudioError):
+                    quality = speech_quality(contents.system, look.clip)
+                    features = contents.enrolled.features(look.clip.frames, first_alternative=True)
+                    edges = {"starts_turn": look.starts_turn, "ends_turn": look.ends_turn}
+                    found.append(((listener.count - start) / RATE, edges, quality, features))
         return found
 
-    found, turn = {}, TURN_SECONDS * RATE
-    before = np.zeros(turn, np.float32)
+    found, before = {}, np.zeros(turn, np.float32)
     for name, enrolment, talk in talkers(speech, domain):
         clip = clip_of(AudioArray(enrolment, RATE))
         quality = speech_quality(contents.system, clip)
         stored = StoredRecording.of(name, quality, contents.enrolled.features(clip.frames))
         [take] = speech_takes(contents.system, clip_of(AudioArray(talk[:turn], RATE)))
-        mixed = looks(np.append(before, talk), turn, turn + window)
-        found[name] = stored, take.audio.speech[0, 0], looks(talk, 0, len(talk)), mixed
+        change = looks(np.append(before, talk[: 2 * turn]), turn)
+        found[name] = stored, take.audio.speech[0, 0], looks(talk, 0), change
         before = talk[:turn]
         if len(found) == PEOPLE:
             break
@@ -81,7 +81,7 @@ def embedded(speech: Path, domain: str) -> dict:
 
 
 def scored(people: dict, size: int, number: int) -> tuple[list[str], dict]:
-    """One library's names, and each person's two lists of looks as (time, ScoredVoice)."""
+    """One library's names, and each person's two lists of looks as (time, edges, ScoredVoice)."""
     names = np.roll([*people], number * len(people) // LIBRARIES).tolist()
     recordings = {name: (people[name][0],) for name in names[:size]}
     contents = Recognizer().contents.with_recordings(recordings, Workers())[0]
@@ -91,8 +91,8 @@ def scored(people: dict, size: int, number: int) -> tuple[list[str], dict]:
         found = enrolled.scores([enrolled.joined([features]) for *_, features in looks])
         columns = zip(looks, found.scores.values.T, found.part.T, strict=True)
         return [
-            (time, ScoredVoice(contents, scores, parts, quality, frozenset()))
-            for (time, quality, _), scores, parts in columns
+            (time, edges, ScoredVoice(contents, scores, parts, quality, frozenset()))
+            for (time, edges, quality, _), scores, parts in columns
             if np.isfinite(scores).all()
         ]
 
@@ -100,15 +100,18 @@ def scored(people: dict, size: int, number: int) -> tuple[list[str], dict]:
 
 
 def changes(looks: list, follower: Follower) -> list[tuple[float, str | None]]:
-    answers = ((time, follower.identified(voice)) for time, voice in looks)
-    return [(time, look.speaker) for time, look in answers if follower.changed_by(look)]
+    return [
+        (time, follower.answer.speaker)
+        for time, edges, voice in looks
+        if follower.changed_by(follower.identified(voice), **edges)
+    ]
 
 
 def row(people: dict, libraries: list, asked: Strictness, options: LiveOptions) -> list[str]:
     first, switch, named, lapses = [], [], [], []
     for names, looks in libraries:
         for previous, name in zip([None, *people], people, strict=False):
-            (talk, mixed), onset = looks[name], people[name][1]
+            (talk, change), onset = looks[name], people[name][1]
             found = changes(talk, Follower(asked, options))
             if name in names:
                 first.append(next((t for t, who in found if who == name), np.inf) - onset)
@@ -117,10 +120,9 @@ def row(people: dict, libraries: list, asked: Strictness, options: LiveOptions) 
                 named.append(any(who for _, who in found))
             if previous and (name in names or previous in names):
                 follower, right = Follower(asked, options), name if name in names else None
-                changes([each for each in looks[previous][0] if each[0] <= TURN_SECONDS], follower)
+                changes([look for look in change if look[0] <= 0], follower)
                 if follower.answer and follower.answer.speaker != right:
-                    after = mixed + [each for each in talk if each[0] > options.window]
-                    found = changes(after, follower)
+                    found = changes([look for look in change if look[0] > 0], follower)
                     switch.append(next((t for t, who in found if who == right), np.inf) - onset)
     return [
         f"{np.median(first):.1f} s",
@@ -150,7 +152,9 @@ def cost(speech: Path, minutes: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
-    parser.add_argument("folder", type=Path, help="Delete it when the window or the hop changes")
+    parser.add_argument(
+        "folder", type=Path, help="Delete it when the window, the hop or the pause changes"
+    )
     parser.add_argument("domain", nargs="?", choices=DOMAINS[:2], default=DOMAINS[0])
     parser.add_argument("options", nargs="*", help="Such as margin=1,2 or false_accept=0.01")
     parser.add_argument("--cost", type=int, metavar="MINUTES")

@@ -40,6 +40,8 @@ from spkframe.runs.systems import TEST_SECONDS
 
 MAX_REFERENCES = 5
 """How many of a new speaker's recordings are tried as the one that the others must match."""
+OTHER_PERSON_RATIO = -4.0
+"""A recording is refused below this, where it is over fifty times likelier from someone else."""
 SAME_PERSON_MARGIN = 3.0
 """A new speaker who scores this far above the threshold on another's model gets a note."""
 TESTS_AT_ONCE = 256
@@ -89,7 +91,8 @@ def add(
     confirmed = {key for key, _ in repeated}
     # A correction is not checked against the mistake that it corrects.
     rest, replaced = _without_relabelled(contents, new, confirmed, workers)
-    if refused := [] if force else _of_other_people(rest, new):
+    unlike = {} if force else _unlike_their_speakers(rest, new, workers)
+    if refused := [each for each, ratio in unlike.items() if ratio < OTHER_PERSON_RATIO]:
         for each in refused:
             reference = "" if each.name in rest.recordings else "the other recordings of "
             errors.append(
@@ -98,13 +101,16 @@ def add(
             )
         new = [each for each in new if each not in refused]
         rest, replaced = _without_relabelled(contents, new, confirmed, workers)
-    recordings = dict(rest.recordings)
-    for each in new:
-        recordings[each.name] = (*recordings.get(each.name, ()), each.stored)
-    changed, failures = rest.with_recordings(recordings, workers) if new else (contents, {})
+    changed, failures = _with_additions(rest, new, workers) if new else (contents, {})
     errors += [f"'{name}' could not be enrolled: {cause}" for name, cause in failures.items()]
     notes = [
         *(note for each in new for note in each.notes),
+        *(
+            f"{each.recording}: added, although it sounds unlike '{each.name}'. If it is someone "
+            "else, take it out with `spkframe speakers LIBRARY --remove-recording`."
+            for each in new
+            if each in unlike
+        ),
         *replaced,
         *(
             f"'{name}' has no speech left, and was removed."
@@ -119,6 +125,16 @@ def add(
     added = dict(Counter(each.name for each in new if each.name not in failures))
     skipped = tuple(str(recording) for _, recording in repeated)
     return changed, Enrolment(added, skipped, tuple(errors), tuple(notes))
+
+
+def _with_additions(
+    contents: Contents, new: Sequence[_Addition], workers: Workers
+) -> tuple[Contents, dict[str, str]]:
+    """As `Contents.with_recordings`."""
+    recordings = dict(contents.recordings)
+    for addition in new:
+        recordings[addition.name] = (*recordings.get(addition.name, ()), addition.stored)
+    return contents.with_recordings(recordings, workers)
 
 
 def name_for_label(contents: Contents, label: str, spans: Spans) -> str:
@@ -353,52 +369,69 @@ def _without_relabelled(
     return rest, notes
 
 
-def _of_other_people(contents: Contents, new: Sequence[_Addition]) -> list[_Addition]:
-    """Those with a negative log-likelihood ratio for their speaker. It needs a calibration."""
+def _unlike_their_speakers(
+    contents: Contents, new: Sequence[_Addition], workers: Workers
+) -> dict[_Addition, float]:
+    """Those that are likelier someone else's, with their log-likelihood ratios against that.
+
+    Someone else is a stranger or, where the library would name one, another of its speakers.
+    """
     if not contents.calibrated:
-        return []
+        return {}
     by_name = defaultdict(list)
-    for each in new:
-        by_name[each.name].append(each)
-    refused = []
-    for name, own in by_name.items():
+    for addition in new:
+        by_name[addition.name].append(addition)
+    ratios: dict[_Addition, float] = {}
+    for name, additions in by_name.items():
         if name in contents.recordings:
-            scores = _scores(contents.enrolled, [[each.stored] for each in own])
-            ratios = scores[list(contents.recordings).index(name)]
-            refused += [each for each, ratio in zip(own, ratios, strict=True) if ratio < 0]
-        elif len(own) > 1:
-            refused += _outliers(contents.enrolled, own)
-    return refused
+            scores = _scores(contents.enrolled, [[addition.stored] for addition in additions])
+            row = list(contents.recordings).index(name)
+            ratios.update(zip(additions, scores[row].tolist(), strict=True))
+        elif len(additions) > 1:
+            ratios |= _outliers(contents.enrolled, additions)
+    unlike = {addition: ratio for addition, ratio in ratios.items() if ratio < 0}
+    if not unlike:
+        return {}
+    matching = [addition for addition in new if addition not in unlike]
+    library = _with_additions(contents, matching, workers)[0]
+    names, thresholds = np.array(list(library.recordings)), library.thresholds_of(0)
+    assert thresholds is not None
+    scores = _scores(library.enrolled, [[addition.stored] for addition in unlike])
+    for addition, margins in zip(unlike, scores.T - thresholds.identify, strict=True):
+        unlike[addition] -= np.nanmax(margins[names != addition.name], initial=0)
+    return unlike
 
 
-def _outliers(enrolled: EnrolledSystem, new: Sequence[_Addition]) -> list[_Addition]:
-    """A new speaker's model starts from the most typical recording, and adds those that match.
+def _outliers(enrolled: EnrolledSystem, new: Sequence[_Addition]) -> dict[_Addition, float]:
+    """A new speaker's recordings that do not match the others, with their ratios.
 
-    If each were compared with all the rest, two recordings of one impostor would both pass.
+    The model starts from the most typical recording, and adds those that match. If each were
+    compared with all the rest, two recordings of one impostor would both pass.
     """
 
-    def against(model: Sequence[_Addition], tests: Sequence[_Addition]) -> Floats:
-        """[test] with 0 where the system gives no score."""
+    def against(model: Sequence[_Addition], tests: Sequence[_Addition]) -> dict[_Addition, float]:
+        """With 0 where the system gives no score."""
         alone = enrolled.with_speakers({"": [e.stored.features for e in model]}, Workers())[0]
         scores = _scores(alone, [[each.stored] for each in tests])
-        return np.nan_to_num(scores[0]) if len(scores) else np.zeros(len(tests))
+        ratios = np.nan_to_num(scores[0]) if len(scores) else np.zeros(len(tests))
+        return dict(zip(tests, ratios.tolist(), strict=True))
 
     def typicality(reference: _Addition) -> tuple[int, float]:
-        scores = against([reference], [each for each in new if each is not reference])
-        return int((scores >= 0).sum()), reference.stored.seconds
+        ratios = against([reference], [each for each in new if each is not reference])
+        return sum(ratio >= 0 for ratio in ratios.values()), reference.stored.seconds
 
     accepted = [max(new[:: -(-len(new) // MAX_REFERENCES)], key=typicality)]
     rest = [each for each in new if each is not accepted[0]]
     while rest:
-        scores = dict(zip(rest, against(accepted, rest), strict=True))
-        matching = sorted((e for e in rest if scores[e] >= 0), key=lambda each: -scores[each])
+        ratios = against(accepted, rest)
+        matching = sorted((e for e in rest if ratios[e] >= 0), key=lambda each: -ratios[each])
         if not matching:
-            break
+            return ratios
         # The best join first, so that the doubtful ones are scored on a better model.
         joining = matching[: len(accepted)]
         accepted += joining
         rest = [each for each in rest if each not in joining]
-    return rest
+    return {}
 
 
 def _names_of_one_voice(before: Contents, after: Contents) -> Iterator[tuple[str, str]]:

@@ -124,7 +124,7 @@ class Library:
     def enroll(self, name: str, *audio: AudioInput, force: bool = False) -> Enrolment:
         """Add a speaker, or add to one. Unusable audio is listed in the result's `errors`.
 
-        So is audio that is more likely someone else's, or several people's, unless you `force` it.
+        So is audio that is clearly someone else's, or several people's, unless you `force` it.
         """
         recordings = [as_recording(each) for each in expand_folders(audio)]
         if not recordings:
