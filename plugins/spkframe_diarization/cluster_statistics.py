@@ -151,17 +151,23 @@ class Clusters:
         """[cluster] the squared length of each mean."""
         return self.products.diagonal() / self.weights**2
 
+    @property
+    def freedom(self) -> int:
+        """How many items there are besides each cluster's first. Only those show the spread."""
+        return sum(map(len, self.members)) - len(self)
+
     @cached_property
     def spread(self) -> float:
         """The mean squared distance of a second of speech from its cluster's mean.
 
         Clusters of one or two items show little or none of it, and a spread that is too small makes
-        any two of them seem far apart. So it starts from the spread of all items as one cluster.
+        any two of them seem far apart. So it is drawn towards that of all items as one cluster.
         """
         total = self.weights.sum()
-        as_one = (total - self.products.sum() / total) / max(self.count - 1, 1)
-        scatter = self.weights @ (1 - self.squares) + _PRIOR_ITEMS * as_one
-        return max(float(scatter) / (max(self.count - len(self), 0) + _PRIOR_ITEMS), _LEAST_SPREAD)
+        within = float(self.weights @ (1 - self.squares)) / max(self.count - len(self), 1)
+        as_one = float(total - self.products.sum() / total) / max(self.count - 1, 1)
+        logs = np.log(np.maximum([within, as_one], _LEAST_SPREAD))
+        return float(np.exp(np.average(logs, weights=[self.freedom, _PRIOR_ITEMS])))
 
     @cached_property
     def unit(self) -> float:

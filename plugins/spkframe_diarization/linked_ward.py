@@ -27,7 +27,7 @@ _LINKS_PER_SECOND = 0.5
 """Links count by their share of what so much speech of one person would have."""
 _MINOR_SHARE = 0.04
 """A cluster this much smaller than the other gets half of `minor`."""
-_WORD_SECONDS = (0.6, 1.5)
+_WORD_SECONDS = (0.6, 1.2)
 """The embedding of one word can be unlike any other of its speaker, so it is weak evidence of a
 second person. Such a cluster gets all of `minor` at the first length, and none at the second."""
 _MOST_RATIO = 8.0
@@ -146,13 +146,16 @@ class _Search:
         step, seconds = self.step, clusters.seconds
         less, more = np.minimum.outer(seconds, seconds), np.maximum.outer(seconds, seconds)
         possible = clusters.same + clusters.different + _LINK_SECONDS + _LINKS_PER_SECOND * less
+        ratios, distances = np.minimum(ratios, _MOST_RATIO), clusters.distances
+        if not clusters.freedom:  # Lone items give no unit of distance, so the ratio predicts it.
+            distances = (_USUAL_RATIO - ratios) / _RATIO_PER_DISTANCE
         minority = 1 / (1 + less / (_MINOR_SHARE * more))
         if len(clusters) == 2:
             minority = np.maximum(minority, np.interp(less, _WORD_SECONDS, (1, 0)))
         odds = (
             step.offset
-            - step.distance * clusters.distances * less / (less + _DISTANCE_SECONDS)
-            + step.ratio * np.minimum(ratios, _MOST_RATIO) * less / (less + _RATIO_SECONDS)
+            - step.distance * distances * less / (less + _DISTANCE_SECONDS)
+            + step.ratio * ratios * less / (less + _RATIO_SECONDS)
             + step.links * (clusters.same - clusters.different) / possible
             + step.minor * minority
         )
@@ -186,6 +189,8 @@ class _Search:
     ) -> Clusters:
         """Joins pairs whose log odds are above `margin`, from the one that risks least."""
         while len(clusters) > self.fewest:
+            # The last join costs only one ratio, and may be of items too few to predict it.
+            with_ratios = with_ratios or len(clusters) == 2
             odds = self._odds(clusters, _predicted(clusters))
             pairs = np.argwhere(
                 (self._odds(clusters, _MOST_RATIO) if with_ratios else odds) > margin

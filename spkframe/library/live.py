@@ -33,11 +33,13 @@ class LiveOptions(Configurable):
     window: float = option(3.0, "Seconds of audio in each look", minimum=0.5, maximum=60)
     hop: float = option(0.5, "Seconds between looks", minimum=0.05, maximum=60)
     least_speech: float = option(0.8, "Seconds of speech that a look needs", minimum=0)
-    margin: float = option(2.5, "Added to a calibrated library's default threshold", minimum=0)
+    margin: float = option(
+        2.5, "Added to a calibrated library's threshold, for a new name", minimum=0
+    )
     chances: float = option(10.0, "`false_accept` is divided by this for each look", minimum=1)
     hold: float = option(0.0, "A name stays while its score is above this")
     patience: int = option(3, "Looks in a row without a name, before `unknown`", minimum=1)
-    pause: float = option(1.0, "Seconds of silence that end a turn", minimum=0.2)
+    pause: float = option(0.8, "Seconds of silence that end a turn", minimum=0.2)
 
     def check(self) -> None:
         if max(self.hop, self.least_speech) > self.window:
@@ -121,12 +123,17 @@ class Follower:
         self._asked, self._options, self._misses = asked, options, 0
         self._turn_is_named = False
 
+    @property
+    def _name(self) -> str | None:
+        return self.answer.speaker if self.answer else None
+
     def identified(self, voice: ScoredVoice) -> Identification:
-        """One look's answer. Each is another chance for a stranger, so it is stricter than one."""
+        """One look's answer. Each is another chance for a stranger, so a new name needs more."""
         asked = self._asked
         if asked == Strictness() and voice.contents.calibrated:
-            own = voice.identified(asked).threshold
-            asked = asked if own is None else Strictness(own + self._options.margin)
+            usual = voice.identified(asked)
+            if usual.threshold is not None and usual.closest != self._name:
+                asked = Strictness(usual.threshold + self._options.margin)
         return decisions.identification([voice], asked)
 
     def changed_by(self, heard: Identification, *, starts_turn: bool, ends_turn: bool) -> bool:
@@ -147,8 +154,7 @@ class Follower:
 
     def _is_unknown(self, heard: Identification, is_too_short: bool, ends_turn: bool) -> bool:
         """Whether a look that names nobody makes the answer `unknown`."""
-        name = self.answer.speaker if self.answer else None
-        holds = heard.closest == name and heard.score > self._options.hold
+        holds = heard.closest == self._name and heard.score > self._options.hold
         if self._turn_is_named and holds:
             self._misses = 0
         elif not is_too_short:
@@ -157,7 +163,7 @@ class Follower:
         if self._turn_is_named:
             return is_out_of_patience
         # The last turn's name waits for this turn's own only while the voice is like theirs.
-        is_someone_else = name is not None and not holds
+        is_someone_else = self._name is not None and not holds
         return is_someone_else or ends_turn or is_out_of_patience
 
 

@@ -3,7 +3,6 @@
 import os
 import re
 import string
-import time
 from collections.abc import Callable
 from http import HTTPStatus
 from pathlib import Path
@@ -103,21 +102,37 @@ class _Transfer:
     ) -> None:
         self.address, self.partial, self.at_hub, self.quiet = address, partial, at_hub, quiet
         self._answered = self._resumed = False
+        self._furthest = 0
 
     def run(self) -> None:
         """A large file may stall often, so a resumption that gets further starts a new count."""
-        failures = furthest = 0
-        while True:
-            try:
-                self._attempt()
-                return
-            except _Transient as error:
-                if self._resumed and self.partial.size > furthest:
-                    failures = 0
-                failures, furthest = failures + 1, max(furthest, self.partial.size)
-                if failures == ATTEMPTS:
-                    raise
-                time.sleep(max(FIRST_PAUSE_SECONDS * 2 ** (failures - 1), error.retry_after))
+        import tenacity
+
+        def pause(state: tenacity.RetryCallState) -> float:
+            error = state.outcome.exception() if state.outcome else None
+            usual = tenacity.wait_exponential(FIRST_PAUSE_SECONDS)(state)
+            return max(usual, getattr(error, "retry_after", 0.0))
+
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_Transient),
+            stop=tenacity.stop_after_attempt(ATTEMPTS),
+            wait=pause,
+            reraise=True,
+        )
+        while not retrying(self._advance):
+            pass
+
+    def _advance(self) -> bool:
+        """Whether the file is whole. Raises `_Transient` if the attempt got no further."""
+        furthest = self._furthest
+        try:
+            self._attempt()
+        except _Transient as error:
+            self._furthest = max(furthest, self.partial.size)
+            if not self._resumed or self._furthest == furthest or error.retry_after:
+                raise
+            return False
+        return True
 
     def _attempt(self) -> None:
         import requests

@@ -1,6 +1,6 @@
 """A test of several voices scores alike in a run, a `Recognizer` and a library."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ import pytest
 from library_support import RATE, voice
 from spkframe import AudioArray, Corpus, Library, Recognizer, SpkframeError, Utterance, run_recipe
 from spkframe.audio import AudioFile
-from spkframe.plugin import Trials
+from spkframe.plugin import Clusterer, Trials
 
 HUM = {"frontend": ["loud", "filterbank", "timbre"], "model": "centroid"}
 NAMES = ["s0", "s1", "s2"]
@@ -108,3 +108,34 @@ def test_a_fallback_is_narrow_band_only_if_it_is(hum, talk):
         assert (found.band, "narrow band" in found.notes) == (band, band == "narrow")
         library.enroll("loud", (8 * talk((2, 3)), RATE))
         assert [each.band for each in library.speakers()] == [band, "wide"]
+
+
+@dataclass(frozen=True)
+class JoinsWithCaution(Clusterer):
+    """Finds the halves of a recording, and with caution takes them for one person."""
+
+    name = "joins_with_caution"
+
+    def cluster(self, speech, fewest, most):
+        is_late = speech.times.mean(axis=1) > speech.times.max() / 2
+        return np.zeros(len(speech), int) if speech.cautious else is_late.astype(int)
+
+
+def test_voices_that_name_two_enrolled_people_are_not_joined(hums, talk, register):
+    register(JoinsWithCaution)
+    system = HUM | {
+        "normalizers": ["quality_calibration"],
+        "quality_calibration": {"gain": 100, "offset": -90},
+    }
+    enrolments = hums[0]
+    tests = [talk((first, 6), (None, 1), (second, 6)) for first, second in [(1, 2), (1, 5), (3, 3)]]
+    whole = scores_everywhere(system, enrolments, tests)
+    system |= {"voices": "closest", "clusterer": "joins_with_caution"}
+    scores = scores_everywhere(system, enrolments, tests)
+    assert (scores[:2, 0] > whole[:2, 0] + 5).all()
+    np.testing.assert_allclose(scores[:, 1:], whole[:, 1:], atol=1e-3)
+
+    library = Library(recipe={"systems": {"a": system}}, jobs=1)
+    for name, samples in zip(NAMES, enrolments, strict=True):
+        library.enroll(name, (samples, RATE), force=True)
+    assert {each.speaker for each in library.identify((tests[0], RATE)).speakers} == {"s0", "s1"}

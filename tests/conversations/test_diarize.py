@@ -5,9 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import soundfile
+from scipy.signal import fftconvolve
 
 from library_support import RATE, recipe, voice, write
-from spkframe import Library, Recognizer, SpkframeError, diarize, group
+from spkframe import AudioArray, Library, Recognizer, SpkframeError, diarize, group
+from spkframe.engine.pipeline.diarization.sides import sides
 
 
 def spans(found):
@@ -174,3 +176,28 @@ def test_a_calibrated_system_that_needs_several_speakers_still_diarizes_and_grou
     assert numbers(diarize((samples, RATE), recognizer=recognizer)) == [1, 2, 1]
     clips = [(talk((voice, 2 + voice)), RATE) for voice in (0, 1, 0)]
     assert [each.group for each in group(clips, recognizer=recognizer, speakers=2)] == [1, 2, 1]
+
+
+def test_one_short_sentence_is_one_speaker(speech, networks):
+    files = sorted(speech.glob("LibriSpeech/dev-other/*/*/*-000[0-2].*"))
+    short = [file for file in files if soundfile.info(file).duration < 4]
+    recognizer = Recognizer(jobs=1)
+    assert len(short) > 10
+    assert {len(diarize(file, recognizer=recognizer).speakers) for file in short} == {1}
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.parametrize(("delay", "gain"), [(0.04, 0.5), (0.3, 1.0)])
+def test_a_loudspeakers_echo_is_left_out_of_the_mix(delay, gain, swapped):
+    near = np.pad(voice(0, 0, 6)[0], (0, 9 * RATE))
+    far = np.pad(voice(1, 0, 6)[0], (8 * RATE, RATE))
+    room = 0.03 * np.random.default_rng(0).normal(size=4800) * np.logspace(0, -3, 4800)
+    room[0] = 1
+    echo = gain * fftconvolve(far, np.pad(room, (round(delay * RATE), 0)))[: len(far)]
+    channels = [far, near + echo] if swapped else [near + echo, far]
+    (side,) = sides(AudioArray(np.column_stack(channels), RATE))
+    mix = next(side.read([(0, 15)], RATE))
+    voices = np.column_stack([near, far])
+    weights = np.linalg.lstsq(voices, mix)[0]
+    assert weights.min() > 0.45
+    assert np.square(mix - voices @ weights).sum() < 0.05 * np.square(echo / 2).sum()

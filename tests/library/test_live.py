@@ -4,6 +4,7 @@ import io
 import json
 import sys
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import soundfile
 from library_support import RATE, voice, write
 from spkframe import AudioError, Library, LiveOptions, embed
 from spkframe.audio.sources import arriving
+from spkframe.library import decisions
 from spkframe.library.inputs import as_recording
 
 SPARSE = LiveOptions(hop=1.0, margin=1.0)
@@ -153,3 +155,35 @@ def test_an_empty_library_answers_unknown(cli, quick, tmp_path):
         assert library.stream(RATE).feed(voice(0)[0]).speaker is None
     code, output, _ = cli("identify", quick.path, write(tmp_path / "a.wav", voice(0)))
     assert (code, "unknown" in output) == (0, True)
+
+
+def names_after(library, *parts):
+    """The stream's answer after each part, which is samples or seconds of silence."""
+    stream, names = library.stream(RATE), []
+    for part in parts:
+        stream.feed(np.zeros(round(part * RATE), np.float32) if np.isscalar(part) else part)
+        names.append(stream.answer.speaker)
+    return names
+
+
+@pytest.mark.parametrize("silence", [1, 4])
+@pytest.mark.parametrize("speaker", [0, 5])
+def test_a_name_ends_with_its_turn_and_one_word_is_unknown(default, silence, speaker):
+    """Even the same person's word is too short to judge."""
+    owner, word = voice(0, 12, 4)[0], voice(speaker, 17, 0.6)[0]
+    names = names_after(default, owner, silence, np.pad(word, (0, 2 * RATE)), owner)
+    assert names == ["s0", "s0", None, "s0"]
+
+
+def test_a_turn_is_judged_without_the_one_before(default):
+    owner, other = voice(0, 12, 4)[0], voice(1, 12, 2)[0]
+    assert names_after(default, owner, 1, other) == ["s0", "s0", "s1"]
+
+
+def test_a_word_that_the_system_cannot_score_is_unknown(default, monkeypatch):
+    stream = default.stream(RATE)
+    assert stream.feed(np.pad(voice(0, 12, 4)[0], (0, 2 * RATE))).speaker == "s0"
+    monkeypatch.setattr(decisions, "score_voice", Mock(side_effect=AudioError("too few frames")))
+    answer = stream.feed(np.pad(voice(5, 17, 0.6)[0], (0, RATE)))
+    assert (answer.speaker, answer.closest) == (None, "")
+    assert "nobody is enrolled" not in str(answer)

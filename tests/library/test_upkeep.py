@@ -13,7 +13,8 @@ import pytest
 
 from formula_voices import formula_voice
 from library_support import QUICK, RATE, recipe, voice, write
-from spkframe import Library, SpkframeError
+from spkframe import Corpus, Library, SpkframeError, Utterance
+from spkframe.audio import AudioFile
 from spkframe.plugin import ReadySystem
 from spkframe.plugin.registry import Registration, registry
 from spkframe.recipe import load_recipe, save_system
@@ -195,6 +196,30 @@ def test_a_stranger_among_a_new_speakers_files_is_refused(speech, networks):
     assert len(library.enroll("ann", *own).repeated) == 3
     assert library.verify("ann", strangers[0]).llr < 0
     assert not library.enroll("ann", *strangers).added
+
+
+def test_a_speakers_own_short_files_are_all_enrolled(speech):
+    """The built-in system gives some of them a negative ratio, which only earns a note."""
+    notes = []
+    for folder in sorted(speech.glob("an4/*/"))[:5]:
+        result = Library(recipe="everyday", jobs=1).enroll("ann", folder)
+        assert not result.errors
+        notes += result.notes
+    assert any("added, although it sounds unlike 'ann'" in note for note in notes)
+
+
+def test_a_misfiled_recording_is_refused_where_its_speaker_is_enrolled(speech):
+    ann, bob = (sorted(folder.iterdir()) for folder in sorted(speech.glob("speechocean762/*/"))[4:6])
+
+    def refused(**files):
+        utterances = [
+            Utterance(file.name, name, AudioFile(file)) for name in files for file in files[name]
+        ]
+        result = Library(recipe="everyday", jobs=1).enroll_folder(Corpus("own", tuple(utterances)))
+        return [file for file in bob if any(file.name in error for error in result.errors)]
+
+    misfiled = [*ann[:6], bob[7]]
+    assert (refused(ann=misfiled), refused(ann=misfiled, bob=bob[:6])) == ([], [bob[7]])
 
 
 def test_a_library_with_a_weaker_system_is_rebuilt(cli, enroll, tmp_path, monkeypatch):

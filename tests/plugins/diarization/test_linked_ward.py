@@ -146,3 +146,30 @@ def test_a_loop_that_outlasts_a_batch_adds_no_voices():
     who = in_turns(3, 20)
     once = embeddings(who)
     assert count(heard(np.tile(once, (50, 1)), np.tile(who, 50))) == 3
+
+
+@pytest.mark.parametrize("with_ratios", [True, False])
+@pytest.mark.parametrize("stretches", [2, 3, 4])
+def test_a_few_stretches_of_one_voice_are_one_person(stretches, with_ratios):
+    who = np.zeros(stretches, int)
+    assert count(heard(embeddings(who), who if with_ratios else None)) == 1
+
+
+@pytest.mark.parametrize(("voices", "stretches"), [(2, 1), (2, 2), (6, 2)])
+def test_people_with_little_speech_stay_apart(voices, stretches):
+    who = np.arange(voices).repeat(stretches)
+    assert_same_people(cluster(heard(embeddings(who), who)), who)
+
+
+def test_one_odd_word_is_no_second_person_but_a_phrase_is():
+    who = np.array([0, 0, 1])
+    phrase = heard(embeddings(who), who, between=-8.0)
+    word = replace(phrase, seconds=np.array([SECONDS, SECONDS, 0.7]))
+    assert (count(word), count(phrase)) == (1, 2)
+
+
+def test_voices_in_a_row_are_not_joined_against_the_systems_ratio():
+    who = np.repeat([0, 1], 8)
+    vectors = embeddings(who, alike=0.62)
+    counts = [count(heard(vectors, who, between=ratio, cautious=True)) for ratio in (-1.0, -3.0)]
+    assert counts == [1, 2]

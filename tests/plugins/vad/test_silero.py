@@ -3,8 +3,10 @@ import shutil
 import numpy as np
 import onnxruntime
 import pytest
+import soundfile
+import soxr
 
-from spkframe import SpkframeError
+from spkframe import AudioError, SpkframeError
 from spkframe.corpora import load_corpus
 from spkframe.plugin import Audio, Network
 from spkframe_vad import Vad
@@ -50,3 +52,34 @@ def test_a_cut_file_or_another_network_is_refused(networks, tmp_path, monkeypatc
     noise = np.random.default_rng(0).normal(0, 0.1, RATE).astype(np.float32)
     with pytest.raises(SpkframeError, match="not Silero's network"):
         Vad(method="silero").apply(Audio(noise, RATE), None)
+
+
+def test_speech_an_octave_up_is_found_by_listening_again(networks, speech):
+    def seconds(samples, **options):
+        try:
+            found = Vad(method="silero", **options).apply(Audio(samples, RATE), None)
+        except AudioError:
+            return 0
+        return found.quality["seconds"]
+
+    plain = [
+        soundfile.read(f, dtype="float32")[0]
+        for f in sorted(speech.glob("speechocean762/0*/*"))[:60:2]
+    ]
+    usual = np.array([*map(seconds, plain)])
+    assert usual.tolist() == [seconds(samples, lowering=1) for samples in plain]
+    high = [an_octave_up(samples) for samples in plain]
+    once = np.array([seconds(samples, lowering=1) for samples in high])
+    twice = np.array([*map(seconds, high)])
+    missed_once, missed_twice = np.sum(once < usual / 3), np.sum(twice < usual / 3)
+    assert missed_once >= 5
+    assert missed_twice <= missed_once / 3
+
+
+def an_octave_up(samples):
+    """At the same tempo: each 40 ms is played twice as fast, and overlaps its neighbours."""
+    size, result = 640, np.zeros_like(samples)
+    faster = soxr.resample(samples, RATE, RATE // 2)
+    for start in range(0, len(samples) - 2 * size, size // 2):
+        result[start : start + size] += np.hanning(size) * faster[start // 2 :][:size]
+    return result
