@@ -150,7 +150,7 @@ class _Search:
         if not clusters.freedom:  # Lone items give no unit of distance, so the ratio predicts it.
             distances = (_USUAL_RATIO - ratios) / _RATIO_PER_DISTANCE
         minority = 1 / (1 + less / (_MINOR_SHARE * more))
-        if len(clusters) == 2:
+        if len(clusters) == 2:  # The question is then whether there is a second person at all.
             minority = np.maximum(minority, np.interp(less, _WORD_SECONDS, (1, 0)))
         odds = (
             step.offset

@@ -19,7 +19,7 @@ _TARGET_RMS = 0.15
 _FAINT_RATIO = 0.15
 """Speech whose RMS is under this share of the loudest sound's is detected again at more gain."""
 _CONFIDENT_PROBABILITY, _MOST_STEADY_SHARE = 0.98, 0.25
-_LOWERED_GAIN = 2
+_LOWERED_SPEECH_RATIO = 2
 """Lowered audio counts only if it has so many times as much speech as the original."""
 _LOWERED_LOUD_SHARE, _LOWERED_PROBABILITY = 0.25, 0.9
 """Its speech must also fill this share of the loud time, and reach this probability. What the
@@ -48,13 +48,12 @@ def silero_probabilities(sound: FramedAudio, lowering: float) -> Floats:
     probabilities, loud_share = _listen(sound, 1)
     if _is_music(sound, probabilities):
         probabilities = np.zeros_like(probabilities)
-    # Only far more speech shows that the first hearing missed a voice.
-    share_to_beat = _LOWERED_GAIN * np.mean(probabilities > 0.5)
-    if lowering == 1 or share_to_beat >= loud_share:
+    speech_share = np.mean(probabilities > 0.5)
+    if lowering == 1 or _LOWERED_SPEECH_RATIO * speech_share >= loud_share:
         return probabilities
     lowered, _ = _listen(sound, lowering)
-    share_to_beat = max(share_to_beat, _LOWERED_LOUD_SHARE * loud_share)
-    if np.mean(lowered > 0.5) > share_to_beat and lowered.max() > _LOWERED_PROBABILITY:
+    least_share = max(_LOWERED_SPEECH_RATIO * speech_share, _LOWERED_LOUD_SHARE * loud_share)
+    if np.mean(lowered > 0.5) > least_share and lowered.max() > _LOWERED_PROBABILITY:
         return lowered
     return probabilities
 

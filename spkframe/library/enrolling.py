@@ -7,7 +7,6 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +20,16 @@ from spkframe.data.intervals import merged, overlapped, without
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.diarization.sides import STEP_SECONDS, TwoChannels
-from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
+from spkframe.engine.pipeline.enrolled import FramesByPipeline
 from spkframe.engine.pipeline.speech import Clip
+from spkframe.library.additions import (
+    OTHER_PERSON_RATIO,
+    Addition,
+    Spans,
+    names_of_one_voice,
+    unlike_their_speakers,
+    with_additions,
+)
 from spkframe.library.contents import (
     ID_LENGTH,
     Contents,
@@ -38,13 +45,6 @@ from spkframe.library.results import Enrolment
 from spkframe.library.thresholds import TESTS_PER_SPEAKER
 from spkframe.runs.systems import TEST_SECONDS
 
-MAX_REFERENCES = 5
-"""How many of a new speaker's recordings are tried as the one that the others must match."""
-OTHER_PERSON_RATIO = -4.0
-"""A recording is refused below this, where it is over fifty times likelier from someone else."""
-SAME_PERSON_MARGIN = 3.0
-"""A new speaker who scores this far above the threshold on another's model gets a note."""
-TESTS_AT_ONCE = 256
 MAX_LISTED_PROBLEMS = 10
 MAIN_VOICE_SHARE = 0.75
 """Of the speech. If no voice has this much, it is unclear which one the name is meant for."""
@@ -55,19 +55,6 @@ NOISE_BELOW_DB = 30
 ROUNDING_SECONDS = 0.005
 """Turns in a list overlap by less only because their times were rounded."""
 
-Spans = tuple[Span, ...]
-"""One speaker's parts of one recording, in order."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Addition:
-    name: str
-    recording: Recording
-    stored: StoredRecording
-    notes: Sequence[str]
-    marked: Spans | None = None
-    """The turns as they were given, if overlapped time was cut from them."""
-
 
 def add(
     contents: Contents, given: Sequence[tuple[str, Spans]], workers: Workers, *, force: bool
@@ -77,21 +64,21 @@ def add(
     fresh, repeated, problems = _without_repeats(contents, alone, force=force)
     errors += problems
 
-    def extracted(labelled: tuple[str, Spans]) -> _Addition | str:
+    def extracted(labelled: tuple[str, Spans]) -> Addition | str:
         name, spans = labelled
         try:
             found = _extract(contents, spans, force=force, jobs=workers.jobs)
         except AudioError as error:
             return str(error)
-        return _Addition(name, spans[0].recording, *found, marked.get(labelled))
+        return Addition(name, spans[0].recording, *found, marked.get(labelled))
 
     results = list(workers.map(extracted, fresh, "Reading"))
     errors += [each for each in results if isinstance(each, str)]
-    new = [each for each in results if isinstance(each, _Addition)]
+    new = [each for each in results if isinstance(each, Addition)]
     confirmed = {key for key, _ in repeated}
     # A correction is not checked against the mistake that it corrects.
     rest, replaced = _without_relabelled(contents, new, confirmed, workers)
-    unlike = {} if force else _unlike_their_speakers(rest, new, workers)
+    unlike = {} if force else unlike_their_speakers(rest, new, workers)
     if refused := [each for each, ratio in unlike.items() if ratio < OTHER_PERSON_RATIO]:
         for each in refused:
             reference = "" if each.name in rest.recordings else "the other recordings of "
@@ -101,7 +88,7 @@ def add(
             )
         new = [each for each in new if each not in refused]
         rest, replaced = _without_relabelled(contents, new, confirmed, workers)
-    changed, failures = _with_additions(rest, new, workers) if new else (contents, {})
+    changed, failures = with_additions(rest, new, workers) if new else (contents, {})
     errors += [f"'{name}' could not be enrolled: {cause}" for name, cause in failures.items()]
     notes = [
         *(note for each in new for note in each.notes),
@@ -119,22 +106,12 @@ def add(
         ),
         *(
             f"'{name}' sounds like '{other}'. If they are one person, use `speakers --rename`."
-            for name, other in _names_of_one_voice(rest, changed)
+            for name, other in names_of_one_voice(rest, changed)
         ),
     ]
     added = dict(Counter(each.name for each in new if each.name not in failures))
     skipped = tuple(str(recording) for _, recording in repeated)
     return changed, Enrolment(added, skipped, tuple(errors), tuple(notes))
-
-
-def _with_additions(
-    contents: Contents, new: Sequence[_Addition], workers: Workers
-) -> tuple[Contents, dict[str, str]]:
-    """As `Contents.with_recordings`."""
-    recordings = dict(contents.recordings)
-    for addition in new:
-        recordings[addition.name] = (*recordings.get(addition.name, ()), addition.stored)
-    return contents.with_recordings(recordings, workers)
 
 
 def name_for_label(contents: Contents, label: str, spans: Spans) -> str:
@@ -309,7 +286,7 @@ def _without_repeats(
 
 
 def _without_relabelled(
-    contents: Contents, new: Sequence[_Addition], confirmed: Container[str], workers: Workers
+    contents: Contents, new: Sequence[Addition], confirmed: Container[str], workers: Workers
 ) -> tuple[Contents, list[str]]:
     """Without the speech that `new` labels again, and a note for each recording that lost some.
 
@@ -367,100 +344,6 @@ def _without_relabelled(
         usable = {name: own for name, own in rest.recordings.items() if name not in failures}
         rest = rest.with_recordings(usable, workers)[0]
     return rest, notes
-
-
-def _unlike_their_speakers(
-    contents: Contents, new: Sequence[_Addition], workers: Workers
-) -> dict[_Addition, float]:
-    """Those that are likelier someone else's, with their log-likelihood ratios against that.
-
-    Someone else is a stranger or, where the library would name one, another of its speakers.
-    """
-    if not contents.calibrated:
-        return {}
-    by_name = defaultdict(list)
-    for addition in new:
-        by_name[addition.name].append(addition)
-    ratios: dict[_Addition, float] = {}
-    for name, additions in by_name.items():
-        if name in contents.recordings:
-            scores = _scores(contents.enrolled, [[addition.stored] for addition in additions])
-            row = list(contents.recordings).index(name)
-            ratios.update(zip(additions, scores[row].tolist(), strict=True))
-        elif len(additions) > 1:
-            ratios |= _outliers(contents.enrolled, additions)
-    unlike = {addition: ratio for addition, ratio in ratios.items() if ratio < 0}
-    if not unlike:
-        return {}
-    matching = [addition for addition in new if addition not in unlike]
-    library = _with_additions(contents, matching, workers)[0]
-    names, thresholds = np.array(list(library.recordings)), library.thresholds_of(0)
-    assert thresholds is not None
-    scores = _scores(library.enrolled, [[addition.stored] for addition in unlike])
-    for addition, margins in zip(unlike, scores.T - thresholds.identify, strict=True):
-        unlike[addition] -= np.nanmax(margins[names != addition.name], initial=0)
-    return unlike
-
-
-def _outliers(enrolled: EnrolledSystem, new: Sequence[_Addition]) -> dict[_Addition, float]:
-    """A new speaker's recordings that do not match the others, with their ratios.
-
-    The model starts from the most typical recording, and adds those that match. If each were
-    compared with all the rest, two recordings of one impostor would both pass.
-    """
-
-    def against(model: Sequence[_Addition], tests: Sequence[_Addition]) -> dict[_Addition, float]:
-        """With 0 where the system gives no score."""
-        alone = enrolled.with_speakers({"": [e.stored.features for e in model]}, Workers())[0]
-        scores = _scores(alone, [[each.stored] for each in tests])
-        ratios = np.nan_to_num(scores[0]) if len(scores) else np.zeros(len(tests))
-        return dict(zip(tests, ratios.tolist(), strict=True))
-
-    def typicality(reference: _Addition) -> tuple[int, float]:
-        ratios = against([reference], [each for each in new if each is not reference])
-        return sum(ratio >= 0 for ratio in ratios.values()), reference.stored.seconds
-
-    accepted = [max(new[:: -(-len(new) // MAX_REFERENCES)], key=typicality)]
-    rest = [each for each in new if each is not accepted[0]]
-    while rest:
-        ratios = against(accepted, rest)
-        matching = sorted((e for e in rest if ratios[e] >= 0), key=lambda each: -ratios[each])
-        if not matching:
-            return ratios
-        # The best join first, so that the doubtful ones are scored on a better model.
-        joining = matching[: len(accepted)]
-        accepted += joining
-        rest = [each for each in rest if each not in joining]
-    return {}
-
-
-def _names_of_one_voice(before: Contents, after: Contents) -> Iterator[tuple[str, str]]:
-    """Each new name whose voice another name has too, with that name. It needs a calibration."""
-    new = [name for name in after.recordings if name not in before.recordings]
-    if not after.calibrated or not new:
-        return
-    reported: set[str] = set()
-    # A speaker's own model lowers the others' scores, so the library without it is tried first.
-    for contents in [before] * bool(before.recordings) + [after] * (len(new) > 1):
-        names, thresholds = list(contents.recordings), contents.thresholds_of(0)
-        assert thresholds is not None
-        scores = _scores(contents.enrolled, [after.recordings[name] for name in new])
-        for name, column in zip(new, scores.T, strict=True):
-            rows = np.flatnonzero(column > thresholds.identify + SAME_PERSON_MARGIN)
-            others = (names[row] for row in rows[np.argsort(-column[rows])] if names[row] != name)
-            for other in islice(others, name not in reported):
-                reported |= {name, other}
-                yield name, other
-
-
-def _scores(enrolled: EnrolledSystem, groups: Sequence[Sequence[StoredRecording]]) -> Floats:
-    """[speaker, group] with NaN where the system gives no score. Each group is one test."""
-    tests = [enrolled.joined([each.features for each in group]) for group in groups]
-    batches = (tests[at : at + TESTS_AT_ONCE] for at in range(0, len(tests), TESTS_AT_ONCE))
-    try:
-        return np.hstack([enrolled.scores(batch).scores.values for batch in batches])
-    except SpkframeError:  # The system needs more speakers.
-        return np.full((len(enrolled.speakers), len(groups)), np.nan)
 
 
 # Enrolling a library's recordings again, with another system

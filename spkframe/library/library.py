@@ -20,6 +20,7 @@ from spkframe.data.corpus import Corpus, Span
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers, local_workers
 from spkframe.library import calibrating, decisions, storage
+from spkframe.library.additions import Spans
 from spkframe.library.attribution import explain
 from spkframe.library.choosing import (
     Choice,
@@ -40,7 +41,7 @@ from spkframe.library.contents import (
     path_digest,
     spans_digest,
 )
-from spkframe.library.enrolling import Spans, add, find_originals, name_for_label, rebuilt
+from spkframe.library.enrolling import add, find_originals, name_for_label, rebuilt
 from spkframe.library.explanation import Explanation
 from spkframe.library.inputs import (
     AudioInput,

@@ -39,7 +39,7 @@ class LiveOptions(Configurable):
     chances: float = option(10.0, "`false_accept` is divided by this for each look", minimum=1)
     hold: float = option(0.0, "A name stays while its score is above this")
     patience: int = option(3, "Looks in a row without a name, before `unknown`", minimum=1)
-    pause: float = option(0.8, "Seconds of silence that end a turn", minimum=0.2)
+    pause: float = option(0.8, "Seconds of silence that end a turn", minimum=0.2, maximum=3600)
 
     def check(self) -> None:
         if max(self.hop, self.least_speech) > self.window:
@@ -71,8 +71,8 @@ class Listener:
         self._rate, self._options = rate, options
         self._speech_end = -math.inf
         """Seconds into the stream."""
-        self._open_look: Look | None = None
-        """The latest look, until its turn ends."""
+        self._turn: Look | None = None
+        """The latest look at the turn in hand. None between turns."""
 
     def add(self, samples: NDArray[Any]) -> None:
         self.held.append(samples.copy())  # A sound card's driver reuses its buffer.
@@ -80,18 +80,20 @@ class Listener:
 
     def look(self, system: System | None) -> Look | None:
         """None if there is nothing new to judge, as between turns."""
-        look = self._at_speech(system)
-        if self.count / self._rate - self._speech_end < self._options.pause:
-            self._open_look = look or self._open_look
+        look = self._follow_speech(system)
+        is_paused = self.count / self._rate - self._speech_end >= self._options.pause
+        if look and (look.starts_turn or self._turn or not is_paused):
+            self._turn = look
+        if not is_paused:
             return look
-        open_look, self._open_look = self._open_look, None
-        if look and (look.starts_turn or open_look):
-            return look._replace(ends_turn=True)
-        # The turn has ended, and its speech may have left the window by now.
-        return open_look._replace(starts_turn=False, ends_turn=True) if open_look else None
+        # The turn has ended. If its speech has left the window, the latest look at it is repeated.
+        last, self._turn = self._turn, None
+        if last is None:
+            return None
+        return last._replace(starts_turn=bool(look and look.starts_turn), ends_turn=True)
 
-    def _at_speech(self, system: System | None) -> Look | None:
-        """Finds the speech in the window, and drops whatever came before its last pause."""
+    def _follow_speech(self, system: System | None) -> Look | None:
+        """Notes where the window's speech ends, and drops the audio before a new turn."""
         now, pause = self.count / self._rate, self._options.pause
         clip = self._keep_last(self._options.window)
         try:
@@ -99,14 +101,15 @@ class Listener:
         except AudioError:  # Silence, noise, or too little speech.
             return None
         assert take.audio.speech is not None
-        starts_turn = False
+        starts_turn, seconds = False, 0.0
         for start, end in take.audio.speech + (now - clip.seconds):
             if start - self._speech_end >= pause:
-                starts_turn = True
+                starts_turn, seconds = True, 0.0
                 # Half of the pause stays, since it shows the noise.
                 clip = self._keep_last(now - start + pause / 2)
+            seconds += end - start
             self._speech_end = max(self._speech_end, end)
-        return Look(clip, take.audio.quality, starts_turn)
+        return Look(clip, {**take.audio.quality, "seconds": seconds}, starts_turn)
 
     def _keep_last(self, seconds: float) -> Clip:
         self.held = [np.concatenate(self.held)[-math.ceil(seconds * self._rate) :]]
@@ -162,8 +165,8 @@ class Follower:
         is_out_of_patience = self._misses >= self._options.patience
         if self._turn_is_named:
             return is_out_of_patience
-        # The last turn's name waits for this turn's own only while the voice is like theirs.
-        is_someone_else = self._name is not None and not holds
+        # The last turn's name is dropped as soon as the new voice scores unlike theirs.
+        is_someone_else = self._name is not None and heard.closest != "" and not holds
         return is_someone_else or ends_turn or is_out_of_patience
 
 

@@ -28,6 +28,7 @@ CHUNK_BYTES = 1 << 14
 _HUB = "https://huggingface.co/"
 _REFUSED = (401, 403, 407, 451)
 _BUSY = (408, 425, 429)
+_NO_SUCH_RANGE = (400, 416, 501)
 
 
 class DownloadFailed(SpkframeError):
@@ -123,13 +124,16 @@ class _Transfer:
             pass
 
     def _advance(self) -> bool:
-        """Whether the file is whole. Raises `_Transient` if the attempt got no further."""
+        """One attempt: True if the file is whole, and False if a resumption got further.
+
+        Any other stall raises `_Transient`, and so counts as one of the `ATTEMPTS`.
+        """
         furthest = self._furthest
         try:
             self._attempt()
-        except _Transient as error:
+        except _Transient:
             self._furthest = max(furthest, self.partial.size)
-            if not self._resumed or self._furthest == furthest or error.retry_after:
+            if not self._resumed or self._furthest == furthest:
                 raise
             return False
         return True
@@ -175,12 +179,12 @@ class _Transfer:
 
     def _receive(self, response: "Response") -> None:
         partial = self.partial
-        if response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-            # Nothing follows our part, so it is either the whole file or part of another.
-            if partial.can_resume and partial.checksum and partial.matches():
+        if partial.can_resume and response.status_code in _NO_SUCH_RANGE:
+            # Our part is the whole file or part of another, or the server takes no ranges.
+            if partial.checksum and partial.matches():
                 return
             partial.discard()
-            raise _Transient("the file on the server has changed")
+            raise _Transient("the server would not send the rest of the file")
         _check_status(response, at_hub=self.at_hub)
         if response.status_code == HTTPStatus.PARTIAL_CONTENT:
             self._receive_rest(response)

@@ -187,3 +187,11 @@ def test_a_word_that_the_system_cannot_score_is_unknown(default, monkeypatch):
     answer = stream.feed(np.pad(voice(5, 17, 0.6)[0], (0, RATE)))
     assert (answer.speaker, answer.closest) == (None, "")
     assert "nobody is enrolled" not in str(answer)
+
+
+@pytest.mark.parametrize("gap", [1.1, 1.2, 1.3, 1.4, 1.5])
+def test_a_turns_first_instant_is_no_evidence_against_the_last_name(default, gap):
+    stream = default.stream(RATE)
+    samples = np.r_[voice(0, 12, 4)[0], np.zeros(round(gap * RATE)), voice(0, 16, 4)[0]]
+    assert all(change.answer.closest for change in stream.changes(samples))
+    assert stream.answer.speaker == "s0"

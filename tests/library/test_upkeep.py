@@ -209,7 +209,9 @@ def test_a_speakers_own_short_files_are_all_enrolled(speech):
 
 
 def test_a_misfiled_recording_is_refused_where_its_speaker_is_enrolled(speech):
-    ann, bob = (sorted(folder.iterdir()) for folder in sorted(speech.glob("speechocean762/*/"))[4:6])
+    ann, bob = (
+        sorted(folder.iterdir()) for folder in sorted(speech.glob("speechocean762/*/"))[4:6]
+    )
 
     def refused(**files):
         utterances = [
@@ -220,6 +222,14 @@ def test_a_misfiled_recording_is_refused_where_its_speaker_is_enrolled(speech):
 
     misfiled = [*ann[:6], bob[7]]
     assert (refused(ann=misfiled), refused(ann=misfiled, bob=bob[:6])) == ([], [bob[7]])
+
+
+def test_a_refused_strangers_other_files_are_refused_too(speech, networks):
+    """Otherwise they would join the name, and let the first one in on the next attempt."""
+    ann, other = (sorted(speech.glob(f"speechocean762/{name}/*")) for name in ("0135", "0145"))
+    library = Library(jobs=1)
+    results = [library.enroll("ann", *ann[:4], *other[:3]) for _ in range(2)]
+    assert [(each.added, len(each.errors)) for each in results] == [({"ann": 4}, 3), ({}, 3)]
 
 
 def test_a_library_with_a_weaker_system_is_rebuilt(cli, enroll, tmp_path, monkeypatch):

@@ -89,7 +89,7 @@ def test_a_server_that_ignores_the_range_sends_it_all(server):
 
 @pytest.mark.parametrize(
     ("mishap", "second_range"),
-    [("wrong part", None), (416, None), ("short part", f"bytes={HALF + 1000}-")],
+    [("wrong part", None), (416, None), (501, None), ("short part", f"bytes={HALF + 1000}-")],
 )
 @pytest.mark.parametrize("sha256", [SHA256, None], ids=["checksum", "none"])
 def test_an_odd_answer_to_a_range_spoils_nothing(server, mishap, second_range, sha256):

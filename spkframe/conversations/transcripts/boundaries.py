@@ -8,7 +8,8 @@ UNSPACED = re.compile(
     "\U00020000-\U0003ffff]"
 )
 """Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese."""
-SENTENCE_END = re.compile("[.?!\u2026\u3002\uff01\uff1f\u061f\u0964]\\W*$")
+_NOT_AFTER_TITLE = r"(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bProf)"
+SENTENCE_END = re.compile(_NOT_AFTER_TITLE + "[.?!\u2026\u3002\uff01\uff1f\u061f\u0964]\\W*$")
 CLOSING_MARKS = ".,:;?!%)]\u2026\u00bb\u201d"
 
 

@@ -1,8 +1,10 @@
 """Finding the rows of a subtitle file that give a cue's times, and reading them."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
@@ -40,12 +42,19 @@ def timings(rows: Sequence[str], point: str, path: Path) -> list[Timing]:
         for match in matches.values()
         for time in match.group("start", "end")
     )
+    starts = [to_seconds(match["start"], is_unpadded) for match in matches.values()]
     result: list[Timing] = []
-    for row, match in matches.items():
-        start, end = to_seconds(match["start"], is_unpadded), to_seconds(match["end"], is_unpadded)
+    for (row, match), (start, next_start) in zip(
+        matches.items(), pairwise([*starts, math.inf]), strict=True
+    ):
+        end = to_seconds(match["end"], is_unpadded)
         if end < start:
-            fits_swapped = bool(result) and result[-1].end <= end
-            start, end = (end, start) if fits_swapped else (start, start)
+            if start > next_start:  # The start is out of order, so it is the mistyped time.
+                start = end
+            elif result and result[-1].end <= end:
+                start, end = end, start
+            else:
+                end = start
         result.append(Timing(row, start, end, (match["settings"] or "").rstrip()))
     return result
 
@@ -71,6 +80,8 @@ def _timing_rows(rows: Sequence[str], point: str, path: Path) -> dict[int, re.Ma
 def _is_text(rows: Sequence[str], index: int, latest_timing: int) -> bool:
     """Such as "10:30 -> 11:00": less exact than the cue's times, and not where a cue begins."""
     if FRACTION.search(rows[index]) or not FRACTION.search(rows[latest_timing]):
+        return False
+    if TIMING.fullmatch(rows[index]) and rows[index - 1].strip().isdigit():
         return False
     # Times follow an empty row, or an identifier that does.
     above = rows[max(index - 2, latest_timing + 1) : index]

@@ -21,8 +21,12 @@ BEFORE_WORD_TIME = re.compile(f"(?=<{TIME}>)")
 def unrolled(lines: list[Line], suffix: str) -> list[Line]:
     """Each row once, at the time when it was said. Other subtitles are left as they are."""
     repeats = [0, *(_repeated_rows(before, line) for before, line in pairwise(lines))]
-    # In other subtitles, only a rare cue begins as the last one ended.
-    if len(repeats) - repeats.count(0) > max(1, len(lines) / 4):
+    # In other subtitles, only a rare cue takes over the last one's row without a break.
+    rolled = sum(
+        count > 0 and line.start - before.end < FLASH_SECONDS
+        for count, (before, line) in zip(repeats[1:], pairwise(lines), strict=True)
+    )
+    if rolled > max(1, len(lines) / 4):
         return _without_repeats(lines, repeats, suffix)
     overlaps = sum(line.start < after.start < line.end for line, after in pairwise(lines))
     if overlaps > max(1, len(lines) * 3 / 4):

@@ -136,3 +136,8 @@ def test_word_times_outside_their_line_do_not_overrule_it(name, times):
 def test_word_times_inside_a_loose_line_are_believed(name):
     named = name([segment("a b c d", 2) | {"start": 0, "end": 12}], [(0, 3, "Ann"), (3, 12, "Bo")])
     assert said(named) == [("Ann", "a b"), ("Bo", "c d")]
+
+
+def test_a_title_ends_no_sentence(name):
+    named = name([segment("I met with the Mr. Smith oh did you", 0)])
+    assert said(named) == [("Ann", "I met with the Mr. Smith"), ("Bo", "oh did you")]

@@ -70,3 +70,8 @@ def test_a_row_may_begin_with_someones_last_word(name):
     cues = subtitles(*rolled([(0, "how are you"), (2.5, row)]))
     named = name("WEBVTT\n\n" + cues.replace(",", "."), [(0, 3, "Ann"), (4.8, 6, "Bo")])
     assert said(named)[1:] == [("Ann", "today"), ("Bo", "very well")]
+
+
+def test_a_row_that_comes_again_after_a_break_was_said_again(name):
+    cues = [(0, 1, "Go\nOn"), (1, 2, "On\nGo"), (4, 5, "Go\nHome")]
+    assert [line.text for line in name(subtitles(*cues))] == [text for *_, text in cues]

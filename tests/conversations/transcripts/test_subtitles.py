@@ -71,6 +71,16 @@ def test_a_cue_that_ends_before_it_starts(name, start, end, expected):
     assert times(named)[1] == expected
 
 
+def test_a_mistyped_start_does_not_make_a_long_cue(name):
+    named = name(subtitles((0, 3, "One"), (53.5, 4, "Two"), (5, 6, "Three")))
+    assert (said(named)[1], times(named)[1]) == (("Bo", "Two"), (4, 4))
+
+
+def test_whole_seconds_after_a_cues_number_are_times(name):
+    named = name("1\n00:00:00,000 --> 00:00:02,000\nOne\n2\n00:00:04 --> 00:00:05\nTwo\n")
+    assert said(named) == [("Ann", "One"), ("Bo", "Two")]
+
+
 @pytest.mark.parametrize("above", ["", "The plan:\n"])
 @pytest.mark.parametrize("text", ["10:30 -> lunch", "10:30 --> 11:00 lunch", "9:15:00 -> go"])
 def test_a_time_of_day_is_text(name, saved, above, text):
