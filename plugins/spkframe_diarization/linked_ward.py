@@ -163,14 +163,18 @@ class _Search:
 
     def _ratio(self, clusters: Clusters, one: int, other: int) -> float:
         """The system's own if it has one, and else as predicted."""
+        known = self._system_ratio(clusters, one, other)
+        return float(_predicted(clusters)[one, other]) if np.isnan(known) else known
+
+    def _system_ratio(self, clusters: Clusters, one: int, other: int) -> float:
+        """NaN if the system gives none."""
         pair = clusters.members[one], clusters.members[other]
         # A ratio hardly changes as a cluster gains a little speech, and is slow to compute.
         sizes = np.round(np.log(clusters.seconds[[one, other]]) / _SAME_SIZE)
         key = frozenset(zip((int(each.min()) for each in pair), sizes.tolist(), strict=True))
         if key not in self._ratios and self.speech.scores and self.speech.threshold is not None:
             self._ratios[key] = float(self.speech.scores(pair)[0, 1])
-        known = self._ratios.get(key, np.nan)
-        return float(_predicted(clusters)[one, other]) if np.isnan(known) else known
+        return self._ratios.get(key, np.nan)
 
     def _all_odds(self, clusters: Clusters, least: float) -> Floats:
         """With the system's ratios, for the pairs whose odds could be above `least`."""
@@ -197,7 +201,7 @@ class _Search:
             )
             for one, other in pairs[np.argsort(_risks(clusters, odds)[*pairs.T])]:
                 ratio = self._ratio(clusters, one, other) if with_ratios else _MOST_RATIO
-                if ratio < least_ratio:
+                if with_ratios and self._system_ratio(clusters, one, other) < least_ratio:
                     continue
                 if not with_ratios or self._odds(clusters, ratio)[one, other] > margin:
                     clusters = clusters.joined(one, other)

@@ -173,3 +173,8 @@ def test_voices_in_a_row_are_not_joined_against_the_systems_ratio():
     vectors = embeddings(who, alike=0.62)
     counts = [count(heard(vectors, who, between=ratio, cautious=True)) for ratio in (-1.0, -3.0)]
     assert counts == [1, 2]
+
+
+def test_a_ratio_that_is_only_predicted_keeps_no_sessions_apart():
+    vectors = embeddings(np.repeat([0, 1], 3), alike=0.68)
+    assert (count(heard(vectors)), count(heard(vectors, cautious=True))) == (2, 1)
