@@ -11,14 +11,12 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from people import _files
+from people import MEASURED_IN_OCEAN, _files
 from spliced import CORPORA, readers
 
 from spkframe import Library
 
 MOST_FILES, FIRST_FILES = 14, 4
-MOST_SPEAKERS = 70
-"""The later ones of speechocean762 are the default system's background speakers."""
 
 
 def spread_files(speaker: Path) -> list[Path]:
@@ -50,7 +48,8 @@ def main() -> None:
     print("| Corpus | Enrolled | Own files | Someone else | No speech | Strangers refused |")
     print("| --- | --- | --- | --- | --- | --- |")
     for corpus in CORPORA:
-        speakers = [spread_files(each) for each in readers(options.speech, corpus)[:MOST_SPEAKERS]]
+        folders = readers(options.speech, corpus)[:MEASURED_IN_OCEAN]
+        speakers = [spread_files(folder) for folder in folders]
         for how, first in {"As a folder": 0, "Added later": FIRST_FILES}.items():
             total: Counter[str] = Counter()
             for files, other in zip(speakers, [*speakers[1:], speakers[0]], strict=True):

@@ -26,6 +26,7 @@ from spkframe.library.decisions import clips_by_voice, speech_quality
 from spkframe.library.enrolling import MAIN_VOICE_SHARE
 from spkframe.library.inputs import AudioInput, as_recording, expand_folders
 from spkframe.library.recognizer import Recognizer
+from spkframe.library.results import NOT_SCORED
 from spkframe.plugin.diarization import EmbeddedSpeech
 from spkframe.plugin.registry import usual_clusterer
 
@@ -114,7 +115,7 @@ def group(
     return [
         replace(member, group=groups[index])
         if index in groups
-        else Member(member.file, None, member.error or "the system cannot score it")
+        else Member(member.file, None, member.error or NOT_SCORED)
         for index, member in enumerate(members)
     ]
 

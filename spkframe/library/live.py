@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -222,13 +221,18 @@ class Stream:
         contents = self._contents()
         if (look := self._listener.look(contents.system if contents else None)) is None:
             return None
-        heard = decisions.unscored(look.quality, [NOT_SCORED] if contents else [])
-        if contents:
-            with suppress(AudioError):  # The system may need more speech than the detector does.
-                heard = self._follower.identified(decisions.score_voice(contents, look.clip))
+        heard = self._heard(contents, look)
         if self._follower.changed_by(heard, starts_turn=look.starts_turn, ends_turn=look.ends_turn):
             return self.answer
         return None
+
+    def _heard(self, contents: Contents | None, look: Look) -> Identification:
+        if contents is None:
+            return decisions.unscored(look.quality)
+        try:
+            return self._follower.identified(decisions.score_voice(contents, look.clip))
+        except AudioError:  # The system may need more speech than the detector does.
+            return decisions.unscored(look.quality, [NOT_SCORED])
 
     def _checked(self, samples: ArrayLike) -> NDArray[Any]:
         """[sample, channel] unscaled, since one short chunk does not show a wide integer's bits."""
