@@ -1,5 +1,6 @@
 """Array types, and the named arrays that steps learn and the core stores."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -30,3 +31,8 @@ def unnest(arrays: Arrays) -> dict[str, dict[str, NDArray[Any]]]:
         group, _, name = path.partition("/")
         groups.setdefault(group, {})[name] = array
     return groups
+
+
+def even_step(count: int, most: int) -> int:
+    """The step of a slice that leaves at most `most` of `count` items, evenly spread."""
+    return max(1, math.ceil(count / most))
