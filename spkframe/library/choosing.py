@@ -31,12 +31,11 @@ from spkframe.library.contents import Contents
 from spkframe.plugin.recipe_keys import TOP_KEYS, TOP_TABLES
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import FrontStep
-from spkframe.plugin.system import System, learns_from, with_original_calibration
+from spkframe.plugin.system import OUTER_STEPS, System, learns_from, with_original_calibration
 from spkframe.recipe import load_recipe
 from spkframe.recipe.builder import Builder, convert
 from spkframe.recipe.layers import Setting
 from spkframe.recipe.stored import (
-    DIARIZING_STEPS,
     default_system,
     describe,
     ready_system,
@@ -116,10 +115,10 @@ def _of_run(folder: Path, only: str | None, settings: Mapping[str, Any]) -> Choi
 
 
 def diarizing_kind(key: str) -> str | None:
-    """`segmenter` or `clusterer`, if the setting names one of those or is an option of one."""
+    """The key in `OUTER_STEPS`, if the setting names such a step or is an option of one."""
     name, entries = key.removeprefix("defaults.").partition(".")[0], registry().entries
     kind = entries[name].cls.kind if name in entries else name
-    return kind if kind in DIARIZING_STEPS else None
+    return kind if kind in OUTER_STEPS else None
 
 
 def need_no_recipe(settings: Mapping[str, Any]) -> bool:
@@ -150,7 +149,7 @@ def with_settings(system: System, settings: Mapping[str, Any]) -> System:
 
 
 def _with_diarizing_steps(system: System, settings: Mapping[str, Any]) -> System:
-    """With the segmenter and clusterer that `settings` name. Setting an option chooses its step."""
+    """With the outer steps that `settings` name. Setting an option chooses its step."""
     if not settings:
         return system
     chosen: dict[str, Any] = {}
@@ -169,10 +168,7 @@ def _with_diarizing_steps(system: System, settings: Mapping[str, Any]) -> System
     built = recipe.conditions[0].entries[0].system
     if built.segmenter and built.segmenter.oracle:
         raise oracle_outside_recipe(built.segmenter)
-    steps = {kind: getattr(built, kind) for kind in chosen}
-    for kind in (kind for kind, step in steps.items() if not step or not step.enabled):
-        raise SpkframeError(f"--set: the {kind} cannot be left out. Name another.")
-    return replace(system, **steps)
+    return replace(system, **{kind: getattr(built, kind) for kind in chosen})
 
 
 def _check_takes_effect(settings: Mapping[str, Any], choice: Choice) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.frames import Audio
-from spkframe.plugin.steps import Step
+from spkframe.plugin.steps import OuterStep
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -54,7 +54,7 @@ class EmbeddedSpeech:
 
 
 @dataclass(frozen=True)
-class Segmenter(Step):
+class Segmenter(OuterStep):
     """Cuts a recording into stretches of one voice. Each then gets one embedding.
 
     Required: `segment(audio)`, which gives `Stretches(times)`. `audio` is about a minute of the
@@ -68,9 +68,8 @@ class Segmenter(Step):
     """
 
     kind = "segmenter"
+    tasks = ("recognition", "diarization")
 
-    priority: ClassVar[int] = 0
-    needs_network: ClassVar[bool] = False
     oracle: ClassVar[bool] = False
 
     @abstractmethod
@@ -78,7 +77,7 @@ class Segmenter(Step):
 
 
 @dataclass(frozen=True)
-class Clusterer(Step):
+class Clusterer(OuterStep):
     """Says which embeddings are of one person, for `diarize` and `group` alike.
 
     Required: `cluster(speech, fewest, most)`, which gives [item] int: the same number for the items
@@ -91,6 +90,7 @@ class Clusterer(Step):
     """
 
     kind = "clusterer"
+    tasks = ("recognition", "diarization")
 
     default_for: ClassVar[Literal["recordings", "clips"] | None] = None
 

@@ -2,10 +2,9 @@
 
 from typing import Any, Literal
 
-from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.experiments import Analysis
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
-from spkframe.plugin.system import Voices
+from spkframe.plugin.system import OUTER_STEPS, Voices
 
 TOP_KEYS = ("title", "note", "corpus", "seed", "only", "task", "collar", "background")
 TOP_TABLES = ("copies", "costs", "figure")
@@ -23,8 +22,7 @@ SYSTEM_KEYS: dict[str, Any] = {
     "ready": str,
     "sample_rate": int,
     "voices": Voices,
-    "segmenter": Segmenter,
-    "clusterer": Clusterer,
+    **OUTER_STEPS,
     "speakers": Literal["unknown", "given"],
     "extends": str,
     "report": bool,

@@ -11,19 +11,22 @@ from functools import cache, partial
 from importlib.metadata import distribution, entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 import pluggy
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.notes import Note, tell_once
 from spkframe.data.options import Configurable
 from spkframe.plugin import hookspecs
-from spkframe.plugin.diarization import Clusterer, Segmenter
+from spkframe.plugin.diarization import Clusterer
 from spkframe.plugin.recipe_keys import RESERVED_NAMES
-from spkframe.plugin.steps import Model, Scorer, SpeechDetector, Step
+from spkframe.plugin.steps import Model, OuterStep, Scorer, SpeechDetector, Step
+from spkframe.plugin.system import OUTER_STEPS
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Configurable)
+Outer = TypeVar("Outer", bound=OuterStep)
 
 HOOKS = {
     "frontend": "register_frontends",
@@ -31,8 +34,7 @@ HOOKS = {
     "model": "register_models",
     "scorer": "register_scorers",
     "normalizer": "register_normalizers",
-    "segmenter": "register_segmenters",
-    "clusterer": "register_clusterers",
+    **{kind: f"register_{kind}s" for kind in OUTER_STEPS},
     "analysis": "register_analyses",
     "protocol": "register_protocols",
     "copy_detector": "register_copy_detectors",
@@ -97,6 +99,26 @@ def usual_detector() -> SpeechDetector:
     if not (detectors := registry().subclasses(SpeechDetector).values()):
         raise SpkframeError("No installed plugin detects speech. Install spkframe again.")
     return max(detectors, key=lambda cls: cls.priority)()
+
+
+def usual_step(base: Callable[..., Outer], *, networks: bool = True) -> Outer:
+    """The step of this kind for a system that names none: the highest `priority` that can run.
+
+    Without `networks`, those that need one are passed over.
+    """
+    if base is Clusterer:  # These have `default_for` in place of a priority.
+        return cast(Outer, usual_clusterer("recordings"))
+    kind = cast(type[Outer], base).kind
+    classes = [cls for cls in registry().subclasses(base).values() if cls.priority > 0]
+    for cls in sorted(classes, key=lambda cls: -cls.priority):
+        if cls.needs_network and not networks:
+            continue
+        try:
+            return cls()
+        except SpkframeError as error:
+            wording = "Note: using a weaker {kind}, as '{name}' cannot run. {cause}"
+            tell_once(Note("weaker_step", wording, kind=kind, name=cls.name, cause=str(error)))
+    raise SpkframeError(f"No installed plugin has a {kind}. Install spkframe again.")
 
 
 def usual_clusterer(job: Literal["recordings", "clips"]) -> Clusterer:
@@ -187,7 +209,7 @@ def check_class(cls: Any, kind: str, hook: str) -> None:
         raise TypeError(f"{cls.__name__} needs @dataclass(frozen=True)")
     if issubclass(cls, Configurable) and "name" in {each.name for each in dataclasses.fields(cls)}:
         raise TypeError(f"{cls.__name__}.name must have no annotation, which makes it an option")
-    if issubclass(cls, Segmenter | Clusterer) and cls.learns_from is not Step.learns_from:
+    if issubclass(cls, OuterStep) and cls.learns_from is not Step.learns_from:
         raise TypeError(
             f"{cls.__name__} has learns_from(), but a {kind} is never fitted. Make what it would "
             "learn into options, or learn it in a frontend step"

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 Use: TypeAlias = Literal["background", "enroll", "test", "tuning_test"]
 Source: TypeAlias = Literal["background", "tuning"]
+Task: TypeAlias = Literal["recognition", "diarization"]
 Facts: TypeAlias = dict[str, float | int | str]
 Compare: TypeAlias = Callable[[Sequence[Frames]], Sequence[Blocks]]
 """Scores a few tests against a fixed list of speakers. Threads may call it at the same time."""
@@ -86,6 +87,20 @@ class Step(Configurable, ABC):
 def _kinds(declared: Any) -> set[str]:
     kinds = declared() if callable(declared) else declared
     return {kinds} if isinstance(kinds, str) else set(kinds or ())
+
+
+@dataclass(frozen=True)
+class OuterStep(Step):
+    """A step that a system holds outside its pipeline, one of each kind. It is never fitted.
+
+    `system.OUTER_STEPS` lists the kinds. A system that names none of a kind gets the usual one.
+    """
+
+    priority: ClassVar[int] = 0
+    """The usual one is the highest that can run. 0 is never chosen."""
+    needs_network: ClassVar[bool] = False
+    tasks: ClassVar[tuple[Task, ...]] = ()
+    """Those whose runs use this kind. Any other run refuses a system that names one."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from spkframe.plugin.steps import (
     BlockStep,
     FrontStep,
     Model,
+    OuterStep,
     ScoreNormalizer,
     Scorer,
     Source,
@@ -21,12 +22,34 @@ from spkframe.plugin.steps import (
 
 Voices: TypeAlias = Literal["one", "closest"]
 """A test is scored whole, as one voice. Or it is divided among the people who speak in it, and each
-model gets the score of the closest. Only the outermost system's choice counts. So do only its
-`segmenter` and its `clusterer`, which divide a recording; None stands for the usual one."""
+model gets the score of the closest."""
+
+OUTER_STEPS: dict[str, type[OuterStep]] = {
+    "segmenter": Segmenter,
+    "clusterer": Clusterer,
+}
+"""The base class of each kind of step outside the pipeline. The key is the class's `kind`, a
+field of `OuterSettings`, and the word in recipes and stored systems. Its hook is `register_KEYs`.
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class OuterSettings:
+    """What counts only on the outermost system, and not on its parts. None is the usual step."""
+
+    voices: Voices = "one"
+    segmenter: Segmenter | None = None
+    clusterer: Clusterer | None = None
+
+    @property
+    def outer_steps(self) -> dict[str, OuterStep]:
+        """Those that the system names, by kind."""
+        steps = {kind: getattr(self, kind) for kind in OUTER_STEPS}
+        return {kind: step for kind, step in steps.items() if step is not None}
 
 
 @dataclass(frozen=True)
-class Pipeline:
+class Pipeline(OuterSettings):
     """A system with a model of its own."""
 
     frontend: tuple[FrontStep, ...]
@@ -37,9 +60,6 @@ class Pipeline:
     augment: tuple[AudioFilter, ...] = ()
     """Each adds one altered copy of the background speech to what steps learn from."""
     sample_rate: int = 16_000
-    voices: Voices = "one"
-    segmenter: Segmenter | None = None
-    clusterer: Clusterer | None = None
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -60,7 +80,7 @@ class Pipeline:
 
 
 @dataclass(frozen=True)
-class Fusion:
+class Fusion(OuterSettings):
     """The mean of other systems' scores, which a normalizer may reweigh (`Scores.parts`).
 
     With `fallback`, a trial gets the score of the first part that can score it instead.
@@ -69,9 +89,6 @@ class Fusion:
     parts: tuple["Pipeline | Fusion", ...]
     normalizers: tuple[ScoreNormalizer, ...] = ()
     fallback: bool = False
-    voices: Voices = "one"
-    segmenter: Segmenter | None = None
-    clusterer: Clusterer | None = None
 
     @property
     def steps(self) -> tuple[Step, ...]:

@@ -9,7 +9,6 @@ from typing import Any, Literal, NewType, TypeVar, Union, get_args, get_origin
 
 from spkframe._utils.errors import OptionError, SpkframeError, suggest
 from spkframe.data.options import Configurable, option_types
-from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.experiments import Analysis, Protocol
 from spkframe.plugin.recipe_keys import SYSTEM_KEYS
 from spkframe.plugin.registry import registry, usual_scorer
@@ -17,11 +16,12 @@ from spkframe.plugin.steps import (
     BlockStep,
     FrontStep,
     Model,
+    OuterStep,
     ScoreNormalizer,
     Scorer,
     Step,
 )
-from spkframe.plugin.system import Pipeline
+from spkframe.plugin.system import OUTER_STEPS, Pipeline
 from spkframe.recipe.layers import Key, Layer, Setting
 
 C = TypeVar("C", bound=Configurable)
@@ -35,8 +35,7 @@ HOMES: dict[type, str] = {
     Scorer: "scorer",
     BlockStep: "blocks",
     ScoreNormalizer: "normalizers",
-    Segmenter: "segmenter",
-    Clusterer: "clusterer",
+    **{base: kind for kind, base in OUTER_STEPS.items()},
     Analysis: "analyses",
     Protocol: "[protocol]",
 }
@@ -98,6 +97,9 @@ class Builder:
             step = configure(cls, name, self._options(name, "step"), self.step, setting)
         finally:
             self._building.pop()
+        if isinstance(step, OuterStep) and not step.enabled:
+            switch = self.settings.get((name, "enabled"), setting)
+            switch.refuse(f"the {step.kind} cannot be left out. Name another.")
         nested = {each.name: getattr(step, each.name) for each in step.options()}
         return replace(step, **{key: _enabled(value) for key, value in nested.items()})
 

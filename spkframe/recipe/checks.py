@@ -6,7 +6,17 @@ from typing import get_args
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.scores import Cohort
 from spkframe.engine.pipeline.channels import channels_at_each_step
-from spkframe.plugin.steps import Analyzer, AudioFilter, BlockSelector, FrontStep, Step, Use
+from spkframe.plugin.diarization import Segmenter
+from spkframe.plugin.steps import (
+    Analyzer,
+    AudioFilter,
+    BlockSelector,
+    FrontStep,
+    OuterStep,
+    Step,
+    Task,
+    Use,
+)
 from spkframe.plugin.system import Pipeline, System
 
 
@@ -25,6 +35,23 @@ def check_system(system: System) -> None:
         raise SpkframeError('voices = "closest" needs audio, and this system reads embeddings.')
     if isinstance(system, Pipeline):
         _check_pipeline(system)
+
+
+def why_unused(step: OuterStep, system: System, task: Task) -> str:
+    """The end of a sentence, with the remedy, if a run of this task cannot use the step."""
+    if not step.tasks:
+        return "does nothing in a run. Leave it out."
+    if task not in step.tasks:
+        return f'does nothing in this run. Leave it out, or set task = "{step.tasks[0]}".'
+    if task == "diarization":
+        return ""
+    if isinstance(step, Segmenter) and step.oracle:
+        cause = "needs true turns, which trials do not have. Choose another"
+    elif system.voices == "one":
+        cause = 'does nothing while each test is scored whole. Set voices = "closest"'
+    else:
+        return ""
+    return f'{cause}, or set task = "diarization".'
 
 
 def _check_pipeline(pipeline: Pipeline) -> None:

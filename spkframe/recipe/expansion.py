@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from spkframe._utils.errors import SpkframeError, suggest
-from spkframe.engine.pipeline.diarization.diarizer import usual_segmenter
 from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.experiments import Analysis
-from spkframe.plugin.registry import usual_clusterer
-from spkframe.plugin.system import Fusion, System, Voices
+from spkframe.plugin.registry import usual_step
+from spkframe.plugin.system import OUTER_STEPS, Fusion, System, Voices
 from spkframe.recipe.builder import Builder, convert
 from spkframe.recipe.checks import check_system
 from spkframe.recipe.layers import Key, Layer, Layers, Setting, flatten, merged
@@ -24,7 +23,7 @@ MAX_NESTING = 20
 MAX_FUSED_STEPS = 10_000
 COMPOSING_KEYS = ("fuse", "fallback", "ready")
 """Each makes a system out of others."""
-OUTER_KEYS = (*COMPOSING_KEYS, "normalizers", "voices", "segmenter", "clusterer", "speakers")
+OUTER_KEYS = (*COMPOSING_KEYS, "normalizers", "voices", *OUTER_STEPS, "speakers")
 """What a system that is made of others may set for itself."""
 Label: TypeAlias = float | int | str | bool
 
@@ -131,15 +130,26 @@ def _inherited_voices(system: System) -> Voices:
     return "closest" if any(each.voices == "closest" for each in parts) else system.voices
 
 
+def _with_outer_settings(system: System, builder: Builder) -> System:
+    """With its choice of voices, and the steps outside the pipeline that its settings name."""
+    voices = builder.get("voices") or _inherited_voices(system)
+    steps = {kind: builder.get(kind, getattr(system, kind)) for kind in OUTER_STEPS}
+    return replace(system, voices=voices, **steps)
+
+
 def _with_usual_steps(system: System, builder: Builder, where: Setting) -> System:
-    """The recipe's options reach the segmenter and the clusterer even if it does not name them."""
-    segmenter = system.segmenter or builder.step(
-        replace(where, value=usual_segmenter().name), Segmenter
-    )
-    clusterer = system.clusterer or builder.step(
-        replace(where, value=usual_clusterer("recordings").name), Clusterer
-    )
-    return replace(system, segmenter=segmenter, clusterer=clusterer)
+    """The recipe's options reach the steps that diarize, even if it does not name those."""
+    steps: dict[str, Any] = {}
+    for kind, base in OUTER_STEPS.items():
+        if kind in system.outer_steps or "diarization" not in base.tasks:
+            continue
+        usual = usual_step(base)
+        step = builder.step(replace(where, value=usual.name), base)
+        # The usual segmenter depends on the machine, and the usual clusterer on the command. So a
+        # system keeps those two by name, and any other only if the recipe has changed it.
+        if step != usual or isinstance(step, Segmenter | Clusterer):
+            steps[kind] = step
+    return replace(system, **steps)
 
 
 class Expansion:
@@ -179,12 +189,7 @@ class Expansion:
             system = self._of_parts(builder, made_of[0], above)
         else:
             system, analyses = builder.pipeline(where), builder.get("analyses", ())
-        system = replace(
-            system,
-            voices=builder.get("voices") or _inherited_voices(system),
-            segmenter=builder.get("segmenter", system.segmenter),
-            clusterer=builder.get("clusterer", system.clusterer),
-        )
+        system = _with_outer_settings(system, builder)
         # A part of another system never diarizes by itself.
         if self._layers.on_conversations and builder.get("report", True):
             system = _with_usual_steps(system, builder, where)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import MISSING, asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import tomli_w
 
@@ -16,9 +16,10 @@ from spkframe.data.results import Figure, Skipped
 from spkframe.data.trials import Costs
 from spkframe.plugin.experiments import CopyDetector, Protocol
 from spkframe.plugin.registry import registry
-from spkframe.plugin.steps import FrontStep
+from spkframe.plugin.steps import FrontStep, Task
 from spkframe.plugin.system import learns_from
 from spkframe.recipe.builder import Builder, C, configure, convert
+from spkframe.recipe.checks import why_unused
 from spkframe.recipe.expansion import (
     Entry,
     Expansion,
@@ -73,6 +74,15 @@ class Recipe:
     background: str = ""
     """The corpus that systems learn from, in a recipe on conversations."""
 
+    def check_runnable(self) -> None:
+        """Refuse a step that the run would not use. Loading allows it, as commands may use it."""
+        task: Task = "recognition" if self.collar is None else "diarization"
+        for condition in self.conditions:
+            for entry in condition.entries:
+                for kind, step in entry.system.outer_steps.items():
+                    if cause := why_unused(step, entry.system, task):
+                        raise SpkframeError(f"the {kind} of '{entry.name}' {cause}", self.path)
+
 
 def load_recipe(
     recipe: str | Path | Mapping[str, Any],
@@ -108,7 +118,7 @@ def recipe_from(
     if only:
         layers.override("only", list(only))
     check_settings(layers)
-    _top(layers, "task", Literal["recognition", "diarization"], None)
+    _top(layers, "task", Task, None)
     check_task(layers)
     check_size(layers, path)
     title, note = _top(layers, "title", str, path.stem), _top(layers, "note", str, "")

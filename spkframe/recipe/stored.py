@@ -20,12 +20,19 @@ from spkframe.engine.pipeline.channels import LowestChannels
 from spkframe.engine.pipeline.diarization.diarizer import Diarizer
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
 from spkframe.engine.pipeline.enrolled import EnrolledSystem
-from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.downloads import DownloadFailed
 from spkframe.plugin.pretrained import ReadySystem
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
-from spkframe.plugin.system import Fusion, Pipeline, System, Voices, state_of, with_state
+from spkframe.plugin.system import (
+    OUTER_STEPS,
+    Fusion,
+    Pipeline,
+    System,
+    Voices,
+    state_of,
+    with_state,
+)
 from spkframe.recipe.builder import configure
 from spkframe.recipe.layers import Setting
 
@@ -35,7 +42,6 @@ _LISTS = {
     "normalizers": ScoreNormalizer,
     "augment": AudioFilter,
 }
-DIARIZING_STEPS = {"segmenter": Segmenter, "clusterer": Clusterer}
 MAX_RATE = 192_000
 SYSTEM = Format("system", 1)
 LARGE_ARRAY = 50_000
@@ -130,7 +136,7 @@ def _fits_half_precision(array: NDArray[Any]) -> bool:
 
 
 def describe(system: System) -> dict[str, Any]:
-    named = {key: settings_of(step) for key in DIARIZING_STEPS if (step := getattr(system, key))}
+    named = {key: settings_of(step) for key, step in system.outer_steps.items()}
     return _describe_steps(system) | {"voices": system.voices} | named
 
 
@@ -154,7 +160,7 @@ def rebuild(described: Mapping[str, Any], source: Path, *, trusted: bool) -> Sys
         raise ValueError("the choice of voice is unknown")
     named = {
         key: _step(described[key], base, source, trusted)
-        for key, base in DIARIZING_STEPS.items()
+        for key, base in OUTER_STEPS.items()
         if key in described
     }
     return replace(_rebuild_steps(described, source, trusted), voices=voices, **named)

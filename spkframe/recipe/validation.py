@@ -5,11 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError, suggest
+from spkframe._utils.text import listed
 from spkframe.data.results import TURN_METRICS
-from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.recipe_keys import SYSTEM_KEYS, TOP_KEYS
 from spkframe.plugin.registry import registry
-from spkframe.plugin.steps import ScoreNormalizer
+from spkframe.plugin.steps import OuterStep, ScoreNormalizer
+from spkframe.plugin.system import OUTER_STEPS
 from spkframe.recipe.builder import Builder
 from spkframe.recipe.expansion import (
     COMPOSING_KEYS,
@@ -79,11 +80,11 @@ def _check_place(
     if system is not None and any((k,) in system and system[k,].value for k in COMPOSING_KEYS):
         alias = builder.settings.get((name, "step"))
         step = name if alias is None else alias.value
-        own = any(step in registry().subclasses(k) for k in (ScoreNormalizer, Segmenter, Clusterer))
+        own = any(step in registry().subclasses(k) for k in (ScoreNormalizer, OuterStep))
         if name not in FUSION_KEYS and not own:
+            allowed = listed(["normalizers", *(f"a {kind}" for kind in OUTER_STEPS)])
             setting.refuse(
-                "a fused or ready-made system has only normalizers, a segmenter and a clusterer. "
-                "Set this on its parts."
+                f"a fused or ready-made system has only {allowed}. Set this on its parts."
             )
 
 

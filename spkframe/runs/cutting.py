@@ -13,7 +13,7 @@ from spkframe.corpora.copies import SHARED_SECONDS, Copies, without_repeats
 from spkframe.data.corpus import Corpus, Excerpt, Split, Utterance
 from spkframe.data.frames import Frames
 from spkframe.engine.execution.decoding import Decoder
-from spkframe.engine.execution.keys import readers_key, step_key, system_key
+from spkframe.engine.execution.keys import outer_key, readers_key, step_key, system_key
 from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.plugin.registry import usual_detector
@@ -86,7 +86,7 @@ def _given(recipe: Recipe, corpus: Corpus, scans: Scans) -> ConditionSplits:
     for each in recipe.conditions:
         if each.protocol is None or each.protocol.test_seconds == nearest:
             systems = [entry.system for entry in each.entries]
-            distinct.setdefault(tuple(system_key(s) + s.voices for s in systems), each)
+            distinct.setdefault(tuple(system_key(s) + outer_key(s) for s in systems), each)
     notes = list(checked.sharded.split.notes)
     if len(distinct) < len(recipe.conditions):
         dropped = ", ".join(c.name for c in recipe.conditions if c not in distinct.values())

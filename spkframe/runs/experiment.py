@@ -39,7 +39,6 @@ def run_experiment(
     recipe: Recipe, corpus: Corpus, driver: Driver, kept: KeptSystems | None = None
 ) -> Experiment:
     """The systems that learn are added to `kept`."""
-    _check_diarizing_steps(recipe)
     prepared, run = cut(recipe, corpus, driver), _Run(driver, corpus)
     run.skipped += [each for condition in prepared.splits for each in condition.unavailable]
     runnable = {each: run.adapted(each, split) for each, split in prepared.splits.items()}
@@ -92,22 +91,6 @@ def nothing_ran(corpus: Corpus, skipped: Sequence[Skipped]) -> SpkframeError:
     reasons = {each.reason: each for each in reversed(skipped)}.values()
     lines = [f"{each.system} ({each.condition}): {each.reason}" for each in reversed(reasons)]
     return SpkframeError("\n  ".join([f"No system can run on {corpus.name}.", *lines[:SHOWN]]))
-
-
-def _check_diarizing_steps(recipe: Recipe) -> None:
-    """It is checked here and not with the recipe, since `diarize` takes any recipe's system."""
-    for entry in (entry for each in recipe.conditions for entry in each.entries):
-        system = entry.system
-        if system.segmenter and system.segmenter.oracle:
-            cause = "needs true turns, which trials do not have. Choose another"
-        elif (system.segmenter or system.clusterer) and system.voices == "one":
-            cause = 'does nothing while each test is scored whole. Set voices = "closest"'
-        else:
-            continue
-        step = "segmenter" if system.segmenter else "clusterer"
-        raise SpkframeError(
-            f"{recipe.path}: the {step} of '{entry.name}' {cause}, or set task = \"diarization\"."
-        )
 
 
 @dataclass(eq=False)
@@ -257,9 +240,7 @@ def _result(
 def versions(recipe: Recipe) -> dict[str, str]:
     entries: Sequence[Entry] = [entry for each in recipe.conditions for entry in each.entries]
     systems = [entry.system for entry in entries]
-    steps = [
-        step for each in systems for step in (*each.steps, each.segmenter, each.clusterer) if step
-    ]
+    steps = [step for system in systems for step in (*system.steps, *system.outer_steps.values())]
     packages = {"spkframe", *(type(step).__module__.partition(".")[0] for step in steps)}
     return (
         {"python": platform.python_version()}

@@ -49,6 +49,7 @@ def run_recipe(
     if not isinstance(recipe, Recipe):
         location = None if corpus is None or isinstance(corpus, Corpus) else str(corpus)
         recipe = load_recipe(recipe, settings, [only] if isinstance(only, str) else only, location)
+    recipe.check_runnable()
     if baseline is not None:
         check_baseline(baseline, [one.name for each in recipe.conditions for one in each.entries])
     check_columns(columns, [recipe])

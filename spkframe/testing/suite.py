@@ -21,6 +21,7 @@ from spkframe.plugin.steps import (
     BlockStep,
     FrontStep,
     Model,
+    OuterStep,
     ScoreNormalizer,
     Scorer,
     Step,
@@ -51,7 +52,7 @@ def check_step(
         with rule("declaration"):
             check_class(type(step), step.kind, HOOKS[step.kind])
             require(not str(step.__doc__).startswith(f"{type(step).__name__}("), "no docstring")
-        if isinstance(step, Segmenter | Clusterer) and (frontend or model or scorer):
+        if isinstance(step, OuterStep) and (frontend or model or scorer):
             raise TypeError(f"A {step.kind} is checked alone. Give check_step no other steps.")
         if isinstance(step, Segmenter):
             check_segmenter(step)

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import pytest
@@ -10,7 +10,8 @@ import pytest
 from core_support import cli
 from spkframe import plugin
 from spkframe.plugin import Model, ModelWrapper, Scorer, hookspecs
-from spkframe.plugin.registry import HOOKS, Registration, registry, usual_scorer
+from spkframe.plugin.registry import HOOKS, Registration, registry, usual_scorer, usual_step
+from spkframe.plugin.system import OUTER_STEPS, OuterSettings
 from spkframe.recipe import load_recipe
 from spkframe.testing.fixtures import PlainModel, PlainScorer
 
@@ -27,6 +28,13 @@ def test_every_exported_name_and_hook_is_documented():
     for hook in HOOKS.values():
         text = getattr(hookspecs, hook).__doc__
         assert all(word in text for word in ("Implement:", "Called:", "Named:")), hook
+
+
+def test_each_outer_step_has_a_field_and_a_hook():
+    assert [declared.name for declared in fields(OuterSettings)] == ["voices", *OUTER_STEPS]
+    for kind, base in OUTER_STEPS.items():
+        assert base.kind == kind and hasattr(hookspecs, HOOKS[kind])
+        assert isinstance(usual_step(base, networks=False), base)
 
 
 def test_every_base_class_says_what_is_required_and_optional():

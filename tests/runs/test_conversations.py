@@ -243,6 +243,12 @@ def test_a_system_learns_only_from_other_speech(talks):
         spkframe.run_recipe(recipe(systems, background=str(talks)), talks)
 
 
+def test_conditions_on_a_given_split_may_differ_only_in_an_outer_step(split):
+    table = on_trials(voices="closest")
+    table["conditions"] = {name: {"clusterer": name} for name in ("spectral", "vbx")}
+    assert [row.condition for row in spkframe.run_recipe(table, split).rows] == ["spectral", "vbx"]
+
+
 def on_trials(**system):
     systems = {"a": {"frontend": ["mfcc"], "model": "mgm", **system}}
     return {"corpus": VOICES, "protocol": {"name": "nist96"}, "systems": systems}
@@ -257,6 +263,7 @@ def on_trials(**system):
         (on_trials(segmenter="oracle", voices="closest"), "needs true turns"),
         (on_trials(clusterer="vbx"), "does nothing"),
         (recipe(protocol={"name": "nist96"}), "this is for trials"),
+        (recipe({"a": {"windows.enabled": False}}), "a.windows.enabled: the segmenter cannot be"),
         (recipe(collar=-1), "cannot be negative"),
         (recipe(collar=99), "no speech is left"),
         (recipe(task="diarisation"), "Did you mean 'diarization'"),

@@ -72,6 +72,11 @@ def system_key(system: System, *, learning: int | None = None) -> str:
     return digest(keys, _layout(system))
 
 
+def outer_key(system: System) -> str:
+    """Covers what `system_key` leaves out: the choice of voices, and the outer steps named."""
+    return digest(system.voices, [step_key(step) for step in system.outer_steps.values()])
+
+
 def _layout(system: System) -> object:
     if isinstance(system, Fusion):
         return [system.fallback, *([len(part.steps), _layout(part)] for part in system.parts)]

@@ -28,7 +28,7 @@ from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.numerics import unit
 from spkframe.plugin.diarization import Clusterer, EmbeddedSpeech, Segmenter
 from spkframe.plugin.pretrained import NetworkName
-from spkframe.plugin.registry import registry, usual_clusterer, usual_detector
+from spkframe.plugin.registry import usual_detector, usual_step
 from spkframe.plugin.steps import SpeechDetector
 from spkframe.plugin.system import System, calibrator
 
@@ -122,10 +122,9 @@ class Diarizer:
     def of(cls, embedder: EnrolledSystem, system: System, *, cautious: bool = False) -> "Diarizer":
         """With the segmenter and the clusterer that `system` names, or else the usual ones."""
         # The scores of a system without networks must not depend on which are on the machine.
-        segmenter = system.segmenter or usual_segmenter(
-            networks=not cautious or _has_network(system)
-        )
-        return cls(embedder, segmenter, system.clusterer or usual_clusterer("recordings"), cautious)
+        networks = not cautious or _has_network(system)
+        segmenter = system.segmenter or usual_step(Segmenter, networks=networks)
+        return cls(embedder, segmenter, system.clusterer or usual_step(Clusterer), cautious)
 
     @cached_property
     def _embedders(self) -> list[SpanEmbedder]:
@@ -296,18 +295,6 @@ def oracle_outside_recipe(segmenter: Segmenter) -> SpkframeError:
         f"The segmenter '{segmenter.name}' needs the true turns, so it runs only in a recipe on "
         "conversations. Choose another."
     )
-
-
-def usual_segmenter(*, networks: bool = True) -> Segmenter:
-    """The one with the highest priority that can run here."""
-    classes = [cls for cls in registry().subclasses(Segmenter).values() if cls.priority > 0]
-    for cls in sorted(classes, key=lambda cls: -cls.priority):
-        try:
-            if networks or not cls.needs_network:
-                return cls()
-        except SpkframeError as error:
-            _note_once(f"Note: using a weaker segmenter, as '{cls.name}' cannot run. {error}")
-    raise SpkframeError("No installed plugin has a segmenter. Install spkframe again.")
 
 
 @cache
