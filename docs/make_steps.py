@@ -16,6 +16,7 @@ HEADINGS = {
     "normalizer": "Normalizers",
     "segmenter": "Segmenters",
     "clusterer": "Clusterers",
+    "two_channel_rule": "Two-channel rules",
     "analysis": "Analyses",
     "protocol": "Protocols",
     "copy_detector": "Copy detectors",

@@ -23,6 +23,7 @@ from spkframe.cli.options import (
     Trust,
     chosen_recognizer,
     parse_settings,
+    refuse_diarizing_settings,
 )
 from spkframe.cli.printing import exit_if_errors, print_csv, print_json, print_table, say, show
 from spkframe.cli.transcripts import TranscriptFile, plan_naming
@@ -176,6 +177,7 @@ def group(
 ) -> None:
     """Sort clips by voice, and find how many people they are."""
     count = speaker_range(speakers)
+    refuse_diarizing_settings(settings, "`group` mixes two channels", "two_channel_rule")
     recognizer = chosen_recognizer(recipe, only, settings, corpus, trust, jobs)
     members = spkframe.group(files, speakers=count, recognizer=recognizer, jobs=jobs)
     grouped = sorted((each for each in members if each.group), key=lambda each: each.group or 0)

@@ -181,12 +181,17 @@ def chosen_recognizer(
     )
 
 
-def refuse_diarizing_settings(settings: list[str] | None, cause: str) -> None:
-    """For a command whose answer depends on no segmenter or clusterer."""
+def refuse_diarizing_settings(
+    settings: list[str] | None, cause: str, kind: str | None = None
+) -> None:
+    """For a command whose answer depends on no outer step, or on none of this `kind`."""
     from spkframe.library.choosing import diarizing_kind
 
     for key in filter(diarizing_kind, parse_settings(settings)):
-        raise SpkframeError(f"--set {key}: {cause}, so this would have no effect. Leave it out.")
+        if kind in (None, diarizing_kind(key)):
+            raise SpkframeError(
+                f"--set {key}: {cause}, so this would have no effect. Leave it out."
+            )
 
 
 def refuse_unused_corpus(

@@ -238,6 +238,7 @@ def match(
         recognizer = spkframe.Library(library, trust=trust, jobs=jobs).recognizer
     else:
         recognizer = chosen_recognizer(recipe, only, settings, corpus, trust, jobs)
+    refuse_diarizing_settings(settings, "`match` mixes two channels", "two_channel_rule")
     if settings and recognizer.system.voices == "one":
         refuse_diarizing_settings(settings, "this system scores each recording whole")
     found = spkframe.match(first, second, recognizer=recognizer, false_accept=false_accept)

@@ -19,7 +19,7 @@ from spkframe.data.corpus import Span
 from spkframe.data.intervals import merged, overlapped, without
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.diarization.sides import STEP_SECONDS, TwoChannels
+from spkframe.engine.pipeline.diarization.sides import speech_by_side
 from spkframe.engine.pipeline.enrolled import FramesByPipeline
 from spkframe.engine.pipeline.speech import Clip
 from spkframe.library.additions import (
@@ -43,15 +43,13 @@ from spkframe.library.decisions import clips_by_voice, speech_quality
 from spkframe.library.inputs import PathLike, clip_of, distinct_files
 from spkframe.library.results import Enrolment
 from spkframe.library.thresholds import TESTS_PER_SPEAKER
+from spkframe.plugin.diarization import TwoChannelRule
+from spkframe.plugin.registry import usual_step
 from spkframe.runs.systems import TEST_SECONDS
 
 MAX_LISTED_PROBLEMS = 10
 MAIN_VOICE_SHARE = 0.75
 """Of the speech. If no voice has this much, it is unclear which one the name is meant for."""
-SPEECH_RANGE_DB = 20
-"""A channel of a call holds speech where it is this near the level of its loudest speech."""
-NOISE_BELOW_DB = 30
-"""A channel that stays this far below the other's speech holds only noise."""
 ROUNDING_SECONDS = 0.005
 """Turns in a list overlap by less only because their times were rounded."""
 
@@ -145,7 +143,7 @@ def _extract(
     """
     key, recording, notes = spans_digest(spans), spans[0].recording, []
     provenance = Provenance.of(recording, [(span.start, span.stop) for span in spans])
-    if (side := _speaking_channel(recording, provenance)) is not None:
+    if (side := _speaking_channel(contents, recording, provenance)) is not None:
         provenance = replace(provenance, channel=side)
         notes.append(f"{recording}: only channel {side + 1} of this call was enrolled.")
     # Whoever marked a part of a recording has said who speaks in it.
@@ -175,22 +173,21 @@ def _extract_intervals(
     return replace(StoredRecording.of(key, quality, features, tests), provenance=kept)
 
 
-def _speaking_channel(recording: Recording, provenance: Provenance) -> int | None:
+def _speaking_channel(
+    contents: Contents, recording: Recording, provenance: Provenance
+) -> int | None:
     """The channel of a call on which the intervals are spoken. None if it is no call."""
-    if (both := TwoChannels.of(recording)) is None or not both.take_turns:
+    rule = contents.system.two_channel_rule or usual_step(TwoChannelRule)
+    amounts = speech_by_side(recording, provenance.intervals, rule)
+    if amounts is None:
         return None
-    levels, loud = both.levels, both.speech_levels[:, None]
-    speaks = (levels > levels[::-1]) & (levels > loud - SPEECH_RANGE_DB)
-    speaks &= loud > loud.max() - NOISE_BELOW_DB
-    marked = (np.array(provenance.intervals) / STEP_SECONDS).astype(int)
-    steps = np.sum([speaks[:, first:last].sum(axis=1) for first, last in marked], axis=0)
-    if max(steps) < MAIN_VOICE_SHARE * sum(steps):
+    if amounts.max() < MAIN_VOICE_SHARE * amounts.sum():
         raise AudioError(
             "both sides of this call speak, so it was not added. Choose one with "
             "--channel 1 or --channel 2 or, in a list of turns, with a `channel` column.",
             recording,
         )
-    return int(steps.argmax())
+    return int(amounts.argmax())
 
 
 def _main_voice_note(main: Clip, others: Sequence[Clip]) -> str:

@@ -508,8 +508,9 @@ class Library:
         if self._choice is None:
             if with_settings(contents.system, self._settings) != contents.system:
                 raise SpkframeError(
-                    f"{self}: it has another segmenter or clusterer. Leave out --set, enrol into a "
-                    "new library, or add --rebuild and give the folders of its recordings."
+                    f"{self}: it has another segmenter or clusterer, or another two-channel rule. "
+                    "Leave out --set, enrol into a new library, or add --rebuild and give the "
+                    "folders of its recordings."
                 )
             return []
         corpus = self._background()

@@ -13,7 +13,15 @@ from spkframe.data.options import option, required
 from spkframe.data.recording import AudioInfo, Phone, Recording
 from spkframe.data.scores import Blocks, Cohort, CohortScores, Scores
 from spkframe.data.trials import Trials
-from spkframe.plugin.diarization import Clusterer, EmbeddedSpeech, Segmenter, Stretches
+from spkframe.plugin.diarization import (
+    Clusterer,
+    EmbeddedSpeech,
+    Routing,
+    Segmenter,
+    Stretches,
+    TwoChannelRule,
+    TwoChannels,
+)
 from spkframe.plugin.downloads import download, hub_address
 from spkframe.plugin.experiments import (
     Analysis,
@@ -110,6 +118,7 @@ __all__ = [
     "Recording",
     "Rng",
     "Role",
+    "Routing",
     "ScoreNormalizer",
     "ScoredTest",
     "Scorer",
@@ -127,6 +136,8 @@ __all__ = [
     "Training",
     "Trials",
     "TuningFrames",
+    "TwoChannelRule",
+    "TwoChannels",
     "Use",
     "Utterance",
     "cache_folder",

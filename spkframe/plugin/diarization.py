@@ -1,21 +1,45 @@
-"""The two kinds of step that find who speaks when, and the data that passes between them.
+"""The three kinds of step that find who speaks when, and the data that passes between them.
 
-recording -> segmenter -> stretches -> frontend -> an embedding for each -> clusterer -> turns
+recording -> two-channel rule -> one mix, or two sides
+          -> segmenter -> stretches -> frontend -> an embedding for each -> clusterer -> turns
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from spkframe.data.arrays import Floats, Ints
+from spkframe.data.arrays import Bools, Floats, Ints
 from spkframe.data.frames import Audio
 from spkframe.plugin.steps import OuterStep
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True, eq=False)
+class TwoChannels:
+    """A recording with two channels. It may be hours long, so it is read a passage at a time."""
+
+    seconds: float
+    passages: Callable[[int, int], Iterable[tuple[float, Audio]]]
+    """From a channel (0 or 1) and a sample rate to the start in seconds and the audio of each
+    passage, in order. A passage is up to a minute long. Each call decodes the channel again."""
+
+
+@dataclass(frozen=True, eq=False)
+class Routing:
+    """How two channels reach the segmenter. Threads may call its functions at the same time."""
+
+    gains: Callable[[int, Floats], Floats]
+    """From a channel and [sample] times in seconds to [sample] factors for its samples."""
+    apart: bool = False
+    """Whether each channel is diarized alone, as a side of a call. If not, the two are added."""
+    different_people: Callable[[Floats], Bools] | None = None
+    """Only if they are added: from [stretch, 2] s to [stretch, stretch], symmetric, and true where
+    the channels show that two stretches are of different people."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +75,29 @@ class EmbeddedSpeech:
 
     def __len__(self) -> int:
         return len(self.seconds)
+
+
+@dataclass(frozen=True)
+class TwoChannelRule(OuterStep):
+    """Says what a recording's two channels are: stereo, the sides of a call, or two microphones.
+
+    Required:
+        route(channels): for diarizing, a `Routing`. None takes the plain mean of the two.
+        speech_amounts(channels, intervals): for enrolling, how much each side of a call speaks
+            within `intervals` [interval, 2] s. It is [channel] float in any one unit, as only the
+            shares count. None means that it is no call, and the plain mean is enrolled.
+    Optional:
+        priority: a system that names no rule gets the highest that can run. 0 is never chosen.
+    """
+
+    kind = "two_channel_rule"
+    tasks = ("diarization",)
+
+    @abstractmethod
+    def route(self, channels: TwoChannels) -> Routing | None: ...
+
+    @abstractmethod
+    def speech_amounts(self, channels: TwoChannels, intervals: Floats) -> Floats | None: ...
 
 
 @dataclass(frozen=True)

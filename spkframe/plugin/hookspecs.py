@@ -14,6 +14,8 @@ Before that, each step that `learns_from` other speakers is fitted, from first t
 speaks when, the same frontend runs between two more kinds:
 
     recording -> segmenter -> stretches -> frontends -> embeddings -> clusterer -> turns
+
+If the recording has two channels, a two-channel rule first mixes them or keeps them apart.
 """
 
 from collections.abc import Iterable
@@ -23,7 +25,7 @@ import pluggy
 
 if TYPE_CHECKING:
     from spkframe.plugin import steps
-    from spkframe.plugin.diarization import Clusterer, Segmenter
+    from spkframe.plugin.diarization import Clusterer, Segmenter, TwoChannelRule
     from spkframe.plugin.experiments import Analysis, CopyDetector, Protocol
     from spkframe.plugin.inputs import CorpusFormat, Reader
     from spkframe.plugin.pretrained import Network, ReadySystem
@@ -119,6 +121,19 @@ def register_clusterers() -> "Iterable[type[Clusterer]]":
     Implement: `Clusterer.cluster(speech, fewest, most)`, which gives a label for each item.
     Called: on the stretches of a recording or of a call's side, or on the clips of `group`.
     Named: in a system's `clusterer`. Without that, the one that is `default_for` the job is used.
+    """
+    return ()
+
+
+@hookspec
+def register_two_channel_rules() -> "Iterable[type[TwoChannelRule]]":
+    """Steps that tell a call from stereo and from two microphones.
+
+    Implement: `TwoChannelRule.route(channels)`, which gives a `Routing` or None, and
+        `TwoChannelRule.speech_amounts(channels, intervals)`.
+    Called: on a recording with two channels; the first before it is diarized, and the second
+        before it is enrolled.
+    Named: in a system's `two_channel_rule`. Without that, the highest `priority` is used.
     """
     return ()
 

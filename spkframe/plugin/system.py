@@ -6,7 +6,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.scores import Cohort
-from spkframe.plugin.diarization import Clusterer, Segmenter
+from spkframe.plugin.diarization import Clusterer, Segmenter, TwoChannelRule
 from spkframe.plugin.recalibration import Recalibration
 from spkframe.plugin.steps import (
     AudioFilter,
@@ -27,6 +27,7 @@ model gets the score of the closest."""
 OUTER_STEPS: dict[str, type[OuterStep]] = {
     "segmenter": Segmenter,
     "clusterer": Clusterer,
+    "two_channel_rule": TwoChannelRule,
 }
 """The base class of each kind of step outside the pipeline. The key is the class's `kind`, a
 field of `OuterSettings`, and the word in recipes and stored systems. Its hook is `register_KEYs`.
@@ -40,6 +41,7 @@ class OuterSettings:
     voices: Voices = "one"
     segmenter: Segmenter | None = None
     clusterer: Clusterer | None = None
+    two_channel_rule: TwoChannelRule | None = None
 
     @property
     def outer_steps(self) -> dict[str, OuterStep]:

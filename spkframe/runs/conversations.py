@@ -26,6 +26,7 @@ from spkframe.engine.pipeline.driver import Driver, Row
 from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.engine.pipeline.fitting import Fitter
 from spkframe.engine.pipeline.speech import ShardedSplit
+from spkframe.plugin.diarization import TwoChannelRule
 from spkframe.plugin.system import System, learns_from, pipelines
 from spkframe.recipe import Entry, Recipe
 from spkframe.report.rows import grouped
@@ -145,7 +146,9 @@ class _Run:
             )
         # What the other steps note is about trials.
         frontend = [step for each in pipelines(system) for step in each.frontend]
-        notes += [note for step in (*frontend, *steps) for note in step.notes()]
+        notes += [
+            note for step in (*frontend, diarizer.two_channel_rule, *steps) for note in step.notes()
+        ]
         self.notes.setdefault(entry.family, []).extend(notes)
         counts = [[_people(own, c.regions), _people(c.turns, c.regions)] for own, c in pairs]
         errors = np.array([astuple(each.error) for each in scored])
@@ -192,6 +195,7 @@ class _Run:
             embedder,
             plain.segmenter,
             plain.clusterer,
+            plain.two_channel_rule,
             store=self.driver.store,
             stretches_key=digest("stretches", plain.embedding_key, readers_key()),
             turns_key=digest("turns", plain.key, learned, readers_key()),
@@ -250,7 +254,7 @@ class _Task:
         with suppress(SpkframeError):  # `turns` meets it again, and reports it.
             if not self.diarizer.store.has(self._key(conversation)):
                 diarizer = self._informed(conversation)
-                for side in sides(conversation.recording):
+                for side in sides(conversation.recording, diarizer.two_channel_rule):
                     diarizer.embed(side, self.workers or Workers())
 
     def turns(self, conversation: Conversation) -> Document:
@@ -287,12 +291,15 @@ class _Task:
     def _informed(self, conversation: Conversation) -> _CachingDiarizer:
         if not self.diarizer.segmenter.oracle:
             return self.diarizer
-        return replace(self.diarizer, true_turns=_on_sides(conversation))
+        turns = _on_sides(conversation, self.diarizer.two_channel_rule)
+        return replace(self.diarizer, true_turns=turns)
 
 
-def _on_sides(conversation: Conversation) -> Sequence[Turn]:
+def _on_sides(conversation: Conversation, rule: TwoChannelRule) -> Sequence[Turn]:
     """The true turns. If they name no side of a call, a person is put on their louder side."""
-    if conversation.turns[0].channel is not None or len(apart := sides(conversation.recording)) < 2:
+    if conversation.turns[0].channel is not None:
+        return conversation.turns
+    if len(apart := sides(conversation.recording, rule)) < 2:
         return conversation.turns
     placed = []
     for own in _by_person(conversation.turns):

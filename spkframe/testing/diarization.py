@@ -1,19 +1,29 @@
-"""Checks of segmenters and clusterers."""
+"""Checks of the steps that find who speaks when."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations_with_replacement
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.hashing import rng_for
+from spkframe.audio import AudioArray
 from spkframe.data.arrays import Arrays, Floats, Ints
 from spkframe.data.frames import Audio
+from spkframe.engine.pipeline.diarization.sides import for_rule
 from spkframe.numerics import unit
-from spkframe.plugin.diarization import Clusterer, EmbeddedSpeech, Segmenter, Stretches
+from spkframe.plugin.diarization import (
+    Clusterer,
+    EmbeddedSpeech,
+    Routing,
+    Segmenter,
+    Stretches,
+    TwoChannelRule,
+)
 from spkframe.testing.fixtures import RATE, ToyVoice
 from spkframe.testing.rig import (
     locked,
@@ -24,11 +34,63 @@ from spkframe.testing.rig import (
     require_times,
     require_type,
     rule,
+    unless_refused,
 )
 
 _SLACK_SECONDS = 0.05
 """A stretch may pass the audio's ends by a frame or so."""
 _DIMENSIONS = 32
+
+
+def check_two_channel_rule(step: TwoChannelRule) -> None:
+    first_voice = np.pad(ToyVoice(0, 0, 3).samples, (0, 5 * RATE))
+    second_voice = np.pad(ToyVoice(1, 0, 3).samples, (4 * RATE, RATE))
+    silence = np.zeros_like(first_voice)
+    with rule("shapes, on a call"):
+        first = _routed(step, first_voice, second_voice)
+    if "amounts" in first:
+        with rule("speech_amounts() is greater for the side that speaks in the intervals"):
+            require(first["amounts"][0] > first["amounts"][1], f"it gave {first['amounts']}")
+    hard = {
+        "stereo": (first_voice + second_voice, 0.8 * (first_voice + second_voice)),
+        "two microphones": (first_voice + 0.3 * second_voice, second_voice + 0.3 * first_voice),
+        "an echo on one side": (first_voice + 0.5 * np.roll(second_voice, 800), second_voice),
+        "a silent channel": (first_voice, silence),
+        "silence": (silence, silence),
+        "a tenth of a second": (first_voice[: RATE // 10], first_voice[RATE : RATE + RATE // 10]),
+    }
+    for name, (left, right) in hard.items():
+        with rule(f"{name} gives finite values, None, or AudioError"):
+            unless_refused(_routed, step, left, right)
+    with rule("the same input gives the same output, whatever came between"):
+        require_equal(_routed(step, first_voice, second_voice), first)
+
+
+def _routed(step: TwoChannelRule, left: Floats, right: Floats) -> Arrays:
+    """All that the rule gives for these samples. The amounts of speech are of the first half."""
+    channels = for_rule([AudioArray(left, RATE), AudioArray(right, RATE)])
+    halves = np.array([[0, 0.5], [0.5, 1]]) * channels.seconds
+    answers: dict[str, Any] = {}
+    if (amounts := step.speech_amounts(channels, halves[:1])) is not None:
+        require_array("speech_amounts()", amounts, {"channel": 2})
+        require((amounts >= 0).all(), "an amount of speech is negative")
+        answers["amounts"] = amounts
+    if (routing := step.route(channels)) is None:
+        return answers
+    require_type("route()", routing, Routing)
+    answers["apart"] = routing.apart
+    times = np.arange(len(left)) / RATE
+    for channel in (0, 1):
+        gains = routing.gains(channel, times)
+        require_array("gains()", gains, {"sample": len(times)})
+        answers[f"gains of channel {channel}"] = gains
+    if routing.different_people is not None:
+        require(not routing.apart, "different_people is only for channels that are not apart")
+        different = routing.different_people(halves)
+        require_array("different_people()", different, {"stretch": 2, "other stretch": 2}, np.bool_)
+        require((different == different.T).all(), "different_people() is not symmetric")
+        answers["different people"] = different
+    return answers
 
 
 def check_segmenter(step: Segmenter) -> None:

@@ -1,7 +1,7 @@
 """Puts a step in a small system, fits it, and runs the checks of its kind."""
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.fitting import Fitter
 from spkframe.engine.pipeline.speech import ShardedSplit
-from spkframe.plugin.diarization import Clusterer, Segmenter
+from spkframe.plugin.diarization import Clusterer, Segmenter, TwoChannelRule
 from spkframe.plugin.registry import HOOKS, check_class, registry, usual_scorer
 from spkframe.plugin.steps import (
     Analyzer,
@@ -27,12 +27,19 @@ from spkframe.plugin.steps import (
     Step,
 )
 from spkframe.plugin.system import Pipeline
-from spkframe.testing.diarization import check_clusterer, check_segmenter
+from spkframe.testing.diarization import check_clusterer, check_segmenter, check_two_channel_rule
 from spkframe.testing.fixtures import PlainBands, PlainModel, PlainScorer, toy_split
 from spkframe.testing.frontends import check_frontend
 from spkframe.testing.models import check_model_and_scorer
 from spkframe.testing.rescaling import check_block_step, check_normalizer
 from spkframe.testing.rig import ConformanceError, Rig, require, require_equal, rule
+
+_CHECKS_ALONE: dict[str, Callable[[Any], None]] = {
+    Segmenter.kind: check_segmenter,
+    Clusterer.kind: check_clusterer,
+    TwoChannelRule.kind: check_two_channel_rule,
+}
+"""For each kind in `OUTER_STEPS`."""
 
 
 def check_step(
@@ -45,19 +52,17 @@ def check_step(
     """Raise `ConformanceError`, naming the rule, unless the step keeps the contract of its kind.
 
     It runs on a minute of generated sound, with plain steps around it. Give the `frontend` that
-    comes before it, or the `model` or `scorer` beside it, if it needs particular ones. A segmenter
-    or a clusterer runs alone.
+    comes before it, or the `model` or `scorer` beside it, if it needs particular ones. A step
+    outside the pipeline, such as a segmenter or a clusterer, runs alone.
     """
     try:
         with rule("declaration"):
             check_class(type(step), step.kind, HOOKS[step.kind])
             require(not str(step.__doc__).startswith(f"{type(step).__name__}("), "no docstring")
-        if isinstance(step, OuterStep) and (frontend or model or scorer):
-            raise TypeError(f"A {step.kind} is checked alone. Give check_step no other steps.")
-        if isinstance(step, Segmenter):
-            check_segmenter(step)
-        elif isinstance(step, Clusterer):
-            check_clusterer(step)
+        if isinstance(step, OuterStep):
+            if frontend or model or scorer:
+                raise TypeError(f"A {step.kind} is checked alone. Give check_step no other steps.")
+            _CHECKS_ALONE[step.kind](step)
         else:
             step = _check_in_system(step, _system_around(step, frontend, model, scorer))
         _check_can_be_sent(step)

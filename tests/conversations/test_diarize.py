@@ -10,6 +10,7 @@ from scipy.signal import fftconvolve
 from library_support import RATE, recipe, voice, write
 from spkframe import AudioArray, Library, Recognizer, SpkframeError, diarize, group
 from spkframe.engine.pipeline.diarization.sides import sides
+from spkframe_diarization import ChannelLevels
 
 
 def spans(found):
@@ -195,7 +196,7 @@ def test_a_loudspeakers_echo_is_left_out_of_the_mix(delay, gain, swapped):
     room[0] = 1
     echo = gain * fftconvolve(far, np.pad(room, (round(delay * RATE), 0)))[: len(far)]
     channels = [far, near + echo] if swapped else [near + echo, far]
-    (side,) = sides(AudioArray(np.column_stack(channels), RATE))
+    (side,) = sides(AudioArray(np.column_stack(channels), RATE), ChannelLevels())
     mix = next(side.read([(0, 15)], RATE))
     voices = np.column_stack([near, far])
     weights = np.linalg.lstsq(voices, mix)[0]

@@ -11,10 +11,12 @@ from spkframe.plugin import (
     Clusterer,
     Cohort,
     FrameFilter,
+    Routing,
     ScoreNormalizer,
     Segmenter,
     Step,
     Stretches,
+    TwoChannelRule,
 )
 from spkframe.plugin.registry import registry
 from spkframe.recipe.builder import Builder
@@ -104,6 +106,14 @@ def clusterer(cluster):
     return faulty(Clusterer, cluster=lambda self, speech, fewest, most: cluster(speech, fewest))
 
 
+def two_channel_rule(routing=None, amounts=None):
+    return faulty(TwoChannelRule, route=lambda *_: routing, speech_amounts=lambda *_: amounts)
+
+
+def halved(channel, times):
+    return np.full(len(times), 0.5)
+
+
 def by_direction(speech, fewest):
     return speech.vectors.argmax(axis=1)
 
@@ -126,6 +136,10 @@ def by_direction(speech, fewest):
         (segmenter(lambda speech: Stretches(speech, np.tri(len(speech)))), "symmetric"),
         (segmenter(Stretches, learns_from=lambda self: {"background"}), "never fitted"),
         (clusterer(lambda speech, fewest: np.arange(len(speech)) % fewest), "voices apart"),
+        (two_channel_rule(routing="apart"), "must give Routing"),
+        (two_channel_rule(Routing(lambda channel, times: times[:5])), r"gains.. must be .sample"),
+        (two_channel_rule(Routing(halved, False, lambda _: np.tri(2, dtype=bool))), "symmetric"),
+        (two_channel_rule(amounts=np.array([0.0, 1.0])), "the side that speaks"),
         (clusterer(by_direction), "fewest=1 and most=1"),
         (clusterer(lambda s, fewest: by_direction(s, fewest)[s.times[:, 0].argsort()]), "clips"),
     ],

@@ -26,7 +26,7 @@ from spkframe.engine.pipeline.diarization.sides import Side, sides
 from spkframe.engine.pipeline.diarization.stretches import EmbeddedStretches, StretchFinder
 from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.numerics import unit
-from spkframe.plugin.diarization import Clusterer, EmbeddedSpeech, Segmenter
+from spkframe.plugin.diarization import Clusterer, EmbeddedSpeech, Segmenter, TwoChannelRule
 from spkframe.plugin.pretrained import NetworkName
 from spkframe.plugin.registry import usual_detector, usual_step
 from spkframe.plugin.steps import SpeechDetector
@@ -116,15 +116,18 @@ class Diarizer:
     """A system that gives embeddings."""
     segmenter: Segmenter
     clusterer: Clusterer
+    two_channel_rule: TwoChannelRule
     cautious: bool = False
 
     @classmethod
     def of(cls, embedder: EnrolledSystem, system: System, *, cautious: bool = False) -> "Diarizer":
-        """With the segmenter and the clusterer that `system` names, or else the usual ones."""
+        """With the steps that `system` names, or else the usual ones."""
         # The scores of a system without networks must not depend on which are on the machine.
         networks = not cautious or _has_network(system)
         segmenter = system.segmenter or usual_step(Segmenter, networks=networks)
-        return cls(embedder, segmenter, system.clusterer or usual_step(Clusterer), cautious)
+        clusterer = system.clusterer or usual_step(Clusterer)
+        rule = system.two_channel_rule or usual_step(TwoChannelRule)
+        return cls(embedder, segmenter, clusterer, rule, cautious)
 
     @cached_property
     def _embedders(self) -> list[SpanEmbedder]:
@@ -139,7 +142,8 @@ class Diarizer:
     def embedding_key(self) -> str:
         """Covers all that `embed` depends on, besides the audio."""
         keys = [chain.keys[-1] for each in self._embedders for chain in each.chains]
-        return digest(keys, step_key(self.segmenter), step_key(self._detector))
+        steps = (self.two_channel_rule, self.segmenter, self._detector)
+        return digest(keys, [step_key(step) for step in steps])
 
     @property
     def key(self) -> str:
@@ -187,7 +191,7 @@ class Diarizer:
         self, recording: Recording, workers: Workers, count: SpeakerCount = ANY_NUMBER
     ) -> tuple[list[Side], Voices]:
         """The sides that were diarized apart, and their voices."""
-        apart = sides(recording) if count.most > 1 else [Side(recording)]
+        apart = sides(recording, self.two_channel_rule) if count.most > 1 else [Side(recording)]
         return apart, self.voices([self.embed(side, workers) for side in apart], count)
 
     def distinct_voices(
