@@ -17,6 +17,8 @@ HEADINGS = {
     "segmenter": "Segmenters",
     "clusterer": "Clusterers",
     "two_channel_rule": "Two-channel rules",
+    "enrolment_check": "Enrolment checks",
+    "live_rule": "Live rules",
     "analysis": "Analyses",
     "protocol": "Protocols",
     "copy_detector": "Copy detectors",

@@ -26,15 +26,15 @@ if TYPE_CHECKING:
     from spkframe.data.trials import Costs as Costs
     from spkframe.engine.execution.store import cache_sizes as cache_sizes
     from spkframe.engine.execution.store import clear_cache as clear_cache
-    from spkframe.library.calibrating import Calibration as Calibration
+    from spkframe.library.calibration.calibrating import Calibration as Calibration
     from spkframe.library.embedding import Embeddings as Embeddings
     from spkframe.library.embedding import embed as embed
     from spkframe.library.explanation import Explanation as Explanation
     from spkframe.library.library import Library as Library
     from spkframe.library.live import LiveOptions as LiveOptions
     from spkframe.library.live import Stream as Stream
+    from spkframe.library.matching import match as match
     from spkframe.library.recognizer import Recognizer as Recognizer
-    from spkframe.library.recognizer import match as match
     from spkframe.library.results import Enrolment as Enrolment
     from spkframe.library.results import Identification as Identification
     from spkframe.library.results import Match as Match
@@ -80,7 +80,7 @@ _MODULES = {
     "Utterance": "data.corpus",
     "AudioError": "_utils.errors",
     "SpkframeError": "_utils.errors",
-    "Calibration": "library.calibrating",
+    "Calibration": "library.calibration.calibrating",
     "Enrolment": "library.results",
     "Explanation": "library.explanation",
     "Identification": "library.results",
@@ -91,7 +91,7 @@ _MODULES = {
     "fetch_network": "plugin.pretrained",
     "list_networks": "plugin.pretrained",
     "Recognizer": "library.recognizer",
-    "match": "library.recognizer",
+    "match": "library.matching",
     "Archive": "conversations.archive.archive",
     "diarize": "conversations.diarizing",
     "group": "conversations.grouping",

@@ -1,3 +1,4 @@
+import logging
 import os
 import sys
 import zlib
@@ -120,6 +121,8 @@ def networks():
 def cli(monkeypatch, capsys, tmp_path):
     """Runs a command in this process, and gives its exit code, output and messages."""
     monkeypatch.chdir(tmp_path)
+    # pytest sets up logging, which would keep notes from standard error.
+    monkeypatch.setattr(logging.getLogger("spkframe"), "handlers", [logging.lastResort])
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["spkframe", *map(str, arguments)])

@@ -1,7 +1,6 @@
 """The steps that find speech, and that require it to be wideband."""
 
 import hashlib
-import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -30,12 +29,6 @@ _LEAST_RATE = 8000
 _SHORTEST_SECONDS = 0.08
 _HYSTERESIS = 0.7
 """Speech goes on until its probability falls to this share of the threshold."""
-
-_REMEMBERED = 16
-_recent: dict[object, tuple[Floats, Quality]] = {}
-"""The latest results, by the samples' digest. A library's check of a recording, its search for
-voices and each part of a fused system all run the detector on their own copy of the same take."""
-_RECENT_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -78,17 +71,8 @@ class Vad(SpeechDetector):
         return "rules" if file is None else hashlib.sha256(file.read_bytes()).hexdigest()
 
     def apply(self, audio: Audio, rng: Rng) -> Audio:
-        network = self._network()
-        samples = hashlib.sha256(np.ascontiguousarray(audio.samples).data).digest()
-        options = (self.threshold, self.min_pause, self.padding, self.lowering)
-        key = (samples, audio.rate, network, options)
-        if (found := _recent.get(key)) is None:
-            found = self._detect(FramedAudio(audio))
-            with _RECENT_LOCK:
-                _recent[key] = found
-                if len(_recent) > _REMEMBERED:
-                    del _recent[next(iter(_recent))]
-        return replace(audio, speech=found[0].copy(), quality={**audio.quality, **found[1]})
+        speech, quality = self._detect(FramedAudio(audio))
+        return replace(audio, speech=speech, quality={**audio.quality, **quality})
 
     def _network(self) -> Path | None:
         return Silero.fetch() if self.method == "silero" else None

@@ -8,9 +8,8 @@ import stat
 import time
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from platformdirs import user_cache_path
 
@@ -25,21 +24,42 @@ IN_USE_SECONDS = 2.0
 
 
 @contextmanager
-def replacing(path: Path, *, mode: int = USUAL_MODE, durable: bool = True) -> Iterator[Path]:
-    """A new file to write, which takes the place of `path` only once it is complete.
+def replacing(
+    path: Path, *, mode: int = USUAL_MODE, durable: bool = True, partial: Path | None = None
+) -> Iterator[Path]:
+    """The one safe write: an empty file to fill, which takes the place of `path` once it is whole.
 
     Readers see the old file or the new one, never a part. `durable` also waits for the disk, so
-    that this holds through a power cut; files that can be recomputed go without.
+    that this holds through a power cut; files that can be recomputed go without. A writer that
+    holds a lock can choose the `partial` name, so that the next one finds what a kill has left.
     """
-    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    partial = partial or path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
     try:
-        partial.touch(mode=mode, exist_ok=False)
-        yield partial
-        if durable:
-            wait_for_disk(partial)
+        with _new_file(partial, mode) as unfinished:
+            yield unfinished
+            if durable:
+                wait_for_disk(unfinished)
         move_into_place(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _new_file(path: Path, mode: int) -> Iterator[Path]:
+    """On Linux it gets its name only when the block ends, so a kill leaves none of it."""
+    with ExitStack() as stack:
+        try:
+            descriptor = os.open(path.parent, os.O_TMPFILE | os.O_RDWR, mode)
+            stack.callback(os.close, descriptor)
+            unfinished = Path(f"/proc/self/fd/{descriptor}")
+            unfinished.open("rb+").close()
+        except (AttributeError, OSError):  # Another system, or a file system without such files.
+            unfinished = path
+            path.touch(mode, exist_ok=False)
+        yield unfinished
+        if unfinished != path:
+            # Naming a descriptor makes Python follow the link in /proc.
+            os.link(unfinished, path.absolute(), src_dir_fd=descriptor)
 
 
 def wait_for_disk(path: Path) -> None:
@@ -48,7 +68,11 @@ def wait_for_disk(path: Path) -> None:
 
 
 def move_into_place(partial: Path, path: Path) -> None:
-    """Windows and its shares deny this while any program has `path` open, even to read it."""
+    """The file that is replaced hands on its permissions.
+
+    Windows and its shares deny the move while any program has `path` open, even to read it.
+    """
+    copy_permissions(path, partial)
     deadline = time.monotonic() + IN_USE_SECONDS
     while True:
         try:
@@ -63,19 +87,20 @@ def move_into_place(partial: Path, path: Path) -> None:
         time.sleep(0.05)
 
 
-def keep_permissions(path: Path, partial: Path) -> None:
-    """Gives `partial` the group, owner and mode of the file that it will replace, if there is one.
+def copy_permissions(source: Path, target: Path) -> None:
+    """Gives `target` the group, owner and mode of `source`, if that exists.
 
     A refusal is no error: only root may give a file away, and many shares refuse all three.
     """
-    if not path.exists():
+    try:
+        status = source.stat()
+    except FileNotFoundError:
         return
-    before = path.stat()
     with suppress(OSError, AttributeError):  # Windows has no `chown`.
-        os.chown(partial, -1, before.st_gid)
-        os.chown(partial, before.st_uid, -1)
+        os.chown(target, -1, status.st_gid)
+        os.chown(target, status.st_uid, -1)
     with suppress(OSError):
-        partial.chmod(stat.S_IMODE(before.st_mode))
+        target.chmod(stat.S_IMODE(status.st_mode))
 
 
 @contextmanager
@@ -88,23 +113,6 @@ def reported_as_unwritten(name: object, needed_bytes: int | None = None) -> Iter
         if needed_bytes is not None and error.errno in DISK_FULL:
             message += f" It needs about {needed_bytes / 1e6:.1f} MB of free space."
         raise SpkframeError(f"{message} {remedy_for(error)}", name) from error
-
-
-@contextmanager
-def unseen(path: Path, mode: int) -> Iterator[BinaryIO]:
-    """A new file that, on Linux, has no name until it is whole. A kill then leaves none of it."""
-    try:
-        descriptor, unnamed = os.open(path.parent, os.O_TMPFILE | os.O_RDWR, mode), True
-    except (AttributeError, OSError):  # Another system, or a file system without them.
-        flags = os.O_CREAT | os.O_EXCL | os.O_RDWR | getattr(os, "O_BINARY", 0)
-        descriptor, unnamed = os.open(path, flags, mode), False
-    with os.fdopen(descriptor, "rb+") as file:
-        yield file
-        file.flush()
-        os.fsync(descriptor)
-        if unnamed:
-            # Naming a descriptor makes Python follow the link in /proc.
-            os.link(f"/proc/self/fd/{descriptor}", path.absolute(), src_dir_fd=descriptor)
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -127,7 +135,7 @@ def file_name(name: str) -> str:
 
 def distinct_file_names(names: Iterable[str]) -> list[str]:
     """As `file_name`, but with their spaces, and distinct even where letter case is ignored."""
-    found, taken = [], set()
+    distinct, taken = [], set()
     for name in names:
         safe = re.sub(r"(?<=.)%20(?=.)", " ", file_name(unicodedata.normalize("NFC", name)))
         # Windows keeps these names for devices.
@@ -136,9 +144,9 @@ def distinct_file_names(names: Iterable[str]) -> list[str]:
         while free.casefold() in taken:
             count += 1
             free = f"{safe}_{count}"
-        found.append(free)
+        distinct.append(free)
         taken.add(free.casefold())
-    return found
+    return distinct
 
 
 def cache_folder(chosen: str | Path | None = None) -> Path:

@@ -16,7 +16,6 @@ from spkframe._utils.files import (
     OWNER_ONLY_FOLDER,
     USUAL_MODE,
     cache_folder,
-    keep_permissions,
     replacing,
     reported_as_unwritten,
 )
@@ -55,7 +54,6 @@ class Output:
             written = file_digest(partial)
             self._check(written)
             self._record(written)
-            keep_permissions(target, partial)
 
     def write(self, content: str | bytes) -> None:
         with self.writing() as partial:
@@ -66,9 +64,9 @@ class Output:
         self._record(file_digest(self.target))
 
     def _check(self, written: str | None) -> None:
-        def is_ours(found: str) -> bool:
+        def is_ours(existing: str) -> bool:
             with suppress(OSError, SpkframeError):
-                return self.overwrite or found == written or self._entry(found).exists()
+                return self.overwrite or existing == written or self._entry(existing).exists()
             return False
 
         check_writable(self.target, self.path)

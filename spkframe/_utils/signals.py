@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-TERMINATING = tuple(each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP"))
+TERMINATING = tuple(number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP"))
 """Windows has no SIGHUP."""
 REPEAT_SECONDS = 5.0
 """`timeout` and a closing terminal signal twice, and the repeat must not cut the clean-up short."""
@@ -40,16 +40,16 @@ def uninterrupted() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    handlers = {each: signal.getsignal(each) for each in (signal.SIGINT, *TERMINATING)}
-    handlers = {each: handler for each, handler in handlers.items() if callable(handler)}
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, *TERMINATING)}
+    handlers = {number: handler for number, handler in handlers.items() if callable(handler)}
     received: list[int] = []
     try:
-        for each in handlers:
-            signal.signal(each, lambda number, _: received.append(number))
+        for number in handlers:
+            signal.signal(number, lambda arrived, _: received.append(arrived))
         yield
     finally:
-        for each, handler in reversed(handlers.items()):
-            signal.signal(each, handler)
+        for number, handler in reversed(handlers.items()):
+            signal.signal(number, handler)
         if received:
             signal.raise_signal(received[0])
 

@@ -101,6 +101,6 @@ class Trimmed:
             while line and not line[-1].text.strip():
                 line.pop()
             for index, (text, style, _) in enumerate(line, 1):
-                text = text.rstrip() if index == len(line) else text
-                yield Segment(text.replace("─", "-") if options.ascii_only else text, style)
+                shown = text.rstrip() if index == len(line) else text
+                yield Segment(shown.replace("─", "-") if options.ascii_only else shown, style)
             yield Segment.line()

@@ -185,10 +185,10 @@ def refuse_diarizing_settings(
     settings: list[str] | None, cause: str, kind: str | None = None
 ) -> None:
     """For a command whose answer depends on no outer step, or on none of this `kind`."""
-    from spkframe.library.choosing import diarizing_kind
+    from spkframe.library.systems.settings import outer_kind
 
-    for key in filter(diarizing_kind, parse_settings(settings)):
-        if kind in (None, diarizing_kind(key)):
+    for key in filter(outer_kind, parse_settings(settings)):
+        if kind in (None, outer_kind(key)):
             raise SpkframeError(
                 f"--set {key}: {cause}, so this would have no effect. Leave it out."
             )
@@ -198,7 +198,7 @@ def refuse_unused_corpus(
     recipe: str | None, only: str | None, settings: list[str] | None, corpus: str | None
 ) -> None:
     """Only commands refuse it: a Python program may hand one corpus to many systems in turn."""
-    from spkframe.library.choosing import choose
+    from spkframe.library.systems.choosing import choose
     from spkframe.plugin.system import learns_from
 
     if corpus is None:

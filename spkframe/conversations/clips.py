@@ -18,7 +18,7 @@ from spkframe.conversations.turn_files import file_names
 from spkframe.data.arrays import Floats
 from spkframe.data.intervals import without
 from spkframe.data.recording import Recording, Turn
-from spkframe.library.contents import on_channel
+from spkframe.voices.sources import on_channel
 
 SHORTEST_SECONDS = 1
 """A shorter clip may hold too little speech to enrol or to test."""

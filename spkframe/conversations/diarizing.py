@@ -1,33 +1,29 @@
 """Who speaks when, with the names that a library knows."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.progress import shown_progress
 from spkframe._utils.text import counted
 from spkframe.conversations.diarization import Diarization
-from spkframe.data.recording import Recording
+from spkframe.data.decision import Decision, Rate, Strictness
 from spkframe.engine.execution.workers import local_workers
-from spkframe.engine.pipeline.diarization.diarizer import (
-    Diarizer,
-    SpeakerCount,
-    Voice,
-    Voices,
-    turns_of,
-)
+from spkframe.engine.pipeline.clip import Clip
+from spkframe.engine.pipeline.diarization.clustering import SpeakerCount
+from spkframe.engine.pipeline.diarization.diarizer import Diarizer, Voice, Voices, turns_of
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
-from spkframe.library.choosing import with_settings
 from spkframe.library.inputs import AudioInput, PathLike, as_recording
 from spkframe.library.library import Library
 from spkframe.library.recognizer import Recognizer
-from spkframe.library.results import Identification
-from spkframe.library.thresholds import Rate, checked_rate
+from spkframe.library.systems.settings import with_settings
+from spkframe.voices.hearing import clip_of_voice
+from spkframe.voices.judging import judge
+from spkframe.voices.people import People
 
-NAMING_SECONDS = 60
-"""Of each voice. More would not change its name."""
+Label = TypeVar("Label")
 
 
 def diarize(
@@ -48,84 +44,83 @@ def diarize(
     clusterer, as `--set` does. A recording without speech has no turns, and an unreadable one
     raises `AudioError`. `false_accept` is the share of strangers that may get a name.
     """
-    count, rate = SpeakerCount.of(speakers), checked_rate(false_accept)
-    if rate is not None and library is None:
+    count, asked = SpeakerCount.of(speakers), Strictness.of(false_accept=false_accept)
+    if false_accept is not None and library is None:
         raise SpkframeError(
             "--false-accept is for the names of --library. Add it, or leave this out."
         )
     if library is not None and not isinstance(library, Library):
         library = Library(library, jobs=jobs)
-    if jobs is None and (given := recognizer or (None if library is None else library.recognizer)):
+    naming = None if library is None else library.recognizer
+    people = None if naming is None else naming.people
+    if jobs is None and (given := recognizer or naming):
         jobs = given.jobs
-    recording, diarizer = as_recording(audio), diarizer_of(recognizer, library, settings)
+    recording, diarizer = as_recording(audio), _diarizer(recognizer, naming, settings or {})
+
+    def judged(voice: Voice) -> Decision | None:
+        return judge_voice(people, clip_of_voice(recording, voice), asked)
+
     with shown_progress() as progress, local_workers(jobs, progress) as workers:
-        sides, found = diarizer.diarize(recording, workers, count)
-        by_channel = {side.channel: side.recording for side in sides}
-        answers = list(
-            workers.map(
-                lambda v: identify_voice(library, by_channel[v.channel], v, rate),
-                found.voices,
-                "Naming",
-            )
-        )
-    names = list(_names(answers, library, distinct=False))
-    if len(set(names)) < count.fewest:
-        names = list(_names(answers, library, distinct=True))
+        heard = diarizer.diarize(recording, workers, count)
+        decisions = dict(enumerate(workers.map(judged, heard.voices, "Naming")))
+
+    # Voices that get one name are one person, unless that would leave too few.
+    enrolled = people.voiceprints if people else ()
+    names = {
+        n: decision.closest for n, decision in decisions.items() if decision and decision.accepted
+    }
+    labels = _labels(len(heard.voices), names, enrolled)
+    if len(set(labels)) < count.fewest:
+        labels = _labels(len(heard.voices), best_for_each_name(decisions), enrolled)
     # Names that join two voices settle the count better than the clusterer could.
-    other = found.next_best_count if len(set(names)) == len(names) else None
-    return Diarization(recording, turns_of(found.voices, names), _note(found, count, other), other)
+    other = heard.next_best_count if len(set(labels)) == len(labels) else None
+    return Diarization(recording, turns_of(heard.voices, labels), _note(heard, count, other), other)
 
 
-def diarizer_of(
-    recognizer: Recognizer | None,
-    library: Library | None,
-    settings: Mapping[str, Any] | None = None,
+def judge_voice(people: People | None, clip: Clip | None, asked: Strictness) -> Decision | None:
+    """None if there is nobody to compare with, or too little of the voice."""
+    if people and people.names and clip:
+        with suppress(AudioError):
+            return judge(people, clip, asked)
+    return None
+
+
+def best_for_each_name(decisions: Mapping[Label, Decision | None]) -> dict[Label, str]:
+    """The names of one recording's voices. Of two voices that get one name, the closer has it."""
+    named = {label: d for label, d in decisions.items() if d is not None and d.accepted}
+    worst_first = sorted(named, key=lambda label: named[label].score)
+    best = {named[label].closest: label for label in worst_first}
+    return {label: name for name, label in best.items()}
+
+
+def _labels(count: int, names: Mapping[int, str], enrolled: Container[str]) -> list[str]:
+    """For each of so many voices: its name, or else the next `speaker N` that is nobody's name."""
+    numbered = (f"speaker {number}" for number in itertools.count(1))
+    free = (label for label in numbered if label not in enrolled)
+    return [names.get(voice) or next(free) for voice in range(count)]
+
+
+def _diarizer(
+    recognizer: Recognizer | None, of_library: Recognizer | None, settings: Mapping[str, Any]
 ) -> Diarizer:
     """A library whose system has no embeddings only names the voices."""
-    given = recognizer if library is None else recognizer or library.recognizer
     if recognizer is not None and not gives_embeddings(recognizer.system):
         raise SpkframeError(
-            f"The system '{recognizer.contents.name}' has no embeddings, which diarizing needs. "
+            f"The system '{recognizer.people.about.name}' has no embeddings, which diarizing needs. "
             "Choose another, or leave out --recipe."
         )
-    embedder = given if given is not None and gives_embeddings(given.system) else Recognizer()
-    system = with_settings((given or embedder).system, settings or {})
-    return Diarizer.of(embedder.contents.enrolled, system)
+    chosen = recognizer or of_library or Recognizer()
+    embedder = chosen if gives_embeddings(chosen.system) else Recognizer()
+    return Diarizer.of(embedder.people.system, with_settings(chosen.system, settings))
 
 
-def _note(found: Voices, count: SpeakerCount, other: int | None) -> str:
-    if not found.voices:
-        return f"No speech was found: {found.cause}."
-    if found.warning:
-        return found.warning
-    if len(found.voices) < count.fewest:
+def _note(heard: Voices, count: SpeakerCount, other: int | None) -> str:
+    if not heard.voices:
+        return f"No speech was found: {heard.cause}."
+    if heard.warning:
+        return str(heard.warning)
+    if len(heard.voices) < count.fewest:
         return f"There is too little speech to tell {counted(count.fewest, 'speaker')} apart."
     if other:
         return f"The count is doubtful: it may be {other}. If you know it, give --speakers."
     return ""
-
-
-def identify_voice(
-    library: Library | None, side: Recording, voice: Voice, false_accept: float | None
-) -> Identification | None:
-    if library is not None and voice.alone:
-        with suppress(AudioError):
-            return library.identify_voice(
-                side, voice.sampled(NAMING_SECONDS), false_accept=false_accept
-            )
-    return None
-
-
-def _names(
-    answers: Sequence[Identification | None], library: Library | None, *, distinct: bool
-) -> Iterator[str]:
-    """Voices that get one name are one person, unless they are known to be `distinct`."""
-    taken = set() if library is None else {str(name) for name in library.recognizer.classes_}
-    numbered = (name for n in itertools.count(1) if (name := f"speaker {n}") not in taken)
-    named = sorted((each for each in answers if each and each.speaker), key=lambda each: each.score)
-    best = {each.speaker: each for each in named}
-    for answer in answers:
-        if answer and answer.speaker and (not distinct or best[answer.speaker] is answer):
-            yield answer.speaker
-        else:
-            yield next(numbered)

@@ -4,32 +4,32 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.progress import shown_progress
 from spkframe.data.arrays import Floats, Ints
-from spkframe.data.corpus import Span
-from spkframe.engine.execution.workers import local_workers
-from spkframe.engine.pipeline.diarization.diarizer import SpeakerCount, clustered
-from spkframe.engine.pipeline.diarization.embeddings import (
-    SpanEmbedder,
-    gives_embeddings,
-    joined_direction,
-)
-from spkframe.engine.pipeline.enrolled import FramesByPipeline
+from spkframe.data.intervals import Interval
+from spkframe.data.recording import Recording
+from spkframe.data.voiceprint import Voiceprint
+from spkframe.engine.execution.workers import Workers, local_workers
+from spkframe.engine.pipeline.clip import Clip
+from spkframe.engine.pipeline.diarization.clustering import SpeakerCount, clustered
+from spkframe.engine.pipeline.diarization.embeddings import directions, gives_embeddings
 from spkframe.engine.pipeline.gallery import TooFewModels
-from spkframe.engine.pipeline.speech import Clip
-from spkframe.library.contents import Contents
-from spkframe.library.decisions import clips_by_voice, speech_quality
-from spkframe.library.enrolling import MAIN_VOICE_SHARE
 from spkframe.library.inputs import AudioInput, as_recording, expand_folders
 from spkframe.library.recognizer import Recognizer
-from spkframe.library.results import NOT_SCORED
 from spkframe.plugin.diarization import EmbeddedSpeech
 from spkframe.plugin.registry import usual_clusterer
+from spkframe.voices.hearing import hear, main_voice
+from spkframe.voices.judging import NOT_SCORED
+from spkframe.voices.system import VoiceSystem
 
+SEVERAL_PEOPLE = (
+    "{count} people speak in it, so it has no group. `spkframe diarize` finds their turns"
+)
 MOST_CLIPS = 5000
 """Every pair is scored."""
 
@@ -46,19 +46,24 @@ class Member:
     """Says so if the group is only that of the clip's main voice."""
 
     def as_dict(self) -> dict[str, str | int | None]:
-        outcome = {"error": self.error} if self.group is None else {"group": self.group}
-        return {"file": self.file, **outcome, **({"note": self.note} if self.note else {})}
+        row: dict[str, str | int | None] = {"file": self.file}
+        if self.group is None:
+            row["error"] = self.error
+        else:
+            row["group"] = self.group
+        if self.note:
+            row["note"] = self.note
+        return row
 
 
 @dataclass(frozen=True, eq=False)
-class _Extracted:
-    member: Member
-    """With no group yet."""
-    spans: Sequence[Span] = ()
-    """Of its main voice."""
-    features: FramesByPipeline = ()
-    seconds: float = 0.0
-    """Of speech."""
+class _MainVoice:
+    """That of one clip. Its audio is not held, since there may be thousands."""
+
+    recording: Recording
+    intervals: Sequence[Interval]
+    share: float
+    voiceprint: Voiceprint
 
 
 def group(
@@ -83,101 +88,92 @@ def group(
     if speakers is not None and count.fewest > len(sounds):
         raise SpkframeError(f"The number of speakers must be from 1 to {len(sounds)}, the clips'.")
     recognizer = recognizer or Recognizer()
-    contents = recognizer.contents
-    clusterer = contents.system.clusterer or usual_clusterer("clips")
-    if clusterer.default_for != "clips" and not gives_embeddings(contents.system):
+    system = recognizer.people.system
+    clusterer = system.steps.clusterer or usual_clusterer("clips")
+    if clusterer.default_for != "clips" and not gives_embeddings(system.steps):
         raise SpkframeError(
-            f"The system '{contents.name}' has no embeddings, which '{clusterer.name}' needs. "
+            f"The system '{system.about.name}' has no embeddings, which '{clusterer.name}' needs. "
             "Leave out the clusterer."
         )
     jobs = recognizer.jobs if jobs is None else jobs
 
-    def scores_of(found: Sequence[_Extracted]) -> Floats:
-        return contents.enrolled.pair_scores([[e.features] for e in found if not e.member.error])
-
     with shown_progress() as progress, local_workers(jobs, progress) as workers:
-        found = list(workers.map(lambda each: _extract(contents, each), sounds, "Listening"))
-        scores = None
-        with suppress(TooFewModels):
-            scores = scores_of(found)
-        # What the system falls back on, such as a narrower band, is computed only if it is needed.
-        if scores is None or np.isnan(scores).any():
-            found = list(workers.map(lambda e: _completed(contents, e), found, "Listening again"))
-            scores = scores_of(found)
-    members = [each.member for each in found]
-    usable = [index for index, member in enumerate(members) if not member.error]
+        heard = list(workers.map(partial(_main_voice, system), sounds, "Listening"))
+        voices = [voice for voice in heard if isinstance(voice, _MainVoice)]
+        voiceprints, scores = _pair_scores(system, voices, workers)
     scored = np.flatnonzero(~np.isnan(scores.diagonal()))
-    kept = [found[usable[row]] for row in scored]
-    speech = _as_speech(recognizer, kept, scores[np.ix_(scored, scored)])
+    speech = _as_speech(
+        system, [voiceprints[row] for row in scored], scores[np.ix_(scored, scored)]
+    )
     labels = clustered(clusterer, speech, count).tolist()
     numbers = {label: number for number, label in enumerate(dict.fromkeys(labels), 1)}
-    groups = {usable[row]: numbers[label] for row, label in zip(scored, labels, strict=True)}
+    groups = {voices[row]: numbers[label] for row, label in zip(scored, labels, strict=True)}
     return [
-        replace(member, group=groups[index])
-        if index in groups
-        else Member(member.file, None, member.error or NOT_SCORED)
-        for index, member in enumerate(members)
+        _member(voice, groups.get(voice)) if isinstance(voice, _MainVoice) else voice
+        for voice in heard
     ]
 
 
-def _extract(contents: Contents, sound: AudioInput) -> _Extracted:
-    """The main voice's features, without those that the system only falls back on."""
+def _main_voice(system: VoiceSystem, sound: AudioInput) -> _MainVoice | Member:
+    """With only the features that it is sure to need, or else a member with the error."""
     name = os.fspath(sound) if isinstance(sound, str | os.PathLike) else ""
     try:
         recording = as_recording(sound)
         name = str(recording)
         # A clusterer that is chosen for sorting clips may be far too eager to split one of them.
-        main, *others = clips_by_voice(contents, recording, 1, usual_clusterer("recordings"))
-        share = main.seconds / sum(each.seconds for each in (main, *others)) if others else 1
-        if share < MAIN_VOICE_SHARE:
-            raise AudioError(
-                f"{len(others) + 1} people speak in it, so it has no group. "
-                "`spkframe diarize` finds their turns"
-            )
-        seconds = speech_quality(contents.system, main)["seconds"]
-        features = contents.enrolled.features(main.frames, first_alternative=True)
+        clip, share = main_voice(
+            system, recording, 1, SEVERAL_PEOPLE, usual_clusterer("recordings")
+        )
+        voiceprint = system.extracted(hear(system, clip, "enroll"), sparingly=True)
     except AudioError as error:
-        return _refused(name, error)
-    note = f"sorted by its main voice, which has {share:.0%} of the speech" if others else None
-    return _Extracted(Member(name, None, note=note), main.excerpt.spans, features, seconds)
+        return Member(name, None, error.cause.rstrip("."))
+    return _MainVoice(recording, clip.intervals, share, voiceprint)
 
 
-def _completed(contents: Contents, found: _Extracted) -> _Extracted:
-    """With the features that `_extract` left out."""
-    if found.member.error:
-        return found
-    try:
-        features = contents.enrolled.features(Clip(found.spans).frames, known=found.features)
-    except AudioError as error:
-        return _refused(found.member.file, error)
-    return replace(found, features=features)
+def _pair_scores(
+    system: VoiceSystem, voices: Sequence[_MainVoice], workers: Workers
+) -> tuple[list[Voiceprint], Floats]:
+    """The voiceprints, and their scores [voice, voice].
+
+    If some pair cannot be compared, such as a call and a studio recording, every clip is read again
+    for the rest of its features.
+    """
+    voiceprints = [voice.voiceprint for voice in voices]
+    with suppress(TooFewModels):
+        scores = system.compare_pairs(voiceprints).scores
+        if not np.isnan(scores).any():
+            return voiceprints, scores
+
+    def completed(voice: _MainVoice) -> Voiceprint:
+        with_audio = system.voiceprint(Clip(voice.recording, voice.intervals), "enroll")
+        return system.extracted(replace(voice.voiceprint, extract=with_audio.extract))
+
+    voiceprints = list(workers.map(completed, voices, "Listening again"))
+    return voiceprints, system.compare_pairs(voiceprints).scores
 
 
-def _refused(name: str, error: AudioError) -> _Extracted:
-    return _Extracted(Member(name, None, error.cause.rstrip(".")))
-
-
-def _as_speech(
-    recognizer: Recognizer, clips: Sequence[_Extracted], scores: Floats
-) -> EmbeddedSpeech:
+def _as_speech(system: VoiceSystem, clips: Sequence[Voiceprint], scores: Floats) -> EmbeddedSpeech:
     """`scores` are [clip, clip]. Two groups of clips get the mean of their pairs' scores."""
 
     def mean_scores(groups: Sequence[Ints]) -> Floats:
-        sizes, order = np.array([*map(len, groups)]), np.concatenate(groups)
+        sizes, order = np.array([len(members) for members in groups]), np.concatenate(groups)
         firsts = np.cumsum(sizes) - sizes
-        sums = np.add.reduceat(
-            np.add.reduceat(scores[np.ix_(order, order)], firsts), firsts, axis=1
-        )
+        by_group = np.add.reduceat(scores[np.ix_(order, order)], firsts)  # [group, clip]
+        sums = np.add.reduceat(by_group, firsts, axis=1)
         means: Floats = sums / np.outer(sizes, sizes).astype(np.float32)
         return means
 
-    enrolled, vectors = recognizer.contents.enrolled, np.empty((len(clips), 0), np.float32)
-    for embedder in SpanEmbedder.all_of(enrolled):
-        with suppress(AudioError):  # All must come from one alternative, so that they compare.
-            frames = [[*map(enrolled.joined([each.features]), embedder.numbers)] for each in clips]
-            vectors = np.array(
-                [joined_direction([f.values.mean(0) for f in own]) for own in frames]
-            )
-            break
-    seconds = np.array([each.seconds for each in clips])
-    return EmbeddedSpeech(vectors, seconds, scores=mean_scores, threshold=recognizer.threshold)
+    seconds, threshold = np.array([clip.seconds for clip in clips]), system.usual_threshold(1)
+    return EmbeddedSpeech(
+        directions(system, clips), seconds, scores=mean_scores, threshold=threshold
+    )
+
+
+def _member(voice: _MainVoice, group: int | None) -> Member:
+    file = str(voice.recording)
+    if group is None:
+        return Member(file, None, str(NOT_SCORED))
+    if voice.share == 1:
+        return Member(file, group)
+    note = f"sorted by its main voice, which has {voice.share:.0%} of the speech"
+    return Member(file, group, note=note)

@@ -4,17 +4,17 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from statistics import median_low
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Floats
+from spkframe.data.decision import Band
 from spkframe.data.frames import Audio
 from spkframe.data.recording import Recording
 from spkframe.plugin.registry import usual_detector
 
-Band: TypeAlias = Literal["wide", "narrow"]
 Read: TypeAlias = Callable[[Recording, Sequence[tuple[float, float]], int], Iterator[Floats]]
 """Stands in for `Recording.read`, as a run's cache of decoded audio does."""
 

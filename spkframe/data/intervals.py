@@ -1,8 +1,16 @@
 """Sets of time, as arrays [interval, 2] of starts and ends in seconds."""
 
+import math
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from typing import TypeAlias
+
 import numpy as np
 
 from spkframe.data.arrays import Floats
+
+Interval: TypeAlias = tuple[float, float]
+"""(start, end) in seconds."""
 
 
 def merged(intervals: Floats, pause: float = 0.0) -> Floats:
@@ -27,6 +35,35 @@ def without(intervals: Floats, removed: Floats) -> Floats:
     """The time that `intervals` cover and `removed` do not."""
     rest = np.r_[-np.inf, merged(removed).ravel(), np.inf].reshape(-1, 2)
     return overlapped(np.concatenate([merged(intervals), rest]))
+
+
+def as_pairs(intervals: Floats) -> list[Interval]:
+    return [(start, end) for start, end in intervals.tolist()]
+
+
+def total_seconds(intervals: Iterable[Interval]) -> float:
+    return sum(end - start for start, end in intervals)
+
+
+def thinned(
+    intervals: Sequence[Interval],
+    seconds: float,
+    longest_piece: float,
+    rounded: Callable[[float], int],
+) -> Sequence[Interval]:
+    """Pieces from all over the intervals that add up to about `seconds`, if they are longer.
+
+    `rounded` makes the number of pieces whole, and so decides whether that is a limit or a need.
+    """
+    total = total_seconds(intervals)
+    if total <= seconds:
+        return intervals
+    pieces: list[Interval] = []
+    for start, end in intervals:
+        cuts = np.linspace(start, end, math.ceil((end - start) / longest_piece) + 1)
+        pieces += pairwise(cuts.tolist())
+    count = rounded(len(pieces) * seconds / total)
+    return [pieces[index] for index in np.linspace(0, len(pieces) - 1, count, dtype=int)]
 
 
 def longest_part(intervals: Floats) -> Floats:

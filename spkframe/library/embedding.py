@@ -4,6 +4,7 @@ import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,11 +20,12 @@ from spkframe.audio import AudioFile, is_audio, walk
 from spkframe.corpora import describe_corpus, load_corpus
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
+from spkframe.data.voiceprint import ID_LENGTH
 from spkframe.engine.execution.workers import local_workers
-from spkframe.library.contents import ID_LENGTH
-from spkframe.library.inputs import PathLike, as_recording, clip_of, is_open_file
+from spkframe.library.inputs import PathLike, as_recording, is_open_file
 from spkframe.library.recognizer import Recognizer, vector_of
 from spkframe.lists.write import as_field
+from spkframe.voices.hearing import clip_of
 
 FORMAT = b"spkframe embeddings"
 KIND = "embeddings"
@@ -45,29 +47,29 @@ def embed(
     if path is not None:
         _check_destination(path)
     spans: dict[str, Span] = {}
-    for name, span in (each for source in sources for each in _utterances(source)):
-        if (other := spans.setdefault(name, span)) != span:
+    for name, span in chain.from_iterable(map(_utterances, sources)):
+        other = spans.setdefault(name, span)
+        if other != span:
             raise SpkframeError(
                 f"{other.recording} and {span.recording} are both called '{name}'. "
                 "Embed their corpora into separate files."
             )
     recognizer = recognizer or Recognizer()
-    contents = recognizer.contents
+    system = recognizer.people.system
 
     def vector(span: Span) -> Floats | str:
         try:
-            return vector_of(contents, clip_of(span.recording, [(span.start, span.stop)]))
+            return vector_of(system, clip_of(span.recording, [(span.start, span.stop)]))
         except AudioError as error:
             return str(error)
 
     with shown_progress() as progress, local_workers(recognizer.jobs, progress) as workers:
-        found = dict(
-            zip(spans, workers.map(vector, list(spans.values()), "Embedding"), strict=True)
-        )
-    vectors = {name: each for name, each in found.items() if not isinstance(each, str)}
+        results = list(workers.map(vector, list(spans.values()), "Embedding"))
+    named = zip(spans, results, strict=True)
+    vectors = {name: result for name, result in named if not isinstance(result, str)}
     if path is not None and vectors:
         _WRITERS[path.suffix.lower()](path, vectors)
-    errors = tuple(each for each in found.values() if isinstance(each, str))
+    errors = tuple(result for result in results if isinstance(result, str))
     return Embeddings(vectors, errors)
 
 
@@ -77,14 +79,15 @@ def _utterances(given: PathLike | BinaryIO) -> Iterator[tuple[str, Span]]:
         recording, name = as_recording(given), getattr(given, "name", None)
         yield name if isinstance(name, str) else recording.digest[:ID_LENGTH], Span(recording)
         return
-    path = Path(source := str(given))
+    source = str(given)
+    path = Path(source)
     if is_audio(path) and not path.is_dir():
         yield source, Span(AudioFile(source))
     elif path.is_dir() and not _is_corpus(source) and (files := walk(path).files):
         yield from ((str(file), Span(AudioFile(file))) for file in files)
     else:
-        for each in load_corpus(source).utterances:
-            yield each.name, Span(each.recording, each.start, each.end)
+        for utterance in load_corpus(source).utterances:
+            yield utterance.name, Span(utterance.recording, utterance.start, utterance.end)
 
 
 def _is_corpus(folder: str) -> bool:
@@ -144,7 +147,7 @@ def _write_h5(path: Path, vectors: Mapping[str, Floats]) -> None:
         h5py.File(sink, "w") as file,
     ):
         file.attrs["format"] = np.bytes_(FORMAT)
-        file["names"] = np.array([*map(_encodable, vectors)], h5py.string_dtype())
+        file["names"] = np.array(list(map(_encodable, vectors)), h5py.string_dtype())
         file["embeddings"] = np.stack(list(vectors.values()))
 
 

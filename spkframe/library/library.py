@@ -1,57 +1,39 @@
 """A library of voices from Python. The command line calls these same methods."""
 
 import os
-import shlex
-import sys
-import threading
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from spkframe._utils.errors import AudioError, SpkframeError, suggest
+from spkframe._utils.notes import Note, tell
 from spkframe._utils.progress import shown_progress
-from spkframe._utils.text import visible
 from spkframe.audio import AudioFile
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus, Span
+from spkframe.data.decision import Rate, Strictness
 from spkframe.data.recording import Recording
+from spkframe.data.voiceprint import ID_LENGTH, Voiceprint
 from spkframe.engine.execution.workers import Workers, local_workers
-from spkframe.library import calibrating, decisions, storage
-from spkframe.library.additions import Spans
-from spkframe.library.attribution import explain
-from spkframe.library.choosing import (
-    Choice,
-    RecipeLike,
-    choose,
-    corpus_digest,
-    fitted,
-    need_no_recipe,
-    same_system,
-    with_settings,
-)
-from spkframe.library.contents import (
-    ID_LENGTH,
-    Contents,
-    Provenance,
-    SpeakerList,
-    StoredRecording,
-    path_digest,
-    spans_digest,
-)
-from spkframe.library.enrolling import add, find_originals, name_for_label, rebuilt
+from spkframe.library.calibration.calibrating import Calibration, calibrated, with_calibration
+from spkframe.library.calibration.speech import labelled_speech
+from spkframe.library.enrolment.adding import Labelled, add, name_for_label
+from spkframe.library.enrolment.rebuilding import find_originals, rebuilt
+from spkframe.library.explaining.attribution import explain
 from spkframe.library.explanation import Explanation
 from spkframe.library.inputs import (
     AudioInput,
     PathLike,
     as_recording,
-    clip_of,
+    clean_name,
     distinct_files,
     expand_folders,
 )
-from spkframe.library.live import LiveOptions, Stream
+from spkframe.library.live import Stream
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.results import (
     EnrolledRecording,
@@ -59,11 +41,21 @@ from spkframe.library.results import (
     Identification,
     Speaker,
     Verification,
+    people_in,
 )
-from spkframe.library.thresholds import Rate, Strictness
+from spkframe.library.store import LibraryStore
+from spkframe.library.systems.choosing import RecipeLike
+from spkframe.library.systems.request import SystemRequest
 from spkframe.lists import composed
-from spkframe.plugin.system import learns_from, with_original_calibration
-from spkframe.recipe.stored import ready_systems
+from spkframe.plugin.people import LiveRule
+from spkframe.plugin.registry import usual_step
+from spkframe.plugin.system import with_original_calibration
+from spkframe.voices.hearing import clip_of, for_each_voice, speech_quality
+from spkframe.voices.judging import judge, unjudged, voices_to_judge
+from spkframe.voices.live import LiveFeed
+from spkframe.voices.people import People, widest_band_of
+from spkframe.voices.sources import made_from, path_digest
+from spkframe.voices.storage.layout import StoredPeople
 
 T = TypeVar("T")
 
@@ -72,7 +64,7 @@ class Library:
     """Enrolled speakers in one file, which the first enrolment creates, or else in memory.
 
     `recipe`, `only`, `settings` and `corpus` choose the system of a new library, in place of the
-    best ready-made one. Settings of the segmenter and the clusterer need no recipe. `trust` lets a
+    best ready-made one. Settings of the steps outside its pipeline need no recipe. `trust` lets a
     library's steps open the files that they name. Threads may share a library: changes wait for
     each other, and an answer comes from before or after each.
     """
@@ -88,201 +80,27 @@ class Library:
         trust: bool = False,
         jobs: int | None = None,
     ) -> None:
-        if recipe is None and (only or corpus or not need_no_recipe(settings or {})):
-            raise SpkframeError("--only, --set and --corpus belong to a recipe. Add --recipe.")
         self.path = None if path is None else Path(path).expanduser()
-        self._choice = None if recipe is None else choose(recipe, only, settings)
-        self._corpus, self._trust, self._jobs = corpus, trust, jobs
-        if self._choice and not (learns_from(self._choice.system) or self._choice.from_run):
-            self._corpus = None
-        self._settings = dict(settings or {})
-        self._bundled = isinstance(recipe, str) and not Path(recipe).is_file()
-        self._cached: tuple[object, Contents] | None = None
-        self._warned = False
-        self._lock = threading.Lock()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_lock": None}  # A lock can be neither copied nor pickled.
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
+        self._request = SystemRequest(recipe, only, settings or {}, corpus)
+        self._store = LibraryStore(self.path, trusted=trust)
+        self._jobs = jobs
 
     def __repr__(self) -> str:
-        return f"Library({'' if self.path is None else repr(str(self.path))})"
+        return "Library()" if self.path is None else f"Library({str(self.path)!r})"
 
     def __str__(self) -> str:
         return "The library" if self.path is None else str(self.path)
 
     def __len__(self) -> int:
         """How many speakers are enrolled."""
-        return len(self._speaker_list().recordings) if self._exists else 0
+        return len(self._store.listing().voiceprints) if self._store.exists else 0
 
     def __contains__(self, name: object) -> bool:
-        if not isinstance(name, str) or not self._exists:
+        if not isinstance(name, str) or not self._store.exists:
             return False
-        return composed(name).strip() in self._speaker_list().recordings
+        return composed(name).strip() in self._store.listing().voiceprints
 
-    def enroll(self, name: str, *audio: AudioInput, force: bool = False) -> Enrolment:
-        """Add a speaker, or add to one. Unusable audio is listed in the result's `errors`.
-
-        So is audio that is clearly someone else's, or several people's, unless you `force` it.
-        """
-        recordings = [as_recording(each) for each in expand_folders(audio)]
-        if not recordings:
-            raise SpkframeError(f"There is no audio to enrol for '{name}'. Give some files.")
-        return self._add([(_clean_name(name), (Span(each),)) for each in recordings], force)
-
-    def enroll_folder(self, folder: PathLike | Corpus, *, force: bool = False) -> Enrolment:
-        """Enrol a folder with a sub-folder for each speaker, or any other corpus.
-
-        Turns replace what was enrolled from the same audio before, and the `notes` say so. Time in
-        which two speakers' turns overlap on one channel is left out.
-        """
-        corpus = folder if isinstance(folder, Corpus) else load_corpus(os.fspath(folder))
-        parts: dict[tuple[str, Recording], list[Span]] = defaultdict(list)
-        for each in sorted(corpus.utterances, key=lambda each: each.start):
-            if each.role in (None, "enroll"):
-                span = Span(each.recording, each.start, each.end)
-                parts[_clean_name(each.speaker), each.recording].append(span)
-        if not parts:
-            raise SpkframeError(f"{corpus.name}: it has no speech to enrol.")
-        labels = {each.speaker for each in corpus.utterances if each.speaker_is_local}
-        recordings = [(name, tuple(spans)) for (name, _), spans in parts.items()]
-        return self._add(recordings, force, labels)
-
-    def rebuild(self, *places: PathLike) -> None:
-        """Enrol every recording again, with the best ready-made system or this object's `recipe`.
-
-        Files are known by their content. They are looked for in `places`, which are files and
-        folders, and where a library that had to take a weaker system first found them. If any is
-        missing, nothing changes.
-        """
-        self._warned = True
-        self._speaker_list()  # A missing library is refused before a lock is put in its place.
-        with self._writing() as workers:
-            recordings = self._speaker_list().recordings
-            files = find_originals(recordings, places)
-            choice = self._choice or choose(ready_systems()[0], None, self._settings)
-            empty = self._new_contents(choice, len(recordings), workers, files.values())
-            population = self.population
-            self._store(rebuilt(files, empty, workers))
-        if population:
-            note = f"Note: the calibration on '{population}' is gone. Calibrate again."
-            print(visible(note), file=sys.stderr)
-
-    def calibrate(
-        self, corpus: PathLike | Corpus, *, out: PathLike | None = None
-    ) -> calibrating.Calibration:
-        """Fit the decisions to labelled recordings, and store the fit if it is better.
-
-        A speaker with an enrolled name is taken to be that person. `out` is a folder for a report.
-        """
-        from spkframe.report import Report
-        from spkframe.runs.runfolder import check_folder, write_run
-
-        if not self._nonempty_contents().calibrated:
-            raise SpkframeError(
-                f"{self}: its system '{self.system}' has no calibration to start from. Use a "
-                "ready-made system, or a recipe whose normalizers end in one."
-            )
-        if folder := Path(out).expanduser() if out else None:
-            check_folder(folder)
-        loaded = corpus if isinstance(corpus, Corpus) else load_corpus(os.fspath(corpus))
-        with self._writing() as workers:
-            contents = self._contents()
-            speech = calibrating.labelled_speech(contents, loaded, workers)
-            contents, found = calibrating.calibrated(contents, speech, loaded, workers)
-            if folder:
-                write_run(Report(found.experiment), folder)
-            if found.stored:
-                self._store(contents)
-        return found
-
-    def undo_calibration(self) -> None:
-        """Go back to the system's own calibration."""
-        if not self.population:
-            raise SpkframeError(f"{self}: it has not been calibrated, so there is nothing to undo.")
-        with self._writing():
-            contents = self._contents()
-            original = with_original_calibration(contents.system)
-            self._store(calibrating.with_system(contents, original, ""))
-
-    @property
-    def population(self) -> str:
-        """The name of the corpus that `calibrate` fitted the decisions to. Empty if none."""
-        return self._speaker_list().population
-
-    def remove(self, *names: str) -> None:
-        """Take all of these speakers' data out of the library."""
-        with self._editing() as recordings:
-            for name in {self._enrolled_name(name, recordings) for name in names}:
-                del recordings[name]
-
-    def rename(self, old: str, new: str, *, merge: bool = False) -> None:
-        """If `new` is enrolled already, `merge` makes the two one speaker, for good."""
-        with self._editing() as recordings:
-            own = recordings.pop(self._enrolled_name(old, recordings))
-            if (new := _clean_name(new)) in recordings and not merge:
-                raise SpkframeError(
-                    f"{self}: '{new}' is already enrolled. Choose another name or, if they are one "
-                    "person, add --merge."
-                )
-            recordings[new] = (*recordings[new], *own) if new in recordings else own
-
-    def remove_recording(self, recording: AudioInput) -> str:
-        """Remove all that came from one recording. Gives its speakers' names, joined by commas.
-
-        Give its audio, the path that it had when it was enrolled, or its id.
-        """
-        with self._editing() as recordings:
-            found = _stored_from(recording, [each for own in recordings.values() for each in own])
-            if not found:
-                raise SpkframeError(
-                    f"{self}: {as_recording(recording)} is not enrolled, or not under that path. "
-                    "Give the id that `spkframe speakers --recordings` lists for it."
-                )
-            names = [name for name, own in recordings.items() if found.intersection(own)]
-            for name in names:
-                if any(len(each.digests) > 1 for each in found.intersection(recordings[name])):
-                    raise SpkframeError(
-                        f"{self}: format 1 stored this together with other recordings of '{name}'. "
-                        "Remove the speaker, and enrol the right recordings again."
-                    )
-                recordings[name] = tuple(each for each in recordings[name] if each not in found)
-                if not recordings[name]:
-                    del recordings[name]
-        return ", ".join(names)
-
-    def speakers(self) -> list[Speaker]:
-        listed = self._speaker_list()
-        return [
-            Speaker(
-                name,
-                sum(len(each.digests) for each in own),
-                round(sum(each.seconds for each in own), 2),
-                listed.band_of(name),
-            )
-            for name, own in listed.recordings.items()
-        ]
-
-    def recordings(self) -> list[EnrolledRecording]:
-        """Each speaker's, in the order that they were enrolled."""
-        return [
-            EnrolledRecording(name, each.digests[0][:ID_LENGTH], round(each.seconds, 2))
-            for name, own in self._speaker_list().recordings.items()
-            for each in own
-        ]
-
-    @property
-    def system(self) -> str:
-        """The name of the system that the library uses."""
-        return self._speaker_list().name
-
-    @property
-    def recognizer(self) -> Recognizer:
-        """The library's system and speakers as they are now."""
-        recognizer = Recognizer(self.path, trust=self._trust, jobs=self._jobs)
-        return recognizer.with_contents(self._contents())
+    # Asking who speaks
 
     def identify(
         self, audio: AudioInput, *, threshold: float | None = None, false_accept: Rate | None = None
@@ -291,41 +109,13 @@ class Library:
 
         `false_accept` is the share of strangers that may get a name, such as 0.01 or "1%".
         """
-        asked = Strictness.of(threshold, false_accept)
-        if (contents := self._contents_if_any()) is None:
-            return decisions.nobody_enrolled(clip_of(as_recording(audio)))
-        found = decisions.score_voices(contents, as_recording(audio), self._jobs)
-        return decisions.identification(found, asked)
-
-    def stream(
-        self,
-        rate: int,
-        *,
-        threshold: float | None = None,
-        false_accept: Rate | None = None,
-        options: LiveOptions | None = None,
-    ) -> Stream:
-        """For audio that is still arriving, at `rate` Hz. It follows changes to the library.
-
-        `false_accept` is the share of strangers that may get a name in 30 s of talk.
-        """
-        self._contents_if_any()  # A file that cannot be used is refused before any audio comes.
-        asked = Strictness.of(threshold, false_accept)
-        return Stream(self._contents_if_any, rate, asked, options or LiveOptions())
-
-    def identify_voice(
-        self,
-        audio: AudioInput,
-        intervals: Iterable[tuple[float, float]],
-        *,
-        false_accept: Rate | None = None,
-    ) -> Identification:
-        """As `identify`, for (start, end) seconds that are known to hold one voice."""
-        clip = clip_of(as_recording(audio), intervals)
-        if (contents := self._contents_if_any()) is None:
-            return decisions.nobody_enrolled(clip)
-        voice = decisions.score_voice(contents, clip)
-        return decisions.identification([voice], Strictness.of(None, false_accept))
+        asked, people = Strictness.of(threshold, false_accept), self._people_if_any()
+        recording = as_recording(audio)
+        if people is None:
+            return Identification.of([unjudged(speech_quality(clip_of(recording), None))])
+        voices = voices_to_judge(people, recording, self._jobs)
+        decisions = for_each_voice(partial(judge, people, asked=asked), voices, self._jobs)
+        return Identification.of(decisions)
 
     def verify(
         self,
@@ -336,25 +126,48 @@ class Library:
         false_accept: Rate | None = None,
     ) -> Verification:
         """Whether `name` speaks. Raises `AudioError` if the audio is unusable."""
-        contents = self._nonempty_contents()
-        name = self._enrolled_name(name, contents.recordings)
+        people = self._somebody()
+        name = self._enrolled_name(name, people.voiceprints)
         asked = Strictness.of(threshold, false_accept)
-        found = decisions.score_voices(contents, as_recording(audio), self._jobs)
-        return decisions.verification(found, name, asked)
+        voices = voices_to_judge(people, as_recording(audio), self._jobs)
+        claims = for_each_voice(
+            partial(judge, people, asked=asked, claimed=name), voices, self._jobs
+        )
+        if len(voices) == 1:
+            return Verification.of(claims, people=1)
+        identities = for_each_voice(partial(judge, people), voices, self._jobs)
+        return Verification.of(claims, people=len(people_in(identities)))
 
     def explain(
         self, audio: AudioInput, *, threshold: float | None = None, false_accept: Rate | None = None
     ) -> Explanation:
         """Which times and bands favour the closest speaker, and which the runner-up."""
-        contents, asked = self._nonempty_contents(), Strictness.of(threshold, false_accept)
+        people, asked = self._somebody(), Strictness.of(threshold, false_accept)
         with local_workers(self._jobs) as workers:
-            return explain(contents, as_recording(audio), asked, workers)
+            return explain(people, as_recording(audio), asked, workers)
+
+    def stream(
+        self,
+        rate: int,
+        *,
+        threshold: float | None = None,
+        false_accept: Rate | None = None,
+        options: LiveRule | None = None,
+    ) -> Stream:
+        """For audio that is still arriving, at `rate` Hz. It follows changes to the library.
+
+        `false_accept` is the share of strangers that may get a name in 30 s of talk.
+        """
+        people, asked = self._people_if_any(), Strictness.of(threshold, false_accept)
+        named = people.system.steps.live_rule if people else None
+        rule = options or named or usual_step(LiveRule)
+        return Stream(LiveFeed(self._people_if_any, rate, asked, rule))
 
     def each(
         self, work: Callable[[PathLike], T], paths: Iterable[PathLike]
     ) -> dict[str, T | AudioError]:
         """`work`, such as `identify`, on files and folders of files, using every core."""
-        self._contents_if_any()
+        self._people_if_any()  # A library that cannot be used is refused before any work.
 
         def attempt(file: PathLike) -> T | AudioError:
             try:
@@ -367,190 +180,271 @@ class Library:
         with shown_progress() as progress, local_workers(jobs, progress) as workers:
             return dict(zip(files, workers.map(attempt, files, "Listening"), strict=True))
 
-    def _cached_contents(self) -> Contents | None:
-        """What was last read or written, unless the file has changed since."""
-        cached = self._cached  # Another thread may replace it at any moment.
-        return cached[1] if cached is not None and cached[0] == self._file_version() else None
+    # Enrolling
 
-    def _contents(self) -> Contents:
-        if (contents := self._cached_contents()) is None:
-            path, version = self._file(), self._file_version()
-            self._cached = None  # Two copies of a large library need not be held at once.
-            contents = storage.read(path, trusted=self._trust)
-            self._cached = version, contents
-        self._warn_of_weaker_system(contents)
-        return contents
+    def enroll(self, name: str, *audio: AudioInput, force: bool = False) -> Enrolment:
+        """Add a speaker, or add to one. Unusable audio is listed in the result's `errors`.
 
-    def _speaker_list(self) -> SpeakerList:
-        listed = self._cached_contents() or storage.read_speaker_list(self._file())
-        self._warn_of_weaker_system(listed)
-        return listed
+        So is audio that is clearly someone else's, or several people's, unless you `force` it.
+        """
+        recordings = [as_recording(given) for given in expand_folders(audio)]
+        if not recordings:
+            raise SpkframeError(f"There is no audio to enrol for '{name}'. Give some files.")
+        name = clean_name(name)
+        return self._add([Labelled(name, (Span(recording),)) for recording in recordings], force)
 
-    def _file(self) -> Path:
-        if self.path is None:
-            raise SpkframeError(f"{self}: nobody is enrolled. Call `enroll` first.")
-        return self.path
+    def enroll_folder(self, folder: PathLike | Corpus, *, force: bool = False) -> Enrolment:
+        """Enrol a folder with a sub-folder for each speaker, or any other corpus.
 
-    def _warn_of_weaker_system(self, listed: SpeakerList) -> None:
-        """Once for each `Library` object."""
-        if listed.preferred_system and self.path is not None and not self._warned:
-            self._warned = True
-            note = (
-                f"Note: {self} has the weaker system '{listed.name}', because "
-                f"'{listed.preferred_system}' was not available when it was made. Once it can be "
-                f"downloaded, rebuild the library: `spkframe enroll {shlex.quote(str(self))} "
-                "--rebuild`"
+        Turns replace what was enrolled from the same audio before, and the `notes` say so. Time in
+        which two speakers' turns overlap on one channel is left out.
+        """
+        corpus = folder if isinstance(folder, Corpus) else load_corpus(os.fspath(folder))
+        parts: dict[tuple[str, Recording], list[Span]] = defaultdict(list)
+        for utterance in sorted(corpus.utterances, key=lambda utterance: utterance.start):
+            if utterance.role in (None, "enroll"):
+                span = Span(utterance.recording, utterance.start, utterance.end)
+                parts[clean_name(utterance.speaker), utterance.recording].append(span)
+        if not parts:
+            raise SpkframeError(f"{corpus.name}: it has no speech to enrol.")
+        labels = {spoken.speaker for spoken in corpus.utterances if spoken.speaker_is_local}
+        given = [Labelled(name, tuple(spans)) for (name, _), spans in parts.items()]
+        return self._add(given, force, labels)
+
+    def rebuild(self, *places: PathLike) -> None:
+        """Enrol every recording again, with the best ready-made system or this object's `recipe`.
+
+        Files are known by their content. They are looked for in `places`, which are files and
+        folders, and where a library that had to take a weaker system first found them. If any is
+        missing, nothing changes.
+        """
+        self._store.warns_of_weaker_system = False
+        self._store.listing()  # A missing library is refused before a lock is put in its place.
+        with self._writing() as workers:
+            before = self._store.listing()
+            files = find_originals(before.voiceprints, places)
+            speakers = len(before.voiceprints)
+            system = self._request.new_system(speakers, workers, files.values(), best_only=True)
+            self._store.trusted = True  # Its steps are the caller's own.
+            self._store.save(rebuilt(files, system, workers))
+        if before.about.population:
+            wording = "Note: the calibration on '{population}' is gone. Calibrate again."
+            tell(Note("calibration_gone", wording, population=before.about.population))
+
+    # Calibrating
+
+    def calibrate(self, corpus: PathLike | Corpus, *, out: PathLike | None = None) -> Calibration:
+        """Fit the decisions to labelled recordings, and store the fit if it is better.
+
+        A speaker with an enrolled name is taken to be that person. `out` is a folder for a report.
+        """
+        from spkframe.report import Report
+        from spkframe.runs.runfolder import check_folder, write_run
+
+        if not self._somebody().system.is_calibrated:
+            raise SpkframeError(
+                f"{self}: its system '{self.system}' has no calibration to start from. Use a "
+                "ready-made system, or a recipe whose normalizers end in one."
             )
-            print(visible(note), file=sys.stderr)
+        folder = Path(out).expanduser() if out else None
+        if folder:
+            check_folder(folder)
+        loaded = corpus if isinstance(corpus, Corpus) else load_corpus(os.fspath(corpus))
+        with self._writing() as workers:
+            people = self._store.people()
+            speech = labelled_speech(people, loaded, workers)
+            people, calibration = calibrated(people, speech, loaded, workers)
+            if folder:
+                write_run(Report(calibration.experiment), folder)
+            if calibration.stored:
+                self._store.save(people)
+        return calibration
 
-    def _file_version(self) -> object:
-        """Changes whenever the file does."""
-        status = self.path.stat() if self.path is not None and self.path.exists() else None
-        return status and (status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+    def undo_calibration(self) -> None:
+        """Go back to the system's own calibration."""
+        if not self.population:
+            raise SpkframeError(f"{self}: it has not been calibrated, so there is nothing to undo.")
+        with self._store.locked():
+            people = self._store.people()
+            original = with_original_calibration(people.system.steps)
+            self._store.save(with_calibration(people, original, population=""))
 
-    def _contents_if_any(self) -> Contents | None:
+    # Listing and editing, which need none of the system's plugins or networks
+
+    @property
+    def system(self) -> str:
+        """The name of the system that the library uses."""
+        return self._store.listing().about.name
+
+    @property
+    def population(self) -> str:
+        """The name of the corpus that `calibrate` fitted the decisions to. Empty if none."""
+        return self._store.listing().about.population
+
+    def speakers(self) -> list[Speaker]:
+        listing = self._store.listing()
+        return [
+            Speaker(
+                name,
+                recordings=sum(len(voiceprint.digests) for voiceprint in voiceprints),
+                seconds=round(sum(voiceprint.seconds for voiceprint in voiceprints), 2),
+                band=widest_band_of(voiceprints, listing.about),
+            )
+            for name, voiceprints in listing.voiceprints.items()
+        ]
+
+    def recordings(self) -> list[EnrolledRecording]:
+        """Each speaker's, in the order that they were enrolled."""
+        return [
+            EnrolledRecording(name, voiceprint.digests[0][:ID_LENGTH], round(voiceprint.seconds, 2))
+            for name, voiceprints in self._store.listing().voiceprints.items()
+            for voiceprint in voiceprints
+        ]
+
+    def remove(self, *names: str) -> None:
+        """Take all of these speakers' data out of the library."""
+        with self._editing() as people:
+            for name in {self._enrolled_name(name, people) for name in names}:
+                del people[name]
+
+    def rename(self, old: str, new: str, *, merge: bool = False) -> None:
+        """If `new` is enrolled already, `merge` makes the two one speaker, for good."""
+        with self._editing() as people:
+            voiceprints = people.pop(self._enrolled_name(old, people))
+            new = clean_name(new)
+            if new in people and not merge:
+                raise SpkframeError(
+                    f"{self}: '{new}' is already enrolled. Choose another name or, if they are one "
+                    "person, add --merge."
+                )
+            people[new] = (*people.get(new, ()), *voiceprints)
+
+    def remove_recording(self, recording: AudioInput) -> str:
+        """Remove all that came from one recording. Gives its speakers' names, joined by commas.
+
+        Give its audio, the path that it had when it was enrolled, or its id.
+        """
+        with self._editing() as people:
+            speakers = {voiceprint: name for name in people for voiceprint in people[name]}
+            removed = _named_by(recording, list(speakers))
+            if not removed:
+                raise SpkframeError(
+                    f"{self}: {as_recording(recording)} is not enrolled, or not under that path. "
+                    "Give the id that `spkframe speakers --recordings` lists for it."
+                )
+            for voiceprint in removed:
+                name = speakers[voiceprint]
+                if voiceprint.is_pooled:
+                    raise SpkframeError(
+                        f"{self}: this was stored together with other recordings of '{name}'. "
+                        "Remove the speaker, and enrol the right recordings again."
+                    )
+                people[name] = tuple(kept for kept in people[name] if kept is not voiceprint)
+                if not people[name]:
+                    del people[name]
+        return ", ".join(dict.fromkeys(speakers[voiceprint] for voiceprint in removed))
+
+    @property
+    def recognizer(self) -> Recognizer:
+        """The library's system and speakers as they are now."""
+        recognizer = Recognizer(self.path, trust=self._store.trusted, jobs=self._jobs)
+        return recognizer.with_people(self._store.people())
+
+    def _people_if_any(self) -> People | None:
         """None if nobody is enrolled. A missing file is an error, as its name may be mistyped."""
-        if self.path is None and not self._exists:
+        if self.path is None and not self._store.exists:
             return None
-        return contents if (contents := self._contents()).recordings else None
+        people = self._store.people()
+        return people if people.names else None
 
-    def _nonempty_contents(self) -> Contents:
-        if not (contents := self._contents()).recordings:
+    def _somebody(self) -> People:
+        people = self._store.people()
+        if not people.names:
             raise SpkframeError(f"{self}: nobody is enrolled. Use `spkframe enroll`.")
-        return contents
+        return people
 
     def _enrolled_name(self, name: str, names: Mapping[str, object]) -> str:
-        if (name := composed(name).strip()) not in names:
+        name = composed(name).strip()
+        if name not in names:
             raise SpkframeError(f"{self}: '{name}' is not enrolled. {suggest(name, names)}")
         return name
 
-    @property
-    def _exists(self) -> bool:
-        return self._cached is not None if self.path is None else self.path.exists()
-
     @contextmanager
     def _writing(self) -> Iterator[Workers]:
-        if self._exists:
-            self._speaker_list()  # Some other file is refused before a lock is put beside it.
         with (
-            self._lock if self.path is None else storage.locked(self.path),
+            self._store.locked(),
             shown_progress() as progress,
             local_workers(self._jobs, progress) as workers,
         ):
             yield workers
 
-    def _store(self, contents: Contents) -> None:
-        if self.path is not None:
-            self._cached = None  # What is replaced need not stay in memory.
-            storage.write(self.path, contents)
-        self._cached = self._file_version(), contents
-
     @contextmanager
-    def _editing(self) -> Iterator[dict[str, tuple[StoredRecording, ...]]]:
-        """Each speaker's recordings, to be changed in place."""
-        self._speaker_list()  # A missing library is refused before a lock is put in its place.
+    def _editing(self) -> Iterator[dict[str, tuple[Voiceprint, ...]]]:
+        """Each speaker's voiceprints, to be changed in place."""
+        self._store.listing()  # A missing library is refused before a lock is put in its place.
         with self._writing() as workers:
             try:
-                contents = self._contents()
+                before: People | StoredPeople = self._store.people()
             except SpkframeError:  # A plugin or a network is missing, or is not trusted.
-                contents = None
-            recordings = dict((contents or self._speaker_list()).recordings)
-            yield recordings
-            if contents is None:
-                storage.write_recordings(self._file(), dict(sorted(recordings.items())))
+                before = self._store.stored()
+            voiceprints = dict(before.voiceprints)
+            yield voiceprints
+            if isinstance(before, StoredPeople):
+                self._store.save_stored(before.with_voiceprints(dict(sorted(voiceprints.items()))))
                 return
-            contents, failures = contents.with_recordings(recordings, workers)
+            people, failures = before.with_voiceprints(voiceprints, workers)
             for name, cause in failures.items():
                 raise SpkframeError(
                     f"{self}: '{name}' would be left unusable ({cause}). Remove the speaker."
                 )
-            self._store(contents)
+            self._store.save(people)
 
     def _add(
-        self, recordings: Sequence[tuple[str, Spans]], force: bool, labels: Container[str] = ()
+        self, given: Sequence[Labelled], force: bool, labels: Container[str] = ()
     ) -> Enrolment:
         """`labels` are the names that a diarizer gave, which hold for one recording only."""
         with self._writing() as workers:
-            if self._exists:
-                contents = self._contents()
-                notes = self._check_choice(contents)
+            if self._store.exists:
+                people = self._store.people()
+                notes = self._request.check_agrees(people.system, self)
             else:
-                choice, notes = self._choice or choose(None, None, self._settings), []
-                audio = (spans[0].recording for _, spans in recordings)
-                contents = self._new_contents(choice, len(dict(recordings)), workers, audio)
-                if self._choice is None and choice.name != (best := ready_systems()[0]):
-                    contents = replace(contents, preferred_system=best)
-                self._warned = True  # `choose` has just said why.
-            recordings = [
-                (name_for_label(contents, name, spans) if name in labels else name, spans)
-                for name, spans in recordings
+                speakers = len({speech.name for speech in given})
+                audio = (speech.recording for speech in given)
+                system = self._request.new_system(speakers, workers, audio, best_only=False)
+                people, notes = People(system), []
+                self._store.trusted = True  # Its steps are the caller's own.
+                self._store.warns_of_weaker_system = False  # Choosing it has just said why.
+            named = [
+                replace(speech, name=name_for_label(people, speech))
+                if speech.name in labels
+                else speech
+                for speech in given
             ]
-            contents, enrolment = add(contents, recordings, workers, force=force)
+            people, enrolment = add(people, named, workers, force=force)
             if enrolment.added:
-                self._store(contents)
-        return replace(enrolment, notes=(*notes, *enrolment.notes))
-
-    def _new_contents(
-        self, choice: Choice, speakers: int, workers: Workers, enrolling: Iterable[Recording]
-    ) -> Contents:
-        corpus = self._background()
-        contents = fitted(choice, corpus, speakers, workers, enrolling)
-        self._trust = True  # Its steps are the caller's own.
-        return replace(contents, corpus="" if corpus is None else corpus_digest(corpus))
-
-    def _background(self) -> Corpus | None:
-        if isinstance(self._corpus, str | Path):
-            self._corpus = load_corpus(self._corpus)
-        return self._corpus
-
-    def _check_choice(self, contents: Contents) -> list[str]:
-        """Refuses options that ask for another system. Gives a note if that is uncertain."""
-        if self._choice is None:
-            if with_settings(contents.system, self._settings) != contents.system:
-                raise SpkframeError(
-                    f"{self}: it has another segmenter or clusterer, or another two-channel rule. "
-                    "Leave out --set, enrol into a new library, or add --rebuild and give the "
-                    "folders of its recordings."
-                )
-            return []
-        corpus = self._background()
-        if not same_system(self._choice, contents, self._settings, bundled=self._bundled):
-            differs = f"uses other settings ({contents.name})"
-        elif corpus is not None and contents.corpus not in (None, corpus_digest(corpus)):
-            differs = "learned from another corpus"
-        elif contents.corpus is None:
-            return [f"{self} keeps the system ({contents.name}) as it was when it was made."]
-        else:
-            return []
-        raise SpkframeError(
-            f"{self}: it {differs}. Leave out --recipe and its options, enrol into a new library, "
-            "or add --rebuild and give the folders of its recordings."
-        )
+                self._store.save(people)
+        return replace(enrolment, notes=(*map(str, notes), *enrolment.notes))
 
 
-def _stored_from(audio: AudioInput, every: Sequence[StoredRecording]) -> set[StoredRecording]:
+def _named_by(audio: AudioInput, voiceprints: Sequence[Voiceprint]) -> list[Voiceprint]:
     """Those with this id, or else with this content, or else from this path."""
-    if isinstance(audio, str) and (
-        found := {e for e in every for key in e.digests if audio in (key, key[:ID_LENGTH])}
-    ):
-        return found
-    recording, found = as_recording(audio), set()
-    provenances = {each: each.provenance for each in every if each.provenance}
+
+    def has_id(voiceprint: Voiceprint) -> bool:
+        return any(audio in (digest, digest[:ID_LENGTH]) for digest in voiceprint.digests)
+
+    if isinstance(audio, str) and (with_id := list(filter(has_id, voiceprints))):
+        return with_id
+    recording = as_recording(audio)
     with suppress(AudioError):  # The file may be gone.
-        key, whole = spans_digest([Span(recording)]), Provenance.of(recording, ())
-        found = {each for each in every if key in each.digests}
-        found |= {each for each, own in provenances.items() if own.shares_audio(whole)}
-    if found or not isinstance(recording, AudioFile):
-        return found
+        if with_content := made_from(Span(recording), voiceprints):
+            return with_content
+    if not isinstance(recording, AudioFile):
+        return []
     path = path_digest(recording.path)
-    return {
-        each
-        for each, own in provenances.items()
-        if own.path_digest == path and recording.channel in (None, own.channel)
-    }
-
-
-def _clean_name(name: str) -> str:
-    if not isinstance(name, str) or not name.strip():
-        raise SpkframeError(f"A speaker's name must be some text, not {name!r}.")
-    return composed(name).strip()
+    return [
+        voiceprint
+        for voiceprint in voiceprints
+        if voiceprint.provenance
+        and voiceprint.provenance.path_digest == path
+        and recording.channel in (None, voiceprint.provenance.channel)
+    ]

@@ -1,18 +1,26 @@
-"""What a library answers."""
+"""What a library answers. Those about a voice are views of a `Decision`."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
+import numpy as np
+
+from spkframe._utils.errors import SpkframeError
 from spkframe._utils.text import visible
-from spkframe.corpora.bandwidth import Band
-
-NOT_SCORED = "the system cannot score it"
+from spkframe.data.decision import Band, Decision
+from spkframe.voices.judging import NOT_SCORED
+from spkframe.voices.thresholds import MIN_SPEAKERS
 
 
 def likelihood(probability: float, prior: float | None) -> str:
     """In words that never claim certainty."""
-    share = "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
-    return f"{share} likely" + (f", prior {100 * prior:.2g}%" if prior else "")
+    share = f"{probability:.0%}"
+    if probability < 0.01:
+        share = "<1%"
+    elif probability > 0.99:
+        share = ">99%"
+    return f"{share} likely, prior {100 * prior:.2g}%" if prior else f"{share} likely"
 
 
 @dataclass(frozen=True)
@@ -61,23 +69,54 @@ class VoiceFound:
     probability: float | None = None
     prior: float | None = None
 
+    @classmethod
+    def of(cls, decision: Decision) -> Self:
+        return cls(
+            speaker=decision.speaker,
+            seconds=decision.seconds,
+            score=decision.score,
+            closest=decision.closest,
+            threshold=decision.threshold,
+            band=decision.band,
+            notes=tuple(map(str, decision.notes)),
+            probability=decision.probability,
+            prior=decision.prior,
+        )
+
     @property
     def label(self) -> str:
         """The name, or `unknown`. A speaker who is really called that is put in quotes."""
-        return {None: "unknown", "unknown": '"unknown"'}.get(self.speaker, self.speaker or "")
+        if self.speaker is None:
+            return "unknown"
+        return '"unknown"' if self.speaker == "unknown" else self.speaker
 
     @property
     def closest_note(self) -> str:
         if not self.closest:
-            return "closest: nobody" if NOT_SCORED in self.notes else "nobody is enrolled"
-        likely = (
-            "" if self.probability is None else f" ({likelihood(self.probability, self.prior)})"
-        )
-        return f"closest: {self.closest}{likely}"
+            return "closest: nobody" if str(NOT_SCORED) in self.notes else "nobody is enrolled"
+        if self.probability is None:
+            return f"closest: {self.closest}"
+        return f"closest: {self.closest} ({likelihood(self.probability, self.prior)})"
 
     def __str__(self) -> str:
-        closest = f", {self.closest_note}" * (self.speaker is None)
-        return visible(f"{self.label} ({self.seconds:.0f} s): score {self.score:+.2f}{closest}")
+        line = f"{self.label} ({self.seconds:.0f} s): score {self.score:+.2f}"
+        return visible(f"{line}, {self.closest_note}" if self.speaker is None else line)
+
+
+def people_in(decisions: Sequence[Decision]) -> list[VoiceFound]:
+    """From a decision about each voice. Voices that get one name are one person."""
+    people: dict[str | int, VoiceFound] = {}
+    for number, voice in enumerate(map(VoiceFound.of, decisions)):
+        person = number if voice.speaker is None else voice.speaker
+        if person in people:
+            seconds = round(people[person].seconds + voice.seconds, 2)
+            people[person] = replace(people[person], seconds=seconds)
+        else:
+            people[person] = voice
+    ranked = sorted(people.values(), key=lambda voice: -voice.seconds)
+    if len(ranked) == 1:
+        return ranked
+    return [replace(voice, notes=(*voice.notes, f"{len(ranked)} voices")) for voice in ranked]
 
 
 @dataclass(frozen=True)
@@ -111,6 +150,19 @@ class Identification:
     prior: float | None = None
     """The same before listening: a stranger has one half, and the speakers share the other."""
 
+    @classmethod
+    def of(cls, decisions: Sequence[Decision]) -> Self:
+        """From a decision about each of a recording's voices."""
+        people = people_in(decisions)
+        highest = np.max([decision.scores for decision in decisions], axis=0).tolist()
+        ranked = sorted(zip(decisions[0].names, highest, strict=True), key=lambda pair: -pair[1])
+        return cls(
+            **vars(people[0]),
+            scores=dict(ranked),
+            calibrated=decisions[0].probability is not None,
+            speakers=tuple(people),
+        )
+
     def __str__(self) -> str:
         return "\n".join(map(str, self.speakers))
 
@@ -138,6 +190,31 @@ class Verification:
     prior: float | None = None
     """That the voice is `name`'s, after and before listening. None where `llr` is."""
 
+    @classmethod
+    def of(cls, decisions: Sequence[Decision], people: int) -> Self:
+        """From a decision about each of a recording's voices, which are of so many `people`."""
+        best = max(decisions, key=lambda decision: (decision.accepted, decision.score))
+        if best.threshold is None or any(decision.threshold is None for decision in decisions):
+            raise SpkframeError(
+                "There is no threshold to verify with. The library's system is not calibrated, "
+                "so one can only come from enrolled speakers used as impostors, and that "
+                f"takes at least {MIN_SPEAKERS}. Enrol more, or give --threshold."
+            )
+        notes = tuple(map(str, best.notes))
+        return cls(
+            name=best.closest,
+            accepted=best.accepted,
+            llr=None if best.probability is None else best.score,
+            score=best.score,
+            threshold=best.threshold,
+            band=best.band,
+            seconds=best.seconds,
+            notes=(*notes, f"the best of {people} voices") if people > 1 else notes,
+            voices=people,
+            probability=best.probability,
+            prior=best.prior,
+        )
+
 
 @dataclass(frozen=True)
 class Match:
@@ -156,3 +233,17 @@ class Match:
     """That they are one person, after and before listening."""
     population: str | None = None
     """The people on whom `calibrate` fitted the decision, if it did."""
+
+    @classmethod
+    def of(cls, decision: Decision, voices: tuple[int, int], population: str) -> Self:
+        assert decision.threshold is not None
+        return cls(
+            same=decision.accepted,
+            llr=decision.score,
+            threshold=decision.threshold,
+            notes=tuple(map(str, decision.notes)),
+            voices=voices,
+            probability=decision.probability,
+            prior=decision.prior,
+            population=population or None,
+        )

@@ -1,5 +1,6 @@
 """Numerical code that several families of methods share. It needs only numpy and its BLAS."""
 
+from spkframe.data.arrays import even_step
 from spkframe.numerics.codebooks import CodebookScorer, binary_split, kmeans, nearest
 from spkframe.numerics.em import (
     Statistics,
@@ -34,6 +35,7 @@ __all__ = [
     "binary_split",
     "dct_matrix",
     "embed_chunks",
+    "even_step",
     "expand",
     "fit_mixture",
     "fit_mixtures",

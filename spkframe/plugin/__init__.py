@@ -5,14 +5,17 @@ Open `hookspecs.py` first: it says what a plugin can add, and when each part is 
 
 from spkframe._utils.errors import AudioError, NotOffered, OptionError, SpkframeError, suggest
 from spkframe._utils.files import cache_folder
+from spkframe._utils.notes import Note
 from spkframe.data.arrays import Arrays, Bools, Floats, Ints, Rng, nest, unnest
 from spkframe.data.charts import Chart, Series
 from spkframe.data.corpus import Conversation, Corpus, Excerpt, Role, Span, Split, Utterance
+from spkframe.data.decision import Decision, Strictness
 from spkframe.data.frames import PHONE_CLASSES, UNLABELLED, Audio, Channels, Frames, Quality
 from spkframe.data.options import option, required
 from spkframe.data.recording import AudioInfo, Phone, Recording
 from spkframe.data.scores import Blocks, Cohort, CohortScores, Scores
 from spkframe.data.trials import Trials
+from spkframe.data.voiceprint import Voiceprint
 from spkframe.plugin.diarization import (
     Clusterer,
     EmbeddedSpeech,
@@ -34,6 +37,14 @@ from spkframe.plugin.experiments import (
 )
 from spkframe.plugin.hookspecs import hookimpl
 from spkframe.plugin.inputs import CorpusFormat
+from spkframe.plugin.people import (
+    EnrolledPeople,
+    EnrolmentCheck,
+    LiveAudio,
+    LiveRule,
+    Verdict,
+    Window,
+)
 from spkframe.plugin.pretrained import Network, NetworkName, ReadySystem, onnx_session
 from spkframe.plugin.recalibration import LibraryTrials, Recalibration
 from spkframe.plugin.steps import (
@@ -89,7 +100,10 @@ __all__ = [
     "CopyDetector",
     "Corpus",
     "CorpusFormat",
+    "Decision",
     "EmbeddedSpeech",
+    "EnrolledPeople",
+    "EnrolmentCheck",
     "Example",
     "Excerpt",
     "Facts",
@@ -102,11 +116,14 @@ __all__ = [
     "Inspection",
     "Ints",
     "LibraryTrials",
+    "LiveAudio",
+    "LiveRule",
     "Model",
     "ModelWrapper",
     "Network",
     "NetworkName",
     "NotOffered",
+    "Note",
     "OptionError",
     "Outcome",
     "Phone",
@@ -133,6 +150,7 @@ __all__ = [
     "Split",
     "Step",
     "Stretches",
+    "Strictness",
     "Training",
     "Trials",
     "TuningFrames",
@@ -140,6 +158,9 @@ __all__ = [
     "TwoChannels",
     "Use",
     "Utterance",
+    "Verdict",
+    "Voiceprint",
+    "Window",
     "cache_folder",
     "download",
     "hookimpl",

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from spkframe.plugin.diarization import Clusterer, Segmenter, TwoChannelRule
     from spkframe.plugin.experiments import Analysis, CopyDetector, Protocol
     from spkframe.plugin.inputs import CorpusFormat, Reader
+    from spkframe.plugin.people import EnrolmentCheck, LiveRule
     from spkframe.plugin.pretrained import Network, ReadySystem
 
 hookspec = pluggy.HookspecMarker("spkframe")
@@ -134,6 +135,28 @@ def register_two_channel_rules() -> "Iterable[type[TwoChannelRule]]":
     Called: on a recording with two channels; the first before it is diarized, and the second
         before it is enrolled.
     Named: in a system's `two_channel_rule`. Without that, the highest `priority` is used.
+    """
+    return ()
+
+
+@hookspec
+def register_enrolment_checks() -> "Iterable[type[EnrolmentCheck]]":
+    """Steps that keep one name from collecting several people's speech.
+
+    Implement: `EnrolmentCheck.is_main_voice(share)` and `EnrolmentCheck.verdicts(people, new)`.
+    Called: by `enroll`, before it stores new recordings, unless it is forced.
+    Named: in a system's `enrolment_check`. Without that, the highest `priority` is used.
+    """
+    return ()
+
+
+@hookspec
+def register_live_rules() -> "Iterable[type[LiveRule]]":
+    """Steps that say who is speaking while the audio is still arriving.
+
+    Implement: `LiveRule.follower(asked)`, which gives a function of the `LiveAudio`.
+    Called: once for each stream. The function is then called every `hop` seconds of audio.
+    Named: in a system's `live_rule`. Without that, the highest `priority` is used.
     """
     return ()
 

@@ -5,7 +5,7 @@ import inspect
 import os
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -227,13 +227,3 @@ class ReadySystem:
     file: ClassVar[Path]
     """As `spkframe.recipe.save_system` writes it."""
     priority: ClassVar[int] = 0
-
-    @classmethod
-    def from_format_1(
-        cls, bands: Mapping[str, dict[str, Any]], *, shipped: bool
-    ) -> dict[str, Any] | None:
-        """One described system for those that a library of format 1 kept for each band.
-
-        Only the plugin that took over that format's steps answers.
-        """
-        return None

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, TypeAlias
 from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.scores import Cohort
 from spkframe.plugin.diarization import Clusterer, Segmenter, TwoChannelRule
+from spkframe.plugin.people import EnrolmentCheck, LiveRule
 from spkframe.plugin.recalibration import Recalibration
 from spkframe.plugin.steps import (
     AudioFilter,
@@ -28,6 +29,8 @@ OUTER_STEPS: dict[str, type[OuterStep]] = {
     "segmenter": Segmenter,
     "clusterer": Clusterer,
     "two_channel_rule": TwoChannelRule,
+    "enrolment_check": EnrolmentCheck,
+    "live_rule": LiveRule,
 }
 """The base class of each kind of step outside the pipeline. The key is the class's `kind`, a
 field of `OuterSettings`, and the word in recipes and stored systems. Its hook is `register_KEYs`.
@@ -42,6 +45,8 @@ class OuterSettings:
     segmenter: Segmenter | None = None
     clusterer: Clusterer | None = None
     two_channel_rule: TwoChannelRule | None = None
+    enrolment_check: EnrolmentCheck | None = None
+    live_rule: LiveRule | None = None
 
     @property
     def outer_steps(self) -> dict[str, OuterStep]:
@@ -111,11 +116,6 @@ def pipelines(system: System) -> list[Pipeline]:
     if isinstance(system, Pipeline):
         return [system]
     return [pipeline for part in system.parts for pipeline in pipelines(part)]
-
-
-def alternatives(system: System) -> tuple[System, ...]:
-    """The parts that the system falls back through, or else the system itself."""
-    return system.parts if isinstance(system, Fusion) and system.fallback else (system,)
 
 
 def calibrator(system: System) -> ScoreNormalizer | None:

@@ -1,9 +1,8 @@
 """A fitted system in a file, with every option's value, so that later defaults cannot change it."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,14 +11,11 @@ from numpy.typing import NDArray
 
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
+from spkframe._utils.notes import Note, tell
 from spkframe._utils.outputs import Output
-from spkframe._utils.text import visible
 from spkframe.data.options import Configurable, option_types
 from spkframe.engine.execution.keys import settings_of
 from spkframe.engine.pipeline.channels import LowestChannels
-from spkframe.engine.pipeline.diarization.diarizer import Diarizer
-from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
-from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.plugin.downloads import DownloadFailed
 from spkframe.plugin.pretrained import ReadySystem
 from spkframe.plugin.registry import registry
@@ -49,7 +45,7 @@ LARGE_ARRAY = 50_000
 
 def save_system(path: str | Path, system: System, credit: str = "") -> None:
     """Write the file of a `ReadySystem`. `credit` names the data that it learned from."""
-    document = pack_system(system)
+    document = pack_steps(system)
     # These files travel in packages, so their own checksums must show that they are unedited.
     output = Output(path, "a fitted system", overwrite=_is_system_file(Path(path).expanduser()))
     with output.writing() as partial, partial.open("rb+") as file:
@@ -73,13 +69,14 @@ def ready_system(name: str) -> System:
     """Raises `SpkframeError` if one of its steps cannot run here."""
     if name not in (classes := registry().subclasses(ReadySystem)):
         raise SpkframeError(f"there is no ready-made system '{name}'. {suggest(name, classes)}")
-    return unpack_system(SYSTEM.read(classes[name].file), Path(name), trusted=True)
+    return unpack_steps(SYSTEM.read(classes[name].file), Path(name), trusted=True)
 
 
 def default_system() -> tuple[str, System]:
     """The best ready-made system that can run here, and its name."""
-    *better, last = ready_systems()
-    for name, instead in zip(better, [*better[1:], last], strict=False):
+    names = ready_systems()
+    last = names[-1]
+    for name, instead in pairwise(names):
         try:
             return name, ready_system(name)
         except SpkframeError as error:
@@ -88,10 +85,8 @@ def default_system() -> tuple[str, System]:
                 raise SpkframeError(
                     f"{failure} To use the weaker system '{last}', set SPKFRAME_OFFLINE=1."
                 ) from None
-            print(
-                visible(f"Note: using '{instead}', as '{name}' cannot run. {error}"),
-                file=sys.stderr,
-            )
+            wording = "Note: using '{instead}', as '{name}' cannot run. {cause}"
+            tell(Note("weaker_system", wording, instead=instead, name=name, cause=str(error)))
     return last, ready_system(last)
 
 
@@ -101,18 +96,7 @@ def _failed_download(error: BaseException | None) -> BaseException | None:
     return error
 
 
-def voice_splitter(enrolled: EnrolledSystem) -> Diarizer:
-    """What notices several voices in a test or an enrolment. It borrows embeddings if it must."""
-    embedder = enrolled if gives_embeddings(enrolled.system) else _embedder_without_download()
-    return Diarizer.of(embedder, enrolled.system, cautious=True)
-
-
-@cache
-def _embedder_without_download() -> EnrolledSystem:
-    return EnrolledSystem.empty(ready_system(ready_systems()[-1]), 0)
-
-
-def pack_system(system: System) -> Document:
+def pack_steps(system: System) -> Document:
     """Large arrays that lose nothing at half precision are stored so."""
     state = state_of(system)
     halved = [name for name, array in state.items() if _fits_half_precision(array)]
@@ -120,7 +104,7 @@ def pack_system(system: System) -> Document:
     return Document({"system": describe(system), "halved": halved}, arrays)
 
 
-def unpack_system(document: Document, source: Path, *, trusted: bool) -> System:
+def unpack_steps(document: Document, source: Path, *, trusted: bool) -> System:
     arrays = document.arrays
     restored = {name: arrays[name].astype(np.float32) for name in document.meta["halved"]}
     system = rebuild(document.meta["system"], source, trusted=trusted)
@@ -143,7 +127,7 @@ def describe(system: System) -> dict[str, Any]:
 def _describe_steps(system: System) -> dict[str, Any]:
     if isinstance(system, Fusion):
         return {
-            "fallback" if system.fallback else "fuse": [*map(_describe_steps, system.parts)],
+            "fallback" if system.fallback else "fuse": list(map(_describe_steps, system.parts)),
             "normalizers": [settings_of(step) for step in system.normalizers],
         }
     return {key: [settings_of(step) for step in getattr(system, key)] for key in _LISTS} | {
@@ -153,10 +137,18 @@ def _describe_steps(system: System) -> dict[str, Any]:
     }
 
 
+def described_pipelines(described: Mapping[str, Any]) -> list[Any]:
+    """The parts of a description that stand for `pipelines(system)`."""
+    parts = described.get("fuse") or described.get("fallback")
+    if not parts:
+        return [described]
+    return [pipeline for part in parts for pipeline in described_pipelines(part)]
+
+
 def rebuild(described: Mapping[str, Any], source: Path, *, trusted: bool) -> System:
     """The inverse of `describe`. Unless `source` is trusted, no step may name another file."""
-    # Versions up to 0.2.0 stored no choice, and their libraries always scored the closest voice.
-    if (voices := described.get("voices", "closest")) not in get_args(Voices):
+    voices = described.get("voices", "closest")
+    if voices not in get_args(Voices):
         raise ValueError("the choice of voice is unknown")
     named = {
         key: _step(described[key], base, source, trusted)
@@ -168,7 +160,7 @@ def rebuild(described: Mapping[str, Any], source: Path, *, trusted: bool) -> Sys
 
 def _rebuild_steps(described: Mapping[str, Any], source: Path, trusted: bool) -> System:
     def steps(key: str) -> tuple[Any, ...]:
-        return tuple(_step(each, _LISTS[key], source, trusted) for each in described[key])
+        return tuple(_step(step, _LISTS[key], source, trusted) for step in described[key])
 
     if inner := described.get("fuse") or described.get("fallback"):
         parts = tuple(_rebuild_steps(part, source, trusted) for part in inner)
@@ -185,48 +177,53 @@ def _rebuild_steps(described: Mapping[str, Any], source: Path, trusted: bool) ->
 
 
 def _step(described: Mapping[str, Any], base: type[Any], source: Path, trusted: bool) -> Any:
-    name, options = described["step"], dict(described)
-    del options["step"]
-    state = options.pop("state", None)  # Only a migration puts it here.
-    classes = registry().subclasses(base)
-    if base is FrontStep:
-        classes = classes | {LowestChannels.name: LowestChannels}  # No recipe names it.
-    for cls in list(classes.values()):
-        classes = dict.fromkeys(vars(cls).get("former_names", ()), cls) | classes
-    if name not in classes:
-        broken = "".join(f" The plugin '{each}' did not load." for each in registry().broken)
-        raise SpkframeError(
-            f"{source}: it was made with the step '{name}', which no installed plugin gives. It "
-            f"was left as it is. Install that plugin, or load it with --plugin.{broken}"
-        )
-    cls, inner = classes[name], []
+    options = dict(described)
+    name = options.pop("step")
+    cls = _class_of(name, base, source)
     options = cls.migrate(options)
     if unknown := options.keys() - option_types(cls).keys():
         raise SpkframeError(
             f"{source}: it was made with a version of '{name}' that has the option "
             f"'{min(unknown)}'. It was left as it is. Upgrade spkframe or that step's plugin."
         )
-    for key in () if trusted else _outside_options(cls):
-        if options.get(key) not in (None, "", []):
+    for key in _outside_options(cls):
+        if not trusted and options.get(key) not in (None, "", []):
             raise SpkframeError(
                 f"{source}: its step '{name}' would open or fetch {key} = {options[key]!r}, which "
                 "is not part of the library. If you trust whoever made the library, add --trust."
             )
+    inner_steps = []
 
     def numbered(value: object) -> object:
         """A recipe gives an inner step by a name, so each one here gets a number for a name."""
         if isinstance(value, dict):
-            inner.append(value)
-            return str(len(inner) - 1)
-        return [numbered(item) for item in value] if isinstance(value, list) else value
+            inner_steps.append(value)
+            return str(len(inner_steps) - 1)
+        return list(map(numbered, value)) if isinstance(value, list) else value
 
     def resolve(setting: Setting, wanted: type[Any]) -> Any:
-        return _step(inner[int(setting.value)], wanted, source, trusted)
+        return _step(inner_steps[int(setting.value)], wanted, source, trusted)
 
     where = Setting(None, f"{source}: {name}", source.parent)
     settings = {key: replace(where, value=numbered(value)) for key, value in options.items()}
-    step = configure(cls, name, settings, resolve, where)
-    return replace(step, state=state) if state else step
+    return configure(cls, name, settings, resolve, where)
+
+
+def _class_of(name: str, base: type[Any], source: Path) -> Any:
+    """The step that has this name, or once had it."""
+    classes = registry().subclasses(base)
+    if base is FrontStep:
+        classes = classes | {LowestChannels.name: LowestChannels}  # No recipe names it.
+    if name in classes:
+        return classes[name]
+    for cls in classes.values():
+        if name in vars(cls).get("former_names", ()):
+            return cls
+    broken = "".join(f" The plugin '{plugin}' did not load." for plugin in registry().broken)
+    raise SpkframeError(
+        f"{source}: it was made with the step '{name}', which no installed plugin gives. It "
+        f"was left as it is. Install that plugin, or load it with --plugin.{broken}"
+    )
 
 
 def _outside_options(cls: type[Configurable]) -> Iterator[str]:

@@ -18,12 +18,13 @@ from spkframe.data.results import ConversationResult, Experiment, Skipped
 from spkframe.engine.execution.keys import readers_key
 from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.diarization.diarizer import Diarizer, SpeakerCount, turns_of
+from spkframe.engine.pipeline.diarization.clustering import SpeakerCount
+from spkframe.engine.pipeline.diarization.diarizer import Diarizer, turns_of
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
 from spkframe.engine.pipeline.diarization.sides import Side, sides
 from spkframe.engine.pipeline.diarization.stretches import EmbeddedStretches
 from spkframe.engine.pipeline.driver import Driver, Row
-from spkframe.engine.pipeline.enrolled import EnrolledSystem
+from spkframe.engine.pipeline.fitted_system import FittedSystem
 from spkframe.engine.pipeline.fitting import Fitter
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.diarization import TwoChannelRule
@@ -118,7 +119,7 @@ class _Run:
         if all(each.meta["raised"] for each in found):
             raise SpkframeError(found[0].meta["cause"])
         turns = [each.arrays["turns"] for each in found]
-        system = diarizer.embedder.system
+        system = diarizer.embedder.steps
         facts, _ = facts_and_notes(system)
         steps = (diarizer.segmenter, diarizer.clusterer)
         names = tuple(each.name for each in self.conversations)
@@ -173,7 +174,7 @@ class _Run:
     def _diarizer(self, system: System, row: Row, notes: list[str]) -> "_CachingDiarizer":
         if not gives_embeddings(system):
             raise SpkframeError("It has no embeddings, which diarizing needs.")
-        embedder, learned = EnrolledSystem.empty(system, self.driver.seed), None
+        embedder, learned = FittedSystem.of(system, self.driver.seed), None
         if sources := learns_from(system):
             if "tuning" in sources:
                 raise SpkframeError(
@@ -187,7 +188,7 @@ class _Run:
                 )
             fitter = Fitter(self.driver, self.background, row)
             system, learned = fitter.fit(system), self.background.background.key
-            embedder = EnrolledSystem.with_background(system, self.driver, self.background)
+            embedder = FittedSystem.with_background(system, self.driver, self.background)
             if fitter.failures:
                 notes.append(f"Background speech that was unusable: {few([*fitter.failures])}.")
         plain = Diarizer.of(embedder, system)
@@ -263,7 +264,7 @@ class _Task:
         def compute() -> Document:
             count = SpeakerCount.of(_people(conversation.turns) if self.given_count else None)
             diarizer, workers = self._informed(conversation), self.workers or Workers()
-            _, found = diarizer.diarize(conversation.recording, workers, count)
+            found = diarizer.diarize(conversation.recording, workers, count)
             numbers = [str(number) for number, _ in enumerate(found.voices, 1)]
             rows = [
                 (

@@ -15,16 +15,14 @@ from spkframe.data.results import Experiment, Result, Skipped
 from spkframe.data.trials import Costs
 from spkframe.engine.execution.keys import package_key
 from spkframe.engine.pipeline.channels import within_bandwidth
-from spkframe.engine.pipeline.diarization.closest_voice import evaluate_by_voice
 from spkframe.engine.pipeline.driver import Driver, Row, needs_matrix
-from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.engine.pipeline.fitting import Fitter, background_views
 from spkframe.engine.pipeline.sharing import extract_shared
 from spkframe.engine.pipeline.speech import ShardedSplit, View
 from spkframe.plugin.system import Pipeline, System, calibrator, learns_from, pipelines
 from spkframe.recipe import Condition, Entry, Recipe
 from spkframe.recipe.plan import with_costs
-from spkframe.recipe.stored import voice_splitter
+from spkframe.runs.closest_voice import evaluate_by_voice
 from spkframe.runs.columns import of_split
 from spkframe.runs.cutting import CheckedSplit, attributed, cut
 from spkframe.runs.inspection import charts, facts_and_notes
@@ -168,8 +166,7 @@ def _scores(
 ) -> tuple[Floats, dict[str, str]]:
     """One system's, with the causes of its failures."""
     if system.voices == "closest":
-        splitter = voice_splitter(EnrolledSystem.with_background(system, driver, split))
-        return evaluate_by_voice(driver, system, splitter, split, row)
+        return evaluate_by_voice(driver, system, split, row)
     (scored,) = driver.evaluate([system], split, [row])
     return scored.scores.values, scored.failures
 

@@ -21,7 +21,6 @@ from spkframe._utils.errors import SpkframeError
 from spkframe._utils.files import (
     check_can_be_folder,
     file_name,
-    keep_permissions,
     move_into_place,
     replacing,
     reported_as_unwritten,
@@ -176,7 +175,6 @@ def _swap_in(folder: Path, staging: Path, digests: dict[str, str]) -> list[str]:
     _record(folder, before | both)
     for name in digests:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        keep_permissions(folder / name, staging / name)
         move_into_place(staging / name, folder / name)
     removed = [name for name in before.keys() - digests.keys() if _may_remove(folder, name, before)]
     for name in removed:

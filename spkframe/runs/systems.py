@@ -17,17 +17,16 @@ from spkframe.data.scores import Cohort
 from spkframe.engine.execution.shards import seconds
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
 from spkframe.engine.pipeline.driver import Driver
-from spkframe.engine.pipeline.enrolled import BackgroundCohort, EnrolledSystem
-from spkframe.engine.pipeline.packing import PackedLists
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.system import System, cohorts, pipelines
 from spkframe.recipe import Condition
-from spkframe.recipe.stored import pack_system, unpack_system
 from spkframe.runs.isolation import EnrolledAlone
+from spkframe.voices.storage.file import SIGNS_OF_DAMAGE
+from spkframe.voices.storage.layout import pack_system, unpack_system
+from spkframe.voices.storage.upgrades import upgraded
+from spkframe.voices.system import TEST_SECONDS, VoiceSystem
 
-TEST_SECONDS = 3.0
-"""The length of test that a library's tuning and thresholds are for."""
-SYSTEMS = Format("fitted systems", 1)
+SYSTEMS = Format("fitted systems", 2)
 SYSTEMS_FILE = "systems.h5"
 MAX_MEGABYTES = 50
 MAX_COHORT_SECONDS = 3600
@@ -53,10 +52,10 @@ class KeptSystems:
         """Keeps a fitted system, or else the reason why not."""
         try:
             _check_can_be_kept(system, split)
-            document = _pack(EnrolledSystem.with_background(system, driver, split))
-            keys = {place: arrays_digest({"": each}) for place, each in document.arrays.items()}
+            document = pack_system(VoiceSystem.with_background(system, driver, split))
+            keys = {place: arrays_digest({"": array}) for place, array in document.arrays.items()}
             arrays = self.arrays | {key: document.arrays[place] for place, key in keys.items()}
-            if sum(each.nbytes for each in arrays.values()) > MAX_MEGABYTES * 1e6:
+            if sum(array.nbytes for array in arrays.values()) > MAX_MEGABYTES * 1e6:
                 raise SpkframeError(TOO_LARGE)
             self.arrays, self.systems[name] = arrays, {**document.meta, "arrays": keys}
         except SpkframeError as error:
@@ -70,8 +69,11 @@ class KeptSystems:
 
 def _check_can_be_kept(system: System, sharded: ShardedSplit) -> None:
     split, tuning = sharded.split, sharded.split.tuning
-    others = [*split.background, *((*tuning.enrolments, *tuning.tests) if tuning else ())]
-    if {each.speaker for each in others} & {e.speaker for e in (*split.enrolments, *split.tests)}:
+    learned_from = list(split.background)
+    if tuning:
+        learned_from += [*tuning.enrolments, *tuning.tests]
+    measured = {excerpt.speaker for excerpt in (*split.enrolments, *split.tests)}
+    if any(excerpt.speaker in measured for excerpt in learned_from):
         raise SpkframeError("it learned from people who were also enrolled or tested")
     for pipeline in pipelines(system):
         if isinstance(pipeline.model, EnrolledAlone):
@@ -79,18 +81,6 @@ def _check_can_be_kept(system: System, sharded: ShardedSplit) -> None:
         has_frames = Cohort.BACKGROUND_AUDIO in cohorts(pipeline) and not gives_embeddings(pipeline)
         if has_frames and sum(map(seconds, split.background)) > MAX_COHORT_SECONDS:
             raise SpkframeError(TOO_LARGE)
-
-
-def _pack(enrolled: EnrolledSystem) -> Document:
-    lists, system = PackedLists({}, {}), pack_system(enrolled.system)
-    lists.put("state", system.arrays)
-    backgrounds = [part.background for part in enrolled.parts]
-    for index, each in enumerate(backgrounds):
-        lists.put_models(f"{index}/models", each.models)
-        lists.put_frames(f"{index}/frames", each.frames)
-    speakers = [(each.model_speakers, each.frame_speakers) for each in backgrounds]
-    meta = {**system.meta, "seed": enrolled.seed, "lists": lists.meta, "speakers": speakers}
-    return Document(meta, lists.arrays)
 
 
 def recipe_of(folder: Path) -> Path:
@@ -103,21 +93,16 @@ def recipe_of(folder: Path) -> Path:
     return folder / "recipe.toml"
 
 
-def read_system(folder: Path, name: str) -> tuple[EnrolledSystem, bool]:
-    """With nobody enrolled, and whether the corpus was synthetic. It is trusted as a recipe is."""
+def read_system(folder: Path, name: str) -> tuple[VoiceSystem, bool]:
+    """The system, and whether its corpus was synthetic. It is trusted as a recipe is."""
     path = folder / SYSTEMS_FILE
-    document = SYSTEMS.read(path)
+    stored = SYSTEMS.read(path)
     try:
+        document = upgraded(SYSTEMS.name, stored)
         meta = document.meta["systems"].get(name, {"left_out": "it was not measured on trials"})
         if "left_out" in meta:
             raise SpkframeError(f"{folder}: '{name}' was not kept, as {meta['left_out']}. {REFIT}")
         arrays = {place: document.arrays[key] for place, key in meta["arrays"].items()}
-        lists = PackedLists(meta["lists"], arrays)
-        system = unpack_system(Document(meta, lists.get("state")), path, trusted=True)
-        backgrounds = [
-            BackgroundCohort(lists.models(f"{at}/models"), lists.frames(f"{at}/frames"), *names)
-            for at, names in enumerate(meta["speakers"])
-        ]
-        return EnrolledSystem.empty(system, meta["seed"], backgrounds), document.meta["synthetic"]
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        return unpack_system(Document(meta, arrays), path, trusted=True), document.meta["synthetic"]
+    except SIGNS_OF_DAMAGE as error:
         raise UnreadableError(f"{path}: it is damaged ({error!r}). {REFIT}") from error

@@ -1,7 +1,7 @@
 import json
 import os
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import h5py
 import numpy as np
@@ -10,8 +10,9 @@ import soundfile
 
 from spkframe import Archive, Library, Recognizer, SpkframeError
 from spkframe.conversations.archive import indexing, storage
-from spkframe.library import storage as library_storage
+from spkframe.library.calibration.calibrating import with_calibration
 from spkframe.plugin import ScoreNormalizer
+from spkframe.voices.storage.file import ARCHIVE
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,11 @@ def test_two_voices_of_one_recording_are_not_linked(archive, record, put):
 
 def test_a_kill_loses_only_the_file_in_hand(archive, record, monkeypatch, tmp_path):
     files, writes = [record(name, n % 2) for n, name in enumerate("abcd")], []
-    find, write = indexing.Indexer._found_turns, storage.write
+    find, write = indexing.Indexer._diarized, storage.write
     monkeypatch.setattr(storage, "write", lambda *given: writes.append(write(*given)))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(
-            indexing.Indexer, "_found_turns", lambda s, a: 1 / 0 if "d" in str(a) else find(s, a)
+            indexing.Indexer, "_diarized", lambda s, a: 1 / 0 if "d" in str(a) else find(s, a)
         )
         archive.add(files)
     assert (list(cast(archive)), len(writes)) == (["a", "b", "c"], 1)
@@ -132,7 +133,7 @@ def test_renaming_merges_and_removing_leaves_nothing(archive, record):
     archive.add("a.wav")
     assert cast(archive) == {"a": []}
     assert b"Annabel" not in archive.path.read_bytes()
-    assert list(storage.ARCHIVE.read(archive.path).meta["lists"]["features/0"]["lengths"]) == []
+    assert list(ARCHIVE.read(archive.path).meta["lists"]["0/features"]["lengths"]) == []
     with pytest.raises(SpkframeError, match="nobody is called 'Annabel'"):
         archive.rename("Annabel", "Bo")
 
@@ -188,7 +189,8 @@ def test_a_calibrated_library_lends_its_decisions(archive, record, cli, register
     library.enroll("ann", record("b", 2))
     with pytest.raises(SpkframeError, match="no calibration"):
         archive.find("a.wav", library=library)
-    library_storage.write(library.path, replace(library.recognizer.contents, population="staff"))
+    people = library.recognizer.people
+    library._store.save(with_calibration(people, people.system.steps, "staff"))
     (found,) = archive.find(record("c", 0), library=library)
     assert (found.accepted, found.population) == (False, "staff")
     assert archive.find("c.wav")[0].accepted

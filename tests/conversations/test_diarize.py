@@ -112,11 +112,12 @@ def test_a_library_names_those_whom_it_knows(default):
 def test_voices_with_one_name_are_one_person_and_strangers_are_numbered(
     hum, talk, quick, monkeypatch
 ):
-    def by_start(self, audio, intervals, false_accept):
-        return SimpleNamespace(speaker="s0" if intervals[0][0] < 8 else None, score=intervals[0][0])
+    def by_start(people, clip, asked):
+        start = clip.intervals[0][0]
+        return SimpleNamespace(closest="s0", accepted=start < 8, score=start)
 
     quick.rename("s1", "speaker 1")
-    monkeypatch.setattr(Library, "identify_voice", by_start)
+    monkeypatch.setattr("spkframe.conversations.diarizing.judge", by_start)
     sound = talk((0, 5), (1, 5), (2, 5)), RATE
     assert [turn.speaker for turn in diarize(sound, quick, recognizer=hum)] == ["s0", "speaker 2"]
     three = diarize(sound, quick, recognizer=hum, speakers=3)

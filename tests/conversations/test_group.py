@@ -6,7 +6,7 @@ import soxr
 
 from library_support import RATE, voice, write
 from spkframe import Recognizer, SpkframeError, group
-from spkframe.engine.pipeline.speech import Clip
+from spkframe.engine.pipeline.clip import Clip
 
 
 def test_clips_are_sorted_by_voice(hum, talk):

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from spkframe.audio import AudioArray
-from spkframe.data.corpus import Span
-from spkframe.engine.pipeline.speech import Clip
+from spkframe.engine.pipeline.clip import Clip
 from spkframe.plugin import Analyzer, Channels, Frames
 
 
@@ -34,7 +33,7 @@ def test_one_vector_survives_a_pause_in_the_middle(analyzer, gated, seconds, tim
     samples = np.random.default_rng(0).normal(0, 0.1, 24_000).astype(np.float32)
     if gated:
         samples[4000:4800] = 0
-    (take,) = Clip([Span(AudioArray(samples, 8000))]).takes(8000)
+    (take,) = Clip(AudioArray(samples, 8000), [(0, 3)]).takes(8000)
     frames = take.frames(analyzer, replace(take.audio, speech=np.array([[0.2, 1.2], [2, 2.8]])))
     np.testing.assert_allclose(frames.values, [[seconds]])
     np.testing.assert_allclose(frames.times, [times])

@@ -11,7 +11,7 @@ from library_support import RATE, enrolments, voice, write
 from spkframe import Library
 from spkframe.audio import AudioFile
 from spkframe.engine.pipeline import takes
-from spkframe.library import inputs
+from spkframe.voices import hearing
 
 FORMS = [
     ("a.wav", 16_000, "PCM_U8", None),
@@ -93,8 +93,8 @@ def test_a_system_that_matches_no_bands_names_nobody_across_them():
 
 
 def test_memory_does_not_follow_the_length(quick, tmp_path, monkeypatch):
-    monkeypatch.setattr(inputs, "MAX_CLIP_SECONDS", 20)
-    monkeypatch.setattr(inputs, "STRETCH_SECONDS", 5)
+    monkeypatch.setattr(hearing, "MAX_CLIP_SECONDS", 20)
+    monkeypatch.setattr(hearing, "CLIP_PIECE_SECONDS", 5)
     monkeypatch.setattr(takes, "MAX_TAKE_SECONDS", 10)
     peaks = []
     for repeats in (3, 18):

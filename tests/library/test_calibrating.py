@@ -8,7 +8,7 @@ from scipy.stats import norm
 from library_support import enrolments, voice, write
 from spkframe import AudioArray, Corpus, Library, SpkframeError, Utterance, cache_sizes
 from spkframe.engine.execution.workers import Workers
-from spkframe.library.calibrating import labelled_speech
+from spkframe.library.calibration.speech import labelled_speech
 from spkframe.plugin import LibraryTrials, Scores
 from spkframe_normalization.population import PopulationCalibration
 from spkframe_ready.calibration import QualityCalibration
@@ -46,9 +46,9 @@ def test_no_test_is_an_enrolment_or_a_copy_of_one(default):
     others = recordings([0, 7]).utterances
     copies = (replace(own, name="part", end=3.0), replace(others[3], name="copy"))
     corpus = Corpus("ours", (own, *others, *copies))
-    speech = labelled_speech(default.recognizer.contents, corpus, Workers())
-    assert [each.name for each, _ in speech.tests] == ["0/1", "0/2", "0/3", "7/3"]
-    assert "share a session" in speech.notes[0]
+    speech = labelled_speech(default.recognizer.people, corpus, Workers())
+    assert [each.name for each in speech.tests] == ["0/1", "0/2", "0/3", "7/3"]
+    assert speech.notes[0].kind == "one_session"
 
 
 def test_a_fit_is_stored_survives_enrolment_and_is_undone(cli, tmp_path):

@@ -7,7 +7,7 @@ from library_support import RATE, enrolments, recipe, voice, write
 from spkframe import Library
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.takes import Take
-from spkframe.library import attribution
+from spkframe.library.explaining.ablation import by_ablation
 from spkframe.plugin import Audio
 
 PRUNED = """
@@ -65,7 +65,7 @@ def test_attribution_finds_what_a_score_depends_on():
         return np.array([audio.samples @ whistle[: len(audio.samples)]])
 
     bands = np.array([[0, 1000], [1000, 2000], [2000, 4000], [4000, 8000.0]])
-    columns = [*attribution.by_ablation(score, take, bands, 0.25, Workers())]
+    columns = [*by_ablation(score, take, bands, 0.25, Workers())]
     values = np.concatenate([each.values[0] for each in columns], axis=1)
     assert np.unravel_index(values.argmax(), values.shape) == (2, 4)
 

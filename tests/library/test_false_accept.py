@@ -8,8 +8,13 @@ from scipy import stats
 
 from library_support import enrolments, recipe, voice, write
 from spkframe import Library, SpkframeError, diarize, match
-from spkframe.library.thresholds import checked_rate, lead_for
+from spkframe.data.decision import Strictness
+from spkframe.voices.thresholds import LeadRule
 from spkframe_ready import EnrolledNorm, QualityCalibration
+
+
+def checked_rate(rate):
+    return Strictness.of(false_accept=rate).false_accept
 
 
 def test_a_rate_is_a_share_or_a_percentage():
@@ -39,10 +44,10 @@ def test_a_looser_rate_lowers_the_threshold_and_more_speakers_raise_it(options):
 
 
 def test_an_uncalibrated_threshold_lets_that_share_of_impostors_pass():
-    leads = [np.arange(1.0, 100)[None]]
-    assert lead_for(0.05, leads, verifying=False) == 95  # A 100th trial passes 5 times in 100.
+    rule = LeadRule(None, lambda: [np.arange(1.0, 100)[None]])
+    assert rule.threshold_for(0.05, 2) == 95  # A 100th trial passes 5 times in 100.
     with pytest.raises(SpkframeError, match=r"99 trials show no rate under 2\.03%"):
-        lead_for(0.01, leads, verifying=False)
+        rule.threshold_for(0.01, 2)
 
 
 def test_a_stored_uncalibrated_library_refuses_what_it_cannot_show(tmp_path, quick):

@@ -13,8 +13,8 @@ import soundfile
 from library_support import RATE, voice, write
 from spkframe import AudioError, Library, LiveOptions, embed
 from spkframe.audio.sources import arriving
-from spkframe.library import decisions
 from spkframe.library.inputs import as_recording
+from spkframe.voices import live
 
 SPARSE = LiveOptions(hop=1.0, margin=1.0)
 """The built-in system scores these voices close to the default margin."""
@@ -63,7 +63,7 @@ def test_a_stream_follows_the_speaker_whatever_the_chunks(default):
         stream.feed(each / 32768) for each in np.split(integers, [0, 1, 3, *range(9, 150_000, 777)])
     ]
     assert [each for each in fed if each] == [each.answer for each in whole]
-    assert sum(map(len, stream._listener.held)) <= 4 * RATE
+    assert sum(map(len, stream._feed.held)) <= 4 * RATE
 
 
 def test_a_look_is_the_librarys_own_answer_with_a_stricter_threshold(default):
@@ -183,7 +183,7 @@ def test_a_turn_is_judged_without_the_one_before(default):
 def test_a_word_that_the_system_cannot_score_is_unknown(default, monkeypatch):
     stream = default.stream(RATE)
     assert stream.feed(np.pad(voice(0, 12, 4)[0], (0, 2 * RATE))).speaker == "s0"
-    monkeypatch.setattr(decisions, "score_voice", Mock(side_effect=AudioError("too few frames")))
+    monkeypatch.setattr(live, "judge", Mock(side_effect=AudioError("too few frames")))
     answer = stream.feed(np.pad(voice(5, 17, 0.6)[0], (0, RATE)))
     assert (answer.speaker, answer.closest) == (None, "")
     assert "nobody is enrolled" not in str(answer)

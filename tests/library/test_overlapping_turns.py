@@ -24,7 +24,7 @@ def enrol(library, *turns, suffix="csv"):
 
 
 def held(library):
-    recordings = Library(library.path).recognizer.contents.recordings
+    recordings = Library(library.path).recognizer.people.voiceprints
     return {
         name: [turn for each in own for turn in each.provenance.intervals]
         for name, own in recordings.items()

@@ -34,7 +34,7 @@ def test_a_run_serves_as_a_system_without_its_corpus(run, split, tmp_path, cli):
         np.testing.assert_allclose(scores.T, result.scores, rtol=1e-3, atol=1e-3)
 
     kept = systems.SYSTEMS.read(out / systems.SYSTEMS_FILE).meta["systems"]
-    names = {name for each in kept.values() for side in each["speakers"][0] for name in side}
+    names = {name for each in kept.values() for side in each["parts"][0][1:] for name in side}
     assert "plain" not in kept and {name[0] for name in names} == {"b"}
     for who, voice in enumerate(enrolments(range(2), 4).utterances):
         (tmp_path / f"people/{voice.speaker}").mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ import pytest
 
 from library_support import QUICK, enrolments, recipe, voice
 from spkframe import Library, SpkframeError
-from spkframe.library import storage
+from spkframe.voices.storage.file import LIBRARY
 
 JOINT = """
 [systems.joint]
@@ -24,12 +24,12 @@ def test_a_joint_system_is_refitted_and_forgets(tmp_path):
 
     without, changed = library("a.h5", [0, 1]), library("b.h5", [2, 1, 0])
     models = [
-        storage.read(each.path, trusted=False).enrolled.parts[0].gallery.models[0]
+        Library(each.path).recognizer.people.models["mfcc+speech"].gallery.models[0]
         for each in (without, changed)
     ]
     assert not np.array_equal(models[0]["codebook"], models[1]["codebook"])
     changed.remove("s2")
-    left, never = (storage.LIBRARY.read(each.path) for each in (changed, without))
+    left, never = (LIBRARY.read(each.path) for each in (changed, without))
     np.testing.assert_equal(vars(left), vars(never))
 
 

@@ -14,18 +14,21 @@ from spkframe.conversations.archive.finding import Appearance
 from spkframe.conversations.archive.indexing import Indexer, Indexing
 from spkframe.conversations.diarization import Diarization
 from spkframe.conversations.turn_reading import read_turns
+from spkframe.data.decision import Rate, Strictness
 from spkframe.data.recording import Turn
-from spkframe.engine.execution.workers import Workers, local_workers
-from spkframe.engine.pipeline.diarization.diarizer import SpeakerCount
+from spkframe.data.voiceprint import ID_LENGTH
+from spkframe.engine.execution.workers import local_workers
+from spkframe.engine.pipeline.diarization.clustering import SpeakerCount
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
-from spkframe.library.contents import ID_LENGTH, Contents
-from spkframe.library.inputs import AudioInput, PathLike, as_recording, distinct_files
+from spkframe.library.inputs import AudioInput, PathLike, as_recording, clean_name, distinct_files
 from spkframe.library.library import Library
 from spkframe.library.recognizer import Recognizer
-from spkframe.library.storage import layout, locked, reported_as_damage
-from spkframe.library.thresholds import Rate, checked_rate
 from spkframe.lists import composed
 from spkframe.recipe.stored import describe
+from spkframe.voices.people import People
+from spkframe.voices.storage.file import ARCHIVE, VoiceFile
+from spkframe.voices.storage.layout import StoredPeople, pack_system, unpack_system
+from spkframe.voices.system import VoiceSystem
 
 TURN_FILES = (".rttm", ".csv", ".tsv", ".json")
 
@@ -47,6 +50,7 @@ class Archive:
         jobs: int | None = None,
     ) -> None:
         self.path = Path(path).expanduser()
+        self._file = VoiceFile(self.path, ARCHIVE)
         self._recognizer, self._trust, self._jobs = recognizer, trust, jobs
 
     def __repr__(self) -> str:
@@ -67,28 +71,27 @@ class Archive:
         `false_accept` is the share of new people who may get a known person's label, and of
         strangers who may get a name. A calibrated library's decisions also link the voices.
         """
-        rate = checked_rate(false_accept)
+        asked = Strictness.of(false_accept=false_accept)
         count, inputs = SpeakerCount.of(speakers), _inputs(files)
         if speakers is not None and all(turns is not None for _, turns in inputs):
             raise SpkframeError("The turns say who speaks. Leave out --speakers.")
-        if library is not None and not isinstance(library, Library):
-            library = Library(library, trust=self._trust, jobs=self._jobs)
-        if library is not None and not library.speakers():
+        known = None if library is None else self._people_of(library)
+        if known is not None and not known.names:
             raise SpkframeError(f"{library}: nobody is enrolled. Use `spkframe enroll`.")
         if self.path.exists():
-            storage.read(self.path)  # Some other file is refused before a lock is put beside it.
+            self._read()  # Some other file is refused before a lock is put beside it.
         elif is_audio(self.path) or self.path.suffix.lower() in TURN_FILES:
             raise SpkframeError(f"{self.path}: the archive comes first, as in archive.h5.")
         with (
-            locked(self.path),
+            self._file.locked(),
             shown_progress() as progress,
             local_workers(self._jobs, progress) as workers,
         ):
-            contents, system = self._opened_or_new(library)
-            if library is not None:
-                system = _calibrated_by(library, system) or system
-            storage.clear_old_journal(self.path, contents)
-            indexer = Indexer(self.path, contents, system, library, count, workers, rate)
+            contents, system = self._opened() if self.path.exists() else self._new(known)
+            if known is not None and _can_lend(known.system, system):
+                system = known.system
+            storage.clear_old_journal(self._file, contents)
+            indexer = Indexer(self._file, contents, system, known, count, asked, workers)
             for audio, turns in progress.track(iter(inputs), len(inputs), "Indexing"):
                 indexer.add(audio, turns)
             return indexer.finish()
@@ -105,147 +108,161 @@ class Archive:
         `library` lends its calibration. `false_accept` is the share of strangers' clips that may be
         found anywhere in the archive.
         """
-        contents, rate = storage.read(self.path), checked_rate(false_accept)
+        contents, asked = self._read(), Strictness.of(false_accept=false_accept)
         system = self._system(contents)
         if library is not None:
-            if not isinstance(library, Library):
-                library = Library(library, trust=self._trust, jobs=self._jobs)
-            if (lent := _calibrated_by(library, system)) is None:
+            lender = self._people_of(library).system
+            if not _can_lend(lender, system):
                 raise SpkframeError(
                     f"{library}: it has no calibration for the system of {self.path} "
-                    f"({system.name}). Run `spkframe calibrate` on a library of that system, or "
-                    "leave out --library."
+                    f"({system.about.name}). Run `spkframe calibrate` on a library of that system, "
+                    "or leave out --library."
                 )
-            system = lent
-        if isinstance(voice, str) and (
-            composed(voice).strip() in contents.people() or not os.path.lexists(voice)
-        ):
-            name = self._known_name(voice, contents.people(), "no file, and nobody, is called")
-            if rate is not None:
-                raise SpkframeError(
-                    f"The voices labelled '{name}' are found at any rate, so --false-accept would "
-                    "have no effect. Leave it out, or give a clip."
-                )
-            return finding.by_name(contents, system, name)
-        return finding.by_clip(contents, system, as_recording(voice), self._jobs, rate)
+            system = lender
+        if not isinstance(voice, str) or _is_clip(voice, contents):
+            return finding.by_clip(contents, system, as_recording(voice), self._jobs, asked)
+        name = self._known_name(voice, contents.people, "no file, and nobody, is called")
+        if false_accept is not None:
+            raise SpkframeError(
+                f"The voices labelled '{name}' are found at any rate, so --false-accept would "
+                "have no effect. Leave it out, or give a clip."
+            )
+        return finding.by_name(contents, system, name)
 
     def diarizations(self) -> list[Diarization]:
         """Each recording, in the order in which they were added. No audio is read."""
-        return [each.diarization() for each in storage.read(self.path).recordings.values()]
+        return [recording.diarization() for recording in self._read().recordings.values()]
 
     def turns(self) -> list[dict[str, object]]:
         """Every turn, with its `file`, `start`, `end` and `speaker`."""
         return [
-            {"file": str(each.recording), **turn}
-            for each in self.diarizations()
-            for turn in each.as_dicts()
+            {"file": str(diarization.recording), **turn}
+            for diarization in self.diarizations()
+            for turn in diarization.as_dicts()
         ]
 
     def rename(self, old: str, new: str) -> None:
         """Name a person. If someone is already called `new`, the two become one."""
-        if not new.strip():
-            raise SpkframeError(f"A speaker's name must be some text, not {new!r}.")
+        new = clean_name(new)
         with self._editing() as contents:
-            contents.relabel({self._known_name(old, contents.people()): composed(new).strip()})
+            contents.relabel({self._known_name(old, contents.people): new})
 
     def remove(self, *names: str) -> None:
         """Take out these people's voices and turns. Adding the same audio does not restore them."""
         with self._editing() as contents:
-            people = contents.people()
-            contents.relabel({self._known_name(name, people): None for name in names})
+            contents.relabel({self._known_name(name, contents.people): None for name in names})
 
     def remove_recording(self, *files: PathLike) -> None:
         """Take out all that came from each. Give its audio, the path that it had, or its id."""
         with self._editing() as contents:
-            for key in {self._digest_of(file, contents) for file in files}:
-                del contents.recordings[key]
+            contents.remove_recordings({self._digest_of(file, contents) for file in files})
 
     def _digest_of(self, file: PathLike, contents: ArchiveContents) -> str:
         place = Path(file).expanduser().resolve()
         with suppress(AudioError):  # The file may be gone.
-            if (key := AudioFile(place).digest) in contents.recordings:
-                return key
-        for key, each in contents.recordings.items():
-            if each.path == place or key[:ID_LENGTH] == file:
-                return key
+            digest = AudioFile(place).digest
+            if digest in contents.recordings:
+                return digest
+        for digest, recording in contents.recordings.items():
+            if recording.path == place or digest[:ID_LENGTH] == file:
+                return digest
         raise SpkframeError(
             f"{self.path}: {file} is not in it. `spkframe turns --csv` lists its recordings."
         )
 
     def _known_name(self, name: str, names: Iterable[str], cause: str = "nobody is called") -> str:
-        if (name := composed(name).strip()) not in names:
+        name = composed(name).strip()
+        if name not in names:
             remedy = suggest(name, names, "`spkframe turns` lists its people.")
             raise SpkframeError(f"{self.path}: {cause} '{name}'. {remedy}")
         return name
 
+    def _read(self) -> ArchiveContents:
+        return storage.read(self._file)
+
     @contextmanager
     def _editing(self) -> Iterator[ArchiveContents]:
-        storage.read(self.path)  # A missing archive is refused before a lock is put in its place.
-        with locked(self.path):
-            yield (contents := storage.read(self.path))
-            storage.write(self.path, contents)
+        self._read()  # A missing archive is refused before a lock is put in its place.
+        with self._file.locked():
+            contents = self._read()
+            yield contents
+            storage.write(self._file, contents)
 
-    def _system(self, contents: ArchiveContents) -> Contents:
-        with reported_as_damage(self.path, storage.ARCHIVE):
-            return layout.decode(contents.system, self.path, trusted=self._trust)
+    def _people_of(self, library: Library | PathLike) -> People:
+        if not isinstance(library, Library):
+            library = Library(library, trust=self._trust, jobs=self._jobs)
+        return library.recognizer.people
 
-    def _opened_or_new(self, library: Library | None) -> tuple[ArchiveContents, Contents]:
-        given = self._recognizer
-        if self.path.exists():
-            system = self._system(contents := storage.read(self.path))
-            if given is not None and describe(given.system) != describe(system.system):
-                raise SpkframeError(
-                    f"{self.path}: it uses other settings ({system.name}). Leave out --recipe and "
-                    "its options, or index into a new archive."
-                )
-            return contents, system
-        if given is None and library is not None and _suits(library.recognizer.contents):
-            given = library.recognizer
-        system = (given or Recognizer(jobs=self._jobs)).contents
+    def _system(self, contents: ArchiveContents) -> VoiceSystem:
+        with self._file.unpacking():
+            return unpack_system(contents.stored.system, self.path, trusted=self._trust)
+
+    def _opened(self) -> tuple[ArchiveContents, VoiceSystem]:
+        contents = self._read()
+        system = self._system(contents)
+        if self._recognizer and describe(self._recognizer.system) != describe(system.steps):
+            raise SpkframeError(
+                f"{self.path}: it uses other settings ({system.about.name}). Leave out --recipe and "
+                "its options, or index into a new archive."
+            )
+        return contents, system
+
+    def _new(self, library: People | None) -> tuple[ArchiveContents, VoiceSystem]:
+        if self._recognizer is None and library is not None and _suits(library.system):
+            system = library.system
+        else:
+            system = (self._recognizer or Recognizer(jobs=self._jobs)).people.system
         if not _suits(system):
             raise SpkframeError(
-                f"The system '{system.name}' lacks embeddings or a calibration, which an archive "
-                "needs. Choose another, or leave out --recipe."
+                f"The system '{system.about.name}' lacks embeddings or a calibration, which an "
+                "archive needs. Choose another, or leave out --recipe."
             )
-        system, _ = system.with_recordings({}, Workers())
         self._trust = True  # Its steps are the caller's own.
-        return ArchiveContents(layout.encode(system)), system
+        return ArchiveContents(StoredPeople(pack_system(system), {})), system
 
 
-def _suits(system: Contents) -> bool:
-    return system.calibrated and gives_embeddings(system.system)
+def _suits(system: VoiceSystem) -> bool:
+    return system.is_calibrated and gives_embeddings(system.steps)
 
 
-def _calibrated_by(library: Library, system: Contents) -> Contents | None:
-    """The library's system with nobody in it, if it has a population and embeds as `system`."""
-    own = library.recognizer.contents
-    frontends = [[pipeline.frontend for pipeline in e.enrolled.pipelines] for e in (own, system)]
-    if not own.population or frontends[0] != frontends[1]:
-        return None
-    return own.with_recordings({}, Workers())[0]
+def _can_lend(lender: VoiceSystem, system: VoiceSystem) -> bool:
+    """Whether a library was calibrated on its user's people, and makes the same features."""
+    frontends = [
+        {name: pipeline.steps.frontend for name, pipeline in either.pipelines.items()}
+        for either in (lender, system)
+    ]
+    return bool(lender.about.population) and frontends[0] == frontends[1]
+
+
+def _is_clip(voice: str, contents: ArchiveContents) -> bool:
+    """A person's name counts before a file of the same name."""
+    return composed(voice).strip() not in contents.people and os.path.lexists(voice)
 
 
 def _inputs(
     files: Iterable[PathLike | Diarization | Iterable[PathLike | Diarization]],
 ) -> list[tuple[AudioFile, list[Turn] | None]]:
     """Those with turns come first, so that their audio need not be diarized."""
-    given: list[Diarization] = []
+    given: list[PathLike | Diarization] = []
+    for argument in files:
+        given += [argument] if isinstance(argument, str | os.PathLike | Diarization) else argument
+    diarizations: list[Diarization] = []
     paths: list[PathLike] = []
-    for item in files:
-        for each in [item] if isinstance(item, str | os.PathLike | Diarization) else item:
-            if isinstance(each, Diarization):
-                given.append(each)
-            elif not isinstance(each, str | os.PathLike):
-                raise SpkframeError("An archive lists files. Save the samples, and give the path.")
-            elif Path(each).suffix.lower() in TURN_FILES:
-                given += read_turns(each)
-            else:
-                paths.append(each)
+    for source in given:
+        if isinstance(source, Diarization):
+            diarizations.append(source)
+        elif not isinstance(source, str | os.PathLike):
+            raise SpkframeError("An archive lists files. Save the samples, and give the path.")
+        elif Path(source).suffix.lower() in TURN_FILES:
+            diarizations += read_turns(source)
+        else:
+            paths.append(source)
     inputs: list[tuple[AudioFile, list[Turn] | None]] = []
-    for each in given:
-        if not isinstance(each.recording, AudioFile) or each.recording.channel is not None:
-            raise SpkframeError(f"An archive lists whole files, and {each.recording} is not one.")
-        inputs.append((each.recording, list(each.turns)))
+    for diarization in diarizations:
+        audio = diarization.recording
+        if not isinstance(audio, AudioFile) or audio.channel is not None:
+            raise SpkframeError(f"An archive lists whole files, and {audio} is not one.")
+        inputs.append((audio, list(diarization.turns)))
     inputs += [(AudioFile(path), None) for path in distinct_files(paths)]
     if not inputs:
         raise SpkframeError("There is nothing to index. Give recordings, or a file of turns.")

@@ -1,30 +1,67 @@
-"""What an archive holds: each recording's turns and voices, and the system that embedded them."""
+"""What an archive holds: people, as a library does, and the recordings in which they speak."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from spkframe._utils.hdf5 import Document
 from spkframe.audio import AudioFile
 from spkframe.conversations.diarization import Diarization
-from spkframe.data.intervals import merged
+from spkframe.data.arrays import Floats
 from spkframe.data.recording import Turn
-from spkframe.engine.pipeline.enrolled import FramesByPipeline
+from spkframe.data.turns import joined_turns
+from spkframe.data.voiceprint import Voiceprint, VoiceprintsByName, with_added
+from spkframe.voices.storage.layout import StoredPeople
 
-TurnRow = tuple[float, float, str, int | None]
-"""Start, end, speaker and channel. An archive may hold a million, and most commands use few."""
+NO_CHANNEL = -1
 
 
 @dataclass(frozen=True, eq=False)
-class StoredVoice:
-    speaker: str
-    seconds: float
-    """Of speaking alone."""
-    features: FramesByPipeline
-    """All None if there was too little speech to embed."""
+class PackedTurns:
+    """A recording's turns as the file has them. An archive may hold a million, and few are read."""
+
+    speakers: Sequence[str]
+    rows: Floats
+    """[turn, 4]: start, end, the number of its speaker, and its channel or `NO_CHANNEL`."""
+
+    @classmethod
+    def of(cls, turns: Iterable[Turn]) -> Self:
+        numbers: dict[str, int] = {}
+        rows = []
+        for turn in turns:
+            speaker = numbers.setdefault(turn.speaker, len(numbers))
+            channel = NO_CHANNEL if turn.channel is None else turn.channel
+            rows.append((turn.start, turn.end, speaker, channel))
+        return cls(list(numbers), np.array(rows, float).reshape(-1, 4))
+
+    def __iter__(self) -> Iterator[Turn]:
+        return self._turns(self.rows)
+
+    def of_speaker(self, name: str) -> list[Turn]:
+        numbers = [number for number, speaker in enumerate(self.speakers) if speaker == name]
+        return list(self._turns(self.rows[np.isin(self.rows[:, 2], numbers)]))
+
+    def _turns(self, rows: Floats) -> Iterator[Turn]:
+        for start, end, speaker, channel in rows.tolist():
+            side = None if channel == NO_CHANNEL else int(channel)
+            yield Turn(start, end, self.speakers[int(speaker)], channel=side)
+
+
+def relabelled(turns: Iterable[Turn], names: Mapping[str, str | None]) -> list[Turn]:
+    """In order, with new names for old ones. None removes a speaker.
+
+    If that makes two speakers one, the turns that meet are joined.
+    """
+    renamed, earlier_names = [], set()
+    for turn in turns:
+        if name := names.get(turn.speaker, turn.speaker):
+            renamed.append(Turn(turn.start, turn.end, name, channel=turn.channel))
+            earlier_names.add(turn.speaker)
+    if len({turn.speaker for turn in renamed}) < len(earlier_names):
+        renamed = joined_turns(renamed)
+    return sorted(renamed, key=lambda turn: (turn.start, turn.end))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +71,7 @@ class IndexedRecording:
     path: Path
     """Absolute."""
     seconds: float
-    rows: Sequence[TurnRow]
-    voices: Sequence[StoredVoice]
+    turns: PackedTurns
     corrections: str = ""
     """The digest of the turns that a user gave, if any."""
     library: str = ""
@@ -47,45 +83,15 @@ class IndexedRecording:
         here = Path.cwd()
         return self.path.relative_to(here) if self.path.is_relative_to(here) else self.path
 
-    def turns(self, speaker: str | None = None) -> list[Turn]:
-        """Everyone's, or one speaker's."""
-        return [
-            Turn(start, end, name, channel=channel)
-            for start, end, name, channel in self.rows
-            if speaker in (None, name)
-        ]
-
     def diarization(self) -> Diarization:
-        return Diarization(AudioFile(self.file), self.turns(), known_seconds=self.seconds)
-
-    def relabelled(self, names: Mapping[str, str | None]) -> Self:
-        """With new names for old ones, where None removes a speaker. Turns that meet are joined."""
-        if not any(each.speaker in names for each in self.voices):
-            return self
-        voices = [
-            replace(each, speaker=name)
-            for each in self.voices
-            if (name := names.get(each.speaker, each.speaker))
-        ]
-        times: dict[tuple[str, int | None], list[tuple[float, float]]] = {}
-        for start, end, old, channel in self.rows:
-            if name := names.get(old, old):
-                times.setdefault((name, channel), []).append((start, end))
-        joined = len({v.speaker for v in voices}) < len(
-            {v.speaker for v in self.voices if names.get(v.speaker, v.speaker)}
-        )
-        rows = [
-            (start, end, name, channel)
-            for (name, channel), own in times.items()
-            for start, end in (merged(np.array(own)).tolist() if joined else own)
-        ]
-        return replace(self, rows=sorted(rows, key=lambda row: row[:2]), voices=voices)
+        return Diarization(AudioFile(self.file), list(self.turns), known_seconds=self.seconds)
 
 
 @dataclass(eq=False)
 class ArchiveContents:
-    system: Document
-    """A library with nobody in it. Only scoring needs its plugins and networks."""
+    stored: StoredPeople
+    """Each voiceprint has the digest of its recording, and the seconds in which it speaks alone.
+    One with too little speech has no features."""
     recordings: dict[str, IndexedRecording] = field(default_factory=dict)
     """By digest, in the order in which they were added."""
     last_number: int = 0
@@ -94,12 +100,50 @@ class ArchiveContents:
     """Identifies the whole file that was last written, so that its journal is known."""
     journal_length: int = 0
 
-    def people(self) -> dict[str, list[StoredVoice]]:
-        voices: dict[str, list[StoredVoice]] = {}
-        for recording in self.recordings.values():
-            for each in recording.voices:
-                voices.setdefault(each.speaker, []).append(each)
-        return voices
+    @property
+    def people(self) -> VoiceprintsByName:
+        """Each one's voiceprints, in the order of the recordings."""
+        return self.stored.voiceprints
+
+    def voices_in(self, digest: str) -> dict[Voiceprint, str]:
+        """One recording's voiceprints, with their people's names."""
+        return {
+            voiceprint: name
+            for name in self.recordings[digest].turns.speakers
+            for voiceprint in self.people.get(name, ())
+            if digest in voiceprint.digests
+        }
+
+    def put(self, recording: IndexedRecording, voices: Mapping[Voiceprint, str]) -> None:
+        """Adds a recording with its voices, or replaces it."""
+        if recording.digest not in self.recordings:
+            self.recordings[recording.digest] = recording
+            self.stored = self.stored.with_voiceprints(with_added(self.people, voices))
+            return
+        earlier = self.voices_in(recording.digest)
+        self.recordings[recording.digest] = recording
+        others = {v: name for v, name in self._names().items() if v not in earlier}
+        self._set_people({**others, **voices})
+
+    def remove_recordings(self, digests: Iterable[str]) -> None:
+        for digest in digests:
+            del self.recordings[digest]
+        names = self._names()
+        self._set_people({v: names[v] for v in names if v.digests[0] in self.recordings})
 
     def relabel(self, names: Mapping[str, str | None]) -> None:
-        self.recordings = {key: each.relabelled(names) for key, each in self.recordings.items()}
+        """New names for old ones, where None removes a person."""
+        for digest, recording in self.recordings.items():
+            if not names.keys().isdisjoint(recording.turns.speakers):
+                turns = PackedTurns.of(relabelled(recording.turns, names))
+                self.recordings[digest] = replace(recording, turns=turns)
+        renamed = {voiceprint: names.get(old, old) for voiceprint, old in self._names().items()}
+        self._set_people({voiceprint: name for voiceprint, name in renamed.items() if name})
+
+    def _names(self) -> dict[Voiceprint, str]:
+        return {voiceprint: name for name in self.people for voiceprint in self.people[name]}
+
+    def _set_people(self, names: Mapping[Voiceprint, str]) -> None:
+        places = {digest: place for place, digest in enumerate(self.recordings)}
+        in_order = sorted(names.items(), key=lambda pair: places[pair[0].digests[0]])
+        self.stored = self.stored.with_voiceprints(with_added({}, dict(in_order)))

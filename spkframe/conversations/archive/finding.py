@@ -1,19 +1,25 @@
-"""Where one person speaks, from the stored voices alone."""
+"""Where one person speaks, from the stored voiceprints alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from spkframe._utils.errors import AudioError
-from spkframe.conversations.archive import decisions
-from spkframe.conversations.archive.contents import ArchiveContents, StoredVoice
+from spkframe.conversations.archive.contents import ArchiveContents
+from spkframe.conversations.archive.linking import model_voices
 from spkframe.conversations.turn_files import as_row
-from spkframe.data.arrays import Floats
+from spkframe.data.decision import USUAL, Decision, Strictness, decide
 from spkframe.data.recording import Recording, Turn
-from spkframe.library.contents import Contents
-from spkframe.library.decisions import clips_by_voice, probability, speech_quality
-from spkframe.library.enrolling import MAIN_VOICE_SHARE
+from spkframe.data.voiceprint import Voiceprint
+from spkframe.engine.pipeline.gallery import TooFewModels
+from spkframe.voices.hearing import hear, main_voice
+from spkframe.voices.people import People
+from spkframe.voices.system import VoiceSystem
+
+SEVERAL_PEOPLE = (
+    "{count} people speak in it. Give a clip of one, or index it and give the person's label"
+)
 
 
 @dataclass(frozen=True)
@@ -35,8 +41,8 @@ class Appearance:
 
     @property
     def near_miss(self) -> bool:
-        """Whether it is not accepted, although its ratio favours the person."""
-        return not self.accepted and self.llr is not None and self.llr > decisions.NEAR_MISS_LLR
+        """Whether it is not accepted, although it is more like the person than like a stranger."""
+        return not self.accepted and self.llr is not None and self.llr > 0
 
     def as_dict(self) -> dict[str, object]:
         turns = [as_row(turn, turn.channel) for turn in self.turns]
@@ -45,67 +51,100 @@ class Appearance:
 
 def by_clip(
     contents: ArchiveContents,
-    system: Contents,
+    system: VoiceSystem,
     audio: Recording,
     jobs: int | None,
-    false_accept: float | None,
+    asked: Strictness,
 ) -> list[Appearance]:
-    main, *others = clips_by_voice(system, audio, jobs)
-    if main.seconds < MAIN_VOICE_SHARE * sum(each.seconds for each in (main, *others)):
-        raise AudioError(
-            f"{len(others) + 1} people speak in it. Give a clip of one, or index it and give the "
-            "person's label.",
-            audio,
-        )
-    voices = _voices(contents)
+    clip, _ = main_voice(system, audio, jobs, SEVERAL_PEOPLE)
     try:
-        speech_quality(system.system, main)
-        features = system.enrolled.features(main.frames, first_alternative=True)
-        scores = decisions.ratios_to_one(system, [features], voices)
-        # What the system falls back on, such as a narrower band, is computed only if it is needed.
-        if left := [n for n in np.flatnonzero(np.isinf(scores)) if any(voices[n].features)]:
-            features = system.enrolled.features(main.frames, known=features)
-            scores[left] = decisions.ratios_to_one(system, [features], [voices[n] for n in left])
+        wanted = system.prepared(hear(system, clip, "enroll"))
     except AudioError as error:
-        raise main.blamed(error) from None
-    people = len(contents.people())
-    least = [system.pair_threshold([features], e.features, people, false_accept) for e in voices]
-    return _best_voices(contents, system, scores, (scores > np.array(least)).tolist())
+        raise clip.blamed(error) from None
+    decisions = _judged(contents, system, [wanted], _everyone(contents), asked)
+    accepted = {voiceprint for voiceprint, decision in decisions.items() if decision.accepted}
+    return _appearances(contents, system, decisions, accepted)
 
 
-def by_name(contents: ArchiveContents, system: Contents, name: str) -> list[Appearance]:
+def by_name(contents: ArchiveContents, system: VoiceSystem, name: str) -> list[Appearance]:
     """The voices that have the name are accepted, since a user may have chosen that."""
-    voices, model = _voices(contents), decisions.model_voices(contents.people()[name])
-    scores = decisions.ratios_to_one(system, [each.features for each in model], voices)
-    for own in model if len(model) > 1 else ():  # A voice is no evidence for itself.
-        others = [each.features for each in model if each is not own]
-        scores[voices.index(own)] = decisions.ratios_to_one(system, others, [own])[0]
-    return _best_voices(contents, system, scores, [each.speaker == name for each in voices])
+    model = model_voices(contents.people[name])
+    decisions = _judged(contents, system, model, _everyone(contents))
+    if len(model) > 1:
+        for voiceprint in model:  # A voice is no evidence for itself.
+            others = [other for other in model if other is not voiceprint]
+            decisions |= _judged(contents, system, others, [voiceprint])
+    return _appearances(contents, system, decisions, set(contents.people[name]))
 
 
-def _voices(contents: ArchiveContents) -> list[StoredVoice]:
-    return [voice for each in contents.recordings.values() for voice in each.voices]
+def _everyone(contents: ArchiveContents) -> list[Voiceprint]:
+    return [voiceprint for voiceprints in contents.people.values() for voiceprint in voiceprints]
 
 
-def _best_voices(
-    contents: ArchiveContents, system: Contents, scores: Floats, accepted: Sequence[bool]
+def _judged(
+    contents: ArchiveContents,
+    system: VoiceSystem,
+    model: Sequence[Voiceprint],
+    voices: Sequence[Voiceprint],
+    asked: Strictness = USUAL,
+) -> dict[Voiceprint, Decision]:
+    """Each voice against one person alone, so that no ratio depends on who else is in the archive.
+
+    Each of the archive's people is another chance for a stranger to be found.
+    """
+    nobody, candidates = People(system), len(contents.people)
+    rules = nobody.rules([system.first_choice])
+    unscored = decide(np.array([np.nan]), rules, asked, candidates=candidates)
+    decisions = dict.fromkeys(voices, unscored)
+    usable = [voiceprint for voiceprint in voices if voiceprint.features]
+    if not model:
+        return decisions
+    try:
+        comparison = system.compare_directly([model], usable)
+    except TooFewModels:
+        return decisions
+    for test, voiceprint in enumerate(usable):
+        rules = nobody.rules(comparison.scored_by(test))
+        decisions[voiceprint] = decide(
+            comparison.scores[:, test], rules, asked, candidates=candidates
+        )
+    return decisions
+
+
+def _appearances(
+    contents: ArchiveContents,
+    system: VoiceSystem,
+    decisions: Mapping[Voiceprint, Decision],
+    accepted: set[Voiceprint],
 ) -> list[Appearance]:
-    """`scores` and `accepted` are [voice], in the order of `_voices`."""
-    ranks, found = zip(accepted, scores.tolist(), strict=True), []
-    prior = 1 / (len(contents.people()) + 1)
-    for recording in contents.recordings.values():
-        if own := [(next(ranks), voice.speaker) for voice in recording.voices]:
-            (is_accepted, score), name = max(own)
-            llr = score if score > -np.inf else None
-            best = Appearance(
-                str(recording.file),
-                name,
-                llr,
-                is_accepted,
-                recording.turns(name),
-                None if llr is None else probability([llr], prior),
-                prior,
-                system.population or None,
+    """Each recording's best voice, best first."""
+
+    def rank(voiceprint: Voiceprint) -> tuple[bool, float]:
+        return voiceprint in accepted, decisions[voiceprint].score
+
+    by_recording: dict[str, list[tuple[Voiceprint, str]]] = {key: [] for key in contents.recordings}
+    for name, voiceprints in contents.people.items():
+        for voiceprint in voiceprints:
+            by_recording[voiceprint.digests[0]].append((voiceprint, name))
+    best = dict(
+        max(voices, key=lambda voice: (rank(voice[0]), voice[1]))
+        for voices in by_recording.values()
+        if voices
+    )
+    appearances = []
+    for voiceprint in sorted(best, key=rank, reverse=True):
+        recording, decision = contents.recordings[voiceprint.digests[0]], decisions[voiceprint]
+        is_scored = decision.score > -np.inf
+        appearances.append(
+            Appearance(
+                file=str(recording.file),
+                speaker=best[voiceprint],
+                llr=decision.score if is_scored else None,
+                accepted=voiceprint in accepted,
+                turns=recording.turns.of_speaker(best[voiceprint]),
+                probability=decision.probability if is_scored else None,
+                prior=decision.prior,
+                population=system.about.population or None,
             )
-            found.append(((is_accepted, score), best))
-    return [best for _, best in sorted(found, key=lambda each: each[0], reverse=True)]
+        )
+    return appearances

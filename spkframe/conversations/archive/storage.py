@@ -1,4 +1,4 @@
-"""An archive's file, which has a library's lock, permissions and atomic writes.
+"""An archive's file, which is a library's with the recordings added.
 
 Writing it whole after each recording would take quadratic time. So each goes to a small journal
 file beside it, and the next whole write takes those in. Readers see both.
@@ -6,141 +6,125 @@ file beside it, and the next whole write takes those in. Readers see both.
 
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.hashing import digest
-from spkframe._utils.hdf5 import Document, Format
-from spkframe.conversations.archive.contents import ArchiveContents, IndexedRecording, StoredVoice
-from spkframe.engine.pipeline.packing import PackedLists
-from spkframe.library.storage import reported_as_damage, write_document
+from spkframe._utils.hdf5 import Document
+from spkframe.conversations.archive.contents import ArchiveContents, IndexedRecording, PackedTurns
+from spkframe.data.voiceprint import Voiceprint, with_added
+from spkframe.voices.storage.file import VoiceFile
+from spkframe.voices.storage.layout import StoredPeople, pack_voiceprints, unpack_voiceprints
+from spkframe.voices.storage.lists import combined
 
-ARCHIVE = Format("archive", 1)
 
-
-def read(path: Path) -> ArchiveContents:
-    if not path.is_file():
-        raise SpkframeError(
-            "this is not a file. The archive comes first, as in archive.h5."
-            if path.exists()
-            else "there is no such archive. `spkframe index` makes one.",
-            path,
-        )
+def read(file: VoiceFile) -> ArchiveContents:
     # The journal comes first: if a writer takes it in meanwhile, the file will have it all.
     journal: list[Document] = []
-    for file in _journal(path):
+    for entry in _journal(file):
         try:
-            journal.append(ARCHIVE.read(file))
+            journal.append(file.read(entry))
         except (OSError, SpkframeError):
-            if file.exists():
+            if entry.exists():
                 raise
-    whole = ARCHIVE.read(path)
-    with reported_as_damage(path, ARCHIVE):
-        system = Document(whole.meta["system"], PackedLists({}, whole.arrays).get("system"))
-        contents = ArchiveContents(system, revision=whole.meta["revision"])
-        own = [*takewhile(lambda each: each.meta["revision"] == contents.revision, journal)]
-        for document in (whole, *own):
-            contents.recordings |= {each.digest: each for each in _decoded(document, path)}
+    whole = file.read()
+    with file.unpacking():
+        recordings = {recording.digest: recording for recording in _recordings(whole, file)}
+        last_number, revision = int(whole.meta["last_number"]), whole.meta["revision"]
+        contents = ArchiveContents(StoredPeople.unpack(whole), recordings, last_number, revision)
+        for document in takewhile(lambda entry: entry.meta["revision"] == revision, journal):
+            (recording,) = _recordings(document, file)
+            people = unpack_voiceprints(document, contents.stored.feature_names)
+            contents.put(recording, {v: name for name in people for v in people[name]})
             contents.last_number = int(document.meta["last_number"])
-        contents.journal_length = len(own)
+            contents.journal_length += 1
     return contents
 
 
-def write(path: Path, contents: ArchiveContents) -> None:
-    """Call it while `locked`. The whole file is new, so nothing that was removed stays in it."""
+def write(file: VoiceFile, contents: ArchiveContents) -> None:
+    """Call it while the file is locked."""
     revision = secrets.token_hex(8)
-    meta, lists = _encoded(contents, contents.recordings.values(), path)
-    lists.put("system", contents.system.arrays)
-    meta |= {"system": contents.system.meta, "revision": revision}
-    write_document(path, Document(meta, lists.arrays), ARCHIVE)
+    recordings = _pack(list(contents.recordings.values()), contents.last_number, revision, file)
+    file.write(combined(contents.stored.pack(), recordings))
     contents.revision, contents.journal_length = revision, 0
-    clear_old_journal(path, contents)
+    clear_old_journal(file, contents)
 
 
-def append(path: Path, contents: ArchiveContents, recording: IndexedRecording) -> None:
-    """Add one recording, or replace it. Call it while `locked`."""
-    contents.recordings[recording.digest] = recording
+def append(
+    file: VoiceFile,
+    contents: ArchiveContents,
+    recording: IndexedRecording,
+    voices: Mapping[Voiceprint, str],
+) -> None:
+    """Add one recording with its voices, or replace it. Call it while the file is locked."""
+    contents.put(recording, voices)
     if not contents.revision:
-        write(path, contents)
+        write(file, contents)
         return
-    meta, lists = _encoded(contents, [recording], path)
-    file = _journal_file(path, contents.journal_length)
-    write_document(path, Document(meta, lists.arrays), ARCHIVE, companion=file)
+    people = pack_voiceprints(with_added({}, voices), contents.stored.feature_names)
+    listed = _pack([recording], contents.last_number, contents.revision, file)
+    file.write(combined(people, listed), companion=_journal_entry(file, contents.journal_length))
     contents.journal_length += 1
 
 
-def clear_old_journal(path: Path, contents: ArchiveContents) -> None:
+def clear_old_journal(file: VoiceFile, contents: ArchiveContents) -> None:
     """The last goes first, so that what a kill leaves can still be found."""
-    for file in reversed(_journal(path)[contents.journal_length :]):
-        file.unlink()
+    for entry in reversed(_journal(file)[contents.journal_length :]):
+        entry.unlink()
 
 
-def _journal(path: Path) -> list[Path]:
-    return [*takewhile(Path.exists, (_journal_file(path, number) for number in count()))]
+def _journal(file: VoiceFile) -> list[Path]:
+    return list(takewhile(Path.exists, (_journal_entry(file, number) for number in count())))
 
 
-def _journal_file(path: Path, number: int) -> Path:
-    real = path.resolve()
-    return real.with_name(f".{digest(real.name)[:16]}-{number}.spkframe-journal")
+def _journal_entry(file: VoiceFile, number: int) -> Path:
+    return file.beside(f"-{number}.spkframe-journal")
 
 
-def _encoded(
-    contents: ArchiveContents, recordings: Iterable[IndexedRecording], path: Path
-) -> tuple[dict[str, Any], PackedLists]:
-    """The array `turns` is [turn, 4]: start, end, the recording's voice, and channel or -1."""
-    lists, listed, turns, voices = PackedLists({}, {}), [], [], list[StoredVoice]()
-    for each in recordings:
-        numbers = {voice.speaker: number for number, voice in enumerate(each.voices)}
-        turns += [(a, b, numbers[name], -1 if c is None else c) for a, b, name, c in each.rows]
-        voices += each.voices
-        listed.append(
-            {
-                "digest": each.digest,
-                "path": str(each.path),
-                "seconds": each.seconds,
-                "turns": len(each.rows),
-                "voices": [(voice.speaker, voice.seconds) for voice in each.voices],
-                "corrections": each.corrections,
-                "library": each.library,
-            }
-        )
-    for index in range(len(contents.system.meta["parts"])):
-        lists.put_frames(f"features/{index}", [voice.features[index] for voice in voices])
-    lists.arrays["turns"] = np.array(turns, float).reshape(-1, 4)
+def _pack(
+    recordings: Sequence[IndexedRecording], last_number: int, revision: str, file: VoiceFile
+) -> Document:
+    """The array `turns` has the rows of every recording's `PackedTurns`, one after another."""
+    listed = [
+        {
+            "digest": recording.digest,
+            "path": str(recording.path),
+            "seconds": recording.seconds,
+            "turns": len(recording.turns.rows),
+            "speakers": recording.turns.speakers,
+            "corrections": recording.corrections,
+            "library": recording.library,
+        }
+        for recording in recordings
+    ]
+    turns = np.concatenate([np.empty((0, 4)), *(recording.turns.rows for recording in recordings)])
+    folder = str(file.path.resolve().parent)
     meta = {
         "recordings": listed,
-        "lists": lists.meta,
-        "folder": str(path.resolve().parent),
-        "last_number": contents.last_number,
-        "revision": contents.revision,
+        "folder": folder,
+        "last_number": last_number,
+        "revision": revision,
     }
-    return meta, lists
+    return Document(meta, {"turns": turns})
 
 
-def _decoded(document: Document, path: Path) -> Iterable[IndexedRecording]:
-    lists = PackedLists(document.meta["lists"], document.arrays)
-    features = zip(*map(lists.frames, lists.meta), strict=True)
-    turns, folder = document.arrays["turns"], path.resolve().parent
-    for each in document.meta["recordings"]:
-        voices = [StoredVoice(name, seconds, next(features)) for name, seconds in each["voices"]]
-        own, turns = turns[: each["turns"]], turns[each["turns"] :]
+def _recordings(document: Document, file: VoiceFile) -> Iterator[IndexedRecording]:
+    unread, folder = document.arrays["turns"], file.path.resolve().parent
+    for listed in document.meta["recordings"]:
+        rows, unread = unread[: listed["turns"]], unread[listed["turns"] :]
+        if rows[:, 2].max(initial=-1) >= len(listed["speakers"]):
+            raise ValueError("a turn has no speaker")
         yield IndexedRecording(
-            each["digest"],
-            _located(Path(each["path"]), document.meta["folder"], folder),
-            each["seconds"],
-            [
-                (start, end, voices[int(voice)].speaker, None if channel < 0 else int(channel))
-                for start, end, voice, channel in own.tolist()
-            ],
-            voices,
-            each["corrections"],
-            each["library"],
+            digest=listed["digest"],
+            path=_located(Path(listed["path"]), document.meta["folder"], folder),
+            seconds=listed["seconds"],
+            turns=PackedTurns(listed["speakers"], rows),
+            corrections=listed["corrections"],
+            library=listed["library"],
         )
 
 

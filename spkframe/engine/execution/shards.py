@@ -63,17 +63,17 @@ def identity(excerpt: Excerpt) -> str:
         except AudioError as error:
             return str(error)
 
-    return digest([of(span) for span in excerpt.spans], take_groups(excerpt))
+    return digest([of(span) for span in excerpt.spans], take_groups(excerpt.spans))
 
 
-def take_groups(excerpt: Excerpt) -> list[list[int]]:
+def take_groups(spans: Sequence[Span]) -> list[list[int]]:
     """The indices of the spans that are joined: neighbours from one session."""
 
     def session(index: int) -> object:
-        span = excerpt.spans[index]
+        span = spans[index]
         return span.recording if span.session is None else span.session
 
-    return [list(group) for _, group in groupby(range(len(excerpt.spans)), session)]
+    return [list(group) for _, group in groupby(range(len(spans)), session)]
 
 
 def was_read(recording: Recording) -> bool:

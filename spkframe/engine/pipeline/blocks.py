@@ -45,8 +45,9 @@ class BlockScorer:
             except AudioError:
                 scored = list(self._one_by_one(batch, failures))
             for members, blocks in scored:
-                for (index, frames), each in zip(members, blocks, strict=True):
-                    scores[:, :, index] += self._reduce(each) * (len(frames) / len(tests[index]))
+                for (index, piece), piece_blocks in zip(members, blocks, strict=True):
+                    share = len(piece) / len(tests[index])
+                    scores[:, :, index] += self._reduce(piece_blocks) * share
         for index in np.flatnonzero(~np.isfinite(scores).all(axis=(0, 1))).tolist():
             failures[index] = f"'{self.model.name}' gave a score that is not finite"
         scores[:, :, list(failures)] = np.nan
@@ -71,7 +72,8 @@ class BlockScorer:
 
     def _batches(self, tests: Sequence[Frames]) -> Iterator[list[tuple[int, Frames]]]:
         batch: list[tuple[int, Frames]] = []
-        room, used = BATCH_BLOCKS // self._blocks_per_frame(tests[0]) if tests else 0, 0
+        room = BATCH_BLOCKS // self._blocks_per_frame(tests[0]) if tests else 0
+        used = 0
         for index, test in enumerate(tests):
             for piece in self.pieces(test):
                 cost = len(piece) if self.scorer.per_frame else 1

@@ -10,7 +10,7 @@ import numpy as np
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.hashing import digest, rng_for
 from spkframe.data.arrays import Floats, Rng
-from spkframe.data.corpus import Excerpt
+from spkframe.data.corpus import Span
 from spkframe.data.frames import Audio, Frames, Quality, in_sequence, pooled_quality
 from spkframe.engine.execution.keys import package_key, readers_key, step_key
 from spkframe.engine.pipeline.takes import Take
@@ -60,14 +60,15 @@ class Chain:
 
     def per_take_steps(self, start: int = 0) -> int:
         """How many steps come before the first, from `start` on, that needs a whole excerpt."""
-        later = list(enumerate(self.steps))[start:]
-        whole = (index for index, s in later if isinstance(s, FrameStep) and not s.per_take)
-        return next(whole, len(self.steps))
+        for index, step in enumerate(self.steps[start:], start):
+            if isinstance(step, FrameStep) and not step.per_take:
+                return index
+        return len(self.steps)
 
-    def from_excerpt(self, excerpt: Excerpt, takes: Iterable[Take]) -> Frames:
-        """From the excerpt's `takes`, or from the frames that its recordings hold."""
+    def from_spans(self, spans: Sequence[Span], takes: Iterable[Take]) -> Frames:
+        """From the spans' `takes`, or from the frames that their recordings hold."""
         analyzer = self.steps[self.analyzed - 1]
-        held = [span.recording.frames() for span in excerpt.spans]
+        held = [span.recording.frames() for span in spans]
         stored = [frames for frames in held if frames is not None]
         if isinstance(analyzer, Analyzer) and analyzer.stored != bool(stored):
             wanted, given = ("embeddings", "audio") if analyzer.stored else ("audio", "embeddings")
@@ -84,7 +85,8 @@ class Chain:
         Each take goes as far as it can alone, so that only one's audio is held at a time.
         """
         causes: list[str] = []
-        parts, qualities, whole = [], [], self.per_take_steps()
+        parts, qualities = [], []
+        whole = self.per_take_steps()
         for take in takes:
             try:
                 audio = self._filtered_once(take)
@@ -106,20 +108,23 @@ class Chain:
 
     def _filtered_once(self, take: Take) -> Audio:
         if take.filtered is None:
-            return self.filtered(take.audio)
+            return self.filtered(take)
         if (key := self.keys[self.analyzed - 1]) not in take.filtered:
-            take.filtered[key] = self.filtered(take.audio)
+            take.filtered[key] = self.filtered(take)
         return take.filtered[key]
 
-    def filtered(self, audio: Audio) -> Audio:
-        """The audio as it reaches the analyzer. Speech that is already marked stays so."""
-        filters = self.steps[: self.analyzed - 1]
-        levels, detected = _levels(audio) if filters else np.empty(0), audio.speech is not None
+    def filtered(self, take: Take) -> Audio:
+        """The take's audio as it reaches the analyzer. Speech that is already marked stays so."""
+        audio, filters = take.audio, self.steps[: self.analyzed - 1]
+        levels = _levels(audio) if filters else np.empty(0)
         for index, step in enumerate(filters):
             assert isinstance(step, AudioFilter)
-            if detected and isinstance(step, SpeechDetector):
+            if isinstance(step, SpeechDetector) and take.audio.speech is not None:
                 continue
-            output = step.apply(audio, self._rng(index, levels))
+            if isinstance(step, SpeechDetector) and index == 0:
+                output = take.with_speech(step)
+            else:
+                output = step.apply(audio, self._rng(index, levels))
             measures = {name: float(value) for name, value in output.quality.items()}
             speech = audio.speech if output.speech is None else output.speech
             audio = replace(output, speech=speech, quality={**audio.quality, **measures})

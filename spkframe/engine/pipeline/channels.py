@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spkframe._utils.errors import AudioError, SpkframeError
-from spkframe.corpora.bandwidth import ROLL_OFF, Band, band_of
+from spkframe.corpora.bandwidth import ROLL_OFF, band_of
 from spkframe.data.arrays import Ints
+from spkframe.data.decision import Band
 from spkframe.data.frames import Audio, Channels, Frames
 from spkframe.data.options import required
 from spkframe.plugin.steps import (
@@ -33,9 +34,9 @@ def channels_at_each_step(pipeline: Pipeline) -> list[Channels | None]:
     """
     noise = np.random.default_rng(0).normal(0, 0.1, round(PROBE_SECONDS * pipeline.sample_rate))
     signal: Audio | Frames | None = Audio(noise.astype(np.float32), pipeline.sample_rate)
-    found = []
+    reaching = []
     for index, step in enumerate(pipeline.steps):
-        found.append(signal.channels if isinstance(signal, Frames) else None)
+        reaching.append(signal.channels if isinstance(signal, Frames) else None)
         try:
             if isinstance(step, FrontStep):
                 signal = _through(step, signal)
@@ -45,7 +46,7 @@ def channels_at_each_step(pipeline: Pipeline) -> list[Channels | None]:
             signal = None
         except SpkframeError as error:
             raise SpkframeError(f"{step.name}: {error}") from error
-    return found
+    return reaching
 
 
 def _through(step: FrontStep, signal: Audio | Frames | None) -> Audio | Frames | None:
@@ -59,7 +60,7 @@ def _through(step: FrontStep, signal: Audio | Frames | None) -> Audio | Frames |
         # Filters may read what a detector would have measured.
         quality = {"seconds": 1.0, "bandwidth": signal.rate / 2, "snr": 30.0, "clipping": 0.0}
         with suppress(AudioError):
-            return step.apply(replace(signal, quality=quality), rng)
+            signal = step.apply(replace(signal, quality=quality), rng)
         return signal
     if isinstance(step, Analyzer) and isinstance(signal, Audio):
         return None if step.stored else step.apply(signal)
@@ -89,15 +90,13 @@ def within_bandwidth(system: System, hertz: float, notes: list[str]) -> System:
         return system
     # Up to the model, or to the first step that has yet to learn.
     known = channels_at_each_step(system)[: len(system.frontend) + 1]
-    reaching = [(index, each) for index, each in enumerate(known) if each is not None]
+    reaching = [(index, channels) for index, channels in enumerate(known) if channels is not None]
     if not reaching:
         return system
     (analyzed, first), (_, last) = reaching[0], reaching[-1]
     low, high = last.band
-    ends, lacking = (
-        f"The audio has no sound above {_khz(hertz)}",
-        last.edges[:, 0] > hertz - LEAST_HZ,
-    )
+    ends = f"The audio has no sound above {_khz(hertz)}"
+    lacking = last.edges[:, 0] > hertz - LEAST_HZ
     if not lacking.any() and high <= hertz * ROLL_OFF:
         return system
     refusal = f"{ends}, and this system scores {low / 1000:.2g}-{_khz(high)}."
@@ -124,7 +123,7 @@ def widest_band(system: System) -> Band:
     """That of the channels which reach its models."""
 
     def top_hz(pipeline: Pipeline) -> float:
-        known = [each for each in channels_at_each_step(pipeline) if each is not None]
+        known = [channels for channels in channels_at_each_step(pipeline) if channels is not None]
         return known[-1].band[1] if known else pipeline.sample_rate / 2
 
     return band_of(max(map(top_hz, pipelines(system))))

@@ -1,50 +1,30 @@
-"""The one driver. It enrols speakers and scores tests, for a run and for a `Recognizer` alike.
-
-A run hands it the cache, its workers and a corpus in shards. A `Recognizer` hands it speech in
-memory, and a store that keeps nothing.
-"""
+"""Enrols and scores a corpus for a run: in shards, on its workers, and through its cache."""
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Literal, NamedTuple, TypeAlias
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError, SystemFailed
 from spkframe._utils.hashing import digest
-from spkframe.data.arrays import Arrays, Floats, Ints
+from spkframe._utils.hdf5 import Document
+from spkframe.data.arrays import Arrays, Ints
 from spkframe.data.frames import Quality
-from spkframe.data.scores import Cohort, CohortScores, Scores
+from spkframe.data.scores import Cohort
 from spkframe.engine.execution.keys import step_key
 from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.gallery import (
-    ChosenTrials,
-    EnrollShard,
-    Gallery,
-    ScoreShard,
-    TooFewModels,
-    quality_columns,
-    unpack_models,
-)
+from spkframe.engine.pipeline.gallery import ChosenTrials, Gallery, quality_columns, trained_jointly
 from spkframe.engine.pipeline.normalization import Scored, system_scores
-from spkframe.engine.pipeline.speech import MemorySpeech, ShardedSpeech, ShardedSplit, Speech, View
+from spkframe.engine.pipeline.scoring import Impostors, RawScores, raw_scores, with_cohort_scores
+from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
+from spkframe.engine.pipeline.tasks import EnrollShard, ScoreShard, models_in
 from spkframe.plugin.system import Pipeline, System, cohorts, pipelines
-
-Role: TypeAlias = Literal["enrolments", "tests", "background", "cohort"]
-"""The cohort is the background speech as one enrolment for each speaker."""
-
-COHORT_ROLES: dict[Cohort, tuple[Role, Role]] = {
-    Cohort.BACKGROUND_MODELS: ("cohort", "tests"),
-    Cohort.BACKGROUND_ON_ENROLLED: ("cohort", "enrolments"),
-    Cohort.ENROLLED_AUDIO: ("enrolments", "enrolments"),
-    Cohort.BACKGROUND_AUDIO: ("enrolments", "background"),
-}
-"""Whose models are scored on whose speech."""
 
 
 class Row(NamedTuple):
@@ -52,6 +32,9 @@ class Row(NamedTuple):
 
     condition: str
     system: str
+
+    def __str__(self) -> str:
+        return f"{self.system} ({self.condition})"
 
 
 class Clock:
@@ -85,47 +68,6 @@ class Clock:
 
 
 @dataclass(frozen=True, eq=False)
-class Impostors:
-    """The background speakers that a normalizer compares with: as models, and as speech."""
-
-    gallery: Gallery = field(default_factory=Gallery)
-    speech: Speech = field(default_factory=MemorySpeech)
-
-
-@dataclass(frozen=True, eq=False)
-class Models:
-    """All that one pipeline has made of the enrolments and the background, before any test."""
-
-    gallery: Gallery
-    impostors: Impostors
-    cohort_scores: Mapping[str, Floats]
-    """[model, excerpt] under a name such as `enrolments on background`."""
-    failures: Mapping[str, str] = field(default_factory=dict)
-
-    @cached_property
-    def speaker_numbers(self) -> dict[Role, Ints]:
-        """[member] whose each model or excerpt is, in one numbering for all roles."""
-        speakers: dict[Role, Sequence[str]] = {
-            "enrolments": self.gallery.speakers,
-            "cohort": self.impostors.gallery.speakers,
-            "background": self.impostors.speech.speakers,
-        }
-        numbers: dict[str, int] = {}
-        return {
-            role: np.array([numbers.setdefault(name, len(numbers)) for name in names], int)
-            for role, names in speakers.items()
-        }
-
-
-@dataclass(frozen=True, eq=False)
-class RawScores:
-    values: Sequence[Floats]
-    """For each pipeline, [model, test] or [trial], with NaN where the model or the test failed."""
-    failures: Mapping[str, str]
-    test_quality: Mapping[str, Floats]
-
-
-@dataclass(frozen=True, eq=False)
 class Driver:
     """A `group` is some pipelines that are alike up to their scorer, and so share one pass."""
 
@@ -140,106 +82,38 @@ class Driver:
         """The speech after the pipeline's frontend, or after its first `steps` steps."""
         return View.of(speech, pipeline.frontend[:steps], pipeline.sample_rate, self.seed)
 
-    def enroll(self, pipeline: Pipeline, speech: Speech, *, jointly: bool = True) -> Gallery:
-        """A model for each excerpt. Without `jointly`, none is trained against the others."""
-        model, shards = pipeline.model, speech.shards
-        extractor = speech.extractor(pipeline, self.store, self.seed)
-        task = EnrollShard(model, self.seed, extractor, self.store, speech.is_cached)
+    def enroll(self, pipeline: Pipeline, speech: ShardedSpeech) -> Gallery:
+        """A model for each excerpt."""
+        extractor, shards = self.view(pipeline, speech).extractor(self.store), speech.shards
+        task = EnrollShard(pipeline.model, extractor)
         models: list[Arrays | None] = []
         quality: list[Quality] = []
         failures: dict[str, str] = {}
         documents = self.workers.map(task, shards, "Enrolling")
         for shard, document in zip(shards, documents, strict=True):
-            models += unpack_models(document)
+            models += models_in(document)
             quality += document.meta["quality"]
             failures |= shard.describe(document.meta["failures"])
-        key = digest([task.key(shard) for shard in shards]) if speech.is_cached else ""
-        if jointly and model.is_joint():
-            read = partial(self.workers.map, extractor, shards, "Reading enrolments")
-            models = task.trained_jointly(models, read, key)
+        key = digest([task.key(shard) for shard in shards])
+
+        def train_jointly() -> Document:
+            batches = self.workers.map(extractor, shards, "Reading enrolments")
+            enrolments = [frames for batch in batches for frames in batch.frames]
+            return task.as_document(trained_jointly(pipeline.model, models, enrolments, self.seed))
+
+        if pipeline.model.is_joint():
+            models = models_in(self.store.get(digest("joint", key), train_jointly))
         return Gallery(speech.speakers, models, quality, key, failures)
 
     def impostors(self, group: Sequence[Pipeline], split: ShardedSplit) -> Impostors:
         """As much of the split's background as the group's normalizers ask for."""
         kinds = {kind for pipeline in group for kind in cohorts(pipeline)}
-        found = Impostors()
+        impostors = Impostors()
         if kinds & {Cohort.BACKGROUND_MODELS, Cohort.BACKGROUND_ON_ENROLLED}:
-            found = replace(found, gallery=self.enroll(group[0], split.cohort))
+            impostors = replace(impostors, gallery=self.enroll(group[0], split.cohort))
         if Cohort.BACKGROUND_AUDIO in kinds:
-            found = replace(found, speech=split.background)
-        return found
-
-    def models(
-        self,
-        group: Sequence[Pipeline],
-        enrolments: Speech,
-        impostors: Impostors,
-        enrolled_alone: Gallery | None = None,
-    ) -> list[Models]:
-        """For each pipeline. `enrolled_alone` spares enrolling again, unless the model is joint."""
-        gallery = enrolled_alone
-        if gallery is None or group[0].model.is_joint():
-            gallery = self.enroll(group[0], enrolments)
-        galleries = {"enrolments": gallery, "cohort": impostors.gallery}
-        speech = {"enrolments": enrolments, "background": impostors.speech}
-        scores: list[dict[str, Floats]] = [{} for _ in group]
-        failures: list[dict[str, str]] = [{} for _ in group]
-        for kind, (whose, what) in COHORT_ROLES.items():
-            if what != "tests" and (asking := _asking(group, kind)):
-                with suppress(TooFewModels):  # It is reported when a test is scored.
-                    raw = self._compare([group[i] for i in asking], galleries[whose], speech[what])
-                    for index, values in zip(asking, raw.values, strict=True):
-                        scores[index][f"{whose} on {what}"] = values
-                        failures[index] |= raw.failures
-        return [Models(gallery, impostors, *own) for own in zip(scores, failures, strict=True)]
-
-    def score(
-        self,
-        systems: Sequence[System],
-        models: Callable[[Sequence[Pipeline]], Sequence[Models]],
-        tests: Speech,
-        *,
-        trials: ChosenTrials | None = None,
-        rows: Sequence[Row] = (),
-        before_last: bool = False,
-    ) -> list[Scored]:
-        """Each system's scores: [model, test], or [trial] unless the system `needs_matrix`.
-
-        `models` gives those of a group. A part that is only fallen back on is scored only if it is
-        needed. `rows` name the systems to the clock and in messages. `before_last` gives the scores
-        that reach each system's last normalizer.
-        """
-        chosen = [None if trials is None or needs_matrix(each) else trials for each in systems]
-
-        def group_key(index: int, pipeline: Pipeline) -> tuple[str, bool]:
-            # A key hashes a step's source and state, which is too slow for a lone test.
-            key = _scoring_key(pipeline) if tests.is_cached else str(id(pipeline))
-            return key, chosen[index] is None
-
-        groups: dict[tuple[str, bool], list[tuple[int, Pipeline]]] = defaultdict(list)
-        for index, system in enumerate(systems):
-            for each in pipelines(system):
-                groups[group_key(index, each)].append((index, each))
-        found: dict[tuple[int, int], Scored] = {}
-
-        def pipeline_scores(index: int, pipeline: Pipeline) -> Scored:
-            if (index, id(pipeline)) not in found:
-                members = groups[key := group_key(index, pipeline)]
-                group = [each for _, each in members]
-                if rows:
-                    self.workers.progress.subject = "{1} ({0})".format(*rows[index])
-                sharing = [rows[i] for i, _ in members if rows]
-                with self.clock.charge(digest(key[0], tests.key), sharing):
-                    results = self._with_cohorts(group, models(group), tests, chosen[index])
-                found.update(zip([(i, id(each)) for i, each in members], results, strict=True))
-            return found[index, id(pipeline)]
-
-        scored = []
-        for index, system in enumerate(systems):
-            with blamed_on(rows[index] if rows else None):
-                stop = -1 if before_last else None
-                scored.append(system_scores(system, partial(pipeline_scores, index), stop))
-        return scored
+            impostors = replace(impostors, speech=SpeechOfRun(self, split.background))
+        return impostors
 
     def evaluate(
         self,
@@ -250,76 +124,105 @@ class Driver:
         before_last: bool = False,
     ) -> list[Scored]:
         """`score` on the trials of a split, with each test taken as one voice."""
-        models, trials = partial(self.models_of_split, split), chosen_trials(split)
-        return self.score(
-            systems, models, split.tests, trials=trials, rows=rows, before_last=before_last
-        )
+        trials = chosen_trials(split)
+        return self.score(systems, split, split.tests, trials, rows, before_last=before_last)
 
-    def models_of_split(self, split: ShardedSplit, group: Sequence[Pipeline]) -> list[Models]:
-        return self.models(group, split.enrolments, self.impostors(group, split))
+    def score(
+        self,
+        systems: Sequence[System],
+        split: ShardedSplit,
+        tests: ShardedSpeech,
+        trials: ChosenTrials | None,
+        rows: Sequence[Row] = (),
+        *,
+        before_last: bool = False,
+    ) -> list[Scored]:
+        """Each system's scores of the split's enrolments on `tests`.
 
-    def _with_cohorts(
+        They are [model, test], or else [trial] for chosen `trials`, unless the system
+        `needs_matrix`. A pipeline is scored only when a system asks for it. `rows` name the systems
+        to the clock and in messages. `before_last` stops before each system's last normalizer.
+        """
+        chosen = [None if needs_matrix(system) else trials for system in systems]
+
+        def group_key(index: int, pipeline: Pipeline) -> tuple[str, bool]:
+            return _scoring_key(pipeline), chosen[index] is None
+
+        groups: dict[tuple[str, bool], list[tuple[int, Pipeline]]] = defaultdict(list)
+        for index, system in enumerate(systems):
+            for pipeline in pipelines(system):
+                groups[group_key(index, pipeline)].append((index, pipeline))
+        known: dict[tuple[int, int], Scored] = {}
+
+        def pipeline_scores(index: int, pipeline: Pipeline) -> Scored:
+            """Scores the pipeline's whole group, the first time that one of it is asked for."""
+            if (index, id(pipeline)) not in known:
+                key = group_key(index, pipeline)
+                indices, group = zip(*groups[key], strict=True)
+                sharing = []
+                if rows:
+                    sharing = [rows[member] for member in indices]
+                    self.workers.progress.subject = str(rows[index])
+                with self.clock.charge(digest(key[0], tests.key), sharing):
+                    results = self._raw_scores(group, split, tests, chosen[index])
+                for member, alike, result in zip(indices, group, results, strict=True):
+                    known[member, id(alike)] = result
+            return known[index, id(pipeline)]
+
+        scored = []
+        stop = -1 if before_last else None
+        for index, system in enumerate(systems):
+            with blamed_on(rows[index] if rows else None):
+                scored.append(system_scores(system, partial(pipeline_scores, index), stop))
+        return scored
+
+    def _raw_scores(
         self,
         group: Sequence[Pipeline],
-        models: Sequence[Models],
-        tests: Speech,
+        split: ShardedSplit,
+        tests: ShardedSpeech,
         trials: ChosenTrials | None,
     ) -> list[Scored]:
-        """Each pipeline's raw scores, with the cohorts that its normalizers ask for."""
-        gallery, impostors = models[0].gallery, models[0].impostors
-        numbers = models[0].speaker_numbers
-        raw = self._compare(group, gallery, tests, trials)
-        found: list[dict[Cohort, CohortScores]] = [{} for _ in group]
-        failures = [dict(each.failures) for each in models]
-        for kind, (whose, what) in COHORT_ROLES.items():
-            asking, members = _asking(group, kind), numbers[whose if whose == "cohort" else what]
-            if asking and what == "tests":
-                extra = self._compare([group[i] for i in asking], impostors.gallery, tests)
-                for index, values in zip(asking, extra.values, strict=True):
-                    found[index][kind] = CohortScores(values, members)
-                    failures[index] |= extra.failures
-                continue
-            for index in asking:
-                if (known := models[index].cohort_scores.get(f"{whose} on {what}")) is None:
-                    raise TooFewModels("Too few background speakers suit this system.")
-                found[index][kind] = CohortScores(known.T if whose == "cohort" else known, members)
-        scores = Scores(
-            raw.values[0],
-            np.arange(len(gallery.models))[:, None] if trials is None else trials.model,
-            np.arange(len(tests.speakers))[None, :] if trials is None else trials.test,
-            numbers["enrolments"],
-            model_quality=gallery.measures,
-            test_quality=raw.test_quality,
-        )
-        return [
-            Scored(replace(scores, values=values, cohorts=own), {**causes, **raw.failures})
-            for values, own, causes in zip(raw.values, found, failures, strict=True)
-        ]
+        impostors = self.impostors(group, split)
+        gallery = self.enroll(group[0], split.enrolments)
+        models = with_cohort_scores(group, gallery, SpeechOfRun(self, split.enrolments), impostors)
+        return raw_scores(group, models, SpeechOfRun(self, tests), trials)
 
-    def _compare(
-        self,
-        group: Sequence[Pipeline],
-        gallery: Gallery,
-        speech: Speech,
-        trials: ChosenTrials | None = None,
+
+@dataclass(frozen=True, eq=False)
+class SpeechOfRun:
+    """The `Speech` whose shards the driver's workers score."""
+
+    driver: Driver
+    sharded: ShardedSpeech
+
+    @property
+    def speakers(self) -> Sequence[str]:
+        return self.sharded.speakers
+
+    def compare(
+        self, group: Sequence[Pipeline], gallery: Gallery, trials: ChosenTrials | None = None
     ) -> RawScores:
-        """The gallery's models on the speech, before any normalizer."""
         gallery.scorer(group)  # Too few models are refused before any work.
-        keys = [digest([step_key(step) for step in each.blocks]) for each in group]
-        distinct, shards = dict(zip(keys, group, strict=True)), speech.shards
-        extractor = speech.extractor(group[0], self.store, self.seed)
-        is_cached = speech.is_cached and bool(gallery.key)
-        task = ScoreShard(distinct, gallery, extractor, self.store, is_cached)
+        driver, shards = self.driver, self.sharded.shards
+        keys = [digest([step_key(step) for step in pipeline.blocks]) for pipeline in group]
+        distinct = dict(zip(keys, group, strict=True))
+        extractor = driver.view(group[0], self.sharded).extractor(driver.store)
 
+        # Where each shard's scores go, and which trials it has.
         starts = np.cumsum([0, *(len(shard.excerpts) for shard in shards)])
-        places: Sequence[slice | Ints] = [*map(slice, starts[:-1], starts[1:])]
+        places: Sequence[slice | Ints] = list(map(slice, starts[:-1], starts[1:]))
         shares: Sequence[ChosenTrials | None] = [None] * len(shards)
+        shape: tuple[int, ...] = (len(gallery.models), int(starts[-1]))
         if trials is not None:
             places, shares = trials.divided(starts)
-        shape = (len(gallery.models), int(starts[-1])) if trials is None else trials.test.shape
+            shape = trials.test.shape
+
         values = {key: np.empty(shape, np.float32) for key in distinct}
-        failures, quality = dict(gallery.failures), []
-        results = self.workers.map(task, list(zip(shards, shares, strict=True)), "Scoring")
+        failures = dict(gallery.failures)
+        quality = []
+        task = ScoreShard(distinct, gallery, extractor)
+        results = driver.workers.map(task, list(zip(shards, shares, strict=True)), "Scoring")
         for shard, place, documents in zip(shards, places, results, strict=True):
             for key, document in documents.items():
                 values[key][..., place] = document.arrays["scores"]
@@ -330,7 +233,8 @@ class Driver:
 
 def needs_matrix(system: System) -> bool:
     """Whether a trial's score depends on the other enrolled models' scores."""
-    among_models = any(step.among_models for each in pipelines(system) for step in each.blocks)
+    block_steps = [step for pipeline in pipelines(system) for step in pipeline.blocks]
+    among_models = any(step.among_models for step in block_steps)
     return among_models or Cohort.ENROLLED_MODELS in cohorts(system)
 
 
@@ -348,12 +252,7 @@ def blamed_on(row: Row | None) -> Iterator[None]:
     except SpkframeError as error:
         if row is None:
             raise
-        raise SystemFailed(error, f"In the system {row.system} ({row.condition})") from error
-
-
-def _asking(group: Sequence[Pipeline], kind: Cohort) -> list[int]:
-    """Which of the pipelines have a normalizer that asks for this cohort."""
-    return [index for index, pipeline in enumerate(group) if kind in cohorts(pipeline)]
+        raise SystemFailed(error, f"In the system {row}") from error
 
 
 def _scoring_key(pipeline: Pipeline) -> str:

@@ -6,7 +6,7 @@ and not again after each centring or projection.
 """
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -30,11 +30,11 @@ COMPACT_BYTES_PER_SECOND = 4000
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """The frames of one shard."""
+    """The frames of several excerpts, such as a shard's."""
 
-    frames: list[Frames | None]
+    frames: list[Frames | None] = field(default_factory=list)
     """For each excerpt; None if it failed."""
-    failures: list[Failure]
+    failures: list[Failure] = field(default_factory=list)
 
     @property
     def quality(self) -> list[Quality]:
@@ -42,8 +42,9 @@ class Batch:
 
     def of(self, held: Sequence[Excerpt], wanted: Sequence[Excerpt]) -> "Batch":
         """The part for the `wanted` excerpts, among those that it holds."""
-        places = {id(each): place for place, each in enumerate(wanted)}
-        kept = {index: places[id(each)] for index, each in enumerate(held) if id(each) in places}
+        places = {id(excerpt): place for place, excerpt in enumerate(wanted)}
+        held_ids = [id(excerpt) for excerpt in held]
+        kept = {index: places[key] for index, key in enumerate(held_ids) if key in places}
         failures = [
             (kept[index], span, cause) for index, span, cause in self.failures if index in kept
         ]
@@ -103,8 +104,8 @@ class SharedWork:
         """As `read_takes`."""
         if (id(excerpt), rate) not in self._read:
             errors: list[tuple[int, AudioError]] = []
-            takes = read_takes(decoder, excerpt, rate, lambda *error: errors.append(error))
-            self._read[id(excerpt), rate] = [replace(each, filtered={}) for each in takes], errors
+            takes = read_takes(decoder, excerpt.spans, rate, lambda *error: errors.append(error))
+            self._read[id(excerpt), rate] = [replace(take, filtered={}) for take in takes], errors
         held, errors = self._read[id(excerpt), rate]
         for error in errors:
             failed(*error)
@@ -169,7 +170,8 @@ class Extractor:
         learns = self.use == "background" and bool(chain.steps[done].learns_from())
         is_saved = (learns and self.store.keeps) or self.is_cached(shard, done)
         before = replace(self, chain=chain.first(done))
-        if shared is None or (key := chain.keys[done]) not in shared.branches:
+        key = chain.keys[done]
+        if shared is None or key not in shared.branches:
             return before(shard) if is_saved else None
         if key not in shared.batches:
             shared.batches[key] = before(shard) if is_saved else before._compute(shard)
@@ -200,9 +202,11 @@ class Extractor:
             failures.append((index, span, error.cause))
 
         try:
-            read = read_takes if self.shared is None else self.shared.read
-            takes = read(decoder, excerpt, self.chain.rate, failed)
-            frames = self.chain.from_excerpt(excerpt, takes)
+            if self.shared is None:
+                takes = read_takes(decoder, excerpt.spans, self.chain.rate, failed)
+            else:
+                takes = self.shared.read(decoder, excerpt, self.chain.rate, failed)
+            frames = self.chain.from_spans(excerpt.spans, takes)
         except AudioError as error:
             if not errors:
                 failures.append((index, None, error.cause))

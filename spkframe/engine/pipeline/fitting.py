@@ -140,7 +140,7 @@ class _Training(Training):
             [frames for batch in batches for frames in batch.frames]
             for _, batches in self._tuning_batches
         ]
-        usable = [[index for index, each in enumerate(side) if each is not None] for side in sides]
+        usable = [np.flatnonzero([frames is not None for frames in side]) for side in sides]
         enrolments, tests = (
             [cast(Frames, side[i]) for i in kept] for side, kept in zip(sides, usable, strict=True)
         )
@@ -159,11 +159,11 @@ class _Training(Training):
         upstream = _pipeline(self._tuned_upstream)
         if rest.steps == self.rest.steps:
             rest = replace(upstream, frontend=upstream.frontend[self._earlier_steps :])
-        systems = [self._continued(upstream, _replacing(rest, place, each)) for each in candidates]
+        systems = [self._continued(upstream, _replacing(rest, place, step)) for step in candidates]
         split = self._tuning.split
         if isinstance(self.step, BlockStep | ScoreNormalizer):
             fitted = [self._tuning.fit(system) for system in systems]
-            return [self._outcome(each) for each in self._driver.evaluate(fitted, split)]
+            return [self._outcome(scored) for scored in self._driver.evaluate(fitted, split)]
 
         # Each candidate has frames or models of its own, which are not worth keeping.
         store = ReadOnlyStore(self._driver.store, self._tuning_documents)
@@ -173,7 +173,7 @@ class _Training(Training):
             return driver.evaluate([Fitter(driver, split).fit(system)], split)[0]
 
         results = self._driver.workers.local.map(run, systems, f"Tuning {self.step.name} for")
-        return [self._outcome(each) for each in results]
+        return [self._outcome(scored) for scored in results]
 
     def tuning_scores(self) -> Outcome:
         system = self._tuning.fit(self._until_step, self._index)

@@ -1,145 +1,32 @@
-"""A gallery of speakers' models, and the workers' two tasks: to enrol and to score a shard."""
+"""A gallery of speakers' models: how frames become one, and how tests are scored against it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from spkframe._utils.errors import AudioError, SpkframeError
-from spkframe._utils.hashing import arrays_digest, digest, rng_for
-from spkframe._utils.hdf5 import Document
-from spkframe.data.arrays import Arrays, Bools, Floats, Ints, nest, unnest
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.hashing import rng_for
+from spkframe.data.arrays import Arrays, Bools, Floats, Ints
 from spkframe.data.frames import Frames, Quality
-from spkframe.engine.execution.keys import settings_of, step_key
-from spkframe.engine.execution.store import Store
 from spkframe.engine.pipeline.blocks import BlockScorer
-from spkframe.engine.pipeline.features import Batch
-from spkframe.engine.pipeline.speech import FrameExtractor
 from spkframe.plugin.steps import Model
 from spkframe.plugin.system import Pipeline
+
+Speaker: TypeAlias = str | int
+"""A name or, for a voice that has none, a number."""
+
+MAX_LISTED_CAUSES = 3
 
 
 class TooFewModels(SpkframeError):
     """A pipeline cannot score, because too few enrolments suited it."""
 
 
-@dataclass(frozen=True, eq=False)
-class Gallery:
-    speakers: Sequence[str] = ()
-    """Whose each model is."""
-    models: Sequence[Arrays | None] = ()
-    """None where enrolment failed."""
-    quality: Sequence[Quality] = ()
-    """Of each enrolment."""
-    key: str = ""
-    """Identifies it to the cache. It is empty if its scores may not be cached."""
-    failures: Mapping[str, str] = field(default_factory=dict)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without the prepared scorers, which hold closures."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}
-
-    @cached_property
-    def enrolled(self) -> Bools:
-        return np.array([model is not None for model in self.models], bool)
-
-    @cached_property
-    def measures(self) -> dict[str, Floats]:
-        return quality_columns(self.quality)
-
-    def scorer(self, group: Sequence[Pipeline]) -> BlockScorer:
-        """For pipelines that are alike up to their scorer. The models are prepared only once."""
-        identity = tuple(map(id, group))
-        if identity not in self._scorers:
-            # The pipelines are kept too, so that no others can get their ids.
-            self._scorers[identity] = group, self._new_scorer(group)
-        return self._scorers[identity][1]
-
-    @cached_property
-    def _scorers(self) -> dict[tuple[int, ...], tuple[Sequence[Pipeline], BlockScorer]]:
-        return {}
-
-    def _new_scorer(self, group: Sequence[Pipeline]) -> BlockScorer:
-        needed = 2 if any(step.among_models for each in group for step in each.blocks) else 1
-        models = [model for model in self.models if model is not None]
-        if len(models) < needed:
-            causes = "".join(f" {name}: {cause}." for name, cause in [*self.failures.items()][:3])
-            raise TooFewModels(
-                f"This system needs at least {needed} enrolled speaker(s) but has "
-                f"{len(models)}.{causes}"
-            )
-        return BlockScorer(group[0].model, group[0].scorer, models, [p.blocks for p in group])
-
-
-def quality_columns(rows: Sequence[Quality]) -> dict[str, Floats]:
-    """[row] each measure, with NaN where a row lacks it."""
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
-
-
-@dataclass(frozen=True, eq=False)
-class EnrollShard:
-    """Gives a document with a model for each excerpt, which `unpack_models` reads."""
-
-    model: Model
-    seed: int
-    extractor: FrameExtractor
-    store: Store
-    is_cached: bool
-
-    def __post_init__(self) -> None:
-        if self.is_cached:
-            step_key(self.model)  # The step keeps it, so workers get it and need not compute it.
-
-    def key(self, shard: Any) -> str:
-        return digest("models", step_key(self.model), self.extractor.key(shard))
-
-    def __call__(self, shard: Any) -> Document:
-        if not self.is_cached:
-            return self._enroll(shard)
-        return self.store.get(self.key(shard), lambda: self._enroll(shard))
-
-    def trained_jointly(
-        self, alone: Sequence[Arrays | None], read: Callable[[], Iterable[Batch]], key: str
-    ) -> list[Arrays | None]:
-        """Each speaker's model after training against the others. Failed ones take no part."""
-
-        def train() -> Document:
-            frames = (each for batch in read() for each in batch.frames)
-            models = [model for model in alone if model is not None]
-            speech = [f for model, f in zip(alone, frames, strict=True) if model is not None and f]
-            rng = rng_for(self.seed, self.model.name, "refine")
-            refined = iter(self.model.refine(models, speech, rng) if models else ())
-            return self._pack([None if each is None else next(refined) for each in alone])
-
-        return unpack_models(self.store.get(digest("joint", key), train) if key else train())
-
-    def _enroll(self, shard: Any) -> Document:
-        batch = self.extractor(shard)
-        models: list[Arrays | None] = [None] * len(batch.frames)
-        failures = list(batch.failures)
-        for index, frames in enumerate(batch.frames):
-            try:
-                if frames is not None:
-                    models[index] = self.model.enroll(frames, rng_for(self.seed, "enroll"))
-            except AudioError as error:
-                failures.append((index, None, error.cause))
-        return self._pack(models, failures=failures, quality=batch.quality)
-
-    def _pack(self, models: Sequence[Arrays | None], **meta: object) -> Document:
-        enrolled = [each is not None for each in models]
-        arrays = nest({str(index): each for index, each in enumerate(models) if each is not None})
-        # The same layout as after a reload, so that stored and fresh models score alike.
-        arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-        return Document({"enrolled": enrolled, "settings": settings_of(self.model), **meta}, arrays)
-
-
-def unpack_models(document: Document) -> list[Arrays | None]:
-    groups = unnest(document.arrays)
-    enrolled = enumerate(document.meta["enrolled"])
-    return [groups.get(str(index), {}) if present else None for index, present in enrolled]
+class NoModels(TooFewModels):
+    """No enrolment at all suited the pipeline."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,80 +49,115 @@ class ChosenTrials:
 
 
 @dataclass(frozen=True, eq=False)
-class ScoreShard:
-    """Gives a document of raw scores for each pipeline, under the same key."""
+class Gallery:
+    """A `group` is some pipelines that are alike up to their scorer, and so share one pass."""
 
-    group: Mapping[str, Pipeline]
-    """Pipelines that are alike up to their scorer, by a key that covers their block steps."""
-    gallery: Gallery
-    extractor: FrameExtractor
-    store: Store
-    is_cached: bool
+    speakers: Sequence[Speaker] = ()
+    """Whose each model is."""
+    models: Sequence[Arrays | None] = ()
+    """None where enrolment failed."""
+    quality: Sequence[Quality] = ()
+    """Of each enrolment."""
+    key: str = ""
+    """Identifies it to the cache. It is empty outside a run."""
+    failures: Mapping[str, str] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        if self.is_cached:
-            step_key(self._first.scorer)  # As in `EnrollShard`.
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the prepared scorers, which hold closures."""
+        return {declared.name: getattr(self, declared.name) for declared in fields(self)}
 
-    def __call__(self, item: tuple[Any, ChosenTrials | None]) -> dict[str, Document]:
-        shard, trials = item
-        entries, documents = self._cache_keys(shard, trials), {}
-        for key, entry in entries.items():
-            if (document := self.store.load(entry)) is not None:
-                documents[key] = document
-        if len(documents) == len(self.group):
-            return documents
-        batch, scorer = self.extractor(shard), self.gallery.scorer(list(self.group.values()))
-        if trials is None:
-            scores, causes = self._matrix(scorer, batch.frames)
-        else:
-            scores, causes = self._chosen(scorer, batch.frames, trials)
-        failures = [*batch.failures, *((index, None, cause) for index, cause in causes.items())]
-        for (key, pipeline), values in zip(self.group.items(), scores, strict=True):
-            if key not in documents:
-                settings = [settings_of(step) for step in (pipeline.scorer, *pipeline.blocks)]
-                meta = {"failures": failures, "quality": batch.quality, "settings": settings}
-                documents[key] = Document(meta, {"scores": values})
-                if self.is_cached:
-                    self.store.save(entries[key], documents[key])
-        return documents
+    @cached_property
+    def enrolled(self) -> Bools:
+        return np.array([model is not None for model in self.models], bool)
 
-    @property
-    def _first(self) -> Pipeline:
-        return next(iter(self.group.values()))
+    @cached_property
+    def measures(self) -> dict[str, Floats]:
+        return quality_columns(self.quality)
 
-    def _cache_keys(self, shard: Any, trials: ChosenTrials | None) -> dict[str, str]:
-        if not self.is_cached:
-            return {}
-        tests = self.extractor.key(shard), trials and arrays_digest(vars(trials))
-        shared = digest("scores", self.gallery.key, step_key(self._first.scorer), tests)
-        return {key: digest(shared, key) for key in self.group}
-
-    def _matrix(
-        self, scorer: BlockScorer, tests: Sequence[Frames | None]
+    def score_all(
+        self, group: Sequence[Pipeline], tests: Sequence[Frames | None]
     ) -> tuple[Floats, dict[int, str]]:
         """[pipeline, model, test] with NaN for failures, and why the scorer refused any test."""
         usable = {index: frames for index, frames in enumerate(tests) if frames is not None}
         columns = np.array(list(usable), int)
-        shape = (len(self.group), len(self.gallery.models), len(tests))
-        scores = np.full(shape, np.nan, np.float32)
-        values, causes = scorer(list(usable.values()))
-        scores[:, np.flatnonzero(self.gallery.enrolled)[:, None], columns] = values
+        scores = np.full((len(group), len(self.models), len(tests)), np.nan, np.float32)
+        values, causes = self.scorer(group)(list(usable.values()))
+        scores[:, np.flatnonzero(self.enrolled)[:, None], columns] = values
         return scores, {int(columns[index]): cause for index, cause in causes.items()}
 
-    def _chosen(
-        self, scorer: BlockScorer, tests: Sequence[Frames | None], trials: ChosenTrials
+    def score_chosen(
+        self, group: Sequence[Pipeline], tests: Sequence[Frames | None], trials: ChosenTrials
     ) -> tuple[Floats, dict[int, str]]:
         """[pipeline, trial], and the causes as above. Each test meets only its own models."""
-        scores = np.full((len(self.group), len(trials.test)), np.nan, np.float32)
-        row = np.cumsum(self.gallery.enrolled) - 1
+        scorer = self.scorer(group)
+        scores = np.full((len(group), len(trials.test)), np.nan, np.float32)
+        scorer_rows = np.cumsum(self.enrolled) - 1
         refused: dict[int, str] = {}
         bounds = np.searchsorted(trials.test, np.arange(len(tests) + 1))
         for index, frames in enumerate(tests):
-            own = np.arange(bounds[index], bounds[index + 1])
-            own = own[self.gallery.enrolled[trials.model[own]]]
-            if frames is not None and len(own):
-                chosen = [scorer.speakers[each] for each in row[trials.model[own]]]
+            of_test = np.arange(bounds[index], bounds[index + 1])
+            of_test = of_test[self.enrolled[trials.model[of_test]]]
+            if frames is not None and len(of_test):
+                chosen = [scorer.speakers[row] for row in scorer_rows[trials.model[of_test]]]
                 values, causes = replace(scorer, speakers=chosen)([frames])
-                scores[:, own] = values[:, :, 0]
-                refused |= {index: causes[0]} if causes else {}
+                scores[:, of_test] = values[:, :, 0]
+                if causes:
+                    refused[index] = causes[0]
         return scores, refused
+
+    def scorer(self, group: Sequence[Pipeline]) -> BlockScorer:
+        """Raises `TooFewModels`. The models are prepared only once."""
+        identity = tuple(map(id, group))
+        if identity not in self._scorers:
+            # The pipelines are kept too, so that no others can get their ids.
+            self._scorers[identity] = group, self._new_scorer(group)
+        return self._scorers[identity][1]
+
+    @cached_property
+    def _scorers(self) -> dict[tuple[int, ...], tuple[Sequence[Pipeline], BlockScorer]]:
+        return {}
+
+    def _new_scorer(self, group: Sequence[Pipeline]) -> BlockScorer:
+        reductions = [pipeline.blocks for pipeline in group]
+        needed = 2 if any(step.among_models for steps in reductions for step in steps) else 1
+        models = [model for model in self.models if model is not None]
+        if len(models) < needed:
+            listed = list(self.failures.items())[:MAX_LISTED_CAUSES]
+            causes = "".join(f" {name}: {cause}." for name, cause in listed)
+            error = TooFewModels if models else NoModels
+            raise error(
+                f"This system needs at least {needed} enrolled speaker(s) but has "
+                f"{len(models)}.{causes}"
+            )
+        return BlockScorer(group[0].model, group[0].scorer, models, reductions)
+
+
+def enrolled_alone(model: Model, frames: Frames, seed: int) -> Arrays:
+    """One speaker's model. Raises `AudioError` if the frames are too few for it."""
+    return _as_stored(model.enroll(frames, rng_for(seed, "enroll")))
+
+
+def trained_jointly(
+    model: Model, alone: Sequence[Arrays | None], frames: Sequence[Frames | None], seed: int
+) -> list[Arrays | None]:
+    """Each speaker's model after training against the others. Failed ones take no part."""
+    models, speech = [], []
+    for speaker, enrolment in zip(alone, frames, strict=True):
+        if speaker is not None and enrolment is not None:
+            models.append(speaker)
+            speech.append(enrolment)
+    if not models:
+        return list(alone)
+    refined = iter(model.refine(models, speech, rng_for(seed, model.name, "refine")))
+    return [None if speaker is None else _as_stored(next(refined)) for speaker in alone]
+
+
+def _as_stored(model: Arrays) -> Arrays:
+    """With the memory layout that it has after a reload, so that both score alike."""
+    return {name: np.asarray(array, order="C") for name, array in model.items()}
+
+
+def quality_columns(rows: Sequence[Quality]) -> dict[str, Floats]:
+    """[row] each measure, with NaN where a row lacks it."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.errors import SpkframeError
 from spkframe.data.arrays import Bools, Floats, Ints
 from spkframe.data.scores import Cohort, CohortScores, Scores
 from spkframe.engine.pipeline.gallery import TooFewModels
@@ -18,19 +18,8 @@ class Scored:
     scores: Scores
     """NaN where a trial failed. It is the full matrix if the system needs that."""
     failures: dict[str, str]
-    part: Ints | None = None
-    """Shaped like the scores: which part of a system that falls back gave each."""
-
-    @property
-    def cause(self) -> str:
-        """Of the first failure."""
-        return next(iter(self.failures.values()), "it could not be scored")
-
-    def complete(self) -> Floats:
-        """The scores. Raises `AudioError` with the cause if any trial failed."""
-        if np.isnan(self.scores.values).any():
-            raise AudioError(self.cause)
-        return self.scores.values
+    scored_by: Ints | int = 0
+    """Which of the system's alternatives gave each score. It broadcasts to their shape."""
 
 
 def system_scores(
@@ -52,33 +41,31 @@ def system_scores(
 
 
 def _first_that_scores(system: Fusion, raw: Callable[[Pipeline], Scored]) -> Scored:
-    # Only likelihood ratios compare across parts. Otherwise one part scores all of a test's trials.
-    by_trial = all(map(calibrator, system.parts))
-    done: Scored | None = None
-    for index, part in enumerate(system.parts):
+    """A later alternative is asked only for the trials that the earlier ones could not score."""
+    # Only likelihood ratios compare across alternatives. Otherwise one scores all of a test's trials.
+    is_by_trial = all(map(calibrator, system.parts))
+    so_far: Scored | None = None
+    for number, alternative in enumerate(system.parts):
         try:
-            new = system_scores(part, raw)
+            latest = system_scores(alternative, raw)
         except TooFewModels:
-            if part is system.parts[-1]:
+            if alternative is system.parts[-1]:
                 raise
             continue
-        new = replace(new, part=np.full(new.scores.values.shape, index))
-        if done is not None:
-            missing = np.isnan(done.scores.values)
-            if missing.ndim == 2 and not by_trial:
-                missing = np.any(missing & ~np.isnan(new.scores.values), axis=0, keepdims=True)
-            assert done.part is not None
-            values = np.where(missing, new.scores.values, done.scores.values)
-            new = Scored(
-                replace(new.scores, values=values),
-                new.failures,
-                np.where(missing, index, done.part),
-            )
-        done = new
-        if not np.isnan(done.scores.values).any():
+        values = latest.scores.values
+        scored_by = np.full(values.shape, number)
+        if so_far is not None:
+            missing = np.isnan(so_far.scores.values)
+            if missing.ndim == 2 and not is_by_trial:
+                missing = np.any(missing & ~np.isnan(values), axis=0, keepdims=True)
+            values = np.where(missing, values, so_far.scores.values)
+            scored_by = np.where(missing, number, so_far.scored_by)
+        scores = replace(latest.scores, values=values, cohorts={}, parts=None)
+        so_far = Scored(scores, latest.failures, scored_by)
+        if not np.isnan(values).any():
             break
-    assert done is not None
-    return replace(done, scores=replace(done.scores, cohorts={}, parts=None))
+    assert so_far is not None
+    return so_far
 
 
 def normalize(scores: Scores, normalizers: Sequence[ScoreNormalizer]) -> Scores:

@@ -35,8 +35,9 @@ def extract_shared(driver: Driver, uses: Sequence[tuple[Row, View]]) -> None:
     for speech, views in by_speech.items():
         if new := [key for key in views if _is_first_time(driver.store, key)]:
             extractors = [views[key].extractor(driver.store) for key in new]
-            extractors.sort(key=lambda each: len(each.chain.steps))
-            task = partial(_extract, extractors, _branches([each.chain for each in extractors]))
+            extractors.sort(key=lambda extractor: len(extractor.chain.steps))
+            branches = _branches([extractor.chain for extractor in extractors])
+            task = partial(_extract, extractors, branches)
             with driver.clock.charge(digest(new), set().union(*(rows[key] for key in new))):
                 deque(driver.workers.map(task, speech.shards, "Features"), maxlen=0)
 

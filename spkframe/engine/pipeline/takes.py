@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 
 import numpy as np
 
 from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Floats
-from spkframe.data.corpus import Excerpt, Span
+from spkframe.data.corpus import Span
 from spkframe.data.frames import Audio, Frames
 from spkframe.data.recording import MIN_RECORDING_SECONDS, SILENT_RANGE, Recording
 from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.shards import take_groups
-from spkframe.plugin.steps import Analyzer
+from spkframe.plugin.steps import Analyzer, SpeechDetector
 
 MAX_TAKE_SECONDS = 300
 MAX_PAUSE_SECONDS = 2.0
@@ -60,16 +60,33 @@ class Take:
     decoder: Decoder
     filtered: dict[str, Audio] | None = None
     """Its audio after some filters, by their key, while several frontends share the take."""
+    _detections: list[tuple[SpeechDetector, Audio]] = field(default_factory=list, init=False)
+
+    def with_speech(self, detector: SpeechDetector) -> Audio:
+        """Its audio, with the speech marked and measured. Raises `AudioError` if there is none.
+
+        The check of a recording, the search for its voices and each of a system's pipelines all
+        start with this, so the answer is kept.
+        """
+        for earlier, audio in self._detections:
+            # Steps that are equal in their options may still differ in what they have learned.
+            if earlier is detector or (earlier == detector and not detector.state):
+                return audio
+        audio = detector.apply(self.audio, np.random.default_rng(0))
+        self._detections.append((detector, audio))
+        return audio
 
     def frames(self, analyzer: Analyzer, filtered: Audio) -> Frames:
         """Analyse each piece of `filtered`, which is this take's audio after its filters.
 
         Where a detector has found the speech, only that gives frames.
         """
-        embeds = "embedding" in analyzer.output_kinds()
-        if embeds and (parts := [*self._embeddings_of_speech(analyzer, filtered)]):
-            return Frames.join(parts)
-        scale, parts = filtered.rate / self.audio.rate, []
+        if "embedding" in analyzer.output_kinds():
+            embeddings = list(self._embeddings_of_speech(analyzer, filtered))
+            if embeddings:
+                return Frames.join(embeddings)
+        scale = filtered.rate / self.audio.rate
+        parts = []
         for piece in self.pieces:
             samples = filtered.samples[round(piece.first * scale) : round(piece.last * scale)]
             frames = analyzer.apply(Audio(samples, filtered.rate))
@@ -97,9 +114,12 @@ class Take:
             return
         rate, speech = filtered.rate, filtered.speech * filtered.rate
         for _, pieces in groupby(self.pieces, lambda piece: piece.recording):
-            bounds = np.array([(p.first, p.last) for p in pieces]) * (rate / self.audio.rate)
-            ranges = np.concatenate([np.clip(speech, *each) for each in bounds]).round().astype(int)
-            if len(ranges := ranges[ranges[:, 0] < ranges[:, 1]]):
+            bounds = np.array([(piece.first, piece.last) for piece in pieces])
+            bounds = bounds * (rate / self.audio.rate)
+            inside = np.concatenate([np.clip(speech, first, last) for first, last in bounds])
+            ranges = inside.round().astype(int)  # [range, 2] samples
+            ranges = ranges[ranges[:, 0] < ranges[:, 1]]
+            if len(ranges):
                 samples = np.concatenate([filtered.samples[first:last] for first, last in ranges])
                 frames = analyzer.apply(Audio(samples, rate))
                 ends = np.cumsum(np.diff(ranges))
@@ -110,12 +130,12 @@ class Take:
 
 
 def read_takes(
-    decoder: Decoder, excerpt: Excerpt, rate: int, failed: Callable[[int, AudioError], None]
+    decoder: Decoder, spans: Sequence[Span], rate: int, failed: Callable[[int, AudioError], None]
 ) -> Iterator[Take]:
     """`failed` gets the index of each span whose recording is unusable, and the rest go on."""
     offset, index = 0.0, 0
-    for group in take_groups(excerpt):
-        for stretches in _up_to_limit(_stretches(decoder, excerpt, group, rate, failed), rate):
+    for group in take_groups(spans):
+        for stretches in _up_to_limit(_stretches(decoder, spans, group, rate, failed), rate):
             audio, pieces = _join(stretches, rate)
             if pieces:
                 yield Take(audio, pieces, offset, index, decoder)
@@ -124,12 +144,12 @@ def read_takes(
 
 def _stretches(
     decoder: Decoder,
-    excerpt: Excerpt,
+    spans: Sequence[Span],
     group: list[int],
     rate: int,
     failed: Callable[[int, AudioError], None],
 ) -> Iterator[Stretch]:
-    spans = excerpt.spans
+    # Spans that follow each other in one recording are read in one pass.
     passes = [[group[0]]]
     for before, index in pairwise(group):
         same = spans[index].recording == spans[before].recording

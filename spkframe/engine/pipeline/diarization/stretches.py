@@ -1,7 +1,7 @@
 """One pass over a side of a recording, which finds its stretches and embeds each of them once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -13,7 +13,8 @@ from spkframe.data.arrays import Floats, Ints
 from spkframe.data.frames import Audio, Quality, pooled_quality
 from spkframe.data.intervals import longest_part, merged, overlapped, without
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.diarization.embeddings import SpanEmbedder, as_take, joined_direction
+from spkframe.engine.pipeline.clip import Clip
+from spkframe.engine.pipeline.diarization.embeddings import SpanEmbedder, joined_direction
 from spkframe.engine.pipeline.diarization.sides import Passages, Side
 from spkframe.plugin.diarization import Segmenter, Stretches
 from spkframe.plugin.steps import SpeechDetector
@@ -41,15 +42,16 @@ class EmbeddedStretches:
     sizes: Sequence[int]
     lengths: Sequence[float]
     """The dimension, and the usual length, of each pipeline's part of a vector."""
-    alternative: int
+    embedder: int
     """Which of the system's embedders gave the vectors."""
     quality: Quality
     cause: str
     """Why there are no stretches, if so."""
 
     def as_document(self) -> Document:
-        arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
-        return Document({k: v for k, v in vars(self).items() if k not in arrays}, arrays)
+        arrays = {key: value for key, value in vars(self).items() if isinstance(value, np.ndarray)}
+        meta = {key: value for key, value in vars(self).items() if key not in arrays}
+        return Document(meta, arrays)
 
     @classmethod
     def from_document(cls, document: Document) -> Self:
@@ -59,16 +61,17 @@ class EmbeddedStretches:
 
 @dataclass(frozen=True, eq=False)
 class _Passage:
-    """Its times count from its own start."""
+    """The stretches of about a minute. Their times count from its own start."""
 
     start: float
     times: Floats
     links: Floats
     quality: Quality
-    alternative: int = 0
-    embedded: Sequence[int] = ()
-    vectors: Sequence[Floats] = ()
+    embedder: int = 0
+    vectors: Mapping[int, Floats] = field(default_factory=dict)
+    """By stretch, for those that were long enough."""
     seconds: Sequence[float] = ()
+    """[vector] of speech that nobody else overlaps."""
     example: Sequence[Floats] = ()
     """One stretch's vector from each pipeline."""
 
@@ -82,90 +85,125 @@ class StretchFinder:
     true_turns: Floats | None = None
     """[turn, 2] s, for an oracle."""
 
-    def __call__(self, workers: Workers) -> EmbeddedStretches:
-        results = list(workers.map(self._passage, self._passages(), "Listening"))
-        found = {n: each for n, each in enumerate(results) if isinstance(each, _Passage)}
-        cause = "" if found else str(results[-1]) if results else "it is empty"
-        # Embeddings compare only within one alternative. The one with most speech takes all, unless
-        # it refuses some even when that is measured as its own.
+    def __call__(self, workers: Workers, whole: Clip | None = None) -> EmbeddedStretches:
+        """`whole` is a clip of all the side. If it can be the only passage, its work is shared."""
+        if whole is not None and len(self._passages()) == 1 and self._rates == {SEGMENTER_RATE}:
+            whole.takes(SEGMENTER_RATE)  # Unreadable audio is an error, as it is in `Passages`.
+            results = [self._stretches(0.0, whole)]
+        else:
+            results = list(workers.map(self._stretches_of_audio, self._passages(), "Listening"))
+        spoken = {index: p for index, p in enumerate(results) if isinstance(p, _Passage)}
+        if not spoken:
+            return _joined(
+                self.side.channel, [], 0, {}, str(results[-1]) if results else "it is empty"
+            )
+        return self._with_one_embedder(spoken, workers)
+
+    def _with_one_embedder(
+        self, spoken: dict[int, _Passage], workers: Workers
+    ) -> EmbeddedStretches:
+        """Each passage took the first embedder that accepts it, but a recording can have only one.
+
+        So the passages that differ from the majority are embedded again, as if they had the
+        majority's quality. If any is still refused, all go to the last embedder that was needed.
+        """
         seconds = np.zeros(len(self.embedders))
-        for each in found.values():
-            seconds[each.alternative] += sum(each.seconds)
-        last = max((each.alternative for each in found.values()), default=0)
-        for chosen in dict.fromkeys([int(seconds.argmax()), last]):
-            quality = pooled_quality([e.quality for e in found.values() if e.alternative == chosen])
-            others = {n: e for n, e in found.items() if e.alternative != chosen}
-            by_start = {each.start: replace(each, quality=quality) for each in others.values()}
+        for passage in spoken.values():
+            seconds[passage.embedder] += sum(passage.seconds)
+        last_needed = max(passage.embedder for passage in spoken.values())
+        for chosen in dict.fromkeys([int(seconds.argmax()), last_needed]):
+            quality = pooled_quality([p.quality for p in spoken.values() if p.embedder == chosen])
+            others = {index: p for index, p in spoken.items() if p.embedder != chosen}
+            by_start = {p.start: replace(p, quality=quality) for p in others.values()}
             task = partial(self._embedded_again, by_start, chosen)
-            again = list(workers.map(task, self._passages([*others]), "Listening again"))
-            if all(each.alternative == chosen for each in again):
+            again = list(workers.map(task, self._passages(list(others)), "Listening again"))
+            if all(passage.embedder == chosen for passage in again):
                 break
-        passages = list((found | dict(zip(others, again, strict=True))).values())
-        return _joined(self.side.channel, passages, chosen, quality, cause)
+        passages = spoken | dict(zip(others, again, strict=True))
+        return _joined(self.side.channel, list(passages.values()), chosen, quality, "")
+
+    @property
+    def _rates(self) -> set[int]:
+        chains = (chain for embedder in self.embedders for chain in embedder.chains)
+        return {SEGMENTER_RATE, *(chain.rate for chain in chains)}
 
     def _passages(self, only: Sequence[int] | None = None) -> Passages:
-        rates = [chain.rate for each in self.embedders for chain in each.chains]
-        return Passages(self.side, max(SEGMENTER_RATE, *rates), only)
+        return Passages(self.side, max(self._rates), only)
 
-    def _passage(self, passage: tuple[float, Audio]) -> _Passage | str:
-        """Or else why it has no stretches."""
+    def _stretches_of_audio(self, passage: tuple[float, Audio]) -> _Passage | str:
         start, audio = passage
         try:
-            plain = as_take(audio, SEGMENTER_RATE).audio
-            detected = self.detector.apply(plain, np.random.default_rng(0))
+            clip = Clip.of_samples(audio)
+        except AudioError as error:
+            return error.cause
+        return self._stretches(start, clip)
+
+    def _stretches(self, start: float, clip: Clip) -> _Passage | str:
+        """Those of the passage that starts at this second, or else why it has none."""
+        try:
+            detected = clip.takes(SEGMENTER_RATE)[0].with_speech(self.detector)
         except AudioError as error:
             return error.cause
         if self.true_turns is not None:
-            turns = np.clip(self.true_turns - start, 0, plain.seconds)
+            turns = np.clip(self.true_turns - start, 0, detected.seconds)
             detected = replace(detected, speech=turns[turns[:, 1] > turns[:, 0]])
-        times, links = _checked(self.segmenter, self.segmenter.segment(detected), plain.seconds)
+        times, links = _checked(self.segmenter, self.segmenter.segment(detected), detected.seconds)
         if not len(times):
             return "it sounds like no voice"
         if self.side.mixed:
             links[self.side.mixed.differ_in_place(times + start)] = -1
-        links[
-            np.minimum.outer(times[:, 1], times[:, 1]) > np.maximum.outer(*[times[:, 0]] * 2)
-        ] = -1
+        starts, ends = times.T
+        overlap = np.minimum.outer(ends, ends) > np.maximum.outer(starts, starts)
+        links[overlap] = -1
         quality = {name: float(value) for name, value in detected.quality.items()}
-        for alternative in range(len(self.embedders)):
+        for embedder in range(len(self.embedders)):
             try:
-                return self._embedded(_Passage(start, times, links, quality), audio, alternative)
+                return self._embedded(_Passage(start, times, links, quality), clip, embedder)
             except AudioError as error:
                 cause = error.cause
         return cause
 
-    def _embedded(self, passage: _Passage, audio: Audio, alternative: int) -> _Passage:
+    def _embedded(self, passage: _Passage, clip: Clip, embedder: int) -> _Passage:
         shared = overlapped(passage.times)
-        clean = np.array([longest_part(without(each[None], shared)) for each in passage.times])
+        clean = np.array([longest_part(without(times[None], shared)) for times in passage.times])
         seconds = clean[:, 1] - clean[:, 0]
         spans = np.where(seconds[:, None] >= LEAST_CLEAN_SECONDS, clean, passage.times)
-        marked = replace(audio, speech=merged(passage.times), quality=passage.quality)
-        found = dict(enumerate(self.embedders[alternative].embed(marked, spans)))
-        parts = {index: each for index, each in found.items() if each and all(map(np.any, each))}
+        embedded = self.embedders[embedder].embed(
+            clip, merged(passage.times), passage.quality, spans
+        )
+        usable = {
+            stretch: vectors
+            for stretch, vectors in enumerate(embedded)
+            if vectors and all(vector.any() for vector in vectors)
+        }
         return replace(
             passage,
-            alternative=alternative,
-            embedded=list(parts),
-            vectors=[joined_direction(each).astype(np.float16) for each in parts.values()],
-            seconds=seconds[list(parts)].tolist(),
-            example=parts[max(parts, key=seconds.item)] if parts else (),
+            embedder=embedder,
+            vectors={
+                stretch: joined_direction(vectors).astype(np.float16)
+                for stretch, vectors in usable.items()
+            },
+            seconds=seconds[list(usable)].tolist(),
+            example=usable[max(usable, key=seconds.item)] if usable else (),
         )
 
     def _embedded_again(
-        self, by_start: dict[float, _Passage], alternative: int, passage: tuple[float, Audio]
+        self, by_start: dict[float, _Passage], embedder: int, passage: tuple[float, Audio]
     ) -> _Passage:
         start, audio = passage
         try:
-            return self._embedded(by_start[start], audio, alternative)
+            return self._embedded(by_start[start], Clip.of_samples(audio), embedder)
         except AudioError:
-            return replace(by_start[start], embedded=(), vectors=(), seconds=(), example=())
+            return replace(by_start[start], vectors={}, seconds=(), example=())
 
 
-def _checked(segmenter: Segmenter, found: Stretches, seconds: float) -> tuple[Floats, Floats]:
+def _checked(segmenter: Segmenter, stretches: Stretches, seconds: float) -> tuple[Floats, Floats]:
     """The times within the audio and in order, and their links."""
-    times = np.asarray(found.times, float)
+    times = np.asarray(stretches.times, float)
     times = times if times.size else np.empty((0, 2))
-    links = np.zeros((len(times),) * 2) if found.links is None else np.array(found.links, float)
+    links = (
+        np.zeros((len(times),) * 2) if stretches.links is None else np.array(stretches.links, float)
+    )
     if times.shape[1:] != (2,) or links.shape != (len(times),) * 2 or np.isnan(times).any():
         raise SpkframeError(
             f"segment() of '{segmenter.name}' must give times [stretch, 2] and links [stretch, "
@@ -177,30 +215,31 @@ def _checked(segmenter: Segmenter, found: Stretches, seconds: float) -> tuple[Fl
 
 
 def _joined(
-    channel: int | None,
-    passages: Sequence[_Passage],
-    alternative: int,
-    quality: Quality,
-    cause: str,
+    channel: int | None, passages: Sequence[_Passage], embedder: int, quality: Quality, cause: str
 ) -> EmbeddedStretches:
-    firsts = np.cumsum([0, *(len(each.times) for each in passages)])
-    links, embedded = [np.empty((0, 3))], []
-    for first, each in zip(firsts, passages, strict=False):
-        one, other = np.triu(each.links, 1).nonzero()
-        links.append(np.column_stack([first + one, first + other, each.links[one, other]]))
-        embedded += [first + index for index in each.embedded]
-    example = next((each.example for each in passages if each.example), ())
-    vectors = np.array([vector for each in passages for vector in each.vectors], np.float16)
+    times: list[Floats] = [np.empty((0, 2))]
+    links: list[Floats] = [np.empty((0, 3))]
+    embedded, vectors, seconds = [], [], []
+    first = 0  # The number of the passage's first stretch.
+    for passage in passages:
+        times.append(passage.start + passage.times)
+        one, other = np.triu(passage.links, 1).nonzero()
+        links.append(np.column_stack([first + one, first + other, passage.links[one, other]]))
+        embedded += [first + stretch for stretch in passage.vectors]
+        vectors += list(passage.vectors.values())
+        seconds += list(passage.seconds)
+        first += len(passage.times)
+    example = next((passage.example for passage in passages if passage.example), ())
     return EmbeddedStretches(
-        channel,
-        np.concatenate([np.empty((0, 2)), *(each.start + each.times for each in passages)]),
-        np.concatenate(links),
-        np.array(embedded, int),
-        vectors,
-        np.array([seconds for each in passages for seconds in each.seconds]),
-        [len(each) for each in example],
-        [float(np.linalg.norm(each)) for each in example],
-        alternative,
-        dict(quality),
-        cause,
+        channel=channel,
+        times=np.concatenate(times),
+        links=np.concatenate(links),
+        embedded=np.array(embedded, int),
+        vectors=np.array(vectors, np.float16),
+        seconds=np.array(seconds),
+        sizes=[len(vector) for vector in example],
+        lengths=[float(np.linalg.norm(vector)) for vector in example],
+        embedder=embedder,
+        quality=dict(quality),
+        cause=cause,
     )

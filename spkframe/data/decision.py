@@ -1,0 +1,152 @@
+"""The one decision: whether a voice is one of some people, from its scores against them."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, Self, TypeAlias
+
+import numpy as np
+
+from spkframe._utils.errors import SpkframeError
+from spkframe._utils.notes import Note
+from spkframe.data.arrays import Floats
+from spkframe.data.frames import Quality
+
+Band: TypeAlias = Literal["wide", "narrow"]
+Rate: TypeAlias = float | str
+"""A share, such as 0.01 or "1%"."""
+
+LOWEST_RATE = 1e-9
+
+
+@dataclass(frozen=True)
+class Strictness:
+    """What a user asks for. With neither field, the system's own thresholds hold."""
+
+    threshold: float | None = None
+    false_accept: float | None = None
+
+    @classmethod
+    def of(cls, threshold: float | None = None, false_accept: Rate | None = None) -> Self:
+        if threshold is not None and false_accept is not None:
+            raise SpkframeError("--threshold and --false-accept both set the threshold. Give one.")
+        if threshold is not None and not math.isfinite(threshold):
+            raise SpkframeError(f"The threshold must be a finite number, not {threshold}.")
+        return cls(threshold, None if false_accept is None else _share(false_accept))
+
+
+USUAL = Strictness()
+
+
+def _share(rate: Rate) -> float:
+    text = str(rate).strip()
+    with suppress(ValueError):
+        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if LOWEST_RATE <= share < 1:
+            return share
+    raise SpkframeError(
+        f"--false-accept takes a share between {LOWEST_RATE:g} and 1, such as 0.01 or 1%, not "
+        f"{text!r}."
+    )
+
+
+class Rule(Protocol):
+    """Where thresholds come from: a `ScoreNormalizer` that calibrates, or enrolled impostors."""
+
+    @property
+    def calibrates(self) -> bool: ...
+
+    def threshold(self, speakers: int, /) -> float | None: ...
+
+    def threshold_for(self, false_accept: float, speakers: int, /) -> float: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """Every answer that a command gives about a voice is a view of this."""
+
+    scores: Floats
+    """[person] the system's own."""
+    row: int = 0
+    """Whom it is about: the person who was claimed, or else the closest."""
+    score: float = 0.0
+    """That person's log-likelihood ratio or, without a calibration, their `lead`."""
+    threshold: float | None = None
+    """None if the system has none, so that nobody is accepted."""
+    prior: float | None = None
+    probability: float | None = None
+    """That the voice is that person's, before and after listening. None without a calibration."""
+    names: Sequence[str] = ()
+    """[person] if they have any."""
+    quality: Quality = field(default_factory=dict)
+    """Of the voice."""
+    band: Band = "wide"
+    """On which the two were compared."""
+    notes: tuple[Note, ...] = ()
+    """What limited the answer."""
+    is_withheld: bool = False
+    """Whether the score cannot be trusted, so that nobody is accepted. A note says why."""
+
+    @property
+    def accepted(self) -> bool:
+        return self.threshold is not None and self.score > self.threshold and not self.is_withheld
+
+    @property
+    def closest(self) -> str:
+        """The name of the person whom it is about. Empty if the voice was compared with nobody."""
+        return self.names[self.row] if self.names else ""
+
+    @property
+    def speaker(self) -> str | None:
+        """None for an unknown voice."""
+        return self.closest if self.accepted else None
+
+    @property
+    def seconds(self) -> float:
+        """Of speech, as users see it."""
+        return round(float(self.quality["seconds"]), 2)
+
+
+def decide(
+    scores: Floats,
+    rules: Sequence[Rule],
+    asked: Strictness = USUAL,
+    *,
+    claimed: int | None = None,
+    candidates: int | None = None,
+) -> Decision:
+    """Whether a voice is the closest of some people, or the one in the row `claimed`.
+
+    `scores` and `rules` are [person], with NaN for a person who could not be compared.
+    `candidates` is how many chances a stranger has to match, if that is more than these people.
+    Before listening, all the candidates together are as likely as a stranger.
+    """
+    scores = np.where(np.isnan(scores), -np.inf, scores)
+    row = int(scores.argmax()) if claimed is None else claimed
+    considered = scores if claimed is None else scores[[claimed]]
+    candidates = candidates or len(considered)
+
+    rule = rules[row]
+    if asked.threshold is not None:
+        threshold: float | None = asked.threshold
+    elif asked.false_accept is not None:
+        threshold = rule.threshold_for(asked.false_accept, candidates)
+    else:
+        threshold = rule.threshold(candidates)
+    if not rule.calibrates:
+        return Decision(scores, row, float(lead(scores)[row]), threshold)
+
+    log_odds = considered.astype(float) - math.log(candidates)
+    probability = math.exp(log_odds.max() - np.logaddexp.reduce(log_odds, initial=0.0))
+    prior = 1 / (candidates + len(considered))
+    return Decision(scores, row, float(scores[row]), threshold, prior, probability)
+
+
+def lead(scores: Floats) -> Floats:
+    """[person, ...] each score minus the best other person's. With one person, the score itself."""
+    if len(scores) < 2:
+        return scores
+    second, best = np.partition(scores, -2, axis=0)[-2:]
+    leads: Floats = scores - np.where(scores < best, best, second)
+    return leads

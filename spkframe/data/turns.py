@@ -1,0 +1,28 @@
+"""A recording's turns, by speaker."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from spkframe.data.arrays import Floats
+from spkframe.data.intervals import merged
+from spkframe.data.recording import Turn
+
+
+def times_by_speaker(turns: Iterable[Turn]) -> dict[tuple[str, int | None], Floats]:
+    """[turn, 2] s for each speaker and channel, in the order in which they were given."""
+    times = defaultdict(list)
+    for turn in turns:
+        times[turn.speaker, turn.channel].append((turn.start, turn.end))
+    return {key: np.array(intervals, float) for key, intervals in times.items()}
+
+
+def joined_turns(turns: Iterable[Turn], pause: float = 0.0) -> list[Turn]:
+    """In order, with a speaker's turns joined where they meet or are under `pause` s apart."""
+    joined = [
+        Turn(start, end, speaker, channel=channel)
+        for (speaker, channel), times in times_by_speaker(turns).items()
+        for start, end in merged(times, pause).tolist()
+    ]
+    return sorted(joined, key=lambda turn: turn.start)

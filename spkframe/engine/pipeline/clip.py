@@ -1,0 +1,81 @@
+"""Audio outside any run: a test, an enrolment, or a minute of a conversation."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Self
+
+from spkframe._utils.errors import AudioError
+from spkframe.audio import AudioArray
+from spkframe.data.arrays import Floats
+from spkframe.data.corpus import Span
+from spkframe.data.frames import Audio, Frames, Quality
+from spkframe.data.intervals import Interval, total_seconds
+from spkframe.data.recording import Recording
+from spkframe.engine.execution.decoding import Decoder
+from spkframe.engine.execution.store import Store
+from spkframe.engine.pipeline.chain import Chain
+from spkframe.engine.pipeline.takes import SilenceError, Take, read_takes
+
+
+class Clip:
+    """Some spans of one recording. Nothing that is made from it reaches a store.
+
+    It is decoded once, its speech is found once, and each frontend runs on it once. So hand on the
+    clip itself, and not its recording.
+    """
+
+    def __init__(self, recording: Recording, intervals: Sequence[Interval]) -> None:
+        self.recording, self.intervals = recording, intervals
+        self._takes: dict[int, list[Take]] = {}
+        self._frames: dict[Chain, Frames] = {}
+
+    @classmethod
+    def of_samples(cls, audio: Audio) -> Self:
+        recording = AudioArray(audio.samples, audio.rate)
+        return cls(recording, [(0.0, recording.info.seconds)])
+
+    def __str__(self) -> str:
+        return str(self.recording)
+
+    @property
+    def seconds(self) -> float:
+        return total_seconds(self.intervals)
+
+    def takes(self, rate: int) -> list[Take]:
+        """At `rate` Hz. Raises `AudioError` if the recording is unusable."""
+        if rate not in self._takes:
+            errors: list[AudioError] = []
+            reading = read_takes(
+                Decoder(Store()), self._spans, rate, lambda _, error: errors.append(error)
+            )
+            takes = list(reading)
+            if unreadable := [error for error in errors if not isinstance(error, SilenceError)]:
+                raise unreadable[0]
+            if not takes:
+                raise AudioError("silent", self.recording)
+            self._takes[rate] = takes
+        return self._takes[rate]
+
+    def marked(self, speech: Floats | None, quality: Quality, rate: int) -> Take:
+        """The one take of a short clip, whose speech has been found elsewhere."""
+        take = self.takes(rate)[0]
+        return replace(take, audio=replace(take.audio, speech=speech, quality=quality))
+
+    def frames(self, chain: Chain) -> Frames:
+        """Raises `AudioError` with the cause."""
+
+        def takes() -> Iterator[Take]:  # A recording of stored embeddings has no audio to read.
+            yield from self.takes(chain.rate)
+
+        if chain not in self._frames:
+            self._frames[chain] = chain.from_spans(self._spans, takes())
+        return self._frames[chain]
+
+    def blamed(self, cause: object) -> AudioError:
+        """An error that names the recording, once."""
+        text = cause.cause if isinstance(cause, AudioError) else str(cause)
+        return AudioError(f"{text.rstrip('.')}.", self)
+
+    @property
+    def _spans(self) -> list[Span]:
+        return [Span(self.recording, start, end) for start, end in self.intervals]

@@ -1,0 +1,1 @@
+"""Fitting a library's decisions to its user's own people."""

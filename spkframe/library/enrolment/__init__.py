@@ -1,0 +1,1 @@
+"""Adding recordings to a library, correcting them, and enrolling them all again."""

@@ -1,0 +1,1 @@
+"""Which system a library or a `Recognizer` gets."""

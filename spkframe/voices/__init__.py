@@ -1,0 +1,1 @@
+"""What libraries and archives are made of: voiceprints, people, and the judging of a voice."""

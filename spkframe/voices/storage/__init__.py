@@ -1,0 +1,1 @@
+"""The files that hold people: libraries and archives."""
