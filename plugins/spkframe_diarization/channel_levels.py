@@ -49,7 +49,7 @@ class ChannelLevels(TwoChannelRule):
     )
     loud_range_db: float = option(
         10.0,
-        "Echoes are measured on speech this near the loudest; a channel with no more range is noise",
+        "Echoes are measured on speech this near the loudest. A flatter channel is only noise",
         minimum=1,
     )
     above_echo_db: float = option(9.0, "A side is muted unless it is this far above the echo")

@@ -46,6 +46,9 @@ class Configurable:
     kind: ClassVar[str]
 
     def __post_init__(self) -> None:
+        for method in ("options", "check"):  # Needed here, so before the class can be checked.
+            if method in vars(self):
+                raise option_clash(type(self), method)
         for declared in self.options():
             name, value = declared.name, getattr(self, declared.name)
             low, high = declared.metadata.get("minimum"), declared.metadata.get("maximum")
@@ -68,6 +71,14 @@ class Configurable:
     @classmethod
     def options(cls) -> list[Field[Any]]:
         return [declared for declared in fields(cls) if declared.init and declared.name != "state"]
+
+
+def option_clash(cls: type, name: str) -> TypeError:
+    """The error for an option whose name the core needs for something else."""
+    return TypeError(
+        f"{cls.__name__} has an option called '{name}', a name that spkframe uses for something "
+        "else. Rename the option. If it is not meant as an option, remove its annotation"
+    )
 
 
 _type_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)

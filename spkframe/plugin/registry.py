@@ -1,6 +1,5 @@
 """Finds plugins, and the classes that they register. One broken plugin stops no other."""
 
-import dataclasses
 import importlib.util
 import inspect
 import sys
@@ -20,6 +19,7 @@ from spkframe._utils.notes import Note, tell_once
 from spkframe.data.options import Configurable
 from spkframe.plugin import hookspecs
 from spkframe.plugin.diarization import Clusterer
+from spkframe.plugin.option_names import check_option_names
 from spkframe.plugin.recipe_keys import RESERVED_NAMES
 from spkframe.plugin.steps import Model, OuterStep, Scorer, SpeechDetector, Step
 from spkframe.plugin.system import OUTER_STEPS
@@ -77,7 +77,9 @@ class Registry:
 
     def subclasses(self, base: Callable[..., T]) -> dict[str, type[T]]:
         """The registered subclasses of `base`, by name."""
-        return {name: entry.cls for name, entry in self.entries.items() if base in entry.cls.mro()}
+        return {
+            name: entry.cls for name, entry in self.entries.items() if base in entry.cls.__mro__
+        }
 
 
 @cache
@@ -161,7 +163,7 @@ def load_plugin(path: str | Path) -> None:
 
 def register_step(cls: type[C]) -> type[C]:
     """Let recipes name a step from a script or a notebook. Use it as the outermost decorator."""
-    check_class(cls, cls.kind, HOOKS[cls.kind])
+    check_class(cls)
     earlier = registry().entries.get(cls.name)
     if earlier is not None and earlier.plugin == cls.__module__:
         del registry().entries[cls.name]
@@ -192,25 +194,30 @@ def _offered(module: object, plugin: str) -> Iterator[type[Any]]:
     for kind, hook in HOOKS.items():
         for classes in getattr(manager.hook, hook)():
             for cls in classes:
-                check_class(cls, kind, hook)
+                check_class(cls, kind)
                 yield cls
 
 
-def check_class(cls: Any, kind: str, hook: str) -> None:
-    if not isinstance(cls, type) or getattr(cls, "kind", None) != kind:
-        raise TypeError(f"{hook} must return classes of the kind '{kind}', but gave {cls!r}")
+def check_class(cls: Any, kind: str | None = None) -> None:
+    """Raise `TypeError` unless it can be registered, as this `kind` if one is given."""
+    is_configurable = isinstance(cls, type) and issubclass(cls, Configurable)
+    if is_configurable:
+        check_option_names(cls)
+    declared_kind = getattr(cls, "kind", None) if isinstance(cls, type) else None
+    if kind is not None and declared_kind != kind:
+        raise TypeError(f"{HOOKS[kind]} must return classes of the kind '{kind}', but gave {cls!r}")
+    if declared_kind not in HOOKS:
+        raise TypeError(f"{cls!r} must subclass the base class of one kind of step, such as Model")
     name = getattr(cls, "name", None)
     if not isinstance(name, str) or not name.isidentifier() or name in RESERVED_NAMES:
         raise TypeError(f"{cls.__name__}.name must be a word that recipes do not use, not {name!r}")
     if inspect.isabstract(cls):
         missing = ", ".join(sorted(vars(cls)["__abstractmethods__"]))
         raise TypeError(f"{cls.__name__} does not implement {missing}")
-    if issubclass(cls, Configurable) and "__dataclass_fields__" not in vars(cls):
+    if is_configurable and "__dataclass_fields__" not in vars(cls):
         raise TypeError(f"{cls.__name__} needs @dataclass(frozen=True)")
-    if issubclass(cls, Configurable) and "name" in {each.name for each in dataclasses.fields(cls)}:
-        raise TypeError(f"{cls.__name__}.name must have no annotation, which makes it an option")
     if issubclass(cls, OuterStep) and cls.learns_from is not Step.learns_from:
         raise TypeError(
-            f"{cls.__name__} has learns_from(), but a {kind} is never fitted. Make what it would "
-            "learn into options, or learn it in a frontend step"
+            f"{cls.__name__} has learns_from(), but a {cls.kind} is never fitted. Make what it "
+            "would learn into options, or learn it in a frontend step"
         )

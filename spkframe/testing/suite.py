@@ -14,7 +14,7 @@ from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.fitting import Fitter
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.diarization import Clusterer, Segmenter, TwoChannelRule
-from spkframe.plugin.registry import HOOKS, check_class, registry, usual_scorer
+from spkframe.plugin.registry import check_class, registry, usual_scorer
 from spkframe.plugin.steps import (
     Analyzer,
     AudioFilter,
@@ -57,7 +57,7 @@ def check_step(
     """
     try:
         with rule("declaration"):
-            check_class(type(step), step.kind, HOOKS[step.kind])
+            check_class(type(step))
             require(not str(step.__doc__).startswith(f"{type(step).__name__}("), "no docstring")
         if isinstance(step, OuterStep):
             if frontend or model or scorer:
