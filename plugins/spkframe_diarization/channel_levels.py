@@ -63,7 +63,7 @@ class ChannelLevels(TwoChannelRule):
         maximum=0.4,
     )
     echo_overestimate: float = option(
-        2.5, "Times the fitted power of an echo is taken out of a mix", minimum=0
+        2.5, "A mix loses this many times the fitted power of an echo", minimum=0
     )
     noise_below_db: float = option(
         30.0, "A quiet channel is raised only while its noise stays this far below the speech"
@@ -247,4 +247,4 @@ def _steps(times: Floats) -> Ints:
 
 def _at_times(audible: Bools, channel: int, times: Floats) -> Floats:
     """[time] 1 where `audible` [channel, step] is true of the channel, and else 0."""
-    return audible[channel].take(_steps(times), mode="clip").astype(np.float32)
+    return np.asarray(audible[channel].take(_steps(times), mode="clip"), np.float32)

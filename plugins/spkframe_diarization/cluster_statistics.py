@@ -60,19 +60,28 @@ class Items:
 
         lengths = speech.seconds if speech.times is None else np.diff(speech.times)[:, 0]
         useful = np.maximum(speech.seconds, _OVERLAPPED_SHARE * lengths)
-        weights, counts = useful**_WEIGHT_POWER, np.ones(len(speech))
+        weights = useful**_WEIGHT_POWER
         reliable = speech.seconds >= RELIABLE_SECONDS
         reliable[np.argsort(-useful)[: max(fewest, 2)]] = True
+        counts = np.ones(len(speech))
         if speech.times is not None:
             # A copy of an earlier batch's phrase has no say. Copies within a batch share one.
-            for rows in batches(reliable)[1:] if fewest < BATCH_ITEMS / 2 else ():
-                earlier = np.flatnonzero(reliable[: rows[0]])
-                reliable[rows] = _copies(speech.vectors, weights, rows, earlier).max(axis=1) < 0.5
+            if fewest < BATCH_ITEMS / 2:
+                for rows in batches(reliable)[1:]:
+                    earlier = np.flatnonzero(reliable[: rows[0]])
+                    likeness = _copies(speech.vectors, weights, rows, earlier).max(axis=1)
+                    reliable[rows] = likeness < 0.5
             for rows in batches(reliable):
                 copies = _copies(speech.vectors, weights, rows, rows).sum(axis=1)
                 counts[rows] = 1 / np.maximum(copies, 1)
-        links = csr_array((len(speech), len(speech))) if speech.links is None else speech.links
-        return cls(speech.vectors, reliable, counts, useful * counts, weights * counts, links)
+        return cls(
+            vectors=speech.vectors,
+            reliable=reliable,
+            counts=counts,
+            seconds=useful * counts,
+            weights=weights * counts,
+            links=csr_array((len(speech), len(speech))) if speech.links is None else speech.links,
+        )
 
     @cached_property
     def link_seconds(self) -> tuple[Any, Any]:
@@ -88,13 +97,16 @@ def batches(chosen: Bools) -> list[Ints]:
 
 
 def _copies(vectors: Floats, weights: Floats, rows: Ints, others: Ints) -> Floats:
-    """[row, other] from 0 to 1. Copies are far closer than successive stretches of one voice."""
+    """[row, other] how surely one item repeats the other's audio, from 0 to 1.
+
+    Copies are far closer than successive stretches of one voice.
+    """
     if len(rows) < 4:
         return np.zeros((len(rows), len(others)))
-    own, variances = vectors[rows], 1 / weights[rows]
-    successive = (2 - 2 * np.vecdot(own[1:], own[:-1])) / (variances[1:] + variances[:-1])
+    batch, variances = vectors[rows], 1 / weights[rows]
+    successive = (2 - 2 * np.vecdot(batch[1:], batch[:-1])) / (variances[1:] + variances[:-1])
     usual = max(float(np.quantile(successive, _USUAL_QUANTILE)), 1e-6)
-    products = (own @ vectors[: others[-1] + 1].T)[:, others]
+    products = (batch @ vectors[: others[-1] + 1].T)[:, others]
     distances = (2 - 2 * products) / (variances[:, None] + 1 / weights[others])
     return np.asarray(np.interp(distances / usual, _COPY_DISTANCES, (1, 0)))
 
@@ -104,6 +116,7 @@ class Clusters:
     """Sums over each cluster's reliable items, so that joining two clusters only adds."""
 
     members: Sequence[Ints]
+    """The items of each."""
     weights: Floats
     seconds: Floats
     """[cluster]."""
@@ -120,23 +133,30 @@ class Clusters:
         from scipy.sparse import csr_array
 
         rows = np.concatenate(members)
-        owners = np.repeat(np.arange(len(members)), [*map(len, members)])
+        owners = np.repeat(np.arange(len(members)), [len(cluster) for cluster in members])
         belongs = csr_array((np.ones(len(rows)), (owners, rows)), (len(members), len(items.counts)))
         sums = weighted_sums(items, members)
-        same, different = ((belongs @ each @ belongs.T).toarray() for each in items.link_seconds)
-        weights, seconds = belongs @ items.weights, belongs @ items.seconds
-        products = (sums @ sums.T).astype(np.float64)
-        return cls(members, weights, seconds, products, same, different, items.counts[rows].sum())
+        same, different = items.link_seconds
+        return cls(
+            members=members,
+            weights=belongs @ items.weights,
+            seconds=belongs @ items.seconds,
+            products=(sums @ sums.T).astype(np.float64),
+            same=(belongs @ same @ belongs.T).toarray(),
+            different=(belongs @ different @ belongs.T).toarray(),
+            count=items.counts[rows].sum(),
+        )
 
     def __len__(self) -> int:
         return len(self.members)
 
     def joined(self, one: int, other: int) -> Self:
-        """`one` must come before `other`."""
+        """With the cluster `other` added to `one`, which must come before it."""
 
         def added(values: Floats) -> Floats:
             for axis in range(values.ndim):
-                lost, values = values.take(other, axis), np.delete(values, other, axis)
+                lost = values.take(other, axis)
+                values = np.delete(values, other, axis)
                 np.moveaxis(values, axis, 0)[one] += lost
             return values
 
@@ -184,32 +204,35 @@ class Clusters:
     @cached_property
     def distances(self) -> Floats:
         """[cluster, cluster] the means' squared distance, less what chance gives so few items."""
-        own = self.squares - self.spread / self.weights
+        unbiased = self.squares - self.spread / self.weights
         between = self.products / np.outer(self.weights, self.weights)
-        distances: Floats = (own[:, None] + own - 2 * between) / self.unit
+        distances: Floats = (unbiased[:, None] + unbiased - 2 * between) / self.unit
         return distances
 
     def blends(self) -> Bools:
         """[cluster] which lie between two larger ones, as stretches that hold both voices do."""
         products = self.products / np.outer(self.weights, self.weights)
         np.fill_diagonal(products, self.squares - self.spread / self.weights)
-        found = np.zeros(len(self), bool)
-        for index, own in enumerate(products):
+        is_blend = np.zeros(len(self), bool)
+        for index in range(len(self)):
             larger = np.flatnonzero(self.seconds > self.seconds[index])
-            to, between = own[larger], products[np.ix_(larger, larger)]
+            with_larger, between = products[index, larger], products[np.ix_(larger, larger)]
             squares = between.diagonal()
-            # [one, other] the one's coefficient, in the least-squares sum of the two.
+            # For each pair of larger ones, the least-squares sum of the two that gives this mean.
+            # [one, other] the one's coefficient, and the squared length that is left unexplained.
             determinants = np.maximum(np.outer(squares, squares) - between**2, 1e-12)
-            shares = (to[:, None] * squares - to * between) / determinants
-            left = own[index] - shares * to[:, None] - shares.T * to
-            nearest = self.unit * np.minimum.outer(*[self.distances[index, larger]] * 2)
-            found[index] = ((shares > 0) & (shares.T > 0) & (left < _BLEND_SHARE * nearest)).any()
-        return found
+            shares = (with_larger[:, None] * squares - with_larger * between) / determinants
+            left = products[index, index] - shares * with_larger[:, None] - shares.T * with_larger
+            distances = self.distances[index, larger]
+            nearest = self.unit * np.minimum.outer(distances, distances)
+            lies_between = (shares > 0) & (shares.T > 0)
+            is_blend[index] = (lies_between & (left < _BLEND_SHARE * nearest)).any()
+        return is_blend
 
 
 def weighted_sums(items: Items, members: Sequence[Ints]) -> Floats:
-    """[cluster, dimension]."""
+    """[cluster, dimension] the sum of each cluster's vectors, times their weights."""
     weights = np.zeros((len(members), len(items.weights)), np.float32)
-    for row, own in zip(weights, members, strict=True):
-        row[own] = items.weights[own]
+    for cluster, rows in enumerate(members):
+        weights[cluster, rows] = items.weights[rows]
     return weights @ items.vectors

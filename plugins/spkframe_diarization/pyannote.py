@@ -1,6 +1,7 @@
 """The segmenter that runs pyannote's segmentation network."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -86,39 +87,52 @@ class Pyannote(CuttingSegmenter):
 
     def segment(self, audio: Audio) -> Stretches:
         starts, classes = _classes(PyannoteSegmentation.fetch(), audio.samples, self.hop)
-        activity = classes @ _SPEAKING
+        activity = classes @ _SPEAKING  # [window, frame, local speaker]
         tracks = _tracks(starts, activity)
-        by_track = np.eye(tracks.max() + 1, dtype=np.float32)[tracks]
-        someone, two = 1 - classes[..., 0], classes[..., _TOGETHER].sum(axis=-1)
-        shares = _overlap_add(starts, np.stack([someone, two], axis=-1))
-        people = (shares[:, 0] > self.speech) * (1 + (shares[:, 1] > self.overlap))
-        ranks = (-_overlap_add(starts, activity @ by_track)).argsort(axis=1).argsort(axis=1)
-        spans = [
-            (start, min(end, audio.seconds), track)
-            for track, speaks in enumerate((ranks < people[:, None]).T)
-            for start, end in _spans(speaks)
-            if min(end, audio.seconds) - start >= _SHORTEST_SPEECH
-        ]
-        times, origins = self.cut(audio, np.reshape(spans, (-1, 3))[:, :2])
-        own_tracks = np.array([spans[index][2] for index in origins], int)
+        people = self._people(starts, classes)
+        spans, span_tracks = [], []
+        for track, speaks in enumerate(_speaking(starts, activity, tracks, people).T):
+            for start, end in _spans(speaks):
+                if min(end, audio.seconds) - start >= _SHORTEST_SPEECH:
+                    spans.append((start, min(end, audio.seconds)))
+                    span_tracks.append(track)
+        times, origins = self.cut(audio, np.reshape(spans, (-1, 2)))
+        stretch_tracks = np.array([span_tracks[index] for index in origins], int)
         links = np.zeros((len(times), len(times)), np.float32)
         frames = np.round((times - _FIRST_SECONDS) / _HOP_SECONDS).astype(int)
         for start, window, local_tracks in zip(starts, classes, tracks, strict=True):
             alone = people[start : start + _WINDOW_FRAMES] < 2
-            links += _votes(window, alone, frames - start, own_tracks[:, None] == local_tracks)
+            links += _votes(window, alone, frames - start, stretch_tracks[:, None] == local_tracks)
         windows_per_moment = _WINDOW_SAMPLES / _RATE / self.hop
         return Stretches(times, np.clip(links / windows_per_moment, -1, 1))
+
+    def _people(self, starts: Ints, classes: Floats) -> Ints:
+        """[frame] how many speak at once: 0, 1 or 2."""
+        by_window = np.stack([1 - classes[..., 0], classes[..., _TOGETHER].sum(axis=-1)], axis=-1)
+        someone, two = _overlap_add(starts, by_window).T
+        people = np.where(two > self.overlap, 2, 1)
+        return np.where(someone > self.speech, people, 0)
+
+
+def _speaking(starts: Ints, activity: Floats, tracks: Ints, people: Ints) -> Bools:
+    """[frame, track] true for the most active tracks, as many in each frame as `people` says."""
+    to_track = np.eye(tracks.max() + 1, dtype=np.float32)[tracks]  # [window, local speaker, track]
+    by_track = _overlap_add(starts, activity @ to_track)
+    ranks = (-by_track).argsort(axis=1).argsort(axis=1)
+    return np.asarray(ranks < people[:, None])
 
 
 def _classes(network: Path, samples: Floats, hop: float) -> tuple[Ints, Floats]:
     """[window] each one's first frame, and [window, frame, class] the probabilities."""
-    last = max(0, -((_WINDOW_SAMPLES - len(samples)) // _HOP_SAMPLES))
-    starts = np.linspace(0, last, int(np.ceil(last * _HOP_SECONDS / hop)) + 1).round().astype(int)
+    last = max(0, math.ceil((len(samples) - _WINDOW_SAMPLES) / _HOP_SAMPLES))
+    count = math.ceil(last * _HOP_SECONDS / hop) + 1
+    starts = np.linspace(0, last, count).round().astype(int)
     padded = np.pad(samples, (0, last * _HOP_SAMPLES + _WINDOW_SAMPLES - len(samples)))
     # The network's first layer adds a constant to the variance, which very quiet audio falls below.
     padded = padded / np.abs(padded).max(initial=1e-20)
     windows = np.lib.stride_tricks.sliding_window_view(padded.astype(np.float32), _WINDOW_SAMPLES)
-    session, outputs = onnx_session(network), []
+    session = onnx_session(network)
+    outputs = []
     for first in range(0, len(starts), _BATCH_WINDOWS):
         batch = windows[starts[first : first + _BATCH_WINDOWS] * _HOP_SAMPLES, None]
         try:
@@ -157,25 +171,29 @@ def _spans(speaks: Bools) -> Floats:
     edges = np.flatnonzero(np.diff(speaks, prepend=False, append=False)) * _HOP_SECONDS
     pauses = edges[1:-1].reshape(-1, 2)
     kept = pauses[pauses[:, 1] - pauses[:, 0] >= _SHORTEST_PAUSE]
-    return np.r_[edges[:1], kept.ravel(), edges[-1:]].reshape(-1, 2) + _FIRST_SECONDS  # type: ignore[no-any-return]
+    return np.concatenate([edges[:1], kept.ravel(), edges[-1:]]).reshape(-1, 2) + _FIRST_SECONDS
 
 
-def _votes(classes: Floats, alone: Bools, frames: Ints, own_track: Bools) -> Floats:
+def _votes(classes: Floats, alone: Bools, frames: Ints, is_its_track: Bools) -> Floats:
     """[stretch, stretch] from -1 to 1: whether one window gives two stretches the same speaker.
 
-    `frames` [stretch, 2] count from the window's start. `own_track` is [stretch, local speaker].
+    `frames` [stretch, 2] count from the window's start. `alone` [frame] is where at most one person
+    speaks. `is_its_track` [stretch, local speaker] marks the voice that the stretch was cut from.
     """
     first, last = np.clip(frames, 0, _WINDOW_FRAMES).T
 
     def totals(values: Floats) -> Floats:
+        """[stretch, local speaker] from [frame, local speaker]."""
         sums = np.cumsum(np.pad(values, ((1, 0), (0, 0))), axis=0)
-        return sums[last] - sums[first]  # type: ignore[no-any-return]
+        return np.asarray(sums[last] - sums[first])
 
-    active, solo = totals(classes @ _SPEAKING), totals(classes[:, _ALONE] * alone[:, None])
-    evidence = solo + _OVERLAP_TRUST * (active - solo) * own_track
+    active = totals(classes @ _SPEAKING)
+    solo = totals(classes[:, _ALONE] * alone[:, None])
+    evidence = solo + _OVERLAP_TRUST * (active - solo) * is_its_track
     amounts = evidence.sum(axis=1, keepdims=True)
     speakers = evidence / (amounts + 1e-6)
     # A stretch that is partly outside the window, or that the window does not hear, counts less.
-    heard = active.max(axis=1) / np.maximum(frames[:, 1] - frames[:, 0], 1) * (amounts[:, 0] > 0.5)
+    heard = active.max(axis=1) / np.maximum(frames[:, 1] - frames[:, 0], 1)
+    heard[amounts[:, 0] <= 0.5] = 0
     votes: Floats = (2 * speakers @ speakers.T - 1) * np.outer(heard, heard)
     return votes

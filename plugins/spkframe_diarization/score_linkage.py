@@ -8,6 +8,7 @@ from spkframe.plugin import Clusterer, EmbeddedSpeech, Floats, Ints, SpkframeErr
 
 _MANY_ITEMS = 20
 _CUTS = 40
+"""How many heights of the tree are tried."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class ScoreLinkage(Clusterer):
 
         if speech.scores is None:
             raise SpkframeError("score_linkage needs scores, which this system cannot give here.")
-        scores = speech.scores(list(np.arange(len(speech))[:, None]))
+        scores = speech.scores([np.array([clip]) for clip in range(len(speech))])
         top = float(np.nanmax(scores))
         distances = top - np.nan_to_num(scores, nan=float(np.nanmin(scores)))
         distances = (distances + distances.T) / 2  # Rounding can make the two differ.
@@ -41,15 +42,16 @@ class ScoreLinkage(Clusterer):
         tree = linkage(squareform(distances), "average")
 
         def count_at(heights: Floats | float) -> Ints:
-            return np.clip(
-                len(speech) - np.searchsorted(tree[:, 2], heights, "right"), fewest, most
-            )
+            joins = np.searchsorted(tree[:, 2], heights, "right")
+            return np.clip(len(speech) - joins, fewest, most)
 
-        counts = count_at(np.quantile(tree[:, 2], np.arange(_CUTS) / _CUTS, method="lower"))
-        if speech.threshold is not None:
-            counts = count_at(top - speech.threshold - self.margin)
+        if speech.threshold is None:
+            counts = count_at(np.quantile(tree[:, 2], np.arange(_CUTS) / _CUTS, method="lower"))
+        else:
+            threshold_height = top - speech.threshold
+            counts = count_at(threshold_height - self.margin)
             if len(speech) >= _MANY_ITEMS and counts > 1:
-                counts = count_at(top - speech.threshold - np.linspace(*self.bounds, _CUTS))
+                counts = count_at(threshold_height - np.linspace(*self.bounds, _CUTS))
         # cut_tree wants the counts from the highest down.
         cuts: list[Ints] = list(cut_tree(tree, np.unique(counts)[::-1]).T)
         return max(cuts, key=lambda labels: _silhouette(distances, labels))
@@ -60,8 +62,10 @@ def _silhouette(distances: Floats, labels: Ints) -> float:
     sizes, rows = np.bincount(labels), np.arange(len(labels))
     if len(sizes) == 1:
         return -1.0
+    # [item, group] the sum of its distances to the group's items.
     sums = np.add.reduceat(distances[:, np.argsort(labels)], np.cumsum(sizes) - sizes, axis=1)
-    own = sums[rows, labels] / np.maximum(sizes[labels] - 1, 1)
+    to_its_group = sums[rows, labels] / np.maximum(sizes[labels] - 1, 1)
     sums[rows, labels] = np.inf
-    other = (sums / sizes).min(axis=1)
-    return float(np.mean((sizes[labels] > 1) * (other - own) / (np.maximum(own, other) + 1e-20)))
+    to_next_group = (sums / sizes).min(axis=1)
+    widths = (to_next_group - to_its_group) / (np.maximum(to_its_group, to_next_group) + 1e-20)
+    return float(np.mean(np.where(sizes[labels] > 1, widths, 0)))

@@ -38,8 +38,12 @@ class CuttingSegmenter(Segmenter):
             yield from windows(start, quietest)
             yield from windows(quietest, end)
 
-        found = [(each, index) for index, span in enumerate(spans) for each in windows(*span)]
-        return np.reshape([each for each, _ in found], (-1, 2)), [index for _, index in found]
+        times, origins = [], []
+        for index, (start, end) in enumerate(spans):
+            for window in windows(start, end):
+                times.append(window)
+                origins.append(index)
+        return np.reshape(times, (-1, 2)), origins
 
 
 @dataclass(frozen=True)

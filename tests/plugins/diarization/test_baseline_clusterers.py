@@ -64,8 +64,8 @@ def test_vbx_posteriors_are_sums_over_every_path(loop):
         weight = steps.prod() * np.exp(logs[range(5), path].sum())
         shares[range(5), path] += weight
         np.add.at(drawn, path, weight * fresh / steps)
-    found, new_priors = _posteriors(logs, priors, loop)
-    np.testing.assert_allclose(found, shares / shares.sum(axis=1, keepdims=True))
+    posteriors, new_priors = _posteriors(logs, priors, loop)
+    np.testing.assert_allclose(posteriors, shares / shares.sum(axis=1, keepdims=True))
     np.testing.assert_allclose(new_priors, drawn / drawn.sum())
 
 

@@ -87,10 +87,10 @@ def test_a_small_blend_of_two_voices_is_no_third():
     assert_same_people(labels[who < 2], who[who < 2])
 
 
-@pytest.mark.parametrize(("fewest", "most", "found"), [(1, 2, 2), (2, 4, 3), (5, 6, 5)])
-def test_the_count_stays_in_its_range(fewest, most, found):
+@pytest.mark.parametrize(("fewest", "most", "expected"), [(1, 2, 2), (2, 4, 3), (5, 6, 5)])
+def test_the_count_stays_in_its_range(fewest, most, expected):
     who = in_turns(3, 4)
-    assert len(set(LinkedWard().cluster(heard(embeddings(who), who), fewest, most))) == found
+    assert len(set(LinkedWard().cluster(heard(embeddings(who), who), fewest, most))) == expected
 
 
 def test_distance_parts_two_people_whom_the_system_takes_for_one():
@@ -138,7 +138,7 @@ def test_caution_joins_more_and_only_where_it_is_asked_for():
 
 def test_the_count_is_doubtful_only_near_the_boundary():
     step, cases = LinkedWard(), close_cases(in_turns(2, 8))
-    answers = [(count(each), step.next_best_count(each, cluster(each))) for each in cases]
+    answers = [(count(case), step.next_best_count(case, cluster(case))) for case in cases]
     assert list(dict.fromkeys(answers)) == [(2, None), (2, 1), (1, 2), (1, None)]
 
 

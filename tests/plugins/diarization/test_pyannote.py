@@ -34,14 +34,17 @@ def seconds_within(times, start, end):
     return np.diff(np.clip(times, start, end)).sum()
 
 
-def times_by_speaker(found):
-    return [[(t.start, t.end) for t in found if t.speaker == name] for name in found.speakers]
+def times_by_speaker(diarization):
+    return [
+        [(t.start, t.end) for t in diarization if t.speaker == name]
+        for name in diarization.speakers
+    ]
 
 
 def test_two_readers_who_overlap_are_both_marked(readers):
     samples = np.pad(readers[0], (0, 10 * RATE)) + np.pad(readers[1], (10 * RATE, 0))
     first, second = sorted(times_by_speaker(diarize((samples, RATE), jobs=1)))
-    assert min(seconds_within(each, 10, 12) for each in (first, second)) > 1.2
+    assert min(seconds_within(times, 10, 12) for times in (first, second)) > 1.2
     assert seconds_within(first, 12.5, 22) + seconds_within(second, 0, 9.5) < 0.5
 
 
@@ -58,17 +61,17 @@ def test_a_voice_that_is_18_db_quieter_is_kept(readers):
 @pytest.mark.parametrize("gain", [1e-4, 10])
 def test_gain_does_not_matter(readers, gain):
     samples = readers[:, : 5 * RATE].ravel()
-    usual, scaled = (Pyannote().segment(Audio(samples * each, RATE)) for each in (1, gain))
+    usual, scaled = (Pyannote().segment(Audio(samples * factor, RATE)) for factor in (1, gain))
     assert seconds_within(usual.times, 0, 10) > 7
     np.testing.assert_allclose(scaled.times, usual.times, atol=0.02)
     np.testing.assert_allclose(scaled.links, usual.links, atol=0.02)
 
 
 def test_a_real_meeting_is_counted_and_told_apart(speech):
-    found = diarize(speech / "talk" / "meeting.flac", jobs=1)
+    diarization = diarize(speech / "talk" / "meeting.flac", jobs=1)
     (reference,) = read_rttm(speech / "talk" / "meeting.rttm").values()
-    assert len(found.speakers) == 4
-    assert diarization_error(list(found), reference, collar=0.25).rate < 0.2
+    assert len(diarization.speakers) == 4
+    assert diarization_error(list(diarization), reference, collar=0.25).rate < 0.2
 
 
 def test_the_systems_ratios_reach_the_clusterer(readers, register):

@@ -15,6 +15,8 @@ from spkframe.lists.write import dump_turns
 from spkframe.plugin import Routing, TwoChannelRule
 from spkframe.recipe import load_recipe
 from spkframe.recipe.stored import describe
+from spkframe.testing import check_step
+from spkframe_diarization import ChannelLevels
 
 EVERYDAY = ("--recipe", "everyday", "--set", "segmenter=windows")
 
@@ -63,6 +65,11 @@ def test_a_sweep_measures_an_option_with_one_cache(call, tmp_path):
     assert silent.figure("missed") == 1
 
 
+@pytest.mark.parametrize(("echo", "onset"), [(0.5, 0.4), (5, 0)])
+def test_the_extremes_of_the_options_conform(echo, onset):
+    check_step(ChannelLevels(echo_seconds=echo, onset_seconds=onset, loud_range_db=1))
+
+
 def test_a_recipe_names_a_rule(call):
     (row,) = spkframe.run_recipe(recipe(two_channel_rule="right_only"), call.parent).rows
     assert channels_of(row) == {None}
@@ -73,6 +80,8 @@ def test_a_system_that_names_no_rule_is_stored_without_one():
     for source in (loaded, load_recipe(tomllib.loads(loaded.resolved))):
         assert "two_channel_rule" not in describe(source.conditions[0].entries[0].system)
     assert "isolation_db = 17" in loaded.resolved
+    (entry,) = load_recipe(recipe(), {"channel_levels.isolation_db": 17}).conditions[0].entries
+    assert "two_channel_rule" in describe(entry.system)
 
 
 def test_diarize_takes_its_options(cli, call):
