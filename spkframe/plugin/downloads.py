@@ -55,7 +55,7 @@ def hub_address(address: str) -> str:
 
 
 def _hub() -> str:
-    """It ends in a slash, so no address at another host starts with it."""
+    """The hub's address. It ends in a slash, so no address at another host starts with it."""
     return (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/") + "/"
 
 
@@ -68,9 +68,10 @@ def download(
     Processes that want it together fetch it once. After a busy server, a stall or a cut connection
     it goes on from where it stopped, and so does a later call.
     """
-    file, address = downloads_folder() / name, hub_address(address)
+    file = downloads_folder() / name
     if file.is_file():
         return file
+    address = hub_address(address)
     at_hub = address.startswith(_hub())
     if os.environ.get("SPKFRAME_OFFLINE", "0") not in ("", "0"):
         raise SpkframeError(f"SPKFRAME_OFFLINE is set, so {address} was not downloaded.")
@@ -101,9 +102,16 @@ class _Transfer:
     def __init__(
         self, address: str, partial: PartialDownload, *, at_hub: bool, quiet: bool
     ) -> None:
-        self.address, self.partial, self.at_hub, self.quiet = address, partial, at_hub, quiet
-        self._answered = self._resumed = False
+        self.address = address
+        self.partial = partial
+        self.at_hub = at_hub
+        self.quiet = quiet
+        self._answered = False
+        """Whether the server was ever reached. If not, there is no second attempt."""
+        self._resumed = False
+        """Whether the latest attempt went on from an earlier one's bytes."""
         self._furthest = 0
+        """The most bytes that any attempt has left."""
 
     def run(self) -> None:
         """A large file may stall often, so a resumption that gets further starts a new count."""
@@ -204,7 +212,8 @@ class _Transfer:
         if not sent or not self.partial.continues_with(int(sent[1]), _version(response)):
             self.partial.discard()
             raise _Transient("the server sent a part that does not follow what had come")
-        self._resumed, total = True, int(sent[2])
+        self._resumed = True
+        total = int(sent[2])
         self._save(response, total)
         if self.partial.size < total:
             raise _Transient("the server sent only a part")

@@ -1,29 +1,14 @@
 """Refuses an option whose name already means something else on its class, or in a recipe."""
 
 from dataclasses import MISSING, Field, fields
-from types import NoneType
 from typing import Any
 
 from spkframe.data.options import Configurable, option_clash
 from spkframe.plugin.experiments import Analysis
 from spkframe.plugin.steps import FrontStep, Step
 
-_READ_FROM_INSTANCES: dict[str, type | tuple[type, ...]] = {
-    "enabled": bool,
-    "apply_to": tuple,
-    "needs": (str, tuple, NoneType),
-    "gives": (str, tuple, NoneType),
-    "among_models": bool,
-    "calibrates": bool,
-    "oracle": bool,
-    "per_frame": bool,
-    "per_take": bool,
-    "stored": bool,
-    "sample_rate": int,
-}
-"""An option of this type may stand in for each of these members, and then means the same."""
 _READ_FROM_CLASSES = {"default", "default_for", "former_names", "needs_network", "priority"}
-"""An option's default would be taken for these. With only an annotation, they do no harm."""
+"""The core reads these from the class, and so would take an option's default for them."""
 
 
 def check_option_names(cls: type[Configurable]) -> None:
@@ -46,11 +31,17 @@ def _is_reserved(name: str, core_base: type[Configurable]) -> bool:
 
 
 def _hides_member(declared: Field[Any], core_base: type[Configurable]) -> bool:
+    """A field may stand in for a flag or the like, if it has that type and so that meaning."""
     name, default = declared.name, declared.default
     if name not in dir(core_base):
         return False
-    if name in _READ_FROM_INSTANCES:
-        return default is not MISSING and not isinstance(default, _READ_FROM_INSTANCES[name])
     if name in _READ_FROM_CLASSES:
-        return "help" in declared.metadata  # It was made by `option`.
-    return name not in {option.name for option in core_base.options()}
+        return "help" in declared.metadata  # Made by `option`, and not merely annotated.
+    if name in ("needs", "gives"):
+        return isinstance(default, int | float)
+    member = getattr(core_base, name)
+    if not isinstance(member, bool | int | float | str | tuple):  # A method or a property.
+        return True
+    if isinstance(member, float) or default is MISSING:
+        return False
+    return not isinstance(default, type(member))

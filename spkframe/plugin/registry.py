@@ -67,6 +67,11 @@ class Registry:
         for cls in classes:
             self.add_class(cls, plugin)
 
+    def remove(self, plugin: str) -> None:
+        self.entries = {
+            name: entry for name, entry in self.entries.items() if entry.plugin != plugin
+        }
+
     def add_class(self, cls: type[Any], plugin: str) -> None:
         if cls.name in self.entries:
             raise SpkframeError(
@@ -85,10 +90,10 @@ class Registry:
 @cache
 def registry() -> Registry:
     """The installed plugins, loaded on first use."""
-    found = Registry()
+    installed = Registry()
     for point in sorted(entry_points(group="spkframe"), key=lambda point: point.name):
-        found.add(point.name, point.load)
-    return found
+        installed.add(point.name, point.load)
+    return installed
 
 
 def bundled_plugins() -> set[str]:
@@ -98,7 +103,8 @@ def bundled_plugins() -> set[str]:
 
 def usual_detector() -> SpeechDetector:
     """The speech detector with the highest priority, for where a system names none."""
-    if not (detectors := registry().subclasses(SpeechDetector).values()):
+    detectors = registry().subclasses(SpeechDetector).values()
+    if not detectors:
         raise SpkframeError("No installed plugin detects speech. Install spkframe again.")
     return max(detectors, key=lambda cls: cls.priority)()
 
@@ -125,12 +131,11 @@ def usual_step(base: Callable[..., Outer], *, networks: bool = True) -> Outer:
 
 def usual_clusterer(job: Literal["recordings", "clips"]) -> Clusterer:
     """For a system that names none. A bundled one comes first, as with scorers."""
-    names = [n for n, cls in registry().subclasses(Clusterer).items() if cls.default_for == job]
-    if len(names) > 1:
-        names.sort(key=lambda name: registry().entries[name].plugin not in bundled_plugins())
+    classes = registry().subclasses(Clusterer)
+    names = _bundled_if_several([name for name, cls in classes.items() if cls.default_for == job])
     if not names:
         raise SpkframeError("No installed plugin has a clusterer. Install spkframe again.")
-    return registry().subclasses(Clusterer)[names[0]]()
+    return classes[names[0]]()
 
 
 def usual_scorer(model: Model) -> str | None:
@@ -147,17 +152,25 @@ def usual_scorer(model: Model) -> str | None:
         for name, cls in registry().subclasses(Scorer).items()
         if cls.default and object.__new__(cls).input_kinds() & model.output_kinds()
     ]
-    if len(names) > 1:
-        names = [name for name in names if registry().entries[name].plugin in bundled_plugins()]
+    names = _bundled_if_several(names)
     return names[0] if len(names) == 1 else None
+
+
+def _bundled_if_several(names: list[str]) -> list[str]:
+    """Of several steps, just those that come with spkframe, if any do."""
+    if len(names) < 2:
+        return names
+    plugins = bundled_plugins()
+    return [name for name in names if registry().entries[name].plugin in plugins] or names
 
 
 def load_plugin(path: str | Path) -> None:
     """Add a plugin that is a single `.py` file, in place of its earlier version if any."""
-    found, file = registry(), Path(path).resolve()
-    found.entries = {name: each for name, each in found.entries.items() if each.plugin != str(file)}
-    found.add(str(file), partial(_import_file, file))
-    if cause := found.broken.pop(str(file), None):
+    file = Path(path).resolve()
+    plugin = str(file)
+    registry().remove(plugin)
+    registry().add(plugin, partial(_import_file, file))
+    if cause := registry().broken.pop(plugin, None):
         raise SpkframeError(f"{path}: the plugin did not load. {cause}")
 
 
@@ -177,7 +190,7 @@ def _import_file(path: Path) -> ModuleType:
     if spec is None:
         raise ValueError("a plugin file's name must end in .py")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    vars(module)["__loaded_at__"] = time.time()
+    vars(module)["__loaded_at__"] = time.time()  # Cache keys notice a later edit by this.
     sys.path.append(str(path.parent))  # It may import the files beside it, as a script does.
     # Compiled from the source, because cached bytecode misses an edit made within a second.
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
@@ -185,6 +198,7 @@ def _import_file(path: Path) -> ModuleType:
 
 
 def _offered(module: object, plugin: str) -> Iterator[type[Any]]:
+    """The classes that the module's hooks return. Raises if a hook or a class is wrong."""
     manager = pluggy.PluginManager("spkframe")
     manager.add_hookspecs(hookspecs)
     manager.register(module, plugin)

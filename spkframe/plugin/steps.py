@@ -1,4 +1,4 @@
-"""The five kinds of step, in the order that a pipeline runs them. Plugins subclass these."""
+"""The base of all steps, and the five kinds in a pipeline, in order. Plugins subclass these."""
 
 import math
 from abc import ABC, abstractmethod
@@ -292,7 +292,7 @@ class Model(Step):
         """A function from [frame, channel] to [model, frame]."""
 
         def score(values: Floats) -> Floats:
-            scores = np.stack([self.log_likelihood(each, values) for each in speakers])
+            scores = np.stack([self.log_likelihood(speaker, values) for speaker in speakers])
             if scores.shape[1:] != (len(values),):
                 raise SpkframeError(
                     f"log_likelihood() of '{self.name}' must give one value for each of the "
@@ -427,7 +427,8 @@ class ScoreNormalizer(Step):
         share above t is then greatest where m = t, which puts t at sqrt(2t) deviations. So this
         holds however well or badly the system tells voices apart.
         """
-        deviations = -NormalDist().inv_cdf(-math.expm1(math.log1p(-false_accept) / speakers))
+        rate_per_speaker = -math.expm1(math.log1p(-false_accept) / speakers)
+        deviations = -NormalDist().inv_cdf(rate_per_speaker)
         return deviations * abs(deviations) / 2
 
     def doubts(self, speakers: int, quality: Quality) -> list[str]:

@@ -1,7 +1,8 @@
 """A system: the steps that take audio to one score per trial."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Literal, Self, TypeAlias
 
 from spkframe.data.arrays import Arrays, nest, unnest
@@ -69,15 +70,14 @@ class Pipeline(OuterSettings):
 
     def with_steps(self, steps: Iterable[Step]) -> Self:
         """The same system with each of `self.steps` replaced."""
-        new: list[Any] = list(steps)
-        front, back = len(self.frontend), len(new) - len(self.normalizers)
+        remaining: Iterator[Any] = iter(steps)
         return replace(
             self,
-            frontend=tuple(new[:front]),
-            model=new[front],
-            scorer=new[front + 1],
-            blocks=tuple(new[front + 2 : back]),
-            normalizers=tuple(new[back:]),
+            frontend=tuple(islice(remaining, len(self.frontend))),
+            model=next(remaining),
+            scorer=next(remaining),
+            blocks=tuple(islice(remaining, len(self.blocks))),
+            normalizers=tuple(remaining),
         )
 
 
@@ -98,9 +98,9 @@ class Fusion(OuterSettings):
 
     def with_steps(self, steps: Iterable[Step]) -> Self:
         """The same system with each of `self.steps` replaced."""
-        new: Any = iter(steps)
-        parts = tuple(part.with_steps([next(new) for _ in part.steps]) for part in self.parts)
-        return replace(self, parts=parts, normalizers=tuple(new))
+        remaining: Iterator[Any] = iter(steps)
+        parts = tuple(part.with_steps(islice(remaining, len(part.steps))) for part in self.parts)
+        return replace(self, parts=parts, normalizers=tuple(remaining))
 
 
 System = Pipeline | Fusion
@@ -121,7 +121,8 @@ def alternatives(system: System) -> tuple[System, ...]:
 def calibrator(system: System) -> ScoreNormalizer | None:
     """The step that makes the system's scores log-likelihood ratios, if they are."""
     if system.normalizers:
-        return system.normalizers[-1] if system.normalizers[-1].calibrates else None
+        last = system.normalizers[-1]
+        return last if last.calibrates else None
     if isinstance(system, Fusion) and system.fallback and all(map(calibrator, system.parts)):
         return calibrator(system.parts[0])
     return None
@@ -131,14 +132,17 @@ def with_original_calibration(system: System) -> System:
     """As it was before `spkframe calibrate`."""
     if isinstance(system, Fusion):
         system = replace(system, parts=tuple(map(with_original_calibration, system.parts)))
-    if system.normalizers and isinstance(last := system.normalizers[-1], Recalibration):
-        return replace(system, normalizers=(*system.normalizers[:-1], *last.original()))
+    if system.normalizers:
+        *earlier, last = system.normalizers
+        if isinstance(last, Recalibration):
+            return replace(system, normalizers=(*earlier, *last.original()))
     return system
 
 
 def learns_from(system: System) -> set[Source]:
     """The speech, besides enrolments, that the system still needs."""
-    sources = {source for step in system.steps if not step.state for source in step.learns_from()}
+    unfitted = [step for step in system.steps if not step.state]
+    sources = {source for step in unfitted for source in step.learns_from()}
     if cohorts(system) - {Cohort.ENROLLED_MODELS, Cohort.ENROLLED_AUDIO}:
         sources.add("background")
     return sources
@@ -154,7 +158,7 @@ def state_of(system: System) -> Arrays:
     return nest({str(index): step.state for index, step in enumerate(system.steps)})
 
 
-def with_state(system: Pipeline | Fusion, state: Arrays) -> Any:
+def with_state(system: System, state: Arrays) -> Any:
     """The inverse of `state_of`: the same kind of system, fitted."""
     states = unnest(state)
     return system.with_steps(

@@ -28,8 +28,15 @@ C = TypeVar("C", bound=Configurable)
 Resolve = Callable[[Setting, type[Any]], Any]
 """Builds the step that a setting names, which must be of the given class."""
 
-_WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
-HOMES: dict[type, str] = {
+_TYPE_WORDS = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text in quotes",
+}
+_NUMBER_TYPES: dict[type, type] = {int: Integral, float: Real}
+"""These take numpy's numbers too, and a whole number counts as a float."""
+_KEY_BY_BASE: dict[type, str] = {
     FrontStep: "frontend",
     Model: "model",
     Scorer: "scorer",
@@ -48,45 +55,47 @@ class Builder:
         self.used: set[str] = set()
         """The names of the steps built so far, including those that are not enabled."""
         self._building: list[str] = []
+        """The names of the steps whose options are being built, from the outermost."""
 
     def get(self, key: str, default: Any = None) -> Any:
         """One of `SYSTEM_KEYS`, without the steps that are not enabled."""
         setting = self.settings.get((key,))
-        return (
-            default if setting is None else _enabled(convert(setting, SYSTEM_KEYS[key], self.step))
-        )
+        if setting is None:
+            return default
+        return _without_disabled(convert(setting, SYSTEM_KEYS[key], self.step))
 
     def pipeline(self, where: Setting) -> Pipeline:
+        """`where` is blamed for a mistake that no single setting made."""
         for key in ("frontend", "model"):
             if (key,) not in self.settings:
                 where.refuse(f"there is no '{key}'. Set it here or under [defaults].")
-        frontend, model, rate = self.get("frontend"), self.get("model"), self.get("sample_rate")
+        frontend = self.get("frontend")
+        model = self.get("model")
+        rate = self.get("sample_rate", Pipeline.sample_rate)
         scorer = self.get("scorer") or self._usual_scorer(model, where)
         if not (model.enabled and scorer.enabled):
             where.refuse("a system's model and scorer must be enabled")
-        if rate is not None and rate not in SAMPLE_RATES:
+        if rate not in SAMPLE_RATES:
             self.settings["sample_rate",].refuse("expected a rate from 4000 to 192000 Hz")
         lists = {key: self.get(key, ()) for key in ("blocks", "normalizers", "augment")}
-        rate = rate or Pipeline.sample_rate
-        steps: tuple[FrontStep, ...] = ()
-        for step in frontend:
-            try:
-                steps = (*step.prepare(steps, rate), step)
-            except SpkframeError as error:
-                where.refuse(str(error))
-        return Pipeline(steps, model, scorer, **lists, sample_rate=rate)
+        prepared: tuple[FrontStep, ...] = ()
+        try:
+            for step in frontend:
+                prepared = (*step.prepare(prepared, rate), step)
+        except SpkframeError as error:
+            where.refuse(str(error))
+        return Pipeline(prepared, model, scorer, **lists, sample_rate=rate)
 
     def protocol(self) -> Protocol | None:
-        name = self.settings.get(("protocol", "name"))
-        if name is None:
+        setting = self.settings.get(("protocol", "name"))
+        if setting is None:
             return None
-        convert(name, str, self.step)
-        cls = _registered(name, name.value, Protocol)
-        options = self._options("protocol", "name")
-        built: Protocol = configure(cls, name.value, options, self.step, name)
-        return built
+        name = convert(setting, str)
+        cls: type[Protocol] = _registered(setting, name, Protocol)
+        return configure(cls, name, self._options("protocol", but="name"), self.step, setting)
 
     def step(self, setting: Setting, base: type[Any]) -> Any:
+        """The step that `setting` names, with the options that are set under that name."""
         name = setting.value
         if name in self._building:
             setting.refuse(f"'{name}' contains itself. Give the inner step a second name.")
@@ -94,14 +103,14 @@ class Builder:
         self._building.append(name)
         try:
             cls = self._class_of(name, setting, base)
-            step = configure(cls, name, self._options(name, "step"), self.step, setting)
+            step = configure(cls, name, self._options(name, but="step"), self.step, setting)
         finally:
             self._building.pop()
         if isinstance(step, OuterStep) and not step.enabled:
             switch = self.settings.get((name, "enabled"), setting)
             switch.refuse(f"the {step.kind} cannot be left out. Name another.")
-        nested = {each.name: getattr(step, each.name) for each in step.options()}
-        return replace(step, **{key: _enabled(value) for key, value in nested.items()})
+        options = {declared.name: getattr(step, declared.name) for declared in step.options()}
+        return replace(step, **{key: _without_disabled(value) for key, value in options.items()})
 
     def check(self, key: Key, setting: Setting) -> object:
         """Refuse a setting that means nothing, used or not. Gives an option's value."""
@@ -109,7 +118,7 @@ class Builder:
         if name in SYSTEM_KEYS:
             if len(key) > 1:
                 setting.refuse(f"'{name}' takes names. Set a step's options under its own name.")
-            convert(setting, SYSTEM_KEYS[name], self._name_only)
+            convert(setting, SYSTEM_KEYS[name], self._check_name)
         elif name == "protocol":
             if len(key) != 2 or ("protocol", "name") not in self.settings:
                 setting.refuse('a protocol needs a table with its name, such as name = "nist96"')
@@ -119,16 +128,16 @@ class Builder:
         elif len(key) != 2:
             setting.refuse(f"expected {name}.OPTION = VALUE. `spkframe plugins {name}` lists them.")
         elif key[1] == "step":
-            convert(setting, str, self.step)
-            _registered(setting, setting.value, Configurable)
+            _registered(setting, convert(setting, str), Configurable)
         else:
             cls = self._class_of(name, setting, Configurable)
             if issubclass(cls, Protocol):
                 setting.refuse(f"set a protocol's options as protocol.{key[1]}")
-            return convert(setting, option_type(cls, name, key[1], setting), self._name_only)
+            return convert(setting, _option_type(cls, name, key[1], setting), self._check_name)
         return None
 
-    def _name_only(self, setting: Setting, base: type[Any]) -> None:
+    def _check_name(self, setting: Setting, base: type[Any]) -> None:
+        """A `Resolve` that builds nothing."""
         self._class_of(setting.value, setting, base)
 
     def _class_of(self, name: str, setting: Setting, base: type[Any]) -> type[Configurable]:
@@ -137,10 +146,11 @@ class Builder:
         return _registered(setting, name, base, self._names(base))
 
     def _names(self, base: type[Any]) -> list[str]:
+        """Those of the registered classes, and all second names."""
         aliases = [key[0] for key in self.settings if key[1:] == ("step",)]
         return [*registry().subclasses(base), *aliases]
 
-    def _options(self, name: str, but: str) -> dict[str, Setting]:
+    def _options(self, name: str, *, but: str) -> dict[str, Setting]:
         return {
             key[1]: setting
             for key, setting in self.settings.items()
@@ -154,30 +164,32 @@ class Builder:
         return self.step(replace(where, value=name), Scorer)
 
 
-def _enabled(value: Any) -> Any:
+def _without_disabled(value: Any) -> Any:
     if not isinstance(value, tuple):
         return value
-    return tuple(item for item in value if not isinstance(item, Step) or item.enabled)
+    return tuple(step for step in value if not isinstance(step, Step) or step.enabled)
 
 
 def _registered(
     setting: Setting, name: str, base: type[Any], valid: list[str] | None = None
 ) -> type[Any]:
-    entry = registry().entries.get(name)
-    if entry is None:
+    """The class called `name`, which must be a `base`. A typo is matched with those `valid`."""
+    if name not in registry().entries:
         hint = _hint(name, valid or list(registry().subclasses(base)))
         setting.refuse(f"there is no {getattr(base, 'kind', 'step')} '{name}'. {hint}")
-    if not issubclass(entry.cls, base):
-        home = next(
-            (f"; it goes in {key}" for cls, key in HOMES.items() if cls in entry.cls.mro()), ""
-        )
-        setting.refuse(f"the {entry.cls.kind} '{name}' does not fit here{home}.")
-    return entry.cls
+    cls = registry().entries[name].cls
+    if not issubclass(cls, base):
+        keys = [key for other, key in _KEY_BY_BASE.items() if issubclass(cls, other)]
+        remedy = f"; it goes in {keys[0]}" if keys else ""
+        setting.refuse(f"the {cls.kind} '{name}' does not fit here{remedy}.")
+    return cls
 
 
 def _hint(name: str, valid: list[str]) -> str:
-    broken = ", ".join(registry().broken)
-    return suggest(name, valid) + (f" (These plugins did not load: {broken}.)" if broken else "")
+    hint = suggest(name, valid)
+    if registry().broken:
+        hint += f" (These plugins did not load: {', '.join(registry().broken)}.)"
+    return hint
 
 
 def configure(
@@ -185,54 +197,78 @@ def configure(
 ) -> C:
     """An instance of `cls`. A mistake is blamed on the setting that made it, or else on `where`."""
     values = {
-        name: convert(setting, option_type(cls, label, name, setting), resolve)
+        name: convert(setting, _option_type(cls, label, name, setting), resolve)
         for name, setting in settings.items()
     }
-    for each in cls.options():
-        if each.name not in values and each.default is MISSING and each.default_factory is MISSING:
-            where.refuse(f"'{label}' needs its option '{each.name}'. Set {label}.{each.name}.")
+    for declared in cls.options():
+        name = declared.name
+        is_required = declared.default is MISSING and declared.default_factory is MISSING
+        if is_required and name not in values:
+            where.refuse(f"'{label}' needs its option '{name}'. Set {label}.{name}.")
     try:
         return cls(**values)
     except SpkframeError as error:
-        option = error.option if isinstance(error, OptionError) else None
-        settings.get(option or "", where).refuse(f"in '{label}', {error}")
+        blamed = where
+        if isinstance(error, OptionError) and error.option:
+            blamed = settings.get(error.option, where)
+        blamed.refuse(f"in '{label}', {error}")
 
 
-def option_type(cls: type[Configurable], label: str, name: str, setting: Setting) -> Any:
+def _option_type(cls: type[Configurable], label: str, name: str, setting: Setting) -> Any:
     types = option_types(cls)
     if name not in types:
         setting.refuse(f"'{label}' has no option '{name}'. {suggest(name, types)}")
     return types[name]
 
 
-def convert(setting: Setting, wanted: Any, resolve: Resolve) -> Any:
+def default_step(setting: Setting, base: type[Any]) -> Any:
+    """A `Resolve` for where no options are set: the step with its defaults."""
+    return Builder({}).step(setting, base)
+
+
+def convert(setting: Setting, wanted: Any, resolve: Resolve = default_step) -> Any:
     """The setting's value as the type `wanted`. Nothing is coerced silently."""
-    value, origin, members = setting.value, get_origin(wanted), get_args(wanted)
+    origin, members = get_origin(wanted), get_args(wanted)
     if origin in (Union, UnionType):
         return _convert_union(setting, members, resolve)
-    if origin is Literal:
-        if not any(value == member and type(value) is type(member) for member in members):
-            setting.refuse(f"{value!r} is not a choice. {suggest(str(value), map(str, members))}")
-        return value
     if origin is tuple:
         return _convert_list(setting, members, resolve)
+    if origin is Literal:
+        return _convert_choice(setting, members)
+    if isinstance(wanted, NewType):
+        return convert(setting, wanted.__supertype__, resolve)
     if isinstance(wanted, type) and issubclass(wanted, Configurable):
-        convert(setting, str, resolve)
+        _convert_scalar(setting, str)  # It must be a name.
         return resolve(setting, wanted)
+    return _convert_scalar(setting, wanted)
+
+
+def _convert_scalar(setting: Setting, wanted: Any) -> Any:
     if wanted is Path:
-        path = setting.folder / Path(convert(setting, str, resolve)).expanduser()
+        path = setting.folder / Path(_convert_scalar(setting, str)).expanduser()
         if not path.exists():
             setting.refuse(f"there is no file {path}")
         return path
-    if isinstance(wanted, NewType):
-        return convert(setting, wanted.__supertype__, resolve)
-    if wanted not in _WANTED:
+    if wanted not in _TYPE_WORDS:
         setting.refuse(f"a recipe cannot set an option of the type {wanted}")
-    accepted = {int: Integral, float: Real}.get(wanted, wanted)
-    fits = isinstance(value, accepted) and isinstance(value, bool) == (wanted is bool)
-    if not fits or (isinstance(value, int | float) and not abs(value) < 2**63):
-        setting.refuse(f"expected {_WANTED[wanted]}, not {value!r}")
-    return wanted(value)
+    if not _is_of_type(setting.value, wanted):
+        setting.refuse(f"expected {_TYPE_WORDS[wanted]}, not {setting.value!r}")
+    return wanted(setting.value)
+
+
+def _is_of_type(value: object, wanted: type) -> bool:
+    if isinstance(value, bool):  # Python counts these as numbers.
+        return wanted is bool
+    if isinstance(value, int | float) and not abs(value) < 2**63:  # NaN fails this too.
+        return False
+    return isinstance(value, _NUMBER_TYPES.get(wanted, wanted))
+
+
+def _convert_choice(setting: Setting, choices: tuple[Any, ...]) -> Any:
+    value = setting.value
+    if not any(value == choice and type(value) is type(choice) for choice in choices):
+        setting.refuse(f"{value!r} is not a choice. {suggest(str(value), map(str, choices))}")
+    return value
 
 
 def _convert_union(setting: Setting, members: tuple[Any, ...], resolve: Resolve) -> Any:
@@ -250,12 +286,13 @@ def _convert_union(setting: Setting, members: tuple[Any, ...], resolve: Resolve)
 
 
 def _convert_list(setting: Setting, members: tuple[Any, ...], resolve: Resolve) -> tuple[Any, ...]:
-    items = setting.value if isinstance(setting.value, list | tuple) else [setting.value]
+    """A lone value counts as a list of one."""
+    values = setting.value if isinstance(setting.value, list | tuple) else [setting.value]
     if members[-1] is Ellipsis:
-        members = (members[0],) * len(items)
-    if len(items) != len(members):
+        members = (members[0],) * len(values)
+    if len(values) != len(members):
         setting.refuse(f"expected a list of {len(members)}, not {setting.value!r}")
     return tuple(
-        convert(replace(setting, value=item), member, resolve)
-        for item, member in zip(items, members, strict=True)
+        convert(replace(setting, value=value), member, resolve)
+        for value, member in zip(values, members, strict=True)
     )

@@ -1,5 +1,6 @@
 """Refuses a system whose steps make no sense together, before any work."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -21,17 +22,15 @@ from spkframe.plugin.system import Pipeline, System
 
 
 def check_system(system: System) -> None:
-    """Refuse a system whose steps make no sense together."""
     for index, normalizer in enumerate(system.normalizers):
-        raw_scores = index == 0 and isinstance(system, Pipeline)
-        if normalizer.cohorts() - {Cohort.ENROLLED_MODELS} and not raw_scores:
+        gets_raw_scores = index == 0 and isinstance(system, Pipeline)
+        if normalizer.cohorts() - {Cohort.ENROLLED_MODELS} and not gets_raw_scores:
             raise SpkframeError(
                 f"'{normalizer.name}' compares scores with a cohort's raw scores, so it must be "
                 "the first normalizer of a system with a model of its own."
             )
-    if system.voices == "closest" and any(
-        isinstance(step, Analyzer) and step.stored for step in system.steps
-    ):
+    reads_embeddings = any(isinstance(step, Analyzer) and step.stored for step in system.steps)
+    if system.voices == "closest" and reads_embeddings:
         raise SpkframeError('voices = "closest" needs audio, and this system reads embeddings.')
     if isinstance(system, Pipeline):
         _check_pipeline(system)
@@ -55,10 +54,11 @@ def why_unused(step: OuterStep, system: System, task: Task) -> str:
 
 
 def _check_pipeline(pipeline: Pipeline) -> None:
-    kinds = {
-        _output_kind([step for step in pipeline.frontend if use in step.apply_to], use)
+    frontends = {
+        use: tuple(step for step in pipeline.frontend if use in step.apply_to)
         for use in get_args(Use)
     }
+    kinds = {_output_kind(steps, use) for use, steps in frontends.items()}
     if len(kinds) > 1:
         raise SpkframeError(
             f"apply_to gives some speech {' and other speech '.join(sorted(kinds))}. "
@@ -70,11 +70,10 @@ def _check_pipeline(pipeline: Pipeline) -> None:
         if isinstance(step, BlockSelector):
             raise SpkframeError(f"the selector '{step.name}' must come last in 'blocks'.")
     widths = set()
-    for steps in {
-        tuple(s for s in pipeline.frontend if use in s.apply_to) for use in get_args(Use)
-    }:
-        if channels := channels_at_each_step(replace(pipeline, frontend=steps))[len(steps)]:
-            widths.add(len(channels))
+    for steps in set(frontends.values()):
+        at_model = channels_at_each_step(replace(pipeline, frontend=steps))[len(steps)]
+        if at_model:
+            widths.add(len(at_model))
     if len(widths) > 1:
         raise SpkframeError(
             f"apply_to gives frames of {' and '.join(map(str, sorted(widths)))} channels. "
@@ -82,17 +81,22 @@ def _check_pipeline(pipeline: Pipeline) -> None:
         )
 
 
-def _output_kind(steps: list[FrontStep], use: str) -> str:
+def _output_kind(steps: Sequence[FrontStep], use: str) -> str:
+    """The kind of frames that the steps give. Each must accept what the one before it gives."""
     kind, source = "audio", "the recording"
     for step in steps:
-        if isinstance(step, AudioFilter | Analyzer) != (kind == "audio"):
-            wanted = "frames" if kind == "audio" else "audio"
+        wanted = "audio" if isinstance(step, AudioFilter | Analyzer) else "frames"
+        given = "audio" if kind == "audio" else "frames"
+        if given != wanted:
             raise SpkframeError(
                 f"'{step.name}' needs {wanted}, but {source} gives {kind}. In 'frontend', audio "
                 "filters come first, then one step that makes frames, then the rest."
             )
         _check_needs(step, {kind}, source)
-        kind = min(step.output_kinds(), default="frames" if isinstance(step, Analyzer) else kind)
+        if step.output_kinds():
+            kind = min(step.output_kinds())
+        elif isinstance(step, Analyzer):
+            kind = "frames"
         source = f"'{step.name}'"
     if kind == "audio":
         raise SpkframeError(f"no step in 'frontend' turns the {use} audio into frames. Add one.")

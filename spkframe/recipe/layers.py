@@ -11,6 +11,7 @@ from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.plugin.recipe_keys import SECTIONS, TOP_KEYS, TOP_TABLES
 
 Key: TypeAlias = tuple[str, ...]
+"""The parts of a dotted key, such as `("gmm", "components")`. A sweep's starts with `sweep`."""
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 6
@@ -23,6 +24,10 @@ class Setting:
     """Such as `a.toml: systems.gmm.model` or `--set model`."""
     folder: Path
     """Where a relative path starts."""
+
+    @property
+    def is_override(self) -> bool:
+        return self.place.startswith("--set")
 
     def refuse(self, cause: str) -> NoReturn:
         raise SpkframeError(cause, self.place)
@@ -43,32 +48,33 @@ def flatten(key: Key, setting: Setting) -> Iterator[tuple[Key, Setting]]:
         yield from flatten((*key, *name.split(".")), inner)
 
 
+def unswept(key: Key) -> Key:
+    """The key that a sweep sets, or any other key as it is."""
+    return key[1:] if key[0] == "sweep" else key
+
+
 class Layers:
+    """A recipe's settings, by where they stand. `[protocol]` counts as part of the defaults."""
+
     def __init__(self, table: Mapping[str, Any], path: Path) -> None:
         self.top: Layer = {}
         self.defaults: Layer = {}
         self.systems: dict[str, Layer] = {}
         self.conditions: dict[str, Layer] = {}
         self.overrides: Layer = {}
-        """What `--set` gave to every system."""
+        """What `--set` gave, in any layer but the top."""
         for name, value in table.items():
             setting = Setting(value, f"{path}: {name}", path.absolute().parent)
-            if name in ("systems", "conditions"):
-                self._add_named(getattr(self, name), setting)
-            elif name in ("defaults", "protocol"):
-                prefix = () if name == "defaults" else (name,)
-                self.defaults |= flatten(prefix, _table(setting))
-            elif name in TOP_KEYS and not isinstance(value, Mapping):
-                self.top[name,] = setting
-            elif name in TOP_KEYS:
-                setting.refuse("this takes one value, not a table")
-            elif name == "costs" and isinstance(value, str):
-                self.top[name, "name"] = setting
-            elif name in TOP_TABLES:
-                self.top |= flatten((name,), _table(setting))
+            if name == "systems":
+                self.systems = _named_layers(setting)
+            elif name == "conditions":
+                self.conditions = _named_layers(setting)
+            elif name == "defaults":
+                self.defaults |= flatten((), _table(setting))
+            elif name == "protocol":
+                self.defaults |= flatten((name,), _table(setting))
             else:
-                hint = suggest(name, TOP_KEYS + TOP_TABLES + SECTIONS)
-                setting.refuse(f"this is not a top-level key. {hint} Steps go under [defaults].")
+                self.top |= _top_settings(name, setting)
         if not self.systems:
             raise SpkframeError(f"{path}: there are no systems. Add a [systems.NAME] table.")
 
@@ -77,35 +83,53 @@ class Layers:
         return ("task",) in self.top and self.top["task",].value == "diarization"
 
     def all(self) -> list[Layer]:
+        """All but the top."""
         return [self.defaults, *self.systems.values(), *self.conditions.values()]
 
+    def top_table(self, name: str) -> dict[str, Setting]:
+        """The settings of one of `TOP_TABLES`, by option."""
+        return {key[-1]: setting for key, setting in self.top.items() if key[0] == name}
+
     def override(self, dotted: str, value: Any) -> None:
+        """Apply `--set dotted=value`."""
         setting = Setting(value, f"--set {dotted}", Path.cwd())
         head, _, tail = dotted.partition(".")
         if dotted == "costs" and isinstance(value, str):
-            dotted = "costs.name"
-        if head in TOP_KEYS + TOP_TABLES:
-            self.top |= flatten(tuple(dotted.split(".")), setting)
+            self.top["costs", "name"] = setting
+        elif head in TOP_KEYS + TOP_TABLES:
+            self.top |= flatten(_key(dotted), setting)
+        elif head in ("defaults", "systems", "conditions"):
+            layer, rest = self._layer_named(head, tail, setting)
+            for key, leaf in flatten(_key(rest), setting):
+                _clear(layer, key)
+                layer[key] = self.overrides[key] = leaf
+        else:
+            for key, leaf in flatten(_key(dotted), setting):
+                self._override_everywhere(key, leaf)
+
+    def _layer_named(self, section: str, dotted: str, setting: Setting) -> tuple[Layer, str]:
+        """The section's layer whose name starts `dotted`, and the rest. Names may hold dots."""
+        if section == "defaults":
+            return self.defaults, dotted
+        layers = self.systems if section == "systems" else self.conditions
+        names = [name for name in layers if dotted.startswith(f"{name}.")]
+        if not names:
+            hint = suggest(dotted.partition(".")[0], layers)
+            setting.refuse(f"expected {section}.NAME.KEY. {hint}")
+        name = max(names, key=len)
+        return layers[name], dotted.removeprefix(f"{name}.")
+
+    def _override_everywhere(self, key: Key, setting: Setting) -> None:
+        """A sweep that the recipe has gets new values where it is. All else becomes a default."""
+        self.overrides[key] = setting
+        holders = [layer for layer in self.all() if key in layer]
+        if key[0] == "sweep" and holders:
+            for layer in holders:
+                layer[key] = setting
             return
-        everywhere = head not in ("defaults", "systems", "conditions")
-        layer, rest = self.defaults, dotted if everywhere else tail
-        if head in ("systems", "conditions"):
-            named: dict[str, Layer] = getattr(self, head)
-            name = max((each for each in named if tail.startswith(f"{each}.")), key=len, default="")
-            if not name:
-                wanted = tail.partition(".")[0]
-                setting.refuse(f"expected {head}.NAME.KEY. {suggest(wanted, named)}")
-            layer, rest = named[name], tail.removeprefix(f"{name}.")
-        for key, leaf in flatten(tuple(rest.split(".")), setting):
-            swept = [each for each in self.all() if key[0] == "sweep" and key in each]
-            if everywhere and swept:
-                for each in swept:
-                    each[key] = self.overrides[key] = leaf
-                continue
-            for each in self.all() if everywhere else [layer]:
-                each.pop(key, None)
-                each.pop(key[1:] if key[0] == "sweep" else ("sweep", *key), None)
-            layer[key] = self.overrides[key] = leaf
+        for layer in self.all():
+            _clear(layer, key)
+        self.defaults[key] = setting
 
     def as_table(self) -> dict[str, Any]:
         """The inverse of the constructor, with the overrides in place."""
@@ -119,25 +143,51 @@ class Layers:
         }
         return _nested(self.top) | {name: table for name, table in sections.items() if table}
 
-    @staticmethod
-    def _add_named(named: dict[str, Layer], section: Setting) -> None:
-        for name, value in _table(section).value.items():
-            setting = replace(section, value=value, place=f"{section.place}.{name}")
-            if not name.strip():
-                setting.refuse("a name cannot be empty")
-            if name.casefold() in (each.casefold() for each in named):
-                setting.refuse("names that differ only in letter case would share a file")
-            named[name] = dict(flatten((), _table(setting)))
-
 
 def merged(*layers: Layer) -> Layer:
     """Later layers win, and a plain value ends an earlier layer's sweep over the same key."""
-    result: Layer = {}
+    settings: Layer = {}
     for layer in layers:
         for key in layer:
-            result.pop(("sweep", *key), None)
-        result |= layer
-    return result
+            settings.pop(("sweep", *key), None)
+        settings |= layer
+    return settings
+
+
+def _key(dotted: str) -> Key:
+    return tuple(dotted.split("."))
+
+
+def _clear(layer: Layer, key: Key) -> None:
+    """Remove both the plain value and the sweep of a key."""
+    layer.pop(unswept(key), None)
+    layer.pop(("sweep", *unswept(key)), None)
+
+
+def _top_settings(name: str, setting: Setting) -> Layer:
+    if name in TOP_KEYS:
+        if isinstance(setting.value, Mapping):
+            setting.refuse("this takes one value, not a table")
+        return {(name,): setting}
+    if name == "costs" and isinstance(setting.value, str):
+        return {(name, "name"): setting}
+    if name not in TOP_TABLES:
+        hint = suggest(name, TOP_KEYS + TOP_TABLES + SECTIONS)
+        setting.refuse(f"this is not a top-level key. {hint} Steps go under [defaults].")
+    return dict(flatten((name,), _table(setting)))
+
+
+def _named_layers(section: Setting) -> dict[str, Layer]:
+    """A layer for each table of `[systems]` or `[conditions]`."""
+    layers: dict[str, Layer] = {}
+    for name, value in _table(section).value.items():
+        setting = replace(section, value=value, place=f"{section.place}.{name}")
+        if not name.strip():
+            setting.refuse("a name cannot be empty")
+        if name.casefold() in (earlier.casefold() for earlier in layers):
+            setting.refuse("names that differ only in letter case would share a file")
+        layers[name] = dict(flatten((), _table(setting)))
+    return layers
 
 
 def _table(setting: Setting) -> Setting:
@@ -147,6 +197,7 @@ def _table(setting: Setting) -> Setting:
 
 
 def _nested(layer: Layer) -> dict[str, Any]:
+    """The inverse of `flatten`, with plain values."""
     table: dict[str, Any] = {}
     for (*parents, name), setting in layer.items():
         inner = table
@@ -164,9 +215,10 @@ def bundled_recipes() -> dict[str, Path]:
 
 def find_recipe(recipe: str | Path) -> Path:
     """A file, a bundled recipe (`NAME`, `NAME.toml`, `recipes/NAME.toml`), or a run's own."""
-    path, bundled = Path(recipe).expanduser(), bundled_recipes()
+    path = Path(recipe).expanduser()
     if path.is_file():
         return path
+    bundled = bundled_recipes()
     name = path.name.removesuffix(".toml")
     if name not in bundled and (path / "recipe.toml").is_file():
         return path / "recipe.toml"
@@ -196,9 +248,9 @@ def read_toml(path: Path) -> dict[str, Any]:
 def as_toml_values(value: Any) -> Any:
     """Python values as TOML would give them: text keys, lists, and no numpy numbers or paths."""
     if isinstance(value, Mapping):
-        return {str(key): as_toml_values(item) for key, item in value.items()}
+        return {str(key): as_toml_values(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple | range):
-        return [as_toml_values(item) for item in value]
+        return [as_toml_values(inner) for inner in value]
     if isinstance(value, PurePath):
         return str(value)
     return value.tolist() if hasattr(value, "tolist") else value
@@ -211,5 +263,5 @@ def parse_value(text: str) -> Any:
     except (ValueError, RecursionError):
         # A shell removes the quotes of ["a", "b"].
         if text.startswith("[") and text.endswith("]") and "[" not in text[1:]:
-            return [parse_value(item.strip()) for item in text[1:-1].split(",")]
+            return [parse_value(part.strip()) for part in text[1:-1].split(",")]
         return text

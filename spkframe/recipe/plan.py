@@ -18,20 +18,14 @@ from spkframe.plugin.experiments import CopyDetector, Protocol
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import FrontStep, Task
 from spkframe.plugin.system import learns_from
-from spkframe.recipe.builder import Builder, C, configure, convert
+from spkframe.recipe.builder import Builder, configure, convert, default_step
 from spkframe.recipe.checks import why_unused
-from spkframe.recipe.expansion import (
-    Entry,
-    Expansion,
-    Label,
-    point_name,
-    sweep_axes,
-    sweep_labels,
-    sweep_points,
-)
+from spkframe.recipe.expansion import Entry, Expansion
 from spkframe.recipe.layers import Layers, Setting, as_toml_values, find_recipe, merged, read_toml
 from spkframe.recipe.stored import default_system
+from spkframe.recipe.sweeps import Label, point_name, sweep_axes, sweep_labels, sweep_points
 from spkframe.recipe.validation import (
+    PROTOCOL_STEPS,
     check_chosen,
     check_settings,
     check_size,
@@ -107,84 +101,83 @@ def recipe_from(
     only: Sequence[str] = (),
     corpus: str | None = None,
 ) -> Recipe:
-    layers = Layers(table, path)
-    for key, value in (settings or {}).items():
-        layers.override(key, value)
-    for key, given in {"corpus": corpus is not None, "only": bool(only)}.items():
-        if given and key in (settings or {}):
-            raise SpkframeError(f"--{key} and --set {key}= set the same thing. Give one of them.")
-    if corpus is not None:
-        layers.override("corpus", corpus)
-    if only:
-        layers.override("only", list(only))
+    layers = _overridden(Layers(table, path), settings or {}, only, corpus)
     check_settings(layers)
     _top(layers, "task", Task, None)
     check_task(layers)
     check_size(layers, path)
-    title, note = _top(layers, "title", str, path.stem), _top(layers, "note", str, "")
+    title = _top(layers, "title", str, path.stem)
+    note = _top(layers, "note", str, "")
     if settings:  # The title and the names may no longer say what ran.
         changes = ", ".join(f"{key}={value}" for key, value in settings.items())
         note = f"{note} Changed from the recipe: {changes}.".strip()
     if name := _name_default_system(layers):
         note = f"{note} The default ready-made system here is '{name}'.".strip()
-    collar = _top(layers, "collar", float, DEFAULT_COLLAR if layers.on_conversations else None)
-    if collar is not None and collar < 0:
-        layers.top["collar",].refuse("a collar cannot be negative")
-    seed = _top(layers, "seed", int, 0)
-    costs, figure = _costs(layers), _table(layers, "figure", Figure)
-
-    if seed < 0:
-        layers.top["seed",].refuse("a seed cannot be negative")
+    collar = _not_negative(layers, "collar", DEFAULT_COLLAR) if layers.on_conversations else None
+    seed = _not_negative(layers, "seed", 0)
+    costs = _costs(layers)
+    figure = _figure(layers)
     only = _top(layers, "only", tuple[str, ...], ())
 
     used: dict[str, set[str]] = defaultdict(set)
     conditions = list(_conditions(layers, path, only, used))
     check_used(layers, used)
-    background = _location(layers, "background", "")
-    if background and not any(learns_from(e.system) for each in conditions for e in each.entries):
-        layers.top["background",].refuse("no system has anything to learn. Leave it out.")
+    background = _background(layers, conditions)
     if only:
         conditions = _chosen(conditions, only)
-        chosen = {entry.family for each in conditions for entry in each.entries}
-        chosen |= {skipped.family for each in conditions for skipped in each.unavailable}
-        check_chosen(layers, used, chosen)
+        check_chosen(layers, used, _families(conditions))
     if not any(condition.entries for condition in conditions):
         raise SpkframeError(conditions[0].unavailable[0].reason)
-    usual = DEFAULT_CONVERSATIONS if layers.on_conversations else DEFAULT_CORPUS
-    location = _location(layers, "corpus", usual)
-    scoring = {"collar": collar, "background": background}
-    resolved = resolved_toml(
-        layers,
-        conditions,
-        set().union(*used.values()),
-        costs,
+    usual_corpus = DEFAULT_CONVERSATIONS if layers.on_conversations else DEFAULT_CORPUS
+    location = _location(layers, "corpus", usual_corpus)
+
+    top = {"title": title, "note": note, "corpus": location, "seed": seed}
+    if collar is not None:
+        top["collar"] = collar
+    if background:
+        top["background"] = background
+    if costs is not None:
+        top["costs"] = _figures(costs)
+    return Recipe(
+        path=path,
         title=title,
         note=note,
         corpus=location,
         seed=seed,
-        **{key: value for key, value in scoring.items() if value not in (None, "")},
+        costs=costs,
+        figure=figure,
+        conditions=tuple(conditions),
+        resolved=_resolved_toml(layers, top, conditions, set().union(*used.values())),
+        copy_detector=_copy_detector(layers),
+        collar=collar,
+        background=background,
     )
-    return Recipe(
-        path,
-        title,
-        note,
-        location,
-        seed,
-        costs,
-        figure,
-        tuple(conditions),
-        resolved,
-        _copy_detector(layers),
-        collar,
-        background,
-    )
+
+
+def _overridden(
+    layers: Layers, settings: Mapping[str, Any], only: Sequence[str], corpus: str | None
+) -> Layers:
+    """With what `--set`, `--corpus` and `--only` give."""
+    for key, value in settings.items():
+        layers.override(key, value)
+    for key, value in {"corpus": corpus, "only": list(only) or None}.items():
+        if value is None:
+            continue
+        if key in settings:
+            raise SpkframeError(f"--{key} and --set {key}= set the same thing. Give one of them.")
+        layers.override(key, value)
+    return layers
 
 
 def _name_default_system(layers: Layers) -> str:
-    """Replaces `ready = "default"`, so that the resolved recipe says which system ran."""
+    """Replaces `ready = "default"`, so that the resolved recipe says which system ran.
+
+    Gives that name, or an empty one if no system asks for the default.
+    """
     name = ""
     for layer in layers.all():
-        if (setting := layer.get(("ready",))) and setting.value == "default":
+        setting = layer.get(("ready",))
+        if setting and setting.value == "default":
             name = name or default_system()[0]
             layer["ready",] = replace(setting, value=name)
     return name
@@ -193,36 +186,50 @@ def _name_default_system(layers: Layers) -> str:
 def _conditions(
     layers: Layers, path: Path, only: Sequence[str], used: dict[str, set[str]]
 ) -> Iterator[Condition]:
+    """One for each point of a sweep over the protocol. Adds each family's steps to `used`."""
+    asked = {*only, *(name.partition("[")[0] for name in only)}
     for name, layer in (layers.conditions or {"default": {}}).items():
         expansion = Expansion(layers, layer, path)
-        asked = {each.partition("[")[0] for each in only} | set(only)
-        families = [each for each in layers.systems if each in asked or expansion.is_reported(each)]
-        if not families:
+        shown = [
+            family for family in layers.systems if family in asked or expansion.is_reported(family)
+        ]
+        if not shown:
             raise SpkframeError(f"{path}: every system has report = false, so there is no table.")
-        parents = {
-            each["extends",].value for each in layers.systems.values() if ("extends",) in each
-        }
-        missing = {}
-        for family in layers.systems:
-            try:
-                if family in families or family not in parents:  # A parent may be incomplete.
-                    expansion.entries(family)
-            except SpkframeError as error:
-                missing[family] = _what_is_missing(error)
-                expansion.used[family] |= {key[0] for key in expansion.settings(family)}
-        entries = tuple(
-            e for each in families if each not in missing for e in expansion.entries(each)
-        )
+        missing = _build_families(layers, expansion, shown)
+        available = [family for family in shown if family not in missing]
+        entries = tuple(entry for family in available for entry in expansion.entries(family))
         for family, steps in expansion.used.items():
             used[family] |= steps
         shared = merged(layers.defaults, layer)
         for point in sweep_points(sweep_axes(shared, protocol=True)):
-            builder = Builder(shared | point.settings)
-            protocol, labelled = builder.protocol(), sweep_labels(point.values)
-            used[""] |= builder.used
-            label = point_name(name, labelled)
-            skipped = (Skipped(f, label, f, why) for f, why in missing.items() if f in families)
-            yield Condition(label, protocol, labelled, entries, tuple(skipped))
+            builder = Builder(shared | point)
+            protocol = builder.protocol()
+            used[PROTOCOL_STEPS] |= builder.used
+            labels = sweep_labels(point)
+            full_name = point_name(name, labels)
+            unavailable = tuple(
+                Skipped(family, full_name, family, missing[family])
+                for family in shown
+                if family in missing
+            )
+            yield Condition(full_name, protocol, labels, entries, unavailable)
+
+
+def _build_families(layers: Layers, expansion: Expansion, shown: list[str]) -> dict[str, str]:
+    """Builds even those that are not shown, to check them. Gives why each cannot be had, if so."""
+    parents = {
+        layer["extends",].value for layer in layers.systems.values() if ("extends",) in layer
+    }
+    missing = {}
+    for family in layers.systems:
+        if family in parents and family not in shown:
+            continue  # It may be incomplete.
+        try:
+            expansion.entries(family)
+        except SpkframeError as error:
+            missing[family] = _what_is_missing(error)
+            expansion.used[family] |= {key[0] for key in expansion.settings(family)}
+    return missing
 
 
 def _what_is_missing(error: SpkframeError) -> str:
@@ -235,99 +242,138 @@ def _what_is_missing(error: SpkframeError) -> str:
     raise error
 
 
-def _chosen(conditions: list[Condition], only: Sequence[str]) -> list[Condition]:
+def _families(conditions: Sequence[Condition]) -> set[str]:
+    """Including those that are unavailable."""
     entries = [entry for condition in conditions for entry in condition.entries]
-    families = {entry.family for entry in entries}
-    families |= {each.family for condition in conditions for each in condition.unavailable}
+    unavailable = [skipped for condition in conditions for skipped in condition.unavailable]
+    return {entry.family for entry in entries} | {skipped.family for skipped in unavailable}
+
+
+def _chosen(conditions: list[Condition], only: Sequence[str]) -> list[Condition]:
+    """With just the families or sweep points in `only`, and their stand-ins."""
+    families = _families(conditions)
+    points = {entry.name for condition in conditions for entry in condition.entries}
     for name in only:
-        if name not in families | {entry.name for entry in entries}:
-            raise SpkframeError(
-                f"--only {name}: there is no such system. {suggest(name, families)}"
-            )
-    kept = [
-        replace(
-            each,
-            entries=tuple(e for e in each.entries if {e.name, e.family, e.instead_of} & set(only)),
-            unavailable=tuple(e for e in each.unavailable if e.family in only),
+        if name not in families and name not in points:
+            hint = suggest(name, families)
+            raise SpkframeError(f"--only {name}: there is no such system. {hint}")
+    chosen = []
+    for condition in conditions:
+        entries = tuple(
+            entry
+            for entry in condition.entries
+            if entry.name in only or entry.family in only or entry.instead_of in only
         )
-        for each in conditions
-    ]
-    return [condition for condition in kept if condition.entries or condition.unavailable]
+        unavailable = tuple(skipped for skipped in condition.unavailable if skipped.family in only)
+        if entries or unavailable:
+            chosen.append(replace(condition, entries=entries, unavailable=unavailable))
+    return chosen
+
+
+# The top-level keys and tables
 
 
 def _top(layers: Layers, key: str, wanted: Any, default: Any) -> Any:
     setting = layers.top.get((key,))
-    return default if setting is None else convert(setting, wanted, Builder({}).step)
+    return default if setting is None else convert(setting, wanted)
 
 
-def _table(layers: Layers, name: str, cls: type[C]) -> C:
-    settings = {key[-1]: setting for key, setting in layers.top.items() if key[0] == name}
-    where = next(iter(settings.values()), Setting(None, name, Path()))
-    return configure(cls, name, settings, Builder({}).step, where)
+def _not_negative(layers: Layers, key: str, default: float) -> Any:
+    """A number of the same type as `default`."""
+    number = _top(layers, key, type(default), default)
+    if number < 0:
+        layers.top[key,].refuse(f"a {key} cannot be negative")
+    return number
+
+
+def _location(layers: Layers, key: str, default: str) -> str:
+    """A corpus: its absolute path if it is on disk, or else its name as it is written."""
+    setting = layers.top.get((key,))
+    if setting is None:
+        return default
+    location: str = convert(setting, str)
+    path = setting.folder / Path(location).expanduser()
+    return str(path.resolve()) if path.exists() else location
+
+
+def _background(layers: Layers, conditions: Sequence[Condition]) -> str:
+    location = _location(layers, "background", "")
+    systems = (entry.system for condition in conditions for entry in condition.entries)
+    if location and not any(learns_from(system) for system in systems):
+        layers.top["background",].refuse("no system has anything to learn. Leave it out.")
+    return location
+
+
+def _figure(layers: Layers) -> Figure:
+    settings = layers.top_table("figure")
+    if not settings:
+        return Figure()
+    return configure(Figure, "figure", settings, default_step, _first(settings))
 
 
 def _costs(layers: Layers) -> Costs | None:
     """By name, by figures, or both. A name given with `--set` replaces the file's figures."""
+    written = layers.top_table("costs")
     figures: dict[str, Setting] = {}
-    settings = {key[-1]: setting for key, setting in layers.top.items() if key[0] == "costs"}
-    if named := settings.pop("name", None):
+    if named := written.pop("name", None):
         try:
-            costs = Costs.named(convert(named, str, Builder({}).step))
+            costs = Costs.named(convert(named, str))
         except SpkframeError as error:
             named.refuse(error.cause)
-        figures = {key: replace(named, value=each) for key, each in asdict(costs).items() if each}
-        if named.place.startswith("--set"):
-            settings = {key: each for key, each in settings.items() if each.place.startswith("--")}
-    figures |= settings
+        figures = {
+            key: replace(named, value=value) for key, value in asdict(costs).items() if value
+        }
+        if named.is_override:
+            written = {key: setting for key, setting in written.items() if setting.is_override}
+    figures |= written
     if not figures:
         return None
-    return configure(Costs, "costs", figures, Builder({}).step, next(iter(figures.values())))
+    return configure(Costs, "costs", figures, default_step, _first(figures))
 
 
 def _copy_detector(layers: Layers) -> CopyDetector | None:
     """The one that `[copies]` names, or else the bundled one, with that table's options."""
-    settings = {key[-1]: setting for key, setting in layers.top.items() if key[0] == "copies"}
-    if not settings:
+    options = layers.top_table("copies")
+    if not options:
         return default_detector()
-    where, detectors = next(iter(settings.values())), registry().subclasses(CopyDetector)
-    named = settings.pop("name", replace(where, value=getattr(default_detector(), "name", "none")))
-    name = convert(named, str, Builder({}).step)
+    where = _first(options)
+    usual_name = getattr(default_detector(), "name", "none")
+    named = options.pop("name", replace(where, value=usual_name))
+    name = convert(named, str)
     if name == "none":
-        for setting in settings.values():
-            setting.refuse('copies.name is "none", which has no options')
+        if options:
+            _first(options).refuse('copies.name is "none", which has no options')
         return None
+    detectors = registry().subclasses(CopyDetector)
     if name not in detectors:
         named.refuse(f"there is no copy detector '{name}'. {suggest(name, [*detectors, 'none'])}")
-    return configure(detectors[name], name, settings, Builder({}).step, where)
+    return configure(detectors[name], name, options, default_step, where)
 
 
-def _location(layers: Layers, key: str, default: str) -> str:
-    location: str = _top(layers, key, str, default)
-    setting = layers.top.get((key,))
-    path = setting and setting.folder / Path(location).expanduser()
-    return str(path.resolve()) if path and path.exists() else location
+def _first(table: Mapping[str, Setting]) -> Setting:
+    """The setting that stands for its whole table in a message."""
+    return next(iter(table.values()))
 
 
-def resolved_toml(
-    layers: Layers,
-    conditions: Sequence[Condition],
-    used: set[str],
-    costs: Costs | None,
-    **top: Any,
+# The resolved recipe
+
+
+def _resolved_toml(
+    layers: Layers, top: dict[str, Any], conditions: Sequence[Condition], used: set[str]
 ) -> str:
-    """The recipe written out again, with its overrides and every default that it relied on."""
+    """The recipe written out again, with its overrides and the defaults of the `used` steps."""
     table = layers.as_table() | top
-    if costs is not None:
-        table["costs"] = _figures(costs)
     protocols = {type(condition.protocol) for condition in conditions if condition.protocol}
     if len(protocols) == 1:
         table["protocol"] = _defaults(protocols.pop()) | table.get("protocol", {})
     aliases = {key[-2] for layer in layers.all() for key in layer if key[-1] == "step"}
     defaults = table.setdefault("defaults", {})
-    for name in sorted(used & registry().entries.keys() - aliases):
+    for name in sorted(used - aliases):
+        if name not in registry().entries:
+            continue
         if options := _defaults(registry().entries[name].cls) | defaults.get(name, {}):
             defaults[name] = options
-    return tomli_w.dumps(_plain(table))
+    return tomli_w.dumps(_writable(table))
 
 
 def with_costs(resolved: str, costs: Costs) -> str:
@@ -340,25 +386,29 @@ def _figures(costs: Costs) -> dict[str, float]:
 
 
 def _defaults(cls: type[Configurable]) -> dict[str, Any]:
-    common = {each.name: each.default for each in FrontStep.options()}
+    """Those that TOML can hold, without the usual `enabled` and `apply_to`."""
+    common = {declared.name: declared.default for declared in FrontStep.options()}
+    defaults = {declared.name: declared.default for declared in cls.options()}
     return {
-        each.name: each.default
-        for each in cls.options()
-        if each.default not in (MISSING, None, common.get(each.name))
-        and not _holds_step(each.default)
+        name: default
+        for name, default in defaults.items()
+        if default not in (MISSING, None, common.get(name)) and not _holds_step(default)
     }
 
 
 def _holds_step(value: object) -> bool:
-    items = value if isinstance(value, tuple) else (value,)
-    return any(isinstance(item, Configurable) for item in items)
+    values = value if isinstance(value, tuple) else (value,)
+    return any(isinstance(inner, Configurable) for inner in values)
 
 
-def _plain(value: Any) -> Any:
+def _writable(value: Any) -> Any:
+    """In the types that TOML has."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _writable(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_writable(inner) for inner in value]
     if isinstance(value, bool | int | float | str):
         return value
-    return value.item() if hasattr(value, "item") else str(value).replace("None", "none")
+    if value is None:
+        return "none"
+    return value.item() if hasattr(value, "item") else str(value)

@@ -12,90 +12,94 @@ from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import OuterStep, ScoreNormalizer
 from spkframe.plugin.system import OUTER_STEPS
 from spkframe.recipe.builder import Builder
-from spkframe.recipe.expansion import (
-    COMPOSING_KEYS,
-    MAX_SYSTEMS,
-    OUTER_KEYS,
-    Expansion,
-    own_settings,
-    sweep_axes,
-    sweep_choices,
-    sweep_size,
-)
-from spkframe.recipe.layers import Key, Layer, Layers, Setting, merged
+from spkframe.recipe.expansion import COMPOSING_KEYS, OUTER_KEYS, Expansion, own_settings
+from spkframe.recipe.layers import Key, Layer, Layers, Setting, merged, unswept
+from spkframe.recipe.sweeps import sweep_choices, sweep_size
 
-FUSION_KEYS = (*OUTER_KEYS, "extends", "report", "instead_of")
+MAX_SYSTEMS = 5_000
+PROTOCOL_STEPS = ""
+"""Among the steps used by each family, the key of those that the protocol uses."""
+_FUSION_KEYS = (*OUTER_KEYS, "extends", "report", "instead_of")
 
 
 def check_settings(layers: Layers) -> None:
     """Also makes paths absolute, so that the resolved recipe runs from any folder."""
     # Any layer may give the second name that another layer's options go under.
-    anywhere = merged(*reversed(layers.all()), *(own_settings(layers, s) for s in layers.systems))
+    inherited = [own_settings(layers, family) for family in layers.systems]
+    anywhere = merged(*reversed(layers.all()), *inherited)
     for layer in layers.all():
-        builder = Builder(anywhere | layers.defaults | layer)
-        in_system = any(layer is each for each in layers.systems.values())
-        for key, setting in layer.items():
-            if any(key[:size] in layer for size in range(1, len(key))):
-                setting.refuse("a sweep over tables already sets this step. Put it in the tables.")
-            swept = sweep_choices(key[1:], setting) if key[0] == "sweep" else [{key: setting}]
-            for inner, leaf in (pair for choice in swept for pair in choice.items()):
-                value = builder.check(inner, leaf)
-                _check_place(inner, leaf, builder, layer if in_system else None, key != inner)
-                if isinstance(value, Path) and key == inner:
-                    layer[key] = replace(setting, value=str(value))
+        is_system = any(layer is system for system in layers.systems.values())
+        _check_layer(layer, Builder(anywhere | layers.defaults | layer), is_system=is_system)
     for key, setting in layers.top.items():
-        if len(key) != (1 if key[0] in TOP_KEYS else 2):
-            setting.refuse(f"expected {key[0]}{'' if key[0] in TOP_KEYS else '.OPTION'} = VALUE")
+        name = key[0]
+        if name in TOP_KEYS and len(key) != 1:
+            setting.refuse(f"expected {name} = VALUE")
+        if name not in TOP_KEYS and len(key) != 2:
+            setting.refuse(f"expected {name}.OPTION = VALUE")
+
+
+def _check_layer(layer: Layer, builder: Builder, *, is_system: bool) -> None:
+    system = layer if is_system else None
+    for key, setting in layer.items():
+        if any(key[:size] in layer for size in range(1, len(key))):
+            setting.refuse("a sweep over tables already sets this step. Put it in the tables.")
+        if key[0] != "sweep":
+            value = builder.check(key, setting)
+            _check_place(key[0], setting, builder, system)
+            if isinstance(value, Path):
+                layer[key] = replace(setting, value=str(value))
+            continue
+        for choice in sweep_choices(key[1:], setting):
+            for swept_key, leaf in choice.items():
+                builder.check(swept_key, leaf)
+                if swept_key[0] in ("extends", "report"):
+                    leaf.refuse(f"'{swept_key[0]}' cannot be swept")
+                _check_place(swept_key[0], leaf, builder, system)
+
+
+def _check_place(name: str, setting: Setting, builder: Builder, system: Layer | None) -> None:
+    """Refuse a key or step that cannot stand in this `system`, or outside any system if None."""
+    if system is None:
+        if name == "extends":
+            setting.refuse("'extends' goes under a system")
+        return
+    if name == "protocol":
+        setting.refuse("all systems share the protocol. Set this under a condition.")
+    is_composed = any(system[key,].value for key in COMPOSING_KEYS if (key,) in system)
+    if not is_composed or name in _FUSION_KEYS:
+        return
+    alias = builder.settings.get((name, "step"))
+    step = name if alias is None else alias.value
+    if not any(step in registry().subclasses(base) for base in (ScoreNormalizer, OuterStep)):
+        allowed = listed(["normalizers", *(f"a {kind}" for kind in OUTER_STEPS)])
+        setting.refuse(f"a fused or ready-made system has only {allowed}. Set this on its parts.")
 
 
 def check_task(layers: Layers) -> None:
     """Refuse what only a run on trials uses in a recipe on conversations, and the reverse."""
     if layers.on_conversations:
-        others = ["protocol", "costs", "voices", "analyses"]
+        other_tasks_keys = ["protocol", "costs", "voices", "analyses"]
         cause = 'this is for trials, and the recipe has task = "diarization". Leave it out.'
     else:
-        others = ["collar", "background", "speakers"]
+        other_tasks_keys = ["collar", "background", "speakers"]
         cause = 'this is for a run on conversations. Leave it out, or set task = "diarization".'
     for layer in (layers.top, *layers.all()):
         for key, setting in layer.items():
-            if key[key[0] == "sweep"] in others:
+            if unswept(key)[0] in other_tasks_keys:
                 setting.refuse(cause)
-    drawn = layers.top.get(("figure", "metrics"))
-    if drawn and any(
-        (n in TURN_METRICS) != layers.on_conversations for n in _names_in(drawn.value)
-    ):
-        drawn.refuse(cause)
-
-
-def _check_place(
-    key: Key, setting: Setting, builder: Builder, system: Layer | None, swept: bool
-) -> None:
-    name = key[0]
-    if name == "protocol" and system is not None:
-        setting.refuse("all systems share the protocol. Set this under a condition.")
-    if name in ("extends", "report") and swept:
-        setting.refuse(f"'{name}' cannot be swept")
-    if name == "extends" and system is None:
-        setting.refuse("'extends' goes under a system")
-    if system is not None and any((k,) in system and system[k,].value for k in COMPOSING_KEYS):
-        alias = builder.settings.get((name, "step"))
-        step = name if alias is None else alias.value
-        own = any(step in registry().subclasses(k) for k in (ScoreNormalizer, OuterStep))
-        if name not in FUSION_KEYS and not own:
-            allowed = listed(["normalizers", *(f"a {kind}" for kind in OUTER_STEPS)])
-            setting.refuse(
-                f"a fused or ready-made system has only {allowed}. Set this on its parts."
-            )
+    if metrics := layers.top.get(("figure", "metrics")):
+        for metric in _names_in(metrics.value):
+            is_for_conversations = metric in TURN_METRICS
+            if is_for_conversations != layers.on_conversations:
+                metrics.refuse(cause)
 
 
 def check_size(layers: Layers, path: Path) -> None:
     total = 0
-    for layer in layers.conditions.values() or [{}]:
-        expansion = Expansion(layers, layer, path)
-        for name in layers.systems:
-            settings = expansion.settings(name)
-            swept = sweep_axes(settings, protocol=True) | sweep_axes(settings, protocol=False)
-            total += sweep_size(swept)
+    for condition in layers.conditions.values() or [{}]:
+        expansion = Expansion(layers, condition, path)
+        for family in layers.systems:
+            total += sweep_size(expansion.settings(family))
             if total > MAX_SYSTEMS:
                 raise SpkframeError(
                     f"{path}: the sweeps and conditions give at least {total:,} systems, and the "
@@ -103,49 +107,58 @@ def check_size(layers: Layers, path: Path) -> None:
                 )
 
 
+def check_used(layers: Layers, used: Mapping[str, set[str]]) -> None:
+    """Refuse an override or a sweep of a step that is not there. `used` is by family."""
+    anywhere = set().union(*used.values())
+    for layer in (layers.defaults, *layers.conditions.values()):
+        _check_layer_used(layer, layers.overrides, anywhere, "no system uses")
+    for family, layer in layers.systems.items():
+        steps = used.get(family, set())
+        _check_layer_used(layer, layers.overrides, steps, "this system does not use")
+
+
+def _check_layer_used(layer: Layer, overrides: Layer, steps: set[str], denial: str) -> None:
+    for key, setting in list(layer.items()):
+        if not _sets_absent_step(key, steps):
+            continue
+        name, is_sweep = unswept(key)[0], key[0] == "sweep"
+        if overrides.get(key) is setting or (is_sweep and not overrides):
+            setting.refuse(f"{denial} the step '{name}'. {suggest(name, steps)}")
+        if is_sweep:  # An override replaced the step that it was written for.
+            del layer[key]
+
+
 def check_chosen(layers: Layers, used: Mapping[str, set[str]], chosen: set[str]) -> None:
-    """Refuse an override that reaches none of the systems that `only` has chosen."""
+    """Refuse an override that reaches none of the families that `only` has chosen."""
     running = _reached(layers, chosen, ("fuse", "fallback"))
-    inherited = _reached(layers, running, ("extends",))
-    steps = {step for name in (*running, "") for step in used.get(name, ())}
+    with_parents = _reached(layers, running, ("extends",))
+    steps = {step for family in (*running, PROTOCOL_STEPS) for step in used.get(family, ())}
     for key, setting in layers.overrides.items():
-        name = key[1] if key[0] == "sweep" else key[0]
-        if name not in (*steps, *SYSTEM_KEYS, "protocol"):
-            setting.refuse(f"no system that --only has chosen uses the step '{name}'.")
-        owners = {system for system, layer in layers.systems.items() if layer.get(key) is setting}
-        if owners and not owners & inherited:
+        if _sets_absent_step(key, steps):
+            setting.refuse(f"no system that --only has chosen uses the step '{unswept(key)[0]}'.")
+        owners = {family for family, layer in layers.systems.items() if layer.get(key) is setting}
+        if owners and owners.isdisjoint(with_parents):
             setting.refuse(f"--only leaves out the system '{min(owners)}'.")
 
 
-def _reached(layers: Layers, systems: set[str], keys: tuple[str, ...]) -> set[str]:
-    """The systems, and all that their settings of these `keys` name, at any depth."""
-    found = set(systems)
-    for system in systems:
-        settings = own_settings(layers, system)
-        for key, setting in settings.items():
-            if key[-1] in keys and key[:-1] in ((), ("sweep",)):
-                found |= _names_in(setting.value) & layers.systems.keys()
-    return found if found == systems else _reached(layers, found, keys)
+def _sets_absent_step(key: Key, steps: set[str]) -> bool:
+    """Whether the key sets or sweeps an option of a step that is not among `steps`."""
+    name = unswept(key)[0]
+    return name not in steps and name not in SYSTEM_KEYS and name != "protocol"
+
+
+def _reached(layers: Layers, families: set[str], through: tuple[str, ...]) -> set[str]:
+    """The families, and all that they name in the keys `through`, at any depth."""
+    reached = set(families)
+    for family in families:
+        for key, setting in own_settings(layers, family).items():
+            if len(unswept(key)) == 1 and key[-1] in through:
+                reached |= _names_in(setting.value) & layers.systems.keys()
+    return reached if reached == families else _reached(layers, reached, through)
 
 
 def _names_in(value: object) -> set[str]:
+    """Of a name, a list of names, or a sweep's list of such lists."""
     if isinstance(value, list | tuple):
-        return {name for each in value for name in _names_in(each)}
+        return {name for inner in value for name in _names_in(inner)}
     return {str(value)}
-
-
-def check_used(layers: Layers, used: Mapping[str, set[str]]) -> None:
-    """Refuse an override or a sweep of a step that is not there. `used` is by system."""
-    anywhere = {name for names in used.values() for name in names}
-    scopes = [(layer, anywhere) for layer in (layers.defaults, *layers.conditions.values())]
-    scopes += [(layer, used.get(name, set())) for name, layer in layers.systems.items()]
-    for layer, steps in scopes:
-        for key, setting in list(layer.items()):
-            name = key[1] if key[0] == "sweep" else key[0]
-            if name in steps or name in SYSTEM_KEYS or name == "protocol":
-                continue
-            if layers.overrides.get(key) is setting or (key[0] == "sweep" and not layers.overrides):
-                who = "no system uses" if steps is anywhere else "this system does not use"
-                setting.refuse(f"{who} the step '{name}'. {suggest(name, steps)}")
-            if key[0] == "sweep":  # An override replaced the step that it was written for.
-                del layer[key]

@@ -116,32 +116,35 @@ def check_segmenter(step: Segmenter) -> None:
 
 
 def _marked(samples: Floats, speech: Sequence[tuple[float, float]]) -> Audio:
+    """As a speech detector would give it."""
     marks = np.array(speech, float).reshape(-1, 2)
     quality = {"seconds": float(np.diff(marks).sum()), "bandwidth": 8000, "snr": 30, "clipping": 0}
     return locked(Audio(samples, RATE, marks, quality))
 
 
 def _segmented(step: Segmenter, audio: Audio) -> Arrays:
-    found = step.segment(audio)
-    require_type("segment()", found, Stretches)
-    if not (count := len(found.times)):
+    stretches = step.segment(audio)
+    require_type("segment()", stretches, Stretches)
+    times, links = stretches.times, stretches.links
+    if not len(times):
         return {"times": np.empty((0, 2))}
-    require_times(found.times, "stretch", count)
-    require((np.diff(found.times) > 0).all(), "a stretch does not end after it starts")
-    inside = (found.times > -_SLACK_SECONDS) & (found.times < audio.seconds + _SLACK_SECONDS)
+    require_times(times, "stretch", len(times))
+    require((np.diff(times) > 0).all(), "a stretch does not end after it starts")
+    inside = (times > -_SLACK_SECONDS) & (times < audio.seconds + _SLACK_SECONDS)
     require(inside.all(), f"times must be seconds, from 0 to {audio.seconds:g} here")
-    if found.links is None:
-        return {"times": found.times}
-    require_array("links", found.links, {"stretch": count, "other stretch": count})
-    require(np.abs(found.links).max() <= 1, "links must be from -1 to 1")
+    if links is None:
+        return {"times": times}
+    require_array("links", links, {"stretch": len(times), "other stretch": len(times)})
+    require(np.abs(links).max() <= 1, "links must be from -1 to 1")
     with rule("links are symmetric"):
-        require_close(found.links, found.links.T)
-    return {"times": found.times, "links": found.links}
+        require_close(links, links.T)
+    return {"times": times, "links": links}
 
 
 def check_clusterer(step: Clusterer) -> None:
     people = np.repeat([0, 1, 2, 1, 0, 2], 5)
-    usual, few = _speech(_vectors(people), 1.5), _vectors(np.array([0, 0, 1, 1, 2, 0]))
+    usual = _speech(_vectors(people), 1.5)
+    few = _vectors(np.array([0, 0, 1, 1, 2, 0]))
     with rule("shapes, with the input left unchanged"):
         first = _clustered(step, usual, 1, len(usual))
     for name, speech in {"stretches": usual, "clips": _as_clips(usual)}.items():
@@ -185,7 +188,8 @@ def _speech(vectors: Floats, seconds: Floats | float) -> EmbeddedSpeech:
     count = len(vectors)
     times = 4.0 * (np.arange(count)[:, None] + [0, 1])
     links = csr_array(np.zeros((count, count), np.float32))
-    return locked(EmbeddedSpeech(vectors, np.zeros(count) + seconds, times, links, scores, 0.0))
+    lengths = np.zeros(count) + seconds
+    return locked(EmbeddedSpeech(vectors, lengths, times, links, scores=scores, threshold=0.0))
 
 
 def _as_clips(speech: EmbeddedSpeech) -> EmbeddedSpeech:
@@ -197,7 +201,8 @@ def _clustered(step: Clusterer, speech: EmbeddedSpeech, fewest: int, most: int) 
     require_array("labels", labels, {"item": len(speech)}, np.integer)
     count = len(np.unique(labels))
     require(fewest <= count <= most, f"it gave {count} different labels")
-    if fewest < most and (other := step.next_best_count(speech, labels)) is not None:
+    other = step.next_best_count(speech, labels) if fewest < most else None
+    if other is not None:
         require(
             isinstance(other, Integral) and other != count and 1 <= other <= len(speech),
             f"next_best_count() must give another possible count than {count}, not {other!r}",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import product
 
 import numpy as np
 
@@ -44,7 +45,8 @@ class ToyVoice(Recording):
 
     @cached_property
     def samples(self) -> Floats:
-        rng, count = rng_for(self.speaker, self.session), round(self.seconds * RATE)
+        rng = rng_for(self.speaker, self.session)
+        count = round(self.seconds * RATE)
         shape = rng_for(self.speaker).normal(0, 1, 16) + rng.normal(0, 0.1, 16)
         spectrum = np.fft.rfft(rng.normal(0, 0.03, count))
         spectrum *= np.exp(np.interp(np.linspace(0, 15, len(spectrum)), np.arange(16), shape))
@@ -64,21 +66,25 @@ class ToyVoice(Recording):
 
 @cache
 def toy_split() -> Split:
-    def excerpts(speakers: range, sessions: range, seconds: float) -> tuple[Excerpt, ...]:
-        return tuple(
-            Excerpt(
-                f"{who}/{when}", str(who), (Span(ToyVoice(who, when, seconds), session=str(when)),)
-            )
-            for who in speakers
-            for when in sessions
-        )
-
-    background = excerpts(range(20, 28), range(3), 1.5)
+    """Four enrolled speakers, five for tuning, and eight in the background."""
+    background = _excerpts(range(20, 28), sessions=[0, 1, 2], seconds=1.5)
     tuning = Split(
-        excerpts(range(10, 14), range(1), 4), excerpts(range(10, 15), range(1, 3), 1), background
+        _excerpts(range(10, 14), sessions=[0], seconds=4),
+        _excerpts(range(10, 15), sessions=[1, 2], seconds=1),
+        background,
     )
-    tests = excerpts(range(4), range(1, 2), 1) + excerpts(range(4), range(2, 3), 1.3)
-    return Split(excerpts(range(4), range(1), 4), tests, background, tuning)
+    enrolments = _excerpts(range(4), sessions=[0], seconds=4)
+    tests = _excerpts(range(4), sessions=[1], seconds=1)
+    longer_tests = _excerpts(range(4), sessions=[2], seconds=1.3)
+    return Split(enrolments, tests + longer_tests, background, tuning)
+
+
+def _excerpts(speakers: range, sessions: Sequence[int], seconds: float) -> tuple[Excerpt, ...]:
+    excerpts = []
+    for speaker, session in product(speakers, sessions):
+        span = Span(ToyVoice(speaker, session, seconds), session=str(session))
+        excerpts.append(Excerpt(f"{speaker}/{session}", str(speaker), (span,)))
+    return tuple(excerpts)
 
 
 @dataclass(frozen=True)

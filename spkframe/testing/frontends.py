@@ -51,12 +51,13 @@ def check_frontend(step: FrontStep, rig: Rig) -> None:
 
 
 def _inputs(step: FrontStep, rig: Rig) -> tuple[Any, Any, dict[str, Any]]:
+    """Two ordinary inputs, and some hard ones by name."""
     if isinstance(step, FrameStep):
         usual, other, *_ = rig.frames(rig.split.enrolments)
         return usual, other, hard_frames(usual)
     voice, second = (ToyVoice(speaker, 0, 2.0).samples for speaker in range(2))
     samples = {"silence": np.zeros_like(voice), "10 ms": voice[: RATE // 100], "50 ms": voice[:800]}
-    hard = {name: locked(Audio(each, RATE)) for name, each in samples.items()}
+    hard = {name: locked(Audio(sound, RATE)) for name, sound in samples.items()}
     return locked(Audio(voice, RATE)), locked(Audio(second, RATE)), hard
 
 
@@ -80,9 +81,11 @@ def _apply(step: FrontStep, signal: Any) -> Audio | Frames:
     require_times(frames.times, "frame", rows)
     require((frames.times[:, 0] < frames.times[:, 1]).all(), "a frame ends before it starts")
     require_array("energy (in dB)", frames.energy, {"frame": rows})
-    usual = (signal if isinstance(signal, Frames) else frames).channels.kind
-    kind = frames.channels.kind
-    require({kind} == (step.output_kinds() or {usual}), f'it gave {kind}, so set gives = "{kind}"')
+    kind, declared = frames.channels.kind, step.output_kinds()
+    if not declared and isinstance(signal, Frames):
+        declared = {signal.channels.kind}
+    if declared:
+        require(declared == {kind}, f'it gave {kind}, so set gives = "{kind}"')
     return frames
 
 

@@ -42,12 +42,12 @@ def require_blocks(blocks: Blocks, models: int, bands: int) -> None:
 def compare(
     model: Model, scorer: Scorer, speakers: Sequence[Arrays], tests: Sequence[Frames]
 ) -> Sequence[Blocks]:
-    results = model.compare(scorer, speakers)(tests)
-    require(len(results) == len(tests), "there must be one Blocks for each test")
-    for test, blocks in zip(tests, results, strict=True):
+    batch = model.compare(scorer, speakers)(tests)
+    require(len(batch) == len(tests), "there must be one Blocks for each test")
+    for test, blocks in zip(tests, batch, strict=True):
         require_type("for each test, the scorer", blocks, Blocks)
         require_blocks(blocks, len(speakers), len(model.bands(test.channels)))
-    return results
+    return batch
 
 
 def check_model_and_scorer(rig: Rig) -> None:

@@ -23,7 +23,8 @@ from spkframe.testing.rig import (
 def check_block_step(step: BlockStep, rig: Rig) -> None:
     model, scorer = rig.system.model, rig.system.scorer
     speakers = enrol_all(model, rig.frames(rig.split.enrolments))
-    blocks = locked(compare(model, scorer, speakers, rig.frames(rig.split.tests)[:1])[0])
+    test = rig.frames(rig.split.tests)[0]
+    blocks = locked(compare(model, scorer, speakers, [test])[0])
     with rule("shapes, with the input left unchanged"):
         first = _apply(step, blocks)
     with rule("the same blocks give the same result, also with a stored and loaded state"):
@@ -39,10 +40,10 @@ def check_block_step(step: BlockStep, rig: Rig) -> None:
 
 def _apply(step: BlockStep, blocks: Blocks) -> Floats:
     if isinstance(step, BlockNormalizer):
-        result = step.apply(blocks)
-        require_type("apply()", result, Blocks)
-        require_blocks(result, len(blocks.values), len(result.bands))
-        return result.values
+        rescaled = step.apply(blocks)
+        require_type("apply()", rescaled, Blocks)
+        require_blocks(rescaled, len(blocks.values), len(rescaled.bands))
+        return rescaled.values
     assert isinstance(step, BlockSelector)
     keep = step.keep(blocks)
     axes = dict(zip(("model", "band", "segment"), blocks.values.shape, strict=True))
@@ -55,7 +56,8 @@ def _apply(step: BlockStep, blocks: Blocks) -> Floats:
 
 
 def check_normalizer(step: ScoreNormalizer, rig: Rig) -> None:
-    scores = locked(rig.driver.evaluate([rig.system], rig.split, before_last=True)[0].scores)
+    (scored,) = rig.driver.evaluate([rig.system], rig.split, before_last=True)
+    scores = locked(scored.scores)
     with rule("shapes, with the input left unchanged"):
         first = _normalize(step, scores)
     with rule("the same scores give the same result, also with a stored and loaded state"):
@@ -68,7 +70,10 @@ def check_normalizer(step: ScoreNormalizer, rig: Rig) -> None:
             pairs = replace(scores, values=scores.values[model, test], model=model, test=test)
             require_close(_normalize(step, pairs), first[model, test])
     with rule("equal scores, as silence gives, have a finite result"):
-        cohorts = {k: replace(c, values=np.ones_like(c.values)) for k, c in scores.cohorts.items()}
+        cohorts = {
+            kind: replace(cohort, values=np.ones_like(cohort.values))
+            for kind, cohort in scores.cohorts.items()
+        }
         flat = replace(scores, values=np.ones_like(scores.values), cohorts=cohorts)
         _normalize(step, flat)
 
@@ -89,10 +94,10 @@ def _normalize(step: ScoreNormalizer, scores: Scores) -> Floats:
 
 
 def _first_test(scores: Scores) -> Scores:
-    cohorts = {
-        kind: replace(each, values=each.values[:, :1]) if kind is Cohort.BACKGROUND_MODELS else each
-        for kind, each in scores.cohorts.items()
-    }
+    cohorts = dict(scores.cohorts)
+    if Cohort.BACKGROUND_MODELS in cohorts:  # Here, only this cohort has a column for each test.
+        by_test = cohorts[Cohort.BACKGROUND_MODELS]
+        cohorts[Cohort.BACKGROUND_MODELS] = replace(by_test, values=by_test.values[:, :1])
     quality = {name: values[:1] for name, values in scores.test_quality.items()}
     first = replace(scores, values=scores.values[:, :1], test=scores.test[:, :1])
     return replace(first, cohorts=cohorts, test_quality=quality)

@@ -42,11 +42,14 @@ class Rig:
         steps = min(self.index, len(self.system.frontend))
         extract = self.driver.view(self.system, speech, steps).extractor(self.driver.store)
         batches = [extract(shard) for shard in speech.shards]
-        return [locked(each) for batch in batches for each in batch.frames if each is not None]
+        return [
+            locked(frames) for batch in batches for frames in batch.frames if frames is not None
+        ]
 
 
 @contextmanager
 def rule(text: str) -> Iterator[None]:
+    """Reports any error within as a breach of the rule that `text` states."""
     try:
         yield
     except ConformanceError:
@@ -99,13 +102,16 @@ def require_equal(first: Arrays, second: Arrays) -> None:
 
 def locked(record: T) -> T:
     """A record whose arrays are read-only, so that a step that changes its input fails."""
-    arrays = {k: v.view() for k, v in vars(record).items() if isinstance(v, np.ndarray)}
+    arrays = {
+        name: value.view() for name, value in vars(record).items() if isinstance(value, np.ndarray)
+    }
     for array in arrays.values():
         array.flags.writeable = False
     return replace(record, **arrays)  # type: ignore[type-var]
 
 
 def reloaded(arrays: Arrays) -> Arrays:
+    """As they come back from the cache."""
     with tempfile.TemporaryDirectory() as folder:
         ENTRY.write(Path(folder, "arrays.h5"), Document({}, arrays), durable=False)
         return ENTRY.read(Path(folder, "arrays.h5")).arrays

@@ -58,6 +58,7 @@ def check_step(
     try:
         with rule("declaration"):
             check_class(type(step))
+            # `@dataclass` gives a class without a docstring its signature as one.
             require(not str(step.__doc__).startswith(f"{type(step).__name__}("), "no docstring")
         if isinstance(step, OuterStep):
             if frontend or model or scorer:
@@ -72,13 +73,14 @@ def check_step(
 
 def _check_in_system(step: Step, system: Pipeline) -> Step:
     """Gives the step as it was fitted."""
-    index = next(index for index, each in enumerate(system.steps) if each is step)
+    index = next(index for index, placed in enumerate(system.steps) if placed is step)
     split = ShardedSplit(toy_split())
-    driver, second = (Driver(Store(), Workers()) for _ in range(2))
+    driver = Driver(Store(), Workers())
     with rule("fit() gives the same arrays each time"):
         fitted = Fitter(driver, split).fit(system)
         step = fitted.steps[index]
-        require_equal(Fitter(second, split).fit(system, index + 1).steps[index].state, step.state)
+        again = Fitter(Driver(Store(), Workers()), split).fit(system, index + 1)
+        require_equal(again.steps[index].state, step.state)
     rig = Rig(driver, split, fitted, index)
     if isinstance(step, FrontStep):
         check_frontend(step, rig)
@@ -107,21 +109,22 @@ def _system_around(
     if isinstance(step, Model):
         model = step
     elif isinstance(step, Scorer):
-        scorer, model = step, model or _model_for(step)
+        scorer = step
+        model = model or _model_for(step)
     model = model or PlainModel()
-    before = list(frontend)
     if isinstance(step, AudioFilter):
-        before = [*before, step, PlainBands()]
+        frontend = [*frontend, step, PlainBands()]
     elif isinstance(step, Analyzer):
-        before = [*before, step]
+        frontend = [*frontend, step]
     elif isinstance(step, FrontStep):
-        before = [*(before or [_bands_for(step)]), step]
+        before = frontend or [_bands_for(step)]
+        frontend = [*before, step]
     return Pipeline(
-        tuple(before or [_bands_for(model)]),
-        model,
-        scorer or _scorer_for(model),
-        (step,) if isinstance(step, BlockStep) else (),
-        (step,) if isinstance(step, ScoreNormalizer) else (),
+        frontend=tuple(frontend or [_bands_for(model)]),
+        model=model,
+        scorer=scorer or _scorer_for(model),
+        blocks=(step,) if isinstance(step, BlockStep) else (),
+        normalizers=(step,) if isinstance(step, ScoreNormalizer) else (),
     )
 
 
@@ -137,7 +140,10 @@ def _model_for(scorer: Scorer) -> Model:
 
 
 def _scorer_for(model: Model) -> Scorer:
-    name, scorers = usual_scorer(model), registry().subclasses(Scorer)
-    if name is not None and name not in scorers:
+    name = usual_scorer(model)
+    if name is None:
+        return PlainScorer()
+    scorers = registry().subclasses(Scorer)
+    if name not in scorers:
         raise ConformanceError(f"its scorer '{name}' is not installed; give check_step a scorer=")
-    return PlainScorer() if name is None else scorers[name]()
+    return scorers[name]()

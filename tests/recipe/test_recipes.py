@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from core_support import RECIPE, write_recipe
 from spkframe import SpkframeError
 from spkframe.engine.execution.keys import system_key
+from spkframe.plugin.recipe_keys import SECTIONS, SYSTEM_KEYS, TOP_KEYS, TOP_TABLES
 from spkframe.recipe import bundled_recipes, load_recipe
-from spkframe.recipe.builder import SYSTEM_KEYS
-from spkframe.recipe.layers import SECTIONS, TOP_KEYS, TOP_TABLES, parse_value
+from spkframe.recipe.layers import parse_value
 from spkframe.recipe.plan import recipe_from
 
 
@@ -26,11 +26,11 @@ def systems(recipe, condition=0):
 def fingerprint(recipe):
     return [
         (
-            each.name,
-            each.protocol,
-            [(entry.name, system_key(entry.system)) for entry in each.entries],
+            condition.name,
+            condition.protocol,
+            [(entry.name, system_key(entry.system)) for entry in condition.entries],
         )
-        for each in recipe.conditions
+        for condition in recipe.conditions
     ]
 
 
@@ -67,7 +67,9 @@ def test_set_replaces_a_sweep_or_its_values():
 
 def test_a_sweep_over_the_protocol_gives_conditions():
     recipe = load(RECIPE + "[conditions.c]\nsweep.protocol.test_seconds = [1, 2]")
-    assert [(each.name, each.protocol.test_seconds) for each in recipe.conditions] == [
+    assert [
+        (condition.name, condition.protocol.test_seconds) for condition in recipe.conditions
+    ] == [
         ("c[test_seconds=1]", 1),
         ("c[test_seconds=2]", 2),
     ]

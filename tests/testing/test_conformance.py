@@ -49,14 +49,16 @@ ELSEWHERE = {"vad", "wideband", "quality_only", "vectors", "onnx", "pyannote"}
 
 def build(name):
     if isinstance(name, list):
-        return [build(each) for each in name]
+        return [build(part) for part in name]
     settings = dict(flatten((), Setting(OPTIONS, "test", Path())))
     return Builder(settings).step(Setting(name, "test", Path()), Step)
 
 
 @pytest.mark.parametrize("name", sorted(set(registry().subclasses(Step)) - ELSEWHERE))
 def test_built_in_steps_conform(name):
-    check_step(build(name), **{key: build(each) for key, each in NEIGHBOURS.get(name, {}).items()})
+    check_step(
+        build(name), **{key: build(other) for key, other in NEIGHBOURS.get(name, {}).items()}
+    )
 
 
 def test_the_segmentation_network_conforms(networks):
@@ -88,7 +90,7 @@ def distance(self, speaker, values):
 
 def relative_to_batch(self, speakers):
     def score(values):
-        scores = -np.stack([distance(self, each, values) for each in speakers])
+        scores = -np.stack([distance(self, speaker, values) for speaker in speakers])
         return scores - scores.mean(axis=0)
 
     return score
