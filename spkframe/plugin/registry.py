@@ -1,6 +1,5 @@
 """Finds plugins, and the classes that they register. One broken plugin stops no other."""
 
-import dataclasses
 import importlib.util
 import inspect
 import sys
@@ -20,6 +19,7 @@ from spkframe._utils.notes import Note, tell_once
 from spkframe.data.options import Configurable
 from spkframe.plugin import hookspecs
 from spkframe.plugin.diarization import Clusterer
+from spkframe.plugin.option_names import check_option_names
 from spkframe.plugin.recipe_keys import RESERVED_NAMES
 from spkframe.plugin.steps import Model, OuterStep, Scorer, SpeechDetector, Step
 from spkframe.plugin.system import OUTER_STEPS
@@ -67,6 +67,11 @@ class Registry:
         for cls in classes:
             self.add_class(cls, plugin)
 
+    def remove(self, plugin: str) -> None:
+        self.entries = {
+            name: entry for name, entry in self.entries.items() if entry.plugin != plugin
+        }
+
     def add_class(self, cls: type[Any], plugin: str) -> None:
         if cls.name in self.entries:
             raise SpkframeError(
@@ -77,16 +82,18 @@ class Registry:
 
     def subclasses(self, base: Callable[..., T]) -> dict[str, type[T]]:
         """The registered subclasses of `base`, by name."""
-        return {name: entry.cls for name, entry in self.entries.items() if base in entry.cls.mro()}
+        return {
+            name: entry.cls for name, entry in self.entries.items() if base in entry.cls.__mro__
+        }
 
 
 @cache
 def registry() -> Registry:
     """The installed plugins, loaded on first use."""
-    found = Registry()
+    installed = Registry()
     for point in sorted(entry_points(group="spkframe"), key=lambda point: point.name):
-        found.add(point.name, point.load)
-    return found
+        installed.add(point.name, point.load)
+    return installed
 
 
 def bundled_plugins() -> set[str]:
@@ -96,7 +103,8 @@ def bundled_plugins() -> set[str]:
 
 def usual_detector() -> SpeechDetector:
     """The speech detector with the highest priority, for where a system names none."""
-    if not (detectors := registry().subclasses(SpeechDetector).values()):
+    detectors = registry().subclasses(SpeechDetector).values()
+    if not detectors:
         raise SpkframeError("No installed plugin detects speech. Install spkframe again.")
     return max(detectors, key=lambda cls: cls.priority)()
 
@@ -123,12 +131,11 @@ def usual_step(base: Callable[..., Outer], *, networks: bool = True) -> Outer:
 
 def usual_clusterer(job: Literal["recordings", "clips"]) -> Clusterer:
     """For a system that names none. A bundled one comes first, as with scorers."""
-    names = [n for n, cls in registry().subclasses(Clusterer).items() if cls.default_for == job]
-    if len(names) > 1:
-        names.sort(key=lambda name: registry().entries[name].plugin not in bundled_plugins())
+    classes = registry().subclasses(Clusterer)
+    names = _bundled_if_several([name for name, cls in classes.items() if cls.default_for == job])
     if not names:
         raise SpkframeError("No installed plugin has a clusterer. Install spkframe again.")
-    return registry().subclasses(Clusterer)[names[0]]()
+    return classes[names[0]]()
 
 
 def usual_scorer(model: Model) -> str | None:
@@ -145,23 +152,31 @@ def usual_scorer(model: Model) -> str | None:
         for name, cls in registry().subclasses(Scorer).items()
         if cls.default and object.__new__(cls).input_kinds() & model.output_kinds()
     ]
-    if len(names) > 1:
-        names = [name for name in names if registry().entries[name].plugin in bundled_plugins()]
+    names = _bundled_if_several(names)
     return names[0] if len(names) == 1 else None
+
+
+def _bundled_if_several(names: list[str]) -> list[str]:
+    """Of several steps, just those that come with spkframe, if any do."""
+    if len(names) < 2:
+        return names
+    plugins = bundled_plugins()
+    return [name for name in names if registry().entries[name].plugin in plugins] or names
 
 
 def load_plugin(path: str | Path) -> None:
     """Add a plugin that is a single `.py` file, in place of its earlier version if any."""
-    found, file = registry(), Path(path).resolve()
-    found.entries = {name: each for name, each in found.entries.items() if each.plugin != str(file)}
-    found.add(str(file), partial(_import_file, file))
-    if cause := found.broken.pop(str(file), None):
+    file = Path(path).resolve()
+    plugin = str(file)
+    registry().remove(plugin)
+    registry().add(plugin, partial(_import_file, file))
+    if cause := registry().broken.pop(plugin, None):
         raise SpkframeError(f"{path}: the plugin did not load. {cause}")
 
 
 def register_step(cls: type[C]) -> type[C]:
     """Let recipes name a step from a script or a notebook. Use it as the outermost decorator."""
-    check_class(cls, cls.kind, HOOKS[cls.kind])
+    check_class(cls)
     earlier = registry().entries.get(cls.name)
     if earlier is not None and earlier.plugin == cls.__module__:
         del registry().entries[cls.name]
@@ -175,7 +190,7 @@ def _import_file(path: Path) -> ModuleType:
     if spec is None:
         raise ValueError("a plugin file's name must end in .py")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    vars(module)["__loaded_at__"] = time.time()
+    vars(module)["__loaded_at__"] = time.time()  # Cache keys notice a later edit by this.
     sys.path.append(str(path.parent))  # It may import the files beside it, as a script does.
     # Compiled from the source, because cached bytecode misses an edit made within a second.
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
@@ -183,6 +198,7 @@ def _import_file(path: Path) -> ModuleType:
 
 
 def _offered(module: object, plugin: str) -> Iterator[type[Any]]:
+    """The classes that the module's hooks return. Raises if a hook or a class is wrong."""
     manager = pluggy.PluginManager("spkframe")
     manager.add_hookspecs(hookspecs)
     manager.register(module, plugin)
@@ -192,25 +208,30 @@ def _offered(module: object, plugin: str) -> Iterator[type[Any]]:
     for kind, hook in HOOKS.items():
         for classes in getattr(manager.hook, hook)():
             for cls in classes:
-                check_class(cls, kind, hook)
+                check_class(cls, kind)
                 yield cls
 
 
-def check_class(cls: Any, kind: str, hook: str) -> None:
-    if not isinstance(cls, type) or getattr(cls, "kind", None) != kind:
-        raise TypeError(f"{hook} must return classes of the kind '{kind}', but gave {cls!r}")
+def check_class(cls: Any, kind: str | None = None) -> None:
+    """Raise `TypeError` unless it can be registered, as this `kind` if one is given."""
+    is_configurable = isinstance(cls, type) and issubclass(cls, Configurable)
+    if is_configurable:
+        check_option_names(cls)
+    declared_kind = getattr(cls, "kind", None) if isinstance(cls, type) else None
+    if kind is not None and declared_kind != kind:
+        raise TypeError(f"{HOOKS[kind]} must return classes of the kind '{kind}', but gave {cls!r}")
+    if declared_kind not in HOOKS:
+        raise TypeError(f"{cls!r} must subclass the base class of one kind of step, such as Model")
     name = getattr(cls, "name", None)
     if not isinstance(name, str) or not name.isidentifier() or name in RESERVED_NAMES:
         raise TypeError(f"{cls.__name__}.name must be a word that recipes do not use, not {name!r}")
     if inspect.isabstract(cls):
         missing = ", ".join(sorted(vars(cls)["__abstractmethods__"]))
         raise TypeError(f"{cls.__name__} does not implement {missing}")
-    if issubclass(cls, Configurable) and "__dataclass_fields__" not in vars(cls):
+    if is_configurable and "__dataclass_fields__" not in vars(cls):
         raise TypeError(f"{cls.__name__} needs @dataclass(frozen=True)")
-    if issubclass(cls, Configurable) and "name" in {each.name for each in dataclasses.fields(cls)}:
-        raise TypeError(f"{cls.__name__}.name must have no annotation, which makes it an option")
     if issubclass(cls, OuterStep) and cls.learns_from is not Step.learns_from:
         raise TypeError(
-            f"{cls.__name__} has learns_from(), but a {kind} is never fitted. Make what it would "
-            "learn into options, or learn it in a frontend step"
+            f"{cls.__name__} has learns_from(), but a {cls.kind} is never fitted. Make what it "
+            "would learn into options, or learn it in a frontend step"
         )
