@@ -8,10 +8,18 @@ LETTERED_LABEL = re.compile(rf"(?i)(?:(?:{LABEL_WORDS})[ _-]+)?[a-z]|(?:speaker|
 
 
 def local_labels(names: set[str]) -> set[str]:
-    numbered = [found for name in names if (found := NUMBERED_LABEL.fullmatch(name))]
+    """The names, such as `speaker 1` or `B`, that stand for someone else in each recording."""
+    matches = filter(None, map(NUMBERED_LABEL.fullmatch, names))
+    numbered = {match[0]: match.groups() for match in matches}
     # No diarizer counts to 100, so `1272` is a corpus's number for a person, as is `84` beside it.
     corpus_prefixes = {
-        each[1] for each in numbered if int(each[2]) >= 100 or (not each[1] and len(each[2]) > 2)
+        prefix
+        for prefix, digits in numbered.values()
+        if int(digits) >= 100 or (not prefix and len(digits) > 2)
     }
-    labels = {each[0] for each in numbered if each[1] not in corpus_prefixes or len(each[2]) == 1}
+    labels = {
+        name
+        for name, (prefix, digits) in numbered.items()
+        if prefix not in corpus_prefixes or len(digits) == 1
+    }
     return labels | set(filter(LETTERED_LABEL.fullmatch, names))

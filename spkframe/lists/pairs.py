@@ -85,16 +85,17 @@ class Pairs:
         """Those rows, without the names that only other rows have."""
         if kept.all():
             return self
-        models, model = np.unique(self.model[kept], return_inverse=True)
-        tests, test = np.unique(self.test[kept], return_inverse=True)
-        return replace(
-            self,
-            models=tuple(self.models[at] for at in models),
-            tests=tuple(self.tests[at] for at in tests),
-            model=model,
-            test=test,
-            **{name: getattr(self, name)[kept] for name in ("label", "score", "line", "extra")},
-        )
+        rows = self.rows(kept)
+        used_models, model = np.unique(rows.model, return_inverse=True)
+        used_tests, test = np.unique(rows.test, return_inverse=True)
+        models = tuple(self.models[at] for at in used_models)
+        tests = tuple(self.tests[at] for at in used_tests)
+        return replace(rows, models=models, tests=tests, model=model, test=test)
+
+    def rows(self, chosen: Bools | Ints) -> "Pairs":
+        """Those rows, with all the names."""
+        per_row = ("model", "test", "label", "score", "line", "extra")
+        return replace(self, **{name: getattr(self, name)[chosen] for name in per_row})
 
     def name(self, row: int) -> str:
         return f"'{self.models[self.model[row]]} {self.tests[self.test[row]]}'"
@@ -102,7 +103,8 @@ class Pairs:
     def refuse_duplicates(self) -> None:
         keys = self.model.astype(np.int64) * len(self.tests) + self.test
         ordered = np.sort(keys)
-        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+        repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+        if len(repeated):
             first, second = np.flatnonzero(keys == repeated[0])[:2]
             raise SpkframeError(
                 f"{self.path}, lines {self.line[first]} and {self.line[second]}: duplicate trial "
@@ -141,7 +143,9 @@ class Layout:
             columns["score"] = _numbers(columns["score"], decimal_mark)
             return None if None in columns["score"] else columns
         # Without answers or scores, as in NIST's index, a header would fit too.
-        return columns if "label" in columns or not any(map(_is_header, rows)) else None
+        if "label" not in columns and any(map(_is_header, rows)):
+            return None
+        return columns
 
     def extras(self, row: Sequence[str]) -> tuple[str, ...]:
         """The cells that are in none of its named columns."""
@@ -149,7 +153,7 @@ class Layout:
         return (*unnamed, *row[len(self.columns) :])
 
     def __str__(self) -> str:
-        return f"'{' '.join(each for each in self.columns if each != '_')}' ({self.name})"
+        return f"'{' '.join(column for column in self.columns if column != '_')}' ({self.name})"
 
 
 def _numbers(cells: list[str], decimal_mark: str) -> list[float | None]:
@@ -164,13 +168,15 @@ def find_layouts(path: Path, lines: Sequence[str], formats: Formats) -> list[Lay
     sample = [line for line in lines if line.strip()][:SAMPLE_LINES]
     # On a tie, the commas in `a, b, target` are separators, but those in `1,a b,c 0.5` are not.
     is_punctuated = any(re.search(r"[,;|]\s", line) for line in sample)
+    separators = SEPARATORS if is_punctuated else ("\t", None, ";", ",", "|")
     fitting = {}
-    for separator in SEPARATORS if is_punctuated else dict.fromkeys(("\t", None, *SEPARATORS)):
+    for separator in separators:
         rows = [cells_of(line, separator) for line in sample]
         named = [_named_layout(name, columns, separator) for columns, name in formats.items()]
         titled = list(_titled_layouts(path, sample, separator, named[0].columns))
         # A header is believed even if some rows contradict it: those are then reported.
-        for layout in titled if any(each.fits(row) for each in titled for row in rows) else named:
+        has_header = any(layout.fits(row) for layout in titled for row in rows)
+        for layout in titled if has_header else named:
             fitting[layout] = sum(map(layout.fits, rows))
     most = max(1, *fitting.values())
     return [layout for layout in fitting if fitting[layout] == most]
@@ -185,7 +191,7 @@ def _titled_layouts(
     path: Path, lines: list[str], separator: str | None, needed: tuple[str, ...]
 ) -> Iterator[Layout]:
     for table in tables_in(path, lines, separator, TITLES, needed):
-        columns = [each if each and each in (*needed, "side") else "_" for each in table.columns]
+        columns = [str(name) if name in (*needed, "side") else "_" for name in table.columns]
         if all(columns.count(column) == 1 for column in needed):
             while columns[-1] == "_":
                 columns.pop()
@@ -212,16 +218,13 @@ def read_pairs(path: Path, formats: Formats, remedy: str) -> Pairs:
     decimal_mark = "," if "," in scores and "." not in scores else "."
     # Where the answers are digits, names or scores may look like them too. The file is ambiguous
     # if a layout with its answers in another column fits to the very end.
-    alternatives = [
-        each
-        for each in layouts
-        if not "".join(sample.get("label", "none")).isalpha()
-        and (each.separator, "label" in each.columns) == (layout.separator, True)
-        and each.columns.index("label") != layout.columns.index("label")
-    ]
+    alternatives = []
+    if "label" in sample and not "".join(sample["label"]).isalpha():
+        alternatives = [other for other in layouts if _has_answers_elsewhere(other, layout)]
 
     # A block of lines at a time becomes arrays, so that little text is held.
-    arrays, first_line = _Arrays(layout), start + 1
+    arrays = _Arrays(layout)
+    first_line = start + 1
     for lines in chain([first_lines[start:]], blocks):
         rows = split_rows(path, lines, first_line, layout.separator)
         numbers = first_line + np.arange(len(lines), dtype=np.uint32)
@@ -234,7 +237,7 @@ def read_pairs(path: Path, formats: Formats, remedy: str) -> Pairs:
             rows, numbers = list(compress(rows, is_trial)), numbers[is_trial]
             columns = layout.parse(rows, decimal_mark)
             assert columns is not None
-        alternatives = [each for each in alternatives if each.parse(rows) is not None]
+        alternatives = [other for other in alternatives if other.parse(rows) is not None]
         arrays.add(rows, columns, numbers)
 
     pairs = arrays.pairs(path)
@@ -248,6 +251,12 @@ def read_pairs(path: Path, formats: Formats, remedy: str) -> Pairs:
             path,
         )
     return pairs
+
+
+def _has_answers_elsewhere(other: Layout, layout: Layout) -> bool:
+    if other.separator != layout.separator or "label" not in other.columns:
+        return False
+    return other.columns.index("label") != layout.columns.index("label")
 
 
 class _Arrays:
@@ -292,24 +301,24 @@ class _Arrays:
         tests, test = _decoded(self.indices["test"], joined("test"))
         answers = [LABELS[cell.lower()] for cell in self.indices["label"]] or [False]
         return Pairs(
-            path,
-            self.layout.columns,
-            models,
-            tests,
-            model,
-            test,
-            np.array(answers)[joined("label")],
-            joined("score"),
-            line,
-            tuple(self.indices["extra"]) or ((),),
-            joined("extra"),
-            self.layout.extras(self.layout.titles),
-            {plain_name(name): sex.lower() for name, sex in self.sexes.items()},
+            path=path,
+            columns=self.layout.columns,
+            models=models,
+            tests=tests,
+            model=model,
+            test=test,
+            label=np.array(answers)[joined("label")],
+            score=joined("score"),
+            line=line,
+            extras=tuple(self.indices["extra"]) or ((),),
+            extra=joined("extra"),
+            extra_titles=self.layout.extras(self.layout.titles),
+            sexes={plain_name(name): sex.lower() for name, sex in self.sexes.items()},
         )
 
 
 def _mistyped_trial(title_lines: list[str], layout: Layout, names: set[str]) -> int | None:
-    """The lines above the first trial are a title, unless one looks like a trial: its index."""
+    """The index of a line above the first trial that looks like a trial, and so is no title."""
     # Without quotes, since one that is never closed would hide the line's cells.
     lines = [line.replace('"', "") for line in title_lines]
     rows = [cells_of(line, layout.separator) for line in lines]
@@ -329,7 +338,8 @@ def _mistyped_trial(title_lines: list[str], layout: Layout, names: set[str]) -> 
 
 def _bad_line(path: Path, number: int, line: str, layout: Layout, remedy: str) -> SpkframeError:
     cause = f"cannot read '{line.strip()[:200]}' as {layout}, which the other lines are. {remedy}"
-    if "score" in layout.columns and layout.fits(row := cells_of(line, layout.separator)):
+    row = cells_of(line, layout.separator)
+    if "score" in layout.columns and layout.fits(row):
         cause = (
             f"the comma in '{row[layout.columns.index('score')]}' is ambiguous beside scores with "
             "a decimal point. Write every score like 1234.5."

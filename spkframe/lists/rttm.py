@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import quote
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.recording import Turn
@@ -16,6 +17,11 @@ OTHER_TYPES = frozenset(
 )
 EMPTY = ("<NA>", "NA")
 SIDES = {"A": 1, "B": 2}
+SIDE_SUFFIX = re.compile(":[A-H]$")
+"""After a path in the sixth field, it marks the turn as being on one side of a call."""
+MISREAD = re.compile(
+    r'[\s\x00-\x1f\x7f\udc80-\udcff]|%(?=[0-9A-Fa-f]{2})|^"|^<(?=NA>$)|:(?=[A-H]$)'
+)
 REMEDY = "Write 'SPEAKER file 1 start duration <NA> <NA> name <NA> <NA>', in seconds."
 
 
@@ -39,26 +45,27 @@ def read_rttm(path: str | Path) -> dict[str, list[Turn]]:
     Channel 1 is what every writer puts for a whole recording, so turns have a `channel` only where
     their recording has turns on another, or where a letter names the side.
     """
-    return {name: each.turns for name, each in read_rttm_recordings(path).items()}
+    return {name: recording.turns for name, recording in read_rttm_recordings(path).items()}
 
 
 def read_rttm_recordings(path: str | Path) -> dict[str, RttmRecording]:
     """`read_rttm`, and where each recording's audio is."""
     recordings: dict[str, list[Turn]] = defaultdict(list)
-    audio, with_sides = {}, set()
-    for at, line in numbered_lines(Path(path)):
+    audio: dict[str, str] = {}
+    with_sides = set()
+    for number, line in numbered_lines(Path(path)):
         fields = line.split()
         if fields[0].startswith((";", "#")) or fields[0].upper() in OTHER_TYPES:
             continue
-        if (read := _turn(fields)) is None:
+        if (parts := _read_line(fields)) is None:
             raise SpkframeError(
-                f"{path}, line {at}: cannot read a turn from '{line.strip()[:200]}'. {REMEDY}"
+                f"{path}, line {number}: cannot read a turn from '{line.strip()[:200]}'. {REMEDY}"
             )
-        name, turn, channel, source = read
+        name, turn, channel, source = parts
         recordings[name].append(turn)
         if source.upper() not in EMPTY:
-            audio[name] = plain_name(re.sub(":[A-H]$", "", source))
-        if channel.upper() in SIDES or re.search(":[A-H]$", source):
+            audio[name] = plain_name(SIDE_SUFFIX.sub("", source))
+        if channel.upper() in SIDES or SIDE_SUFFIX.search(source):
             with_sides.add(name)
     return {
         name: RttmRecording(_channels_from_zero(turns, name in with_sides), audio.get(name))
@@ -69,58 +76,73 @@ def read_rttm_recordings(path: str | Path) -> dict[str, RttmRecording]:
 def read_uem(path: str | Path) -> dict[str, list[Turn]]:
     """Each recording's regions to score, as turns without a speaker."""
     regions: dict[str, list[Turn]] = defaultdict(list)
-    for at, line in numbered_lines(Path(path)):
+    for number, line in numbered_lines(Path(path)):
         fields = line.split()
         if fields[0].startswith((";", "#")):
             continue
-        start, end = (
-            (parse_number(each, ",") for each in fields[-2:]) if len(fields) > 3 else (0, 0)
-        )
+        start = end = None
+        if len(fields) > 3:
+            start, end = (parse_number(field, ",") for field in fields[-2:])
         if start is None or end is None or not 0 <= start < end < math.inf:
             raise SpkframeError(
-                f"{path}, line {at}: cannot read a region from '{line.strip()[:200]}'. Write "
+                f"{path}, line {number}: cannot read a region from '{line.strip()[:200]}'. Write "
                 "'file 1 start end', in seconds and with the start before the end."
             )
         region = Turn(start, end, "", channel=_channel(fields[-3]))
         regions[plain_name(" ".join(fields[:-3]))].append(region)
-    return {name: _channels_from_zero(each, has_sides=True) for name, each in regions.items()}
+    return {name: _channels_from_zero(regions[name], has_sides=True) for name in regions}
 
 
-def _turn(fields: list[str]) -> tuple[str, Turn, str, str] | None:
-    """The recording's name, the turn, and the third and sixth fields. Names may have spaces."""
+def rttm_line(recording: str, channel: int | str, turn: Turn, source: str = "<NA>") -> str:
+    """`recording` and `source` are written as they are, so each must be one field."""
+    return (
+        f"SPEAKER {recording} {channel} {turn.start:.3f} {turn.end - turn.start:.3f} "
+        f"{source} <NA> {rttm_field(turn.speaker)} <NA> <NA>\n"
+    )
+
+
+def rttm_field(text: str) -> str:
+    """Percent-encodes only what would not be read back as one field."""
+    return MISREAD.sub(lambda match: quote(match[0], errors="surrogateescape"), text)
+
+
+def _read_line(fields: list[str]) -> tuple[str, Turn, str, str] | None:
+    """The recording's name, the turn, and the channel's and the source's fields as written."""
+    # A name may have spaces, so the times are the first two numbers with no third after them.
     numbers = [parse_number(field, ",") for field in fields]
-    for at in range(5, len(fields) - 2):
-        start, duration, after = numbers[at - 2 : at + 1]
-        if start is not None and duration is not None and after is None:
+    for name_stop in range(2, len(fields) - 5):
+        start, duration, third = numbers[name_stop + 1 : name_stop + 4]
+        if start is not None and duration is not None and third is None:
             break
     else:
         return None
-    name = fields[at + 2 :]
+    channel, _, _, source, _, *speaker = fields[name_stop:]
     for _ in ("look-ahead time", "confidence"):
-        # A whole number is kept, since it is far more often the end of a name like `speaker 1`.
-        if name and (
-            name[-1].upper() == EMPTY[0] or (len(name) > 1 and _is_optional_field(name[-1]))
-        ):
-            name.pop()
-    channel = _channel(fields[at - 3])
+        if speaker and _ends_in_optional_field(speaker):
+            speaker.pop()
     is_timed = start >= 0 and duration >= 0 and start + duration < math.inf
-    if fields[0].upper() != "SPEAKER" or not is_timed or not name or name[0] == EMPTY[0]:
+    if fields[0].upper() != "SPEAKER" or not is_timed or not speaker or speaker[0] == "<NA>":
         return None
-    turn = Turn(start, round(start + duration, 9), plain_name(" ".join(name)), channel=channel)
-    return plain_name(" ".join(fields[1 : at - 3])), turn, fields[at - 3], fields[at]
+    end = round(start + duration, 9)
+    turn = Turn(start, end, plain_name(" ".join(speaker)), channel=_channel(channel))
+    return plain_name(" ".join(fields[1:name_stop])), turn, channel, source
 
 
 def _channel(field: str) -> int:
     return int(field) if field.isdecimal() else SIDES.get(field.upper(), 1)
 
 
-def _is_optional_field(field: str) -> bool:
-    """Whether it could be one of the two optional fields that follow the speaker."""
-    return field in EMPTY or ("." in field and parse_number(field) is not None)
+def _ends_in_optional_field(fields: list[str]) -> bool:
+    """A whole number does not count, since it is far more often the end of `speaker 1`."""
+    last = fields[-1]
+    is_decimal = "." in last and parse_number(last) is not None
+    return last.upper() == "<NA>" or (len(fields) > 1 and (last == "NA" or is_decimal))
 
 
 def _channels_from_zero(turns: list[Turn], has_sides: bool) -> list[Turn]:
+    """A file counts its channels from 1, unless it uses 0."""
     used = {turn.channel for turn in turns}
     if used in ({0}, {1}) and not has_sides:
         return [replace(turn, channel=None) for turn in turns]
-    return [replace(turn, channel=(turn.channel or 0) - (0 not in used)) for turn in turns]
+    first = 0 if 0 in used else 1
+    return [replace(turn, channel=(turn.channel or 0) - first) for turn in turns]

@@ -101,7 +101,9 @@ def split_rows(
         rows = list(map(str.split, lines))
     else:
         rows = [_trimmed(line.split(separator)) for line in lines]
-    return [[] if row and _is_comment(row[0]) else row for row in rows] if "#" in text else rows
+    if "#" not in text:
+        return rows
+    return [[] if row and _is_comment(row[0]) else row for row in rows]
 
 
 def _quoted_rows(
@@ -214,9 +216,12 @@ class Table:
 def find_table(path: Path, titles: Titles, needed: Collection[str]) -> Table | None:
     """The file as a table, if one of its first lines is a header with the needed columns."""
     lines = head(path).split("\n")
-    tables = (t for each in SEPARATORS for t in tables_in(path, lines, each, titles, needed))
-    # A line such as "Speaker and file list" is no header.
-    return next((each for each in tables if each.separator or None not in each.columns), None)
+    for separator in SEPARATORS:
+        for table in tables_in(path, lines, separator, titles, needed):
+            # Between spaces every word must be a title: "Speaker and file list" is no header.
+            if separator or None not in table.columns:
+                return table
+    return None
 
 
 def tables_in(
@@ -234,16 +239,20 @@ def tables_in(
 def read_objects(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """The objects of a JSON list or of JSON lines, each with its place, such as `line 3`."""
     text = "".join(_text_blocks(path))
-    decoder, next_value = json.JSONDecoder(), re.compile(r"\S")
-    line, start, end = 1, 0, 0
-    while found := next_value.search(text, end):
-        line, start = line + text.count("\n", start, found.start()), found.start()
+    decoder = json.JSONDecoder()
+    next_value = re.compile(r"\S")
+    line = 1
+    start = end = 0
+    while match := next_value.search(text, end):
+        line += text.count("\n", start, match.start())
+        start = match.start()
         try:
             value, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise SpkframeError(f"{path}: not valid JSON ({error}).") from None
-        for at, item in enumerate(value if isinstance(value, list) else [value], 1):
-            place = f"line {line}" if item is value else f"entry {at}"
-            if not isinstance(item, dict):
+        is_list = isinstance(value, list)
+        for number, entry in enumerate(value if is_list else [value], 1):
+            place = f"entry {number}" if is_list else f"line {line}"
+            if not isinstance(entry, dict):
                 raise SpkframeError(f"{path}, {place}: not an object. Write {{...}} for each.")
-            yield place, item
+            yield place, entry

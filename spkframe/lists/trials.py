@@ -97,14 +97,15 @@ def _answered(index: Pairs, key: Pairs) -> Pairs:
     """The trials of the index, with the answers of the key."""
     index.refuse_duplicates()
     rows = _match_rows(key, index.models, index.tests, index.model, index.test)
-    if len(missing := np.flatnonzero(rows < 0)):
+    missing = np.flatnonzero(rows < 0)
+    if len(missing):
         raise SpkframeError(
             f"{key.path}: no answer for the trial {index.name(missing[0])}"
             f"{and_more(len(missing))} of {index.path}. Give the key that goes with that index."
         )
-    of_key = {name: getattr(key, name)[rows] for name in ("label", "score", "line", "extra")}
-    names = {name: getattr(index, name) for name in ("models", "tests", "model", "test")}
-    return replace(key, **of_key, **names)
+    return replace(
+        key.rows(rows), models=index.models, tests=index.tests, model=index.model, test=index.test
+    )
 
 
 def _key_of(pairs: Pairs, notes: tuple[str, ...]) -> Key:
@@ -112,29 +113,35 @@ def _key_of(pairs: Pairs, notes: tuple[str, ...]) -> Key:
         raise SpkframeError(
             f"{pairs.path}: no target trials count, so misses cannot be measured. Add some."
         )
-    trials, row = _trials(pairs), pairs.extra
+    trials = _trials(pairs)
+    row = pairs.extra
     if trials.is_matrix and pairs.extra_titles:
         row = np.empty(trials.target.shape, row.dtype)
         row[pairs.model, pairs.test] = pairs.extra
-    columns = {
-        title: values
-        for at, title in enumerate(pairs.extra_titles)
-        if len(set(values := tuple("".join(c[at : at + 1]) for c in pairs.extras))) <= MAX_GROUPS
-    }
+    columns = {}
+    for at, title in enumerate(pairs.extra_titles):
+        cells = _extra_column(pairs, at)
+        if len(set(cells)) <= MAX_GROUPS:
+            columns[title] = cells
     costs = Costs.named("voxsrc") if _is_voxceleb(pairs) else None
     return Key(replace(trials, sexes=_sexes(pairs, trials)), costs, notes, columns, row)
+
+
+def _extra_column(pairs: Pairs, at: int) -> tuple[str, ...]:
+    """That cell of each of `pairs.extras`. It is empty where a row ends before it."""
+    return tuple(cells[at] if at < len(cells) else "" for cells in pairs.extras)
 
 
 def _sexes(pairs: Pairs, trials: Trials) -> dict[str, str]:
     """By speaker. The lists that give a model's sex have no trials across the sexes."""
     if not pairs.sexes:
         return {}
-    met = np.empty(len(pairs.tests), int)
-    met[pairs.test] = pairs.model
+    model_of_test = np.empty(len(pairs.tests), int)
+    model_of_test[pairs.test] = pairs.model
     speakers = (*trials.test_speakers, *trials.model_speakers)
-    models = (*(pairs.models[at] for at in met), *pairs.models)
-    pairs_of = zip(speakers, models, strict=True)
-    return {speaker: pairs.sexes[model] for speaker, model in pairs_of if model in pairs.sexes}
+    models = (*(pairs.models[at] for at in model_of_test), *pairs.models)
+    model_of = zip(speakers, models, strict=True)
+    return {speaker: pairs.sexes[model] for speaker, model in model_of if model in pairs.sexes}
 
 
 def _is_voxceleb(pairs: Pairs) -> bool:
@@ -181,7 +188,8 @@ def read_answered_scores(path: str | Path) -> tuple[Key, Floats]:
 def _scores_in_order(pairs: Pairs, trials: Trials) -> Floats:
     path = pairs.path
     rows = _match_rows(pairs, trials.models, trials.tests, trials.model, trials.test)
-    if len(missing := np.flatnonzero(rows < 0)):
+    missing = np.flatnonzero(rows < 0)
+    if len(missing):
         model, test = (
             np.broadcast_to(indices, rows.shape).flat[missing[0]]
             for indices in (trials.model, trials.test)
@@ -196,7 +204,8 @@ def _scores_in_order(pairs: Pairs, trials: Trials) -> Floats:
             f"{and_more(len(missing))}. {remedy}"
         )
     scores: Floats = pairs.score[rows]
-    if len(bad := rows[~(scores < np.inf)]):
+    bad = rows[~(scores < np.inf)]
+    if len(bad):
         row = int(bad.min())
         value = "NaN" if np.isnan(pairs.score[row]) else "+inf"
         raise SpkframeError(
@@ -214,29 +223,31 @@ def _rows_in_condition(key: Pairs, condition: str | None) -> tuple[Bools, tuple[
     flags = [[cell.upper() == "Y" for cell in takewhile(_is_flag, cells)] for cells in key.extras]
     width = max(map(len, flags))
     is_titled = bool(key.extra_titles) and "scor" in key.extra_titles[0].lower()
-    has_scored = width >= SRE10_FLAGS or (width > 0 and is_titled)
-    if has_scored or (condition or "").isdecimal():
-        short = np.array([len(each) < min(width, SRE10_FLAGS) for each in flags])[key.extra]
-        if short.any():
+    marks_scored = width >= SRE10_FLAGS or (width > 0 and is_titled)
+    if marks_scored or (condition or "").isdecimal():
+        is_short = np.array([len(row) < min(width, SRE10_FLAGS) for row in flags])[key.extra]
+        if is_short.any():
             raise SpkframeError(
-                f"{key.path}, line {key.line[short][0]}: it lacks some of the columns of Y and N "
-                "that the other lines have."
+                f"{key.path}, line {key.line[is_short][0]}: it lacks some of the columns of Y and "
+                "N that the other lines have."
             )
-    kept, notes = np.ones(len(flags), bool), []
-    if has_scored:
-        kept = np.array([each.pop(0) for each in flags])
+    kept = np.ones(len(flags), bool)
+    notes = []
+    if marks_scored:
+        kept = np.array([row.pop(0) for row in flags])
         if unscored := np.count_nonzero(~kept[key.extra]):
             notes.append(f"Trials that the key marks as not scored are left out: {unscored:,}.")
-    conditions = width - has_scored
+    conditions = width - 1 if marks_scored else width
     if condition is None:
         if conditions:
             notes.append(f"All conditions are pooled; the key marks {conditions} to choose from.")
     elif condition.isdecimal() and 1 <= int(condition) <= conditions:
-        kept &= [each[int(condition) - 1 :][:1] == [True] for each in flags]
+        at = int(condition) - 1
+        kept &= [at < len(row) and row[at] for row in flags]
     elif "=" in condition and key.extra_titles:
         kept &= _with_value(key, *condition.split("=", 1))
     else:
-        ways = [f"a number from 1 to {conditions}"] * bool(conditions)
+        ways = [f"a number from 1 to {conditions}"] if conditions else []
         ways += [f"{title}=VALUE" for title in key.extra_titles[width:]]
         remedy = f"Give {' or '.join(ways)}." if ways else "It marks none."
         raise SpkframeError(f"{key.path}: it has no condition '{condition}'. {remedy}")
@@ -248,14 +259,13 @@ def _is_flag(cell: str) -> bool:
 
 
 def _with_value(key: Pairs, title: str, value: str) -> list[bool]:
-    keys = [column_key(each) for each in key.extra_titles]
+    keys = [column_key(extra_title) for extra_title in key.extra_titles]
     if column_key(title) not in keys:
         raise SpkframeError(f"{key.path}: no column '{title}'. {suggest(title, key.extra_titles)}")
-    at = keys.index(column_key(title))
-    values = ["".join(cells[at : at + 1]).casefold() for cells in key.extras]
+    values = [cell.casefold() for cell in _extra_column(key, keys.index(column_key(title)))]
     if value.casefold() not in values:
         raise SpkframeError(f"{key.path}: no {title} is '{value}'. {suggest(value, set(values))}")
-    return [each == value.casefold() for each in values]
+    return [cell == value.casefold() for cell in values]
 
 
 # Who speaks, where a list only says which pairs are the same person
@@ -294,7 +304,9 @@ def _linked_by_targets(pairs: Pairs, names: tuple[str, ...]) -> tuple[str, ...]:
     ]
     targets = np.stack([pairs.model[pairs.label], first_test + pairs.test[pairs.label]])
     links = np.concatenate([targets, np.array(both, np.int32).reshape(-1, 2).T], axis=1)
-    graph = coo_array((np.ones(links.shape[1]), (links[0], links[1])), shape=(len(names),) * 2)
+    graph = coo_array(
+        (np.ones(links.shape[1]), (links[0], links[1])), shape=(len(names), len(names))
+    )
     groups = connected_components(graph, directed=False)[1]
     first_of_group = np.unique(groups, return_index=True)[1][groups]
     return tuple(
@@ -328,18 +340,21 @@ def _match_rows(
 
 
 def _positions(names: tuple[str, ...], among: tuple[str, ...]) -> Ints:
-    """A name without its suffix, or NIST's without its folders, matches if only one is meant."""
-    exact = {name: at for at, name in enumerate(among)}
-    unmatched = {name: _short_name(name) for name in names if name not in exact}
-    short = list(map(_short_name, among)) if unmatched else []
-    wanted, offered, taken = Counter(unmatched.values()), Counter(short), set(names)
-    by_short_name = {
-        key: at
-        for at, key in enumerate(short)
-        if wanted[key] == offered[key] == 1 and among[at] not in taken
-    }
-    found = exact | {name: by_short_name.get(key, -1) for name, key in unmatched.items()}
-    return np.array([found[name] for name in names], np.int64)
+    """[name] its index in `among`, or -1. Suffixes and NIST's folders may differ, as long as only
+    one name can be meant.
+    """
+    positions = {name: at for at, name in enumerate(among)}
+    if unmatched := {name: _short_name(name) for name in names if name not in positions}:
+        short_names = list(map(_short_name, among))
+        wanted, offered = Counter(unmatched.values()), Counter(short_names)
+        taken = set(names)
+        by_short_name = {
+            short: at
+            for at, short in enumerate(short_names)
+            if wanted[short] == 1 and offered[short] == 1 and among[at] not in taken
+        }
+        positions |= {name: by_short_name.get(short, -1) for name, short in unmatched.items()}
+    return np.array([positions[name] for name in names], np.int64)
 
 
 def _short_name(name: str) -> str:

@@ -13,6 +13,7 @@ from spkframe._utils.outputs import Output
 from spkframe.data.arrays import Floats
 from spkframe.data.recording import Turn
 from spkframe.data.trials import Trials
+from spkframe.lists.rttm import rttm_line
 
 BLOCK_LINES = 1 << 16
 # White space, controls, and what would pass for an escape, a comment, a quote or a separator.
@@ -33,7 +34,7 @@ def write_scores(path: str | Path, trials: Trials, scores: Floats) -> None:
 
 def dump_trials(partial: Path, trials: Trials) -> None:
     """Like `dump_scores`, it fills a temporary file that the caller moves into place."""
-    _write(partial, trials, trials.target, ("nontarget", "target").__getitem__)
+    _write(partial, trials, trials.target, {True: "target", False: "nontarget"}.__getitem__)
 
 
 def dump_scores(partial: Path, trials: Trials, scores: Floats) -> None:
@@ -50,10 +51,7 @@ def dump_turns(partial: Path, recordings: Mapping[str, Sequence[Turn]]) -> None:
             first_side_only = {turn.channel for turn in turns} == {0}
             for turn in turns:
                 channel = "A" if first_side_only else (turn.channel or 0) + 1
-                file.write(
-                    f"SPEAKER {as_field(name)} {channel} {turn.start:.3f} "
-                    f"{turn.end - turn.start:.3f} <NA> <NA> {as_field(turn.speaker)} <NA> <NA>\n"
-                )
+                file.write(rttm_line(as_field(name), channel, turn))
 
 
 def _write(path: Path, trials: Trials, values: NDArray[Any], text: Callable[[Any], str]) -> None:
