@@ -154,7 +154,7 @@ def _print_appearances(found: "list[Appearance]") -> None:
 
 
 def _cells(found: "Appearance") -> list[str]:
-    from spkframe.conversations.diarization import clock
+    from spkframe.conversations.timeline import clock
     from spkframe.library.results import likelihood
 
     times = ", ".join(clock(turn.start) for turn in found.turns[:SHOWN_TURNS])

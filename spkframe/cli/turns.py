@@ -79,7 +79,7 @@ def _print(found: "spkframe.Turns", as_json: bool, as_csv: bool) -> None:
 
 
 def _print_talking_times(found: "spkframe.Turns") -> None:
-    from spkframe.conversations.diarization import clock
+    from spkframe.conversations.timeline import clock
 
     seconds, counts = found.speakers, found.recording_counts
     total = sum(seconds.values()) or 1

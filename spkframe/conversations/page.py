@@ -3,37 +3,37 @@
 import base64
 import csv
 import io
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from spkframe._utils.text import printable, visible
 from spkframe.audio import AudioFile
 from spkframe.conversations import turn_files
+from spkframe.conversations.timeline import Timeline, times_of
+from spkframe.conversations.transcripts.lines import Line
 from spkframe.data.recording import Recording
 from spkframe.engine.pipeline.diarization.sides import Passages, Side
-
-if TYPE_CHECKING:
-    from spkframe.conversations.diarization import Diarization
 
 RATE = 16_000
 OPUS_OPTIONS = {"b": "24000", "compression_level": "2"}
 """24 kbit/s, and little of the encoder's slow search."""
 
 
-def page(result: "Diarization") -> str:
+def page(timeline: Timeline, transcript: Sequence[Line]) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    recording = result.recording
+    recording = timeline.recording
     path = recording.path if isinstance(recording, AudioFile) else Path("audio")
+    columns = zip(timeline, _csv_rows(timeline), _words(timeline, transcript), strict=True)
     turns = [
         {"start": turn.start, "end": turn.end, "row": row, "words": " ".join(words)}
-        for turn, row, words in zip(result, _csv_rows(result), _words(result), strict=True)
+        for turn, row, words in columns
     ]
     data = {
-        "seconds": result.seconds,
-        "speakers": list(dict.fromkeys(map(visible, result.speakers))),
+        "seconds": timeline.seconds,
+        "speakers": list(dict.fromkeys(map(visible, timeline.speakers))),
         "turns": turns,
         "csvName": f"{visible(path.stem)}-corrected.csv",
     }
@@ -41,17 +41,17 @@ def page(result: "Diarization") -> str:
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     return environment.get_template("page.jinja").render(
         title=visible(Path(str(recording)).name),
-        note=visible(result.note),
+        note=visible(timeline.note),
         data=data,
         audio=base64.b64encode(_sound(recording)).decode(),
     )
 
 
-def _csv_rows(result: "Diarization") -> list[dict[str, str]]:
+def _csv_rows(timeline: Timeline) -> list[dict[str, str]]:
     """The cells that the page saves. The path is absolute, as the browser chooses the folder."""
-    recording = result.recording
-    rows = list(csv.DictReader(io.StringIO(turn_files.csv([(recording, result.turns)], Path()))))
-    for row, turn in zip(rows, result, strict=True):
+    recording = timeline.recording
+    rows = list(csv.DictReader(io.StringIO(turn_files.csv([timeline], Path()))))
+    for row, turn in zip(rows, timeline, strict=True):
         row["speaker"] = visible(turn.speaker)
         if isinstance(recording, AudioFile):
             path = recording.path.parent.resolve() / recording.path.name
@@ -59,19 +59,20 @@ def _csv_rows(result: "Diarization") -> list[dict[str, str]]:
     return rows
 
 
-def _words(result: "Diarization") -> list[list[str]]:
+def _words(timeline: Timeline, transcript: Sequence[Line]) -> list[list[str]]:
     """The transcript's lines for each turn. A line goes to the turn that it overlaps most, or else
     the nearest, among those of its speaker.
     """
-    words: list[list[str]] = [[] for _ in result]
-    if result.transcript is None or not result.turns:
+    words: list[list[str]] = [[] for _ in timeline]
+    if not timeline.turns:
         return words
-    starts, ends = np.array([(turn.start, turn.end) for turn in result]).T
-    speakers = np.array([turn.speaker for turn in result], object)
-    for line in result.transcript.lines:
+    starts, ends = times_of(timeline).T
+    speakers = np.array([turn.speaker for turn in timeline], object)
+    for line in transcript:
         overlaps = np.minimum(ends, line.end) - np.maximum(starts, line.start)
-        if (own := speakers == line.speaker).any():
-            overlaps = np.where(own, overlaps, -np.inf)
+        same_speaker = speakers == line.speaker
+        if same_speaker.any():
+            overlaps = np.where(same_speaker, overlaps, -np.inf)
         words[overlaps.argmax()].append(printable(" ".join(line.text.split())))
     return words
 

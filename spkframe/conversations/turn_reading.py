@@ -1,6 +1,7 @@
 """Reads a file of turns, through the corpus formats that have them."""
 
 import os
+from collections import defaultdict
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
@@ -22,15 +23,18 @@ def read_turns(path: str | os.PathLike[str]) -> list[Diarization]:
         raise SpkframeError(f"{cause}. Give an archive, or an RTTM, CSV or JSON file.", path)
     if is_audio(path):
         raise SpkframeError("this is audio. `spkframe diarize` finds its turns.", path)
-    by_file: dict[Path, tuple[Path, list[Turn]]] = {}
+    # Two spellings of a path are one recording, which keeps the first of them.
+    spellings: dict[Path, Path] = {}
+    by_file: dict[Path, list[Turn]] = defaultdict(list)
     for file, turns in _listed(path).items():
         if lasting := [turn for turn in turns if turn.end > turn.start]:
-            by_file.setdefault(file.resolve(), (file, []))[1].extend(lasting)
+            first_spelling = spellings.setdefault(file.resolve(), file)
+            by_file[first_spelling] += lasting
     if not by_file:
         raise SpkframeError("it holds no turns.", path)
     return [
         Diarization(AudioFile(_shortest(file)), sorted(turns, key=lambda turn: turn.start))
-        for file, turns in by_file.values()
+        for file, turns in by_file.items()
     ]
 
 

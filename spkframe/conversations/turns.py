@@ -2,8 +2,9 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import h5py
@@ -31,53 +32,61 @@ class Turns:
         self.path = Path(path).expanduser()
         is_archive = self.path.suffix.lower() == ".h5" or h5py.is_hdf5(self.path)
         self.archive = spkframe.Archive(self.path) if is_archive else None
-        self._results = (
-            read_turns(self.path) if self.archive is None else self.archive.diarizations()
-        )
-        self._in_source = len(self._results)
+        if self.archive is None:
+            self._diarizations = read_turns(self.path)
+        else:
+            self._diarizations = self.archive.diarizations()
+        self._count_in_source = len(self._diarizations)
         if recording is not None:
-            self._results = [self.of(recording)]
+            self._diarizations = [self.of(recording)]
 
     def __iter__(self) -> Iterator[Diarization]:
-        return iter(self._results)
+        return iter(self._diarizations)
 
     def __len__(self) -> int:
-        return len(self._results)
+        return len(self._diarizations)
 
     def __repr__(self) -> str:
         return f"Turns({str(self.path)!r})"
 
     def of(self, recording: str | os.PathLike[str]) -> Diarization:
         """The recording with this path, or else with this name, with or without its suffix."""
-        given, name = Path(recording).expanduser().resolve(), composed(os.fspath(recording))
-        paths = [(Path(str(each.recording)), each) for each in self]
-        found = [each for path, each in paths if path.resolve() == given] or [
-            each for path, each in paths if name in (composed(path.name), composed(path.stem))
-        ]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            cause = f"'{name}' could be {found[0].recording} or {found[1].recording}."
+        given = Path(recording).expanduser().resolve()
+        name = composed(os.fspath(recording))
+        paths = self._audio_paths()
+        matches = [at for at, path in enumerate(paths) if path.resolve() == given]
+        if not matches:
+            spellings = [(composed(path.name), composed(path.stem)) for path in paths]
+            matches = [at for at, spelt in enumerate(spellings) if name in spelt]
+        if not matches:
+            remedy = suggest(name, [path.name for path in paths])
+            raise SpkframeError(f"it has no recording '{name}'. {remedy}", self.path)
+        first, *others = (self._diarizations[at] for at in matches)
+        if others:
+            cause = f"'{name}' could be {first.recording} or {others[0].recording}."
             raise SpkframeError(f"{cause} Give its path with --recording.", self.path)
-        names = [path.name for path, _ in paths]
-        raise SpkframeError(f"it has no recording '{name}'. {suggest(name, names)}", self.path)
+        return first
 
     @property
     def speakers(self) -> dict[str, float]:
         """Each person's talking time in seconds, over all the recordings, with the most first."""
-        seconds: dict[str, float] = defaultdict(float)
-        for result in self._by_person():
-            for name, own in result.speakers.items():
-                seconds[name] = round(seconds[name] + own, 2)
-        return dict(sorted(seconds.items(), key=lambda item: -item[1]))
+        totals: dict[str, float] = defaultdict(float)
+        for diarization in self._by_person():
+            for name, seconds in diarization.speakers.items():
+                totals[name] = round(totals[name] + seconds, 2)
+        return {name: totals[name] for name in sorted(totals, key=lambda name: -totals[name])}
 
     @property
     def recording_counts(self) -> dict[str, int]:
         """How many recordings each person speaks in."""
-        return Counter(name for result in self._by_person() for name in result.speakers)
+        return Counter(name for diarization in self._by_person() for name in diarization.speakers)
 
     def as_dicts(self) -> list[dict[str, object]]:
-        return [{"file": str(each.recording), **row} for each in self for row in each.as_dicts()]
+        return [
+            {"file": str(diarization.recording), **row}
+            for diarization in self
+            for row in diarization.as_dicts()
+        ]
 
     def rename(self, old: str, new: str) -> bool:
         """Name a person. Gives whether that merged people, as when someone is called `new`.
@@ -88,62 +97,68 @@ class Turns:
         if not new or visible(new) != new:
             raise SpkframeError(f"A speaker's name must be one line of text, not {new!r}.")
         if self.archive is not None:
-            names = {turn.speaker for each in self.archive.diarizations() for turn in each}
-            self.archive.rename(old, new)
-            kept = {each.recording for each in self}
-            self._results = [each for each in self.archive.diarizations() if each.recording in kept]
-            return new != old and new in names
-        people, before = self._people(), len(self.speakers)
-        if not any(old in pair for own in people for pair in own.items()):
-            raise SpkframeError(
-                f"nobody is called '{old}'. {suggest(old, self.speakers)}", self.path
-            )
-        self._results = [
-            _renamed(result, {label: new for label, name in own.items() if old in (label, name)})
-            for result, own in zip(self, people, strict=True)
+            return self._rename_in_archive(self.archive, old, new)
+        renamings = [
+            {label: new for label, person in people.items() if old in (label, person)}
+            for people in self._people()
         ]
-        return len(self.speakers) < before
+        if not any(renamings):
+            remedy = suggest(old, self.speakers)
+            raise SpkframeError(f"nobody is called '{old}'. {remedy}", self.path)
+        count_before = len(self.speakers)
+        self._diarizations = list(map(_renamed, self, renamings))
+        return len(self.speakers) < count_before
+
+    def _rename_in_archive(self, archive: "spkframe.Archive", old: str, new: str) -> bool:
+        names = {turn.speaker for diarization in archive.diarizations() for turn in diarization}
+        archive.rename(old, new)
+        kept = {diarization.recording for diarization in self}
+        self._diarizations = [
+            renamed for renamed in archive.diarizations() if renamed.recording in kept
+        ]
+        return new != old and new in names
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> list[Path]:
         """As `Diarization.save`. A format that holds one recording gets a file for each."""
-        if len(self) < self._in_source and Path(path).expanduser().resolve() == self.path.resolve():
+        if (
+            len(self) < self._count_in_source
+            and Path(path).expanduser().resolve() == self.path.resolve()
+        ):
             raise SpkframeError("it would lose its other recordings. Choose another name.", path)
         if Path(path).suffix.lower() in PAGES:
             self._check_audio()
-        return save(self._results, path, overwrite=overwrite)
+        return save(self._diarizations, path, overwrite=overwrite)
 
     def save_clips(self, folder: str | Path) -> list[Path]:
         """Cut out what each person says alone, as `folder/person/recording/start-end.wav`."""
         self._check_audio()
         return save_clips(self._by_person(), Path(folder).expanduser())
 
+    def _audio_paths(self) -> list[Path]:
+        return [Path(str(diarization.recording)) for diarization in self]
+
     def _check_audio(self) -> None:
-        for each in self:
-            if not Path(str(each.recording)).exists():
+        for path in self._audio_paths():
+            if not path.exists():
                 remedy = "index it where it is now" if self.archive else "correct the path"
-                cause = f"its audio is not at {each.recording}. Put it there, or {remedy}."
+                cause = f"its audio is not at {path}. Put it there, or {remedy}."
                 raise SpkframeError(cause, self.path)
 
-    def _people(self) -> Sequence[dict[str, str]]:
-        """Who each recording's labels are. In a file, a diarizer's label such as `speaker 1` is
-        someone else in each recording.
+    def _people(self) -> Iterator[dict[str, str]]:
+        """For each recording, the person that each label stands for. In a file, a diarizer's label
+        such as `speaker 1` is someone else in each recording.
         """
-        labels = [dict.fromkeys(turn.speaker for turn in result) for result in self]
-        counts = Counter(label for own in labels for label in own)
-        local = local_labels(set(counts)) if self.archive is None else set()
-        names = recording_names([Path(str(each.recording)) for each in self])
-        return [
-            {
-                each: f"{each} of {name}" if each in local and counts[each] > 1 else each
-                for each in own
-            }
-            for own, name in zip(labels, names, strict=True)
-        ]
+        labels = [dict.fromkeys(turn.speaker for turn in diarization) for diarization in self]
+        uses = Counter(chain.from_iterable(labels))
+        local = local_labels(set(uses)) if self.archive is None else set()
+        reused = {label for label in local if uses[label] > 1}
+        for used, name in zip(labels, recording_names(self._audio_paths()), strict=True):
+            yield {label: f"{label} of {name}" if label in reused else label for label in used}
 
     def _by_person(self) -> list[Diarization]:
         return list(map(_renamed, self, self._people()))
 
 
-def _renamed(result: Diarization, names: dict[str, str]) -> Diarization:
-    turns = [replace(turn, speaker=names.get(turn.speaker, turn.speaker)) for turn in result]
-    return replace(result, turns=turns)
+def _renamed(diarization: Diarization, names: dict[str, str]) -> Diarization:
+    turns = [replace(turn, speaker=names.get(turn.speaker, turn.speaker)) for turn in diarization]
+    return replace(diarization, turns=turns)

@@ -44,19 +44,23 @@ def attributed(line: Line, speech: Speech) -> list[Line]:
         whole = speech.candidates(line.start, line.end)
         speaker = runs[0].speaker if runs else None
         return [replace(line, speaker=speaker or next(iter(whole), None))]
-    parts, start = [], line.start
-    for run, after in zip(runs, [*runs[1:], None], strict=True):
-        next_start = max(start, min(after.start, line.end)) if after else line.end
-        end = max(start, min(run.end, next_start)) if after else line.end
-        indices = slice(run.first, after.first if after else None)
-        text = slice(run.offset, after.offset if after else None)
-        if line.cue:
-            part = rolling.part(line, indices, start, end)
-        else:
-            part = whisper.part(line, indices, text, start, end)
-        parts.append(replace(part, speaker=run.speaker))
+    parts = []
+    start = line.start
+    for run, next_run in pairwise(runs):
+        next_start = max(start, min(next_run.start, line.end))
+        end = max(start, min(run.end, next_start))
+        parts.append(_part(line, run, next_run, start, end))
         start = next_start
-    return parts
+    return [*parts, _part(line, runs[-1], None, start, line.end)]
+
+
+def _part(line: Line, run: _Stretch, next_run: _Stretch | None, start: float, end: float) -> Line:
+    """The line from `run` up to `next_run`, as a line of its own."""
+    words = slice(run.first, next_run.first if next_run else None)
+    text = slice(run.offset, next_run.offset if next_run else None)
+    if line.cue:
+        return replace(rolling.part(line, words, start, end), speaker=run.speaker)
+    return replace(whisper.part(line, words, text, start, end), speaker=run.speaker)
 
 
 def _whole_words(line: Line) -> list[_Stretch]:
@@ -66,34 +70,29 @@ def _whole_words(line: Line) -> list[_Stretch]:
         if word.offset and (offset := cut_before(line.text, word.offset)):
             cuts[index] = offset if index else 0
     words: list[_Stretch] = []
-    waiting = None
+    untimed_opening = None  # The index and offset of a word that opens a sentence with no times.
     for first, stop in pairwise([*cuts, len(line.words)]):
         offset = cuts[first]
         is_first = not first or starts_sentence(line.text, offset)
         if times := [word.times for word in line.words[first:stop] if word.times]:
             starts, ends = zip(*times, strict=True)
-            begins = waiting or (first, offset)
-            words.append(_Stretch(*begins, min(starts), max(ends), is_first or bool(waiting)))
-            waiting = None
-        elif is_first and not (waiting and not words):
-            waiting = (first, offset)
+            index, offset = untimed_opening or (first, offset)
+            is_first = is_first or untimed_opening is not None
+            words.append(_Stretch(index, offset, min(starts), max(ends), starts_sentence=is_first))
+            untimed_opening = None
+        elif is_first and (words or untimed_opening is None):
+            untimed_opening = (first, offset)
     return words
 
 
 def _choose_speakers(words: Sequence[_Stretch], speech: Speech) -> None:
-    """With the fewest changes: of two who talk at once, the one who goes on for more words.
-
-    Where they overlap at a change, it is put at the start of a sentence if there is one.
+    """Names the words with the fewest changes: of two who talk at once, the one who goes on for
+    more words. Where they overlap at a change, it is put at the start of a sentence if it can be.
     """
     candidates = [speech.candidates(word.start, word.end) for word in words]
     first = 0
     while first < len(words):
-        stop, possible = first, list[str]()
-        while stop < len(words):
-            still = [name for name in possible or candidates[stop] if name in candidates[stop]]
-            if candidates[stop] and not still:
-                break
-            stop, possible = stop + 1, still or possible
+        stop, possible = _longest_run(candidates, first)
         if len(possible) > 1:
             fitting = speech.candidates(words[first].start, words[stop - 1].end)
             possible = [name for name in fitting if name in possible] or possible
@@ -105,8 +104,20 @@ def _choose_speakers(words: Sequence[_Stretch], speech: Speech) -> None:
                     stop = earlier
                     break
         for word in words[first:stop]:
-            word.speaker = next(iter(possible), None)
+            word.speaker = possible[0] if possible else None
         first = stop
+
+
+def _longest_run(candidates: Sequence[list[str]], first: int) -> tuple[int, list[str]]:
+    """The index after the last word that one person could have said since `first`, and who."""
+    possible: list[str] = []
+    for index in range(first, len(candidates)):
+        if names := candidates[index]:
+            remaining = [name for name in possible or names if name in names]
+            if not remaining:
+                return index, possible
+            possible = remaining
+    return len(candidates), possible
 
 
 def _keep_sentences_whole(line: Line, words: Sequence[_Stretch], speech: Speech) -> None:
@@ -132,11 +143,11 @@ def _keep_sentences_whole(line: Line, words: Sequence[_Stretch], speech: Speech)
 
 def _joined(stretches: Sequence[_Stretch]) -> list[_Stretch]:
     runs: list[_Stretch] = []
-    for each in stretches:
-        if runs and runs[-1].speaker == each.speaker:
-            runs[-1].extend(each)
+    for stretch in stretches:
+        if runs and runs[-1].speaker == stretch.speaker:
+            runs[-1].extend(stretch)
         else:
-            runs.append(each)
+            runs.append(stretch)
     return runs
 
 
@@ -150,10 +161,13 @@ def _absorb_strays(runs: Sequence[_Stretch], speech: Speech) -> None:
         # Without spaces, one word may be timed as several characters.
         if run.words > 1 and run.end - run.start > STRAY_SECONDS:
             continue
-        before = runs[index - 1 : index] if index and not run.starts_sentence else []
-        after = [each for each in runs[index + 1 : index + 2] if not each.starts_sentence]
+        in_sentence = []
+        if index > 0 and not run.starts_sentence:
+            in_sentence.append(runs[index - 1])
+        if index + 1 < len(runs) and not runs[index + 1].starts_sentence:
+            in_sentence.append(runs[index + 1])
         near = speech.speakers_near(run.start, run.end, STRAY_SECONDS)
-        for other in (*before, *after):
+        for other in in_sentence:
             if other.speaker in near and size(other) >= size(run):
                 run.speaker = other.speaker
                 break

@@ -1,10 +1,8 @@
 """Finding the rows of a subtitle file that give a cue's times, and reading them."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
@@ -43,20 +41,19 @@ def timings(rows: Sequence[str], point: str, path: Path) -> list[Timing]:
         for time in match.group("start", "end")
     )
     starts = [to_seconds(match["start"], is_unpadded) for match in matches.values()]
-    result: list[Timing] = []
-    for (row, match), (start, next_start) in zip(
-        matches.items(), pairwise([*starts, math.inf]), strict=True
-    ):
+    cues: list[Timing] = []
+    for index, (row, match) in enumerate(matches.items()):
+        start = starts[index]
         end = to_seconds(match["end"], is_unpadded)
         if end < start:
-            if start > next_start:  # The start is out of order, so it is the mistyped time.
-                start = end
-            elif result and result[-1].end <= end:
+            if index + 1 < len(starts) and start > starts[index + 1]:
+                start = end  # The start is out of order, so it is the mistyped time.
+            elif cues and cues[-1].end <= end:
                 start, end = end, start
             else:
                 end = start
-        result.append(Timing(row, start, end, (match["settings"] or "").rstrip()))
-    return result
+        cues.append(Timing(row, start, end, (match["settings"] or "").rstrip()))
+    return cues
 
 
 def _timing_rows(rows: Sequence[str], point: str, path: Path) -> dict[int, re.Match[str]]:
@@ -73,7 +70,8 @@ def _timing_rows(rows: Sequence[str], point: str, path: Path) -> dict[int, re.Ma
                 f"{path}, line {index + 1}: these times cannot be read. Write them as "
                 f"{timestamp(61.5, point)} --> {timestamp(64, point)}."
             )
-        matches[index], latest = match, index
+        matches[index] = match
+        latest = index
     return matches
 
 

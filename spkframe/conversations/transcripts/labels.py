@@ -34,7 +34,7 @@ def bracketed_names(markups: Sequence[str]) -> set[str]:
     labels = [LABEL.match(_split_position(markup)[1]) for markup in markups]
     counts = Counter(label["name"] for label in labels if label and label["name"])
     names = {name for name in counts if not REMARK.fullmatch(name)}
-    if counts.total() > len(list(filter(None, markups))) / 2:
+    if counts.total() > sum(1 for markup in markups if markup) / 2:
         return names
     recurring = {name for name in names if name[0].isupper() and counts[name] > 1}
     return recurring | set(filter(NUMBERED_SPEAKER.fullmatch, names))

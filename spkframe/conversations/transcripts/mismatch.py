@@ -4,17 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from spkframe._utils.errors import AudioError
+from spkframe.conversations.timeline import Timeline, times_of
 from spkframe.conversations.transcripts.lines import Line
 from spkframe.conversations.transcripts.speech import REACH_SECONDS, Speech
 from spkframe.data.intervals import merged, without
-
-if TYPE_CHECKING:
-    from spkframe.conversations.diarization import Diarization
 
 MOST_PAST_THE_END, MOST_IN_SILENCE = 0.1, 0.5
 """Shares of the text. Beyond either, the transcript is of other audio."""
@@ -23,25 +20,24 @@ WINDOW_SECONDS = 30
 
 
 def without_invented_names(lines: Sequence[Line], speech: Speech) -> list[Line]:
-    """A line in a pause is not the nearest speaker's if it also comes far from all speech."""
+    """A text that occurs far from all speech is invented, so it gets no name in a pause either."""
     invented = {line.text.strip() for line in lines if line.speaker is None}
-    return [
-        replace(line, speaker=None)
-        if line.text.strip() in invented and not speech.speakers_near(line.start, line.end, 0)
-        else line
-        for line in lines
-    ]
+
+    def is_invented(line: Line) -> bool:
+        return line.text.strip() in invented and not speech.speakers_near(line.start, line.end, 0)
+
+    return [replace(line, speaker=None) if is_invented(line) else line for line in lines]
 
 
-def mismatch(lines: Sequence[Line], diarization: "Diarization") -> str:
+def mismatch(lines: Sequence[Line], timeline: Timeline) -> str:
     """Why the named lines cannot be of this recording, or nothing if they can."""
     try:
-        seconds = diarization.known_seconds or diarization.recording.info.seconds
+        seconds = timeline.known_seconds or timeline.recording.info.seconds
     except AudioError:  # Turns from a file can be used without their audio.
         seconds = math.inf
     judged = [line for line in lines if line.text.strip()]
-    if _covers_the_speech(judged, diarization):
-        judged = _without_invented(judged, diarization, seconds)
+    if _covers_the_speech(judged, timeline):
+        judged = _without_invented(judged, timeline, seconds)
 
     def share(some: Sequence[Line]) -> float:
         return sum(len(line.text) for line in some) / sum(len(line.text) for line in lines)
@@ -51,26 +47,25 @@ def mismatch(lines: Sequence[Line], diarization: "Diarization") -> str:
     if len(late) > 1 and share(late) > MOST_PAST_THE_END:
         last = max(line.end for line in lines)
         return f"it runs for {last:,.0f} s, and the recording for {seconds:,.0f} s"
-    if (silent := share([line for line in judged if line.speaker is None])) > MOST_IN_SILENCE:
+    silent = share([line for line in judged if line.speaker is None])
+    if silent > MOST_IN_SILENCE:
         return f"{silent:.0%} of its text falls where nobody speaks"
     return ""
 
 
-def _covers_the_speech(lines: Sequence[Line], diarization: "Diarization") -> bool:
+def _covers_the_speech(lines: Sequence[Line], timeline: Timeline) -> bool:
     named = [(line.start, line.end) for line in lines if line.speaker is not None]
     if not named:
         return False
-    speech = merged(np.array([(turn.start, turn.end) for turn in diarization], float))
+    speech = merged(times_of(timeline))
     uncovered = without(speech, np.array(named, float))
     return bool(np.diff(uncovered).sum() < np.diff(speech).sum() / 2)
 
 
-def _without_invented(
-    lines: Sequence[Line], diarization: "Diarization", seconds: float
-) -> list[Line]:
+def _without_invented(lines: Sequence[Line], timeline: Timeline, seconds: float) -> list[Line]:
     """Where nobody speaks, Whisper repeats itself, or writes a greeting or a farewell."""
-    first = min(turn.start for turn in diarization)
-    last = max(turn.end for turn in diarization)
+    first = min(turn.start for turn in timeline)
+    last = max(turn.end for turn in timeline)
     in_silence = Counter(line.text.strip() for line in lines if line.speaker is None)
     in_speech = Counter(line.text.strip() for line in lines if line.speaker is not None)
 

@@ -20,17 +20,18 @@ BEFORE_WORD_TIME = re.compile(f"(?=<{TIME}>)")
 
 def unrolled(lines: list[Line], suffix: str) -> list[Line]:
     """Each row once, at the time when it was said. Other subtitles are left as they are."""
-    repeats = [0, *(_repeated_rows(before, line) for before, line in pairwise(lines))]
+    pairs = list(pairwise(lines))
+    repeats = [_repeated_rows(before, line) for before, line in pairs]
     # In other subtitles, only a rare cue takes over the last one's row without a break.
     rolled = sum(
         count > 0 and line.start - before.end < FLASH_SECONDS
-        for count, (before, line) in zip(repeats[1:], pairwise(lines), strict=True)
+        for count, (before, line) in zip(repeats, pairs, strict=True)
     )
     if rolled > max(1, len(lines) / 4):
-        return _without_repeats(lines, repeats, suffix)
-    overlaps = sum(line.start < after.start < line.end for line, after in pairwise(lines))
+        return _without_repeats(lines, [0, *repeats], suffix)
+    overlaps = sum(line.start < after.start < line.end for line, after in pairs)
     if overlaps > max(1, len(lines) * 3 / 4):
-        return [*(_said_before(after.start, line) for line, after in pairwise(lines)), lines[-1]]
+        return [*(_said_before(after.start, line) for line, after in pairs), lines[-1]]
     return lines
 
 
@@ -63,7 +64,8 @@ def _without_repeats(lines: Sequence[Line], repeats: Sequence[int], suffix: str)
 def _timed_words(line: Line, markup: str) -> tuple[Word, ...]:
     """A row runs on across a change of speaker, so the times inside it are needed."""
     times = [line.start, *map(to_seconds, WORD_TIME.findall(markup)), line.end]
-    words, reached = [], 0
+    words = []
+    reached = 0
     for piece, (start, end) in zip(BEFORE_WORD_TIME.split(markup), pairwise(times), strict=True):
         text = plain(piece, ".vtt")
         if text.strip():

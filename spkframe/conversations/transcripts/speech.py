@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import accumulate
 
-import numpy as np
-
+from spkframe.conversations.timeline import talk_by_speaker, times_of
 from spkframe.data.arrays import Floats
 from spkframe.data.intervals import merged
 from spkframe.data.recording import Turn
@@ -23,48 +22,50 @@ class Speech:
     """Turns, arranged so that those near a moment are found quickly."""
 
     def __init__(self, turns: Iterable[Turn]) -> None:
-        own = defaultdict(list)
-        for turn in turns:
-            own[turn.speaker].append((turn.start, turn.end))
-        self._turns = sorted(
-            (start, end, name)
-            for name, times in own.items()
-            for start, end in merged(np.array(times, float)).tolist()
-        )
-        self._latest_ends = list(accumulate((end for _, end, _ in self._turns), max))
+        self._turns = [
+            Turn(start, end, speaker)
+            for speaker, talk in talk_by_speaker(turns).items()
+            for start, end in talk.tolist()
+        ]
+        self._turns.sort(key=lambda turn: (turn.start, turn.end, turn.speaker))
+        self._starts = [turn.start for turn in self._turns]
+        self._latest_ends = list(accumulate((turn.end for turn in self._turns), max))
 
-    def _near(self, start: float, end: float, reach: float) -> list[tuple[float, float, str]]:
+    def _near(self, start: float, end: float, reach: float) -> list[Turn]:
         first = bisect_left(self._latest_ends, start - reach)
-        stop = bisect_right(self._turns, end + reach, key=lambda turn: turn[0])
-        return [turn for turn in self._turns[first:stop] if turn[1] >= start - reach]
+        stop = bisect_right(self._starts, end + reach)
+        return [turn for turn in self._turns[first:stop] if turn.end >= start - reach]
 
     def between(self, start: float, end: float) -> Floats:
         """[interval, 2] when anybody talks."""
-        turns = np.array([turn[:2] for turn in self._near(start, end, 0)]).reshape(-1, 2)
-        return merged(turns.clip(start, end))
+        return merged(times_of(self._near(start, end, 0)).clip(start, end))
 
     def is_whole_turn(self, start: float, end: float) -> bool:
         return any(
-            min(end, last) - max(start, first) > WHOLE_TURN_SHARE * (last - first)
-            for first, last, _ in self._near(start, end, 0)
+            _overlap(turn, start, end) > WHOLE_TURN_SHARE * (turn.end - turn.start)
+            for turn in self._near(start, end, 0)
         )
 
     def speakers_near(self, start: float, end: float, reach: float) -> set[str]:
-        return {name for _, _, name in self._near(start, end, reach)}
+        return {turn.speaker for turn in self._near(start, end, reach)}
 
     def candidates(self, start: float, end: float) -> list[str]:
-        """Who may have said it. The first is the one whose turn fits it most tightly."""
+        """Who may have spoken then. The first is the one whose turn fits it most tightly."""
         end = max(end, start + 0.001)  # At the very moment of a change, it is whoever begins.
         near = self._near(start, end, REACH_SECONDS)
-        shared = [min(end, turn[1]) - max(start, turn[0]) for turn in near]  # A gap is negative.
         talk: dict[str, float] = defaultdict(float)
         lengths: dict[str, float] = defaultdict(float)
-        for (first, last, name), seconds in zip(near, shared, strict=True):
-            if seconds > 0:
-                talk[name] += seconds
-                lengths[name] += last - first
+        for turn in near:
+            if (seconds := _overlap(turn, start, end)) > 0:
+                talk[turn.speaker] += seconds
+                lengths[turn.speaker] += turn.end - turn.start
         if not talk:
-            best = max(shared, default=0)
-            return [turn[2] for turn, each in zip(near, shared, strict=True) if each == best]
+            nearest = max((_overlap(turn, start, end) for turn in near), default=0)
+            return [turn.speaker for turn in near if _overlap(turn, start, end) == nearest]
         least = TIED_SHARE * max(talk.values())
         return sorted((name for name in talk if talk[name] >= least), key=lengths.__getitem__)
+
+
+def _overlap(turn: Turn, start: float, end: float) -> float:
+    """In seconds. A gap between them is negative."""
+    return min(end, turn.end) - max(start, turn.start)

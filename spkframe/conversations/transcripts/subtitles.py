@@ -41,8 +41,8 @@ def read(text: str, suffix: str, path: Path) -> tuple[str, list[Line]]:
     ]
     names = bracketed_names([markup for markup, _ in bodies])
     lines = []
-    for timing, first, (markup, comments) in zip(cue_timings, firsts, bodies, strict=True):
-        markup, speaker, classes = without_label(markup, names)
+    for timing, first, (with_label, comments) in zip(cue_timings, firsts, bodies, strict=True):
+        markup, speaker, classes = without_label(with_label, names)
         identifier = rows[first].strip() if first < timing.row else ""
         cue = Cue(markup, identifier, timing.settings, classes, comments)
         lines.append(Line(timing.start, timing.end, plain(markup, suffix), speaker, cue=cue))
@@ -67,12 +67,15 @@ def _text_and_comments(rows: Sequence[str], suffix: str) -> tuple[str, str]:
     """Text after a stray empty line still belongs to the cue."""
     text: list[str] = []
     comments: list[str] = []
-    kept, is_after_gap = text, False
+    kept = text
+    is_after_gap = False
     for row in rows:
         if row.strip():
             if is_after_gap or row.startswith("WEBVTT"):
                 kept = comments if suffix == ".vtt" and COMMENT.match(row) else text
-            kept.append("\n" * (is_after_gap and kept is comments) + row.rstrip())
+            if is_after_gap and kept is comments:
+                comments.append("")
+            kept.append(row.rstrip())
         is_after_gap = not row.strip()
     return "\n".join(text).strip(), "".join(f"{row}\n" for row in comments)
 
@@ -87,7 +90,7 @@ def write(lines: Sequence[Line], suffix: str, source: str, header: str) -> str:
     blocks = [f"{header or 'WEBVTT'}\n"] if suffix == ".vtt" else []
     for number, line in enumerate(lines, 1):
         cue = line.cue if line.cue and source == suffix else Cue(_converted(line, source, suffix))
-        times = " --> ".join(timestamp(each, _point(suffix)) for each in (line.start, line.end))
+        times = " --> ".join(timestamp(time, _point(suffix)) for time in (line.start, line.end))
         identifier = cue.identifier or (str(number) if suffix == ".srt" else "")
         rows = [identifier, times + cue.settings, labelled(cue, line.speaker, suffix)]
         blocks.append("".join(f"{row}\n" for row in rows if row) + cue.comments)
@@ -96,9 +99,10 @@ def write(lines: Sequence[Line], suffix: str, source: str, header: str) -> str:
 
 def _converted(line: Line, source: str, suffix: str) -> str:
     """Bold, italic and underlined text are all that the two formats share."""
-    pieces = SHARED_TAGS.split(line.cue.markup) if line.cue else [line.text]
+    pieces = [line.text]
     if line.cue:
-        pieces[::2] = [plain(each, source) for each in pieces[::2]]
+        pieces = SHARED_TAGS.split(line.cue.markup)  # Text and tags alternate.
+        pieces[::2] = [plain(piece, source) for piece in pieces[::2]]
     if suffix == ".vtt":
-        pieces[::2] = [html.escape(each, quote=False) for each in pieces[::2]]
-    return "\n".join(filter(None, map(str.strip, "".join(pieces).splitlines())))
+        pieces[::2] = [html.escape(piece, quote=False) for piece in pieces[::2]]
+    return "\n".join(row.strip() for row in "".join(pieces).splitlines() if row.strip())

@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.outputs import Output
 from spkframe._utils.text import printable, visible
+from spkframe.conversations.timeline import Timeline
 from spkframe.conversations.transcripts import rolling, subtitles, whisper
 from spkframe.conversations.transcripts.attribution import attributed
 from spkframe.conversations.transcripts.boundaries import UNSPACED
@@ -20,9 +21,6 @@ from spkframe.conversations.transcripts.speech import Speech
 from spkframe.conversations.transcripts.word_times import within_their_lines
 from spkframe.conversations.turn_files import timestamp
 from spkframe.lists.table import opened
-
-if TYPE_CHECKING:
-    from spkframe.conversations.diarization import Diarization
 
 FORMATS = (".srt", ".vtt", ".json", ".txt")
 KIND = "a transcript"
@@ -48,7 +46,7 @@ class Transcript:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def with_speakers(self, diarization: "Diarization") -> "Transcript":
+    def with_speakers(self, diarization: Timeline) -> "Transcript":
         """A copy with the names of `diarization` in place of any that it had.
 
         With word times, a line that spans two people is split between them. A line far from every
@@ -71,12 +69,12 @@ class Transcript:
     def as_dicts(self) -> list[dict[str, object]]:
         return [
             {
-                "start": each.start,
-                "end": each.end,
-                "speaker": each.speaker,
-                "text": each.text.strip(),
+                "start": line.start,
+                "end": line.end,
+                "speaker": line.speaker,
+                "text": line.text.strip(),
             }
-            for each in self.lines
+            for line in self.lines
         ]
 
     def check_not_replaced(self, path: str | Path) -> None:
@@ -115,14 +113,15 @@ class Transcript:
         for speaker, group in groupby(spoken, lambda line: line.speaker):
             lines = list(group)
             heading = f"[{timestamp(lines[0].start, '.')[:-4]}]"
-            heading += "" if speaker is None else f" {visible(speaker)}:"
+            if speaker is not None:
+                heading += f" {visible(speaker)}:"
             paragraphs.append(f"{heading} {_running_text(lines)}")
         return "\n\n".join(paragraphs)
 
 
 def _running_text(lines: Sequence[Line]) -> str:
     """Rows are joined by a space, except in a script that has none."""
-    text = "".join("\n" * (not line.continues_word) + line.text for line in lines)
+    text = "".join(line.text if line.continues_word else f"\n{line.text}" for line in lines)
     rows = [row.strip() for row in text.splitlines() if row.strip()]
     text = re.sub(f"(?<={UNSPACED.pattern})\n(?={UNSPACED.pattern})", "", "\n".join(rows))
     return printable(re.sub("[\n\t]", " ", text))

@@ -43,7 +43,7 @@ def read(text: str, path: Path) -> tuple[Any, list[Line]]:
             )
         speaker = segment.get("speaker")
         speaker = None if speaker is None else str(speaker)
-        lines.append(Line(*times, segment["text"], speaker, _words(segment), segment=segment))
+        lines.append(Line(*times, segment["text"], speaker, words=_words(segment), segment=segment))
     if not any(line.words for line in lines) and (listed := _listed_words(document)):
         if lines:
             return document, word_list.with_words(lines, listed)
@@ -93,20 +93,23 @@ def _spelling(entry: Any) -> str:
 
 def _words(segment: dict[str, Any]) -> tuple[Word, ...]:
     """They are looked for as bytes, since a token of whisper.cpp may be part of a character."""
-    text, offsets = bytearray(), {}
+    text = bytearray()
+    offset_of_byte = {}
     for offset, character in enumerate(segment["text"]):
-        offsets[len(text)] = offset
+        offset_of_byte[len(text)] = offset
         text += _bytes(character)
-    words, reached, missed = [], 0, 0
+    words = []
+    reached = missed = 0  # Bytes: up to the last word that was found, and of words missed since.
     for entry in _entries(segment):
         spelling = _bytes(_spelling(entry))
         limit = reached + missed + MOST_SKIPPED_BYTES + len(spelling)
-        found = text.find(spelling, reached, limit) if spelling else -1
-        if found < 0:
+        first_byte = text.find(spelling, reached, limit) if spelling else -1
+        if first_byte < 0:
             missed += len(spelling)
         else:
-            reached, missed = found + len(spelling), 0
-        words.append(Word(_times(entry) if spelling else None, offsets.get(found)))
+            reached = first_byte + len(spelling)
+            missed = 0
+        words.append(Word(_times(entry) if spelling else None, offset_of_byte.get(first_byte)))
     return tuple(words)
 
 
@@ -118,18 +121,19 @@ def _listed_words(document: Any) -> list[word_list.Listed]:
     entries = document.get("words") if isinstance(document, dict) else None
     if not isinstance(entries, list):
         return []
-    return [
-        (_spelling(entry), times)
-        for entry in entries
-        if (times := _times(entry)) and "word" in entry and _spelling(entry)
-    ]
+    listed = []
+    for entry in entries:
+        times = _times(entry)
+        if times and "word" in entry and _spelling(entry):
+            listed.append((_spelling(entry), times))
+    return listed
 
 
 def write(lines: Sequence[Line], document: Any) -> str:
     """In the layout of `document`, or in Whisper's if the lines were subtitles."""
     segments = [_segment(line, number) for number, line in enumerate(lines)]
     if document is None:
-        document = {"text": "".join(each["text"] for each in segments)}
+        document = {"text": "".join(segment["text"] for segment in segments)}
     if isinstance(document, list):
         return json.dumps(segments, ensure_ascii=False, indent=2) + "\n"
     document = document | {_segments_key(document): segments}
@@ -144,7 +148,9 @@ def _speakers_of(words: list[Any], lines: Sequence[Line]) -> list[str | None]:
     speakers = [line.speaker for line in lines for _ in line.words]
     if len(speakers) == len(words):
         return speakers
-    ordered, index, speakers = sorted(lines, key=lambda line: line.start), 0, []
+    ordered = sorted(lines, key=lambda line: line.start)
+    speakers = []
+    index = 0  # A word without times stays in the line of the word before it.
     for times in map(_times, words):
         if times:
             index = bisect_right(ordered, sum(times) / 2, lo=1, key=lambda line: line.start) - 1
@@ -161,7 +167,7 @@ def _segment(line: Line, number: int) -> dict[str, Any]:
     made_up = {"id": number, "start": line.start, "end": line.end, "text": text}
     segment = (line.segment or made_up) | {"speaker": line.speaker}
     if entries := _entries(segment):
-        segment[_words_key(segment)] = [_named(each, line.speaker) for each in entries]
+        segment[_words_key(segment)] = [_named(word, line.speaker) for word in entries]
     return segment
 
 
@@ -178,8 +184,10 @@ def part(line: Line, words: slice, text: slice, start: float, end: float) -> Lin
     # Whisper's token numbers cannot be divided without its vocabulary, so the first part has them.
     for key in ("tokens", "chars"):
         if isinstance(whole.get(key), list):
-            is_divisible = key == "chars" and len(whole[key]) == len(line.text)
-            segment[key] = whole[key][text] if is_divisible else [] if words.start else whole[key]
+            if key == "chars" and len(whole[key]) == len(line.text):
+                segment[key] = whole[key][text]
+            elif words.start:
+                segment[key] = []
     if entries := _entries(whole):
         segment[_words_key(whole)] = entries[words]
     if "offsets" in whole:

@@ -26,27 +26,30 @@ def with_words(lines: Sequence[Line], listed: Sequence[Listed]) -> list[Line]:
     """A word belongs to the segment that has its text. Times alone would miss at the edges."""
     words = _aligned("\n".join(line.text for line in lines), listed)
     offsets = list(words)
-    result, origin = [], 0
+    timed_lines = []
+    origin = 0
     for line in lines:
         stop = origin + len(line.text)
         inside = offsets[bisect_left(offsets, origin) : bisect_left(offsets, stop)]
         timed = tuple(Word(words[offset], offset - origin) for offset in inside)
-        result.append(replace(line, words=timed))
+        timed_lines.append(replace(line, words=timed))
         origin = stop + 1
-    return result
+    return timed_lines
 
 
 def sentences(text: object, listed: Sequence[Listed]) -> list[Line]:
     """Lines for a document that has no segments."""
     if not isinstance(text, str) or not text.strip():
         text = " ".join(spelling for spelling, _ in listed)
-    lines, origin = [], 0
+    lines = []
+    origin = 0
     words: list[Word] = []
     for offset, times in _aligned(text, listed).items():
         cut = cut_before(text, offset) if words else 0
         if cut and (starts_sentence(text, cut) or cut - origin > LONGEST_LINE):
             lines.append(_line(text[origin:cut], words))
-            origin, words = cut, []
+            origin = cut
+            words = []
         words.append(Word(times, offset - origin))
     return [*lines, _line(text[origin:], words)] if words else []
 

@@ -35,7 +35,7 @@ def _is_outside(times: tuple[float, float], line: Line) -> bool:
 
 
 def _is_shifted(line: Line) -> bool:
-    """Several words are outside it at one end, and the words stop short of the other."""
+    """Whether several words are outside it at one end, and the words stop short of the other."""
     times = _times(line)
     if sum(_is_outside(word, line) for word in times) < 2:
         return False
@@ -55,7 +55,8 @@ def _without_strays(line: Line) -> Line:
 
 def _spread(line: Line, speech: Speech) -> Line:
     """The words keep their order and proportions, and skip the pauses."""
-    times, talk = np.array(_times(line)), speech.between(line.start, line.end)
+    times = np.array(_times(line))
+    talk = speech.between(line.start, line.end)
     if not (len(times) and len(talk) and np.ptp(times)):
         return replace(line, words=tuple(Word(None, word.offset) for word in line.words))
     lengths = talk[:, 1] - talk[:, 0]

@@ -1,0 +1,79 @@
+"""A recording with its turns: all that is needed to draw it, write it or name a transcript."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from spkframe._utils.errors import AudioError
+from spkframe._utils.text import counted, visible
+from spkframe.data.arrays import Floats
+from spkframe.data.intervals import merged
+from spkframe.data.recording import Recording, Turn
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Timeline:
+    """It yields its turns, in order. Users get a `Diarization`, which also prints and saves."""
+
+    recording: Recording
+    turns: Sequence[Turn]
+    note: str = ""
+    """A sentence that a reader should know, such as why there are no turns."""
+    known_seconds: float | None = field(default=None, kw_only=True)
+    """The recording's length, where it is known without the audio."""
+
+    def __iter__(self) -> Iterator[Turn]:
+        return iter(self.turns)
+
+    def __len__(self) -> int:
+        return len(self.turns)
+
+    def __getitem__(self, index: int) -> Turn:
+        return self.turns[index]
+
+    @property
+    def seconds(self) -> float:
+        """The length of the recording or, if its audio is gone, the end of the last turn."""
+        try:
+            return self.known_seconds or self.recording.info.seconds
+        except AudioError:
+            if not self.turns:
+                raise
+            return max(turn.end for turn in self.turns)
+
+    @property
+    def speakers(self) -> dict[str, float]:
+        """Each one's talking time in seconds, in the order in which they first speak.
+
+        Time in which two speak at once counts for both.
+        """
+        talk = talk_by_speaker(self.turns)
+        return {name: round(float(np.diff(times).sum()), 2) for name, times in talk.items()}
+
+    @property
+    def summary(self) -> str:
+        count = counted(len(self.speakers), "speaker") if self.turns else "no speech"
+        return f"{visible(self.recording)}: {count} in {clock(self.seconds)}"
+
+
+def times_of(turns: Iterable[Turn]) -> Floats:
+    """[turn, 2] their starts and ends."""
+    return np.array([(turn.start, turn.end) for turn in turns], float).reshape(-1, 2)
+
+
+def talk_by_speaker(turns: Iterable[Turn]) -> dict[str, Floats]:
+    """[interval, 2] when each talks. Time on both sides of a call at once counts once."""
+    by_speaker = defaultdict(list)
+    for turn in turns:
+        by_speaker[turn.speaker].append(turn)
+    return {name: merged(times_of(spoken)) for name, spoken in by_speaker.items()}
+
+
+def clock(seconds: float) -> str:
+    """Such as 4:05, or 1:04:05."""
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes}:{rest:02}"
+    return f"{minutes // 60}:{minutes % 60:02}:{rest:02}"
