@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -11,10 +10,10 @@ from pathlib import Path
 from spkframe.audio import children, is_audio
 from spkframe.corpora import describe_corpus
 from spkframe.lists import by_title, composed, find_table, is_trial_list, plain_name, read_trials
-from spkframe.plugin import Corpus, CorpusFormat, Role, SpkframeError, Utterance
+from spkframe.plugin import Corpus, CorpusFormat, Role, SpkframeError, Split, Utterance
 from spkframe_corpora.files import UNKNOWN_SPEAKER, child, corpus_name, regular_file, split_fragment
 from spkframe_corpora.kaldi import read_kaldi_table, read_sexes
-from spkframe_corpora.manifests import NEEDED, TITLES, complete_rows, table_rows, utterances_of
+from spkframe_corpora.rows import NEEDED, TITLES, complete_rows, table_rows
 from spkframe_corpora.splits import (
     ROLES,
     TRIAL_NAMES,
@@ -23,6 +22,7 @@ from spkframe_corpora.splits import (
     read_split,
     with_background_and_tuning,
 )
+from spkframe_corpora.utterances import utterances_of
 from spkframe_corpora.vector_files import (
     ARCHIVES,
     StoredVector,
@@ -49,12 +49,14 @@ class EmbeddingFiles(CorpusFormat):
         path, _ = split_fragment(location)
         if path.is_file():
             return path.suffix.lower() in (*ARCHIVES, ".npy") and path.name != "wav.scp"
-        found = False
-        for file in _files(path) if path.is_dir() else ():
+        if not path.is_dir():
+            return False
+        has_vectors = False
+        for file in _files(path):
             if is_audio(file) or file.name == "wav.scp":
                 return False
-            found |= file.suffix.lower() in (*ARCHIVES, ".npy")
-        return found
+            has_vectors = has_vectors or file.suffix.lower() in (*ARCHIVES, ".npy")
+        return has_vectors
 
     def load(self, location: str) -> Corpus:
         source, lists = split_fragment(location)
@@ -66,25 +68,31 @@ class EmbeddingFiles(CorpusFormat):
 
 
 def _files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """At any depth. `above` has the folders on the way here, so that no link leads in a circle."""
     real = folder.resolve()
-    if any(each.is_relative_to(real) for each in above) or not os.access(folder, os.R_OK):
+    if any(parent.is_relative_to(real) for parent in above) or not os.access(folder, os.R_OK):
         return
     for path in (folder / entry.name for entry in children(folder)):
-        yield from _files(path, (*above, real)) if os.path.isdir(path) else [path]  # noqa: PTH112
+        if os.path.isdir(path):  # noqa: PTH112
+            yield from _files(path, (*above, real))
+        else:
+            yield path
 
 
 def _read_vectors(source: Path) -> tuple[dict[str, StoredVector], dict[str, str]]:
+    """The vectors by name, and their speakers if the file says."""
     if source.is_file():
         is_npy = source.suffix.lower() == ".npy"
         return ({source.name: read_npy(source)}, {}) if is_npy else read_archive(source)
-    own = [source / each.name for each in children(source) if not NOT_VECTORS.fullmatch(each.name)]
+    listed = [entry.name for entry in children(source) if not NOT_VECTORS.fullmatch(entry.name)]
+    files = [source / name for name in listed if Path(name).stem not in ROLES]
     for suffix in ARCHIVES:
-        found = [each for each in own if each.suffix.lower() == suffix and each.stem not in ROLES]
-        if len(found) > 1:
-            some = ", ".join(each.name for each in found[:5])
+        archives = [file for file in files if file.suffix.lower() == suffix]
+        if len(archives) > 1:
+            some = ", ".join(file.name for file in archives[:5])
             raise SpkframeError(f"{source}: it has several files of vectors ({some}). Give one.")
-        if found:
-            return read_archive(found[0])
+        if archives:
+            return read_archive(archives[0])
     names = {path: path.relative_to(source) for path in _files(source)}
     vectors = {
         composed(name.as_posix()): read_npy(path)
@@ -101,17 +109,21 @@ def _folder_of(source: Path) -> Path:
 
 
 def _lists_beside(source: Path) -> Path | None:
-    if source.is_file() and (manifest := child(source.parent, f"{source.stem.lower()}.csv")):
-        return manifest
-    if source.is_file() and source.stem in ROLES:
-        return None
-    if source.is_file() and (enrol := _part(source.parent, "enroll")) and enrol.is_dir():
-        return source.parent
+    """The manifest, the split's folder or the trial list that goes with the vectors."""
+    if source.is_file():
+        if manifest := child(source.parent, f"{source.stem.lower()}.csv"):
+            return manifest
+        if source.stem in ROLES:
+            return None
+        enrolments = _part(source.parent, "enroll")
+        if enrolments and enrolments.is_dir():
+            return source.parent
     return child(_folder_of(source), *TRIAL_NAMES)
 
 
 def _with_lists(source: Path, lists: Path | None) -> Corpus:
-    name, problems = corpus_name(str(source)), list[str]()
+    name = corpus_name(str(source))
+    problems: list[str] = []
     vectors, speakers = _read_vectors(source)
     unnamed = [Utterance(key, UNKNOWN_SPEAKER, vector) for key, vector in vectors.items()]
     available = UtteranceIndex(source, lambda: unnamed)
@@ -119,8 +131,8 @@ def _with_lists(source: Path, lists: Path | None) -> Corpus:
         return _in_place_of_audio(lists, name, available)
     if lists is not None and (manifest := find_table(regular_file(lists), KEY_TITLES, NEEDED)):
         rows = complete_rows(lists, table_rows(manifest, problems), problems)
-        found = [available.find(row["path"]).recording for _, row in rows]
-        utterances = utterances_of(lists, rows, found, problems)
+        recordings = [available.find(row["path"]).recording for _, row in rows]
+        utterances = utterances_of(lists, rows, recordings, problems)
         return Corpus(name, tuple(utterances), problems=tuple(problems))
     if lists is not None and is_trial_list(lists):
         corpus = _with_trials(name, source, lists, vectors, speakers, problems)
@@ -128,17 +140,18 @@ def _with_lists(source: Path, lists: Path | None) -> Corpus:
     table = lists or _utt2spk(source)
     utterances = _with_speakers(source, vectors, speakers, table, problems)
     first = utterances[0]
-    if not (table or speakers or problems or f"{first.speaker}/" in first.name):
+    is_guessed = not table and not speakers and f"{first.speaker}/" not in first.name
+    if is_guessed and not problems:
         name += f", where '{first.name}' is taken to be by '{first.speaker}'"
     return Corpus(name, tuple(utterances), problems=tuple(problems))
 
 
 def _in_place_of_audio(folder: Path, name: str, available: UtteranceIndex) -> Corpus:
-    """The corpus from which the vectors were made, with each in place of its audio."""
+    """The corpus from which the vectors were made, with each vector in place of its audio."""
     corpus = describe_corpus(folder)
     utterances = [
-        replace(each, recording=available.find(each.name).recording, start=0.0, end=None)
-        for each in corpus.utterances
+        replace(utterance, recording=available.find(utterance.name).recording, start=0.0, end=None)
+        for utterance in corpus.utterances
     ]
     return replace(corpus, name=f"{name} of {corpus.name}", utterances=tuple(utterances))
 
@@ -155,27 +168,23 @@ def _with_trials(
     table = _utt2spk(source)
     known = _with_speakers(source, vectors, speakers, table, problems if table else [])
     # A guess from the keys could contradict the list, which has the answers.
-    speakers_are_given = bool(table or speakers)
-    available = UtteranceIndex(
-        source,
-        lambda: [u if speakers_are_given else replace(u, speaker=UNKNOWN_SPEAKER) for u in known],
-    )
+    listed = known
+    if not table and not speakers:
+        listed = [replace(utterance, speaker=UNKNOWN_SPEAKER) for utterance in known]
+    available = UtteranceIndex(source, lambda: listed)
 
     @cache
     def untested() -> dict[str, list[Utterance]]:
-        tests = {
-            available.find(test).recording for test in read_trials(regular_file(listing)).tests
-        }
-        by_speaker = defaultdict(list)
-        for each in known:
-            if each.recording not in tests:
-                by_speaker[each.speaker].append(each)
-        return by_speaker
+        names = read_trials(regular_file(listing)).tests
+        tests = {available.find(name).recording for name in names}
+        return Split.by_speaker(vector for vector in known if vector.recording not in tests)
 
-    people = {each.speaker for each in known} - vectors.keys()
+    people = {utterance.speaker for utterance in known} - vectors.keys()
 
     def find_model(model: str) -> list[Utterance]:
-        return (model in people and untested()[model]) or [available.find(model)]
+        if model in people and model in untested():
+            return untested()[model]
+        return [available.find(model)]
 
     return corpus_of_trials(name, listing, find_model, available.find, problems)
 
@@ -200,37 +209,39 @@ def _with_speakers(
         given = {key: table.get(key) or table.get(key.removesuffix(".npy")) for key in vectors}
         speakers = {key: composed(speaker) for key, speaker in given.items() if speaker}
     elif not speakers:
-        parts = _split_keys(list(vectors))
-        speakers = {key: each[0] for key, each in parts.items()}
-        sessions = {key: "/".join(each[1:-1]) or None for key, each in parts.items()}
+        split_keys = _split_keys(list(vectors))
+        speakers = {key: parts[0] for key, parts in split_keys.items()}
+        sessions = {key: "/".join(parts[1:-1]) or None for key, parts in split_keys.items()}
     if missing := [key for key in vectors if key not in speakers]:
         problems.append(
             f"{utt2spk or source}: no speaker is known for '{missing[0]}' ({len(missing):,} in "
             "all). Write lines of 'utterance speaker' in a file named utt2spk beside the vectors."
         )
     sexes = read_sexes(_folder_of(source) / "spk2gender", problems)
-    return [
-        Utterance(key, who, vector, session=sessions.get(key), sex=sexes.get(who))
-        for key, vector in vectors.items()
-        for who in [speakers.get(key, UNKNOWN_SPEAKER)]
-    ]
+    utterances = []
+    for key, vector in vectors.items():
+        speaker = speakers.get(key, UNKNOWN_SPEAKER)
+        utterances.append(
+            Utterance(key, speaker, vector, session=sessions.get(key), sex=sexes.get(speaker))
+        )
+    return utterances
 
 
 def _split_keys(keys: list[str]) -> dict[str, list[str]]:
     """Speaker, perhaps session, and the rest: from `ann/monday/1.wav`, `19-198-0001` or `ann_1`."""
     paths = {key: key.split("/") for key in keys}
-    shared = len(os.path.commonprefix([each[:-1] for each in paths.values()]))  # noqa: RUF071
-    ends = {key: each[-1] for key, each in paths.items()}
+    shared = len(os.path.commonprefix([path[:-1] for path in paths.values()]))  # noqa: RUF071
+    ends = {key: path[-1] for key, path in paths.items()}
     # Only LibriSpeech's three numbers are known to have a session in the middle.
     cuts = 2 if all(re.fullmatch(r"\d+-\d+-\d+(\.\w+)?", end) for end in ends.values()) else 1
-    for parts in (
-        {key: each[shared:] for key, each in paths.items()},
+    for split_keys in (
+        {key: path[shared:] for key, path in paths.items()},
         {key: end.split("-", cuts) for key, end in ends.items()},
         {key: end.split("_", 1) for key, end in ends.items()},
     ):
-        speakers = {each[0] for each in parts.values()}
-        if all(len(each) > 1 for each in parts.values()) and len(speakers) > 1:
-            return {} if speakers <= {*ROLES, "train", "dev"} else parts
+        speakers = {parts[0] for parts in split_keys.values()}
+        if all(len(parts) > 1 for parts in split_keys.values()) and len(speakers) > 1:
+            return {} if speakers <= {*ROLES, "train", "dev"} else split_keys
     return {}
 
 
@@ -249,7 +260,5 @@ def _read_part(root: Path, role: Role, problems: list[str], anonymous: bool) -> 
         return [
             Utterance(key, UNKNOWN_SPEAKER, vector, role=role) for key, vector in vectors.items()
         ]
-    return [
-        replace(each, role=role)
-        for each in _with_speakers(source, vectors, speakers, table, problems)
-    ]
+    utterances = _with_speakers(source, vectors, speakers, table, problems)
+    return [replace(utterance, role=role) for utterance in utterances]

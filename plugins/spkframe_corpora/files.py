@@ -1,6 +1,5 @@
 """Finding audio and lists on disk, in an order that does not depend on the file system."""
 
-import logging
 import os
 import re
 import unicodedata
@@ -10,7 +9,7 @@ from typing import Literal
 
 from spkframe.audio import children
 from spkframe.lists import numbered_lines
-from spkframe.plugin import SpkframeError
+from spkframe.plugin import Note, SpkframeError, tell
 
 Sex = Literal["f", "m"]
 SEXES: dict[str, Sex] = {"f": "f", "female": "f", "woman": "f", "m": "m", "male": "m", "man": "m"}
@@ -31,18 +30,17 @@ def split_fragment(location: str) -> tuple[Path, str | None]:
     return Path(location), None
 
 
-def note_left_out(message: str) -> None:
+def note_left_out(what: str) -> None:
     """Tells the user of a file or folder that no utterance stands for. It stops nothing."""
-    line = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in message)
-    logging.getLogger("spkframe").warning("Left out: %s", line)
+    tell(Note("files_left_out", "Left out: {what}", what=what))
 
 
 def child(folder: Path, *names: str) -> Path | None:
     """The entry with one of these lower-case names, in any letter case."""
-    found = (
-        {entry.name.lower(): entry.name for entry in children(folder)} if folder.is_dir() else {}
-    )
-    return next((folder / found[name] for name in names if name in found), None)
+    if not folder.is_dir():
+        return None
+    spellings = {entry.name.lower(): entry.name for entry in children(folder)}
+    return next((folder / spellings[name] for name in names if name in spellings), None)
 
 
 def regular_file(path: Path) -> Path:
@@ -67,9 +65,9 @@ def locate(listing: Path, written: Sequence[str], problems: list[str]) -> list[P
     That is the list's own, so that a corpus can be moved. Kaldi's start at the recipe's root
     instead, so the folders above and the current one are tried too.
     """
-    own = listing.parent
-    sample = written[:: len(written) // PATHS_TRIED + 1]
-    bases = [own, *own.resolve().parents, Path()]
+    step = len(written) // PATHS_TRIED + 1
+    sample = written[::step]
+    bases = [listing.parent, *listing.parent.resolve().parents, Path()]
     for base in bases:
         if any(os.path.lexists(_joined(base, path)) for path in sample):
             return [_joined(base, path) for path in written]
@@ -78,7 +76,7 @@ def locate(listing: Path, written: Sequence[str], problems: list[str]) -> list[P
             f"{listing}: the files that it names are not there, such as '{written[0]}'. "
             "If the corpus was moved, make its paths relative to this list's folder."
         )
-    return [_joined(own, path) for path in written]
+    return [_joined(listing.parent, path) for path in written]
 
 
 def _joined(base: Path, written: str) -> Path:

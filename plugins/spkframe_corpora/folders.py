@@ -25,15 +25,16 @@ class SpeakerFolders(CorpusFormat):
         root = Path(location)
         utterances = read_folders(root)
         problems = loose_files(root, utterances) or _level_problems(root, utterances)
-        if utterances and not any("/" in each.name for each in utterances):
-            pattern = _example_pattern(root, [each.name for each in utterances])
+        names = [utterance.name for utterance in utterances]
+        if names and not any("/" in name for name in names):
+            pattern = _example_pattern(root, names)
             problems[0] += (
                 f" If the files' names say who speaks, give a pattern such as '{pattern}'."
             )
-        speakers = {each.speaker for each in utterances}
-        for entry in children(root) if utterances else ():
-            if composed(entry.name) not in speakers and os.path.isdir(entry):  # noqa: PTH112
-                note_left_out(f"{entry.path}: it holds no audio.")
+        if speakers := {utterance.speaker for utterance in utterances}:
+            for entry in children(root):
+                if composed(entry.name) not in speakers and os.path.isdir(entry):  # noqa: PTH112
+                    note_left_out(f"{entry.path}: it holds no audio.")
         return Corpus(corpus_name(location), tuple(utterances), problems=tuple(problems))
 
 
@@ -42,7 +43,8 @@ def read_folders(root: Path) -> list[Utterance]:
 
     A file that might be audio and cannot be read is listed too, so that it fails with its cause.
     """
-    listing, utterances = walk(root), []
+    listing = walk(root)
+    utterances = []
     has_folders = any(path.parent != root for path in listing.audio)
     for path in listing.files:
         parts = [composed(part) for part in path.parts[len(root.parts) :]]
@@ -57,7 +59,7 @@ def read_folders(root: Path) -> list[Utterance]:
 
 
 def loose_files(root: Path, utterances: list[Utterance]) -> list[str]:
-    loose = [each.name for each in utterances if "/" not in each.name]
+    loose = [utterance.name for utterance in utterances if "/" not in utterance.name]
     if not loose:
         return []
     others = f" or {len(loose) - 1:,} other files" if len(loose) > 1 else ""
@@ -88,16 +90,16 @@ MIN_MEMBERS = 6
 
 def _level_problems(root: Path, utterances: Sequence[Utterance]) -> list[str]:
     """Tells speaker/session/file from group/speaker/file, by names and counts."""
-    outer = sorted({each.speaker for each in utterances})
+    outer = sorted({utterance.speaker for utterance in utterances})
     if len(outer) > 1 and all(SUBSET.fullmatch(top.lower()) for top in outer):
         return [
             f"{root}: its folders ({', '.join(outer)}) are subsets, not speakers. Give one of "
             "them, or name them enroll/ and test/ to use them as a split."
         ]
     inner: dict[tuple[str, str], str] = {}
-    for each in utterances:
-        if each.session:
-            top, folder, rest = each.name.lower().split("/", 2)
+    for utterance in utterances:
+        if utterance.session:
+            top, folder, rest = utterance.name.lower().split("/", 2)
             inner.setdefault((top, folder), rest)
     if not _are_groups([top.lower() for top in outer], inner):
         return []
@@ -130,8 +132,8 @@ def _are_groups(outer: Sequence[str], inner: Mapping[tuple[str, str], str]) -> b
 
 
 def _majority(findings: Iterable[object]) -> bool:
-    found = list(map(bool, findings))
-    return 2 * sum(found) > len(found)
+    votes = list(map(bool, findings))
+    return sum(votes) > len(votes) / 2
 
 
 # Speakers in file names
@@ -172,7 +174,12 @@ class NamePattern(CorpusFormat):
                 [(speaker, session)] = readings
                 utterances.append(Utterance(name, speaker, AudioFile(path), session=session))
             elif readings:
-                both = " or ".join(sorted(repr(" in ".join(filter(None, r))) for r in readings))
+                both = " or ".join(
+                    sorted(
+                        repr(f"{speaker} in {session}" if session else speaker)
+                        for speaker, session in readings
+                    )
+                )
                 problems.append(
                     f"{path}: by the pattern, it could be {both}. Write {{n:d}} for each part "
                     "that is a number, or rename the file."
@@ -189,7 +196,7 @@ class NamePattern(CorpusFormat):
 
 class _Pattern:
     def __init__(self, pattern: str) -> None:
-        self.pieces = VARIABLE.split(pattern)
+        self.pieces = VARIABLE.split(pattern)  # Literal text and variable parts alternate.
         literal = "".join(self.pieces[::2]).removesuffix(Path(self.pieces[-1]).suffix)
         separators = "".join(sorted(set(re.findall(r"[\W_]", literal))))
         # First a field is one word. If no such reading fits, it may be several, as `mary_ann` is.
@@ -201,11 +208,13 @@ class _Pattern:
     def readings(self, name: str) -> set[tuple[str, str | None]]:
         """The (speaker, session) that the name gives. Two, if it can be read in several ways."""
         for expressions in self.attempts:
-            if matches := [match for each in expressions if (match := each.fullmatch(name))]:
+            matches = list(filter(None, (regex.fullmatch(name) for regex in expressions)))
+            if matches:
                 return {(match["speaker"], match.groupdict().get("session")) for match in matches}
         return set()
 
     def _compiled(self, field: str, lazy: str) -> re.Pattern[str]:
+        """`field` matches a `{word}`. With `lazy` as `?`, each part takes the least that it can."""
         wildcards = {"*": f"[^/]*{lazy}", "**": f".*{lazy}", "**/": f"(?:.*{lazy}/)?{lazy}"}
         expression = ""
         for at, piece in enumerate(self.pieces):
@@ -225,8 +234,9 @@ class _Pattern:
 
 def _example_pattern(root: Path, names: Sequence[str]) -> str:
     """A pattern for these names, with the speaker in the part that looks most like one."""
-    first = SEPARATOR.split(Path(names[0]).stem)
-    rows = [row for name in names if len(row := SEPARATOR.split(Path(name).stem)) == len(first)]
+    split_names = [SEPARATOR.split(Path(name).stem) for name in names]
+    first = split_names[0]  # Words and separators alternate.
+    rows = [row for row in split_names if len(row) == len(first)]
 
     def likeness_to_speaker(at: int) -> tuple[bool, bool, bool]:
         values = {row[at] for row in rows}

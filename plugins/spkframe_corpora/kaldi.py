@@ -12,9 +12,8 @@ from spkframe_corpora.files import SEXES, UNKNOWN_SPEAKER, Sex, corpus_name, loc
 
 KaldiTable = dict[str, tuple[str, str]]
 """By each line's first field: the line's place, for messages, and the rest of the line."""
-Segment = tuple[str, float, float | None, int | None]
-"""A recording's name, a start, an end and a channel."""
-
+Segment = tuple[AudioFile, float, float | None]
+"""The audio, and a start and an end in it."""
 
 DECODING_OPTIONS = {
     "sph2pipe": re.compile(r"-[pua]"),
@@ -44,12 +43,14 @@ def is_kaldi(folder: Path) -> bool:
 def read_kaldi(folder: Path, problems: list[str], *, anonymous: bool = False) -> list[Utterance]:
     """`anonymous` lets `utt2spk` be absent, where a trial list has the answers."""
     recordings = _recordings(folder / "wav.scp", problems)
-    source = "segments" if recordings and (folder / "segments").exists() else "wav.scp"
-    segments: dict[str, Segment | None] = (
-        _segments(folder / source, recordings, problems)
-        if source == "segments"
-        else {name: (name, 0.0, None, None) for name in recordings}
-    )
+    if recordings and (folder / "segments").exists():
+        source = "segments"
+        segments = _segments(folder / source, recordings, problems)
+    else:
+        source = "wav.scp"
+        segments = {
+            name: (audio, 0.0, None) if audio else None for name, audio in recordings.items()
+        }
     if anonymous and not (folder / "utt2spk").exists():
         speakers = dict.fromkeys(segments, ("", UNKNOWN_SPEAKER))
     else:
@@ -67,14 +68,12 @@ def read_kaldi(folder: Path, problems: list[str], *, anonymous: bool = False) ->
     for name, segment in segments.items():
         if name not in speakers:
             problems.append(f"{folder / 'utt2spk'}: no speaker for '{name}' of {source}. Add one.")
-        elif segment and (audio := recordings[segment[0]]):
+        elif segment:
+            audio, start, end = segment
             speaker = composed(speakers[name][1])
-            _, start, end, channel = segment
-            if channel is not None and audio.channel is None:
-                audio = AudioFile(str(audio), channel)
             session = session_in_path(audio.path, speaker)
             utterances.append(
-                Utterance(name, speaker, audio, start, end, session, sexes.get(speaker))
+                Utterance(name, speaker, audio, start, end, session=session, sex=sexes.get(speaker))
             )
     return utterances
 
@@ -83,7 +82,8 @@ def read_kaldi_table(path: Path, problems: list[str]) -> KaldiTable:
     table: KaldiTable = {}
     for number, line in read_lines(path, problems):
         key, *rest = line.split(maxsplit=1)
-        key, place = composed(key), f"{path}, line {number}"
+        key = composed(key)
+        place = f"{path}, line {number}"
         if key == "#":
             continue
         if not rest:
@@ -109,21 +109,21 @@ def _recordings(path: Path, problems: list[str]) -> dict[str, AudioFile | None]:
             problems.append(f"{place}: {error}")
     paths = locate(path, [file for file, _ in sources.values()], problems)
     recordings: dict[str, AudioFile | None] = dict.fromkeys(table)
-    for (name, (_, channel)), found in zip(sources.items(), paths, strict=True):
-        recordings[name] = AudioFile(found, channel)
+    for (name, (_, channel)), file in zip(sources.items(), paths, strict=True):
+        recordings[name] = AudioFile(file, channel)
     return recordings
 
 
 def _segments(
     path: Path, recordings: dict[str, AudioFile | None], problems: list[str]
 ) -> dict[str, Segment | None]:
+    """None stands for a line whose problem, or whose recording's, is already reported."""
     segments: dict[str, Segment | None] = {}
     for name, (place, rest) in read_kaldi_table(path, problems).items():
         segments[name] = None
         recording, *times = composed(rest).split()
-        channel = (
-            int(times.pop()) if len(times) == 3 and re.fullmatch("[0-9]{1,2}", times[2]) else None
-        )
+        has_channel = len(times) == 3 and re.fullmatch("[0-9]{1,2}", times[2])
+        channel = int(times.pop()) if has_channel else None
         try:
             start, end = map(float, times)
         except ValueError:
@@ -135,18 +135,21 @@ def _segments(
             )
         elif recording not in recordings:
             problems.append(f"{place}: the recording '{recording}' is not in wav.scp. Add it.")
-        elif channel and (audio := recordings[recording]) and audio.channel is not None:
-            problems.append(f"{place}: wav.scp leaves '{recording}' one channel, which is 0.")
-        else:
-            segments[name] = recording, start, None if end == -1 else end, channel
+        elif audio := recordings[recording]:
+            if channel and audio.channel is not None:
+                problems.append(f"{place}: wav.scp leaves '{recording}' one channel, which is 0.")
+                continue
+            if channel is not None and audio.channel is None:
+                audio = AudioFile(str(audio), channel)
+            segments[name] = audio, start, None if end == -1 else end
     return segments
 
 
 def read_sexes(path: Path, problems: list[str]) -> dict[str, Sex]:
+    if not path.exists():
+        return {}
     sexes = {}
-    for speaker, (place, sex) in (
-        read_kaldi_table(path, problems) if path.exists() else {}
-    ).items():
+    for speaker, (place, sex) in read_kaldi_table(path, problems).items():
         if sex.lower() in SEXES:
             sexes[speaker] = SEXES[sex.lower()]
         elif sex.lower() not in ("u", "unknown"):
@@ -167,8 +170,8 @@ def file_and_channel(entry: str) -> tuple[str, int | None]:
     is not known to leave the audio as it is gets refused.
     """
     if not entry.endswith("|"):
-        quoted = len(entry) > 2 and entry[0] == entry[-1] and entry[0] in "\"'"
-        return entry[1:-1] if quoted else entry, None
+        is_quoted = len(entry) > 2 and entry[0] == entry[-1] and entry[0] in "\"'"
+        return (entry[1:-1] if is_quoted else entry), None
     refusal = SpkframeError(
         f"'{entry[:200]}' is a command, and commands are never run. Only plain sph2pipe and flac "
         "lines are understood: for any other, convert the audio and list the files."
@@ -180,7 +183,8 @@ def file_and_channel(entry: str) -> tuple[str, int | None]:
     program = PurePosixPath(program).name
     if program not in DECODING_OPTIONS or re.search(r"[|;&<>`$]", entry[:-1]):
         raise refusal
-    files, channel = [], None
+    files = []
+    channel = None
     arguments = iter(words)
     for word in arguments:
         if program == "sph2pipe" and word[:2] in ("-c", "-f"):

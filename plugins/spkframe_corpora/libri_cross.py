@@ -29,12 +29,15 @@ class LibriCross(CorpusFormat):
     def load(self, location: str) -> Corpus:
         utterances = tuple(_utterances(fetch_subsets(*SUBSETS)))
         enrolments: dict[str, tuple[str, ...]] = defaultdict(tuple)
-        for each in utterances:
-            if each.role == "enroll":
-                enrolments[each.speaker] += (each.name,)
-        models, tests = [*enrolments], {e.name: e.speaker for e in utterances if e.role == "test"}
-        trials = Trials.every_pair(models, [*tests], models, [*tests.values()])
-        return Corpus("libri-cross", utterances, dict(enrolments), trials)
+        speaker_of_test = {}
+        for utterance in utterances:
+            if utterance.role == "enroll":
+                enrolments[utterance.speaker] += (utterance.name,)
+            elif utterance.role == "test":
+                speaker_of_test[utterance.name] = utterance.speaker
+        models, tests = list(enrolments), list(speaker_of_test)
+        trials = Trials.every_pair(models, tests, models, list(speaker_of_test.values()))
+        return Corpus("libri-cross", utterances, models=dict(enrolments), trials=trials)
 
 
 def _utterances(folders: dict[str, Path]) -> Iterator[Utterance]:
@@ -42,7 +45,8 @@ def _utterances(folders: dict[str, Path]) -> Iterator[Utterance]:
         if line.startswith("#"):
             continue
         role, subset, speaker, chapter, *numbers = line.split()
-        counts = [*map(int, numbers)]
+        # For tests, how many are cut from each sentence. Otherwise, how many sentences there are.
+        counts = [int(count) for count in numbers]
         for number in range(len(counts) if role == "test" else counts[0]):
             name = f"{speaker}-{chapter}-{number:04}"
             audio = AudioFile(folders[subset] / speaker / chapter / f"{name}.flac")
@@ -52,4 +56,5 @@ def _utterances(folders: dict[str, Path]) -> Iterator[Utterance]:
             for index in range(counts[number]):
                 start = FIRST_TEST_START + index * TEST_SECONDS
                 end = start + TEST_SECONDS
-                yield Utterance(f"{name}-{index}", speaker, audio, start, end, chapter, role="test")
+                test = f"{name}-{index}"
+                yield Utterance(test, speaker, audio, start, end, session=chapter, role="test")

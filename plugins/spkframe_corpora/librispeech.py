@@ -1,6 +1,5 @@
 """LibriSpeech, on disk or downloaded by name."""
 
-import logging
 import os
 import re
 import shutil
@@ -11,11 +10,13 @@ from spkframe.audio import AudioFile, walk
 from spkframe.plugin import (
     Corpus,
     CorpusFormat,
+    Note,
     SpkframeError,
     Utterance,
     cache_folder,
     download,
     suggest,
+    tell,
 )
 from spkframe_corpora.files import SEXES, Sex, child, corpus_name, note_left_out, regular_file
 
@@ -58,30 +59,25 @@ class LibriSpeech(CorpusFormat):
         utterances, misplaced = [], []
         listing = walk(root)
         for path in listing.files:
-            if not _follows_layout(path):
-                if path in listing.passed_over:
-                    note_left_out(listing.passed_over[path])
-                else:
-                    misplaced.append(path)
-                continue
-            speaker, chapter, _ = path.stem.split("-")
-            utterances.append(
-                Utterance(
-                    path.stem,
-                    speaker,
-                    AudioFile(path),
-                    session=chapter,
-                    sex=sexes.get(speaker),
-                    group=path.absolute().parents[2].name,
+            if _follows_layout(path):
+                speaker, chapter, _ = path.stem.split("-")
+                sex, group = sexes.get(speaker), path.absolute().parents[2].name
+                audio = AudioFile(path)
+                utterances.append(
+                    Utterance(path.stem, speaker, audio, session=chapter, sex=sex, group=group)
                 )
+            elif path in listing.passed_over:
+                note_left_out(listing.passed_over[path])
+            else:
+                misplaced.append(path)
+        problems = []
+        if misplaced:
+            problems.append(
+                f"{misplaced[0]}: LibriSpeech's files are SPEAKER/CHAPTER/SPEAKER-CHAPTER-N. Move "
+                f"out those that are not ({len(misplaced):,}), or give a sub-folder as the corpus."
             )
         name = location if _is_name(location) else corpus_name(location)
-        problems = tuple(
-            f"{path}: LibriSpeech's files are SPEAKER/CHAPTER/SPEAKER-CHAPTER-N. Move out those "
-            f"that are not ({len(misplaced):,}), or give a sub-folder as the corpus."
-            for path in misplaced[:1]
-        )
-        return Corpus(name, tuple(utterances), problems=problems)
+        return Corpus(name, tuple(utterances), problems=tuple(problems))
 
 
 def _is_name(location: str) -> bool:
@@ -111,14 +107,13 @@ def fetch_subsets(*subsets: str) -> dict[str, Path]:
     data = cache_folder() / "downloads"
     homes = {subset: data / f"librispeech-{subset}" for subset in subsets}
     if missing := [subset for subset, home in homes.items() if not home.is_dir()]:
-        size = sum(MEGABYTES[subset] for subset in missing)
-        logging.getLogger("spkframe").warning(
-            "This needs a download of %s, once: LibriSpeech's %s. It is kept in %s, and takes "
-            "twice that space while it is unpacked.",
-            f"{size / 1000:.1f} GB" if size >= 1000 else f"{size} MB",
-            ", ".join(missing),
-            data,
+        megabytes = sum(MEGABYTES[subset] for subset in missing)
+        size = f"{megabytes / 1000:.1f} GB" if megabytes >= 1000 else f"{megabytes} MB"
+        wording = (
+            "This needs a download of {size}, once: LibriSpeech's {subsets}. It is kept in "
+            "{folder}, and takes twice that space while it is unpacked."
         )
+        tell(Note("download", wording, size=size, subsets=", ".join(missing), folder=data))
     for subset in missing:
         home = homes[subset]
         data.mkdir(parents=True, exist_ok=True)

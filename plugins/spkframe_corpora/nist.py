@@ -46,46 +46,52 @@ class NistLists(CorpusFormat):
         key, index = _key_and_index(root, given, lists)
         enrolments = list(filter(_is_models, lists))
         # A key is named TRAINING-TEST, and each kind of training has lists of its own.
-        own = [each for each in enrolments if re.search(rf"(^|_){re.escape(each.stem)}-", key.name)]
-        models = _read_models(own or enrolments, problems)
+        for_key = [
+            file for file in enrolments if re.search(rf"(^|_){re.escape(file.stem)}-", key.name)
+        ]
+        models = _read_models(for_key or enrolments, problems)
         available = index_of_folder(root, problems)
 
         def find_model(name: str) -> list[Utterance]:
             if name not in models:
                 raise SpkframeError(f"the model '{name}' is in no enrolment list. Add its list.")
             sex, segments = models[name]
-            return [replace(available.find(each), speaker=name, sex=sex) for each in segments]
+            return [replace(available.find(segment), speaker=name, sex=sex) for segment in segments]
 
         name = corpus_name(location)
-        corpus = corpus_of_trials(name, key, find_model, available.find, problems, index, condition)
+        corpus = corpus_of_trials(
+            name, key, find_model, available.find, problems, index=index, condition=condition
+        )
         return with_background_and_tuning(corpus, root, problems, read_part)
 
 
 def _root_of(listing: Path) -> Path | None:
     """The nearest folder above the list that has the enrolment lists too."""
     above = listing.absolute().parents
-    for below, folder in pairwise(above[:MAX_DEPTH]) if _only_lists(above[0]) else ():
-        if not LIST_FOLDER.fullmatch(below.name.lower()):
-            break
-        if not _only_lists(folder) and any(map(_is_models, _lists(folder))):
-            return folder
+    if _only_lists(above[0]):
+        for below, folder in pairwise(above[:MAX_DEPTH]):
+            if not LIST_FOLDER.fullmatch(below.name.lower()):
+                break
+            if not _only_lists(folder) and any(map(_is_models, _lists(folder))):
+                return folder
     return listing.parent if any(map(_is_models, _lists(listing.parent, 1))) else None
 
 
 def _only_lists(folder: Path) -> bool:
+    """Whether its name says that it holds no audio, so that the corpus begins above it."""
     return bool(re.fullmatch(r"docs?|train|trials|(fe)?male|.*keys.*", folder.name.lower()))
 
 
 def _lists(folder: Path, depth: int = MAX_DEPTH) -> list[Path]:
     """The files in the folder itself, and in the sub-folders where NIST's discs keep lists."""
-    found = []
+    files = []
     for entry in children(folder):
         path = folder / entry.name
         if depth and LIST_FOLDER.fullmatch(entry.name.lower()) and path.is_dir():
-            found += _lists(path, depth - 1)
+            files += _lists(path, depth - 1)
         elif re.search(r"(?i)key|trials|\.(trn|ndx|tsv)$", entry.name) and path.is_file():
-            found.append(path)
-    return found
+            files.append(path)
+    return files
 
 
 def _is_models(path: Path) -> bool:
@@ -105,7 +111,8 @@ def _is_key(path: Path) -> bool:
 
 
 def _key_and_index(root: Path, given: Path, lists: list[Path]) -> tuple[Path, Path | None]:
-    keys, indexes = list(filter(_is_key, lists)), list(filter(_is_index, lists))
+    keys = list(filter(_is_key, lists))
+    indexes = list(filter(_is_index, lists))
     if given.is_file() and _is_key(given):
         return given, None
     if given.is_file() and _is_index(given):
@@ -136,10 +143,13 @@ def _read_models(lists: list[Path], problems: list[str]) -> dict[str, tuple[Sex 
             if model.startswith("#") or column_key(model) == "modelid":
                 continue
             sex = SEXES.get(fields[0].lower()) if fields else None
-            segments = re.sub(r" ([ABab])(?= |$)", r":\1", " ".join(fields[bool(sex) :])).split()
+            if sex:
+                fields.pop(0)
+            # A side may be a field of its own: `segment A` is `segment:A`.
+            segments = re.sub(r" ([ABab])(?= |$)", r":\1", " ".join(fields)).split()
             if not segments:
                 problems.append(f"{path}, line {number}: write 'model sex segment:A'.")
                 continue
-            known = models.setdefault(model, (sex or SEXES.get(path.parent.name.lower()), []))[1]
-            known += [each for each in dict.fromkeys(segments) if each not in known]
+            _, known = models.setdefault(model, (sex or SEXES.get(path.parent.name.lower()), []))
+            known += [segment for segment in dict.fromkeys(segments) if segment not in known]
     return models

@@ -11,7 +11,7 @@ import numpy as np
 
 from spkframe.audio import AudioFile, is_audio
 from spkframe.lists import composed, read_key, segment_and_side
-from spkframe.plugin import Corpus, CorpusFormat, Role, SpkframeError, Trials, Utterance
+from spkframe.plugin import Corpus, CorpusFormat, Role, SpkframeError, Split, Trials, Utterance
 from spkframe_corpora.files import UNKNOWN_SPEAKER, child, corpus_name, regular_file, split_fragment
 from spkframe_corpora.folders import loose_files, read_folders
 from spkframe_corpora.kaldi import is_kaldi, read_kaldi
@@ -57,9 +57,7 @@ def read_split(location: str, read: ReadPart) -> Corpus:
     if listing is None:
         problems += _misspelt_folders(root, enrolments, tests)
     elif enrolments and tests:
-        by_speaker = defaultdict(list)
-        for each in enrolments:
-            by_speaker[each.speaker].append(each)
+        by_speaker = Split.by_speaker(enrolments)
         enrolled = UtteranceIndex(root / "enroll", lambda: enrolments)
         listed = corpus_of_trials(
             name,
@@ -92,24 +90,25 @@ def read_part(root: Path, role: Role, problems: list[str], anonymous: bool) -> l
             problems.append(f"{folder}: it has neither audio nor a wav.scp. Fill it or remove it.")
         if anonymous:
             utterances = [
-                each if "/" in each.name else replace(each, speaker=UNKNOWN_SPEAKER)
-                for each in utterances
+                file if "/" in file.name else replace(file, speaker=UNKNOWN_SPEAKER)
+                for file in utterances
             ]
         elif role in ("test", "tune"):
             problems += loose_files(folder, utterances)
-    return [replace(each, role=role) for each in utterances]
+    return [replace(utterance, role=role) for utterance in utterances]
 
 
 def _folder(root: Path, role: Role) -> Path | None:
-    found = child(root, *(name for name in ROLES if ROLES[name] == role))
-    return found if found and found.is_dir() else None
+    folder = child(root, *(name for name in ROLES if ROLES[name] == role))
+    return folder if folder and folder.is_dir() else None
 
 
 def _misspelt_folders(
     root: Path, enrolments: list[Utterance], tests: list[Utterance]
 ) -> Iterator[str]:
     """A slip in a folder's name would silently turn a speaker's tests into an impostor's."""
-    enrolled, tested = ({each.speaker for each in part} for part in (enrolments, tests))
+    enrolled = {utterance.speaker for utterance in enrolments}
+    tested = {utterance.speaker for utterance in tests}
     untested = {speaker.strip().casefold(): speaker for speaker in sorted(enrolled - tested)}
     for speaker in sorted(tested - enrolled):
         if other := untested.get(speaker.strip().casefold()):
@@ -137,14 +136,15 @@ class TrialList(CorpusFormat):
         available = index_of_folder(listing.parent, problems)
 
         def find(name: str) -> Utterance:
-            found = available.find(name)
+            utterance = available.find(name)
             # VoxCeleb's names are SPEAKER/VIDEO/N.wav, and a video is a session.
             parts = name.split("/")
-            return replace(found, session=found.session or (parts[1] if len(parts) == 3 else None))
+            video = parts[1] if len(parts) == 3 else None
+            return replace(utterance, session=utterance.session or video)
 
         name = corpus_name(location)
         corpus = corpus_of_trials(
-            name, listing, lambda model: [find(model)], find, problems, None, condition
+            name, listing, lambda model: [find(model)], find, problems, condition=condition
         )
         return with_background_and_tuning(corpus, listing.parent, problems, read_part)
 
@@ -157,7 +157,7 @@ def index_of_folder(root: Path, problems: list[str]) -> "UtteranceIndex":
     return UtteranceIndex(
         root,
         lambda: [
-            replace(each, speaker=UNKNOWN_SPEAKER, session=None) for each in read_folders(root)
+            replace(file, speaker=UNKNOWN_SPEAKER, session=None) for file in read_folders(root)
         ],
         any_file=True,
     )
@@ -172,6 +172,7 @@ def corpus_of_trials(
     find_model: FindModel,
     find_test: FindTest,
     problems: list[str],
+    *,
     index: Path | None = None,
     condition: str | None = None,
 ) -> Corpus:
@@ -183,37 +184,38 @@ def corpus_of_trials(
         return Corpus(name, ())
     trials = key.trials
 
-    def found(find: FindModel, wanted: str) -> Sequence[Utterance]:
+    def audio_of(wanted: str, find: FindModel) -> Sequence[Utterance]:
         try:
             return find(wanted)
         except SpkframeError as error:
             problems.append(f"{listing}: {error}")
             return ()
 
-    models = [found(find_model, model) for model in trials.models]
-    tests = [found(lambda test: [find_test(test)], test) for test in trials.tests]
-    if all(each and each[0].speaker != UNKNOWN_SPEAKER for each in (*models, *tests)):
-        speakers = [tuple(each[0].speaker for each in side) for side in (models, tests)]
-        trials = _with_speakers(trials, speakers[0], speakers[1], listing, problems)
+    models = {model: audio_of(model, find_model) for model in trials.models}
+    tests = {test: audio_of(test, lambda test: [find_test(test)]) for test in trials.tests}
+    model_speakers = tuple(map(_speaker_of, models.values()))
+    test_speakers = tuple(map(_speaker_of, tests.values()))
+    if UNKNOWN_SPEAKER not in (*model_speakers, *test_speakers):
+        trials = _with_speakers(trials, model_speakers, test_speakers, listing, problems)
     enrolments = {
-        each.name: replace(each, speaker=speaker, role="enroll")
-        for speaker, utterances in zip(trials.model_speakers, models, strict=True)
-        for each in utterances
+        utterance.name: replace(utterance, speaker=speaker, role="enroll")
+        for model, speaker in zip(trials.models, trials.model_speakers, strict=True)
+        for utterance in models[model]
     }
-    utterances = (
-        *enrolments.values(),
-        *(
-            replace(each, speaker=speaker, role="test")
-            for speaker, one in zip(trials.test_speakers, tests, strict=True)
-            for each in one
-        ),
-    )
-    names = {
-        model: tuple(each.name for each in own)
-        for model, own in zip(trials.models, models, strict=True)
-    }
-    sexes = {each.speaker: each.sex for each in utterances if each.sex}
-    return Corpus(name, utterances, names, replace(trials, sexes=sexes), costs=key.costs)
+    tested = [
+        replace(utterance, speaker=speaker, role="test")
+        for test, speaker in zip(trials.tests, trials.test_speakers, strict=True)
+        for utterance in tests[test]
+    ]
+    utterances = (*enrolments.values(), *tested)
+    names = {model: tuple(utterance.name for utterance in models[model]) for model in models}
+    sexes = {utterance.speaker: utterance.sex for utterance in utterances if utterance.sex}
+    trials = replace(trials, sexes=sexes)
+    return Corpus(name, utterances, models=names, trials=trials, costs=key.costs)
+
+
+def _speaker_of(utterances: Sequence[Utterance]) -> str:
+    return utterances[0].speaker if utterances else UNKNOWN_SPEAKER
 
 
 def _with_speakers(
@@ -249,7 +251,9 @@ class UtteranceIndex:
         self, where: Path, read: Callable[[], list[Utterance]], *, any_file: bool = False
     ) -> None:
         """With `any_file`, a name that is a path from `where` is taken without a search."""
-        self.where, self.read, self.any_file = where, read, any_file
+        self.where = where
+        self.read = read
+        self.any_file = any_file
 
     @cached_property
     def utterances(self) -> list[Utterance]:
@@ -264,10 +268,10 @@ class UtteranceIndex:
             return self._by_name[name]
         wanted = _parts(segment.replace("\\", "/"))
         alike = self._by_last_part.get(wanted[-1], []) if wanted else []
-        matches = [each for parts, each in alike if parts[-len(wanted) :] == wanted]
+        matches = [utterance for parts, utterance in alike if parts[-len(wanted) :] == wanted]
         # NIST's lists give folders that the discs do not have, but its segments' names are unique.
         if not matches and side is not None:
-            matches = [each for _, each in alike]
+            matches = [utterance for _, utterance in alike]
         if not matches:
             raise SpkframeError(f"'{name}' is not in {self.where}. Add it, or correct the name.")
         if len(matches) > 1:
@@ -282,16 +286,18 @@ class UtteranceIndex:
 
     @cached_property
     def _by_name(self) -> dict[str, Utterance]:
-        return {each.name: each for each in self.utterances}
+        return {utterance.name: utterance for utterance in self.utterances}
 
     @cached_property
     def _by_last_part(self) -> dict[str, list[tuple[tuple[str, ...], Utterance]]]:
+        """The utterances that are whole files, each with the parts of its path."""
         index = defaultdict(list)
-        for each in self.utterances:
-            if (each.start, each.end) == (0, None):
-                file = each.recording
-                if parts := _parts(str(file.path) if isinstance(file, AudioFile) else each.name):
-                    index[parts[-1]].append((parts, each))
+        for utterance in self.utterances:
+            if (utterance.start, utterance.end) == (0, None):
+                file = utterance.recording
+                parts = _parts(str(file.path) if isinstance(file, AudioFile) else utterance.name)
+                if parts:
+                    index[parts[-1]].append((parts, utterance))
         return index
 
 

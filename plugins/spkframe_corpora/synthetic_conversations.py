@@ -26,8 +26,8 @@ from spkframe.plugin import (
 
 RATE = 16_000
 MOST_RECORDINGS = 1000
-OPTIONS = {"recordings": (6, 1, MOST_RECORDINGS), "seconds": (30, 10, 600), "seed": (0, 0, 10**6)}
-"""The default, the least and the most."""
+DEFAULTS = {"recordings": 6, "seconds": 30, "seed": 0}
+LIMITS = {"recordings": (1, MOST_RECORDINGS), "seconds": (10, 600), "seed": (0, 10**6)}
 PEOPLE = (2, 3, 2, 4)
 """In successive conversations."""
 SPEEDS = (1.0, 1.0, 1.25, 0.8)
@@ -57,30 +57,43 @@ class SyntheticConversations(CorpusFormat):
         conversations, utterances = [], []
         for number in range(options["recordings"]):
             recording = _Talk(options["seed"], number, options["seconds"])
-            name, turns = f"talk{number + 1:03}", tuple(each.turn for each in recording.script)
+            name = f"talk{number + 1:03}"
+            turns = tuple(said.turn for said in recording.script)
             conversations.append(Conversation(name, recording, turns))
             utterances += [
-                Utterance(f"{name}-{index:03}", turn.speaker, recording, turn.start, turn.end, name)
+                Utterance(
+                    f"{name}-{index:03}",
+                    turn.speaker,
+                    recording,
+                    turn.start,
+                    turn.end,
+                    session=name,
+                )
                 for index, turn in enumerate(turns, 1)
-                if sum(other.start < turn.end and turn.start < other.end for other in turns) == 1
+                if not any(_overlap(turn, other) for other in turns if other is not turn)
             ]
-        return Corpus(location, (*utterances,), synthetic=True, conversations=(*conversations,))
+        return Corpus(
+            location, tuple(utterances), synthetic=True, conversations=tuple(conversations)
+        )
+
+
+def _overlap(first: Turn, second: Turn) -> bool:
+    return first.start < second.end and second.start < first.end
 
 
 def _options(location: str) -> dict[str, int]:
     given: dict[str, int] = {}
-    for item in filter(str.strip, location.partition(":")[2].split(",")):
-        key, _, text = (part.strip() for part in item.partition("="))
-        value = int(text) if text.isdecimal() and len(text) < 20 else -1
-        if key in given or key not in OPTIONS or not OPTIONS[key][1] <= value <= OPTIONS[key][2]:
-            valid = ", ".join(
-                f"{name} ({low} to {high})" for name, (_, low, high) in OPTIONS.items()
-            )
+    for setting in filter(str.strip, location.partition(":")[2].split(",")):
+        key, _, text = (part.strip() for part in setting.partition("="))
+        is_number = text.isdecimal() and len(text) < 20
+        is_valid = key in LIMITS and is_number and LIMITS[key][0] <= int(text) <= LIMITS[key][1]
+        if key in given or not is_valid:
+            valid = ", ".join(f"{name} ({low} to {high})" for name, (low, high) in LIMITS.items())
             raise SpkframeError(
-                f"{location}: cannot use '{item}'. Give each of these once: {valid}."
+                f"{location}: cannot use '{setting}'. Give each of these once: {valid}."
             )
-        given[key] = value
-    return {key: given.get(key, default) for key, (default, _, _) in OPTIONS.items()}
+        given[key] = int(text)
+    return DEFAULTS | given
 
 
 class _Said(NamedTuple):
@@ -105,7 +118,7 @@ class _Talk(Recording):
 
     @cached_property
     def digest(self) -> str:
-        parts = repr([self, self.script, [own[0].recording.digest for own in self.voices]])
+        parts = repr([self, self.script, [voice[0].recording.digest for voice in self.voices]])
         return hashlib.sha256(parts.encode() + Path(__file__).read_bytes()).hexdigest()
 
     @property
@@ -115,23 +128,23 @@ class _Talk(Recording):
     @cached_property
     def voices(self) -> list[list[Utterance]]:
         """Each person's sentences, which are all of one recording."""
-        people, seed = PEOPLE[self.number % len(PEOPLE)], self.seed * MOST_RECORDINGS + self.number
+        people = PEOPLE[self.number % len(PEOPLE)]
+        seed = self.seed * MOST_RECORDINGS + self.number
         name = f"synthetic:speakers={people},sessions=1,seconds={self.seconds},seed={seed}"
         return list(Split.by_speaker(load_corpus(name).utterances).values())
 
     @cached_property
     def script(self) -> list[_Said]:
         rng = np.random.default_rng([self.seed, self.number])
-        sentences = [cycle(_spoken(own)) for own in self.voices]
+        sentences = [cycle(_spoken(voice)) for voice in self.voices]
         order = rng.permutation(len(sentences))
-        shares = np.array(SHARES[: len(order)])
+        shares = np.array(SHARES[: len(order)]) / sum(SHARES[: len(order)])
         script: list[_Said] = []
-        start, ends = 0.3, np.zeros(len(order))
+        start = 0.3
+        ends = np.zeros(len(order))  # Of each person's latest turn.
         while start < self.seconds - 1:
             is_first = len(script) < len(order)
-            person = int(
-                order[len(script)] if is_first else rng.choice(order, p=shares / shares.sum())
-            )
+            person = int(order[len(script)] if is_first else rng.choice(order, p=shares))
             source, stop = next(sentences[person])
             length = (stop - source) / SPEEDS[person]
             if not is_first and rng.random() < SHORT_ANSWERS:
@@ -154,17 +167,18 @@ class _Talk(Recording):
 
 def _spoken(sentences: Sequence[Utterance]) -> Iterator[tuple[float, float]]:
     """Where each one's speech starts and ends, without the silence around it."""
-    sounds = (each for each in sentences[0].recording.phones() if each.phone_class != "silence")
-    starts, ends = np.array([(each.start, each.end) for each in sounds]).T
-    for each in sentences:
-        first, after = np.searchsorted(starts, [each.start, each.stop])
+    sounds = (phone for phone in sentences[0].recording.phones() if phone.phone_class != "silence")
+    starts, ends = np.array([(phone.start, phone.end) for phone in sounds]).T
+    for sentence in sentences:
+        first, after = np.searchsorted(starts, [sentence.start, sentence.stop])
         yield float(starts[first]), float(ends[after - 1])
 
 
 @lru_cache(maxsize=2)
 def _samples(talk: _Talk, rate: int) -> Floats:
     rng = np.random.default_rng([talk.seed, talk.number, 1])
-    gains, sessions = rng.uniform(0.5, 1, len(SPEEDS)), [own[0].recording for own in talk.voices]
+    gains = rng.uniform(0.5, 1, len(SPEEDS))
+    sessions = [voice[0].recording for voice in talk.voices]
     samples = NOISE * rng.standard_normal(talk.seconds * rate, np.float32)
     for turn, person, source in talk.script:
         interval = source, source + (turn.end - turn.start) * SPEEDS[person]

@@ -58,7 +58,7 @@ class Timit(CorpusFormat):
         return Path(location).is_dir() and _has_region(Path(location).absolute(), DEEPEST_REGION)
 
     def load(self, location: str) -> Corpus:
-        found: dict[str, tuple[Path, Utterance]] = {}
+        sentences: dict[str, tuple[Path, Utterance]] = {}
         problems: list[str] = []
         listing = walk(location)
         # A file that cannot be read stands for its sentence only if no other does.
@@ -76,13 +76,13 @@ class Timit(CorpusFormat):
                     group=region,
                 )
                 # A converted copy beside the original, such as SA1.WAV.wav, is the same sentence.
-                first, _ = found.setdefault(utterance.name, (path, utterance))
+                first, _ = sentences.setdefault(utterance.name, (path, utterance))
                 if first.parent != path.parent and not problems:
                     problems.append(
                         f"{location} holds two copies of the corpus, with {first} and {path}. "
                         "Give the folder of one."
                     )
-        utterances = tuple(found[name][1] for name in sorted(found))
+        utterances = tuple(sentences[name][1] for name in sorted(sentences))
         return Corpus(corpus_name(location), utterances, problems=tuple(problems))
 
 

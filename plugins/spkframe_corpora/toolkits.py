@@ -8,33 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from spkframe.audio import AudioFile, children
-from spkframe.lists import (
-    by_title,
-    column_key,
-    find_table,
-    head,
-    read_objects,
-    read_rttm,
-)
+from spkframe.lists import by_title, column_key, find_table, head, read_objects, read_rttm
 from spkframe.plugin import AudioError, SpkframeError
 from spkframe_corpora.files import SEXES, locate, regular_file
 from spkframe_corpora.kaldi import file_and_channel, session_in_path
-from spkframe_corpora.manifests import (
+from spkframe_corpora.manifests import ManifestFormat
+from spkframe_corpora.rows import (
     NEEDED,
     TITLES,
-    ManifestFormat,
     Row,
     Rows,
-    channel_cell,
     is_json,
     is_null,
     json_rows,
-    parse_seconds,
     row_of,
-    with_local_speakers,
     with_others,
 )
-from spkframe_corpora.rttm import turn_rows, with_call_side
+from spkframe_corpora.rttm import utterance_rows, with_call_side
+from spkframe_corpora.utterances import channel_cell, parse_seconds, with_local_speakers
 
 MIN_SAMPLES = 800
 """The shortest audio that can be judged, at 8 kHz."""
@@ -71,11 +62,13 @@ class CommonVoice(ManifestFormat):
                 )
                 continue
             sex = row.pop("sex", "").lower().partition("_")[0]  # As in `male_masculine`.
-            yield f"line {number}", row | ({"sex": sex} if sex in SEXES else {})
+            if sex in SEXES:
+                row["sex"] = sex
+            yield f"line {number}", row
 
     def files(self, path: Path, rows: list[Row], problems: list[str]) -> list[Path]:
         # The first releases leave out the suffix.
-        names = [row["path"] + ".mp3" * ("." not in row["path"]) for row in rows]
+        names = [row["path"] if "." in row["path"] else f"{row['path']}.mp3" for row in rows]
         if (path.parent / "clips").is_dir():
             names = [name if "/" in name else f"clips/{name}" for name in names]
         return locate(path, names, problems)
@@ -95,7 +88,8 @@ class SpeechBrain(ManifestFormat):
             text = head(path).lower()
             return bool(re.match(r'\s*\{\s*"[^"]*"\s*:\s*\{', text)) and '"wav"' in text
         table = find_table(path, self.titles, ("name", "path"))
-        if table is None or not {"id", "wav"} <= (titles := set(map(column_key, table.titles))):
+        titles = set(map(column_key, table.titles)) if table else set()
+        if table is None or not {"id", "wav"} <= titles:
             return False
         if {"start", "end"} & set(table.columns):
             return {"start", "stop"} <= titles and bool({"duration", "spkid"} & titles)
@@ -106,10 +100,11 @@ class SpeechBrain(ManifestFormat):
         if not any("speaker" in row for _, row in rows):
             raise SpkframeError(f"{path}: SpeechBrain's list names no speakers. Add 'spk_id'.")
         for place, row in rows:
-            row |= dict(re.findall(r"(start|stop):(\S+)", row.pop("options", "").lower()))
+            options = row.pop("options", "").lower()
+            row.update(re.findall(r"(start|stop):(\S+)", options))
             if "stop" in row:
                 row["end"] = row.pop("stop")
-            if "path" in row:
+            if "path" in row:  # It may begin with a placeholder, such as `{data_root}/`.
                 row["path"] = re.sub(r"^(\{\w+\}|\$\w+)[/\\]*", "", row["path"])
             yield place, row
 
@@ -120,16 +115,17 @@ class SpeechBrain(ManifestFormat):
                 del row["start"], row["end"]
         times = [row[column] for row in rows for column in row.keys() & {"start", "end"}]
         # The same titles in someone's own table may stand over seconds.
-        in_samples = all(re.fullmatch(r"\d{1,15}([.,]0)?", each) for each in times)
-        in_samples = in_samples and max(map(parse_seconds, times), default=0) >= MIN_SAMPLES
+        are_whole = all(re.fullmatch(r"\d{1,15}([.,]0)?", time) for time in times)
+        in_samples = are_whole and max(map(parse_seconds, times), default=0) >= MIN_SAMPLES
         rate_of = cache(_sample_rate)
         for row, file in zip(rows, files, strict=True):
             if row.get("start") == row.get("end"):  # Which means to the end of the file.
                 row.pop("end", None)
             elif not in_samples and "length" in row:
                 row["duration"] = row["length"]
-            for column in row.keys() & {"start", "end"} if in_samples else ():
-                row[column] = repr(parse_seconds(row[column]) / rate_of(file))
+            if in_samples:
+                for column in row.keys() & {"start", "end"}:
+                    row[column] = repr(parse_seconds(row[column]) / rate_of(file))
         return _with_sessions(rows, files)
 
     def _from_csv(self, path: Path, problems: list[str]) -> Rows:
@@ -192,9 +188,10 @@ class NeMo(ManifestFormat):
 def _nemo_turns(path: Path, place: str, row: Row, problems: list[str]) -> Iterator[Row]:
     [rttm] = locate(path, [row["rttm"]], problems)
     try:
-        recordings, name = read_rttm(regular_file(rttm)), Path(row["path"]).stem
+        recordings = read_rttm(regular_file(rttm))
+        name = Path(row["path"]).stem
         start = parse_seconds(row.get("start", "0"))
-        end = start + parse_seconds(row["duration"]) if "duration" in row else float("inf")
+        end = start + parse_seconds(row["duration"]) if "duration" in row else math.inf
         if name not in recordings and len(recordings) != 1:
             raise SpkframeError(f"{rttm}: it has no turns for '{name}'.")
     except SpkframeError as error:
@@ -202,7 +199,7 @@ def _nemo_turns(path: Path, place: str, row: Row, problems: list[str]) -> Iterat
         return
     turns = recordings.get(name) or next(iter(recordings.values()))
     [audio] = locate(path, [row["path"]], problems)
-    yield from turn_rows(row["path"], with_call_side(turns, audio), start, end)
+    yield from utterance_rows(row["path"], with_call_side(turns, audio), start, end)
 
 
 def _with_sessions(rows: list[Row], files: list[Path]) -> list[Path]:
@@ -276,9 +273,8 @@ def _lhotse_rows(entry: Entry, recordings: dict[str, Entry]) -> Iterator[Row]:
     if "recording_id" in entry:
         if entry["recording_id"] not in recordings:
             raise SpkframeError(f"the recording '{entry['recording_id']}' is not listed. Add it.")
-        yield _supervision_row(entry, recordings[entry["recording_id"]], 0, math.inf) | {
-            "name": str(entry["id"])
-        }
+        row = _supervision_row(entry, recordings[entry["recording_id"]], 0, math.inf)
+        yield row | {"name": str(entry["id"])}
         return
     if "recording" not in entry:
         raise SpkframeError(
@@ -287,18 +283,19 @@ def _lhotse_rows(entry: Entry, recordings: dict[str, Entry]) -> Iterator[Row]:
         )
     if not entry["supervisions"]:
         raise SpkframeError("this cut has no supervision, and so no speaker. Drop it.")
-    for each in entry["supervisions"]:
+    for supervision in entry["supervisions"]:
         # One supervision may be in several cuts, so the cut's name is what is unique.
-        name = f"{entry['id']}/{each['id']}" if len(entry["supervisions"]) > 1 else entry["id"]
-        supervision = {"channel": entry.get("channel", 0)} | each
-        yield _supervision_row(
-            supervision, entry["recording"], entry["start"], entry["duration"]
-        ) | {"name": str(name)}
+        name = (
+            f"{entry['id']}/{supervision['id']}" if len(entry["supervisions"]) > 1 else entry["id"]
+        )
+        with_channel = {"channel": entry.get("channel", 0)} | supervision
+        row = _supervision_row(with_channel, entry["recording"], entry["start"], entry["duration"])
+        yield row | {"name": str(name)}
 
 
 def _supervision_row(supervision: Entry, recording: Entry, offset: float, length: float) -> Row:
     """A supervision's times count from the start of its cut, and may reach outside it."""
-    changes = {each["name"] for each in recording.get("transforms") or ()} - {"Resample"}
+    changes = {change["name"] for change in recording.get("transforms") or ()} - {"Resample"}
     if changes:
         raise SpkframeError(
             f"its recording is changed as it is read ({', '.join(sorted(changes))}). Give the "
@@ -323,7 +320,8 @@ def _supervision_row(supervision: Entry, recording: Entry, offset: float, length
 def _lhotse_source(recording: Entry, channel: int | list[int]) -> tuple[str, int | None]:
     """The file that has the channel, and its place there. Several in one file are mixed."""
     wanted = channel if isinstance(channel, list) else [channel]
-    source = next((each for each in recording["sources"] if wanted[0] in each["channels"]), None)
+    sources = (source for source in recording["sources"] if wanted[0] in source["channels"])
+    source = next(sources, None)
     if source is None:
         raise SpkframeError(f"its recording has no channel {wanted[0]}.")
     if source["type"] not in ("file", "command"):
@@ -331,10 +329,9 @@ def _lhotse_source(recording: Entry, channel: int | list[int]) -> tuple[str, int
             f"its audio is of the type '{source['type']}', and only files are read. Save the "
             "audio, and list the files."
         )
-    is_command = source["type"] == "command"
-    file, picked = (
-        file_and_channel(f"{source['source']}|") if is_command else (source["source"], None)
-    )
+    file, picked = source["source"], None
+    if source["type"] == "command":
+        file, picked = file_and_channel(f"{file}|")
     if picked is None and len(source["channels"]) > 1 and len(wanted) == 1:
         picked = source["channels"].index(wanted[0])
     return file, picked

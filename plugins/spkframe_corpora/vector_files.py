@@ -105,12 +105,13 @@ class StoredVector(Recording):
 
 
 def unequal_lengths(utterances: Iterable[Utterance]) -> list[str]:
-    stored = (each.recording for each in utterances if isinstance(each.recording, StoredVector))
-    by_length = {len(each.data) // 4: each for each in stored}
+    recordings = (utterance.recording for utterance in utterances)
+    stored = (vector for vector in recordings if isinstance(vector, StoredVector))
+    by_length = {len(vector.data) // 4: vector for vector in stored}
     if len(by_length) < 2:
         return []
-    found = ", ".join(f"{each} has {length}" for length, each in list(by_length.items())[:3])
-    return [f"The vectors differ in length: {found}. Give one system's embeddings."]
+    examples = ", ".join(f"{by_length[length]} has {length}" for length in list(by_length)[:3])
+    return [f"The vectors differ in length: {examples}. Give one system's embeddings."]
 
 
 def read_npy(path: Path) -> StoredVector:
@@ -128,14 +129,16 @@ def read_archive(path: Path) -> tuple[dict[str, StoredVector], dict[str, str]]:
                 NpzFile(file, allow_pickle=False) as archive,
             ):
                 entries, speakers = _from_arrays(dict(archive))
+        elif path.suffix.lower() == ".scp":
+            entries = list(_from_scp(path))
         else:
-            entries = list((_from_scp if path.suffix.lower() == ".scp" else _from_ark)(path))
+            entries = list(_from_ark(path))
     for name, count in Counter(name for name, _ in entries).items():
         if count > 1:
             raise SpkframeError(f"{path}: '{name}' is listed {count} times. Keep one.")
     if not entries:
         raise SpkframeError(f"{path}: it holds no vectors.")
-    return {name: StoredVector.of(f"{path}: '{name}'", each) for name, each in entries}, speakers
+    return {name: StoredVector.of(f"{path}: '{name}'", array) for name, array in entries}, speakers
 
 
 @contextmanager
@@ -154,24 +157,27 @@ def _reading(path: Path) -> Iterator[None]:
 
 def _from_arrays(arrays: Mapping[str, Any]) -> tuple[list[tuple[str, Any]], dict[str, str]]:
     """An array for each utterance, or one matrix beside its rows' names or speakers."""
-    matrices = [each for each in arrays.values() if np.ndim(each) == 2]
+    matrices = [array for array in arrays.values() if np.ndim(array) == 2]
     names, speakers = _strings(arrays, NAME_ARRAYS), _strings(arrays, SPEAKER_ARRAYS)
     if len(matrices) != 1 or not (names or speakers):
-        return [(composed(name), each) for name, each in arrays.items()], {}
-    if {len(each) for each in (names, speakers) if each} != {len(matrices[0])}:
+        return [(composed(name), array) for name, array in arrays.items()], {}
+    if {len(labels) for labels in (names, speakers) if labels} != {len(matrices[0])}:
         raise ValueError(f"its matrix has {len(matrices[0]):,} rows, and not as many names")
-    names = [*map(composed, names)] or [f"row {at}" for at in range(len(speakers))]
-    return [*zip(names, matrices[0], strict=True)], dict(zip(names, speakers, strict=False))
+    names = [composed(name) for name in names] or [f"row {at}" for at in range(len(speakers))]
+    return list(zip(names, matrices[0], strict=True)), dict(zip(names, speakers, strict=False))
 
 
 def _strings(arrays: Mapping[str, Any], keys: Sequence[str]) -> list[str]:
-    key = next((key for key in keys if key in arrays), None)
-    return [] if key is None else [*np.ravel(arrays[key]).astype(str).tolist()]
+    """The first of those arrays that is there."""
+    for key in keys:
+        if key in arrays:
+            return list(np.ravel(arrays[key]).astype(str).tolist())
+    return []
 
 
 @contextmanager
 def _mapped(path: Path) -> Iterator[mmap.mmap]:
-    """A damaged length can then ask for no more than the file has."""
+    """The file mapped into memory, where a damaged length can ask for no more than there is."""
     with (
         _reading(path),
         regular_file(path).open("rb") as file,
@@ -183,44 +189,43 @@ def _mapped(path: Path) -> Iterator[mmap.mmap]:
 def _from_ark(path: Path) -> Iterator[tuple[str, Any]]:
     key = re.compile(rb"\s*(?:(\S{1,4096}) |\Z)")
     with _mapped(path) as file:
-        while (found := key.match(file, file.tell())) and found[1]:
-            file.seek(found.end())
-            yield plain_name(found[1].decode()), _kaldi_array(file)
-        if not found:
+        while (match := key.match(file, file.tell())) and match[1]:
+            file.seek(match.end())
+            yield plain_name(match[1].decode()), _kaldi_array(file)
+        if not match:
             raise ValueError(f"no key at byte {file.tell():,}")
 
 
 def _from_scp(path: Path) -> Iterator[tuple[str, Any]]:
-    names, files, offsets = [], [], []
+    entries = []
     for number, line in numbered_lines(regular_file(path)):
         if line.split()[0] == "#":
             continue
-        found = re.fullmatch(r"(\S+)\s+([^|\s][^|]*?)(?::(\d+)|(?<=\.npy))", line.strip())
-        if not found:
+        match = re.fullmatch(r"(\S+)\s+([^|\s][^|]*?)(?::(\d+)|(?<=\.npy))", line.strip())
+        if not match:
             cause = "is a command, and commands are never run" if "|" in line else "names no vector"
             raise SpkframeError(
                 f"{path}, line {number}: '{line.strip()[:200]}' {cause}. Write "
                 "'utterance file.ark:offset'."
             )
-        names.append(plain_name(found[1]))
-        files.append(found[2])
-        offsets.append(int(found[3] or 0))
-    written = list(dict.fromkeys(files))
-    # Kaldi writes absolute paths, which break when the folder is copied from a cluster.
-    beside = [path.parent / Path(each).name for each in written]
+        key, file_name, offset = match.groups()
+        entries.append((file_name, plain_name(key), int(offset or 0)))
+    written = list(dict.fromkeys(file_name for file_name, _, _ in entries))
     problems: list[str] = []
     paths = locate(path, written, problems)
-    if problems and not all(each.is_file() for each in beside):
-        raise SpkframeError(problems[0])
-    real = dict(zip(written, beside if problems else paths, strict=True))
-    for name, rows in groupby(zip(files, names, offsets, strict=True), lambda row: row[0]):
-        if name.endswith(".npy"):
-            yield from (
-                (key, np.frombuffer(read_npy(real[name]).data, "<f4")) for _, key, _ in rows
-            )
+    if problems:
+        # Kaldi writes absolute paths, which break when the folder is copied from a cluster.
+        paths = [path.parent / Path(file_name).name for file_name in written]
+        if not all(map(Path.is_file, paths)):
+            raise SpkframeError(problems[0])
+    path_of = dict(zip(written, paths, strict=True))
+    for file_name, in_file in groupby(entries, lambda entry: entry[0]):
+        if file_name.endswith(".npy"):
+            for _, key, _ in in_file:
+                yield key, np.frombuffer(read_npy(path_of[file_name]).data, "<f4")
             continue
-        with _mapped(real[name]) as file:
-            for _, key, offset in rows:
+        with _mapped(path_of[file_name]) as file:
+            for _, key, offset in in_file:
                 file.seek(offset)
                 yield key, _kaldi_array(file)
 
