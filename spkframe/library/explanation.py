@@ -3,9 +3,8 @@
 import io
 import os
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -13,18 +12,19 @@ from spkframe._utils.errors import SpkframeError
 from spkframe._utils.outputs import Output
 from spkframe._utils.text import visible
 from spkframe.data.arrays import Floats
+from spkframe.library.decisions import NO_THRESHOLD, OTHER_BAND
 from spkframe.library.results import Identification
 from spkframe.numerics import frequency_points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 TOP_HZ, ROWS = 8000, 160
 """Of the spectrogram."""
 RANGE_DB = 55
+"""Anything quieter than the loudest sound by more than this is white."""
 MAX_LISTED_VOICES = 3
-TICKS_HZ = {250: "0.25", 1000: "1", 2000: "2", 4000: "4", 8000: "8"}
+TICKS_HZ = (250, 1000, 2000, 4000, 8000)
 SHADES = (("#a9dcff", "#1690e0", "#00305e"), ("#ffd3a1", "#f07316", "#701d00"))
 """For each speaker, from quiet to loud."""
 GREYS = ("#ffffff", "#d9dde2", "#7f8893")
@@ -67,7 +67,8 @@ class Explanation:
 
         With one speaker, that is against the threshold or else against the recording's own mean.
         """
-        scores, threshold = self.scores, self.identification.threshold
+        scores = self.scores
+        threshold = self.identification.threshold
         if len(scores) > 1:
             reference = scores[1]
         elif self.method == "attribution" and threshold is not None:
@@ -91,8 +92,12 @@ class Explanation:
 
     def _free_name(self) -> Path:
         stem = Path(self.title).stem
-        names = (Path(f"{stem}{f'.{n}' * (n > 1)}.explain.png") for n in count(1))
-        return next(each for each in names if not each.exists() or self._may_replace(each))
+        picture = Path(f"{stem}.explain.png")
+        number = 1
+        while picture.exists() and not self._may_replace(picture):
+            number += 1
+            picture = Path(f"{stem}.{number}.explain.png")
+        return picture
 
     def _may_replace(self, picture: Path) -> bool:
         try:
@@ -113,69 +118,84 @@ def picture_output(path: Path) -> Output:
 
 
 def _draw(explanation: Explanation) -> bytes:
+    """A PNG of two spectrograms, with the balance over time between them."""
     from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-    from spkframe.report.plotting import COLOURS, styled
+    from spkframe.report.plotting import COLOURS, GREY, styled, wrapped
 
     hertz = frequency_points(np.linspace(0, 1, ROWS + 2), 0, TOP_HZ, "mel")[1:-1]
-    balance, covered = _on_grid(explanation, explanation.balance, hertz)
-    column = float(np.median(np.diff(explanation.times))) / explanation.seconds * balance.shape[1]
-    blur = float(np.clip(0.35 * column, balance.shape[1] / 250, balance.shape[1] / 60))
+    balance = _on_grid(explanation, explanation.balance, hertz)
+    covered = _on_grid(explanation, np.ones_like(explanation.balance), hertz) > 0
+    steps = balance.shape[1]
+    column_steps = float(np.median(np.diff(explanation.times))) / explanation.seconds * steps
+    blur = float(np.clip(0.35 * column_steps, steps / 250, steps / 60))
     balance = _smoothed(balance, 4, blur)
-    scale = np.percentile(np.abs(balance[covered > 0]), 80) or 1
-    names = [_shortened(name) for name in explanation.speakers]
-    pruned = bool((explanation.kept < 1).any())
+    strength = balance / (np.percentile(np.abs(balance[covered]), 80) or 1)
+    images = [
+        _coloured(explanation.spectrogram, strength, SHADES[0]),
+        _coloured(explanation.spectrogram, -strength, SHADES[1]),
+    ]
+    footnote = METHODS[explanation.method]
+    if (explanation.kept < 1).any():
+        footnote += " Hatched blocks were pruned."
+        for image, kept in zip(images, explanation.kept, strict=False):
+            _hatch(image, _on_grid(explanation, 1 - kept, hertz))
+    curve = _over_time(explanation, explanation.balance.mean(axis=0))
+    labels = [f"For {_shortened(name)}" for name in explanation.speakers]
+    if len(labels) == 1:
+        labels.append(f"Against {_shortened(explanation.speakers[0])}")
+    title, subtitle = _headings(explanation)
 
     with styled():
         figure = Figure((10, 6.9), dpi=140)
-        _headings(figure, explanation, pruned=pruned)
-        for side, bottom in enumerate((0.575, 0.12)):
-            axes = figure.add_axes((0.065, bottom, 0.915, 0.245))
-            image = _coloured(explanation.spectrogram, (-1) ** side * balance / scale, SHADES[side])
-            if pruned and side < len(names):
-                _hatch(image, _on_grid(explanation, 1 - explanation.kept[side], hertz)[0])
-            _spectrogram(axes, image, hertz, explanation.seconds)
-            axes.tick_params(labelbottom=bool(side), bottom=bool(side))
-            label = f"For {names[side]}" if side < len(names) else f"Against {names[0]}"
+        figure.suptitle(wrapped(title, 72), x=0.015, ha="left", size=15, weight="bold")
+        figure.supxlabel(footnote, x=0.015, ha="left", size=8.5, color=GREY)
+        body = figure.add_subfigure(figure.add_gridspec()[0])
+        body.suptitle(wrapped(subtitle, 125), x=0.015, ha="left", size=10)
+        top, middle, bottom = body.subplots(3, height_ratios=(7, 4, 7))
+        for side, axes in enumerate((top, bottom)):
+            _spectrogram(axes, images[side], hertz, explanation.seconds)
             box = {"boxstyle": "round,pad=0.35", "facecolor": COLOURS[side], "linewidth": 0}
-            place: dict[str, Any] = {"transform": axes.transAxes, "va": "bottom", "bbox": box}
-            axes.text(0.005, 1.055, label, color="white", weight="bold", **place)
-        axes.set_xlabel("Seconds", labelpad=2)
-        curve = _on_grid(explanation, explanation.balance.mean(axis=0)[None], None)[0]
-        strip = figure.add_axes((0.065, 0.42, 0.915, 0.14))
-        _balance_curve(strip, _smoothed(curve, 0, 1.3 * blur)[0], explanation.seconds)
+            axes.set_title(labels[side], x=0.005, pad=9, color="white", bbox=box)
+        top.set_xticks([])
+        bottom.set_xlabel("Seconds")
+        _balance_curve(middle, _smoothed(curve[None], 0, 1.3 * blur)[0], explanation.seconds)
+        body.align_ylabels()
+        # As the figure's own engine, it would have everything drawn twice.
+        ConstrainedLayoutEngine(h_pad=0.07, w_pad=0.15, hspace=0).execute(figure)
         output = io.BytesIO()
-        figure.savefig(output, format="png", metadata={"Recording": explanation.digest})
+        metadata = {"Recording": explanation.digest}
+        figure.savefig(output, format="png", metadata=metadata, pil_kwargs={"compress_level": 4})
     return output.getvalue()
 
 
-def _headings(figure: "Figure", explanation: Explanation, *, pruned: bool) -> None:
-    from spkframe.report.plotting import GREY, INK
-
-    found = explanation.identification
-    if len(found.speakers) > 1:
-        listed = found.speakers[:MAX_LISTED_VOICES]
-        more = [f"{len(found.speakers) - len(listed)} more"] * (len(found.speakers) > len(listed))
+def _headings(explanation: Explanation) -> tuple[str, str]:
+    """The title, which gives the answer, and the line of scores under it."""
+    answer = explanation.identification
+    if len(answer.speakers) > 1:
+        listed = answer.speakers[:MAX_LISTED_VOICES]
         labels = [_shortened(voice.label, 48 // len(listed)) for voice in listed]
-        verdict = ", ".join(labels + more)
         facts = [
             f"{label} ({voice.seconds:.0f} s) {voice.score:+.2f}"
             for label, voice in zip(labels, listed, strict=True)
         ]
+        verdict = ", ".join(labels)
+        if unlisted := len(answer.speakers) - len(listed):
+            verdict += f", {unlisted} more"
     else:
-        verdict = "an unknown voice" if found.speaker is None else _shortened(found.speaker)
-        facts = [f"{_shortened(name)} {found.scores[name]:+.2f}" for name in explanation.speakers]
-    threshold = "threshold" if found.calibrated else "lead needed"
-    facts.append(
-        "no threshold" if found.threshold is None else f"{threshold} {found.threshold:+.2f}"
-    )
-    facts += [note for note in found.notes if not note.startswith("cannot")]
-    unit = "Log-likelihood ratio" if found.calibrated else "Score"
-    title = f"{_shortened(explanation.title)}: {verdict}"
-    figure.text(0.065, 0.97, title, size=15, weight="bold", va="top", color=INK)
-    figure.text(0.065, 0.915, f"{unit}:  " + "   \N{MIDDLE DOT}   ".join(facts), size=10, va="top")
-    note = METHODS[explanation.method] + " Hatched blocks were pruned." * pruned
-    figure.text(0.065, 0.018, note, size=8.5, color=GREY)
+        verdict = "an unknown voice" if answer.speaker is None else _shortened(answer.speaker)
+        facts = [f"{_shortened(name)} {answer.scores[name]:+.2f}" for name in explanation.speakers]
+    if answer.threshold is None:
+        facts.append("no threshold")
+    elif answer.calibrated:
+        facts.append(f"threshold {answer.threshold:+.2f}")
+    else:
+        facts.append(f"lead needed {answer.threshold:+.2f}")
+    facts += [note for note in answer.notes if note not in (NO_THRESHOLD, OTHER_BAND)]
+    unit = "Log-likelihood ratio" if answer.calibrated else "Score"
+    subtitle = f"{unit}:  " + "   \N{MIDDLE DOT}   ".join(facts)
+    return f"{_shortened(explanation.title)}: {verdict}", subtitle
 
 
 def _shortened(name: str, length: int = 30) -> str:
@@ -183,25 +203,28 @@ def _shortened(name: str, length: int = 30) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}\N{HORIZONTAL ELLIPSIS}"
 
 
-def _on_grid(
-    explanation: Explanation, values: Floats, hertz: Floats | None
-) -> tuple[Floats, Floats]:
-    """`values` [band, column] at each [row, step] of the spectrogram, and 1 where there are any."""
-    steps, (starts, ends) = explanation.spectrogram.shape[1], explanation.times.T
+def _over_time(explanation: Explanation, values: Floats) -> Floats:
+    """`values` [..., column] at each step of the spectrogram, and 0 in pauses."""
+    steps = explanation.spectrogram.shape[1]
+    starts, ends = explanation.times.T
     moments = (np.arange(steps) + 0.5) / steps * explanation.seconds
     column = np.searchsorted(starts, moments, side="right") - 1
-    during = (column >= 0) & (moments < ends[column])
-    if hertz is None:
-        inside = np.ones((1, 1))
-    else:
-        above, below = (
-            hertz[:, None] >= explanation.bands[:, 0],
-            hertz[:, None] < explanation.bands[:, 1],
-        )
-        wraps = explanation.bands[:, 0] > explanation.bands[:, 1]
-        inside = np.where(wraps, above | below, above & below).astype(float)
-    shares = inside / np.maximum(inside.sum(axis=1, keepdims=True), 1)
-    return shares @ values[:, column] * during, shares.sum(axis=1, keepdims=True) * during
+    is_speech = (column >= 0) & (moments < ends[column])
+    return np.where(is_speech, values[..., column], 0)
+
+
+def _on_grid(explanation: Explanation, values: Floats, hertz: Floats) -> Floats:
+    """`values` [band, column] at each [row, step] of the spectrogram, and 0 where there are none.
+
+    A row, whose frequency `hertz` gives, gets the mean of the bands that hold it.
+    """
+    lows, highs = explanation.bands.T
+    above = hertz[:, None] >= lows
+    below = hertz[:, None] < highs
+    # A band that starts above its end wraps round, from the top channels to the bottom ones.
+    inside = np.where(lows > highs, above | below, above & below)
+    shares: Floats = inside / np.maximum(inside.sum(axis=1, keepdims=True), 1)
+    return shares @ _over_time(explanation, values)
 
 
 def _smoothed(grid: Floats, rows: float, steps: float) -> Floats:
@@ -216,10 +239,8 @@ def _coloured(spectrogram: Floats, strength: Floats, shades: tuple[str, ...]) ->
     from matplotlib.colors import LinearSegmentedColormap
 
     loudness = np.clip((spectrogram - np.percentile(spectrogram, 99.8)) / RANGE_DB + 1, 0, 1) ** 1.3
-    grey, colour = (
-        LinearSegmentedColormap.from_list("", colours)(loudness)[..., :3]
-        for colours in (GREYS, shades)
-    )
+    grey = LinearSegmentedColormap.from_list("", GREYS)(loudness)[..., :3]
+    colour = LinearSegmentedColormap.from_list("", shades)(loudness)[..., :3]
     share = np.clip(strength, 0, 1) ** 0.8 * np.clip(0.35 + 3 * loudness, 0, 1)
     image: Floats = grey + share[..., None] * (colour - grey)
     return image
@@ -236,8 +257,9 @@ def _hatch(image: Floats, pruned: Floats) -> None:
 
 def _spectrogram(axes: "Axes", image: Floats, hertz: Floats, seconds: float) -> None:
     axes.imshow(image, origin="lower", aspect="auto", extent=(0, seconds, 0, ROWS))
-    axes.set_yticks(np.interp([*TICKS_HZ], hertz, np.arange(ROWS) + 0.5), [*TICKS_HZ.values()])
-    axes.set_ylabel("kHz", labelpad=0)
+    rows = np.interp(TICKS_HZ, hertz, np.arange(ROWS) + 0.5)
+    axes.set_yticks(rows, [f"{tick / 1000:g}" for tick in TICKS_HZ])
+    axes.set_ylabel("kHz")
     axes.grid(visible=False)
     axes.spines[:].set(visible=True, color="#cbd2d9")
 
@@ -252,5 +274,4 @@ def _balance_curve(axes: "Axes", curve: Floats, seconds: float) -> None:
     axes.axhline(0, color=GREY, linewidth=0.6)
     reach = 1.05 * (np.abs(curve).max() or 1)
     axes.set(xlim=(0, seconds), ylim=(-reach, reach), xticks=[], yticks=[], ylabel="Balance")
-    axes.yaxis.set_label_coords(-0.04, 0.5)
     axes.spines[:].set_visible(False)

@@ -7,15 +7,17 @@ that happens only when something is drawn. Lengths are in points.
 import io
 import math
 import re
+import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 
 from spkframe._utils.text import visible
+from spkframe.data.arrays import even_step
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,12 +30,18 @@ FORMATS = ("png", "svg", "pdf")
 WIDTH = 80 / 25.4 * 72
 """80 mm, which is a column of Interspeech and fits in one of IEEE's."""
 DPI = 240
-FONT_SIZE, LINE_HEIGHT = 7.5, 9.0
-LETTER_WIDTH = 0.58
-"""Of an average letter, as a share of the font size."""
-MAX_PANELS, MAX_SERIES = 12, 24
-NAME_LETTERS, LEGEND_LETTERS, MAX_LINES = 30, 44, 4
-"""Longer names beside an axis or in a legend take several lines."""
+FONT_SIZE = 7.5
+LINE_HEIGHT = 9
+MAX_PANELS = 12
+MAX_SERIES = 24
+LINE_LETTERS = 52
+"""How many letters fit in `WIDTH`."""
+NAME_LETTERS = 30
+"""Longer names beside an axis take several lines, up to `MAX_LINES`."""
+MAX_LINES = 4
+LINE_BREAKS = re.compile(r"( +)|(?<=,)|(?=\[)|(?<=[^ ,\[]{13}[=_/-])")
+"""The name of a sweep's point has no spaces. So a line may also break after a comma, before a
+bracket, and after punctuation that is far into a word."""
 
 INK, GREY, FAINT = "#1f2933", "#6b7785", "#e4e7eb"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6f4e9c", "#52606d")
@@ -83,8 +91,6 @@ PAPER_STYLE: dict[Any, Any] = {
     "axes.linewidth": 0.5,
     "axes.grid": False,
     "grid.linewidth": 0.5,
-    **{f"{axis}tick.major.{key}": 2 for axis in "xy" for key in ("size", "pad")},
-    **{f"{axis}tick.major.width": 0.5 for axis in "xy"},
     "legend.handlelength": 3,
     "legend.handletextpad": 0.4,
     "legend.columnspacing": 1,
@@ -102,9 +108,9 @@ PAPER_STYLE: dict[Any, Any] = {
 @dataclass(frozen=True)
 class Panel:
     draw: Draw
-    heading: str = ""
-    height: float | None = None
-    """Of its axes; by default they are square."""
+    heading: str
+    height: float
+    """Of its axes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +121,10 @@ class Plot:
     caption: str
     """The page shows these two. They are not drawn, since a paper has its own."""
     panels: Sequence[Panel]
-    columns: int = 1
+    columns: int = 2
+    """A lone panel takes the whole width."""
+    margin_letters: int = 12
+    """The width that the labels of the y axes take. Headings are wrapped to the rest."""
 
 
 @contextmanager
@@ -169,42 +178,42 @@ def render(plot: Plot, caveat: str) -> dict[str, bytes]:
 
 
 def _figure(plot: Plot, caveat: str) -> "Figure":
-    """The panels in a grid, as high as they and their labels need, above one legend."""
+    """The panels in a grid, above one legend. It grows by a line for each line of its text."""
     from matplotlib.figure import Figure
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-    panels, columns = plot.panels, min(plot.columns, len(plot.panels))
-    heights = [panel.height or WIDTH / columns for panel in panels[::columns]]
-    # At first there is more than enough room for the longest labels and the largest legend.
-    spare = 200 * len(heights) + MAX_SERIES * MAX_LINES * LINE_HEIGHT * 2
-    figure = Figure((WIDTH / 72, (sum(heights) + spare) / 72), DPI)
+    columns = min(plot.columns, len(plot.panels))
+    heights = [panel.height for panel in plot.panels[::columns]]
+    heading_letters = (LINE_LETTERS - plot.margin_letters) // columns
+    figure = Figure((WIDTH / 72, sum(heights) / 72), DPI)
     grid = figure.add_gridspec(len(heights), columns, height_ratios=heights)
-    all_axes = [figure.add_subplot(grid[index]) for index in range(len(panels))]
-    for axes, panel in zip(all_axes, panels, strict=True):
+    for index, panel in enumerate(plot.panels):
+        axes = figure.add_subplot(grid[index])
+        axes.tick_params(length=2, width=0.5, pad=2)
         panel.draw(axes)
-        # Constrained layout cannot tell how much room is spare around axes of a fixed shape.
-        axes.set_box_aspect(None)
-    _hide_repeated_labels(all_axes, columns)
-    _add_legend(figure)
+        axes.set_title(wrapped(panel.heading, heading_letters))
+    _hide_repeated_labels(figure.axes, columns)
+
+    lines = [_lines_above_and_below(axes) for axes in figure.axes]
+    total_lines = sum(max(lines[at : at + columns]) for at in range(0, len(lines), columns))
+    total_lines += _add_legend(figure)
     if caveat:
         figure.suptitle(caveat, x=0.99, ha="right", size=FONT_SIZE, color=GREY)
-    layout = ConstrainedLayoutEngine(h_pad=2 / 72, w_pad=2.5 / 72, hspace=0, wspace=0)
-    layout.execute(figure)
-
-    # Now that the widths are known, headings can be wrapped and the spare height taken away.
-    height = figure.get_figheight() * 72
-    for start in range(0, len(panels), columns):
-        lines = 0
-        for axes, panel in zip(all_axes[start : start + columns], panels[start:], strict=False):
-            heading = wrapped(panel.heading, letters_across(axes) - 1)
-            axes.set_title(heading)
-            lines = max(lines, len(heading.splitlines()))
-        box = all_axes[start].bbox
-        width, present = box.width * 72 / DPI, box.height * 72 / DPI
-        height += (panels[start].height or width) - present + lines * LINE_HEIGHT
-    figure.set_figheight(math.ceil(height) / 72)
-    layout.execute(figure)
+        total_lines += 1
+    figure.set_figheight(math.ceil(sum(heights) + total_lines * LINE_HEIGHT) / 72)
+    # As the figure's own engine, it would run again for each file.
+    ConstrainedLayoutEngine(h_pad=2 / 72, w_pad=2.5 / 72, hspace=0, wspace=0).execute(figure)
     return figure
+
+
+def _lines_above_and_below(axes: "Axes") -> float:
+    """Of the heading and the x axis. An upright letter is half a line, and the padding is one."""
+    ticks = [
+        letter_count(label.get_text()) / 2 if label.get_rotation() else 1
+        for label in axes.get_xticklabels()
+    ]
+    labels = axes.get_title("left").splitlines() + axes.get_xlabel().splitlines()
+    return len(labels) + max(ticks, default=0) + 1
 
 
 def _hide_repeated_labels(all_axes: Sequence["Axes"], columns: int) -> None:
@@ -221,17 +230,20 @@ def _hide_repeated_labels(all_axes: Sequence["Axes"], columns: int) -> None:
             axes.tick_params(labelleft=False)
 
 
-def _add_legend(figure: "Figure") -> None:
-    entries = {
+def _add_legend(figure: "Figure") -> int:
+    """One for all panels, in as many columns as fit. Gives its height in lines."""
+    handles = {
         label: handle
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    if entries:
-        labels = [wrapped(label, LEGEND_LETTERS) for label in entries]
-        # An entry's line and the spaces around it are as wide as eight letters.
-        columns = (LEGEND_LETTERS + 8) // (max(map(text_width, labels)) + 8)
-        figure.legend(entries.values(), labels, loc="outside lower left", ncols=max(1, columns))
+    if not handles:
+        return 0
+    handle_letters = 8
+    labels = [wrapped(label, LINE_LETTERS - handle_letters) for label in handles]
+    columns = max(1, LINE_LETTERS // (handle_letters + max(map(letter_count, labels))))
+    figure.legend(handles.values(), labels, loc="outside lower left", ncols=columns)
+    return math.ceil(sum(len(label.splitlines()) for label in labels) / columns)
 
 
 def colour(index: int) -> str:
@@ -255,18 +267,18 @@ def line_style(index: int, **changes: Any) -> dict[str, Any]:
 
 def legend_label(name: str) -> str:
     """Matplotlib would leave out a label that starts with an underscore."""
-    return " " * name.startswith("_") + visible(name)
+    return visible(f" {name}" if name.startswith("_") else name)
 
 
 def label_axes(axes: "Axes", x: str, y: str) -> None:
     """Names both axes, with round ticks and a faint grid. Call it before setting ticks."""
     from matplotlib.ticker import MaxNLocator
 
-    axes.set_xlabel(wrapped(x, letters_across(axes) + 4), **AS_WRITTEN)
+    axes.set_xlabel(wrapped(x, letters_across(axes) + 6), **AS_WRITTEN)
     axes.set_ylabel(wrapped(y, NAME_LETTERS), **AS_WRITTEN)
-    for axis, bins in ((axes.xaxis, min(6, max(3, letters_across(axes) // 4))), (axes.yaxis, 6)):
+    for axis in (axes.xaxis, axes.yaxis):
         if axis.get_scale() == "linear":
-            axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], min_n_ticks=3))
     axes.minorticks_off()
     axes.grid(visible=True, color=FAINT)
     axes.set_axisbelow(True)
@@ -274,46 +286,44 @@ def label_axes(axes: "Axes", x: str, y: str) -> None:
 
 def label_categories(axes: "Axes", names: Sequence[str]) -> None:
     """Names the places 0, 1, ... of the x axis: upright if crowded, and then only every few."""
-    labels, room = [wrapped(name, NAME_LETTERS) for name in names], letters_across(axes)
-    needed = max(map(text_width, labels), default=0) + 1
-    upright = needed * len(labels) > room and not all(map(str.isdigit, labels))
-    if upright:
-        needed = 2 * max(label.count("\n") + 1 for label in labels)
-    step = max(1, math.ceil(needed * len(labels) / room))
-    axes.set_xticks(
-        range(0, len(labels), step), labels[::step], rotation=90 * upright, **AS_WRITTEN
-    )
+    labels = [wrapped(name, NAME_LETTERS) for name in names]
+    fitting = labels_across(axes, max(map(letter_count, labels), default=0))
+    rotation = 0
+    if len(labels) > fitting and not all(label.isdigit() for label in labels):
+        rotation = 90
+        fitting = labels_across(axes, 1 + 2 * max(label.count("\n") for label in labels))
+    step = even_step(len(labels), fitting)
+    axes.set_xticks(range(0, len(labels), step), labels[::step], rotation=rotation, **AS_WRITTEN)
     axes.set_xlim(-0.6, len(labels) - 0.4)
     axes.xaxis.grid(visible=False)
 
 
 def letters_across(axes: "Axes") -> int:
-    """About how many letters fit side by side in the width of the axes."""
-    points = axes.bbox.width * 72 / axes.figure.dpi
-    return max(4, int(points / (LETTER_WIDTH * float(axes.xaxis.label.get_fontsize()))))
+    """About how many fit along the x axis. Matplotlib's room for a tick holds five or six."""
+    return round(5.5 * max(1, axes.xaxis.get_tick_space()))
 
 
-def text_width(text: str) -> int:
-    """Of its longest line, in average letters. Capitals and digits are wider than that."""
-    widths = [
-        cell_len(line) + 0.25 * sum(map(str.isupper, line)) + 0.1 * sum(map(str.isdigit, line))
-        for line in text.splitlines()
-    ]
-    return round(max(widths, default=0))
+def labels_across(axes: "Axes", letters: int) -> int:
+    """About how many labels of so many `letters` fit along the x axis."""
+    return max(1, letters_across(axes) // (letters + 1))
 
 
-def wrapped(text: str, width: int) -> str:
-    """Also breaks at punctuation, since the names of a sweep's points have no spaces."""
-    lines = [""]
-    for word in re.split(r"(?<=[ ,])|(?=\[)", visible(text)):
-        too_long = text_width(word.rstrip()) > width
-        for piece in re.split(r"(?<=[=_/-])", word) if too_long else [word]:
-            if text_width(lines[-1] + piece.rstrip()) <= width:
-                lines[-1] += piece
-            else:
-                lines += chop_cells(piece, width * cell_len(piece) // max(text_width(piece), 1))
-    lines = [line.strip() for line in lines if line.strip()]
-    return "\n".join(lines[:MAX_LINES]) + "..." * (len(lines) > MAX_LINES)
+def letter_count(text: str) -> int:
+    """Of its longest line. A capital counts a quarter more, and a Chinese character double."""
+    counts = [cell_len(line) + sum(map(str.isupper, line)) / 4 for line in text.split("\n")]
+    return round(max(counts))
+
+
+def wrapped(text: str, letters: int) -> str:
+    """A user's text in lines of about so many `letters`, and cut short after `MAX_LINES`."""
+    text = visible(text).strip()
+    if letter_count(text) <= letters:
+        return text
+    # Textwrap counts characters, and one line may be all of the widest kind.
+    characters = min(letters * len(text) // letter_count(text), letters // max(map(cell_len, text)))
+    wrapper = textwrap.TextWrapper(max(characters, 3), max_lines=MAX_LINES, placeholder="...")
+    wrapper.wordsep_re = LINE_BREAKS
+    return wrapper.fill(text)
 
 
 def evenly_spaced(items: Sequence[T], limit: int) -> list[T]:
@@ -325,4 +335,4 @@ def evenly_spaced(items: Sequence[T], limit: int) -> list[T]:
 
 def omitted(shown: int, total: int, what: str) -> str:
     """A sentence for the caption, if some are left out."""
-    return f" Only {shown} of the {total} {what} are drawn." * (shown < total)
+    return f" Only {shown} of the {total} {what} are drawn." if shown < total else ""

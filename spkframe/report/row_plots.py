@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,8 +38,8 @@ def _plotted_metrics(rows: Sequence[Row], figure: Figure) -> list[str]:
 
 def _with_intervals(rows: Sequence[Row], metric: str) -> Floats:
     """[3, row] figures, lows and highs, in the unit that is shown; NaN where there is none."""
-    found = [(row.figure(metric), *row.intervals.get(metric, (None, None))) for row in rows]
-    return np.asarray(np.array(found, float).T * METRICS[metric].scale)
+    figures = [(row.figure(metric), *row.intervals.get(metric, (None, None))) for row in rows]
+    return np.asarray(np.array(figures, float).T * METRICS[metric].scale)
 
 
 def _limits_from_zero(rows: Sequence[Row], metric: str) -> tuple[float, float]:
@@ -59,27 +60,32 @@ def results_plots(all_rows: Sequence[Row], figure: Figure) -> Iterator[Plot]:
     """One plot, if there are several rows and nothing was swept."""
     if len(all_rows) < 2 or any(row.sweep for row in all_rows):
         return
-    rows, metrics = evenly_spaced(all_rows, MAX_ROWS), _plotted_metrics(all_rows, figure)
+    metrics = _plotted_metrics(all_rows, figure)
+    if not metrics:
+        return
+    rows = evenly_spaced(all_rows, MAX_ROWS)
     conditions = by_condition(rows)
     groups = conditions if len({row.system for row in rows}) > 1 else {rows[0].system: rows}
-    longest = max(len(name) for members in groups.values() for name in _row_labels(members))
-    beside = len(metrics) == 2 and longest <= SHORT_NAME
-    order = [(name, metric) for metric in metrics for name in groups]
-    if beside:
+    labels = {name: _row_labels(members) for name, members in groups.items()}
+    longest = max(plotting.letter_count(label) for name in groups for label in labels[name])
+    if len(metrics) == 2 and longest <= SHORT_NAME:
+        columns = 2
         order = [(name, metric) for name in groups for metric in metrics]
+    else:
+        columns = 1
+        order = [(name, metric) for metric in metrics for name in groups]
     panels = [
         Panel(
             partial(draw_results, rows=groups[name], metric=metric, scaled_for=rows),
             heading=name if len(conditions) > 1 else "",
-            height=plotting.LINE_HEIGHT * _row_heights(_row_labels(groups[name])).sum(),
+            height=plotting.LINE_HEIGHT * _row_heights(labels[name]).sum(),
         )
         for name, metric in order
     ]
-    caption = "Lower is better. Lines are 95% intervals." + omitted(
-        len(rows), len(all_rows), "rows"
-    )
-    if panels:
-        yield Plot("results", figure.title or "Results", caption, panels, 2 if beside else 1)
+    caption = "Lower is better. Lines are 95% intervals."
+    caption += omitted(len(rows), len(all_rows), "rows")
+    title = figure.title or "Results"
+    yield Plot("results", title, caption, panels, columns, margin_letters=longest + 4)
 
 
 def draw_results(
@@ -128,9 +134,10 @@ def sweep_plots(rows: Sequence[Row], figure: Figure) -> Iterator[Plot]:
     """A plot for each option or fact that is on an x axis."""
     by_axis = _points_by_axis(rows, figure.x)
     unswept = [row for row in rows if not row.sweep]
-    chosen = next((axis for axis in by_axis if _is_named(axis, figure.x)), next(iter(by_axis), ""))
+    # The recipe's title, label and scale are for the axis that it names, or else for the first.
+    named = [axis for axis in by_axis if _is_named(axis, figure.x)] or list(by_axis)
     for index, (axis, points) in enumerate(by_axis.items(), 1):
-        settings = figure if axis == chosen else Figure(metrics=figure.metrics)
+        settings = figure if axis == named[0] else Figure(metrics=figure.metrics)
         name = f"sweep-{index}-{_slug(axis)}" if len(by_axis) > 1 else "sweep"
         if metrics := _plotted_metrics([point.row for point in points], figure):
             yield _sweep_plot(name, points, unswept, settings, metrics)
@@ -141,7 +148,7 @@ def draw_sweep(axes: "Axes", rows: Sequence[Row], figure: Figure, metric: str) -
     by_axis = _points_by_axis(rows, figure.x)
     points = by_axis.get(figure.x) or next(iter(by_axis.values()))
     conditions = _by_panel(points)
-    suffixes = {name: f", {name}" * (len(conditions) > 1) for name in conditions}
+    suffixes = {name: f", {name}" if len(conditions) > 1 else "" for name in conditions}
     series = {
         label + suffixes[name]: members
         for name, group in conditions.items()
@@ -152,7 +159,7 @@ def draw_sweep(axes: "Axes", rows: Sequence[Row], figure: Figure, metric: str) -
         for row in rows
         if not row.sweep and row.condition in conditions
     }
-    sweep = SweepLayout(figure, points, list(unswept.values()), [*series, *unswept])
+    sweep = Sweep(figure, points, list(unswept.values()), [*series, *unswept])
     sweep.draw(axes, series, unswept, metric)
 
 
@@ -166,21 +173,22 @@ def _is_named(key: str, wanted: str) -> bool:
 
 
 def _point(row: Row, wanted: str) -> SweepPoint:
-    sweep, facts = row.sweep, row.facts
-    last = list(sweep)[-1]
-    for key in sweep:
+    """On the `wanted` axis if that is a swept key or a fact of the row, else on its last key."""
+    last = list(row.sweep)[-1]
+    for key, value in row.sweep.items():
         if _is_named(key, wanted):
-            return SweepPoint(row, wanted, key, sweep[key])
-    for name in facts:
+            return SweepPoint(row, axis=wanted, key=key, x=value)
+    for name, fact in row.facts.items():
         if _is_named(name, wanted):
-            return SweepPoint(row, wanted, last, facts[name])
-    return SweepPoint(row, last, last, sweep[last])
+            return SweepPoint(row, axis=wanted, key=last, x=fact)
+    return SweepPoint(row, axis=last, key=last, x=row.sweep[last])
 
 
 def _by_panel(points: Sequence[SweepPoint]) -> dict[str, list[SweepPoint]]:
     """By condition, except that conditions made by sweeping the x axis share a panel."""
     conditions = grouped(points, lambda point: point.row.condition)
-    if all(len({p.row.sweep[p.key] for p in group}) == 1 for group in conditions.values()):
+    values = [{point.row.sweep[point.key] for point in group} for group in conditions.values()]
+    if all(len(in_condition) == 1 for in_condition in values):
         return grouped(points, lambda point: point.row.condition.partition("[")[0])
     return conditions
 
@@ -189,11 +197,11 @@ def _series(points: Sequence[SweepPoint]) -> dict[str, list[SweepPoint]]:
     """A panel's points by system and by the other keys, except those that move with the axis."""
     series: dict[str, list[SweepPoint]] = {}
     for family, members in grouped(points, lambda point: point.row.family).items():
-        columns = grouped(members, lambda point: point.row.sweep[point.key]).values()
+        at_one_x = grouped(members, lambda point: point.row.sweep[point.key]).values()
         varied = [
             key
             for key in members[0].row.sweep
-            if any(len({p.row.sweep.get(key) for p in column}) > 1 for column in columns)
+            if any(len({point.row.sweep.get(key) for point in group}) > 1 for group in at_one_x)
         ]
         for point in members:
             words = [f"{key}={number(point.row.sweep.get(key))}" for key in varied]
@@ -210,37 +218,48 @@ def _sweep_plot(
 ) -> Plot:
     conditions = _by_panel(points)
     shown = evenly_spaced(list(conditions), max(2, plotting.MAX_PANELS // len(metrics)))
-    series = {c: _series(conditions[c]) for c in shown}
-    levels = {c: {row.system: row for row in unswept if row.condition == c} for c in shown}
-    swept_labels = list(dict.fromkeys(label for c in shown for label in series[c]))
-    level_labels = list(dict.fromkeys(label for c in shown for label in levels[c]))
-    labels = evenly_spaced(swept_labels, plotting.MAX_SERIES)
-    labels += evenly_spaced(level_labels, plotting.MAX_SERIES)
-    sweep = SweepLayout(figure, points, [row for row in unswept if row.condition in shown], labels)
-    one_column = len(shown) == 1 or (len(metrics) == 1 and len(shown) <= 3)
-    order = [(c, metric) for metric in metrics for c in shown]
+    unswept = [row for row in unswept if row.condition in shown]
+    series = {condition: _series(conditions[condition]) for condition in shown}
+    references = {
+        condition: {row.system: row for row in unswept if row.condition == condition}
+        for condition in shown
+    }
+    series_labels = list(dict.fromkeys(chain.from_iterable(series.values())))
+    reference_labels = list(dict.fromkeys(chain.from_iterable(references.values())))
+    labels = evenly_spaced(series_labels, plotting.MAX_SERIES)
+    labels += evenly_spaced(reference_labels, plotting.MAX_SERIES)
+    sweep = Sweep(figure, points, unswept, labels)
+
     if len(metrics) == 2:
-        order = [(c, metric) for c in shown for metric in metrics]
+        order = [(condition, metric) for condition in shown for metric in metrics]
+    else:
+        order = [(condition, metric) for metric in metrics for condition in shown]
+    if len(order) == 1:
+        columns, height = 1, 130
+    elif len(shown) == 1 or len(order) <= 3:
+        columns, height = 1, 90
+    else:
+        columns, height = 2, 75
     panels = [
         Panel(
-            partial(sweep.draw, series=series[c], unswept=levels[c], metric=metric),
-            heading=c if len(conditions) > 1 else "",
-            height=130 if len(order) == 1 else 90 if one_column else 75,
+            partial(
+                sweep.draw, series=series[condition], unswept=references[condition], metric=metric
+            ),
+            heading=condition if len(conditions) > 1 else "",
+            height=height,
         )
-        for c, metric in order
+        for condition, metric in order
     ]
-    caption = (
-        "Bands and bars are 95% intervals."
-        + " Lines without markers are systems that were not swept." * bool(level_labels)
-        + omitted(len(shown), len(conditions), "conditions")
-        + omitted(len(labels), len(swept_labels) + len(level_labels), "series")
-    )
-    title = figure.title or f"Sweep of {points[0].axis}"
-    return Plot(name, title, caption, panels, 1 if one_column else 2)
+    caption = "Bands and bars are 95% intervals."
+    if reference_labels:
+        caption += " Lines without markers are systems that were not swept."
+    caption += omitted(len(shown), len(conditions), "conditions")
+    caption += omitted(len(labels), len(series_labels) + len(reference_labels), "series")
+    return Plot(name, figure.title or f"Sweep of {points[0].axis}", caption, panels, columns)
 
 
 @dataclass(frozen=True)
-class SweepLayout:
+class Sweep:
     """All that one plot holds, so that its panels agree in their scales and colours."""
 
     figure: Figure
@@ -263,7 +282,8 @@ class SweepLayout:
             style = plotting.line_style(index, label=legend_label(label))
             if label in series and numeric:
                 points = sorted(series[label], key=lambda point: float(point.x))
-                x, style["linestyle"] = [float(point.x) for point in points], "solid"
+                x = [float(point.x) for point in points]
+                style["linestyle"] = "solid"
                 _draw_series(axes, x, points, metric, style, band=len(drawn) <= MAX_BANDS)
             elif label in series:
                 # Series that share a category stand side by side.
@@ -276,7 +296,8 @@ class SweepLayout:
                 axes.axhline(value * METRICS[metric].scale, **style)
         x_label = self.figure.x_label or self.points[0].axis
         plotting.label_axes(axes, x_label, METRICS[metric].heading)
-        axes.set_ylim(_limits_from_zero([*(p.row for p in self.points), *self.unswept], metric))
+        swept = [point.row for point in self.points]
+        axes.set_ylim(_limits_from_zero([*swept, *self.unswept], metric))
         if numeric:
             _scale_x(axes, sorted(map(float, values)), log=self.figure.log_x)
         else:
@@ -304,8 +325,7 @@ def _draw_series(
 
 def _scale_x(axes: "Axes", values: Sequence[float], *, log: bool) -> None:
     """Puts ticks at the swept `values`, which rise, if there is room for their labels."""
-    log, room = log and any(values), plotting.letters_across(axes)
-    labels = [number(value) for value in values]
+    log = log and any(values)
     if log and values[0] > 0:
         axes.set_xscale("log")
     elif log:
@@ -316,17 +336,18 @@ def _scale_x(axes: "Axes", values: Sequence[float], *, log: bool) -> None:
     axes.minorticks_off()
     axes.update_datalim([(value, 0) for value in values], updatey=False)
     axes.autoscale(axis="x")
-    scale = axes.xaxis.get_transform().transform
-    start, stop = scale(np.array(axes.get_xlim()))
-    letters = (scale(np.array(values)) - start) / (stop - start) * room
-    kept = [0]
-    for index in range(1, len(values)):
-        needed = (len(labels[index]) + len(labels[kept[-1]])) / 2 + 0.8
-        if letters[index] - letters[kept[-1]] >= needed:
-            kept.append(index)
-    # Otherwise round numbers are better, unless their labels would touch.
-    if log or len(kept) == len(values) or room < 4 * max(map(len, labels)):
-        axes.set_xticks([values[index] for index in kept], [labels[index] for index in kept])
+    fitting = plotting.labels_across(axes, max(len(number(value)) for value in values))
+    places = axes.xaxis.get_transform().transform(np.array(values))
+    least_gap = (places[-1] - places[0]) / fitting
+    ticks = []
+    next_free = places[0]
+    for value, place in zip(values, places, strict=True):
+        if place >= next_free:
+            ticks.append(value)
+            next_free = place + least_gap
+    # Otherwise round numbers are better, but there are at least three of those.
+    if log or len(ticks) == len(values) or fitting < 3:
+        axes.set_xticks(ticks, [number(value) for value in ticks])
 
 
 # The charts of analyses
@@ -338,14 +359,14 @@ def chart_plots(charts: Mapping[Row, Sequence[Chart]]) -> Iterator[Plot]:
     ]
     for index, (system, chart) in enumerate(named, 1):
         name = f"chart-{index}-{_slug(f'{system} {chart.title}')}".rstrip("-")
-        panel = Panel(partial(draw_chart, chart=chart), height=130)
+        panel = Panel(partial(draw_chart, chart=chart), heading="", height=130)
         yield Plot(name, f"{chart.title}: {system}", chart.caption, [panel])
 
 
 def draw_chart(axes: "Axes", chart: Chart) -> None:
-    xs: list[float | str] = [x for series in chart.series for x in series.x]
-    categorical = chart.style == "bars" or any(isinstance(x, str) for x in xs)
-    places = {x: place for place, x in enumerate(dict.fromkeys(xs))}
+    all_x: list[float | str] = [x for series in chart.series for x in series.x]
+    categorical = chart.style == "bars" or any(isinstance(x, str) for x in all_x)
+    places = {x: place for place, x in enumerate(dict.fromkeys(all_x))}
     for index, series in enumerate(chart.series):
         x = np.array([places[x] for x in series.x] if categorical else series.x, float)
         y = np.where(np.isfinite(series.y), series.y, np.nan)
@@ -371,4 +392,4 @@ def draw_chart(axes: "Axes", chart: Chart) -> None:
     if categorical:
         plotting.label_categories(axes, list(map(number, places)))
     else:
-        axes.locator_params("x", integer=all(float(x).is_integer() for x in xs))
+        axes.locator_params("x", integer=all(float(x).is_integer() for x in all_x), min_n_ticks=2)

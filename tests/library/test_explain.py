@@ -1,7 +1,11 @@
 """Explanations point at the right times and bands, and add up to the score that decided."""
 
+import io
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from matplotlib.image import imread
 
 from library_support import RATE, enrolments, recipe, voice, write
 from spkframe import Library
@@ -66,7 +70,7 @@ def test_attribution_finds_what_a_score_depends_on():
 
     bands = np.array([[0, 1000], [1000, 2000], [2000, 4000], [4000, 8000.0]])
     columns = [*attribution.by_ablation(score, take, bands, 0.25, Workers())]
-    values = np.concatenate([each.values[0] for each in columns], axis=1)
+    values = np.concatenate([column.values[0] for column in columns], axis=1)
     assert np.unravel_index(values.argmax(), values.shape) == (2, 4)
 
 
@@ -79,6 +83,13 @@ def test_the_picture_replaces_only_its_own_kind(cli, quick, tmp_path):
     (tmp_path / "mine.png").write_bytes(b"\x89PNG a photograph")
     assert cli("explain", quick.path, "call.wav", "--out", "mine.png")[0] == 1
     assert (tmp_path / "mine.png").read_bytes() == b"\x89PNG a photograph"
+
+
+def test_long_names_and_notes_stay_in_the_picture(quick):
+    explanation = quick.explain(voice(0, 13, 1))
+    answer = replace(explanation.identification, notes=("a note on what limited the answer",) * 6)
+    png = replace(explanation, title=r"$\x{$" + "W" * 60, identification=answer).png()
+    assert (imread(io.BytesIO(png))[:, -8:] > 0.9).all()
 
 
 def test_an_edited_picture_is_kept(quick, tmp_path, monkeypatch):
@@ -95,7 +106,7 @@ def test_another_recording_of_the_same_name_gets_its_own_picture(cli, quick, tmp
             cli("explain", quick.path, write(tmp_path / f"{number}/a.wav", voice(number, 13, 1)))[0]
             == 0
         )
-    assert sorted(each.name for each in tmp_path.glob("*.png")) == [
+    assert sorted(path.name for path in tmp_path.glob("*.png")) == [
         "a.2.explain.png",
         "a.explain.png",
     ]

@@ -16,7 +16,7 @@ from made_up_scores import chosen_pairs, matrix_trials, result
 from spkframe import SpkframeError, metrics
 from spkframe.data.results import Experiment, Figure
 from spkframe.plugin import Chart, Series
-from spkframe.report import Report
+from spkframe.report import Report, plotting, row_plots
 
 
 def report(results, **figure):
@@ -32,7 +32,7 @@ def plots(shown):
     """The texts in each plot that a report writes, by the plot's name."""
     return {
         path[len("plots/") : -len(".svg")]: [
-            each.text for each in ElementTree.XML(data).iterfind(".//{*}text")
+            text.text for text in ElementTree.XML(data).iterfind(".//{*}text")
         ]
         for path, data in shown.files()
         if path.endswith(".svg")
@@ -77,7 +77,7 @@ def test_each_plot_has_three_formats_at_a_columns_width(written):
             re.search(rb"MediaBox \[ 0 0 ([\d.]+)", pdf)[1],
             ElementTree.XML(svg).get("width")[:-2],
         )
-        assert [float(each) / 72 * 25.4 for each in points] == pytest.approx([80, 80], abs=0.01)
+        assert [float(width) / 72 * 25.4 for width in points] == pytest.approx([80, 80], abs=0.01)
         assert b"/Type3" not in pdf
         assert_nothing_runs_off_the_page(png)
 
@@ -95,6 +95,30 @@ def test_long_names_stay_on_the_page(sweep):
             assert_nothing_runs_off_the_page(data)
 
 
+@pytest.mark.filterwarnings("error:constrained_layout")
+def test_a_figure_grows_with_its_legend_and_its_upright_labels():
+    points = [
+        swept(f"system {number} " + "with a long name " * 9, 2, pool=pool * 20)
+        for number in range(8)
+        for pool in ("all ", "top ")
+    ]
+    (plot,) = row_plots.sweep_plots(report(points).rows, Figure(metrics=("eer",)))
+    assert_nothing_runs_off_the_page(plotting.render(plot, "")["png"])
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("campplus, test_seconds=3", ["campplus,", "test_seconds=3"]),
+        ("gmm[mfcc.coefficients=20,size=8]", ["gmm", "[mfcc.coefficients=", "20,size=8]"]),
+        ("話" * 12, ["話" * 10, "話" * 2]),
+        ("", []),
+    ],
+)
+def test_names_break_at_punctuation(name, lines):
+    assert plotting.wrapped(name, 20).splitlines() == lines
+
+
 def test_the_page_holds_the_same_vector_plots_and_the_details(written):
     page = written[1]["report.html"].decode()
     assert page.count("<img") == 4
@@ -104,22 +128,22 @@ def test_the_page_holds_the_same_vector_plots_and_the_details(written):
 
 
 def test_det_curves_are_on_normal_deviate_axes(ax):
-    found = report([result(s, 2, condition=c) for c in ("3s", "10s") for s in "ab"])
-    assert {"3s", "10s", "a", "b"} < set(plots(found)["det"])
+    shown = report([result(s, 2, condition=c) for c in ("3s", "10s") for s in "ab"])
+    assert {"3s", "10s", "a", "b"} < set(plots(shown)["det"])
     ax.plot([0], [0], label="mine")
-    assert found.plot_det(ax=ax, condition="3s") is ax
+    assert shown.plot_det(ax=ax, condition="3s") is ax
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["mine", "a", "b"]
     rates = [float(label.get_text()) / 100 for label in ax.get_xticklabels()]
     np.testing.assert_allclose(ax.get_xticks(), norm.ppf(rates))
     false_alarm, miss = norm.cdf(series(ax)["a"].get_data())
-    assert np.interp(0, miss - false_alarm, miss) == pytest.approx(found.rows[0].eer)
+    assert np.interp(0, miss - false_alarm, miss) == pytest.approx(shown.rows[0].eer)
     assert (np.diff(miss) >= -1e-12).all() and not ax.get_title()
 
 
 def test_a_plot_of_synthetic_speech_says_so(ax):
-    found = Report(Experiment("", "", (result(),), synthetic=True))
-    assert [text.get_text() for text in found.plot_det(ax).texts] == ["Synthetic voices"]
-    assert b"Synthetic voices" in dict(found.files())["plots/det.svg"]
+    shown = Report(Experiment("", "", (result(),), synthetic=True))
+    assert [text.get_text() for text in shown.plot_det(ax).texts] == ["Synthetic voices"]
+    assert b"Synthetic voices" in dict(shown.files())["plots/det.svg"]
 
 
 def test_curves_differ_without_colour(ax):
@@ -129,14 +153,14 @@ def test_curves_differ_without_colour(ax):
 
 def test_without_axes_there_is_a_new_figure():
     pyplot.switch_backend("agg")
-    found = report([result("a", 2), result("b", 1)])
-    axes = found.plot_results(metric="min_dcf")
+    shown = report([result("a", 2), result("b", 1)])
+    axes = shown.plot_results(metric="min_dcf")
     assert [label.get_text() for label in axes.get_yticklabels()] == ["a", "b"]
-    assert list(axes.lines[0].get_xdata()) == [row.min_dcf for row in found.rows]
+    assert list(axes.lines[0].get_xdata()) == [row.min_dcf for row in shown.rows]
     assert list(axes.collections[0].get_segments()[0][:, 0]) == list(
-        found.rows[0].intervals["min_dcf"]
+        shown.rows[0].intervals["min_dcf"]
     )
-    assert list(series(found.plot_scores(system="b"))) == ["Non-targets", "Targets"]
+    assert list(series(shown.plot_scores(system="b"))) == ["Non-targets", "Targets"]
     pyplot.close("all")
 
 
@@ -157,14 +181,14 @@ def test_a_plot_that_cannot_be_drawn_says_why(method, options, message):
 
 def test_a_sweep_has_a_series_for_each_other_key_and_reference_lines(ax):
     points = [swept("vq", 1 + n / 4 + c / 4, cells=c, size=n) for c in (1, 2) for n in (8, 0, 2, 1)]
-    found = report([*points, result("plain")], metrics=("eer",), log_x=True)
-    assert list(plots(found)) == ["sweep", "det", "scores"]
-    lines = series(found.plot_sweep(ax))
+    shown = report([*points, result("plain")], metrics=("eer",), log_x=True)
+    assert list(plots(shown)) == ["sweep", "det", "scores"]
+    lines = series(shown.plot_sweep(ax))
     assert list(lines) == ["vq, cells=1", "vq, cells=2", "plain"]
     one, _, reference = lines.values()
     assert list(one.get_xdata()) == [0, 1, 2, 8]
-    assert list(one.get_ydata()) == [100 * found.rows[index].eer for index in (1, 3, 2, 0)]
-    assert reference.get_ydata()[0] == 100 * found.rows[-1].eer
+    assert list(one.get_ydata()) == [100 * shown.rows[index].eer for index in (1, 3, 2, 0)]
+    assert reference.get_ydata()[0] == 100 * shown.rows[-1].eer
     assert [label.get_text() for label in ax.get_xticklabels()] == ["0", "1", "2", "8"]
     assert ax.get_xlim()[0] < 0 and ax.get_xscale() == "asinh"
 
@@ -175,11 +199,11 @@ def test_the_axis_may_be_a_fact_another_key_or_text(ax):
         for pool in ("all", "top")
         for n in (1, 2)
     ]
-    found = report(points, x="centre_hz")
-    lines = series(found.plot_sweep(ax)).values()
+    shown = report(points, x="centre_hz")
+    lines = series(shown.plot_sweep(ax)).values()
     assert [list(line.get_xdata()) for line in lines] == [[100, 200]] * 2
     ax.clear()
-    assert list(series(found.plot_sweep(ax, x="pool"))) == ["a, n=1", "a, n=2"]
+    assert list(series(shown.plot_sweep(ax, x="pool"))) == ["a, n=1", "a, n=2"]
     assert [label.get_text() for label in ax.get_xticklabels()] == ["all", "top"]
 
 
@@ -189,15 +213,15 @@ def test_conditions_from_a_protocol_sweep_share_a_panel(ax):
         for n in (1, 2, 3)
         for s in "ab"
     ]
-    found = report(points, metrics=("eer",))
-    assert plots(found)["sweep"].count("EER, %") == 1
-    lines = series(found.plot_sweep(ax)).values()
+    shown = report(points, metrics=("eer",))
+    assert plots(shown)["sweep"].count("EER, %") == 1
+    lines = series(shown.plot_sweep(ax)).values()
     assert [list(line.get_xdata()) for line in lines] == [[1, 2, 3]] * 2
 
 
 def test_options_that_are_swept_together_are_one_series(ax):
-    found = report([swept("a", 2, low=n, high=2 * n) for n in (1, 2, 3)])
-    assert [list(line.get_xdata()) for line in series(found.plot_sweep(ax)).values()] == [[2, 4, 6]]
+    shown = report([swept("a", 2, low=n, high=2 * n) for n in (1, 2, 3)])
+    assert [list(line.get_xdata()) for line in series(shown.plot_sweep(ax)).values()] == [[2, 4, 6]]
 
 
 def test_unrelated_sweeps_get_a_plot_each():
@@ -209,10 +233,10 @@ def test_unrelated_sweeps_get_a_plot_each():
 def test_degenerate_scores_still_give_a_report(ax, fill):
     source = result()
     perfect = replace(source, system="perfect", scores=source.trials.target * 1.0)
-    found = report([replace(source, scores=np.full_like(source.scores, fill)), perfect])
-    assert found.rows[0].eer >= 0.5
-    assert "<img" in found.to_html()
-    assert [text.get_text() for text in found.plot_det(ax).texts] == ["No errors: perfect"]
+    shown = report([replace(source, scores=np.full_like(source.scores, fill)), perfect])
+    assert shown.rows[0].eer >= 0.5
+    assert "<img" in shown.to_html()
+    assert [text.get_text() for text in shown.plot_det(ax).texts] == ["No errors: perfect"]
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -82,9 +82,7 @@ def test_files_and_html(report):
     files = dict(report.files())
     assert all(re.fullmatch(r"(plots/)?[a-z0-9-]+\.[a-z]+", path) for path in files)
     for path in filter(lambda path: path.endswith(".svg"), files):
-        assert not [
-            each for each in ElementTree.XML(files[path]).iter() if "script>" in each.tag + ">"
-        ]
+        assert not any(node.tag.endswith("script") for node in ElementTree.XML(files[path]).iter())
     for html in (files["report.html"].decode(), report._repr_html_()):
         page = Page(html)
         assert not page.tags & {"script", "a", "link"}
