@@ -34,6 +34,10 @@ from spkframe.metrics.inputs import blocks, checked
 GRID_LEVELS = 128
 """How many target scores serve as thresholds in the resamples."""
 MAX_UNITS = 1000
+TARGET, ENROLLED, UNENROLLED = range(3)
+"""Kinds of trial: a target, or an impostor who is or is not enrolled."""
+BY_MODEL, BY_TEST = range(2)
+"""Sides: each trial is counted under its model's speaker, and again under its test's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +47,7 @@ class Units:
     count: int
     of_model: Ints
     of_test: Ints
+    """[model] and [test] the unit of its speaker."""
     unenrolled: Bools
     """[test] true if its speaker has no model."""
 
@@ -53,15 +58,11 @@ class Units:
         unit = dict(zip(speakers, shuffled.tolist(), strict=True))
         enrolled = set(trials.model_speakers)
         return cls(
-            min(len(speakers), MAX_UNITS),
-            np.array([unit[speaker] for speaker in trials.model_speakers], int),
-            np.array([unit[speaker] for speaker in trials.test_speakers], int),
-            np.array([speaker not in enrolled for speaker in trials.test_speakers], bool),
+            count=min(len(speakers), MAX_UNITS),
+            of_model=np.array([unit[speaker] for speaker in trials.model_speakers], int),
+            of_test=np.array([unit[speaker] for speaker in trials.test_speakers], int),
+            unenrolled=np.array([name not in enrolled for name in trials.test_speakers], bool),
         )
-
-
-TARGET, ENROLLED, UNENROLLED = range(3)
-"""Kinds of trial: a target, or an impostor who is or is not enrolled."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,42 +87,42 @@ def measure(
     values, target = checked(scores, trials.target)
     units = Units.of(trials)
     if np.count_nonzero(target) in (0, target.size):
-        return Measurement({}, None, int(np.count_nonzero(values == -np.inf)))
+        return Measurement({}, curve=None, failed=int(np.count_nonzero(values == -np.inf)))
     weights = resample_weights(units.count, seed)
-    bayes = {each: values.dtype.type(bayes_threshold(each)) for each in costs.operating_points}
+    bayes = {point: values.dtype.type(bayes_threshold(point)) for point in costs.operating_points}
     edges = np.union1d(_grid(values[target]), list(bayes.values()))
+    thresholds = np.concatenate([[-np.inf], edges, [np.inf]])
     counts = _count_by_bin(trials, values, units, edges)
-    targets = counts[1, TARGET].sum(axis=1)
+    targets = counts[BY_TEST, TARGET].sum(axis=1)
     impostors = counts[:, ENROLLED] + counts[:, UNENROLLED]
+    failed = int(counts[BY_TEST][..., [0, -1]].sum())
 
     def estimate(value: Floats | float, resampled: Floats, ceiling: float = 1.0) -> Estimate:
         return Estimate.from_replicates(float(value), resampled, targets, ceiling)
 
-    exact = curve_among(values, target, True)
-    thresholds = np.concatenate([[-np.inf], edges, [np.inf]])
-    miss = _mean(weights, np.cumsum(counts[1, TARGET], axis=1)[:, :-1], targets)
+    # Each figure is read from the exact curve, and its spread from the curves of the draws.
+    exact = curve_among(values, target)
+    miss = _mean(weights, np.cumsum(counts[BY_TEST, TARGET], axis=1)[:, :-1], targets)
     drawn = Curve(thresholds, miss, _false_alarms(weights, impostors))
-    failed = int(counts[1][..., [0, -1]].sum())
+    false_alarm = estimate(exact.fa_at_miss(0.1), _defined(drawn, drawn.fa_at_miss(0.1)))
     estimates = {
         "eer": estimate(exact.eer(), _defined(drawn, drawn.eer())),
         "min_dcf": estimate(exact.min_dcf(costs), drawn.min_dcf(costs), math.inf if failed else 1),
-        "fa_at_10_miss": estimate(exact.fa_at_miss(0.1), _defined(drawn, drawn.fa_at_miss(0.1))),
+        "fa_at_10_miss": replace(false_alarm, observations=int(impostors[BY_MODEL].sum())),
     }
-    nontargets = int(impostors[0].sum())
-    estimates["fa_at_10_miss"] = replace(estimates["fa_at_10_miss"], observations=nontargets)
     if matrices := closed_set(trials, values):
         estimates["id_error"] = _identification(*matrices, units, weights)
-    if (unenrolled_tests := counts[1, UNENROLLED].sum(axis=1)).any():
+    if strangers := int(np.count_nonzero(counts[BY_TEST, UNENROLLED].sum(axis=1))):
         against = Curve(thresholds, miss, _false_alarms(weights, counts[:, UNENROLLED]))
         figure = curve_among(values, target, units.unenrolled[trials.test]).eer()
         unenrolled = estimate(figure, _defined(against, against.eer()))
-        speakers = _effective_speakers(unenrolled.units, int(np.count_nonzero(unenrolled_tests)))
+        speakers = _effective_speakers(unenrolled.units, strangers)
         estimates["eer_unenrolled"] = replace(unenrolled, units=speakers)
     if calibrated:
-        points = 1 + np.searchsorted(edges, list(bayes.values()))
+        columns = 1 + np.searchsorted(edges, list(bayes.values()))
         at_bayes = [
-            detection_cost(miss[:, point], drawn.false_alarm[:, point], each)
-            for each, point in zip(bayes, points, strict=True)
+            detection_cost(miss[:, column], drawn.false_alarm[:, column], point)
+            for point, column in zip(bayes, columns, strict=True)
         ]
         cost = np.mean(at_bayes, axis=0)
         estimates["actual_dcf"] = estimate(actual_dcf(values, target, costs), cost, math.inf)
@@ -131,6 +132,7 @@ def measure(
         estimates["min_cllr"] = estimate(
             recalibrated_cllr(exact.miss, exact.false_alarm), _defined(drawn, least)
         )
+    # The first draw is the sample itself.
     curve = Curve(thresholds, miss[0].copy(), drawn.false_alarm[0].copy())
     return Measurement(estimates, curve, failed)
 
@@ -145,19 +147,20 @@ def _grid(target_scores: Floats) -> Floats:
 
 
 def _count_by_bin(trials: Trials, scores: Floats, units: Units, edges: Floats) -> Floats:
-    """[side, kind, unit, bin] trials, by the model's speaker (side 0) and by the test's (1).
+    """[side, kind, unit, bin] numbers of trials.
 
     The score bins are: failed targets, below the first edge, from each edge up, failed non-targets.
     """
     bins = len(edges) + 3
-    counts = np.zeros((2, 3 * units.count * bins))
+    cells = 3 * units.count * bins
+    counts = np.zeros((2, cells))
     for values, target, kind, sides in _trial_blocks(trials, scores, units):
         score_bin = np.searchsorted(edges, values, "right") + 1
         failed = values == -np.inf
         score_bin[failed] = np.where(target[failed], 0, bins - 1)
         score_bin += kind * (units.count * bins)
-        for total, unit in zip(counts, sides, strict=True):
-            total += np.bincount((score_bin + unit * bins).ravel(), minlength=len(total))
+        for side, unit in enumerate(sides):
+            counts[side] += np.bincount((score_bin + unit * bins).ravel(), minlength=cells)
     return counts.reshape(2, 3, units.count, bins)
 
 
@@ -166,8 +169,8 @@ def _sum_log_loss(trials: Trials, scores: Floats, units: Units) -> Floats:
     sums = np.zeros((2, 3 * units.count))
     for values, target, kind, sides in _trial_blocks(trials, scores, units):
         loss = log_loss(values, target).ravel()
-        for total, unit in zip(sums, sides, strict=True):
-            total += np.bincount((kind * units.count + unit).ravel(), loss, len(total))
+        for side, unit in enumerate(sides):
+            sums[side] += np.bincount((kind * units.count + unit).ravel(), loss, sums.shape[1])
     return sums.reshape(2, 3, units.count)
 
 
@@ -197,10 +200,11 @@ def _two_sided_mean(weights: Floats, sums: Floats, sizes: Floats) -> Floats:
     A draw scales the mean once through its models and once through its tests. To first order that
     is weighting each trial by both of its speakers, but it needs no table of pairs.
     """
-    by_model, by_test = (_mean(weights, sums[side], sizes[side]) for side in (0, 1))
-    by_test *= by_model
-    by_test /= np.where(by_model[0] > 0, by_model[0], 1)
-    return by_test
+    by_model = _mean(weights, sums[BY_MODEL], sizes[BY_MODEL])
+    means = _mean(weights, sums[BY_TEST], sizes[BY_TEST])
+    means *= by_model
+    means /= np.where(by_model[0] > 0, by_model[0], 1)
+    return means
 
 
 def _false_alarms(weights: Floats, counts: Floats) -> Floats:
@@ -220,7 +224,7 @@ def _cllr(weights: Floats, bits: Floats, sizes: Floats) -> Floats:
     if not np.isfinite(bits).all():
         return np.full(len(weights), np.nan)
     others = [ENROLLED, UNENROLLED]
-    targets = _mean(weights, bits[1, TARGET, :, None], sizes[1, TARGET])
+    targets = _mean(weights, bits[BY_TEST, TARGET, :, None], sizes[BY_TEST, TARGET])
     impostors = _two_sided_mean(
         weights, bits[:, others].sum(axis=1)[..., None], sizes[:, others].sum(axis=1)
     )
@@ -235,10 +239,11 @@ def _identification(scores: Floats, target: Bools, units: Units, weights: Floats
     def by_unit(unit: Ints, values: Floats | None = None) -> Floats:
         return np.bincount(unit, values, units.count).astype(float)
 
-    tests, models = by_unit(units.of_test[counted]), by_unit(units.of_model)
+    tests = by_unit(units.of_test[counted])
+    models = by_unit(units.of_model)
     wrong = by_unit(units.of_test[counted], errors[counted])
-    taken = by_unit(units.of_model, sole_rivals(scores, target)) * models.sum() / tests.sum()
-    drawn = _mean(weights, wrong[:, None], tests) + _mean(weights, taken[:, None], models)
+    caused = by_unit(units.of_model, sole_rivals(scores, target)) * models.sum() / tests.sum()
+    drawn = _mean(weights, wrong[:, None], tests) + _mean(weights, caused[:, None], models)
     return Estimate.from_replicates(float(errors[counted].mean()), drawn[:, 0], tests)
 
 

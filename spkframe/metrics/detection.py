@@ -60,19 +60,20 @@ class Curve:
 
 def detection_cost(miss: Floats, false_alarm: Floats, costs: Costs) -> Floats:
     """The expected cost at one prior, divided by that of the best decision without a score."""
-    rejecting, accepting = costs.miss * costs.p_target, costs.false_alarm * (1 - costs.p_target)
-    fixed = min(rejecting, accepting)
-    return miss * (rejecting / fixed) + false_alarm * (accepting / fixed)
+    rejecting_all = costs.miss * costs.p_target
+    accepting_all = costs.false_alarm * (1 - costs.p_target)
+    cheaper = min(rejecting_all, accepting_all)
+    return miss * (rejecting_all / cheaper) + false_alarm * (accepting_all / cheaper)
 
 
 def det_curve(scores: ArrayLike, target: ArrayLike) -> Curve:
     """Every corner of the DET curve. Trials with equal scores are accepted or rejected together."""
     values, labels = checked(scores, target)
     count_both_kinds(labels)
-    return curve_among(values, labels, True)
+    return curve_among(values, labels)
 
 
-def curve_among(scores: Floats, target: Bools, impostors: Bools | bool) -> Curve:
+def curve_among(scores: Floats, target: Bools, impostors: Bools | bool = True) -> Curve:
     """The curve of all targets against those non-targets where `impostors` broadcasts to true.
 
     Corners lie only at a target's score and just above it. Non-targets are therefore only counted
@@ -82,11 +83,12 @@ def curve_among(scores: Floats, target: Bools, impostors: Bools | bool) -> Curve
     missed = np.concatenate([[0], np.cumsum(counts)])
     if levels[0] == -np.inf:
         levels, missed = levels[1:], missed[1:]
+    # Non-targets below each threshold: -inf, then at and just above each level, then inf.
     rejected = np.zeros(2 * len(levels) + 2, np.int64)
     nontargets = 0
     chosen = np.broadcast_to(impostors, target.shape)
     for block in blocks(scores, max(BLOCK, 4 * len(levels))):
-        others = scores[block][chosen[block] > target[block]]
+        others = scores[block][chosen[block] & ~target[block]]
         others.sort()
         nontargets += len(others)
         scored = others[np.searchsorted(others, others.dtype.type(-np.inf), "right") :]
@@ -94,9 +96,8 @@ def curve_among(scores: Floats, target: Bools, impostors: Bools | bool) -> Curve
         rejected[2:-1:2] += np.searchsorted(scored, levels, "right")
         rejected[-1] += len(scored)
     thresholds = np.concatenate([[-np.inf], at_and_above(levels), [np.inf]])
-    return Curve(
-        thresholds, np.repeat(missed / missed[-1], 2), (nontargets - rejected) / nontargets
-    )
+    miss = np.repeat(missed / missed[-1], 2)
+    return Curve(thresholds, miss, false_alarm=(nontargets - rejected) / nontargets)
 
 
 def at_and_above(levels: Floats) -> Floats:
@@ -143,12 +144,12 @@ def cross_entropy(scores: ArrayLike, target: ArrayLike, prior_log_odds: ArrayLik
     odds = np.atleast_1d(prior_log_odds).astype(float)
     total = np.zeros(len(odds))
     for is_target in (True, False):
-        own = values[labels == is_target]
-        levels, counts = np.unique(
-            own.round(3) if len(own) > EXACT_SCORES else own, return_counts=True
-        )
+        of_kind = values[labels == is_target]
+        if len(of_kind) > EXACT_SCORES:
+            of_kind = of_kind.round(3)
+        levels, counts = np.unique(of_kind, return_counts=True)
         kind = np.full(len(levels), is_target)
-        losses = [log_loss(levels + each, kind) @ counts / len(own) for each in odds]
+        losses = [log_loss(levels + prior, kind) @ counts / len(of_kind) for prior in odds]
         total += np.array(losses) / (1 + np.exp(-odds if is_target else odds))
     return total
 
@@ -163,17 +164,17 @@ def min_cross_entropy(scores: ArrayLike, target: ArrayLike, prior_log_odds: Arra
 def actual_dcf(scores: ArrayLike, target: ArrayLike, costs: Costs = DEFAULT_COSTS) -> float:
     """The normalised detection cost at the threshold that Bayes' rule gives."""
     values, labels = checked(scores, target)
-    return float(np.mean([_actual_dcf(values, labels, point) for point in costs.operating_points]))
-
-
-def _actual_dcf(values: Floats, labels: Bools, costs: Costs) -> float:
-    threshold = np.float64(bayes_threshold(costs))
-    errors = np.zeros(2)
-    for block in blocks(values):
-        wrong = ((values[block] >= threshold) != labels[block]) | (values[block] == -np.inf)
-        errors += np.count_nonzero(wrong & labels[block]), np.count_nonzero(wrong > labels[block])
-    miss, false_alarm = errors / count_both_kinds(labels)
-    return float(detection_cost(miss, false_alarm, costs))
+    point_costs = []
+    for point in costs.operating_points:
+        threshold = np.float64(bayes_threshold(point))
+        errors = np.zeros(2)
+        for block in blocks(values):
+            is_target = labels[block]
+            wrong = ((values[block] >= threshold) != is_target) | (values[block] == -np.inf)
+            errors += np.count_nonzero(wrong & is_target), np.count_nonzero(wrong & ~is_target)
+        miss, false_alarm = errors / count_both_kinds(labels)
+        point_costs.append(detection_cost(miss, false_alarm, point))
+    return float(np.mean(point_costs))
 
 
 def bayes_threshold(costs: Costs) -> float:
@@ -202,7 +203,7 @@ def _recalibrated_entropy(miss: Floats, false_alarm: Floats, priors: Floats) -> 
     pooled = isotonic_regression(targets[used] / both[used], weights=both[used])
     posterior = pooled.x[pooled.blocks[:-1]]
     mixed = (posterior > 0) & (posterior < 1)
-    p, weights = posterior[mixed], pooled.weights[mixed]
-    same, other = np.outer(priors, weights * p), np.outer(1 - priors, weights * (1 - p))
+    same = np.outer(priors, (pooled.weights * posterior)[mixed])
+    other = np.outer(1 - priors, (pooled.weights * (1 - posterior))[mixed])
     bits = same * np.log2(1 + other / same) + other * np.log2(1 + same / other)
     return np.asarray(bits.sum(axis=1))

@@ -42,7 +42,8 @@ class DiarizationError:
         }
 
     def __add__(self, other: "DiarizationError") -> "DiarizationError":
-        return DiarizationError(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return DiarizationError(*(ours + theirs for ours, theirs in pairs))
 
 
 def diarization_error(
@@ -63,27 +64,30 @@ def diarization_error(
     boundaries = _times(reference).ravel()
     collars = np.column_stack([boundaries - collar, boundaries + collar])
     scored = np.array(() if regions is None else regions, float).reshape(-1, 2)
-    turns, reference = (
-        [each for each in side if each.end > each.start] for side in (turns, reference)
-    )
+    turns = [turn for turn in turns if turn.end > turn.start]
+    reference = [turn for turn in reference if turn.end > turn.start]
     # Nothing changes between one edge and the next.
     edges = np.unique(np.concatenate([_times(turns), _times(reference), collars, scored]))
     if not len(edges):
         return DiarizationError()
-    evaluated = np.diff(edges) * (regions is None or _within(scored, edges[:-1]))
+    evaluated = np.diff(edges)
+    if regions is not None:
+        evaluated *= _within(scored, edges[:-1])
     seconds = evaluated * ~_within(collars, edges[:-1])
-    found, true = _speaking(turns, edges), _speaking(reference, edges)
+    detected = _speaking(turns, edges)
+    true = _speaking(reference, edges)
     # As in md-eval, the time in collars counts towards the pairing.
-    ours, theirs = linear_sum_assignment((found * evaluated @ true.T).toarray(), maximize=True)
-    right = found[ours].minimum(true[theirs]).sum(axis=0)
-    said, spoken = found.sum(axis=0), true.sum(axis=0)
-    parts = (
-        spoken,
-        (spoken - said).clip(0),
-        (said - spoken).clip(0),
-        np.minimum(said, spoken) - right,
+    ours, theirs = linear_sum_assignment((detected * evaluated @ true.T).toarray(), maximize=True)
+    # [stretch] numbers of speakers.
+    right_count = detected[ours].minimum(true[theirs]).sum(axis=0)
+    detected_count = detected.sum(axis=0)
+    true_count = true.sum(axis=0)
+    return DiarizationError(
+        speech=float(true_count @ seconds),
+        missed=float((true_count - detected_count).clip(0) @ seconds),
+        false_alarm=float((detected_count - true_count).clip(0) @ seconds),
+        confusion=float((np.minimum(detected_count, true_count) - right_count) @ seconds),
     )
-    return DiarizationError(*(float(part @ seconds) for part in parts))
 
 
 def measure_conversations(errors: Floats, speakers: Ints, seed: int = 0) -> dict[str, Estimate]:
@@ -101,7 +105,8 @@ def measure_conversations(errors: Floats, speakers: Ints, seed: int = 0) -> dict
         return Estimate.from_replicates(float(drawn[0]), drawn, np.ceil(sizes), ceiling)
 
     speech, missed, false_alarm, confusion = errors.T
-    miscount, ones = np.abs(speakers[:, 0] - speakers[:, 1]).astype(float), np.ones(len(errors))
+    miscount = np.abs(speakers[:, 0] - speakers[:, 1]).astype(float)
+    ones = np.ones(len(errors))
     return {
         "der": ratio(missed + false_alarm + confusion, speech, math.inf),
         "missed": ratio(missed, speech, 1.0),
@@ -119,16 +124,17 @@ def _within(intervals: Floats, times: Floats) -> Bools:
 
 
 def _times(turns: Sequence[Turn]) -> Floats:
-    return np.array([(each.start, each.end) for each in turns], float).reshape(-1, 2)
+    return np.array([(turn.start, turn.end) for turn in turns], float).reshape(-1, 2)
 
 
 def _speaking(turns: Sequence[Turn], edges: Floats) -> Any:
     """Sparse [speaker, stretch between two edges]: 1 where any of the speaker's turns covers it."""
     from scipy.sparse import csr_array
 
-    names, speaker = np.unique([each.speaker for each in turns], return_inverse=True)
+    names, speaker = np.unique([turn.speaker for turn in turns], return_inverse=True)
     first, last = np.searchsorted(edges, _times(turns)).T
-    stretches = np.concatenate([np.zeros(0, int), *map(np.arange, first, last)])
+    covered = [np.arange(start, stop) for start, stop in zip(first, last, strict=True)]
+    stretches = np.concatenate(covered) if covered else np.zeros(0, int)
     cells = np.repeat(speaker, last - first), stretches
     shape = len(names), len(edges) - 1
     return csr_array((np.ones(len(stretches)), cells), shape=shape).sign()

@@ -49,7 +49,8 @@ class Estimate:
         `sizes` [unit] counts each unit's observations.
         """
         shifts = (replicates[1:] - replicates[0]).astype(np.float32)
-        return cls(value, shifts, int(np.count_nonzero(sizes)), int(sizes.sum()), ceiling)
+        units = int(np.count_nonzero(sizes))
+        return cls(value, shifts, units, observations=int(sizes.sum()), ceiling=ceiling)
 
     @cached_property
     def interval(self) -> Interval | None:

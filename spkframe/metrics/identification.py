@@ -38,11 +38,11 @@ def identification_error(scores: ArrayLike, target: ArrayLike) -> float:
 
 def sole_rivals(scores: Floats, target: Bools) -> Floats:
     """[model] the number of tests in which it is the only model that outscores the target."""
-    own = np.max(scores, axis=0, where=target, initial=-np.inf)
-    own[own == -np.inf] = np.inf
-    alone = sum(np.count_nonzero(scores[block] > own, axis=0) for block in blocks(scores)) == 1
-    taken = [np.count_nonzero((scores[block] > own) & alone, axis=1) for block in blocks(scores)]
-    return np.concatenate(taken).astype(float)
+    to_beat = np.max(scores, axis=0, where=target, initial=-np.inf)
+    to_beat[to_beat == -np.inf] = np.inf  # A test without a scored target has no rivals.
+    rivals = sum(np.count_nonzero(scores[block] > to_beat, axis=0) for block in blocks(scores))
+    wins = [((scores[block] > to_beat) & (rivals == 1)).sum(axis=1) for block in blocks(scores)]
+    return np.concatenate(wins).astype(float)
 
 
 def closed_set(trials: Trials, scores: Floats) -> tuple[Floats, Bools] | None:
@@ -57,10 +57,11 @@ def closed_set(trials: Trials, scores: Floats) -> tuple[Floats, Bools] | None:
     matrix, target = scores, trials.target
     if not trials.is_matrix:
         shape = len(trials.models), len(trials.tests)
-        met = np.bincount(trials.test, minlength=shape[1])
-        if (met[trials.test[trials.target]] < shape[0]).any():
+        models_met = np.bincount(trials.test, minlength=len(trials.tests))
+        if (models_met[trials.test[trials.target]] < len(trials.models)).any():
             return None
-        matrix, target = np.full(shape, -np.inf, scores.dtype), np.zeros(shape, bool)
+        matrix = np.full(shape, -np.inf, scores.dtype)
+        target = np.zeros(shape, bool)
         matrix[trials.model, trials.test] = scores
         target[trials.model, trials.test] = trials.target
     failed = matrix.max(axis=1) == -np.inf

@@ -21,8 +21,8 @@ def test_values_are_those_of_the_plain_functions(case):
     trials, scores = case
     target = trials.target
     strict = target | ~target.any(axis=0)
-    found = measure(trials, scores, calibrated=True).estimates
-    assert {name: estimate.value for name, estimate in found.items()} == {
+    estimates = measure(trials, scores, calibrated=True).estimates
+    assert {name: estimate.value for name, estimate in estimates.items()} == {
         "id_error": metrics.identification_error(scores, target),
         "eer": metrics.eer(scores, target),
         "eer_unenrolled": metrics.eer(scores[strict], target[strict]),
@@ -32,16 +32,18 @@ def test_values_are_those_of_the_plain_functions(case):
         "min_cllr": metrics.min_cllr(scores, target),
         "actual_dcf": metrics.actual_dcf(scores, target),
     }
-    for estimate in found.values():
+    for estimate in estimates.values():
         assert 0 <= estimate.interval.low < estimate.value < estimate.interval.high
 
 
 def test_a_matrix_and_its_list_agree_and_the_seed_decides(case):
     def intervals(trials, scores, seed):
-        return {m: e.interval for m, e in measure(trials, scores, seed=seed).estimates.items()}
+        estimates = measure(trials, scores, seed=seed).estimates
+        return {metric: estimate.interval for metric, estimate in estimates.items()}
 
     listed = chosen_pairs(*case, np.ones(case[1].shape, bool))
-    assert intervals(*case, 1) == intervals(*listed, 1) != intervals(*case, 2)
+    assert intervals(*case, 1) == intervals(*listed, 1)
+    assert intervals(*case, 1) != intervals(*case, 2)
 
 
 def test_the_spread_is_that_of_resampling_speakers_one_trial_at_a_time(case):
@@ -59,8 +61,8 @@ def test_the_spread_is_that_of_resampling_speakers_one_trial_at_a_time(case):
         loss = [np.average(bits[k], weights=weight[k]) for k in (trials.target, ~trials.target)]
         eer = np.interp(0, alarm + hit - 1, alarm)
         naive.append([eer, min(1 - hit + 9.9 * alarm), np.mean(loss)])
-    found = measure(trials, scores, calibrated=True).estimates
-    spread = [found[metric].shifts.std() for metric in ("eer", "min_dcf", "cllr")]
+    estimates = measure(trials, scores, calibrated=True).estimates
+    spread = [estimates[metric].shifts.std() for metric in ("eer", "min_dcf", "cllr")]
     np.testing.assert_allclose(spread, np.std(naive, axis=0), rtol=0.15)
 
 
@@ -79,9 +81,11 @@ def test_intervals_cover_the_truth_and_equal_systems_seldom_differ(separation):
     }
     for metric, truth in truths.items():
         estimates = [run[metric] for run in runs]
-        assert np.mean([e.interval.low <= truth <= e.interval.high for e in estimates]) >= 0.9
+        intervals = [estimate.interval for estimate in estimates]
+        assert np.mean([low <= truth <= high for low, high in intervals]) >= 0.9
         gaps = [
-            e.gap_interval(estimates[index - 1], paired=False) for index, e in enumerate(estimates)
+            estimate.gap_interval(estimates[index - 1], paired=False)
+            for index, estimate in enumerate(estimates)
         ]
         assert np.mean([gap.low <= 0 <= gap.high for gap in gaps]) >= 0.9
 
@@ -100,11 +104,12 @@ def test_no_errors_seen_is_no_certainty():
 
 def test_when_everything_failed_every_rate_is_one(case):
     trials, scores = case
-    found = measure(trials, np.full_like(scores, -np.inf), calibrated=True)
-    assert found.failed == scores.size
+    measured = measure(trials, np.full_like(scores, -np.inf), calibrated=True)
+    assert measured.failed == scores.size
     for metric in ("id_error", "eer", "eer_unenrolled", "fa_at_10_miss"):
-        assert found.estimates[metric].interval.low < found.estimates[metric].value == 1
-    assert found.estimates["cllr"].interval is None
+        assert measured.estimates[metric].value == 1
+        assert measured.estimates[metric].interval.low < 1
+    assert measured.estimates["cllr"].interval is None
 
 
 def test_pairing_finds_a_gap_that_the_intervals_hide(case):

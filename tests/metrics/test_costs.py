@@ -24,11 +24,11 @@ def test_named_costs_follow_their_evaluations(name, miss, priors, title):
     scores = 3 * np.random.default_rng(0).normal(size=target.shape) + 9 * target - 4.5
     false_alarms, hits, _ = roc_curve(target.ravel(), scores.ravel())
     odds = [(1 - prior) / (miss * prior) for prior in priors]
-    least = np.mean([(1 - hits + each * false_alarms).min() for each in odds])
+    least = np.mean([(1 - hits + beta * false_alarms).min() for beta in odds])
     actual = np.mean(
         [
-            (scores[target] < np.log(each)).mean() + each * (scores[~target] >= np.log(each)).mean()
-            for each in odds
+            (scores[target] < np.log(beta)).mean() + beta * (scores[~target] >= np.log(beta)).mean()
+            for beta in odds
         ]
     )
     costs = Costs.named(name)

@@ -22,15 +22,20 @@ def random_turns(rng, speakers):
 @pytest.mark.parametrize("seed", range(8))
 def test_it_agrees_with_a_loop_over_frames(seed, collar):
     rng = np.random.default_rng(seed)
-    found, true = random_turns(rng, "wxyz"), random_turns(rng, "abcd")
+    detected, true = random_turns(rng, "wxyz"), random_turns(rng, "abcd")
     times = np.arange(0.05, 20, 0.1)
     every = [
-        [{turn.speaker for turn in side if turn.start < time < turn.end} for side in (found, true)]
+        [
+            {turn.speaker for turn in side if turn.start < time < turn.end}
+            for side in (detected, true)
+        ]
         for time in times
     ]
     edges = np.array([(turn.start, turn.end) for turn in true]).ravel()
     frames = [
-        each for each, time in zip(every, times, strict=True) if min(abs(time - edges)) > collar
+        speakers
+        for speakers, time in zip(every, times, strict=True)
+        if min(abs(time - edges)) > collar
     ]
 
     def agreement(order, frames):
@@ -42,7 +47,7 @@ def test_it_agrees_with_a_loop_over_frames(seed, collar):
     said, spoken = np.array([list(map(len, frame)) for frame in frames]).T
     counts = spoken, (spoken - said).clip(0), (said - spoken).clip(0), np.minimum(said, spoken)
     expected = [(np.sum(counts, axis=1) - [0, 0, 0, agreement(o, frames)]) / 10 for o in best]
-    assert astuple(diarization_error(found, true, collar)) in list(map(pytest.approx, expected))
+    assert astuple(diarization_error(detected, true, collar)) in list(map(pytest.approx, expected))
 
 
 def test_a_speaker_does_not_overlap_with_themself():
@@ -61,12 +66,12 @@ def test_it_agrees_with_pyannote(collar):
     rng = np.random.default_rng(0)
     for _ in range(15):
         sides = [random_turns(rng, "wxyz"), random_turns(rng, "abcd")]
-        found, true = Annotation(), Annotation()
-        for annotation, turns in zip((found, true), sides, strict=True):
+        detected, true = Annotation(), Annotation()
+        for annotation, turns in zip((detected, true), sides, strict=True):
             for track, turn in enumerate(turns):
                 annotation[Segment(turn.start, turn.end), track] = turn.speaker
         # pyannote's collar is the whole width.
-        theirs = metrics.DiarizationErrorRate(collar=2 * collar)(true, found, detailed=True)
+        theirs = metrics.DiarizationErrorRate(collar=2 * collar)(true, detected, detailed=True)
         parts = [theirs[key] for key in ("total", "missed detection", "false alarm", "confusion")]
         # With a collar, pyannote pairs speakers in another way than md-eval.
         count = 3 if collar else 4

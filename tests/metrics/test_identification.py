@@ -53,8 +53,8 @@ def test_a_failure_never_improves_a_figure(seed):
     keep = np.ones(scores.shape, bool) if seed < 12 else rng.random(scores.shape) < 0.8
     costs = Costs.named(["voxsrc", "nist2016"][seed % 2])
     before, after = (
-        measure(*chosen_pairs(trials, each, keep), costs, calibrated=True).estimates
-        for each in (scores, failed)
+        measure(*chosen_pairs(trials, values, keep), costs, calibrated=True).estimates
+        for values in (scores, failed)
     )
     assert len(after) >= 7
     for name, estimate in after.items():
@@ -76,8 +76,9 @@ def test_a_list_has_an_identification_error_only_if_enrolled_tests_meet_every_mo
     scores = draw_scores(trials, 2, np.random.default_rng(0))
     keep = np.ones(scores.shape, bool)
     keep[:3, -1] = False
-    found = measure(*chosen_pairs(trials, scores, keep)).estimates["id_error"].value
-    assert found == identification_error(scores, trials.target) > 0
+    error = measure(*chosen_pairs(trials, scores, keep)).estimates["id_error"].value
+    assert error == identification_error(scores, trials.target)
+    assert error > 0
     keep[3, 0] = False
     assert "id_error" not in measure(*chosen_pairs(trials, scores, keep)).estimates
 
