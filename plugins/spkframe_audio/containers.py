@@ -57,33 +57,34 @@ class ContainerReader(Reader):
         require_whole(file)
         with _tracks(file, self.demuxers) as (tracks, unread):
             seconds = max(_measure(file, track) for track in tracks)
-            notes = [
+            losses = [
                 f"sound track {number} cannot be decoded, and is left out." for number in unread
             ]
             for track in tracks:
                 if lost := track.timeline.lost:
                     number = track.container.streams.audio.index(track.stream) + 1
                     which = f"sound track {number}" if unread or len(tracks) > 1 else "its sound"
-                    notes.append(
+                    losses.append(
                         f"{lost:.2f} s of {which} is missing or damaged, first at "
                         f"{track.timeline.first_loss:.1f} s. The rest keeps its time."
                     )
             rate, channels = _shape(tracks)
-            return Header(round(seconds * rate), rate, sum(channels), False, " Also, ".join(notes))
+            loss = " Also, ".join(losses)
+            return Header(round(seconds * rate), rate, sum(channels), seekable=False, loss=loss)
 
     def decode(self, file: BinaryIO, start: int, stop: int | None) -> Iterator[Floats]:
         with _tracks(file, self.demuxers) as (tracks, _):
             rate, channels = _shape(tracks)
             blocks = [
-                samples(each.timeline, rate, each.first.layout, each.stream.codec.lossy)
-                for each in tracks
+                samples(track.timeline, rate, track.first.layout, track.stream.codec.lossy)
+                for track in tracks
             ]
             position = 0
             for block in blocks[0] if len(tracks) == 1 else side_by_side(blocks, channels, rate):
                 position += len(block)
                 yield block
             # A track may end in a hole.
-            end = round(max(each.timeline.end for each in tracks) * rate)
+            end = round(max(track.timeline.end for track in tracks) * rate)
             yield from silence(end - position, sum(channels))
 
     def decode_pipe(self, pipe: BufferedIOBase) -> Iterator[tuple[Floats, int]]:
@@ -110,7 +111,7 @@ def is_plain_ogg(file: BinaryIO) -> bool:
             for packet in container.demux(stream)
             if packet.pts is not None
         )
-        skipped = sum(b - a - duration for (a, duration), (b, _) in pairwise(times))
+        skipped = sum(later - start - length for (start, length), (later, _) in pairwise(times))
         return abs(skipped * float(stream.time_base or 0)) <= TOLERANCE_SECONDS
 
 
@@ -128,33 +129,33 @@ def _tracks(file: BinaryIO, demuxers: str) -> Iterator[tuple[list[_Track], list[
             raise AudioError("not audio: it has no sound track.")
         if len(streams) > MAX_TRACKS:
             raise AudioError(f"it has {len(streams):,} sound tracks; the limit is {MAX_TRACKS}.")
-        starts = [
+        picture_starts = [
             float(picture.start_time * picture.time_base)
             for picture in container.streams.video
             if picture.start_time is not None and picture.time_base
         ]
-        found, unread = [], []
+        readable, unread = [], []
         for index in range(len(streams)):
-            own = stack.enter_context(opened(file, part, demuxers)) if index else container
-            stream = own.streams.audio[index]
-            rest = pieces(file, own, stream)
+            if index > 0:
+                container = stack.enter_context(opened(file, part, demuxers))
+            stream = container.streams.audio[index]
+            rest = pieces(file, container, stream)
             if later:
                 rest = joined(rest, file, later, demuxers, index)
             head = _up_to_a_frame(rest)
             if head and (frame := head[-1].frame):
-                found.append((own, stream, frame, chain(head, rest), head[0].time))
+                readable.append((container, stream, frame, chain(head, rest), head[0].time))
             elif head or not stream.codec_context:
                 unread.append(index + 1)
-        if not found:
+        if not readable:
             raise _why_unreadable(streams[0], has_packets=bool(unread))
-        origin = min([*starts, *(time for *_, time in found if time is not None)], default=0.0)
-        yield (
-            [
-                _Track(own, stream, frame, Timeline(track, time, origin))
-                for own, stream, frame, track, time in found
-            ],
-            unread,
-        )
+        sound_starts = [start for *_, start in readable if start is not None]
+        origin = min(picture_starts + sound_starts, default=0.0)
+        tracks = [
+            _Track(container, stream, frame, Timeline(all_pieces, start, origin))
+            for container, stream, frame, all_pieces, start in readable
+        ]
+        yield tracks, unread
 
 
 def _up_to_a_frame(track: Iterator[Piece]) -> list[Piece]:
@@ -181,18 +182,20 @@ def _why_unreadable(stream: "AudioStream", has_packets: bool) -> AudioError:
 
 def _shape(tracks: list[_Track]) -> tuple[int, list[int]]:
     """The rate, and each track's channels. A frame knows better than a container of HE-AAC."""
-    firsts = [track.first for track in tracks]
-    return max(each.rate for each in firsts), [each.layout.nb_channels for each in firsts]
+    rate = max(track.first.rate for track in tracks)
+    return rate, [track.first.layout.nb_channels for track in tracks]
 
 
 def _measure(file: BinaryIO, track: _Track) -> float:
     """Decodes the track, and gives its end in seconds."""
-    timeline, start = track.timeline, track.timeline.end
+    timeline = track.timeline
+    start = timeline.end
     for time, _ in timeline:
         if time > MAX_HOURS * 3600:
             return timeline.end
     stated = _stated_seconds(track)
-    missing, kind = stated - timeline.length, format_of(track.container)
+    missing = stated - timeline.length
+    kind = format_of(track.container)
     if kind in ("mov", "matroska"):  # Their sizes have shown that they are not cut short.
         timeline.lose(missing if missing > PADDING_SECONDS else 0)
     # FFmpeg guesses the length of MP3s that were joined, and a hole's length is an estimate.
@@ -207,7 +210,8 @@ def _measure(file: BinaryIO, track: _Track) -> float:
 
 def _stated_seconds(track: _Track) -> float:
     """0 where the file gives only a guess, or the length of some other track."""
-    container, stream, kind = track.container, track.stream, format_of(track.container)
+    container, stream = track.container, track.stream
+    kind = format_of(container)
     if kind == "matroska" and len(container.streams) == 1:
         return ((container.duration or 0) - max(container.start_time or 0, 0)) / 1e6
     # Only an MP3 encoder that also noted its delay has stated the length.

@@ -11,9 +11,13 @@ from typing import BinaryIO
 from spkframe.plugin import AudioError
 
 CUT_SHORT = "truncated: the file ends before its audio does. Copy or export it again."
-MATROSKA, MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
+DAMAGED = "truncated or damaged. Copy or export it again."
+MATROSKA = b"\x1a\x45\xdf\xa3"
+MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 MP4_FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
-OGG_PAGE, OGG_HEADER_BYTES, MAX_OGG_PAGE_BYTES = b"OggS\0", 27, 65_307
+OGG_PAGE = b"OggS\0"
+OGG_HEADER_BYTES = 27
+MAX_OGG_PAGE_BYTES = 65_307
 MP3_SIZE = re.compile(rb"(?:Xing|Info)\0\0\0.{5}(.{4})", re.DOTALL)
 STREAM_STARTS = {b"OggS": re.compile(b"OggS\0\2"), b"fLaC": re.compile(b"fLaC[\0\x80]\0\0\x22")}
 
@@ -25,14 +29,15 @@ def bytes_at(file: BinaryIO, position: int, size: int) -> bytes:
 
 def parts(file: BinaryIO) -> list[range]:
     """The bytes of each Ogg or FLAC file that was joined into this one. Any other is one part."""
-    starts, kind = [0], bytes_at(file, 0, 4)
+    kind = bytes_at(file, 0, 4)
+    starts = [0]
     if kind in STREAM_STARTS:
         with _whole(file) as content:
-            found = [match.start() for match in STREAM_STARTS[kind].finditer(content)]
+            streams = [match.start() for match in STREAM_STARTS[kind].finditer(content)]
             # Ogg streams that play together have their first pages side by side.
             starts += [
                 start
-                for before, start in pairwise(found)
+                for before, start in pairwise(streams)
                 if kind == b"fLaC" or content.find(OGG_PAGE, before + 1, start) >= 0
             ]
     return [range(*ends) for ends in pairwise([*starts, file.seek(0, os.SEEK_END)])]
@@ -47,7 +52,8 @@ def _whole(file: BinaryIO) -> AbstractContextManager[bytes | mmap.mmap]:
 
 def require_whole(file: BinaryIO) -> None:
     """By the sizes that MP4, Matroska and Ogg state. A duration cannot tell a cut from a gap."""
-    size, head = file.seek(0, os.SEEK_END), bytes_at(file, 0, 256)
+    size = file.seek(0, os.SEEK_END)
+    head = bytes_at(file, 0, 256)
     if head.startswith(MATROSKA) and _matroska_size(head) > size:
         raise AudioError(CUT_SHORT)
     if head[4:8] in MP4_FIRST_BOXES and _mp4_size(file, size) > size:
@@ -55,15 +61,18 @@ def require_whole(file: BinaryIO) -> None:
     if head.startswith(OGG_PAGE):
         # Many voice recorders never mark the last page, so only part of a page shows a cut.
         tail = bytes_at(file, max(size - MAX_OGG_PAGE_BYTES, 0), MAX_OGG_PAGE_BYTES)
-        if OGG_PAGE in tail and _ogg_page_size(page := tail[tail.rfind(OGG_PAGE) :]) > len(page):
+        last_page = tail[tail.rfind(OGG_PAGE) :]
+        if OGG_PAGE in tail and _ogg_page_size(last_page) > len(last_page):
             raise AudioError(CUT_SHORT)
 
 
 def is_short_mp3(file: BinaryIO) -> bool:
     """Whether an MP3 has fewer bytes than its encoder noted in the first frame."""
-    head, start = bytes_at(file, 0, 10), 0
+    head = bytes_at(file, 0, 10)
+    start = 0
     if head.startswith(b"ID3"):
-        start = len(head) + sum(byte << 7 * place for place, byte in enumerate(head[:5:-1]))
+        # The tag's size is in the last four bytes of its header, at seven bits a byte.
+        start = len(head) + sum(byte * 128**place for place, byte in enumerate(reversed(head[6:])))
     noted = MP3_SIZE.search(bytes_at(file, start, 2048))
     return noted is not None and start + int.from_bytes(noted[1]) > file.seek(0, os.SEEK_END)
 
@@ -73,8 +82,9 @@ def _matroska_size(head: bytes) -> int:
     before, marker, after = head.partition(MATROSKA_SEGMENT)
     if not after:
         return 0
+    # Leading zeros give the number's width in bytes, and a value of all ones means unknown.
     width = 9 - after[0].bit_length()
-    unknown = (1 << 7 * width) - 1
+    unknown = 128**width - 1
     size = int.from_bytes(after[:width]) & unknown
     return 0 if size == unknown else len(before + marker) + width + size
 
@@ -85,7 +95,9 @@ def _mp4_size(file: BinaryIO, limit: int) -> int:
     while position + 8 <= limit:
         box = bytes_at(file, position, 16)
         size = int.from_bytes(box[:4])
-        if (size := int.from_bytes(box[8:]) if size == 1 else size) < 8:
+        if size == 1:  # A size of 64 bits follows the box's type.
+            size = int.from_bytes(box[8:])
+        if size < 8:
             break
         position += size
         if box[4:8] == b"mdat":

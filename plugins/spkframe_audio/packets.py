@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 import numpy as np
 
 from spkframe.audio import OtherFormat
-from spkframe.plugin import AudioError
-from spkframe_audio.integrity import bytes_at
+from spkframe.plugin import AudioError, Floats
+from spkframe_audio.integrity import DAMAGED, bytes_at
 
 if TYPE_CHECKING:
     from av import AudioFrame, AudioStream, Packet
@@ -42,7 +42,8 @@ class _Cursor(io.RawIOBase):
     """Part of a file, with a position of its own so that tracks can be read side by side."""
 
     def __init__(self, file: BinaryIO, part: range) -> None:
-        self._file, self._part, self._position = file, part, 0
+        self._file, self._part = file, part
+        self._position = 0
         self.name = getattr(file, "name", "")
 
     def read(self, size: int = -1) -> bytes:
@@ -52,7 +53,8 @@ class _Cursor(io.RawIOBase):
         return data
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, len(self._part))[whence]
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: len(self._part)}
+        position = origins[whence] + offset
         if position < 0:
             return -1  # FFmpeg's sign of failure. PyAV would keep an exception and raise it later.
         self._position = position
@@ -67,6 +69,16 @@ class _Cursor(io.RawIOBase):
 
 def format_of(container: "InputContainer") -> str:
     return container.format.name.partition(",")[0]
+
+
+def coding_of(frame: "AudioFrame") -> tuple[int, str, str]:
+    """What one resampler needs all of its frames to share."""
+    return frame.rate, frame.layout.name, frame.format.name
+
+
+def as_block(frame: "AudioFrame") -> Floats:
+    """[sample, channel] from a frame of interleaved floats."""
+    return np.asarray(frame.to_ndarray(), np.float32).reshape(frame.samples, -1)
 
 
 @contextmanager
@@ -110,7 +122,7 @@ def open_container(source: Any, demuxers: str, **options: str) -> "InputContaine
     try:
         container: InputContainer = av.open(source, "r", container_options=options, **lenient)
     except av.FFmpegError:
-        raise OtherFormat("truncated or damaged. Copy or export it again.") from None
+        raise OtherFormat(DAMAGED) from None
     return container
 
 
@@ -122,7 +134,8 @@ def pieces(file: BinaryIO, container: "InputContainer", stream: "AudioStream") -
     if format_of(container) in BARE_FRAMES:
         yield from _bare_pieces(file, container, stream)
         return
-    unit, is_timed = float(stream.time_base or 0), format_of(container) in STORE_TIMESTAMPS
+    unit = float(stream.time_base or 0)
+    is_timed = format_of(container) in STORE_TIMESTAMPS
     seconds = 0.0
     for packet in packets_of(container, stream):
         time = packet.pts * unit if is_timed and packet.pts is not None else None
@@ -131,7 +144,7 @@ def pieces(file: BinaryIO, container: "InputContainer", stream: "AudioStream") -
             yield Piece(time, seconds or (packet.duration or 0) * unit, None)
         for index, frame in enumerate(frames or ()):
             # The frame's own time is after the encoder's delay. Later frames follow the first.
-            time = frame.pts * unit if is_timed and not index and frame.pts is not None else None
+            time = frame.pts * unit if is_timed and index == 0 and frame.pts is not None else None
             seconds = frame.samples / frame.rate
             yield Piece(time, seconds, frame)
 
@@ -160,26 +173,33 @@ def _bare_pieces(
     file: BinaryIO, container: "InputContainer", stream: "AudioStream"
 ) -> Iterator[Piece]:
     """With no timestamps, a hole is as long as its bytes would play at the mean bit rate so far."""
-    end, count, size, seconds, failed = 0, 0, 0, 0.0, False
+    good_packets = good_bytes = good_end = 0
+    seconds = 0.0
+    ends_in_failure = False
     for packet in packets_of(container, stream):
         frames = decoded(stream, packet)
+        if frames is None and packet.size:
+            ends_in_failure = True
         if not frames:
-            failed |= frames is None and packet.size > 0
             continue
         if packet.size:
             # The MP3 decoder silently skips zeros in front of a frame.
-            content = bytes(packet).lstrip(b"\0")
-            stop = (packet.pos or 0) + packet.size
-            skipped = stop - len(content) - end
-            missing = round(skipped * count / size) if count else 0
-            if missing > 0 and not bytes_at(file, end, 8).startswith(TAGS):
+            size = len(bytes(packet).lstrip(b"\0"))
+            end = (packet.pos or 0) + packet.size
+            skipped_bytes = end - size - good_end
+            missing = round(skipped_bytes * good_packets / good_bytes) if good_packets else 0
+            if missing > 0 and not bytes_at(file, good_end, 8).startswith(TAGS):
                 yield Piece(None, missing * seconds, None)
-            end, count, size, failed = stop, count + 1, size + len(content), False
+            good_packets += 1
+            good_bytes += size
+            good_end = end
+            ends_in_failure = False
         for frame in frames:
             seconds = frame.samples / frame.rate
             yield Piece(None, seconds, frame)
     # Programs append all manner of things to an MP3.
-    if failed and format_of(container) != "mp3" and not bytes_at(file, end, 8).startswith(TAGS):
+    may_be_appended = format_of(container) == "mp3" or bytes_at(file, good_end, 8).startswith(TAGS)
+    if ends_in_failure and not may_be_appended:
         yield Piece(None, seconds, None)
 
 
@@ -194,7 +214,8 @@ def packets_of(container: "InputContainer", stream: "AudioStream") -> "Iterator[
                 failures = 0
                 yield packet
         except av.FFmpegError:
-            if (failures := failures + 1) > MAX_READ_FAILURES:
+            failures += 1
+            if failures > MAX_READ_FAILURES:
                 raise
         except IndexError:  # PyAV's, at the end of a file in which a new stream appeared part way.
             return
@@ -203,6 +224,7 @@ def packets_of(container: "InputContainer", stream: "AudioStream") -> "Iterator[
 
 
 def decoded(stream: "AudioStream", packet: "Packet[Any]") -> "list[AudioFrame] | None":
+    """None if the packet cannot be decoded."""
     import av
 
     try:

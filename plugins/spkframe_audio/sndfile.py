@@ -11,13 +11,13 @@ from typing import Any, BinaryIO
 from spkframe.audio import Header, OtherFormat, Reader
 from spkframe.plugin import AudioError, Floats
 from spkframe_audio.containers import is_plain_ogg
-from spkframe_audio.integrity import CUT_SHORT, parts, require_whole
+from spkframe_audio.integrity import CUT_SHORT, DAMAGED, parts, require_whole
 
 BLOCK_VALUES = 1 << 18
 UNKNOWN_LENGTH = 2**63 - 1
 EXACT_SUBTYPES = ("PCM_", "FLOAT", "DOUBLE", "ULAW", "ALAW")
 # libsndfile opens a file that is cut short as if it were whole, and says so only in its log.
-SHORT_DATA = re.compile(r"^ *(?:data|SSND|Data Size|riff) *: (\d+) \(should be (\d+)\)", re.M)
+SHORT_DATA = re.compile(r"(?m)^ *(?:data|SSND|Data Size|riff) *: (\d+) \(should be (\d+)\)")
 RF64_SIZES = re.compile(r"Data size : (\d+).*?Block Align *: (\d+)", re.DOTALL)
 SPHERE_COUNT = re.compile(rb"\nsample_count -i (\d{1,18})\s")
 MAX_EMPTY_WAV_BYTES = 4096
@@ -46,7 +46,7 @@ class SndfileReader(Reader):
                 raise OtherFormat
             samples = None if sound.frames == UNKNOWN_LENGTH else sound.frames
             exact = samples is not None and sound.subtype.startswith(EXACT_SUBTYPES)
-            return Header(samples, sound.samplerate, sound.channels, exact)
+            return Header(samples, sound.samplerate, sound.channels, seekable=exact)
 
     def decode(self, file: BinaryIO, start: int, stop: int | None) -> Iterator[Floats]:
         with _opened(file) as sound:
@@ -54,11 +54,14 @@ class SndfileReader(Reader):
                 sound.seek(start)
             left = (sound.frames if stop is None else stop) - start
             size = BLOCK_VALUES // sound.channels
-            while left > 0 and len(block := sound.read(min(left, size), "float32", always_2d=True)):
+            while left > 0:
+                block = sound.read(min(left, size), "float32", always_2d=True)
+                if not len(block):
+                    break
                 left -= len(block)
                 yield block
             if left > 0 and sound.format == "FLAC" and sound.frames != UNKNOWN_LENGTH:
-                raise OtherFormat("truncated or damaged. Copy or export it again.")
+                raise OtherFormat(DAMAGED)
 
 
 @contextmanager
@@ -68,7 +71,7 @@ def _opened(file: BinaryIO) -> Iterator[Any]:
     try:
         sound = _sequential_file()(_source(file))
     except soundfile.LibsndfileError:
-        raise OtherFormat("truncated or damaged. Copy or export it again.") from None
+        raise OtherFormat(DAMAGED) from None
     try:
         with sound:
             yield sound
@@ -106,10 +109,9 @@ def _is_unfinished(file: BinaryIO) -> bool:
     file.seek(0)
     if not head.startswith(b"RIFF") or len(head) <= MAX_EMPTY_WAV_BYTES:
         return False
-    at = head.find(b"data")
-    return (
-        at > 0 and head[at + 4 : at + 8] == bytes(4) and int.from_bytes(head[4:8], "little") <= at
-    )
+    data_at = head.find(b"data")
+    riff_size = int.from_bytes(head[4:8], "little")
+    return riff_size <= data_at and head[data_at + 4 : data_at + 8] == bytes(4)
 
 
 class _Nameless:
@@ -139,9 +141,12 @@ def _is_cut_short(sound: Any, file: BinaryIO) -> bool:
         return promised is not None and int(promised[1]) > sound.frames
     if sound.format == "RF64" and (rf64 := RF64_SIZES.search(log)):
         # Its count of samples is optional, and recorders leave anything there.
-        return bool(int(rf64[1]) >= (sound.frames + 1) * int(rf64[2]))
-    sizes = SHORT_DATA.search(log)
-    return sizes is not None and int(sizes[1]) > int(sizes[2]) and not _is_open_ended(int(sizes[1]))
+        data_bytes, frame_bytes = map(int, rf64.groups())
+        return bool(data_bytes >= (sound.frames + 1) * frame_bytes)
+    if sizes := SHORT_DATA.search(log):
+        stated, actual = map(int, sizes.groups())
+        return stated > actual and not _is_open_ended(stated)
+    return False
 
 
 def _is_open_ended(size: int) -> bool:

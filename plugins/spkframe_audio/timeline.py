@@ -6,12 +6,13 @@ Timestamps may jitter, jump or be wrong.
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from spkframe.plugin import Floats
-from spkframe_audio.packets import Piece
+from spkframe_audio.packets import Piece, as_block, coding_of
 
 if TYPE_CHECKING:
     from av import AudioFrame, AudioLayout
@@ -37,7 +38,9 @@ class Timeline:
         self._pieces = pieces
         late = 0.0 if first is None else first - origin
         self.end = late if 0 <= late <= MAX_GAP_SECONDS else 0.0
+        """Seconds into the recording at which the last piece that was read ends."""
         self._zero = self._first_zero = origin + late - self.end
+        """What the container's clock reads at the recording's start. A new clock moves `_zero`."""
         self.lost = 0.0
         """Seconds of holes, gaps and overlaps. A late start loses nothing."""
         self.first_loss = 0.0
@@ -50,11 +53,12 @@ class Timeline:
     def __iter__(self) -> "Iterator[tuple[float, AudioFrame]]":
         ahead = deque(islice(self._pieces, MAX_AGREEING))
         while ahead:
-            piece, jump = ahead[0], self._jump(ahead)
+            piece = ahead[0]
+            jump = self._jump(ahead)
             if jump > 0:
                 self.lose(jump)
                 self.end += jump
-            if jump < -piece.seconds / 2:
+            if jump < -piece.seconds / 2:  # It mostly repeats time that has passed, and is dropped.
                 self.lose(piece.seconds)
             else:
                 if piece.frame is None:
@@ -76,7 +80,8 @@ class Timeline:
         time = ahead[0].time
         if time is None or abs(time - self._zero - self.end) <= TOLERANCE_SECONDS:
             return 0.0
-        shifts, position = [], self.end
+        shifts = []
+        position = self.end
         for piece in ahead:
             if piece.time is not None:
                 shifts.append(piece.time - self._zero - position)
@@ -98,7 +103,7 @@ def samples(
 ) -> Iterator[Floats]:
     """[sample, channel] blocks from time 0, with silence wherever there is no frame."""
     position = 0
-    for (start, *_), run in groupby(_by_run(frames), key=lambda each: each[0]):
+    for (start, _), run in groupby(_by_run(frames), key=itemgetter(0)):
         due = round(start * rate)
         yield from silence(due - position, layout.nb_channels)
         position = max(position, due)
@@ -115,11 +120,11 @@ def silence(count: int, channels: int) -> Iterator[Floats]:
 def _by_run(
     frames: "Iterable[tuple[float, AudioFrame]]",
 ) -> "Iterator[tuple[tuple[float, object], AudioFrame]]":
-    """Each frame after the start and the coding of the unbroken run that it belongs to."""
+    """Each frame's run, and the frame. A run is unbroken, and is known by its start and coding."""
     end = 0.0
     run: tuple[float, object] = (0.0, None)
     for start, frame in frames:
-        coding = frame.rate, frame.layout.name, frame.format.name
+        coding = coding_of(frame)
         if start != end or coding != run[1]:
             run = start, coding
         end = start + frame.samples / frame.rate
@@ -129,7 +134,7 @@ def _by_run(
 def _converted(
     frames: "Iterator[AudioFrame]", rate: int, layout: "AudioLayout"
 ) -> Iterator[Floats]:
-    """Of frames that are all coded alike."""
+    """[sample, channel] blocks at this rate and layout, from frames that are all coded alike."""
     import av
 
     first = next(frames)
@@ -137,9 +142,10 @@ def _converted(
     # FFmpeg would change the level by 3 dB on the way to or from mono.
     remixes = given != wanted and min(given, wanted) > 1
     resampler = av.AudioResampler("flt", layout if remixes else None, rate)
-    for batch in chain(_batches(chain([first], frames)), [None]):
+    batches = _batches(chain([first], frames))
+    for batch in chain(batches, [None]):  # None flushes the resampler.
         for floats in resampler.resample(batch):
-            block = np.asarray(floats.to_ndarray(), np.float32).reshape(floats.samples, -1)
+            block = as_block(floats)
             if block.shape[1] != wanted:
                 block = block.mean(axis=1, keepdims=True).repeat(wanted, axis=1)
             yield block
@@ -207,9 +213,11 @@ def _lag(sound: Floats, reference: Floats, rate: int) -> int | None:
     """By how many samples `sound` is later, if the two are the same sound."""
     # Differences leave out offsets and mains hum, which unrelated tracks share.
     sound, reference = np.diff(sound), np.diff(reference)
-    if not (scale := np.linalg.norm(sound) * np.linalg.norm(reference)):
+    scale = np.linalg.norm(sound) * np.linalg.norm(reference)
+    if not scale:
         return None
-    reach, size = round(MAX_LAG_SECONDS * rate), rate * 5 // 4
+    reach = round(MAX_LAG_SECONDS * rate)
+    size = rate * 5 // 4  # A second, padded so that the correlation does not wrap round.
     products = np.fft.irfft(np.fft.rfft(sound, size) * np.fft.rfft(reference, size).conj(), size)
     near = np.abs(np.roll(products, reach)[: 2 * reach + 1])
     return int(near.argmax()) - reach if near.max() > SAME_SOUND_CORRELATION * scale else None

@@ -31,10 +31,13 @@ class Sampled(Recording):
     """Reads intervals from whatever gives a header and blocks of samples.
 
     Values are remembered by hand: on Python 3.11 `cached_property` holds one lock for all
-    instances, which would make threads take turns.
+    instances, which would make threads take turns. They are set through `vars`, since a subclass
+    may be frozen.
     """
 
     channel: int | None
+    _known_header: Header | None = None
+    _digest = ""
 
     @abstractmethod
     def _read_header(self) -> Header: ...
@@ -57,27 +60,30 @@ class Sampled(Recording):
 
     @property
     def digest(self) -> str:
-        if "_digest" not in vars(self):
-            self._header()
+        if not self._digest:
+            self._header()  # Audio that cannot be read has no digest.
             with self._named():
                 vars(self)["_digest"] = self._hash()
-        return str(vars(self)["_digest"])
+        return self._digest
 
     def read(self, intervals: Sequence[tuple[float, float]], rate: int) -> Iterator[Floats]:
-        header, seconds = self._header(), self.info.seconds
+        header = self._header()
+        seconds = self.info.seconds
         inside = [(min(max(start, 0), seconds), min(end, seconds)) for start, end in intervals]
         with self._named():
             for run in _runs(inside, SEEK_GAP_SECONDS if header.seekable else np.inf):
-                start, stop = _to_decode(header, run[0][0], max(end for _, end in run), rate)
-                blocks = self._mono(self._checked(header, start, stop), header)
+                first, last = _to_decode(header, run[0][0], max(end for _, end in run), rate)
+                blocks = self._mono(self._checked(header, first, last), header)
                 if rate != header.rate:
-                    blocks = resample(blocks, header.rate, rate)
-                offset = start * rate // header.rate
-                ranges = [(round(a * rate) - offset, round(b * rate) - offset) for a, b in run]
-                yield from cut(blocks, ranges)
+                    blocks = _resample(blocks, header.rate, rate)
+                offset = first * rate // header.rate
+                ranges = [
+                    (round(start * rate) - offset, round(end * rate) - offset) for start, end in run
+                ]
+                yield from _cut(blocks, ranges)
 
     def _header(self) -> Header:
-        header: Header | None = vars(self).get("_known_header")
+        header = self._known_header
         if header is None:
             with self._named():
                 header = self._read_header()
@@ -91,6 +97,7 @@ class Sampled(Recording):
         return header
 
     def _checked(self, header: Header, start: int, stop: int | None) -> Iterator[Floats]:
+        """The decoded blocks, unless they are damaged, too long, or shorter than promised."""
         position = start
         for block in self._decode(start, stop):
             if not np.abs(block).max(initial=0) <= MAX_MAGNITUDE:
@@ -111,11 +118,12 @@ class Sampled(Recording):
 
     def _mono(self, blocks: Iterator[Floats], header: Header) -> Iterator[Floats]:
         if self.channel is None and header.channels > 1:
-            return mix(blocks, header.rate)
+            return _mix(blocks, header.rate)
         return (block[:, self.channel or 0] for block in blocks)
 
     @contextmanager
     def _named(self) -> Iterator[None]:
+        """Puts the recording's name in front of an error."""
         try:
             yield
         except AudioError as error:
@@ -166,9 +174,9 @@ def _to_decode(header: Header, start: float, end: float, rate: int) -> tuple[int
     return first, min(last, header.samples or 0)
 
 
-def cut(blocks: Iterator[Floats], ranges: Iterable[tuple[int, int]]) -> Iterator[Floats]:
+def _cut(blocks: Iterator[Floats], ranges: Iterable[tuple[int, int]]) -> Iterator[Floats]:
     """A copy of each (start, stop) range of the stream. Ranges start in order and may overlap."""
-    held: deque[tuple[int, Floats]] = deque()
+    held: deque[tuple[int, Floats]] = deque()  # Blocks, each after the number of its first sample.
     end = 0
     for start, stop in ranges:
         while held and held[0][0] + len(held[0][1]) <= start:
@@ -188,16 +196,17 @@ def between(blocks: Iterator[Floats], start: int, stop: int | None) -> Iterator[
         if stop is not None and position >= stop:
             return
         if position + len(block) > start:
-            yield block[max(start - position, 0) : None if stop is None else stop - position]
+            end = len(block) if stop is None else stop - position
+            yield block[max(start - position, 0) : end]
         position += len(block)
 
 
-def mix(blocks: Iterator[Floats], rate: int) -> Iterator[Floats]:
+def _mix(blocks: Iterator[Floats], rate: int) -> Iterator[Floats]:
     """The mean of the channels, with any that would cancel the others turned over first.
 
     Polarity is judged on each whole second, so that a part of a file mixes as the whole does.
     """
-    for second in cut(blocks, ((start, start + rate) for start in count(0, rate))):
+    for second in _cut(blocks, ((start, start + rate) for start in count(0, rate))):
         if not len(second):
             return
         total, *others = second.T
@@ -209,7 +218,7 @@ def mix(blocks: Iterator[Floats], rate: int) -> Iterator[Floats]:
         yield total / np.float32(second.shape[1])
 
 
-def resample(blocks: Iterator[Floats], source_rate: int, rate: int) -> Iterator[Floats]:
+def _resample(blocks: Iterator[Floats], source_rate: int, rate: int) -> Iterator[Floats]:
     import soxr
 
     stream = soxr.ResampleStream(source_rate, rate, 1, dtype="float32")

@@ -1,13 +1,12 @@
 """Files and arrays as recordings, and the choice of a decoder for each file."""
 
 import hashlib
-import logging
 import os
 import stat
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from io import BufferedIOBase, BytesIO, FileIO, TextIOBase
 from pathlib import Path
 from typing import BinaryIO
@@ -16,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.notes import Note, tell_once
 from spkframe.audio.sampled import Sampled, between
 from spkframe.data.arrays import Floats
 from spkframe.plugin.inputs import Header, OtherFormat, Reader
@@ -27,6 +27,11 @@ HEADERLESS = frozenset({".raw", ".pcm", ".ul", ".ulaw", ".al", ".alaw", ".sln", 
 class Encoded(Sampled):
     """Audio in a file's format, which a reader decodes."""
 
+    _given: str
+    """Its name as the user wrote it, for messages."""
+    _reader: str
+    """The name of the reader that took its header."""
+
     @property
     @abstractmethod
     def _name(self) -> Path:
@@ -37,11 +42,11 @@ class Encoded(Sampled):
 
     def __str__(self) -> str:
         side = "" if self.channel is None else f" (channel {self.channel + 1})"
-        return f"{vars(self)['_given']}{side}"
+        return f"{self._given}{side}"
 
     def _read_header(self) -> Header:
         with self._open() as file:
-            for reader, header in self._offers(file, readers_for(self._name)):
+            for reader, header in self._offers(file, _readers_for(self._name)):
                 vars(self)["_reader"] = reader.name
                 return header
         if self._name.suffix.lower() in HEADERLESS:
@@ -52,16 +57,17 @@ class Encoded(Sampled):
         )
 
     def _decode(self, start: int, stop: int | None) -> Iterator[Floats]:
-        readers = {reader.name: reader for reader in readers_for(self._name)}
+        readers = {reader.name: reader for reader in _readers_for(self._name)}
         with self._open() as file:
-            own = readers.pop(vars(self)["_reader"])
+            chosen = readers.pop(self._reader)
             try:
-                for block in own.decode(file, start, stop):
+                for block in chosen.decode(file, start, stop):
                     start += len(block)
                     yield block
             except OtherFormat:
+                # It met damage that it cannot pass, so another reader goes on from there.
                 file.seek(0)
-                known = own.header(file)
+                known = chosen.header(file)
                 for reader, header in self._offers(file, list(readers.values())):
                     if (header.rate, header.channels) == (known.rate, known.channels):
                         file.seek(0)
@@ -78,11 +84,13 @@ class Encoded(Sampled):
             except OtherFormat:
                 continue
             if header.loss:
-                _warn_once(self._name, f"{vars(self)['_given']}: {header.loss}")
+                wording = "Warning: {file}: {loss}"
+                tell_once(Note("audio_loss", wording, file=self._given, loss=header.loss))
             yield reader, header
 
     def _hash(self) -> str:
-        channel = self.channel if self.channel != 0 or self.info.channels > 1 else None
+        # The only channel of a file is the same audio as the whole file.
+        channel = None if self.info.channels == 1 else self.channel
         digest = hashlib.sha256(f"channel {channel}\n".encode())
         with self._open() as file:
             return hashlib.file_digest(file, lambda: digest).hexdigest()
@@ -108,9 +116,9 @@ class AudioFile(Encoded):
         """One channel of the same file, whose header need not be read again."""
         if not 0 <= channel < self.info.channels:
             raise AudioError(f"no such channel: the file has {self.info.channels}.", self)
-        one = AudioFile(self.path, channel)
-        vars(one).update({key: vars(self)[key] for key in ("_given", "_reader", "_known_header")})
-        return one
+        side = AudioFile(self.path, channel)
+        vars(side).update(_given=self._given, _reader=self._reader, _known_header=self._header())
+        return side
 
     def _open(self) -> FileIO:
         try:
@@ -135,7 +143,7 @@ class AudioBytes(Encoded):
     @classmethod
     def from_file(cls, file: BinaryIO) -> "AudioBytes":
         """All of an open file, wherever its position is, or what is left in a pipe."""
-        name = name_of(file)
+        name = _name_of(file)
         try:
             if file.seekable():
                 file.seek(0)
@@ -161,7 +169,7 @@ class AudioBytes(Encoded):
         return file
 
 
-def name_of(file: object) -> str:
+def _name_of(file: object) -> str:
     """What messages call an open file."""
     name = getattr(file, "name", None)
     return name.replace("<stdin>", "standard input") if isinstance(name, str) else "an open file"
@@ -169,20 +177,15 @@ def name_of(file: object) -> str:
 
 def arriving(file: BufferedIOBase) -> Iterator[tuple[Floats, int]]:
     """Blocks [sample, channel] and their rate, each as soon as a pipe has delivered it."""
-    for reader in _installed()[1]:
+    _, by_content = _installed()
+    for reader in by_content:
         if (blocks := reader.decode_pipe(file)) is not None:
             try:
                 yield from blocks
             except AudioError as error:
-                raise AudioError(error.cause, name_of(file)) from None
+                raise AudioError(error.cause, _name_of(file)) from None
             return
     raise SpkframeError("No installed plugin reads audio from a pipe. Install spkframe again.")
-
-
-@cache
-def _warn_once(_path: Path, message: str) -> None:
-    line = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in message)
-    logging.getLogger("spkframe").warning("Warning: %s", line)
 
 
 class AudioArray(Sampled):
@@ -240,7 +243,8 @@ def _full_scale(array: np.ndarray) -> Floats:
         samples: Floats = array.astype(np.float32, order="C")
     if array.dtype.kind in "iu":
         samples /= 2.0 ** (_bit_depth(array) - 1)
-        samples -= array.dtype.kind == "u"
+    if array.dtype.kind == "u":
+        samples -= 1
     return samples
 
 
@@ -252,16 +256,19 @@ def _bit_depth(integers: np.ndarray) -> int:
     if peak < 2**16:
         return 16
     # Samples that were shifted up to fill 32 bits leave their lowest byte empty.
-    return 24 if peak < 2**24 and np.bitwise_or.reduce(integers, axis=None) & 0xFF else 32
+    if peak < 2**24 and np.bitwise_or.reduce(integers, axis=None) & 0xFF:
+        return 24
+    return 32
 
 
 def is_audio(path: str | Path) -> bool:
     """Whether the name is a recording's. Hidden files, such as macOS's `._a.wav`, are not audio."""
     path = Path(path)
-    return not path.name.startswith(".") and path.suffix.lower() in _installed()[0]
+    by_suffix, _ = _installed()
+    return not path.name.startswith(".") and path.suffix.lower() in by_suffix
 
 
-def readers_for(path: Path) -> list[Reader]:
+def _readers_for(path: Path) -> list[Reader]:
     """The readers to try in turn, starting with the one that lists the file's suffix."""
     by_suffix, by_content = _installed()
     first = by_suffix.get(path.suffix.lower())
@@ -271,6 +278,7 @@ def readers_for(path: Path) -> list[Reader]:
 
 
 def _installed() -> tuple[dict[str, Reader], list[Reader]]:
+    """The reader to try first for each suffix, and the readers that go by a file's content."""
     classes: list[type] = [entry.cls for entry in registry().entries.values()]
     return _readers_among(tuple(classes))
 
@@ -280,9 +288,10 @@ def _readers_among(classes: tuple[type, ...]) -> tuple[dict[str, Reader], list[R
     """Keyed by the classes themselves, so that a late or reloaded plugin is seen."""
     readers = [cls() for cls in classes if issubclass(cls, Reader)]
     by_content = [reader for reader in readers if reader.by_content]
+    by_name = [reader for reader in readers if not reader.by_content]
     owners: dict[str, Reader] = {}
-    for reader in readers:
-        for suffix in () if reader.by_content else map(str.lower, reader.suffixes):
+    for reader in by_name:
+        for suffix in map(str.lower, reader.suffixes):
             if owners.setdefault(suffix, reader) is not reader:
                 raise SpkframeError(
                     f"The readers '{owners[suffix].name}' and '{reader.name}' both take {suffix} "

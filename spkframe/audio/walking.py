@@ -59,10 +59,9 @@ def walk(folder: str | os.PathLike[str]) -> Listing:
 def children(folder: Path) -> list[os.DirEntry[str]]:
     """A folder's own entries, in order, without the hidden ones."""
     with os.scandir(folder) as entries:
-        visible = [
-            each for each in entries if each.name[0] != "." and each.name not in SYSTEM_FOLDERS
-        ]
-    return sorted(visible, key=lambda entry: _order(entry.name))
+        visible = [entry for entry in entries if not entry.name.startswith(".")]
+    kept = [entry for entry in visible if entry.name not in SYSTEM_FOLDERS]
+    return sorted(kept, key=lambda entry: _order(entry.name))
 
 
 def _order(path: str) -> list[str]:
@@ -70,7 +69,7 @@ def _order(path: str) -> list[str]:
 
 
 def _candidates(folder: Path, above: tuple[Path, ...]) -> Iterator[tuple[Path, bool]]:
-    """Each file that might be audio, and whether its name says so."""
+    """Each file that might be audio, and whether its name says so. `above` led to this folder."""
     real = folder.resolve()
     if any(visited.is_relative_to(real) for visited in above):
         return  # A link that leads back up.
@@ -82,7 +81,8 @@ def _candidates(folder: Path, above: tuple[Path, ...]) -> Iterator[tuple[Path, b
         yield folder, False
         return
     recordings = {entry.name for entry in entries if is_audio(entry.name)}
-    stems = {name.rpartition(".")[0] for name in recordings}
+    # Labels and features are named after their recording, such as `a.f0` or `a.wav.pk`.
+    taken_stems = recordings | {name.rpartition(".")[0] for name in recordings}
     for entry in entries:
         path = folder / entry.name
         try:
@@ -95,8 +95,5 @@ def _candidates(folder: Path, above: tuple[Path, ...]) -> Iterator[tuple[Path, b
             yield from _candidates(path, (*above, real))
         elif entry.name in recordings:
             yield path, True
-        # Labels and features are named after their recording, such as `a.f0` or `a.wav.pk`.
-        elif not (
-            path.stem in stems or path.stem in recordings or NEVER_AUDIO.fullmatch(path.name)
-        ):
+        elif path.stem not in taken_stems and not NEVER_AUDIO.fullmatch(path.name):
             yield path, False

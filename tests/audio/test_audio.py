@@ -154,7 +154,7 @@ def test_content_decides_the_format(tmp_path, put, name, codec, rate, capfd):
     samples = whole(AudioFile(path))
     assert len(samples) / RATE == pytest.approx(2, abs=0.15)
     # Some codecs add a delay, which the spectrum does not show.
-    spectra = [np.abs(np.fft.rfft(each, 4 * RATE)) for each in (samples, tones())]
+    spectra = [np.abs(np.fft.rfft(sound, 4 * RATE)) for sound in (samples, tones())]
     assert snr_db(*spectra) > 15
     for other in ("b.wav", "b.m4a", "b.mp3", "b.sph", "b.raw", "b"):
         assert np.array_equal(whole(AudioFile(put(other, path.read_bytes()))), samples), other
@@ -462,7 +462,7 @@ def test_the_digest_follows_content_and_side_but_not_place(make, monkeypatch):
         AudioFile(root / "c.wav"),
         *(AudioFile(root / "a.sph", side) for side in (None, 0, 1)),
     ]
-    assert len({before, *(each.digest for each in others)}) == 5
+    assert len({before, *(other.digest for other in others)}) == 5
 
 
 def test_audio_is_known_by_its_suffix():

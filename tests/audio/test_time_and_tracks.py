@@ -55,7 +55,7 @@ def write(path, *tracks, picture=None, **options):
                 packet.pts = round(clock(time) / packet.time_base)
                 packet.dts = packet.pts
                 timed.append((clock(time), packet))
-        container.mux([packet for _, packet in sorted(timed, key=lambda each: each[0])])
+        container.mux([packet for _, packet in sorted(timed, key=lambda pair: pair[0])])
     return path
 
 
