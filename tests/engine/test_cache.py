@@ -100,7 +100,8 @@ def test_scores_depend_on_the_seed_but_not_on_jobs(run, tmp_path, long_split):
     one = run(settings=settings, jobs=1)
     assert_same_scores(one, run(settings=settings, jobs=3, cache=tmp_path / "other"))
     reseeded = run(settings=settings | {"seed": 1})
-    assert not np.array_equal(*(scores_of(each)["default", "plain"] for each in (one, reseeded)))
+    row = "default", "plain"
+    assert not np.array_equal(scores_of(one)[row], scores_of(reseeded)[row])
 
 
 def test_damaged_entries_are_recomputed(run, tmp_path):
@@ -238,7 +239,7 @@ def test_a_step_defined_again_in_a_notebook_is_never_stale(run, monkeypatch):
 
 def test_a_file_that_was_briefly_away_is_not_remembered_as_bad(run, split):
     corpus = load_corpus(split)
-    assert all(each.recording.digest for each in corpus.utterances)
+    assert all(utterance.recording.digest for utterance in corpus.utterances)
     (split / "test/s0").rename(split / "away")
     with pytest.raises(spkframe.SpkframeError, match="Run it again to resume"):
         run(corpus=corpus)
@@ -300,13 +301,13 @@ def test_a_plugins_data_is_never_stale(tmp_path, split, plugin, data, reading):
     assert score_and_entries("2")[0] == 3
 
 
-def test_a_run_goes_on_without_a_cache_that_cannot_be_written(run, tmp_path, capsys):
+def test_a_run_goes_on_without_a_cache_that_cannot_be_written(run, tmp_path, caplog):
     broken = tmp_path / "broken"
     broken.mkdir()
     for name in ("results", "intermediate"):
         (broken / name).write_text("in the way")
     assert_same_scores(run(cache=broken), run())
-    assert capsys.readouterr().err.count(str(broken)) == 1
+    assert caplog.text.count(str(broken)) == 1
 
 
 def test_the_cache_evicts_what_was_used_least_recently(run, work, tmp_path, monkeypatch):

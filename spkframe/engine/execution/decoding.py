@@ -34,13 +34,15 @@ class Decoder:
         if recording.seekable or not isinstance(self._store, DiskStore):
             yield from recording.read(intervals, rate)
             return
-        size, count = PIECE_SECONDS * rate, _piece_count(recording)
+        size = PIECE_SECONDS * rate
+        count = max(1, math.ceil(recording.info.seconds / PIECE_SECONDS))
         for start, end in intervals:
             first, last = round(start * rate), round(end * rate)
             parts = []
             for index in range(first // size, min(math.ceil(last / size), count)):
-                piece, at = self._piece(recording, rate, index), index * size
-                parts.append(piece[max(first - at, 0) : last - at])
+                piece = self._piece(recording, rate, index)
+                offset = index * size
+                parts.append(piece[max(first - offset, 0) : last - offset])
             yield np.concatenate(parts) if parts else np.empty(0, np.float32)
 
     def phones(self, recording: Recording, times: Floats) -> Ints:
@@ -53,13 +55,10 @@ class Decoder:
 def _phone_track(recording: Recording) -> tuple[Floats, Floats, Ints]:
     """Starts, ends and classes, after an empty phone that comes before any time."""
     phones = recording.phones()
-    return (
-        np.array([-np.inf, *(phone.start for phone in phones)]),
-        np.array([-np.inf, *(phone.end for phone in phones)]),
-        np.array(
-            [UNLABELLED, *(PHONE_CLASSES.index(each.phone_class) for each in phones)], np.int8
-        ),
-    )
+    starts = [-np.inf] + [phone.start for phone in phones]
+    ends = [-np.inf] + [phone.end for phone in phones]
+    classes = [UNLABELLED] + [PHONE_CLASSES.index(phone.phone_class) for phone in phones]
+    return np.array(starts), np.array(ends), np.array(classes, np.int8)
 
 
 def _piece(store: Store, recording: Recording, rate: int, index: int) -> Floats:
@@ -74,10 +73,6 @@ def _piece(store: Store, recording: Recording, rate: int, index: int) -> Floats:
         if number == index:
             wanted = samples
     return wanted
-
-
-def _piece_count(recording: Recording) -> int:
-    return max(1, math.ceil(recording.info.seconds / PIECE_SECONDS))
 
 
 def _key(recording: Recording, rate: int, piece: int) -> str:

@@ -10,8 +10,9 @@ import secrets
 import sys
 import sysconfig
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
+from dataclasses import Field
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -41,16 +42,15 @@ def settings_of(step: Configurable) -> dict[str, Any]:
             return value.item()
         return str(value.absolute()) if isinstance(value, Path) else value
 
-    return {"step": step.name} | {
-        each.name: plain(getattr(step, each.name)) for each in step.options()
-    }
+    options = {option.name: plain(getattr(step, option.name)) for option in step.options()}
+    return {"step": step.name} | options
 
 
 def step_key(step: Configurable) -> str:
     """Covers the step's source, options and learned state."""
     # Steps are frozen, so the key is kept on the instance: a state can be many megabytes.
     if "_key" not in vars(step):
-        options = [_option_key(step, getattr(step, each.name)) for each in _keyed_options(step)]
+        options = _option_keys(step, step.options())
         state = arrays_digest(getattr(step, "state", {}))
         vars(step)["_key"] = digest(_source_key(step), options, state, step.outside_key())
     return str(vars(step)["_key"])
@@ -58,9 +58,8 @@ def step_key(step: Configurable) -> str:
 
 def learning_key(step: Configurable) -> str:
     """Covers all about the step that can change what it learns."""
-    options = [each for each in _keyed_options(step) if each.metadata.get("refit", True)]
-    values = [_option_key(step, getattr(step, each.name)) for each in options]
-    return digest(_source_key(step), values, step.outside_key())
+    options = [option for option in step.options() if option.metadata.get("refit", True)]
+    return digest(_source_key(step), _option_keys(step, options), step.outside_key())
 
 
 def system_key(system: System, *, learning: int | None = None) -> str:
@@ -79,9 +78,10 @@ def _layout(system: System) -> object:
     return [system.sample_rate, uses, [step_key(step) for step in system.augment]]
 
 
-def _keyed_options(step: Configurable) -> list[Any]:
+def _option_keys(step: Configurable, options: Iterable[Field[Any]]) -> list[object]:
     # Where a step applies shows in which chains hold it, so it is no part of the step's own key.
-    return [each for each in step.options() if each.name != "apply_to"]
+    names = [option.name for option in options if option.name != "apply_to"]
+    return [_option_key(step, getattr(step, name)) for name in names]
 
 
 def _option_key(step: Configurable, value: object) -> object:
@@ -153,7 +153,7 @@ def importable_source_keys() -> dict[str, str]:
 
     Scripts, notebooks and plugin files are left out, because workers are sent their code.
     """
-    plugins = {_package_of(entry.cls) for entry in registry().entries.values()}
+    plugins = _plugin_packages()
     sent = {name for name in plugins if name == "__main__" or is_plugin_file(name)}
     packages = {"spkframe", *plugins, *_keys(sent)} - sent
     return {name: package_key(name) for name in packages if not _is_library(name)}
@@ -170,13 +170,17 @@ def _package_of(cls: type) -> str:
     return cls.__module__.partition(".")[0]
 
 
-def _keys(packages: set[str], without: frozenset[str] | set[str] = frozenset()) -> dict[str, str]:
+def _plugin_packages() -> set[str]:
+    return {_package_of(entry.cls) for entry in registry().entries.values()}
+
+
+def _keys(packages: set[str], without: Set[str] = frozenset()) -> dict[str, str]:
     """The key of each package, and of all that they import."""
-    found: set[str] = set()
-    while packages := packages - found - without - sys.stdlib_module_names:
-        found |= packages
-        packages = {name for package in packages for name in _imports(package)}
-    return {package: package_key(package) for package in sorted(found)}
+    reached: set[str] = set()
+    while new := packages - reached - without - sys.stdlib_module_names:
+        reached |= new
+        packages = {name for package in new for name in _imports(package)}
+    return {package: package_key(package) for package in sorted(reached)}
 
 
 def _origin(package: str) -> Path | None:
@@ -190,22 +194,24 @@ def _origin(package: str) -> Path | None:
 
 def _is_library(package: str) -> bool:
     """Installed, and neither ours nor a plugin."""
-    origin, folders = _origin(package), map(sysconfig.get_path, ("purelib", "platlib"))
-    plugins = {_package_of(entry.cls) for entry in registry().entries.values()}
-    ours = package in plugins or package.startswith("spkframe")
-    return origin is not None and not ours and any(map(origin.is_relative_to, folders))
+    origin = _origin(package)
+    if origin is None or package.startswith("spkframe") or package in _plugin_packages():
+        return False
+    return any(origin.is_relative_to(sysconfig.get_path(name)) for name in ("purelib", "platlib"))
 
 
 @cache
 def _files(package: str) -> list[Path]:
     """Its source and its data."""
     origin = _origin(package)
-    if origin is None or _is_library(package):
-        return [] if origin is None else [origin]
+    if origin is None:
+        return []
+    if _is_library(package):
+        return [origin]
     if origin.name == "__init__.py":
         return _all_in(origin.parent)
-    texts = {node.value for node in _nodes(origin) if isinstance(node, ast.Constant)}
-    return [origin, *_named_beside(origin, {each for each in texts if isinstance(each, str)})]
+    constants = [node.value for node in _nodes(origin) if isinstance(node, ast.Constant)]
+    return [origin, *_named_beside(origin, {text for text in constants if isinstance(text, str)})]
 
 
 def _data_named_by(step: object, text: str) -> list[object]:
@@ -219,31 +225,27 @@ def _named_beside(source: Path, texts: set[str]) -> list[Path]:
 
     Its folder also holds recipes and results, which change all the time, so not all of it counts.
     """
-    pieces = {
-        part for text in texts for part in re.split(r"[*?/\\]|\{.*?\}", text) if len(part) > 2
-    }
+    wildcards_and_slashes = re.compile(r"[*?/\\]|\{.*?\}")
+    parts = (part for text in texts for part in wildcards_and_slashes.split(text))
+    pieces = tuple(part for part in parts if len(part) > 2)
 
     def is_named(path: Path) -> bool:
         if path.name in texts or path.name in pieces:
             return True
-        partly = any(path.name.startswith(each) or path.name.endswith(each) for each in pieces)
+        partly = path.name.startswith(pieces) or path.name.endswith(pieces)
         return partly and path.is_file() and path.suffix not in (".py", ".toml")
 
-    named = (path for path in sorted(source.parent.iterdir()) if is_named(path))
-    return [
-        file
-        for path in named
-        for file in (_all_in(path) if path.is_dir() else [path])
-        if file.is_file()
-    ]
+    named = [path for path in sorted(source.parent.iterdir()) if is_named(path)]
+    return [file for path in named for file in _all_in(path)]
 
 
-def _all_in(folder: Path) -> list[Path]:
-    found = []
-    for place, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [each for each in folders if each != "__pycache__" and each[0] != "."]
-        found += [Path(place, name) for name in names if name[0] != "."]
-    return sorted(file for file in found if file.is_file())
+def _all_in(path: Path) -> list[Path]:
+    """A file itself, or a folder's files at any depth, without hidden ones and bytecode."""
+    paths = [path]
+    for folder, subfolders, names in os.walk(path, followlinks=True):
+        subfolders[:] = [name for name in subfolders if name != "__pycache__" and name[0] != "."]
+        paths += [Path(folder, name) for name in names if name[0] != "."]
+    return sorted(filter(Path.is_file, paths))
 
 
 def _nodes(file: Path) -> Iterator[ast.AST]:
@@ -257,7 +259,8 @@ def _imports(package: str) -> frozenset[str]:
     if package.partition(".")[0] == "spkframe" or _is_library(package):
         return frozenset()
     names: list[str] = []
-    for node in (node for file in _files(package) if file.suffix == ".py" for node in _nodes(file)):
+    nodes = (node for file in _files(package) if file.suffix == ".py" for node in _nodes(file))
+    for node in nodes:
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
+from itertools import compress, groupby
 from typing import TypeAlias
 
 from spkframe._utils.errors import AudioError
@@ -13,7 +13,8 @@ from spkframe.data.recording import Recording
 
 MEAN_SECONDS = 150
 MAX_SECONDS = 400
-FEWEST_SHARDS, MOST_HALVINGS = 8, 4
+FEWEST_SHARDS = 8
+SMALLEST_SCALE = 1 / 16
 """Little speech gets shorter shards, so that it keeps several cores busy."""
 
 Failure: TypeAlias = tuple[int, int | None, str]
@@ -38,32 +39,32 @@ class Shard:
         return sum(map(seconds, self.excerpts))
 
     def within(self, kept: Container[Excerpt]) -> "Shard":
-        pairs = [
-            pair for pair in zip(self.excerpts, self.identities, strict=True) if pair[0] in kept
-        ]
-        return Shard(tuple(each for each, _ in pairs), tuple(key for _, key in pairs), self)
+        is_kept = [excerpt in kept for excerpt in self.excerpts]
+        excerpts = tuple(compress(self.excerpts, is_kept))
+        return Shard(excerpts, tuple(compress(self.identities, is_kept)), whole=self)
 
     def describe(self, failures: Sequence[Failure]) -> dict[str, str]:
         """A message for each excerpt that met a failure, by name."""
-        causes: dict[str, list[str]] = {}
-        for index, span, cause in failures:
+        messages: dict[str, list[str]] = {}
+        for index, span_index, cause in failures:
             excerpt = self.excerpts[index]
-            if span is not None or len({each.recording for each in excerpt.spans}) == 1:
-                cause = f"{excerpt.spans[span or 0].recording}: {cause}"
-            causes.setdefault(excerpt.name, []).append(cause.rstrip("."))
-        return {name: "; ".join(dict.fromkeys(found)) for name, found in causes.items()}
+            message = cause
+            if span_index is not None or len({span.recording for span in excerpt.spans}) == 1:
+                message = f"{excerpt.spans[span_index or 0].recording}: {cause}"
+            messages.setdefault(excerpt.name, []).append(message.rstrip("."))
+        return {name: "; ".join(dict.fromkeys(parts)) for name, parts in messages.items()}
 
 
 def identity(excerpt: Excerpt) -> str:
     """A digest of its audio, whatever its name and wherever its files are."""
 
-    def of(span: Span) -> object:
+    def span_identity(span: Span) -> object:
         try:
             return span.recording.digest, span.start, span.end
         except AudioError as error:
             return str(error)
 
-    return digest([of(span) for span in excerpt.spans], take_groups(excerpt))
+    return digest([span_identity(span) for span in excerpt.spans], take_groups(excerpt))
 
 
 def take_groups(excerpt: Excerpt) -> list[list[int]]:
@@ -87,13 +88,13 @@ def was_read(recording: Recording) -> bool:
 def seconds(excerpt: Excerpt) -> float:
     """Its length, without the recordings that cannot be opened."""
 
-    def of(span: Span) -> float:
+    def span_seconds(span: Span) -> float:
         try:
             return span.stop - span.start
         except AudioError:
             return 0.0
 
-    return sum(of(span) for span in excerpt.spans)
+    return sum(span_seconds(span) for span in excerpt.spans)
 
 
 def shard(excerpts: Sequence[Excerpt], *, adapt: bool) -> Iterator[Shard]:
@@ -101,13 +102,15 @@ def shard(excerpts: Sequence[Excerpt], *, adapt: bool) -> Iterator[Shard]:
 
     With `adapt`, little speech gets shorter shards. All cuts then move if the speech doubles.
     """
-    lengths, scale = list(map(seconds, excerpts)), 1.0
-    for _ in range(MOST_HALVINGS * adapt):
-        scale /= 2 if sum(lengths) < FEWEST_SHARDS * MEAN_SECONDS * scale else 1
+    lengths = [seconds(excerpt) for excerpt in excerpts]
+    scale = 1.0
+    if adapt:
+        while scale > SMALLEST_SCALE and sum(lengths) < FEWEST_SHARDS * MEAN_SECONDS * scale:
+            scale /= 2
     start, total = 0, 0.0
     for stop, (excerpt, length) in enumerate(zip(excerpts, lengths, strict=True), 1):
         total += length
-        draw = int(digest(excerpt.name), 16) / 16**32
+        draw = int(digest(excerpt.name), 16) / 16**32  # Uniform between 0 and 1.
         is_full = draw < length / (MEAN_SECONDS * scale) or total >= MAX_SECONDS * scale
         if is_full or stop == len(excerpts):
             members = tuple(excerpts[start:stop])

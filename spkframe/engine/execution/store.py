@@ -8,7 +8,6 @@ their own.
 import math
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,14 +16,16 @@ from threading import Lock
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.files import OWNER_ONLY_FOLDER, PARTIAL_SUFFIX, cache_folder
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
-from spkframe._utils.text import visible
+from spkframe._utils.notes import Note, tell
 
 DEFAULT_LIMIT_GB = 5.0
 INTERMEDIATE_LIMIT_BYTES = 64_000_000
 MEMORY_LIMIT_BYTES = 2 << 30
 ENTRY = Format("cache entry", 1)
+NO_CACHE = "Warning: the cache {folder} cannot be written ({cause}). Going on without it."
 
-_RESULTS, _INTERMEDIATE = "results", "intermediate"
+_RESULTS = "results"
+_INTERMEDIATE = "intermediate"
 _OBSOLETE = (
     "audio",
     "charts",
@@ -86,7 +87,8 @@ class MemoryStore(Store):
                 self._entries[key] = document
                 self._bytes += document.array_bytes
             while self._bytes > MEMORY_LIMIT_BYTES:
-                self._bytes -= self._entries.pop(next(iter(self._entries))).array_bytes
+                oldest = next(iter(self._entries))
+                self._bytes -= self._entries.pop(oldest).array_bytes
 
 
 class ReadOnlyStore(Store):
@@ -126,7 +128,8 @@ class DiskStore(Store):
         return None
 
     def save(self, key: str, document: Document, *, intermediate: bool = False) -> None:
-        path = self._paths(key)[intermediate]
+        result_path, intermediate_path = self._paths(key)
+        path = intermediate_path if intermediate else result_path
         try:
             if not path.parent.is_dir():
                 # The cache holds voices, so a new one is for its owner alone.
@@ -138,8 +141,7 @@ class DiskStore(Store):
         except OSError as error:
             if self._warning_process == os.getpid():
                 self._warning_process = None
-                cause = f"{self._folder} cannot be written ({error.strerror or error})"
-                print(visible(f"Warning: the cache {cause}. Going on without it."), file=sys.stderr)
+                tell(Note("no_cache", NO_CACHE, folder=self._folder, cause=error.strerror or error))
 
     def _paths(self, key: str) -> list[Path]:
         return [self._folder / name / f"{key}.h5" for name in (_RESULTS, _INTERMEDIATE)]
@@ -148,7 +150,8 @@ class DiskStore(Store):
 @contextmanager
 def open_cache(cache: str | Path | None) -> Iterator[Store]:
     """The cache for one run, which is cut down to its limits afterwards. Stop the workers first."""
-    folder, limit = cache_folder(cache), _limit_bytes()
+    folder = cache_folder(cache)
+    limit = _limit_bytes()
     try:
         yield DiskStore(folder)
     finally:
@@ -196,7 +199,8 @@ def _files(folder: Path, *subfolders: str) -> list[Path]:
 def _trim(files: Iterable[Path], keep_bytes: int) -> int:
     """Delete all but the `keep_bytes` that were used last. Gives the bytes freed."""
     held = freed = 0
-    for _, size, path in sorted(((*_use_and_size(path), path) for path in files), reverse=True):
+    newest_first = sorted(((_use_and_size(path), path) for path in files), reverse=True)
+    for (_, size), path in newest_first:
         held += size
         if held > keep_bytes or not keep_bytes:
             path.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """Where work runs: in this thread, on threads, in worker processes or on a Dask cluster."""
 
 import multiprocessing
+import operator
 import os
 import pickle
 import secrets
@@ -11,18 +12,19 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock, Thread, current_thread
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import cloudpickle
 import loky
 from threadpoolctl import ThreadpoolController
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.notes import Note, tell
 from spkframe._utils.progress import Progress, shown_progress
 from spkframe._utils.signals import hangup_blocked
 from spkframe.engine.execution.keys import (
@@ -56,11 +58,8 @@ class Workers:
 
     def __init__(self, progress: Progress | None = None) -> None:
         self.progress = progress or Progress()
-
-    @property
-    def local(self) -> "Workers":
+        self.local: Workers = self
         """Workers that share this process's memory."""
-        return self
 
     def map(self, function: Callable[[T], R], items: Sequence[T], label: str) -> Iterator[R]:
         """Results in order. Only a few are computed ahead, so memory stays flat."""
@@ -75,8 +74,9 @@ def local_workers(jobs: int | None = None, progress: Progress | None = None) -> 
     """Threads: by default one for each core that a container or a batch system allows."""
     if jobs is not None and jobs < 1:
         raise SpkframeError(f"jobs must be at least 1, not {jobs}. Leave it out to use every core.")
-    # Work inside other work already has a core of its own.
-    jobs = 1 if current_thread().name.startswith(THREAD_NAME) else jobs or loky.cpu_count()
+    if current_thread().name.startswith(THREAD_NAME):
+        jobs = 1  # Work inside other work already has a core of its own.
+    jobs = jobs or loky.cpu_count()
     with _one_blas_thread(), ThreadPoolExecutor(jobs, THREAD_NAME) as pool:
         try:
             yield Workers(progress) if jobs == 1 else _Threads(pool, jobs, progress)
@@ -89,9 +89,10 @@ def run_workers(jobs: int | None = None, scheduler: str | None = None) -> Iterat
     """The workers of one run, with its progress shown: processes, or the cluster at `scheduler`."""
     forget_sources()
     with ExitStack() as stack:
-        workers = stack.enter_context(local_workers(jobs, stack.enter_context(shown_progress())))
+        progress = stack.enter_context(shown_progress())
+        workers = stack.enter_context(local_workers(jobs, progress))
         if scheduler is not None:
-            workers = _Cluster(stack.enter_context(_connect(scheduler, workers.progress)), workers)
+            workers = _Cluster(stack.enter_context(_connect(scheduler)), workers)
         elif isinstance(workers, _Threads):
             workers = stack.enter_context(closing(_Processes(workers)))
         yield workers
@@ -104,7 +105,7 @@ def _one_blas_thread() -> Any:
 
 @cache
 def _thread_pools(with_scipy: bool) -> Any:
-    """Finding the libraries takes milliseconds. scipy brings a BLAS of its own."""
+    """The loaded BLAS libraries, which take milliseconds to find. Importing scipy adds one."""
     return ThreadpoolController()
 
 
@@ -130,7 +131,7 @@ class _Threads(Workers):
         if len(items) < 2:  # A lone item runs here, so that it may use the other cores itself.
             return map(function, items)
         futures = (self._pool.submit(function, item) for item in items)
-        return (each.result() for each in _in_order(futures, TASKS_AHEAD_PER_JOB * self.jobs))
+        return (future.result() for future in _in_order(futures, TASKS_AHEAD_PER_JOB * self.jobs))
 
 
 class _Processes(Workers):
@@ -142,16 +143,14 @@ class _Processes(Workers):
 
     def __init__(self, threads: _Threads) -> None:
         super().__init__(threads.progress)
-        self._threads, self.jobs = threads, threads.jobs
-        self._began = time.monotonic(), time.process_time()
+        self.local, self.jobs = threads, threads.jobs
+        self._clock_start = time.monotonic()
+        self._processor_start = time.process_time()
         self._usable = not multiprocessing.current_process().daemon  # A daemon has no children.
         self._pool: Any = None
         self._closed = False
-        self._lock, self._cleanup = Lock(), ExitStack()
-
-    @property
-    def local(self) -> Workers:
-        return self._threads
+        self._lock = Lock()
+        self._cleanup = ExitStack()
 
     def close(self) -> None:
         with self._lock:
@@ -165,10 +164,8 @@ class _Processes(Workers):
         def in_process(item: T) -> R:
             nonlocal job
             with self._lock:
-                if self._pool is None and self._usable and not self._closed:
-                    self._start()
                 if self._pool is None:
-                    raise RuntimeError("There are no worker processes.")
+                    self._start()
                 if job is None:  # In a file, so that each worker reads the models only once.
                     file = self._folder / secrets.token_hex(8)
                     file.write_bytes(_pickled(function))
@@ -183,13 +180,14 @@ class _Processes(Workers):
                 try:
                     return in_process(item)
                 except Exception as error:
-                    if self._closed or (self._usable and isinstance(error, BrokenExecutor)):
+                    was_killed = self._usable and isinstance(error, BrokenExecutor)
+                    if was_killed or self._closed:
                         raise
                     failed = True
             return function(item)
 
         try:
-            yield from self._threads._map(run if len(items) > 1 else function, items)
+            yield from self.local._map(run if len(items) > 1 else function, items)
         except BrokenExecutor:
             with self._lock:
                 self._pool = None  # The run's other systems get new workers.
@@ -201,14 +199,18 @@ class _Processes(Workers):
 
     def _seconds(self) -> float:
         """Waiting does not count, and threads that work side by side count once."""
-        clock, processor = self._began
-        return min(time.monotonic() - clock, time.process_time() - processor)
+        elapsed = time.monotonic() - self._clock_start
+        return min(elapsed, time.process_time() - self._processor_start)
 
     def _start(self) -> None:
         """If the processes cannot start, or would run other code, threads do all the work."""
+        if self._closed or not self._usable:
+            raise RuntimeError("There are no worker processes.")
         try:
             folder = self._cleanup.enter_context(TemporaryDirectory(prefix="spkframe-"))
-            theirs, _ours = map(self._cleanup.enter_context, multiprocessing.Pipe(duplex=False))
+            theirs, ours = multiprocessing.Pipe(duplex=False)
+            self._cleanup.enter_context(theirs)
+            self._cleanup.enter_context(ours)
             with hangup_blocked():  # It would kill loky's clean-up process.
                 pool = loky.ProcessPoolExecutor(
                     self.jobs, initializer=_start_worker, initargs=(theirs,), env=WORKER_ENVIRONMENT
@@ -234,10 +236,14 @@ def _start_worker(parent: Connection) -> None:
 
 def _check_code(source_keys: dict[str, str], readers: str | None = None) -> None:
     """Results are cached under the submitter's keys, so a worker must run the same code."""
-    differing = [n for n, key in source_keys.items() if package_key_if_found(n) not in (key, None)]
-    if differing or (readers and readers != readers_key()):
+    differing = sorted(
+        name for name, key in source_keys.items() if package_key_if_found(name) not in (key, None)
+    )
+    if readers and readers != readers_key():
+        differing.append("audio")
+    if differing:
         raise SpkframeError(
-            f"A worker runs other code for '{min(differing, default='audio')}' than this machine. "
+            f"A worker runs other code for '{differing[0]}' than this machine. "
             "Install the same version everywhere, and restart the workers."
         )
 
@@ -268,43 +274,36 @@ class _Cluster(Workers):
 
     def __init__(self, client: Any, local: Workers) -> None:
         super().__init__(local.progress)
-        self._client, self._local = client, local
-
-    @property
-    def local(self) -> Workers:
-        return self._local
+        self._client, self.local = client, local
 
     def _map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         if not items:
             return
         client = self._client
-        # As bytes, so that only workers need the plugins. It is submitted and not scattered, so
-        # that the scheduler can make it again if its worker dies.
-        job = client.submit(pickle.loads, _pickled(_ClusterJob(function)), pure=False)
+        checked = partial(_run_on_cluster, function, importable_source_keys())
+        # A worker receives it only once, with all that it holds, such as the models. It goes as
+        # bytes, so that only workers need the plugins. It is submitted and not scattered, so that
+        # the scheduler can make it again if its worker dies.
+        job = client.submit(pickle.loads, _pickled(checked), pure=False)
         if error := job.exception():
             raise SpkframeError(
                 f"A worker could not load the work ({error!r}). "
                 "Install spkframe and the same plugins on every worker."
             )
-        futures = (client.submit(_ClusterJob.run, job, item, pure=False) for item in items)
-        for future in _in_order(futures, max(16, 4 * sum(client.nthreads().values()))):
+        futures = (client.submit(operator.call, job, item, pure=False) for item in items)
+        threads = sum(client.nthreads().values())
+        for future in _in_order(futures, ahead=max(16, 4 * threads)):
             yield future.result()
 
 
-class _ClusterJob(Generic[T, R]):
-    """A function with all that it holds, such as the models, which a worker receives only once."""
-
-    def __init__(self, function: Callable[[T], R]) -> None:
-        self._function, self._source_keys = function, importable_source_keys()
-
-    def run(self, item: T) -> R:
-        _check_code(self._source_keys)
-        _one_blas_thread()  # For good, since the worker's other threads may be in mid-task.
-        return self._function(item)
+def _run_on_cluster(function: Callable[[T], R], source_keys: dict[str, str], item: T) -> R:
+    _check_code(source_keys)
+    _one_blas_thread()  # For good, since the worker's other threads may be in mid-task.
+    return function(item)
 
 
 @contextmanager
-def _connect(address: str, progress: Progress) -> Iterator[Any]:
+def _connect(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError as error:
@@ -320,5 +319,5 @@ def _connect(address: str, progress: Progress) -> Iterator[Any]:
         ) from error
     with client:
         if not client.nthreads():  # type: ignore[no-untyped-call]
-            progress.say(f"Waiting for a worker to join {address}")
+            tell(Note("no_workers", "Waiting for a worker to join {address}", address=address))
         yield client
