@@ -47,11 +47,11 @@ def measured_sample(recordings: Iterable[Recording]) -> list[Recording]:
 
 def usual_bandwidth(recordings: Iterable[Recording], read: Read | None = None) -> float:
     """Hz: where the sound of the median recording ends. It is infinite if none has audio."""
-    found = []
+    bandwidths = []
     for recording in measured_sample(recordings):
         with suppress(AudioError):
-            found.append(min(_speech_bandwidth(recording, read), recording.info.rate / 2))
-    return float(median_low(found or [math.inf]))
+            bandwidths.append(min(_speech_bandwidth(recording, read), recording.info.rate / 2))
+    return float(median_low(bandwidths or [math.inf]))
 
 
 def _speech_bandwidth(recording: Recording, read: Read | None) -> float:

@@ -1,16 +1,17 @@
 """Which spans of a corpus hold the same audio, and the one place where repeats are dropped."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from spkframe._utils.errors import AudioError
 from spkframe.corpora.scanning import Scan
 from spkframe.data.corpus import TOLERANCE, Excerpt, Span, Utterance
+from spkframe.data.intervals import longest_part, without
 from spkframe.data.recording import Recording
 from spkframe.data.trials import Trials
 from spkframe.plugin.experiments import CopyDetector
@@ -42,11 +43,13 @@ class Copies:
         unusable: Iterable[Recording] = (),
     ) -> None:
         self._ignored = set(unusable)
-        distinct = {recording.digest: each.fingerprint for recording, each in scans.items()}
-        digests = list(distinct)
+        fingerprints = {recording.digest: scan.fingerprint for recording, scan in scans.items()}
+        digests = list(fingerprints)
         # By digest: another recording's digest, then a start, stop and offset in seconds.
         self._links: dict[str, list[tuple[str, float, float, float]]] = defaultdict(list)
-        for match in detector.find_copies([*distinct.values()]) if detector and distinct else ():
+        if detector is None or not fingerprints:
+            return
+        for match in detector.find_copies(list(fingerprints.values())):
             first, second, offset = digests[match.first], digests[match.second], match.offset
             self._links[first].append((second, match.start, match.stop, offset))
             self._links[second].append((first, match.start + offset, match.stop + offset, -offset))
@@ -57,8 +60,8 @@ class Copies:
             if span.recording not in self._ignored:
                 digest = span.recording.digest
                 yield digest, span.start, span.stop, 0.0
-                for other, start, stop, offset in self._links.get(digest, ()):
-                    start, stop = max(start, span.start), min(stop, span.stop)
+                for other, copy_start, copy_stop, offset in self._links.get(digest, ()):
+                    start, stop = max(copy_start, span.start), min(copy_stop, span.stop)
                     if start < stop:
                         yield other, start + offset, stop + offset, offset
 
@@ -66,11 +69,12 @@ class Copies:
         self, these: Sequence[Span], those: Sequence[Span], least: float = SHARED_SECONDS
     ) -> Iterator[tuple[int, int, float, float]]:
         """An index into each, and the start and stop in the second of the audio that they share."""
-        rows = defaultdict(list)
+        by_digest = defaultdict(list)
         for index, span in enumerate(these):
-            if own := next(self.places(span), None):
-                rows[own[0]].append((own[1], own[2], index))
-        tables = {digest: np.array(each).T for digest, each in rows.items()}
+            if place := next(self.places(span), None):  # The first is the span's own.
+                digest, start, stop, _ = place
+                by_digest[digest].append((start, stop, index))
+        tables = {digest: np.array(rows).T for digest, rows in by_digest.items()}
         for second, span in enumerate(those):
             for digest, start, stop, offset in self.places(span):
                 if digest in tables:
@@ -82,12 +86,17 @@ class Copies:
 
     def overlaps(self, these: Sequence[Excerpt], those: Sequence[Excerpt]) -> list[tuple[int, int]]:
         """The indices of the pairs of excerpts that share audio."""
-        owners = [
-            [at for at, each in enumerate(side) for _ in each.spans] for side in (these, those)
-        ]
-        spans = [[span for each in side for span in each.spans] for side in (these, those)]
-        found = self.shared(spans[0], spans[1])
-        return list(dict.fromkeys((owners[0][one], owners[1][other]) for one, other, _, _ in found))
+        these_spans, these_owners = _spans_and_owners(these)
+        those_spans, those_owners = _spans_and_owners(those)
+        shared = self.shared(these_spans, those_spans)
+        pairs = [(these_owners[first], those_owners[second]) for first, second, _, _ in shared]
+        return list(dict.fromkeys(pairs))
+
+
+def _spans_and_owners(excerpts: Sequence[Excerpt]) -> tuple[list[Span], list[int]]:
+    """All their spans, and for each the index of its excerpt."""
+    spans = [span for excerpt in excerpts for span in excerpt.spans]
+    return spans, [index for index, excerpt in enumerate(excerpts) for _ in excerpt.spans]
 
 
 def without_repeats(utterances: Sequence[Utterance], copies: Copies) -> list[Utterance]:
@@ -96,38 +105,31 @@ def without_repeats(utterances: Sequence[Utterance], copies: Copies) -> list[Utt
     The longest recording keeps what it shares, as the others were probably cut from it. Audio
     under two speakers is kept by neither.
     """
-    spans = [Span.of(each) for each in utterances]
-    ranks = [(-each.recording.info.seconds, each.start, at) for at, each in enumerate(utterances)]
+    spans = [Span.of(utterance) for utterance in utterances]
+    ranks = [(-span.recording.info.seconds, span.start, index) for index, span in enumerate(spans)]
     lost = defaultdict(list)
     for other, index, start, stop in copies.shared(spans, spans, TOLERANCE):
         if ranks[other] < ranks[index] or utterances[other].speaker != utterances[index].speaker:
             lost[index].append((start, stop))
     kept = []
-    for index, each in enumerate(utterances):
-        start, stop = each.start, min(each.stop, each.recording.info.seconds)
+    for index, utterance in enumerate(utterances):
+        start, stop = utterance.start, min(utterance.stop, utterance.recording.info.seconds)
         least = min(MIN_REMAINDER_SECONDS, (stop - start) / 2)
-        start, stop = _longest_gap(start, stop, lost[index])
-        if (start, stop) == (each.start, each.stop):
-            kept.append(each)
+        if index in lost:
+            rest = without(np.array([[start, stop]]), np.array(lost[index]))
+            start, stop = longest_part(rest).tolist()
+        if (start, stop) == (utterance.start, utterance.stop):
+            kept.append(utterance)
         elif stop - start > max(least, TOLERANCE):
-            kept.append(replace(each, start=start, end=stop))
+            kept.append(replace(utterance, start=start, end=stop))
     return kept
-
-
-def _longest_gap(
-    start: float, stop: float, taken: list[tuple[float, float]]
-) -> tuple[float, float]:
-    gaps = []
-    for low, high in [*sorted(taken), (stop, math.inf)]:
-        gaps.append((start, min(low, stop)))
-        start = max(start, high)
-    return max(gaps, key=lambda gap: gap[1] - gap[0])
 
 
 def in_trials(pairs: Sequence[tuple[int, int]], trials: Trials | None) -> list[tuple[int, int]]:
     """Those (model, test) pairs that are trials."""
     if trials is None or trials.is_matrix or not pairs:
         return list(pairs)
-    listed = trials.model.astype(np.int64) * len(trials.tests) + trials.test
-    found = np.isin([model * len(trials.tests) + test for model, test in pairs], listed)
-    return [pair for pair, is_trial in zip(pairs, found, strict=True) if is_trial]
+    width = len(trials.tests)  # A pair is compared as one number, its place in a matrix.
+    listed = trials.model.astype(np.int64) * width + trials.test
+    are_trials = np.isin([model * width + test for model, test in pairs], listed)
+    return list(compress(pairs, are_trials))

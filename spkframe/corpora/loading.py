@@ -49,15 +49,16 @@ def describe_corpus(location: str | Path) -> Corpus:
 def _sharing_recordings(corpus: Corpus) -> Iterator[Utterance]:
     """Equal recordings become one object, which reads its header and its digest once."""
     first: dict[Recording, Recording] = {}
-    for each in corpus.utterances:
-        recording = first.setdefault(each.recording, each.recording)
-        yield each if recording is each.recording else replace(each, recording=recording)
+    for utterance in corpus.utterances:
+        recording = first.setdefault(utterance.recording, utterance.recording)
+        is_first = recording is utterance.recording
+        yield utterance if is_first else replace(utterance, recording=recording)
 
 
 def _format_of(location: str) -> CorpusFormat:
     formats = sorted(registry().subclasses(CorpusFormat).values(), key=lambda cls: -cls.priority)
-    for cls in formats if location else ():
-        if (candidate := cls()).recognises(location):
+    for cls in formats:
+        if location and (candidate := cls()).recognises(location):
             return candidate
     cause = "not a corpus" if location and Path(location).exists() else "no such file or folder"
     raise SpkframeError(
@@ -71,11 +72,12 @@ def _problems(corpus: Corpus) -> Iterator[str]:
     """The mistakes that are checked for every format."""
     if not corpus.utterances and not corpus.problems:
         yield f"{corpus.name}: it has no audio."
-    for (_, name), count in Counter((each.role, each.name) for each in corpus.utterances).items():
+    names = Counter((utterance.role, utterance.name) for utterance in corpus.utterances)
+    for (_, name), count in names.items():
         if count > 1:
             yield f"{corpus.name}: '{name}' is listed {count} times. Keep one."
     if corpus.is_split and not corpus.problems:
-        roles = {each.role for each in corpus.utterances}
+        roles = {utterance.role for utterance in corpus.utterances}
         for role in ("enroll", "test"):
             if role not in roles:
                 yield f"{corpus.name}: a given split needs '{role}' audio, and this has none."

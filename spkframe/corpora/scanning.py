@@ -47,7 +47,6 @@ def scan(chunks: Iterable[Floats], detector: CopyDetector | None) -> Scan:
 
 
 def _seconds_with_sound(chunk: Floats) -> list[bool]:
-    seconds = (
-        chunk[at : at + RATE][EDGE_SAMPLES:-EDGE_SAMPLES] for at in range(0, len(chunk), RATE)
-    )
-    return [len(each) > 0 and each.max() - each.min() > SILENT_RANGE for each in seconds]
+    seconds = (chunk[start : start + RATE] for start in range(0, len(chunk), RATE))
+    middles = (second[EDGE_SAMPLES:-EDGE_SAMPLES] for second in seconds)
+    return [len(middle) > 0 and middle.max() - middle.min() > SILENT_RANGE for middle in middles]

@@ -60,21 +60,22 @@ def survey(location: str | Path, progress: Callable[[int, int], object] | None =
     uses = defaultdict(list)
     for utterance in corpus.utterances:
         uses[utterance.recording].append(utterance)
-    checked: dict[Recording, _Checked] = {}
+
+    def check(utterances: Sequence[Utterance]) -> _Checked:
+        return _Checked() if corpus.synthetic else _check(utterances, detector)
+
+    checks: dict[Recording, _Checked] = {}
     with ThreadPoolExecutor(cpu_count()) as threads:
-        results = threads.map(
-            lambda each: _Checked() if corpus.synthetic else _check(each, detector), uses.values()
-        )
-        for recording, result in zip(uses, results, strict=True):
-            checked[recording] = result
+        for recording, checked in zip(uses, threads.map(check, uses.values()), strict=True):
+            checks[recording] = checked
             if progress:
-                progress(len(checked), len(uses))
-    usable = {each for each, result in checked.items() if result.usable}
-    scans = {recording: each.scan for recording, each in checked.items() if each.scan}
+                progress(len(checks), len(uses))
+    usable = {recording for recording, checked in checks.items() if checked.usable}
+    scans = {recording: checked.scan for recording, checked in checks.items() if checked.scan}
     copies = Copies(detector, scans, uses.keys() - usable)
     problems = [
         *corpus.problems,
-        *(problem for result in checked.values() for problem in result.problems),
+        *(problem for checked in checks.values() for problem in checked.problems),
         *_leaked_tests(corpus, copies),
         *_repeated_audio(corpus, copies),
     ]
@@ -84,16 +85,16 @@ def survey(location: str | Path, progress: Callable[[int, int], object] | None =
             f"{location}: its only speaker is '{corpus.utterances[0].speaker}'. If that is a "
             "folder of speakers, give it as the corpus."
         )
-    roles = dict.fromkeys(each.role for each in corpus.utterances if each.role)
+    roles = dict.fromkeys(utterance.role for utterance in corpus.utterances if utterance.role)
     return Survey(
         **vars(whole),
         name=corpus.name,
         synthetic=corpus.synthetic,
         recordings=len(uses),
-        sample_rates=dict(sorted(Counter(each.info.rate for each in usable).items())),
+        sample_rates=dict(sorted(Counter(recording.info.rate for recording in usable).items())),
         bandwidth=usual_bandwidth(scans) if scans else None,
         parts={
-            role: _part([each for each in corpus.utterances if each.role == role], usable)
+            role: _part([spoken for spoken in corpus.utterances if spoken.role == role], usable)
             for role in roles
         },
         trials=corpus.trials.target.size if corpus.trials else None,
@@ -103,14 +104,15 @@ def survey(location: str | Path, progress: Callable[[int, int], object] | None =
 
 
 def _part(utterances: Sequence[Utterance], usable: Container[Recording]) -> Part:
-    sessions = {(each.speaker, each.session) for each in utterances if each.session is not None}
-    spans = {(each.recording, each.start, each.end) for each in utterances}
+    labelled = [utterance for utterance in utterances if utterance.session is not None]
+    sessions = {(utterance.speaker, utterance.session) for utterance in labelled}
+    spans = {(utterance.recording, utterance.start, utterance.end) for utterance in utterances}
     seconds = sum(
         max(min(end or math.inf, recording.info.seconds) - start, 0)
         for recording, start, end in spans
         if recording in usable
     )
-    speakers = {each.speaker for each in utterances}
+    speakers = {utterance.speaker for utterance in utterances}
     return Part(len(speakers), len(sessions) or None, len(utterances), seconds / 3600)
 
 
@@ -124,30 +126,30 @@ def _check(utterances: Sequence[Utterance], detector: CopyDetector | None) -> _C
         if info.seconds < MIN_RECORDING_SECONDS:
             raise AudioError(f"too short to judge ({info.seconds * 1000:.0f} ms).", recording)
         _ = recording.phones(), recording.digest
-        found = scan(recording.read(chunks_of(recording), RATE), detector)
+        scanned = scan(recording.read(chunks_of(recording), RATE), detector)
     except AudioError as error:
         return _Checked([str(error)], usable=False)
-    if not found.has_sound.any():
+    if not scanned.has_sound.any():
         return _Checked([f"{recording}: silent."], usable=False)
-    problems = [f"{recording}: {recording.info.loss}"] if recording.info.loss else []
-    for each in utterances:
-        if each.start >= info.seconds or each.stop > info.seconds + OVERSHOOT_SECONDS:
-            problems.append(
-                f"{recording}: the segment '{each.name}' goes past its end at {info.seconds:.2f} s."
-            )
-        elif not found.has_sound[int(each.start) : math.ceil(each.stop)].any():
-            problems.append(f"{recording}: the segment '{each.name}' is silent.")
-    return _Checked(problems, scan=found)
+    problems = [f"{recording}: {info.loss}"] if info.loss else []
+    for utterance in utterances:
+        segment = f"{recording}: the segment '{utterance.name}'"
+        if utterance.start >= info.seconds or utterance.stop > info.seconds + OVERSHOOT_SECONDS:
+            problems.append(f"{segment} goes past its end at {info.seconds:.2f} s.")
+        elif not scanned.has_sound[int(utterance.start) : math.ceil(utterance.stop)].any():
+            problems.append(f"{segment} is silent.")
+    return _Checked(problems, scan=scanned)
 
 
 def _leaked_tests(corpus: Corpus, copies: Copies) -> Iterator[str]:
     """Tests whose audio is also background, tuning, or in a model that they meet."""
-    tests = [each for each in corpus.utterances if each.role == "test"]
-    others = [each for each in corpus.utterances if each.role not in (None, "test")]
-    found = copies.overlaps(list(map(Excerpt.of, others)), list(map(Excerpt.of, tests)))
-    pairs = [(others[other], tests[test]) for other, test in found]
+    tests = [utterance for utterance in corpus.utterances if utterance.role == "test"]
+    others = [utterance for utterance in corpus.utterances if utterance.role not in (None, "test")]
+    overlaps = copies.overlaps(list(map(Excerpt.of, others)), list(map(Excerpt.of, tests)))
+    pairs = [(others[other], tests[test]) for other, test in overlaps]
     if (trials := corpus.trials) is not None and not trials.is_matrix:
-        number = {name: at for at, name in enumerate(trials.tests)}
+        # In a list of pairs, a test may share audio with a model that it never meets.
+        number = {name: index for index, name in enumerate(trials.tests)}
         models_of = _models_of(corpus, trials.models)
         enrolled = {
             (model, number[test.name]): (other, test)
@@ -155,8 +157,8 @@ def _leaked_tests(corpus: Corpus, copies: Copies) -> Iterator[str]:
             if other.role == "enroll"
             for model in models_of[other.name if corpus.models else other.speaker]
         }
-        pairs = [pair for pair in pairs if pair[0].role != "enroll"]
-        pairs += dict.fromkeys(enrolled[each] for each in in_trials(list(enrolled), trials))
+        pairs = [(other, test) for other, test in pairs if other.role != "enroll"]
+        pairs += dict.fromkeys(enrolled[trial] for trial in in_trials(list(enrolled), trials))
     for other, test in pairs:
         yield (
             f"The test '{test.name}' ({test.recording}) has the same audio as the {other.role} "
@@ -166,33 +168,31 @@ def _leaked_tests(corpus: Corpus, copies: Copies) -> Iterator[str]:
 
 def _models_of(corpus: Corpus, models: Sequence[str]) -> dict[str, list[int]]:
     """The models that each enrolment utterance, or else each speaker, is in."""
-    found = defaultdict(list)
-    for at, model in enumerate(models):
+    numbers = defaultdict(list)
+    for number, model in enumerate(models):
         for name in corpus.models.get(model, [model]):
-            found[name].append(at)
-    return found
+            numbers[name].append(number)
+    return numbers
 
 
 def _repeated_audio(corpus: Corpus, copies: Copies) -> Iterator[str]:
     """The same audio under two speakers, or twice where a protocol could cut between the two."""
     utterances, named = corpus.utterances, set()
-    spans = [Span.of(each) for each in utterances]
+    spans = [Span.of(utterance) for utterance in utterances]
     for earlier, later, _, _ in copies.shared(spans, spans):
-        first, each = utterances[earlier], utterances[later]
+        first, second = utterances[earlier], utterances[later]
+        same_times = (first.start, first.end) == (second.start, second.end)
         # Segments of one recording may overlap, as turns do.
-        overlapping = first.recording == each.recording and (first.start, first.end) != (
-            each.start,
-            each.end,
-        )
-        clash = first.speaker != each.speaker
+        overlapping = first.recording == second.recording and not same_times
+        clash = first.speaker != second.speaker
         if earlier >= later or overlapping or (later, clash) in named:
             continue
         named.add((later, clash))
-        both = f"'{first.name}' ({first.recording}) and '{each.name}' ({each.recording})"
+        both = f"'{first.name}' ({first.recording}) and '{second.name}' ({second.recording})"
         if clash:
             yield (
                 f"{both} are the same audio under two speakers, '{first.speaker}' and "
-                f"'{each.speaker}'. Remove the wrong one."
+                f"'{second.speaker}'. Remove the wrong one."
             )
-        elif not each.role:
+        elif not second.role:
             yield f"{both} are the same audio. Remove one."
