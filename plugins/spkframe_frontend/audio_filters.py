@@ -13,6 +13,7 @@ from spkframe.plugin import (
     Audio,
     AudioFilter,
     Floats,
+    Note,
     OptionError,
     Rng,
     option,
@@ -59,9 +60,10 @@ class Telephone(AudioFilter):
                 "downsample",
             )
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         band = f"{self.low_hz:,.0f}-{self.high_hz:,.0f} Hz"
-        return [f"The telephone channel is simulated: a {band} filter."]
+        wording = "The telephone channel is simulated: a {band} filter."
+        return [Note("setting", wording, name="simulated telephone", band=band)]
 
     def apply(self, audio: Audio, rng: Rng) -> Audio:
         most = max(1, audio.rate // _TELEPHONE_RATE) if self.downsample else 1

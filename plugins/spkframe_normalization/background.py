@@ -11,6 +11,7 @@ from spkframe.plugin import (
     Cohort,
     Floats,
     Ints,
+    Note,
     ScoreNormalizer,
     Scores,
     SpkframeError,
@@ -59,9 +60,10 @@ class BackgroundMean(ScoreNormalizer):
     def cohorts(self) -> set[Cohort]:
         return {Cohort.ENROLLED_MODELS if self.pool == "enrolled" else Cohort.BACKGROUND_MODELS}
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note | str]:
         if self.pool == "background":
-            return ["Scores are normalised by background speakers, who are never tested."]
+            wording = "Scores are normalised by background speakers, who are never tested."
+            return [Note("routine", wording)]
         return [
             "Scores are normalised by the other enrolled speakers. That flatters "
             "verification, except against never-enrolled impostors."

@@ -11,6 +11,7 @@ from spkframe.plugin import (
     Analyze,
     Corpus,
     Excerpt,
+    Note,
     NotOffered,
     OptionError,
     Protocol,
@@ -30,6 +31,7 @@ from spkframe_protocols.speakers import (
     Speakers,
     draw,
     even_shares,
+    roles_note,
     session_note,
 )
 
@@ -116,7 +118,7 @@ class SpeakerProtocol(Protocol):
         tuning = Split(_enrolments(roles.tuning, plans), _tests(roles.tuning, plans), background)
         if self.tuning_in_background:
             background += background_of(roles.tuning)
-        models = roles.targets + (roles.tuning if self.reports_tuning_models else [])
+        models = roles.targets + roles.tuning if self.reports_tuning_models else roles.targets
         shared = [plans[name].shared_sessions() for name in roles.targets if plans[name].tests]
         return Split(
             _enrolments(models, plans),
@@ -127,20 +129,21 @@ class SpeakerProtocol(Protocol):
             left_out=self._left_out(roles, plans),
         )
 
-    def _in_group(self, corpus: Corpus) -> tuple[Sequence[Utterance], list[str]]:
+    def _in_group(self, corpus: Corpus) -> tuple[Sequence[Utterance], list[Note]]:
         if self.group is None:
             return corpus.utterances, []
         groups = {utterance.group for utterance in corpus.utterances if utterance.group}
         wanted = {group for group in groups if group.casefold() == self.group.casefold()}
         if not wanted and not self.require_group:
-            return corpus.utterances, [f"There is no group {self.group}, so none is picked."]
+            note = Note("group", "There is no group {group}, so none is picked.", group=self.group)
+            return corpus.utterances, [note]
         if not wanted:
             raise SpkframeError(
                 f"{corpus.name} has no group '{self.group}' (protocol.group). "
                 f"{suggest(self.group, groups)}"
             )
         members = [utterance for utterance in corpus.utterances if utterance.group in wanted]
-        return members, [f"Only group {self.group} is used."]
+        return members, [Note("group", "Only group {group} is used.", group=self.group)]
 
     def _roles(self, corpus: Corpus, plans: Mapping[str, Plan], drawn: Sequence[str]) -> Roles:
         usable = drawn[: self.max_speakers]
@@ -151,12 +154,12 @@ class SpeakerProtocol(Protocol):
         if self.tuning_share:
             tuning = max(tuning, 2)  # one speaker has no impostor trials to tune on
 
-        # Those who would make the poorest targets are set aside first.
-        queue = iter(
-            sorted(usable, key=lambda n: (not plans[n].nontarget_only, not plans[n].same_session))
+        # Those who cannot enrol are set aside first, and then those with only one session.
+        queue = sorted(
+            usable, key=lambda name: (not plans[name].nontarget_only, not plans[name].same_session)
         )
-        aside = sorted(islice(queue, impostors)), sorted(islice(queue, background))
-        enrolled = [name for name in queue if plans[name].enrolment]
+        aside = impostors + background
+        enrolled = [name for name in queue[aside:] if plans[name].enrolment]
         targets = len(enrolled) - tuning
         if targets < 2:
             raise SpkframeError(
@@ -165,7 +168,12 @@ class SpeakerProtocol(Protocol):
                 "fewer than two to enrol. Add speakers, or lower protocol.impostor_share, "
                 "protocol.background_share or protocol.tuning_share."
             )
-        return Roles(sorted(enrolled[:targets]), *aside, sorted(enrolled[targets:]))
+        return Roles(
+            targets=sorted(enrolled[:targets]),
+            impostors=sorted(queue[:impostors]),
+            background=sorted(queue[impostors:aside]),
+            tuning=sorted(enrolled[targets:]),
+        )
 
     def _background(self, utterances: Sequence[Utterance]) -> list[Spans]:
         """Excerpts of one session each, from all of the speaker's sessions alike."""
@@ -179,16 +187,17 @@ class SpeakerProtocol(Protocol):
             excerpts += islice(Span.pieces(map(Span.of, session), seconds / count), count)
         return excerpts
 
-    def _roles_note(self, roles: Roles) -> str:
+    def _roles_note(self, roles: Roles) -> Note:
         tuning = "enrolled for tuning" if self.reports_tuning_models else "for tuning"
-        counts = {
+        if self.tuning_in_background:
+            tuning += " and background"
+        by_role = {
             "enrolled and tested": roles.targets,
             "never enrolled": roles.impostors,
             "background": roles.background,
-            tuning + " and background" * self.tuning_in_background: roles.tuning,
+            tuning: roles.tuning,
         }
-        parts = [f"{len(names)} {role}" for role, names in counts.items() if names]
-        return f"Speakers: {', '.join(parts)}."
+        return roles_note(by_role)
 
     def _left_out(self, roles: Roles, plans: Mapping[str, Plan]) -> dict[str, str]:
         lack = f"not enrolled, which needs {self.enrolment_needs()}"

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, combinations, islice
+from itertools import accumulate, chain, combinations, islice
 from math import floor
 from statistics import median
 from typing import Literal
 
-from spkframe.plugin import Analyze, Corpus, NotOffered, Rng, Span, Split, Utterance, option
+from spkframe.plugin import Analyze, Corpus, Note, NotOffered, Rng, Span, Split, Utterance, option
 from spkframe_protocols.base import SpeakerProtocol
 from spkframe_protocols.speakers import (
     TOLERANCE,
@@ -63,11 +63,12 @@ class Nist96(SpeakerProtocol):
         split = SpeakerProtocol.cut(fitted, corpus, rng, analyze)
         if fitted == self:
             return split
-        note = (
-            f"To suit this corpus, enrolments last {fitted.train_seconds:g} s and tests "
-            f"{fitted.test_seconds:g} s, in place of {self.train_seconds:g} s and "
-            f"{self.test_seconds:g} s."
+        wording = (
+            "To suit this corpus, enrolments last {fitted.train_seconds:g} s and tests "
+            "{fitted.test_seconds:g} s, in place of {asked.train_seconds:g} s and "
+            "{asked.test_seconds:g} s."
         )
+        note = Note("durations", wording, fitted=fitted, asked=self)
         return replace(split, notes=(note, *split.notes))
 
     def _fitted(self, speakers: Speakers) -> "Nist96":
@@ -75,22 +76,21 @@ class Nist96(SpeakerProtocol):
         durations = []  # The seconds that each speaker has for an enrolment and for tests.
         for spoken in speakers.values():
             longest, *others = sorted(map(duration, Split.by_session(spoken)), reverse=True)
-            # One session must give the tests too: half of it, or as little as they need.
-            tests = sum(others) or min(longest / 2, MIN_TESTS * self.test_seconds)
-            durations.append((longest if others else longest - tests, tests))
+            # A lone session must give the tests too: half of it, or as little as they need.
+            for_tests = sum(others) or min(longest / 2, MIN_TESTS * self.test_seconds)
+            durations.append((longest if others else longest - for_tests, for_tests))
         if not durations:
             return self
         never_enrolled = max(self.impostor_share + self.background_share, TOO_SHORT_SHARE)
-        durations = sorted(durations)[
-            min(int(never_enrolled * len(durations)), len(durations) - 1) :
-        ]
-        train = min(self.train_seconds, max(floor(durations[0][0]), MIN_SECONDS))
-        test = floor(2 * median(tests for _, tests in durations) / MIN_TESTS + TOLERANCE) / 2
-        test = min(self.test_seconds, max(test, MIN_SECONDS))
+        too_short = min(int(never_enrolled * len(durations)), len(durations) - 1)
+        for_enrolment, test_totals = zip(*sorted(durations)[too_short:], strict=True)
+        train = min(self.train_seconds, max(floor(min(for_enrolment)), MIN_SECONDS))
+        half_seconds = floor(2 * median(test_totals) / MIN_TESTS + TOLERANCE)
+        test = min(self.test_seconds, max(half_seconds / 2, MIN_SECONDS))
         return replace(self, train_seconds=float(train), test_seconds=test)
 
     def plan(self, speakers: Speakers, seed: int, analyze: Analyze) -> dict[str, Plan]:
-        has_handsets = any(each.handset for spoken in speakers.values() for each in spoken)
+        has_handsets = any(utterance.handset for utterance in chain(*speakers.values()))
         if "handset" in self.training and not has_handsets:
             raise NotOffered(
                 f"The corpus has no handset labels, which protocol.training = {self.training} "
@@ -103,7 +103,7 @@ class Nist96(SpeakerProtocol):
 
     def remedy(self, speakers: Speakers) -> str:
         longest = median(
-            max(map(duration, Split.by_session(s)), default=0) for s in speakers.values()
+            max(map(duration, Split.by_session(spoken)), default=0) for spoken in speakers.values()
         )
         half = max(1, int(longest / 2))
         advice = (
@@ -125,7 +125,7 @@ class Nist96(SpeakerProtocol):
             for session, share in shares
             for span in next(Span.pieces(after(session, 0), share), ())
         )
-        others = [after(each, 0) for index, each in enumerate(sessions) if index not in chosen]
+        others = [after(other, 0) for index, other in enumerate(sessions) if index not in chosen]
         sources = others or [after(session, share) for session, share in shares]
         tests = interleaved(Span.pieces(source, self.test_seconds) for source in sources)
         least = self.test_seconds if self.fit_durations else MIN_NONTARGET_SECONDS
@@ -143,13 +143,14 @@ class Nist96(SpeakerProtocol):
         if self.training == "one_session":
             return [index for index, length in enumerate(lengths) if length >= needed][:1]
         if self.training == "several_sessions":
-            totals = enumerate(accumulate(lengths), 1)
-            return range(next((n for n, total in totals if n >= 2 and total >= needed), 0))
-        handsets = {
-            index: each[0].handset for index, each in enumerate(sessions) if each[0].handset
-        }
-        for first, second in combinations(handsets, 2):
-            fits = (handsets[first] == handsets[second]) == (self.training == "one_handset")
+            for count, total in enumerate(accumulate(lengths), 1):
+                if count >= 2 and total >= needed:
+                    return range(count)
+            return ()
+        labelled = [index for index, session in enumerate(sessions) if session[0].handset]
+        for first, second in combinations(labelled, 2):
+            same_handset = sessions[first][0].handset == sessions[second][0].handset
+            fits = same_handset if self.training == "one_handset" else not same_handset
             if fits and lengths[first] + lengths[second] >= needed:
                 return first, second
         return ()

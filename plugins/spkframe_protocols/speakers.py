@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from spkframe.plugin import Rng, Span, Utterance
+from spkframe.plugin import Note, Rng, Span, Utterance
 
 Spans: TypeAlias = tuple[Span, ...]
 Speakers: TypeAlias = Mapping[str, Sequence[Utterance]]
@@ -92,24 +92,32 @@ def draw(speakers: Speakers, plans: Mapping[str, Plan], seed: int) -> list[str]:
 
     The sexes are spread evenly, so that even a few background speakers include both.
     """
-    sexes = defaultdict(list)
+    groups = defaultdict(list)
     for name in sorted(plans, key=lambda name: _speaker_seed(seed, name)):
         if plans[name].enrolment or plans[name].nontarget_only:
-            sexes[plans[name].nontarget_only, speakers[name][0].sex].append(name)
+            groups[plans[name].nontarget_only, speakers[name][0].sex].append(name)
+    # Each group is spaced evenly between 0 and 1, so that sorting interleaves the groups.
     places = {
         name: (nontarget_only, (rank + 0.5) / len(names))
-        for (nontarget_only, _), names in sexes.items()
+        for (nontarget_only, _), names in groups.items()
         for rank, name in enumerate(names)
     }
     return sorted(places, key=places.__getitem__)
 
 
-def session_note(shared: Sequence[set[str | None]]) -> str:
+def roles_note(speakers_by_role: Mapping[str, Sequence[str]]) -> Note:
+    counts = [f"{len(names)} {role}" for role, names in speakers_by_role.items() if names]
+    return Note("routine", "Speakers: {counts}.", counts=", ".join(counts))
+
+
+def session_note(shared: Sequence[set[str | None]]) -> Note:
     """`shared` has, for each tested speaker, the sessions in both the enrolment and the tests."""
     count = sum(map(bool, shared))
     if not count:
-        return "Enrolment and test come from different sessions."
+        return Note("routine", "Enrolment and test come from different sessions.")
     who = "" if count == len(shared) else f" for {count} of {len(shared)} speakers"
     if any(None in sessions for sessions in shared):
-        return f"Sessions are not labelled, so enrolment and test may share a session{who}."
-    return f"Enrolment and test share a session{who}, which flatters every system."
+        wording = "Sessions are not labelled, so enrolment and test may share a session{who}."
+    else:
+        wording = "Enrolment and test share a session{who}, which flatters every system."
+    return Note("sessions", wording, who=who)

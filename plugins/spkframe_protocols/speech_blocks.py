@@ -63,13 +63,14 @@ def first_sentences(
 
     It works in rounds, so that a speaker's hours of audio are not read for a few seconds' sake.
     """
-    found: dict[str, list[Sentence]] = {name: [] for name in queues}
+    sentences: dict[str, list[Sentence]] = {name: [] for name in queues}
     missing = dict.fromkeys(queues, wanted)
-    while batch := [
-        utterance
-        for name, queue in queues.items()
-        for utterance in _first_holding(queue[len(found[name]) :], missing[name])
-    ]:
+    while True:
+        batch: list[Utterance] = []
+        for name, queue in queues.items():
+            batch += _first_holding(queue[len(sentences[name]) :], missing[name])
+        if not batch:
+            return sentences
         counted = (
             map(_all_frame_starts, batch)
             if within_db is None
@@ -77,9 +78,8 @@ def first_sentences(
         )
         for utterance, starts in zip(batch, counted, strict=True):
             first = round(utterance.start * RATE)
-            found[utterance.speaker].append(Sentence(utterance, first + starts))
+            sentences[utterance.speaker].append(Sentence(utterance, first + starts))
             missing[utterance.speaker] -= len(starts)
-    return found
 
 
 def _all_frame_starts(utterance: Utterance) -> Ints:
@@ -90,7 +90,7 @@ def _all_frame_starts(utterance: Utterance) -> Ints:
 def _loud_frame_starts(
     utterances: Sequence[Utterance], within_db: float, analyze: Analyze
 ) -> Iterator[Ints]:
-    excerpts = [Excerpt.of(each) for each in utterances]
+    excerpts = [Excerpt.of(utterance) for utterance in utterances]
     for frames in analyze([FrameEnergy()], excerpts):
         if frames is None or not len(frames):
             yield np.empty(0, np.int64)
@@ -115,9 +115,11 @@ def blocks(sentences: Sequence[Sentence], size: int, limit: int | None) -> list[
     missing = size
     for sentence in sentences:
         recording, session = sentence.utterance.recording, sentence.utterance.session
-        for run in np.split(sentence.starts, np.flatnonzero(np.diff(sentence.starts) != HOP) + 1):
-            while len(run):
-                taken, run = run[:missing], run[missing:]
+        breaks = np.flatnonzero(np.diff(sentence.starts) != HOP) + 1
+        for run in np.split(sentence.starts, breaks):
+            rest = run
+            while len(rest):
+                taken, rest = rest[:missing], rest[missing:]
                 start, end = int(taken[0]), int(taken[-1]) + WINDOW
                 block.append(Span(recording, start / RATE, end / RATE, session))
                 missing -= len(taken)
@@ -161,21 +163,22 @@ class SpeechBlocks(SpeakerProtocol):
 
         queues = {name: self._may_enrol(spoken) for name, spoken in speakers.items()}
         training = first_sentences(queues, train_frames, self.within_db, analyze)
-        enrolments = {name: blocks(found, train_frames, 1) for name, found in training.items()}
+        enrolments = {name: blocks(training[name], train_frames, 1) for name in speakers}
 
         queues = {
             name: self._may_test(spoken, training[name], enrolments[name][0][-1].stop)
             for name, spoken in speakers.items()
             if enrolments[name]
         }
-        testing = first_sentences(
-            queues, test_frames * (self.max_tests or inf), self.within_db, analyze
-        )
+        wanted = test_frames * self.max_tests if self.max_tests else inf
+        testing = first_sentences(queues, wanted, self.within_db, analyze)
         plans = dict.fromkeys(speakers, Plan())
-        for name, found in testing.items():
+        for name in queues:
+            sentences = testing[name]
             if self.shuffle or (self.shuffle is None and published_parts(speakers[name])):
-                found = [found[index] for index in speaker_rng(seed, name).permutation(len(found))]
-            plans[name] = Plan(enrolments[name][0], blocks(found, test_frames, self.max_tests))
+                order = speaker_rng(seed, name).permutation(len(sentences))
+                sentences = [sentences[index] for index in order]
+            plans[name] = Plan(enrolments[name][0], blocks(sentences, test_frames, self.max_tests))
         return plans
 
     def enrolment_needs(self) -> str:
@@ -197,5 +200,7 @@ class SpeechBlocks(SpeakerProtocol):
         rest = parts[1] if parts else utterances[reserved:]
         if not rest:  # The enrolment reaches into the last file, as where a speaker has only one.
             rest = [replace(training[-1].utterance, start=enrolled_until)]
-        used = {each.utterance.session for each in training} if self.cross_session else set()
+        if not self.cross_session:
+            return rest
+        used = {sentence.utterance.session for sentence in training}
         return [utterance for utterance in rest if utterance.session not in used]

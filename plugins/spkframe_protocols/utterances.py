@@ -1,7 +1,8 @@
 """A protocol that counts utterances and never cuts one, as stored embeddings need."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from spkframe.plugin import (
     Analyze,
@@ -15,10 +16,21 @@ from spkframe.plugin import (
     Utterance,
     option,
 )
-from spkframe_protocols.speakers import session_note
+from spkframe_protocols.speakers import roles_note, session_note
 
-Parts = tuple[list[Utterance], list[Utterance]]
-"""A speaker's enrolment and tests."""
+
+class Parts(NamedTuple):
+    """Of one speaker."""
+
+    enrolment: list[Utterance]
+    tests: list[Utterance]
+
+    def shared_sessions(self) -> set[str | None]:
+        """The session that may be in both. None is an unlabelled one."""
+        sessions = {utterances[0].session for utterances in self if utterances}
+        if None in sessions or not sessions:
+            return {None}
+        return sessions if len(sessions) == 1 else set()
 
 
 @dataclass(frozen=True)
@@ -41,63 +53,57 @@ class WholeUtterances(Protocol):
     )
 
     def cut(self, corpus: Corpus, rng: Rng, analyze: Analyze) -> Split:
-        by_speaker: dict[str, list[Utterance]] = defaultdict(list)
-        for at in rng.permutation(len(corpus.utterances)):
-            by_speaker[corpus.utterances[at].speaker].append(corpus.utterances[at])
-        parts = {speaker: self._parts(by_speaker[speaker]) for speaker in sorted(by_speaker)}
-        names = list(parts)
-        drawn = [names[at] for at in rng.permutation(len(names))]
+        order = rng.permutation(len(corpus.utterances))
+        by_speaker = Split.by_speaker(corpus.utterances[index] for index in order)
+        names = sorted(by_speaker)
+        parts = {name: self._parts(by_speaker[name]) for name in names}
+        drawn = [names[index] for index in rng.permutation(len(names))]
         # Those with no test, and then those with one session, are the first to be set aside.
-        drawn.sort(key=lambda name: (bool(parts[name][1]), not _shared_sessions(parts[name])))
-        count = round(self.background_share * len(drawn))
-        others, rest = sorted(drawn[:count]), [name for name in drawn[count:] if parts[name][1]]
+        drawn.sort(key=lambda name: (bool(parts[name].tests), not parts[name].shared_sessions()))
+        aside = round(self.background_share * len(drawn))
+        testable = [name for name in drawn[aside:] if parts[name].tests]
         tuners = max(2, round(self.tuning_share * len(drawn))) if self.tuning_share else 0
-        if len(rest) - tuners < 2:
+        if len(testable) - tuners < 2:
             raise NotOffered(
-                f"{corpus.name}: of {len(drawn)} speakers, {count} are background and {tuners} for "
+                f"{corpus.name}: of {len(drawn)} speakers, {aside} are background and {tuners} for "
                 "tuning, which leaves fewer than two with an utterance to enrol and one to test. "
                 "Add speakers, or lower protocol.background_share or protocol.tuning_share."
             )
-        tuning, reported = sorted(rest[:tuners]), sorted(rest[tuners:])
-        background = _one_excerpt_each([each for name in others for each in by_speaker[name]])
+        others, tuning, reported = drawn[:aside], testable[:tuners], testable[tuners:]
+        background = _excerpts(utterance for name in others for utterance in by_speaker[name])
 
-        def split(speakers: list[str]) -> tuple[tuple[Excerpt, ...], ...]:
-            models = (Excerpt(name, name, (*map(Span.of, parts[name][0]),)) for name in speakers)
-            return (*models,), _one_excerpt_each(
-                [test for name in speakers for test in parts[name][1]]
+        def split_of(speakers: list[str]) -> Split:
+            models = tuple(
+                Excerpt(name, name, tuple(map(Span.of, parts[name].enrolment)))
+                for name in sorted(speakers)
             )
+            tests = _excerpts(test for name in speakers for test in parts[name].tests)
+            return Split(models, tests, background)
 
         roles = {"enrolled and tested": reported, "background": others, "for tuning": tuning}
-        counts = ", ".join(f"{len(each)} {role}" for role, each in roles.items() if each)
-        (models, tests), (tuning_models, tuning_tests) = split(reported), split(tuning)
-        return Split(
-            models,
-            tests,
-            background,
-            Split(tuning_models, tuning_tests, background) if tuning else None,
-            notes=(
-                f"Speakers: {counts}.",
-                session_note([_shared_sessions(parts[name]) for name in reported]),
-            ),
-            left_out={name: "only one utterance" for name in drawn[count:] if not parts[name][1]},
+        shared = [parts[name].shared_sessions() for name in reported]
+        untested = [name for name in drawn[aside:] if not parts[name].tests]
+        return replace(
+            split_of(reported),
+            tuning=split_of(tuning) if tuning else None,
+            notes=(roles_note(roles), session_note(shared)),
+            left_out=dict.fromkeys(untested, "only one utterance"),
         )
 
     def _parts(self, utterances: list[Utterance]) -> Parts:
-        first = [each for each in utterances if each.session == utterances[0].session]
-        tests = [each for each in utterances if each.session != utterances[0].session]
-        count = self.enrolments if tests else min(self.enrolments, len(first) // 2)
-        tests = tests or (first[count:] if count else [])
-        return first[:count], tests[: self.max_tests]
+        """The session of the first utterance enrols."""
+        session = utterances[0].session
+        enrolling = [utterance for utterance in utterances if utterance.session == session]
+        tests = [utterance for utterance in utterances if utterance.session != session]
+        count = self.enrolments
+        if not tests and len(enrolling) == 1:
+            return Parts([], [])
+        if not tests:
+            count = min(count, len(enrolling) // 2)
+            tests = enrolling[count:]
+        return Parts(enrolling[:count], tests[: self.max_tests])
 
 
-def _shared_sessions(parts: Parts) -> set[str | None]:
-    """The session that may be in both the enrolment and the tests. None is an unlabelled one."""
-    sessions = {each.session for part in parts for each in part[:1]}
-    if None in sessions or not sessions:
-        return {None}
-    return sessions if len(sessions) == 1 else set()
-
-
-def _one_excerpt_each(utterances: list[Utterance]) -> tuple[Excerpt, ...]:
-    ordered = sorted(utterances, key=lambda each: (each.speaker, each.name))
-    return tuple(Excerpt(each.name, each.speaker, (Span.of(each),)) for each in ordered)
+def _excerpts(utterances: Iterable[Utterance]) -> tuple[Excerpt, ...]:
+    ordered = sorted(utterances, key=lambda utterance: (utterance.speaker, utterance.name))
+    return tuple(map(Excerpt.of, ordered))

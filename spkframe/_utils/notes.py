@@ -25,6 +25,16 @@ class Note:
     def __str__(self) -> str:
         return self.wording.format_map(self.fields)
 
+    @property
+    def short(self) -> str:
+        """For where there is little room: the field `short`, or else the whole sentence."""
+        return str(self.fields.get("short", self))
+
+    @staticmethod
+    def of(note: "Note | str") -> "Note":
+        """Plugins and stored runs may give plain sentences."""
+        return note if isinstance(note, Note) else Note("sentence", "{text}", text=note)
+
 
 def tell(note: Note) -> None:
     """Logs it to `spkframe`, which writes to standard error unless a program has set up logging."""

@@ -226,8 +226,7 @@ def evaluate(
 
 
 def _say_where(report: "Report", out: Path) -> None:
-    found = "Turns" if report.experiment.on_conversations else "Scores"
-    say(f"{found}, plots and report.html are in {out}")
+    say(f"{report.task.output}, plots and report.html are in {out}")
 
 
 def _print_report(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from spkframe._utils.notes import Note
 from spkframe.data.recording import Recording, Turn
 from spkframe.data.trials import Costs, Trials
 
@@ -135,7 +136,7 @@ class Split:
     """Other speakers' enrolments and tests, with background speech that leaves them out."""
     trials: Trials | None = None
     """Chosen pairs, whose names are in the order of the excerpts. None is every pair."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note | str, ...] = ()
     """Sentences for the table, such as whether enrolment and test share a session."""
     left_out: Mapping[str, str] = field(default_factory=dict)
     """Why each speaker who is not used was left out."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from spkframe._utils.notes import Note
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.charts import Chart
 from spkframe.data.options import Configurable, option
@@ -79,13 +80,12 @@ class ConversationResult:
     """A digest of the recordings and their true turns."""
 
     def turns_by_recording(self) -> dict[str, list[Turn]]:
-        found: dict[str, list[Turn]] = {name: [] for name in self.recordings}
+        turns: dict[str, list[Turn]] = {name: [] for name in self.recordings}
         for recording, start, end, speaker, side in self.turns.tolist():
-            turn = Turn(
-                start, end, f"speaker {speaker:.0f}", channel=None if side < 0 else int(side)
-            )
-            found[self.recordings[int(recording)]].append(turn)
-        return found
+            channel = None if side < 0 else int(side)
+            turn = Turn(start, end, f"speaker {speaker:.0f}", channel=channel)
+            turns[self.recordings[int(recording)]].append(turn)
+        return turns
 
 
 @dataclass(frozen=True)
@@ -108,8 +108,8 @@ class Experiment:
     results: tuple[Result | ConversationResult, ...]
     """All of one kind."""
     synthetic: bool = False
-    notes: tuple[str, ...] = ()
-    """Sentences that belong under the table: sessions, speakers left out, cohorts."""
+    notes: tuple[Note | str, ...] = ()
+    """What belongs under the table: sessions, speakers left out, cohorts."""
     recipe: str = ""
     """The resolved recipe, as TOML."""
     versions: Mapping[str, str] = field(default_factory=dict)
@@ -121,5 +121,9 @@ class Experiment:
     """Seconds that are not scored on each side of a true boundary. None in a run on trials."""
 
     @property
-    def on_conversations(self) -> bool:
-        return self.collar is not None
+    def scored(self) -> list[Result]:
+        return [result for result in self.results if isinstance(result, Result)]
+
+    @property
+    def diarized(self) -> list[ConversationResult]:
+        return [result for result in self.results if isinstance(result, ConversationResult)]

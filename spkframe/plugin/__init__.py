@@ -5,6 +5,7 @@ Open `hookspecs.py` first: it says what a plugin can add, and when each part is 
 
 from spkframe._utils.errors import AudioError, NotOffered, OptionError, SpkframeError, suggest
 from spkframe._utils.files import cache_folder
+from spkframe._utils.notes import Note
 from spkframe.data.arrays import Arrays, Bools, Floats, Ints, Rng, nest, unnest
 from spkframe.data.charts import Chart, Series
 from spkframe.data.corpus import Conversation, Corpus, Excerpt, Role, Span, Split, Utterance
@@ -99,6 +100,7 @@ __all__ = [
     "Network",
     "NetworkName",
     "NotOffered",
+    "Note",
     "OptionError",
     "Outcome",
     "Phone",

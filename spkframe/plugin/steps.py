@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.notes import Note
 from spkframe.data.arrays import Arrays, Bools, Floats, Ints, Rng
 from spkframe.data.frames import Audio, Channels, Frames, Quality
 from spkframe.data.options import Configurable, option
@@ -78,7 +79,7 @@ class Step(Configurable, ABC):
         """What a report should say of the fitted step, given the channels that reach it."""
         return {}
 
-    def notes(self) -> list[str]:
+    def notes(self) -> Sequence[Note | str]:
         """Sentences to print under the table, where the step changes how its figures read."""
         return []
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from spkframe._utils.notes import Note
 from spkframe.data.arrays import Arrays, Floats, Rng
 from spkframe.data.frames import Channels, Frames
 from spkframe.data.options import required
@@ -46,7 +47,7 @@ class ModelWrapper(Model):
     def facts(self, channels: Channels | None) -> Facts:
         return self.inner.facts(channels)
 
-    def notes(self) -> list[str]:
+    def notes(self) -> Sequence[Note | str]:
         return self.inner.notes()
 
     def enroll(self, frames: Frames, rng: Rng) -> Arrays:

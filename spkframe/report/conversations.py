@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from spkframe._utils.notes import Note
 from spkframe._utils.text import counted
 from spkframe.data.results import TURN_METRICS, ConversationResult
 from spkframe.metrics import DiarizationError
@@ -29,28 +30,14 @@ class ConversationRow(Row):
     @classmethod
     def of(cls, result: ConversationResult, seed: int) -> Self:
         estimates = measure_conversations(result.errors, result.speakers, seed)
-        figures: dict[str, Any] = {name: each.value for name, each in estimates.items()}
-        return cls(
-            system=result.system,
-            condition=result.condition,
-            family=result.family,
-            sweep=result.sweep,
-            facts=result.facts,
-            failures=result.failures,
-            seconds=result.seconds,
-            metrics=TURN_METRICS,
-            estimates=estimates,
-            given_truth=result.given_truth,
-            **figures,
-            result=result,
-        )
+        return cls._of(result, estimates, metrics=TURN_METRICS, given_truth=result.given_truth)
 
     @property
     def counts(self) -> dict[str, int]:
-        found, true = self.result.speakers.T
+        system_counts, true_counts = self.result.speakers.T
         return {
-            "recordings": len(true),
-            "counted_rightly": int((found == true).sum()),
+            "recordings": len(true_counts),
+            "counted_rightly": int((system_counts == true_counts).sum()),
             "failed_recordings": len(self.failures),
         }
 
@@ -61,15 +48,17 @@ class ConversationRow(Row):
         return f"{recordings}, {minutes:,.1f} minutes of scored speech"
 
     @property
-    def notes(self) -> list[str]:
-        found = []
+    def notes(self) -> list[Note]:
+        notes = []
         if self.given_truth and not self.gaps:
-            found.append("Systems that are given the true turns or the true count are not ranked.")
+            wording = "Systems that are given the true turns or the true count are not ranked."
+            notes.append(Note("not_ranked", wording))
         if "der" not in self.intervals:
-            found.append("Intervals need at least two recordings.")
+            notes.append(Note("no_intervals", "Intervals need at least two recordings."))
         if self.failures:
-            found.append("Where a system fails on a recording, all its speech counts as missed.")
-        return found
+            wording = "Where a system fails on a recording, all its speech counts as missed."
+            notes.append(Note("failure", wording))
+        return notes
 
     def is_paired_with(self, other: Self) -> bool:
         return self.result.audio == other.result.audio
@@ -82,10 +71,11 @@ class ConversationRow(Row):
 
     def by_recording(self) -> list[dict[str, Any]]:
         result = self.result
+        lines = zip(
+            result.recordings, result.errors.tolist(), result.speakers.tolist(), strict=True
+        )
         return [
             {"recording": name, **DiarizationError(*errors).figures()}
-            | {"speakers": found, "true_speakers": true}
-            for name, errors, (found, true) in zip(
-                result.recordings, result.errors.tolist(), result.speakers.tolist(), strict=True
-            )
+            | {"speakers": count, "true_speakers": true_count}
+            for name, errors, (count, true_count) in lines
         ]

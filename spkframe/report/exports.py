@@ -11,7 +11,8 @@ from spkframe.report.table import Cell, Column, Table
 
 def to_csv(experiment: Experiment, rows: Sequence[Row], chosen: Sequence[str] = ()) -> str:
     """For analysis: unrounded fractions, and one value in each cell. By default, every column."""
-    metrics = [name for name in METRICS if name in chosen or any(name in r.metrics for r in rows)]
+    applicable = {metric for row in rows for metric in row.metrics}
+    metrics = [name for name in METRICS if name in chosen or name in applicable]
     compared = any(row.differences for row in rows)
     has_groups = any(row.group for row in rows)
     corpus = {"corpus": experiment.corpus, "synthetic": experiment.synthetic}
@@ -23,41 +24,45 @@ def to_csv(experiment: Experiment, rows: Sequence[Row], chosen: Sequence[str] = 
             **{name: {name: count} for name, count in row.counts.items()},
         }
         record: dict[str, object] = {"system": row.system, "condition": row.condition}
-        record |= {"group": row.group} if has_groups else {}
+        if has_groups:
+            record["group"] = row.group
         for name in chosen or columns:
             record |= columns.get(name, {})
         record |= corpus | {"family": row.family}
         record |= {f"sweep.{key}": value for key, value in row.sweep.items()}
         facts = [name for name in row.facts if name in chosen or not chosen]
         records.append(record | {f"fact.{name}": row.facts[name] for name in facts})
-    for each in experiment.skipped:
-        names = {"system": each.system, "condition": each.condition, "family": each.family}
-        records.append({**names, **corpus, "skipped": each.reason})
+    for skipped in experiment.skipped:
+        names = {"system": skipped.system, "condition": skipped.condition, "family": skipped.family}
+        records.append({**names, **corpus, "skipped": skipped.reason})
     return csv_text(records)
 
 
 def _figures(row: Row, metric: str, *, compared: bool) -> dict[str, object]:
     low, high = row.intervals.get(metric, (None, None))
-    gap, found = row.gaps.get(metric), row.differences.get(metric)
+    gap, change = row.gaps.get(metric), row.differences.get(metric)
     cells = {"": row.figure(metric), "_low": low, "_high": high}
     cells["_significant"] = gap.significant if gap else None
     if compared:
-        low, high = (found and found.interval) or (None, None)
-        cells["_difference"] = found.difference if found else None
+        low, high = change.interval if change and change.interval else (None, None)
+        cells["_difference"] = change.difference if change else None
         cells |= {"_difference_low": low, "_difference_high": high}
-        cells["_p_value"] = found.p_value if found else None
+        cells["_p_value"] = change.p_value if change else None
     return {metric + suffix: value for suffix, value in cells.items()}
 
 
 def to_markdown(table: Table, paragraphs: Sequence[str]) -> str:
     def figure(cell: Cell, _: Column) -> str:
-        value = f"**{cell.value}**" if cell.best else cell.value + r"\*" * cell.starred
+        star = r"\*" if cell.starred else ""
+        value = f"**{cell.value}**" if cell.best else cell.value + star
         return f"{value} ({cell.interval()})" if cell.low else value
 
     numeric = _numeric(table)
     grid = [_header(table, markdown_text), ["---:" if right else "---" for right in numeric]]
     for _, cells, reason in _lines(table, markdown_text, figure):
-        grid.append([*cells, reason, *[""] * len(numeric)][: len(numeric)])
+        # A reason takes the place of the first figure, and the other cells stay empty.
+        padded = [*cells, reason] + [""] * len(numeric)
+        grid.append(padded[: len(numeric)])
     lines = "\n".join(f"| {' | '.join(line)} |" for line in grid)
     return "\n\n".join([lines, *map(markdown_text, filter(None, paragraphs))]) + "\n"
 
@@ -77,7 +82,9 @@ def to_latex(table: Table, paragraphs: Sequence[str], *, synthetic: bool) -> str
             cells.append(rf"\multicolumn{{{span}}}{{p{{{6 * span}em}}}}{{\scriptsize {reason}}}")
         if table.has_conditions and not first:
             cells[0] = ""
-        lines += [r"\midrule"] * first + [" & ".join(cells) + r" \\"]
+        if first:
+            lines.append(r"\midrule")
+        lines.append(" & ".join(cells) + r" \\")
     lines.append(r"\bottomrule")
     if synthetic:
         lines.append(rf"\multicolumn{{{len(numeric)}}}{{l}}{{\scriptsize Synthetic voices}}")
@@ -89,24 +96,25 @@ def _latex_figure(cell: Cell, column: Column) -> str:
         return re.sub(r"(?<!-)[-+<](?=\d)", r"$\g<0>$", numbers)
 
     text = rf"\textbf{{{cell.value}}}" if cell.best else signed(cell.value)
-    text += r"\rlap{$^*$}" * cell.starred
+    if cell.starred:
+        text += r"\rlap{$^*$}"
     if not cell.low:
         return text
     # Intervals of one width keep the figures under each other.
-    short = max(len(each.interval()) for each in column.cells.values()) - len(cell.interval())
-    padding = rf"\phantom{{{'0' * short}}}" * bool(short)
+    missing = max(len(other.interval()) for other in column.cells.values()) - len(cell.interval())
+    padding = rf"\phantom{{{'0' * missing}}}" if missing else ""
     return rf"{text} {{\scriptsize\ ({signed(cell.interval('--'))}){padding}}}"
 
 
 def _header(table: Table, escape: Callable[[str], str]) -> list[str]:
-    return ["Condition"] * table.has_conditions + [
-        "System",
-        *(escape(c.label) for c in table.columns),
-    ]
+    names = ["Condition", "System"] if table.has_conditions else ["System"]
+    return names + [escape(column.label) for column in table.columns]
 
 
 def _numeric(table: Table) -> list[bool]:
-    return [False] * (1 + table.has_conditions) + [column.numeric for column in table.columns]
+    """For each column of the header, whether it holds numbers."""
+    names = [False, False] if table.has_conditions else [False]
+    return names + [column.numeric for column in table.columns]
 
 
 def _lines(
@@ -114,7 +122,7 @@ def _lines(
 ) -> Iterator[tuple[bool, list[str], str]]:
     """Whether each row starts a condition, its cells, and why it has no figures if it has none."""
     for section in table.sections:
-        condition = [escape(section.condition)] * table.has_conditions
+        condition = [escape(section.condition)] if table.has_conditions else []
         for index, row in enumerate(section.rows):
             cells = [
                 figure(column.cells[row], column)
@@ -122,10 +130,7 @@ def _lines(
                 else escape(column.cells[row].value)
                 for column in table.columns
             ]
-            yield not index, [*condition, escape(row.system), *cells], ""
-        for index, each in enumerate(section.skipped, len(section.rows)):
-            yield (
-                not index,
-                [*condition, escape(each.system)],
-                escape(f"Did not run: {each.reason}"),
-            )
+            yield index == 0, [*condition, escape(row.system), *cells], ""
+        for index, skipped in enumerate(section.skipped, len(section.rows)):
+            reason = escape(f"Did not run: {skipped.reason}")
+            yield index == 0, [*condition, escape(skipped.system)], reason

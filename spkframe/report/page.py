@@ -63,21 +63,19 @@ def _context(
         "table": table,
         "verdict": verdict,
         "notes": notes,
-        "legend": legend(experiment, table, "Bold"),
+        "legend": legend(experiment, table),
         "sizes": sizes,
     }
 
 
 def _by_recording(table: Table) -> dict[str, tuple[list[str], list[tuple[object, ...]]]]:
     """For each condition, its systems, and for each recording the figures of those systems."""
-    conditions = by_condition(row for row in table.rows if isinstance(row, ConversationRow))
-    return {
-        name: (
-            [row.system for row in rows],
-            list(zip(*(row.by_recording() for row in rows), strict=True)),
-        )
-        for name, rows in conditions.items()
-    }
+    diarized = [row for row in table.rows if isinstance(row, ConversationRow)]
+    tables = {}
+    for condition, rows in by_condition(diarized).items():
+        columns = [row.by_recording() for row in rows]
+        tables[condition] = [row.system for row in rows], list(zip(*columns, strict=True))
+    return tables
 
 
 def _confusions(row: TrialRow) -> tuple[str, list[Confusion]]:

@@ -9,17 +9,20 @@ from typing import TYPE_CHECKING, Any
 from rich.console import RenderableType
 
 from spkframe._utils.errors import SpkframeError, suggest
+from spkframe._utils.notes import Note
 from spkframe._utils.terminal import as_text
 from spkframe.data.results import Experiment, Result
 from spkframe.report import exports, row_plots, trial_plots
 from spkframe.report.conversations import ConversationRow
-from spkframe.report.groups import broken_down, check_groups, how_grouped
-from spkframe.report.notes import baseline_verdict, essential, legend, notes, verdict
+from spkframe.report.groups import broken_down, column_of, how_grouped
+from spkframe.report.notes import essential, legend, notes_on
 from spkframe.report.plotting import Draw, Plot, draw_on, render
 from spkframe.report.rows import METRICS, Row, check_baseline, defined, with_differences, with_gaps
 from spkframe.report.table import ALL, Table, column_names, main_columns, ranking_metric, table_of
+from spkframe.report.tasks import task_of
 from spkframe.report.terminal import BEST, TerminalTable
 from spkframe.report.trials import TrialRow, detailed_rows, lowest_eer
+from spkframe.report.verdicts import baseline_verdict, verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,15 +39,16 @@ class Report:
         baseline: str | None = None,
         by: str | None = None,
     ) -> None:
+        self.experiment = experiment
+        self.task = task_of(experiment.collar)
         if by is not None:
-            check_groups(experiment, by)
+            self.task.check_has_groups()
+            for result in experiment.scored:
+                column_of(result, by)
         if baseline is not None:
             check_baseline(baseline, [result.system for result in experiment.results])
-        self.experiment = experiment
         facts = (name for result in experiment.results for name in result.facts)
-        self.columns = column_names(
-            () if columns is None else columns, facts, conversations=experiment.on_conversations
-        )
+        self.columns = () if columns is None else column_names(columns, facts, self.task)
         self.baseline, self.by = baseline, by
 
     def with_columns(self, columns: str | Sequence[str] | None) -> "Report":
@@ -69,7 +73,7 @@ class Report:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """The experiment's notes, then what the figures themselves call for."""
-        return notes(self.experiment, self.rows) + how_grouped(self.experiment, self.by)
+        return tuple(map(str, self._notes))
 
     @cached_property
     def verdict(self) -> str:
@@ -81,24 +85,24 @@ class Report:
     def as_dict(self) -> dict[str, Any]:
         """Plain data for strict JSON: a figure that is undefined or infinite is None."""
         experiment = self.experiment
-        costs = {name: each for name, each in asdict(experiment.costs).items() if each is not None}
         return {
             "title": experiment.title,
             "corpus": experiment.corpus,
             "synthetic": experiment.synthetic,
             "seed": experiment.seed,
-            **({"collar": experiment.collar} if experiment.on_conversations else {"costs": costs}),
+            **self.task.settings(experiment),
             "baseline": self.baseline,
             "by": self.by,
             "verdict": self.verdict,
             "notes": list(self.notes),
             "results": [row.as_dict() for row in self.rows],
-            "skipped": [asdict(each) for each in experiment.skipped],
+            "skipped": [asdict(skipped) for skipped in experiment.skipped],
         }
 
     def to_csv(self) -> str:
         """Every column, unless some were chosen."""
-        return exports.to_csv(self.experiment, self.rows, self.columns * (ALL not in self.columns))
+        chosen = () if ALL in self.columns else self.columns
+        return exports.to_csv(self.experiment, self.rows, chosen)
 
     def to_markdown(self) -> str:
         """Every column, unless some were chosen."""
@@ -145,7 +149,8 @@ class Report:
         if not swept:
             raise SpkframeError("Nothing was swept here. plot_results() draws the table.")
         if x not in (None, figure.x):
-            _check("swept option or fact", x, [*swept, *(n.rpartition(".")[2] for n in swept)])
+            without_steps = [name.rpartition(".")[2] for name in swept]
+            _check("swept option or fact", x, [*swept, *without_steps])
             figure = replace(figure, x=x or "", x_label="", log_x=False)
         return self._draw(
             ax, partial(row_plots.draw_sweep, rows=rows, figure=figure, metric=metric)
@@ -216,17 +221,22 @@ class Report:
 
     @cached_property
     def _measured(self) -> tuple[TrialRow | ConversationRow, ...]:
-        costs, seed = self.experiment.costs, self.experiment.seed
-        rows: list[TrialRow | ConversationRow] = [
-            TrialRow.of(each, costs, seed)
-            if isinstance(each, Result)
-            else ConversationRow.of(each, seed)
-            for each in self.experiment.results
-        ]
+        experiment = self.experiment
+        costs, seed = experiment.costs, experiment.seed
+        rows: list[TrialRow | ConversationRow] = []
+        rows += [TrialRow.of(result, costs, seed) for result in experiment.scored]
+        rows += [ConversationRow.of(result, seed) for result in experiment.diarized]
         if self.by is not None:
-            groups = broken_down([row.result for row in _of_trials(rows)], self.by)
+            groups = broken_down(experiment.scored, self.by)
             rows += [replace(TrialRow.of(part, costs, seed), group=name) for name, part in groups]
         return with_gaps(rows)
+
+    @cached_property
+    def _notes(self) -> list[Note]:
+        notes = notes_on(self.experiment, self.rows)
+        if self.by is not None:
+            notes.append(how_grouped(self.experiment.scored[0], self.by))
+        return notes
 
     @cached_property
     def _ranking_metric(self) -> str:
@@ -249,10 +259,10 @@ class Report:
 
     @property
     def _shown_notes(self) -> Sequence[str]:
-        return self.notes if ALL in self.columns else essential(self.notes, self.experiment.title)
+        return self.notes if ALL in self.columns else essential(self._notes, self.experiment.title)
 
     def _paragraphs(self, table: Table) -> list[str]:
-        how_to_read = legend(self.experiment, table, "Bold")
+        how_to_read = legend(self.experiment, table)
         return [self.verdict, f"Corpus: {self.experiment.corpus}. {how_to_read}", *self.notes]
 
     @cached_property
@@ -279,8 +289,7 @@ class Report:
         return metric or self._ranking_metric
 
     def _with_scores(self, condition: str | None) -> list[TrialRow]:
-        if self.experiment.on_conversations:
-            raise SpkframeError("A run on conversations has no scores. Use plot_results().")
+        self.task.check_has_scores()
         return _of_trials(self._chosen("eer", condition))
 
     def _chosen(self, metric: str, condition: str | None) -> list[Row]:
@@ -296,9 +305,11 @@ def _of_trials(rows: Sequence[Row]) -> list[TrialRow]:
 
 
 def _one_of(rows: Sequence[TrialRow], system: str | None, *, calibrated: bool = False) -> Result:
-    """That with the lowest EER. A group is chosen only by its condition."""
+    """The result with the lowest EER. A group's is taken only if its condition was asked for."""
     _check("system", system, [row.system for row in rows])
-    rows = [r for r in rows if system in (None, r.system) and r.result.calibrated >= calibrated]
+    rows = [row for row in rows if system in (None, row.system)]
+    if calibrated:
+        rows = [row for row in rows if row.result.calibrated]
     if not rows:
         raise SpkframeError("This plot is for calibrated scores, and these are not.")
     return lowest_eer([row for row in rows if row.group is None] or rows).result

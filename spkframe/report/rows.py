@@ -1,7 +1,7 @@
 """Rows of figures, and their comparison with the best row or with a baseline.
 
-Nothing here knows what was scored. A kind of result subclasses `Row` and lists its metrics in
-`METRICS`. The tables, the verdict, the exports and the plots of results and sweeps then work.
+Nothing here knows what was scored. Each task has a subclass of `Row`, and its metrics in `METRICS`.
+The tables, the verdict, the exports and the plots of results and sweeps serve them all.
 """
 
 import math
@@ -13,7 +13,9 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError, suggest
+from spkframe._utils.notes import Note
 from spkframe.data.arrays import Floats
+from spkframe.data.results import ConversationResult, Result
 from spkframe.metrics import Estimate, Interval
 
 T = TypeVar("T")
@@ -100,6 +102,10 @@ class Difference:
     p_uncorrected: float | None
     paired: bool
 
+    @property
+    def significant(self) -> bool:
+        return self.p_value is not None and self.p_value < SIGNIFICANCE_LEVEL
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Row(ABC):
@@ -132,6 +138,17 @@ class Row(ABC):
     differences: Mapping[str, Difference] = field(default_factory=dict)
     """By metric, if the report has a baseline."""
 
+    @classmethod
+    def _of(
+        cls, result: Result | ConversationResult, estimates: Mapping[str, Estimate], **fields: Any
+    ) -> Self:
+        """`fields` are the subclass's, besides its `result` and a field for each metric."""
+        copied = ("system", "condition", "family", "sweep", "facts", "failures", "seconds")
+        fields |= {name: getattr(result, name) for name in copied}
+        fields |= {metric: estimate.value for metric, estimate in estimates.items()}
+        fields["result"] = result
+        return cls(estimates=estimates, **fields)
+
     @property
     @abstractmethod
     def counts(self) -> dict[str, int]:
@@ -144,8 +161,8 @@ class Row(ABC):
 
     @property
     @abstractmethod
-    def notes(self) -> list[str]:
-        """Sentences that say why a figure is missing, or how failures were counted."""
+    def notes(self) -> list[Note]:
+        """Why a figure is missing, or how failures were counted."""
 
     @abstractmethod
     def is_paired_with(self, other: Self) -> bool:
@@ -154,7 +171,8 @@ class Row(ABC):
     @property
     def intervals(self) -> dict[str, Interval]:
         """95% intervals, by metric."""
-        return {metric: each.interval for metric, each in self.estimates.items() if each.interval}
+        estimates = self.estimates.items()
+        return {metric: estimate.interval for metric, estimate in estimates if estimate.interval}
 
     def figure(self, metric: str) -> float | None:
         return self.estimates[metric].value if metric in self.estimates else None
@@ -167,7 +185,7 @@ class Row(ABC):
             **{metric: self.figure(metric) for metric in self.metrics},
             "intervals": {metric: self.intervals.get(metric) for metric in self.metrics},
             "gaps": {metric: asdict(gap) for metric, gap in self.gaps.items()},
-            "differences": {metric: asdict(each) for metric, each in self.differences.items()},
+            "differences": {metric: asdict(change) for metric, change in self.differences.items()},
             "seconds": self.seconds,
             **self.counts,
             "failures": self.failures,
@@ -185,9 +203,9 @@ def _strict_json(value: object) -> object:
         case float() if not math.isfinite(value):
             return None
         case Mapping():
-            return {key: _strict_json(item) for key, item in value.items()}
+            return {key: _strict_json(member) for key, member in value.items()}
         case tuple():
-            return [_strict_json(item) for item in value]
+            return [_strict_json(member) for member in value]
     return value
 
 
@@ -254,21 +272,22 @@ def check_baseline(baseline: str, systems: Sequence[str]) -> None:
 def with_differences(rows: Sequence[R], baseline: str) -> tuple[R, ...]:
     """The rows with their differences. The comparisons of one metric are corrected together."""
     references = {row.condition: row for row in rows if row.system == baseline}
-    pairs = [
-        (metric, row, reference)
-        for row in rows
-        if (reference := references.get(row.condition, row)) is not row
-        for metric in row.estimates
-        if metric in reference.estimates
-    ]
-    found: dict[R, dict[str, Difference]] = {row: {} for row in rows}
-    for metric, group in grouped(pairs, lambda pair: pair[0]).items():
-        differences = {row: _difference(metric, row, reference) for _, row, reference in group}
-        tested = {r: d.p_uncorrected for r, d in differences.items() if d.p_uncorrected is not None}
-        corrected = dict(zip(tested, _holm(list(tested.values())).tolist(), strict=True))
-        for row, difference in differences.items():
-            found[row][metric] = replace(difference, p_value=corrected.get(row))
-    return tuple(replace(row, differences=found[row]) for row in rows)
+    differences: dict[R, dict[str, Difference]] = {row: {} for row in rows}
+    for row in rows:
+        reference = references.get(row.condition, row)
+        for metric in row.estimates:
+            if reference is not row and metric in reference.estimates:
+                differences[row][metric] = _difference(metric, row, reference)
+    for metric in METRICS:
+        p_values = {
+            row: by_metric[metric].p_uncorrected
+            for row, by_metric in differences.items()
+            if metric in by_metric
+        }
+        tested = {row: p_value for row, p_value in p_values.items() if p_value is not None}
+        for row, corrected in zip(tested, _holm(list(tested.values())).tolist(), strict=True):
+            differences[row][metric] = replace(differences[row][metric], p_value=corrected)
+    return tuple(replace(row, differences=differences[row]) for row in rows)
 
 
 def _holm(p_values: Sequence[float]) -> Floats:
@@ -282,8 +301,11 @@ def _difference(metric: str, row: R, reference: R) -> Difference:
     ours, theirs = row.estimates[metric], reference.estimates[metric]
     paired = row.is_paired_with(reference)
     interval = ours.gap_interval(theirs, paired=paired)
-    p = None if interval is None else _p_value(interval, ours, theirs)
-    return Difference(reference.system, ours.value - theirs.value, interval, None, p, paired)
+    p_value = None if interval is None else _p_value(interval, ours, theirs)
+    change = ours.value - theirs.value
+    return Difference(
+        reference.system, change, interval, p_value=None, p_uncorrected=p_value, paired=paired
+    )
 
 
 def _p_value(interval: Interval, ours: Estimate, theirs: Estimate) -> float:

@@ -8,7 +8,8 @@ from spkframe._utils.errors import SpkframeError, suggest
 from spkframe._utils.text import number
 from spkframe.data.results import TURN_METRICS, Experiment, Skipped
 from spkframe.metrics import Interval
-from spkframe.report.rows import METRICS, SIGNIFICANCE_LEVEL, Row, defined
+from spkframe.report.rows import METRICS, Row, by_condition, defined, grouped
+from spkframe.report.tasks import Task
 
 FAILURE_COUNTS = {"failed_trials": "Failed trials", "failed_recordings": "Failed recordings"}
 """The headings of those of a row's counts that the table shows, unless they are all zero."""
@@ -71,8 +72,9 @@ def figure_cell(
 ) -> Cell:
     if value is None:
         return Cell("-")
-    shown = [f"{x * METRICS[metric].scale:{sign}.{digits}f}" for x in (value, *(interval or ()))]
-    return Cell(shown[0], shown[1], shown[2]) if interval else Cell(shown[0])
+    figures = (value, *interval) if interval else (value,)
+    text, *ends = (f"{figure * METRICS[metric].scale:{sign}.{digits}f}" for figure in figures)
+    return Cell(text, low=ends[0], high=ends[1]) if ends else Cell(text)
 
 
 def ranking_metric(experiment: Experiment, rows: Sequence[Row], chosen: Sequence[str]) -> str:
@@ -98,14 +100,10 @@ def _failure_counts(rows: Sequence[Row]) -> list[str]:
     return [name for name in FAILURE_COUNTS if any(row.counts.get(name) for row in rows)]
 
 
-def column_names(
-    chosen: str | Sequence[str], facts: Iterable[str], *, conversations: bool = False
-) -> tuple[str, ...]:
+def column_names(chosen: str | Sequence[str], facts: Iterable[str], task: Task) -> tuple[str, ...]:
     """The columns' own names, from those or their headings, in any case."""
-    figures = {name: metric.heading for name, metric in METRICS.items()} | FAILURE_COUNTS
-    of_turns = {*TURN_METRICS, "failed_recordings"}
-    labels = {name: name for name in facts}
-    labels |= {name: each for name, each in figures.items() if (name in of_turns) == conversations}
+    headings = {name: metric.heading for name, metric in METRICS.items()} | FAILURE_COUNTS
+    labels = {name: name for name in facts} | {name: headings[name] for name in task.columns}
     labels |= TIME | {ALL: ALL}
     known = {_simplified(label.partition(",")[0]): name for name, label in labels.items()}
     known |= {_simplified(name): name for name in labels}
@@ -113,12 +111,14 @@ def column_names(
     # The table always starts with these two.
     words = [word for word in words if _simplified(word) not in ("", "system", "condition")]
     if not words and (chosen or isinstance(chosen, str)):
-        example = "der" if conversations else "eer"
-        raise SpkframeError(f"The columns name no figure. Give one, such as {example}, or all.")
+        raise SpkframeError(
+            f"The columns name no figure. Give one, such as {task.ranked_by}, or all."
+        )
     for word in words:
         if _simplified(word) not in known:
             raise SpkframeError(f"There is no column named '{word}'. {suggest(word, labels)}")
-    return tuple(dict.fromkeys(w if w in labels else known[_simplified(w)] for w in words))
+    names = [word if word in labels else known[_simplified(word)] for word in words]
+    return tuple(dict.fromkeys(names))
 
 
 def _simplified(name: str) -> str:
@@ -129,19 +129,14 @@ def table_of(
     experiment: Experiment, rows: Sequence[Row], chosen: Sequence[str], compared: Sequence[str] = ()
 ) -> Table:
     """With `ALL`, every column that tells rows apart. `compared` metrics get their differences."""
-    conditions = [row.condition for row in rows] + [each.condition for each in experiment.skipped]
-    sections = [
-        Section(
-            condition,
-            [row for row in rows if row.condition == condition],
-            [each for each in experiment.skipped if each.condition == condition],
-        )
-        for condition in dict.fromkeys(conditions)
-    ]
+    ran = by_condition(rows)
+    skipped = grouped(experiment.skipped, lambda system: system.condition)
+    sections = [Section(name, ran.get(name, []), skipped.get(name, [])) for name in ran | skipped]
     names, constants = list(chosen), {}
     if ALL in chosen:
         names = defined(METRICS, rows) + _failure_counts(rows)
-        names += ["seconds"] * any(row.seconds for row in rows)
+        if any(row.seconds for row in rows):
+            names.append("seconds")
         for fact in dict.fromkeys(name for row in rows for name in row.facts):
             values = {number(row.facts.get(fact, "")) for row in rows}
             if len(values) == 1 and len(rows) > 1:
@@ -178,8 +173,8 @@ def _digits(metric: str, rows: Sequence[Row]) -> int:
     if not METRICS[metric].percent:
         return 2 if metric in TURN_METRICS else 3
     # A second decimal only where the intervals are narrow enough to give it a meaning.
-    widths = [i.high - i.low for row in rows if (i := row.intervals.get(metric))]
-    return 2 if widths and min(widths) < 0.005 else 1
+    intervals = [row.intervals[metric] for row in rows if metric in row.intervals]
+    return 2 if any(high - low < 0.005 for low, high in intervals) else 1
 
 
 def _figure(metric: str, row: Row, digits: int, *, starred: bool) -> Cell:
@@ -190,13 +185,14 @@ def _figure(metric: str, row: Row, digits: int, *, starred: bool) -> Cell:
 
 
 def _difference(metric: str, row: Row, digits: int) -> Cell:
-    found = row.differences.get(metric)
-    return figure_cell(metric, found.difference, found.interval, digits, "+") if found else Cell("")
+    if change := row.differences.get(metric):
+        return figure_cell(metric, change.difference, change.interval, digits, "+")
+    return Cell("")
 
 
 def _p_value(metric: str, row: Row) -> Cell:
-    found = row.differences.get(metric)
-    if found is None or found.p_value is None:
-        return Cell("-" * bool(found))
-    text = "<0.001" if found.p_value < 0.001 else f"{found.p_value:.3f}"
-    return Cell(text, starred=found.p_value < SIGNIFICANCE_LEVEL)
+    change = row.differences.get(metric)
+    if change is None or change.p_value is None:
+        return Cell("-" if change else "")
+    text = "<0.001" if change.p_value < 0.001 else f"{change.p_value:.3f}"
+    return Cell(text, starred=change.significant)

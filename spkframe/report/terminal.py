@@ -76,7 +76,8 @@ class TerminalTable:
         # The rows of a lone system are named by their conditions.
         lone = table.has_conditions and len({row.system for row in table.rows}) == 1
         lone = lone and not any(section.skipped for section in table.sections)
-        headings = [table.rows[0].system if lone else "System", *(c.label for c in columns)]
+        headings = [table.rows[0].system if lone else "System"]
+        headings += [column.label for column in columns]
         numbers = [index for index, column in enumerate(columns, 1) if column.numeric]
         grid = ruled_table([plain(heading) for heading in headings], numbers)
         cells = [_cells(column, stacked=stacked) for column in columns]
@@ -86,16 +87,18 @@ class TerminalTable:
                 grid.add_row(plain(section.condition, "bold cyan"))
             for row in section.rows:
                 name = row.condition if lone else indent + row.system
-                grid.add_row(plain(name), *(each[row] for each in cells))
-            for each in section.skipped:
-                grid.add_row(plain(indent + each.system), plain("Did not run", "yellow"))
+                grid.add_row(plain(name), *(by_row[row] for by_row in cells))
+            for skipped in section.skipped:
+                grid.add_row(plain(indent + skipped.system), plain("Did not run", "yellow"))
         return grid
 
     def _reasons_for_skipping(self) -> Iterator[Text]:
-        skipped = [each for section in self.table.sections for each in section.skipped]
+        """A line for all the systems that were skipped in the same conditions for one reason."""
+        skips = [skip for section in self.table.sections for skip in section.skipped]
+        by_system = grouped(skips, lambda skip: (skip.system, skip.reason))
         systems: dict[tuple[str, str], list[str]] = {}
-        for (system, reason), group in grouped(skipped, lambda s: (s.system, s.reason)).items():
-            conditions = listed([each.condition for each in group])
+        for (system, reason), group in by_system.items():
+            conditions = listed([skip.condition for skip in group])
             systems.setdefault((conditions, reason), []).append(system)
         for (conditions, reason), names in systems.items():
             where = f" in {conditions}" if self.table.has_conditions else ""
@@ -106,12 +109,19 @@ def _cells(column: Column, *, stacked: bool) -> dict[Row, RenderableType]:
     """Figures line up with each other, and so do their intervals."""
     if not column.numeric:
         return {row: plain(cell.value) for row, cell in column.cells.items()}
-    marked = any(cell.best or cell.starred for cell in column.cells.values())
-    intervals = {row: f"({c.interval()})" if c.low else "" for row, c in column.cells.items()}
+    has_marks = any(cell.best or cell.starred for cell in column.cells.values())
+    intervals = {
+        row: f"({cell.interval()})" if cell.low else "" for row, cell in column.cells.items()
+    }
     widest = max(map(len, intervals.values()), default=0)
     cells: dict[Row, RenderableType] = {}
     for row, cell in column.cells.items():
-        mark = BEST if cell.best else STAR if cell.starred else " " * marked
+        if cell.best:
+            mark = BEST
+        elif cell.starred:
+            mark = STAR
+        else:
+            mark = " " if has_marks else ""
         # Justified to the right, the text would lose the spaces that keep its figure in line.
         text = Text.assemble((cell.value + mark, "bold green" if cell.best else ""), justify="left")
         if widest and not stacked:

@@ -7,12 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from spkframe._utils.notes import Note
 from spkframe._utils.text import counted
 from spkframe.data.results import Result
 from spkframe.data.trials import Costs
 from spkframe.metrics import Curve, Measurement, identification_errors, measure
 from spkframe.metrics.identification import closed_set
-from spkframe.report.groups import scores_of, selected
+from spkframe.report.groups import selected
 from spkframe.report.rows import Row, by_condition, grouped
 
 SCORE_METRICS = ("id_error", "eer", "min_dcf", "eer_unenrolled", "fa_at_10_miss")
@@ -64,22 +65,13 @@ class TrialRow(Row):
     def of(cls, result: Result, costs: Costs, seed: int) -> Self:
         trials = result.trials
         measured = measure(trials, result.scores, costs, calibrated=result.calibrated, seed=seed)
-        figures: dict[str, Any] = {name: each.value for name, each in measured.estimates.items()}
-        return cls(
-            system=result.system,
-            condition=result.condition,
-            family=result.family,
-            sweep=result.sweep,
-            facts=result.facts,
-            failures=result.failures,
-            seconds=result.seconds,
-            metrics=SCORE_METRICS + CALIBRATION_METRICS * result.calibrated,
-            estimates=measured.estimates,
-            **figures,
+        return cls._of(
+            result,
+            measured.estimates,
+            metrics=SCORE_METRICS + CALIBRATION_METRICS if result.calibrated else SCORE_METRICS,
             trials=trials.target.size,
             target_trials=int(np.count_nonzero(trials.target)),
             failed_trials=measured.failed,
-            result=result,
             curve=measured.curve,
         )
 
@@ -100,34 +92,40 @@ class TrialRow(Row):
         )
 
     @property
-    def notes(self) -> list[str]:
-        found = []
+    def notes(self) -> list[Note]:
+        notes = []
         if self.id_error is None and self.failed_trials and self.result.trials.is_matrix:
-            found.append("There is no identification error where a model failed on every test.")
+            wording = "There is no identification error where a model failed on every test."
+            notes.append(Note("failure", wording))
         elif self.id_error is None and self.eer is not None:
-            found.append(
+            wording = (
                 "Identification error is given only where every test of an enrolled speaker meets "
                 "every model, of two speakers or more."
             )
+            notes.append(Note("routine", wording))
         if self.eer is None:
-            found.append("There are no figures without both target and non-target trials.")
+            wording = "There are no figures without both target and non-target trials."
+            notes.append(Note("no_figures", wording))
         elif "eer" not in self.intervals:
-            found.append("Intervals need target trials of at least two speakers.")
+            wording = "Intervals need target trials of at least two speakers."
+            notes.append(Note("no_intervals", wording))
         if self.failed_trials:
-            found.append(
+            wording = (
                 "A trial that could not be scored counts as a miss or a false alarm, and its test "
                 "as misidentified."
             )
+            notes.append(Note("failure", wording))
         if self.failed_trials and self.result.calibrated:
-            found.append("Cllr is infinite where a trial failed.")
-        return found
+            notes.append(Note("failure", "Cllr is infinite where a trial failed."))
+        return notes
 
     def is_paired_with(self, other: Self) -> bool:
-        a, b = self.result.trials, other.result.trials
-        names = [(t.models, t.tests, t.model_speakers, t.test_speakers) for t in (a, b)]
-        return a is b or (
-            names[0] == names[1]
-            and all(map(np.array_equal, (a.model, a.test, a.target), (b.model, b.test, b.target)))
+        ours, theirs = self.result.trials, other.result.trials
+        names = ("models", "tests", "model_speakers", "test_speakers")
+        arrays = ("model", "test", "target")
+        return ours is theirs or (
+            all(getattr(ours, name) == getattr(theirs, name) for name in names)
+            and all(np.array_equal(getattr(ours, name), getattr(theirs, name)) for name in arrays)
         )
 
     def as_dict(self) -> dict[str, Any]:
@@ -146,14 +144,15 @@ class TrialRow(Row):
         scores, target = matrices
         pairs: Counter[tuple[str, str]] = Counter()
         for test in np.flatnonzero(identification_errors(scores, target) > 0):
-            column, own = scores[:, test], target[:, test]
-            rival = np.where(own, -np.inf, column).argmax()
+            column, is_target = scores[:, test], target[:, test]
+            rival = np.where(is_target, -np.inf, column).argmax()
             # A test that failed is an error, but was not taken for anyone.
-            if column[rival] >= column[own].max() > -np.inf and not own[rival]:
+            if -np.inf < column[is_target].max() <= column[rival] and not is_target[rival]:
                 pairs[trials.test_speakers[test], trials.model_speakers[rival]] += 1
         tests = Counter(trials.test_speakers)
         return [
-            Confusion(*pair, n, tests[pair[0]]) for pair, n in pairs.most_common(MAX_CONFUSIONS)
+            Confusion(speaker, taken_for, errors, chances=tests[speaker])
+            for (speaker, taken_for), errors in pairs.most_common(MAX_CONFUSIONS)
         ]
 
     def false_acceptances(self) -> list[Confusion]:
@@ -164,6 +163,7 @@ class TrialRow(Row):
         threshold = self.curve.thresholds[np.abs(self.curve.miss - self.curve.false_alarm).argmin()]
         speakers = [*trials.test_speakers, *trials.model_speakers]
         names, numbers = np.unique(speakers, return_inverse=True)
+        # Each trial's two speakers as one number, so that numpy can count the pairs.
         pair = numbers[trials.test] * len(names) + numbers[len(trials.tests) + trials.model]
         accepted = ~trials.target & (scores >= threshold) & (scores > -np.inf)
         pairs, errors = np.unique(pair[accepted], return_counts=True)
@@ -185,11 +185,10 @@ class TrialRow(Row):
         for code, sex in (("f", "Female"), ("m", "Male")):
             if code in sexes:
                 part, kept = selected(trials, (sexes == code)[trials.test])
-                scores = scores_of(self.result.scores, (part, kept))
+                scores = self.result.scores[kept].reshape(part.target.shape)
                 measured = measure(part, scores, costs, seed=seed)
-                groups.append(
-                    SexGroup(sex, len(set(part.test_speakers)), len(part.tests), measured)
-                )
+                speakers = len(set(part.test_speakers))
+                groups.append(SexGroup(sex, speakers, len(part.tests), measured))
         return groups
 
 

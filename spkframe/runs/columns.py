@@ -15,73 +15,81 @@ from spkframe.data.trials import MAX_GROUPS, Trials
 from spkframe.engine.execution.shards import seconds
 from spkframe.lists import Key
 from spkframe.report.groups import DURATION, SEX, find_column
+from spkframe.report.rows import grouped
 
 Sources = Sequence[Sequence[Utterance]]
 """The utterances that each model, or each test, was made from."""
 
 
 def check_column(corpus: Corpus, by: str) -> None:
-    titles = [title for each in corpus.utterances for title in _cells(each)]
-    titles += [SEX] * any(each.sex for each in corpus.utterances)
-    titles += [DURATION] * any(_seconds(Excerpt.of(each)) for each in corpus.utterances)
+    titles = [title for utterance in corpus.utterances for title in _cells(utterance)]
+    if any(utterance.sex for utterance in corpus.utterances):
+        titles.append(SEX)
+    if any(_seconds(Excerpt.of(utterance)) for utterance in corpus.utterances):
+        titles.append(DURATION)
     find_column(by, titles, corpus.name, "Give a manifest that has the column.")
 
 
 def of_split(trials: Trials, split: Split, corpus: Corpus) -> Trials:
     """For a run, whose excerpts a protocol may have cut and joined."""
-    by_recording, by_speaker = defaultdict(list), Split.by_speaker(corpus.utterances)
-    for each in corpus.utterances:
-        by_recording[each.speaker, each.recording].append(each)
+    by_speaker = Split.by_speaker(corpus.utterances)
+    by_recording = grouped(corpus.utterances, lambda spoken: (spoken.speaker, spoken.recording))
 
     def sources(excerpt: Excerpt) -> list[Utterance]:
-        return [
-            each
+        overlapping = [
+            spoken
             for span in excerpt.spans
-            for each in by_recording[excerpt.speaker, span.recording]
-            if each.start < (span.end or math.inf) and span.start < (each.end or math.inf)
-        ] or by_speaker.get(excerpt.speaker, [])
+            for spoken in by_recording.get((excerpt.speaker, span.recording), [])
+            if spoken.start < (span.end or math.inf) and span.start < (spoken.end or math.inf)
+        ]
+        return overlapping or by_speaker.get(excerpt.speaker, [])
 
-    models, tests = ([*map(sources, side)] for side in (split.enrolments, split.tests))
-    sexes = {each.speaker: each.sex for each in corpus.utterances if each.sex}
+    models = [sources(excerpt) for excerpt in split.enrolments]
+    tests = [sources(excerpt) for excerpt in split.tests]
+    sexes = {spoken.speaker: spoken.sex for spoken in corpus.utterances if spoken.sex}
     return _with_columns(replace(trials, sexes=sexes), models, tests, split.tests)
 
 
 def of_key(key: Key) -> Trials:
     """A column that has one value for each test is taken to describe the tests."""
-    trials, of_trials, of_models, of_tests = key.trials, {}, {}, {}
+    trials = key.trials
+    key_columns, model_columns, test_columns = {}, {}, {}
     for title, cells in key.columns.items():
         values, numbers = np.unique(cells, return_inverse=True)
-        names = [*values.tolist(), ""]
-        models = _agreed(numbers[key.row], trials.model, len(trials.models))
-        tests = _agreed(numbers[key.row], trials.test, len(trials.tests))
-        if tests.min() < 0:
-            of_trials[title] = cells
+        names = [*values.tolist(), ""]  # The last is for -1.
+        model_numbers = _agreed(numbers[key.row], trials.model, len(trials.models))
+        test_numbers = _agreed(numbers[key.row], trials.test, len(trials.tests))
+        if test_numbers.min() < 0:
+            key_columns[title] = cells
         else:
-            of_models[title] = tuple(names[at] for at in models)
-            of_tests[title] = tuple(names[at] for at in tests)
-    trials = replace(trials, model_columns=of_models, test_columns=of_tests)
-    return replace(trials, key_columns=of_trials, key_row=key.row) if of_trials else trials
+            model_columns[title] = tuple(names[number] for number in model_numbers)
+            test_columns[title] = tuple(names[number] for number in test_numbers)
+    trials = replace(trials, model_columns=model_columns, test_columns=test_columns)
+    return replace(trials, key_columns=key_columns, key_row=key.row) if key_columns else trials
 
 
 def _agreed(numbers: Ints, owners: Ints, count: int) -> Ints:
     """[count] the number that all trials of each model or test have, or else -1."""
-    owners, agreed = np.broadcast_to(owners, numbers.shape), np.zeros(count, int)
-    agreed[owners] = numbers
+    owners = np.broadcast_to(owners, numbers.shape)
+    agreed = np.zeros(count, int)
+    agreed[owners] = numbers  # Each owner keeps the number of one of its trials.
     agreed[owners[agreed[owners] != numbers]] = -1
     return agreed
 
 
 def of_names(trials: Trials, corpus: Corpus) -> Trials:
     """For a list, which names utterances with or without folders and suffixes, or speakers."""
-    exact, short = defaultdict(list), defaultdict(list)
-    for each in corpus.utterances:
-        path = PurePosixPath(each.name)
-        exact[each.name].append(each)
-        for tail in ("/".join(path.parts[at:]) for at in range(len(path.parts))):
+    by_short_name = defaultdict(list)
+    for utterance in corpus.utterances:
+        path = PurePosixPath(utterance.name)
+        for start in range(len(path.parts)):
+            tail = "/".join(path.parts[start:])
             for name in {tail, tail.removesuffix(path.suffix)}:
-                short[name].append(each)
-    named = {name: found for name, found in short.items() if len(found) == 1} | exact
-    enrolled = Split.by_speaker(u for u in corpus.utterances if u.role in (None, "enroll"))
+                by_short_name[name].append(utterance)
+    named = {name: matches for name, matches in by_short_name.items() if len(matches) == 1}
+    named |= grouped(corpus.utterances, lambda utterance: utterance.name)
+    enrolling = [spoken for spoken in corpus.utterances if spoken.role in (None, "enroll")]
+    enrolled = Split.by_speaker(enrolling)
     if missing := [name for name in trials.tests if name not in named]:
         raise SpkframeError(
             f"{corpus.name}: no one utterance there is the test '{missing[0]}' ({len(missing):,} "
@@ -91,15 +99,17 @@ def of_names(trials: Trials, corpus: Corpus) -> Trials:
     models = [named.get(name) or enrolled.get(name, []) for name in trials.models]
     tests = [named[name] for name in trials.tests]
     sides = zip((*trials.model_speakers, *trials.test_speakers), models + tests, strict=True)
-    sexes = {speaker: each.sex for speaker, own in sides for each in own if each.sex}
-    excerpts = [Excerpt.of(own[0]) for own in tests]
+    sexes = {speaker: spoken.sex for speaker, sources in sides for spoken in sources if spoken.sex}
+    excerpts = [Excerpt.of(sources[0]) for sources in tests]
     return _with_columns(replace(trials, sexes={**trials.sexes, **sexes}), models, tests, excerpts)
 
 
 def _with_columns(
     trials: Trials, models: Sources, tests: Sources, excerpts: Sequence[Excerpt]
 ) -> Trials:
-    of_models, of_tests = ([*map(_shared_cells, side)] for side in (models, tests))
+    """`excerpts` are the tests, for their lengths."""
+    of_models = [_shared_cells(sources) for sources in models]
+    of_tests = [_shared_cells(sources) for sources in tests]
     titles = [
         title
         for title in dict.fromkeys(title for cells in of_tests for title in cells)
@@ -130,6 +140,7 @@ def _cells(utterance: Utterance) -> dict[str, str]:
 
 def _shared_cells(utterances: Sequence[Utterance]) -> dict[str, str]:
     shared: dict[str, str] = {}
-    for title, cell in (pair for each in utterances for pair in _cells(each).items()):
-        shared[title] = cell if shared.get(title, cell) == cell else "mixed"
+    for utterance in utterances:
+        for title, cell in _cells(utterance).items():
+            shared[title] = cell if shared.get(title, cell) == cell else "mixed"
     return shared

@@ -1,7 +1,7 @@
 """Puts several experiments in one table."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -11,73 +11,79 @@ from spkframe.data.corpus import Corpus
 from spkframe.data.results import ConversationResult, Experiment, Result, Skipped
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
+from spkframe.report.notes import attributed
 from spkframe.report.rows import check_baseline
-from spkframe.runs.cutting import attributed
+from spkframe.report.tasks import ConversationTask, Task, TrialTask, task_of
+from spkframe.runs.experiment import entries_of
 from spkframe.runs.runfolder import RUN_FILE, check_folder, write_run
-from spkframe.runs.running import PathLike, check_columns, load_run, on_conversations, run_recipe
+from spkframe.runs.running import PathLike, check_columns, load_run, run_recipe
 
-Entry = TypeVar("Entry", bound=Result | ConversationResult | Skipped)
-
-APART = (
-    "These runs used other audio or cut it differently, so they are not compared with each other. "
-    "For paired tests, give them one [protocol] and seed, or run them on a given split."
-)
-OTHER_CONVERSATIONS = "These runs differ in recordings or true turns, so are not compared."
+Outcome = TypeVar("Outcome", bound=Result | ConversationResult | Skipped)
 
 
-def merge(experiments: Sequence[Experiment], labels: Sequence[str]) -> Experiment:
-    """Distinct `labels` tell apart systems of one name. Results on other audio stay apart."""
+def merge(runs: Mapping[str, Experiment], task: Task) -> Experiment:
+    """The keys label systems that share a name. Results on other audio stay apart."""
+    experiments = list(runs.values())
     first = experiments[0]
     if len(experiments) == 1:
         return first
-    if any(each.costs != first.costs for each in experiments):
+    if any(run.costs != first.costs for run in experiments):
         raise SpkframeError("These runs have different [costs], so minDCF cannot be compared.")
-    labelled = list(zip(labels, experiments, strict=True))
-    corpora = list(dict.fromkeys(each.corpus for each in experiments))
-    families = Counter(name for each in experiments for name in {r.family for r in _entries(each)})
     shared = _shared_condition(experiments)
-    audio: dict[str, dict[str, str]] = defaultdict(dict)
-    for label, each in labelled:
-        for result in each.results:
-            audio[shared or result.condition].setdefault(result.audio, label)
+    labels_of_family = defaultdict(set)
+    # By condition and then by a digest of the audio, the label of the first run on that audio.
+    first_on_audio: dict[str, dict[str, str]] = defaultdict(dict)
+    for label, run in runs.items():
+        for outcome in _outcomes(run):
+            labels_of_family[outcome.family].add(label)
+        for result in run.results:
+            first_on_audio[shared or result.condition].setdefault(result.audio, label)
 
-    def renamed(entry: Entry, label: str, source: Experiment) -> Entry:
-        prefix = f"{label}:" if families[entry.family] > 1 else ""
-        condition = shared or entry.condition
-        # A system that did not run stays beside those of its run that did.
-        beside = [r for r in source.results if r.condition == entry.condition]
-        if len(audio[condition]) > 1:
-            heard = next(iter(beside), None) if isinstance(entry, Skipped) else entry
-            condition += f", on the audio of {audio[condition][heard.audio] if heard else label}"
-        system, family = prefix + entry.system, prefix + entry.family
-        return replace(entry, system=system, family=family, condition=condition)
+    def renamed(outcome: Outcome, label: str) -> Outcome:
+        condition = shared or outcome.condition
+        if len(first_on_audio[condition]) > 1:
+            audio = _audio_of(outcome, runs[label])
+            owner = label if audio is None else first_on_audio[condition][audio]
+            condition += f", on the audio of {owner}"
+        prefix = f"{label}:" if len(labels_of_family[outcome.family]) > 1 else ""
+        system, family = prefix + outcome.system, prefix + outcome.family
+        return replace(outcome, system=system, family=family, condition=condition)
 
-    why = OTHER_CONVERSATIONS if first.on_conversations else APART
-    apart = [why] if any(len(each) > 1 for each in audio.values()) else []
+    notes = attributed({label: run.notes for label, run in runs.items()})
+    if any(len(audios) > 1 for audios in first_on_audio.values()):
+        notes.append(task.other_audio_note)
     return replace(
         first,
-        title=", ".join(labels),
-        corpus=", ".join(corpora),
-        results=tuple(renamed(r, label, each) for label, each in labelled for r in each.results),
-        skipped=tuple(renamed(s, label, each) for label, each in labelled for s in each.skipped),
-        synthetic=any(each.synthetic for each in experiments),
-        notes=tuple(attributed({label: list(each.notes) for label, each in labelled}) + apart),
-        recipe="\n".join(f"# {label!r}\n{each.recipe}" for label, each in labelled),
+        title=", ".join(runs),
+        corpus=", ".join(dict.fromkeys(run.corpus for run in experiments)),
+        results=tuple(renamed(result, label) for label in runs for result in runs[label].results),
+        skipped=tuple(renamed(skip, label) for label in runs for skip in runs[label].skipped),
+        synthetic=any(run.synthetic for run in experiments),
+        notes=tuple(notes),
+        recipe="\n".join(f"# {label!r}\n{run.recipe}" for label, run in runs.items()),
     )
 
 
-def _entries(experiment: Experiment) -> list[Result | ConversationResult | Skipped]:
-    return [*experiment.results, *experiment.skipped]
+def _outcomes(run: Experiment) -> list[Result | ConversationResult | Skipped]:
+    return [*run.results, *run.skipped]
 
 
-def _shared_condition(experiments: Sequence[Experiment]) -> str | None:
+def _audio_of(outcome: Result | ConversationResult | Skipped, run: Experiment) -> str | None:
+    """A system that did not run counts as on the audio of those beside it that did, if any."""
+    if not isinstance(outcome, Skipped):
+        return outcome.audio
+    beside = (result for result in run.results if result.condition == outcome.condition)
+    return next((result.audio for result in beside), None)
+
+
+def _shared_condition(runs: Sequence[Experiment]) -> str | None:
     """One name for all, if each has a single condition and they have the same audio."""
-    names = [{entry.condition for entry in _entries(each)} for each in experiments]
-    named = sorted({name for each in names for name in each} - {"default"})
-    audio = {r.audio for each in experiments for r in each.results}
-    if len(audio) > 1 or len(named) > 1 or any(len(each) > 1 for each in names):
+    conditions = [{outcome.condition for outcome in _outcomes(run)} for run in runs]
+    named = set().union(*conditions) - {"default"}
+    audio = {result.audio for run in runs for result in run.results}
+    if len(audio) > 1 or len(named) > 1 or any(len(names) > 1 for names in conditions):
         return None
-    return named[0] if named else "default"
+    return named.pop() if named else "default"
 
 
 def compare(
@@ -99,79 +105,96 @@ def compare(
         raise SpkframeError("There is nothing to compare. Name some recipes or runs.")
     location = None if corpus is None or isinstance(corpus, Corpus) else str(corpus)
     # Everything is read and checked before any recipe runs.
-    items = [_report_or_recipe(each, location) for each in recipes_or_runs]
-    if not any(isinstance(each, Recipe) for each in items):
-        for option, value in {"--corpus": corpus, "--cache": cache, "--jobs": jobs}.items():
-            if value is not None:
-                raise SpkframeError(
-                    f"{option} is for recipes, and these are finished runs. Leave it out."
-                )
+    sources = {
+        label: _report_or_recipe(given, location)
+        for label, given in zip(_labels(recipes_or_runs), recipes_or_runs, strict=True)
+    }
+    reports = [source for source in sources.values() if isinstance(source, Report)]
+    options = {"--corpus": corpus, "--cache": cache, "--jobs": jobs}
+    used = [option for option, value in options.items() if value is not None]
+    if used and len(reports) == len(sources):
+        raise SpkframeError(f"{used[0]} is for recipes, and these are finished runs. Leave it out.")
     if out is not None:
-        _check_out(Path(out), [each for each in recipes_or_runs if not isinstance(each, Report)])
-    labels = _labels(recipes_or_runs)
-    _check_alike(items, labels)
-    check_columns(columns, items)
+        _check_out(Path(out), recipes_or_runs)
+    task = _common_task(sources)
+    check_columns(columns, task, list(sources.values()))
     if baseline is not None:
-        check_baseline(baseline, _merged_names(items, labels))
-    items = [each.with_groups(by) if isinstance(each, Report) else each for each in items]
-    reports = [
-        each
-        if isinstance(each, Report)
-        else run_recipe(each, corpus, cache=cache, jobs=jobs, by=by)
-        for each in items
-    ]
-    merged = merge([report.experiment for report in reports], labels)
-    report = Report(merged, columns=columns, baseline=baseline, by=by)
+        check_baseline(baseline, _merged_names(sources))
+    for finished in reports:
+        finished.with_groups(by)  # It refuses a column that the run lacks.
+    runs = {}
+    for label, source in sources.items():
+        if isinstance(source, Report):
+            runs[label] = source.experiment
+        else:
+            runs[label] = run_recipe(source, corpus, cache=cache, jobs=jobs, by=by).experiment
+    report = Report(merge(runs, task), columns=columns, baseline=baseline, by=by)
     if out is not None:
         write_run(report, Path(out))
     return report
 
 
-def _check_alike(items: Sequence[Report | Recipe], labels: Sequence[str]) -> None:
-    kinds = {on_conversations(each): label for label, each in zip(labels, items, strict=True)}
-    if len(kinds) > 1:
+def _common_task(sources: Mapping[str, Report | Recipe]) -> Task:
+    tasks = {
+        label: source.task if isinstance(source, Report) else task_of(source.collar)
+        for label, source in sources.items()
+    }
+    labels = {type(task): label for label, task in tasks.items()}
+    if len(labels) > 1:
         raise SpkframeError(
-            f"{kinds[True]} is on conversations and {kinds[False]} is on trials, so they have no "
-            "figure in common. Compare each kind by itself."
+            f"{labels[ConversationTask]} is on conversations and {labels[TrialTask]} is on trials, "
+            "so they have no figure in common. Compare each kind by itself."
         )
-    if len({(each if isinstance(each, Recipe) else each.experiment).collar for each in items}) > 1:
+    task, *others = set(tasks.values())
+    if others:
         raise SpkframeError(
             "These runs have different collars, so their errors cannot be compared. Run one "
             "again with --set collar=SECONDS."
         )
+    return task
 
 
-def _labels(given: Sequence[PathLike | Report]) -> list[str]:
+def _labels(sources: Sequence[PathLike | Report]) -> list[str]:
+    """A distinct one for each."""
     labels = [
-        each.experiment.title if isinstance(each, Report) else Path(each).name.removesuffix(".toml")
-        for each in given
+        source.experiment.title
+        if isinstance(source, Report)
+        else Path(source).name.removesuffix(".toml")
+        for source in sources
     ]
     if len(set(labels)) < len(labels):
         return [f"{label}#{number}" for number, label in enumerate(labels, 1)]
     return labels
 
 
-def _merged_names(items: Sequence[Report | Recipe], labels: Sequence[str]) -> list[str]:
-    """The names that systems may have after `merge`, found without running any recipe."""
-    systems: list[tuple[str, str, str, bool]] = []  # Label, name, family, and whether it is sure.
-    for label, item in zip(labels, items, strict=True):
-        if isinstance(item, Report):
-            systems += [(label, e.system, e.family, True) for e in _entries(item.experiment)]
+def _merged_names(sources: Mapping[str, Report | Recipe]) -> list[str]:
+    """The names that systems may have after `merge`, worked out without running any recipe."""
+    systems = []  # Label, name, family, and whether it is sure to be in the table.
+    for label, source in sources.items():
+        if isinstance(source, Report):
+            outcomes = _outcomes(source.experiment)
+            systems += [(label, outcome.system, outcome.family, True) for outcome in outcomes]
         else:  # A stand-in is in the table only if the system that it stands in for cannot run.
-            entries = (entry for each in item.conditions for entry in each.entries)
-            systems += [(label, e.name, e.family, not e.instead_of) for e in entries]
+            entries = entries_of(source)
+            systems += [
+                (label, entry.name, entry.family, not entry.instead_of) for entry in entries
+            ]
     names = []
     for label, name, family, _ in systems:
-        namesakes = [sure for other, _, own, sure in systems if own == family and other != label]
-        if namesakes:
+        namesakes_are_sure = [
+            is_sure
+            for other_label, _, other_family, is_sure in systems
+            if other_family == family and other_label != label
+        ]
+        if namesakes_are_sure:
             names.append(f"{label}:{name}")
-        if not any(namesakes):
+        if not any(namesakes_are_sure):
             names.append(name)
     return names
 
 
-def _check_out(out: Path, sources: Sequence[PathLike]) -> None:
-    read = {Path(each).resolve() for each in sources}
+def _check_out(out: Path, sources: Iterable[PathLike | Report]) -> None:
+    read = {Path(source).resolve() for source in sources if not isinstance(source, Report)}
     if read & {(out / name).resolve() for name in ("", RUN_FILE, "recipe.toml")}:
         raise SpkframeError(
             f"{out}: this run is being compared, and would be replaced. Choose another --out."
@@ -179,11 +202,11 @@ def _check_out(out: Path, sources: Sequence[PathLike]) -> None:
     check_folder(out)
 
 
-def _report_or_recipe(item: PathLike | Report, corpus: str | None) -> Report | Recipe:
-    if isinstance(item, Report):
-        return item
-    return load_run(item) if is_run(item) else load_recipe(item, corpus=corpus)
+def _report_or_recipe(source: PathLike | Report, corpus: str | None) -> Report | Recipe:
+    if isinstance(source, Report):
+        return source
+    return load_run(source) if is_run(source) else load_recipe(source, corpus=corpus)
 
 
-def is_run(item: PathLike) -> bool:
-    return Path(item).is_dir() or Path(item).suffix == ".h5"
+def is_run(path: PathLike) -> bool:
+    return Path(path).is_dir() or Path(path).suffix == ".h5"

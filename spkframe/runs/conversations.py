@@ -1,20 +1,22 @@
-"""Runs a checked recipe on conversations: each system diarizes each of them."""
+"""A run on conversations: each system diarizes each of them."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
+from typing import cast
 
 import numpy as np
 
-from spkframe._utils.errors import SpkframeError, SystemFailed
+from spkframe._utils.errors import SpkframeError
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
-from spkframe.corpora import load_corpus
+from spkframe._utils.notes import Note
+from spkframe.corpora.loading import load_conversations, load_corpus
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Conversation, Corpus, Excerpt, Span, Split
 from spkframe.data.intervals import merged
 from spkframe.data.recording import Turn
-from spkframe.data.results import ConversationResult, Experiment, Skipped
+from spkframe.data.results import ConversationResult
 from spkframe.engine.execution.keys import readers_key
 from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
@@ -22,193 +24,178 @@ from spkframe.engine.pipeline.diarization.diarizer import Diarizer, SpeakerCount
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
 from spkframe.engine.pipeline.diarization.sides import Side, sides
 from spkframe.engine.pipeline.diarization.stretches import EmbeddedStretches
-from spkframe.engine.pipeline.driver import Driver, Row
+from spkframe.engine.pipeline.driver import Row
 from spkframe.engine.pipeline.enrolled import EnrolledSystem
 from spkframe.engine.pipeline.fitting import Fitter
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.system import System, learns_from, pipelines
-from spkframe.recipe import Entry, Recipe
+from spkframe.recipe import Entry
 from spkframe.report.rows import grouped
 from spkframe.runs.copy_check import Scans, recordings_of, without_leaks
-from spkframe.runs.cutting import attributed
 from spkframe.runs.diarization import score_turns
-from spkframe.runs.experiment import nothing_ran, versions
-from spkframe.runs.given import few
-from spkframe.runs.inspection import facts_and_notes
+from spkframe.runs.experiment import Measurer, Run, entries_of
+from spkframe.runs.given import background_notes, few
+from spkframe.runs.inspection import step_facts
+from spkframe.runs.runfolder import turn_files
 
-STEP_FACTS = ("segmenter", "clusterer")
-"""The facts that name each row's steps."""
 OVERRUN_SECONDS = 1.0
 """True turns that end this far beyond the audio are probably of another recording."""
 LEVEL_RATE = 8000
 
 
-def run_on_conversations(recipe: Recipe, corpus: Corpus, driver: Driver) -> Experiment:
-    assert recipe.collar is not None
-    if not corpus.conversations:
-        raise SpkframeError(
-            f"{corpus.name}: it does not say who speaks when, which this recipe measures. Give a "
-            "folder of audio with RTTM files, or synthetic_conversations."
-        )
-    true = [score_turns([], c.turns, c.regions, recipe.collar) for c in corpus.conversations]
-    if not any(each.error.speech for each in true):
-        raise SpkframeError(
-            f"{corpus.name}: no speech is left to score. Check the collar and any UEM file."
-        )
-    run = _Run(recipe, corpus, driver, recipe.collar)
-    results, skipped = [], [each for c in recipe.conditions for each in c.unavailable]
-    for condition in recipe.conditions:
-        ran: set[str | None] = set()
-        for entry in sorted(condition.entries, key=lambda each: bool(each.instead_of)):
-            if entry.instead_of in ran:
-                continue
-            try:
-                results.append(run.result(entry, Row(condition.name, entry.name)))
-                ran.add(entry.family)
-            except SpkframeError as error:
-                reason = error.cause if isinstance(error, SystemFailed) else str(error)
-                skipped.append(Skipped(entry.name, condition.name, entry.family, reason))
-    if not results:
-        raise nothing_ran(corpus, skipped)
-    seconds = driver.clock.totals()
-    return Experiment(
-        recipe.title,
-        corpus.name,
-        tuple(replace(each, seconds=seconds[Row(each.condition, each.system)]) for each in results),
-        corpus.synthetic,
-        tuple(filter(None, [recipe.note, *run.corpus_notes, *attributed(run.notes)])),
-        recipe.resolved,
-        versions(recipe),
-        figure=recipe.figure,
-        seed=recipe.seed,
-        skipped=tuple(skipped),
-        collar=recipe.collar,
-    )
+class ConversationMeasurer(Measurer):
+    step_facts = ("segmenter", "clusterer")
+    load_corpus = staticmethod(load_conversations)
+    files = staticmethod(turn_files)
 
-
-class _Run:
-    def __init__(self, recipe: Recipe, corpus: Corpus, driver: Driver, collar: float) -> None:
-        self.driver, self.collar, self.conversations = driver, collar, corpus.conversations
-        self.notes: dict[str, list[str]] = {}
-        """By family, of those that ran."""
-        scans = Scans(driver, recipe.copy_detector, synthetic=False)
-        scans.open(each.recording for each in self.conversations)
-        readable = [each for each in self.conversations if each.recording not in scans.unusable]
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        recipe = run.recipe
+        self._talks, self._collar = run.corpus.conversations, cast(float, recipe.collar)
+        _check_has_speech(run.corpus, self._collar)
+        scans = Scans(run.driver, recipe.copy_detector, synthetic=False)
+        scans.open(talk.recording for talk in self._talks)
+        readable = [talk for talk in self._talks if talk.recording not in scans.unusable]
         if not readable:
             raise SpkframeError(
                 f"No audio can be read. For example, {min(scans.unusable.values())}"
             )
-        self.audio = digest(
-            [(c.recording in scans.unusable or c.recording.digest) for c in self.conversations],
-            [[astuple(turn) for turn in (*c.turns, *c.regions)] for c in self.conversations],
+        self._audio = digest(
+            [talk.recording in scans.unusable or talk.recording.digest for talk in self._talks],
+            [[astuple(turn) for turn in (*talk.turns, *talk.regions)] for talk in self._talks],
         )
-        self.corpus_notes = _corpus_notes(readable)
-        self.background: ShardedSplit | None = None
-        systems = (entry.system for each in recipe.conditions for entry in each.entries)
-        if recipe.background and any(map(learns_from, systems)):
-            self.background = self._background(load_corpus(recipe.background), readable, scans)
+        run.corpus_notes += _corpus_notes(readable)
+        self._background: ShardedSplit | None = None
+        if recipe.background and any(learns_from(entry.system) for entry in entries_of(recipe)):
+            self._background = self._as_background(load_corpus(recipe.background), readable, scans)
         self._embedded: set[str] = set()
+        """The `stretches_key` of each diarizer that has embedded all the conversations."""
 
-    def result(self, entry: Entry, row: Row) -> ConversationResult:
-        self.driver.workers.progress.subject = entry.name
-        notes: list[str] = []
+    def results(self) -> list[ConversationResult]:
+        results = []
+        for condition in self.conditions:
+            ran: set[str] = set()
+            stand_ins_last = sorted(condition.entries, key=lambda entry: bool(entry.instead_of))
+            for entry in stand_ins_last:
+                if entry.instead_of not in ran:
+                    with self.run.skipping(condition, entry):
+                        results.append(self._result(entry, Row(condition.name, entry.name)))
+                        ran.add(entry.family)
+        return results
+
+    def _result(self, entry: Entry, row: Row) -> ConversationResult:
+        self.run.driver.workers.progress.subject = entry.name
+        notes: list[Note | str] = []
         diarizer = self._diarizer(entry.system, row, notes)
-        found = self._diarized(_Task(diarizer, entry.given_count), row)
-        if all(each.meta["raised"] for each in found):
-            raise SpkframeError(found[0].meta["cause"])
-        turns = [each.arrays["turns"] for each in found]
+        outputs = self._diarized(_Job(diarizer, entry.given_count), row)
+        if all(output.meta["raised"] for output in outputs):
+            raise SpkframeError(outputs[0].meta["cause"])
+        turns, failures = [], {}
+        for index, (talk, output) in enumerate(zip(self._talks, outputs, strict=True)):
+            turns.append(np.insert(output.arrays["turns"], 0, index, axis=1))
+            if output.meta["cause"]:
+                failures[talk.name] = output.meta["cause"]
         system = diarizer.embedder.system
-        facts, _ = facts_and_notes(system)
-        steps = (diarizer.segmenter, diarizer.clusterer)
-        names = tuple(each.name for each in self.conversations)
-        causes = zip(names, (each.meta["cause"] for each in found), strict=True)
-        result = ConversationResult(
-            entry.name,
-            row.condition,
-            entry.family,
-            names,
-            np.concatenate([np.insert(own, 0, index, axis=1) for index, own in enumerate(turns)]),
+        segmenter, clusterer = diarizer.segmenter, diarizer.clusterer
+        unscored = ConversationResult(
+            system=entry.name,
+            condition=row.condition,
+            family=entry.family,
+            recordings=tuple(talk.name for talk in self._talks),
+            turns=np.concatenate(turns),
             errors=np.empty(0),
             speakers=np.empty(0, int),
-            given_truth=entry.given_count or diarizer.segmenter.oracle,
+            given_truth=entry.given_count or segmenter.oracle,
             sweep=entry.sweep,
-            facts={**facts, **{k: step.name for k, step in zip(STEP_FACTS, steps, strict=True)}},
-            failures={name: cause for name, cause in causes if cause},
-            audio=self.audio,
+            facts={**step_facts(system), "segmenter": segmenter.name, "clusterer": clusterer.name},
+            failures=failures,
+            audio=self._audio,
         )
-        pairs = list(zip(result.turns_by_recording().values(), self.conversations, strict=True))
-        scored = [score_turns(own, c.turns, c.regions, self.collar) for own, c in pairs]
-        if pooled := [name for name, each in zip(names, scored, strict=True) if each.pooled]:
-            notes.append(
-                "Channels are pooled, since only the system or only the true turns tell them "
-                f"apart: {few(pooled)}."
-            )
+        result = self._with_errors(unscored, notes)
         # What the other steps note is about trials.
-        frontend = [step for each in pipelines(system) for step in each.frontend]
-        notes += [note for step in (*frontend, *steps) for note in step.notes()]
-        self.notes.setdefault(entry.family, []).extend(notes)
-        counts = [[_people(own, c.regions), _people(c.turns, c.regions)] for own, c in pairs]
-        errors = np.array([astuple(each.error) for each in scored])
-        return replace(result, errors=errors, speakers=np.array(counts))
+        frontend = [step for pipeline in pipelines(system) for step in pipeline.frontend]
+        notes += [note for step in (*frontend, segmenter, clusterer) for note in step.notes()]
+        self.run.system_notes[entry.family] += notes
+        return result
 
-    def _background(
-        self, corpus: Corpus, conversations: Sequence[Conversation], scans: Scans
+    def _with_errors(
+        self, result: ConversationResult, notes: list[Note | str]
+    ) -> ConversationResult:
+        errors, counts, pooled = [], [], []
+        for talk, turns in zip(self._talks, result.turns_by_recording().values(), strict=True):
+            scored = score_turns(turns, talk.turns, talk.regions, self._collar)
+            errors.append(astuple(scored.error))
+            counts.append([_people(turns, talk.regions), _people(talk.turns, talk.regions)])
+            if scored.pooled:
+                pooled.append(talk.name)
+        if pooled:
+            wording = (
+                "Channels are pooled, since only the system or only the true turns tell them "
+                "apart: {names}."
+            )
+            notes.append(Note("pooled_channels", wording, names=few(pooled)))
+        return replace(result, errors=np.array(errors), speakers=np.array(counts))
+
+    def _as_background(
+        self, corpus: Corpus, talks: Sequence[Conversation], scans: Scans
     ) -> ShardedSplit:
-        """It is an error if any of its audio is also in a conversation."""
-        spoken = [each for each in corpus.utterances if each.role in (None, "background")]
-        scans.open(each.recording for each in spoken)
-        tests = tuple(Excerpt(each.name, "", (Span(each.recording),)) for each in conversations)
-        split = Split((), tests, tuple(map(Excerpt.of, spoken)))
+        """It is an error if any of the corpus's audio is also in a conversation."""
+        spoken = [part for part in corpus.utterances if part.role in (None, "background")]
+        scans.open(utterance.recording for utterance in spoken)
+        tests = tuple(Excerpt(talk.name, "", (Span(talk.recording),)) for talk in talks)
+        split = Split((), tests, background=tuple(map(Excerpt.of, spoken)))
         scans.add(recordings_of(split))
         without_leaks(split, scans.copies(), f"The background {corpus.name}")
-        scored = {turn.speaker for each in conversations for turn in each.turns}
-        if both := sorted(scored & {each.speaker for each in spoken}):
-            note = f"These speakers are in the background too, which may flatter: {few(both)}."
-            self.corpus_notes.append(note)
+        scored = {turn.speaker for talk in talks for turn in talk.turns}
+        self.run.corpus_notes += background_notes(scored, split.background)
         return ShardedSplit(replace(split, tests=()))
 
-    def _diarizer(self, system: System, row: Row, notes: list[str]) -> "_CachingDiarizer":
+    def _diarizer(self, system: System, row: Row, notes: list[Note | str]) -> "_CachingDiarizer":
+        """With the system fitted, if it learns."""
+        driver, background = self.run.driver, self._background
         if not gives_embeddings(system):
             raise SpkframeError("It has no embeddings, which diarizing needs.")
-        embedder, learned = EnrolledSystem.empty(system, self.driver.seed), None
+        embedder, background_key = EnrolledSystem.empty(system, driver.seed), None
         if sources := learns_from(system):
             if "tuning" in sources:
                 raise SpkframeError(
                     "It needs tuning trials, which a run on conversations does not have. Leave out "
                     "the step that tunes."
                 )
-            if self.background is None:
+            if background is None:
                 raise SpkframeError(
                     "It must learn, and may not learn from the conversations that are scored. Name "
                     "other speech with --set background=CORPUS."
                 )
-            fitter = Fitter(self.driver, self.background, row)
-            system, learned = fitter.fit(system), self.background.background.key
-            embedder = EnrolledSystem.with_background(system, self.driver, self.background)
+            fitter = Fitter(driver, background, row)
+            system = fitter.fit(system)
+            embedder = EnrolledSystem.with_background(system, driver, background)
+            background_key = background.background.key
             if fitter.failures:
-                notes.append(f"Background speech that was unusable: {few([*fitter.failures])}.")
+                wording = "Background speech that was unusable: {names}."
+                notes.append(Note("failure", wording, names=few(list(fitter.failures))))
         plain = Diarizer.of(embedder, system)
         return _CachingDiarizer(
             embedder,
             plain.segmenter,
             plain.clusterer,
-            store=self.driver.store,
+            store=driver.store,
             stretches_key=digest("stretches", plain.embedding_key, readers_key()),
-            turns_key=digest("turns", plain.key, learned, readers_key()),
+            turns_key=digest("turns", plain.key, background_key, readers_key()),
         )
 
-    def _diarized(self, task: "_Task", row: Row) -> list[Document]:
+    def _diarized(self, job: "_Job", row: Row) -> list[Document]:
         """Embedding comes first and by itself, so that the rows that share it share its time."""
-        driver, key = self.driver, task.diarizer.stretches_key
-        workers, conversations = driver.workers, self.conversations
-        if len(conversations) == 1:  # Its passages are spread over the cores instead.
-            workers, task = Workers(), replace(task, workers=driver.workers.local)
+        driver, key = self.run.driver, job.diarizer.stretches_key
+        workers = driver.workers
+        if len(self._talks) == 1:  # Its passages are spread over the cores instead.
+            workers, job = Workers(), replace(job, workers=driver.workers.local)
         with driver.clock.charge(key, [row]):
             if key not in self._embedded:
-                list(workers.map(task.embed, conversations, "Listening"))
+                list(workers.map(job.embed, self._talks, "Listening"))
                 self._embedded.add(key)
-        with driver.clock.charge(task.diarizer.turns_key, [row]):
-            return list(workers.map(task.turns, conversations, "Clustering"))
+        with driver.clock.charge(job.diarizer.turns_key, [row]):
+            return list(workers.map(job.turns, self._talks, "Clustering"))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -218,7 +205,7 @@ class _CachingDiarizer(Diarizer):
     store: Store
     stretches_key: str
     turns_key: str
-    """They are made once, by the process that starts the run."""
+    """Cache keys without the audio. They are made once, by the process that starts the run."""
     true_turns: Sequence[Turn] = ()
     """For an oracle."""
 
@@ -226,20 +213,20 @@ class _CachingDiarizer(Diarizer):
         self, side: Side, workers: Workers, true_turns: Floats | None = None
     ) -> EmbeddedStretches:
         def compute() -> Document:
-            own = [turn for turn in self.true_turns if side.channel in (None, turn.channel)]
-            times = [merged(_times(each), 0.0) for each in _by_person(own)]
+            on_side = [turn for turn in self.true_turns if side.channel in (None, turn.channel)]
+            times = [merged(_times(turns)) for turns in _by_person(on_side)]
             given = np.concatenate([np.empty((0, 2)), *times])
             return Diarizer.embed(self, side, workers, given).as_document()
 
         audio = side.recording.digest, side.channel, side.mixed is None
-        key = digest(self.stretches_key, audio, [*map(astuple, self.true_turns)])
+        key = digest(self.stretches_key, audio, [astuple(turn) for turn in self.true_turns])
         document = self.store.get(key, compute)
         meta = {name: value for name, value in document.meta.items() if name != "key"}
         return EmbeddedStretches.from_document(Document(meta, document.arrays))
 
 
 @dataclass(frozen=True, eq=False)
-class _Task:
+class _Job:
     """One system's work on a conversation. Only an oracle's part of the truth reaches it."""
 
     diarizer: _CachingDiarizer
@@ -254,23 +241,21 @@ class _Task:
                     diarizer.embed(side, self.workers or Workers())
 
     def turns(self, conversation: Conversation) -> Document:
-        """`turns` [turn, 4] as in `ConversationResult`, and the `cause` if there are none."""
+        """`turns` [turn, 4] as in `ConversationResult`, but without the recording's index.
+
+        If there are none, `cause` says why, and `raised` whether that was an error.
+        """
 
         def compute() -> Document:
             count = SpeakerCount.of(_people(conversation.turns) if self.given_count else None)
             diarizer, workers = self._informed(conversation), self.workers or Workers()
-            _, found = diarizer.diarize(conversation.recording, workers, count)
-            numbers = [str(number) for number, _ in enumerate(found.voices, 1)]
-            rows = [
-                (
-                    each.start,
-                    each.end,
-                    int(each.speaker),
-                    -1 if each.channel is None else each.channel,
-                )
-                for each in turns_of(found.voices, numbers)
-            ]
-            cause = "" if rows else f"no speech was found: {found.cause or 'there is too little'}."
+            _, heard = diarizer.diarize(conversation.recording, workers, count)
+            numbers = [str(number) for number, _ in enumerate(heard.voices, 1)]
+            rows = []
+            for turn in turns_of(heard.voices, numbers):
+                channel = -1 if turn.channel is None else turn.channel
+                rows.append((turn.start, turn.end, int(turn.speaker), channel))
+            cause = "" if rows else f"no speech was found: {heard.cause or 'there is too little'}."
             turns = np.array(rows, float).reshape(-1, 4)
             return Document({"cause": cause, "raised": False}, {"turns": turns})
 
@@ -280,7 +265,8 @@ class _Task:
             return Document({"cause": str(error), "raised": True}, {"turns": np.empty((0, 4))})
 
     def _key(self, conversation: Conversation) -> str:
-        turns = self.diarizer.segmenter.oracle and [*map(astuple, conversation.turns)]
+        is_oracle = self.diarizer.segmenter.oracle
+        turns = [astuple(turn) for turn in conversation.turns] if is_oracle else None
         count = _people(conversation.turns) if self.given_count else None
         return digest(self.diarizer.turns_key, conversation.recording.digest, turns, count)
 
@@ -295,11 +281,15 @@ def _on_sides(conversation: Conversation) -> Sequence[Turn]:
     if conversation.turns[0].channel is not None or len(apart := sides(conversation.recording)) < 2:
         return conversation.turns
     placed = []
-    for own in _by_person(conversation.turns):
-        times = merged(_times(own).clip(0, conversation.recording.info.seconds), 0.0)
+    for turns in _by_person(conversation.turns):
+        times = merged(_times(turns).clip(0, conversation.recording.info.seconds))
         intervals = [(start, end) for start, end in times.tolist()]
-        energy = [sum(float(x @ x) for x in side.read(intervals, LEVEL_RATE)) for side in apart]
-        placed += [replace(turn, channel=apart[int(np.argmax(energy))].channel) for turn in own]
+        energies = [
+            sum(float(samples @ samples) for samples in side.read(intervals, LEVEL_RATE))
+            for side in apart
+        ]
+        louder = apart[int(np.argmax(energies))]
+        placed += [replace(turn, channel=louder.channel) for turn in turns]
     return placed
 
 
@@ -312,25 +302,44 @@ def _people(turns: Sequence[Turn], regions: Sequence[Turn] = ()) -> int:
     """How many speak within the regions or, if there are none, anywhere."""
 
     def is_scored(turn: Turn) -> bool:
-        return not regions or any(r.start < turn.end and turn.start < r.end for r in regions)
+        return any(region.start < turn.end and turn.start < region.end for region in regions)
 
-    return sum(any(map(is_scored, own)) for own in _by_person(turns))
+    return len(_by_person(filter(is_scored, turns) if regions else turns))
 
 
 def _times(turns: Sequence[Turn]) -> Floats:
-    return np.array([(each.start, each.end) for each in turns])
+    """[turn, 2] s."""
+    return np.array([(turn.start, turn.end) for turn in turns])
 
 
-def _corpus_notes(conversations: Sequence[Conversation]) -> list[str]:
+def _check_has_speech(corpus: Corpus, collar: float) -> None:
+    if not corpus.conversations:
+        raise SpkframeError(
+            f"{corpus.name}: it does not say who speaks when, which this recipe measures. Give a "
+            "folder of audio with RTTM files, or synthetic_conversations."
+        )
+    all_missed = (
+        score_turns([], talk.turns, talk.regions, collar) for talk in corpus.conversations
+    )
+    if not any(scored.error.speech for scored in all_missed):
+        raise SpkframeError(
+            f"{corpus.name}: no speech is left to score. Check the collar and any UEM file."
+        )
+
+
+def _corpus_notes(talks: Sequence[Conversation]) -> list[Note]:
     notes = []
-    if any(each.regions for each in conversations):
-        notes.append("Only the regions in the UEM files are scored.")
-        if lacking := [each.name for each in conversations if not each.regions]:
-            notes.append(f"Scored from first turn to last, since they have none: {few(lacking)}.")
-    if overrun := [
-        each.name
-        for each in conversations
-        if _times(each.turns).max() > each.recording.info.seconds + OVERRUN_SECONDS
-    ]:
-        notes.append(f"True turns go on after the audio ends, and count as missed: {few(overrun)}.")
+    if any(talk.regions for talk in talks):
+        notes.append(Note("regions", "Only the regions in the UEM files are scored."))
+        if lacking := [talk.name for talk in talks if not talk.regions]:
+            wording = "Scored from first turn to last, since they have none: {names}."
+            notes.append(Note("regions", wording, names=few(lacking)))
+    overrun = [
+        talk.name
+        for talk in talks
+        if _times(talk.turns).max() > talk.recording.info.seconds + OVERRUN_SECONDS
+    ]
+    if overrun:
+        wording = "True turns go on after the audio ends, and count as missed: {names}."
+        notes.append(Note("overrun", wording, names=few(overrun)))
     return notes

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,17 @@ import numpy as np
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
+from spkframe._utils.notes import Note
 from spkframe._utils.text import counted
 from spkframe.corpora.copies import Copies, in_trials
 from spkframe.corpora.scanning import RATE, Scan, chunks_of, scan
-from spkframe.data.arrays import Arrays
-from spkframe.data.corpus import Excerpt, Split
+from spkframe.data.corpus import Split
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.keys import package_key, readers_key, step_key
 from spkframe.engine.execution.store import Store
 from spkframe.engine.pipeline.driver import Driver
+from spkframe.engine.pipeline.packing import PackedLists
 from spkframe.plugin.experiments import CopyDetector
 
 TASK_SECONDS = 300
@@ -37,7 +39,7 @@ class Scans:
     driver: Driver
     detector: CopyDetector | None
     synthetic: bool
-    found: dict[Recording, Scan] = field(default_factory=dict)
+    scanned: dict[Recording, Scan] = field(default_factory=dict)
     unusable: dict[Recording, str] = field(default_factory=dict)
     """The cause, for each recording that cannot be read or is silent."""
 
@@ -47,53 +49,58 @@ class Scans:
         starts = range(0, len(distinct), OPENED_PER_TASK)
         groups = [distinct[start : start + OPENED_PER_TASK] for start in starts]
         opened = self.driver.workers.map(_opened, groups, "Checking recordings")
-        results = (each for group in opened for each in group)
-        for recording, (remembered, cause) in zip(distinct, results, strict=True):
+        outcomes = chain.from_iterable(opened)
+        for recording, (remembered, cause) in zip(distinct, outcomes, strict=True):
             vars(recording).update(remembered)
-            self.unusable |= {recording: cause} if cause else {}
+            if cause:
+                self.unusable[recording] = cause
 
     def add(self, recordings: Iterable[Recording]) -> bool:
-        """Gives whether any was new. They must have been opened."""
+        """Scans recordings that have been opened, and gives whether any was new."""
         new = [
-            each
-            for each in dict.fromkeys(() if self.synthetic else recordings)
-            if each not in self.found and each not in self.unusable and each.frames() is None
+            recording
+            for recording in dict.fromkeys(() if self.synthetic else recordings)
+            if recording not in self.scanned
+            and recording not in self.unusable
+            and recording.frames() is None
         ]
-        groups, method = list(_groups(new)), self.detector and step_key(self.detector)
+        method = step_key(self.detector) if self.detector else None
         code = digest(package_key("spkframe"), readers_key(), method)
-        task = partial(_cached_scans, self.driver.store, self.detector, code)
-        documents = self.driver.workers.map(task, groups, "Looking for copies")
+        job = partial(_cached_scans, self.driver.store, self.detector, code)
+        groups = list(_groups(new))
+        documents = self.driver.workers.map(job, groups, "Looking for copies")
         for group, document in zip(groups, documents, strict=True):
-            found = _unpacked(document.arrays)
+            scans = _unpacked(document)
             for recording, cause in zip(group, document.meta["causes"], strict=True):
                 if cause:
                     self.unusable[recording] = f"{recording}: {cause}"
                 else:
-                    self.found[recording] = next(found)
+                    self.scanned[recording] = next(scans)
         return bool(new)
 
     def copies(self) -> Copies:
-        return Copies(self.detector, self.found, self.unusable)
+        return Copies(self.detector, self.scanned, self.unusable)
 
 
 def recordings_of(split: Split) -> Iterator[Recording]:
-    excerpts: Sequence[Excerpt] = (*split.enrolments, *split.tests, *split.background)
-    yield from (span.recording for each in excerpts for span in each.spans)
+    excerpts = (*split.enrolments, *split.tests, *split.background)
+    yield from (span.recording for excerpt in excerpts for span in excerpt.spans)
     if split.tuning is not None:
         yield from recordings_of(split.tuning)
 
 
 def _opened(group: list[Recording]) -> list[tuple[dict[str, Any], str]]:
     """What each recording now remembers, as this may be another process, and why it failed."""
-    results = []
+    outcomes = []
     for recording in group:
-        before, cause = set(vars(recording)), ""
+        known, cause = set(vars(recording)), ""
         try:
             _ = recording.info, recording.digest
         except AudioError as error:
             cause = str(error)
-        results.append(({k: v for k, v in vars(recording).items() if k not in before}, cause))
-    return results
+        remembered = {name: value for name, value in vars(recording).items() if name not in known}
+        outcomes.append((remembered, cause))
+    return outcomes
 
 
 def _groups(recordings: Sequence[Recording]) -> Iterator[Sequence[Recording]]:
@@ -108,67 +115,58 @@ def _groups(recordings: Sequence[Recording]) -> Iterator[Sequence[Recording]]:
 def _cached_scans(
     store: Store, detector: CopyDetector | None, code: str, group: Sequence[Recording]
 ) -> Document:
+    """The scans of the usable recordings, and in `causes` why each is unusable, if it is."""
+
     def compute() -> Document:
-        decoder, found, causes = Decoder(store), [], []
+        decoder, scans, causes = Decoder(store), [], []
         for recording in group:
             try:
-                each = scan(decoder.read(recording, chunks_of(recording), RATE), detector)
-                found += [each] if each.has_sound.any() else []
-                causes.append("" if each.has_sound.any() else "silent")
+                scanned = scan(decoder.read(recording, chunks_of(recording), RATE), detector)
+                cause = "" if scanned.has_sound.any() else "silent"
             except AudioError as error:
-                # Without the path, which may change while the cache lasts.
-                causes.append(error.cause)
-        return Document({"causes": causes}, _packed(found))
+                cause = error.cause  # Without the path, which may change while the cache lasts.
+            causes.append(cause)
+            if not cause:
+                scans.append(scanned)
+        lists = PackedLists({"causes": causes}, {})
+        lists.put_models("sound", [{"has_sound": usable.has_sound} for usable in scans])
+        lists.put_models("fingerprints", [usable.fingerprint for usable in scans])
+        return Document(lists.meta, lists.arrays)
 
-    key = digest("scans", code, [each.digest for each in group])
+    key = digest("scans", code, [recording.digest for recording in group])
     return store.get(key, compute)
 
 
-def _packed(scans: Sequence[Scan]) -> Arrays:
-    """Each kind of array joined end to end, since a few long arrays are quick to store."""
-    rows = [
-        {"has_sound": each.has_sound}
-        | {f"fingerprint.{name}": array for name, array in each.fingerprint.items()}
-        for each in scans
-    ]
-    packed = {}
-    for name in rows[0] if rows else ():
-        packed[name] = np.concatenate([row[name] for row in rows])
-        packed[f"ends.{name}"] = np.cumsum([len(row[name]) for row in rows])
-    return packed
-
-
-def _unpacked(packed: Arrays) -> Iterator[Scan]:
-    names = [name for name in packed if not name.startswith("ends.")]
-    columns = [np.split(packed[name], packed[f"ends.{name}"][:-1]) for name in names]
-    for arrays in zip(*columns, strict=True):
-        row = dict(zip(names, arrays, strict=True))
-        has_sound = row.pop("has_sound")
-        yield Scan(has_sound, {name.partition(".")[2]: row[name] for name in row})
+def _unpacked(document: Document) -> Iterator[Scan]:
+    lists = PackedLists(document.meta, document.arrays)
+    for sound, fingerprint in zip(lists.models("sound"), lists.models("fingerprints"), strict=True):
+        yield Scan(sound["has_sound"], fingerprint)
 
 
 def without_leaks(split: Split, copies: Copies, corpus: str) -> tuple[Split, bool]:
     """The split, and whether its tests also enrol other models. A leak is an error."""
-    tuning = () if split.tuning is None else (*split.tuning.enrolments, *split.tuning.tests)
-    learned = (*split.background, *tuning)
     enrolled = copies.overlaps(split.enrolments, split.tests)
-    leaking = in_trials(enrolled, split.trials)
     trials = split.trials
+    leaking = in_trials(enrolled, trials)
     if trials and not trials.is_matrix and 0 < len(leaking) <= MAX_SHARE_DROPPED * trials.test.size:
         split, leaking = _without_trials(split, leaking), []
     leaks = [(split.enrolments[model], split.tests[test]) for model, test in leaking]
-    leaks += [(learned[each], split.tests[t]) for each, t in copies.overlaps(learned, split.tests)]
+    tuning = () if split.tuning is None else (*split.tuning.enrolments, *split.tuning.tests)
+    sides = [((*split.background, *tuning), split.tests)]
     if split.tuning is not None:
-        others = split.tuning.background
-        leaks += [(others[each], tuning[t]) for each, t in copies.overlaps(others, tuning)]
+        sides.append((split.tuning.background, tuning))
+    for learned, scored in sides:
+        pairs = copies.overlaps(learned, scored)
+        leaks += [(learned[first], scored[second]) for first, second in pairs]
     if leaks:
         lines = [f"{corpus}: the same audio is on both sides of the protocol:"]
         lines += [
             f"  '{test.name}' ({test.spans[0].recording}) is also in '{other.name}'"
             for other, test in leaks[:LEAKS_SHOWN]
         ]
-        lines += [f"  and {len(leaks) - LEAKS_SHOWN:,} more"] if len(leaks) > LEAKS_SHOWN else []
-        lines += ["Remove it from one side. `spkframe corpus` lists every copy."]
+        if len(leaks) > LEAKS_SHOWN:
+            lines.append(f"  and {len(leaks) - LEAKS_SHOWN:,} more")
+        lines.append("Remove it from one side. `spkframe corpus` lists every copy.")
         raise SpkframeError("\n".join(lines))
     return split, bool(enrolled)
 
@@ -181,8 +179,8 @@ def _without_trials(split: Split, pairs: list[tuple[int, int]]) -> Split:
     trials = replace(
         trials, model=trials.model[kept], test=trials.test[kept], target=trials.target[kept]
     )
-    note = (
-        f"Left out: {counted(int((~kept).sum()), 'trial')} with the same audio on both sides. "
-        "`spkframe corpus` lists every copy."
+    wording = (
+        "Left out: {trials} with the same audio on both sides. `spkframe corpus` lists every copy."
     )
+    note = Note("copies", wording, trials=counted(int((~kept).sum()), "trial"))
     return replace(split, trials=trials, notes=(*split.notes, note))

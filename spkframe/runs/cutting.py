@@ -2,12 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from spkframe._utils.errors import NotOffered, SpkframeError
 from spkframe._utils.hashing import digest, rng_for
 from spkframe._utils.hdf5 import Document
+from spkframe._utils.notes import Note
 from spkframe.corpora.bandwidth import measured_sample, usual_bandwidth
 from spkframe.corpora.copies import SHARED_SECONDS, Copies, without_repeats
 from spkframe.data.corpus import Corpus, Excerpt, Split, Utterance
@@ -20,10 +21,15 @@ from spkframe.plugin.registry import usual_detector
 from spkframe.plugin.steps import FrontStep
 from spkframe.plugin.system import Pipeline, learns_from
 from spkframe.recipe import Condition, Recipe
+from spkframe.report.notes import attributed
+from spkframe.report.rows import grouped
 from spkframe.runs.copy_check import Scans, recordings_of, without_leaks
+from spkframe.runs.experiment import entries_of
 from spkframe.runs.given import few, given_split, test_seconds
 
-NAMES_SHOWN = 30
+COPIES_SHOWN = 30
+LEFT_OUT_SHOWN = 3
+"""A note's short form names so many speakers, once there are over twice as many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +44,16 @@ class CheckedSplit:
 @dataclass(frozen=True, eq=False)
 class ConditionSplits:
     splits: dict[Condition, CheckedSplit]
-    notes: list[str]
+    notes: list[Note]
     failures: dict[str, str]
     """Recordings that were too broken to be cut."""
 
 
 def cut(recipe: Recipe, corpus: Corpus, driver: Driver) -> ConditionSplits:
     scans = Scans(driver, recipe.copy_detector, corpus.synthetic)
-    return (_given if corpus.is_split else _by_protocols)(recipe, corpus, scans)
+    if corpus.is_split:
+        return _given(recipe, corpus, scans)
+    return _by_protocols(recipe, corpus, scans)
 
 
 def _checked(split: Split, copies: Copies, scans: Scans, corpus: str) -> CheckedSplit:
@@ -56,10 +64,10 @@ def _checked(split: Split, copies: Copies, scans: Scans, corpus: str) -> Checked
 
 def _bandwidth(excerpts: Sequence[Excerpt], scans: Scans) -> float:
     """Hz. Generated voices and stored embeddings have no limit."""
-    recordings = {span.recording for each in excerpts for span in each.spans}
-    if not (sample := measured_sample(recordings & scans.found.keys())):
+    recordings = {span.recording for excerpt in excerpts for span in excerpt.spans}
+    if not (sample := measured_sample(recordings & scans.scanned.keys())):
         return math.inf
-    digests = [each.digest for each in sample]
+    digests = [recording.digest for recording in sample]
     key = digest("bandwidth", step_key(usual_detector()), readers_key(), digests)
     store = scans.driver.store
 
@@ -70,41 +78,47 @@ def _bandwidth(excerpts: Sequence[Excerpt], scans: Scans) -> float:
 
 
 def _given(recipe: Recipe, corpus: Corpus, scans: Scans) -> ConditionSplits:
-    systems = [entry.system for each in recipe.conditions for entry in each.entries]
-    sources = {source for system in systems for source in learns_from(system)}
-    needed = [each for each in corpus.utterances if sources or each.role in ("enroll", "test")]
-    scans.open(utterance.recording for utterance in needed)
-    corpus = replace(corpus, utterances=tuple(needed))
+    sources = {source for entry in entries_of(recipe) for source in learns_from(entry.system)}
+    if not sources:
+        needed = [spoken for spoken in corpus.utterances if spoken.role in ("enroll", "test")]
+        corpus = replace(corpus, utterances=tuple(needed))
+    scans.open(utterance.recording for utterance in corpus.utterances)
     split = given_split(corpus, rng_for(recipe.seed, "protocol"), tuning="tuning" in sources)
     scans.add(recordings_of(split))
     checked = _checked(split, scans.copies(), scans, corpus.name)
-
+    notes = [Note.of(note) for note in checked.sharded.split.notes]
     length = test_seconds(split.tests)
-    lengths = {each.protocol.test_seconds for each in recipe.conditions if each.protocol}
-    nearest = min(lengths, key=lambda each: (abs(each - length), each), default=None)
-    distinct: dict[tuple[str, ...], Condition] = {}
-    for each in recipe.conditions:
-        if each.protocol is None or each.protocol.test_seconds == nearest:
-            systems = [entry.system for entry in each.entries]
-            distinct.setdefault(tuple(system_key(s) + s.voices for s in systems), each)
-    notes = list(checked.sharded.split.notes)
-    if len(distinct) < len(recipe.conditions):
-        dropped = ", ".join(c.name for c in recipe.conditions if c not in distinct.values())
-        notes.append(
-            f"The split has its own tests (median {length:.3g} s), so these conditions did not "
-            f"run: {dropped}."
+    conditions = _conditions_for_tests(recipe.conditions, length)
+    if dropped := [other.name for other in recipe.conditions if other not in conditions]:
+        wording = (
+            "The split has its own tests (median {length:.3g} s), so these conditions did not "
+            "run: {names}."
         )
-    return ConditionSplits(dict.fromkeys(distinct.values(), checked), notes, {})
+        notes.append(Note("not_offered", wording, length=length, names=", ".join(dropped)))
+    return ConditionSplits(dict.fromkeys(conditions, checked), notes, {})
+
+
+def _conditions_for_tests(conditions: Sequence[Condition], seconds: float) -> list[Condition]:
+    """Those with the nearest length of test. Of those with the same systems, only the first."""
+    lengths = {condition.protocol.test_seconds for condition in conditions if condition.protocol}
+    nearest = min(sorted(lengths), key=lambda length: abs(length - seconds), default=None)
+    by_systems: dict[tuple[str, ...], Condition] = {}
+    for condition in conditions:
+        if condition.protocol is None or condition.protocol.test_seconds == nearest:
+            systems = [entry.system for entry in condition.entries]
+            keys = tuple(system_key(system) + system.voices for system in systems)
+            by_systems.setdefault(keys, condition)
+    return list(by_systems.values())
 
 
 def _by_protocols(recipe: Recipe, corpus: Corpus, scans: Scans) -> ConditionSplits:
     """Only the audio that the protocols choose is read. If some proves unfit, they choose again."""
-    scans.open(each.recording for each in corpus.utterances)
+    scans.open(utterance.recording for utterance in corpus.utterances)
     failures: dict[str, str] = {}
     usable: list[Utterance] | None = None
     while True:
         copies, broken = scans.copies(), scans.unusable
-        readable = [each for each in corpus.utterances if each.recording not in broken]
+        readable = [spoken for spoken in corpus.utterances if spoken.recording not in broken]
         before, usable = usable, without_repeats(readable, copies)
         if usable == before:
             break
@@ -115,32 +129,40 @@ def _by_protocols(recipe: Recipe, corpus: Corpus, scans: Scans) -> ConditionSpli
             if not (copied := _copy_notes(readable, usable)):
                 raise
             kind = NotOffered if isinstance(error, NotOffered) else SpkframeError
-            raise kind(" ".join([str(error), *copied, "`spkframe corpus` lists them."])) from None
-        if not scans.add(r for each in splits.values() for r in recordings_of(each)):
+            sentences = [str(error), *map(str, copied), "`spkframe corpus` lists them."]
+            raise kind(" ".join(sentences)) from None
+        chosen = (recording for split in splits.values() for recording in recordings_of(split))
+        if not scans.add(chosen):
             break
 
-    failures |= {u.name: broken[u.recording] for u in corpus.utterances if u.recording in broken}
-    gone = {each.speaker for each in corpus.utterances} - {each.speaker for each in usable}
-    only_copies = gone & {each.speaker for each in readable}
+    for utterance in corpus.utterances:
+        if utterance.recording in broken:
+            failures[utterance.name] = broken[utterance.recording]
+    gone = _speakers(corpus.utterances) - _speakers(usable)
+    only_copies = gone & _speakers(readable)
     left_out = {
         name: "only copies of other audio" if name in only_copies else "no usable recording"
         for name in sorted(gone)
     }
     notes_by_condition = {
-        condition.name: [*each.notes, *_left_out_notes(left_out | dict(each.left_out))]
-        for condition, each in splits.items()
+        condition.name: [*split.notes, *_left_out_notes(left_out | dict(split.left_out))]
+        for condition, split in splits.items()
     }
     distinct = dict.fromkeys(splits.values())
-    checked = {each: _checked(each, copies, scans, corpus.name) for each in distinct}
+    checked = {split: _checked(split, copies, scans, corpus.name) for split in distinct}
     notes = [*attributed(notes_by_condition), *_copy_notes(readable, usable), *refusals]
     return ConditionSplits(
-        {condition: checked[each] for condition, each in splits.items()}, notes, failures
+        {condition: checked[split] for condition, split in splits.items()}, notes, failures
     )
+
+
+def _speakers(utterances: Sequence[Utterance]) -> set[str]:
+    return {utterance.speaker for utterance in utterances}
 
 
 def _splits(
     recipe: Recipe, corpus: Corpus, driver: Driver, failures: dict[str, str]
-) -> tuple[dict[Condition, Split], list[str]]:
+) -> tuple[dict[Condition, Split], list[Note]]:
     """The split of each condition that the corpus offers, and notes on the others."""
 
     def analyze(steps: Sequence[FrontStep], excerpts: Sequence[Excerpt]) -> Iterator[Frames | None]:
@@ -156,12 +178,13 @@ def _splits(
     for condition in recipe.conditions:
         protocol = condition.protocol
         if protocol is None:
-            raise SpkframeError(
+            message = (
                 f"{recipe.path}: {corpus.name} is not a given split, so the recipe needs a "
                 "[protocol] table with a name. `spkframe plugins` lists the protocols."
-                + ' To measure who speaks when, set task = "diarization".'
-                * bool(corpus.conversations)
             )
+            if corpus.conversations:
+                message += ' To measure who speaks when, set task = "diarization".'
+            raise SpkframeError(message)
         try:
             if step_key(protocol) not in by_protocol:
                 rng = rng_for(recipe.seed, "protocol")
@@ -171,39 +194,45 @@ def _splits(
             refusals[str(error)].append(condition.name)
     if not splits:
         raise NotOffered(next(iter(refusals)))
-    return splits, [f"{', '.join(names)} did not run. {why}" for why, names in refusals.items()]
+    notes = [
+        Note("not_offered", "{names} did not run. {reason}", names=", ".join(names), reason=reason)
+        for reason, names in refusals.items()
+    ]
+    return splits, notes
 
 
-def attributed(notes: Mapping[str, Sequence[str]]) -> list[str]:
-    """Each note once, after the names that it is true of unless that is all of them."""
-    owners: dict[str, list[str]] = defaultdict(list)
-    for name, sentences in notes.items():
-        for sentence in dict.fromkeys(sentences):
-            owners[sentence].append(name)
+def _copy_notes(before: Sequence[Utterance], after: Sequence[Utterance]) -> list[Note]:
+    """On the utterances that were dropped or shortened for holding copies."""
+    kept = {utterance.name: utterance for utterance in after}
+    dropped, trimmed = [], []
+    for whole in before:
+        if (rest := kept.get(whole.name)) is None:
+            dropped.append(whole.name)
+            continue
+        stop = min(whole.stop, whole.recording.info.seconds)
+        lost = rest.start - whole.start + stop - rest.stop
+        if lost > SHARED_SECONDS:
+            trimmed.append(f"{whole.name} (by {lost:.1f} s)")
+    wordings = {
+        "Left out as copies of other audio: {names}.": dropped,
+        "Shortened, since a part is a copy of other audio: {names}.": trimmed,
+    }
     return [
-        sentence if len(names) == len(notes) else f"{', '.join(names)}: {sentence}"
-        for sentence, names in owners.items()
+        Note("copies", wording, names=few(names, COPIES_SHOWN))
+        for wording, names in wordings.items()
+        if names
     ]
 
 
-def _copy_notes(before: Sequence[Utterance], after: Sequence[Utterance]) -> list[str]:
-    kept = {each.name: each for each in after}
-    dropped = [each.name for each in before if each.name not in kept]
-    trimmed = []
-    for each in before:
-        if (rest := kept.get(each.name)) is not None:
-            lost = rest.start - each.start + min(each.stop, each.recording.info.seconds) - rest.stop
-            if lost > SHARED_SECONDS:
-                trimmed.append(f"{each.name} (by {lost:.1f} s)")
-    notes = {
-        "Left out as copies of other audio": dropped,
-        "Shortened, since a part is a copy of other audio": trimmed,
-    }
-    return [f"{what}: {few(names, NAMES_SHOWN)}." for what, names in notes.items() if names]
-
-
-def _left_out_notes(left_out: dict[str, str]) -> list[str]:
-    by_reason: dict[str, list[str]] = defaultdict(list)
-    for speaker, reason in left_out.items():
-        by_reason[reason].append(speaker)
-    return [f"Left out ({reason}): {', '.join(names)}." for reason, names in by_reason.items()]
+def _left_out_notes(reasons: dict[str, str]) -> list[Note]:
+    """One for each reason. `reasons` is by speaker."""
+    notes = []
+    wording = "Left out ({reason}): {names}."
+    for reason, speakers in grouped(reasons, reasons.__getitem__).items():
+        names = first_names = ", ".join(speakers)
+        if len(speakers) > 2 * LEFT_OUT_SHOWN:
+            more = len(speakers) - LEFT_OUT_SHOWN
+            first_names = f"{', '.join(speakers[:LEFT_OUT_SHOWN])} and {more} more"
+        short = wording.format(reason=reason, names=first_names)
+        notes.append(Note("left_out", wording, reason=reason, names=names, short=short))
+    return notes

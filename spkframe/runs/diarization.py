@@ -13,8 +13,12 @@ from spkframe._utils.text import counted, csv_text
 from spkframe.audio import is_audio
 from spkframe.lists import Turn, read_rttm, read_uem
 from spkframe.metrics import DiarizationError, diarization_error
-from spkframe.report.notes import collar_sentence
+from spkframe.report.rows import grouped
+from spkframe.report.tasks import ConversationTask
 
+NAMES_SHOWN = 5
+LEAST_NOTED_SECONDS = 0.05
+"""Less output than this may go unscored without a note."""
 HEADINGS = ("Recording", "DER %", "Missed %", "False alarm %", "Confusion %", "Speech s")
 
 
@@ -38,7 +42,7 @@ class DiarizationReport:
 
     def as_dict(self) -> dict[str, Any]:
         """Errors are fractions of the reference's speech."""
-        rows = [{"recording": name, **each.figures()} for name, each in self.recordings.items()]
+        rows = [{"recording": name, **error.figures()} for name, error in self.recordings.items()]
         return self.total.figures() | {
             "collar": self.collar,
             "recordings": rows,
@@ -49,14 +53,16 @@ class DiarizationReport:
         return csv_text(self.as_dict()["recordings"])
 
     def __rich__(self) -> RenderableType:
-        table = ruled_table([plain(each) for each in HEADINGS], range(1, len(HEADINGS)))
-        rows = [(plain(name), each) for name, each in self.recordings.items()]
-        for name, each in rows + [(plain("All", "bold"), self.total)] * (len(rows) > 1):
-            *shares, seconds = each.figures().values()
+        table = ruled_table([plain(heading) for heading in HEADINGS], range(1, len(HEADINGS)))
+        rows = [(plain(name), error) for name, error in self.recordings.items()]
+        if len(rows) > 1:
+            rows.append((plain("All", "bold"), self.total))
+        for name, error in rows:
+            *shares, seconds = error.figures().values()
             table.add_row(name, *(f"{100 * share:.1f}" for share in shares), f"{seconds:,.1f}")
-        how = collar_sentence(self.collar)
         title = plain(f"{self.output}, against the reference {self.reference}", "bold")
-        return Trimmed(Group(title, table, "", *map(plain, (how, *self.notes))))
+        sentences = [*ConversationTask(self.collar).legend(), *self.notes]
+        return Trimmed(Group(title, table, "", *map(plain, sentences)))
 
     def __repr__(self) -> str:
         return as_text(self)
@@ -65,44 +71,27 @@ class DiarizationReport:
 def evaluate_turns(
     output: Path, reference: Path, collar: float, uem: Path | None
 ) -> DiarizationReport:
-    found, true = read_rttm(output), read_rttm(reference)
+    said, true = read_rttm(output), read_rttm(reference)
     if not true:
         raise SpkframeError(f"{reference}: the reference has no turns, so nothing can be measured.")
-    notes = []
-    ours = _matched(found, true)
-    if found and not ours:
-        first, wanted = next(iter(found)), next(iter(true))
-        if len(found) > 1 or len(true) > 1:
-            raise SpkframeError(
-                f"{output}: none of its recordings, such as '{first}', is among those of the "
-                f"reference, such as '{wanted}'. Name them alike, in each line's second field."
-            )
-        ours = {wanted: first}
-        notes.append(f"The recording '{first}' is taken to be the reference's '{wanted}'.")
-    if absent := [name for name in true if name not in ours]:
-        notes.append(f"Counted as missed, since the output has no turns there: {_few(absent)}.")
-    if extra := sorted(found.keys() - ours.values()):
-        notes.append(f"Not scored, since the reference has no turns there: {_few(extra)}.")
-    regions = {} if uem is None else _regions(uem, true)
+    notes: list[str] = []
+    names = _output_names(output, said, true, notes)
+    said = {true_name: said[name] for true_name, name in names.items()}
+    regions = {} if uem is None else _read_regions(uem, true, notes)
     scored = {
-        name: score_turns(
-            found[ours[name]] if name in ours else [], turns, regions.get(name, []), collar
-        )
+        name: score_turns(said.get(name, []), turns, regions.get(name, []), collar)
         for name, turns in true.items()
     }
-    errors = {name: each.error for name, each in scored.items()}
-    if uem is not None:
-        notes.append(f"Only the regions in {uem} are scored.")
-        if lacking := [name for name in true if name not in regions]:
-            notes.append(f"Scored from first turn to last, since it has none: {_few(lacking)}.")
-    if (unscored := sum(each.unscored for each in scored.values())) >= 0.05:
+    unscored = sum(recording.unscored for recording in scored.values())
+    if unscored >= LEAST_NOTED_SECONDS:
         notes.append(
             f"As in md-eval, {unscored:,.1f} s of the output before the reference's first turn or "
             "after its last are not scored. To score them, give --uem."
         )
-    if pooled := [name for name, each in scored.items() if each.pooled]:
+    if pooled := [name for name, recording in scored.items() if recording.pooled]:
         notes.append(f"Channels are pooled, since only one file tells them apart: {_few(pooled)}.")
-    if not any(each.speech for each in errors.values()):
+    errors = {name: recording.error for name, recording in scored.items()}
+    if not any(error.speech for error in errors.values()):
         remedy = "Give a smaller collar" if uem is None else f"Check the collar and {uem}"
         raise SpkframeError(f"{reference}: no speech is left to score. {remedy}.")
     return DiarizationReport(str(output), str(reference), collar, errors, tuple(notes))
@@ -120,50 +109,77 @@ def score_turns(
     said: Sequence[Turn], true: Sequence[Turn], regions: Sequence[Turn], collar: float
 ) -> ScoredTurns:
     """One recording's, with each side of a call by itself, as md-eval scores it."""
-    has_sides = [side[0].channel is not None for side in (true, said) if side]
+    name_channels = [turns[0].channel is not None for turns in (true, said) if turns]
+    channels = dict.fromkeys(turn.channel for turn in true) if all(name_channels) else [None]
     error, unscored = DiarizationError(), 0.0
-    for channel in dict.fromkeys(each.channel for each in true) if all(has_sides) else [None]:
-        own, right = _on(channel, said), _on(channel, true)
-        scored = [(each.start, each.end) for each in _on(channel, regions)]
+    for channel in channels:
+        said_here, true_here = _on(channel, said), _on(channel, true)
+        scored = [(region.start, region.end) for region in _on(channel, regions)]
         if not scored:
-            start, end = min(each.start for each in right), max(each.end for each in right)
-            scored = [(start, end)]
-            unscored += diarization_error(own, [], 0, [(0, start), (end, 1e9)]).false_alarm
-        error += diarization_error(own, right, collar, scored)
-    return ScoredTurns(error, unscored, len(set(has_sides)) > 1)
+            start = min(turn.start for turn in true_here)
+            end = max(turn.end for turn in true_here)
+            scored, outside = [(start, end)], [(0, start), (end, 1e9)]
+            unscored += diarization_error(said_here, [], 0, outside).false_alarm
+        error += diarization_error(said_here, true_here, collar, scored)
+    return ScoredTurns(error, unscored, pooled=len(set(name_channels)) > 1)
 
 
 def _on(channel: int | None, turns: Sequence[Turn]) -> list[Turn]:
     return [turn for turn in turns if channel in (None, turn.channel)]
 
 
-def _regions(uem: Path, true: Collection[str]) -> dict[str, list[Turn]]:
-    """By the reference's names."""
+def _output_names(
+    output: Path, said: Collection[str], true: Collection[str], notes: list[str]
+) -> dict[str, str]:
+    """For each recording of the reference, its name in the output, if it is there."""
+    names = _matched(said, true)
+    if said and not names:
+        first, wanted = next(iter(said)), next(iter(true))
+        if len(said) > 1 or len(true) > 1:
+            raise SpkframeError(
+                f"{output}: none of its recordings, such as '{first}', is among those of the "
+                f"reference, such as '{wanted}'. Name them alike, in each line's second field."
+            )
+        names = {wanted: first}
+        notes.append(f"The recording '{first}' is taken to be the reference's '{wanted}'.")
+    if absent := [name for name in true if name not in names]:
+        notes.append(f"Counted as missed, since the output has no turns there: {_few(absent)}.")
+    if extra := sorted(set(said) - set(names.values())):
+        notes.append(f"Not scored, since the reference has no turns there: {_few(extra)}.")
+    return names
+
+
+def _read_regions(uem: Path, true: Collection[str], notes: list[str]) -> dict[str, list[Turn]]:
+    """By the names `true` that the reference gives the recordings."""
     regions = read_uem(uem)
     if not (names := _matched(regions, true)):
         raise SpkframeError(
             f"{uem}: it has no region for any recording of the reference, such as "
             f"'{next(iter(true))}'. Name them alike, in each line's first field."
         )
-    return {name: regions[theirs] for name, theirs in names.items()}
+    notes.append(f"Only the regions in {uem} are scored.")
+    if lacking := [name for name in true if name not in names]:
+        notes.append(f"Scored from first turn to last, since it has none: {_few(lacking)}.")
+    return {true_name: regions[name] for true_name, name in names.items()}
 
 
-def _matched(found: Collection[str], true: Collection[str]) -> dict[str, str]:
-    """The output's name for each recording: the same, or else the only one with the same stem."""
-    stems = [_by_stem(set(these) - set(those)) for these, those in ((true, found), (found, true))]
-    loose = {name: stems[1].get(stem) for stem, name in stems[0].items()}
-    pairs = loose.items() | {(name, name) for name in true if name in found}
-    return {theirs: ours for theirs, ours in pairs if theirs and ours}
+def _matched(given: Collection[str], true: Collection[str]) -> dict[str, str]:
+    """For each true name, the given one that is the same, or else the only one with its stem."""
+    names = {name: name for name in true if name in given}
+    given_by_stem = grouped(set(given) - names.keys(), _stem)
+    for stem, true_names in grouped(set(true) - names.keys(), _stem).items():
+        candidates = given_by_stem.get(stem, [])
+        if len(true_names) == len(candidates) == 1:
+            names[true_names[0]] = candidates[0]
+    return names
 
 
-def _by_stem(names: Collection[str]) -> dict[str, str | None]:
-    stems: dict[str, str | None] = {}
-    for name in names:
-        stem = PurePosixPath(name).stem if is_audio(name) else PurePosixPath(name).name
-        stem = stem.replace(" ", "_")
-        stems[stem] = None if stem in stems else name
-    return stems
+def _stem(name: str) -> str:
+    path = PurePosixPath(name)
+    return (path.stem if is_audio(name) else path.name).replace(" ", "_")
 
 
 def _few(names: list[str]) -> str:
-    return ", ".join(names[:5]) + f" and {counted(len(names) - 5, 'other')}" * (len(names) > 5)
+    shown = ", ".join(names[:NAMES_SHOWN])
+    rest = names[NAMES_SHOWN:]
+    return f"{shown} and {counted(len(rest), 'other')}" if rest else shown

@@ -7,9 +7,10 @@ from typing import Any
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.corpora.loading import describe_corpus
+from spkframe.data.arrays import Floats
 from spkframe.data.results import Experiment, Result
-from spkframe.data.trials import Costs
-from spkframe.lists import is_rttm, read_answered_scores, read_key, read_scores
+from spkframe.data.trials import Costs, Trials
+from spkframe.lists import Key, is_rttm, read_answered_scores, read_key, read_scores
 from spkframe.report import Report
 from spkframe.runs.columns import of_key, of_names
 from spkframe.runs.diarization import DiarizationReport, evaluate_turns
@@ -41,18 +42,18 @@ def evaluate(
     `by` breaks the figures down by a column of the list, or of the `corpus` that describes its
     audio. With `out`, the whole report is written there, as a run of its own.
     """
-    scores, condition = Path(scores), None if condition is None else str(condition)
+    scores = Path(scores)
+    condition = None if condition is None else str(condition)
     if is_rttm(scores) or (trials is not None and is_rttm(Path(trials))):
         if trials is None:
             raise SpkframeError(f"{scores}: give the reference too, as a second RTTM file.")
         if costs is not None or calibrated or condition is not None:
             raise SpkframeError("Costs, --calibrated and --condition are for scores, not turns.")
-        if any(each is not None for each in (by, corpus, columns, out)):
+        if any(option is not None for option in (by, corpus, columns, out)):
             raise SpkframeError(
                 "--by, --corpus, --columns and --out are for scores, and these are turns."
             )
-        regions = None if uem is None else Path(uem)
-        return evaluate_turns(scores, Path(trials), collar, regions)
+        return evaluate_turns(scores, Path(trials), collar, None if uem is None else Path(uem))
     if collar or uem is not None:
         option = "--collar" if collar else "--uem"
         raise SpkframeError(f"{scores}: {option} is for RTTM files, and this is none.")
@@ -61,18 +62,17 @@ def evaluate(
     if out is not None:
         _check_out(Path(out), [scores, Path(trials or scores)])
     costs = Costs.named(costs) if isinstance(costs, str) else costs
-    if trials is not None:
-        key = read_key(trials, condition=condition)
-        values = read_scores(scores, key.trials)
-    elif condition is not None:
-        raise SpkframeError(f"{scores}: --condition needs the key that marks the conditions.")
-    else:
-        key, values = read_answered_scores(scores)
-    listed, name = of_key(key), scores.stem
-    if corpus is not None:  # Its audio may be elsewhere, and is needed only for the durations.
-        listed = of_names(listed, describe_corpus(corpus))
-    result = Result(name, condition or "default", listed, values, 0.0, name, calibrated=calibrated)
-    source = str(trials or scores) + f", condition {condition}" * bool(condition)
+    key, values = _read(scores, trials, condition)
+    result = Result(
+        system=scores.stem,
+        condition=condition or "default",
+        trials=_described(key, corpus),
+        scores=values,
+        seconds=0.0,
+        family=scores.stem,
+        calibrated=calibrated,
+    )
+    source = f"{trials or scores}, condition {condition}" if condition else str(trials or scores)
     if not isinstance(costs, Costs):
         costs = with_figures(key.costs or Costs(), costs or {})
     experiment = Experiment(scores.name, source, (result,), notes=key.notes, costs=costs)
@@ -82,9 +82,26 @@ def evaluate(
     return report
 
 
+def _described(key: Key, corpus: str | Path | None) -> Trials:
+    """The corpus's audio may be elsewhere, and is needed only for the durations."""
+    trials = of_key(key)
+    return trials if corpus is None else of_names(trials, describe_corpus(corpus))
+
+
+def _read(scores: Path, trials: str | Path | None, condition: str | None) -> tuple[Key, Floats]:
+    """The right answers, and the scores in their order."""
+    if trials is not None:
+        key = read_key(trials, condition=condition)
+        return key, read_scores(scores, key.trials)
+    if condition is not None:
+        raise SpkframeError(f"{scores}: --condition needs the key that marks the conditions.")
+    return read_answered_scores(scores)
+
+
 def _check_out(out: Path, inputs: Sequence[Path]) -> None:
+    replaced = [out.resolve() / "scores", out.resolve() / "trials"]
     for path in inputs:
-        if any(path.resolve().is_relative_to(out.resolve() / own) for own in ("scores", "trials")):
+        if any(path.resolve().is_relative_to(folder) for folder in replaced):
             raise SpkframeError(f"{out}: {path} is part of the run there. Choose another --out.")
     check_folder(out)
 

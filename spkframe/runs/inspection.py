@@ -24,31 +24,30 @@ from spkframe.plugin.system import Pipeline, System
 T = TypeVar("T")
 
 
-def facts_and_notes(system: System) -> tuple[Facts, list[str]]:
-    """What the system's own steps report. Of the systems that it fuses, only notes count."""
+def step_facts(system: System) -> Facts:
+    """What the system's own steps report, without the steps of the systems that it fuses."""
     if isinstance(system, Pipeline):
         steps = list(zip(system.steps, channels_at_each_step(system), strict=True))
     else:
         steps = [(step, None) for step in system.normalizers]
-    facts = {
+    return {
         name: value.item() if isinstance(value, np.generic) else value
         for step, channels in steps
         for name, value in step.facts(channels).items()
     }
-    return facts, [note for step in system.steps for note in step.notes()]
 
 
 def charts(
     driver: Driver, system: Pipeline, analysis: Analysis, split: ShardedSplit
 ) -> list[Chart]:
     def compute() -> Document:
-        made = analysis.charts(_Inspection(driver, system, split))
-        return Document({"charts": [each.as_dict() for each in made], **settings_of(analysis)}, {})
+        made = [chart.as_dict() for chart in analysis.charts(_Inspection(driver, system, split))]
+        return Document({"charts": made, **settings_of(analysis)}, {})
 
     speech = split.key(with_background=False)
     key = digest(step_key(analysis), system_key(system), speech, driver.seed)
     stored = driver.store.get(key, compute).meta["charts"]
-    return [Chart.from_dict(each) for each in stored]
+    return [Chart.from_dict(fields) for fields in stored]
 
 
 class _Inspection(Inspection):
@@ -65,13 +64,13 @@ class _Inspection(Inspection):
     def map(self, function: Callable[[ScoredTest], T]) -> Iterator[T]:
         driver, tests = self._driver, self._split.tests
         extractor = driver.view(self.system, tests).extractor(driver.store)
-        task = _Inspect(function, extractor, *self._scorer_and_speakers)
-        for results in driver.workers.map(task, tests.shards, "Analysing"):
-            yield from results
+        job = _InspectShard(function, extractor, *self._scorer_and_speakers)
+        for answers in driver.workers.map(job, tests.shards, "Analysing"):
+            yield from answers
 
 
 @dataclass(frozen=True, eq=False)
-class _Inspect(Generic[T]):
+class _InspectShard(Generic[T]):
     function: Callable[[ScoredTest], T]
     extractor: Extractor
     scorer: BlockScorer
@@ -79,8 +78,10 @@ class _Inspect(Generic[T]):
 
     def __call__(self, shard: Shard) -> list[T]:
         rows = {speaker: row for row, speaker in enumerate(self.speakers)}
-        results = []
+        answers = []
         for excerpt, test in zip(shard.excerpts, self.extractor(shard).frames, strict=True):
-            for stages in [] if test is None else self.scorer.stages(test):
-                results.append(self.function(ScoredTest(*stages, rows.get(excerpt.speaker))))
-        return results
+            if test is not None:
+                target = rows.get(excerpt.speaker)
+                pieces = self.scorer.stages(test)
+                answers += [self.function(ScoredTest(*stages, target)) for stages in pieces]
+        return answers

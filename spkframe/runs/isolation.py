@@ -7,6 +7,7 @@ at the other enrolled models would then see the test's own audio, under its spea
 from dataclasses import dataclass, replace
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.notes import Note
 from spkframe.data.scores import Cohort
 from spkframe.plugin.system import Fusion, Pipeline, System
 from spkframe.plugin.wrapper import ModelWrapper
@@ -24,20 +25,20 @@ class EnrolledAlone(ModelWrapper):
     def is_joint(self) -> bool:
         return False
 
-    def notes(self) -> list[str]:
-        return [f"Speakers were enrolled alone, not against each other: {REASON}."]
+    def notes(self) -> list[Note]:
+        wording = "Speakers were enrolled alone, not against each other: {reason}."
+        return [Note("isolated", wording, reason=REASON)]
 
 
-def isolated(system: System, notes: list[str]) -> System:
+def isolated(system: System, notes: list[Note]) -> System:
     """The system without what uses the other models. It is an error if little would be left."""
     if isinstance(system, Fusion):
         system = replace(system, parts=tuple(isolated(part, notes) for part in system.parts))
     else:
         system = _enrolled_alone(system)
     dropped = [step for step in system.normalizers if step.cohorts() & ENROLLED]
-    notes += [
-        f"'{each.name}' over the enrolled speakers was left out: {REASON}." for each in dropped
-    ]
+    wording = "'{step}' over the enrolled speakers was left out: {reason}."
+    notes += [Note("isolated", wording, step=step.name, reason=REASON) for step in dropped]
     kept = tuple(step for step in system.normalizers if not step.cohorts() & ENROLLED)
     return replace(system, normalizers=kept)
 

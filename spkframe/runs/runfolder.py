@@ -9,7 +9,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, get_origin
@@ -28,8 +28,8 @@ from spkframe._utils.files import (
 )
 from spkframe._utils.hashing import file_digest
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
+from spkframe._utils.notes import Note, tell
 from spkframe._utils.outputs import check_replaceable, check_writable, is_protected
-from spkframe._utils.progress import shown_progress
 from spkframe._utils.signals import uninterrupted
 from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.data.charts import Chart
@@ -42,7 +42,7 @@ from spkframe.runs.systems import SYSTEMS_FILE, KeptSystems
 
 RUN = Format("run", 1)
 RUN_FILE = "run.h5"
-OWN = ".spkframe"
+PRIVATE = ".spkframe"
 """Holds the list of our files with their digests, a lock, and files that are being written."""
 USUAL_FILES = (
     *(RUN_FILE, SYSTEMS_FILE, "recipe.toml", "versions.json", "metrics.json", "report.html"),
@@ -54,49 +54,45 @@ MOST_MATRIX_LINES = 500_000
 """A larger matrix of trials is only in `run.h5`, since text takes several times the room."""
 
 
-def check_folder(
-    folder: Path, rows: Iterable[tuple[str, str]] = (), *, conversations: bool = False
-) -> None:
-    """Refuse before a run what `write_run` would. `rows` are its conditions and systems."""
-    names = [*USUAL_FILES]
-    for condition, system in rows:
-        if conversations:
-            names.append(_turn_file(condition, system))
-        else:
-            names += [_score_file(condition, system), _trial_file(condition)]
+def check_folder(folder: Path, result_files: Iterable[str] = ()) -> None:
+    """Refuses before a run what `write_run` would refuse after it."""
+    names = [*USUAL_FILES, *result_files]
     for pattern in (f"plots/{name}.{suffix}" for name in PLOTS for suffix in FORMATS):
         names += [path.relative_to(folder).as_posix() for path in folder.glob(pattern)]
     _check_files(folder, dict.fromkeys(names))
 
 
-def _score_file(condition: str, system: str) -> str:
-    return f"scores/{file_name(condition)}/{file_name(system)}.txt"
+def score_files(condition: str, system: str) -> list[str]:
+    """Those of a system's scores and of their trials."""
+    name = file_name(condition)
+    return [f"scores/{name}/{file_name(system)}.txt", f"trials/{name}.txt"]
 
 
-def _turn_file(condition: str, system: str) -> str:
-    return f"turns/{file_name(condition)}/{file_name(system)}.rttm"
-
-
-def _trial_file(condition: str) -> str:
-    return f"trials/{file_name(condition)}.txt"
+def turn_files(condition: str, system: str) -> list[str]:
+    return [f"turns/{file_name(condition)}/{file_name(system)}.rttm"]
 
 
 def _check_files(folder: Path, names: Iterable[str]) -> None:
     check_can_be_folder(folder, "--out")
-    existing = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not os.access(existing, os.W_OK):
         raise SpkframeError(f"{existing}: you may not write in this folder. Choose another --out.")
     ours = _written(folder)
     for name in names:
         path = folder / name
-        for each in (path, *(folder / parent for parent in PurePosixPath(name).parents[:-1])):
+        for step in (path, *_folders_above(folder, name)):
             # A folder may come from someone else, and its links could lead anywhere.
-            if each.is_symlink():
-                raise SpkframeError(f"{each}: this is a link. Move it, or choose another --out.")
+            if step.is_symlink():
+                raise SpkframeError(f"{step}: this is a link. Move it, or choose another --out.")
         check_can_be_folder(path.parent, "--out")
         if path.parent.is_dir():
             check_writable(path)
             check_replaceable(path, "part of a run", ours.get(name, []).__contains__)
+
+
+def _folders_above(folder: Path, name: str) -> list[Path]:
+    """Those between the run's folder and its file `name`, the innermost first."""
+    return [folder / parent for parent in PurePosixPath(name).parents[:-1]]
 
 
 def write_run(report: Report, folder: Path, systems: KeptSystems | None = None) -> list[str]:
@@ -104,11 +100,12 @@ def write_run(report: Report, folder: Path, systems: KeptSystems | None = None) 
 
     All files are written aside first, so a full disk or a crash leaves an earlier run whole.
     """
-    staging = folder / OWN / "staging"
-    if (folder / OWN).is_symlink():
-        raise SpkframeError(f"{folder / OWN}: this is a link. Remove it, or choose another --out.")
-    staging.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / OWN / "lock"):
+    private = folder / PRIVATE
+    staging = private / "staging"
+    if private.is_symlink():
+        raise SpkframeError(f"{private}: this is a link. Remove it, or choose another --out.")
+    private.mkdir(parents=True, exist_ok=True)
+    with FileLock(private / "lock"):
         shutil.rmtree(staging, ignore_errors=True)
         try:
             digests = {}
@@ -120,35 +117,36 @@ def write_run(report: Report, folder: Path, systems: KeptSystems | None = None) 
             _check_files(folder, digests)
             with uninterrupted():
                 removed = _swap_in(folder, staging, digests)
-            if not all(map(_has_text_files, _by_kind(report.experiment)[0])):
-                with shown_progress() as progress:
-                    progress.say(
-                        f"Conditions of over {MOST_MATRIX_LINES:,} trials are only in {RUN_FILE}. "
-                        "For text files, use load_run, write_scores and write_trials in Python."
-                    )
-            return sorted(name for name in removed if name.startswith(("scores/", "turns/")))
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+    if not all(map(_has_text_files, report.experiment.scored)):
+        wording = (
+            "Conditions of over {most:,} trials are only in {file}. "
+            "For text files, use load_run, write_scores and write_trials in Python."
+        )
+        tell(Note("no_text_files", wording, most=MOST_MATRIX_LINES, file=RUN_FILE))
+    return sorted(name for name in removed if name.startswith(("scores/", "turns/")))
 
 
 def _contents(
     report: Report, systems: KeptSystems | None
 ) -> Iterator[tuple[str, Callable[[Path], object]]]:
+    """Each file's name in the folder, and a function that writes it to a path."""
     experiment = report.experiment
-    scored, diarized = _by_kind(experiment)
-    scored = [*filter(_has_text_files, scored)]
-    for found in diarized:
-        turns = found.turns_by_recording()
-        yield _turn_file(found.condition, found.system), partial(dump_turns, recordings=turns)
-    for result in scored:
-        write = partial(dump_scores, trials=result.trials, scores=result.scores)
-        yield _score_file(result.condition, result.system), write
-    for condition, trials in {each.condition: each.trials for each in scored}.items():
-        yield _trial_file(condition), partial(dump_trials, trials=trials)
-    versions = json.dumps(experiment.versions, indent=2) + "\n"
-    texts = [("recipe.toml", experiment.recipe), ("versions.json", versions)]
-    for name, text in texts * bool(experiment.recipe):
-        yield name, partial(Path.write_text, data=text, encoding="utf-8", errors="backslashreplace")
+    for diarized in experiment.diarized:
+        (name,) = turn_files(diarized.condition, diarized.system)
+        yield name, partial(dump_turns, recordings=diarized.turns_by_recording())
+    trial_lists = {}
+    for result in filter(_has_text_files, experiment.scored):
+        score_file, trial_file = score_files(result.condition, result.system)
+        yield score_file, partial(dump_scores, trials=result.trials, scores=result.scores)
+        trial_lists[trial_file] = partial(dump_trials, trials=result.trials)
+    yield from trial_lists.items()
+    if experiment.recipe:
+        write_text = partial(Path.write_text, encoding="utf-8", errors="backslashreplace")
+        versions = json.dumps(experiment.versions, indent=2) + "\n"
+        yield "recipe.toml", partial(write_text, data=experiment.recipe)
+        yield "versions.json", partial(write_text, data=versions)
     for name, data in report.files():
         yield name, partial(Path.write_bytes, data=data)
     if systems is not None:
@@ -159,13 +157,6 @@ def _contents(
 def _has_text_files(result: Result) -> bool:
     """The scores of a trial list always do, as they are no longer than the user's own list."""
     return not result.trials.is_matrix or result.scores.size <= MOST_MATRIX_LINES
-
-
-def _by_kind(experiment: Experiment) -> tuple[list[Result], list[ConversationResult]]:
-    return (
-        [each for each in experiment.results if isinstance(each, Result)],
-        [each for each in experiment.results if isinstance(each, ConversationResult)],
-    )
 
 
 def _swap_in(folder: Path, staging: Path, digests: dict[str, str]) -> list[str]:
@@ -181,22 +172,22 @@ def _swap_in(folder: Path, staging: Path, digests: dict[str, str]) -> list[str]:
     removed = [name for name in before.keys() - digests.keys() if _may_remove(folder, name, before)]
     for name in removed:
         (folder / name).unlink()
-        for parent in PurePosixPath(name).parents[:-1]:
-            if not any((folder / parent).iterdir()):
-                (folder / parent).rmdir()
+        for parent in _folders_above(folder, name):
+            if not any(parent.iterdir()):
+                parent.rmdir()
     _record(folder, {name: [digest] for name, digest in digests.items()})
     return removed
 
 
 def _record(folder: Path, digests: dict[str, list[str]]) -> None:
-    with replacing(folder / OWN / "files.json") as path:
+    with replacing(folder / PRIVATE / "files.json") as path:
         path.write_text(json.dumps(digests, indent=1), encoding="utf-8")
 
 
 def _written(folder: Path) -> dict[str, list[str]]:
     """The digests that each of our files may have. A damaged list claims no file."""
     try:
-        listed = json.loads((folder / OWN / "files.json").read_bytes())
+        listed = json.loads((folder / PRIVATE / "files.json").read_bytes())
         return {str(name): list(digests) for name, digests in listed.items()}
     except (FileNotFoundError, ValueError, TypeError, AttributeError):
         return {}
@@ -204,33 +195,55 @@ def _written(folder: Path) -> dict[str, list[str]]:
 
 def _may_remove(folder: Path, name: str, ours: dict[str, list[str]]) -> bool:
     path = folder / name
-    inside = path.resolve() == folder.resolve() / name and path.resolve().is_relative_to(
-        folder.resolve()
-    )
+    real_path, real_folder = path.resolve(), folder.resolve()
+    inside = real_path == real_folder / name and real_path.is_relative_to(real_folder)
     return inside and path.is_file() and not is_protected(path) and file_digest(path) in ours[name]
 
 
 def _write_run_file(experiment: Experiment, path: Path) -> None:
-    scored, diarized = _by_kind(experiment)
-    trials = list(dict.fromkeys(result.trials for result in scored))
-    meta = vars(experiment) | {
+    trial_sets = list(dict.fromkeys(result.trials for result in experiment.scored))
+    meta: dict[str, Any] = vars(experiment) | {
+        "notes": [str(note) for note in experiment.notes],
+        "note_records": {
+            str(note): _note_record(note) for note in experiment.notes if isinstance(note, Note)
+        },
         "costs": asdict(experiment.costs),
         "figure": asdict(experiment.figure),
-        "skipped": [asdict(each) for each in experiment.skipped],
-        "trials": [_fields(each, arrays=False) for each in trials],
-        "results": [
-            _fields(each, arrays=False)
-            | {"trials": trials.index(each.trials), "charts": [c.as_dict() for c in each.charts]}
-            for each in scored
-        ],
-        "diarized": [_fields(each, arrays=False) for each in diarized],
+        "skipped": [asdict(skipped) for skipped in experiment.skipped],
+        "trials": [],
+        "results": [],
+        "diarized": [],
     }
-    groups = {f"trials_{index}": _fields(each, arrays=True) for index, each in enumerate(trials)}
-    groups["scores"] = {str(index): each.scores for index, each in enumerate(scored)}
-    groups |= {
-        f"diarized_{index}": _fields(each, arrays=True) for index, each in enumerate(diarized)
-    }
+    groups: dict[str, dict[str, Any]] = {"scores": {}}
+    for name, records in (("trials", trial_sets), ("diarized", experiment.diarized)):
+        for index, record in enumerate(records):
+            fields, groups[f"{name}_{index}"] = _plain_and_arrays(record)
+            meta[name].append(fields)
+    for index, result in enumerate(experiment.scored):
+        fields, _ = _plain_and_arrays(result)
+        fields["trials"] = trial_sets.index(result.trials)
+        fields["charts"] = [chart.as_dict() for chart in result.charts]
+        meta["results"].append(fields)
+        groups["scores"][str(index)] = result.scores
     RUN.write(path, Document(meta, nest(groups)), durable=False)
+
+
+def _plain_and_arrays(record: object) -> tuple[dict[str, Any], dict[str, Any]]:
+    arrays = {name: value for name, value in vars(record).items() if isinstance(value, np.ndarray)}
+    return {name: value for name, value in vars(record).items() if name not in arrays}, arrays
+
+
+def _note_record(note: Note) -> dict[str, Any]:
+    """Without its wording: a template from someone else's file could read any attribute."""
+    texts = {name: value for name, value in note.fields.items() if isinstance(value, str)}
+    return {"kind": note.kind, "fields": texts}
+
+
+def _stored_note(sentence: str, record: Mapping[str, Any] | None) -> Note | str:
+    if record is None:
+        return sentence
+    wording = sentence.replace("{", "{{").replace("}", "}}")
+    return Note(record["kind"], wording, **record["fields"])
 
 
 def read_run(folder: Path) -> Experiment:
@@ -240,14 +253,8 @@ def read_run(folder: Path) -> Experiment:
     document = RUN.read(path)
     try:
         return _experiment(document.meta, unnest(document.arrays))
-    except (KeyError, IndexError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise UnreadableError(f"{path}: this run is damaged ({error!r}). Run it again.") from error
-
-
-def _fields(record: object, *, arrays: bool) -> dict[str, Any]:
-    """The record's arrays, or all else."""
-    fields = vars(record).items()
-    return {name: value for name, value in fields if isinstance(value, np.ndarray) == arrays}
 
 
 def _experiment(meta: Mapping[str, Any], groups: Mapping[str, Arrays]) -> Experiment:
@@ -258,20 +265,24 @@ def _experiment(meta: Mapping[str, Any], groups: Mapping[str, Arrays]) -> Experi
     configure_union_passthrough(bool | int | float | str | None, converter)
     converter.register_structure_hook_func(_is_array, lambda array, _: array)
     converter.register_structure_hook(Chart, lambda fields, _: Chart.from_dict(fields))
-    trials = [
-        converter.structure({**each, **groups[f"trials_{index}"]}, Trials)
-        for index, each in enumerate(meta["trials"])
+    trial_sets = [
+        converter.structure({**fields, **groups[f"trials_{index}"]}, Trials)
+        for index, fields in enumerate(meta["trials"])
     ]
-    converter.register_structure_hook(Trials, lambda index, _: trials[index])
+    converter.register_structure_hook(Trials, lambda index, _: trial_sets[index])
+    scored = [
+        converter.structure(fields | {"scores": groups["scores"][str(index)]}, Result)
+        for index, fields in enumerate(meta["results"])
+    ]
+    diarized = [
+        converter.structure({**fields, **groups[f"diarized_{index}"]}, ConversationResult)
+        for index, fields in enumerate(meta.get("diarized", ()))
+    ]
     converter.register_structure_hook(Result | ConversationResult, lambda result, _: result)
-    results = [
-        converter.structure(each | {"scores": groups["scores"][str(index)]}, Result)
-        for index, each in enumerate(meta["results"])
-    ] + [
-        converter.structure({**each, **groups[f"diarized_{index}"]}, ConversationResult)
-        for index, each in enumerate(meta.get("diarized", ()))
-    ]
-    return converter.structure({**meta, "results": results}, Experiment)
+    experiment = converter.structure({**meta, "results": scored + diarized}, Experiment)
+    records = meta.get("note_records", {})
+    notes = (_stored_note(str(sentence), records.get(sentence)) for sentence in experiment.notes)
+    return replace(experiment, notes=tuple(notes))
 
 
 def _is_array(annotation: Any) -> bool:

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.progress import shown_progress
-from spkframe.corpora.loading import load_conversations, load_corpus
+from spkframe._utils.notes import Note, tell
 from spkframe.data.corpus import Corpus
 from spkframe.engine.execution.store import open_cache
 from spkframe.engine.execution.workers import run_workers
@@ -15,17 +14,23 @@ from spkframe.plugin.steps import Step
 from spkframe.plugin.system import learns_from
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
-from spkframe.report.groups import NO_CONVERSATIONS
 from spkframe.report.rows import check_baseline
 from spkframe.report.table import column_names
+from spkframe.report.tasks import ConversationTask, Task, TrialTask, task_of
 from spkframe.runs.columns import check_column
-from spkframe.runs.conversations import STEP_FACTS, run_on_conversations
-from spkframe.runs.experiment import run_experiment
-from spkframe.runs.inspection import facts_and_notes
+from spkframe.runs.conversations import ConversationMeasurer
+from spkframe.runs.experiment import Measurer, Run, entries_of
+from spkframe.runs.inspection import step_facts
 from spkframe.runs.runfolder import check_folder, read_run, write_run
 from spkframe.runs.systems import KeptSystems
+from spkframe.runs.trials import TrialMeasurer
 
 PathLike: TypeAlias = str | Path
+
+MEASURERS: dict[type[Task], type[Measurer]] = {
+    TrialTask: TrialMeasurer,
+    ConversationTask: ConversationMeasurer,
+}
 
 
 def run_recipe(
@@ -49,66 +54,65 @@ def run_recipe(
     if not isinstance(recipe, Recipe):
         location = None if corpus is None or isinstance(corpus, Corpus) else str(corpus)
         recipe = load_recipe(recipe, settings, [only] if isinstance(only, str) else only, location)
+    task = task_of(recipe.collar)
+    measurer = MEASURERS[type(task)]
     if baseline is not None:
-        check_baseline(baseline, [one.name for each in recipe.conditions for one in each.entries])
-    check_columns(columns, [recipe])
-    if by is not None and on_conversations(recipe):
-        raise SpkframeError(NO_CONVERSATIONS)
+        check_baseline(baseline, [entry.name for entry in entries_of(recipe)])
+    check_columns(columns, task, [recipe])
+    if by is not None:
+        task.check_has_groups()
     if out is not None:
-        rows = [(each.name, entry.name) for each in recipe.conditions for entry in each.entries]
-        check_folder(Path(out), rows, conversations=on_conversations(recipe))
-    load = load_conversations if on_conversations(recipe) else load_corpus
-    loaded = corpus if isinstance(corpus, Corpus) else load(recipe.corpus)
+        files = [
+            name
+            for condition in recipe.conditions
+            for entry in condition.entries
+            for name in measurer.files(condition.name, entry.name)
+        ]
+        check_folder(Path(out), files)
+    loaded = corpus if isinstance(corpus, Corpus) else measurer.load_corpus(recipe.corpus)
     if by is not None:
         check_column(loaded, by)
     kept = None if out is None else KeptSystems(loaded.synthetic)
     with open_cache(cache) as store, run_workers(jobs, scheduler) as workers:
-        driver = Driver(store, workers, recipe.seed)
-        report = Report(
-            run_on_conversations(recipe, loaded, driver)
-            if on_conversations(recipe)
-            else run_experiment(recipe, loaded, driver, kept)
-        )
+        run = Run(recipe, loaded, Driver(store, workers, recipe.seed))
+        report = Report(run.experiment(measurer, kept))
     try:
         report = report.with_groups(by).with_baseline(baseline).with_columns(columns)
     finally:  # A column that no step reported does not lose the run.
         if out is not None and (removed := write_run(report, Path(out), kept)):
-            with shown_progress() as progress:
-                progress.say(f"This run replaced one in {out} that also had {', '.join(removed)}.")
+            wording = "This run replaced one in {folder} that also had {files}."
+            tell(Note("replaced_run", wording, folder=out, files=", ".join(removed)))
     return report
 
 
-def on_conversations(item: Recipe | Report) -> bool:
-    return (item if isinstance(item, Recipe) else item.experiment).collar is not None
-
-
-def check_columns(columns: str | Sequence[str] | None, items: Sequence[Recipe | Report]) -> None:
+def check_columns(
+    columns: str | Sequence[str] | None, task: Task, sources: Sequence[Recipe | Report]
+) -> None:
     """Refuses a mistyped column before any recipe runs.
 
     A system that has yet to learn may add columns afterwards, so then there is only a warning.
     """
     if columns is None:
         return
-    conversations = on_conversations(items[0])
-    facts = set(STEP_FACTS if conversations else ())
+    facts = set(MEASURERS[type(task)].step_facts)
     may_add_columns = False
-    for item in items:
-        if isinstance(item, Report):
-            facts.update(name for result in item.experiment.results for name in result.facts)
+    for source in sources:
+        if isinstance(source, Report):
+            facts.update(name for result in source.experiment.results for name in result.facts)
             continue
-        for system in (entry.system for each in item.conditions for entry in each.entries):
-            if any(type(step).facts is not Step.facts for step in system.steps):
-                if learns_from(system):
-                    may_add_columns = True
-                else:
-                    facts.update(facts_and_notes(system)[0])
+        for entry in entries_of(source):
+            has_facts = any(type(step).facts is not Step.facts for step in entry.system.steps)
+            if has_facts and learns_from(entry.system):
+                may_add_columns = True
+            elif has_facts:
+                facts.update(step_facts(entry.system))
     try:
-        column_names(columns, facts, conversations=conversations)
+        column_names(columns, facts, task)
     except SpkframeError as error:
         if not may_add_columns:
             raise
-        with shown_progress() as progress:
-            progress.say(f"Warning, unless a step adds the column once it has learned: {error}")
+        wording = "Warning, unless a step adds the column once it has learned: {error}"
+        tell(Note("unknown_column", wording, error=error))
 
 
 def load_run(folder: PathLike) -> Report:

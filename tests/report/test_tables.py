@@ -13,10 +13,12 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from made_up_scores import chosen_pairs, matrix_trials, result
-from spkframe import SpkframeError, metrics
+from spkframe import SpkframeError, compare, load_run, metrics
 from spkframe.data.results import Experiment, Figure, Skipped
 from spkframe.data.trials import Costs
+from spkframe.plugin import Note
 from spkframe.report import Report
+from spkframe.runs.runfolder import write_run
 
 
 def report(*results, **fields):
@@ -151,20 +153,31 @@ def test_systems_are_ranked_by_the_figure_that_was_asked_for():
 
 
 def test_only_notes_that_change_the_reading_are_printed():
-    routine = ("Speakers: 12 enrolled.", "3s: Enrolment and test come from different sessions.")
-    vital = ("Enrolment and test share a session, which flatters every system.", "Never seen.")
-    found = report(result(), notes=routine + vital)
-    text = " ".join(str(found).split())
-    assert [note in text for note in routine + vital] == [False, False, True, True]
-    for whole in (found.to_markdown(), " ".join(str(found.with_columns("all")).split())):
-        assert all(note in whole for note in routine + vital)
+    hidden = (Note("routine", "Twelve speak."), Note("setting", "It is a test.", name="Title"))
+    shown = (Note("setting", "It is noisy.", name="noise"), Note("new", "New."), "Speakers: 12.")
+    found = report(result(), notes=hidden + shown)
+    sentences = tuple(map(str, hidden + shown))
+    assert found.notes == sentences
+    assert str(found).splitlines()[-3:] == list(sentences[2:])
+    assert not any(sentence in str(found) for sentence in sentences[:2])
+    for whole in (found.to_markdown(), str(found.with_columns("all"))):
+        assert all(sentence in whole for sentence in sentences)
 
 
-def test_a_long_list_of_speakers_is_counted_in_the_terminal():
-    note = f"Left out (too short, or silent): {', '.join(f'p{n}' for n in range(20))}."
-    found = report(result(), notes=(note,))
-    assert str(found).endswith("silent): p0, p1, p2 and 17 more.")
-    assert found.notes == (note,)
+def test_notes_keep_their_kinds_and_short_forms_when_stored_and_compared(tmp_path):
+    notes = (
+        Note("routine", "Twelve speak."),
+        Note("left_out", "Without {names}.", names="{a} and b", short="Without 2.", any=object()),
+        "A plain {sentence}.",
+    )
+    fresh = report(result(), notes=notes)
+    write_run(fresh, tmp_path / "run")
+    stored = load_run(tmp_path / "run")
+    assert (str(stored), stored.notes) == (str(fresh), fresh.notes)
+    both = compare(tmp_path / "run", report(result("other")))
+    assert both.notes == tuple(f"run: {note}" for note in notes)
+    assert "Twelve" not in str(both)
+    assert str(both).splitlines()[-2:] == ["run: Without 2.", "run: A plain {sentence}."]
 
 
 def test_a_column_that_is_the_same_in_every_row_is_a_note():

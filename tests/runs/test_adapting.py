@@ -45,7 +45,7 @@ def test_a_copy_is_no_second_session(voices):
     for _ in ("computed", "cached"):
         found = run({"mgm": MGM}, friday + monday)
         assert np.array_equal(found.results[0].scores, run({"mgm": MGM}, monday).results[0].scores)
-        notes = " ".join(found.notes)
+        notes = " ".join(map(str, found.notes))
         assert "share a session" in notes and f"copies of other audio: {friday[0].name}" in notes
 
 
@@ -74,7 +74,7 @@ def test_bands_that_the_audio_lacks_are_not_scored(voices, rate):
     results = {each.system: each for each in found.results}
     np.testing.assert_allclose(results["all"].scores, results["existing"].scores, rtol=1e-5)
     assert results["subbands"].facts["bands"] == 4
-    noted = [note.partition(":")[0] for note in found.notes if "4 kHz" in note]
+    noted = [note.partition(":")[0] for note in map(str, found.notes) if "4 kHz" in note]
     assert noted == ["all, subbands", "cepstra"]
 
 
@@ -160,7 +160,7 @@ def test_a_list_of_pairs_keeps_each_trial_to_its_own_model(pairs, register):
     found = run(systems, pairs)
     np.testing.assert_allclose(*(each.scores for each in found.results), atol=1e-6)
     assert [each.system for each in found.skipped] == ["lvq"]
-    notes = " ".join(found.notes)
+    notes = " ".join(map(str, found.notes))
     assert "enrolled alone" in notes and "was left out" in notes and "flatters" not in notes
 
 
@@ -175,7 +175,7 @@ def test_a_long_list_of_pairs_loses_only_its_few_leaking_trials(pairs):
     pairs.write_text(pairs.read_text() + "1 id0/v0/a.wav id0/v0/a.wav\n")
     found = run({"mgm": MGM}, pairs)
     assert found.results[0].scores.shape == (132,)
-    assert any("1 trial with the same audio" in note for note in found.notes)
+    assert any("1 trial with the same audio" in note for note in map(str, found.notes))
 
 
 def test_costs_come_from_the_recipe_or_else_from_the_corpus(split):
@@ -189,14 +189,29 @@ def test_costs_come_from_the_recipe_or_else_from_the_corpus(split):
         run_recipe(tomllib.loads(RECIPE) | {"costs": "vox"}, split)
 
 
+def test_the_terminal_leaves_out_routine_notes_and_counts_a_long_list(voices):
+    brief = [
+        Utterance(f"q{number}", f"q{number}", AudioArray(noise, RATE))
+        for number, noise in enumerate(np.random.default_rng(0).normal(0, 0.1, (7, RATE)))
+    ]
+    recipe = {
+        "title": "On a simulated telephone",
+        "protocol": SHORT,
+        "systems": {"mgm": MGM | {"frontend": ["telephone", "filterbank"]}},
+    }
+    report = run_recipe(recipe, Corpus("voices", (*spoken(voices), *brief)), jobs=1)
+    assert "q0, q1, q2 and 4 more." in str(report)
+    for words in ("Speakers: 3", "channel is simulated", "q5, q6."):
+        assert words in " ".join(report.notes) and words not in str(report)
+
+
 def test_what_copies_cost_is_said(voices):
     whole = spoken(voices)
     first = whole[0]
     part = replace(first, name="part", start=0.0, end=2.0)
     overlapping = [part, replace(first, start=1.0), *whole[1:]]
-    assert f"copy of other audio: {first.name} (by 1.0 s)" in " ".join(
-        run({"mgm": MGM}, overlapping).notes
-    )
+    notes = " ".join(map(str, run({"mgm": MGM}, overlapping).notes))
+    assert f"copy of other audio: {first.name} (by 1.0 s)" in notes
     alike = [replace(each, recording=first.recording) for each in whole]
     with pytest.raises(SpkframeError, match=r"two speakers.*copies of other audio"):
         run({"mgm": MGM}, alike)

@@ -38,7 +38,7 @@ def contents(folder):
 
 
 def test_a_large_matrix_is_kept_only_in_the_run_file_and_gives_the_same_text(
-    tmp_path, split, monkeypatch, capsys
+    tmp_path, split, monkeypatch, caplog
 ):
     small, large = tmp_path / "small", tmp_path / "large"
     report = spkframe.run_recipe(write_recipe(tmp_path), split, out=small)
@@ -46,7 +46,7 @@ def test_a_large_matrix_is_kept_only_in_the_run_file_and_gives_the_same_text(
     shutil.copytree(small, large)
     write_run(report, large)
     assert not (large / "scores").exists() and not (large / "trials").exists()
-    assert "only in run.h5" in capsys.readouterr().err
+    assert "only in run.h5" in caplog.text
 
     result = spkframe.load_run(large).experiment.results[0]
     write_scores(tmp_path / "scores", result.trials, result.scores)

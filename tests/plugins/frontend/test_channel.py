@@ -27,7 +27,7 @@ def test_the_telephone_has_its_stated_response():
     np.testing.assert_allclose(db[[300, 3400]], -6, atol=0.1)
     np.testing.assert_allclose(db[470:3230], 0, atol=0.1)
     assert max(db[:130].max(), db[3570:].max()) < -50
-    assert "simulated" in Telephone().notes()[0]
+    assert "simulated" in str(Telephone().notes()[0])
 
 
 def test_only_some_speech_cannot_be_downsampled():

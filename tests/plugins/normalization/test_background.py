@@ -111,7 +111,7 @@ def test_one_enrolled_speaker_is_refused_with_a_remedy():
 def test_the_note_names_the_pool_and_not_n():
     assert TopN(n=1).notes() == TopN(n=9).notes()
     assert "other enrolled" in TopN().notes()[0]
-    assert "background" in TopN(pool="background").notes()[0]
+    assert "background" in str(TopN(pool="background").notes()[0])
 
 
 def test_temporaries_are_smaller_than_the_scores():

@@ -160,7 +160,7 @@ def test_training_conditions(training, expected):
     counts = Counter(test.spans[0].session for test in split.tests)
     assert counts.keys() == {"s1", "s2", "s3", "s4"} - expected
     assert len(set(counts.values())) == 1
-    assert "Enrolment and test come from different sessions." in split.notes
+    assert "Enrolment and test come from different sessions." in map(str, split.notes)
 
 
 def test_handset_conditions_need_labels():
@@ -171,9 +171,9 @@ def test_handset_conditions_need_labels():
 def test_the_note_owns_up_to_shared_and_unknown_sessions():
     corpus = alike(3, [200]) + spoken("q", [200], [9])
     protocol = Nist96(impostor_share=0, background_share=0)
-    assert "share a session for 3 of 4 speakers" in cut(protocol, corpus).notes[-1]
+    assert "share a session for 3 of 4 speakers" in str(cut(protocol, corpus).notes[-1])
     unlabelled = [replace(each, session=None) for each in corpus]
-    assert "may share a session." in cut(protocol, unlabelled).notes[-1]
+    assert "may share a session." in str(cut(protocol, unlabelled).notes[-1])
 
 
 def test_short_speakers_are_named_and_set_aside_first():
@@ -236,7 +236,7 @@ def test_durations_are_fitted_to_a_small_corpus_only():
     split = cut(protocol, alike(18, [4, 4, 4]) + spoken("brief", [2.5]) + spoken("long", [90]))
     assert {seconds(each) for each in split.enrolments} == {6}
     assert {seconds(each) for each in split.tests} == {2}
-    assert "enrolments last 6 s and tests 2 s, in place of 30 s and 3 s" in split.notes[0]
+    assert "enrolments last 6 s and tests 2 s, in place of 30 s and 3 s" in str(split.notes[0])
     assert len(who(split.tests + split.background)) == 20
 
     ample = alike(20, [40], [20])
@@ -304,7 +304,7 @@ def test_sentences_follow_custom_groups_and_caps():
     with pytest.raises(SpkframeError, match="no group 'dr9'"):
         cut(Sentences(group="dr9"), corpus)
     whole = cut(Sentences(group="dr9", require_group=False), corpus)
-    assert len(whole.enrolments) == 8 and "no group dr9" in whole.notes[0]
+    assert len(whole.enrolments) == 8 and "no group dr9" in str(whole.notes[0])
 
 
 def test_sentences_across_sessions():
@@ -316,4 +316,4 @@ def test_dev_clean_fills_the_longest_tests_across_sessions(speech):
     corpus = load_corpus(str(speech / "LibriSpeech/dev-clean"))
     split = cut(Nist96(test_seconds=30), corpus.utterances)
     assert len(split.enrolments) == 26 and who(split.enrolments) < who(split.tests)
-    assert "Enrolment and test come from different sessions." in split.notes
+    assert "Enrolment and test come from different sessions." in map(str, split.notes)
