@@ -12,9 +12,9 @@ from spkframe._utils.errors import SpkframeError
 from spkframe._utils.outputs import Output
 from spkframe._utils.text import visible
 from spkframe.data.arrays import Floats
-from spkframe.voices.judging import NO_THRESHOLD, OTHER_BAND
 from spkframe.library.results import Identification
 from spkframe.numerics import frequency_points
+from spkframe.voices.judging import NO_THRESHOLD, OTHER_BAND
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
