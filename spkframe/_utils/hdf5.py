@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.file_kinds import refuse_other_kind
 from spkframe._utils.files import USUAL_MODE, file_name, replacing
 from spkframe._utils.signals import uninterrupted
 
@@ -74,6 +75,7 @@ class Format:
                 self._check_identity(path, file)
                 return _contents(file, file.id.get_filesize())
         except (OSError, KeyError, ValueError, TypeError, RuntimeError, OverflowError) as error:
+            refuse_other_kind(path, f"spkframe {self.name}", UnreadableError)
             raise UnreadableError(
                 f"{path}: this is not a spkframe {self.name}, or it is damaged ({error}). "
                 "It was left as it is. Check the path, or restore the file from a copy."
@@ -81,6 +83,7 @@ class Format:
 
     def _check_identity(self, path: Path, file: h5py.File) -> None:
         if file.attrs.get("format") != f"spkframe {self.name}".encode():
+            refuse_other_kind(path, f"spkframe {self.name}", UnreadableError)
             raise UnreadableError(
                 f"{path}: this HDF5 file is not a spkframe {self.name}. "
                 "It was left as it is. Check the path."

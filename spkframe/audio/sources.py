@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.file_kinds import refuse_other_kind
 from spkframe.audio.sampled import Sampled, between
 from spkframe.data.arrays import Floats
 from spkframe.plugin.inputs import Header, OtherFormat, Reader
@@ -111,6 +112,13 @@ class AudioFile(Encoded):
         one = AudioFile(self.path, channel)
         vars(one).update({key: vars(self)[key] for key in ("_given", "_reader", "_known_header")})
         return one
+
+    def _read_header(self) -> Header:
+        try:
+            return super()._read_header()
+        except AudioError:
+            refuse_other_kind(self.path, "recording", AudioError)
+            raise
 
     def _open(self) -> FileIO:
         try:

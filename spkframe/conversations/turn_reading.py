@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.file_kinds import refuse_other_kind
 from spkframe.audio import AudioFile, is_audio
 from spkframe.conversations.diarization import Diarization
 from spkframe.data.recording import Turn
@@ -17,6 +18,7 @@ def read_turns(path: str | os.PathLike[str]) -> list[Diarization]:
     The audio need not be there.
     """
     path = Path(path).expanduser()
+    refuse_other_kind(path, "file of turns")
     if not path.is_file():
         cause = "this is not a file" if path.exists() else "no such file"
         raise SpkframeError(f"{cause}. Give an archive, or an RTTM, CSV or JSON file.", path)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.file_kinds import refuse_other_kind
 from spkframe.data.corpus import Corpus, Utterance
 from spkframe.data.recording import Recording
 from spkframe.plugin.inputs import CorpusFormat
@@ -26,6 +27,7 @@ def load_conversations(location: str) -> Corpus:
     """As `load_corpus`, for a corpus that must say who speaks when."""
     formats = registry().subclasses(CorpusFormat).values()
     if not any(cls.has_conversations and cls().recognises(location) for cls in formats):
+        refuse_other_kind(location, "corpus")
         raise SpkframeError(
             f"{location}: no RTTM file there says who speaks when. Give a folder of audio with "
             "RTTM files beside it or in rttm/, or one RTTM file."
@@ -42,6 +44,9 @@ def describe_corpus(location: str | Path) -> Corpus:
         raise SpkframeError(
             f"{error.filename or location}: cannot be read ({error.strerror or error})."
         ) from None
+    # A folder of speakers may have a run in it too, so only one without audio is refused.
+    if not corpus.utterances and Path(location).is_dir():
+        refuse_other_kind(location, "corpus")
     problems = tuple(dict.fromkeys([*corpus.problems, *_problems(corpus)]))
     return replace(corpus, utterances=tuple(_sharing_recordings(corpus)), problems=problems)
 
@@ -56,9 +61,13 @@ def _sharing_recordings(corpus: Corpus) -> Iterator[Utterance]:
 
 def _format_of(location: str) -> CorpusFormat:
     formats = sorted(registry().subclasses(CorpusFormat).values(), key=lambda cls: -cls.priority)
-    for cls in formats if location else ():
-        if (candidate := cls()).recognises(location):
-            return candidate
+    try:
+        for cls in formats if location else ():
+            if (candidate := cls()).recognises(location):
+                return candidate
+    except SpkframeError:  # A format tried to read it as a list.
+        refuse_other_kind(location, "corpus")
+        raise
     cause = "not a corpus" if location and Path(location).exists() else "no such file or folder"
     raise SpkframeError(
         f"{location}: {cause}. Give a folder with a sub-folder for each speaker, a folder with "

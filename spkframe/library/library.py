@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from spkframe._utils.errors import AudioError, SpkframeError, suggest
+from spkframe._utils.file_kinds import refuse_other_kind
 from spkframe._utils.progress import shown_progress
 from spkframe._utils.text import visible
 from spkframe.audio import AudioFile
@@ -91,6 +92,8 @@ class Library:
         if recipe is None and (only or corpus or not need_no_recipe(settings or {})):
             raise SpkframeError("--only, --set and --corpus belong to a recipe. Add --recipe.")
         self.path = None if path is None else Path(path).expanduser()
+        if self.path is not None and self.path.is_dir():
+            refuse_other_kind(self.path, "spkframe library")
         self._choice = None if recipe is None else choose(recipe, only, settings)
         self._corpus, self._trust, self._jobs = corpus, trust, jobs
         if self._choice and not (learns_from(self._choice.system) or self._choice.from_run):

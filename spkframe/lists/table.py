@@ -17,6 +17,7 @@ from typing import Any, TextIO
 from urllib.parse import unquote
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.file_kinds import refuse_other_kind
 
 SEPARATORS = ("\t", ";", ",", "|", None)
 """None is any run of white space."""
@@ -36,6 +37,7 @@ Titles = Mapping[str, str]
 @contextmanager
 def opened(path: Path, errors: str = "strict") -> Iterator[TextIO]:
     """UTF-8, or UTF-16 with a byte-order mark. It may be a pipe, or gzipped if its name says so."""
+    refuse_other_kind(path, "text file")
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             is_utf16 = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from typing import Any, NoReturn, TypeAlias
 
 from spkframe._utils.errors import SpkframeError, suggest
+from spkframe._utils.file_kinds import refuse_other_kind
 from spkframe.plugin.recipe_keys import SECTIONS, TOP_KEYS, TOP_TABLES
 
 Key: TypeAlias = tuple[str, ...]
@@ -170,6 +171,8 @@ def find_recipe(recipe: str | Path) -> Path:
     name = path.name.removesuffix(".toml")
     if name not in bundled and (path / "recipe.toml").is_file():
         return path / "recipe.toml"
+    if name not in bundled:
+        refuse_other_kind(path, "recipe")
     if path.parent not in (Path(), Path("recipes")):
         raise SpkframeError(f"{recipe}: there is no such recipe file. Check the path.")
     if name not in bundled:
@@ -180,6 +183,7 @@ def find_recipe(recipe: str | Path) -> Path:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    refuse_other_kind(path, "recipe")
     if path.stat().st_size > MAX_BYTES:
         raise SpkframeError(f"{path}: a recipe is a TOML file of at most 1 MB. Check the path.")
     try:

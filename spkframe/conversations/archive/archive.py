@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from spkframe._utils.errors import AudioError, SpkframeError, suggest
+from spkframe._utils.file_kinds import refuse_other_kind
 from spkframe._utils.progress import shown_progress
 from spkframe.audio import AudioFile, is_audio
 from spkframe.conversations.archive import finding, storage
@@ -47,6 +48,8 @@ class Archive:
         jobs: int | None = None,
     ) -> None:
         self.path = Path(path).expanduser()
+        if self.path.is_dir():
+            refuse_other_kind(self.path, "spkframe archive")
         self._recognizer, self._trust, self._jobs = recognizer, trust, jobs
 
     def __repr__(self) -> str:
