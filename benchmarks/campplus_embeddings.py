@@ -94,9 +94,9 @@ def _test(speech: Path, domain: str, name: str, rng: Rng) -> Iterator[Heard]:
         if name in HARSH:
             tests = tests[HARSH.index(name) % 2 :: 2] if domain == "LibriSpeech" else tests[-1:]
         for samples in tests:
-            samples = _damaged(samples, name, rng)
+            damaged = _damaged(samples, name, rng)
             for part in PARTS:
-                if frames := _embedded(samples, part):
+                if frames := _embedded(damaged, part):
                     yield Heard(domain, "test", name, person.name, part, frames)
                     break
 

@@ -2,10 +2,7 @@
 
 from functools import partial
 
-import kaldi_native_fbank as kaldi
-import librosa
 import numpy as np
-import python_speech_features
 from harness import Bench, Row
 
 from spkframe.plugin import Audio
@@ -16,6 +13,8 @@ LENGTH, HOP, FFT, FILTERS, COEFFICIENTS = 400, 160, 512, 26, 19
 
 
 def with_kaldi(samples: np.ndarray) -> np.ndarray:
+    import kaldi_native_fbank as kaldi
+
     options = kaldi.MfccOptions()
     options.frame_opts.dither, options.frame_opts.window_type = 0, "hamming"
     options.mel_opts.num_bins, options.mel_opts.low_freq = FILTERS, 0
@@ -27,6 +26,8 @@ def with_kaldi(samples: np.ndarray) -> np.ndarray:
 
 
 def with_librosa(samples: np.ndarray) -> np.ndarray:
+    import librosa
+
     # librosa centres the window in the FFT's length, and its logarithm is in dB.
     emphasised = np.pad(
         np.append(samples[0], samples[1:] - 0.97 * samples[:-1]), (FFT - LENGTH) // 2
@@ -48,6 +49,8 @@ def with_librosa(samples: np.ndarray) -> np.ndarray:
 
 
 def with_speech_features(samples: np.ndarray) -> np.ndarray:
+    import python_speech_features
+
     return python_speech_features.mfcc(
         samples, RATE, numcep=COEFFICIENTS + 1, nfilt=FILTERS, ceplifter=0, winfunc=np.hamming
     )[:, 1:]

@@ -53,9 +53,10 @@ def scikit_learn(manifest: Path, bench: Bench) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("split", help="a given split, such as libri-cross")
+    split = parser.parse_args().split
     bench = Bench(cpu_count())
     with tempfile.TemporaryDirectory() as folder:
-        manifest = lossless_copy(parser.parse_args().split, Path(folder))
+        manifest = lossless_copy(split, Path(folder))
         runs = [cold_and_warm(RECIPE, "--only", SYSTEM, "--corpus", manifest) for _ in range(3)]
         cold, warm = min(runs, key=lambda run: run[0].seconds)
         training, scoring = scikit_learn(manifest, bench)

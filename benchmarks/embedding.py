@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import sherpa_onnx
 import soundfile
 from harness import HEADER, Bench, Row, hardware, markdown
 from loky import cpu_count
@@ -38,6 +37,8 @@ def write_clips(folder: Path, count: int) -> list[Path]:
 
 
 def with_sherpa(threads: int) -> Callable[[Path], list[float]]:
+    import sherpa_onnx
+
     config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(str(CamPlusPlus.fetch()), threads)
     extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
 

@@ -1,6 +1,6 @@
 """Prints the full tables behind docs/results/findings.md, as Markdown.
 
-    python benchmarks/findings.py SPEECH [TABLE ...] [--runs FOLDER] [--jobs N]
+    python benchmarks/findings.py SPEECH [TABLE ...] [--runs FOLDER] [--cache FOLDER] [--jobs N]
 
 SPEECH is the folder that docs/results/benchmark-data.md describes. A table whose name ends in
 `-speech` leaves the silences out. With --runs, each run is kept there, and is read if it is there
@@ -9,6 +9,7 @@ already.
 
 import argparse
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import spkframe
 
@@ -53,12 +54,14 @@ TABLES = {
 }
 
 
-def measured(name, speech, runs, jobs):
+def measured(name, speech, runs, cache, jobs):
     recipe, corpus, settings = TABLES[name]
     out = runs and runs / name
     if out and (out / "run.h5").exists():
         return spkframe.load_run(out)
-    return spkframe.run_recipe(recipe, speech / corpus, settings=settings, out=out, jobs=jobs)
+    return spkframe.run_recipe(
+        recipe, speech / corpus, settings=settings, out=out, cache=cache, jobs=jobs
+    )
 
 
 def figure(row, metric):
@@ -90,13 +93,16 @@ def main():
     parser.add_argument("speech", type=Path)
     parser.add_argument("tables", nargs="*", help=", ".join(TABLES))
     parser.add_argument("--runs", type=Path)
+    parser.add_argument("--cache", type=Path, help="Keep results there, to repeat or resume")
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - TABLES.keys():
         parser.error(f"there is no table {', '.join(sorted(unknown))}")
-    for name in arguments.tables or TABLES:
-        report = measured(name, arguments.speech, arguments.runs, arguments.jobs)
-        print(f"\n## {name}\n", *lines(report, GAINS.get(TABLES[name][0], ())), sep="\n")
+    with TemporaryDirectory() as temporary:
+        cache = arguments.cache or temporary
+        for name in arguments.tables or TABLES:
+            report = measured(name, arguments.speech, arguments.runs, cache, arguments.jobs)
+            print(f"\n## {name}\n", *lines(report, GAINS.get(TABLES[name][0], ())), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Builds the ready-made system `everyday_campplus`, and checks it on each domain left out.
 
-    python benchmarks/fit_campplus.py $SPEECH FOLDER
+    python benchmarks/fit_campplus.py $SPEECH FOLDER [--out SYSTEM.h5]
 
 The embeddings take about 20 minutes of one core and are kept in FOLDER. The rest takes seconds.
 """
@@ -22,7 +22,7 @@ from spkframe.plugin import Bools, Floats, Frames, Pipeline, Scores
 from spkframe.plugin.system import Fusion
 from spkframe.recipe.stored import save_system
 from spkframe_embedding import Centroid, TakeSum
-from spkframe_ready import CautiousCosine, EnrolledNorm, EverydayCampplus, QualityCalibration
+from spkframe_ready import CautiousCosine, EnrolledNorm, QualityCalibration
 from spkframe_ready.cosine import learn
 
 CREDIT = (
@@ -223,13 +223,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
     parser.add_argument("folder", type=Path, help="Delete it when a frontend step has changed")
+    parser.add_argument("--out", type=Path, help="Save the system. Without it, none is written")
     arguments = parser.parse_args()
     heard = hear_all(arguments.speech, arguments.folder)
     print("| Band | Tests | 1 enrolled | 3 enrolled | 20 enrolled |\n" + "| --- " * 5 + "|")
     parts = [fit_part([each for each in heard if each.part == part], part) for part in PARTS]
-    save_system(
-        EverydayCampplus.file, Fusion(tuple(parts), fallback=True, voices="closest"), CREDIT
-    )
+    if arguments.out:
+        save_system(arguments.out, Fusion(tuple(parts), fallback=True, voices="closest"), CREDIT)
     for part, pipeline in zip(PARTS, parts, strict=True):
         print(part, *pipeline.normalizers, sep="\n  ")
 

@@ -1,4 +1,4 @@
-"""Rebuild the built-in system: python benchmarks/fit_everyday.py $SPEECH
+"""Rebuild the built-in system: python benchmarks/fit_everyday.py $SPEECH [--out SYSTEM.h5]
 
 The recipe `everyday` is trained on LibriSpeech train-clean-100. Its calibration is then fitted on
 libraries drawn from three other corpora, and checked on each after fitting on the other two.
@@ -260,12 +260,17 @@ def report(cases: Sequence[Case], steps: Sequence[Steps]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
-    parser.add_argument("--out", type=Path, default=Everyday.file)
-    parser.add_argument("--calibrate-only", action="store_true", help="Do not train OUT again.")
+    parser.add_argument("--out", type=Path, help="Save the system. Without it, none is written")
+    parser.add_argument(
+        "--calibrate-only",
+        action="store_true",
+        help="Keep the embeddings of OUT if it exists, or else the shipped ones",
+    )
     parser.add_argument("--jobs", type=int)
     arguments = parser.parse_args()
     if arguments.calibrate_only:
-        stored = unpack_system(SYSTEM.read(arguments.out), arguments.out, trusted=True)
+        source = arguments.out if arguments.out and arguments.out.exists() else Everyday.file
+        stored = unpack_system(SYSTEM.read(source), source, trusted=True)
         bands = [replace(band, normalizers=band.normalizers[:1]) for band in stored.parts]
     else:
         with local_workers(arguments.jobs) as workers:
@@ -288,7 +293,8 @@ def main() -> None:
         replace(band, normalizers=(*band.normalizers, *own))
         for band, own in zip(bands, steps, strict=True)
     ]
-    save_system(arguments.out, Fusion(tuple(parts), fallback=True, voices="closest"), CREDIT)
+    if arguments.out:
+        save_system(arguments.out, Fusion(tuple(parts), fallback=True, voices="closest"), CREDIT)
 
 
 if __name__ == "__main__":

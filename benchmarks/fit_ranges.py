@@ -1,11 +1,13 @@
 """Measures the ranges of CAM++'s activations, which its 8-bit graph needs.
 
-    python benchmarks/fit_ranges.py $SPEECH
+    python benchmarks/fit_ranges.py $SPEECH [--out FILE]
 
-It writes plugins/spkframe_onnx/campplus_ranges.txt, from 3 s each of background readers and of AN4.
+They come from 3 s each of background readers and of AN4. The shipped ranges are
+plugins/spkframe_onnx/campplus_ranges.txt.
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,6 @@ from spkframe.plugin import Audio
 from spkframe_onnx import KaldiFbank, graphs
 from spkframe_onnx.embedder import CamPlusPlus
 from spkframe_onnx.features import FULL_SCALE, POWER_FLOOR
-from spkframe_onnx.prepared import RANGES
 
 CLIPS = {"LibriSpeech/train-clean-100/*/*/*-*-*.*": 10, "an4/*/*.flac": 6}
 RATE, SECONDS = 16_000, 3
@@ -28,7 +29,8 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
-    speech = parser.parse_args().speech
+    parser.add_argument("--out", type=Path, help="By default, they are printed")
+    arguments = parser.parse_args()
     model = graphs.with_simple_pooling(onnx.load(spkframe.fetch_network(CamPlusPlus.name)))
     names = np.ravel(graphs.convolution_tensors(model)).tolist()
     distinct = list(dict.fromkeys(names))
@@ -36,7 +38,7 @@ def main() -> None:
     session = onnxruntime.InferenceSession(model.SerializeToString())
     ranges = dict.fromkeys(distinct, (0.0, 0.0))
     for pattern, count in CLIPS.items():
-        files = sorted(speech.glob(pattern))
+        files = sorted(arguments.speech.glob(pattern))
         for file in files[:: len(files) // count][:count]:
             audio = Audio(soundfile.read(file, SECONDS * RATE, dtype="float32")[0], RATE)
             values = KaldiFbank(window="povey").apply(audio).values
@@ -45,7 +47,8 @@ def main() -> None:
             for name, each in zip(distinct, outputs, strict=True):
                 ranges[name] = min(ranges[name][0], each.min()), max(ranges[name][1], each.max())
     header = "For each convolution in order: the lowest and highest input, and then output."
-    np.savetxt(RANGES, np.reshape([ranges[n] for n in names], (-1, 4)), "%.4g", header=header)
+    table = np.reshape([ranges[name] for name in names], (-1, 4))
+    np.savetxt(arguments.out or sys.stdout, table, "%.4g", header=header)
 
 
 if __name__ == "__main__":

@@ -4,20 +4,21 @@ It trains on Dask arrays, which is how it uses several cores, and scores in its 
 Its k-means and its EM get 10 rounds each, where its defaults would allow 20 and 200.
 """
 
-import sys
+import argparse
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import dask.array
 import numpy as np
-from bob.learn.em import GMMMachine, KMeansMachine, linear_scoring
 from threadpoolctl import threadpool_limits
 
 COMPONENTS, ROUNDS, CHUNK_FRAMES = 256, 10, 10_000
 
 
 def main(folder: Path, cores: int) -> None:
+    import dask.array
+    from bob.learn.em import GMMMachine, KMeansMachine, linear_scoring
+
     frames = np.load(folder / "frames.npz")
     background = dask.array.from_array(frames["background"], chunks=(CHUNK_FRAMES, -1))
     enrolments, tests = (np.split(frames[r], frames[f"{r}_ends"][:-1]) for r in ("enroll", "test"))
@@ -46,4 +47,7 @@ def main(folder: Path, cores: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="It holds frames.npz, and gets result.npz")
+    parser.add_argument("cores", type=int)
+    main(**vars(parser.parse_args()))

@@ -1,5 +1,6 @@
 """Runs the command line as a user would, and measures the process."""
 
+import argparse
 import resource
 import subprocess
 import sys
@@ -16,7 +17,7 @@ class Usage:
 
 def spkframe(*arguments: object, python: str = sys.executable) -> Usage:
     # A child starts with its parent's peak memory, so a small process goes in between.
-    output = subprocess.check_output([python, __file__, *map(str, arguments)])
+    output = subprocess.check_output([python, __file__, "--", *map(str, arguments)])
     return Usage(*map(float, output.split()))
 
 
@@ -28,8 +29,10 @@ def cold_and_warm(*arguments: object) -> tuple[Usage, Usage]:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, epilog="It prints seconds and peak MB.")
+    parser.add_argument("arguments", nargs="+", help="Those of spkframe, after --")
+    command = [sys.executable, "-m", "spkframe", *parser.parse_args().arguments]
     started = time.perf_counter()
-    command = [sys.executable, "-m", "spkframe", *sys.argv[1:]]
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit
