@@ -4,7 +4,7 @@ import json
 from itertools import groupby
 from pathlib import Path
 
-from spkframe.plugin.catalogue import OptionInfo, list_steps
+from spkframe.plugin.catalogue import OptionInfo, StepInfo, list_steps
 from spkframe.plugin.registry import bundled_plugins
 
 PAGE = Path(__file__).parent / "reference" / "steps.md"
@@ -34,13 +34,17 @@ def option_row(option: OptionInfo) -> str:
     return f"| `{option.name}` | {default} | {meaning} |"
 
 
+def heading(step: StepInfo) -> str:
+    return "Only for the ready-made systems" if step.ready_made_only else HEADINGS[step.kind]
+
+
 def page() -> str:
     built_in = bundled_plugins()
     steps = [step for step in list_steps() if step.plugin in built_in and step.kind in HEADINGS]
     parts = [INTRODUCTION]
-    for kind, group in groupby(steps, lambda step: step.kind):
-        parts.append(f"## {HEADINGS[kind]}")
-        for step in group:
+    for title, steps_under_it in groupby(steps, heading):
+        parts.append(f"## {title}")
+        for step in steps_under_it:
             parts += [f"### `{step.name}`", step.summary, step.details]
             if step.options:
                 header = ["| Option | Default | Meaning |", "| --- | --- | --- |"]

@@ -57,6 +57,7 @@ class EnrolledNorm(ScoreNormalizer):
     """
 
     name = "enrolled_norm"
+    ready_made_only = True
     former_names = ("builtin_cohort",)
 
     offset: float = option(0.0, "What is added")
@@ -116,6 +117,7 @@ class QualityCalibration(ScoreNormalizer):
     """
 
     name = "quality_calibration"
+    ready_made_only = True
     former_names = ("builtin_calibration",)
     calibrates = True
 

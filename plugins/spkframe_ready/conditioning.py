@@ -26,6 +26,7 @@ class Conditioning(AudioFilter):
     """
 
     name = "conditioning"
+    ready_made_only = True
 
     rate: int = option(16_000, "The sample rate that it gives", minimum=4000)
     band: Literal["wide", "narrow"] = option("wide", "What is left of the spectrum")
@@ -51,6 +52,7 @@ class QualityOnly(AudioFilter):
     """Gives a speech detector's quality measures, and keeps the pauses that it would drop."""
 
     name = "quality_only"
+    ready_made_only = True
 
     detector: SpeechDetector = required("The detector")
 

@@ -40,6 +40,7 @@ class CautiousCosine(Scorer):
     """
 
     name = "cautious_cosine"
+    ready_made_only = True
     needs = ("direction",)
 
     caution: float = option(0.2, "The cosine lost for each unit of novelty", minimum=0, refit=False)

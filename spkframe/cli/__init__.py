@@ -7,7 +7,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -16,7 +16,6 @@ from spkframe._utils.signals import TERMINATING, exiting_on
 from spkframe.cli import (
     archive,
     cache,
-    calibrate,
     conversations,
     corpus,
     experiments,
@@ -25,10 +24,12 @@ from spkframe.cli import (
     recognition,
     turns,
 )
-from spkframe.cli.options import PluginFiles, VoiceCommand
-from spkframe.cli.printing import help_width, say, use_utf8
+from spkframe.cli.help import CommandsByJob, VoiceCommand, help_width
+from spkframe.cli.options import PluginFiles
+from spkframe.cli.printing import say, use_utf8
 
 app = typer.Typer(
+    cls=CommandsByJob,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -36,27 +37,39 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-command: Callable[..., None]
-for command in (experiments.recipe, experiments.compare, experiments.evaluate, corpus.corpus):
-    app.command()(command)
-for command in (
+
+def _add(
+    heading: str, *commands: Callable[..., None], cls: type[VoiceCommand] | None = None
+) -> None:
+    for command in commands:
+        app.command(cls=cls, rich_help_panel=heading)(command)
+
+
+_add(
+    "Recognise voices",
     library.enroll,
     recognition.identify,
     recognition.verify,
     recognition.match,
+    recognition.explain,
+    library.speakers,
+    library.calibrate,
+    recognition.embed,
+    cls=VoiceCommand,
+)
+_add(
+    "Find who speaks when",
     conversations.diarize,
     conversations.group,
     archive.index,
     archive.find,
     turns.turns,
-    recognition.explain,
-    recognition.embed,
-    library.speakers,
-    calibrate.calibrate,
-):
-    app.command(cls=VoiceCommand)(command)
-for command in (plugins.models, plugins.plugins, plugins.new_plugin, cache.cache):
-    app.command()(command)
+    cls=VoiceCommand,
+)
+_add(
+    "Compare methods", experiments.recipe, experiments.compare, experiments.evaluate, corpus.corpus
+)
+_add("Set up and extend", plugins.models, plugins.plugins, plugins.new_plugin, cache.cache)
 
 
 def _print_version(wanted: bool) -> None:
@@ -76,8 +89,8 @@ def main_options(
     ] = False,
 ) -> None:
     """Speaker recognition: compare methods, identify voices, and see why they matched."""
-    if plugin and (name := context.invoked_subcommand) in ("cache", "new-plugin"):
-        raise SpkframeError(f"`{name}` uses no plugins. Leave out --plugin.")
+    if plugin and context.invoked_subcommand in ("cache", "new-plugin"):
+        raise SpkframeError(f"`{context.invoked_subcommand}` uses no plugins. Leave out --plugin.")
 
 
 def main() -> None:
@@ -89,7 +102,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     # A signal that is ignored, as SIGHUP is under `nohup`, stays so.
-    signals = [each for each in TERMINATING if signal.getsignal(each) != signal.SIG_IGN]
+    signals = [number for number in TERMINATING if signal.getsignal(number) != signal.SIG_IGN]
     try:
         with exiting_on(signals):
             app(prog_name="spkframe", terminal_width=help_width())
@@ -103,20 +116,24 @@ def main() -> None:
     except Exception as error:
         if isinstance(error, UnicodeEncodeError) and sys.getfilesystemencoding() != "utf-8":
             _fail(f"{error.object}: this locale has no way to spell it. Set PYTHONUTF8=1.")
-        # A fault in a plugin starts at the plugin's own code, without the frames that led there.
-        raise SystemExit(_from_first_plugin(error)) from None
+        raise SystemExit(_short_traceback(error)) from None
 
 
-def _from_first_plugin(error: Exception) -> str:
+def _short_traceback(error: Exception) -> str:
+    """If the fault passed through a plugin, the frames that led to that plugin are left out."""
     from spkframe.plugin.registry import registry
 
-    plugins = {each.cls.__module__.partition(".")[0] for each in registry().entries.values()}
+    modules = [registered.cls.__module__ for registered in registry().entries.values()]
+    plugin_packages = {module.partition(".")[0] for module in modules}
     start = error.__traceback__
-    while start and start.tb_frame.f_globals.get("__name__", "").partition(".")[0] not in plugins:
+    while start:
+        module = start.tb_frame.f_globals.get("__name__", "")
+        if module.partition(".")[0] in plugin_packages:
+            break
         start = start.tb_next
     return "".join(traceback.format_exception(type(error), error, start or error.__traceback__))
 
 
-def _fail(message: str) -> None:
+def _fail(message: str) -> NoReturn:
     say(f"Error: {message}")
     sys.exit(1)

@@ -1,12 +1,13 @@
-"""`cache`."""
+"""`cache`: its size, and making it smaller."""
 
 import math
 from typing import Annotated
 
 import typer
 
+import spkframe
 from spkframe._utils.errors import SpkframeError
-from spkframe.cli.options import AsJson, CacheFolder
+from spkframe.cli import options
 from spkframe.cli.printing import print_json, say
 
 
@@ -18,13 +19,12 @@ def cache(
             min=0, max=1e9, metavar="GB", help="Keep this much of the latest used results."
         ),
     ] = None,
-    cache: CacheFolder = None,
-    as_json: AsJson = False,
+    cache: options.CacheFolder = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Show the cache's size, or clear it."""
     from rich.filesize import decimal
 
-    from spkframe import cache_sizes, clear_cache
     from spkframe._utils.files import cache_folder
 
     if clear and trim is not None:
@@ -32,9 +32,9 @@ def cache(
     if trim is not None and math.isnan(trim):
         raise SpkframeError("--trim needs a number of gigabytes.")
     if clear or trim is not None:
-        keep_bytes = round((trim or 0) * 1e9)
-        say(f"Freed {decimal(clear_cache(cache, keep_bytes=keep_bytes))}.")
-    sizes = cache_sizes(cache)
+        freed = spkframe.clear_cache(cache, keep_bytes=round((trim or 0) * 1e9))
+        say(f"Freed {decimal(freed)}.")
+    sizes = spkframe.cache_sizes(cache)
     if as_json:
         print_json({"folder": str(cache_folder(cache)), "bytes": sizes})
         return

@@ -6,24 +6,25 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from spkframe._utils.text import counted, visible
-from spkframe.cli.options import AsJson
+from spkframe.cli import options
 from spkframe.cli.printing import print_json, print_table, show
 
 if TYPE_CHECKING:
-    from spkframe.corpora.survey import Survey
+    from spkframe.survey import Survey
 
 
 def corpus(
     location: Annotated[
         str, typer.Argument(metavar="PATH|NAME", help="A folder, a list, or a corpus's name.")
     ],
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
+    jobs: options.Jobs = None,
 ) -> None:
     """Show what is in a corpus, and all that is wrong with it."""
     from rich.progress import Progress
 
     from spkframe._utils.terminal import new_console
-    from spkframe.corpora.survey import survey
+    from spkframe.survey import survey
 
     console = new_console(stderr=True)
     progress = Progress(console=console, transient=True, disable=not console.is_terminal)
@@ -35,38 +36,41 @@ def corpus(
         progress.update(task, completed=done, total=total)
 
     try:
-        found = survey(location, advance)
+        findings = survey(location, advance, jobs=jobs)
     finally:
         if progress.live.is_started:
             progress.stop()
     if as_json:
-        print_json(asdict(found))
+        print_json(asdict(findings))
     else:
-        _show(found)
-    if found.problems:
+        _show(findings)
+    if findings.problems:
         raise typer.Exit(1)
 
 
-def _show(found: "Survey") -> None:
+def _show(findings: "Survey") -> None:
     from rich.text import Text
 
-    show(Text(visible(found.name) + " (synthetic voices)" * found.synthetic, "bold"))
+    title = visible(findings.name)
+    if findings.synthetic:
+        title += " (synthetic voices)"
+    show(Text(title, "bold"))
     rows = []
-    for name, part in {**found.parts, "all": found}.items():
+    for name, part in {**findings.parts, "all": findings}.items():
         sessions = "unknown" if part.sessions is None else f"{part.sessions:,}"
         rows.append(
             [name, f"{part.speakers:,}", sessions, f"{part.utterances:,}", f"{part.hours:,.2f}"]
         )
     print_table(["", "Speakers", "Sessions", "Utterances", "Hours"], rows, numbers=range(1, 5))
-    for rate, count in found.sample_rates.items():
+    for rate, count in findings.sample_rates.items():
         print(f"{counted(count, 'recording')} at {rate:,} Hz")
-    if found.bandwidth and found.bandwidth < min(found.sample_rates) / 2:
-        print(f"Half or more of them have no sound above {found.bandwidth:,.0f} Hz")
-    if found.trials is not None:
-        print(f"{counted(found.trials, 'trial')}, {found.target_trials:,} of them targets")
-    if found.problems:
-        show(Text(f"{counted(len(found.problems), 'problem')}:", "bold red"))
+    if findings.bandwidth and findings.bandwidth < min(findings.sample_rates) / 2:
+        print(f"Half or more of them have no sound above {findings.bandwidth:,.0f} Hz")
+    if findings.trials is not None:
+        print(f"{counted(findings.trials, 'trial')}, {findings.target_trials:,} of them targets")
+    if findings.problems:
+        show(Text(f"{counted(len(findings.problems), 'problem')}:", "bold red"))
     else:
         show(Text("No problems found.", "green"))
-    for problem in found.problems:
+    for problem in findings.problems:
         print(f"- {visible(problem)}")

@@ -7,19 +7,8 @@ import typer
 
 import spkframe
 from spkframe._utils.errors import SpkframeError
-from spkframe.cli.options import (
-    AsCsv,
-    AsJson,
-    CacheFolder,
-    Columns,
-    CorpusName,
-    Export,
-    ExportAs,
-    Jobs,
-    PluginFiles,
-    Settings,
-    parse_settings,
-)
+from spkframe.cli import options
+from spkframe.cli.options import TableFormat
 from spkframe.cli.printing import print_json, say, show, warn_of_broken_plugins
 
 if TYPE_CHECKING:
@@ -36,6 +25,12 @@ By = Annotated[
         metavar="COLUMN", help="Break the figures down by a manifest's column, sex or duration."
     ),
 ]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME,...", help="The table's columns, such as eer,min_dcf,seconds, or all."
+    ),
+]
 ReportFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Write the whole report in this folder.")
 ]
@@ -43,33 +38,33 @@ ReportFolder = Annotated[
 
 def recipe(
     recipe: Annotated[str, typer.Argument(help="A TOML file, or a bundled recipe's name.")],
-    corpus: CorpusName = None,
-    settings: Settings = None,
+    corpus: options.CorpusName = None,
+    settings: options.Settings = None,
     only: Annotated[
         list[str] | None, typer.Option(metavar="SYSTEM", help="Run just this system.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The run's folder; by default under runs/.")
     ] = None,
-    cache: CacheFolder = None,
-    jobs: Jobs = None,
+    cache: options.CacheFolder = None,
+    jobs: options.Jobs = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
-    plugin: PluginFiles = None,
+    plugin: options.PluginFiles = None,
     baseline: Baseline = None,
     by: By = None,
     columns: Columns = None,
-    table: ExportAs = None,
-    as_json: AsJson = False,
-    as_csv: AsCsv = False,
+    table: options.AsTable = None,
+    as_json: options.AsJson = False,
+    as_csv: options.AsCsv = False,
 ) -> None:
     """Run a recipe's systems on a corpus, side by side."""
     from spkframe._utils.hashing import digest
     from spkframe.recipe import load_recipe
 
     warn_of_broken_plugins()
-    checked = load_recipe(recipe, parse_settings(settings), only or (), corpus)
+    checked = load_recipe(recipe, options.parse_settings(settings), only or (), corpus)
     # Other settings get another folder, so no earlier result is lost.
     out = out or Path("runs", f"{checked.path.stem}-{digest(checked.resolved)[:6]}")
     report = spkframe.run_recipe(
@@ -88,31 +83,31 @@ def recipe(
 
 def compare(
     context: typer.Context,
-    items: Annotated[
+    recipes_or_runs: Annotated[
         list[str], typer.Argument(metavar="RECIPE_OR_RUN...", help="Recipes, or runs' folders.")
     ],
-    corpus: CorpusName = None,
+    corpus: options.CorpusName = None,
     out: ReportFolder = None,
-    cache: CacheFolder = None,
-    jobs: Jobs = None,
-    plugin: PluginFiles = None,
+    cache: options.CacheFolder = None,
+    jobs: options.Jobs = None,
+    plugin: options.PluginFiles = None,
     baseline: Baseline = None,
     by: By = None,
     columns: Columns = None,
-    table: ExportAs = None,
-    as_json: AsJson = False,
-    as_csv: AsCsv = False,
+    table: options.AsTable = None,
+    as_json: options.AsJson = False,
+    as_csv: options.AsCsv = False,
 ) -> None:
     """Put recipes and finished runs in one table."""
     from spkframe.runs.comparison import is_run
 
-    if (plugin or context.find_root().params.get("plugin")) and all(map(is_run, items)):
+    loads_plugins = plugin or context.find_root().params.get("plugin")
+    if loads_plugins and all(map(is_run, recipes_or_runs)):
         raise SpkframeError("--plugin is for recipes, and these are finished runs. Leave it out.")
-    if out is None:  # Otherwise the tables in the folder have the columns.
-        _check_columns_are_shown(columns, as_json)
+    _refuse_unseen_columns(columns, as_json, out)
     warn_of_broken_plugins()
     report = spkframe.compare(
-        *items,
+        *recipes_or_runs,
         corpus=corpus,
         cache=cache,
         jobs=jobs,
@@ -122,8 +117,7 @@ def compare(
         by=by,
     )
     _print_report(report, table, as_json, as_csv)
-    if out is not None:
-        _say_where(report, out)
+    _say_where(report, out)
 
 
 def evaluate(
@@ -137,7 +131,7 @@ def evaluate(
             "Scores that hold their own answers need none."
         ),
     ] = None,
-    named: Annotated[
+    costs_name: Annotated[
         str | None,
         typer.Option(
             "--costs",
@@ -180,22 +174,22 @@ def evaluate(
     out: ReportFolder = None,
     by: By = None,
     columns: Columns = None,
-    table: ExportAs = None,
-    as_json: AsJson = False,
-    as_csv: AsCsv = False,
+    table: options.AsTable = None,
+    as_json: options.AsJson = False,
+    as_csv: options.AsCsv = False,
 ) -> None:
     """Measure anyone's scores against a trial list, or their turns against a reference."""
-    from spkframe import Costs, Report
     from spkframe.lists import is_rttm
     from spkframe.runs.evaluation import with_figures
 
-    if out is None:
-        _check_columns_are_shown(columns, as_json)
-    if collar is not None and not any(each and is_rttm(each) for each in (scores, trials)):
+    _refuse_unseen_columns(columns, as_json, out)
+    if collar is not None and not any(is_rttm(file) for file in (scores, trials) if file):
         raise SpkframeError(f"{scores}: --collar is for RTTM files, and this is none.")
     figures = {"miss": miss, "false_alarm": false_alarm, "p_target": p_target}
     given = {name: figure for name, figure in figures.items() if figure is not None}
-    costs = (given or None) if named is None else with_figures(Costs.named(named), given)
+    costs: spkframe.Costs | dict[str, float] | None = given or None
+    if costs_name is not None:
+        costs = with_figures(spkframe.Costs.named(costs_name), given)
     report = spkframe.evaluate(
         scores,
         trials,
@@ -209,38 +203,40 @@ def evaluate(
         columns=columns,
         out=out,
     )
-    if isinstance(report, Report):
-        if as_json:
-            whole = report.as_dict()
-            overall, *groups = whole["results"]
-            shared = {key: whole[key] for key in ("costs", "notes", "by")}
-            print_json(overall | shared | {"groups": groups})
-        else:
-            _print_report(report, table, as_json, as_csv)
-        if out is not None:
-            _say_where(report, out)
-    elif table not in (None, Export.CSV):
-        raise SpkframeError("--table is for scores. For turns, use --csv or --json.")
+    if not isinstance(report, spkframe.Report):
+        if table not in (None, TableFormat.CSV):
+            raise SpkframeError("--table is for scores. For turns, use --csv or --json.")
+        _print_report(report, table, as_json, as_csv)
+        return
+    if as_json:  # There is only one system, so its figures go at the top level.
+        whole = report.as_dict()
+        overall, *groups = whole["results"]
+        shared = {key: whole[key] for key in ("costs", "notes", "by")}
+        print_json(overall | shared | {"groups": groups})
     else:
         _print_report(report, table, as_json, as_csv)
+    _say_where(report, out)
 
 
-def _say_where(report: "Report", out: Path) -> None:
-    found = "Turns" if report.experiment.on_conversations else "Scores"
-    say(f"{found}, plots and report.html are in {out}")
+def _say_where(report: "Report", out: Path | None) -> None:
+    if out is not None:
+        outputs = "Turns" if report.experiment.on_conversations else "Scores"
+        say(f"{outputs}, plots and report.html are in {out}")
 
 
 def _print_report(
-    report: "Report | DiarizationReport", table: Export | None, as_json: bool, as_csv: bool
+    report: "Report | DiarizationReport", table: TableFormat | None, as_json: bool, as_csv: bool
 ) -> None:
     if as_json:
         print_json(report.as_dict())
     elif as_csv or table:
-        print(getattr(report, f"to_{table or Export.CSV}")(), end="")
+        export = getattr(report, f"to_{table or TableFormat.CSV}")
+        print(export(), end="")
     else:
         show(report)
 
 
-def _check_columns_are_shown(columns: str | None, as_json: bool) -> None:
-    if columns is not None and as_json:
+def _refuse_unseen_columns(columns: str | None, as_json: bool, out: Path | None) -> None:
+    """With --out, the tables in that folder have the columns."""
+    if columns is not None and as_json and out is None:
         raise SpkframeError("--json always has every figure. Leave out --columns, or use --csv.")

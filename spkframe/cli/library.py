@@ -1,36 +1,32 @@
-"""`enroll` and `speakers`: making a library of voices, and keeping it in order."""
+"""`enroll`, `speakers` and `calibrate`: making a library of voices, and keeping it in order."""
 
 import sys
 from dataclasses import asdict
-from typing import Annotated, cast
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 import spkframe
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.text import counted, visible
-from spkframe.cli.options import (
-    AsCsv,
-    AsJson,
-    Jobs,
-    LibraryFile,
-    OnlySystem,
-    OtherSpeakers,
-    PluginFiles,
-    Renames,
-    Settings,
-    SystemRecipe,
-    Trust,
-    parse_settings,
-    refuse_unused_corpus,
+from spkframe.cli import options
+from spkframe.cli.printing import (
+    exit_if_errors,
+    print_csv,
+    print_json,
+    print_json_or_csv,
+    print_table,
+    say,
+    say_notes,
 )
-from spkframe.cli.printing import exit_if_errors, print_csv, print_json, print_table, say
+from spkframe.cli.system import SystemOptions
 
-ADVISED_SECONDS = 10
+LITTLE_SPEECH_SECONDS = 10
 
 
 def enroll(
-    library: LibraryFile,
+    path: options.LibraryFile,
     audio: Annotated[
         list[str] | None,
         typer.Argument(
@@ -43,8 +39,7 @@ def enroll(
         typer.Option("--name", metavar="NAME", help="Who speaks in the recordings."),
     ] = None,
     channel: Annotated[
-        int | None,
-        typer.Option("--channel", min=1, metavar="N", help="With --name, their side of a call."),
+        int | None, typer.Option(min=1, metavar="N", help="With --name, their side of a call.")
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Also add audio that sounds like someone else.")
@@ -55,123 +50,198 @@ def enroll(
             "--rebuild", help="Enrol its recordings again, with the best system or --recipe."
         ),
     ] = False,
-    recipe: SystemRecipe = None,
-    only: OnlySystem = None,
-    settings: Settings = None,
-    corpus: OtherSpeakers = None,
-    jobs: Jobs = None,
-    trust: Trust = False,
-    plugin: PluginFiles = None,
+    recipe: options.SystemRecipe = None,
+    only: options.OnlySystem = None,
+    settings: options.Settings = None,
+    corpus: options.OtherSpeakers = None,
+    jobs: options.Jobs = None,
+    trust: options.Trust = False,
+    plugin: options.PluginFiles = None,
 ) -> None:
     """Add speakers or recordings to a library."""
-    from spkframe.audio import AudioFile, is_audio
+    from spkframe.audio import AudioFile
     from spkframe.library.inputs import files_in
 
-    name, audio = names[0] if names else None, audio or []
+    audio = audio or []
     if names and len(names) > 1:
         raise SpkframeError("--name is given more than once. Enrol one person at a time.")
+    if not rebuild:
+        _check_who_speaks(audio, has_name=bool(names), channel=channel)
+    elif names or channel or force:
+        raise SpkframeError("--rebuild adds nobody. Leave out --name, --channel and --force.")
+    system = SystemOptions(recipe, only, options.parse_settings(settings), corpus)
+    if recipe is not None:
+        system.refuse_unused_corpus()
+    library = spkframe.Library(path, **vars(system), trust=trust, jobs=jobs)
+
     if rebuild:
-        if names or channel or force:
-            raise SpkframeError("--rebuild adds nobody. Leave out --name, --channel and --force.")
-    elif channel and name is None:
+        library.rebuild(*audio)
+        say(f"Rebuilt {path} with '{library.system}'. It holds {counted(len(library), 'speaker')}.")
+        return
+    if not names:
+        enrolment = library.enroll_folder(audio[0], force=force)
+    elif channel:
+        sides = [AudioFile(file, channel - 1) for given in audio for file in files_in(given)]
+        enrolment = library.enroll(names[0], *sides, force=force)
+    else:
+        enrolment = library.enroll(names[0], *audio, force=force)
+    _say_enrolled(enrolment, library, path)
+    exit_if_errors(enrolment.errors)
+
+
+def _check_who_speaks(audio: list[str], *, has_name: bool, channel: int | None) -> None:
+    """Without --name, the audio must be one corpus, which names its own speakers."""
+    from spkframe.audio import is_audio
+
+    if channel and not has_name:
         raise SpkframeError("--channel goes with --name. In a list, use a `channel` column.")
-    elif not audio:
+    if not audio:
         raise SpkframeError("Give a folder with a sub-folder for each speaker, or some recordings.")
-    elif name is None and (len(audio) > 1 or (is_audio(audio[0]) and "{" not in audio[0])):
+    is_pattern = "{" in audio[0]  # Such as {speaker}_*.wav, which is a corpus.
+    is_corpus = len(audio) == 1 and (is_pattern or not is_audio(audio[0]))
+    if not (has_name or is_corpus):
         raise SpkframeError(
             "Say who speaks with --name NAME, or give a folder with a sub-folder for each speaker."
         )
-    if recipe is not None:
-        refuse_unused_corpus(recipe, only, settings, corpus)
-    voices = spkframe.Library(
-        library,
-        recipe=recipe,
-        only=only,
-        settings=parse_settings(settings),
-        corpus=corpus,
-        trust=trust,
-        jobs=jobs,
-    )
-    if rebuild:
-        voices.rebuild(*audio)
-        held = counted(len(voices.speakers()), "speaker")
-        say(f"Rebuilt {library} with '{voices.system}'. It holds {held}.")
+
+
+def _say_enrolled(enrolment: "spkframe.Enrolment", library: "spkframe.Library", path: Path) -> None:
+    if enrolment.repeated:
+        repeated = counted(len(enrolment.repeated), "recording")
+        say(f"Skipped {repeated} that the library already had.")
+    say_notes(*enrolment.notes)
+    if not enrolment.added:
         return
-    if name is None:
-        result = voices.enroll_folder(audio[0], force=force)
-    elif channel:
-        files = [AudioFile(file, channel - 1) for path in audio for file in files_in(path)]
-        result = voices.enroll(name, *files, force=force)
-    else:
-        result = voices.enroll(name, *audio, force=force)
-    if result.repeated:
-        say(f"Skipped {counted(len(result.repeated), 'recording')} that the library already had.")
-    for note in result.notes:
-        say(f"Note: {note}")
-    if result.added:
-        everyone = voices.speakers()
-        for each in everyone:
-            if each.name in result.added and each.seconds < ADVISED_SECONDS:
-                say(f"Note: '{each.name}' has {each.seconds:.1f} s of speech. Aim for 30 s.")
-        say(
-            f"Enrolled {counted(sum(result.added.values()), 'recording')} of "
-            f"{counted(len(result.added), 'speaker')}. {library} now holds "
-            f"{counted(len(everyone), 'speaker')}."
-        )
-    exit_if_errors(result.errors)
+    everyone = library.speakers()
+    for speaker in everyone:
+        if speaker.name in enrolment.added and speaker.seconds < LITTLE_SPEECH_SECONDS:
+            say_notes(f"'{speaker.name}' has {speaker.seconds:.1f} s of speech. Aim for 30 s.")
+    say(
+        f"Enrolled {counted(sum(enrolment.added.values()), 'recording')} of "
+        f"{counted(len(enrolment.added), 'speaker')}. {path} now holds "
+        f"{counted(len(everyone), 'speaker')}."
+    )
 
 
 def speakers(
-    library: LibraryFile,
+    path: options.LibraryFile,
     remove: Annotated[
         list[str] | None,
-        typer.Option("--remove", metavar="NAME", help="Take this speaker's data out of the file."),
+        typer.Option(metavar="NAME", help="Take this speaker's data out of the file."),
     ] = None,
-    rename: Renames = None,
+    rename: options.Renames = None,
     merge: Annotated[
         bool, typer.Option("--merge", help="Let --rename merge two speakers without asking.")
     ] = False,
-    remove_recording: Annotated[
-        list[str] | None,
-        typer.Option("--remove-recording", metavar="FILE|ID", help="Remove all that came from it."),
-    ] = None,
+    remove_recording: options.RemovedRecordings = None,
     recordings: Annotated[
         bool, typer.Option("--recordings", help="List each recording, with its id.")
     ] = False,
-    as_json: AsJson = False,
-    as_csv: AsCsv = False,
-    trust: Trust = False,
-    plugin: PluginFiles = None,
+    as_json: options.AsJson = False,
+    as_csv: options.AsCsv = False,
+    jobs: options.Jobs = None,
+    trust: options.Trust = False,
+    plugin: options.PluginFiles = None,
 ) -> None:
     """List a library's speakers, or rename or remove some."""
-    from spkframe.lists import composed
-
     if merge and not rename:
         raise SpkframeError("--merge goes with --rename OLD NEW. Add that, or leave it out.")
-    voices = spkframe.Library(library, trust=trust)
+    library = spkframe.Library(path, trust=trust, jobs=jobs)
     if remove:
-        voices.remove(*remove)
+        library.remove(*remove)
         say(f"Removed {', '.join(remove)}.")
     for recording in remove_recording or ():
-        say(f"Removed {recording} from '{voices.remove_recording(recording)}'.")
-    for old, new in cast(list[tuple[str, str]], rename or []):
-        both = {composed(name).strip() for name in (old, new)}
-        joins = len(both & {each.name for each in voices.speakers()}) == 2
-        voices.rename(old, new, merge=joins and (merge or _confirms_merging(old, new)))
-        say(f"Merged '{old}' into '{new}'." if joins else f"Renamed '{old}' to '{new}'.")
+        owners = library.remove_recording(recording)
+        say(f"Removed {recording} from '{owners}'.")
+    for old, new in rename or ():
+        _rename(library, old, new, merge)
+
     if as_json or as_csv:
-        rows = [asdict(each) for each in (voices.recordings() if recordings else voices.speakers())]
-        (print_json if as_json else print_csv)(rows)
+        records = library.recordings() if recordings else library.speakers()
+        print_json_or_csv([asdict(record) for record in records], as_json)
         return
     if recordings:
-        cells = ([each.speaker, each.id, f"{each.seconds:.0f} s"] for each in voices.recordings())
-        print_table(["Speaker", "Id", "Speech"], cells, numbers=(2,))
+        rows = [
+            [recording.speaker, recording.id, f"{recording.seconds:.0f} s"]
+            for recording in library.recordings()
+        ]
+        print_table(["Speaker", "Id", "Speech"], rows, numbers=(2,))
     else:
-        listed = ([s.name, s.recordings, f"{s.seconds:.0f} s", s.band] for s in voices.speakers())
-        print_table(["Speaker", "Recordings", "Speech", "Band"], listed, numbers=(1, 2))
-    say(f"System: {voices.system}")
+        rows = [
+            [speaker.name, str(speaker.recordings), f"{speaker.seconds:.0f} s", speaker.band]
+            for speaker in library.speakers()
+        ]
+        print_table(["Speaker", "Recordings", "Speech", "Band"], rows, numbers=(1, 2))
+    say(f"System: {library.system}")
 
 
-def _confirms_merging(old: str, new: str) -> bool:
-    question = f"'{new}' is already enrolled. Merge '{old}' into them? This cannot be undone."
-    return sys.stdin.isatty() and typer.confirm(visible(question), err=True)
+def _rename(library: "spkframe.Library", old: str, new: str, merge: bool) -> None:
+    """On a terminal, it asks before merging two speakers, unless `merge` allows that."""
+    from spkframe.lists import composed
+
+    is_same_name = composed(old).strip() == composed(new).strip()
+    would_merge = new in library and old in library and not is_same_name
+    if would_merge and not merge and sys.stdin.isatty():
+        question = f"'{new}' is already enrolled. Merge '{old}' into them? This cannot be undone."
+        merge = typer.confirm(visible(question), err=True)
+    library.rename(old, new, merge=would_merge and merge)
+    say(f"Merged '{old}' into '{new}'." if would_merge else f"Renamed '{old}' to '{new}'.")
+
+
+def calibrate(
+    path: options.LibraryFile,
+    corpus: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="CORPUS", help="Ten or more speakers: a sub-folder for each, or a manifest."
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write a report there.")
+    ] = None,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Go back to the system's own calibration.")
+    ] = False,
+    as_json: options.AsJson = False,
+    as_csv: options.AsCsv = False,
+    jobs: options.Jobs = None,
+    trust: options.Trust = False,
+    plugin: options.PluginFiles = None,
+) -> None:
+    """Fit a library's decisions to your own labelled recordings."""
+    library = spkframe.Library(path, trust=trust, jobs=jobs)
+    if undo:
+        if corpus is not None or out or as_json or as_csv:
+            raise SpkframeError("--undo fits nothing. Leave out CORPUS, --out, --json and --csv.")
+        library.undo_calibration()
+        say(f"{path} has its system's own calibration again.")
+        return
+    if corpus is None:
+        raise SpkframeError("Give a folder with a sub-folder for each speaker, or --undo.")
+    fit = library.calibrate(corpus, out=out)
+    _print_calibration(fit, as_json, as_csv)
+    say(f"Measured on {fit.tests:,} tests, with {fit.speakers} speakers left out in turn.")
+    say_notes(*fit.notes)
+    if fit.stored:
+        say(f"{path} is now calibrated on '{fit.population}'. --undo takes that back.")
+    else:
+        say(f"The fit is no better, so {path} keeps the calibration that it had.")
+    if out:
+        say(f"The report is {out / 'report.html'}.")
+    exit_if_errors(fit.errors)
+
+
+def _print_calibration(fit: "spkframe.Calibration", as_json: bool, as_csv: bool) -> None:
+    stages = {"before": fit.before, "after": fit.after}
+    if as_json:
+        fields = {name: value for name, value in vars(fit).items() if name != "experiment"}
+        print_json(fields | {stage: asdict(rates) for stage, rates in stages.items()})
+    elif as_csv:
+        print_csv([{"calibration": stage, **asdict(rates)} for stage, rates in stages.items()])
+    else:
+        rows = [
+            [stage, f"{rates.cllr:.3f}", f"{rates.missed:.1%}", f"{rates.false_accept:.1%}"]
+            for stage, rates in stages.items()
+        ]
+        headings = ["Calibration", "Cllr", "Known voices missed", "Strangers named"]
+        print_table(headings, rows, numbers=(1, 2, 3))

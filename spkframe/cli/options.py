@@ -1,71 +1,20 @@
-"""The arguments and options that several commands share, and what they are turned into."""
+"""The arguments and options that several commands share, and their parsing."""
 
+import re
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated, Any, cast
 
 import typer
-from typer.core import TyperCommand
 
+import spkframe
 from spkframe._utils.errors import SpkframeError
 
-if TYPE_CHECKING:
-    from spkframe import Recognizer
+# What commands read
 
-RESEARCH_OPTIONS = {"--recipe", "--only", "--set", "--corpus", "--plugin", "--trust", "--jobs"}
-
-
-class VoiceCommand(TyperCommand):
-    """Its help lists the options that most users never need in a section of their own."""
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {}
-        for parameter in sorted(self.get_params(ctx), key=lambda p: p.opts[0] in RESEARCH_OPTIONS):
-            if parameter.opts[0] in RESEARCH_OPTIONS:
-                title = "Options for researchers"
-            else:
-                title = "Arguments" if parameter.param_type_name == "argument" else "Options"
-            if row := parameter.get_help_record(ctx):
-                sections.setdefault(title, []).append(row)
-        for title, rows in sections.items():
-            with formatter.section(title):
-                formatter.write_dl(rows)
-
-
-class Export(StrEnum):
-    CSV = "csv"
-    MARKDOWN = "markdown"
-    LATEX = "latex"
-
-
-def _load_plugins(paths: list[Path] | None) -> list[Path] | None:
-    for path in paths or ():
-        from spkframe.plugin.registry import load_plugin
-
-        load_plugin(path)
-    return paths
-
-
-def _refuse_second_format(context: typer.Context, option: typer.CallbackParam, value: Any) -> Any:
-    """The callback of each option that chooses what standard output holds."""
-    if value:
-        flag = option.opts[0]
-        chosen = context.meta.setdefault("formats", {})
-        if value is True:
-            chosen[flag.removeprefix("--")] = flag
-        else:
-            chosen[value] = f"{flag} {value}"
-        if len(chosen) > 1:
-            both = " and ".join(chosen.values())
-            raise SpkframeError(f"{both} ask for different formats. Choose one.")
-    return value
-
-
-PluginFiles = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--plugin", metavar="FILE.py", callback=_load_plugins, help="Load a single-file plugin."
-    ),
+LibraryFile = Annotated[Path, typer.Argument(metavar="LIBRARY.h5", help="The library's file.")]
+AudioFiles = Annotated[
+    list[str], typer.Argument(metavar="FILE...", help="Recordings, or folders of them.")
 ]
 CorpusName = Annotated[
     str | None,
@@ -75,9 +24,31 @@ CorpusName = Annotated[
         help="A folder, a manifest, or a name such as librispeech:dev-clean.",
     ),
 ]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as seed=1."),
+TranscriptFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--transcript",
+        metavar="FILE",
+        help="Put the names to SRT, WebVTT or Whisper's JSON. --out then writes it as .srt, .vtt, "
+        ".json or .txt.",
+    ),
+]
+
+
+# How they run
+
+
+def _load_plugins(paths: list[Path] | None) -> list[Path] | None:
+    for path in paths or ():
+        spkframe.load_plugin(path)
+    return paths
+
+
+PluginFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin", metavar="FILE.py", callback=_load_plugins, help="Load a single-file plugin."
+    ),
 ]
 CacheFolder = Annotated[
     Path | None,
@@ -86,62 +57,29 @@ CacheFolder = Annotated[
 Jobs = Annotated[
     int | None, typer.Option("--jobs", min=1, metavar="N", help="Cores to use; all by default.")
 ]
-Renames = Annotated[
-    list[str] | None,  # Of pairs, which typer cannot declare.
-    typer.Option(
-        "--rename",
-        click_type=cast(Any, (str, str)),
-        metavar="OLD NEW",
-        help="Give a speaker another name. If someone has it, the two are merged.",
-    ),
-]
-AsJson = Annotated[bool, typer.Option("--json", callback=_refuse_second_format, help="Print JSON.")]
-AsCsv = Annotated[bool, typer.Option("--csv", callback=_refuse_second_format, help="Print CSV.")]
-ExportAs = Annotated[
-    Export | None,
-    typer.Option("--table", callback=_refuse_second_format, help="Print the table in this format."),
-]
-Columns = Annotated[
-    str | None,
-    typer.Option(
-        "--columns",
-        metavar="NAME,...",
-        help="The table's columns, such as eer,min_dcf,seconds, or all.",
-    ),
-]
-LibraryFile = Annotated[Path, typer.Argument(metavar="LIBRARY.h5", help="The library's file.")]
-FalseAccept = Annotated[
-    str | None,
-    typer.Option(
-        "--false-accept",
-        metavar="RATE",
-        help="The share of strangers that may be accepted, such as 0.01 or 1%.",
-    ),
-]
-CalibratedLibrary = Annotated[
-    Path | None,
-    typer.Option("--library", metavar="LIBRARY.h5", help="Decide as this calibrated library does."),
-]
 Trust = Annotated[
     bool, typer.Option("--trust", help="Let the library's steps open the files that they name.")
 ]
+
+
+# Which system they use
+
 SystemRecipe = Annotated[
     str | None,
     typer.Option(
-        "--recipe",
-        metavar="RECIPE",
-        help="Use a system of a recipe or run, or a ready-made one.",
+        "--recipe", metavar="RECIPE", help="Use a system of a recipe or run, or a ready-made one."
     ),
 ]
 OnlySystem = Annotated[
     str | None, typer.Option("--only", metavar="SYSTEM", help="Which of the recipe's systems.")
 ]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as seed=1."),
+]
 OtherSpeakers = Annotated[
     str | None,
     typer.Option("--corpus", metavar="PATH|NAME", help="Other speakers for it to learn from."),
-]
-AudioFiles = Annotated[
-    list[str], typer.Argument(metavar="FILE...", help="Recordings, or folders of them.")
 ]
 
 
@@ -157,50 +95,106 @@ def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
     return settings
 
 
-def chosen_recognizer(
-    recipe: str | None,
-    only: str | None,
-    settings: list[str] | None,
-    corpus: str | None,
-    trust: bool,
-    jobs: int | None,
-    *,
-    with_library: bool = False,
-) -> "Recognizer":
-    """The system that `--recipe` and its options choose, where no library supplies one."""
-    from spkframe.library.recognizer import Recognizer, saved_file
+# How they decide
 
-    if trust and not with_library and not saved_file(recipe):
-        raise SpkframeError(
-            "--trust is for a library or a saved recognizer, and none was given. Leave it out."
-        )
-    if not saved_file(recipe):
-        refuse_unused_corpus(recipe, only, settings, corpus)
-    return Recognizer(
-        recipe, only=only, settings=parse_settings(settings), corpus=corpus, trust=trust, jobs=jobs
+FalseAccept = Annotated[
+    str | None,
+    typer.Option(
+        "--false-accept",
+        metavar="RATE",
+        help="The share of strangers that may be accepted, such as 0.01 or 1%.",
+    ),
+]
+CalibratedLibrary = Annotated[
+    Path | None,
+    typer.Option("--library", metavar="LIBRARY.h5", help="Decide as this calibrated library does."),
+]
+NamingLibrary = Annotated[
+    Path | None,
+    typer.Option("--library", metavar="LIBRARY.h5", help="Name the people whom it knows."),
+]
+Speakers = Annotated[
+    str | None,
+    typer.Option("--speakers", metavar="N|MIN-MAX", help="How many people speak, if you know."),
+]
+
+
+def parse_speakers(text: str | None) -> tuple[int, int] | None:
+    """The fewest and the most."""
+    if text is None:
+        return None
+    if match := re.fullmatch(r"\s*(\d{1,9})\s*(?:[-\N{EN DASH}]\s*(\d{1,9})\s*)?", text):
+        fewest = int(match[1])
+        most = int(match[2] or fewest)
+        if 0 < fewest <= most:
+            return fewest, most
+    raise typer.BadParameter(
+        f"give a number from 1, or a range such as 2-4, not {text!r}.", param_hint="--speakers"
     )
 
 
-def refuse_diarizing_settings(settings: list[str] | None, cause: str) -> None:
-    """For a command whose answer depends on no segmenter or clusterer."""
-    from spkframe.library.choosing import diarizing_kind
+# What they change
 
-    for key in filter(diarizing_kind, parse_settings(settings)):
-        raise SpkframeError(f"--set {key}: {cause}, so this would have no effect. Leave it out.")
+Renames = Annotated[
+    list[Any] | None,  # Of (old, new) pairs, which typer cannot declare.
+    typer.Option(
+        "--rename",
+        click_type=cast(Any, (str, str)),
+        metavar="OLD NEW",
+        help="Give a speaker another name. If someone has it, the two are merged.",
+    ),
+]
+RemovedRecordings = Annotated[
+    list[str] | None,
+    typer.Option("--remove-recording", metavar="FILE|ID", help="Remove all that came from it."),
+]
 
 
-def refuse_unused_corpus(
-    recipe: str | None, only: str | None, settings: list[str] | None, corpus: str | None
-) -> None:
-    """Only commands refuse it: a Python program may hand one corpus to many systems in turn."""
-    from spkframe.library.choosing import choose
-    from spkframe.plugin.system import learns_from
+# What they print and write
 
-    if corpus is None:
-        return
-    choice = choose(recipe, only, parse_settings(settings))
-    if not (learns_from(choice.system) or choice.from_run):
-        raise SpkframeError(
-            f"The system '{choice.name}' learns nothing from other speakers, so --corpus would "
-            "have no effect. Leave it out, or choose another system with --recipe."
-        )
+
+class TableFormat(StrEnum):
+    CSV = "csv"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
+
+def _refuse_second_format(context: typer.Context, option: typer.CallbackParam, value: Any) -> Any:
+    """The callback of each option that chooses what standard output holds."""
+    if value:
+        flag = option.opts[0]
+        # By format, since --csv and --table csv agree.
+        as_typed = context.meta.setdefault("formats", {})
+        if value is True:
+            as_typed[flag.removeprefix("--")] = flag
+        else:
+            as_typed[value] = f"{flag} {value}"
+        if len(as_typed) > 1:
+            both = " and ".join(as_typed.values())
+            raise SpkframeError(f"{both} ask for different formats. Choose one.")
+    return value
+
+
+AsJson = Annotated[bool, typer.Option("--json", callback=_refuse_second_format, help="Print JSON.")]
+AsCsv = Annotated[bool, typer.Option("--csv", callback=_refuse_second_format, help="Print CSV.")]
+AsTable = Annotated[
+    TableFormat | None,
+    typer.Option("--table", callback=_refuse_second_format, help="Print the table in this format."),
+]
+OutFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--out",
+        metavar="FILE",
+        help="Write .rttm, .csv, .json, .srt, .vtt, .TextGrid, .png, .svg, .pdf or .html. "
+        "Repeatable.",
+    ),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Let --out discard what a file holds.")
+]
+
+
+def refuse_overwrite_alone(overwrite: bool, out: list[Path] | None) -> None:
+    if overwrite and not out:
+        raise SpkframeError("--overwrite is for the files of --out. Add --out, or leave it out.")

@@ -22,16 +22,15 @@ def use_utf8() -> None:
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
-def help_width() -> int | None:
-    """None fits help to the terminal. Help may go to either stream, and no pipe gets it folded."""
-    on_terminal = all(stream and stream.isatty() for stream in (sys.stdout, sys.stderr))
-    return None if on_terminal else sys.maxsize
-
-
 def say(message: str) -> None:
-    """To standard error. Control characters in users' names cannot drive the terminal."""
+    """The commands' one way to standard error. Control characters in users' names are escaped."""
     visible = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], message)
     print(visible, file=sys.stderr)
+
+
+def say_notes(*notes: object) -> None:
+    for note in notes:
+        say(f"Note: {note}")
 
 
 def print_json(value: object) -> None:
@@ -40,6 +39,23 @@ def print_json(value: object) -> None:
 
 def print_csv(rows: Sequence[Mapping[str, object]]) -> None:
     print(csv_text(rows), end="")
+
+
+def print_json_or_csv(rows: Sequence[Mapping[str, object]], as_json: bool) -> None:
+    if as_json:
+        print_json(rows)
+    else:
+        print_csv(rows)
+
+
+def print_turns(rows: Sequence[Mapping[str, object]], as_json: bool) -> None:
+    """As JSON or CSV. The CSV has its header even if nobody speaks."""
+    from spkframe.conversations.turn_files import CSV_HEADER
+
+    if rows or as_json:
+        print_json_or_csv(rows, as_json)
+    else:
+        print(CSV_HEADER, end="")
 
 
 def show(renderable: object) -> None:

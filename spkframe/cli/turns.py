@@ -1,17 +1,15 @@
 """`turns`: working with turns that were found before."""
 
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
 import spkframe
-from spkframe._utils.errors import SpkframeError
 from spkframe._utils.text import counted
-from spkframe.cli.conversations import OutFiles, Overwrite
-from spkframe.cli.options import AsCsv, AsJson, PluginFiles, Renames
-from spkframe.cli.printing import print_csv, print_json, print_table, say
-from spkframe.cli.transcripts import TranscriptFile, plan_naming
+from spkframe.cli import options
+from spkframe.cli.printing import print_table, print_turns, say, say_notes
+from spkframe.cli.transcripts import Naming, plan_naming
 
 
 def turns(
@@ -22,67 +20,76 @@ def turns(
         ),
     ],
     recording: Annotated[
-        str | None,
-        typer.Option("--recording", metavar="FILE", help="Use only this recording's turns."),
+        str | None, typer.Option(metavar="FILE", help="Use only this recording's turns.")
     ] = None,
-    rename: Renames = None,
-    transcript: TranscriptFile = None,
+    rename: options.Renames = None,
+    transcript: options.TranscriptFile = None,
     clips: Annotated[
-        Path | None,
-        typer.Option("--clips", metavar="FOLDER", help="Cut out each person's speech."),
+        Path | None, typer.Option(metavar="FOLDER", help="Cut out each person's speech.")
     ] = None,
-    out: OutFiles = None,
-    overwrite: Overwrite = False,
-    as_json: AsJson = False,
-    as_csv: AsCsv = False,
-    plugin: PluginFiles = None,
+    out: options.OutFiles = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.AsJson = False,
+    as_csv: options.AsCsv = False,
+    plugin: options.PluginFiles = None,
 ) -> None:
     """List, rename, cut out or convert turns, without finding them again."""
     from spkframe.conversations.diarization import check_destination
 
-    if overwrite and not out:
-        raise SpkframeError("--overwrite is for the files of --out. Add --out, or leave it out.")
-    naming, out = plan_naming(transcript, out, overwrite)
-    found = spkframe.Turns(source, recording)
-    if naming and len(found) != 1:
-        found = spkframe.Turns(source, naming.recording_among(found))
-    elif naming:
-        chosen = Path(str(next(iter(found)).recording))
-        naming.note_other_namesake(chosen, spkframe.Turns(source) if recording else ())
-    for destination in out:
-        check_destination(destination, [each.recording for each in found], overwrite=overwrite)
-    for old, new in cast(list[tuple[str, str]], rename or []):
-        merged = found.rename(old, new)
+    options.refuse_overwrite_alone(overwrite, out)
+    naming, turn_files = plan_naming(transcript, out, overwrite)
+    chosen = _chosen_turns(source, recording, naming)
+    recordings = [diarization.recording for diarization in chosen]
+    for destination in turn_files:
+        check_destination(destination, recordings, overwrite=overwrite)
+
+    for old, new in rename or ():
+        merged = chosen.rename(old, new)
         say(f"Merged '{old}' into '{new}'." if merged else f"Renamed '{old}' to '{new}'.")
     if naming:
-        naming.deliver(next(iter(found)), as_json, as_csv)
-    if naming is None or naming.destinations:
-        _print(found, as_json, as_csv)
-    for destination in out:
-        for path in found.save(destination, overwrite=overwrite):
+        [diarization] = chosen
+        naming.deliver(diarization, as_json, as_csv)
+    if naming is None or not naming.is_printed:
+        _print(chosen, as_json, as_csv)
+    for destination in turn_files:
+        for path in chosen.save(destination, overwrite=overwrite):
             say(f"Wrote {path}.")
     if clips is not None:
-        say(f"Wrote {counted(len(found.save_clips(clips)), 'clip')} in {clips}.")
-    if rename and found.archive is None and not out and not naming:
-        say(f"Note: {source} was not changed. To keep the new names, add --out FILE.")
+        written = chosen.save_clips(clips)
+        say(f"Wrote {counted(len(written), 'clip')} in {clips}.")
+    if rename and chosen.archive is None and not turn_files and not naming:
+        say_notes(f"{source} was not changed. To keep the new names, add --out FILE.")
 
 
-def _print(found: "spkframe.Turns", as_json: bool, as_csv: bool) -> None:
-    from spkframe.conversations.turn_files import CSV_HEADER
+def _chosen_turns(source: Path, recording: str | None, naming: Naming | None) -> "spkframe.Turns":
+    """With a transcript, those of exactly one recording: by default, the one it is named after."""
+    chosen = spkframe.Turns(source, recording)
+    if naming is None:
+        return chosen
+    if len(chosen) != 1:
+        return spkframe.Turns(source, naming.recording_among(_paths(chosen)))
+    others = _paths(spkframe.Turns(source)) if recording else []
+    naming.note_other_namesake(_paths(chosen)[0], others)
+    return chosen
 
-    if as_json:
-        print_json(found.as_dicts())
-    elif as_csv:
-        print_csv(rows) if (rows := found.as_dicts()) else print(CSV_HEADER, end="")
-    else:
-        _print_talking_times(found)
+
+def _paths(turns: "spkframe.Turns") -> list[Path]:
+    return [Path(str(diarization.recording)) for diarization in turns]
 
 
-def _print_talking_times(found: "spkframe.Turns") -> None:
+def _print(turns: "spkframe.Turns", as_json: bool, as_csv: bool) -> None:
+    """Every turn as JSON or CSV, or else a table of talking times."""
     from spkframe.conversations.diarization import clock
 
-    seconds, counts = found.speakers, found.recording_counts
-    total = sum(seconds.values()) or 1
-    rows = ([name, clock(own), f"{own / total:.0%}", counts[name]] for name, own in seconds.items())
+    if as_json or as_csv:
+        print_turns(turns.as_dicts(), as_json)
+        return
+    talking_times = turns.speakers
+    recording_counts = turns.recording_counts
+    total = sum(talking_times.values()) or 1
+    rows = [
+        [name, clock(seconds), f"{seconds / total:.0%}", recording_counts[name]]
+        for name, seconds in talking_times.items()
+    ]
     print_table(["Speaker", "Time", "Share", "Recordings"], rows, numbers=(1, 2, 3))
-    say(f"{counted(len(seconds), 'speaker')} in {counted(len(found), 'recording')}.")
+    say(f"{counted(len(rows), 'speaker')} in {counted(len(turns), 'recording')}.")

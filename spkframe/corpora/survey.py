@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from os import cpu_count
 from pathlib import Path
 
-from spkframe._utils.errors import AudioError
+from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe.corpora.bandwidth import usual_bandwidth
 from spkframe.corpora.copies import Copies, default_detector, in_trials
 from spkframe.corpora.loading import describe_corpus
@@ -54,14 +54,21 @@ class _Checked:
     scan: Scan | None = None
 
 
-def survey(location: str | Path, progress: Callable[[int, int], object] | None = None) -> Survey:
+def survey(
+    location: str | Path,
+    progress: Callable[[int, int], object] | None = None,
+    *,
+    jobs: int | None = None,
+) -> Survey:
     """Reads all the audio. `progress` gets the number of recordings done, and their total."""
+    if jobs is not None and jobs < 1:
+        raise SpkframeError(f"jobs must be at least 1, not {jobs}. Leave it out to use every core.")
     corpus, detector = describe_corpus(location), default_detector()
     uses = defaultdict(list)
     for utterance in corpus.utterances:
         uses[utterance.recording].append(utterance)
     checked: dict[Recording, _Checked] = {}
-    with ThreadPoolExecutor(cpu_count()) as threads:
+    with ThreadPoolExecutor(jobs or cpu_count()) as threads:
         results = threads.map(
             lambda each: _Checked() if corpus.synthetic else _check(each, detector), uses.values()
         )

@@ -40,6 +40,7 @@ class Step(Configurable, ABC):
         outside_key(): name whatever else its results depend on, for the cache.
         migrate(options): bring the options that an earlier version stored up to date.
         former_names: other names under which earlier versions stored the step.
+        ready_made_only: it exists only for a ready-made system, so lists of steps put it last.
     """
 
     enabled: bool = option(True, "Set to false to leave the step out")
@@ -48,6 +49,7 @@ class Step(Configurable, ABC):
     needs: ClassVar[Any] = ()
     gives: ClassVar[Any] = ()
     former_names: ClassVar[tuple[str, ...]] = ()
+    ready_made_only: ClassVar[bool] = False
 
     @classmethod
     def migrate(cls, options: dict[str, Any]) -> dict[str, Any]:

@@ -56,8 +56,8 @@ def test_help_lists_the_researchers_options_apart(cli, command):
     def options(text):
         return set(re.findall(r"^  (--[\w-]+)", text, re.MULTILINE))
 
-    research = {"--recipe", "--only", "--set", "--corpus", "--plugin", "--trust", "--jobs"}
+    research = {"--recipe", "--only", "--set", "--corpus", "--plugin", "--trust"}
     first, last = cli(command, "--help")[1].split("Options for researchers:")
     assert {"--plugin", "--trust"} <= options(last) <= research
-    assert options(first)
+    assert "--jobs" in options(first)
     assert options(first).isdisjoint(research)

@@ -77,4 +77,4 @@ def test_a_broken_entry_point_is_reported_and_the_rest_work(tmp_path):
     result = cli("plugins", env=os.environ | {"PYTHONPATH": str(tmp_path)})
     assert result.returncode == 0
     assert "'shaky'" in result.stderr and "no_such_module" in result.stderr
-    assert "vqgmm" in result.stdout and "components=64" in result.stdout
+    assert "vqgmm" in result.stdout
