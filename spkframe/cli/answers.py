@@ -22,6 +22,11 @@ SHOWN_TURNS = 3
 SHOWN_NEAR_MISSES = 10
 
 
+def with_listed_scores(answer: Identification) -> Identification:
+    """Only the best are printed. All of a large library's, for many files, would fill memory."""
+    return replace(answer, scores=dict(islice(answer.scores.items(), LISTED_SCORES)))
+
+
 def print_answers(
     answers: Mapping[str, Identification | Verification | AudioError],
     headings: list[str],
@@ -48,12 +53,7 @@ def print_answers(
 
 
 def _fields(answer: Identification | Verification | AudioError) -> dict[str, Any]:
-    if isinstance(answer, AudioError):
-        return {"error": str(answer)}
-    if isinstance(answer, Identification):
-        best_scores = dict(islice(answer.scores.items(), LISTED_SCORES))
-        return asdict(replace(answer, scores=best_scores))
-    return asdict(answer)
+    return {"error": str(answer)} if isinstance(answer, AudioError) else asdict(answer)
 
 
 def _csv_rows(record: dict[str, Any]) -> list[dict[str, Any]]:
@@ -90,7 +90,8 @@ def _verification_cells(answer: Verification) -> list[str]:
 def print_change(seconds: float, answer: Identification, as_json: bool) -> None:
     """One line of `identify --live`."""
     if as_json:
-        print(json.dumps({"time": seconds, **_fields(answer)}, allow_nan=False), flush=True)
+        fields = asdict(with_listed_scores(answer))
+        print(json.dumps({"time": seconds, **fields}, allow_nan=False), flush=True)
     else:
         voice = answer.speakers[0]
         change = f"{seconds:7.1f} s  {voice.label}: score {voice.score:+.2f}"

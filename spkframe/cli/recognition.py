@@ -39,7 +39,7 @@ def identify(
     plugin: options.PluginFiles = None,
 ) -> None:
     """Say who speaks, or that the voice is unknown."""
-    from spkframe.cli.answers import print_answers
+    from spkframe.cli.answers import print_answers, with_listed_scores
 
     library = spkframe.Library(path, trust=trust, jobs=jobs)
     if live and (files != ["-"] or as_csv):
@@ -55,7 +55,8 @@ def identify(
 
     def identify_file(file: str | PathLike[str]) -> spkframe.Identification:
         audio = sys.stdin.buffer if file == "-" else file
-        return library.identify(audio, threshold=threshold, false_accept=false_accept)
+        answer = library.identify(audio, threshold=threshold, false_accept=false_accept)
+        return with_listed_scores(answer)
 
     answers = library.each(identify_file, files)
     judged = [answer for answer in answers.values() if not isinstance(answer, AudioError)]
