@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.notes import Note, tell_once
+from spkframe._utils.file_kinds import refuse_other_kind
 from spkframe.audio.sampled import Sampled, between
 from spkframe.data.arrays import Floats
 from spkframe.plugin.inputs import Header, OtherFormat, Reader
@@ -119,6 +120,13 @@ class AudioFile(Encoded):
         side = AudioFile(self.path, channel)
         vars(side).update(_given=self._given, _reader=self._reader, _known_header=self._header())
         return side
+
+    def _read_header(self) -> Header:
+        try:
+            return super()._read_header()
+        except AudioError:
+            refuse_other_kind(self.path, "recording", AudioError)
+            raise
 
     def _open(self) -> FileIO:
         try:
