@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 from campplus_embeddings import PARTS, Heard, frontend, hear_all
 from people import DOMAINS
-from scipy.special import expit
 
 from spkframe.engine.pipeline.gallery import quality_columns
 from spkframe.metrics import cllr, min_cllr
+from spkframe.numerics import fit_logistic
 from spkframe.plugin import Bools, Floats, Frames, Pipeline, Scores
 from spkframe.plugin.system import Fusion
 from spkframe.recipe.stored import save_system
@@ -141,12 +141,8 @@ def regress(
                 rows.append(np.column_stack([drawn, np.tile([label, share], (len(drawn), 1))]))
     table = np.concatenate(rows)
     design, (odds, labels, shares) = table[:, :-3], table[:, -3:].T
-    weights = np.zeros(design.shape[1])
-    for _ in range(20):  # Newton's method
-        chance = expit(design @ weights + odds + np.log(PRIOR / (1 - PRIOR)))
-        slope = design.T @ (shares * (chance - labels)) + RIDGE * weights
-        curve = (design.T * shares * chance * (1 - chance)) @ design + RIDGE * np.eye(len(weights))
-        weights -= np.linalg.solve(curve, slope)
+    known_odds = odds + np.log(PRIOR / (1 - PRIOR))
+    weights = fit_logistic(design.T, labels == 1, shares, precisions=RIDGE, known_odds=known_odds)
     return dict(zip(named, weights.round(3).tolist(), strict=True))
 
 

@@ -17,6 +17,7 @@ from spkframe.engine.execution.workers import Workers, local_workers
 from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
 from spkframe.library.choosing import choose, fitted
 from spkframe.metrics import cllr, min_cllr
+from spkframe.numerics import fit_logistic
 from spkframe.plugin import Bools, Floats, Scores
 from spkframe.plugin.system import Fusion
 from spkframe.recipe.stored import SYSTEM, save_system, unpack_system
@@ -174,8 +175,6 @@ def rivals_weight(cases: Sequence[Case]) -> float:
 
 def regression(cases: Sequence[Case], weight: float) -> Steps:
     """Logistic regression, in which each case counts the same."""
-    from sklearn.linear_model import LogisticRegression
-
     rivals, plain = plain_steps(weight)
     # The steps are linear, so the change that an option makes is its term.
     probes = [
@@ -190,10 +189,14 @@ def regression(cases: Sequence[Case], weight: float) -> Steps:
             rows += [np.column_stack([score, usual - score, length - score])]
             labels += [np.full(len(score), side == 0)]
             shares += [np.full(len(score), abs(side - TARGET_PRIOR) / len(score))]
-    model = LogisticRegression(C=1e4, solver="newton-cholesky")
-    model.fit(np.vstack(rows), np.concatenate(labels), np.concatenate(shares))
-    scale, usual, length = model.coef_[0].tolist()
-    offset = float(model.intercept_[0] - np.log(TARGET_PRIOR / (1 - TARGET_PRIOR)))
+    terms = np.vstack(rows).T
+    scale, usual, length, offset = fit_logistic(
+        np.vstack([terms, np.ones(terms.shape[1])]),
+        np.concatenate(labels),
+        np.concatenate(shares),
+        precisions=np.array([1e-4, 1e-4, 1e-4, 0]),
+        known_odds=np.log(TARGET_PRIOR / (1 - TARGET_PRIOR)),
+    ).tolist()
     return (
         replace(rivals, offset=weight * round(usual / scale, 2)),
         replace(

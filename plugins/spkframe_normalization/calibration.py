@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spkframe.numerics import fit_logistic
 from spkframe.plugin import (
     Arrays,
     Bools,
@@ -20,6 +21,8 @@ from spkframe.plugin import (
 _SMALLEST_DEVIATION = 1e-12
 _WEIGHT_DEVIATION = 5.0
 """Of the prior on a weight, in log-odds for each standard deviation of the scores."""
+_LEAST_WEIGHT = 1e-3
+"""In the same unit. A weight of exactly 0 would tie every score, and lose the ranking."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Calibrate(ScoreNormalizer):
         if outcome.targets.all():
             raise SpkframeError("calibrate needs at least two tuning speakers. Give more.")
         inputs = _inputs(outcome.scores)
-        return fit_logistic(inputs.reshape(len(inputs), -1), outcome.targets.ravel(), self.prior)
+        return _calibration(inputs.reshape(len(inputs), -1), outcome.targets.ravel(), self.prior)
 
     def apply(self, scores: Scores) -> Floats:
         ratios: Floats = np.tensordot(self.state["weights"], _inputs(scores), 1)
@@ -87,31 +90,23 @@ def _inputs(scores: Scores) -> Floats:
     return scores.values[None] if scores.parts is None else scores.parts
 
 
-def fit_logistic(inputs: Floats, targets: Bools, prior: float) -> Arrays:
+def _calibration(inputs: Floats, targets: Bools, prior: float) -> Arrays:
     """`weights` [system] and `offset` [1] for `inputs` [system, trial]."""
-    from scipy.optimize import minimize
-    from scipy.special import expit
-
-    same, other = int(targets.sum()), int((~targets).sum())
+    target_count, impostor_count = int(targets.sum()), int((~targets).sum())
     # Standardised with both kinds of trial weighing the same, whatever their numbers.
-    even = np.where(targets, 0.5 / same, 0.5 / other)
-    means = inputs @ even
+    balanced = np.where(targets, 0.5 / target_count, 0.5 / impostor_count)
+    means = inputs @ balanced
     centred = inputs - means[:, None]
-    deviations = np.maximum(np.sqrt(centred**2 @ even), _SMALLEST_DEVIATION)
-    design = np.vstack([centred / deviations[:, None], np.ones(len(targets))])
-    shares = 2 * even * np.where(targets, prior, 1 - prior)
-    trial_share = min(prior, 1 - prior) / min(same, other)
-    penalties = np.r_[np.full(len(inputs), trial_share / _WEIGHT_DEVIATION**2), 0]
-
-    def loss(point: Floats) -> tuple[float, Floats]:
-        odds = point @ design
-        value = shares @ (np.logaddexp(0, odds) - targets * odds) + penalties @ point**2 / 2
-        return float(value), design @ (shares * (expit(odds) - targets)) + penalties * point
-
-    # A weight of exactly 0 would tie every score, and lose the ranking with it.
-    bounds = [(1e-3, np.inf)] * len(inputs) + [(-np.inf, np.inf)]
-    start = np.r_[np.full(len(inputs), 1 / len(inputs)), 0]
-    point = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
-    weights = point[:-1] / deviations
-    offset = point[-1] - weights @ means - np.log(prior / (1 - prior))
+    deviations = np.maximum(np.sqrt(centred**2 @ balanced), _SMALLEST_DEVIATION)
+    # The shares add up to 1, so the Gaussian prior is scaled down to the share of one trial.
+    trial_share = min(prior, 1 - prior) / min(target_count, impostor_count)
+    fitted = fit_logistic(
+        np.vstack([centred / deviations[:, None], np.ones(len(targets))]),
+        targets,
+        shares=2 * balanced * np.where(targets, prior, 1 - prior),
+        precisions=np.append(np.full(len(inputs), trial_share / _WEIGHT_DEVIATION**2), 0),
+        least=np.append(np.full(len(inputs), _LEAST_WEIGHT), -np.inf),
+    )
+    weights = fitted[:-1] / deviations
+    offset = fitted[-1] - weights @ means - np.log(prior / (1 - prior))
     return {"weights": weights, "offset": np.array([offset])}

@@ -2,12 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from spkframe.numerics import fit_logistic
 from spkframe.plugin import (
     Cohort,
     CohortScores,
@@ -70,7 +71,7 @@ class PopulationCalibration(Recalibration):
     )
 
     def check(self) -> None:
-        if not 0 < len(self.sizes) == len(self.centres) == len(self.spreads):
+        if not self.sizes or not len(self.sizes) == len(self.centres) == len(self.spreads):
             raise OptionError("sizes, centres and spreads need as many values each", "sizes")
 
     @classmethod
@@ -78,22 +79,27 @@ class PopulationCalibration(Recalibration):
         cls, original: Sequence[ScoreNormalizer], trials: Sequence[LibraryTrials], people: int
     ) -> Self:
         # A stored system keeps only its outer steps' state.
-        state = {f"{i}.{k}": v for i, step in enumerate(original) for k, v in step.state.items()}
+        state = {
+            f"{index}.{name}": array
+            for index, step in enumerate(original)
+            for name, array in step.state.items()
+        }
         shipped = tuple(replace(step, state={}) for step in original)
         start = cls(shipped=shipped, people=people, state=state)
-        targets, strangers = defaultdict(list), defaultdict(list)
-        for each in trials:
-            terms, size = start._terms(each.scores), len(each.scores.values)
-            if each.targets.any():
-                targets[size].append(terms[:, each.targets])
-            if each.strangers.any():
-                strangers[size].append(terms[:, each.strangers])
-        same, other = ({n: np.hstack(by[n]) for n in sorted(by)} for by in (targets, strangers))
-        weights = _adapted_weights([*same.values()], [*other.values()], people)
-        spreads, centres = np.transpose([_tail(weights @ terms) for terms in other.values()])
-        named = dict(zip(_WEIGHTS, weights.tolist(), strict=True))
-        named |= {"centres": tuple(centres.tolist()), "spreads": tuple(spreads.tolist())}
-        return replace(start, sizes=tuple(other), **named)
+        target_terms, stranger_terms = defaultdict(list), defaultdict(list)
+        for library in trials:
+            terms = start._terms(library.scores)
+            size = len(library.scores.values)
+            if library.targets.any():
+                target_terms[size].append(terms[:, library.targets])
+            if library.strangers.any():
+                stranger_terms[size].append(terms[:, library.strangers])
+        targets, strangers = _joined(target_terms), _joined(stranger_terms)
+        weights = _adapted_weights(list(targets.values()), list(strangers.values()), people)
+        spreads, centres = np.transpose([_tail(weights @ terms) for terms in strangers.values()])
+        options = dict(zip(_WEIGHTS, weights.tolist(), strict=True))
+        options |= {"centres": tuple(centres.tolist()), "spreads": tuple(spreads.tolist())}
+        return replace(start, sizes=tuple(strangers), **options)
 
     def original(self) -> tuple[ScoreNormalizer, ...]:
         states: dict[int, dict[str, Floats]] = defaultdict(dict)
@@ -117,11 +123,11 @@ class PopulationCalibration(Recalibration):
         from scipy.special import stdtrit
 
         speakers = max(1, speakers)
-        each = -math.expm1(math.log1p(-false_accept) / speakers)
-        deviations = -stdtrit(_FREEDOM_PER_PERSON * self.people, each)
+        rate_per_speaker = -math.expm1(math.log1p(-false_accept) / speakers)
+        deviations = -stdtrit(_FREEDOM_PER_PERSON * self.people, rate_per_speaker)
         by_size = np.add(self.centres, deviations * np.array(self.spreads))
         measured = float(np.interp(math.log(speakers), np.log(self.sizes), by_size))
-        usual = -math.log(each) - _BELOW_BOUND
+        usual = -math.log(rate_per_speaker) - _BELOW_BOUND
         return usual + (measured - usual) * self.people / (self.people + _HALF_WEIGHT_PEOPLE)
 
     def doubts(self, speakers: int, quality: Quality) -> list[str]:
@@ -129,43 +135,56 @@ class PopulationCalibration(Recalibration):
 
     def _terms(self, scores: Scores) -> Floats:
         """[weight, model, test] what each of the weights multiplies."""
-        values, shipped = scores.values.astype(float), scores
+        shipped = scores
         for step in self.original():
             enrolled = {Cohort.ENROLLED_MODELS: CohortScores(shipped.values, scores.model_speakers)}
             ratios = step.apply(replace(shipped, cohorts=shipped.cohorts | enrolled))
             shipped = replace(scores, values=ratios, cohorts={}, parts=None)
+        values = scores.values.astype(float)
         few = 2 / (len(values) + 1)
         others = (values - values.sum(axis=0)) * few / 2
         return np.array(np.broadcast_arrays(shipped.values, values, others, 1, few), float)
 
 
-def _adapted_weights(same: Sequence[Floats], other: Sequence[Floats], people: int) -> Floats:
-    """[weight] from the terms [weight, trial] of each size of library. The sizes weigh the same."""
-    from scipy.optimize import minimize
-    from scipy.special import expit, logit
+def _joined(terms_by_size: Mapping[int, list[Floats]]) -> dict[int, Floats]:
+    """One array [weight, trial] for each size of library, from the smallest up."""
+    return {size: np.hstack(terms_by_size[size]) for size in sorted(terms_by_size)}
 
-    terms = np.hstack([*same, *other])
-    shares = np.concatenate(
-        [np.full(e.shape[1], 0.5 / len(kind) / e.shape[1]) for kind in (same, other) for e in kind]
-    )
-    is_target = np.arange(len(shares)) < sum(each.shape[1] for each in same)
-    mean, usual = terms[1] @ shares, terms[1, ~is_target].mean()
-    # The prior must not depend on the scores' origin or unit.
-    standard = np.eye(len(_WEIGHTS))
-    standard[1, 3], standard[2, 3:] = -mean, (usual, -usual)
-    standard[1:3] /= math.sqrt((terms[1] - mean) ** 2 @ shares) or 1.0
-    terms = standard @ terms
-    prior, precisions = np.eye(len(_WEIGHTS))[0], _PRIOR_DEVIATIONS**-2
+
+def _adapted_weights(targets: list[Floats], strangers: list[Floats], people: int) -> Floats:
+    """[weight] from the terms [weight, trial] of each size of library."""
+    terms = np.hstack([*targets, *strangers])
+    target_shares = _even_shares(targets)
+    shares = np.concatenate([target_shares, _even_shares(strangers)])
+    is_target = np.arange(len(shares)) < len(target_shares)
+
+    # The prior must not depend on the scores' origin or unit, so the terms of `score` and `others`
+    # are standardised. That is linear in the terms, and the same matrix takes the weights back.
+    gain, score, others, offset, few = range(len(_WEIGHTS))
+    mean = terms[score] @ shares
+    strangers_mean = terms[score, ~is_target].mean()
+    standardize = np.eye(len(_WEIGHTS))
+    standardize[score, offset] = -mean
+    standardize[others, [offset, few]] = strangers_mean, -strangers_mean
+    standardize[[score, others]] /= math.sqrt((terms[score] - mean) ** 2 @ shares) or 1.0
+
     shares *= _TRIALS_PER_PERSON * people * np.where(is_target, 1, 1 / _TARGET_PRIOR - 1)
+    weights = fit_logistic(
+        standardize @ terms,
+        is_target,
+        shares,
+        precisions=_PRIOR_DEVIATIONS**-2,
+        centre=np.eye(len(_WEIGHTS))[gain],  # The shipped ratio alone.
+        least=np.array([_LEAST_GAIN, 0, 0, -np.inf, -np.inf]),
+        known_odds=math.log(_TARGET_PRIOR / (1 - _TARGET_PRIOR)),
+    )
+    return weights @ standardize
 
-    def loss(point: Floats) -> tuple[float, Floats]:
-        odds, moved = point @ terms + logit(_TARGET_PRIOR), point - prior
-        value = shares @ (np.logaddexp(0, odds) - is_target * odds) + precisions @ moved**2 / 2
-        return float(value), terms @ (shares * (expit(odds) - is_target)) + precisions * moved
 
-    bounds = [(least, np.inf) for least in (_LEAST_GAIN, 0, 0, -np.inf, -np.inf)]
-    weights: Floats = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x @ standard
-    return weights
+def _even_shares(sizes: list[Floats]) -> Floats:
+    """[trial] shares that add up to a half, and to the same for each size's [weight, trial]."""
+    counts = np.array([terms.shape[1] for terms in sizes])
+    return np.repeat(0.5 / len(sizes) / counts, counts)
 
 
 def _tail(ratios: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Numerical code that several families of methods share. It needs only numpy and its BLAS."""
+"""Numerical code that several families of methods share. Importing it loads only numpy."""
 
 from spkframe.numerics.codebooks import CodebookScorer, binary_split, kmeans, nearest
 from spkframe.numerics.em import (
@@ -11,6 +11,7 @@ from spkframe.numerics.em import (
 )
 from spkframe.numerics.embeddings import embed_chunks, split_chunks, unit
 from spkframe.numerics.gaussians import Mixture, expand, natural_parameters, ridge
+from spkframe.numerics.logistic import fit_logistic
 from spkframe.numerics.margins import identification_margins
 from spkframe.numerics.scoring import MixtureScorer
 from spkframe.numerics.spectra import (
@@ -35,6 +36,7 @@ __all__ = [
     "dct_matrix",
     "embed_chunks",
     "expand",
+    "fit_logistic",
     "fit_mixture",
     "fit_mixtures",
     "frequency_points",
