@@ -13,4 +13,4 @@ def register_frontends() -> list[type[Step]]:
 
 @hookimpl
 def register_networks() -> list[type[Network]]:
-    return [*CATALOGUE.values()]
+    return list(CATALOGUE.values())

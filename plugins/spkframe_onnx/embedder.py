@@ -1,5 +1,6 @@
 """Embedding networks: those known by name, and a loaded file with the input that it takes."""
 
+import math
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
@@ -11,7 +12,7 @@ import numpy as np
 from spkframe.plugin import Floats, Network, SpkframeError, onnx_session
 from spkframe_onnx.features import FULL_SCALE, POWER_FLOOR
 from spkframe_onnx.inputs import Description, Features, Signature
-from spkframe_onnx.prepared import Precision, Prepared, load_prepared, prepare
+from spkframe_onnx.prepared import LoadedGraph, Precision, load_prepared, prepare
 
 Device: TypeAlias = Literal["cpu", "cuda", "coreml", "directml"]
 PROVIDERS: dict[Device, str] = {
@@ -62,39 +63,37 @@ CATALOGUE: dict[str, type[EmbeddingNetwork]] = {CamPlusPlus.name: CamPlusPlus}
 
 
 class Embedder:
-    def __init__(
-        self, file: Path, session: Any, described: Description, prepared: Prepared | None = None
-    ) -> None:
-        self.file, self._session = file, session
-        self.signature = signature = Signature(file, session, described)
-        self.precision = prepared.precision if prepared else "float32"
-        if prepared:
-            outcome: Floats = np.array(prepared.fingerprint)
-        else:
-            scale = signature.features(None).scale if signature.waveform else 0
-            probe = scale * _probe_samples() if signature.waveform else _probe(signature.filters)
-            outcome = self._run(probe)
-            if described and len(self._run(probe[: len(probe) // 2])) != len(outcome):
-                raise SpkframeError(
-                    f"{file}: {signature.output!r} grows with the audio, so it is no embedding. "
-                    "Set onnx.output to another, or export the network with its pooling."
-                )
-            outcome = outcome[:_FINGERPRINT_SIZE]
-        self.fingerprint = tuple(float(f"{value:.5g}") for value in outcome)
+    """A loaded network, with what it takes, and which of the `CATALOGUE` it is, if any."""
+
+    def __init__(self, file: Path, described: Description, graph: LoadedGraph) -> None:
+        self.file = file
+        self.session = graph.session
+        self.precision = graph.precision
+        self.signature = Signature(file, graph.session, described)
+        self.fingerprint = tuple(graph.fingerprint) or self._take_fingerprint(bool(described))
         self.known: type[EmbeddingNetwork] | None = None
         for network in CATALOGUE.values():
-            if same_outputs(network.fingerprint, outcome):
+            if same_outputs(network.fingerprint, self.fingerprint):
                 self.known = network
-        self.features = signature.features(self.known.features if self.known else None)
-
-    def move_to(self, session: Any) -> None:
-        """Embed with this session of the same network, on another device."""
-        self._session = session
+        self.features = self.signature.features(self.known.features if self.known else None)
 
     def embed(self, chunks: Sequence[Floats]) -> Floats:
         """[chunk, dimension] from chunks of `kaldi_fbank` or `waveform`, each [frame, channel]."""
         # One at a time: a batch falls out of the processor's cache, and is slower.
         return np.stack([self._run(self._as_trained(chunk)) for chunk in chunks])
+
+    def _take_fingerprint(self, check_pooling: bool) -> tuple[float, ...]:
+        if self.signature.waveform:
+            probe = self.signature.features(None).scale * _probe_samples()
+        else:
+            probe = _probe(self.signature.filters)
+        outputs = self._run(probe)
+        if check_pooling and len(self._run(probe[: len(probe) // 2])) != len(outputs):
+            raise SpkframeError(
+                f"{self.file}: {self.signature.output!r} grows with the audio, so it is no "
+                "embedding. Set onnx.output to another, or export the network with its pooling."
+            )
+        return tuple(float(f"{value:.5g}") for value in outputs[:_FINGERPRINT_SIZE])
 
     def _as_trained(self, chunk: Floats) -> Floats:
         features = self.features
@@ -109,10 +108,10 @@ class Embedder:
     def _run(self, values: Floats) -> Floats:
         """For a network of one fixed length, the mean over windows; the last wraps round."""
         length = self.signature.length or len(values)
-        windows = np.resize(values, (-(-len(values) // length), length, *values.shape[1:]))
+        windows = np.resize(values, (math.ceil(len(values) / length), length, *values.shape[1:]))
         try:
             feeds = map(self.signature.feed, windows)
-            outputs = [self._session.run([self.signature.output], feed)[0] for feed in feeds]
+            outputs = [self.session.run([self.signature.output], feed)[0] for feed in feeds]
             embedding: Floats = np.mean(outputs, axis=0).ravel()
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise SpkframeError(
@@ -128,10 +127,7 @@ def load_embedder(
 ) -> Embedder:
     """On the processor, CAM++ runs as a prepared graph wherever one can be had."""
     with _PROBING:
-        try:
-            status = file.stat()
-        except OSError as error:
-            raise SpkframeError(f"{error.strerror}.", file) from None
+        status = file.stat()
         version = status.st_mtime_ns, status.st_size
         return _loaded(file, version, tuple(described.items()), precision, device)
 
@@ -149,19 +145,18 @@ def _loaded(
 
     described = dict(options)
     probe = _probe(CamPlusPlus.features.filters, _CHECK_FRAMES).astype(np.float32)
-    if device == "cpu" and (found := load_prepared(file, precision, probe)):
-        return Embedder(file, found.session, described, found)
-    runtime = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
+    if device == "cpu" and (prepared := load_prepared(file, precision, probe)):
+        return Embedder(file, described, prepared)
+    runtime = tuple(int(number) for number in onnxruntime.__version__.split(".")[:2])
     edit = _correct_pooling if runtime < _FIRST_RUNTIME_WITH_CORRECT_POOLING else None
     # The fingerprint is taken on the processor, since a GPU rounds by more than its tolerance.
-    session = onnx_session(file, edit)
-    original = Embedder(file, session, described)
+    original = Embedder(file, described, LoadedGraph(onnx_session(file, edit)))
     if device != "cpu":
-        original.move_to(onnx_session(file, edit, provider=PROVIDERS[device]))
+        original.session = onnx_session(file, edit, provider=PROVIDERS[device])
     elif original.known is CamPlusPlus and original.signature.plain:
-        prepare(file, precision, probe, Prepared(session, "float32", original.fingerprint))
-        if found := load_prepared(file, precision, probe):
-            return Embedder(file, found.session, described, found)
+        prepare(file, precision, probe, original.session, original.fingerprint)
+        if prepared := load_prepared(file, precision, probe):
+            return Embedder(file, described, prepared)
     return original
 
 
@@ -173,15 +168,14 @@ def _correct_pooling(model: Any) -> None:
     """
     for node in model.graph.node:
         if node.op_type == "AveragePool":
-            given = {each.name: each for each in node.attribute}
-            padded = ("pads" in given and any(given["pads"].ints)) or (
-                "auto_pad" in given and given["auto_pad"].s.startswith(b"SAME")
-            )
-            if "count_include_pad" in given and not padded:
-                given["count_include_pad"].i = 0
+            attributes = {attribute.name: attribute for attribute in node.attribute}
+            has_pads = "pads" in attributes and any(attributes["pads"].ints)
+            pads_itself = "auto_pad" in attributes and attributes["auto_pad"].s.startswith(b"SAME")
+            if "count_include_pad" in attributes and not (has_pads or pads_itself):
+                attributes["count_include_pad"].i = 0
 
 
-def same_outputs(fingerprint: Sequence[float], outputs: Sequence[float] | Floats) -> bool:
+def same_outputs(fingerprint: Sequence[float], outputs: Sequence[float]) -> bool:
     if len(fingerprint) != len(outputs):
         return False
     distance = np.linalg.norm(np.subtract(fingerprint, outputs))

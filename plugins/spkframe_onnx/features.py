@@ -18,6 +18,7 @@ FRAME_SECONDS, HOP_SECONDS = 0.025, 0.01
 _PREEMPHASIS = 0.97
 _LOW_HZ = 20.0
 _BLOCK_FRAMES = 256
+_HANNING_POWERS = {"hanning": 1, "povey": 0.85, "rectangular": 0}
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ class KaldiFbank(Analyzer):
         framing = Framing.in_seconds(FRAME_SECONDS, HOP_SECONDS, audio.rate)
         filters, channels = mel_filters(self.filters, framing)
         samples = np.asarray(audio.samples, np.float32)
-        frames, taper = framing.cut(samples), _taper(self.window or "hamming", framing)
+        frames = framing.cut(samples)
+        taper = _taper(self.window or "hamming", framing)
         # Frames overlap, so it is cheaper to emphasise the samples, and correct each frame's first.
         emphasised = samples.copy()
         emphasised[1:] -= _PREEMPHASIS * samples[:-1]
@@ -96,7 +98,9 @@ def mel_filters(count: int, framing: Framing) -> tuple[Floats, Channels]:
 @lru_cache(maxsize=8)
 def _taper(window: KaldiWindow, framing: Framing) -> Floats:
     """[sample] the window, with the samples' scale, and undoing that of the transform."""
-    length, powers = framing.length, {"hanning": 1, "povey": 0.85, "rectangular": 0}
-    taper = np.hamming(length) if window == "hamming" else np.hanning(length) ** powers[window]
+    if window == "hamming":
+        taper = np.hamming(framing.length)
+    else:
+        taper = np.hanning(framing.length) ** _HANNING_POWERS[window]
     scaled: Floats = (taper * FULL_SCALE * framing.fft_size).astype(np.float32)
     return scaled

@@ -19,8 +19,9 @@ class _Graph:
     """A model's nodes, of which some are being replaced."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
-        self.model, self.nodes = model, list(model.graph.node)
-        self.tensors = {each.name: each for each in model.graph.initializer}
+        self.model = model
+        self.nodes = list(model.graph.node)
+        self.tensors = {tensor.name: tensor for tensor in model.graph.initializer}
         self.replaced: dict[str, list[onnx.NodeProto]] = {}
         """By the name of the old node's output."""
         self.users: dict[str, list[onnx.NodeProto]] = defaultdict(list)
@@ -35,20 +36,21 @@ class _Graph:
     def follow(self, tensor: str, *kinds: str) -> onnx.NodeProto:
         """The last of a chain of nodes of these kinds. Raises `ValueError` if there is none."""
         for kind in kinds:
-            (node,) = [each for each in self.users[tensor] if each.op_type == kind]
+            (node,) = [user for user in self.users[tensor] if user.op_type == kind]
             tensor = node.output[0]
         return node
 
     def finished(self) -> onnx.ModelProto:
         """With the replacements, and without what no output needs."""
-        old, kept = self.model.graph, []
-        needed = {each.name for each in old.output}
-        nodes = [new for each in self.nodes for new in self.replaced.get(each.output[0], [each])]
+        old = self.model.graph
+        needed = {output.name for output in old.output}
+        nodes = [new for node in self.nodes for new in self.replaced.get(node.output[0], [node])]
+        kept = []
         for node in reversed(nodes):
             if needed.intersection(node.output):
                 kept.append(node)
                 needed.update(node.input)
-        tensors = [each for name, each in self.tensors.items() if name in needed]
+        tensors = [tensor for name, tensor in self.tensors.items() if name in needed]
         graph = helper.make_graph(kept[::-1], old.name, old.input, old.output, tensors)
         model = helper.make_model(
             graph, opset_imports=self.model.opset_import, ir_version=self.model.ir_version
@@ -64,15 +66,15 @@ def with_simple_pooling(model: onnx.ModelProto) -> onnx.ModelProto:
     [frame, segment] gives those, and another spreads the masks over the frames.
     """
     graph = _Graph(model)
-    for number, pool in enumerate(each for each in graph.nodes if each.op_type == "AveragePool"):
+    pools = [node for node in graph.nodes if node.op_type == "AveragePool"]
+    for pool in pools:
         frames = pool.input[0]
         context = graph.follow(frames, "ReduceMean", "Add").output[0]
         sigmoid = graph.follow(context, "Conv", "Relu", "Conv", "Sigmoid")
-        (length,) = next(each.ints for each in pool.attribute if each.name == "kernel_shape")
-        graph.replaced[context] = [
-            *(() if number else _segment_matrices(graph, frames, length)),
-            _node("MatMul", [frames, "pooling"], [context]),
-        ]
+        graph.replaced[context] = [_node("MatMul", [frames, "pooling"], [context])]
+        if pool is pools[0]:  # All layers have the same segments.
+            (length,) = helper.get_node_attr_value(pool, "kernel_shape")
+            graph.replaced[context][:0] = _segment_matrices(graph, frames, length)
         mask = sigmoid.output[0]
         graph.replaced[mask] = [
             _node("Sigmoid", sigmoid.input, [f"{mask}/segments"]),
@@ -112,16 +114,16 @@ def _convolutions(graph: _Graph) -> Iterable[tuple[onnx.NodeProto, str]]:
 
     The masks' and the last stay as they are: they see few columns, and so would gain nothing.
     """
-    left_out = [each for each in graph.nodes if each.op_type == "Conv"][-1:]
-    for pool in (each for each in graph.users["pooling"]):
-        left_out += [
-            graph.follow(pool.output[0], *kinds) for kinds in (["Conv"], ["Conv", "Relu", "Conv"])
-        ]
-    names = {each.output[0] for each in left_out}
-    for node in graph.nodes:
-        if node.op_type == "Conv" and node.output[0] not in names:
+    convolutions = [node for node in graph.nodes if node.op_type == "Conv"]
+    in_masks = set()
+    for pool in graph.users["pooling"]:
+        in_masks.add(graph.follow(pool.output[0], "Conv").output[0])
+        in_masks.add(graph.follow(pool.output[0], "Conv", "Relu", "Conv").output[0])
+    for node in convolutions[:-1]:
+        if node.output[0] not in in_masks:
             users = graph.users[node.output[0]]
-            yield node, (users[0] if [u.op_type for u in users] == ["Relu"] else node).output[0]
+            has_relu = [user.op_type for user in users] == ["Relu"]
+            yield node, users[0].output[0] if has_relu else node.output[0]
 
 
 def with_8_bits(model: onnx.ModelProto, ranges: Floats) -> onnx.ModelProto:
@@ -156,9 +158,9 @@ def with_8_bits(model: onnx.ModelProto, ranges: Floats) -> onnx.ModelProto:
             graph.constant(f"{output}/scales", scales, np.float32),
             graph.constant(f"{output}/zeros", np.zeros(len(scales)), np.int8),
         ]
-        biases = [
-            graph.constant(f"{output}/bias", np.round(b / sum_scales), np.int32) for b in bias
-        ]
+        biases = []
+        if bias:
+            biases = [graph.constant(f"{output}/bias", np.round(bias[0] / sum_scales), np.int32)]
         # Its range starts at 0 if a ReLU follows, and so rounding does the ReLU's work.
         values, *scaling = declare(output, *after)
         nodes.append(_node("QLinearConv", [*inputs, *kernel, *scaling, *biases], [values]))

@@ -128,7 +128,8 @@ class Onnx(FrameFilter):
     @classmethod
     def migrate(cls, options: dict[str, Any]) -> dict[str, Any]:
         """Version 0.2.0 ran in float32. Its `whole` has no effect on any published network."""
-        return {"precision": "float32"} | {k: v for k, v in options.items() if k != "whole"}
+        kept = {name: value for name, value in options.items() if name != "whole"}
+        return {"precision": "float32"} | kept
 
     def outside_key(self) -> str:
         return self._embedder().precision
@@ -138,24 +139,25 @@ class Onnx(FrameFilter):
 
     def prepare(self, earlier: Sequence[FrontStep], rate: int) -> Sequence[FrontStep]:
         """Gives `kaldi_fbank` the network's window, and refuses a frontend that differs."""
-        wanted, steps = self._features(), list(earlier)
+        wanted = self._features()
+        analyzer = next((step for step in earlier if isinstance(step, Analyzer)), None)
         if wanted.input == "waveform":
             if rate != wanted.rate:
                 raise self._mismatch(f"audio at {rate} Hz")
-            analyzer = next((step for step in steps if isinstance(step, Analyzer)), None)
-            if analyzer and not isinstance(analyzer, Waveform):
+            if analyzer is None:
+                return [*earlier, Waveform()]
+            if not isinstance(analyzer, Waveform):
                 raise self._mismatch(f"'{analyzer.name}'")
-            return steps if analyzer else [*steps, Waveform()]
-        for index, step in enumerate(steps):
-            if isinstance(step, Analyzer):
-                if not isinstance(step, KaldiFbank):
-                    raise self._mismatch(f"'{step.name}'")
-                steps[index] = step = replace(step, window=step.window or wanted.window)
-                if replace(wanted, rate=rate, filters=step.filters) != wanted:
-                    raise self._mismatch(f"{step.filters} filters at {rate} Hz")
-                if step.window != wanted.window:
-                    raise self._mismatch(f"the window '{step.window}'")
-        return steps
+        elif analyzer is not None:
+            if not isinstance(analyzer, KaldiFbank):
+                raise self._mismatch(f"'{analyzer.name}'")
+            if rate != wanted.rate or analyzer.filters != wanted.filters:
+                raise self._mismatch(f"{analyzer.filters} filters at {rate} Hz")
+            if analyzer.window not in (None, wanted.window):
+                raise self._mismatch(f"the window '{analyzer.window}'")
+            with_window = replace(analyzer, window=wanted.window)
+            return [with_window if step is analyzer else step for step in earlier]
+        return list(earlier)
 
     def notes(self) -> list[str]:
         return ["It uses a pretrained network, which may have been trained on these speakers."]
@@ -189,10 +191,11 @@ class Onnx(FrameFilter):
         return embedded.with_values(embedded.values, channels)
 
     def _fill(self, **options: object) -> None:
+        """Sets options although the step is frozen, so that a library stores what was found."""
         vars(self).update(options)
 
     def _described(self) -> Description:
-        return {name: value for name in DESCRIBING if (value := getattr(self, name)) is not None}
+        return {name: getattr(self, name) for name in DESCRIBING if getattr(self, name) is not None}
 
     def _file(self) -> Path:
         if self.file is not None:
@@ -205,7 +208,7 @@ class Onnx(FrameFilter):
 
     def _embedder(self) -> Embedder:
         embedder = load_embedder(self._file(), self._described(), self.precision, self.device)
-        if (expected := CATALOGUE.get(self.network or "")) and embedder.known is not expected:
+        if self.network in CATALOGUE and embedder.known is not CATALOGUE[self.network]:
             raise SpkframeError(
                 f"{embedder.file}: this is not the network '{self.network}', since it computes "
                 f"something else. Remove it, and run `spkframe models --get {self.network}`."
@@ -218,14 +221,17 @@ class Onnx(FrameFilter):
         return embedder
 
     def _features(self) -> Features:
-        return (CATALOGUE.get(self.network or "") or self._embedder()).features
+        if self.network in CATALOGUE:
+            return CATALOGUE[self.network].features
+        return self._embedder().features
 
     def _mismatch(self, given: str) -> SpkframeError:
         wanted = self._features()
-        remedy = f"Put kaldi_fbank before it, with {wanted.filters} filters, the window "
-        remedy += f"'{wanted.window}' and"
         if wanted.input == "waveform":
             remedy = "Put only steps on audio before it, such as vad, with"
+        else:
+            remedy = f"Put kaldi_fbank before it, with {wanted.filters} filters, the window "
+            remedy += f"'{wanted.window}' and"
         return SpkframeError(
             f"The network of 'onnx' was not trained on {given}. {remedy} a sample_rate of "
             f"{wanted.rate}. If the network is described wrongly, correct the options of onnx."
@@ -255,7 +261,7 @@ def _onnx_file_in(listing: Path) -> tuple[str, str, str | None]:
     """The commit, the file's name, and its sum if the repository gives one."""
     try:
         described = json.loads(listing.read_bytes())
-        files = [each for each in described["siblings"] if each["rfilename"].endswith(".onnx")]
+        files = [file for file in described["siblings"] if file["rfilename"].endswith(".onnx")]
         if len(files) == 1:
             return described["sha"], files[0]["rfilename"], files[0].get("lfs", {}).get("sha256")
         cause = f"It has {len(files)} .onnx files, not one."

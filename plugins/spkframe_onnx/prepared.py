@@ -1,106 +1,107 @@
-"""Prepares a faster graph of CAM++ once, checks it on this machine, and keeps it in the cache."""
+"""Chooses the fastest graph of CAM++ that is right on this machine, and has it kept."""
 
-import hashlib
 import json
-import os
-import time
+import timeit
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from spkframe.plugin import Floats, SpkframeError, cache_folder, onnx_session
+from spkframe.plugin import Floats, PreparedGraph, onnx_session
 
 Precision: TypeAlias = Literal["int8", "float32"]
 
 RANGES = Path(__file__).with_name("campplus_ranges.txt")
 
+_SOURCES = (Path(__file__), Path(__file__).with_name("graphs.py"), RANGES)
 _METADATA_KEY = "spkframe"
 _LEAST_COSINE = {"float32": 0.99999, "int8": 0.98}
 """With the original's output on the probe. On speech, 8 bits give 0.993."""
 _SAME_COSINE = 0.998
-_LEAST_GAIN = 1.1
+_LEAST_SPEEDUP = {"float32": 1.0, "int8": 1.1}
+"""Each graph's time is multiplied by this, so that 8 bits are chosen only for a clear gain."""
 _TIMED_RUNS = 3
 
 
-class Prepared(NamedTuple):
+class LoadedGraph(NamedTuple):
     session: Any
-    precision: Precision
-    fingerprint: Sequence[float]
-    """The original's."""
+    precision: Precision = "float32"
+    fingerprint: Sequence[float] = ()
+    """That of the original graph, if this one was prepared from it."""
 
 
-def load_prepared(network: Path, precision: Precision, probe: Floats) -> Prepared | None:
-    """None if there is none, or if it computes something else here, as a shared cache allows."""
-    with suppress(OSError, SpkframeError, KeyError, ValueError):
-        session = onnx_session(_file(network, precision))
-        stored = json.loads(session.get_modelmeta().custom_metadata_map[_METADATA_KEY])
-        if _cosine(_run(session, probe), np.array(stored["output"])) > _SAME_COSINE:
-            return Prepared(session, stored["precision"], stored["fingerprint"])
-    return None
+def load_prepared(network: Path, precision: Precision, probe: Floats) -> LoadedGraph | None:
+    """The graph that `prepare` kept, if there is one and it is right on this machine."""
+    try:
+        session = _kept_graph(network, precision).session()
+    except OSError:  # An installation without its source files cannot tell a stale graph.
+        return None
+    if session is None:
+        return None
+    stored = json.loads(session.get_modelmeta().custom_metadata_map[_METADATA_KEY])
+    if stored["precision"] == "int8":
+        # A shared cache may have been filled by a processor that adds 8-bit products differently.
+        agreement = _cosine(_run(session, probe), np.array(stored["output"]))
+        if not agreement > _SAME_COSINE:
+            return None
+    return LoadedGraph(session, stored["precision"], stored["fingerprint"])
 
 
-def prepare(network: Path, precision: Precision, probe: Floats, original: Prepared) -> None:
-    """Keeps a graph for `load_prepared`. It has 8 bits only if they are right here, and faster."""
+def prepare(
+    network: Path, precision: Precision, probe: Floats, original: Any, fingerprint: Sequence[float]
+) -> None:
+    """Keeps a graph for `load_prepared`. It has 8 bits only if they are right here, and faster.
+
+    `original` is the published graph's session, and `probe` [frame, filter] an input for it.
+    """
+
+    def fastest_graph() -> bytes:
+        expected = _run(original, probe)
+        models = _candidates(network, precision)
+        seconds, outputs = {}, {}
+        for name, model in models.items():
+            session = onnx_session(model.SerializeToString())
+            output = _run(session, probe)
+            if _cosine(output, expected) > _LEAST_COSINE[name]:
+                seconds[name] = _LEAST_SPEEDUP[name] * _seconds(session, probe)
+                outputs[name] = output.tolist()
+        best = min(seconds, key=lambda name: seconds[name])
+        stored = {"precision": best, "fingerprint": fingerprint, "output": outputs[best]}
+        models[best].metadata_props.add(key=_METADATA_KEY, value=json.dumps(stored))
+        return bytes(models[best].SerializeToString())
+
+    # The original always works, so an export whose graph has another shape is no error.
+    with suppress(OSError, ValueError, KeyError):
+        _kept_graph(network, precision).prepare(fastest_graph)
+
+
+def _candidates(network: Path, precision: Precision) -> dict[Precision, Any]:
+    """The `onnx.ModelProto` of each precision that is allowed and that this processor can run."""
     import onnx
 
     from spkframe_onnx import graphs
 
-    # The original always works, so a graph of another shape or a full disk is no error.
-    with suppress(OSError, ValueError, KeyError, SpkframeError):
-        destination, expected = _file(network, precision), _run(original.session, probe)
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=destination.parent, prefix=".") as folder:
-
-            def session_of(model: Any, name: str) -> Any:
-                Path(folder, name).write_bytes(model.SerializeToString())
-                return onnx_session(Path(folder, name))
-
-            exact = graphs.with_simple_pooling(onnx.load_model_from_string(network.read_bytes()))
-            models, results = {"float32": exact}, {}
-            largest = np.full(graphs.OVERFLOW_TEST_SHAPE[1:], 255, np.uint8)
-            sums = _run(session_of(graphs.overflow_test(), "test"), largest)
-            if precision == "int8" and (sums == graphs.OVERFLOW_TEST_SUM).all():
-                with suppress(ValueError, KeyError):
-                    ranges = np.loadtxt(RANGES, encoding="utf-8").reshape(-1, 2, 2)
-                    models["int8"] = graphs.with_8_bits(exact, ranges)
-            for name, model in models.items():
-                output = _run(session := session_of(model, name), probe)
-                if _cosine(output, expected) > _LEAST_COSINE[name]:
-                    handicap = _LEAST_GAIN if name == "int8" else 1
-                    results[name] = handicap * _seconds(session, probe), output.tolist()
-            best = min(results, key=results.__getitem__)
-            stored = {
-                "precision": best,
-                "fingerprint": original.fingerprint,
-                "output": results[best][1],
-            }
-            models[best].metadata_props.add(key=_METADATA_KEY, value=json.dumps(stored))
-            with Path(folder, "best").open("wb") as file:
-                file.write(models[best].SerializeToString())
-                file.flush()
-                os.fsync(file.fileno())
-            Path(folder, "best").replace(destination)
+    exact = graphs.with_simple_pooling(onnx.load_model_from_string(network.read_bytes()))
+    if precision == "int8":
+        largest = np.full(graphs.OVERFLOW_TEST_SHAPE[1:], 255, np.uint8)
+        sums = _run(onnx_session(graphs.overflow_test().SerializeToString()), largest)
+        if (sums == graphs.OVERFLOW_TEST_SUM).all():
+            with suppress(ValueError, KeyError):
+                ranges = np.loadtxt(RANGES, encoding="utf-8").reshape(-1, 2, 2)
+                return {"float32": exact, "int8": graphs.with_8_bits(exact, ranges)}
+    return {"float32": exact}
 
 
-def _file(network: Path, precision: Precision) -> Path:
-    """Its name covers all that it depends on."""
+def _kept_graph(network: Path, precision: Precision) -> PreparedGraph:
+    """The network is known by its place, size and time, since hashing it would slow each start."""
     import onnxruntime
 
     status = network.stat()
     known_by = network.resolve(), status.st_size, status.st_mtime_ns, onnxruntime.__version__
-    key = hashlib.sha256(_own_source() + repr((known_by, precision)).encode())
-    return cache_folder() / "downloads" / "prepared" / f"{key.hexdigest()[:32]}.onnx"
-
-
-@cache
-def _own_source() -> bytes:
-    files = Path(__file__), Path(__file__).with_name("graphs.py"), RANGES
-    return b"".join(each.read_bytes() for each in files)
+    sources = [source.read_bytes() for source in _SOURCES]
+    return PreparedGraph(repr((known_by, precision)).encode(), *sources)
 
 
 def _run(session: Any, values: Any) -> Floats:
@@ -108,14 +109,9 @@ def _run(session: Any, values: Any) -> Floats:
     return output
 
 
-def _cosine(one: Floats, other: Floats) -> float:
-    return float(one @ other / np.linalg.norm(one) / np.linalg.norm(other))
+def _cosine(output: Floats, expected: Floats) -> float:
+    return float(output @ expected / np.linalg.norm(output) / np.linalg.norm(expected))
 
 
 def _seconds(session: Any, probe: Floats) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        _run(session, probe)
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(_TIMED_RUNS))
+    return min(timeit.repeat(lambda: _run(session, probe), number=1, repeat=_TIMED_RUNS))

@@ -26,7 +26,8 @@ from spkframe.plugin.experiments import (
 )
 from spkframe.plugin.hookspecs import hookimpl
 from spkframe.plugin.inputs import CorpusFormat
-from spkframe.plugin.pretrained import Network, NetworkName, ReadySystem, onnx_session
+from spkframe.plugin.onnx_sessions import PreparedGraph, onnx_session
+from spkframe.plugin.pretrained import Network, NetworkName, ReadySystem
 from spkframe.plugin.recalibration import LibraryTrials, Recalibration
 from spkframe.plugin.steps import (
     Analyzer,
@@ -103,6 +104,7 @@ __all__ = [
     "Outcome",
     "Phone",
     "Pipeline",
+    "PreparedGraph",
     "Protocol",
     "Quality",
     "ReadySystem",

@@ -5,13 +5,14 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 import soundfile
 
 import spkframe
 from library_support import voice
 from spkframe.plugin import Audio
-from spkframe_onnx import KaldiFbank, Onnx
+from spkframe_onnx import KaldiFbank, Onnx, prepared
 
 
 def cosine(one, other):
@@ -66,3 +67,20 @@ def test_a_device_that_is_absent_is_an_error(networks, monkeypatch):
     monkeypatch.setattr("onnxruntime.get_available_providers", lambda: ["CPUExecutionProvider"])
     with pytest.raises(spkframe.SpkframeError, match="no CUDAExecutionProvider"):
         spkframe.Recognizer(settings={"onnx.device": "cuda"}).embed(voice(0))
+
+
+def test_8_bits_from_a_processor_that_adds_differently_are_not_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPKFRAME_CACHE", str(tmp_path))
+    network, probe = tmp_path / "net.onnx", np.float32([1, 2])
+    network.touch()
+
+    def loaded(output):
+        model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 14]>
+            small (float[1, 2] x) => (float[1, 2] y) { y = Neg(x) }""")
+        stored = {"precision": "int8", "fingerprint": [1], "output": output}
+        model.metadata_props.add(key="spkframe", value=json.dumps(stored))
+        prepared._kept_graph(network, "int8").prepare(model.SerializeToString)
+        return prepared.load_prepared(network, "int8", probe)
+
+    assert loaded([-1, -2]).precision == "int8"
+    assert loaded([-1, -0.5]) is None
