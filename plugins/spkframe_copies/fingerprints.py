@@ -50,7 +50,8 @@ class Fingerprint:
 
 
 def fingerprint(chunks: Iterable[Floats]) -> Fingerprint:
-    bands, rest = [np.empty((0, BITS + 1), np.float32)], np.empty(0, np.float32)
+    bands = [np.empty((0, BITS + 1), np.float32)]
+    rest = np.empty(0, np.float32)
     for chunk in chunks:
         samples = np.concatenate([rest, chunk]) if len(rest) else chunk
         frames = FRAMING.cut(samples)
@@ -62,10 +63,12 @@ def fingerprint(chunks: Iterable[Floats]) -> Fingerprint:
             bands.append(np.square(parts) @ _BANDS)
     powers = np.concatenate(bands)
     digest = hashlib.sha256(powers.tobytes() + rest.tobytes()).digest()
-    return Fingerprint(*_codes(powers), np.frombuffer(digest, np.uint8))
+    codes, distinctive = _codes(powers)
+    return Fingerprint(codes, distinctive, np.frombuffer(digest, np.uint8))
 
 
 def _codes(powers: Floats) -> tuple[NDArray[Any], Bools]:
+    """[frame] the codes, and which are distinctive, from the band `powers` [frame, band]."""
     if len(powers) < 2 * _LAG:
         return np.empty(0, np.uint32), np.empty(0, bool)
     pairs = powers[1:] + powers[:-1]
@@ -77,7 +80,8 @@ def _codes(powers: Floats) -> tuple[NDArray[Any], Bools]:
     contrast = change[:, 1:] - change[:, :-1]
     codes = np.packbits((contrast > 0).ravel()).view("<u4")
 
-    loud = np.partition(level, rank := int(0.98 * (len(level) - 1)))[rank]
+    rank = int(0.98 * (len(level) - 1))
+    loud = np.partition(level, rank)[rank]
     distinctive = np.minimum(level[_LAG:], level[:-_LAG]) > _MIN_LEVEL * loud
     for values, least in ((change, _MIN_CHANGE), (contrast, _MIN_CONTRAST)):
         distinctive &= np.abs(values) @ np.ones(values.shape[1], np.float32) > least * BITS

@@ -4,9 +4,10 @@ Sorting all the frames' codes brings equal ones together. Each pair of equal cod
 recordings at one offset, and only those are compared, frame by frame.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -60,7 +61,17 @@ class BandFingerprints(CopyDetector):
         return dict(vars(fingerprint(chunks)))
 
     def find_copies(self, fingerprints: Sequence[Arrays]) -> list[SharedStretch]:
-        return _find_copies([Fingerprint(**each) for each in fingerprints], self)
+        return _find_copies([Fingerprint(**arrays) for arrays in fingerprints], self)
+
+
+class _Votes(NamedTuple):
+    """The equal codes that two recordings have at one offset."""
+
+    offset: int
+    first_frame: int
+    last_frame: int
+    """The earliest and the latest of them, in the first recording."""
+    total: int
 
 
 @dataclass(frozen=True)
@@ -86,47 +97,62 @@ class _Comparison:
     is_recurrence: bool
     """Whether what they share was counted as recurring amid different sound."""
 
-    def frames(self, side: int, alignment: _Alignment) -> Ints:
-        return alignment.frames + side * alignment.offset
-
 
 def _find_copies(
     fingerprints: Sequence[Fingerprint], options: BandFingerprints
 ) -> list[SharedStretch]:
     matches: list[SharedStretch] = []
     by_digest: dict[bytes, int] = {}
-    for index, each in enumerate(fingerprints):
-        if (first := by_digest.setdefault(each.digest.tobytes(), index)) != index:
-            matches.append(SharedStretch(first, index, 0.0, np.inf, 0.0))
+    for index, recording in enumerate(fingerprints):
+        first = by_digest.setdefault(recording.digest.tobytes(), index)
+        if first != index:
+            matches.append(SharedStretch(first, index, start=0.0, stop=np.inf, offset=0.0))
     # [frame] how often each recording's sound recurs amid different sound.
-    recurrences = [np.zeros(len(each.codes), np.int32) for each in fingerprints]
+    recurrences = [np.zeros(len(recording.codes), np.int32) for recording in fingerprints]
     comparisons = []
-    for (first, second), votes in groupby(_votes(fingerprints, options), lambda vote: vote[:2]):
-        one, other = fingerprints[first], fingerprints[second]
-        if not np.array_equal(one.digest, other.digest):
-            best = sorted(votes, key=lambda vote: -vote[-1])[:MAX_OFFSETS]
-            candidates = [vote[2:5] for vote in best]
-            comparisons.append(
-                _compare(fingerprints, (first, second), candidates, recurrences, options)
-            )
+    for (first, second), candidates in _votes(fingerprints, options).items():
+        if not np.array_equal(fingerprints[first].digest, fingerprints[second].digest):
+            best = sorted(candidates, key=lambda votes: -votes.total)[:MAX_OFFSETS]
+            comparisons.append(_compare(fingerprints, (first, second), best, recurrences, options))
     for pair in comparisons:
-        found = _shared(pair, fingerprints, recurrences, options)
-        matches += [SharedStretch(*pair.indices, *stretch) for stretch in found]
+        matches += _shared(pair, fingerprints, recurrences, options)
     return matches
 
 
-def _votes(fingerprints: Sequence[Fingerprint], options: BandFingerprints) -> list[list[int]]:
-    """In order: two recordings, an offset, the first and last frames that voted, and how many."""
-    if not any(each.distinctive.any() for each in fingerprints):
-        return []
-    codes = np.concatenate([each.codes for each in fingerprints])
-    starts = np.cumsum([0, *(len(each.codes) for each in fingerprints)])
-    places = np.flatnonzero(np.concatenate([each.distinctive for each in fingerprints]))
+def _votes(
+    fingerprints: Sequence[Fingerprint], options: BandFingerprints
+) -> dict[tuple[int, int], list[_Votes]]:
+    """For each pair of recordings that has any, in the order of the pairs and of their offsets."""
+    if not any(recording.distinctive.any() for recording in fingerprints):
+        return {}
+    pairs = _matching_frames(fingerprints, options)
+    starts = np.cumsum([0, *(len(recording.codes) for recording in fingerprints)])
+    recordings = np.searchsorted(starts, pairs, side="right") - 1
+    frames = pairs - starts[recordings]
+    # A column for each vote: the two recordings, the offset, and the first recording's frame.
+    table = np.stack([*recordings, frames[1] - frames[0], frames[0]])
+    table = table[:, recordings[0] != recordings[1]]
+    table = table[:, np.lexsort(table[::-1])]
+    # Each run of columns that agree in all but the frame is one `_Votes`.
+    run_starts = np.flatnonzero(np.diff(table[:3], prepend=-1).any(axis=0))
+    totals = np.diff(run_starts, append=table.shape[1])
+    runs = np.vstack([table[:, run_starts], table[3, run_starts + totals - 1], totals])
+    by_pair = defaultdict(list)
+    for first, second, *votes in runs.T.tolist():
+        by_pair[first, second].append(_Votes(*votes))
+    return by_pair
+
+
+def _matching_frames(fingerprints: Sequence[Fingerprint], options: BandFingerprints) -> Ints:
+    """[2, pair] frames with equal codes and alike surroundings, counted through all recordings."""
+    codes = np.concatenate([recording.codes for recording in fingerprints])
+    places = np.flatnonzero(np.concatenate([recording.distinctive for recording in fingerprints]))
+    # With a code in the upper bits and its place in the lower, a plain sort orders both.
     keys = codes[places].astype(np.uint64) << BITS | places.view(np.uint64)
     keys.sort()
     ordered, places = (keys >> BITS).astype(np.uint32), keys.astype(np.uint32)
 
-    found = []
+    pairs = []
     for gap in range(1, NEIGHBOURS + 1):
         equal = np.flatnonzero(ordered[gap:] == ordered[:-gap])
         here, there = places[equal].astype(np.int64), places[equal + gap].astype(np.int64)
@@ -135,51 +161,39 @@ def _votes(fingerprints: Sequence[Fingerprint], options: BandFingerprints) -> li
             nearby = (codes.take(side + step, mode="clip") for side in (here, there))
             errors += np.bitwise_count(np.bitwise_xor(*nearby))
         alike = errors < options.max_local_error_rate * BITS * len(NEARBY_FRAMES)
-        found.append(np.stack([here[alike], there[alike]]))
-    pairs = np.concatenate(found, axis=1)
-    recordings = np.searchsorted(starts, pairs, side="right") - 1
-    frames = pairs - starts[recordings]
-    table = np.stack([*recordings, frames[1] - frames[0], frames[0]])
-    table = table[:, recordings[0] != recordings[1]]
-    table = table[:, np.lexsort(table[::-1])]
-    firsts = np.flatnonzero(np.diff(table[:3], prepend=-1).any(axis=0))
-    counts = np.diff(firsts, append=table.shape[1])
-    votes: list[list[int]] = np.vstack(
-        [table[:, firsts], table[3, firsts + counts - 1], counts]
-    ).T.tolist()
-    return votes
+        pairs.append(np.stack([here[alike], there[alike]]))
+    return np.concatenate(pairs, axis=1)
 
 
 def _compare(
     fingerprints: Sequence[Fingerprint],
     indices: tuple[int, int],
-    candidates: Sequence[Sequence[int]],
+    candidates: Sequence[_Votes],
     recurrences: Sequence[Ints],
     options: BandFingerprints,
 ) -> _Comparison:
     """Aligns two recordings at each candidate offset, and adds to their `recurrences`."""
-    one, other = (fingerprints[index] for index in indices)
-    covered = np.zeros(len(one.codes), bool), np.zeros(len(other.codes), bool)
-    alignments, diverges = [], False
-    distinct: dict[int, Ints] = {}
-    for offset, first, last in candidates:
-        each = _align(one, other, offset, first - MARGIN_FRAMES, last + MARGIN_FRAMES, options)
-        # A copy that starts between two frames matches at both offsets.
-        if len(each.frames) and not distinct.keys() & range(offset - 2, offset + 3):
-            distinct[offset] = each.frames
-        diverges |= each.diverges
-        if np.count_nonzero(~covered[1][each.frames + offset]) >= MIN_FRAMES:
-            alignments.append(each)
-        covered[0][each.frames] = covered[1][each.frames + offset] = True
-    both_have_unshared_sound = all(
-        _longest_run(~mask[side.distinctive])
-        >= max(UNSHARED_FRAMES, UNSHARED_SHARE * side.distinctive.sum())
-        for mask, side in zip(covered, (one, other), strict=True)
-    )
+    first, second = (fingerprints[index] for index in indices)
+    covered = np.zeros(len(first.codes), bool), np.zeros(len(second.codes), bool)
+    alignments = []
+    diverges = False
+    frames_by_offset: dict[int, Ints] = {}
+    for votes in candidates:
+        alignment = _align(first, second, votes, options)
+        frames, offset = alignment.frames, alignment.offset
+        # A copy that starts between two frames matches at both offsets, but recurs only once.
+        if len(frames) and not frames_by_offset.keys() & range(offset - 2, offset + 3):
+            frames_by_offset[offset] = frames
+        diverges |= alignment.diverges
+        if np.count_nonzero(~covered[1][frames + offset]) >= MIN_FRAMES:
+            alignments.append(alignment)
+        covered[0][frames] = covered[1][frames + offset] = True
+    both_have_unshared_sound = all(map(_has_unshared_sound, (first, second), covered))
     is_recurrence = both_have_unshared_sound and diverges
-    for offset, frames in distinct.items() if is_recurrence else ():
-        recurrences[indices[0]][frames] += 1
-        recurrences[indices[1]][frames + offset] += 1
+    if is_recurrence:
+        for offset, frames in frames_by_offset.items():
+            recurrences[indices[0]][frames] += 1
+            recurrences[indices[1]][frames + offset] += 1
     return _Comparison(indices, alignments, both_have_unshared_sound, is_recurrence)
 
 
@@ -188,15 +202,16 @@ def _shared(
     fingerprints: Sequence[Fingerprint],
     recurrences: Sequence[Ints],
     options: BandFingerprints,
-) -> Iterator[tuple[float, float, float]]:
-    """The start, stop and offset in seconds of what they share, if that makes one a copy."""
+) -> Iterator[SharedStretch]:
+    """What the two recordings share, if that makes one a copy."""
     if not pair.alignments:
         return
     counts = [recurrences[index] for index in pair.indices]
-    recurring = [np.zeros(len(each), np.int32) for each in counts]
-    covered = [np.zeros(len(each), bool) for each in counts]
-    for each in pair.alignments:
-        frames = pair.frames(0, each), pair.frames(1, each)
+    # [side][frame] how often a shared frame recurs in either recording, and which are shared.
+    recurring = [np.zeros_like(count) for count in counts]
+    covered = [np.zeros(len(count), bool) for count in counts]
+    for alignment in pair.alignments:
+        frames = alignment.frames, alignment.frames + alignment.offset
         for side in (0, 1):
             covered[side][frames[side]] = True
             recurring[side][frames[side]] = np.maximum(counts[0][frames[0]], counts[1][frames[1]])
@@ -206,38 +221,41 @@ def _shared(
         if pair.both_have_unshared_sound:
             # Recurring sound is ignored, but not if only these two share it, once: that may be
             # one speech with two introductions.
-            times_recurring = np.maximum(recurring[side], counts[side])
-            considered = considered & (times_recurring <= pair.is_recurrence)
+            from_this_pair = 1 if pair.is_recurrence else 0
+            considered = considered & (np.maximum(recurring[side], counts[side]) <= from_this_pair)
         share = (covered[side] & considered).sum() / max(considered.sum(), 1)
         is_contained |= bool(share >= options.min_share)
-    for each in pair.alignments:
-        start, stop = np.multiply(each.overlap or each.frames[[0, -1]], FRAME_SECONDS).tolist()
-        overlaps = each.overlap and stop - start >= options.min_overlap_seconds
-        unique = np.mean(recurring[0][each.frames] == 0) * (stop - start)
-        is_unique = unique >= options.min_share * options.min_overlap_seconds
-        if is_contained or (overlaps and is_unique):
-            yield start, np.inf if each.overlap else stop, each.offset * FRAME_SECONDS
+    for alignment in pair.alignments:
+        ends = alignment.overlap or alignment.frames[[0, -1]]
+        start, stop = np.multiply(ends, FRAME_SECONDS).tolist()
+        is_long_overlap = alignment.overlap and stop - start >= options.min_overlap_seconds
+        unique_seconds = np.mean(recurring[0][alignment.frames] == 0) * (stop - start)
+        is_unique = unique_seconds >= options.min_share * options.min_overlap_seconds
+        if is_contained or (is_long_overlap and is_unique):
+            stop = np.inf if alignment.overlap else stop
+            yield SharedStretch(*pair.indices, start, stop, alignment.offset * FRAME_SECONDS)
 
 
-def _longest_run(mask: Bools) -> int:
-    return int(np.diff(np.flatnonzero(~np.r_[False, mask, False])).max()) - 1
+def _has_unshared_sound(recording: Fingerprint, covered: Bools) -> bool:
+    """Whether a long run of its distinctive frames is outside those `covered` [frame]."""
+    shared = np.flatnonzero(np.r_[True, covered[recording.distinctive], True])
+    longest_run = np.diff(shared).max() - 1
+    return bool(longest_run >= max(UNSHARED_FRAMES, UNSHARED_SHARE * recording.distinctive.sum()))
 
 
 def _align(
-    one: Fingerprint,
-    other: Fingerprint,
-    offset: int,
-    low: int,
-    high: int,
-    options: BandFingerprints,
+    first: Fingerprint, second: Fingerprint, votes: _Votes, options: BandFingerprints
 ) -> _Alignment:
-    overlap = max(0, -offset), min(len(one.codes), len(other.codes) - offset)
-    low, high = max(low, overlap[0]), min(high, overlap[1])
-    either = one.distinctive[low:high] | other.distinctive[low + offset : high + offset]
+    """Compares the two at the votes' offset, frame by frame, in and around the voting frames."""
+    offset = votes.offset
+    overlap = max(0, -offset), min(len(first.codes), len(second.codes) - offset)
+    low = max(votes.first_frame - MARGIN_FRAMES, overlap[0])
+    high = min(votes.last_frame + MARGIN_FRAMES, overlap[1])
+    either = first.distinctive[low:high] | second.distinctive[low + offset : high + offset]
     frames = low + np.flatnonzero(either)
     if len(frames) < MIN_FRAMES:
         return _Alignment(offset, frames[:0], None)
-    errors = np.bitwise_count(one.codes[frames] ^ other.codes[frames + offset])
+    errors = np.bitwise_count(first.codes[frames] ^ second.codes[frames + offset])
     window = np.ones(min(len(frames), WINDOW_FRAMES))
     allowed = options.max_error_rate * len(window) / WINDOW_FRAMES
     starts_a_match = np.convolve(errors, window, "valid") < allowed * BITS * len(window)
@@ -246,7 +264,7 @@ def _align(
     nearby = np.convolve(errors, np.ones(MIN_FRAMES) / MIN_FRAMES, "same")
     agree &= nearby < options.max_local_error_rate * BITS
     is_whole = (low, high) == overlap and agree.mean() >= options.min_share
-    unlike = errors[~agree & one.distinctive[frames] & other.distinctive[frames + offset]]
+    unlike = errors[~agree & first.distinctive[frames] & second.distinctive[frames + offset]]
     diverges = bool(
         agree.any()
         and len(unlike) >= UNSHARED_FRAMES / 2

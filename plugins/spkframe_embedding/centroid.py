@@ -6,14 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spkframe.numerics import unit
-from spkframe.plugin import (
-    Arrays,
-    Floats,
-    Frames,
-    Model,
-    Rng,
-    option,
-)
+from spkframe.plugin import Arrays, Floats, Frames, Model, Rng, option
 
 _MOST_PIECES = 4096
 
@@ -70,8 +63,9 @@ class Contrast(Centroid):
         self, speakers: Sequence[Arrays], frames: Sequence[Frames], rng: Rng
     ) -> Sequence[Arrays]:
         most = min(self.pieces, max(1, _MOST_PIECES // len(frames)))
-        groups = [_piece_sums(each.values, most) for each in frames]
-        rows, sizes = unit(np.concatenate(groups)), np.array([len(group) for group in groups])
+        groups = [_piece_sums(enrolment.values, most) for enrolment in frames]
+        rows = unit(np.concatenate(groups))
+        sizes = np.array([len(group) for group in groups])
         # (X X' + r I)^-1 X = X (X' X + r I)^-1, so only the smaller product is needed.
         if len(rows) > rows.shape[1]:
             sums = np.add.reduceat(rows, np.cumsum(sizes) - sizes)

@@ -61,8 +61,9 @@ class LogCovariance(FrameFilter):
 
     def fit(self, training: Training) -> Arrays:
         scatter, count = np.zeros(()), 0
-        for part, frames in training.background.map(partial(_scatter, self.chunk_frames)):
-            scatter, count = scatter + part, count + frames
+        for batch_scatter, frames in training.background.map(partial(_scatter, self.chunk_frames)):
+            scatter = scatter + batch_scatter
+            count += frames
         covariance = scatter / count
         covariance += np.diag(ridge(np.diag(covariance), _RIDGE_SHARE))
         variances, axes = np.linalg.eigh(covariance)
@@ -123,7 +124,8 @@ def log_scatter(rows: Floats, floor: float) -> Floats:
     if squarings > _MOST_FLOAT32_SQUARINGS:
         rows = rows.astype(np.float64)
         scatter = rows.T @ rows
-    scale, size = _LARGEST_EIGENVALUE / largest, len(scatter)
+    scale = _LARGEST_EIGENVALUE / largest
+    size = len(scatter)
     terms = np.empty((squarings + 1, size, size), scatter.dtype)
     np.multiply(scatter, -scale, out=terms[0])
     terms[0].flat[:: size + 1] += 1 - scale * floor

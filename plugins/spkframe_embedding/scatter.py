@@ -83,7 +83,8 @@ def principal_directions(
     Randomised subspace iteration never forms the covariance, which a supervector's length rules
     out. Directions in which nothing varies are left out.
     """
-    size, spread = speakers.means.shape[1], speakers.spread
+    size = speakers.means.shape[1]
+    spread = speakers.spread
 
     def times(basis: Floats) -> Floats:
         product = _covariance_times(background, speakers, basis.astype(np.float32))
@@ -123,6 +124,6 @@ def _scatter_times(mean: Floats, basis: Floats, batch: Sequence[Example]) -> Flo
 
 def _sums(batch: Sequence[Example]) -> list[tuple[str, int, Floats]]:
     return [
-        (each.speaker, len(each.frames), each.frames.values.sum(axis=0, dtype=np.float64))
-        for each in batch
+        (example.speaker, len(example.frames), example.frames.values.sum(axis=0, dtype=np.float64))
+        for example in batch
     ]

@@ -83,10 +83,10 @@ class CohortCosine(Scorer):
 
         def compare(tests: Sequence[Frames]) -> list[Blocks]:
             vectors = unit(np.stack([test.values.mean(axis=0) for test in tests]))
-            cosines, (mean, deviation) = vectors @ directions.T, self._cohort_statistics(vectors)
-            scores = (
-                (cosines - mean) / deviation + (cosines - model_mean.T) / model_deviation.T
-            ) / 2
+            test_mean, test_deviation = self._cohort_statistics(vectors)
+            cosines = vectors @ directions.T  # [test, model]
+            by_test = (cosines - test_mean) / test_deviation
+            scores = (by_test + (cosines - model_mean.T) / model_deviation.T) / 2
             return [
                 Blocks.whole(row, model.bands(test.channels), test.times)
                 for row, test in zip(scores, tests, strict=True)
@@ -122,11 +122,12 @@ class Plda(Scorer):
     def fit(self, training: Training) -> Arrays:
         speakers = SpeakerMeans.of(training.background)
         observed = within_covariance(training.background, speakers, self.shrinkage, self.name)
-        counts, offsets = speakers.counts[:, None], speakers.means - speakers.mean
+        counts = speakers.counts[:, None]
+        offsets = speakers.means - speakers.mean
         variances, basis = diagonalize(observed, offsets.T @ offsets / len(offsets))
         for _ in range(self.iterations):
             # In this basis each speaker's y has a diagonal posterior.
-            means, inverse = offsets @ basis, np.linalg.inv(basis)
+            means = offsets @ basis
             posterior_variances = variances / (1 + counts * variances)
             posterior_means = counts * posterior_variances * means
             residuals = means - posterior_means
@@ -134,6 +135,7 @@ class Plda(Scorer):
             between /= len(counts)
             extra = residuals.T @ (counts * residuals)
             extra += np.diag((counts * posterior_variances).sum(axis=0))
+            inverse = np.linalg.inv(basis)
             within = observed + inverse.T @ extra @ inverse / counts.sum()
             variances, basis = diagonalize(within, inverse.T @ between @ inverse)
         return {"mean": speakers.mean, "basis": basis, "variances": variances}
@@ -144,7 +146,8 @@ class Plda(Scorer):
         # Given the enrolment, a test of that speaker is normal about `expected`, with variance
         # `same`. Anyone else's is normal about 0, with variance `other`.
         other = 1 + between
-        expected, same = enrolled * between / other, 1 + between / other
+        same = 1 + between / other
+        expected = enrolled * between / other
         offsets = 0.5 * (np.log(other / same) - expected**2 / same).sum(axis=1)
 
         def blocks(test: Frames) -> Blocks:

@@ -138,7 +138,8 @@ class Pca(Projection):
         )
         if not len(variances):
             raise SpkframeError("pca needs background embeddings that differ. Give more speech.")
-        return _projection(speakers, directions.T / (np.sqrt(variances) if self.whiten else 1))
+        basis = directions.T / np.sqrt(variances) if self.whiten else directions.T
+        return _projection(speakers, basis)
 
 
 @dataclass(frozen=True)

@@ -63,8 +63,8 @@ class SpectralAnalyzer(Analyzer):
         )
         if design.basis is not None:
             values = values @ design.basis
-        times, energy = framing.times(len(values)), framing.energy(audio.samples)
-        return Frames(values, design.channels, times, energy)
+        times = framing.times(len(values))
+        return Frames(values, design.channels, times, framing.energy(audio.samples))
 
 
 @lru_cache(maxsize=64)
@@ -150,12 +150,14 @@ class Mfcc(SpectralAnalyzer):
             )
 
     def design(self, bin_hz: Floats, high_hz: float) -> Design:
-        shares, count = np.linspace(0, 1, self.filters + 2), self.coefficients + self.c0
+        first_order = 0 if self.c0 else 1
+        count = self.coefficients + 1 - first_order
+        shares = np.linspace(0, 1, self.filters + 2)
         points = frequency_points(shares, self.low_hz, high_hz, self.spacing)
         return Design(
             triangular_filters(points, bin_hz),
             Channels.spanning("cepstra", count, self.low_hz, high_hz),
-            dct_matrix(self.filters, 0 if self.c0 else 1, count),
+            dct_matrix(self.filters, first_order, count),
         )
 
 

@@ -3,20 +3,14 @@
 An option given as [low, high] is drawn anew, uniformly, for each take.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from spkframe.plugin import (
-    Audio,
-    AudioFilter,
-    Floats,
-    OptionError,
-    Rng,
-    option,
-)
+from spkframe.plugin import Audio, AudioFilter, Floats, OptionError, Rng, option
 
 _TELEPHONE_RATE = 8000
 _HALF_FILTER_SECONDS = 0.005
@@ -65,7 +59,7 @@ class Telephone(AudioFilter):
 
     def apply(self, audio: Audio, rng: Rng) -> Audio:
         most = max(1, audio.rate // _TELEPHONE_RATE) if self.downsample else 1
-        factor = max(each for each in range(1, most + 1) if audio.rate % each == 0)
+        factor = max(divisor for divisor in range(1, most + 1) if audio.rate % divisor == 0)
         half = round(_HALF_FILTER_SECONDS * audio.rate)
         lags = np.arange(-half, half + 1)
         low, high = 2 * self.low_hz / audio.rate, min(2 * self.high_hz / audio.rate, 1)
@@ -117,7 +111,7 @@ def _convolve(samples: Floats, response: Floats, delay: int = 0) -> Floats:
     overlap = len(response) - 1
     size = max(_SMALLEST_FFT, 1 << (3 * overlap).bit_length())
     hop = size - overlap
-    padded = np.zeros(-(-(len(samples) + delay) // hop) * hop + overlap, np.float32)
+    padded = np.zeros(math.ceil((len(samples) + delay) / hop) * hop + overlap, np.float32)
     padded[overlap : overlap + len(samples)] = samples
     # Unless it scales the result, numpy transforms in float64.
     spectra = np.fft.rfft(sliding_window_view(padded, size)[::hop], norm="ortho")

@@ -19,9 +19,7 @@ from spkframe.plugin import (
 )
 
 _SMALLEST_DEVIATION = 1e-3
-
 _RASTA_SLOPE = (0.2, 0.1, 0.0, -0.1, -0.2)
-
 _SILENCE_DB = -200
 
 
@@ -47,13 +45,15 @@ class Dct(FrameFilter):
 
     def apply(self, frames: Frames, rng: Rng) -> Frames:
         size = len(frames.channels)
-        wanted = max(size - 1, not self.c0) if self.coefficients is None else self.coefficients
+        first_order = 0 if self.c0 else 1
+        # By default all there are, but without c0 at least c1, so that some channel is left.
+        wanted = self.coefficients or max(size - 1, first_order)
         if wanted >= size:
             raise SpkframeError(
                 f"dct needs at least {wanted + 1} channels for {wanted} coefficients, but gets "
                 f"{size}. Ask for fewer, or use a wider band."
             )
-        basis = dct_matrix(size, 0 if self.c0 else 1, wanted + self.c0)
+        basis = dct_matrix(size, first_order, wanted + 1 - first_order)
         channels = Channels.spanning("cepstra", basis.shape[1], *frames.channels.band)
         return frames.with_values(frames.values @ basis, channels)
 
@@ -74,7 +74,8 @@ class Deltas(FrameFilter):
     width: int = option(2, "Frames on each side", minimum=1, maximum=50)
 
     def apply(self, frames: Frames, rng: Rng) -> Frames:
-        (first, last), here = _runs(frames), np.arange(len(frames))
+        first, last = _runs(frames)
+        here = np.arange(len(frames))
         lags = range(1, self.width + 1)
         scale = 2 * sum(lag**2 for lag in lags)
         parts: list[Floats] = [frames.values]
@@ -126,7 +127,8 @@ class Stack(FrameFilter):
         if self.across_gaps:
             whole = frames.takes[starts] == frames.takes[ends]
         else:
-            whole = ends <= _runs(frames)[1][starts]
+            _, last_in_run = _runs(frames)
+            whole = ends <= last_in_run[starts]
         starts, ends = starts[whole], ends[whole]
         edges = np.tile(frames.channels.edges, (self.frames, 1))
         values = frames.values[starts[:, None] + np.arange(self.frames)]
@@ -154,14 +156,15 @@ class Warp(FrameFilter):
     def apply(self, frames: Frames, rng: Rng) -> Frames:
         from scipy.special import ndtri
 
-        values, here = frames.values, np.arange(len(frames))
+        values = frames.values
         lead = np.zeros(values.shape, np.int16)  # neighbours below, less those above
         for lag in range(1, min(self.width + 1, len(values))):
             earlier, later = values[:-lag], values[lag:]
             rises = (later > earlier).view(np.int8) - (later < earlier).view(np.int8)
             lead[lag:] += rises
             lead[:-lag] -= rises
-        sizes = 1 + np.minimum(here, self.width) + np.minimum(here[::-1], self.width)
+        neighbours_before = np.minimum(np.arange(len(values)), self.width)
+        sizes = neighbours_before + 1 + neighbours_before[::-1]
         return frames.with_values(ndtri(0.5 + lead / (2 * sizes[:, None])))
 
 

@@ -7,21 +7,12 @@ Both matrices are symmetric, so only their upper triangles are kept.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
 
+from spkframe.numerics import LARGEST_FLOAT32_TERM, upper_triangle
 from spkframe.plugin import Arrays, Floats, Ints
-
-_LARGEST_FLOAT32_TERM = 2e4
-"""If terms larger than this cancel in a product, float32 loses too much and float64 is used."""
-
-
-@cache
-def _triangle(size: int) -> tuple[Ints, Ints]:
-    first, second = np.triu_indices(size)
-    return first, second
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +26,10 @@ class Gaussians:
 
     @classmethod
     def of(cls, summaries: Sequence[Arrays]) -> Self:
-        names = ("count", "mean", "covariance")
-        return cls(*(np.array([each[name] for each in summaries], np.float64) for name in names))
+        def stacked(name: str) -> Floats:
+            return np.array([summary[name] for summary in summaries], np.float64)
+
+        return cls(stacked("count"), stacked("mean"), stacked("covariance"))
 
     def on(self, columns: Ints) -> "Gaussians":
         blocks = self.covariances[:, columns[:, None], columns]
@@ -61,13 +54,16 @@ class PackedGaussians:
         means = gaussians.means - centre
         precisions = np.linalg.inv(gaussians.covariances)
         linear = (precisions @ means[:, :, None])[:, :, 0]
-        row, column = _triangle(channels)
+        row, column = upper_triangle(channels)
         forms = [np.vecdot(means, linear)[None], -linear.T, precisions[:, row, column].T]
         squares = gaussians.covariances[:, row, column] + means[:, row] * means[:, column]
         moments = [np.ones((1, count)), 2 * means.T, (squares * np.where(row == column, 1, 2)).T]
-        log_determinants = np.linalg.slogdet(gaussians.covariances).logabsdet
         return cls(
-            channels, gaussians.counts, log_determinants, np.vstack(forms), np.vstack(moments)
+            channels=channels,
+            counts=gaussians.counts,
+            log_determinants=np.linalg.slogdet(gaussians.covariances).logabsdet,
+            forms=np.vstack(forms),
+            moments=np.vstack(moments),
         )
 
     def largest_term(self) -> float:
@@ -75,35 +71,43 @@ class PackedGaussians:
         return float(np.abs(self.forms * self.moments).sum(axis=0).max())
 
     def astype(self, dtype: type[np.floating[Any]]) -> Self:
-        forms, moments = (np.ascontiguousarray(each, dtype) for each in (self.forms, self.moments))
-        return replace(self, forms=forms, moments=moments)
+        forms = np.ascontiguousarray(self.forms, dtype)
+        return replace(self, forms=forms, moments=np.ascontiguousarray(self.moments, dtype))
 
     def without(self, channel: int) -> "PackedGaussians":
         """The marginals over the other channels, by a rank-one downdate of each inverse."""
-        row, column = _triangle(self.channels + 1)
+        row, column = upper_triangle(self.channels + 1)
         gone = (row == channel + 1) | (column == channel + 1)
         line = self.forms[gone]
         pivot = line[channel + 1]
         others = np.delete(line, channel + 1, axis=0) / np.sqrt(pivot)
-        forms, start = self.forms[~gone], 0
+        forms = self.forms[~gone]
+        start = 0
         for index, values in enumerate(others):
             forms[start : start + len(others) - index] -= values * others[index:]
             start += len(others) - index
-        log_determinants = self.log_determinants + np.log(pivot)
         return PackedGaussians(
-            self.channels - 1, self.counts, log_determinants, forms, self.moments[~gone]
+            channels=self.channels - 1,
+            counts=self.counts,
+            log_determinants=self.log_determinants + np.log(pivot),
+            forms=forms,
+            moments=self.moments[~gone],
         )
 
 
 def similarities(models: PackedGaussians, tests: PackedGaussians, symmetric: bool) -> Floats:
-    """[model, test] minus mu(X, Y), or minus its symmetric version."""
-    dtype, p = models.forms.dtype, models.channels
+    """[model, test] minus mu(X, Y), or minus its symmetric version.
+
+    As in the paper, p counts the channels, and m and n the frames of the models and of the tests.
+    x and y are their log-determinants.
+    """
+    p = models.channels
     offset = models.log_determinants.mean()
     x, y = models.log_determinants - offset, tests.log_determinants - offset
     if not symmetric:
         left = [models.forms, x - p, -np.ones_like(x)]
         return _product(left, [tests.moments, np.ones_like(y), y], -1 / p)
-    m, n = models.counts.astype(dtype), tests.counts.astype(dtype)
+    m, n = models.counts.astype(models.forms.dtype), tests.counts.astype(models.forms.dtype)
     # The log-determinants, (m - n)(x - y), and the constant, -p (m + n), go into the product.
     left = [models.forms * m, models.moments, m * (x - p), -m, -x, np.ones_like(x)]
     right = [tests.moments, tests.forms * n, np.ones_like(y), y, n, n * (y - p)]
@@ -123,7 +127,8 @@ class SubsetMeasures:
     """The measures of fixed models and tests on any of their channels, without the frames."""
 
     def __init__(self, models: Gaussians, tests: Gaussians, symmetric: bool) -> None:
-        self._sides, self._symmetric = (models, tests), symmetric
+        self._sides = (models, tests)
+        self._symmetric = symmetric
         self._columns: list[int] = []
         self._packed: list[PackedGaussians] = []
 
@@ -135,7 +140,7 @@ class SubsetMeasures:
     def without_each(self, columns: Ints) -> Iterator[Floats]:
         """[model, test] without each of the columns in turn."""
         sides = self._move_to(columns)
-        is_safe = max(side.largest_term() for side in sides) < _LARGEST_FLOAT32_TERM
+        is_safe = max(side.largest_term() for side in sides) < LARGEST_FLOAT32_TERM
         models, tests = (side.astype(np.float32 if is_safe else np.float64) for side in sides)
         for index in range(len(columns)):
             yield similarities(models.without(index), tests.without(index), self._symmetric)
@@ -143,7 +148,7 @@ class SubsetMeasures:
     def _move_to(self, columns: Ints) -> list[PackedGaussians]:
         """Both sides on those columns, downdated from the last call's if these are among them."""
         wanted = columns.tolist()
-        if [each for each in self._columns if each in wanted] == wanted:
+        if [column for column in self._columns if column in wanted] == wanted:
             for index in reversed(range(len(self._columns))):
                 if self._columns[index] not in wanted:
                     self._packed = [side.without(index) for side in self._packed]

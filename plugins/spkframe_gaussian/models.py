@@ -92,6 +92,8 @@ class Mgm(Model):
         return summarize(frames.values)
 
     def log_likelihoods(self, speakers: Sequence[Arrays]) -> Callable[[Floats], Floats]:
-        return MixtureScorer(
-            [Mixture(np.ones(1), each["mean"][None], each["covariance"][None]) for each in speakers]
-        )
+        return MixtureScorer([_as_mixture(speaker) for speaker in speakers])
+
+
+def _as_mixture(summary: Arrays) -> Mixture:
+    return Mixture(np.ones(1), summary["mean"][None], summary["covariance"][None])

@@ -43,9 +43,8 @@ class Likelihood(Scorer):
             if not tests:
                 return []
             scores = score(np.concatenate([test.values for test in tests]))
-            parts = np.split(
-                scores, np.cumsum([len(test) for test in tests[:-1]], dtype=int), axis=1
-            )
+            ends = np.cumsum([len(test) for test in tests])
+            parts = np.split(scores, ends[:-1], axis=1)
             return [
                 self._blocks(part, model.bands(test.channels), test.times)
                 for part, test in zip(parts, tests, strict=True)
@@ -78,9 +77,8 @@ class GaussianMeasure(Scorer):
         models = PackedGaussians.of(gaussians, centre)
 
         def compare(tests: Sequence[Frames]) -> list[Blocks]:
-            scores = similarities(
-                models, PackedGaussians.of(_gaussians(tests), centre), self.symmetric
-            )
+            packed_tests = PackedGaussians.of(_gaussians(tests), centre)
+            scores = similarities(models, packed_tests, self.symmetric)
             return [
                 Blocks.whole(column, model.bands(test.channels), test.times)
                 for column, test in zip(scores.T, tests, strict=True)
@@ -95,11 +93,11 @@ class GaussianMeasure(Scorer):
         more frames than channels.
         """
         excerpts = (*tuning.enrolments, *tuning.tests)
-        if type(model) is not Mgm or any(len(each) <= len(each.channels) for each in excerpts):
+        too_short = any(len(frames) <= len(frames.channels) for frames in excerpts)
+        if type(model) is not Mgm or too_short:
             return None
-        return SubsetMeasures(
-            _gaussians(tuning.enrolments), _gaussians(tuning.tests), self.symmetric
-        )
+        models, tests = _gaussians(tuning.enrolments), _gaussians(tuning.tests)
+        return SubsetMeasures(models, tests, self.symmetric)
 
 
 @dataclass(frozen=True)

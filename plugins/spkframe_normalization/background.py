@@ -7,15 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from spkframe.plugin import (
-    Cohort,
-    Floats,
-    Ints,
-    ScoreNormalizer,
-    Scores,
-    SpkframeError,
-    option,
-)
+from spkframe.plugin import Cohort, Floats, Ints, ScoreNormalizer, Scores, SpkframeError, option
 
 BLOCK_SCORES = 1 << 20
 """How many scores a block of tests may hold, which bounds every temporary."""
@@ -68,8 +60,8 @@ class BackgroundMean(ScoreNormalizer):
         ]
 
     @abstractmethod
-    def reference(self, scores: Scores, pool: SpeakerRows, own: Ints) -> Reference:
-        """`own` [model] is the claimed speaker's row in the pool, which must not count."""
+    def reference(self, scores: Scores, pool: SpeakerRows, claimed: Ints) -> Reference:
+        """`claimed` [model] is the claimed speaker's row in the pool, which must not count."""
 
     def apply(self, scores: Scores) -> Floats:
         values, speakers = scores.values, scores.model_speakers
@@ -77,18 +69,19 @@ class BackgroundMean(ScoreNormalizer):
             cohort = scores.cohorts[Cohort.BACKGROUND_MODELS]
             values, speakers = cohort.values, cohort.speakers
         pool = SpeakerRows(speakers)
-        own = pool.rows(scores.model_speakers)
-        if len(pool.speakers) <= (own != ABSENT).any():
+        claimed = pool.rows(scores.model_speakers)
+        fewest = 2 if (claimed != ABSENT).any() else 1
+        if len(pool.speakers) < fewest:
             raise SpkframeError(
                 f"{self.name} needs at least one {self.pool} speaker besides the claimed one. "
                 f"Add speakers, change {self.name}.pool, or set {self.name}.enabled = false."
             )
-        reference = self.reference(scores, pool, own)
-        result = np.empty_like(scores.values)
+        reference = self.reference(scores, pool, claimed)
+        normalized = np.empty_like(scores.values)
         for tests, trials, model, test in _blocks(scores, *values.shape):
             pooled = pool.means(values[:, tests])
-            result[trials] = scores.values[trials] - reference(pooled, model, test)
-        return result
+            normalized[trials] = scores.values[trials] - reference(pooled, model, test)
+        return normalized
 
 
 def _blocks(scores: Scores, members: int, tests: int) -> Iterator[tuple[slice, Any, Ints, Ints]]:
@@ -106,24 +99,24 @@ def _blocks(scores: Scores, members: int, tests: int) -> Iterator[tuple[slice, A
         yield slice(start, start + width), trials, scores.model[trials], scores.test[trials] - start
 
 
-def _everyone_else(own: Ints) -> Reference:
+def _everyone_else(claimed: Ints) -> Reference:
     def reference(pool: Floats, model: Ints, test: Ints) -> Floats:
-        present = own[model] != ABSENT
-        total = pool.sum(axis=0)[test] - np.where(present, pool[own[model], test], 0)
+        present = claimed[model] != ABSENT
+        total = pool.sum(axis=0)[test] - np.where(present, pool[claimed[model], test], 0)
         mean: Floats = total / (len(pool) - present)
         return mean
 
     return reference
 
 
-def _top_mean(pool: Floats, n: int, own: Ints, test: Ints) -> Floats:
-    """The mean of each test's `n` best, without row `own`. The pool has more than `n` rows.
+def _top_mean(pool: Floats, n: int, claimed: Ints, test: Ints) -> Floats:
+    """The mean of each test's `n` best, without row `claimed`. The pool has more than `n` rows.
 
     Of the best n + 1, one must go: the claimed speaker if among them, and otherwise the last.
     """
     best = np.partition(pool, -n - 1, axis=0)[-n - 1 :]
-    claimed = np.where(own != ABSENT, pool[own, test], -np.inf)
-    mean: Floats = (best.sum(axis=0)[test] - np.maximum(claimed, best[0, test])) / n
+    claimed_scores = np.where(claimed != ABSENT, pool[claimed, test], -np.inf)
+    mean: Floats = (best.sum(axis=0)[test] - np.maximum(claimed_scores, best[0, test])) / n
     return mean
 
 
@@ -133,8 +126,8 @@ class AllOthers(BackgroundMean):
 
     name = "all_others"
 
-    def reference(self, scores: Scores, pool: SpeakerRows, own: Ints) -> Reference:
-        return _everyone_else(own)
+    def reference(self, scores: Scores, pool: SpeakerRows, claimed: Ints) -> Reference:
+        return _everyone_else(claimed)
 
 
 @dataclass(frozen=True)
@@ -149,10 +142,10 @@ class TopN(BackgroundMean):
 
     n: int = option(5, "How many of the best speakers", minimum=1)
 
-    def reference(self, scores: Scores, pool: SpeakerRows, own: Ints) -> Reference:
+    def reference(self, scores: Scores, pool: SpeakerRows, claimed: Ints) -> Reference:
         if len(pool.speakers) <= self.n:
-            return _everyone_else(own)
-        return lambda values, model, test: _top_mean(values, self.n, own[model], test)
+            return _everyone_else(claimed)
+        return lambda values, model, test: _top_mean(values, self.n, claimed[model], test)
 
 
 @dataclass(frozen=True)
@@ -166,13 +159,13 @@ class TopBottomN(BackgroundMean):
 
     n: int = option(5, "How many speakers from each end", minimum=1)
 
-    def reference(self, scores: Scores, pool: SpeakerRows, own: Ints) -> Reference:
+    def reference(self, scores: Scores, pool: SpeakerRows, claimed: Ints) -> Reference:
         if len(pool.speakers) <= 2 * self.n:
-            return _everyone_else(own)
+            return _everyone_else(claimed)
 
         def reference(values: Floats, model: Ints, test: Ints) -> Floats:
-            top = _top_mean(values, self.n, own[model], test)
-            bottom = -_top_mean(-values, self.n, own[model], test)
+            top = _top_mean(values, self.n, claimed[model], test)
+            bottom = -_top_mean(-values, self.n, claimed[model], test)
             return (top + bottom) / 2
 
         return reference
@@ -197,12 +190,12 @@ class FixedCohort(BackgroundMean):
         audio = Cohort.ENROLLED_AUDIO if self.pool == "enrolled" else Cohort.BACKGROUND_ON_ENROLLED
         return super().cohorts() | {audio}
 
-    def reference(self, scores: Scores, pool: SpeakerRows, own: Ints) -> Reference:
+    def reference(self, scores: Scores, pool: SpeakerRows, claimed: Ints) -> Reference:
         if len(pool.speakers) <= self.n:
-            return _everyone_else(own)
+            return _everyone_else(claimed)
         nearness = self._nearness(scores, pool)
-        present = np.flatnonzero(own != ABSENT)
-        nearness[own[present], present] = -np.inf
+        present = np.flatnonzero(claimed != ABSENT)
+        nearness[claimed[present], present] = -np.inf
         cohort = np.argpartition(nearness, -self.n, axis=0)[-self.n :].copy()
 
         def reference(values: Floats, model: Ints, test: Ints) -> Floats:

@@ -109,7 +109,8 @@ class PopulationCalibration(Recalibration):
         return tuple(replace(step, state=states[i]) for i, step in enumerate(self.shipped))
 
     def cohorts(self) -> set[Cohort]:
-        return {Cohort.ENROLLED_MODELS, *(self.shipped[0].cohorts() if self.shipped else ())}
+        first_needs = self.shipped[0].cohorts() if self.shipped else set()
+        return first_needs | {Cohort.ENROLLED_MODELS}
 
     def apply(self, scores: Scores) -> Floats:
         return np.tensordot([getattr(self, name) for name in _WEIGHTS], self._terms(scores), 1)

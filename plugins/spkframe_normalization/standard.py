@@ -23,8 +23,11 @@ class Standardizer(ScoreNormalizer):
 
     def _standardize(self, scores: Scores, kind: Cohort) -> Floats:
         cohort = scores.cohorts[kind]
-        by_test = kind is Cohort.BACKGROUND_MODELS
-        values, index = (cohort.values.T, scores.test) if by_test else (cohort.values, scores.model)
+        # `values` is [test or model, cohort member], and `index` is each trial's row in it.
+        if kind is Cohort.BACKGROUND_MODELS:
+            values, index = cohort.values.T, scores.test
+        else:
+            values, index = cohort.values, scores.model
         strangers = np.flatnonzero(~np.isin(cohort.speakers, scores.model_speakers))
         if len(strangers) < 2:
             raise SpkframeError(

@@ -21,6 +21,7 @@ from spkframe_pruning.steps import minus_best_other
 # Margins are counted on a fine logarithmic grid, since their scale depends on the model.
 MARGIN_GRID = np.concatenate([[0], np.geomspace(1e-6, 1e6, 1201), [np.inf]])
 MARGIN_BINS = 40
+WINNERS = ("the true speaker", "another")
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,14 @@ class WinningMargins(Analysis):
         totals = counts.sum(axis=1)
         if not totals.any():
             return []
-        below = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))[:, :-1]
         grid = MARGIN_GRID[:-1]
+        below = counts.cumsum(axis=1) - counts  # [winner, grid point] blocks with a lower margin
         widest = np.interp(0.98 * totals.sum(), below.sum(axis=0), grid)
         edges = np.linspace(0, widest, MARGIN_BINS + 1)
-        h = tuple((-(edges[1:] + edges[:-1]) / 2)[::-1].tolist())
+        middles = (edges[1:] + edges[:-1]) / 2
+        h = tuple((-middles[::-1]).tolist())  # H is minus the margin, so the bins run backwards.
         series, medians = [], []
-        for who, cumulative, total in zip(
-            ("the true speaker", "another"), below, totals, strict=True
-        ):
+        for who, cumulative, total in zip(WINNERS, below, totals, strict=True):
             if total:
                 density = np.diff(np.interp(edges, grid, cumulative)) / total / edges[1]
                 series.append(Series(f"won by {who}", h, tuple(density[::-1].tolist())))
@@ -68,7 +68,8 @@ class WinningMargins(Analysis):
         if test.target is None:
             return np.zeros((2, len(MARGIN_GRID) - 1))
         margins = minus_best_other(test.raw.values)
-        lead, is_true = margins.max(axis=0), margins[test.target] > 0
+        lead = margins.max(axis=0)
+        is_true = margins[test.target] > 0
         return np.array([np.histogram(lead[won], MARGIN_GRID)[0] for won in (is_true, ~is_true)])
 
 
@@ -151,7 +152,7 @@ class KeptPhones(Analysis):
             )
         names = tuple(PHONE_CLASSES[index] for index in seen)
         series = tuple(
-            Series(label, names, tuple((100 * each[seen] / total[seen]).tolist()))
-            for label, each in zip(("true speaker's model", "other models"), kept, strict=True)
+            Series(label, names, tuple((100 * counts[seen] / total[seen]).tolist()))
+            for label, counts in zip(("true speaker's model", "other models"), kept, strict=True)
         )
         return [Chart("Which phones are kept", "Phone class", "Blocks kept (%)", series, "bars")]

@@ -164,8 +164,8 @@ class PrunedTraining(ModelWrapper):
         if len(speakers) < 2:
             return speakers
         score = self.inner.log_likelihoods(speakers)
-        kept = [self._best_frames(each, row, score) for row, each in enumerate(frames)]
-        return self.inner.refine([self.enroll(each, rng) for each in kept], kept, rng)
+        kept = [self._best_frames(enrolment, row, score) for row, enrolment in enumerate(frames)]
+        return self.inner.refine([self.enroll(enrolment, rng) for enrolment in kept], kept, rng)
 
     def _best_frames(self, frames: Frames, row: int, score: Callable[[Floats], Floats]) -> Frames:
         margins = []

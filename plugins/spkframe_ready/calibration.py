@@ -156,14 +156,14 @@ class QualityCalibration(ScoreNormalizer):
 
     def apply(self, scores: Scores) -> Floats:
         sides = self._sides(scores)
-        seconds = [side.get("seconds", np.array(_USUAL_SECONDS)) for side in sides]
-        length = _ramp(np.log(np.fmin(*seconds)), *np.log([_USUAL_SECONDS, _LONG_SECONDS]))
+        durations = [side.get("seconds", np.array(_USUAL_SECONDS)) for side in sides]
+        length = _ramp(np.log(np.fmin(*durations)), *np.log([_USUAL_SECONDS, _LONG_SECONDS]))
         ratios = _weighted_sum(self, self.terms(scores)) - self.length * np.nan_to_num(length)
 
         enrolled, tested = map(_degradations, sides)
         shared = {name: np.nan_to_num(np.fmin(enrolled[name], tested[name])) for name in tested}
         worst = reduce(np.fmax, [*enrolled.values(), *tested.values()], np.array(0))
-        weakness = worst + sum(np.nan_to_num(1 / each) for each in seconds)
+        weakness = worst + sum(np.nan_to_num(1 / seconds) for seconds in durations)
         cautious: Floats = np.where(
             ratios > 0,
             np.maximum(ratios - _weighted_sum(self, shared), _LEAST_SHARE_KEPT * ratios),
@@ -178,7 +178,8 @@ class QualityCalibration(ScoreNormalizer):
             "offset": np.ones_like(scores.values),
             "gain": scores.values,
             "brevity": np.maximum(enrolled["brevity"], tested["brevity"]),
-            **{name: np.abs(enrolled[name] - tested[name]) for name in ("noise", "clipping")},
+            "noise": np.abs(enrolled["noise"] - tested["noise"]),
+            "clipping": np.abs(enrolled["clipping"] - tested["clipping"]),
         }
 
     def threshold(self, speakers: int) -> float:
@@ -189,20 +190,22 @@ class QualityCalibration(ScoreNormalizer):
         return float(given) + math.log(max(1, speakers / LIBRARY_SIZES[-1]))
 
     def threshold_for(self, false_accept: float, speakers: int) -> float:
-        normal, rarity = super().threshold_for, math.log10(_RARE / false_accept)
-        found = normal(false_accept, speakers) + self.rare_margin * max(0, rarity)
+        tenfolds_below_rare = max(0, math.log10(_RARE / false_accept))
+        threshold = super().threshold_for(false_accept, speakers)
+        threshold += self.rare_margin * tenfolds_below_rare
         if self.thresholds:  # They were measured, so a looser rate than theirs is never stricter.
-            excess = max(0, normal(_NAMED_AT_THRESHOLDS, speakers) - self.threshold(speakers))
-            found -= excess * float(_ramp(np.array(false_accept), _RARE, _NAMED_AT_THRESHOLDS))
+            by_rule = super().threshold_for(_NAMED_AT_THRESHOLDS, speakers)
+            excess = max(0, by_rule - self.threshold(speakers))
+            threshold -= excess * float(_ramp(np.array(false_accept), _RARE, _NAMED_AT_THRESHOLDS))
         # By Markov's inequality, no true ratio needs more.
-        return min(found, math.log(speakers / false_accept))
+        return min(threshold, math.log(speakers / false_accept))
 
     def doubts(self, speakers: int, quality: Quality) -> list[str]:
-        found = _degradations({name: np.asarray(value) for name, value in quality.items()})
+        degrees = _degradations({name: np.asarray(value) for name, value in quality.items()})
         doubts = [
             f"{words} can make strangers sound alike"
             for name, words in _DEGRADATIONS.items()
-            if getattr(self, name) * found[name] >= _NOTABLE_PENALTY
+            if getattr(self, name) * degrees[name] >= _NOTABLE_PENALTY
         ]
         if speakers < self.few_speakers:
             doubts.append("too few speakers to show how strangers score")

@@ -65,16 +65,16 @@ def _levelled(samples: Floats, rate: int, speech: Floats | None) -> Floats:
     powers = np.square(frames, dtype=np.float64).mean(axis=1) + 1e-30
     speech_powers = powers
     if speech is not None:
-        inside = np.searchsorted(speech.ravel(), (np.arange(len(powers)) + 0.5) * size / rate) % 2
-        speech_powers = powers[inside == 1] if inside.any() else powers
+        middles = (np.arange(len(powers)) + 0.5) * size / rate
+        is_speech = np.searchsorted(speech.ravel(), middles) % 2 == 1  # After a start, not an end.
+        speech_powers = powers[is_speech] if is_speech.any() else powers
     if not len(speech_powers):
         return samples.copy()
     # The highest level that lasts 0.1 s and 1% of the time, which no click does.
     peak = np.sort(speech_powers)[-max(5, len(speech_powers) // 100) :][0]
     most = peak * 10 ** (CLICK_DB / 10)
-    level = np.minimum(
-        speech_powers[speech_powers >= peak * 10 ** (-SPEECH_WITHIN_DB / 10)], most
-    ).mean()
+    loud_powers = speech_powers[speech_powers >= peak * 10 ** (-SPEECH_WITHIN_DB / 10)]
+    level = np.minimum(loud_powers, most).mean()
     gains = np.sqrt(SPEECH_POWER / level * np.minimum(powers, most) / powers).astype(np.float32)
     levelled: Floats = (frames * gains[:, None]).ravel()[: len(samples)]
     return levelled
@@ -85,9 +85,8 @@ def _filtered(samples: Floats, rate: int, *, inside: bool) -> Floats:
     step = 1 << max(0, len(samples).bit_length() - 4)
     size = (len(samples) // step + 2) * step  # A length that the FFT is quick at.
     low, high = TELEPHONE_HZ
-    gains = np.interp(
-        np.fft.rfftfreq(size, 1 / rate), [low - 100, low, high, high + 100], [0, 1, 1, 0]
-    )
+    bin_hz = np.fft.rfftfreq(size, 1 / rate)
+    gains = np.interp(bin_hz, [low - 100, low, high, high + 100], [0, 1, 1, 0])
     spectrum = np.fft.rfft(samples, size, norm="forward")
     spectrum *= (gains if inside else 1 - gains).astype(np.float32)
     return np.fft.irfft(spectrum, size, norm="forward")[: len(samples)].astype(np.float32)

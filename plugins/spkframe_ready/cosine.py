@@ -49,11 +49,11 @@ class CautiousCosine(Scorer):
 
     def fit(self, training: Training) -> Arrays:
         examples = list(training.background)
-        speakers = [each.speaker for each in examples for _ in range(len(each.frames))]
-        return learn(np.concatenate([each.frames.values for each in examples]), speakers)
+        speakers = [example.speaker for example in examples for _ in example.frames.values]
+        return learn(np.concatenate([example.frames.values for example in examples]), speakers)
 
     def against(self, model: Model, speakers: Sequence[Arrays]) -> Compare:
-        directions, novelties = self.project(np.stack([each["vector"] for each in speakers]))
+        directions, novelties = self.project(np.stack([speaker["vector"] for speaker in speakers]))
 
         def blocks(test: Frames) -> Blocks:
             direction, novelty = self.project(test.values.mean(axis=0))
@@ -77,8 +77,9 @@ def learn(vectors: Floats, speakers: Sequence[str]) -> Arrays:
             "cautious_cosine needs at least two background speakers, and several embeddings of one "
             "of them. Give more background speech."
         )
-    centred = unit(vectors.astype(np.float64))
-    centred -= (mean := centred.mean(axis=0))
+    normalized = unit(vectors.astype(np.float64))
+    mean = normalized.mean(axis=0)
+    centred = normalized - mean
     means = np.zeros((len(names), len(mean)))
     np.add.at(means, labels, centred / np.bincount(labels)[labels, None])
     nuisance = np.cov((centred - means[labels]).T) + _BETWEEN_SHARE * np.cov(means.T)

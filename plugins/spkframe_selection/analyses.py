@@ -6,6 +6,7 @@ import numpy as np
 
 from spkframe.plugin import (
     Analysis,
+    Channels,
     Chart,
     Floats,
     Inspection,
@@ -32,37 +33,40 @@ class SelectionCurve(Analysis):
     def charts(self, inspection: Inspection) -> list[Chart]:
         charts = []
         for step, channels in zip(inspection.system.steps, inspection.channels, strict=True):
-            if not isinstance(step, ChannelSearch):
-                continue
-            ranking, rates = step.state["ranking"], step.state["rates"]
-            sizes = np.arange(1, len(rates) + 1)
-            charts.append(
-                Chart(
-                    f"The {step.name} search, on the tuning speakers",
-                    "Channels kept",
-                    "Identification rate (%)",
-                    (Series(step.name, tuple(sizes.tolist()), tuple((100 * rates).tolist())),),
-                    caption="The channels were chosen on these tests, so the rates are optimistic.",
-                )
-            )
-            if channels is not None and channels.kind == "filterbank":
-                order = np.argsort(ranking)
-                centres = tuple(f"{hz:.0f}" for hz in channels.edges[ranking[order]].mean(axis=1))
-                charts.append(
-                    Chart(
-                        "How long each channel stays",
-                        "Middle of the channel (Hz)",
-                        "Sets that include it",
-                        (Series(step.name, centres, tuple((len(order) - order).tolist())),),
-                        style="bars",
-                        caption="There is one set of each size. The best channel is in all.",
-                    )
-                )
+            if isinstance(step, ChannelSearch):
+                charts.append(_rates_chart(step))
+                if channels is not None and channels.kind == "filterbank":
+                    charts.append(_ranks_chart(step, channels))
         if not charts:
             raise SpkframeError(
                 "The analysis 'selection_curve' needs 'knockout' or 'ascendant' in the frontend."
             )
         return charts
+
+
+def _rates_chart(search: ChannelSearch) -> Chart:
+    percents = tuple((100 * search.state["rates"]).tolist())
+    return Chart(
+        f"The {search.name} search, on the tuning speakers",
+        "Channels kept",
+        "Identification rate (%)",
+        (Series(search.name, tuple(range(1, len(percents) + 1)), percents),),
+        caption="The channels were chosen on these tests, so the rates are optimistic.",
+    )
+
+
+def _ranks_chart(search: ChannelSearch, channels: Channels) -> Chart:
+    ranking = search.state["ranking"]
+    ranks = np.argsort(ranking)  # Of each ranked channel, from the lowest channel up.
+    centres = tuple(f"{hz:.0f}" for hz in channels.edges[ranking[ranks]].mean(axis=1))
+    return Chart(
+        "How long each channel stays",
+        "Middle of the channel (Hz)",
+        "Sets that include it",
+        (Series(search.name, centres, tuple((len(ranks) - ranks).tolist())),),
+        style="bars",
+        caption="There is one set of each size. The best channel is in all.",
+    )
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ class StabilityCorrelation(Analysis):
         check_window(self.window)
 
     def charts(self, inspection: Inspection) -> list[Chart]:
-        tests = [found for found in inspection.map(self._measure) if found is not None]
+        tests = [measures for measures in inspection.map(self._measure) if measures is not None]
         if len(tests) < 2:
             return []
         speakers, correlations, profiles = map(np.array, zip(*tests, strict=True))

@@ -116,13 +116,12 @@ class SubsetEvaluator:
     """The criterion of subsets of channels on the tuning trials."""
 
     def __init__(self, step: "ChannelSearch", training: Training) -> None:
-        self.step, self.training = step, training
-        self.rest = rest = training.rest
+        self.step = step
+        self.training = training
+        rest = training.rest
         if step.model is not None and step.scorer is not None:
-            later = rest.frontend
-            self.rest = rest = Pipeline(
-                later, step.model, step.scorer, sample_rate=rest.sample_rate
-            )
+            rest = Pipeline(rest.frontend, step.model, step.scorer, sample_rate=rest.sample_rate)
+        self.rest = rest
         tuning = training.tuning_frames()
         self.targets = tuning.targets
         self.channel_count = len(tuning.enrolments[0].channels)
@@ -131,7 +130,7 @@ class SubsetEvaluator:
         if is_scorer_alone and isinstance(rest.scorer, SupportsSubsets):
             self.shortcut = rest.scorer.subset_scores(rest.model, tuning)
 
-    def each(self, subsets: Sequence[Ints]) -> list[Criterion]:
+    def on(self, subsets: Sequence[Ints]) -> list[Criterion]:
         if self.shortcut:
             return self._criteria(map(self.shortcut.on, subsets))
         candidates = [
@@ -143,7 +142,7 @@ class SubsetEvaluator:
     def without_each(self, columns: Ints) -> list[Criterion]:
         if self.shortcut:
             return self._criteria(self.shortcut.without_each(columns))
-        return self.each([np.delete(columns, index) for index in range(len(columns))])
+        return self.on([np.delete(columns, index) for index in range(len(columns))])
 
     def _criteria(self, matrices: Iterable[Floats]) -> list[Criterion]:
         return [criterion(scores, self.targets) for scores in matrices]
@@ -151,8 +150,10 @@ class SubsetEvaluator:
 
 @dataclass(frozen=True)
 class ChannelSearch(ChannelSelector):
-    """Its state is `ranking`, the columns from best to worst, and `rates`, where `rates[n - 1]`
-    is the identification rate of the first n on the tuning speakers.
+    """Ranks the channels on the tuning speakers.
+
+    Its state is `ranking`, the columns from best to worst, and `rates`, where `rates[n - 1]` is
+    the identification rate of the first n.
     """
 
     count: int | None = option(
@@ -185,7 +186,9 @@ class ChannelSearch(ChannelSelector):
         ranking = self.state["ranking"]
         if self.count is None:
             # Among equal rates the largest set wins: the tuning trials give no cause to drop more.
-            return np.sort(ranking[: len(ranking) - int(self.state["rates"][::-1].argmax())])
+            rates = self.state["rates"]
+            best_size = np.flatnonzero(rates == rates.max())[-1] + 1
+            return np.sort(ranking[:best_size])
         if self.count > len(ranking):
             raise SpkframeError(
                 f"{self.name}.count is {self.count}, but only {len(ranking)} channels were ranked. "
@@ -216,7 +219,9 @@ class KnockOut(ChannelSearch):
 
     def search(self, evaluator: SubsetEvaluator) -> tuple[list[int], list[float]]:
         left = list(range(evaluator.channel_count))
-        dropped, rates = [], [evaluator.each([np.array(left)])[0][0]]
+        [(rate_with_all, _)] = evaluator.on([np.array(left)])
+        rates = [rate_with_all]
+        dropped = []
         while len(left) > 1:
             criteria = evaluator.without_each(np.array(left))
             dropped.append(left.pop(criteria.index(max(criteria))))
@@ -243,7 +248,7 @@ class Ascendant(ChannelSearch):
         chosen: list[int] = []
         rates = []
         while left and len(chosen) != self.most:
-            criteria = evaluator.each([np.sort([*chosen, column]) for column in left])
+            criteria = evaluator.on([np.sort([*chosen, column]) for column in left])
             chosen.append(left.pop(criteria.index(max(criteria))))
             rates.append(max(criteria)[0])
         return chosen, rates

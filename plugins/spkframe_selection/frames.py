@@ -26,15 +26,15 @@ def check_window(window: int) -> None:
 
 def deviations(frames: Frames, window: int) -> Floats:
     """[frame] mean squared distance from the mean of the window around it (equations 6 and 7)."""
-    found = []
+    by_take = []
     for take in frames.by_take():
         values = take.values - take.values[0].astype(np.float64)
         sums = np.concatenate([np.zeros_like(values[:1]), values.cumsum(axis=0)])
         start = np.maximum(np.arange(len(take)) - window // 2, 0)
         stop = np.minimum(np.arange(len(take)) + window // 2 + 1, len(take))
         means = (sums[stop] - sums[start]) / (stop - start)[:, None]
-        found.append(np.square(values - means).mean(axis=1))
-    return np.concatenate(found)
+        by_take.append(np.square(values - means).mean(axis=1))
+    return np.concatenate(by_take)
 
 
 def _lowest(keys: Floats, count: int) -> Bools:
@@ -100,9 +100,9 @@ class Phones(FrameSelector):
             raise OptionError(
                 f"classes is empty. Choose from: {', '.join(PHONE_CLASSES)}.", "classes"
             )
-        for each in self.classes:
-            if each not in PHONE_CLASSES:
-                raise SpkframeError(f"'{each}' is no phone class. {suggest(each, PHONE_CLASSES)}")
+        for name in self.classes:
+            if name not in PHONE_CLASSES:
+                raise SpkframeError(f"'{name}' is no phone class. {suggest(name, PHONE_CLASSES)}")
 
     def keep(self, frames: Frames, rng: Rng) -> Bools:
         if (frames.phones == UNLABELLED).all():
@@ -110,4 +110,4 @@ class Phones(FrameSelector):
                 "The step 'phones' needs time-aligned phone labels, and this audio has none. "
                 "Use a corpus that has them: TIMIT with its .PHN files, or the built-in voices."
             )
-        return np.isin(frames.phones, [PHONE_CLASSES.index(each) for each in self.classes])
+        return np.isin(frames.phones, [PHONE_CLASSES.index(name) for name in self.classes])

@@ -96,12 +96,14 @@ class Subbands(Model):
 
     def columns(self, channels: Channels) -> Ints:
         """[band, width] each band's columns."""
-        count, shift = len(channels), self.shift or self.width
+        count = len(channels)
+        shift = self.shift or self.width
         if self.width > count:
             raise SpkframeError(
                 f"subbands.width is {self.width}, but only {count} channels reach it. Lower it."
             )
-        if not self.wrap and (spare := (count - self.width) % shift):
+        spare = (count - self.width) % shift
+        if spare and not self.wrap:
             raise SpkframeError(
                 f"Bands of {self.width} channels, {shift} apart, leave out the highest {spare} of "
                 f"{count}. Change subbands.width or shift, set wrap = true, or drop channels "
@@ -123,7 +125,8 @@ class Subbands(Model):
             channels = training.tuning_frames().enrolments[0].channels
         else:
             channels = next(iter(training.background)).frames.channels
-        rest, states = training.rest, {}
+        rest = training.rest
+        states = {}
         for band, columns in enumerate(self.columns(channels)):
             frontend = (Band(columns=tuple(columns.tolist())), *self._frontend)
             fitted = training.fit(
@@ -149,10 +152,11 @@ class Subbands(Model):
     def refine(
         self, speakers: Sequence[Arrays], frames: Sequence[Frames], rng: Rng
     ) -> Sequence[Arrays]:
-        columns, refined = self.columns(frames[0].channels), {}
+        columns = self.columns(frames[0].channels)
+        refined = {}
         for band, members in enumerate(_by_band(speakers)):
             frontend, model = self._steps(band)
-            inputs = [_band_frames(each, columns[band], frontend) for each in frames]
+            inputs = [_band_frames(enrolment, columns[band], frontend) for enrolment in frames]
             refined[str(band)] = model.refine(members, inputs, rng)
         return [
             nest({band: members[row] for band, members in refined.items()})
@@ -213,7 +217,7 @@ def _check_scorer(scorer: Scorer) -> None:
 def _by_band(speakers: Sequence[Arrays]) -> list[list[Arrays]]:
     """[band][speaker] the inner models."""
     split = [unnest(speaker) for speaker in speakers]
-    return [[each[str(band)] for each in split] for band in range(len(split[0]))]
+    return [[bands[str(band)] for bands in split] for band in range(len(split[0]))]
 
 
 def _allocate(first_band: Blocks, bands: Floats) -> Blocks:
@@ -257,9 +261,8 @@ class BandWeights(BlockNormalizer):
         rest = training.rest
         count = len(rest.model.bands(training.tuning_frames().enrolments[0].channels))
         alone = [replace(self, state={"weights": weights}) for weights in np.eye(count)]
-        up_to_here = replace(
-            rest, blocks=rest.blocks[: rest.blocks.index(self) + 1], normalizers=()
-        )
+        place = rest.blocks.index(self)
+        up_to_here = replace(rest, blocks=rest.blocks[: place + 1], normalizers=())
         rates = []
         for outcome in training.try_out(alone, up_to_here):
             margins = identification_margins(outcome.scores.values, outcome.targets)

@@ -50,8 +50,8 @@ class SyntheticVoices(CorpusFormat):
 
 def _parse(location: str) -> _Options:
     given: dict[str, int] = {}
-    for item in filter(str.strip, location.partition(":")[2].split(",")):
-        key, _, text = (part.strip() for part in item.partition("="))
+    for setting in filter(str.strip, location.partition(":")[2].split(",")):
+        key, _, text = (part.strip() for part in setting.partition("="))
         if key not in LIMITS:
             raise SpkframeError(f"{location}: there is no option '{key}'. {suggest(key, LIMITS)}")
         if key in given:
@@ -71,9 +71,9 @@ def _utterances(options: _Options) -> Iterator[Utterance]:
         sex = sex_of(speaker)
         name = f"{sex}{speaker + 1:03}"
         for session in range(options.sessions):
-            seconds = options.seconds * (1 if session else 2)
+            seconds = 2 * options.seconds if session == 0 else options.seconds
             recording = SyntheticSession(options.seed, speaker, session, seconds)
-            label, handset = f"s{session + 1}", f"h{handset_of(speaker, session) + 1}"
+            label = f"s{session + 1}"
             for number, (start, end) in enumerate(pairwise(recording.edges), 1):
                 yield Utterance(
                     f"{name}-{label}-{number:03}",
@@ -83,5 +83,5 @@ def _utterances(options: _Options) -> Iterator[Utterance]:
                     end,
                     session=label,
                     sex=sex,
-                    handset=handset,
+                    handset=f"h{handset_of(speaker, session) + 1}",
                 )

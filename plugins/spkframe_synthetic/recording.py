@@ -12,7 +12,7 @@ import numpy as np
 from spkframe.plugin import AudioInfo, Floats, Ints, Phone, Recording
 from spkframe_synthetic.phones import CLASSES, sentence
 from spkframe_synthetic.synthesis import speak
-from spkframe_synthetic.voice import RATE, setting, stream
+from spkframe_synthetic.voice import RATE, Draw, setting, stream
 
 SENTENCE_SECONDS = 3.3
 
@@ -26,9 +26,8 @@ def _generator_digest() -> str:
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     rng = stream(0)
     draws: list[float] = [rng.random(dtype=np.float32), rng.normal(), int(rng.integers(99))]
-    return hashlib.sha256(
-        b"".join([np.round(draws, 6).astype("<f4").tobytes(), *sources])
-    ).hexdigest()
+    rounded = np.round(draws, 6).astype("<f4")
+    return hashlib.sha256(b"".join([rounded.tobytes(), *sources])).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -57,14 +56,19 @@ class SyntheticSession(Recording):
     def edges(self) -> tuple[float, ...]:
         """[sentence + 1] s: where the sentences meet, on a grid of 10 ms."""
         count = max(1, round(self.seconds / SENTENCE_SECONDS))
-        ends = stream(self.seed, 3, self.speaker, self.session).uniform(0.7, 1.3, count).cumsum()
+        ends = (
+            stream(self.seed, Draw.LENGTHS, self.speaker, self.session)
+            .uniform(0.7, 1.3, count)
+            .cumsum()
+        )
         return (0.0, *np.round(ends / ends[-1] * self.seconds, 2).tolist())
 
     def phones(self) -> Sequence[Phone]:
         labels = []
         for (start, end), (phones, edges) in zip(pairwise(self.edges), _script(self), strict=True):
             times = [*(start + edges[:-1]).tolist(), end]
-            labels += list(map(Phone, times, times[1:], CLASSES[phones].tolist()))
+            for (first, last), phone in zip(pairwise(times), CLASSES[phones].tolist(), strict=True):
+                labels.append(Phone(first, last, phone))
         return labels
 
     def read(self, intervals: Sequence[tuple[float, float]], rate: int) -> Iterator[Floats]:
@@ -79,8 +83,9 @@ class SyntheticSession(Recording):
             yield np.concatenate([np.empty(0, np.float32), *parts])
 
     def _speak(self, index: int, rate: int) -> Floats:
-        rng = stream(self.seed, 5, self.speaker, self.session, index)
-        samples = speak(setting(self.seed, self.speaker, self.session), *_script(self)[index], rng)
+        rng = stream(self.seed, Draw.SOUND, self.speaker, self.session, index)
+        phones, edges = _script(self)[index]
+        samples = speak(setting(self.seed, self.speaker, self.session), phones, edges, rng)
         if rate == RATE:
             return samples
         import soxr
@@ -93,5 +98,5 @@ class SyntheticSession(Recording):
 @lru_cache(maxsize=256)
 def _script(recording: SyntheticSession) -> list[tuple[Ints, Floats]]:
     """Each sentence's phones and their edges. Runs ask again for every frontend."""
-    rng = stream(recording.seed, 4, recording.speaker, recording.session)
+    rng = stream(recording.seed, Draw.SCRIPT, recording.speaker, recording.session)
     return [sentence(end - start, rng) for start, end in pairwise(recording.edges)]

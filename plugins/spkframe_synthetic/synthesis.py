@@ -47,7 +47,8 @@ def _tracks(
     """[frame, column] the articulation, and [frame, 2] the amplitudes of voicing and friction."""
     position = np.interp(times, edges, np.arange(len(edges)))
     token = np.minimum(position.astype(int), len(phones) - 1)
-    phone, progress = phones[token], position - token
+    phone = phones[token]
+    progress = position - token
 
     misses = voice.TOKEN.draw(rng, len(phones)) + voice.SENTENCE.draw(rng)
     glide = progress[:, None] * (setting.ends - setting.starts)[phone]

@@ -1,6 +1,7 @@
 """What sets one speaker, session and handset apart from another."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import lru_cache
 from typing import Literal
 
@@ -73,6 +74,12 @@ class SessionVoice:
     """[bin] amplitude of the background noise."""
 
 
+class Draw(IntEnum):
+    """What a random stream decides. It comes first in the stream's path."""
+
+    SPEAKER, SESSION, HANDSET, LENGTHS, SCRIPT, SOUND = range(6)
+
+
 def stream(seed: int, *path: int) -> Rng:
     """Independent random numbers for each path, so that no voice depends on the corpus's size."""
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=path))
@@ -87,7 +94,8 @@ def handset_of(speaker: int, session: int) -> int:
 
     A speaker's sessions use A, A, B, A, C, A and so on.
     """
-    return (speaker // 2 + (0 if session % 2 else session // 2)) % HANDSETS
+    usual = speaker // 2
+    return usual % HANDSETS if session % 2 else (usual + session // 2) % HANDSETS
 
 
 def resonance(hz: Floats, centre: Floats, bandwidth: Floats) -> Floats:
@@ -102,8 +110,9 @@ def resonance(hz: Floats, centre: Floats, bandwidth: Floats) -> Floats:
 
 @lru_cache(maxsize=16)
 def setting(seed: int, speaker: int, session: int) -> SessionVoice:
-    person, day = stream(seed, 0, speaker), stream(seed, 1, speaker, session)
-    handset = stream(seed, 2, handset_of(speaker, session))
+    person = stream(seed, Draw.SPEAKER, speaker)
+    day = stream(seed, Draw.SESSION, speaker, session)
+    handset = stream(seed, Draw.HANDSET, handset_of(speaker, session))
     female = sex_of(speaker) == "f"
     scale = (1.15 if female else 1.0) * person.lognormal(0, 0.03)  # 17.5 cm / tract length
 
@@ -132,11 +141,11 @@ def setting(seed: int, speaker: int, session: int) -> SessionVoice:
     channel = np.exp(HANDSET_DB * handset.standard_normal(len(RIPPLES)) @ RIPPLES)
     room = 10 ** (day.uniform(-46, -38) / 20) * np.sqrt(500 / np.hypot(HZ, 200))
     return SessionVoice(
-        starts.astype(np.float32),
-        ends.astype(np.float32),
-        (205 if female else 115) * person.lognormal(0, 0.1) * day.lognormal(0, 0.03),
-        (source * tube).astype(np.float32),
-        breath.astype(np.float32),
-        (channel * day.lognormal(0, 0.15)).astype(np.float32),
-        room.astype(np.float32),
+        starts=starts.astype(np.float32),
+        ends=ends.astype(np.float32),
+        pitch=(205 if female else 115) * person.lognormal(0, 0.1) * day.lognormal(0, 0.03),
+        glottis=(source * tube).astype(np.float32),
+        breath=breath.astype(np.float32),
+        channel=(channel * day.lognormal(0, 0.15)).astype(np.float32),
+        room=room.astype(np.float32),
     )

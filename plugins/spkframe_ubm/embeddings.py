@@ -95,17 +95,20 @@ class IVector(UbmStep, FrameFilter):
 
     def fit(self, training: Training) -> Arrays:
         arrays = super().fit(training)
-        ubm, size = Mixture.from_arrays(arrays), self.dimensions
+        ubm = Mixture.from_arrays(arrays)
+        size = self.dimensions
         loadings = training.rng.normal(0, _START_SCALE / size**0.5, (*ubm.means.shape, size))
         for _ in range(self.iterations):
             expect = partial(_expect, ubm, TotalVariability(loadings), self.chunk_frames)
             weighted = np.tile(_RIDGE * np.eye(size), (len(ubm), 1, 1))
-            cross, prior, chunks = np.zeros_like(loadings), np.zeros((size, size)), 0
-            for part in training.background.map(expect):
-                weighted += part[0]
-                cross += part[1]
-                prior += part[2]
-                chunks += part[3]
+            cross = np.zeros_like(loadings)
+            prior = np.zeros((size, size))
+            chunks = 0
+            for batch_weighted, batch_cross, batch_prior, count in training.background.map(expect):
+                weighted += batch_weighted
+                cross += batch_cross
+                prior += batch_prior
+                chunks += count
             loadings = np.linalg.solve(weighted, cross.mT).mT @ np.linalg.cholesky(prior / chunks)
         return {**arrays, "loadings": loadings.astype(np.float32)}
 

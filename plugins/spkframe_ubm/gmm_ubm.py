@@ -15,7 +15,6 @@ from spkframe.numerics import (
     expand,
     fit_mixture,
     maximize,
-    natural_parameters,
     posteriors,
     statistics,
 )
@@ -156,9 +155,10 @@ class _TopComponents:
     def __init__(
         self, ubm: Mixture, shifts: Sequence[Floats], top: int, background_share: float
     ) -> None:
-        self._centre, self._top, self._share = ubm.centre, min(top, len(ubm)), background_share
-        natural = natural_parameters(ubm, self._centre)
-        self._rows = natural.rows.astype(natural.dtype)
+        self._centre = ubm.centre
+        self._top = min(top, len(ubm))
+        self._share = background_share
+        self._rows = ubm.natural.rows.astype(ubm.natural.dtype)
         # Each gain is linear in the first terms of the frame's expansion: 1, and x - centre.
         stacked = np.stack(shifts, axis=2)  # [component, channel, model]
         scales = ubm.covariances**-0.5
@@ -181,6 +181,7 @@ class _TopComponents:
         terms = expand(values, self._centre, False, self._rows.dtype.type).T
         best, logs = _highest(terms @ self._rows.T, self._top)
 
+        # The (rank, frame) pairs are sorted by component, so that each needs only one product.
         order = np.argsort(best.astype(np.uint16), axis=None, kind="stable")
         linear = np.ascontiguousarray(terms[:, :width], np.float32).take(order % len(values), 0)
         bounds = np.searchsorted(best.take(order), np.arange(components + 1)).tolist()
@@ -199,10 +200,12 @@ class _TopComponents:
 def _highest(logs: Floats, count: int) -> tuple[Ints, Floats]:
     """The columns and the values [count, frame] of each row's highest. It overwrites `logs`."""
     rows = np.arange(len(logs))
-    columns, values = np.empty((count, len(logs)), int), np.empty((count, len(logs)), logs.dtype)
+    columns = np.empty((count, len(logs)), int)
+    values = np.empty((count, len(logs)), logs.dtype)
     for rank in range(count):  # For a few, this is several times as fast as a partition.
         columns[rank] = best = logs.argmax(axis=1)
-        values[rank], logs[rows, best] = logs[rows, best], -np.inf
+        values[rank] = logs[rows, best]
+        logs[rows, best] = -np.inf
     return columns, values
 
 

@@ -46,19 +46,24 @@ def runs(marked: Bools) -> Ints:
 
 def long_runs(marked: Bools, frames: int, spread: int = 0) -> Bools:
     """[frame, ...] the runs of at least so many `frames`, widened by `spread` at each end."""
-    padded = np.pad(marked, [(frames + spread - 1,) * 2] + [(0, 0)] * (marked.ndim - 1))
+    padded = np.pad(marked, _along_time(frames + spread - 1, marked.ndim))
     count = len(padded) - frames + 1
-    whole = np.logical_and.reduce([padded[shift : shift + count] for shift in range(frames)])
+    starts = np.logical_and.reduce([padded[shift : shift + count] for shift in range(frames)])
     shifts = range(frames + 2 * spread)
-    widened: Bools = np.logical_or.reduce([whole[each : each + len(marked)] for each in shifts])
+    widened: Bools = np.logical_or.reduce([starts[shift : shift + len(marked)] for shift in shifts])
     return widened
 
 
 def around(values: NDArray[Any], seconds: float) -> NDArray[Any]:
     """[frame, ..., neighbour] a view of the frames within `seconds` on either side."""
     reach = frames_in(seconds)
-    padded = np.pad(values, [(reach, reach)] + [(0, 0)] * (values.ndim - 1), mode="edge")
+    padded = np.pad(values, _along_time(reach, values.ndim), mode="edge")
     return sliding_window_view(padded, 2 * reach + 1, axis=0)
+
+
+def _along_time(frames: int, dimensions: int) -> list[tuple[int, int]]:
+    """The widths with which `np.pad` adds so many frames to both ends of the first axis alone."""
+    return [(frames, frames)] + [(0, 0)] * (dimensions - 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """What limits some speech: its bandwidth, the noise under it, and clipping."""
 
+import math
+
 import numpy as np
 
 from spkframe.plugin import Bools, Floats, Quality
@@ -26,6 +28,7 @@ BASS_DB, BASS_ABOVE_NOISE_DB = -13, 8
 TELEPHONE_HZ, BEYOND_HZ = 4000, 4500
 """Resampling a call smears it a little past the first, but never as far as the second."""
 CLIFF_DB, MASKING_DB = 12, -44
+"""Noise may hide speech if it is within the first of the top band's peak, and above the second."""
 CODEC_SPREAD_DB, CODEC_NOISE_DB = 0.9, -35
 """A codec's noise is about as strong in all upper bands, and always well below the speech."""
 MOST_MIRROR_CORRELATION, SAMPLED_FRAMES = 0.8, 200
@@ -39,10 +42,11 @@ def measure(sound: FramedAudio, speech: Bools) -> Quality:
     rows = np.flatnonzero(around(speech, 0.3).any(axis=1))
     hertz = sound.framing.bin_hz
     starts = np.searchsorted(hertz, np.arange(0, hertz[-1] - BAND_HZ + 1, BAND_HZ))
-    blocks = []
-    for block in np.array_split(rows, -(-len(rows) // BLOCK_FRAMES)):
-        blocks.append(np.add.reduceat(power_of(sound.spectra(block)), starts, axis=1))
-    powers, spoken = np.concatenate(blocks), speech[rows]
+    blocks = np.array_split(rows, math.ceil(len(rows) / BLOCK_FRAMES))
+    powers = np.concatenate(  # [frame, band]
+        [np.add.reduceat(power_of(sound.spectra(block)), starts, axis=1) for block in blocks]
+    )
+    spoken = speech[rows]
     hop = sound.framing.hop
     return {
         "bandwidth": _bandwidth(sound, speech, powers, spoken),
@@ -96,10 +100,13 @@ def _bandwidth(sound: FramedAudio, speech: Bools, powers: Floats, spoken: Bools)
         or (white and peaks[upper].max() < CODEC_NOISE_DB)
         or _is_mirrored(sound, speech)
     )
-    top = np.flatnonzero(reached & (tops < TELEPHONE_HZ) if narrow else reached).max(initial=0)
+    if narrow:
+        reached &= tops < TELEPHONE_HZ
+    top = np.flatnonzero(reached).max(initial=0)
     # Speech that sinks into loud noise, with no cliff, goes on as far as the noise. But a call
     # also lacks the lowest band, and that settles it.
-    hidden = (noise[top + 1 :] > max(peaks[top] - CLIFF_DB, MASKING_DB)).cumprod().sum()
+    masking = noise[top + 1 :] > max(peaks[top] - CLIFF_DB, MASKING_DB)
+    hidden = np.logical_and.accumulate(masking).sum()  # Bands in a row, from the top one up.
     bass = peaks[0] > max(BASS_DB, noise[0] + BASS_ABOVE_NOISE_DB)
     if not narrow or (bass and top + hidden >= len(tops) * 0.75):
         top += hidden
@@ -109,13 +116,15 @@ def _bandwidth(sound: FramedAudio, speech: Bools, powers: Floats, spoken: Bools)
 
 
 def _is_mirrored(sound: FramedAudio, speech: Bools) -> bool:
-    hertz, rows = sound.framing.bin_hz, np.flatnonzero(speech)
+    """Whether the spectrum above `TELEPHONE_HZ` rises and falls with its mirror image below."""
+    hertz = sound.framing.bin_hz
     below = np.flatnonzero((hertz > max(800, 2 * TELEPHONE_HZ - hertz[-2])) & (hertz < 3200))
     if not len(below):
         return False
     above = np.round((2 * TELEPHONE_HZ - hertz[below]) / hertz[1]).astype(int)
-    magnitudes = np.abs(sound.spectra(rows[:: -(-len(rows) // SAMPLED_FRAMES)])) + TINY
-    sides = np.log([magnitudes[:, below], magnitudes[:, above]])
+    rows = np.flatnonzero(speech)
+    magnitudes = np.abs(sound.spectra(rows[:: math.ceil(len(rows) / SAMPLED_FRAMES)])) + TINY
+    sides = np.log([magnitudes[:, below], magnitudes[:, above]])  # [side, frame, bin]
     sides -= sides.mean(axis=1, keepdims=True)
     sides -= sides.mean(axis=2, keepdims=True)
     energies = np.square(sides).sum(axis=(1, 2))

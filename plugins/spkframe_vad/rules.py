@@ -54,7 +54,7 @@ _ONSET_FRAMES = 4
 """So many frames overlap a note's start or end, where its phase cannot be followed."""
 _TONE_BINS, _TONE_SHARE = 12, 0.995
 """One or two tones put that share of a frame's power in so many bins."""
-_GLIDE = (0.012, 0.055)
+_LEAST_GLIDE, _MOST_GLIDE = 0.012, 0.055
 """Relative change of pitch over two frames. Less is a light vibrato, and more is a new note."""
 _GLIDE_SECONDS, _LEAST_GLIDING_SHARE = 1.5, 0.1
 
@@ -62,9 +62,7 @@ _GLIDE_SECONDS, _LEAST_GLIDING_SHARE = 1.5, 0.1
 def rule_probabilities(sound: FramedAudio) -> Floats:
     """[frame] from 0 to 1, how likely speech is."""
     blocks = [_measure(sound, start) for start in range(0, len(sound), BLOCK_FRAMES)]
-    bands, residual, strengths, pitches = (
-        np.concatenate(each) for each in zip(*blocks, strict=True)
-    )
+    bands, residual, strengths, pitches = map(np.concatenate, zip(*blocks, strict=True))
     # In a band of steady noise, that percentile is about half of the mean.
     noise = 2 * np.percentile(bands, NOISE_PERCENTILE, axis=0)
     above_noise = decibels(np.mean(residual / (noise + TINY), axis=1)) - _ABOVE_NOISE_DB
@@ -94,15 +92,13 @@ def _measure(sound: FramedAudio, start: int) -> tuple[Floats, Floats, Floats, Fl
     first = max(0, start - _MARGIN_FRAMES)
     inside = slice(start - first, start - first + BLOCK_FRAMES)
     hertz = sound.framing.bin_hz[sound.voice_bins]
-    spectra = sound.spectra(slice(first, start + BLOCK_FRAMES + _MARGIN_FRAMES))[
-        :, sound.voice_bins
-    ]
+    with_margins = slice(first, start + BLOCK_FRAMES + _MARGIN_FRAMES)
+    spectra = sound.spectra(with_margins)[:, sound.voice_bins]
     powers = power_of(spectra)
     residual = powers * ~steady_partials(spectra)
     pitches, strengths = _pitches(residual, hertz)
-    strengths *= (residual.sum(axis=1) > _LEAST_RESIDUAL_SHARE * powers.sum(axis=1)) & ~_pure_tones(
-        powers
-    )
+    mostly_unsteady = residual.sum(axis=1) > _LEAST_RESIDUAL_SHARE * powers.sum(axis=1)
+    strengths *= mostly_unsteady & ~_pure_tones(powers)
     starts = np.searchsorted(hertz, _BANDS_HZ)
     return (
         np.add.reduceat(powers[inside], starts, axis=1),
@@ -132,15 +128,14 @@ def steady_partials(spectra: NDArray[Any]) -> Bools:
 def _pure_tones(powers: Floats) -> Bools:
     """[frame] which are one or two sine waves, such as a siren, however they glide."""
     strongest = np.partition(powers, -_TONE_BINS)[:, -_TONE_BINS:].sum(axis=1)
-    found: Bools = strongest > _TONE_SHARE * powers.sum(axis=1)
-    return found
+    return np.asarray(strongest > _TONE_SHARE * powers.sum(axis=1))
 
 
 def _pitch_glides(pitches: Floats, voiced: Bools) -> Bools:
     """[frame] whether the pitch glides nearby, as in speech. In music it holds or jumps."""
     steps = np.abs(np.log(pitches[2:] / pitches[:-2]))
-    followed = np.pad(voiced[2:] & voiced[:-2] & (steps < _GLIDE[1]), 1)
-    glides = followed & np.pad(steps > _GLIDE[0], 1)
-    gliding, tracked = (around(each, _GLIDE_SECONDS).sum(axis=1) for each in (glides, followed))
-    found: Bools = gliding > _LEAST_GLIDING_SHARE * tracked
-    return found
+    followed = np.pad(voiced[2:] & voiced[:-2] & (steps < _MOST_GLIDE), 1)
+    glides = followed & np.pad(steps > _LEAST_GLIDE, 1)
+    glides_nearby = around(glides, _GLIDE_SECONDS).sum(axis=1)
+    followed_nearby = around(followed, _GLIDE_SECONDS).sum(axis=1)
+    return np.asarray(glides_nearby > _LEAST_GLIDING_SHARE * followed_nearby)

@@ -1,5 +1,6 @@
 """Speech detection by Silero's network."""
 
+import math
 from contextlib import suppress
 from typing import Any
 
@@ -62,7 +63,8 @@ def _listen(sound: FramedAudio, lowering: float) -> tuple[Floats, float]:
     """[frame] the probability of speech, and the share of the time that is loud."""
     # Audio at a higher rate than the network's sounds lower and slower to it. Spacing the windows
     # further apart restores the tempo.
-    rate, hop = _RATE * lowering, round(_WINDOW * lowering)
+    rate = _RATE * lowering
+    hop = round(_WINDOW * lowering)
     samples = sound.samples
     if sound.audio.rate != rate:
         import soxr
@@ -107,7 +109,7 @@ def _run_network(windows: Floats, gain: float) -> Floats:
     """
     count = len(windows)
     sections = max(1, round((count - _WARM_UP_WINDOWS) / _SECTION_WINDOWS))
-    stride = -((_WARM_UP_WINDOWS - count) // sections)
+    stride = math.ceil((count - _WARM_UP_WINDOWS) / sections)
     steps = np.arange(stride + _WARM_UP_WINDOWS)
     rows = np.minimum(steps[:, None] + stride * np.arange(sections), count - 1)
     (outputs,) = _session().run(None, {"windows": windows * np.float32(gain), "rows": rows})

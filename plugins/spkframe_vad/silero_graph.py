@@ -3,13 +3,16 @@
 The published graph takes one window a call, and spends most of its time on getting started.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 from spkframe.plugin import Floats
 
-_PADDED, _FFT, _HOP = 640, 256, 128
+_GIVEN, _PADDED = 576, 640
+"""Samples in a window with its context, and once its end has been reflected."""
+_FFT, _HOP = 256, 128
 _STRIDES = (1, 2, 2, 1)
 _ONNX_GATES = [0, 3, 1, 2]
 """PyTorch's order of an LSTM's gates is input, forget, cell, output."""
@@ -23,8 +26,8 @@ def for_whole_audio(model: Any) -> None:
     """
     from onnx import TensorProto, helper, numpy_helper
 
-    branches = [each for node in model.graph.node for each in node.attribute]
-    at_16_khz = {each.name: each.g for each in branches}["then_branch"]
+    branches = {branch.name: branch.g for node in model.graph.node for branch in node.attribute}
+    at_16_khz = branches["then_branch"]
     weights = {
         node.output[0].rpartition("__")[2]: numpy_helper.to_array(node.attribute[0].t)
         for node in at_16_khz.node
@@ -34,46 +37,41 @@ def for_whole_audio(model: Any) -> None:
     tensors = []
 
     def add(kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
-        names = [
-            each if isinstance(each, str) else f"tensor {len(nodes)}.{n}"
-            for n, each in enumerate(inputs)
-        ]
-        for name, each in zip(names, inputs, strict=True):
-            if not isinstance(each, str):
-                tensors.append(numpy_helper.from_array(np.ascontiguousarray(each), name))
+        """Adds a node, and names its output. An input is an earlier output, or else a constant."""
+        names = []
+        for place, given in enumerate(inputs):
+            if isinstance(given, str):
+                names.append(given)
+            else:
+                names.append(f"tensor {len(nodes)}.{place}")
+                tensors.append(numpy_helper.from_array(np.ascontiguousarray(given), names[-1]))
         nodes.append(helper.make_node(kind, names, [f"node {len(nodes)}"], **attributes))
         return str(nodes[-1].output[0])
 
-    padded = add("Pad", "windows", np.array([0, 0, 0, _PADDED - 576]), mode="reflect")
+    padded = add("Pad", "windows", np.array([0, 0, 0, _PADDED - _GIVEN]), mode="reflect")
     starts = range(0, _PADDED - _FFT + 1, _HOP)
     cuts = [add("Slice", padded, *np.array([[at], [at + _FFT], [1]])) for at in starts]
     frames = add("Reshape", add("Concat", *cuts, axis=1), np.array([-1, _FFT]))
-    parts = [
-        add("MatMul", frames, each.T)
-        for each in np.split(weights["stft.forward_basis_buffer"][:, 0], 2)
-    ]
-    values = add("Sqrt", add("Add", *(add("Mul", each, each) for each in parts)))
-    values, length = (
-        add("Reshape", values, np.array([-1, len(starts) * (_FFT // 2 + 1)])),
-        len(starts),
-    )
+    cosines_and_sines = np.split(weights["stft.forward_basis_buffer"][:, 0], 2)
+    parts = [add("MatMul", frames, basis.T) for basis in cosines_and_sines]
+    magnitudes = add("Sqrt", add("Add", *(add("Mul", part, part) for part in parts)))
+
+    length = len(starts)
+    values = add("Reshape", magnitudes, np.array([-1, length * (_FFT // 2 + 1)]))
     for layer, stride in enumerate(_STRIDES):
-        kernel, bias = (
-            weights[f"encoder.{layer}.reparam_conv.{each}"] for each in ("weight", "bias")
-        )
-        matrix, length = _as_matrix(kernel, length, stride), -(-length // stride)
-        values = add("Relu", add("Gemm", values, matrix, np.tile(bias, length)))
+        matrix = _as_matrix(weights[f"encoder.{layer}.reparam_conv.weight"], length, stride)
+        length = math.ceil(length / stride)
+        bias = np.tile(weights[f"encoder.{layer}.reparam_conv.bias"], length)
+        values = add("Relu", add("Gemm", values, matrix, bias))
 
     def gates(name: str) -> Floats:
-        return np.concatenate(np.array(np.split(weights[f"decoder.rnn.{name}"], 4))[_ONNX_GATES])[
-            None
-        ]
+        by_gate = np.split(weights[f"decoder.rnn.{name}"], 4)
+        return np.concatenate([by_gate[gate] for gate in _ONNX_GATES])[None]
 
+    from_input, from_state = gates("weight_ih"), gates("weight_hh")
     biases = np.hstack([gates("bias_ih"), gates("bias_hh")])
-    recurrent = gates("weight_ih"), gates("weight_hh"), biases
-    states = add(
-        "LSTM", add("Gather", values, "rows"), *recurrent, hidden_size=recurrent[1].shape[2]
-    )
+    sections = add("Gather", values, "rows")
+    states = add("LSTM", sections, from_input, from_state, biases, hidden_size=from_state.shape[2])
     logits = add("MatMul", add("Relu", states), weights["decoder.decoder.2.weight"].ravel())
     probabilities = add("Sigmoid", add("Add", logits, weights["decoder.decoder.2.bias"]))
     add("Squeeze", probabilities, np.array([1]))

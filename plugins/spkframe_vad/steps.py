@@ -82,13 +82,14 @@ class Vad(SpeechDetector):
         samples = hashlib.sha256(np.ascontiguousarray(audio.samples).data).digest()
         options = (self.threshold, self.min_pause, self.padding, self.lowering)
         key = (samples, audio.rate, network, options)
-        if (found := _recent.get(key)) is None:
-            found = self._detect(FramedAudio(audio))
+        if (detected := _recent.get(key)) is None:
+            detected = self._detect(FramedAudio(audio))
             with _RECENT_LOCK:
-                _recent[key] = found
+                _recent[key] = detected
                 if len(_recent) > _REMEMBERED:
                     del _recent[next(iter(_recent))]
-        return replace(audio, speech=found[0].copy(), quality={**audio.quality, **found[1]})
+        speech, quality = detected
+        return replace(audio, speech=speech.copy(), quality={**audio.quality, **quality})
 
     def _network(self) -> Path | None:
         return Silero.fetch() if self.method == "silero" else None
@@ -119,7 +120,8 @@ class Vad(SpeechDetector):
         speech = np.zeros(len(probabilities), bool)
         for start, stop in runs(probabilities > _HYSTERESIS * self.threshold):
             speech[start:stop] = probabilities[start:stop].max() > self.threshold
-        for start, stop in runs(speech).ravel()[1:-1].reshape(-1, 2):
+        pauses = runs(speech).ravel()[1:-1].reshape(-1, 2)
+        for start, stop in pauses:
             speech[start:stop] = stop - start < frames_in(self.min_pause)
         for start, stop in runs(speech):
             speech[start:stop] = stop - start >= frames_in(_SHORTEST_SECONDS)

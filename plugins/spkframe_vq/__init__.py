@@ -101,11 +101,11 @@ class Lvq(Vq):
     def refine(
         self, speakers: Sequence[Arrays], frames: Sequence[Frames], rng: Rng
     ) -> Sequence[Arrays]:
-        sizes = [len(speaker["codebook"]) for speaker in speakers]
         if len(speakers) < 2:
             return speakers
-        values = np.concatenate([each.values for each in frames])
-        labels = np.repeat(np.arange(len(frames)), [len(each) for each in frames])
+        sizes = [len(speaker["codebook"]) for speaker in speakers]
+        values = np.concatenate([enrolment.values for enrolment in frames])
+        labels = np.repeat(np.arange(len(frames)), [len(enrolment) for enrolment in frames])
         order = np.resize(rng.permutation(len(values)), self.steps_per_codeword * sum(sizes))
         trained = self.train(
             np.concatenate([speaker["codebook"] for speaker in speakers]),
@@ -113,7 +113,7 @@ class Lvq(Vq):
             values[order],
             labels[order],
         )
-        return [{"codebook": each} for each in np.split(trained, np.cumsum(sizes)[:-1])]
+        return [{"codebook": codebook} for codebook in np.split(trained, np.cumsum(sizes)[:-1])]
 
     def train(self, codewords: Floats, word_labels: Ints, values: Floats, labels: Ints) -> Floats:
         """`codewords` [codeword, channel] after one step for each row of `values`, in order."""
@@ -130,27 +130,30 @@ class Lvq(Vq):
 
         default = _OLVQ_RATE if self.rule == "olvq1" else _LVQ_RATE
         start = default if self.rate is None else self.rate
-        own_rates, speaker_of = [start] * len(words), word_labels.tolist()
+        word_rates = [start] * len(words)
+        speaker_of = word_labels.tolist()
         least_ratio = ((1 - self.window) / (1 + self.window)) ** 2
         for step, (point, label) in enumerate(zip(points, labels.tolist(), strict=True)):
             closeness = augmented[step].dot(table)
-            first, rate = int(closeness.argmax()), start * (1 - step / len(points))
+            first = int(closeness.argmax())
+            rate = start * (1 - step / len(points))
             sign = 1 if speaker_of[first] == label else -1
             if self.rule == "lvq1":
                 move(first, point, sign * rate)
             elif self.rule == "olvq1":
-                rate = own_rates[first]
+                rate = word_rates[first]
                 move(first, point, sign * rate)
-                own_rates[first] = min(start, rate / (1 + sign * rate))
+                word_rates[first] = min(start, rate / (1 + sign * rate))
             else:
                 closeness[first] = -np.inf
                 second = int(closeness.argmax())
-                if (speaker_of[second] == label) != (sign > 0):
+                right_count = (speaker_of[first], speaker_of[second]).count(label)
+                if right_count == 1:
                     near, far = point - words[first], point - words[second]
                     if near.dot(near) > least_ratio * far.dot(far):
                         move(first, point, sign * rate)
                         move(second, point, -sign * rate)
-                elif sign > 0 and self.rule == "lvq3":
+                elif right_count == 2 and self.rule == "lvq3":
                     move(first, point, self.epsilon * rate)
                     move(second, point, self.epsilon * rate)
         trained: Floats = words + centre
@@ -204,8 +207,8 @@ class Vqgmm(Model):
             iterations=self.iterations,
             regularization=self.regularization,
         )
-        arrays = [mixture.arrays() for mixture in mixtures]
-        joined = {name: np.concatenate([each[name] for each in arrays]) for name in arrays[0]}
+        by_cell = [mixture.arrays() for mixture in mixtures]
+        joined = {name: np.concatenate([arrays[name] for arrays in by_cell]) for name in by_cell[0]}
         return {**joined, "sizes": np.array([len(mixture) for mixture in mixtures])}
 
     def log_likelihoods(self, speakers: Sequence[Arrays]) -> Callable[[Floats], Floats]:

@@ -10,7 +10,7 @@ from spkframe.numerics.em import (
     statistics,
 )
 from spkframe.numerics.embeddings import embed_chunks, split_chunks, unit
-from spkframe.numerics.gaussians import Mixture, expand, natural_parameters, ridge
+from spkframe.numerics.gaussians import LARGEST_FLOAT32_TERM, Mixture, expand, ridge, upper_triangle
 from spkframe.numerics.logistic import fit_logistic
 from spkframe.numerics.margins import identification_margins
 from spkframe.numerics.scoring import MixtureScorer
@@ -25,6 +25,7 @@ from spkframe.numerics.spectra import (
 )
 
 __all__ = [
+    "LARGEST_FLOAT32_TERM",
     "CodebookScorer",
     "Framing",
     "Mixture",
@@ -44,7 +45,6 @@ __all__ = [
     "kmeans",
     "log_band_powers",
     "maximize",
-    "natural_parameters",
     "nearest",
     "posteriors",
     "ridge",
@@ -52,4 +52,5 @@ __all__ = [
     "statistics",
     "triangular_filters",
     "unit",
+    "upper_triangle",
 ]

@@ -25,8 +25,10 @@ def _closeness(centred: Floats) -> Floats:
 
 
 def _in_blocks(augmented: Floats, codewords: int) -> Iterator[Floats]:
+    """Its columns, a cache-sized block at a time. With no frames there is one empty block."""
     step = max(256, _BLOCK_VALUES // codewords)
-    return (augmented[:, start : start + step] for start in range(0, augmented.shape[1] or 1, step))
+    for start in range(0, max(1, augmented.shape[1]), step):
+        yield augmented[:, start : start + step]
 
 
 def nearest(values: Floats, codebook: Floats) -> Ints:
@@ -43,12 +45,13 @@ def kmeans(values: Floats, codebook: Floats, iterations: int) -> Floats:
     An empty cell keeps its codeword. A frame that ties between codewords counts for each.
     """
     centre = codebook.mean(axis=0, dtype=np.float64).astype(np.float32)
-    augmented, centred = _augment(values, centre), codebook.astype(np.float64) - centre
+    augmented = _augment(values, centre)
+    centred = codebook.astype(np.float64) - centre
     for _ in range(iterations):
         rows = _closeness(centred)
         sums = np.zeros(rows.shape)
         for block in _in_blocks(augmented, len(rows)):
-            members = rows @ block
+            members = rows @ block  # [codeword, frame], which becomes 1 for the nearest and else 0
             np.equal(members, members.max(axis=0), out=members)
             sums += members @ block.T
         np.divide(sums[:, :-1], sums[:, -1:], out=centred, where=sums[:, -1:] > 0)
@@ -92,7 +95,7 @@ class CodebookScorer:
     def __init__(self, codebooks: Sequence[Floats]) -> None:
         size = max(map(len, codebooks))
         # Repeating codewords makes the codebooks one size without changing any distance.
-        padded = np.stack([np.resize(each, (size, each.shape[1])) for each in codebooks])
+        padded = np.stack([np.resize(book, (size, book.shape[1])) for book in codebooks])
         self._centre = padded.mean(axis=(0, 1), dtype=np.float64)
         self._rows = _closeness(padded - self._centre)
 

@@ -24,6 +24,7 @@ from spkframe.numerics.gaussians import (
     natural_parameters,
     ridge,
     term_count,
+    upper_triangle,
 )
 
 _EMPTY = 1e-6
@@ -59,16 +60,14 @@ class Statistics:
 
 def statistics(mixture: Mixture, values: Floats) -> Statistics:
     """The E-step on `values` [frame, channel]."""
-    centre = mixture.centre
-    step = Expectation(values, centre, mixture.full, len(mixture))
-    moments, total = step.moments(mixture.natural)
-    return _unpack(moments, centre, mixture.full, total)
+    step = _Expectation(values, mixture.centre, mixture.full, len(mixture))
+    moments, log_likelihood = step.moments(mixture.natural)
+    return _unpack(moments, mixture.centre, mixture.full, log_likelihood)
 
 
 def posteriors(mixture: Mixture, values: Floats) -> Floats:
     """[component, frame] float32: the probability that each component gave each frame."""
-    centre = mixture.centre
-    step = Expectation(values, centre, mixture.full, len(mixture))
+    step = _Expectation(values, mixture.centre, mixture.full, len(mixture))
     return step.posteriors(mixture.natural)
 
 
@@ -77,7 +76,8 @@ def maximize(totals: Statistics, regularization: float = 0.01) -> Mixture:
 
     A component that no frame chose gets no weight, and the mean and covariance of all frames.
     """
-    full, frames = totals.squares.ndim == 3, totals.counts.sum()
+    full = totals.squares.ndim == 3
+    frames = totals.counts.sum()
     pooled_mean, pooled_square = totals.sums.sum(0) / frames, totals.squares.sum(0) / frames
     empty = totals.counts < _EMPTY
     counts = np.where(empty, 1, totals.counts)
@@ -119,24 +119,27 @@ def fit_mixtures(
     """A mixture for each part, trained on it alone but regularised by all parts' variance."""
     sizes = [min(size, len(part)) for part, size in zip(parts, sizes, strict=True)]
     spans = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
-    centre = sum(part.sum(axis=0, dtype=np.float64) for part in parts) / sum(map(len, parts))
+    frames = sum(len(part) for part in parts)
+    centre = sum(part.sum(axis=0, dtype=np.float64) for part in parts) / frames
     # Channel by channel in memory, which is how they are read.
     parts = [np.asfortranarray(part - centre, np.float32) for part in parts]
     origin = np.zeros(parts[0].shape[1], np.float32)
-    keep = sum(map(len, parts)) * term_count(len(origin), full) <= _MOST_KEPT_TERMS
+    keep = frames * term_count(len(origin), full) <= _MOST_KEPT_TERMS
     steps, moments = [], []
     for part, size in zip(parts, sizes, strict=True):
-        steps.append(Expectation(part, origin, full, size, keep))
+        steps.append(_Expectation(part, origin, full, size, keep))
         moments.append(steps[-1].hard_moments(_first_cells(part, size, rng), size))
 
     joint = maximize(_unpack(np.concatenate(moments), origin, full, 0), regularization)
-    for _ in range(iterations if max(sizes) > 1 else 0):
+    if max(sizes) == 1:
+        iterations = 0  # A lone Gaussian is already at its best.
+    for _ in range(iterations):
         natural = natural_parameters(joint, origin)
         moments = [step.moments(natural[span])[0] for step, span in zip(steps, spans, strict=True)]
         joint = maximize(_unpack(np.concatenate(moments), origin, full, 0), regularization)
-    weights, means = joint.weights, joint.means + centre
+    weights, means, covariances = joint.weights, joint.means + centre, joint.covariances
     return [
-        Mixture(weights[span] / weights[span].sum(), means[span], joint.covariances[span])
+        Mixture(weights[span] / weights[span].sum(), means[span], covariances[span])
         for span in spans
     ]
 
@@ -149,16 +152,15 @@ def _first_cells(values: Floats, size: int, rng: Rng) -> Ints:
 
 def _unpack(moments: Floats, centre: Floats, full: bool, log_likelihood: float) -> Statistics:
     """From [component, term] sums of `expand(values, centre, full)` to sums about zero."""
-    centre, channels = centre.astype(np.float64), len(centre)
-    counts, centred, products = (
-        moments[:, 0],
-        moments[:, 1 : 1 + channels],
-        moments[:, 1 + channels :],
-    )
+    centre = centre.astype(np.float64)
+    channels = len(centre)
+    counts = moments[:, 0]
+    centred = moments[:, 1 : 1 + channels]
+    products = moments[:, 1 + channels :]
     sums = centred + counts[:, None] * centre
     if not full:
         return Statistics(counts, sums, products + (centred + sums) * centre, log_likelihood)
-    first, second = np.triu_indices(channels)
+    first, second = upper_triangle(channels)
     squares = np.empty((len(counts), channels, channels))
     squares[:, first, second] = squares[:, second, first] = (
         products + centred[:, first] * centre[second] + centre[first] * sums[:, second]
@@ -166,7 +168,7 @@ def _unpack(moments: Floats, centre: Floats, full: bool, log_likelihood: float) 
     return Statistics(counts, sums, squares, log_likelihood)
 
 
-class Expectation:
+class _Expectation:
     """E-steps on `values` [frame, channel], for parameters taken about `centre`.
 
     With `keep`, the frames are expanded once and held for the next E-step.
@@ -175,7 +177,10 @@ class Expectation:
     def __init__(
         self, values: Floats, centre: Floats, full: bool, components: int, keep: bool = False
     ) -> None:
-        self._values, self._centre, self._full, self._keep = values, centre, full, keep
+        self._values = values
+        self._centre = centre
+        self._full = full
+        self._keep = keep
         self._terms = term_count(len(centre), full)
         step = max(_FEWEST_FRAMES, _BLOCK_VALUES // max(components, self._terms))
         self._step = max(1, min(step, len(values)))
@@ -183,7 +188,8 @@ class Expectation:
 
     def moments(self, natural: NaturalParameters) -> tuple[Floats, float]:
         """[component, term] the terms' sums, weighted by posteriors; and the log-likelihood."""
-        moments, total = np.zeros((len(natural.rows), self._terms)), 0.0
+        moments = np.zeros((len(natural.rows), self._terms))
+        total = 0.0
         for terms, block, sums, log_likelihood in self._blocks(natural):
             moments += block @ (terms * (1 / sums)).T
             total += log_likelihood
@@ -193,7 +199,7 @@ class Expectation:
         """[component, frame] float32."""
         shares = np.empty((len(natural.rows), len(self._values)), np.float32)
         for index, (_, block, sums, _) in enumerate(self._blocks(natural)):
-            np.divide(block, sums, out=shares[:, index * self._step :][:, : len(sums)])
+            np.divide(block, sums, out=shares[:, index * self._step : (index + 1) * self._step])
         return shares
 
     def hard_moments(self, cells: Ints, count: int) -> Floats:
@@ -224,12 +230,15 @@ class Expectation:
         ones = np.ones(len(bit_rows), np.float32)
         for terms, largest in self._expanded(natural.dtype):
             block = densities(bit_rows, terms, work)
-            sums, shifts = ones @ block, shift * block.shape[1]
+            sums = ones @ block
+            total_shift = shift * block.shape[1]
             least = UNDERFLOW * largest  # so that terms / sums cannot overflow either
             if sums.min() < least:
+                # Frames far from every component are done again, each with a shift of its own.
                 lost = sums < least
                 exact = natural.rows @ terms[:, lost]
                 top = exact.max(axis=0)
                 block[:, lost] = np.exp(np.maximum(exact - top, -CEILING))
-                sums, shifts = ones @ block, shifts + float((top - shift).sum())
-            yield terms, block, sums, shifts + float(np.log(sums).sum(dtype=np.float64))
+                sums = ones @ block
+                total_shift += float((top - shift).sum())
+            yield terms, block, sums, total_shift + float(np.log(sums).sum(dtype=np.float64))

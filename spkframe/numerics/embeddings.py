@@ -8,7 +8,6 @@ from spkframe.data.arrays import Floats
 from spkframe.data.frames import Channels, Frames
 
 _CHUNKS_AT_ONCE = 32
-
 _SHORTEST = 1e-20
 
 

@@ -18,7 +18,7 @@ SMALLEST_VARIANCE = 1e-6
 ABSENT = -1e20
 """The log-weight of a component that never counts. It is finite, as products need."""
 
-_LARGEST_FLOAT32_TERM = 2e4
+LARGEST_FLOAT32_TERM = 2e4
 """If terms larger than this cancel in a product, float32 loses too much and float64 is used."""
 
 CEILING = 70.0
@@ -90,20 +90,21 @@ def expand(
     count, channels = values.shape
     terms = np.empty((term_count(channels, full), count), dtype)
     terms[0] = 1
-    linear, row = terms[1 : 1 + channels], 1 + channels
+    linear, quadratic = terms[1 : 1 + channels], terms[1 + channels :]
     np.subtract(values.T, centre[:, None], out=linear, dtype=np.result_type(values, dtype))
     if not full:
-        np.square(linear, out=terms[row:])
+        np.square(linear, out=quadratic)
         return terms
     # Three large calls: with one for each channel, threads wait for the interpreter's lock.
-    first, second = _pairs(channels)
-    np.multiply(linear[first], linear[second], out=terms[row:])
+    first, second = upper_triangle(channels)
+    np.multiply(linear[first], linear[second], out=quadratic)
     return terms
 
 
 @cache
-def _pairs(channels: int) -> tuple[Ints, ...]:
-    return np.triu_indices(channels)
+def upper_triangle(size: int) -> tuple[Ints, ...]:
+    """The rows and the columns of a square matrix's upper triangle. Callers share the arrays."""
+    return np.triu_indices(size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,23 +128,22 @@ def natural_parameters(mixture: Mixture, centre: Floats) -> NaturalParameters:
         precisions = np.linalg.inv(covariances)
         log_determinants = np.linalg.slogdet(covariances).logabsdet
         linear = (precisions @ means[:, :, None])[:, :, 0]
-        first, second = _pairs(channels)
+        first, second = upper_triangle(channels)
         quadratic = precisions[:, first, second] * np.where(first == second, -0.5, -1)
-        own_precisions = np.diagonal(precisions, axis1=1, axis2=2)
+        diagonals = np.diagonal(precisions, axis1=1, axis2=2)
         variances = np.diagonal(covariances, axis1=1, axis2=2)
     else:
-        own_precisions, variances = 1 / covariances, covariances
+        diagonals, variances = 1 / covariances, covariances
         log_determinants = np.log(covariances).sum(axis=1)
-        linear, quadratic = means * own_precisions, -0.5 * own_precisions
+        linear, quadratic = means * diagonals, -0.5 * diagonals
     present = mixture.weights > 0
     peaks = np.log(mixture.weights, out=np.full(len(mixture), ABSENT), where=present)
     peaks -= 0.5 * (channels * np.log(2 * np.pi) + log_determinants)
     rows = np.column_stack([peaks - 0.5 * np.vecdot(linear, means), linear, quadratic])
     # The size of the terms that cancel for a typical frame of each component.
-    largest_term = np.vecdot(own_precisions, means**2 + variances).max(initial=0, where=present)
-    return NaturalParameters(
-        rows, peaks, np.float32 if largest_term < _LARGEST_FLOAT32_TERM else np.float64
-    )
+    largest_term = np.vecdot(diagonals, means**2 + variances).max(initial=0, where=present)
+    dtype = np.float32 if largest_term < LARGEST_FLOAT32_TERM else np.float64
+    return NaturalParameters(rows, peaks, dtype)
 
 
 def _fit_fourth_root() -> tuple[np.float32, np.float32, float]:
@@ -160,6 +160,7 @@ _A, _B, _EXTRA_OCTAVES = _fit_fourth_root()
 def in_float_bits(rows: Floats, shift: Floats | float) -> Floats:
     """Log-density `rows` [..., term], lowered by `shift`, in the form that `densities` takes."""
     scaled: Floats = rows * (2**_MANTISSA_BITS / np.log(2))
+    # The constant term takes float32's exponent bias, and the offset of the lowest int32.
     scaled[..., 0] += (127 - _EXTRA_OCTAVES - shift / np.log(2)) * 2**_MANTISSA_BITS - 2**31
     return scaled
 
@@ -174,20 +175,20 @@ def densities(bit_rows: Floats, terms: Floats, work: Floats) -> Floats:
     mantissa field is f. So one mask gives 2^n, and another gives f, for a polynomial in it.
     """
     shape = len(bit_rows), terms.shape[1]
-    result, power = work[:, : shape[0] * shape[1]]
-    result_bits, power_bits = result.view(np.int32), power.view(np.int32)
-    block: Floats = np.matmul(bit_rows, terms, out=result.reshape(shape))
+    flat, power = work[:, : shape[0] * shape[1]]
+    flat_bits, power_bits = flat.view(np.int32), power.view(np.int32)
+    block: Floats = np.matmul(bit_rows, terms, out=flat.reshape(shape))
     # The integers count up from -2^31. Anything lower converts to that on x86 and ARM alike,
     # and reads as zero, which spares a pass to clip.
     with np.errstate(invalid="ignore"):
-        np.copyto(power_bits, result, casting="unsafe")
-    np.bitwise_and(power_bits, _MANTISSA, out=result_bits)
+        np.copyto(power_bits, flat, casting="unsafe")
+    np.bitwise_and(power_bits, _MANTISSA, out=flat_bits)
     power_bits &= _EXPONENT  # 2^n
-    result_bits |= _EIGHTH  # (1 + f) / 8
-    result += _A
-    np.square(result, out=result)
-    result += _B
-    np.square(result, out=result)
-    np.square(result, out=result)
-    result *= power
+    flat_bits |= _EIGHTH  # (1 + f) / 8
+    flat += _A
+    np.square(flat, out=flat)
+    flat += _B
+    np.square(flat, out=flat)
+    np.square(flat, out=flat)
+    flat *= power
     return block

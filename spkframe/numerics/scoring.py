@@ -1,5 +1,6 @@
 """The log-likelihood of frames under many mixtures at once, in cache-sized blocks."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,7 +29,8 @@ class MixtureScorer:
 
     def __init__(self, models: Sequence[Mixture | Sequence[Mixture]]) -> None:
         cells = [[model] if isinstance(model, Mixture) else model for model in models]
-        step = max(1, _BANK_GAUSSIANS // max(sum(map(len, model)) for model in cells))
+        most_gaussians = max(sum(len(cell) for cell in model) for model in cells)
+        step = max(1, _BANK_GAUSSIANS // most_gaussians)
         self._count = len(models)
         self._banks = {at: _Bank(cells[at : at + step]) for at in range(0, len(models), step)}
 
@@ -61,7 +63,7 @@ class _Bank:
     def score(self, values: Floats, out: Floats) -> None:
         gaussians = self._rows.shape[1]
         longest = min(_BLOCK_FRAMES, max(64, _BLOCK_VALUES // gaussians))
-        pieces = -(-len(values) // longest)
+        pieces = math.ceil(len(values) / longest)
         for piece in range(pieces):
             span = slice(len(values) * piece // pieces, len(values) * (piece + 1) // pieces)
             terms = expand(values[span], self._centre, self._full, self._rows.dtype.type)
@@ -74,7 +76,9 @@ class _Bank:
                 out[:, span] = self._score_mixtures(terms)
 
     def _score_mixtures(self, terms: Floats) -> Floats:
-        (models, gaussians, _), frames = self._rows.shape, terms.shape[1]
+        """[model, frame] from the frames' expansion [term, frame]."""
+        models, gaussians, _ = self._rows.shape
+        frames = terms.shape[1]
         step = min(models, max(1, _BLOCK_VALUES // (gaussians * frames)))
         work = np.empty((2, step * gaussians * frames), np.float32)
         best = np.empty((models, frames), np.float32)
@@ -113,6 +117,5 @@ def _join(models: Sequence[Sequence[Mixture]], cells: int, components: int) -> M
             place = (model, cell, slice(len(mixture)))
             weights[place], means[place] = mixture.weights, mixture.means
             covariances[place] = mixture.covariances
-    return Mixture(
-        *(array.reshape(-1, *array.shape[3:]) for array in (weights, means, covariances))
-    )
+    covariances = covariances.reshape(-1, *covariances.shape[3:])
+    return Mixture(weights.ravel(), means.reshape(weights.size, -1), covariances)

@@ -108,12 +108,13 @@ def log_band_powers(
         np.multiply(samples[:-1], -preemphasis, out=emphasised[1:])
         emphasised += samples
         samples = emphasised
-    frames, size = framing.cut(samples), framing.fft_size
-    taper, weights = _taper(window, framing), (filters + RELATIVE_FLOOR).astype(np.float32)
+    frames = framing.cut(samples)
+    taper = _taper(window, framing)
+    weights = (filters + RELATIVE_FLOOR).astype(np.float32)
 
     powers = np.empty((len(frames), weights.shape[1]), np.float32)
-    step = max(1, _BLOCK_SAMPLES // size)
-    padded = np.zeros((min(step, len(frames)), size), np.float32)
+    step = max(1, _BLOCK_SAMPLES // framing.fft_size)
+    padded = np.zeros((min(step, len(frames)), framing.fft_size), np.float32)
     spectra: NDArray[Any] = np.empty((len(padded), len(weights)), np.complex64)
     for start in range(0, len(frames), step):
         block = frames[start : start + step]
