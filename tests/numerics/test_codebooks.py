@@ -12,7 +12,7 @@ def test_distances_and_kmeans_match_scipy(offset):
     values = (offset + rng.normal(size=(2500, 4))).astype(np.float32)
     codebooks = [offset + rng.normal(size=(size, 4)) for size in (7, 1, 200)]
     distances = [cdist(values, codebook, "sqeuclidean") for codebook in codebooks]
-    expected = [each.min(axis=1) for each in distances]
+    expected = [matrix.min(axis=1) for matrix in distances]
     np.testing.assert_allclose(CodebookScorer(codebooks)(values), expected, atol=1e-4)
     np.testing.assert_array_equal(nearest(values, codebooks[2]), distances[2].argmin(axis=1))
     moved = kmeans2(values.astype(float) - offset, codebooks[0] - offset, 3, minit="matrix")[0]

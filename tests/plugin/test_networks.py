@@ -177,7 +177,7 @@ def test_the_command_lists_and_fetches(server, register):
     def printed(*arguments):
         return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
 
-    paths = {each["name"]: each["path"] for each in json.loads(printed("--json"))}
+    paths = {network["name"]: network["path"] for network in json.loads(printed("--json"))}
     assert paths == dict.fromkeys(["campplus", "pyannote_segmentation", "silero", "tiny"])
     assert not server.asked
     assert "A few bytes" in printed("--get", "tiny")

@@ -23,7 +23,9 @@ def test_the_fusion_among_the_baselines_is_best_before_calibration(tmp_path):
     small |= {"ivector.dimensions": 5, "ivector.iterations": 1}
     rows = run("baselines", EMBEDDINGS | shares | small, tmp_path / "baselines")
     assert len(rows) == 30
-    clean, noisy = (rows["fusion", each].result.scores.ravel() for each in ("clean", "noise"))
+    clean, noisy = (
+        rows["fusion", condition].result.scores.ravel() for condition in ("clean", "noise")
+    )
     assert np.corrcoef(best.result.scores.ravel(), clean)[0, 1] == pytest.approx(1, abs=1e-6)
     assert not np.allclose(clean, noisy, atol=1e-3)
 

@@ -25,7 +25,7 @@ def test_the_tuning_gallery_is_as_large_as_the_real_one(models, gallery, aside):
     corpus = Corpus("made up", tuple(utterances))
     tuning = given_split(corpus, np.random.default_rng(0), tuning=True).tuning
     enrolled, tested, background = (
-        {each.speaker for each in part}
+        {excerpt.speaker for excerpt in part}
         for part in (tuning.enrolments, tuning.tests, tuning.background)
     )
     assert (len(enrolled), len(enrolled | tested)) == (gallery, aside)

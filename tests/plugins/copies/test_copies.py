@@ -22,8 +22,8 @@ TIMES = np.arange(8 * RATE) / RATE
 def voices():
     """Six recordings of 8 s: two sessions of each of three speakers."""
     corpus = load_corpus("synthetic:speakers=3,sessions=2,seconds=8")
-    recordings = dict.fromkeys(each.recording for each in corpus.utterances)
-    return [next(each.read([(0, 8)], RATE)) for each in recordings]
+    recordings = dict.fromkeys(utterance.recording for utterance in corpus.utterances)
+    return [next(recording.read([(0, 8)], RATE)) for recording in recordings]
 
 
 def saved(samples, rate, kind, subtype=None):
@@ -56,11 +56,11 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_trimmed_copy_is_found_with_its_offset(voices, change):
     starts = np.random.default_rng(0).integers(RATE, size=3)
-    copies = [CHANGES[change](each[start:]) for each, start in zip(voices, starts, strict=False)]
-    matches = DETECTOR.find_copies([of(each) for each in (*voices, *copies)])
-    assert {(each.first, each.second) for each in matches} == {(0, 6), (1, 7), (2, 8)}
+    copies = [CHANGES[change](voice[start:]) for voice, start in zip(voices, starts, strict=False)]
+    matches = DETECTOR.find_copies([of(samples) for samples in (*voices, *copies)])
+    assert {(match.first, match.second) for match in matches} == {(0, 6), (1, 7), (2, 8)}
     for index, start in enumerate(starts):
-        offset = max(each.offset for each in matches if each.first == index)
+        offset = max(match.offset for match in matches if match.first == index)
         assert offset == pytest.approx(-start / RATE, abs=0.02)
 
 
@@ -81,7 +81,7 @@ def test_a_sound_that_recordings_have_in_common_makes_no_copy(voices, shared):
     }[shared]
     assert (
         DETECTOR.find_copies(
-            [of(np.r_[sound, each[: 2 * RATE], sound[:RATE]]) for each in voices[:5]]
+            [of(np.r_[sound, voice[: 2 * RATE], sound[:RATE]]) for voice in voices[:5]]
         )
         == []
     )
@@ -107,24 +107,24 @@ def test_shared_music_makes_no_copy_and_hides_none(voices, seconds, layouts):
         np.concatenate([tune if part == "m" else voice[: 4 * RATE] for part in layout])
         for voice, layout in zip(voices, layouts.split(), strict=False)
     ]
-    found = list(map(of, shows))
-    assert DETECTOR.find_copies(found) == []
-    matches = DETECTOR.find_copies([*found, of(saved(shows[0][1234:], 8000, "WAV", "ULAW"))])
-    assert {(each.first, each.second) for each in matches} == {(0, len(shows))}
+    fingerprints = list(map(of, shows))
+    assert DETECTOR.find_copies(fingerprints) == []
+    matches = DETECTOR.find_copies([*fingerprints, of(saved(shows[0][1234:], 8000, "WAV", "ULAW"))])
+    assert {(match.first, match.second) for match in matches} == {(0, len(shows))}
 
 
 def test_several_noisy_copies_are_not_taken_for_shared_music(voices):
     whole, rng = np.concatenate(voices[:3]), np.random.default_rng(0)
     noisy = [whole + rng.normal(0, whole.std() / n, len(whole)) for n in (10, 15, 20)]
-    matches = DETECTOR.find_copies([of(each) for each in (whole, *noisy)])
-    assert {index for each in matches for index in (each.first, each.second)} == {0, 1, 2, 3}
+    matches = DETECTOR.find_copies([of(samples) for samples in (whole, *noisy)])
+    assert {index for match in matches for index in (match.first, match.second)} == {0, 1, 2, 3}
 
 
 def test_many_copies_cost_few_matches(voices):
     fingerprints = [of(voices[0][256 * n : 2 * RATE]) for n in range(40)]
     matches = DETECTOR.find_copies(fingerprints)
     assert len(matches) < 6 * len(fingerprints)
-    assert {each.second for each in matches} == set(range(1, 40))
+    assert {match.second for match in matches} == set(range(1, 40))
 
 
 def test_chunks_change_nothing(voices):
@@ -150,7 +150,7 @@ def notes_of_a_run(corpus, **copies):
 
 @pytest.fixture
 def folders(tmp_path, voices):
-    files = {f"{'abc'[at // 2]}/{at}.wav": each for at, each in enumerate(voices)}
+    files = {f"{'abc'[at // 2]}/{at}.wav": voice for at, voice in enumerate(voices)}
     return write(tmp_path / "corpus", files)
 
 
@@ -197,10 +197,10 @@ def test_a_mistake_in_the_copies_table_is_named(copies, message):
     [(np.copy, 8000), (lambda samples: saved(samples, 8000, "WAV"), 4000), (telephone, 3500)],
 )
 def test_bandwidth_is_judged_by_the_sound(tmp_path, voices, change, hertz):
-    files = {f"{at}/a.wav": change(each) for at, each in enumerate(voices)}
+    files = {f"{at}/a.wav": change(voice) for at, voice in enumerate(voices)}
     assert survey(write(tmp_path, files)).bandwidth == hertz
 
 
 def test_real_speakers_who_repeat_their_words_are_no_copies(speech):
-    found = survey(speech / "an4")
-    assert (found.problems, found.bandwidth) == ((), 8000)
+    surveyed = survey(speech / "an4")
+    assert (surveyed.problems, surveyed.bandwidth) == ((), 8000)

@@ -47,7 +47,7 @@ def within(people):
 @pytest.mark.parametrize("count", [1, 100, 359, 361, 9000])
 def test_chunks_cover_every_frame_once(count):
     frames = frames_of(np.ones((count, 2)), "cepstra")
-    out = embed_chunks(frames, 240, lambda chunks: np.stack([each.sum(0) for each in chunks]))
+    out = embed_chunks(frames, 240, lambda chunks: np.stack([chunk.sum(0) for chunk in chunks]))
     assert out.values[:, 0].sum() == count
     assert len(out) == max(1, round(count / 240))
     assert (out.times[0, 0], out.times[-1, 1]) == (frames.times[0, 0], frames.times[-1, 1])
@@ -130,7 +130,7 @@ def test_long_embeddings_are_sent_to_pca():
 def scores(model, scorer, enrolments, tests):
     speakers = [model.enroll(frames_of(rows), None) for rows in enrolments]
     blocks = model.compare(scorer, speakers)([frames_of(rows) for rows in tests])
-    return np.array([each.values.mean(axis=(1, 2)) for each in blocks]).T
+    return np.array([test_blocks.values.mean(axis=(1, 2)) for test_blocks in blocks]).T
 
 
 def test_cosine_blocks_average_to_the_cosine_of_the_means():
@@ -145,7 +145,7 @@ def test_cosine_blocks_average_to_the_cosine_of_the_means():
 def test_contrast_is_ridge_regression(speakers, pieces):
     people = np.random.default_rng(6).normal(size=(speakers, 6, 8))
     step, frames = Contrast(pieces=pieces, regularization=0.3), [frames_of(x) for x in people]
-    models = step.refine([step.enroll(each, None) for each in frames], frames, None)
+    models = step.refine([step.enroll(enrolment, None) for enrolment in frames], frames, None)
     rows = people.reshape(speakers * pieces, -1, 8).mean(axis=1)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     owners = np.repeat(np.eye(speakers), pieces, axis=0)

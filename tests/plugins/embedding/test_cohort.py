@@ -8,13 +8,15 @@ def test_it_is_adaptive_s_norm_of_the_cosine():
     rng = np.random.default_rng(0)
     background, models, test = (rng.normal(size=shape) for shape in [(30, 4, 50), (3, 50), (2, 50)])
     scorer = fitted(CohortCosine(top=10), background)
-    (blocks,) = scorer.against(Centroid(), [{"vector": each} for each in models])([frames_of(test)])
+    (blocks,) = scorer.against(Centroid(), [{"vector": vector} for vector in models])(
+        [frames_of(test)]
+    )
 
     def cosine(a, b):
         return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
 
     def standard(score, side):
-        nearest = sorted(cosine(side, each.mean(axis=0)) for each in background)[-10:]
+        nearest = sorted(cosine(side, vectors.mean(axis=0)) for vectors in background)[-10:]
         return (score - np.mean(nearest)) / np.std(nearest)
 
     mean = test.mean(axis=0)

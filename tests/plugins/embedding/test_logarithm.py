@@ -17,5 +17,5 @@ def test_it_is_the_logarithm_by_eigenvalues_at_any_size_and_condition(seed):
 
 
 def test_rows_of_zeros_leave_the_floor():
-    found = log_scatter(np.zeros((5, 3), np.float32), 20)
-    np.testing.assert_allclose(found, np.log(20) * np.eye(3), atol=1e-5)
+    logarithm = log_scatter(np.zeros((5, 3), np.float32), 20)
+    np.testing.assert_allclose(logarithm, np.log(20) * np.eye(3), atol=1e-5)

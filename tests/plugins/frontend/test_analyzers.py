@@ -111,7 +111,7 @@ def test_frames_carry_their_times_and_energy():
 @pytest.mark.parametrize("gain", [1e-5, 32768])
 def test_cepstra_of_upsampled_audio_are_tame_and_ignore_gain(window, gain):
     samples, step = soxr.resample(noise(rate=8000).samples, 8000, 16_000), Mfcc(window=window)
-    plain, scaled = (step.apply(Audio(samples * each, 16_000)).values for each in (1, gain))
+    plain, scaled = (step.apply(Audio(samples * factor, 16_000)).values for factor in (1, gain))
     np.testing.assert_allclose(scaled, plain, atol=5e-3)
     assert np.abs(plain).max() < 40
 

@@ -15,7 +15,7 @@ def test_the_telephone_is_scipys_filter_without_delay(rate, lowered, count):
         length, [300, 3400], window=("kaiser", 5), pass_zero=False, scale=False, fs=rate
     )
     expected = scipy.signal.convolve(audio.samples, taps, "same")
-    same, lower = (Telephone(downsample=each).apply(audio, None) for each in (False, True))
+    same, lower = (Telephone(downsample=flag).apply(audio, None) for flag in (False, True))
     assert (same.rate, lower.rate) == (rate, lowered)
     np.testing.assert_allclose(same.samples, expected, atol=1e-5)
     np.testing.assert_allclose(lower.samples, expected[:: rate // lowered], atol=1e-5)

@@ -22,8 +22,8 @@ MEASURES = [(Asymmetric(), plain_mu), (Symmetric(), plain_symmetric)]
 def test_measures_follow_their_equations(scorer, plain, channels, offset):
     enrolments, tests, _ = speakers_and_tests(1, channels=channels, offset=offset)
     expected = [[-plain(x.values, y.values) for y in tests] for x in enrolments]
-    found = score_matrix(Mgm(), scorer, enrolments, tests)
-    np.testing.assert_allclose(found, expected, rtol=2e-3, atol=1e-5)
+    actual = score_matrix(Mgm(), scorer, enrolments, tests)
+    np.testing.assert_allclose(actual, expected, rtol=2e-3, atol=1e-5)
 
 
 def test_frame_scores_are_the_gaussian_density():

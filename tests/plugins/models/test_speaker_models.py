@@ -113,9 +113,13 @@ def test_segments_average_their_frames_and_a_batch_scores_as_single_tests():
     model, tests = Gmm(components=2), [tests[5], tests[0][:4]]
     speakers = enrolled(model, enrolments)
     long, short = Likelihood(segment_frames=10).against(model, speakers)(tests)
-    each, few = (Likelihood().against(model, speakers)([test])[0].values for test in tests)
-    assert each.shape == (5, 1, 35)
-    expected = [each[..., :10].mean(2), each[..., 10:20].mean(2), each[..., 20:].mean(2)]
+    all_frames, few = (Likelihood().against(model, speakers)([test])[0].values for test in tests)
+    assert all_frames.shape == (5, 1, 35)
+    expected = [
+        all_frames[..., :10].mean(2),
+        all_frames[..., 10:20].mean(2),
+        all_frames[..., 20:].mean(2),
+    ]
     np.testing.assert_allclose(long.values, np.stack(expected, axis=2), atol=1e-4)
     np.testing.assert_allclose(long.times, [[0, 0.12], [0.1, 0.22], [0.2, 0.37]])
     np.testing.assert_allclose(short.values, few.mean(axis=2, keepdims=True), atol=1e-4)

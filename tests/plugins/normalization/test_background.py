@@ -54,7 +54,7 @@ def by_definition(step, scores, model, test):
     elif isinstance(step, TopBottomN):
         others = {*ranked[: step.n], *ranked[-step.n :]}
     elif isinstance(step, FixedCohort):
-        others = sorted(others, key=lambda each: -nearness(step, scores, model, each))[: step.n]
+        others = sorted(others, key=lambda other: -nearness(step, scores, model, other))[: step.n]
     return scores.values[model, test] - np.mean([means[speaker] for speaker in others])
 
 

@@ -250,21 +250,23 @@ def test_campplus_averages_a_partial_window_over_its_own_length(
     # Told to count no padding, every runtime agrees with PyTorch.
     model = onnx.load(networks / CamPlusPlus.file_name())
     onnx.save(model, tmp_path / CamPlusPlus.file_name())
-    for attribute in (each for node in model.graph.node for each in node.attribute):
+    for attribute in (attribute for node in model.graph.node for attribute in node.attribute):
         if attribute.name == "count_include_pad":
             attribute.i = 0
     del model.metadata_props[:]
-    onnx.save(model, own := tmp_path / "own.onnx")
+    onnx.save(model, users_copy := tmp_path / "own.onnx")
     samples = voice(0, seconds=2.5)[0]
     features = np.float32(with_kaldi(samples, 16_000, 80, "povey"))
-    session = onnxruntime.InferenceSession(own)
+    session = onnxruntime.InferenceSession(users_copy)
     [direct] = session.run(None, {"x": (features - features.mean(0))[None]})
     assert direct.min() < 0
 
     monkeypatch.setenv("SPKFRAME_MODELS", str(tmp_path))
     monkeypatch.setattr(onnxruntime, "__version__", version or onnxruntime.__version__)
     np.testing.assert_allclose(embedded(Onnx(precision="float32"), samples), direct, atol=2e-3)
-    assert Onnx(file=own) == Onnx(file=own, window="povey") == Onnx(network="campplus")
+    assert (
+        Onnx(file=users_copy) == Onnx(file=users_copy, window="povey") == Onnx(network="campplus")
+    )
     with pytest.raises(SpkframeError, match="must be 'povey'"):
         Onnx(window="hamming")
 

@@ -169,7 +169,7 @@ def test_the_phoneme_recipe_asks_for_labels(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         soundfile.write(tmp_path / f"{name}.wav", rng.uniform(-0.3, 0.3, 7 * 16000), 16000)
     report = spkframe.run_recipe("phonemes", tmp_path, jobs=1)
-    assert {"phone labels" in each.reason for each in report.experiment.skipped} == {True}
+    assert {"phone labels" in skip.reason for skip in report.experiment.skipped} == {True}
 
 
 def test_the_reference_rates_on_real_speech(speech):

@@ -21,7 +21,7 @@ def blocks_of(values):
 def plain_h(scores):
     """Equations 12 and 13."""
     return np.array(
-        [np.delete(scores, model, axis=0).max(axis=0) - own for model, own in enumerate(scores)]
+        [np.delete(scores, model, axis=0).max(axis=0) - row for model, row in enumerate(scores)]
     )
 
 
@@ -64,8 +64,8 @@ def test_time_frequency_pruning_follows_equations_11_to_14(segment):
     scores = np.reshape(frame_scores, (5, 6, -1, segment)).mean(axis=3)
     model = Subbands(model=Mgm(), width=4, shift=1, wrap=True)
     blocks = block_scores(model, Likelihood(segment_frames=segment), enrolments, tests)[0]
-    found = Prune(share=0.5).reduce(BestOther().apply(blocks))
-    np.testing.assert_allclose(found, plain_pruning(scores, scores[0].size // 2), atol=1e-3)
+    actual = Prune(share=0.5).reduce(BestOther().apply(blocks))
+    np.testing.assert_allclose(actual, plain_pruning(scores, scores[0].size // 2), atol=1e-3)
 
 
 def test_the_tuned_share_drops_the_blocks_that_mislead():
@@ -75,8 +75,8 @@ def test_the_tuned_share_drops_the_blocks_that_mislead():
         values[true, 0] = np.repeat([1.0 + true, -100], [30, 70])
 
     def try_out(candidates):
-        for each in candidates:
-            values = np.array([each.reduce(blocks_of(test)) for test in tests]).T
+        for candidate in candidates:
+            values = np.array([candidate.reduce(blocks_of(test)) for test in tests]).T
             yield SimpleNamespace(scores=SimpleNamespace(values=values), targets=np.eye(2) > 0)
 
     assert Prune().learns_from() == {"tuning"}

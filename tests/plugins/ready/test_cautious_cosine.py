@@ -24,8 +24,8 @@ def state():
 
 
 def score(scorer, models, tests):
-    compare = scorer.against(Centroid(), [{"vector": each} for each in models])
-    return np.column_stack([each.values.ravel() for each in compare([*map(frames, tests)])])
+    compare = scorer.against(Centroid(), [{"vector": vector} for vector in models])
+    return np.column_stack([blocks.values.ravel() for blocks in compare([*map(frames, tests)])])
 
 
 def test_without_caution_it_is_the_cosine_of_projected_embeddings(state):
@@ -33,15 +33,15 @@ def test_without_caution_it_is_the_cosine_of_projected_embeddings(state):
     projected = [
         (x / np.linalg.norm(x, axis=1)[:, None] - state["mean"]) @ state["basis"] for x in (a, b)
     ]
-    found = score(CautiousCosine(caution=0, state=state), a, b)
-    assert found == pytest.approx(1 - cdist(*projected, "cosine"), abs=1e-5)
+    actual = score(CautiousCosine(caution=0, state=state), a, b)
+    assert actual == pytest.approx(1 - cdist(*projected, "cosine"), abs=1e-5)
 
 
 def test_the_score_is_symmetric_ignores_length_and_caution_only_lowers_it(state):
     a, b = np.random.default_rng(2).normal(size=(2, 20, 12))
-    found = score(CautiousCosine(state=state), a, b)
-    assert found == pytest.approx(score(CautiousCosine(state=state), 7 * b, a / 3).T, abs=1e-5)
-    assert (found <= score(CautiousCosine(caution=0, state=state), a, b) + 1e-6).all()
+    actual = score(CautiousCosine(state=state), a, b)
+    assert actual == pytest.approx(score(CautiousCosine(state=state), 7 * b, a / 3).T, abs=1e-5)
+    assert (actual <= score(CautiousCosine(caution=0, state=state), a, b) + 1e-6).all()
 
 
 def test_what_varies_within_a_speaker_counts_for_less(state):

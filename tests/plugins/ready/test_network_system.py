@@ -11,12 +11,12 @@ RATE, ENROLLED = 16_000, 3
 @pytest.fixture(scope="module")
 def readers(speech):
     """For six readers, an enrolment and a test from another chapter."""
-    found = {}
+    by_reader = {}
     for folder in sorted(speech.glob("LibriSpeech/dev-clean/*/")):
-        if len(found) < 2 * ENROLLED and len(chapters := sorted(folder.glob("*/"))) > 1:
-            files = [max(each.iterdir(), key=lambda f: f.stat().st_size) for each in chapters]
-            found[folder.name] = [soundfile.read(file, 6 * RATE)[0] for file in files[:2]]
-    return found
+        if len(by_reader) < 2 * ENROLLED and len(chapters := sorted(folder.glob("*/"))) > 1:
+            files = [max(chapter.iterdir(), key=lambda f: f.stat().st_size) for chapter in chapters]
+            by_reader[folder.name] = [soundfile.read(file, 6 * RATE)[0] for file in files[:2]]
+    return by_reader
 
 
 @pytest.fixture(scope="module")
@@ -29,11 +29,11 @@ def library(networks, readers, tmp_path_factory):
 
 @pytest.mark.parametrize(("rate", "band"), [(RATE, "wide"), (8000, "narrow")])
 def test_it_names_its_speakers_and_no_stranger(library, readers, rate, band):
-    found = [library.identify((soxr.resample(t, RATE, rate), rate)) for _, t in readers.values()]
-    assert [each.closest for each in found[:ENROLLED]] == [*readers][:ENROLLED]
-    assert sum(each.speaker is None for each in found[:ENROLLED]) <= (band == "narrow")
-    assert [each.speaker for each in found[ENROLLED:]] == [None] * ENROLLED
-    assert {(each.band, each.calibrated) for each in found} == {(band, True)}
+    answers = [library.identify((soxr.resample(t, RATE, rate), rate)) for _, t in readers.values()]
+    assert [answer.closest for answer in answers[:ENROLLED]] == [*readers][:ENROLLED]
+    assert sum(answer.speaker is None for answer in answers[:ENROLLED]) <= (band == "narrow")
+    assert [answer.speaker for answer in answers[ENROLLED:]] == [None] * ENROLLED
+    assert {(answer.band, answer.calibrated) for answer in answers} == {(band, True)}
 
 
 def test_a_library_of_one_scores_the_same_both_ways(networks, readers, tmp_path):

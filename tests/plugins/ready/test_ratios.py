@@ -39,25 +39,25 @@ def scores(values, enrolled=CLEAN, tested=CLEAN):
         models[:, None],
         tests[None],
         models,
-        model_quality={name: np.full(len(models), each) for name, each in enrolled.items()},
-        test_quality={name: np.full(len(tests), each) for name, each in tested.items()},
+        model_quality={name: np.full(len(models), measure) for name, measure in enrolled.items()},
+        test_quality={name: np.full(len(tests), measure) for name, measure in tested.items()},
     )
 
 
 @pytest.mark.parametrize("count", [1, 2, 7])
 def test_rivals_agree_with_a_loop(count):
     values = np.random.default_rng(count).normal(size=(count, 4))
-    found = EnrolledNorm(others=-2, offset=-2, half_weight_at=4).apply(scores(values))
-    for row, own in enumerate(values):
+    actual = EnrolledNorm(others=-2, offset=-2, half_weight_at=4).apply(scores(values))
+    for row, row_scores in enumerate(values):
         excess = (np.delete(values, row, axis=0) + 1).sum(axis=0)
-        np.testing.assert_allclose(found[row], own - 2 * excess / (count + 3))
+        np.testing.assert_allclose(actual[row], row_scores - 2 * excess / (count + 3))
 
 
 @pytest.mark.parametrize(("others", "lost"), [(-3, 0), (-1.5, 1), (-1, 2), (4, 2)])
 def test_the_penalty_for_alike_voices_saturates(others, lost):
     step = EnrolledNorm(others=0, half_weight_at=4, penalty=4, penalty_range=(-2, -1))
-    found = step.apply(scores([[7], *[[others]] * 4]))
-    assert found[0].item() == pytest.approx(7 - lost)
+    actual = step.apply(scores([[7], *[[others]] * 4]))
+    assert actual[0].item() == pytest.approx(7 - lost)
 
 
 @pytest.mark.parametrize("cause", DAMAGED)
@@ -77,7 +77,7 @@ def test_an_unmeasured_enrolment_may_share_the_tests_noise():
 
 def test_long_speech_needs_a_higher_score():
     long = CLEAN | {"seconds": 60.0}
-    assert [STEP.apply(scores(5, long, each)).item() for each in (CLEAN, long)] == [9, 7]
+    assert [STEP.apply(scores(5, long, quality)).item() for quality in (CLEAN, long)] == [9, 7]
 
 
 def test_doubt_keeps_the_sign_and_the_order():
@@ -92,8 +92,8 @@ def test_doubt_keeps_the_sign_and_the_order():
 
 def test_thresholds_and_doubts_follow_the_size():
     step = replace(STEP, thresholds=(1, 2, 3), few_speakers=5)
-    found = [step.threshold(size) for size in (1, 3, 20, 200)]
-    assert found == pytest.approx([1, 2, 3, 3 + math.log(10)])
+    thresholds = [step.threshold(size) for size in (1, 3, 20, 200)]
+    assert thresholds == pytest.approx([1, 2, 3, 3 + math.log(10)])
     assert ("too few" in step.doubts(2, CLEAN)[0], step.doubts(20, CLEAN)) == (True, [])
 
 
@@ -104,16 +104,16 @@ def test_a_library_of_format_1_decides_like_a_new_one(tmp_path):
     for old, new in zip(*bands, strict=True):
         assert old.normalizers[-2] == new.normalizers[-2]
         assert old.normalizers[-1] == replace(new.normalizers[-1], enrolments_measured=False)
-        assert [each.scorer.top for each in old.parts] == [each.scorer.top for each in new.parts]
+        assert [part.scorer.top for part in old.parts] == [part.scorer.top for part in new.parts]
 
 
 def test_enrolled_norm_agrees_with_a_loop():
     values = np.random.default_rng(4).normal(size=(5, 3))
-    found = EnrolledNorm(offset=0.1, gain=0.2, others=-1.2).apply(matrix(values))
-    for (model, test), own in np.ndenumerate(values):
+    actual = EnrolledNorm(offset=0.1, gain=0.2, others=-1.2).apply(matrix(values))
+    for (model, test), raw in np.ndenumerate(values):
         others = np.delete(values[:, test], model).mean()
-        wanted = own + (0.1 + 0.2 * own - 1.2 * others) * 4 / 6
-        assert found[model, test] == pytest.approx(wanted, abs=1e-5)
+        wanted = raw + (0.1 + 0.2 * raw - 1.2 * others) * 4 / 6
+        assert actual[model, test] == pytest.approx(wanted, abs=1e-5)
 
 
 def test_enrolled_norm_leaves_a_lone_speaker_alone():
@@ -122,14 +122,14 @@ def test_enrolled_norm_leaves_a_lone_speaker_alone():
 
 def test_calibration_allows_for_brevity_and_for_damage_on_one_side_only():
     quality = {"seconds": [600, 3.5], "snr": [40, 15], "clipping": [0, 0.04]}
-    found = CALIBRATION.apply(matrix(np.full((2, 2), 0.5), quality, quality))
+    ratios = CALIBRATION.apply(matrix(np.full((2, 2), 0.5), quality, quality))
     one_side = 8 / 2 + 2 * 0.5 + 5 * 0.2
-    assert found.ravel() == pytest.approx([8 / math.sqrt(10.5), one_side, one_side, 8 / 2])
+    assert ratios.ravel() == pytest.approx([8 / math.sqrt(10.5), one_side, one_side, 8 / 2])
 
 
 def test_a_missing_measure_earns_no_allowance():
-    found = CALIBRATION.apply(matrix([[0.5]], {"seconds": [np.nan]}))
-    assert found.item() == pytest.approx(8 / math.sqrt(10.5))
+    ratios = CALIBRATION.apply(matrix([[0.5]], {"seconds": [np.nan]}))
+    assert ratios.item() == pytest.approx(8 / math.sqrt(10.5))
 
 
 def test_the_threshold_grows_with_the_library():

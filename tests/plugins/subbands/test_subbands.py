@@ -55,8 +55,8 @@ def test_dynamic_subbands_stack_each_band():
         ]
         for x in enrolments
     ]
-    found = block_scores(model, Symmetric(), enrolments, tests)[0]
-    np.testing.assert_allclose(found.values[:, :, 0], expected, rtol=1e-3)
+    actual = block_scores(model, Symmetric(), enrolments, tests)[0]
+    np.testing.assert_allclose(actual.values[:, :, 0], expected, rtol=1e-3)
     by_frame = block_scores(model, Likelihood(), enrolments, tests)[0]
     assert by_frame.values.shape[2] == len(by_frame.times) == len(tests[0]) - 2
     with pytest.raises(AudioError, match="'stack' leaves no frames"):
@@ -68,8 +68,8 @@ def test_each_band_gets_its_own_learned_state():
     state = {"0.0/ranking": np.array([2]), "1.0/ranking": np.array([0])}
     model = Subbands(model=Mgm(), width=3, frontend=(Ascendant(count=1),), state=state)
     single = block_scores(Subbands(model=Mgm(), width=1), Symmetric(), enrolments, tests)[0]
-    found = block_scores(model, Symmetric(), enrolments, tests)[0]
-    np.testing.assert_allclose(found.values, single.values[:, [2, 3]])
+    actual = block_scores(model, Symmetric(), enrolments, tests)[0]
+    np.testing.assert_allclose(actual.values, single.values[:, [2, 3]])
 
 
 def test_a_scorer_that_learns_is_refused():

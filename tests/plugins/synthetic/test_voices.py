@@ -30,11 +30,11 @@ def test_the_corpus_has_the_shape_asked_for_without_any_synthesis(monkeypatch):
     monkeypatch.delattr(recording, "speak")
     corpus = load("synthetic: speakers=4, sessions=3, seconds=20,")
     assert corpus.synthetic and not corpus.is_split
-    speakers = {(each.speaker, each.sex) for each in corpus.utterances}
+    speakers = {(utterance.speaker, utterance.sex) for utterance in corpus.utterances}
     assert speakers == {("f001", "f"), ("m002", "m"), ("f003", "f"), ("m004", "m")}
-    assert len({each.name for each in corpus.utterances}) == len(corpus.utterances)
-    assert all(2 < each.end - each.start < 5 for each in corpus.utterances)
-    sessions = {(each.recording, each.handset): 0 for each in corpus.utterances}
+    assert len({utterance.name for utterance in corpus.utterances}) == len(corpus.utterances)
+    assert all(2 < utterance.end - utterance.start < 5 for utterance in corpus.utterances)
+    sessions = {(utterance.recording, utterance.handset): 0 for utterance in corpus.utterances}
     assert len({session.digest for session, _ in sessions}) == 12
     first = [(session.info.seconds, handset) for session, handset in sessions][:3]
     assert first == [(40, "h1"), (20, "h1"), (20, "h2")]
@@ -131,7 +131,7 @@ def test_a_resonance_is_scipys_two_pole_filter():
 
 def test_every_band_tells_speakers_apart_across_sessions():
     sessions = [SyntheticSession(0, who, day, 15) for who in range(12) for day in (0, 1)]
-    spectra = np.log([signal.welch(whole(each), 16_000)[1][1:] for each in sessions])
+    spectra = np.log([signal.welch(whole(session), 16_000)[1][1:] for session in sessions])
     for band in np.split(spectra, 4, axis=1):
         distances = np.linalg.norm(band[0::2, None] - band[None, 1::2], axis=2)
         assert np.diag(distances).mean() < 0.8 * distances.mean()

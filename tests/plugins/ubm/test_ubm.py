@@ -18,13 +18,15 @@ def voices(seed, speakers=40, frames=400):
     """Four Gaussians, whose means each speaker moves by two hidden factors."""
     rng = np.random.default_rng(seed)
     means = CENTRES + (LOADINGS @ rng.normal(size=(2, speakers))).transpose(2, 0, 1)
-    return [each[rng.integers(4, size=frames)] + rng.normal(size=(frames, 3)) for each in means]
+    return [
+        centres[rng.integers(4, size=frames)] + rng.normal(size=(frames, 3)) for centres in means
+    ]
 
 
 def log_densities(ubm, means, values):
     """[frame, component]."""
-    each = norm.logpdf(values[:, None], means, np.sqrt(ubm.covariances)).sum(axis=2)
-    return np.log(ubm.weights) + each
+    by_component = norm.logpdf(values[:, None], means, np.sqrt(ubm.covariances)).sum(axis=2)
+    return np.log(ubm.weights) + by_component
 
 
 def plain_statistics(ubm, values):

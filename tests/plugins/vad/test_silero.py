@@ -18,12 +18,12 @@ def window_by_window(samples):
     """[window] probabilities from the published graph, run as its authors run it."""
     session = onnxruntime.InferenceSession(Network.named("silero").find())
     padded = np.pad(samples, (CONTEXT, 0))
-    state, found = np.zeros((2, 1, 128), np.float32), []
+    state, probabilities = np.zeros((2, 1, 128), np.float32), []
     for start in range(0, len(samples) - WINDOW + 1, WINDOW):
         window = padded[None, start : start + CONTEXT + WINDOW]
         output, state = session.run(None, {"input": window, "state": state, "sr": np.array(RATE)})
-        found.append(output.item())
-    return np.array(found)
+        probabilities.append(output.item())
+    return np.array(probabilities)
 
 
 @pytest.mark.parametrize("repeats", [1, 4])
@@ -37,8 +37,8 @@ def test_sections_in_a_batch_find_what_one_pass_does(networks, speech, repeats):
 
     segments = Vad(method="silero", padding=0).apply(Audio(samples, RATE), None).speech
     middles = (np.arange(len(expected)) + 0.5) * WINDOW / RATE
-    found = np.searchsorted(segments.ravel(), middles) % 2 == 1
-    assert np.mean(found == expected) > 0.95
+    actual = np.searchsorted(segments.ravel(), middles) % 2 == 1
+    assert np.mean(actual == expected) > 0.95
 
 
 @pytest.mark.parametrize("kept", [0, 1000, -1, "another network"])
@@ -57,10 +57,10 @@ def test_a_cut_file_or_another_network_is_refused(networks, tmp_path, monkeypatc
 def test_speech_an_octave_up_is_found_by_listening_again(networks, speech):
     def seconds(samples, **options):
         try:
-            found = Vad(method="silero", **options).apply(Audio(samples, RATE), None)
+            detected = Vad(method="silero", **options).apply(Audio(samples, RATE), None)
         except AudioError:
             return 0
-        return found.quality["seconds"]
+        return detected.quality["seconds"]
 
     plain = [
         soundfile.read(f, dtype="float32")[0]

@@ -26,8 +26,8 @@ def heard(step, samples, rate=RATE):
     return step.apply(Audio(np.asarray(samples, np.float32), rate), None)
 
 
-def seconds_between(found, start, stop):
-    return np.diff(np.clip(found.speech, start, stop)).sum()
+def seconds_between(detected, start, stop):
+    return np.diff(np.clip(detected.speech, start, stop)).sum()
 
 
 def sine(hertz):
@@ -86,10 +86,10 @@ def test_other_sounds_neither_count_as_speech_nor_hide_it(vad, name):
     sound, speech = SOUNDS[name](), voice(1, 0, 3)[0]
     with pytest.raises(AudioError, match="no speech"):
         heard(vad, sound)
-    found = heard(vad, np.r_[like(sound, speech, 6), speech])
+    detected = heard(vad, np.r_[like(sound, speech, 6), speech])
     # The rules judge a pitch's glide over 1.5 s each way, and only that tells vibrato from a voice.
-    assert seconds_between(found, 0, 2.2 if name == "vibrato" else 3.6) == 0
-    assert seconds_between(found, 4, 7) > 0.8 * heard(vad, speech).quality["seconds"]
+    assert seconds_between(detected, 0, 2.2 if name == "vibrato" else 3.6) == 0
+    assert seconds_between(detected, 4, 7) > 0.8 * heard(vad, speech).quality["seconds"]
 
 
 def test_speech_is_found_under_music_noise_and_echo(vad):
@@ -106,22 +106,22 @@ def test_gain_offset_and_rate_do_not_matter(vad):
     assert np.array_equal(expected.samples, speech)
     assert expected.quality["seconds"] == pytest.approx(np.diff(expected.speech).sum())
     for changed in (speech / 1e4, speech * 1e4, speech + 0.2):
-        found = heard(vad, changed)
-        np.testing.assert_allclose(found.speech, expected.speech, atol=0.02)
-        assert found.quality == pytest.approx(expected.quality, rel=0.02)
+        quality = heard(vad, changed)
+        np.testing.assert_allclose(quality.speech, expected.speech, atol=0.02)
+        assert quality.quality == pytest.approx(expected.quality, rel=0.02)
     for rate in (8000, 44_100):
-        found = heard(vad, soxr.resample(speech, RATE, rate), rate).quality
-        assert found["seconds"] == pytest.approx(expected.quality["seconds"], rel=0.1)
-        assert found["bandwidth"] < 4000 if rate == 8000 else 6000 < found["bandwidth"] <= 8500
+        quality = heard(vad, soxr.resample(speech, RATE, rate), rate).quality
+        assert quality["seconds"] == pytest.approx(expected.quality["seconds"], rel=0.1)
+        assert quality["bandwidth"] < 4000 if rate == 8000 else 6000 < quality["bandwidth"] <= 8500
 
 
 def test_each_turn_of_a_long_take_is_found_where_it_is(vad):
     turns = [np.pad(voice(speaker, 1, 2)[0], (0, 2 * RATE)) for speaker in range(5)]
     samples = np.concatenate(turns)
-    found = heard(vad, samples + like(hiss(len(samples)), samples, -30))
+    detected = heard(vad, samples + like(hiss(len(samples)), samples, -30))
     for start in range(0, 20, 4):
-        assert seconds_between(found, start, start + 2) > 1.2
-        assert seconds_between(found, start + 2.25, start + 3.8) == 0
+        assert seconds_between(detected, start, start + 2) > 1.2
+        assert seconds_between(detected, start + 2.25, start + 3.8) == 0
 
 
 def test_too_little_is_refused(vad):
@@ -194,7 +194,7 @@ def test_clipping_is_measured_even_after_resampling():
 
 
 def test_wideband_refuses_a_call():
-    wide, call = (heard(RULES, each) for each in (voice(0)[0], by_telephone(voice(0)[0])))
+    wide, call = (heard(RULES, samples) for samples in (voice(0)[0], by_telephone(voice(0)[0])))
     assert Wideband().apply(wide, None) is wide
     assert Wideband(least_hz=3000).apply(call, None) is call
     with pytest.raises(AudioError, match="narrow band"):
