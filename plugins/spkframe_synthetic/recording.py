@@ -56,11 +56,8 @@ class SyntheticSession(Recording):
     def edges(self) -> tuple[float, ...]:
         """[sentence + 1] s: where the sentences meet, on a grid of 10 ms."""
         count = max(1, round(self.seconds / SENTENCE_SECONDS))
-        ends = (
-            stream(self.seed, Draw.LENGTHS, self.speaker, self.session)
-            .uniform(0.7, 1.3, count)
-            .cumsum()
-        )
+        rng = stream(self.seed, Draw.LENGTHS, self.speaker, self.session)
+        ends = rng.uniform(0.7, 1.3, count).cumsum()
         return (0.0, *np.round(ends / ends[-1] * self.seconds, 2).tolist())
 
     def phones(self) -> Sequence[Phone]:
