@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
 
 from spkframe import AudioError
 from spkframe.audio import AudioArray
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Utterance
-from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
 from spkframe.library.inputs import clip_of
 from spkframe.plugin import Audio, AudioFilter, Floats, Rng
 from spkframe_frontend import Microphone, Noise, Reverb

@@ -20,14 +20,14 @@ from pathlib import Path
 import numpy as np
 from damage import RATE
 from people import DOMAINS, ENROLMENT_SECONDS, _files, _joined
+from spkframe.library.contents import StoredRecording
+from spkframe.library.decisions import ScoredVoice, speech_quality, speech_takes
+from spkframe.library.thresholds import Strictness
 
 from spkframe import AudioArray, AudioError, Library, LiveOptions, Recognizer
 from spkframe.engine.execution.workers import Workers
-from spkframe.library.contents import StoredRecording
-from spkframe.library.decisions import ScoredVoice, speech_quality, speech_takes
 from spkframe.library.inputs import clip_of
 from spkframe.library.live import Follower, Listener
-from spkframe.library.thresholds import Strictness
 
 PEOPLE, TALK_SECONDS, TURN_SECONDS, SIZES, LIBRARIES = 30, 30, 5, (1, 5, 15), 6
 

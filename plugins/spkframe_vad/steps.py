@@ -103,7 +103,8 @@ class Vad(SpeechDetector):
         speech = np.zeros(len(probabilities), bool)
         for start, stop in runs(probabilities > _HYSTERESIS * self.threshold):
             speech[start:stop] = probabilities[start:stop].max() > self.threshold
-        for start, stop in runs(speech).ravel()[1:-1].reshape(-1, 2):
+        pauses = runs(speech).ravel()[1:-1].reshape(-1, 2)
+        for start, stop in pauses:
             speech[start:stop] = stop - start < frames_in(self.min_pause)
         for start, stop in runs(speech):
             speech[start:stop] = stop - start >= frames_in(_SHORTEST_SECONDS)

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spkframe._utils.errors import AudioError, SpkframeError
-from spkframe._utils.notes import Note, tell_once
 from spkframe._utils.file_kinds import refuse_other_kind
+from spkframe._utils.notes import Note, tell_once
 from spkframe.audio.sampled import Sampled, between
 from spkframe.data.arrays import Floats
 from spkframe.plugin.inputs import Header, OtherFormat, Reader

@@ -184,7 +184,7 @@ def _print_found_and_near_misses(appearances: "list[Appearance]") -> None:
 
 
 def _appearance_cells(appearance: "Appearance") -> list[str]:
-    from spkframe.conversations.diarization import clock
+    from spkframe.conversations.timeline import clock
 
     llr = "" if appearance.llr is None else f"{appearance.llr:+.1f}"
     answer = "found"

@@ -47,6 +47,7 @@ def index(
     has_indexing_options = library or count or false_accept is not None or system.any_given
     if not files and (has_indexing_options or not removed):
         raise SpkframeError("Give the archive, and then the recordings to index.")
+    system.refuse_unused_steps("an archive takes no live audio", "live_rule")
     recognizer = system.recognizer(trust, jobs, has_saved_file=True) if system.any_given else None
     archive = spkframe.Archive(path, recognizer=recognizer, trust=trust, jobs=jobs)
     if remove:

@@ -74,6 +74,7 @@ def _with_system(
     system: SystemOptions, library_path: Path | None, trust: bool, jobs: int | None
 ) -> "Callable[..., spkframe.Diarization]":
     """`spkframe.diarize` with its system, which is the library's unless a recipe is chosen."""
+    system.refuse_unused_steps("`diarize` enrols nobody", "enrolment_check", "live_rule")
     if library_path is None:
         return partial(spkframe.diarize, recognizer=system.recognizer(trust, jobs), jobs=jobs)
     library = spkframe.Library(library_path, trust=trust, jobs=jobs)
@@ -136,6 +137,8 @@ def group(
     """Sort clips by voice, and find how many people they are."""
     count = options.parse_speakers(speakers)
     system = SystemOptions(recipe, only, options.parse_settings(settings), corpus)
+    system.refuse_unused_steps("`group` mixes two channels", "two_channel_rule")
+    system.refuse_unused_steps("`group` takes no live audio", "live_rule")
     recognizer = system.recognizer(trust, jobs)
     clips = spkframe.group(files, speakers=count, recognizer=recognizer, jobs=jobs)
     rows = [(clip.group, clip.file) for clip in clips if clip.group]

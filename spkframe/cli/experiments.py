@@ -220,8 +220,7 @@ def evaluate(
 
 def _say_where(report: "Report", out: Path | None) -> None:
     if out is not None:
-        outputs = "Turns" if report.experiment.on_conversations else "Scores"
-        say(f"{outputs}, plots and report.html are in {out}")
+        say(f"{report.task.output}, plots and report.html are in {out}")
 
 
 def _print_report(

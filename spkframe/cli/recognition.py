@@ -171,8 +171,10 @@ def match(
         recognizer = spkframe.Library(library, trust=trust, jobs=jobs).recognizer
     else:
         recognizer = system.recognizer(trust, jobs)
+    system.refuse_unused_steps("`match` mixes two channels", "two_channel_rule")
+    system.refuse_unused_steps("`match` enrols nobody", "enrolment_check", "live_rule")
     if settings and recognizer.system.voices == "one":
-        system.refuse_diarizing_settings("this system scores each recording whole")
+        system.refuse_unused_steps("this system scores each recording whole")
     answer = spkframe.match(first, second, recognizer=recognizer, false_accept=false_accept)
     if as_json:
         print_json(asdict(answer))
@@ -197,7 +199,7 @@ def embed(
 ) -> None:
     """Write a vector for each utterance."""
     system = SystemOptions(recipe, only, options.parse_settings(settings), corpus)
-    system.refuse_diarizing_settings("`embed` takes each utterance whole")
+    system.refuse_unused_steps("`embed` takes each utterance whole")
     embeddings = spkframe.embed(*sources, out=out, recognizer=system.recognizer(trust, jobs))
     if vectors := list(embeddings.vectors.values()):
         say(f"Wrote {counted(len(vectors), 'vector')} of {len(vectors[0]):,} values to {out}.")

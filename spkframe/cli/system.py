@@ -35,7 +35,7 @@ class SystemOptions:
 
     def refuse_unused_corpus(self) -> None:
         """Only commands refuse it: a Python program may hand one corpus to many systems in turn."""
-        from spkframe.library.choosing import choose
+        from spkframe.library.systems.choosing import choose
         from spkframe.plugin.system import learns_from
 
         if self.corpus is None:
@@ -47,12 +47,13 @@ class SystemOptions:
                 "have no effect. Leave it out, or choose another system with --recipe."
             )
 
-    def refuse_diarizing_settings(self, cause: str) -> None:
-        """For a command whose answer depends on no segmenter or clusterer."""
-        from spkframe.library.choosing import diarizing_kind
+    def refuse_unused_steps(self, cause: str, *kinds: str) -> None:
+        """Refuses settings of these kinds of step outside the pipeline, or else of every kind."""
+        from spkframe.library.systems.settings import outer_kind
 
         for key in self.settings:
-            if diarizing_kind(key):
+            kind = outer_kind(key)
+            if kind and (kind in kinds or not kinds):
                 raise SpkframeError(
                     f"--set {key}: {cause}, so this would have no effect. Leave it out."
                 )

@@ -79,7 +79,7 @@ def _paths(turns: "spkframe.Turns") -> list[Path]:
 
 def _print(turns: "spkframe.Turns", as_json: bool, as_csv: bool) -> None:
     """Every turn as JSON or CSV, or else a table of talking times."""
-    from spkframe.conversations.diarization import clock
+    from spkframe.conversations.timeline import clock
 
     if as_json or as_csv:
         print_turns(turns.as_dicts(), as_json)

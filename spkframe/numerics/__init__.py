@@ -1,4 +1,4 @@
-"""Numerical code that several families of methods share. It needs only numpy and its BLAS."""
+"""Numerical code that several families of methods share. Importing it loads only numpy."""
 
 from spkframe.data.arrays import even_step
 from spkframe.numerics.codebooks import CodebookScorer, binary_split, kmeans, nearest
@@ -11,7 +11,8 @@ from spkframe.numerics.em import (
     statistics,
 )
 from spkframe.numerics.embeddings import embed_chunks, split_chunks, unit
-from spkframe.numerics.gaussians import Mixture, expand, natural_parameters, ridge
+from spkframe.numerics.gaussians import LARGEST_FLOAT32_TERM, Mixture, expand, ridge, upper_triangle
+from spkframe.numerics.logistic import fit_logistic
 from spkframe.numerics.margins import identification_margins
 from spkframe.numerics.scoring import MixtureScorer
 from spkframe.numerics.spectra import (
@@ -25,6 +26,7 @@ from spkframe.numerics.spectra import (
 )
 
 __all__ = [
+    "LARGEST_FLOAT32_TERM",
     "CodebookScorer",
     "Framing",
     "Mixture",
@@ -37,6 +39,7 @@ __all__ = [
     "embed_chunks",
     "even_step",
     "expand",
+    "fit_logistic",
     "fit_mixture",
     "fit_mixtures",
     "frequency_points",
@@ -44,7 +47,6 @@ __all__ = [
     "kmeans",
     "log_band_powers",
     "maximize",
-    "natural_parameters",
     "nearest",
     "posteriors",
     "ridge",
@@ -52,4 +54,5 @@ __all__ = [
     "statistics",
     "triangular_filters",
     "unit",
+    "upper_triangle",
 ]

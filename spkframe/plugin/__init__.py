@@ -37,6 +37,7 @@ from spkframe.plugin.experiments import (
 )
 from spkframe.plugin.hookspecs import hookimpl
 from spkframe.plugin.inputs import CorpusFormat
+from spkframe.plugin.onnx_sessions import PreparedGraph, onnx_session
 from spkframe.plugin.people import (
     EnrolledPeople,
     EnrolmentCheck,
@@ -45,7 +46,7 @@ from spkframe.plugin.people import (
     Verdict,
     Window,
 )
-from spkframe.plugin.pretrained import Network, NetworkName, ReadySystem, onnx_session
+from spkframe.plugin.pretrained import Network, NetworkName, ReadySystem
 from spkframe.plugin.recalibration import LibraryTrials, Recalibration
 from spkframe.plugin.steps import (
     Analyzer,
@@ -128,6 +129,7 @@ __all__ = [
     "Outcome",
     "Phone",
     "Pipeline",
+    "PreparedGraph",
     "Protocol",
     "Quality",
     "ReadySystem",

@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from spkframe._utils import outputs
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.file_kinds import refuse_other_kind
 from spkframe._utils.files import (
     OWNER_ONLY,
     PARTIAL_SUFFIX,
@@ -45,6 +46,7 @@ class VoiceFile:
             cause = f"there is no such {kind}. `spkframe {MADE_BY[self.format]}` makes one."
             raise SpkframeError(cause, self.path)
         if not self.path.is_file():
+            refuse_other_kind(self.path, f"spkframe {kind}")
             cause = f"this is not a file. The {kind} comes first, as in {EXAMPLES[self.format]}."
             raise SpkframeError(cause, self.path)
         document = self.format.read(companion or self.path)
