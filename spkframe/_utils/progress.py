@@ -26,9 +26,6 @@ class Progress:
     def track(self, results: Iterator[T], total: int, label: str) -> Iterator[T]:
         return results
 
-    def say(self, message: str) -> None:
-        pass
-
 
 class _Lines(Progress):
     def __init__(self, console: Console) -> None:
@@ -37,17 +34,14 @@ class _Lines(Progress):
     def track(self, results: Iterator[T], total: int, label: str) -> Iterator[T]:
         for done, result in enumerate(results, 1):
             if time.monotonic() - self._last > LOG_EVERY_SECONDS:
-                self.say(f"{label} {self.subject}".strip() + f": {done} of {total}")
+                self._last = time.monotonic()
+                title = f"{label} {self.subject}".strip()
+                self._console.print(f"{title}: {done} of {total}", soft_wrap=True)
             yield result
 
-    def say(self, message: str) -> None:
-        self._last = time.monotonic()
-        self._console.print(message, soft_wrap=True)
 
-
-class _Bars(_Lines):
+class _Bars(Progress):
     def __init__(self, display: "rich.progress.Progress") -> None:
-        super().__init__(display.console)
         self._display = display
 
     def track(self, results: Iterator[T], total: int, label: str) -> Iterator[T]:

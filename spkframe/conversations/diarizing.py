@@ -106,8 +106,8 @@ def _diarizer(
     """A library whose system has no embeddings only names the voices."""
     if recognizer is not None and not gives_embeddings(recognizer.system):
         raise SpkframeError(
-            f"The system '{recognizer.people.about.name}' has no embeddings, which diarizing needs. "
-            "Choose another, or leave out --recipe."
+            f"The system '{recognizer.people.about.name}' has no embeddings, which diarizing "
+            "needs. Choose another, or leave out --recipe."
         )
     chosen = recognizer or of_library or Recognizer()
     embedder = chosen if gives_embeddings(chosen.system) else Recognizer()

@@ -27,8 +27,8 @@ class Chart:
     def as_dict(self) -> dict[str, Any]:
         """As JSON holds it."""
         series = [
-            {"label": each.label, "x": np.array(each.x).tolist(), "y": np.array(each.y).tolist()}
-            for each in self.series
+            {"label": line.label, "x": np.array(line.x).tolist(), "y": np.array(line.y).tolist()}
+            for line in self.series
         ]
         return asdict(self) | {"series": series}
 

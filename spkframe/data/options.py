@@ -86,4 +86,4 @@ _type_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 def option_types(cls: type[Configurable]) -> dict[str, Any]:
     hints = _type_hints(cls)
-    return {each.name: hints[each.name] for each in cls.options()}
+    return {declared.name: hints[declared.name] for declared in cls.options()}

@@ -94,7 +94,7 @@ class Costs(Configurable):
 
     @property
     def figures(self) -> str:
-        priors = " and ".join(f"{each.p_target:g}" for each in self.operating_points)
+        priors = " and ".join(f"{point.p_target:g}" for point in self.operating_points)
         return f"Cmiss {self.miss:g}, Cfa {self.false_alarm:g}, Ptarget {priors}"
 
     @property

@@ -92,7 +92,7 @@ class LiveAudio(Protocol):
         """With `speech`, in seconds from the window's start, and `quality`. None if it has none."""
 
     def judge(self, window: Window, quality: Quality, asked: Strictness) -> Decision:
-        """As one voice. If it cannot be scored, the decision has this `quality` and no `closest`."""
+        """As one voice. If it cannot be scored, the decision has `quality` and no `closest`."""
 
 
 Follow: TypeAlias = Callable[[LiveAudio], Decision | None]
@@ -103,8 +103,8 @@ class LiveRule(OuterStep):
     """Says who is speaking while the audio is still arriving.
 
     Required: `follower(asked)`, which gives a new function for each stream. The core calls that
-    with the `LiveAudio` every `hop` seconds. It gives a `Decision` when the answer is first known or
-    changes, and otherwise None. It must call `keep_last`, or the audio piles up.
+    with the `LiveAudio` every `hop` seconds. It gives a `Decision` when the answer is first known
+    or changes, and otherwise None. It must call `keep_last`, or the audio piles up.
     Optional:
         priority: a system that names no rule gets the highest that can run. 0 is never chosen.
     """

@@ -7,7 +7,7 @@ from typing import get_args
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.scores import Cohort
 from spkframe.engine.pipeline.channels import channels_at_each_step
-from spkframe.plugin.diarization import Segmenter
+from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.steps import (
     Analyzer,
     AudioFilter,
@@ -38,11 +38,9 @@ def check_system(system: System) -> None:
 
 def why_unused(step: OuterStep, system: System, task: Task) -> str:
     """The end of a sentence, with the remedy, if a run of this task cannot use the step."""
-    if not step.tasks:
-        return "does nothing in a run. Leave it out."
     if task not in step.tasks:
         return f'does nothing in this run. Leave it out, or set task = "{step.tasks[0]}".'
-    if task == "diarization":
+    if task == "diarization" or not isinstance(step, Segmenter | Clusterer):
         return ""
     if isinstance(step, Segmenter) and step.oracle:
         cause = "needs true turns, which trials do not have. Choose another"

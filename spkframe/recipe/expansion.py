@@ -133,9 +133,10 @@ class Expansion:
         """The recipe's options reach the steps that diarize, even if it does not name those."""
         overridden = {key[0] for key in self._layers.overrides}
         steps: dict[str, Any] = {}
-        for kind, base in OUTER_STEPS.items():
-            if kind in system.outer_steps or "diarization" not in base.tasks:
+        for kind in ("segmenter", "clusterer", "two_channel_rule"):
+            if kind in system.outer_steps:
                 continue
+            base = OUTER_STEPS[kind]
             usual = usual_step(base)
             step = builder.step(replace(where, value=usual.name), base)
             # The usual segmenter depends on the machine, and the usual clusterer on the command.

@@ -18,7 +18,7 @@ from spkframe.data.intervals import as_pairs, merged
 from spkframe.data.recording import Turn
 from spkframe.data.results import ConversationResult
 from spkframe.data.turns import times_by_speaker
-from spkframe.engine.execution.keys import readers_key
+from spkframe.engine.execution.keys import outer_key, readers_key
 from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.diarization.clustering import SpeakerCount
@@ -37,6 +37,7 @@ from spkframe.runs.diarization import score_turns
 from spkframe.runs.experiment import Measurer, Run, entries_of
 from spkframe.runs.given import background_notes, few
 from spkframe.runs.inspection import step_facts
+from spkframe.runs.people import LIVE, live_turns
 from spkframe.runs.runfolder import turn_files
 from spkframe.voices.system import VoiceSystem
 
@@ -107,7 +108,7 @@ class ConversationMeasurer(Measurer):
             turns=np.concatenate(turns),
             errors=np.empty(0),
             speakers=np.empty(0, int),
-            given_truth=entry.given_count or segmenter.oracle,
+            given_truth=entry.given_count or diarizer.uses_truth,
             sweep=entry.sweep,
             facts={**step_facts(system), "segmenter": segmenter.name, "clusterer": clusterer.name},
             failures=failures,
@@ -178,14 +179,16 @@ class ConversationMeasurer(Measurer):
                 wording = "Background speech that was unusable: {names}."
                 notes.append(Note("failure", wording, names=few(list(fitter.failures))))
         plain = Diarizer.of(embedder, system)
+        if system.live_rule:
+            notes.append(LIVE)
         return _CachingDiarizer(
-            embedder,
-            plain.segmenter,
-            plain.clusterer,
-            plain.two_channel_rule,
+            embedder=embedder,
+            segmenter=plain.segmenter,
+            clusterer=plain.clusterer,
+            two_channel_rule=plain.two_channel_rule,
             store=driver.store,
             stretches_key=digest("stretches", plain.embedding_key, readers_key()),
-            turns_key=digest("turns", plain.key, background_key, readers_key()),
+            turns_key=digest("turns", plain.key, outer_key(system), background_key, readers_key()),
         )
 
     def _diarized(self, job: "_Job", row: Row) -> list[Document]:
@@ -195,7 +198,7 @@ class ConversationMeasurer(Measurer):
         if len(self._talks) == 1:  # Its passages are spread over the cores instead.
             workers, job = Workers(), replace(job, workers=driver.workers.local)
         with driver.clock.charge(key, [row]):
-            if key not in self._embedded:
+            if key not in self._embedded and not job.diarizer.embedder.steps.live_rule:
                 list(workers.map(job.embed, self._talks, "Listening"))
                 self._embedded.add(key)
         with driver.clock.charge(job.diarizer.turns_key, [row]):
@@ -206,12 +209,17 @@ class ConversationMeasurer(Measurer):
 class _CachingDiarizer(Diarizer):
     """Keeps each side's embeddings, which all clusterers then share."""
 
+    embedder: VoiceSystem
     store: Store
     stretches_key: str
     turns_key: str
     """Cache keys without the audio. They are made once, by the process that starts the run."""
     true_turns: Sequence[Turn] = ()
     """For an oracle."""
+
+    @property
+    def uses_truth(self) -> bool:
+        return self.segmenter.oracle or self.embedder.steps.live_rule is not None
 
     def embed(
         self, side: Side, workers: Workers, true_turns: Floats | None = None
@@ -251,26 +259,34 @@ class _Job:
         """
 
         def compute() -> Document:
-            count = SpeakerCount.of(_people(conversation.turns) if self.given_count else None)
-            diarizer, workers = self._informed(conversation), self.workers or Workers()
-            heard = diarizer.diarize(conversation.recording, workers, count)
-            numbers = [str(number) for number, _ in enumerate(heard.voices, 1)]
+            turns, cause = self._turns(conversation)
             rows = []
-            for turn in turns_of(heard.voices, numbers):
+            for turn in turns:
                 channel = -1 if turn.channel is None else turn.channel
                 rows.append((turn.start, turn.end, int(turn.speaker), channel))
-            cause = "" if rows else f"no speech was found: {heard.cause or 'there is too little'}."
-            turns = np.array(rows, float).reshape(-1, 4)
-            return Document({"cause": cause, "raised": False}, {"turns": turns})
+            cause = "" if rows else f"no speech was found: {cause or 'there is too little'}."
+            return Document(
+                {"cause": cause, "raised": False}, {"turns": np.array(rows, float).reshape(-1, 4)}
+            )
 
         try:
             return self.diarizer.store.get(self._key(conversation), compute)
         except SpkframeError as error:  # It may pass, so it is not cached.
             return Document({"cause": str(error), "raised": True}, {"turns": np.empty((0, 4))})
 
+    def _turns(self, conversation: Conversation) -> tuple[Sequence[Turn], str]:
+        """With numbers for names, and why there are none if that is known."""
+        system = self.diarizer.embedder
+        if rule := system.steps.live_rule:
+            return live_turns(system, rule, conversation), ""
+        count = SpeakerCount.of(_people(conversation.turns) if self.given_count else None)
+        diarizer, workers = self._informed(conversation), self.workers or Workers()
+        heard = diarizer.diarize(conversation.recording, workers, count)
+        numbers = [str(number) for number, _ in enumerate(heard.voices, 1)]
+        return turns_of(heard.voices, numbers), heard.cause
+
     def _key(self, conversation: Conversation) -> str:
-        is_oracle = self.diarizer.segmenter.oracle
-        turns = [astuple(turn) for turn in conversation.turns] if is_oracle else None
+        turns = [astuple(turn) for turn in conversation.turns] if self.diarizer.uses_truth else None
         count = _people(conversation.turns) if self.given_count else None
         return digest(self.diarizer.turns_key, conversation.recording.digest, turns, count)
 

@@ -140,6 +140,7 @@ def _cached_scans(
 def _unpacked(document: Document) -> Iterator[Scan]:
     lists = PackedLists(document.meta, document.arrays)
     for sound, fingerprint in zip(lists.models("sound"), lists.models("fingerprints"), strict=True):
+        assert sound is not None and fingerprint is not None
         yield Scan(sound["has_sound"], fingerprint)
 
 

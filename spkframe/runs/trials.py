@@ -29,6 +29,7 @@ from spkframe.runs.cutting import cut
 from spkframe.runs.experiment import Measurer, Run
 from spkframe.runs.inspection import charts, step_facts
 from spkframe.runs.isolation import isolated
+from spkframe.runs.people import checked_enrolments
 from spkframe.runs.runfolder import score_files
 from spkframe.runs.systems import KeptSystems, distance_from_usual_test
 
@@ -123,15 +124,23 @@ class TrialMeasurer(Measurer):
         results = []
         for row, entry in fitted.items():
             with run.skipping(condition, entry):
-                scores, failures = together.get(row) or _scored(
-                    run.driver, entry.system, split, row
-                )
+                scores, failures = together.get(row) or self._scored(entry.system, split, row)
                 failures = self._broken_recordings | unused_speech[row] | failures
                 result = self._result(condition, entry, scores)
                 results.append(replace(result, trials=trials, failures=failures))
                 if entry.name in learning:
                     self._learned[condition][entry.name] = entry.system
         return results
+
+    def _scored(self, system: System, split: ShardedSplit, row: Row) -> Scored:
+        driver = self.run.driver
+        if system.enrolment_check:
+            split, note = checked_enrolments(system, driver, split)
+            self._changes[row].append(note)
+        if system.voices == "closest":
+            return evaluate_by_voice(driver, system, split, row)
+        (outcome,) = driver.evaluate([system], split, [row])
+        return outcome.scores.values, outcome.failures
 
     def _result(self, condition: Condition, entry: Entry, scores: Floats) -> Result:
         system, split = entry.system, self._splits[condition].sharded
@@ -182,7 +191,7 @@ def _check_sources(system: System, split: Split, corpus: Corpus) -> None:
 def _scored_together(
     driver: Driver, systems: Mapping[Row, System], split: ShardedSplit
 ) -> dict[Row, Scored]:
-    """Of the systems that score each test whole. It is empty if any of them meets an error."""
+    """Of the systems that take the split as it is. It is empty if any of them meets an error."""
     uses = [
         (row, driver.view(pipeline, speech))
         for row, system in systems.items()
@@ -190,7 +199,7 @@ def _scored_together(
         for speech in (split.enrolments, split.tests)
     ]
     _share_features(driver, uses)
-    rows = [row for row, system in systems.items() if system.voices == "one"]
+    rows = [row for row, s in systems.items() if s.voices == "one" and not s.enrolment_check]
     with suppress(SpkframeError):  # Each is then scored alone, to find the one at fault.
         outcomes = driver.evaluate([systems[row] for row in rows], split, rows)
         return {
@@ -198,13 +207,6 @@ def _scored_together(
             for row, outcome in zip(rows, outcomes, strict=True)
         }
     return {}
-
-
-def _scored(driver: Driver, system: System, split: ShardedSplit, row: Row) -> Scored:
-    if system.voices == "closest":
-        return evaluate_by_voice(driver, system, split, row)
-    (outcome,) = driver.evaluate([system], split, [row])
-    return outcome.scores.values, outcome.failures
 
 
 def _share_features(driver: Driver, uses: Sequence[tuple[Row, View]]) -> None:

@@ -14,6 +14,7 @@ from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.fitting import Fitter
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.diarization import Clusterer, Segmenter, TwoChannelRule
+from spkframe.plugin.people import EnrolmentCheck, LiveRule
 from spkframe.plugin.registry import check_class, registry, usual_scorer
 from spkframe.plugin.steps import (
     Analyzer,
@@ -31,6 +32,7 @@ from spkframe.testing.diarization import check_clusterer, check_segmenter, check
 from spkframe.testing.fixtures import PlainBands, PlainModel, PlainScorer, toy_split
 from spkframe.testing.frontends import check_frontend
 from spkframe.testing.models import check_model_and_scorer
+from spkframe.testing.people import check_enrolment_check, check_live_rule
 from spkframe.testing.rescaling import check_block_step, check_normalizer
 from spkframe.testing.rig import ConformanceError, Rig, require, require_equal, rule
 
@@ -38,6 +40,8 @@ _CHECKS_ALONE: dict[str, Callable[[Any], None]] = {
     Segmenter.kind: check_segmenter,
     Clusterer.kind: check_clusterer,
     TwoChannelRule.kind: check_two_channel_rule,
+    EnrolmentCheck.kind: check_enrolment_check,
+    LiveRule.kind: check_live_rule,
 }
 """For each kind in `OUTER_STEPS`."""
 

@@ -80,7 +80,7 @@ def groupings(
     clusterer: Clusterer | None = None,
     with_finer: bool = False,
 ) -> list[list[Clip]]:
-    """As `Diarizer.distinct_voices`, with a clip for each voice. `clusterer` replaces the system's."""
+    """As `Diarizer.distinct_voices`, but with clips. `clusterer` replaces the system's."""
     whole = clip_of(recording)
     if (
         recording.info.seconds < SHORTEST_SPLIT_SECONDS

@@ -1,4 +1,4 @@
-"""Judging a voice: it is scored against people, `decide` decides, and notes say what limits that."""
+"""Judging a voice: its scores against people, the decision, and notes on what limits that."""
 
 from collections.abc import Sequence
 from contextlib import suppress

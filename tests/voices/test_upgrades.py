@@ -1,4 +1,4 @@
-"""Files that an earlier release wrote, with its answers. Never remake them: they stand for users'."""
+"""Files that an earlier release wrote. Never remake them: they stand for users' files."""
 
 import json
 import shutil

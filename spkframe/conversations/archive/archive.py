@@ -202,8 +202,8 @@ class Archive:
         system = self._system(contents)
         if self._recognizer and describe(self._recognizer.system) != describe(system.steps):
             raise SpkframeError(
-                f"{self.path}: it uses other settings ({system.about.name}). Leave out --recipe and "
-                "its options, or index into a new archive."
+                f"{self.path}: it uses other settings ({system.about.name}). Leave out --recipe "
+                "and its options, or index into a new archive."
             )
         return contents, system
 

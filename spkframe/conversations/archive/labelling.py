@@ -49,7 +49,7 @@ class Labeller:
         return {voice: chosen.get(voice) or self._new_label() for voice in unnamed}
 
     def is_new_number(self, label: str) -> bool:
-        """Whether this call gave it. Nobody has seen it then, so a later voice may still name it."""
+        """Whether this call gave it. Nobody has seen it, so a later voice may still name it."""
         return label not in self.seen and NUMBERED.fullmatch(label) is not None
 
     def _link_or_name(self, recording: object, linked: str, name: str) -> str:

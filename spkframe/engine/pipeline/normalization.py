@@ -42,7 +42,7 @@ def system_scores(
 
 def _first_that_scores(system: Fusion, raw: Callable[[Pipeline], Scored]) -> Scored:
     """A later alternative is asked only for the trials that the earlier ones could not score."""
-    # Only likelihood ratios compare across alternatives. Otherwise one scores all of a test's trials.
+    # Only likelihood ratios compare across alternatives. Otherwise one takes a whole test.
     is_by_trial = all(map(calibrator, system.parts))
     so_far: Scored | None = None
     for number, alternative in enumerate(system.parts):

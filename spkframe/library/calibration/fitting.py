@@ -159,7 +159,7 @@ class LabelledScores:
 
     @cached_property
     def _large_libraries(self) -> list[MadeUpLibrary]:
-        """For each speaker, everyone else with that speaker's tests. Last, everyone with all tests."""
+        """For each speaker's tests, everyone else. Last comes everyone, with all the tests."""
         models, tests = np.arange(len(self.used)), np.arange(len(self.speaker))
         without_one = [
             (models[models != n], tests[self.speaker == n]) for n in np.unique(self.speaker)

@@ -131,7 +131,8 @@ def _without_overlaps(given: Sequence[Labelled], errors: list[str]) -> list[Labe
             alone.append(replace(speech, spans=cut, marked=speech.spans))
         else:
             errors.append(
-                f"{recording}: '{speech.name}' never speaks alone in it, so it was not added for them."
+                f"{recording}: '{speech.name}' never speaks alone in it, so it was not added "
+                "for them."
             )
     return alone
 
@@ -220,8 +221,8 @@ def _refusal(people: People, addition: Addition) -> str:
 def _doubt(addition: Addition) -> Note:
     return Note(
         "unlike_speaker",
-        "{recording}: added, although it sounds unlike '{name}'. If it is someone else, take it out "
-        "with `spkframe speakers LIBRARY --remove-recording`.",
+        "{recording}: added, although it sounds unlike '{name}'. If it is someone else, take it "
+        "out with `spkframe speakers LIBRARY --remove-recording`.",
         recording=addition.recording,
         name=addition.name,
     )

@@ -1,4 +1,4 @@
-"""The system of a library or `Recognizer`: ready-made, from a run, or from a recipe and then fitted."""
+"""The system of a library or `Recognizer`: ready-made, from a run, or fitted from a recipe."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The options with which a `Library` asks for a system: for a new library, or of one that exists."""
+"""The options with which a `Library` asks for a system, which an existing file must agree with."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -92,13 +92,21 @@ class SystemRequest:
         if choice.from_run and _learned(choice.system) != _learned(steps):
             return False
         asked, stored = describe(choice.system), describe(without_channel_limit(steps))
-        if held.about.corpus is not None:
-            return asked == stored
-        # It is not known how this system was chosen. It may have had other defaults, and steps
-        # around the recipe's. So only what the user has chosen now can count as a difference.
+        if held.about.corpus is None:
+            return self._may_be_same(
+                asked, stored, held.about.name.split(" (learned ")[0] == choice.name
+            )
+        return asked == stored
+
+    def _may_be_same(self, asked: dict[str, Any], stored: dict[str, Any], same_name: bool) -> bool:
+        """For a library that does not say how its system was chosen.
+
+        That may have had other defaults, and steps around the recipe's. So only what the user has
+        chosen now can count as a difference.
+        """
         if asked | {"voices": stored["voices"]} == stored:
             return True
-        if held.about.name.split(" (learned ")[0] != choice.name:
+        if not same_name:
             return False
         if self._is_bundled and not self._settings:
             return True

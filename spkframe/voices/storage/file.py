@@ -1,4 +1,4 @@
-"""A library's or an archive's file: read without trusting it, and changed by one process at a time."""
+"""A library's or an archive's file: never trusted, and changed by one process at a time."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

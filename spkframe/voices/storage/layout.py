@@ -86,7 +86,7 @@ class StoredPeople:
 
 
 def _part(document: Document, keys: Sequence[str], kinds: Sequence[str], *shared: str) -> Document:
-    """These keys of its JSON, with each pipeline's lists of these `kinds`, and the `shared` ones."""
+    """These keys of its JSON, each pipeline's lists of these `kinds`, and the `shared` lists."""
     numbers = range(len(document.meta["parts"]))
     places = [*shared, *(f"{number}/{kind}" for number in numbers for kind in kinds)]
     meta = {key: document.meta[key] for key in keys}

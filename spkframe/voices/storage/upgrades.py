@@ -26,6 +26,8 @@ from spkframe.voices.storage.layout import (
 )
 from spkframe.voices.storage.lists import PackedLists, combined
 
+UNKNOWN_ORIGIN = {"preferred_system": "", "population": "", "corpus": None}
+
 
 def upgraded(kind: str, document: Document) -> Document:
     """`kind` is the name of its format."""
@@ -40,9 +42,6 @@ def _with_later_keys(document: Document) -> Document:
     count = sum(map(len, document.meta["speakers"].values()))
     defaults = {"provenance": [None] * count, "unfitted": False, **UNKNOWN_ORIGIN}
     return Document({**defaults, **document.meta}, document.arrays)
-
-
-UNKNOWN_ORIGIN = {"preferred_system": "", "population": "", "corpus": None}
 
 
 def _archive_1(document: Document) -> Document:
@@ -206,7 +205,7 @@ def _voiceprints_1(
 def _models_1(
     meta: Mapping[str, Any], old: PackedLists, place: str, people: Mapping[str, Voiceprint]
 ) -> list[Any]:
-    """Each speaker's in one pipeline, or None. Those that were trained jointly had their own list."""
+    """Each speaker's in one pipeline, or None. Jointly trained ones had a list of their own."""
     band = place.partition("/")[0]
     if old.meta.get(f"{place}/joint models"):
         names, models = meta["bands"][band]["roster"]["names"], old.models(f"{place}/joint models")

@@ -52,7 +52,7 @@ class SpanEmbedder:
     ) -> list[list[Floats] | None]:
         """For each span [span, 2] s, a vector from each pipeline; None if it is too short for one.
 
-        The clip has `speech` [segment, 2] s of this `quality`. Raises `AudioError` if it is refused.
+        The clip has `speech` [segment, 2] s of this `quality`. A refusal raises `AudioError`.
         """
         prepared = {
             chain: _before_embedding(chain, clip.marked(speech, quality, chain.rate))

@@ -201,10 +201,9 @@ def _checked(segmenter: Segmenter, stretches: Stretches, seconds: float) -> tupl
     """The times within the audio and in order, and their links."""
     times = np.asarray(stretches.times, float)
     times = times if times.size else np.empty((0, 2))
-    links = (
-        np.zeros((len(times),) * 2) if stretches.links is None else np.array(stretches.links, float)
-    )
-    if times.shape[1:] != (2,) or links.shape != (len(times),) * 2 or np.isnan(times).any():
+    square = (len(times), len(times))
+    links = np.zeros(square) if stretches.links is None else np.array(stretches.links, float)
+    if times.shape[1:] != (2,) or links.shape != square or np.isnan(times).any():
         raise SpkframeError(
             f"segment() of '{segmenter.name}' must give times [stretch, 2] and links [stretch, "
             f"stretch], but gave the shapes {list(times.shape)} and {list(links.shape)}."
