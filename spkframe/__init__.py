@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from spkframe.report import Report as Report
     from spkframe.runs.comparison import compare as compare
     from spkframe.runs.evaluation import evaluate as evaluate
-    from spkframe.runs.running import load_run as load_run
+    from spkframe.runs.runfolder import load_run as load_run
     from spkframe.runs.running import run_recipe as run_recipe
 
 __loaded_at__ = time.time()
@@ -69,7 +69,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 _MODULES = {
     "compare": "runs.comparison",
     "evaluate": "runs.evaluation",
-    "load_run": "runs.running",
+    "load_run": "runs.runfolder",
     "run_recipe": "runs.running",
     "AudioArray": "audio",
     "cache_sizes": "engine.execution.store",

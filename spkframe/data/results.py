@@ -2,19 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, get_args
 
 from spkframe._utils.notes import Note
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.charts import Chart
 from spkframe.data.options import Configurable, option
 from spkframe.data.recording import Turn
+from spkframe.data.tasks import ConversationTask, MetricName, Task, TrialTask
 from spkframe.data.trials import Costs, Trials
-
-TurnMetric = Literal["der", "missed", "false_alarm", "confusion", "wrong_count", "count_error"]
-MetricName = Literal["id_error", "eer", "eer_unenrolled", "min_dcf", "fa_at_10_miss", TurnMetric]
-TURN_METRICS: tuple[str, ...] = get_args(TurnMetric)
-"""The figures of a run on conversations. All others are of trials."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +113,11 @@ class Experiment:
     seed: int = 0
     skipped: tuple[Skipped, ...] = ()
     collar: float | None = None
-    """Seconds that are not scored on each side of a true boundary. None in a run on trials."""
+    """That of its task. A run's file has nothing else to say which task that is."""
+
+    @property
+    def task(self) -> Task:
+        return TrialTask() if self.collar is None else ConversationTask(self.collar)
 
     @property
     def scored(self) -> list[Result]:

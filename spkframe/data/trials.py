@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Self
 
 import numpy as np
@@ -104,6 +104,9 @@ class Costs(Configurable):
         return tuple(
             Costs(miss=self.miss, false_alarm=self.false_alarm, p_target=prior) for prior in priors
         )
+
+    def as_dict(self) -> dict[str, float]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
 
 NAMED_COSTS = {

@@ -15,13 +15,13 @@ from spkframe.data.arrays import Arrays, Bools, Floats, Ints, Rng
 from spkframe.data.frames import Audio, Channels, Frames, Quality
 from spkframe.data.options import Configurable, option
 from spkframe.data.scores import Blocks, Cohort, Scores
+from spkframe.data.tasks import TaskName
 
 if TYPE_CHECKING:
     from spkframe.plugin.training import Training
 
 Use: TypeAlias = Literal["background", "enroll", "test", "tuning_test"]
 Source: TypeAlias = Literal["background", "tuning"]
-Task: TypeAlias = Literal["recognition", "diarization"]
 Facts: TypeAlias = dict[str, float | int | str]
 Compare: TypeAlias = Callable[[Sequence[Frames]], Sequence[Blocks]]
 """Scores a few tests against a fixed list of speakers. Threads may call it at the same time."""
@@ -102,7 +102,7 @@ class OuterStep(Step):
     priority: ClassVar[int] = 0
     """The usual one is the highest that can run. 0 is never chosen."""
     needs_network: ClassVar[bool] = False
-    tasks: ClassVar[tuple[Task, ...]] = ()
+    tasks: ClassVar[tuple[TaskName, ...]] = ()
     """Those whose runs use this kind. Any other run refuses a system that names one."""
 
 

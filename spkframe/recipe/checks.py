@@ -6,6 +6,7 @@ from typing import get_args
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.scores import Cohort
+from spkframe.data.tasks import TaskName
 from spkframe.engine.pipeline.channels import channels_at_each_step
 from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.steps import (
@@ -15,7 +16,6 @@ from spkframe.plugin.steps import (
     FrontStep,
     OuterStep,
     Step,
-    Task,
     Use,
 )
 from spkframe.plugin.system import Pipeline, System
@@ -36,7 +36,7 @@ def check_system(system: System) -> None:
         _check_pipeline(system)
 
 
-def why_unused(step: OuterStep, system: System, task: Task) -> str:
+def why_unused(step: OuterStep, system: System, task: TaskName) -> str:
     """The end of a sentence, with the remedy, if a run of this task cannot use the step."""
     if task not in step.tasks:
         return f'does nothing in this run. Leave it out, or set task = "{step.tasks[0]}".'

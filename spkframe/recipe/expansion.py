@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from spkframe._utils.errors import SpkframeError, suggest
@@ -57,10 +56,9 @@ def own_settings(layers: Layers, name: str, heirs: tuple[str, ...] = ()) -> Laye
 class Expansion:
     """Builds each family, which is a `[systems.NAME]` table with all the points of its sweep."""
 
-    def __init__(self, layers: Layers, condition: Layer, path: Path) -> None:
+    def __init__(self, layers: Layers, condition: Layer) -> None:
         self._layers = layers
         self._condition = condition
-        self._path = path
         self._entries: dict[str, list[Entry]] = {}
         self.used: dict[str, set[str]] = defaultdict(set)
         """By family, the names of the steps that it or a family that extends it uses."""
@@ -86,7 +84,7 @@ class Expansion:
         self, family: str, settings: Layer, point: Layer, referrers: tuple[str, ...]
     ) -> Entry:
         builder = Builder(settings | point)
-        where = Setting(family, f"{self._path}: systems.{family}", self._path.parent)
+        where = Setting(family, f"{self._layers.path}: systems.{family}", self._layers.path.parent)
         composing_key = _composing_key(builder, where)
         system: System
         analyses: tuple[Analysis, ...] = ()

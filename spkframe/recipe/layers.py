@@ -58,6 +58,7 @@ class Layers:
     """A recipe's settings, by where they stand. `[protocol]` counts as part of the defaults."""
 
     def __init__(self, table: Mapping[str, Any], path: Path) -> None:
+        self.path = path
         self.top: Layer = {}
         self.defaults: Layer = {}
         self.systems: dict[str, Layer] = {}

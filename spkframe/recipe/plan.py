@@ -3,7 +3,7 @@
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import MISSING, asdict, dataclass, replace
+from dataclasses import MISSING, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +13,11 @@ from spkframe._utils.errors import NotOffered, SpkframeError, suggest
 from spkframe.corpora.copies import default_detector
 from spkframe.data.options import Configurable
 from spkframe.data.results import Figure, Skipped
+from spkframe.data.tasks import ConversationTask, Task, TaskName, TrialTask
 from spkframe.data.trials import Costs
 from spkframe.plugin.experiments import CopyDetector, Protocol
 from spkframe.plugin.registry import registry
-from spkframe.plugin.steps import FrontStep, Task
+from spkframe.plugin.steps import FrontStep
 from spkframe.plugin.system import learns_from
 from spkframe.recipe.builder import Builder, configure, convert, default_step
 from spkframe.recipe.checks import why_unused
@@ -33,7 +34,6 @@ from spkframe.recipe.validation import (
     check_used,
 )
 
-DEFAULT_CORPUS, DEFAULT_CONVERSATIONS = "synthetic", "synthetic_conversations"
 DEFAULT_COLLAR = 0.25
 NO_FILE = Path("the recipe")
 """Stands for a dict in messages. Its relative paths start in the working folder."""
@@ -63,19 +63,21 @@ class Recipe:
     resolved: str
     """TOML that runs the same experiment, with every override and default written out."""
     copy_detector: CopyDetector | None
-    collar: float | None = None
-    """Seconds, in a recipe on conversations. None in one on trials."""
-    background: str = ""
+    task: Task
+    background: str
     """The corpus that systems learn from, in a recipe on conversations."""
+
+    @property
+    def entries(self) -> list[Entry]:
+        """Its systems, once for each condition."""
+        return [entry for condition in self.conditions for entry in condition.entries]
 
     def check_runnable(self) -> None:
         """Refuse a step that the run would not use. Loading allows it, as commands may use it."""
-        task: Task = "recognition" if self.collar is None else "diarization"
-        for condition in self.conditions:
-            for entry in condition.entries:
-                for kind, step in entry.system.outer_steps.items():
-                    if cause := why_unused(step, entry.system, task):
-                        raise SpkframeError(f"the {kind} of '{entry.name}' {cause}", self.path)
+        for entry in self.entries:
+            for kind, step in entry.system.outer_steps.items():
+                if cause := why_unused(step, entry.system, self.task.name):
+                    raise SpkframeError(f"the {kind} of '{entry.name}' {cause}", self.path)
 
 
 def load_recipe(
@@ -89,38 +91,45 @@ def load_recipe(
     `settings` are as `--set` gives them. Every system is checked, even with `only`.
     """
     if isinstance(recipe, Mapping):
-        return recipe_from(as_toml_values(recipe), NO_FILE, settings, only, corpus)
-    path = find_recipe(recipe)
-    return recipe_from(read_toml(path), path, settings, only, corpus)
+        layers = Layers(as_toml_values(recipe), NO_FILE)
+    else:
+        path = find_recipe(recipe)
+        layers = Layers(read_toml(path), path)
+    settings = settings or {}
+    for key, value in settings.items():
+        layers.override(key, value)
+    for key, value in {"corpus": corpus, "only": list(only) or None}.items():
+        if value is None:
+            continue
+        if key in settings:
+            raise SpkframeError(f"--{key} and --set {key}= set the same thing. Give one of them.")
+        layers.override(key, value)
+    return _checked_recipe(layers, settings)
 
 
-def recipe_from(
-    table: Mapping[str, Any],
-    path: Path,
-    settings: Mapping[str, Any] | None = None,
-    only: Sequence[str] = (),
-    corpus: str | None = None,
-) -> Recipe:
-    layers = _overridden(Layers(table, path), settings or {}, only, corpus)
+def _checked_recipe(layers: Layers, settings: Mapping[str, Any]) -> Recipe:
+    """The layers already hold the `settings`, which the recipe's note then lists."""
     check_settings(layers)
-    _top(layers, "task", Task, None)
+    _top(layers, "task", TaskName, None)
     check_task(layers)
-    check_size(layers, path)
-    title = _top(layers, "title", str, path.stem)
+    check_size(layers)
+    title = _top(layers, "title", str, layers.path.stem)
     note = _top(layers, "note", str, "")
     if settings:  # The title and the names may no longer say what ran.
         changes = ", ".join(f"{key}={value}" for key, value in settings.items())
         note = f"{note} Changed from the recipe: {changes}.".strip()
     if name := _name_default_system(layers):
         note = f"{note} The default ready-made system here is '{name}'.".strip()
-    collar = _not_negative(layers, "collar", DEFAULT_COLLAR) if layers.on_conversations else None
+    task: Task = TrialTask()
+    if layers.on_conversations:
+        task = ConversationTask(_not_negative(layers, "collar", DEFAULT_COLLAR))
     seed = _not_negative(layers, "seed", 0)
     costs = _costs(layers)
     figure = _figure(layers)
     only = _top(layers, "only", tuple[str, ...], ())
 
     used: dict[str, set[str]] = defaultdict(set)
-    conditions = list(_conditions(layers, path, only, used))
+    conditions = list(_conditions(layers, only, used))
     check_used(layers, used)
     background = _background(layers, conditions)
     if only:
@@ -128,18 +137,17 @@ def recipe_from(
         check_chosen(layers, used, _families(conditions))
     if not any(condition.entries for condition in conditions):
         raise SpkframeError(conditions[0].unavailable[0].reason)
-    usual_corpus = DEFAULT_CONVERSATIONS if layers.on_conversations else DEFAULT_CORPUS
-    location = _location(layers, "corpus", usual_corpus)
+    location = _location(layers, "corpus", task.default_corpus)
 
     top = {"title": title, "note": note, "corpus": location, "seed": seed}
-    if collar is not None:
-        top["collar"] = collar
+    if layers.on_conversations:
+        top["collar"] = task.collar
     if background:
         top["background"] = background
     if costs is not None:
-        top["costs"] = _figures(costs)
+        top["costs"] = costs.as_dict()
     return Recipe(
-        path=path,
+        path=layers.path,
         title=title,
         note=note,
         corpus=location,
@@ -149,24 +157,9 @@ def recipe_from(
         conditions=tuple(conditions),
         resolved=_resolved_toml(layers, top, conditions, set().union(*used.values())),
         copy_detector=_copy_detector(layers),
-        collar=collar,
+        task=task,
         background=background,
     )
-
-
-def _overridden(
-    layers: Layers, settings: Mapping[str, Any], only: Sequence[str], corpus: str | None
-) -> Layers:
-    """With what `--set`, `--corpus` and `--only` give."""
-    for key, value in settings.items():
-        layers.override(key, value)
-    for key, value in {"corpus": corpus, "only": list(only) or None}.items():
-        if value is None:
-            continue
-        if key in settings:
-            raise SpkframeError(f"--{key} and --set {key}= set the same thing. Give one of them.")
-        layers.override(key, value)
-    return layers
 
 
 def _name_default_system(layers: Layers) -> str:
@@ -184,17 +177,19 @@ def _name_default_system(layers: Layers) -> str:
 
 
 def _conditions(
-    layers: Layers, path: Path, only: Sequence[str], used: dict[str, set[str]]
+    layers: Layers, only: Sequence[str], used: dict[str, set[str]]
 ) -> Iterator[Condition]:
     """One for each point of a sweep over the protocol. Adds each family's steps to `used`."""
     asked = {*only, *(name.partition("[")[0] for name in only)}
     for name, layer in (layers.conditions or {"default": {}}).items():
-        expansion = Expansion(layers, layer, path)
+        expansion = Expansion(layers, layer)
         shown = [
             family for family in layers.systems if family in asked or expansion.is_reported(family)
         ]
         if not shown:
-            raise SpkframeError(f"{path}: every system has report = false, so there is no table.")
+            raise SpkframeError(
+                "every system has report = false, so there is no table.", layers.path
+            )
         missing = _build_families(layers, expansion, shown)
         available = [family for family in shown if family not in missing]
         entries = tuple(entry for family in available for entry in expansion.entries(family))
@@ -320,9 +315,7 @@ def _costs(layers: Layers) -> Costs | None:
             costs = Costs.named(convert(named, str))
         except SpkframeError as error:
             named.refuse(error.cause)
-        figures = {
-            key: replace(named, value=value) for key, value in asdict(costs).items() if value
-        }
+        figures = {key: replace(named, value=value) for key, value in costs.as_dict().items()}
         if named.is_override:
             written = {key: setting for key, setting in written.items() if setting.is_override}
     figures |= written
@@ -378,11 +371,7 @@ def _resolved_toml(
 
 def with_costs(resolved: str, costs: Costs) -> str:
     """The resolved recipe, with the costs that the run took from its corpus or by default."""
-    return tomli_w.dumps(tomllib.loads(resolved) | {"costs": _figures(costs)})
-
-
-def _figures(costs: Costs) -> dict[str, float]:
-    return {name: value for name, value in asdict(costs).items() if value is not None}
+    return tomli_w.dumps(tomllib.loads(resolved) | {"costs": costs.as_dict()})
 
 
 def _defaults(cls: type[Configurable]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe._utils.text import listed
-from spkframe.data.results import TURN_METRICS
+from spkframe.data.tasks import TURN_METRICS
 from spkframe.plugin.recipe_keys import SYSTEM_KEYS, TOP_KEYS
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import OuterStep, ScoreNormalizer
@@ -94,16 +94,16 @@ def check_task(layers: Layers) -> None:
                 metrics.refuse(cause)
 
 
-def check_size(layers: Layers, path: Path) -> None:
+def check_size(layers: Layers) -> None:
     total = 0
     for condition in layers.conditions.values() or [{}]:
-        expansion = Expansion(layers, condition, path)
+        expansion = Expansion(layers, condition)
         for family in layers.systems:
             total += sweep_size(expansion.settings(family))
             if total > MAX_SYSTEMS:
                 raise SpkframeError(
-                    f"{path}: the sweeps and conditions give at least {total:,} systems, and the "
-                    f"limit is {MAX_SYSTEMS:,}. Sweep fewer values, or split the recipe."
+                    f"{layers.path}: the sweeps and conditions give at least {total:,} systems, "
+                    f"and the limit is {MAX_SYSTEMS:,}. Sweep fewer values, or split the recipe."
                 )
 
 

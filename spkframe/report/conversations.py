@@ -5,7 +5,8 @@ from typing import Any, Self
 
 from spkframe._utils.notes import Note
 from spkframe._utils.text import counted
-from spkframe.data.results import TURN_METRICS, ConversationResult
+from spkframe.data.results import ConversationResult
+from spkframe.data.tasks import TURN_METRICS
 from spkframe.metrics import DiarizationError
 from spkframe.metrics.diarization import measure_conversations
 from spkframe.report.rows import Row
@@ -14,9 +15,6 @@ from spkframe.report.rows import Row
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ConversationRow(Row):
     """`der` and its three parts are shares of the true speech."""
-
-    RANKED_BY = "der"
-    SCORED = RESAMPLED = "recordings"
 
     der: float
     missed: float

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from spkframe._utils.text import csv_text, latex_text, markdown_text, visible
 from spkframe.data.results import Experiment
+from spkframe.report.notes import legend
 from spkframe.report.rows import METRICS, Row
 from spkframe.report.table import Cell, Column, Table
 
@@ -51,7 +52,7 @@ def _figures(row: Row, metric: str, *, compared: bool) -> dict[str, object]:
     return {metric + suffix: value for suffix, value in cells.items()}
 
 
-def to_markdown(table: Table, paragraphs: Sequence[str]) -> str:
+def to_markdown(table: Table, notes: Sequence[str]) -> str:
     def figure(cell: Cell, _: Column) -> str:
         star = r"\*" if cell.starred else ""
         value = f"**{cell.value}**" if cell.best else cell.value + star
@@ -64,15 +65,15 @@ def to_markdown(table: Table, paragraphs: Sequence[str]) -> str:
         padded = [*cells, reason] + [""] * len(numeric)
         grid.append(padded[: len(numeric)])
     lines = "\n".join(f"| {' | '.join(line)} |" for line in grid)
-    return "\n\n".join([lines, *map(markdown_text, filter(None, paragraphs))]) + "\n"
+    return "\n\n".join([lines, *map(markdown_text, _paragraphs(table, notes))]) + "\n"
 
 
-def to_latex(table: Table, paragraphs: Sequence[str], *, synthetic: bool) -> str:
+def to_latex(table: Table, notes: Sequence[str]) -> str:
     """A `tabular` for the booktabs package. The notes are comments, to draw a caption from."""
     numeric = _numeric(table)
     lines = [
         r"% Needs \usepackage{booktabs}.",
-        *(f"% {visible(paragraph)}" for paragraph in paragraphs if paragraph),
+        *(f"% {visible(paragraph)}" for paragraph in _paragraphs(table, notes)),
         rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in numeric)}}}",
         r"\toprule",
         " & ".join(_header(table, latex_text)) + r" \\",
@@ -86,7 +87,7 @@ def to_latex(table: Table, paragraphs: Sequence[str], *, synthetic: bool) -> str
             lines.append(r"\midrule")
         lines.append(" & ".join(cells) + r" \\")
     lines.append(r"\bottomrule")
-    if synthetic:
+    if table.experiment.synthetic:
         lines.append(rf"\multicolumn{{{len(numeric)}}}{{l}}{{\scriptsize Synthetic voices}}")
     return "\n".join([*lines, r"\end{tabular}", ""])
 
@@ -104,6 +105,11 @@ def _latex_figure(cell: Cell, column: Column) -> str:
     missing = max(len(other.interval()) for other in column.cells.values()) - len(cell.interval())
     padding = rf"\phantom{{{'0' * missing}}}" if missing else ""
     return rf"{text} {{\scriptsize\ ({signed(cell.interval('--'))}){padding}}}"
+
+
+def _paragraphs(table: Table, notes: Sequence[str]) -> Iterator[str]:
+    how_to_read = f"Corpus: {table.experiment.corpus}. {legend(table)}"
+    return filter(None, [table.verdict, how_to_read, *notes])
 
 
 def _header(table: Table, escape: Callable[[str], str]) -> list[str]:

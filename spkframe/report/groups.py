@@ -10,7 +10,7 @@ import numpy as np
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.notes import Note
-from spkframe.data.arrays import Bools, Ints
+from spkframe.data.arrays import Bools
 from spkframe.data.results import Result
 from spkframe.data.trials import MAX_GROUPS, Trials
 from spkframe.lists import column_key
@@ -135,10 +135,6 @@ def selected(trials: Trials, kept: Bools) -> Selection:
     """The trials where `kept` is true, with only their models and tests. A matrix stays one."""
     kept = np.broadcast_to(kept, trials.target.shape)
     target = trials.target[kept]
-    models: Ints
-    tests: Ints
-    model: Ints
-    test: Ints
     if trials.is_matrix:
         models, tests = np.flatnonzero(kept.any(axis=1)), np.flatnonzero(kept.any(axis=0))
     if trials.is_matrix and target.size and target.size == len(models) * len(tests):

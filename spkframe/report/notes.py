@@ -9,7 +9,6 @@ from spkframe.data.results import Experiment
 from spkframe.data.trials import Costs
 from spkframe.report.rows import METRICS, Row
 from spkframe.report.table import Table
-from spkframe.report.tasks import task_of
 
 BOLD = "Bold"
 """How every format but the terminal marks the best figure."""
@@ -22,10 +21,10 @@ def sizes(rows: Sequence[Row]) -> str:
     return distinct.pop() if len(distinct) == 1 else ""
 
 
-def legend(experiment: Experiment, table: Table, best_mark: str = BOLD) -> str:
+def legend(table: Table, best_mark: str = BOLD) -> str:
     """How to read the table, in a format that shows the best figure by `best_mark`."""
-    rows, metrics = table.rows, table.metrics
-    sentences = [f"Ranges are 95% intervals over {rows[0].RESAMPLED}."] if rows and metrics else []
+    rows, metrics, task = table.rows, table.metrics, table.experiment.task
+    sentences = [f"Ranges are 95% intervals over {task.resampled}."] if rows and metrics else []
     gaps = [row.gaps[name] for row in rows for name in metrics if name in row.gaps]
     differences = [
         row.differences[name] for row in rows for name in metrics if name in row.differences
@@ -41,10 +40,10 @@ def legend(experiment: Experiment, table: Table, best_mark: str = BOLD) -> str:
     elif gaps:
         test = " (paired bootstrap)" if all(gap.paired for gap in gaps) else ""
         sentences.append(f"{best_mark} marks the best, and * a significant gap to it{test}.")
-    costs = _costs(experiment.costs, brief=best_mark != BOLD)
+    costs = _costs(table.experiment.costs, brief=best_mark != BOLD)
     explanations = dict.fromkeys(METRICS[metric].note for metric in metrics)
     sentences += [wording.format(costs=costs) for wording in explanations if wording]
-    sentences += task_of(experiment.collar).legend()
+    sentences += task.legend()
     if table.constants:
         values = "; ".join(f"{name} {value}" for name, value in table.constants.items())
         sentences.append(f"The same in every row: {values}.")
@@ -99,7 +98,7 @@ def notes_on(experiment: Experiment, rows: Sequence[Row]) -> list[Note]:
             "Not the same {scored} as the best system, so compared without pairing: {systems}. "
             "Such a gap may come from the {scored} and not from the system."
         )
-        notes.append(Note("unpaired", wording, scored=unpaired[0].SCORED, systems=systems))
+        notes.append(Note("unpaired", wording, scored=experiment.task.scored, systems=systems))
     compared = {row.condition for row in rows if row.differences}
     not_compared = dict.fromkeys(row.condition for row in rows if row.condition not in compared)
     if compared and not_compared:
@@ -108,7 +107,7 @@ def notes_on(experiment: Experiment, rows: Sequence[Row]) -> list[Note]:
     notes += [note for row in rows for note in row.notes]
     notes += _failure_notes(failures(rows))
     if experiment.synthetic:
-        notes.append(task_of(experiment.collar).synthetic_note)
+        notes.append(experiment.task.synthetic_note)
     return list({str(note): note for note in notes}.values())
 
 

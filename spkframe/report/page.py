@@ -2,12 +2,10 @@
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from spkframe._utils.text import visible
-from spkframe.data.results import Experiment
 from spkframe.report.conversations import ConversationRow
 from spkframe.report.notes import failures, legend, sizes
 from spkframe.report.plotting import Plot
@@ -16,20 +14,25 @@ from spkframe.report.table import Cell, Table, figure_cell
 from spkframe.report.trials import Confusion, SexGroup, TrialRow
 
 BY_SEX = ("id_error", "eer", "min_dcf")
+TEMPLATES = Environment(
+    loader=PackageLoader("spkframe.report", "."),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    # Markup, which is a subclass, passes as it is.
+    finalize=lambda value: visible(value) if type(value) is str else value,
+)
+TEMPLATES.filters["base64"] = lambda data: b64encode(data).decode()
+TEMPLATES.globals |= {"legend": legend, "sizes": sizes}
 
 
-def table_html(experiment: Experiment, table: Table, verdict: str, notes: Sequence[str]) -> str:
-    context = _context(experiment, table, verdict, notes)
-    return _environment().get_template("table.jinja").render(context)
+def table_html(table: Table, notes: Sequence[str]) -> str:
+    return TEMPLATES.get_template("table.jinja").render(table=table, notes=notes)
 
 
 def page_html(
-    experiment: Experiment,
-    table: Table,
-    verdict: str,
-    notes: Sequence[str],
-    svgs: Mapping[Plot, bytes],
-    detailed: Sequence[TrialRow],
+    table: Table, notes: Sequence[str], svgs: Mapping[Plot, bytes], detailed: Sequence[TrialRow]
 ) -> str:
     """The `detailed` rows also get their most confused speakers and their errors by sex."""
     charts = [plot for plot in svgs if plot.name.startswith("chart-")]
@@ -38,11 +41,12 @@ def page_html(
         (names[row], group, [_sex_cell(group, metric) for metric in BY_SEX])
         for row in detailed
         if row.group is None
-        for group in row.by_sex(experiment.costs, experiment.seed)
+        for group in row.by_sex(table.experiment.costs, table.experiment.seed)
     ]
-    template = _environment().get_template("page.jinja")
-    return template.render(
-        _context(experiment, table, verdict, notes),
+    return TEMPLATES.get_template("page.jinja").render(
+        experiment=table.experiment,
+        table=table,
+        notes=notes,
         svgs=svgs,
         overview=[plot for plot in svgs if plot not in charts],
         charts=charts,
@@ -53,19 +57,6 @@ def page_html(
         failures=failures(table.rows),
         recordings=_by_recording(table),
     )
-
-
-def _context(
-    experiment: Experiment, table: Table, verdict: str, notes: Sequence[str]
-) -> dict[str, object]:
-    return {
-        "experiment": experiment,
-        "table": table,
-        "verdict": verdict,
-        "notes": notes,
-        "legend": legend(experiment, table),
-        "sizes": sizes,
-    }
 
 
 def _by_recording(table: Table) -> dict[str, tuple[list[str], list[tuple[object, ...]]]]:
@@ -90,18 +81,3 @@ def _sex_cell(group: SexGroup, metric: str) -> Cell:
         digits = 1 if METRICS[metric].percent else 3
         return figure_cell(metric, estimate.value, estimate.interval, digits)
     return Cell("-")
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("spkframe.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        # Markup, which is a subclass, passes as it is.
-        finalize=lambda value: visible(value) if type(value) is str else value,
-    )
-    environment.filters["base64"] = lambda data: b64encode(data).decode()
-    return environment

@@ -15,12 +15,11 @@ from spkframe.data.results import Experiment, Result
 from spkframe.report import exports, row_plots, trial_plots
 from spkframe.report.conversations import ConversationRow
 from spkframe.report.groups import broken_down, column_of, how_grouped
-from spkframe.report.notes import essential, legend, notes_on
+from spkframe.report.notes import essential, notes_on
 from spkframe.report.plotting import Draw, Plot, draw_on, render
 from spkframe.report.rows import METRICS, Row, check_baseline, defined, with_differences, with_gaps
 from spkframe.report.table import ALL, Table, column_names, main_columns, ranking_metric, table_of
-from spkframe.report.tasks import task_of
-from spkframe.report.terminal import BEST, TerminalTable
+from spkframe.report.terminal import TerminalTable
 from spkframe.report.trials import TrialRow, detailed_rows, lowest_eer
 from spkframe.report.verdicts import baseline_verdict, verdict
 
@@ -40,7 +39,7 @@ class Report:
         by: str | None = None,
     ) -> None:
         self.experiment = experiment
-        self.task = task_of(experiment.collar)
+        self.task = experiment.task
         if by is not None:
             self.task.check_has_groups()
             for result in experiment.scored:
@@ -90,7 +89,7 @@ class Report:
             "corpus": experiment.corpus,
             "synthetic": experiment.synthetic,
             "seed": experiment.seed,
-            **self.task.settings(experiment),
+            **self.task.settings(experiment.costs),
             "baseline": self.baseline,
             "by": self.by,
             "verdict": self.verdict,
@@ -107,20 +106,18 @@ class Report:
     def to_markdown(self) -> str:
         """Every column, unless some were chosen."""
         table = self._table if self.columns else self._full_table
-        return exports.to_markdown(table, self._paragraphs(table))
+        return exports.to_markdown(table, self.notes)
 
     def to_latex(self) -> str:
         """The columns that a terminal shows."""
-        paragraphs = self._paragraphs(self._table)
-        return exports.to_latex(self._table, paragraphs, synthetic=self.experiment.synthetic)
+        return exports.to_latex(self._table, self.notes)
 
     def to_html(self) -> str:
         """The whole report as one page, which loads nothing from elsewhere."""
         from spkframe.report.page import page_html
 
         svgs = {plot: files["svg"] for plot, files in self._plot_files.items()}
-        table, detailed = self._full_table, detailed_rows(_of_trials(self.rows))
-        return page_html(self.experiment, table, self.verdict, self.notes, svgs, detailed)
+        return page_html(self._full_table, self.notes, svgs, detailed_rows(_of_trials(self.rows)))
 
     def plot_det(self, ax: "Axes | None" = None, *, condition: str | None = None) -> "Axes":
         """DET curves, of one condition or of all. Each plot is drawn on `ax` or a new figure."""
@@ -198,11 +195,7 @@ class Report:
         yield "report.html", self.to_html().encode()
 
     def __rich__(self) -> RenderableType:
-        experiment, table = self.experiment, self._table
-        how_to_read = legend(experiment, table, BEST)
-        return TerminalTable(
-            experiment.title, experiment.corpus, table, self.verdict, how_to_read, self._shown_notes
-        )
+        return TerminalTable(self._table, self._shown_notes)
 
     def __str__(self) -> str:
         return as_text(self)
@@ -212,7 +205,7 @@ class Report:
     def _repr_html_(self) -> str:
         from spkframe.report.page import table_html
 
-        return table_html(self.experiment, self._table, self.verdict, self._shown_notes)
+        return table_html(self._table, self._shown_notes)
 
     def _view(self, columns: str | Sequence[str] | None, baseline: str | None) -> "Report":
         view = Report(self.experiment, columns=columns, baseline=baseline, by=self.by)
@@ -250,27 +243,23 @@ class Report:
         names = self.columns or main_columns(
             self.rows, self._ranking_metric, with_baseline=compared
         )
-        return table_of(self.experiment, self.rows, names, names if compared else ())
+        return table_of(self.experiment, self.verdict, self.rows, names, names if compared else ())
 
     @cached_property
     def _full_table(self) -> Table:
         compared = [] if self.baseline is None else [self._ranking_metric]
-        return table_of(self.experiment, self.rows, [ALL], compared)
+        return table_of(self.experiment, self.verdict, self.rows, [ALL], compared)
 
     @property
     def _shown_notes(self) -> Sequence[str]:
         return self.notes if ALL in self.columns else essential(self._notes, self.experiment.title)
 
-    def _paragraphs(self, table: Table) -> list[str]:
-        how_to_read = legend(self.experiment, table)
-        return [self.verdict, f"Corpus: {self.experiment.corpus}. {how_to_read}", *self.notes]
-
     @cached_property
     def _plot_files(self) -> dict[Plot, dict[str, bytes]]:
         rows, figure = self._measured, self.experiment.figure
         every = [
-            *row_plots.sweep_plots(rows, figure),
-            *row_plots.results_plots(rows, figure),
+            *row_plots.sweep_plots(rows, figure, self.task.ranked_by),
+            *row_plots.results_plots(rows, figure, self.task.ranked_by),
             *trial_plots.trial_plots(_of_trials(rows)),
             *row_plots.chart_plots({row: row.result.charts for row in _of_trials(rows)}),
         ]
@@ -289,7 +278,8 @@ class Report:
         return metric or self._ranking_metric
 
     def _with_scores(self, condition: str | None) -> list[TrialRow]:
-        self.task.check_has_scores()
+        if self.experiment.diarized:
+            raise SpkframeError("A run on conversations has no scores. Use plot_results().")
         return _of_trials(self._chosen("eer", condition))
 
     def _chosen(self, metric: str, condition: str | None) -> list[Row]:

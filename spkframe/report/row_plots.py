@@ -31,9 +31,9 @@ MANY_POINTS = 30
 HATCHES = ("", "/////", ".....", "xxxxx", "-----")
 
 
-def _plotted_metrics(rows: Sequence[Row], figure: Figure) -> list[str]:
+def _plotted_metrics(rows: Sequence[Row], figure: Figure, ranked_by: str) -> list[str]:
     """Those that the recipe asks for or, if the rows have none of them, the one that ranks rows."""
-    return defined(figure.metrics, rows) or defined([rows[0].RANKED_BY], rows)
+    return defined(figure.metrics, rows) or defined([ranked_by], rows)
 
 
 def _with_intervals(rows: Sequence[Row], metric: str) -> Floats:
@@ -56,12 +56,10 @@ def _slug(text: str) -> str:
 # Figures by system
 
 
-def results_plots(all_rows: Sequence[Row], figure: Figure) -> Iterator[Plot]:
+def results_plots(all_rows: Sequence[Row], figure: Figure, ranked_by: str) -> Iterator[Plot]:
     """One plot, if there are several rows and nothing was swept."""
-    if len(all_rows) < 2 or any(row.sweep for row in all_rows):
-        return
-    metrics = _plotted_metrics(all_rows, figure)
-    if not metrics:
+    metrics = _plotted_metrics(all_rows, figure, ranked_by)
+    if len(all_rows) < 2 or any(row.sweep for row in all_rows) or not metrics:
         return
     rows = evenly_spaced(all_rows, MAX_ROWS)
     conditions = by_condition(rows)
@@ -130,7 +128,7 @@ class SweepPoint:
     x: float | int | str | bool
 
 
-def sweep_plots(rows: Sequence[Row], figure: Figure) -> Iterator[Plot]:
+def sweep_plots(rows: Sequence[Row], figure: Figure, ranked_by: str) -> Iterator[Plot]:
     """A plot for each option or fact that is on an x axis."""
     by_axis = _points_by_axis(rows, figure.x)
     unswept = [row for row in rows if not row.sweep]
@@ -139,7 +137,7 @@ def sweep_plots(rows: Sequence[Row], figure: Figure) -> Iterator[Plot]:
     for index, (axis, points) in enumerate(by_axis.items(), 1):
         settings = figure if axis == named[0] else Figure(metrics=figure.metrics)
         name = f"sweep-{index}-{_slug(axis)}" if len(by_axis) > 1 else "sweep"
-        if metrics := _plotted_metrics([point.row for point in points], figure):
+        if metrics := _plotted_metrics([point.row for point in points], figure, ranked_by):
             yield _sweep_plot(name, points, unswept, settings, metrics)
 
 

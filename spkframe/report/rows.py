@@ -4,11 +4,12 @@ Nothing here knows what was scored. Each task has a subclass of `Row`, and its m
 The tables, the verdict, the exports and the plots of results and sweeps serve them all.
 """
 
+import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -111,12 +112,6 @@ class Difference:
 class Row(ABC):
     """One system under one condition. Rates are fractions."""
 
-    RANKED_BY: ClassVar[str]
-    """The metric that ranks systems, unless the user leaves it out."""
-    SCORED: ClassVar[str]
-    RESAMPLED: ClassVar[str]
-    """What a system is scored on, and what the bootstrap resamples, as plural nouns."""
-
     system: str
     condition: str
     family: str = field(repr=False)
@@ -193,20 +188,9 @@ class Row(ABC):
             "sweep": self.sweep,
             "facts": self.facts,
         }
-        return {key: _strict_json(value) for key, value in record.items()}
-
-
-def _strict_json(value: object) -> object:
-    match value:
-        case np.generic():
-            return _strict_json(value.item())
-        case float() if not math.isfinite(value):
-            return None
-        case Mapping():
-            return {key: _strict_json(member) for key, member in value.items()}
-        case tuple():
-            return [_strict_json(member) for member in value]
-    return value
+        text = json.dumps(record, default=lambda numpy_number: numpy_number.item())
+        # Strict JSON has no NaN or infinity, so they are read back as None.
+        return dict(json.loads(text, parse_constant=lambda _: None))
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe._utils.text import number
-from spkframe.data.results import TURN_METRICS, Experiment, Skipped
+from spkframe.data.results import Experiment, Skipped
+from spkframe.data.tasks import TURN_METRICS, Task
 from spkframe.metrics import Interval
 from spkframe.report.rows import METRICS, Row, by_condition, defined, grouped
-from spkframe.report.tasks import Task
 
 FAILURE_COUNTS = {"failed_trials": "Failed trials", "failed_recordings": "Failed recordings"}
 """The headings of those of a row's counts that the table shows, unless they are all zero."""
@@ -51,6 +51,8 @@ class Section:
 
 @dataclass(frozen=True)
 class Table:
+    experiment: Experiment
+    verdict: str
     sections: Sequence[Section]
     columns: Sequence[Column]
     metrics: Sequence[str]
@@ -78,8 +80,8 @@ def figure_cell(
 
 
 def ranking_metric(experiment: Experiment, rows: Sequence[Row], chosen: Sequence[str]) -> str:
-    """The rows' usual one, unless the chosen columns or the recipe's `[figure]` leave it out."""
-    usual = rows[0].RANKED_BY if rows else next(iter(METRICS))
+    """The task's usual one, unless the chosen columns or the recipe's `[figure]` leave it out."""
+    usual = experiment.task.ranked_by
     wanted = [name for name in chosen if name in METRICS] or experiment.figure.metrics
     metrics = defined(wanted, rows)
     return usual if usual in metrics or not metrics else metrics[0]
@@ -126,7 +128,11 @@ def _simplified(name: str) -> str:
 
 
 def table_of(
-    experiment: Experiment, rows: Sequence[Row], chosen: Sequence[str], compared: Sequence[str] = ()
+    experiment: Experiment,
+    verdict: str,
+    rows: Sequence[Row],
+    chosen: Sequence[str],
+    compared: Sequence[str],
 ) -> Table:
     """With `ALL`, every column that tells rows apart. `compared` metrics get their differences."""
     ran = by_condition(rows)
@@ -144,7 +150,8 @@ def table_of(
             elif fact not in names:
                 names.append(fact)
     columns = [column for name in names for column in _columns(name, rows, compared)]
-    return Table(sections, columns, [name for name in names if name in METRICS], constants)
+    metrics = [name for name in names if name in METRICS]
+    return Table(experiment, verdict, sections, columns, metrics, constants)
 
 
 def _columns(name: str, rows: Sequence[Row], compared: Sequence[str]) -> Iterator[Column]:

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from spkframe._utils.terminal import RuledTable, Trimmed, plain, ruled_table
 from spkframe._utils.text import listed
-from spkframe.report.notes import sizes
+from spkframe.report.notes import legend, sizes
 from spkframe.report.rows import Row, grouped
 from spkframe.report.table import Column, Table
 
@@ -20,11 +20,7 @@ FEW_COLUMNS, FOLDED_NAME = 4, 16
 
 @dataclass(frozen=True)
 class TerminalTable:
-    title: str
-    corpus: str
     table: Table
-    verdict: str
-    legend: str
     notes: Sequence[str]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
@@ -36,17 +32,18 @@ class TerminalTable:
             parts += [Text(), grid]
         if reasons := list(self._reasons_for_skipping()):
             parts += [Text(), *reasons]
-        if self.verdict:
-            parts += [Text(), plain(self.verdict, "bold")]
-        parts += [Text(), plain(self.legend, "dim"), *map(plain, self.notes)]
+        if self.table.verdict:
+            parts += [Text(), plain(self.table.verdict, "bold")]
+        parts += [Text(), plain(legend(self.table, BEST), "dim"), *map(plain, self.notes)]
         yield Trimmed(Group(*parts))
 
     def _headings(self) -> Iterator[Text]:
-        if self.title:
-            yield plain(self.title, "bold")
+        experiment = self.table.experiment
+        if experiment.title:
+            yield plain(experiment.title, "bold")
         size = sizes(self.table.rows)
-        if self.corpus or size:
-            yield plain(": ".join(filter(None, [self.corpus, size])))
+        if experiment.corpus or size:
+            yield plain(": ".join(filter(None, [experiment.corpus, size])))
         for section in self.table.sections:
             if not size and sizes(section.rows):
                 yield plain(f"{section.condition}: {sizes(section.rows)}", "dim")

@@ -10,14 +10,13 @@ import numpy as np
 from spkframe._utils.notes import Note
 from spkframe._utils.text import counted
 from spkframe.data.results import Result
+from spkframe.data.tasks import CALIBRATION_METRICS, SCORE_METRICS
 from spkframe.data.trials import Costs
 from spkframe.metrics import Curve, Measurement, identification_errors, measure
 from spkframe.metrics.identification import closed_set
 from spkframe.report.groups import selected
 from spkframe.report.rows import Row, by_condition, grouped
 
-SCORE_METRICS = ("id_error", "eer", "min_dcf", "eer_unenrolled", "fa_at_10_miss")
-CALIBRATION_METRICS = ("cllr", "min_cllr", "actual_dcf")
 MAX_DETAILED_ROWS = 9
 MAX_CONFUSIONS = 6
 
@@ -41,10 +40,6 @@ class SexGroup:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrialRow(Row):
     """A figure is None where the trials leave it undefined."""
-
-    RANKED_BY = "eer"
-    SCORED = "trials"
-    RESAMPLED = "speakers"
 
     id_error: float | None = None
     eer: float | None = None

@@ -9,19 +9,18 @@ from typing import TypeVar
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.corpus import Corpus
 from spkframe.data.results import ConversationResult, Experiment, Result, Skipped
+from spkframe.data.tasks import Task
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
 from spkframe.report.notes import attributed
 from spkframe.report.rows import check_baseline
-from spkframe.report.tasks import ConversationTask, Task, TrialTask, task_of
-from spkframe.runs.experiment import entries_of
-from spkframe.runs.runfolder import RUN_FILE, check_folder, write_run
-from spkframe.runs.running import PathLike, check_columns, load_run, run_recipe
+from spkframe.runs.runfolder import RUN_FILE, check_folder, load_run, write_run
+from spkframe.runs.running import PathLike, check_columns, run_recipe
 
 Outcome = TypeVar("Outcome", bound=Result | ConversationResult | Skipped)
 
 
-def merge(runs: Mapping[str, Experiment], task: Task) -> Experiment:
+def merge(runs: Mapping[str, Experiment]) -> Experiment:
     """The keys label systems that share a name. Results on other audio stay apart."""
     experiments = list(runs.values())
     first = experiments[0]
@@ -51,7 +50,7 @@ def merge(runs: Mapping[str, Experiment], task: Task) -> Experiment:
 
     notes = attributed({label: run.notes for label, run in runs.items()})
     if any(len(audios) > 1 for audios in first_on_audio.values()):
-        notes.append(task.other_audio_note)
+        notes.append(first.task.other_audio_note)
     return replace(
         first,
         title=", ".join(runs),
@@ -116,8 +115,7 @@ def compare(
         raise SpkframeError(f"{used[0]} is for recipes, and these are finished runs. Leave it out.")
     if out is not None:
         _check_out(Path(out), recipes_or_runs)
-    task = _common_task(sources)
-    check_columns(columns, task, list(sources.values()))
+    check_columns(columns, _common_task(sources), list(sources.values()))
     if baseline is not None:
         check_baseline(baseline, _merged_names(sources))
     for finished in reports:
@@ -128,24 +126,20 @@ def compare(
             runs[label] = source.experiment
         else:
             runs[label] = run_recipe(source, corpus, cache=cache, jobs=jobs, by=by).experiment
-    report = Report(merge(runs, task), columns=columns, baseline=baseline, by=by)
+    report = Report(merge(runs), columns=columns, baseline=baseline, by=by)
     if out is not None:
         write_run(report, Path(out))
     return report
 
 
 def _common_task(sources: Mapping[str, Report | Recipe]) -> Task:
-    tasks = {
-        label: source.task if isinstance(source, Report) else task_of(source.collar)
-        for label, source in sources.items()
-    }
-    labels = {type(task): label for label, task in tasks.items()}
+    labels = {source.task.name: label for label, source in sources.items()}
     if len(labels) > 1:
         raise SpkframeError(
-            f"{labels[ConversationTask]} is on conversations and {labels[TrialTask]} is on trials, "
-            "so they have no figure in common. Compare each kind by itself."
+            f"{labels['diarization']} is on conversations and {labels['recognition']} is on "
+            "trials, so they have no figure in common. Compare each kind by itself."
         )
-    task, *others = set(tasks.values())
+    task, *others = {source.task for source in sources.values()}
     if others:
         raise SpkframeError(
             "These runs have different collars, so their errors cannot be compared. Run one "
@@ -175,9 +169,8 @@ def _merged_names(sources: Mapping[str, Report | Recipe]) -> list[str]:
             outcomes = _outcomes(source.experiment)
             systems += [(label, outcome.system, outcome.family, True) for outcome in outcomes]
         else:  # A stand-in is in the table only if the system that it stands in for cannot run.
-            entries = entries_of(source)
             systems += [
-                (label, entry.name, entry.family, not entry.instead_of) for entry in entries
+                (label, entry.name, entry.family, not entry.instead_of) for entry in source.entries
             ]
     names = []
     for label, name, family, _ in systems:

@@ -34,7 +34,7 @@ from spkframe.plugin.system import System, learns_from, pipelines
 from spkframe.recipe import Entry
 from spkframe.runs.copy_check import Scans, recordings_of, without_leaks
 from spkframe.runs.diarization import score_turns
-from spkframe.runs.experiment import Measurer, Run, entries_of
+from spkframe.runs.experiment import Measurer, Run
 from spkframe.runs.given import background_notes, few
 from spkframe.runs.inspection import step_facts
 from spkframe.runs.people import LIVE, live_turns
@@ -54,7 +54,7 @@ class ConversationMeasurer(Measurer):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         recipe = run.recipe
-        self._talks, self._collar = run.corpus.conversations, cast(float, recipe.collar)
+        self._talks, self._collar = run.corpus.conversations, cast(float, recipe.task.collar)
         _check_has_speech(run.corpus, self._collar)
         scans = Scans(run.driver, recipe.copy_detector, synthetic=False)
         scans.open(talk.recording for talk in self._talks)
@@ -69,7 +69,7 @@ class ConversationMeasurer(Measurer):
         )
         run.corpus_notes += _corpus_notes(readable)
         self._background: ShardedSplit | None = None
-        if recipe.background and any(learns_from(entry.system) for entry in entries_of(recipe)):
+        if recipe.background and any(learns_from(entry.system) for entry in recipe.entries):
             self._background = self._as_background(load_corpus(recipe.background), readable, scans)
         self._embedded: set[str] = set()
         """The `stretches_key` of each diarizer that has embedded all the conversations."""

@@ -24,7 +24,6 @@ from spkframe.recipe import Condition, Recipe
 from spkframe.report.notes import attributed
 from spkframe.report.rows import grouped
 from spkframe.runs.copy_check import Scans, recordings_of, without_leaks
-from spkframe.runs.experiment import entries_of
 from spkframe.runs.given import few, given_split, test_seconds
 
 COPIES_SHOWN = 30
@@ -78,7 +77,7 @@ def _bandwidth(excerpts: Sequence[Excerpt], scans: Scans) -> float:
 
 
 def _given(recipe: Recipe, corpus: Corpus, scans: Scans) -> ConditionSplits:
-    sources = {source for entry in entries_of(recipe) for source in learns_from(entry.system)}
+    sources = {source for entry in recipe.entries for source in learns_from(entry.system)}
     if not sources:
         needed = [spoken for spoken in corpus.utterances if spoken.role in ("enroll", "test")]
         corpus = replace(corpus, utterances=tuple(needed))

@@ -11,10 +11,10 @@ from spkframe._utils.errors import SpkframeError
 from spkframe._utils.terminal import Trimmed, as_text, plain, ruled_table
 from spkframe._utils.text import counted, csv_text
 from spkframe.audio import is_audio
+from spkframe.data.tasks import ConversationTask
 from spkframe.lists import Turn, read_rttm, read_uem
 from spkframe.metrics import DiarizationError, diarization_error
 from spkframe.report.rows import grouped
-from spkframe.report.tasks import ConversationTask
 
 NAMES_SHOWN = 5
 LEAST_NOTED_SECONDS = 0.05

@@ -3,7 +3,7 @@
 import platform
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import metadata
@@ -73,7 +73,7 @@ class Run:
             figure=recipe.figure,
             seed=recipe.seed,
             skipped=tuple(self.skipped),
-            collar=recipe.collar,
+            collar=recipe.task.collar,
         )
 
     def _nothing_ran(self) -> SpkframeError:
@@ -86,6 +86,9 @@ class Run:
 class Measurer(ABC):
     """A task's part of a run. Making one checks the corpus, before any system runs."""
 
+    load_corpus: Callable[[str], Corpus]
+    files: Callable[[str, str], list[str]]
+    """What a run's folder will hold of one result, from its condition and its system."""
     step_facts: ClassVar[tuple[str, ...]] = ()
     """The facts that it adds to every row."""
 
@@ -93,15 +96,6 @@ class Measurer(ABC):
         self.run = run
         self.conditions: Sequence[Condition] = run.recipe.conditions
         """Those that the corpus offers."""
-
-    @staticmethod
-    @abstractmethod
-    def load_corpus(location: str) -> Corpus: ...
-
-    @staticmethod
-    @abstractmethod
-    def files(condition: str, system: str) -> list[str]:
-        """What a run's folder will hold of one result."""
 
     @abstractmethod
     def results(self) -> Sequence[Result | ConversationResult]:
@@ -112,14 +106,9 @@ class Measurer(ABC):
         return
 
 
-def entries_of(recipe: Recipe) -> list[Entry]:
-    """Its systems, once for each condition."""
-    return [entry for condition in recipe.conditions for entry in condition.entries]
-
-
 def _versions(recipe: Recipe) -> dict[str, str]:
     packages = {"spkframe"}
-    for entry in entries_of(recipe):
+    for entry in recipe.entries:
         steps = (*entry.system.steps, *entry.system.outer_steps.values())
         packages |= {type(step).__module__.partition(".")[0] for step in steps}
     return (

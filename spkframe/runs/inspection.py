@@ -1,9 +1,8 @@
 """Looking inside a fitted system: its channels, its steps' facts, and its analyses' charts."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from spkframe.engine.execution.shards import Shard
 from spkframe.engine.pipeline.blocks import BlockScorer
 from spkframe.engine.pipeline.channels import channels_at_each_step
 from spkframe.engine.pipeline.driver import Driver
-from spkframe.engine.pipeline.features import Extractor
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.experiments import Analysis, Inspection, ScoredTest
 from spkframe.plugin.steps import Facts
@@ -64,24 +62,17 @@ class _Inspection(Inspection):
     def map(self, function: Callable[[ScoredTest], T]) -> Iterator[T]:
         driver, tests = self._driver, self._split.tests
         extractor = driver.view(self.system, tests).extractor(driver.store)
-        job = _InspectShard(function, extractor, *self._scorer_and_speakers)
-        for answers in driver.workers.map(job, tests.shards, "Analysing"):
+        scorer, speakers = self._scorer_and_speakers
+        rows = {speaker: row for row, speaker in enumerate(speakers)}
+
+        def inspect(shard: Shard) -> list[T]:
+            answers = []
+            for excerpt, test in zip(shard.excerpts, extractor(shard).frames, strict=True):
+                if test is not None:
+                    target = rows.get(excerpt.speaker)
+                    pieces = scorer.stages(test)
+                    answers += [function(ScoredTest(*stages, target)) for stages in pieces]
+            return answers
+
+        for answers in driver.workers.map(inspect, tests.shards, "Analysing"):
             yield from answers
-
-
-@dataclass(frozen=True, eq=False)
-class _InspectShard(Generic[T]):
-    function: Callable[[ScoredTest], T]
-    extractor: Extractor
-    scorer: BlockScorer
-    speakers: Sequence[str]
-
-    def __call__(self, shard: Shard) -> list[T]:
-        rows = {speaker: row for row, speaker in enumerate(self.speakers)}
-        answers = []
-        for excerpt, test in zip(shard.excerpts, self.extractor(shard).frames, strict=True):
-            if test is not None:
-                target = rows.get(excerpt.speaker)
-                pieces = self.scorer.stages(test)
-                answers += [self.function(ScoredTest(*stages, target)) for stages in pieces]
-        return answers

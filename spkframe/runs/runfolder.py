@@ -244,13 +244,15 @@ def _stored_note(sentence: str, record: Mapping[str, Any] | None) -> Note | str:
     return Note(record["kind"], wording, **record["fields"])
 
 
-def read_run(folder: Path) -> Experiment:
+def load_run(folder: str | Path) -> Report:
+    """The results in a run's folder."""
+    folder = Path(folder)
     path = folder / RUN_FILE if folder.is_dir() else folder
     if not path.exists():
         raise SpkframeError(f"{folder}: this is not a run's folder, as it has no {RUN_FILE}.")
     document = RUN.read(path)
     try:
-        return _experiment(document.meta, unnest(document.arrays))
+        return Report(_experiment(document.meta, unnest(document.arrays)))
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise UnreadableError(f"{path}: this run is damaged ({error!r}). Run it again.") from error
 

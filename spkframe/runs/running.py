@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.notes import Note, tell
 from spkframe.data.corpus import Corpus
+from spkframe.data.tasks import Task
 from spkframe.engine.execution.store import open_cache
 from spkframe.engine.execution.workers import run_workers
 from spkframe.engine.pipeline.driver import Driver
@@ -16,20 +17,19 @@ from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
 from spkframe.report.rows import check_baseline
 from spkframe.report.table import column_names
-from spkframe.report.tasks import ConversationTask, Task, TrialTask, task_of
 from spkframe.runs.columns import check_column
 from spkframe.runs.conversations import ConversationMeasurer
-from spkframe.runs.experiment import Measurer, Run, entries_of
+from spkframe.runs.experiment import Measurer, Run
 from spkframe.runs.inspection import step_facts
-from spkframe.runs.runfolder import check_folder, read_run, write_run
+from spkframe.runs.runfolder import check_folder, write_run
 from spkframe.runs.systems import KeptSystems
 from spkframe.runs.trials import TrialMeasurer
 
 PathLike: TypeAlias = str | Path
 
-MEASURERS: dict[type[Task], type[Measurer]] = {
-    TrialTask: TrialMeasurer,
-    ConversationTask: ConversationMeasurer,
+MEASURERS: dict[str, type[Measurer]] = {
+    "recognition": TrialMeasurer,
+    "diarization": ConversationMeasurer,
 }
 
 
@@ -55,13 +55,12 @@ def run_recipe(
         location = None if corpus is None or isinstance(corpus, Corpus) else str(corpus)
         recipe = load_recipe(recipe, settings, [only] if isinstance(only, str) else only, location)
     recipe.check_runnable()
-    task = task_of(recipe.collar)
-    measurer = MEASURERS[type(task)]
+    measurer = MEASURERS[recipe.task.name]
     if baseline is not None:
-        check_baseline(baseline, [entry.name for entry in entries_of(recipe)])
-    check_columns(columns, task, [recipe])
+        check_baseline(baseline, [entry.name for entry in recipe.entries])
+    check_columns(columns, recipe.task, [recipe])
     if by is not None:
-        task.check_has_groups()
+        recipe.task.check_has_groups()
     if out is not None:
         files = [
             name
@@ -95,13 +94,13 @@ def check_columns(
     """
     if columns is None:
         return
-    facts = set(MEASURERS[type(task)].step_facts)
+    facts = set(MEASURERS[task.name].step_facts)
     may_add_columns = False
     for source in sources:
         if isinstance(source, Report):
             facts.update(name for result in source.experiment.results for name in result.facts)
             continue
-        for entry in entries_of(source):
+        for entry in source.entries:
             has_facts = any(type(step).facts is not Step.facts for step in entry.system.steps)
             if has_facts and learns_from(entry.system):
                 may_add_columns = True
@@ -114,8 +113,3 @@ def check_columns(
             raise
         wording = "Warning, unless a step adds the column once it has learned: {error}"
         tell(Note("unknown_column", wording, error=error))
-
-
-def load_run(folder: PathLike) -> Report:
-    """The results in a run's folder."""
-    return Report(read_run(Path(folder)))

@@ -1,6 +1,5 @@
 import time
 import tomllib
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -12,11 +11,10 @@ from spkframe.engine.execution.keys import system_key
 from spkframe.plugin.recipe_keys import SECTIONS, SYSTEM_KEYS, TOP_KEYS, TOP_TABLES
 from spkframe.recipe import bundled_recipes, load_recipe
 from spkframe.recipe.layers import parse_value
-from spkframe.recipe.plan import recipe_from
 
 
 def load(text, settings=None, only=()):
-    return recipe_from(tomllib.loads(text), Path("r.toml"), settings, only)
+    return load_recipe(tomllib.loads(text), settings, only)
 
 
 def systems(recipe, condition=0):
@@ -145,7 +143,7 @@ def test_only_keeps_a_family_or_one_point():
         ),
         ("protocol.test_seconds = 2", "protocol.test_seconds", "share the protocol"),
         ("[conditions.a]\nprotocol.test_secs = 2", "conditions.a.protocol", "'test_seconds'"),
-        ("[condition.a]", "r.toml: condition", "Did you mean 'conditions'"),
+        ("[condition.a]", "the recipe: condition", "Did you mean 'conditions'"),
         ("[costs]\nmis = 1", "costs.mis", "Did you mean 'miss'"),
         ("[systems.Plain]", "systems.Plain", "letter case"),
     ],
@@ -154,7 +152,7 @@ def test_a_mistake_gets_its_place_and_a_remedy(lines, place, advice):
     with pytest.raises(SpkframeError) as caught:
         load(RECIPE + lines, only=["plain"])
     message = str(caught.value)
-    assert message.startswith("r.toml: ") and place in message and advice in message
+    assert message.startswith("the recipe: ") and place in message and advice in message
 
 
 def test_a_set_that_would_change_nothing_is_refused():
@@ -258,8 +256,8 @@ def test_any_recipe_loads_or_gets_a_message(prefix, words, value, by_override):
             inner = inner[parent]
         inner[last] = value
     try:
-        recipe = recipe_from(table, Path("r.toml"), {key: value} if by_override else None)
+        recipe = load_recipe(table, {key: value} if by_override else None)
     except SpkframeError as error:
-        assert str(error).startswith(("r.toml: ", "--set "))
+        assert str(error).startswith(("the recipe: ", "--set "))
     else:
         assert fingerprint(load(recipe.resolved)) == fingerprint(recipe)

@@ -102,7 +102,7 @@ def test_a_figure_grows_with_its_legend_and_its_upright_labels():
         for number in range(8)
         for pool in ("all ", "top ")
     ]
-    (plot,) = row_plots.sweep_plots(report(points).rows, Figure(metrics=("eer",)))
+    (plot,) = row_plots.sweep_plots(report(points).rows, Figure(metrics=("eer",)), "eer")
     assert_nothing_runs_off_the_page(plotting.render(plot, "")["png"])
 
 

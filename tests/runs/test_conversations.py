@@ -137,7 +137,7 @@ def test_the_folder_and_every_form_of_the_table(run):
     assert again.rows[0].result.turns_by_recording() == report.rows[0].result.turns_by_recording()
     assert {path.stem for path in out.glob("plots/*")} == {"sweep"}
     assert "talk002" in (out / "report.html").read_text(encoding="utf-8")
-    assert load_recipe(out).collar == 0.25
+    assert load_recipe(out).task.collar == 0.25
     lines = list(csv.DictReader(io.StringIO(again.with_baseline("plain").to_csv())))
     assert float(lines[1]["der_difference"]) == pytest.approx(
         report.rows[1].der - report.rows[0].der

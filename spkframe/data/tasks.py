@@ -1,22 +1,32 @@
-"""What a run measures: speaker trials, or who speaks when. The rest of a report is the same."""
+"""What a run measures: speaker trials, or who speaks when. The rest of a run is the same."""
 
-from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, get_args
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.notes import Note
-from spkframe.data.results import TURN_METRICS, Experiment
-from spkframe.report.conversations import ConversationRow
-from spkframe.report.trials import CALIBRATION_METRICS, SCORE_METRICS, TrialRow
+from spkframe.data.trials import Costs
+
+TaskName = Literal["recognition", "diarization"]
+ScoreMetric = Literal["id_error", "eer", "min_dcf", "eer_unenrolled", "fa_at_10_miss"]
+TurnMetric = Literal["der", "missed", "false_alarm", "confusion", "wrong_count", "count_error"]
+MetricName = Literal[ScoreMetric, TurnMetric]
+SCORE_METRICS: tuple[str, ...] = get_args(ScoreMetric)
+CALIBRATION_METRICS = ("cllr", "min_cllr", "actual_dcf")
+TURN_METRICS: tuple[str, ...] = get_args(TurnMetric)
 
 
 @dataclass(frozen=True)
-class Task(ABC):
+class Task:
     """Only runs whose tasks are equal can be compared."""
 
+    name: ClassVar[TaskName]
+    default_corpus: ClassVar[str]
     output: ClassVar[str]
     """What its systems give, as the first word of a sentence."""
+    scored: ClassVar[str]
+    resampled: ClassVar[str]
+    """What a system is scored on, and what the bootstrap resamples, as plural nouns."""
     ranked_by: ClassVar[str]
     """The metric that ranks systems, unless the user leaves it out."""
     columns: ClassVar[tuple[str, ...]]
@@ -25,9 +35,12 @@ class Task(ABC):
     other_audio_note: ClassVar[Note]
     """For runs in one table that cannot be compared with each other."""
 
-    @abstractmethod
-    def settings(self, experiment: Experiment) -> dict[str, Any]:
+    collar: float | None = None
+    """Seconds that are not scored on each side of a true boundary, where there are turns."""
+
+    def settings(self, costs: Costs) -> dict[str, Any]:
         """How errors were counted, for JSON."""
+        return {"costs": costs.as_dict()}
 
     def legend(self) -> list[str]:
         """Sentences on how errors were counted, whichever columns are shown."""
@@ -35,16 +48,15 @@ class Task(ABC):
 
     def check_has_groups(self) -> None:
         """Raises an error if `--by` cannot break its figures down."""
-        return
-
-    def check_has_scores(self) -> None:
-        """Raises an error if it has no scores to plot."""
-        return
 
 
 class TrialTask(Task):
+    name = "recognition"
+    default_corpus = "synthetic"
     output = "Scores"
-    ranked_by = TrialRow.RANKED_BY
+    scored = "trials"
+    resampled = "speakers"
+    ranked_by = "eer"
     columns = (*SCORE_METRICS, *CALIBRATION_METRICS, "failed_trials")
     synthetic_note = Note(
         "synthetic",
@@ -57,18 +69,13 @@ class TrialTask(Task):
         "other. For paired tests, give them one [protocol] and seed, or run them on a given split.",
     )
 
-    def settings(self, experiment: Experiment) -> dict[str, Any]:
-        costs = asdict(experiment.costs)
-        return {"costs": {name: value for name, value in costs.items() if value is not None}}
 
-
-@dataclass(frozen=True)
 class ConversationTask(Task):
-    collar: float
-    """Seconds that are not scored on each side of a true boundary."""
-
+    name = "diarization"
+    default_corpus = "synthetic_conversations"
     output = "Turns"
-    ranked_by = ConversationRow.RANKED_BY
+    scored = resampled = "recordings"
+    ranked_by = "der"
     columns = (*TURN_METRICS, "failed_recordings")
     synthetic_note = Note(
         "synthetic",
@@ -79,7 +86,7 @@ class ConversationTask(Task):
         "other_audio", "These runs differ in recordings or true turns, so are not compared."
     )
 
-    def settings(self, experiment: Experiment) -> dict[str, Any]:
+    def settings(self, costs: Costs) -> dict[str, Any]:
         return {"collar": self.collar}
 
     def legend(self) -> list[str]:
@@ -88,11 +95,3 @@ class ConversationTask(Task):
 
     def check_has_groups(self) -> None:
         raise SpkframeError("--by is for trials, and not for conversations. Leave it out.")
-
-    def check_has_scores(self) -> None:
-        raise SpkframeError("A run on conversations has no scores. Use plot_results().")
-
-
-def task_of(collar: float | None) -> Task:
-    """The task of a recipe or of an experiment. Only those on conversations have a collar."""
-    return TrialTask() if collar is None else ConversationTask(collar)
