@@ -205,8 +205,7 @@ def _nested(layer: Layer) -> dict[str, Any]:
         inner = table
         for parent in parents:
             inner = inner.setdefault(parent, {})
-        if setting.value is not None:
-            inner[name] = setting.value
+        inner[name] = setting.value
     return table
 
 

@@ -32,6 +32,11 @@ def fingerprint(recipe):
     ]
 
 
+def test_an_option_that_python_sets_to_none_stays_so_in_the_resolved_recipe():
+    recipe = load(RECIPE, {"protocol": {"name": "nist96", "max_tests": None}})
+    assert load(recipe.resolved).conditions[0].protocol.max_tests is None
+
+
 def test_later_layers_win():
     text = RECIPE + "gmm.components = 3\n[conditions.a]\n[conditions.b]\ngmm.components = 4"
     for settings_, expected in [
