@@ -21,25 +21,9 @@ def corpus(
     jobs: options.Jobs = None,
 ) -> None:
     """Show what is in a corpus, and all that is wrong with it."""
-    from rich.progress import Progress
-
-    from spkframe._utils.terminal import new_console
     from spkframe.survey import survey
 
-    console = new_console(stderr=True)
-    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
-    task = progress.add_task("Reading audio")
-
-    def advance(done: int, total: int) -> None:
-        # Started only now, since a download shows a bar of its own.
-        progress.start()
-        progress.update(task, completed=done, total=total)
-
-    try:
-        findings = survey(location, advance, jobs=jobs)
-    finally:
-        if progress.live.is_started:
-            progress.stop()
+    findings = survey(location, jobs=jobs)
     if as_json:
         print_json(asdict(findings))
     else:

@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from os import cpu_count
 from pathlib import Path
 
 from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.progress import shown_progress
 from spkframe.corpora.bandwidth import usual_bandwidth
 from spkframe.corpora.copies import Copies, default_detector, in_trials
 from spkframe.corpora.loading import describe_corpus
@@ -54,13 +55,8 @@ class _Checked:
     scan: Scan | None = None
 
 
-def survey(
-    location: str | Path,
-    progress: Callable[[int, int], object] | None = None,
-    *,
-    jobs: int | None = None,
-) -> Survey:
-    """Reads all the audio. `progress` gets the number of recordings done, and their total."""
+def survey(location: str | Path, *, jobs: int | None = None) -> Survey:
+    """Reads all the audio."""
     if jobs is not None and jobs < 1:
         raise SpkframeError(f"jobs must be at least 1, not {jobs}. Leave it out to use every core.")
     corpus, detector = describe_corpus(location), default_detector()
@@ -71,12 +67,9 @@ def survey(
     def check(utterances: Sequence[Utterance]) -> _Checked:
         return _Checked() if corpus.synthetic else _check(utterances, detector)
 
-    checks: dict[Recording, _Checked] = {}
-    with ThreadPoolExecutor(jobs or cpu_count()) as threads:
-        for recording, checked in zip(uses, threads.map(check, uses.values()), strict=True):
-            checks[recording] = checked
-            if progress:
-                progress(len(checks), len(uses))
+    with shown_progress() as progress, ThreadPoolExecutor(jobs or cpu_count()) as threads:
+        outcomes = progress.track(threads.map(check, uses.values()), len(uses), "Reading audio")
+        checks = dict(zip(uses, outcomes, strict=True))
     usable = {recording for recording, checked in checks.items() if checked.usable}
     scans = {recording: checked.scan for recording, checked in checks.items() if checked.scan}
     copies = Copies(detector, scans, uses.keys() - usable)
