@@ -113,7 +113,7 @@ class Experiment:
     seed: int = 0
     skipped: tuple[Skipped, ...] = ()
     collar: float | None = None
-    """That of its task. A run's file has nothing else to say which task that is."""
+    """Seconds, as in `Task`. None in a run on trials: a run's file names its task by that alone."""
 
     @property
     def task(self) -> Task:
