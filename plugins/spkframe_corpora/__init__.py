@@ -10,7 +10,6 @@ from spkframe_corpora.manifests import Manifest
 from spkframe_corpora.nist import NistLists
 from spkframe_corpora.rttm import Rttm
 from spkframe_corpora.splits import GivenSplit, TrialList
-from spkframe_corpora.synthetic_conversations import SyntheticConversations
 from spkframe_corpora.timit import Timit
 from spkframe_corpora.toolkits import CommonVoice, Lhotse, NeMo, SpeechBrain
 from spkframe_corpora.vector_files import Vectors
@@ -35,7 +34,6 @@ def register_corpora() -> list[type[CorpusFormat]]:
         LibriCross,
         NamePattern,
         SpeakerFolders,
-        SyntheticConversations,
     ]
 
 

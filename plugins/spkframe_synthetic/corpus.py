@@ -1,13 +1,13 @@
 """The corpus `synthetic`, and the options that its name may carry."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 from spkframe.plugin import Corpus, CorpusFormat, SpkframeError, Utterance, suggest
 from spkframe_synthetic.recording import SyntheticSession
 from spkframe_synthetic.voice import handset_of, sex_of
 
+DEFAULTS = {"speakers": 40, "sessions": 3, "seconds": 60, "seed": 0}
 LIMITS = {
     "speakers": (1, 100_000),
     "sessions": (1, 100),
@@ -15,14 +15,6 @@ LIMITS = {
     "seed": (0, 2**32 - 1),
 }
 MAX_HOURS = 1000
-
-
-@dataclass(frozen=True)
-class _Options:
-    speakers: int = 40
-    sessions: int = 3
-    seconds: int = 60
-    seed: int = 0
 
 
 class SyntheticVoices(CorpusFormat):
@@ -38,41 +30,44 @@ class SyntheticVoices(CorpusFormat):
         return location.partition(":")[0] == self.name
 
     def load(self, location: str) -> Corpus:
-        options = _parse(location)
-        hours = options.speakers * (options.sessions + 1) * options.seconds / 3600
+        options = read_options(location, DEFAULTS, LIMITS)
+        hours = options["speakers"] * (options["sessions"] + 1) * options["seconds"] / 3600
         if hours > MAX_HOURS:
             raise SpkframeError(
                 f"{location}: that is {hours:,.0f} hours of audio, and the limit is {MAX_HOURS:,}. "
                 "Lower speakers, sessions or seconds."
             )
-        return Corpus(location, tuple(_utterances(options)), synthetic=True)
+        return Corpus(location, tuple(_utterances(**options)), synthetic=True)
 
 
-def _parse(location: str) -> _Options:
+def read_options(
+    location: str, defaults: dict[str, int], limits: dict[str, tuple[int, int]]
+) -> dict[str, int]:
+    corpus, _, settings = location.partition(":")
     given: dict[str, int] = {}
-    for setting in filter(str.strip, location.partition(":")[2].split(",")):
+    for setting in filter(str.strip, settings.split(",")):
         key, _, text = (part.strip() for part in setting.partition("="))
-        if key not in LIMITS:
-            raise SpkframeError(f"{location}: there is no option '{key}'. {suggest(key, LIMITS)}")
+        if key not in limits:
+            raise SpkframeError(f"{location}: there is no option '{key}'. {suggest(key, limits)}")
         if key in given:
             raise SpkframeError(f"{location}: {key} is given twice. Keep one.")
-        low, high = LIMITS[key]
+        low, high = limits[key]
         if not (text.isdecimal() and len(text) < 20 and low <= int(text) <= high):
             raise SpkframeError(
                 f"{location}: {key} must be a whole number from {low} to {high}, not '{text}'. "
-                f"For example: synthetic:{key}={getattr(_Options, key)}"
+                f"For example: {corpus}:{key}={defaults[key]}"
             )
         given[key] = int(text)
-    return _Options(**given)
+    return defaults | given
 
 
-def _utterances(options: _Options) -> Iterator[Utterance]:
-    for speaker in range(options.speakers):
+def _utterances(speakers: int, sessions: int, seconds: int, seed: int) -> Iterator[Utterance]:
+    for speaker in range(speakers):
         sex = sex_of(speaker)
         name = f"{sex}{speaker + 1:03}"
-        for session in range(options.sessions):
-            seconds = 2 * options.seconds if session == 0 else options.seconds
-            recording = SyntheticSession(options.seed, speaker, session, seconds)
+        for session in range(sessions):
+            length = 2 * seconds if session == 0 else seconds
+            recording = SyntheticSession(seed, speaker, session, length)
             label = f"s{session + 1}"
             for number, (start, end) in enumerate(pairwise(recording.edges), 1):
                 yield Utterance(

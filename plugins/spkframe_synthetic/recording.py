@@ -3,9 +3,8 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
@@ -15,19 +14,9 @@ from spkframe_synthetic.synthesis import speak
 from spkframe_synthetic.voice import RATE, Draw, setting, stream
 
 SENTENCE_SECONDS = 3.3
-
-
-@cache
-def _generator_digest() -> str:
-    """Covers all that shapes the samples.
-
-    NumPy seldom changes its random streams, so some of their numbers stand in for its version.
-    """
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    rng = stream(0)
-    draws: list[float] = [rng.random(dtype=np.float32), rng.normal(), int(rng.integers(99))]
-    rounded = np.round(draws, 6).astype("<f4")
-    return hashlib.sha256(b"".join([rounded.tobytes(), *sources])).hexdigest()
+VERSION = "7aeb3f9f7795bac88949b31d75119c9c1b5d4aa05bd72f1d42fd004e53e6caa3"
+"""Stands for this package's samples and phone labels in every digest. Give it any new value when
+they change, which a test notices, and only then: stored runs are paired by their digests."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +35,7 @@ class SyntheticSession(Recording):
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256(f"{_generator_digest()} {self!r}".encode()).hexdigest()
+        return hashlib.sha256(f"{VERSION} {self!r}".encode()).hexdigest()
 
     @property
     def seekable(self) -> bool:

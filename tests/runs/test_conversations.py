@@ -80,7 +80,7 @@ def test_synthetic_conversations_are_labelled_rightly_and_are_uneven():
     assert 0.01 < np.mean(people == 2) < 0.3
     shares = [each.sum() for each in speaking.values()]
     assert max(shares) > 1.5 * min(shares)
-    with pytest.raises(SpkframeError, match=r"seconds \(10 to 600\)"):
+    with pytest.raises(SpkframeError, match="seconds must be a whole number from 10 to 600"):
         load_corpus("synthetic_conversations:seconds=1")
 
 

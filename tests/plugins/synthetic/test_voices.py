@@ -1,12 +1,11 @@
 import pickle
-import shutil
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import signal
 
+from spkframe.corpora import load_corpus
 from spkframe.plugin import PHONE_CLASSES, SpkframeError
 from spkframe_synthetic import SyntheticVoices, recording
 from spkframe_synthetic.recording import SyntheticSession
@@ -74,12 +73,28 @@ def test_audio_depends_on_the_seed_and_not_on_the_number_of_speakers():
     assert abs(np.corrcoef(whole(few), whole(other))[0, 1]) < 0.1
 
 
-def test_the_digest_follows_the_generators_source(tmp_path, monkeypatch):
-    copy = shutil.copytree(Path(recording.__file__).parent, tmp_path / "copy")
-    monkeypatch.setattr(recording, "__file__", str(copy / "recording.py"))
-    assert recording._generator_digest.__wrapped__() == recording._generator_digest()
-    (copy / "voice.py").write_text("changed")
-    assert recording._generator_digest.__wrapped__() != recording._generator_digest()
+def measured(generated):
+    """Figures that any change of the samples or labels moves, but another processor does not."""
+    figures = []
+    for rate in (16_000, 8000):
+        samples = whole(generated, rate).astype(float)
+        chirp = np.sin(np.arange(len(samples)) ** 2)
+        figures += [np.linalg.norm(samples), samples @ chirp / np.linalg.norm(samples)]
+    labels = [phone.end * PHONE_CLASSES.index(phone.phone_class) for phone in generated.phones()]
+    return [*figures, sum(labels)]
+
+
+def test_a_digest_always_stands_for_the_same_audio():
+    """If the figures change, change `recording.VERSION` too, or caches will serve the old audio."""
+    figures_by_digest = {
+        "759f97431d2f": [4.3121, -0.0826, 2.9813, 1.0581, 995.3846],
+        "1984664303a9": [3.9281, -0.4187, 2.7561, -1.9147, 199.0956],
+        "70163307cae4": [5.2304, 1.2221, 3.663, 0.805, 0.0],
+    }
+    talk = load_corpus("synthetic_conversations:recordings=4,seconds=10").conversations[3]
+    for generated in (SyntheticSession(0, 0, 0, 8), SyntheticSession(1, 3, 2, 4), talk.recording):
+        pinned = figures_by_digest[generated.digest[:12]]
+        assert measured(generated) == pytest.approx(pinned, abs=1e-3)
 
 
 @pytest.mark.parametrize("rate", [8000, 16_000, 22_050])

@@ -4,13 +4,11 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import cycle
-from pathlib import Path
+from itertools import cycle, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from spkframe.corpora import load_corpus
 from spkframe.lists import Turn
 from spkframe.plugin import (
     AudioInfo,
@@ -19,12 +17,12 @@ from spkframe.plugin import (
     CorpusFormat,
     Floats,
     Recording,
-    SpkframeError,
-    Split,
     Utterance,
 )
+from spkframe_synthetic.corpus import read_options
+from spkframe_synthetic.recording import VERSION, SyntheticSession
+from spkframe_synthetic.voice import RATE
 
-RATE = 16_000
 MOST_RECORDINGS = 1000
 DEFAULTS = {"recordings": 6, "seconds": 30, "seed": 0}
 LIMITS = {"recordings": (1, MOST_RECORDINGS), "seconds": (10, 600), "seed": (0, 10**6)}
@@ -53,7 +51,7 @@ class SyntheticConversations(CorpusFormat):
         return location.partition(":")[0] == self.name
 
     def load(self, location: str) -> Corpus:
-        options = _options(location)
+        options = read_options(location, DEFAULTS, LIMITS)
         conversations, utterances = [], []
         for number in range(options["recordings"]):
             recording = _Talk(options["seed"], number, options["seconds"])
@@ -81,21 +79,6 @@ def _overlap(first: Turn, second: Turn) -> bool:
     return first.start < second.end and second.start < first.end
 
 
-def _options(location: str) -> dict[str, int]:
-    given: dict[str, int] = {}
-    for setting in filter(str.strip, location.partition(":")[2].split(",")):
-        key, _, text = (part.strip() for part in setting.partition("="))
-        is_number = text.isdecimal() and len(text) < 20
-        is_valid = key in LIMITS and is_number and LIMITS[key][0] <= int(text) <= LIMITS[key][1]
-        if key in given or not is_valid:
-            valid = ", ".join(f"{name} ({low} to {high})" for name, (low, high) in LIMITS.items())
-            raise SpkframeError(
-                f"{location}: cannot use '{setting}'. Give each of these once: {valid}."
-            )
-        given[key] = int(text)
-    return DEFAULTS | given
-
-
 class _Said(NamedTuple):
     turn: Turn
     person: int
@@ -118,25 +101,23 @@ class _Talk(Recording):
 
     @cached_property
     def digest(self) -> str:
-        parts = repr([self, self.script, [voice[0].recording.digest for voice in self.voices]])
-        return hashlib.sha256(parts.encode() + Path(__file__).read_bytes()).hexdigest()
+        return hashlib.sha256(f"{VERSION} {self!r}".encode()).hexdigest()
 
     @property
     def seekable(self) -> bool:
         return True
 
     @cached_property
-    def voices(self) -> list[list[Utterance]]:
-        """Each person's sentences, which are all of one recording."""
+    def sessions(self) -> list[SyntheticSession]:
+        """For each person, the recording that their sentences are taken from."""
         people = PEOPLE[self.number % len(PEOPLE)]
         seed = self.seed * MOST_RECORDINGS + self.number
-        name = f"synthetic:speakers={people},sessions=1,seconds={self.seconds},seed={seed}"
-        return list(Split.by_speaker(load_corpus(name).utterances).values())
+        return [SyntheticSession(seed, person, 0, 2 * self.seconds) for person in range(people)]
 
     @cached_property
     def script(self) -> list[_Said]:
         rng = np.random.default_rng([self.seed, self.number])
-        sentences = [cycle(_spoken(voice)) for voice in self.voices]
+        sentences = [cycle(_spoken(session)) for session in self.sessions]
         order = rng.permutation(len(sentences))
         shares = np.array(SHARES[: len(order)]) / sum(SHARES[: len(order)])
         script: list[_Said] = []
@@ -165,12 +146,11 @@ class _Talk(Recording):
             yield samples[round(start * rate) : round(end * rate)].copy()
 
 
-def _spoken(sentences: Sequence[Utterance]) -> Iterator[tuple[float, float]]:
-    """Where each one's speech starts and ends, without the silence around it."""
-    sounds = (phone for phone in sentences[0].recording.phones() if phone.phone_class != "silence")
+def _spoken(session: SyntheticSession) -> Iterator[tuple[float, float]]:
+    """Where each sentence's speech starts and ends, without the silence around it."""
+    sounds = (phone for phone in session.phones() if phone.phone_class != "silence")
     starts, ends = np.array([(phone.start, phone.end) for phone in sounds]).T
-    for sentence in sentences:
-        first, after = np.searchsorted(starts, [sentence.start, sentence.stop])
+    for first, after in pairwise(np.searchsorted(starts, session.edges)):
         yield float(starts[first]), float(ends[after - 1])
 
 
@@ -178,11 +158,10 @@ def _spoken(sentences: Sequence[Utterance]) -> Iterator[tuple[float, float]]:
 def _samples(talk: _Talk, rate: int) -> Floats:
     rng = np.random.default_rng([talk.seed, talk.number, 1])
     gains = rng.uniform(0.5, 1, len(SPEEDS))
-    sessions = [voice[0].recording for voice in talk.voices]
     samples = NOISE * rng.standard_normal(talk.seconds * rate, np.float32)
     for turn, person, source in talk.script:
         interval = source, source + (turn.end - turn.start) * SPEEDS[person]
-        (speech,) = sessions[person].read([interval], round(rate / SPEEDS[person]))
+        (speech,) = talk.sessions[person].read([interval], round(rate / SPEEDS[person]))
         place = samples[round(turn.start * rate) :][: len(speech)]
         place += gains[person] * speech[: len(place)]
     return samples
