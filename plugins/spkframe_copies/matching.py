@@ -61,7 +61,23 @@ class BandFingerprints(CopyDetector):
         return dict(vars(fingerprint(chunks)))
 
     def find_copies(self, fingerprints: Sequence[Arrays]) -> list[SharedStretch]:
-        return _find_copies([Fingerprint(**arrays) for arrays in fingerprints], self)
+        recordings = [Fingerprint(**arrays) for arrays in fingerprints]
+        matches: list[SharedStretch] = []
+        by_digest: dict[bytes, int] = {}
+        for index, recording in enumerate(recordings):
+            first = by_digest.setdefault(recording.digest.tobytes(), index)
+            if first != index:
+                matches.append(SharedStretch(first, index, start=0.0, stop=np.inf, offset=0.0))
+        # [frame] how often each recording's sound recurs amid different sound.
+        recurrences = [np.zeros(len(recording.codes), np.int32) for recording in recordings]
+        comparisons = []
+        for (first, second), candidates in _votes(recordings, self).items():
+            if not np.array_equal(recordings[first].digest, recordings[second].digest):
+                best = sorted(candidates, key=lambda votes: -votes.total)[:MAX_OFFSETS]
+                comparisons.append(_compare(recordings, (first, second), best, recurrences, self))
+        for pair in comparisons:
+            matches += _shared(pair, recordings, recurrences, self)
+        return matches
 
 
 class _Votes(NamedTuple):
@@ -96,27 +112,6 @@ class _Comparison:
     both_have_unshared_sound: bool
     is_recurrence: bool
     """Whether what they share was counted as recurring amid different sound."""
-
-
-def _find_copies(
-    fingerprints: Sequence[Fingerprint], options: BandFingerprints
-) -> list[SharedStretch]:
-    matches: list[SharedStretch] = []
-    by_digest: dict[bytes, int] = {}
-    for index, recording in enumerate(fingerprints):
-        first = by_digest.setdefault(recording.digest.tobytes(), index)
-        if first != index:
-            matches.append(SharedStretch(first, index, start=0.0, stop=np.inf, offset=0.0))
-    # [frame] how often each recording's sound recurs amid different sound.
-    recurrences = [np.zeros(len(recording.codes), np.int32) for recording in fingerprints]
-    comparisons = []
-    for (first, second), candidates in _votes(fingerprints, options).items():
-        if not np.array_equal(fingerprints[first].digest, fingerprints[second].digest):
-            best = sorted(candidates, key=lambda votes: -votes.total)[:MAX_OFFSETS]
-            comparisons.append(_compare(fingerprints, (first, second), best, recurrences, options))
-    for pair in comparisons:
-        matches += _shared(pair, fingerprints, recurrences, options)
-    return matches
 
 
 def _votes(

@@ -1,11 +1,10 @@
 """libri-cross, the split of LibriSpeech on which spkframe's figures are measured."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from spkframe.audio import AudioFile
-from spkframe.plugin import Corpus, CorpusFormat, Trials, Utterance
+from spkframe.plugin import Corpus, CorpusFormat, Split, Trials, Utterance
 from spkframe_corpora.librispeech import fetch_subsets
 from spkframe_corpora.splits import ROLES
 
@@ -28,16 +27,11 @@ class LibriCross(CorpusFormat):
 
     def load(self, location: str) -> Corpus:
         utterances = tuple(_utterances(fetch_subsets(*SUBSETS)))
-        enrolments: dict[str, tuple[str, ...]] = defaultdict(tuple)
-        speaker_of_test = {}
-        for utterance in utterances:
-            if utterance.role == "enroll":
-                enrolments[utterance.speaker] += (utterance.name,)
-            elif utterance.role == "test":
-                speaker_of_test[utterance.name] = utterance.speaker
-        models, tests = list(enrolments), list(speaker_of_test)
-        trials = Trials.every_pair(models, tests, models, list(speaker_of_test.values()))
-        return Corpus("libri-cross", utterances, models=dict(enrolments), trials=trials)
+        enrolled = Split.by_speaker(spoken for spoken in utterances if spoken.role == "enroll")
+        models = {name: tuple(spoken.name for spoken in enrolled[name]) for name in enrolled}
+        tests = {spoken.name: spoken.speaker for spoken in utterances if spoken.role == "test"}
+        trials = Trials.every_pair(list(models), list(tests), list(models), list(tests.values()))
+        return Corpus("libri-cross", utterances, models=models, trials=trials)
 
 
 def _utterances(folders: dict[str, Path]) -> Iterator[Utterance]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from os.path import isfile
 from pathlib import Path, PurePath
 
@@ -25,10 +25,7 @@ ROLES: dict[str, Role] = {
 TRIAL_NAMES = ("trials", "trials.txt", "trials.csv", "trials.tsv", "trials.lst")
 ReadPart = Callable[[Path, Role, list[str], bool], list[Utterance]]
 """Takes the root, a role, the problems so far, and whether speakers may be unknown."""
-
-
 FindModel = Callable[[str], Sequence[Utterance]]
-FindTest = Callable[[str], Utterance]
 
 
 class GivenSplit(CorpusFormat):
@@ -170,7 +167,7 @@ def corpus_of_trials(
     name: str,
     listing: Path,
     find_model: FindModel,
-    find_test: FindTest,
+    find_test: Callable[[str], Utterance],
     problems: list[str],
     *,
     index: Path | None = None,
@@ -252,12 +249,8 @@ class UtteranceIndex:
     ) -> None:
         """With `any_file`, a name that is a path from `where` is taken without a search."""
         self.where = where
-        self.read = read
+        self.utterances = cache(read)
         self.any_file = any_file
-
-    @cached_property
-    def utterances(self) -> list[Utterance]:
-        return self.read()
 
     def find(self, name: str) -> Utterance:
         """The utterance, renamed as the list has it. `:A` or `:B` picks a side."""
@@ -286,13 +279,13 @@ class UtteranceIndex:
 
     @cached_property
     def _by_name(self) -> dict[str, Utterance]:
-        return {utterance.name: utterance for utterance in self.utterances}
+        return {utterance.name: utterance for utterance in self.utterances()}
 
     @cached_property
     def _by_last_part(self) -> dict[str, list[tuple[tuple[str, ...], Utterance]]]:
         """The utterances that are whole files, each with the parts of its path."""
         index = defaultdict(list)
-        for utterance in self.utterances:
+        for utterance in self.utterances():
             if (utterance.start, utterance.end) == (0, None):
                 file = utterance.recording
                 parts = _parts(str(file.path) if isinstance(file, AudioFile) else utterance.name)

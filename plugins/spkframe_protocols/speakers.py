@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import TypeAlias
 
-import numpy as np
-
-from spkframe.plugin import Note, Rng, Span, Utterance
+from spkframe.plugin import Note, Span, Utterance
 
 Spans: TypeAlias = tuple[Span, ...]
 Speakers: TypeAlias = Mapping[str, Sequence[Utterance]]
@@ -78,12 +76,8 @@ class Roles:
     tuning: list[str]
 
 
-def speaker_rng(seed: int, speaker: str) -> Rng:
-    """Random numbers that do not change with who else is in the corpus."""
-    return np.random.default_rng(_speaker_seed(seed, speaker))
-
-
-def _speaker_seed(seed: int, speaker: str) -> int:
+def speaker_seed(seed: int, speaker: str) -> int:
+    """For random numbers that do not change with who else is in the corpus."""
     return int.from_bytes(hashlib.sha256(f"{seed} {speaker!a}".encode()).digest())
 
 
@@ -93,7 +87,7 @@ def draw(speakers: Speakers, plans: Mapping[str, Plan], seed: int) -> list[str]:
     The sexes are spread evenly, so that even a few background speakers include both.
     """
     groups = defaultdict(list)
-    for name in sorted(plans, key=lambda name: _speaker_seed(seed, name)):
+    for name in sorted(plans, key=lambda name: speaker_seed(seed, name)):
         if plans[name].enrolment or plans[name].nontarget_only:
             groups[plans[name].nontarget_only, speakers[name][0].sex].append(name)
     # Each group is spaced evenly between 0 and 1, so that sorting interleaves the groups.

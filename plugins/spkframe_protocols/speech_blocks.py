@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from math import inf
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from spkframe.numerics import Framing
 from spkframe.plugin import (
     Analyze,
     Analyzer,
@@ -20,7 +20,7 @@ from spkframe.plugin import (
     option,
 )
 from spkframe_protocols.base import SpeakerProtocol
-from spkframe_protocols.speakers import Plan, Spans, Speakers, published_parts, speaker_rng
+from spkframe_protocols.speakers import Plan, Spans, Speakers, published_parts, speaker_seed
 
 RATE = 16_000
 WINDOW, HOP = 504, 160
@@ -37,12 +37,10 @@ class FrameEnergy(Analyzer):
     gives = "energy"
 
     def apply(self, audio: Audio) -> Frames:
-        starts = np.arange(0, len(audio.samples) - WINDOW + 1, HOP)
-        squares = np.pad(np.square(audio.samples), (0, WINDOW))  # so that short audio has a view
-        windows = sliding_window_view(squares, WINDOW)[::HOP][: len(starts)]
-        power = np.einsum("fs,s->f", windows, _WEIGHTS)
+        framing = Framing(WINDOW, HOP, audio.rate)
+        power = np.einsum("fs,s->f", framing.cut(np.square(audio.samples)), _WEIGHTS)
         energy = (10 * np.log10(np.maximum(power, 1e-12))).astype(np.float32)
-        times = np.column_stack([starts, starts + WINDOW]) / audio.rate
+        times = framing.times(len(energy))
         return Frames(energy[:, None], Channels.spanning("energy", 1, 0, RATE / 2), times, energy)
 
 
@@ -176,7 +174,7 @@ class SpeechBlocks(SpeakerProtocol):
         for name in queues:
             sentences = testing[name]
             if self.shuffle or (self.shuffle is None and published_parts(speakers[name])):
-                order = speaker_rng(seed, name).permutation(len(sentences))
+                order = np.random.default_rng(speaker_seed(seed, name)).permutation(len(sentences))
                 sentences = [sentences[index] for index in order]
             plans[name] = Plan(enrolments[name][0], blocks(sentences, test_frames, self.max_tests))
         return plans

@@ -36,6 +36,11 @@ def visible(text: object) -> str:
     return _CHANGES_DIRECTION.sub(_escape, printable(text))
 
 
+def shortened(name: str, length: int = 30) -> str:
+    text = visible(name)
+    return text if len(text) <= length else f"{text[: length - 1]}\N{HORIZONTAL ELLIPSIS}"
+
+
 def _escape(match: re.Match[str]) -> str:
     return ascii(match[0])[1:-1]
 

@@ -29,14 +29,9 @@ class Encoded(Sampled):
     """Audio in a file's format, which a reader decodes."""
 
     _given: str
-    """Its name as the user wrote it, for messages."""
+    """Its name as the user wrote it, for messages. Its suffix says which reader to try first."""
     _reader: str
     """The name of the reader that took its header."""
-
-    @property
-    @abstractmethod
-    def _name(self) -> Path:
-        """Its suffix says which reader to try first."""
 
     @abstractmethod
     def _open(self) -> FileIO | BytesIO: ...
@@ -47,10 +42,10 @@ class Encoded(Sampled):
 
     def _read_header(self) -> Header:
         with self._open() as file:
-            for reader, header in self._offers(file, _readers_for(self._name)):
+            for reader, header in self._offers(file, _readers_for(self._given)):
                 vars(self)["_reader"] = reader.name
                 return header
-        if self._name.suffix.lower() in HEADERLESS:
+        if Path(self._given).suffix.lower() in HEADERLESS:
             raise AudioError("it has no header to give its rate and coding. Convert it to WAV.")
         raise AudioError(
             "not audio in any format that can be read, or its header is damaged or truncated. "
@@ -58,7 +53,7 @@ class Encoded(Sampled):
         )
 
     def _decode(self, start: int, stop: int | None) -> Iterator[Floats]:
-        readers = {reader.name: reader for reader in _readers_for(self._name)}
+        readers = {reader.name: reader for reader in _readers_for(self._given)}
         with self._open() as file:
             chosen = readers.pop(self._reader)
             try:
@@ -108,10 +103,6 @@ class AudioFile(Encoded):
         # Absolute, so that it names the same file in a worker that started in another folder.
         absolute = (path if isinstance(path, Path) else Path(path)).absolute()
         vars(self).update(path=absolute, channel=channel, _given=os.fspath(path))
-
-    @property
-    def _name(self) -> Path:
-        return self.path
 
     def with_channel(self, channel: int) -> "AudioFile":
         """One channel of the same file, whose header need not be read again."""
@@ -164,10 +155,6 @@ class AudioBytes(Encoded):
 
     def with_channel(self, channel: int | None) -> "AudioBytes":
         return AudioBytes(self.content, self._given, channel)
-
-    @property
-    def _name(self) -> Path:
-        return Path(self._given)
 
     def _open(self) -> BytesIO:
         if not self.content:
@@ -276,10 +263,10 @@ def is_audio(path: str | Path) -> bool:
     return not path.name.startswith(".") and path.suffix.lower() in by_suffix
 
 
-def _readers_for(path: Path) -> list[Reader]:
+def _readers_for(name: str) -> list[Reader]:
     """The readers to try in turn, starting with the one that lists the file's suffix."""
     by_suffix, by_content = _installed()
-    first = by_suffix.get(path.suffix.lower())
+    first = by_suffix.get(Path(name).suffix.lower())
     if first and not first.by_content:
         return [first]
     return sorted(by_content, key=lambda reader: reader is not first)

@@ -13,11 +13,12 @@ from spkframe._utils.notes import Note, tell
 from spkframe._utils.outputs import Output
 from spkframe._utils.text import counted, listed
 from spkframe.audio import walk
-from spkframe.conversations.timeline import Timeline, times_of
+from spkframe.conversations.timeline import Timeline
 from spkframe.conversations.turn_files import file_names
 from spkframe.data.arrays import Floats
 from spkframe.data.intervals import without
 from spkframe.data.recording import Recording, Turn
+from spkframe.data.turns import times_by_speaker, times_of
 from spkframe.voices.sources import on_channel
 
 SHORTEST_SECONDS = 1
@@ -87,9 +88,8 @@ def _wav(samples: Floats, rate: int) -> bytes:
 def _alone(timeline: Timeline) -> Iterator[Turn]:
     """The stretches that nobody else overlaps on the same channel."""
     seconds = timeline.recording.info.seconds
-    for name, channel in dict.fromkeys((turn.speaker, turn.channel) for turn in timeline):
+    for (name, channel), talk in times_by_speaker(timeline).items():
         heard = [turn for turn in timeline if channel is None or turn.channel in (None, channel)]
-        talk = times_of(turn for turn in heard if (turn.speaker, turn.channel) == (name, channel))
         others = times_of(turn for turn in heard if turn.speaker != name)
         for start, end in without(talk.clip(0, seconds), others).tolist():
             if round(end - start, 3) >= SHORTEST_SECONDS:

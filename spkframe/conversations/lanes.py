@@ -11,7 +11,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from spkframe._utils.terminal import Trimmed, plain, ruled_table
-from spkframe._utils.text import visible
+from spkframe._utils.text import shortened, visible
 from spkframe.conversations.timeline import Timeline, clock, talk_by_speaker
 from spkframe.data.arrays import Floats
 
@@ -82,7 +82,7 @@ def picture(timeline: Timeline, kind: str) -> bytes:
             axes.broken_barh(bars, (lane - 0.34, 0.68), color=_colour(lane), linewidth=0.2)
         moments = _ticks(timeline.seconds, 12)
         axes.set_xticks(moments, map(clock, moments))
-        axes.set_yticks(range(len(speakers)), map(_shortened, speakers))
+        axes.set_yticks(range(len(speakers)), map(shortened, speakers))
         axes.set(xlim=(0, timeline.seconds), ylim=(lane_count - 0.5, -0.5))
         # matplotlib wraps only at spaces, which a long path may not have.
         axes.set_title(textwrap.fill(timeline.summary, 100), pad=10)
@@ -96,13 +96,6 @@ def picture(timeline: Timeline, kind: str) -> bytes:
         axes.grid(visible=False, axis="y")
         figure.savefig(output, format=kind)
     return output.getvalue()
-
-
-def _shortened(name: str) -> str:
-    text = visible(name)
-    if len(text) <= LONGEST_NAME:
-        return text
-    return text[: LONGEST_NAME - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
 def _ticks(seconds: float, most: int) -> range:

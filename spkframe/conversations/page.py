@@ -11,9 +11,10 @@ import numpy as np
 from spkframe._utils.text import printable, visible
 from spkframe.audio import AudioFile
 from spkframe.conversations import turn_files
-from spkframe.conversations.timeline import Timeline, times_of
+from spkframe.conversations.timeline import Timeline
 from spkframe.conversations.transcripts.lines import Line
 from spkframe.data.recording import Recording
+from spkframe.data.turns import times_of
 from spkframe.engine.pipeline.diarization.sides import Passages, Side
 
 RATE = 16_000

@@ -11,6 +11,7 @@ from spkframe._utils.text import counted, visible
 from spkframe.data.arrays import Floats
 from spkframe.data.intervals import merged
 from spkframe.data.recording import Recording, Turn
+from spkframe.data.turns import times_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,11 +57,6 @@ class Timeline:
     def summary(self) -> str:
         count = counted(len(self.speakers), "speaker") if self.turns else "no speech"
         return f"{visible(self.recording)}: {count} in {clock(self.seconds)}"
-
-
-def times_of(turns: Iterable[Turn]) -> Floats:
-    """[turn, 2] their starts and ends."""
-    return np.array([(turn.start, turn.end) for turn in turns], float).reshape(-1, 2)
 
 
 def talk_by_speaker(turns: Iterable[Turn]) -> dict[str, Floats]:

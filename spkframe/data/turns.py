@@ -10,6 +10,11 @@ from spkframe.data.intervals import merged
 from spkframe.data.recording import Turn
 
 
+def times_of(turns: Iterable[Turn]) -> Floats:
+    """[turn, 2] their starts and ends."""
+    return np.array([(turn.start, turn.end) for turn in turns], float).reshape(-1, 2)
+
+
 def times_by_speaker(turns: Iterable[Turn]) -> dict[tuple[str, int | None], Floats]:
     """[turn, 2] s for each speaker and channel, in the order in which they were given."""
     times = defaultdict(list)

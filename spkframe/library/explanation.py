@@ -10,7 +10,7 @@ import numpy as np
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.outputs import Output
-from spkframe._utils.text import visible
+from spkframe._utils.text import shortened
 from spkframe.data.arrays import Floats
 from spkframe.library.results import Identification
 from spkframe.numerics import frequency_points
@@ -142,9 +142,9 @@ def _draw(explanation: Explanation) -> bytes:
         for image, kept in zip(images, explanation.kept, strict=False):
             _hatch(image, _on_grid(explanation, 1 - kept, hertz))
     curve = _over_time(explanation, explanation.balance.mean(axis=0))
-    labels = [f"For {_shortened(name)}" for name in explanation.speakers]
+    labels = [f"For {shortened(name)}" for name in explanation.speakers]
     if len(labels) == 1:
-        labels.append(f"Against {_shortened(explanation.speakers[0])}")
+        labels.append(f"Against {shortened(explanation.speakers[0])}")
     title, subtitle = _headings(explanation)
 
     with styled():
@@ -175,7 +175,7 @@ def _headings(explanation: Explanation) -> tuple[str, str]:
     answer = explanation.identification
     if len(answer.speakers) > 1:
         listed = answer.speakers[:MAX_LISTED_VOICES]
-        labels = [_shortened(voice.label, 48 // len(listed)) for voice in listed]
+        labels = [shortened(voice.label, 48 // len(listed)) for voice in listed]
         facts = [
             f"{label} ({voice.seconds:.0f} s) {voice.score:+.2f}"
             for label, voice in zip(labels, listed, strict=True)
@@ -184,8 +184,8 @@ def _headings(explanation: Explanation) -> tuple[str, str]:
         if unlisted := len(answer.speakers) - len(listed):
             verdict += f", {unlisted} more"
     else:
-        verdict = "an unknown voice" if answer.speaker is None else _shortened(answer.speaker)
-        facts = [f"{_shortened(name)} {answer.scores[name]:+.2f}" for name in explanation.speakers]
+        verdict = "an unknown voice" if answer.speaker is None else shortened(answer.speaker)
+        facts = [f"{shortened(name)} {answer.scores[name]:+.2f}" for name in explanation.speakers]
     if answer.threshold is None:
         facts.append("no threshold")
     elif answer.calibrated:
@@ -195,12 +195,7 @@ def _headings(explanation: Explanation) -> tuple[str, str]:
     facts += [note for note in answer.notes if note not in (str(NO_THRESHOLD), str(OTHER_BAND))]
     unit = "Log-likelihood ratio" if answer.calibrated else "Score"
     subtitle = f"{unit}:  " + "   \N{MIDDLE DOT}   ".join(facts)
-    return f"{_shortened(explanation.title)}: {verdict}", subtitle
-
-
-def _shortened(name: str, length: int = 30) -> str:
-    text = visible(name)
-    return text if len(text) <= length else f"{text[: length - 1]}\N{HORIZONTAL ELLIPSIS}"
+    return f"{shortened(explanation.title)}: {verdict}", subtitle
 
 
 def _over_time(explanation: Explanation, values: Floats) -> Floats:

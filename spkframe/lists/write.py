@@ -1,7 +1,7 @@
 """Writes trial lists and score files, whole or not at all, a block of lines at a time."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -55,7 +55,8 @@ def dump_turns(partial: Path, recordings: Mapping[str, Sequence[Turn]]) -> None:
 
 
 def _write(path: Path, trials: Trials, values: NDArray[Any], text: Callable[[Any], str]) -> None:
-    models, tests = _fields(trials.models), _fields(trials.tests)
+    models = np.array([as_field(name) for name in trials.models], object)
+    tests = np.array([as_field(name) for name in trials.tests], object)
     model, test = (np.broadcast_to(index, values.shape) for index in (trials.model, trials.test))
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for start in range(0, values.size, BLOCK_LINES):
@@ -66,10 +67,6 @@ def _write(path: Path, trials: Trials, values: NDArray[Any], text: Callable[[Any
                 map(text, values.flat[block].tolist()),
             )
             file.write("\n".join(map(" ".join, zip(*columns, strict=True))) + "\n")
-
-
-def _fields(names: Iterable[str]) -> NDArray[np.object_]:
-    return np.array([as_field(name) for name in names], object)
 
 
 def as_field(name: str) -> str:

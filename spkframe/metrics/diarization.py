@@ -10,6 +10,7 @@ import numpy as np
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.arrays import Bools, Floats, Ints
 from spkframe.data.recording import Turn
+from spkframe.data.turns import times_of
 from spkframe.metrics.estimate import Estimate, resample_weights
 
 
@@ -61,13 +62,13 @@ def diarization_error(
 
     if not 0 <= collar < math.inf:
         raise SpkframeError(f"the collar must be 0 or more seconds, not {collar}.")
-    boundaries = _times(reference).ravel()
+    boundaries = times_of(reference).ravel()
     collars = np.column_stack([boundaries - collar, boundaries + collar])
     scored = np.array(() if regions is None else regions, float).reshape(-1, 2)
     turns = [turn for turn in turns if turn.end > turn.start]
     reference = [turn for turn in reference if turn.end > turn.start]
     # Nothing changes between one edge and the next.
-    edges = np.unique(np.concatenate([_times(turns), _times(reference), collars, scored]))
+    edges = np.unique(np.concatenate([times_of(turns), times_of(reference), collars, scored]))
     if not len(edges):
         return DiarizationError()
     evaluated = np.diff(edges)
@@ -123,16 +124,12 @@ def _within(intervals: Floats, times: Floats) -> Bools:
     return np.searchsorted(opens, times, "right") > np.searchsorted(closes, times, "right")
 
 
-def _times(turns: Sequence[Turn]) -> Floats:
-    return np.array([(turn.start, turn.end) for turn in turns], float).reshape(-1, 2)
-
-
 def _speaking(turns: Sequence[Turn], edges: Floats) -> Any:
     """Sparse [speaker, stretch between two edges]: 1 where any of the speaker's turns covers it."""
     from scipy.sparse import csr_array
 
     names, speaker = np.unique([turn.speaker for turn in turns], return_inverse=True)
-    first, last = np.searchsorted(edges, _times(turns)).T
+    first, last = np.searchsorted(edges, times_of(turns)).T
     covered = [np.arange(start, stop) for start, stop in zip(first, last, strict=True)]
     stretches = np.concatenate(covered) if covered else np.zeros(0, int)
     cells = np.repeat(speaker, last - first), stretches

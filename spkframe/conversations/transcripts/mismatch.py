@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from spkframe._utils.errors import AudioError
-from spkframe.conversations.timeline import Timeline, times_of
+from spkframe.conversations.timeline import Timeline
 from spkframe.conversations.transcripts.lines import Line
 from spkframe.conversations.transcripts.speech import REACH_SECONDS, Speech
 from spkframe.data.intervals import merged, without
+from spkframe.data.turns import times_of
 
 MOST_PAST_THE_END, MOST_IN_SILENCE = 0.1, 0.5
 """Shares of the text. Beyond either, the transcript is of other audio."""
@@ -55,10 +56,8 @@ def mismatch(lines: Sequence[Line], timeline: Timeline) -> str:
 
 def _covers_the_speech(lines: Sequence[Line], timeline: Timeline) -> bool:
     named = [(line.start, line.end) for line in lines if line.speaker is not None]
-    if not named:
-        return False
     speech = merged(times_of(timeline))
-    uncovered = without(speech, np.array(named, float))
+    uncovered = without(speech, np.array(named, float).reshape(-1, 2))
     return bool(np.diff(uncovered).sum() < np.diff(speech).sum() / 2)
 
 

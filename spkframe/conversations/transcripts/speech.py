@@ -3,12 +3,13 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import accumulate
 
-from spkframe.conversations.timeline import talk_by_speaker, times_of
 from spkframe.data.arrays import Floats
 from spkframe.data.intervals import merged
 from spkframe.data.recording import Turn
+from spkframe.data.turns import joined_turns, times_of
 
 REACH_SECONDS = 3.0
 """Words in a pause go to the nearest turn, if it is this near."""
@@ -22,11 +23,7 @@ class Speech:
     """Turns, arranged so that those near a moment are found quickly."""
 
     def __init__(self, turns: Iterable[Turn]) -> None:
-        self._turns = [
-            Turn(start, end, speaker)
-            for speaker, talk in talk_by_speaker(turns).items()
-            for start, end in talk.tolist()
-        ]
+        self._turns = joined_turns(replace(turn, channel=None) for turn in turns)
         self._turns.sort(key=lambda turn: (turn.start, turn.end, turn.speaker))
         self._starts = [turn.start for turn in self._turns]
         self._latest_ends = list(accumulate((turn.end for turn in self._turns), max))

@@ -139,7 +139,6 @@ def read_transcript(path: str | Path) -> Transcript:
     path = Path(path).expanduser()
     with opened(path, errors="surrogateescape") as file:
         text = file.read()
-    surroundings: Any = None
     if "\0" in text:
         raise SpkframeError(NOT_TEXT, path)
     if JSON_START.match(text) or (path.suffix.lower() == ".json" and "-->" not in text):
