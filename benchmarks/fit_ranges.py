@@ -32,7 +32,8 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="By default, they are printed")
     arguments = parser.parse_args()
     model = graphs.with_simple_pooling(onnx.load(spkframe.fetch_network(CamPlusPlus.name)))
-    names = np.ravel(graphs.convolution_tensors(model)).tolist()
+    convolutions = graphs.convolutions_to_quantise(model)
+    names = [name for node, output in convolutions for name in (node.input[0], output)]
     distinct = list(dict.fromkeys(names))
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in distinct)
     session = onnxruntime.InferenceSession(model.SerializeToString())

@@ -68,8 +68,6 @@ class Agglomerative(_Baseline):
         last = min(first + _EXTRA_CLUSTERS, len(seconds))
         # [cut, item] from the coarsest. cut_tree wants the counts from the highest down.
         cuts: list[Ints] = list(cut_tree(tree, range(last, first - 1, -1)).T[::-1])
-        if fewest == 1:
-            return cuts[0]
 
         def people(labels: Ints) -> int:
             return int(np.count_nonzero(np.bincount(labels, seconds) >= self.min_cluster))

@@ -1,6 +1,5 @@
 """The usual two-channel rule, which goes by how loud each channel is from moment to moment."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
@@ -8,6 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from spkframe.numerics import even_step
 from spkframe.plugin import Bools, Floats, Ints, Routing, TwoChannelRule, TwoChannels, option
 
 _RATE = 8000
@@ -203,7 +203,7 @@ class _Levels:
         # [step, delay], from the longest delay. Tracks may also be misaligned the other way.
         padded = np.pad(source, (self._echo_steps, self._onset_steps))
         delayed = sliding_window_view(padded, self._echo_steps + self._onset_steps + 1)
-        stride = math.ceil(len(heard) / _MOST_FITTED_STEPS)
+        stride = even_step(len(heard), _MOST_FITTED_STEPS)
         weights = lsq_linear(delayed[::stride], heard[::stride], (0, np.inf), method="bvls").x
         echo = np.correlate(padded, weights)
         # It is overestimated, since a room passes some sounds better than others.

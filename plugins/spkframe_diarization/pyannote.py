@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from spkframe.numerics import merged, runs
 from spkframe.plugin import (
     Audio,
     Bools,
@@ -36,7 +37,7 @@ _BATCH_WINDOWS = 2
 _SHARED_FRAMES = 3
 """A local speaker continues one of the window before if they share this much activity."""
 _SHORTEST_PAUSE, _SHORTEST_SPEECH = 0.25, 0.1
-"""Seconds."""
+"""Seconds. A shorter pause stays inside a stretch."""
 _OVERLAP_TRUST = 0.3
 """What a frame with two people says of who a stretch's speaker is, beside a frame with one."""
 
@@ -92,7 +93,7 @@ class Pyannote(CuttingSegmenter):
         people = self._people(starts, classes)
         spans, span_tracks = [], []
         for track, speaks in enumerate(_speaking(starts, activity, tracks, people).T):
-            for start, end in _spans(speaks):
+            for start, end in merged(runs(speaks) * _HOP_SECONDS, _SHORTEST_PAUSE) + _FIRST_SECONDS:
                 if min(end, audio.seconds) - start >= _SHORTEST_SPEECH:
                     spans.append((start, min(end, audio.seconds)))
                     span_tracks.append(track)
@@ -164,14 +165,6 @@ def _overlap_add(starts: Ints, values: Floats) -> Floats:
         sums[start : start + _WINDOW_FRAMES] += window * taper
         weights[start : start + _WINDOW_FRAMES] += taper
     return sums / weights
-
-
-def _spans(speaks: Bools) -> Floats:
-    """[span, 2] s, from the frames in which one voice speaks. Short pauses stay inside a span."""
-    edges = np.flatnonzero(np.diff(speaks, prepend=False, append=False)) * _HOP_SECONDS
-    pauses = edges[1:-1].reshape(-1, 2)
-    kept = pauses[pauses[:, 1] - pauses[:, 0] >= _SHORTEST_PAUSE]
-    return np.concatenate([edges[:1], kept.ravel(), edges[-1:]]).reshape(-1, 2) + _FIRST_SECONDS
 
 
 def _votes(classes: Floats, alone: Bools, frames: Ints, is_its_track: Bools) -> Floats:

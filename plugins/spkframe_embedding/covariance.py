@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from spkframe.numerics import embed_chunks, ridge, split_chunks
+from spkframe.numerics import chunks_by_take, embed_chunks, ridge
 from spkframe.plugin import (
     Arrays,
     Example,
@@ -98,14 +98,8 @@ def _scatter(chunk_frames: int, batch: Sequence[Example]) -> tuple[Floats, int]:
             f"log_covariance takes at most {MOST_CHANNELS} channels, but gets {channels}. "
             "Use fewer coefficients."
         )
-    centred = np.concatenate(
-        [
-            chunk - chunk.mean(axis=0)
-            for example in batch
-            for take in example.frames.by_take()
-            for chunk in split_chunks(take.values, chunk_frames)
-        ]
-    )
+    chunks = [chunk for example in batch for chunk in chunks_by_take(example.frames, chunk_frames)]
+    centred = np.concatenate([chunk - chunk.mean(axis=0) for chunk in chunks])
     return centred.T @ centred, len(centred)
 
 

@@ -104,16 +104,12 @@ def _segment_matrices(graph: _Graph, frames: str, length: int) -> list[onnx.Node
     ]
 
 
-def convolution_tensors(model: onnx.ModelProto) -> list[tuple[str, str]]:
-    """The input and the output of each convolution that `with_8_bits` changes, in order."""
-    return [(node.input[0], output) for node, output in _convolutions(_Graph(model))]
-
-
-def _convolutions(graph: _Graph) -> Iterable[tuple[onnx.NodeProto, str]]:
-    """Each with its output, which is that of its ReLU if it has one.
+def convolutions_to_quantise(model: onnx.ModelProto) -> Iterable[tuple[onnx.NodeProto, str]]:
+    """Each in order, with its output, which is that of its ReLU if it has one.
 
     The masks' and the last stay as they are: they see few columns, and so would gain nothing.
     """
+    graph = _Graph(model)
     convolutions = [node for node in graph.nodes if node.op_type == "Conv"]
     in_masks = set()
     for pool in graph.users["pooling"]:
@@ -141,7 +137,8 @@ def with_8_bits(model: onnx.ModelProto, ranges: Floats) -> onnx.ModelProto:
         quantised[name] = f"{name}/8", graph.constant(f"{name}/scale", scale, np.float32), zero
         return quantised[name]
 
-    for (node, output), (before, after) in zip(_convolutions(graph), ranges, strict=True):
+    convolutions = convolutions_to_quantise(model)
+    for (node, output), (before, after) in zip(convolutions, ranges, strict=True):
         nodes = []
         if node.input[0] not in quantised:
             values, *scaling = declare(node.input[0], *before)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from spkframe.numerics import Mixture, embed_chunks, split_chunks
+from spkframe.numerics import Mixture, chunks_by_take, embed_chunks
 from spkframe.plugin import (
     Arrays,
     Example,
@@ -128,12 +128,7 @@ def _expect(
     ubm: Mixture, space: TotalVariability, chunk_frames: int, batch: Sequence[Example]
 ) -> tuple[Floats, Floats, Floats, int]:
     """Sums over the batch's chunks of n_c E[ww'], of F_c E[w]', of E[ww'], and of 1."""
-    chunks = [
-        chunk
-        for example in batch
-        for take in example.frames.by_take()
-        for chunk in split_chunks(take.values, chunk_frames)
-    ]
+    chunks = [chunk for example in batch for chunk in chunks_by_take(example.frames, chunk_frames)]
     counts, sums = centred_statistics(ubm, chunks)
     precisions, linear = space.posterior(counts, sums)
     covariances = np.linalg.inv(precisions)

@@ -39,11 +39,6 @@ def sustained_peak(levels: Floats) -> float:
     return float(np.sort(levels)[-max(frames_in(0.1), len(levels) // 100) :][0])
 
 
-def runs(marked: Bools) -> Ints:
-    """[run, 2] the first frame of each run of marked frames, and the one after its last."""
-    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
-
-
 def long_runs(marked: Bools, frames: int, spread: int = 0) -> Bools:
     """[frame, ...] the runs of at least so many `frames`, widened by `spread` at each end."""
     padded = np.pad(marked, _along_time(frames + spread - 1, marked.ndim))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from spkframe.numerics import even_step
 from spkframe.plugin import Bools, Floats, Quality
 from spkframe_vad.framing import (
     BLOCK_FRAMES,
@@ -123,7 +124,7 @@ def _is_mirrored(sound: FramedAudio, speech: Bools) -> bool:
         return False
     above = np.round((2 * TELEPHONE_HZ - hertz[below]) / hertz[1]).astype(int)
     rows = np.flatnonzero(speech)
-    magnitudes = np.abs(sound.spectra(rows[:: math.ceil(len(rows) / SAMPLED_FRAMES)])) + TINY
+    magnitudes = np.abs(sound.spectra(rows[:: even_step(len(rows), SAMPLED_FRAMES)])) + TINY
     sides = np.log([magnitudes[:, below], magnitudes[:, above]])  # [side, frame, bin]
     sides -= sides.mean(axis=1, keepdims=True)
     sides -= sides.mean(axis=2, keepdims=True)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from spkframe.numerics import merged, runs
 from spkframe.plugin import (
     Audio,
     AudioError,
@@ -19,7 +20,7 @@ from spkframe.plugin import (
     SpkframeError,
     option,
 )
-from spkframe_vad.framing import FramedAudio, frames_in, runs
+from spkframe_vad.framing import FramedAudio, frames_in
 from spkframe_vad.quality import measure
 from spkframe_vad.rules import rule_probabilities
 from spkframe_vad.silero import Silero, silero_probabilities
@@ -94,8 +95,7 @@ class Vad(SpeechDetector):
         if speech.sum() * hop < LEAST_SECONDS:
             raise AudioError(f"too short to judge: it has under {LEAST_SECONDS:g} s of speech")
         padded = np.clip(runs(speech) * hop + [-self.padding, self.padding], 0, audio.seconds)
-        apart = padded[1:, 0] > padded[:-1, 1]
-        segments = np.column_stack([padded[np.r_[True, apart], 0], padded[np.r_[apart, True], 1]])
+        segments = merged(padded)
         return segments, {"seconds": float(np.diff(segments).sum()), **measure(sound, speech)}
 
     def _speech_frames(self, probabilities: Floats) -> Bools:

@@ -36,3 +36,8 @@ def unnest(arrays: Arrays) -> dict[str, dict[str, NDArray[Any]]]:
 def even_step(count: int, most: int) -> int:
     """The step of a slice that leaves at most `most` of `count` items, evenly spread."""
     return max(1, math.ceil(count / most))
+
+
+def runs(marked: Bools) -> Ints:
+    """[run, 2] the index of the first in each run of true values, and the one after its last."""
+    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)

@@ -1,6 +1,7 @@
 """Numerical code that several families of methods share. Importing it loads only numpy."""
 
-from spkframe.data.arrays import even_step
+from spkframe.data.arrays import even_step, runs
+from spkframe.data.intervals import merged
 from spkframe.numerics.codebooks import CodebookScorer, binary_split, kmeans, nearest
 from spkframe.numerics.em import (
     Statistics,
@@ -10,7 +11,7 @@ from spkframe.numerics.em import (
     posteriors,
     statistics,
 )
-from spkframe.numerics.embeddings import embed_chunks, split_chunks, unit
+from spkframe.numerics.embeddings import chunks_by_take, embed_chunks, unit
 from spkframe.numerics.gaussians import LARGEST_FLOAT32_TERM, Mixture, expand, ridge, upper_triangle
 from spkframe.numerics.logistic import fit_logistic
 from spkframe.numerics.margins import identification_margins
@@ -35,6 +36,7 @@ __all__ = [
     "Statistics",
     "Window",
     "binary_split",
+    "chunks_by_take",
     "dct_matrix",
     "embed_chunks",
     "even_step",
@@ -47,10 +49,11 @@ __all__ = [
     "kmeans",
     "log_band_powers",
     "maximize",
+    "merged",
     "nearest",
     "posteriors",
     "ridge",
-    "split_chunks",
+    "runs",
     "statistics",
     "triangular_filters",
     "unit",

@@ -11,9 +11,14 @@ _CHUNKS_AT_ONCE = 32
 _SHORTEST = 1e-20
 
 
-def split_chunks(values: Floats, size: int) -> list[Floats]:
+def _chunks(values: Floats, size: int) -> list[Floats]:
     """Equal runs of about `size` rows: from 3/4 to 3/2 of it, unless there are fewer in all."""
     return np.array_split(values, max(1, round(len(values) / size)))
+
+
+def chunks_by_take(frames: Frames, size: int) -> list[Floats]:
+    """What `embed_chunks` will see of an excerpt in a frontend, for a step to learn from."""
+    return [chunk for take in frames.by_take() for chunk in _chunks(take.values, size)]
 
 
 def embed_chunks(frames: Frames, size: int, embed: Callable[[Sequence[Floats]], Floats]) -> Frames:
@@ -21,7 +26,7 @@ def embed_chunks(frames: Frames, size: int, embed: Callable[[Sequence[Floats]], 
 
     `embed` turns a few chunks, each [frame, channel], into [chunk, dimension].
     """
-    chunks = split_chunks(frames.values, size)
+    chunks = _chunks(frames.values, size)
     groups = range(0, len(chunks), _CHUNKS_AT_ONCE)
     values = np.concatenate(
         [embed(chunks[first : first + _CHUNKS_AT_ONCE]) for first in groups], dtype=np.float32

@@ -18,6 +18,9 @@ speaks when, the same frontend runs between two more kinds:
 If the recording has two channels, a two-channel rule first mixes them or keeps them apart.
 """
 
+# pluggy reads only the names and signatures here, and never runs a body.
+# mypy: disable-error-code="empty-body"
+
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -50,7 +53,6 @@ def register_frontends() -> (
     Named: in a system's `frontend`, with audio filters first and then one analyzer. An audio
         filter may also be in `augment`, where it alters a copy of the background speech.
     """
-    return ()
 
 
 @hookspec
@@ -64,7 +66,6 @@ def register_selectors() -> (
     Called: the first two at their place in the frontend; a block selector once for each test.
     Named: the first two in `frontend`, after the analyzer; a block selector last in `blocks`.
     """
-    return ()
 
 
 @hookspec
@@ -75,7 +76,6 @@ def register_models() -> "Iterable[type[steps.Model]]":
     Called: `enroll` once for each speaker, in a cohort too; `log_likelihood` by the scorer.
     Named: in a system's `model`.
     """
-    return ()
 
 
 @hookspec
@@ -86,7 +86,6 @@ def register_scorers() -> "Iterable[type[steps.Scorer]]":
     Called: `against` for each list of speakers, and its function on each batch of tests.
     Named: in a system's `scorer`, or by `Model.default_scorer()`.
     """
-    return ()
 
 
 @hookspec
@@ -98,7 +97,6 @@ def register_normalizers() -> "Iterable[type[steps.BlockNormalizer | steps.Score
         or on the few that a library is asked about.
     Named: a block normalizer in a system's `blocks`; a score normalizer in its `normalizers`.
     """
-    return ()
 
 
 # Who speaks when
@@ -112,7 +110,6 @@ def register_segmenters() -> "Iterable[type[Segmenter]]":
     Called: on each minute of a recording that holds speech.
     Named: in a system's `segmenter`. Without that, the highest `priority` that can run is used.
     """
-    return ()
 
 
 @hookspec
@@ -123,7 +120,6 @@ def register_clusterers() -> "Iterable[type[Clusterer]]":
     Called: on the stretches of a recording or of a call's side, or on the clips of `group`.
     Named: in a system's `clusterer`. Without that, the one that is `default_for` the job is used.
     """
-    return ()
 
 
 @hookspec
@@ -136,7 +132,6 @@ def register_two_channel_rules() -> "Iterable[type[TwoChannelRule]]":
         before it is enrolled.
     Named: in a system's `two_channel_rule`. Without that, the highest `priority` is used.
     """
-    return ()
 
 
 @hookspec
@@ -147,7 +142,6 @@ def register_enrolment_checks() -> "Iterable[type[EnrolmentCheck]]":
     Called: by `enroll`, before it stores new recordings, unless it is forced.
     Named: in a system's `enrolment_check`. Without that, the highest `priority` is used.
     """
-    return ()
 
 
 @hookspec
@@ -158,7 +152,6 @@ def register_live_rules() -> "Iterable[type[LiveRule]]":
     Called: once for each stream. The function is then called every `hop` seconds of audio.
     Named: in a system's `live_rule`. Without that, the highest `priority` is used.
     """
-    return ()
 
 
 # Experiments
@@ -172,7 +165,6 @@ def register_analyses() -> "Iterable[type[Analysis]]":
     Called: once in a run, for each fitted system that names it.
     Named: in a system's `analyses`.
     """
-    return ()
 
 
 @hookspec
@@ -183,7 +175,6 @@ def register_protocols() -> "Iterable[type[Protocol]]":
     Called: once for each condition, before any system, unless the corpus is already split.
     Named: by `name` in a recipe's `[protocol]` table.
     """
-    return ()
 
 
 @hookspec
@@ -194,7 +185,6 @@ def register_copy_detectors() -> "Iterable[type[CopyDetector]]":
     Called: the first once for each recording that a run uses; the second on all of them together.
     Named: by `name` in a recipe's `[copies]` table. Without that, the bundled one runs.
     """
-    return ()
 
 
 # Finding and reading speech
@@ -208,7 +198,6 @@ def register_corpora() -> "Iterable[type[CorpusFormat]]":
     Called: `recognises` whenever a corpus is opened; `load` on the highest `priority` that does.
     Named: nowhere. A recipe's `corpus`, or `--corpus`, gives the location.
     """
-    return ()
 
 
 @hookspec
@@ -219,7 +208,6 @@ def register_readers() -> "Iterable[type[Reader]]":
     Called: `header` when a file's length is first needed; `decode` when its samples are.
     Named: nowhere. The reader lists its `suffixes`.
     """
-    return ()
 
 
 # Things that come already trained
@@ -233,7 +221,6 @@ def register_networks() -> "Iterable[type[Network]]":
     Called: when `spkframe models` lists or fetches it, and when a step first needs the file.
     Named: by the step that runs it.
     """
-    return ()
 
 
 @hookspec
@@ -244,4 +231,3 @@ def register_systems() -> "Iterable[type[ReadySystem]]":
     Called: the file is read when a recipe names it, or a new library takes the highest `priority`.
     Named: in a system's `ready`.
     """
-    return ()

@@ -27,11 +27,7 @@ Voices: TypeAlias = Literal["one", "closest"]
 model gets the score of the closest."""
 
 OUTER_STEPS: dict[str, type[OuterStep]] = {
-    "segmenter": Segmenter,
-    "clusterer": Clusterer,
-    "two_channel_rule": TwoChannelRule,
-    "enrolment_check": EnrolmentCheck,
-    "live_rule": LiveRule,
+    base.kind: base for base in (Segmenter, Clusterer, TwoChannelRule, EnrolmentCheck, LiveRule)
 }
 """The base class of each kind of step outside the pipeline. The key is the class's `kind`, a
 field of `OuterSettings`, and the word in recipes and stored systems. Its hook is `register_KEYs`.

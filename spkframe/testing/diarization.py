@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from spkframe._utils.errors import SpkframeError
+from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.hashing import rng_for
 from spkframe.audio import AudioArray
 from spkframe.data.arrays import Arrays, Floats, Ints
@@ -34,7 +34,6 @@ from spkframe.testing.rig import (
     require_times,
     require_type,
     rule,
-    unless_refused,
 )
 
 _SLACK_SECONDS = 0.05
@@ -60,8 +59,8 @@ def check_two_channel_rule(step: TwoChannelRule) -> None:
         "a tenth of a second": (first_voice[: RATE // 10], first_voice[RATE : RATE + RATE // 10]),
     }
     for name, (left, right) in hard.items():
-        with rule(f"{name} gives finite values, None, or AudioError"):
-            unless_refused(_routed, step, left, right)
+        with rule(f"{name} gives finite values, None, or AudioError"), suppress(AudioError):
+            _routed(step, left, right)
     with rule("the same input gives the same output, whatever came between"):
         require_equal(_routed(step, first_voice, second_voice), first)
 

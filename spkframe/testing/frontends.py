@@ -1,10 +1,12 @@
 """Checks of the steps in a system's `frontend`."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Arrays
 from spkframe.data.frames import Audio, Frames
 from spkframe.plugin.steps import (
@@ -28,7 +30,6 @@ from spkframe.testing.rig import (
     require_times,
     require_type,
     rule,
-    unless_refused,
 )
 
 _MEASURES = ("seconds", "bandwidth", "snr", "clipping")
@@ -38,16 +39,16 @@ def check_frontend(step: FrontStep, rig: Rig) -> None:
     usual, other, hard = _inputs(step, rig)
     with rule("shapes, with the input left unchanged"):
         first = _apply(step, usual)
-        require(len(_arrays(first)["values"]), "ordinary input gave no output")
+        require(len(first["values"]), "ordinary input gave no output")
     with rule("the same input and rng give the same output, whatever came between"):
         _apply(step, other)
-        require_equal(_arrays(_apply(step, usual)), _arrays(first))
+        require_equal(_apply(step, usual), first)
     with rule("a stored and loaded state gives the same output"):
         again = replace(step, state=reloaded(step.state))
-        require_equal(_arrays(_apply(again, usual)), _arrays(first))
+        require_equal(_apply(again, usual), first)
     for name, signal in hard.items():
-        with rule(f"{name} gives finite values, no frames, or AudioError"):
-            unless_refused(_apply, step, signal)
+        with rule(f"{name} gives finite values, no frames, or AudioError"), suppress(AudioError):
+            _apply(step, signal)
 
 
 def _inputs(step: FrontStep, rig: Rig) -> tuple[Any, Any, dict[str, Any]]:
@@ -61,7 +62,7 @@ def _inputs(step: FrontStep, rig: Rig) -> tuple[Any, Any, dict[str, Any]]:
     return locked(Audio(voice, RATE)), locked(Audio(second, RATE)), hard
 
 
-def _apply(step: FrontStep, signal: Any) -> Audio | Frames:
+def _apply(step: FrontStep, signal: Any) -> Arrays:
     rng = np.random.default_rng(0)
     if isinstance(step, AudioFilter):
         return _checked_audio(step, signal, step.apply(signal, rng))
@@ -86,10 +87,10 @@ def _apply(step: FrontStep, signal: Any) -> Audio | Frames:
         declared = {signal.channels.kind}
     if declared:
         require(declared == {kind}, f'it gave {kind}, so set gives = "{kind}"')
-    return frames
+    return {"values": frames.values, "times": frames.times}
 
 
-def _checked_audio(step: AudioFilter, given: Audio, audio: Audio) -> Audio:
+def _checked_audio(step: AudioFilter, given: Audio, audio: Audio) -> Arrays:
     require_type("apply()", audio, Audio)
     require_array("samples", audio.samples, {"sample": len(audio.samples)}, np.float32)
     require(abs(audio.seconds - given.seconds) < 0.002, "the duration changed")
@@ -100,10 +101,4 @@ def _checked_audio(step: AudioFilter, given: Audio, audio: Audio) -> Audio:
         require((np.diff(speech.ravel()) >= 0).all(), "the segments of speech are not in order")
         missing = [name for name in _MEASURES if name not in audio.quality]
         require(not missing, f"quality lacks {', '.join(missing)}")
-    return audio
-
-
-def _arrays(signal: Audio | Frames) -> Arrays:
-    if isinstance(signal, Audio):
-        return {"values": signal.samples}
-    return {"values": signal.values, "times": signal.times}
+    return {"values": audio.samples}

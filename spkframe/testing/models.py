@@ -1,10 +1,12 @@
 """Checks of models and scorers, which only work together."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Arrays
 from spkframe.data.frames import Frames
 from spkframe.data.scores import Blocks
@@ -20,7 +22,6 @@ from spkframe.testing.rig import (
     require_times,
     require_type,
     rule,
-    unless_refused,
 )
 
 
@@ -76,8 +77,11 @@ def check_model_and_scorer(rig: Rig) -> None:
         target = rig.split.trials.target
         require(scores[target].mean() > scores[~target].mean(), "the right speakers score lower")
     for name, frames in hard_frames(tests[0]).items():
-        with rule(f"a test of {name} gives finite scores or AudioError"):
-            unless_refused(compare, model, scorer, speakers, [frames])
+        with rule(f"a test of {name} gives finite scores or AudioError"), suppress(AudioError):
+            compare(model, scorer, speakers, [frames])
         with rule(f"an enrolment of {name} gives finite scores or AudioError"):
-            if poor := unless_refused(enrol_all, model, [frames, *enrolments[1:]]):
-                compare(model, scorer, poor, tests[:1])
+            try:
+                poor = enrol_all(model, [frames, *enrolments[1:]])
+            except AudioError:
+                continue
+            compare(model, scorer, poor, tests[:1])

@@ -1,7 +1,7 @@
 """A step inside a fitted system, and the assertions that the checks of each kind share."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from spkframe._utils.errors import AudioError
 from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import Arrays
 from spkframe.data.frames import Frames
@@ -120,11 +119,3 @@ def reloaded(arrays: Arrays) -> Arrays:
 def hard_frames(frames: Frames) -> dict[str, Frames]:
     flat = replace(frames, values=np.zeros_like(frames.values), energy=np.full(len(frames), -200.0))
     return {"silence": locked(flat), "one frame": frames[:1], "two frames": frames[:2]}
-
-
-def unless_refused(work: Callable[..., T], *arguments: object) -> T | None:
-    """A step may refuse hard input, if it does so with `AudioError`."""
-    try:
-        return work(*arguments)
-    except AudioError:
-        return None

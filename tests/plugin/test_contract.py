@@ -33,7 +33,7 @@ def test_every_exported_name_and_hook_is_documented():
 def test_each_outer_step_has_a_field_and_a_hook():
     assert [declared.name for declared in fields(OuterSettings)] == ["voices", *OUTER_STEPS]
     for kind, base in OUTER_STEPS.items():
-        assert base.kind == kind and hasattr(hookspecs, HOOKS[kind])
+        assert hasattr(hookspecs, HOOKS[kind])
         assert isinstance(usual_step(base, networks=False), base)
 
 
