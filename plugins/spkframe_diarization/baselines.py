@@ -57,7 +57,7 @@ class Agglomerative(_Baseline):
         means = _means(vectors, labels)
         new_labels = _nearest(means, means[kept])
         new_labels[kept] = np.arange(count)
-        return np.asarray(new_labels[labels])
+        return new_labels[labels]
 
     def _cut(self, tree: Floats, seconds: Floats, fewest: int) -> Ints:
         """[item] at the threshold, or lower until `fewest` clusters are large enough for people."""
@@ -103,7 +103,7 @@ class Spectral(_Baseline):
         gaps = np.diff(values)[fewest - 1 :]
         count = fewest + int(gaps.argmax()) if len(gaps) else fewest
         # Ward's method has the aim of the usual k-means, and needs no random start.
-        return np.asarray(cut_tree(linkage(basis[:, :count], "ward"), [count])[:, 0])
+        return cut_tree(linkage(basis[:, :count], "ward"), [count])[:, 0]
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ class Vbx(_Baseline):
         count = len(np.unique(labels))
         if fewest <= count <= most:
             return labels
-        return np.asarray(cut_tree(tree, [np.clip(count, fewest, most)])[:, 0])
+        return cut_tree(tree, [np.clip(count, fewest, most)])[:, 0]
 
 
 def _posteriors(log_likelihoods: Floats, priors: Floats, loop: float) -> tuple[Floats, Floats]:

@@ -123,12 +123,12 @@ class _Levels:
     @cached_property
     def speech(self) -> Floats:
         """[channel] dB of its loud speech."""
-        return np.asarray(np.percentile(self.decibels, _SPEECH_PERCENTILE, axis=1))
+        return np.percentile(self.decibels, _SPEECH_PERCENTILE, axis=1)
 
     @cached_property
     def noise(self) -> Floats:
         """[channel] dB."""
-        return np.asarray(np.percentile(self.decibels, _NOISE_PERCENTILE, axis=1))
+        return np.percentile(self.decibels, _NOISE_PERCENTILE, axis=1)
 
     @cached_property
     def leaks(self) -> Floats:

@@ -108,7 +108,7 @@ def _copies(vectors: Floats, weights: Floats, rows: Ints, others: Ints) -> Float
     usual = max(float(np.quantile(successive, _USUAL_QUANTILE)), 1e-6)
     products = (batch @ vectors[: others[-1] + 1].T)[:, others]
     distances = (2 - 2 * products) / (variances[:, None] + 1 / weights[others])
-    return np.asarray(np.interp(distances / usual, _COPY_DISTANCES, (1, 0)))
+    return np.interp(distances / usual, _COPY_DISTANCES, (1, 0))
 
 
 @dataclass(frozen=True, eq=False)

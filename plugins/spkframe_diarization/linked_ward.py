@@ -347,8 +347,7 @@ def _predicted(clusters: Clusters) -> Floats:
 def _risks(clusters: Clusters, odds: Floats) -> Floats:
     """[cluster, cluster] the log of the seconds that a join is expected to label wrongly."""
     shorter = np.minimum.outer(clusters.seconds, clusters.seconds)
-    risks: Floats = np.log(shorter) - np.logaddexp(0, odds)
-    return risks
+    return np.log(shorter) - np.logaddexp(0, odds)
 
 
 def _safest_first(chosen: Bools, risks: Floats) -> Iterator[tuple[int, int]]:

@@ -120,7 +120,7 @@ def _speaking(starts: Ints, activity: Floats, tracks: Ints, people: Ints) -> Boo
     to_track = np.eye(tracks.max() + 1, dtype=np.float32)[tracks]  # [window, local speaker, track]
     by_track = _overlap_add(starts, activity @ to_track)
     ranks = (-by_track).argsort(axis=1).argsort(axis=1)
-    return np.asarray(ranks < people[:, None])
+    return ranks < people[:, None]
 
 
 def _classes(network: Path, samples: Floats, hop: float) -> tuple[Ints, Floats]:

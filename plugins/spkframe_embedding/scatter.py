@@ -71,8 +71,7 @@ def within_covariance(
     spread = speakers.spread
     within = total - spread.T @ spread
     floor = max(shrinkage * np.trace(within) / size, _NEGLIGIBLE * np.trace(total) / size, _TINY)
-    covariance: Floats = (within + within.T) / 2 + floor * np.eye(size)
-    return covariance
+    return (within + within.T) / 2 + floor * np.eye(size)
 
 
 def principal_directions(

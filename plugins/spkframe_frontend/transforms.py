@@ -200,5 +200,4 @@ class Speech(FrameSelector):
     within_db: float = option(30.0, "How far below the loudest frame speech may be", minimum=0)
 
     def keep(self, frames: Frames, rng: Rng) -> Bools:
-        loud: Bools = frames.energy >= max(frames.energy.max() - self.within_db, _SILENCE_DB)
-        return loud
+        return frames.energy >= max(frames.energy.max() - self.within_db, _SILENCE_DB)

@@ -40,8 +40,7 @@ class SpeakerRows:
         ordered = values[self._order].astype(np.float64)
         if len(self.speakers) == len(ordered):
             return ordered
-        means: Floats = np.add.reduceat(ordered, self._starts) / self._counts[:, None]
-        return means
+        return np.add.reduceat(ordered, self._starts) / self._counts[:, None]
 
     def rows(self, speakers: Ints) -> Ints:
         """The row of each of `speakers`, or `ABSENT`."""

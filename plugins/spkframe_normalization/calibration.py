@@ -49,8 +49,7 @@ class Weigh(ScoreNormalizer):
                 f"weigh has {len(self.weights)} weights but gets {len(inputs)} system(s). Make it "
                 "the first normalizer, with one weight for each system in `fuse`."
             )
-        mean: Floats = np.average(inputs, axis=0, weights=self.weights or None)
-        return mean
+        return np.average(inputs, axis=0, weights=self.weights or None)
 
 
 @dataclass(frozen=True)

@@ -42,8 +42,7 @@ class Standardizer(ScoreNormalizer):
             best = np.partition(values[rows, strangers], -top, axis=1)[:, -top:].astype(np.float64)
             means[rows], deviations[rows] = best.mean(axis=1), best.std(axis=1)
         deviations = np.maximum(deviations, _SMALLEST_DEVIATION)
-        standard: Floats = (scores.values - means[index]) / deviations[index]
-        return standard
+        return (scores.values - means[index]) / deviations[index]
 
 
 @dataclass(frozen=True)

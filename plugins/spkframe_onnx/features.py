@@ -102,5 +102,4 @@ def _taper(window: KaldiWindow, framing: Framing) -> Floats:
         taper = np.hamming(framing.length)
     else:
         taper = np.hanning(framing.length) ** _HANNING_POWERS[window]
-    scaled: Floats = (taper * FULL_SCALE * framing.fft_size).astype(np.float32)
-    return scaled
+    return (taper * FULL_SCALE * framing.fft_size).astype(np.float32)

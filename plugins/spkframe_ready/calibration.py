@@ -248,8 +248,7 @@ def _measure(side: Measures, name: str) -> Floats:
 
 def _ramp(values: Floats, start: float, end: float) -> Floats:
     """0 up to `start`, 1 from `end`, and linear between them."""
-    shares: Floats = np.clip((values - start) / (end - start), 0, 1)
-    return shares
+    return np.clip((values - start) / (end - start), 0, 1)
 
 
 def _weighted_sum(step: ScoreNormalizer, terms: Mapping[str, Floats]) -> Floats:

@@ -78,8 +78,7 @@ def triangular_filters(points: Floats, bin_hz: Floats) -> Floats:
     """[bin, filter] triangles that rise from one of `points` (Hz) to 1 at the next, then fall."""
     rising = (bin_hz[:, None] - points[:-2]) / (points[1:-1] - points[:-2])
     falling = (points[2:] - bin_hz[:, None]) / (points[2:] - points[1:-1])
-    filters: Floats = np.maximum(0, np.minimum(rising, falling))
-    return filters
+    return np.maximum(0, np.minimum(rising, falling))
 
 
 def dct_matrix(size: int, first: int, count: int) -> Floats:
