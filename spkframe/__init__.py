@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from spkframe.library.calibration.calibrating import Calibration as Calibration
     from spkframe.library.embedding import Embeddings as Embeddings
     from spkframe.library.embedding import embed as embed
-    from spkframe.library.explanation import Explanation as Explanation
+    from spkframe.library.explaining.explanation import Explanation as Explanation
     from spkframe.library.library import Library as Library
     from spkframe.library.live import LiveOptions as LiveOptions
     from spkframe.library.live import Stream as Stream
@@ -82,7 +82,7 @@ _MODULES = {
     "SpkframeError": "_utils.errors",
     "Calibration": "library.calibration.calibrating",
     "Enrolment": "library.results",
-    "Explanation": "library.explanation",
+    "Explanation": "library.explaining.explanation",
     "Identification": "library.results",
     "Library": "library.library",
     "LiveOptions": "library.live",

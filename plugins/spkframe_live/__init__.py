@@ -43,8 +43,8 @@ class RepeatedLooks(LiveRule):
         if max(self.hop, self.least_speech) > self.window:
             raise SpkframeError("A stream's hop and least_speech cannot exceed its window.")
 
-    def follower(self, asked: Strictness) -> "Follower":
-        return Follower(self, asked)
+    def follower(self, strictness: Strictness) -> "Follower":
+        return Follower(self, strictness)
 
 
 @dataclass(frozen=True)
@@ -102,10 +102,10 @@ class TurnCutter:
 class Follower:
     """Decides from one look after another when the answer changes."""
 
-    def __init__(self, options: RepeatedLooks, asked: Strictness) -> None:
-        if asked.false_accept:
-            asked = replace(asked, false_accept=asked.false_accept / options.chances)
-        self._options, self._asked = options, asked
+    def __init__(self, options: RepeatedLooks, strictness: Strictness) -> None:
+        if strictness.false_accept:
+            strictness = replace(strictness, false_accept=strictness.false_accept / options.chances)
+        self._options, self._strictness = options, strictness
         self._turns = TurnCutter(options)
         self._answer: Decision | None = None
         self._turn_is_named = False
@@ -118,10 +118,10 @@ class Follower:
             return None
         if look.starts_turn:
             self._turn_is_named, self._misses = False, 0
-        heard = self._with_margin(audio.judge(look.window, look.quality, self._asked))
+        heard = self._with_margin(audio.judge(look.window, look.quality, self._strictness))
         is_too_short = heard.seconds < self._options.least_speech
         if is_too_short:
-            heard = replace(heard, is_withheld=True, notes=(*heard.notes, TOO_SHORT))
+            heard = replace(heard, accepted=False, notes=(*heard.notes, TOO_SHORT))
         if heard.accepted:
             self._turn_is_named, self._misses = True, 0
         elif not self._becomes_unknown(heard, is_too_short, look.ends_turn):
@@ -137,9 +137,9 @@ class Follower:
 
     def _with_margin(self, heard: Decision) -> Decision:
         """A new name needs more than a calibration's usual threshold."""
-        is_usual_ratio = self._asked == Strictness() and heard.probability is not None
+        is_usual_ratio = self._strictness == Strictness() and heard.probability is not None
         if is_usual_ratio and heard.threshold is not None and heard.closest != self._name:
-            return replace(heard, threshold=heard.threshold + self._options.margin)
+            return heard.at(heard.threshold + self._options.margin)
         return heard
 
     def _becomes_unknown(self, heard: Decision, is_too_short: bool, ends_turn: bool) -> bool:

@@ -45,7 +45,8 @@ def index(
     system = SystemOptions(recipe, only, options.parse_settings(settings), corpus)
     removed = [*(remove or ()), *(remove_recording or ())]
     has_indexing_options = library or count or false_accept is not None or system.any_given
-    if not files and (has_indexing_options or not removed):
+    only_removes = removed and not has_indexing_options
+    if not files and not only_removes:
         raise SpkframeError("Give the archive, and then the recordings to index.")
     system.refuse_unused_steps("an archive takes no live audio", "live_rule")
     recognizer = system.recognizer(trust, jobs, has_saved_file=True) if system.any_given else None

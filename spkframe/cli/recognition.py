@@ -137,7 +137,7 @@ def explain(
 ) -> None:
     """Draw the times and bands that decided."""
     from spkframe.cli.answers import print_explanation
-    from spkframe.library.explanation import picture_output
+    from spkframe.library.explaining.explanation import picture_output
 
     if out is not None:
         picture_output(out)  # It refuses a name that cannot be written, before the work.

@@ -2,28 +2,24 @@
 
 import itertools
 from collections.abc import Container, Mapping
-from contextlib import suppress
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any
 
-from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe._utils.errors import SpkframeError
 from spkframe._utils.progress import shown_progress
 from spkframe._utils.text import counted
 from spkframe.conversations.diarization import Diarization
 from spkframe.data.decision import Decision, Rate, Strictness
 from spkframe.engine.execution.workers import local_workers
-from spkframe.engine.pipeline.clip import Clip
 from spkframe.engine.pipeline.diarization.clustering import SpeakerCount
-from spkframe.engine.pipeline.diarization.diarizer import Diarizer, Voice, Voices, turns_of
+from spkframe.engine.pipeline.diarization.diarizer import DiarizedVoices, Diarizer, Voice, turns_of
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
 from spkframe.library.inputs import AudioInput, PathLike, as_recording
 from spkframe.library.library import Library
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.systems.settings import with_settings
 from spkframe.voices.hearing import clip_of_voice
-from spkframe.voices.judging import judge
-from spkframe.voices.people import People
-
-Label = TypeVar("Label")
+from spkframe.voices.judging import best_for_each_name, judge_if_possible
 
 
 def diarize(
@@ -44,21 +40,21 @@ def diarize(
     clusterer, as `--set` does. A recording without speech has no turns, and an unreadable one
     raises `AudioError`. `false_accept` is the share of strangers that may get a name.
     """
-    count, asked = SpeakerCount.of(speakers), Strictness.of(false_accept=false_accept)
+    count, strictness = SpeakerCount.of(speakers), Strictness.of(false_accept=false_accept)
     if false_accept is not None and library is None:
         raise SpkframeError(
             "--false-accept is for the names of --library. Add it, or leave this out."
         )
     if library is not None and not isinstance(library, Library):
         library = Library(library, jobs=jobs)
-    naming = None if library is None else library.recognizer
-    people = None if naming is None else naming.people
-    if jobs is None and (given := recognizer or naming):
+    of_library = None if library is None else library.recognizer
+    people = None if library is None else library.people
+    if jobs is None and (given := recognizer or of_library):
         jobs = given.jobs
-    recording, diarizer = as_recording(audio), _diarizer(recognizer, naming, settings or {})
+    recording, diarizer = as_recording(audio), _diarizer(recognizer, of_library, settings or {})
 
     def judged(voice: Voice) -> Decision | None:
-        return judge_voice(people, clip_of_voice(recording, voice), asked)
+        return judge_if_possible(people, clip_of_voice(recording, voice), strictness)
 
     with shown_progress() as progress, local_workers(jobs, progress) as workers:
         heard = diarizer.diarize(recording, workers, count)
@@ -73,24 +69,10 @@ def diarize(
     if len(set(labels)) < count.fewest:
         labels = _labels(len(heard.voices), best_for_each_name(decisions), enrolled)
     # Names that join two voices settle the count better than the clusterer could.
-    other = heard.next_best_count if len(set(labels)) == len(labels) else None
-    return Diarization(recording, turns_of(heard.voices, labels), _note(heard, count, other), other)
-
-
-def judge_voice(people: People | None, clip: Clip | None, asked: Strictness) -> Decision | None:
-    """None if there is nobody to compare with, or too little of the voice."""
-    if people and people.names and clip:
-        with suppress(AudioError):
-            return judge(people, clip, asked)
-    return None
-
-
-def best_for_each_name(decisions: Mapping[Label, Decision | None]) -> dict[Label, str]:
-    """The names of one recording's voices. Of two voices that get one name, the closer has it."""
-    named = {label: d for label, d in decisions.items() if d is not None and d.accepted}
-    worst_first = sorted(named, key=lambda label: named[label].score)
-    best = {named[label].closest: label for label in worst_first}
-    return {label: name for name, label in best.items()}
+    if len(set(labels)) < len(labels):
+        heard = replace(heard, next_best_count=None)
+    turns = turns_of(heard.voices, labels)
+    return Diarization(recording, turns, _note(heard, count), heard.next_best_count)
 
 
 def _labels(count: int, names: Mapping[int, str], enrolled: Container[str]) -> list[str]:
@@ -114,13 +96,13 @@ def _diarizer(
     return Diarizer.of(embedder.people.system, with_settings(chosen.system, settings))
 
 
-def _note(heard: Voices, count: SpeakerCount, other: int | None) -> str:
+def _note(heard: DiarizedVoices, count: SpeakerCount) -> str:
     if not heard.voices:
         return f"No speech was found: {heard.cause}."
     if heard.warning:
         return str(heard.warning)
     if len(heard.voices) < count.fewest:
         return f"There is too little speech to tell {counted(count.fewest, 'speaker')} apart."
-    if other:
+    if other := heard.next_best_count:
         return f"The count is doubtful: it may be {other}. If you know it, give --speakers."
     return ""

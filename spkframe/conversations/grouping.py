@@ -23,8 +23,9 @@ from spkframe.library.inputs import AudioInput, as_recording, expand_folders
 from spkframe.library.recognizer import Recognizer
 from spkframe.plugin.diarization import EmbeddedSpeech
 from spkframe.plugin.registry import usual_clusterer
-from spkframe.voices.hearing import hear, main_voice
+from spkframe.voices.hearing import hear
 from spkframe.voices.judging import NOT_SCORED
+from spkframe.voices.several_voices import main_voice
 from spkframe.voices.system import VoiceSystem
 
 SEVERAL_PEOPLE = (
@@ -89,8 +90,8 @@ def group(
         raise SpkframeError(f"The number of speakers must be from 1 to {len(sounds)}, the clips'.")
     recognizer = recognizer or Recognizer()
     system = recognizer.people.system
-    clusterer = system.steps.clusterer or usual_clusterer("clips")
-    if clusterer.default_for != "clips" and not gives_embeddings(system.steps):
+    clusterer = system.definition.clusterer or usual_clusterer("clips")
+    if clusterer.default_for != "clips" and not gives_embeddings(system.definition):
         raise SpkframeError(
             f"The system '{system.about.name}' has no embeddings, which '{clusterer.name}' needs. "
             "Leave out the clusterer."
@@ -124,7 +125,7 @@ def _main_voice(system: VoiceSystem, sound: AudioInput) -> _MainVoice | Member:
         clip, share = main_voice(
             system, recording, 1, SEVERAL_PEOPLE, usual_clusterer("recordings")
         )
-        voiceprint = system.extracted(hear(system, clip, "enroll"), sparingly=True)
+        voiceprint = replace(hear(system, clip, "enroll"), extract=None)
     except AudioError as error:
         return Member(name, None, error.cause.rstrip("."))
     return _MainVoice(recording, clip.intervals, share, voiceprint)
@@ -145,8 +146,9 @@ def _pair_scores(
             return voiceprints, scores
 
     def completed(voice: _MainVoice) -> Voiceprint:
-        with_audio = system.voiceprint(Clip(voice.recording, voice.intervals), "enroll")
-        return system.extracted(replace(voice.voiceprint, extract=with_audio.extract))
+        # No pipeline is in use, so that the features which it already has are not made again.
+        with_audio = system.voiceprint(Clip(voice.recording, voice.intervals), "enroll", in_use=())
+        return system.with_all_features(replace(voice.voiceprint, extract=with_audio.extract))
 
     voiceprints = list(workers.map(completed, voices, "Listening again"))
     return voiceprints, system.compare_pairs(voiceprints).scores

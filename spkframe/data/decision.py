@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -51,7 +51,7 @@ def _share(rate: Rate) -> float:
     )
 
 
-class Rule(Protocol):
+class ThresholdRule(Protocol):
     """Where thresholds come from: a `ScoreNormalizer` that calibrates, or enrolled impostors."""
 
     @property
@@ -74,6 +74,8 @@ class Decision:
     """That person's log-likelihood ratio or, without a calibration, their `lead`."""
     threshold: float | None = None
     """None if the system has none, so that nobody is accepted."""
+    accepted: bool = False
+    """Whether the score is above the threshold, unless a note says why it cannot be trusted."""
     prior: float | None = None
     probability: float | None = None
     """That the voice is that person's, before and after listening. None without a calibration."""
@@ -85,12 +87,11 @@ class Decision:
     """On which the two were compared."""
     notes: tuple[Note, ...] = ()
     """What limited the answer."""
-    is_withheld: bool = False
-    """Whether the score cannot be trusted, so that nobody is accepted. A note says why."""
 
-    @property
-    def accepted(self) -> bool:
-        return self.threshold is not None and self.score > self.threshold and not self.is_withheld
+    def at(self, threshold: float | None) -> Self:
+        """Decided at this threshold."""
+        accepted = threshold is not None and self.score > threshold
+        return replace(self, threshold=threshold, accepted=accepted)
 
     @property
     def closest(self) -> str:
@@ -110,17 +111,17 @@ class Decision:
 
 def decide(
     scores: Floats,
-    rules: Sequence[Rule],
-    asked: Strictness = USUAL,
+    rules: Sequence[ThresholdRule],
+    strictness: Strictness = USUAL,
     *,
     claimed: int | None = None,
     candidates: int | None = None,
+    names: Sequence[str] = (),
 ) -> Decision:
     """Whether a voice is the closest of some people, or the one in the row `claimed`.
 
-    `scores` and `rules` are [person], with NaN for a person who could not be compared.
+    `scores`, `rules` and `names` are [person]. A score is NaN if the two could not be compared.
     `candidates` is how many chances a stranger has to match, if that is more than these people.
-    Before listening, all the candidates together are as likely as a stranger.
     """
     scores = np.where(np.isnan(scores), -np.inf, scores)
     row = int(scores.argmax()) if claimed is None else claimed
@@ -128,19 +129,24 @@ def decide(
     candidates = candidates or len(considered)
 
     rule = rules[row]
-    if asked.threshold is not None:
-        threshold: float | None = asked.threshold
-    elif asked.false_accept is not None:
-        threshold = rule.threshold_for(asked.false_accept, candidates)
+    if strictness.threshold is not None:
+        threshold: float | None = strictness.threshold
+    elif strictness.false_accept is not None:
+        threshold = rule.threshold_for(strictness.false_accept, candidates)
     else:
         threshold = rule.threshold(candidates)
     if not rule.calibrates:
-        return Decision(scores, row, float(lead(scores)[row]), threshold)
+        return Decision(scores, row, float(lead(scores)[row]), names=names).at(threshold)
 
+    # Before listening, each person has odds of 1 / candidates against a stranger, whose own log
+    # odds are the initial 0. With N people and no others, that is a prior of 1 / 2N.
     log_odds = considered.astype(float) - math.log(candidates)
     probability = math.exp(log_odds.max() - np.logaddexp.reduce(log_odds, initial=0.0))
     prior = 1 / (candidates + len(considered))
-    return Decision(scores, row, float(scores[row]), threshold, prior, probability)
+    ratio = float(scores[row])
+    return Decision(scores, row, ratio, prior=prior, probability=probability, names=names).at(
+        threshold
+    )
 
 
 def lead(scores: Floats) -> Floats:

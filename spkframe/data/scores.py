@@ -70,3 +70,9 @@ class Scores:
     """[model] each quality measure of the enrolments, if the frontend has a speech detector."""
     test_quality: Mapping[str, Floats] = field(default_factory=dict)
     """[test] the same of the tests. A fused system has both from its first part."""
+
+    @classmethod
+    def matrix(cls, values: Floats) -> Self:
+        """From [model, test] alone, where each model is of another speaker."""
+        models, tests = (np.arange(size) for size in values.shape)
+        return cls(values, models[:, None], tests[None, :], models)

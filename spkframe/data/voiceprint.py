@@ -1,5 +1,6 @@
 """A voiceprint: all that is kept of one person's speech in one recording."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -38,7 +39,10 @@ class Provenance:
 
 @dataclass(frozen=True, eq=False)
 class Voiceprint:
-    """Enrolments, tests, an archive's voices and a diarizer's clusters are all voiceprints."""
+    """One voice's features in one recording. It is no model: those are made of voiceprints.
+
+    Enrolments, tests, an archive's voices and a diarizer's clusters are all of this kind.
+    """
 
     features: Mapping[str, Frames]
     """By the name of the pipeline that made them. A pipeline that refused the speech has none."""
@@ -52,7 +56,7 @@ class Voiceprint:
     impostor_tests: Sequence["Voiceprint"] = ()
     """Pieces of a test's length. An uncalibrated system scores them to estimate its thresholds."""
     extract: Callable[[str], Frames] | None = None
-    """Makes a pipeline's features when they are first needed. It holds on to the audio."""
+    """Makes a pipeline's features if they turn out to be needed. It holds on to the audio."""
 
     @property
     def seconds(self) -> float:
@@ -81,7 +85,8 @@ def with_added(
     voiceprints: VoiceprintsByName, names: Mapping[Voiceprint, str]
 ) -> dict[str, tuple[Voiceprint, ...]]:
     """With each of the new voiceprints after those that its person already has."""
-    extended = dict(voiceprints)
+    added = defaultdict(list)
     for voiceprint, name in names.items():
-        extended[name] = (*extended.get(name, ()), voiceprint)
-    return extended
+        added[name].append(voiceprint)
+    extended = {name: (*voiceprints.get(name, ()), *new) for name, new in added.items()}
+    return {**voiceprints, **extended}

@@ -1,5 +1,6 @@
 """A library of voices from Python. The command line calls these same methods."""
 
+import copy
 import os
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
@@ -24,7 +25,7 @@ from spkframe.library.calibration.speech import labelled_speech
 from spkframe.library.enrolment.adding import Labelled, add, name_for_label
 from spkframe.library.enrolment.rebuilding import find_originals, rebuilt
 from spkframe.library.explaining.attribution import explain
-from spkframe.library.explanation import Explanation
+from spkframe.library.explaining.explanation import Explanation
 from spkframe.library.inputs import (
     AudioInput,
     PathLike,
@@ -41,7 +42,7 @@ from spkframe.library.results import (
     Identification,
     Speaker,
     Verification,
-    people_in,
+    voices_merged_by_name,
 )
 from spkframe.library.store import LibraryStore
 from spkframe.library.systems.choosing import RecipeLike
@@ -50,10 +51,11 @@ from spkframe.lists import composed
 from spkframe.plugin.people import LiveRule
 from spkframe.plugin.registry import usual_step
 from spkframe.plugin.system import with_original_calibration
-from spkframe.voices.hearing import clip_of, for_each_voice, speech_quality
-from spkframe.voices.judging import judge, unjudged, voices_to_judge
+from spkframe.voices.hearing import clip_of, speech_quality
+from spkframe.voices.judging import judge, unjudged
 from spkframe.voices.live import LiveFeed
 from spkframe.voices.people import People, widest_band_of
+from spkframe.voices.several_voices import clips_by_voice, for_each_voice
 from spkframe.voices.sources import made_from, path_digest
 from spkframe.voices.storage.layout import StoredPeople
 
@@ -82,8 +84,14 @@ class Library:
     ) -> None:
         self.path = None if path is None else Path(path).expanduser()
         self._request = SystemRequest(recipe, only, settings or {}, corpus)
-        self._store = LibraryStore(self.path, trusted=trust)
+        self._store = LibraryStore(self.path, trusted=trust, jobs=jobs)
         self._jobs = jobs
+
+    def __copy__(self) -> "Library":
+        """Changing a copy of a library in memory leaves the original as it is."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _store=copy.copy(self._store))
+        return other
 
     def __repr__(self) -> str:
         return "Library()" if self.path is None else f"Library({str(self.path)!r})"
@@ -109,12 +117,13 @@ class Library:
 
         `false_accept` is the share of strangers that may get a name, such as 0.01 or "1%".
         """
-        asked, people = Strictness.of(threshold, false_accept), self._people_if_any()
+        strictness = Strictness.of(threshold, false_accept)
+        people = self._people_if_any()
         recording = as_recording(audio)
         if people is None:
             return Identification.of([unjudged(speech_quality(clip_of(recording), None))])
-        voices = voices_to_judge(people, recording, self._jobs)
-        decisions = for_each_voice(partial(judge, people, asked=asked), voices, self._jobs)
+        clips = clips_by_voice(people, recording, self._jobs)
+        decisions = for_each_voice(partial(judge, people, strictness=strictness), clips, self._jobs)
         return Identification.of(decisions)
 
     def verify(
@@ -126,25 +135,26 @@ class Library:
         false_accept: Rate | None = None,
     ) -> Verification:
         """Whether `name` speaks. Raises `AudioError` if the audio is unusable."""
-        people = self._somebody()
+        people = self._people_or_raise()
         name = self._enrolled_name(name, people.voiceprints)
-        asked = Strictness.of(threshold, false_accept)
-        voices = voices_to_judge(people, as_recording(audio), self._jobs)
+        strictness = Strictness.of(threshold, false_accept)
+        clips = clips_by_voice(people, as_recording(audio), self._jobs)
         claims = for_each_voice(
-            partial(judge, people, asked=asked, claimed=name), voices, self._jobs
+            partial(judge, people, strictness=strictness, claimed=name), clips, self._jobs
         )
-        if len(voices) == 1:
+        if len(clips) == 1:
             return Verification.of(claims, people=1)
-        identities = for_each_voice(partial(judge, people), voices, self._jobs)
-        return Verification.of(claims, people=len(people_in(identities)))
+        identities = for_each_voice(partial(judge, people), clips, self._jobs)
+        return Verification.of(claims, people=len(voices_merged_by_name(identities)))
 
     def explain(
         self, audio: AudioInput, *, threshold: float | None = None, false_accept: Rate | None = None
     ) -> Explanation:
         """Which times and bands favour the closest speaker, and which the runner-up."""
-        people, asked = self._somebody(), Strictness.of(threshold, false_accept)
+        people = self._people_or_raise()
+        strictness = Strictness.of(threshold, false_accept)
         with local_workers(self._jobs) as workers:
-            return explain(people, as_recording(audio), asked, workers)
+            return explain(people, as_recording(audio), strictness, workers)
 
     def stream(
         self,
@@ -156,12 +166,16 @@ class Library:
     ) -> Stream:
         """For audio that is still arriving, at `rate` Hz. It follows changes to the library.
 
-        `false_accept` is the share of strangers that may get a name in 30 s of talk.
+        `false_accept` is the share of strangers that may get a name in 30 s of talk. `options`
+        take the place of the library's own live rule.
         """
-        people, asked = self._people_if_any(), Strictness.of(threshold, false_accept)
-        named = people.system.steps.live_rule if people else None
+        if self.path is not None or self._store.exists:
+            named = self.people.system.definition.live_rule
+        else:
+            named = self._request.live_rule
+        strictness = Strictness.of(threshold, false_accept)
         rule = options or named or usual_step(LiveRule)
-        return Stream(LiveFeed(self._people_if_any, rate, asked, rule))
+        return Stream(LiveFeed(self._people_if_any, rate, strictness, rule))
 
     def each(
         self, work: Callable[[PathLike], T], paths: Iterable[PathLike]
@@ -241,7 +255,7 @@ class Library:
         from spkframe.report import Report
         from spkframe.runs.runfolder import check_folder, write_run
 
-        if not self._somebody().system.is_calibrated:
+        if not self._people_or_raise().system.is_calibrated:
             raise SpkframeError(
                 f"{self}: its system '{self.system}' has no calibration to start from. Use a "
                 "ready-made system, or a recipe whose normalizers end in one."
@@ -266,7 +280,7 @@ class Library:
             raise SpkframeError(f"{self}: it has not been calibrated, so there is nothing to undo.")
         with self._store.locked():
             people = self._store.people()
-            original = with_original_calibration(people.system.steps)
+            original = with_original_calibration(people.system.definition)
             self._store.save(with_calibration(people, original, population=""))
 
     # Listing and editing, which need none of the system's plugins or networks
@@ -345,10 +359,15 @@ class Library:
         return ", ".join(dict.fromkeys(speakers[voiceprint] for voiceprint in removed))
 
     @property
+    def people(self) -> People:
+        """Whoever is enrolled now, with the system. Other commands build on this."""
+        return self._store.people()
+
+    @property
     def recognizer(self) -> Recognizer:
         """The library's system and speakers as they are now."""
         recognizer = Recognizer(self.path, trust=self._store.trusted, jobs=self._jobs)
-        return recognizer.with_people(self._store.people())
+        return recognizer.with_people(self.people)
 
     def _people_if_any(self) -> People | None:
         """None if nobody is enrolled. A missing file is an error, as its name may be mistyped."""
@@ -357,7 +376,7 @@ class Library:
         people = self._store.people()
         return people if people.names else None
 
-    def _somebody(self) -> People:
+    def _people_or_raise(self) -> People:
         people = self._store.people()
         if not people.names:
             raise SpkframeError(f"{self}: nobody is enrolled. Use `spkframe enroll`.")

@@ -1,6 +1,7 @@
 """Whether two recordings have a voice in common."""
 
 from dataclasses import replace
+from functools import partial
 
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.notes import Note
@@ -8,12 +9,12 @@ from spkframe.corpora.bandwidth import band_of
 from spkframe.data.decision import USUAL, Rate, Strictness, decide
 from spkframe.data.voiceprint import Voiceprint
 from spkframe.engine.execution.workers import local_workers
-from spkframe.engine.pipeline.clip import Clip
 from spkframe.library.inputs import AudioInput, as_recording
 from spkframe.library.recognizer import Recognizer
 from spkframe.library.results import Match
-from spkframe.voices.hearing import for_each_voice, hear
-from spkframe.voices.judging import limits, voices_to_judge
+from spkframe.voices.hearing import hear
+from spkframe.voices.judging import quality_notes
+from spkframe.voices.several_voices import clips_by_voice, for_each_voice
 
 SEVERAL_VOICES = Note("several_voices", "the closest of several voices")
 
@@ -30,7 +31,7 @@ def match(
     A library's `recognizer` brings its calibration. `false_accept` is the share of pairs of
     recordings with nobody in common that may match.
     """
-    recognizer, asked = recognizer or Recognizer(), Strictness.of(false_accept=false_accept)
+    recognizer, strictness = recognizer or Recognizer(), Strictness.of(false_accept=false_accept)
     people = recognizer.people
     system = people.system
     if not system.is_calibrated:
@@ -39,11 +40,9 @@ def match(
             "whether two recordings match. Choose one that ends in a calibration."
         )
 
-    def voiceprint(clip: Clip) -> Voiceprint:
-        return system.prepared(hear(system, clip, "enroll"))
-
     def voiceprints(audio: AudioInput) -> list[Voiceprint]:
-        return for_each_voice(voiceprint, voices_to_judge(people, as_recording(audio), 1), 1)
+        clips = clips_by_voice(people, as_recording(audio), 1)
+        return for_each_voice(partial(hear, system, purpose="enroll"), clips, 1)
 
     with local_workers(recognizer.jobs) as workers:
         in_a, in_b = workers.map(voiceprints, [a, b], "Listening")
@@ -51,13 +50,14 @@ def match(
     ratios = comparison.complete()[: len(in_a), len(in_a) :]  # [voice of a, voice of b]
     first, second = divmod(int(ratios.argmax()), len(in_b))
     (rule,) = people.rules([comparison.scored_by(len(in_a) + second)[first]])
-    if asked == USUAL:  # Only a rate is shared among the pairs of voices.
-        asked = Strictness(threshold=rule.threshold(1))
-    decision = decide(ratios[first, [second]], [rule], asked, candidates=ratios.size)
+    if strictness == USUAL:  # Only a rate is shared among the pairs of voices.
+        strictness = Strictness(threshold=rule.threshold(1))
+    decision = decide(ratios[first, [second]], [rule], strictness, candidates=ratios.size)
 
     notes: list[Note] = []
     for quality in (in_a[first].quality, in_b[second].quality):
-        notes += limits(quality, band_of(quality["bandwidth"]), system.first_choice.calibrator)
+        is_narrow = band_of(quality["bandwidth"]) == "narrow"
+        notes += quality_notes(quality, is_narrow, system.first_choice.calibrator)
     if ratios.size > 1:
         notes.append(SEVERAL_VOICES)
     decision = replace(decision, notes=tuple(dict.fromkeys(notes)))

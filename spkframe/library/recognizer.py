@@ -26,10 +26,9 @@ from spkframe.library.inputs import AudioInput, PathLike, as_recording, is_open_
 from spkframe.library.store import read_people
 from spkframe.library.systems.choosing import RecipeLike, choose, fitted
 from spkframe.plugin.system import System
-from spkframe.voices.hearing import clip_of, for_each_voice
-from spkframe.voices.judging import voices_to_judge
+from spkframe.voices.hearing import clip_of
 from spkframe.voices.people import People
-from spkframe.voices.several_voices import closest_voice
+from spkframe.voices.several_voices import clips_by_voice, closest_voice, for_each_voice
 from spkframe.voices.sources import spans_digest
 from spkframe.voices.storage.file import LIBRARY, VoiceFile
 from spkframe.voices.storage.layout import StoredPeople
@@ -145,11 +144,10 @@ class Recognizer:
         people = self.people
         system = people.system
 
-        def voiceprint(voice: Clip) -> Voiceprint:
-            return system.prepared(system.voiceprint(voice, "enroll"))
+        voiceprint = partial(system.voiceprint, purpose="enroll")
 
         def voiceprints(clip: Clip) -> list[Voiceprint]:
-            return for_each_voice(voiceprint, voices_to_judge(people, clip.recording, 1), 1)
+            return for_each_voice(voiceprint, clips_by_voice(people, clip.recording, 1), 1)
 
         in_a, in_b = self._map(voiceprints, [a, b])
         scores = system.compare_pairs([*in_a, *in_b], apart=True).complete()
@@ -163,7 +161,7 @@ class Recognizer:
     @property
     def system(self) -> System:
         """Its steps, with what they have learned."""
-        return self.people.system.steps
+        return self.people.system.definition
 
     def save(self, path: PathLike) -> None:
         """As a library, which `load`, `Library` and the commands open.
@@ -185,7 +183,7 @@ class Recognizer:
     def load(cls, path: PathLike, *, trust: bool = False) -> Self:
         """A saved recognizer or a library, with its speakers."""
         file = Path(path).expanduser()
-        return cls(file, trust=trust).with_people(read_people(file, trusted=trust))
+        return cls(file, trust=trust).with_people(read_people(file, trusted=trust, jobs=None))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(Recognizer).parameters}
@@ -234,7 +232,7 @@ class Recognizer:
                     f"{file}: a saved system is used as it is, so --only, --set and --corpus "
                     "cannot change it. Leave them out, or give a recipe."
                 )
-            return read_people(file, trusted=self.trust).system
+            return read_people(file, trusted=self.trust, jobs=self.jobs).system
         choice = choose(self.recipe, self.only, self.settings or {})
         return fitted(choice, self.corpus, speakers, workers, enrolling)
 
@@ -246,12 +244,14 @@ class Recognizer:
         rows = {name: row for row, name in enumerate(people.names)}
         order = [rows[str(label)] for label in self.classes_.tolist()]
 
+        voiceprint = partial(
+            people.system.voiceprint, purpose="test", in_use=people.pipelines_in_use
+        )
+
         def scores(clip: Clip) -> Floats:
-            voices = voices_to_judge(people, clip.recording, 1)
-            comparison = people.compare(
-                [people.system.voiceprint(voice, "test") for voice in voices]
-            )
-            closest = closest_voice(comparison.scores, [len(voices)])
+            tests = for_each_voice(voiceprint, clips_by_voice(people, clip.recording, 1), 1)
+            comparison = people.compare(tests)
+            closest = closest_voice(comparison.scores, [len(tests)])
             if np.isnan(closest).any():
                 raise AudioError(comparison.cause)
             return closest[order, 0]
@@ -296,7 +296,7 @@ def _on_clip(work: Callable[[Clip], T], audio: AudioInput) -> T:
 
 def _enrolment(system: VoiceSystem, clip: Clip) -> Voiceprint:
     """As in a run, there is no check for speech beyond the system's own."""
-    voiceprint = system.extracted(system.voiceprint(clip, "enroll"))
+    voiceprint = system.with_all_features(system.voiceprint(clip, "enroll"))
     measured = [frames.quality for frames in voiceprint.features.values() if frames.quality]
     of_whole: Quality = {"seconds": clip.seconds, "bandwidth": clip.recording.info.rate / 2}
     digest = spans_digest([Span(clip.recording)])
@@ -307,10 +307,12 @@ def vector_of(system: VoiceSystem, clip: Clip) -> Floats:
     """[dimension] the mean of the clip's embeddings. Fused parts are joined, each at length 1."""
     vectors = []
     for pipeline in system.first_choice.pipelines:
-        exported = (step.for_export() for step in pipeline.steps.frontend)
+        exported = (step.for_export() for step in pipeline.definition.frontend)
         steps = [step for step in exported if step is not None]
         try:
-            frames = clip.frames(Chain.of(steps, "test", pipeline.steps.sample_rate, system.seed))
+            frames = clip.frames(
+                Chain.of(steps, "test", pipeline.definition.sample_rate, system.seed)
+            )
         except AudioError as error:
             raise clip.blamed(error) from None
         if frames.channels.kind != "embedding":

@@ -103,7 +103,7 @@ class VoiceFound:
         return visible(f"{line}, {self.closest_note}" if self.speaker is None else line)
 
 
-def people_in(decisions: Sequence[Decision]) -> list[VoiceFound]:
+def voices_merged_by_name(decisions: Sequence[Decision]) -> list[VoiceFound]:
     """From a decision about each voice. Voices that get one name are one person."""
     people: dict[str | int, VoiceFound] = {}
     for number, voice in enumerate(map(VoiceFound.of, decisions)):
@@ -153,11 +153,12 @@ class Identification:
     @classmethod
     def of(cls, decisions: Sequence[Decision]) -> Self:
         """From a decision about each of a recording's voices."""
-        people = people_in(decisions)
+        people = voices_merged_by_name(decisions)
+        main_voice = people[0]
         highest = np.max([decision.scores for decision in decisions], axis=0).tolist()
         ranked = sorted(zip(decisions[0].names, highest, strict=True), key=lambda pair: -pair[1])
         return cls(
-            **vars(people[0]),
+            **vars(main_voice),
             scores=dict(ranked),
             calibrated=decisions[0].probability is not None,
             speakers=tuple(people),

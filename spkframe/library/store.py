@@ -18,8 +18,8 @@ from spkframe.voices.system import About
 class LibraryStore:
     """A file is read again only when it has changed. With no `path`, there is no file."""
 
-    def __init__(self, path: Path | None, *, trusted: bool) -> None:
-        self.path, self.trusted = path, trusted
+    def __init__(self, path: Path | None, *, trusted: bool, jobs: int | None) -> None:
+        self.path, self.trusted, self._jobs = path, trusted, jobs
         self.warns_of_weaker_system = path is not None
         self._cached: tuple[object, People] | None = None
         """With the version of the file that they are from."""
@@ -40,7 +40,7 @@ class LibraryStore:
         if people is None:
             version = self._version()
             self._cached = None  # Two copies of a large library need not be held at once.
-            people = read_people(self._file.path, trusted=self.trusted)
+            people = read_people(self._file.path, trusted=self.trusted, jobs=self._jobs)
             self._cached = version, people
         self._warn_once(people.about)
         return people
@@ -103,7 +103,7 @@ class LibraryStore:
             tell(Note("weaker_system", wording, path=self.path, about=about, quoted=quoted))
 
 
-def read_people(path: Path, *, trusted: bool) -> People:
+def read_people(path: Path, *, trusted: bool, jobs: int | None) -> People:
     file = VoiceFile(path, LIBRARY)
     with file.unpacking():
-        return StoredPeople.unpack(file.read()).opened(path, trusted=trusted)
+        return StoredPeople.unpack(file.read()).opened(path, trusted=trusted, jobs=jobs)

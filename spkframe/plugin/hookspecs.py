@@ -148,7 +148,7 @@ def register_enrolment_checks() -> "Iterable[type[EnrolmentCheck]]":
 def register_live_rules() -> "Iterable[type[LiveRule]]":
     """Steps that say who is speaking while the audio is still arriving.
 
-    Implement: `LiveRule.follower(asked)`, which gives a function of the `LiveAudio`.
+    Implement: `LiveRule.follower(strictness)`, which gives a function of the `LiveAudio`.
     Called: once for each stream. The function is then called every `hop` seconds of audio.
     Named: in a system's `live_rule`. Without that, the highest `priority` is used.
     """

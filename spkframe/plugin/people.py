@@ -91,7 +91,7 @@ class LiveAudio(Protocol):
     def speech(self, window: Window) -> Audio | None:
         """With `speech`, in seconds from the window's start, and `quality`. None if it has none."""
 
-    def judge(self, window: Window, quality: Quality, asked: Strictness) -> Decision:
+    def judge(self, window: Window, quality: Quality, strictness: Strictness) -> Decision:
         """As one voice. If it cannot be scored, the decision has `quality` and no `closest`."""
 
 
@@ -102,9 +102,9 @@ Follow: TypeAlias = Callable[[LiveAudio], Decision | None]
 class LiveRule(OuterStep):
     """Says who is speaking while the audio is still arriving.
 
-    Required: `follower(asked)`, which gives a new function for each stream. The core calls that
-    with the `LiveAudio` every `hop` seconds. It gives a `Decision` when the answer is first known
-    or changes, and otherwise None. It must call `keep_last`, or the audio piles up.
+    Required: `follower(strictness)`, which gives a new function for each stream. The core calls
+    that with the `LiveAudio` every `hop` seconds. It gives a `Decision` when the answer is first
+    known or changes, and otherwise None. It must call `keep_last`, or the audio piles up.
     Optional:
         priority: a system that names no rule gets the highest that can run. 0 is never chosen.
     """
@@ -115,4 +115,4 @@ class LiveRule(OuterStep):
     hop: float = option(0.5, "Seconds between looks", minimum=0.05, maximum=60)
 
     @abstractmethod
-    def follower(self, asked: Strictness) -> Follow: ...
+    def follower(self, strictness: Strictness) -> Follow: ...

@@ -133,7 +133,7 @@ def _checked_recipe(layers: Layers, settings: Mapping[str, Any]) -> Recipe:
     check_used(layers, used)
     background = _background(layers, conditions)
     if only:
-        conditions = _chosen(conditions, only)
+        conditions = _chosen(conditions, only, layers.top["only",])
         check_chosen(layers, used, _families(conditions))
     if not any(condition.entries for condition in conditions):
         raise SpkframeError(conditions[0].unavailable[0].reason)
@@ -244,14 +244,15 @@ def _families(conditions: Sequence[Condition]) -> set[str]:
     return {entry.family for entry in entries} | {skipped.family for skipped in unavailable}
 
 
-def _chosen(conditions: list[Condition], only: Sequence[str]) -> list[Condition]:
+def _chosen(conditions: list[Condition], only: Sequence[str], setting: Setting) -> list[Condition]:
     """With just the families or sweep points in `only`, and their stand-ins."""
     families = _families(conditions)
     points = {entry.name for condition in conditions for entry in condition.entries}
     for name in only:
         if name not in families and name not in points:
             hint = suggest(name, families)
-            raise SpkframeError(f"--only {name}: there is no such system. {hint}")
+            place = "--only" if setting.is_override else setting.place
+            raise SpkframeError(f"{place} {name}: there is no such system. {hint}")
     chosen = []
     for condition in conditions:
         entries = tuple(

@@ -18,12 +18,17 @@ from spkframe.engine.execution.shards import Shard
 from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.clip import Clip
-from spkframe.engine.pipeline.diarization.diarizer import SHORTEST_SPLIT_SECONDS, Diarizer, Grouping
+from spkframe.engine.pipeline.diarization.diarizer import Diarizer, Grouping
 from spkframe.engine.pipeline.driver import Driver, Row, chosen_trials
 from spkframe.engine.pipeline.gallery import ChosenTrials
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit
 from spkframe.plugin.system import System, learns_from
-from spkframe.voices.several_voices import can_choose_grouping, chosen_grouping, closest_voice
+from spkframe.voices.several_voices import (
+    SHORTEST_SPLIT_SECONDS,
+    can_choose_grouping,
+    chosen_grouping,
+    closest_voice,
+)
 from spkframe.voices.system import VoiceSystem
 
 
@@ -35,7 +40,7 @@ def evaluate_by_voice(
     splitter = VoiceSystem.with_background(system, driver, split).splitter
     # A chosen trial has one speaker.
     with_finer = trials is None and can_choose_grouping(system, len(split.trials.models))
-    background = split.background.key if learns_from(splitter.embedder.steps) else None
+    background = split.background.key if learns_from(splitter.system.definition) else None
     key = digest("voices", splitter.key, background, with_finer)
     task, shards = _FindVoices(splitter, driver.store, key, with_finer), split.tests.shards
     with driver.clock.charge(digest(key, split.tests.key), [row]):
@@ -101,7 +106,7 @@ class _FindVoices:
                 return [whole]
             recording = _as_one_recording(spans)
             clip = Clip(recording, [(0.0, recording.info.seconds)])
-            return self.splitter.distinct_voices(clip, Workers(), with_finer=self.with_finer)
+            return self.splitter.groupings(clip, Workers(), with_finer=self.with_finer)
         except AccessError:
             raise  # It says nothing of the audio, and so must not be cached.
         except AudioError:

@@ -98,7 +98,7 @@ class ConversationMeasurer(Measurer):
             turns.append(np.insert(output.arrays["turns"], 0, index, axis=1))
             if output.meta["cause"]:
                 failures[talk.name] = output.meta["cause"]
-        system = diarizer.embedder.steps
+        system = diarizer.system.definition
         segmenter, clusterer = diarizer.segmenter, diarizer.clusterer
         unscored = ConversationResult(
             system=entry.name,
@@ -117,8 +117,12 @@ class ConversationMeasurer(Measurer):
         result = self._with_errors(unscored, notes)
         # What the other steps note is about trials.
         frontend = [step for pipeline in pipelines(system) for step in pipeline.frontend]
-        steps = (*frontend, diarizer.two_channel_rule, segmenter, clusterer)
-        notes += [note for step in steps for note in step.notes()]
+        outer = (
+            [system.live_rule]
+            if system.live_rule
+            else [diarizer.two_channel_rule, segmenter, clusterer]
+        )
+        notes += [note for step in (*frontend, *outer) for note in step.notes()]
         self.run.system_notes[entry.family] += notes
         return result
 
@@ -182,7 +186,7 @@ class ConversationMeasurer(Measurer):
         if system.live_rule:
             notes.append(LIVE)
         return _CachingDiarizer(
-            embedder=embedder,
+            system=embedder,
             segmenter=plain.segmenter,
             clusterer=plain.clusterer,
             two_channel_rule=plain.two_channel_rule,
@@ -198,7 +202,7 @@ class ConversationMeasurer(Measurer):
         if len(self._talks) == 1:  # Its passages are spread over the cores instead.
             workers, job = Workers(), replace(job, workers=driver.workers.local)
         with driver.clock.charge(key, [row]):
-            if key not in self._embedded and not job.diarizer.embedder.steps.live_rule:
+            if key not in self._embedded and not job.diarizer.system.definition.live_rule:
                 list(workers.map(job.embed, self._talks, "Listening"))
                 self._embedded.add(key)
         with driver.clock.charge(job.diarizer.turns_key, [row]):
@@ -209,7 +213,7 @@ class ConversationMeasurer(Measurer):
 class _CachingDiarizer(Diarizer):
     """Keeps each side's embeddings, which all clusterers then share."""
 
-    embedder: VoiceSystem
+    system: VoiceSystem
     store: Store
     stretches_key: str
     turns_key: str
@@ -219,7 +223,7 @@ class _CachingDiarizer(Diarizer):
 
     @property
     def uses_truth(self) -> bool:
-        return self.segmenter.oracle or self.embedder.steps.live_rule is not None
+        return self.segmenter.oracle or self.system.definition.live_rule is not None
 
     def embed(
         self, side: Side, workers: Workers, true_turns: Floats | None = None
@@ -276,8 +280,8 @@ class _Job:
 
     def _turns(self, conversation: Conversation) -> tuple[Sequence[Turn], str]:
         """With numbers for names, and why there are none if that is known."""
-        system = self.diarizer.embedder
-        if rule := system.steps.live_rule:
+        system = self.diarizer.system
+        if rule := system.definition.live_rule:
             return live_turns(system, rule, conversation), ""
         count = SpeakerCount.of(_people(conversation.turns) if self.given_count else None)
         diarizer, workers = self._informed(conversation), self.workers or Workers()

@@ -24,7 +24,6 @@ from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.people import LiveRule
 from spkframe.plugin.system import Pipeline, System
 from spkframe.voices.checking import PeopleForCheck
-from spkframe.voices.hearing import hear
 from spkframe.voices.live import LiveFeed
 from spkframe.voices.people import People
 from spkframe.voices.system import VoiceSystem
@@ -63,7 +62,7 @@ def checked_enrolments(
         kept = tuple(span for span in model.spans if (model.name, span.recording) not in refused)
         enrolments.append(replace(model, spans=kept or model.spans))
     wording = "The enrolment check refused {refused} of {all} recordings."
-    note = Note("enrolment_check", wording, refused=len(refused), all=len(parts))
+    note = Note("enrolment_check", wording, refused=len(refused), all=len(sources))
     return ShardedSplit(replace(split.split, enrolments=tuple(enrolments))), note
 
 
@@ -99,5 +98,6 @@ def _enrolment(system: VoiceSystem, spans: Sequence[Span]) -> Voiceprint | None:
     """Of some spans of one recording. None if they are of no use."""
     with suppress(AudioError):
         clip = Clip(spans[0].recording, [(span.start, span.stop) for span in spans])
-        return system.extracted(hear(system, clip, "enroll"))
+        voiceprint = system.with_all_features(system.voiceprint(clip, "enroll"))
+        return replace(voiceprint, quality={"seconds": clip.seconds})
     return None

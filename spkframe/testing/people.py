@@ -55,7 +55,9 @@ def _two_people() -> People:
 
 
 def _voiceprint(system: VoiceSystem, voice: int, take: int) -> Voiceprint:
-    return system.extracted(hear(system, clip_of(AudioArray(_speech(voice, take), RATE)), "enroll"))
+    return system.with_all_features(
+        hear(system, clip_of(AudioArray(_speech(voice, take), RATE)), "enroll")
+    )
 
 
 def _speech(voice: int, take: int) -> Floats:

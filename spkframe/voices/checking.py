@@ -38,7 +38,7 @@ class PeopleForCheck:
         with suppress(SpkframeError):
             for first in range(0, len(voices), TESTS_AT_ONCE):
                 batch = slice(first, first + TESTS_AT_ONCE)
-                tests = [self.people.system.as_test(voice) for voice in voices[batch]]
+                tests = [self.people.system.joined_as_test(voice) for voice in voices[batch]]
                 ratios[:, batch] = self.people.compare(tests).scores
         return ratios
 

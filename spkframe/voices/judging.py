@@ -1,8 +1,9 @@
 """Judging a voice: its scores against people, the decision, and notes on what limits that."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,16 +12,16 @@ from spkframe._utils.notes import Note
 from spkframe.corpora.bandwidth import band_of
 from spkframe.data.decision import USUAL, Band, Decision, Strictness, decide
 from spkframe.data.frames import Quality
-from spkframe.data.recording import Recording
 from spkframe.data.voiceprint import Voiceprint
 from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.clip import Clip
 from spkframe.engine.pipeline.fitted_system import Alternative
 from spkframe.plugin.steps import ScoreNormalizer
-from spkframe.voices.hearing import clip_of, groupings, hear
+from spkframe.voices.hearing import hear
 from spkframe.voices.people import People, widest_band_of
-from spkframe.voices.several_voices import can_choose_grouping, chosen_grouping
 from spkframe.voices.thresholds import MIN_SPEAKERS
+
+Label = TypeVar("Label")
 
 LITTLE_SECONDS = 1.5
 NOISY_DB = 15
@@ -36,67 +37,78 @@ NO_THRESHOLD = Note(
 
 
 def judge(
-    people: People, clip: Clip, asked: Strictness = USUAL, claimed: str | None = None
+    people: People, clip: Clip, strictness: Strictness = USUAL, claimed: str | None = None
 ) -> Decision:
     """Whether a clip of one voice is the closest of the people, or the one who is `claimed`.
 
     Raises `AudioError` if it holds no speech, or the system cannot score it.
     """
-    voiceprint = hear(people.system, clip, "test")
-    try:
-        with local_workers(1):  # So that the last digits do not depend on the number of cores.
-            comparison = people.compare([voiceprint])
-        scores, scored_by = comparison.complete()[:, 0], comparison.scored_by(0)
-    except AudioError as error:
-        raise clip.blamed(error) from None
-    row = None if claimed is None else people.names.index(claimed)
-    decision = decide(scores, people.rules(scored_by), asked, claimed=row)
-
-    name, alternative = people.names[decision.row], scored_by[decision.row]
-    band = compared_band(people, name, voiceprint, alternative)
-    # In a library that has only the narrow band, that limits no answer more than another.
-    noted_band = band if people.about.band == "wide" else "wide"
-    notes = limits(voiceprint.quality, noted_band, alternative.calibrator, len(people.names))
-    decision = replace(
-        decision, names=people.names, quality=voiceprint.quality, band=band, notes=notes
+    with local_workers(1):  # So that the last digits do not depend on the number of cores.
+        voiceprint = hear(people.system, clip, "test", people.pipelines_in_use)
+        comparison = people.compare([voiceprint])
+    if np.isnan(comparison.scores).any():
+        raise clip.blamed(comparison.cause)
+    scored_by = comparison.scored_by(0)
+    decision = decide(
+        comparison.scores[:, 0],
+        people.rules(scored_by),
+        strictness,
+        claimed=None if claimed is None else people.names.index(claimed),
+        names=people.names,
     )
+
+    name, alternative = decision.closest, scored_by[decision.row]
+    band = compared_band(people, name, voiceprint, alternative)
+    has_lost_band = band == "narrow" and people.about.band == "wide"
+    notes = quality_notes(
+        voiceprint.quality, has_lost_band, alternative.calibrator, len(people.names)
+    )
+    decision = replace(decision, quality=voiceprint.quality, band=band, notes=notes)
     if decision.threshold is None:
         return replace(decision, notes=(*notes, NO_THRESHOLD))
-    if asked.threshold is None and _bands_differ(people, name, voiceprint, alternative):
+    if strictness.threshold is None and _bands_differ(people, name, voiceprint, alternative):
+        # `identify` then shows no threshold, but the answer to a claim always has one.
         threshold = None if claimed is None else decision.threshold
-        return replace(decision, threshold=threshold, is_withheld=True, notes=(*notes, OTHER_BAND))
+        return replace(decision, threshold=threshold, accepted=False, notes=(*notes, OTHER_BAND))
     return decision
 
 
 def unjudged(quality: Quality, *notes: Note) -> Decision:
     """The answer for speech that was compared with nobody."""
     band = band_of(quality["bandwidth"])
-    return Decision(np.empty(0), quality=quality, band=band, notes=(*limits(quality, band), *notes))
+    return Decision(
+        np.empty(0),
+        quality=quality,
+        band=band,
+        notes=(*quality_notes(quality, band == "narrow"), *notes),
+    )
 
 
-def voices_to_judge(people: People, recording: Recording, jobs: int | None) -> list[Clip]:
-    """A test as the people's system takes it: whole, or as a clip for each voice."""
-    system = people.system
-    if system.steps.voices == "one":
-        return [clip_of(recording)]
-    with_finer = can_choose_grouping(system.steps, len(people.names))
-    choices = groupings(system, recording, jobs, with_finer=with_finer)
-    if len(choices) == 1:
-        return choices[0]
-    scores = [
-        people.compare([system.voiceprint(clip, "test") for clip in clips]).scores
-        for clips in choices
-    ]
-    return choices[chosen_grouping(system.steps, scores)]
+def judge_if_possible(
+    people: People | None, clip: Clip | None, strictness: Strictness
+) -> Decision | None:
+    """None if there is nobody to compare with, or too little of the voice."""
+    if people and people.names and clip:
+        with suppress(AudioError):
+            return judge(people, clip, strictness)
+    return None
 
 
-def limits(
-    quality: Quality, band: Band, calibrator: ScoreNormalizer | None = None, speakers: int = 1
+def best_for_each_name(decisions: Mapping[Label, Decision | None]) -> dict[Label, str]:
+    """The names of one recording's voices. Of two voices that get one name, the closer has it."""
+    named = {label: d for label, d in decisions.items() if d is not None and d.accepted}
+    worst_first = sorted(named, key=lambda label: named[label].score)
+    best = {named[label].closest: label for label in worst_first}
+    return {label: name for name, label in best.items()}
+
+
+def quality_notes(
+    quality: Quality, is_narrow: bool, calibrator: ScoreNormalizer | None = None, speakers: int = 1
 ) -> tuple[Note, ...]:
-    """What weakens an answer about speech of this quality, compared on this band."""
+    """What weakens an answer about speech of this quality, which `is_narrow` in its band."""
     is_present = {
         "little speech": quality["seconds"] < LITTLE_SECONDS,
-        "narrow band": band == "narrow",
+        "narrow band": is_narrow,
         "noise": quality["snr"] < NOISY_DB,
         "clipping": quality["clipping"] > CLIPPED_SHARE,
     }
@@ -111,7 +123,7 @@ def limits(
 def compared_band(people: People, name: str, test: Voiceprint, scored_by: Alternative) -> Band:
     """It is wide only if the test, the system's channels and the person all are."""
     bands = [band_of(test.quality["bandwidth"]), _channels_band(test, scored_by)]
-    bands += _speakers_bands(people, people.names if scored_by.moves_everyone else [name])
+    bands += _speakers_bands(people, people.names if scored_by.rescores_everyone else [name])
     return "narrow" if "narrow" in bands else "wide"
 
 
@@ -125,7 +137,7 @@ def _channels_band(test: Voiceprint, scored_by: Alternative) -> Band:
 
 def _bands_differ(people: People, name: str, test: Voiceprint, scored_by: Alternative) -> bool:
     """Whether a system that does not match bandwidths has compared wide speech with narrow."""
-    if people.about.band == "narrow" or scored_by.matches_bands:
+    if people.about.band == "narrow" or scored_by.handles_mixed_bandwidth:
         return False
     if band_of(test.quality["bandwidth"]) == "wide":
         return "narrow" in _speakers_bands(people, [name])

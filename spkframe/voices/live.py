@@ -25,14 +25,18 @@ class LiveFeed:
     """
 
     def __init__(
-        self, current: Callable[[], People | None], rate: int, asked: Strictness, rule: LiveRule
+        self,
+        current: Callable[[], People | None],
+        rate: int,
+        strictness: Strictness,
+        rule: LiveRule,
     ) -> None:
         """`current` gives whoever is enrolled at the moment, and is asked again for each look."""
         self.held: list[NDArray[Any]] = []
         self.rate = AudioArray(np.zeros(1), rate).info.rate  # This refuses an impossible one.
         self._current = current
         self._people: People | None = None
-        self._follow = rule.follower(asked)
+        self._follow = rule.follower(strictness)
         self._hop = math.ceil(rule.hop * self.rate)
         self._samples_so_far = 0
 
@@ -66,11 +70,11 @@ class LiveFeed:
             return None
         return takes[0].audio
 
-    def judge(self, window: Window, quality: Quality, asked: Strictness) -> Decision:
+    def judge(self, window: Window, quality: Quality, strictness: Strictness) -> Decision:
         assert isinstance(window, Clip)
         if self._people is None:
             return unjudged(quality)
         try:
-            return judge(self._people, window, asked)
+            return judge(self._people, window, strictness)
         except AudioError:  # The system may need more speech than the detector does.
             return unjudged(quality, NOT_SCORED)

@@ -10,7 +10,7 @@ import numpy as np
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe.corpora.bandwidth import band_of
 from spkframe.data.arrays import Arrays, Floats, even_step
-from spkframe.data.decision import Band, Rule, lead
+from spkframe.data.decision import Band, ThresholdRule, lead
 from spkframe.data.voiceprint import Voiceprint, VoiceprintsByName
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.fitted_system import Alternative, Comparison
@@ -28,7 +28,10 @@ from spkframe.voices.thresholds import (
 
 @dataclass(frozen=True, eq=False)
 class People:
-    """It never changes, so threads can share it. `People(system)` has nobody yet."""
+    """A fitted system, with its enrolled people's voiceprints and the models made of them.
+
+    It never changes, so threads can share it. `People(system)` has nobody yet.
+    """
 
     system: VoiceSystem
     voiceprints: VoiceprintsByName = field(default_factory=dict)
@@ -48,6 +51,13 @@ class People:
     def names(self) -> list[str]:
         return list(self.voiceprints)
 
+    @cached_property
+    def pipelines_in_use(self) -> set[str] | None:
+        """Those in which somebody has a model. None if nobody is enrolled."""
+        return {
+            name for name, models in self.models.items() if models.gallery.enrolled.any()
+        } or None
+
     def models_of(self, pipeline: str) -> Models:
         return self.models[pipeline] if self.voiceprints else Models()
 
@@ -55,7 +65,7 @@ class People:
         """[person, test]."""
         return self.system.compare(self.models_of, tests)
 
-    def rules(self, scored_by: Sequence[Alternative]) -> list[Rule]:
+    def rules(self, scored_by: Sequence[Alternative]) -> list[ThresholdRule]:
         """[person] where the thresholds for a test's scores come from."""
         return [self._rules[alternative] for alternative in scored_by]
 
@@ -104,8 +114,8 @@ class People:
             return error
 
     @cached_property
-    def _rules(self) -> dict[Alternative, Rule]:
-        rules: dict[Alternative, Rule] = {}
+    def _rules(self) -> dict[Alternative, ThresholdRule]:
+        rules: dict[Alternative, ThresholdRule] = {}
         for number, alternative in enumerate(self.system.alternatives):
             if self.system.is_calibrated and alternative.calibrator:
                 rules[alternative] = alternative.calibrator
@@ -139,8 +149,9 @@ class People:
             rest, _ = self.with_voiceprints(others, Workers())
             for alternative, by_fold in leads.items():
                 with suppress(SpkframeError):  # The system needs more speakers.
-                    scored = self.system.scored(rest.models_of, tests, alternative.steps)
-                    scores = scored.scores.values
+                    scores = self.system.compare(
+                        rest.models_of, tests, alternative.definition
+                    ).scores
                     by_fold.append(lead(scores[:, np.isfinite(scores).all(axis=0)]))
         return leads
 

@@ -1,12 +1,89 @@
-"""The score of a test in which several people speak, in a run and in a library alike."""
+"""Recordings in which several people may speak, in a library and in a run alike.
 
-from collections.abc import Sequence
+A grouping divides a recording among its voices. The usual one is cautious. A finer one is also
+tried for a test, and the enrolled speakers show which of the two is right.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
+from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.decision import decide
+from spkframe.data.recording import Recording
+from spkframe.data.voiceprint import Voiceprint
+from spkframe.engine.execution.workers import local_workers
+from spkframe.engine.pipeline.clip import Clip
+from spkframe.plugin.diarization import Clusterer
 from spkframe.plugin.system import System, calibrator
+from spkframe.voices.hearing import clip_of
+from spkframe.voices.people import People
+from spkframe.voices.system import VoiceSystem
+
+T = TypeVar("T")
+
+SHORTEST_SPLIT_SECONDS = 8.0
+"""A shorter recording always counts as one voice."""
+
+
+def clips_by_voice(people: People, recording: Recording, jobs: int | None) -> list[Clip]:
+    """A test as the people's system takes it: whole, or as a clip for each voice."""
+    system = people.system
+    if system.definition.voices == "one":
+        return [clip_of(recording)]
+    with_finer = can_choose_grouping(system.definition, len(people.names))
+    groupings = _groupings(system, recording, jobs, with_finer=with_finer)
+    if len(groupings) == 1:
+        return groupings[0]
+
+    def test(clip: Clip) -> Voiceprint:
+        try:
+            return system.voiceprint(clip, "test", people.pipelines_in_use)
+        except AudioError:
+            return Voiceprint({}, purpose="test")  # Its scores will be NaN.
+
+    scores = [people.compare(list(map(test, clips))).scores for clips in groupings]
+    return groupings[chosen_grouping(system.definition, scores)]
+
+
+def main_voice(
+    system: VoiceSystem,
+    recording: Recording,
+    jobs: int | None,
+    refusal: str,
+    clusterer: Clusterer | None = None,
+) -> tuple[Clip, float]:
+    """The clip of whoever speaks most, and their share of the speech.
+
+    Raises `AudioError` if no voice stands out. Its cause is `refusal`, with a `{count}` of people.
+    """
+    (clips,) = _groupings(system, recording, jobs, clusterer=clusterer)
+    if len(clips) == 1:
+        return clips[0], 1.0
+    share = clips[0].seconds / sum(clip.seconds for clip in clips)
+    if not system.enrolment_check.is_main_voice(share):
+        raise clips[0].blamed(refusal.format(count=len(clips)))
+    return clips[0], share
+
+
+def for_each_voice(work: Callable[[Clip], T], clips: Sequence[Clip], jobs: int | None) -> list[T]:
+    """A voice that `work` cannot use is left out, unless it is the first, who speaks most."""
+    if len(clips) == 1:
+        return [work(clips[0])]
+
+    def attempt(clip: Clip) -> T | None:
+        try:
+            return work(clip)
+        except AudioError:
+            if clip is clips[0]:
+                raise
+            return None
+
+    with local_workers(jobs) as workers:
+        return [result for result in workers.map(attempt, clips, "") if result is not None]
 
 
 def closest_voice(scores: Floats, counts: Sequence[int] | Ints) -> Floats:
@@ -44,3 +121,24 @@ def chosen_grouping(system: System, scores: Sequence[Floats]) -> int:
 
     cautious, finer = map(people_named, scores)
     return 1 if finer > max(cautious, 1) else 0
+
+
+def _groupings(
+    system: VoiceSystem,
+    recording: Recording,
+    jobs: int | None,
+    *,
+    clusterer: Clusterer | None = None,
+    with_finer: bool = False,
+) -> list[list[Clip]]:
+    """The cautious grouping, and perhaps a finer one. `clusterer` replaces the system's."""
+    whole = clip_of(recording)
+    if recording.info.seconds < SHORTEST_SPLIT_SECONDS:
+        return [[whole]]
+    splitter = replace(system.splitter, clusterer=clusterer) if clusterer else system.splitter
+    with local_workers(jobs) as workers:
+        groupings = splitter.groupings(whole, workers, with_finer=with_finer)
+    return [
+        [whole] if len(voices) == 1 else [clip_of(recording, intervals) for intervals in voices]
+        for voices in groupings
+    ]

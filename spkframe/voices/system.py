@@ -40,12 +40,12 @@ class VoiceSystem(FittedSystem):
     @cached_property
     def splitter(self) -> Diarizer:
         """What notices several voices in a recording. It borrows embeddings if it must."""
-        embedder = self if gives_embeddings(self.steps) else _embedder_without_download()
-        return Diarizer.of(embedder, self.steps, cautious=True)
+        embedder = self if gives_embeddings(self.definition) else _embedder_without_download()
+        return Diarizer.of(embedder, self.definition, cautious=True)
 
     @cached_property
     def enrolment_check(self) -> EnrolmentCheck:
-        return self.steps.enrolment_check or usual_step(EnrolmentCheck)
+        return self.definition.enrolment_check or usual_step(EnrolmentCheck)
 
 
 @cache

@@ -45,7 +45,7 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class LeadRule:
-    """The `Rule` of an uncalibrated system. Deciding among one speaker is verifying."""
+    """The `ThresholdRule` of an uncalibrated system. Deciding among one speaker is verifying."""
 
     usual: Thresholds | None
     leads: Callable[[], Leads]

@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 import soundfile
 
-from spkframe import Archive, Library, Recognizer, SpkframeError
+from spkframe import Archive, Diarization, Library, Recognizer, SpkframeError
+from spkframe.audio import AudioFile
 from spkframe.conversations.archive import indexing, storage
+from spkframe.data.recording import Turn
 from spkframe.library.calibration.calibrating import with_calibration
 from spkframe.plugin import ScoreNormalizer
 from spkframe.voices.storage.file import ARCHIVE
@@ -190,10 +192,20 @@ def test_a_calibrated_library_lends_its_decisions(archive, record, cli, register
     with pytest.raises(SpkframeError, match="no calibration"):
         archive.find("a.wav", library=library)
     people = library.recognizer.people
-    library._store.save(with_calibration(people, people.system.steps, "staff"))
+    library._store.save(with_calibration(people, people.system.definition, "staff"))
     (found,) = archive.find(record("c", 0), library=library)
     assert (found.accepted, found.population) == (False, "staff")
     assert archive.find("c.wav")[0].accepted
     assert "on staff" in cli("match", "a.wav", "c.wav", "--library", "voices.h5")[1]
     assert "on staff" in archive.add("c.wav", library=library).notes[-1]
     assert cast(archive)["c"] == ["person 2"]
+
+
+def test_a_correction_replaces_a_voice_whose_turns_were_joined_away(archive, record):
+    audio = AudioFile(record("a", 0, 1))
+    turns = [Turn(0, 6, "Ann"), Turn(6, 12, "Bob"), Turn(9, 9, "Nobody")]
+    archive.add(Diarization(audio, turns))
+    archive.rename("Bob", "Ann")
+    archive.add(Diarization(audio, turns[:1]))
+    assert b"Nobody" not in archive.path.read_bytes()
+    assert [appearance.speaker for appearance in archive.find("Ann")] == ["Ann"]

@@ -117,7 +117,7 @@ def test_voices_with_one_name_are_one_person_and_strangers_are_numbered(
         return SimpleNamespace(closest="s0", accepted=start < 8, score=start)
 
     quick.rename("s1", "speaker 1")
-    monkeypatch.setattr("spkframe.conversations.diarizing.judge", by_start)
+    monkeypatch.setattr("spkframe.voices.judging.judge", by_start)
     sound = talk((0, 5), (1, 5), (2, 5)), RATE
     assert [turn.speaker for turn in diarize(sound, quick, recognizer=hum)] == ["s0", "speaker 2"]
     three = diarize(sound, quick, recognizer=hum, speakers=3)

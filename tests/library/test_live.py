@@ -195,3 +195,11 @@ def test_a_turns_first_instant_is_no_evidence_against_the_last_name(default, gap
     samples = np.r_[voice(0, 12, 4)[0], np.zeros(round(gap * RATE)), voice(0, 16, 4)[0]]
     assert all(change.answer.closest for change in stream.changes(samples))
     assert stream.answer.speaker == "s0"
+
+
+def test_a_stream_that_starts_with_nobody_enrolled_has_the_librarys_rule():
+    library = Library(recipe="everyday", settings={"repeated_looks.margin": 1000})
+    stream = library.stream(RATE)
+    library.enroll("s0", voice(0, 0, 8))
+    answer = stream.feed(voice(0, 10, 4)[0])
+    assert (answer.closest, answer.speaker) == ("s0", None)

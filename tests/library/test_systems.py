@@ -1,5 +1,7 @@
 """A library works with any system."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -78,3 +80,12 @@ def test_a_library_in_memory_leaves_no_file(tmp_path, monkeypatch):
     library.rename("s1", "bob")
     assert library.identify(voice(1, 13)).closest == "bob"
     assert not list(tmp_path.iterdir())
+
+
+def test_a_copy_of_a_library_in_memory_is_its_own(tmp_path):
+    original = Library(recipe=recipe(tmp_path))
+    original.enroll("a", voice(0))
+    copied = copy.copy(original)
+    copied.enroll("b", voice(1))
+    copied.remove("a")
+    assert [speaker.name for speaker in (*original.speakers(), *copied.speakers())] == ["a", "b"]

@@ -136,15 +136,14 @@ def test_a_busy_server_makes_no_library(server, tmp_path, monkeypatch, missing):
 
 @pytest.mark.parametrize("cause", ["403", "refused"])
 @pytest.mark.usefixtures("both_networks_served")
-def test_without_access_a_library_gets_the_built_in_system(server, monkeypatch, capsys, cause):
+def test_without_access_a_library_gets_the_built_in_system(server, monkeypatch, caplog, cause):
     server.mishaps = [403]
     with socket.socket() as unheard:
         if cause == "refused":
             unheard.bind(("127.0.0.1", 0))
             monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{unheard.getsockname()[1]}")
         assert spkframe.Library().enroll("ann", voice(0)).added
-    printed = capsys.readouterr().err
-    assert "using 'everyday'" in printed and cause in printed
+    assert "using 'everyday'" in caplog.text and cause in caplog.text
 
 
 def test_two_networks_cannot_share_a_file(server, register):

@@ -71,12 +71,12 @@ class Archive:
         `false_accept` is the share of new people who may get a known person's label, and of
         strangers who may get a name. A calibrated library's decisions also link the voices.
         """
-        asked = Strictness.of(false_accept=false_accept)
+        strictness = Strictness.of(false_accept=false_accept)
         count, inputs = SpeakerCount.of(speakers), _inputs(files)
         if speakers is not None and all(turns is not None for _, turns in inputs):
             raise SpkframeError("The turns say who speaks. Leave out --speakers.")
-        known = None if library is None else self._people_of(library)
-        if known is not None and not known.names:
+        enrolled = None if library is None else self._people_of(library)
+        if enrolled is not None and not enrolled.names:
             raise SpkframeError(f"{library}: nobody is enrolled. Use `spkframe enroll`.")
         if self.path.exists():
             self._read()  # Some other file is refused before a lock is put beside it.
@@ -87,11 +87,11 @@ class Archive:
             shown_progress() as progress,
             local_workers(self._jobs, progress) as workers,
         ):
-            contents, system = self._opened() if self.path.exists() else self._new(known)
-            if known is not None and _can_lend(known.system, system):
-                system = known.system
+            contents, system = self._opened() if self.path.exists() else self._new(enrolled)
+            if enrolled is not None and _has_calibration_for(enrolled.system, system):
+                system = enrolled.system  # Its calibration suits the user's people better.
             storage.clear_old_journal(self._file, contents)
-            indexer = Indexer(self._file, contents, system, known, count, asked, workers)
+            indexer = Indexer(self._file, contents, system, enrolled, count, strictness, workers)
             for audio, turns in progress.track(iter(inputs), len(inputs), "Indexing"):
                 indexer.add(audio, turns)
             return indexer.finish()
@@ -108,11 +108,11 @@ class Archive:
         `library` lends its calibration. `false_accept` is the share of strangers' clips that may be
         found anywhere in the archive.
         """
-        contents, asked = self._read(), Strictness.of(false_accept=false_accept)
+        contents, strictness = self._read(), Strictness.of(false_accept=false_accept)
         system = self._system(contents)
         if library is not None:
             lender = self._people_of(library).system
-            if not _can_lend(lender, system):
+            if not _has_calibration_for(lender, system):
                 raise SpkframeError(
                     f"{library}: it has no calibration for the system of {self.path} "
                     f"({system.about.name}). Run `spkframe calibrate` on a library of that system, "
@@ -120,7 +120,7 @@ class Archive:
                 )
             system = lender
         if not isinstance(voice, str) or _is_clip(voice, contents):
-            return finding.by_clip(contents, system, as_recording(voice), self._jobs, asked)
+            return finding.by_clip(contents, system, as_recording(voice), self._jobs, strictness)
         name = self._known_name(voice, contents.people, "no file, and nobody, is called")
         if false_accept is not None:
             raise SpkframeError(
@@ -191,7 +191,7 @@ class Archive:
     def _people_of(self, library: Library | PathLike) -> People:
         if not isinstance(library, Library):
             library = Library(library, trust=self._trust, jobs=self._jobs)
-        return library.recognizer.people
+        return library.people
 
     def _system(self, contents: ArchiveContents) -> VoiceSystem:
         with self._file.unpacking():
@@ -200,7 +200,7 @@ class Archive:
     def _opened(self) -> tuple[ArchiveContents, VoiceSystem]:
         contents = self._read()
         system = self._system(contents)
-        if self._recognizer and describe(self._recognizer.system) != describe(system.steps):
+        if self._recognizer and describe(self._recognizer.system) != describe(system.definition):
             raise SpkframeError(
                 f"{self.path}: it uses other settings ({system.about.name}). Leave out --recipe "
                 "and its options, or index into a new archive."
@@ -208,11 +208,11 @@ class Archive:
         return contents, system
 
     def _new(self, library: People | None) -> tuple[ArchiveContents, VoiceSystem]:
-        if self._recognizer is None and library is not None and _suits(library.system):
+        if self._recognizer is None and library is not None and _can_index_with(library.system):
             system = library.system
         else:
             system = (self._recognizer or Recognizer(jobs=self._jobs)).people.system
-        if not _suits(system):
+        if not _can_index_with(system):
             raise SpkframeError(
                 f"The system '{system.about.name}' lacks embeddings or a calibration, which an "
                 "archive needs. Choose another, or leave out --recipe."
@@ -221,14 +221,14 @@ class Archive:
         return ArchiveContents(StoredPeople(pack_system(system), {})), system
 
 
-def _suits(system: VoiceSystem) -> bool:
-    return system.is_calibrated and gives_embeddings(system.steps)
+def _can_index_with(system: VoiceSystem) -> bool:
+    return system.is_calibrated and gives_embeddings(system.definition)
 
 
-def _can_lend(lender: VoiceSystem, system: VoiceSystem) -> bool:
+def _has_calibration_for(lender: VoiceSystem, system: VoiceSystem) -> bool:
     """Whether a library was calibrated on its user's people, and makes the same features."""
     frontends = [
-        {name: pipeline.steps.frontend for name, pipeline in either.pipelines.items()}
+        {name: pipeline.definition.frontend for name, pipeline in either.pipelines.items()}
         for either in (lender, system)
     ]
     return bool(lender.about.population) and frontends[0] == frontends[1]

@@ -1,6 +1,6 @@
 """What an archive holds: people, as a library does, and the recordings in which they speak."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
@@ -27,13 +27,13 @@ class PackedTurns:
     """[turn, 4]: start, end, the number of its speaker, and its channel or `NO_CHANNEL`."""
 
     @classmethod
-    def of(cls, turns: Iterable[Turn]) -> Self:
-        numbers: dict[str, int] = {}
+    def of(cls, turns: Iterable[Turn], speakers: Iterable[str]) -> Self:
+        """`speakers` are all who have a voice in the recording, even if they have no turn left."""
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(speakers))}
         rows = []
         for turn in turns:
-            speaker = numbers.setdefault(turn.speaker, len(numbers))
             channel = NO_CHANNEL if turn.channel is None else turn.channel
-            rows.append((turn.start, turn.end, speaker, channel))
+            rows.append((turn.start, turn.end, numbers[turn.speaker], channel))
         return cls(list(numbers), np.array(rows, float).reshape(-1, 4))
 
     def __iter__(self) -> Iterator[Turn]:
@@ -116,14 +116,16 @@ class ArchiveContents:
 
     def put(self, recording: IndexedRecording, voices: Mapping[Voiceprint, str]) -> None:
         """Adds a recording with its voices, or replaces it."""
-        if recording.digest not in self.recordings:
-            self.recordings[recording.digest] = recording
-            self.stored = self.stored.with_voiceprints(with_added(self.people, voices))
-            return
-        earlier = self.voices_in(recording.digest)
+        earlier = self.voices_in(recording.digest) if recording.digest in self.recordings else {}
         self.recordings[recording.digest] = recording
-        others = {v: name for v, name in self._names().items() if v not in earlier}
-        self._set_people({**others, **voices})
+        people = with_added(self.people, voices)
+        if earlier:
+            order = self._order()
+            for name in {*earlier.values(), *voices.values()}:
+                others = [v for v in self.people.get(name, ()) if v not in earlier]
+                new = [voiceprint for voiceprint in voices if voices[voiceprint] == name]
+                people[name] = tuple(sorted([*others, *new], key=order))
+        self.stored = self.stored.with_voiceprints({n: people[n] for n in people if people[n]})
 
     def remove_recordings(self, digests: Iterable[str]) -> None:
         for digest in digests:
@@ -135,7 +137,8 @@ class ArchiveContents:
         """New names for old ones, where None removes a person."""
         for digest, recording in self.recordings.items():
             if not names.keys().isdisjoint(recording.turns.speakers):
-                turns = PackedTurns.of(relabelled(recording.turns, names))
+                speakers = (names.get(old, old) for old in recording.turns.speakers)
+                turns = PackedTurns.of(relabelled(recording.turns, names), filter(None, speakers))
                 self.recordings[digest] = replace(recording, turns=turns)
         renamed = {voiceprint: names.get(old, old) for voiceprint, old in self._names().items()}
         self._set_people({voiceprint: name for voiceprint, name in renamed.items() if name})
@@ -144,6 +147,12 @@ class ArchiveContents:
         return {voiceprint: name for name in self.people for voiceprint in self.people[name]}
 
     def _set_people(self, names: Mapping[Voiceprint, str]) -> None:
+        in_order = {
+            voiceprint: names[voiceprint] for voiceprint in sorted(names, key=self._order())
+        }
+        self.stored = self.stored.with_voiceprints(with_added({}, in_order))
+
+    def _order(self) -> Callable[[Voiceprint], int]:
+        """A key that sorts voiceprints as their recordings are."""
         places = {digest: place for place, digest in enumerate(self.recordings)}
-        in_order = sorted(names.items(), key=lambda pair: places[pair[0].digests[0]])
-        self.stored = self.stored.with_voiceprints(with_added({}, dict(in_order)))
+        return lambda voiceprint: places[voiceprint.digests[0]]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spkframe._utils.errors import AudioError
 from spkframe.conversations.archive.contents import ArchiveContents
 from spkframe.conversations.archive.linking import model_voices
 from spkframe.conversations.turn_files import as_row
@@ -13,8 +12,9 @@ from spkframe.data.decision import USUAL, Decision, Strictness, decide
 from spkframe.data.recording import Recording, Turn
 from spkframe.data.voiceprint import Voiceprint
 from spkframe.engine.pipeline.gallery import TooFewModels
-from spkframe.voices.hearing import hear, main_voice
+from spkframe.voices.hearing import hear
 from spkframe.voices.people import People
+from spkframe.voices.several_voices import main_voice
 from spkframe.voices.system import VoiceSystem
 
 SEVERAL_PEOPLE = (
@@ -54,14 +54,11 @@ def by_clip(
     system: VoiceSystem,
     audio: Recording,
     jobs: int | None,
-    asked: Strictness,
+    strictness: Strictness,
 ) -> list[Appearance]:
     clip, _ = main_voice(system, audio, jobs, SEVERAL_PEOPLE)
-    try:
-        wanted = system.prepared(hear(system, clip, "enroll"))
-    except AudioError as error:
-        raise clip.blamed(error) from None
-    decisions = _judged(contents, system, [wanted], _everyone(contents), asked)
+    wanted = hear(system, clip, "enroll")
+    decisions = _judged(contents, system, [wanted], _everyone(contents), strictness)
     accepted = {voiceprint for voiceprint, decision in decisions.items() if decision.accepted}
     return _appearances(contents, system, decisions, accepted)
 
@@ -86,7 +83,7 @@ def _judged(
     system: VoiceSystem,
     model: Sequence[Voiceprint],
     voices: Sequence[Voiceprint],
-    asked: Strictness = USUAL,
+    strictness: Strictness = USUAL,
 ) -> dict[Voiceprint, Decision]:
     """Each voice against one person alone, so that no ratio depends on who else is in the archive.
 
@@ -94,7 +91,7 @@ def _judged(
     """
     nobody, candidates = People(system), len(contents.people)
     rules = nobody.rules([system.first_choice])
-    unscored = decide(np.array([np.nan]), rules, asked, candidates=candidates)
+    unscored = decide(np.array([np.nan]), rules, strictness, candidates=candidates)
     decisions = dict.fromkeys(voices, unscored)
     usable = [voiceprint for voiceprint in voices if voiceprint.features]
     if not model:
@@ -106,7 +103,7 @@ def _judged(
     for test, voiceprint in enumerate(usable):
         rules = nobody.rules(comparison.scored_by(test))
         decisions[voiceprint] = decide(
-            comparison.scores[:, test], rules, asked, candidates=candidates
+            comparison.scores[:, test], rules, strictness, candidates=candidates
         )
     return decisions
 

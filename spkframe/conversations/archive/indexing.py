@@ -1,6 +1,6 @@
 """Adding recordings to an archive: their turns, their voices, and a label for each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -21,8 +21,8 @@ from spkframe.conversations.archive.contents import (
 )
 from spkframe.conversations.archive.labelling import NUMBERED, Labeller
 from spkframe.conversations.archive.linking import Linker
-from spkframe.conversations.diarizing import best_for_each_name, judge_voice
 from spkframe.data.decision import Decision, Strictness
+from spkframe.data.frames import Frames
 from spkframe.data.intervals import as_pairs, merged, overlapped, without
 from spkframe.data.recording import Recording, Turn
 from spkframe.data.turns import times_by_speaker
@@ -34,6 +34,7 @@ from spkframe.engine.pipeline.diarization.diarizer import Diarizer, Voice, turns
 from spkframe.lists import composed
 from spkframe.lists.labels import local_labels
 from spkframe.voices.hearing import clip_of_voice
+from spkframe.voices.judging import best_for_each_name, judge_if_possible
 from spkframe.voices.people import People
 from spkframe.voices.storage.file import VoiceFile
 from spkframe.voices.system import VoiceSystem
@@ -64,13 +65,13 @@ class Indexer:
     system: VoiceSystem
     library: People | None
     count: SpeakerCount
-    asked: Strictness
+    strictness: Strictness
     workers: Workers
 
     def __post_init__(self) -> None:
         self._result = Indexing()
         self._notes: list[Note] = []
-        self._linker = Linker(People(self.system), self.asked)
+        self._linker = Linker(People(self.system), self.strictness)
         library_names = set(self.library.names) if self.library else set()
         self._labeller = Labeller(self.contents, library_names, self._notes)
         self._digests_by_path: dict[Path, str] = {}
@@ -78,26 +79,15 @@ class Indexer:
 
     def add(self, audio: AudioFile, turns: Sequence[Turn] | None = None) -> None:
         """Without `turns`, it is diarized unless the archive has it."""
-        result = self._result
         try:
-            stored = self._stored(audio)
-            if turns is not None and (not stored or stored.corrections != _turns_digest(turns)):
-                self._index(audio, _checked(audio, turns), stored, _turns_digest(turns))
-                (result.corrected if stored else result.added).append(str(audio))
-            elif not stored:
-                self._index(audio, self._diarized(audio))
-                result.added.append(str(audio))
-            elif str(audio) not in (*result.added, *result.corrected):
-                if self.library and self._library_digest != stored.library:
-                    self._name_again(audio, stored)
-                result.known.append(str(audio))
+            self._add(audio, turns)
         except AudioError as error:
-            result.errors.append(f"{audio}: {error.cause}")
+            self._result.errors.append(f"{audio}: {error.cause}")
 
     def finish(self) -> Indexing:
         if population := self.system.about.population:
             self._note("calibrated", "Voices are linked as calibrated on {name}.", name=population)
-        if self.asked.false_accept and self._result.known:
+        if self.strictness.false_accept and self._result.known:
             self._note("rate", "--false-accept undoes no link or name that the archive had.")
         for key, recording in self.contents.recordings.items():
             if self._digests_by_path.get(recording.path, key) != key:
@@ -105,6 +95,24 @@ class Indexer:
         if self._has_moved_any or self.contents.journal_length:
             storage.write(self.file, self.contents)
         return replace(self._result, notes=list(map(str, self._notes)))
+
+    def _add(self, audio: AudioFile, turns: Sequence[Turn] | None) -> None:
+        result, stored = self._result, self._stored(audio)
+        if turns is not None:
+            corrections = _turns_digest(turns)
+            if stored is None or stored.corrections != corrections:
+                self._index(audio, _checked(audio, turns), corrections)
+                (result.corrected if stored else result.added).append(str(audio))
+                return
+        if stored is None:
+            self._index(audio, self._diarized(audio), corrections="")
+            result.added.append(str(audio))
+            return
+        was_indexed_in_this_call = str(audio) in (*result.added, *result.corrected)
+        if not was_indexed_in_this_call:
+            if self.library and self._library_digest != stored.library:
+                self._name_again(audio, stored)
+            result.known.append(str(audio))
 
     def _note(self, kind: str, wording: str, **fields: object) -> None:
         self._notes.append(Note(kind, wording, **fields))
@@ -140,7 +148,7 @@ class Indexer:
 
     @cached_property
     def _diarizer(self) -> Diarizer:
-        return Diarizer.of(self.system, self.system.steps)
+        return Diarizer.of(self.system, chosen=self.system.definition)
 
     def _diarized(self, audio: AudioFile) -> Sequence[Turn]:
         heard = self._diarizer.diarize(audio, self.workers, self.count)
@@ -152,55 +160,66 @@ class Indexer:
             self._note(heard.warning.kind, "{file}: {warning}", file=audio, warning=heard.warning)
         return turns_of(heard.voices, [str(number) for number in range(len(heard.voices))])
 
-    def _index(
-        self,
-        audio: AudioFile,
-        turns: Sequence[Turn],
-        stored: IndexedRecording | None = None,
-        corrections: str = "",
-    ) -> None:
-        """Given turns keep their names. A label like `speaker 1` is linked, as found ones are."""
-        voices, people = _voices(turns), self.contents.people
+    def _index(self, audio: AudioFile, turns: Sequence[Turn], corrections: str) -> None:
+        """Embeds the voices of these turns, labels them, and stores the recording.
+
+        `corrections` is the turns' digest if a user gave them. Their names are then kept, apart
+        from labels such as `speaker 1`, which are linked as the diarizer's own are.
+        """
+        voices, people = _voices_of_turns(turns), self.contents.people
         unnamed = list(voices)
         if corrections:
             local = local_labels(set(voices)) - people.keys()
             unnamed = [label for label in voices if label in local]
+        voiceprints, library_names = self._listen(audio, voices, unnamed)
 
-        def listen(label: str) -> tuple[Voiceprint, Decision | None]:
-            clip = clip_of_voice(audio, voices[label])
-            library = self.library if label in unnamed else None
-            return self._voiceprint(audio, voices[label], clip), judge_voice(
-                library, clip, self.asked
-            )
+        links = self._linker.links(people, {label: voiceprints[label] for label in unnamed})
+        chosen = self._labeller.labels(
+            audio, unnamed, voices.keys() - unnamed, links, library_names
+        )
+        owners = {voiceprints[label]: chosen.get(label, label) for label in voices}
 
-        heard = dict(zip(voices, self.workers.map(listen, list(voices), "Embedding"), strict=True))
-        voiceprints = {label: heard[label][0] for label in unnamed}
-        links = self._linker.links(people, voiceprints) if unnamed else {}
-        names = best_for_each_name({label: heard[label][1] for label in unnamed})
-        chosen = self._labeller.labels(audio, unnamed, voices.keys() - unnamed, links, names)
-
+        stored = self.contents.recordings.get(audio.digest)
         recording = IndexedRecording(
             digest=audio.digest,
             path=stored.path if stored else audio.path.resolve(),
             seconds=audio.info.seconds,
-            turns=PackedTurns.of(relabelled(turns, chosen) if chosen else turns),
+            turns=PackedTurns.of(relabelled(turns, chosen) if chosen else turns, owners.values()),
             corrections=corrections,
             library=self._library_digest,
         )
-        owners = {voiceprint: chosen.get(label, label) for label, (voiceprint, _) in heard.items()}
         storage.append(self.file, self.contents, recording, owners)
-        for label, name in names.items():
+        # A `person N` from earlier in this call takes the name that the library has now given.
+        for label, name in library_names.items():
             if chosen[label] == links.get(label) and self._labeller.is_new_number(chosen[label]):
                 self._name(chosen[label], name)
 
-    def _voiceprint(self, audio: AudioFile, voice: Voice, clip: Clip | None) -> Voiceprint:
-        features = {}
+    def _listen(
+        self, audio: AudioFile, voices: Mapping[str, Voice], unnamed: Container[str]
+    ) -> tuple[dict[str, Voiceprint], dict[str, str]]:
+        """By label: each voice's voiceprint, and the library's names for the `unnamed` ones."""
+
+        def listen(label: str) -> tuple[Voiceprint, Decision | None]:
+            clip = clip_of_voice(audio, voices[label])
+            quality = {"seconds": voices[label].seconds}
+            voiceprint = Voiceprint(self._features(clip), quality, digests=(audio.digest,))
+            library = self.library if label in unnamed else None
+            return voiceprint, judge_if_possible(library, clip, self.strictness)
+
+        voiceprints, decisions = {}, {}
+        results = self.workers.map(listen, list(voices), "Embedding")
+        for label, (voiceprint, decision) in zip(voices, results, strict=True):
+            voiceprints[label], decisions[label] = voiceprint, decision
+        return voiceprints, best_for_each_name(decisions)
+
+    def _features(self, clip: Clip | None) -> Mapping[str, Frames]:
+        """Empty for a voice with too little speech of its own."""
         if clip is not None:
             with suppress(AudioError):
-                features = dict(
-                    self.system.extracted(self.system.voiceprint(clip, "enroll")).features
-                )
-        return Voiceprint(features, {"seconds": voice.seconds}, digests=(audio.digest,))
+                return self.system.with_all_features(
+                    self.system.voiceprint(clip, "enroll")
+                ).features
+        return {}
 
     @cached_property
     def _library_digest(self) -> str:
@@ -212,19 +231,23 @@ class Indexer:
             for name, voiceprints in self.library.voiceprints.items()
             for voiceprint in voiceprints
         ]
-        return digest([*enrolled, self.asked.false_accept] if self.asked.false_accept else enrolled)
+        return digest(
+            [*enrolled, self.strictness.false_accept] if self.strictness.false_accept else enrolled
+        )
 
     def _name_again(self, audio: AudioFile, stored: IndexedRecording) -> None:
         """A recording that is given again with another library gets names for its numbers."""
-        voices = _voices(stored.turns)
+        voices = _voices_of_turns(stored.turns)
         numbered = [label for label in voices if NUMBERED.fullmatch(label)]
 
         def judged(label: str) -> Decision | None:
-            return judge_voice(self.library, clip_of_voice(audio, voices[label]), self.asked)
+            return judge_if_possible(
+                self.library, clip_of_voice(audio, voices[label]), self.strictness
+            )
 
         decisions = dict(zip(numbered, self.workers.map(judged, numbered, "Naming"), strict=True))
-        asked = replace(stored, library=self._library_digest)
-        storage.append(self.file, self.contents, asked, self.contents.voices_in(stored.digest))
+        updated = replace(stored, library=self._library_digest)
+        storage.append(self.file, self.contents, updated, self.contents.voices_in(stored.digest))
         for label, name in best_for_each_name(decisions).items():
             self._name(label, name)
 
@@ -258,7 +281,7 @@ def _checked(audio: Recording, turns: Sequence[Turn]) -> list[Turn]:
     return [replace(turn, speaker=composed(turn.speaker).strip()) for turn in turns]
 
 
-def _voices(turns: Iterable[Turn]) -> dict[str, Voice]:
+def _voices_of_turns(turns: Iterable[Turn]) -> dict[str, Voice]:
     """By label. Someone who is on both sides of a call is taken from the side with more of them."""
     speaking = {key: merged(times) for key, times in times_by_speaker(turns).items()}
     voices: dict[str, Voice] = {}

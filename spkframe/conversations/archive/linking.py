@@ -7,6 +7,7 @@ from spkframe.data.decision import Strictness, decide
 from spkframe.data.voiceprint import Voiceprint, VoiceprintsByName
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.gallery import TooFewModels
+from spkframe.voices.judging import best_for_each_name
 from spkframe.voices.people import People
 
 MODEL_VOICES = 10
@@ -22,13 +23,15 @@ def model_voices(voiceprints: Sequence[Voiceprint]) -> tuple[Voiceprint, ...]:
 class Linker:
     enrolled: People
     """They are kept from one recording to the next, so only those who change are enrolled again."""
-    asked: Strictness
+    strictness: Strictness
 
     def links(self, people: VoiceprintsByName, voices: Mapping[str, Voiceprint]) -> dict[str, str]:
         """From the labels of one recording's voices to the people whom they are.
 
         A voice can only be its closest person, and a person only their closest voice.
         """
+        if not voices:
+            return {}
         models = {name: model_voices(voiceprints) for name, voiceprints in people.items()}
         usable = {name: model for name, model in models.items() if model}
         self.enrolled, _ = self.enrolled.with_voiceprints(usable, Workers())
@@ -39,10 +42,6 @@ class Linker:
         decisions = {}
         for test, label in enumerate(voices):
             rules = self.enrolled.rules(comparison.scored_by(test))
-            decisions[label] = decide(comparison.scores[:, test], rules, self.asked)
-        links: dict[str, str] = {}
-        for label in sorted(decisions, key=lambda label: -decisions[label].score):
-            name = self.enrolled.names[decisions[label].row]
-            if decisions[label].accepted and name not in links.values():
-                links[label] = name
-        return links
+            scores = comparison.scores[:, test]
+            decisions[label] = decide(scores, rules, self.strictness, names=self.enrolled.names)
+        return best_for_each_name(decisions)

@@ -32,7 +32,7 @@ class BlockScorer:
     """Each is one pipeline's block steps, which reduce a test's blocks to a score per model."""
 
     @cached_property
-    def compare(self) -> Compare:
+    def score_batch(self) -> Compare:
         return self.model.compare(self.scorer, self.speakers)
 
     def __call__(self, tests: Sequence[Frames]) -> tuple[Floats, dict[int, str]]:
@@ -41,7 +41,7 @@ class BlockScorer:
         failures: dict[int, str] = {}
         for batch in self._batches(tests):
             try:
-                scored = [(batch, self.compare([frames for _, frames in batch]))]
+                scored = [(batch, self.score_batch([frames for _, frames in batch]))]
             except AudioError:
                 scored = list(self._one_by_one(batch, failures))
             for members, blocks in scored:
@@ -56,7 +56,7 @@ class BlockScorer:
     def stages(self, test: Frames) -> Iterator[tuple[Frames, Blocks, Blocks]]:
         """Each piece of a test, its raw blocks, and those normalized for the first reduction."""
         for frames in self.pieces(test):
-            (raw,) = self.compare([frames])
+            (raw,) = self.score_batch([frames])
             yield frames, raw, _normalized(self.reductions[0], {(): raw})
 
     def pieces(self, test: Frames) -> list[Frames]:
@@ -91,7 +91,7 @@ class BlockScorer:
         """Find which tests of a batch the scorer refuses."""
         for index, frames in batch:
             try:
-                yield [(index, frames)], self.compare([frames])
+                yield [(index, frames)], self.score_batch([frames])
             except AudioError as error:
                 failures[index] = str(error)
 

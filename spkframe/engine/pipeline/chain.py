@@ -42,13 +42,13 @@ class Chain:
 
     @cached_property
     def analyzed(self) -> int:
-        """How many steps it takes to get frames; one more than there are if that never happens."""
+        """The number of steps up to and including the analyzer. Past the end if there is none."""
         analyzers = (i + 1 for i, step in enumerate(self.steps) if isinstance(step, Analyzer))
         return next(analyzers, len(self.steps) + 1)
 
     def first(self, count: int) -> "Chain":
         chain = replace(self, steps=self.steps[:count])
-        if "keys" in vars(self):
+        if "keys" in vars(self):  # They are slow to make, and those of a prefix are known.
             vars(chain)["keys"] = self.keys[: count + 1]
         return chain
 
@@ -86,7 +86,7 @@ class Chain:
         """
         causes: list[str] = []
         parts, qualities = [], []
-        whole = self.per_take_steps()
+        first_pooled = self.per_take_steps()
         for take in takes:
             try:
                 audio = self._filtered_once(take)
@@ -94,17 +94,21 @@ class Chain:
                 causes.append(error.cause)
                 continue
             qualities.append(audio.quality)
-            parts += self._apply([take.frames(self.analyzer, audio)], self.analyzed, whole, causes)
-        parts = self._apply(parts, whole, len(self.steps), causes)
+            parts += self._apply(
+                [take.frames(self.analyzer, audio)], self.analyzed, first_pooled, causes
+            )
+        parts = self._apply(parts, first_pooled, len(self.steps), causes)
         return _joined(parts, pooled_quality(qualities), causes)
 
     def from_frames(self, frames: Frames, done: int) -> Frames:
         """Continue from the output of the first `done` steps."""
         causes: list[str] = []
-        parts, whole = [], self.per_take_steps(done)
-        for take in frames.by_take() if whole > done else [frames]:
-            parts += self._apply([take], done, whole, causes)
-        return _joined(self._apply(parts, whole, len(self.steps), causes), frames.quality, causes)
+        parts, first_pooled = [], self.per_take_steps(done)
+        for take in frames.by_take() if first_pooled > done else [frames]:
+            parts += self._apply([take], done, first_pooled, causes)
+        return _joined(
+            self._apply(parts, first_pooled, len(self.steps), causes), frames.quality, causes
+        )
 
     def _filtered_once(self, take: Take) -> Audio:
         if take.filtered is None:

@@ -22,8 +22,8 @@ from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.gallery import ChosenTrials, Gallery, quality_columns, trained_jointly
 from spkframe.engine.pipeline.normalization import Scored, system_scores
 from spkframe.engine.pipeline.scoring import Impostors, RawScores, raw_scores, with_cohort_scores
+from spkframe.engine.pipeline.shard_tasks import EnrollShard, ScoreShard, models_in
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
-from spkframe.engine.pipeline.tasks import EnrollShard, ScoreShard, models_in
 from spkframe.plugin.system import Pipeline, System, cohorts, pipelines
 
 
@@ -200,7 +200,7 @@ class SpeechOfRun:
     def speakers(self) -> Sequence[str]:
         return self.sharded.speakers
 
-    def compare(
+    def score_against(
         self, group: Sequence[Pipeline], gallery: Gallery, trials: ChosenTrials | None = None
     ) -> RawScores:
         gallery.scorer(group)  # Too few models are refused before any work.

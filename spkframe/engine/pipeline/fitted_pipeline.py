@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Literal, Self, TypeVar
 
@@ -14,12 +14,10 @@ from spkframe.engine.pipeline.chain import Chain
 from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.features import Batch
 from spkframe.engine.pipeline.gallery import Gallery, Speaker, enrolled_alone, trained_jointly
-from spkframe.engine.pipeline.normalization import Scored
 from spkframe.engine.pipeline.scoring import (
     Impostors,
     Models,
     SpeechInMemory,
-    raw_scores,
     with_cohort_scores,
 )
 from spkframe.engine.pipeline.speech import ShardedSplit
@@ -74,14 +72,14 @@ class PipelineState:
 class FittedPipeline:
     name: str
     """Of its features in a voiceprint."""
-    steps: Pipeline
+    definition: Pipeline
     seed: int
     state: PipelineState
 
     @cached_property
     def chains(self) -> dict[Purpose, Chain]:
         """From audio to a voiceprint's features."""
-        test = Chain.of(self.steps.frontend, "test", self.steps.sample_rate, self.seed)
+        test = Chain.of(self.definition.frontend, "test", self.definition.sample_rate, self.seed)
         return {"enroll": self._enrolment_chain.first(self.stored_steps), "test": test}
 
     @cached_property
@@ -112,7 +110,7 @@ class FittedPipeline:
 
     def model(self, voiceprints: Sequence[Voiceprint]) -> Arrays:
         """One person's, before any joint training. Raises `AudioError` with the cause."""
-        return enrolled_alone(self.steps.model, self.frames(voiceprints), self.seed)
+        return enrolled_alone(self.definition.model, self.frames(voiceprints), self.seed)
 
     def models(
         self,
@@ -120,8 +118,7 @@ class FittedPipeline:
         alone: Sequence[Arrays | None] | None = None,
     ) -> Models:
         """Of these speakers together. `alone` spares enrolling them again, unless that is joint."""
-        model, voices = self.steps.model, list(speakers.values())
-        speech = SpeechInMemory(list(speakers), partial(self._batch, voices))
+        model, speech = self.definition.model, self.speech(speakers)
         failures = {}
         if alone is None or model.is_joint():
             alone = []
@@ -134,7 +131,8 @@ class FittedPipeline:
         if model.is_joint():
             alone = trained_jointly(model, alone, speech.read().frames, self.seed)
         gallery = self.gallery(speakers, alone, failures)
-        return with_cohort_scores([self.steps], gallery, speech, self.state.impostors)[0]
+        (models,) = with_cohort_scores([self.definition], gallery, speech, self.state.impostors)
+        return replace(models, failures={})  # A cohort's failure says nothing of a later test.
 
     def gallery(
         self,
@@ -149,14 +147,13 @@ class FittedPipeline:
         ]
         return Gallery(list(speakers), models, quality, failures=failures)
 
-    def raw_scores(self, models: Models, tests: Sequence[Voiceprint]) -> Scored:
-        """[model, test] as they reach the first normalizer."""
-        read = partial(self._batch, [[test] for test in tests])
-        return raw_scores([self.steps], [models], SpeechInMemory(range(len(tests)), read))[0]
+    def speech(self, speakers: Mapping[Name, Sequence[Voiceprint]]) -> SpeechInMemory:
+        """Each one's voiceprints as one excerpt, ready to be scored."""
+        return SpeechInMemory(list(speakers), partial(self._batch, list(speakers.values())))
 
     @cached_property
     def _enrolment_chain(self) -> Chain:
-        return Chain.of(self.steps.frontend, "enroll", self.steps.sample_rate, self.seed)
+        return Chain.of(self.definition.frontend, "enroll", self.definition.sample_rate, self.seed)
 
     def _accepted(self, voiceprints: Sequence[Voiceprint]) -> list[Frames]:
         """The features of those that this pipeline did not refuse."""

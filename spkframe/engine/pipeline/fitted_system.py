@@ -16,13 +16,14 @@ import numpy as np
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe.data.arrays import Arrays, Floats, Ints
 from spkframe.data.frames import Frames
+from spkframe.data.scores import Scores
 from spkframe.data.voiceprint import Purpose, Voiceprint
 from spkframe.engine.pipeline.clip import Clip
 from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.fitted_pipeline import FittedPipeline, PipelineState
 from spkframe.engine.pipeline.gallery import NoModels
 from spkframe.engine.pipeline.normalization import Scored, system_scores
-from spkframe.engine.pipeline.scoring import Models
+from spkframe.engine.pipeline.scoring import Models, raw_scores
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.steps import ScoreNormalizer, SpeechDetector
 from spkframe.plugin.system import Fusion, Pipeline, System, calibrator, pipelines
@@ -36,27 +37,33 @@ made from the test itself would mislead it."""
 class Alternative:
     """A part of a system that can score a trial by itself. Most systems are their only one."""
 
-    steps: System
+    definition: System
     pipelines: Sequence[FittedPipeline]
     calibrator: ScoreNormalizer | None
     """The step that makes its scores log-likelihood ratios, if they are."""
-    matches_bands: bool
-    """Whether it is made for trials whose two sides differ in bandwidth. That is taken to hold for
-    what a system falls back on, and for all of a calibrated system that falls back."""
-    moves_everyone: bool
-    """Whether it scores a test against everyone, as soon as one person needs it."""
+    handles_mixed_bandwidth: bool
+    """Whether it may compare wide-band speech with narrow. That is taken to hold for whatever a
+    system falls back on, and for every part of a calibrated system that falls back."""
+    rescores_everyone: bool
+    """Whether it scores a test against all speakers as soon as one of them needs it. Uncalibrated
+    scores from two alternatives could not be compared."""
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """Some models' scores on some tests."""
 
-    scores: Floats
-    """[model, test] with NaN where the two could not be compared."""
+    full: Scores
+    """With all that a later normalizer would need."""
     cause: str
     """Of the first failure."""
     _alternatives: Sequence[Alternative]
     _scored_by: Ints | int = 0
+
+    @property
+    def scores(self) -> Floats:
+        """[model, test] with NaN where the two could not be compared."""
+        return self.full.values
 
     def scored_by(self, test: int) -> list[Alternative]:
         """[model] what gave each of this test's scores."""
@@ -72,8 +79,8 @@ class Comparison:
 
 @dataclass(frozen=True, eq=False)
 class FittedSystem:
-    steps: System
-    """With what they have learned."""
+    definition: System
+    """Its steps, with what they have learned."""
     seed: int
     states: Mapping[str, PipelineState]
     """For each pipeline in order, under the name of its features."""
@@ -99,21 +106,21 @@ class FittedSystem:
 
     @cached_property
     def pipelines(self) -> dict[str, FittedPipeline]:
-        named = zip(self.states.items(), pipelines(self.steps), strict=True)
+        named = zip(self.states.items(), pipelines(self.definition), strict=True)
         return {name: FittedPipeline(name, part, self.seed, state) for (name, state), part in named}
 
     @cached_property
     def alternatives(self) -> list[Alternative]:
         """In the order in which they are tried."""
-        steps = self.steps
+        steps = self.definition
         parts = steps.parts if isinstance(steps, Fusion) and steps.fallback else (steps,)
         return [
             Alternative(
                 part,
                 [self._fitted(pipeline) for pipeline in pipelines(part)],
                 calibrator(steps if steps.normalizers else part),
-                matches_bands=number > 0 or (len(parts) > 1 and self.is_calibrated),
-                moves_everyone=number > 0 and not self.is_calibrated,
+                handles_mixed_bandwidth=number > 0 or (len(parts) > 1 and self.is_calibrated),
+                rescores_everyone=number > 0 and not self.is_calibrated,
             )
             for number, part in enumerate(parts)
         ]
@@ -125,48 +132,53 @@ class FittedSystem:
 
     @cached_property
     def is_calibrated(self) -> bool:
-        return calibrator(self.steps) is not None
+        return calibrator(self.definition) is not None
 
     @cached_property
     def detector(self) -> SpeechDetector | None:
-        return next((step for step in self.steps.steps if isinstance(step, SpeechDetector)), None)
+        return next(
+            (step for step in self.definition.steps if isinstance(step, SpeechDetector)), None
+        )
 
     def usual_threshold(self, speakers: int) -> float | None:
         """The ratio above which one of so many people is named. None without a calibration."""
-        step = calibrator(self.steps)
+        step = calibrator(self.definition)
         return None if step is None else step.threshold(speakers)
 
-    def voiceprint(self, clip: Clip, purpose: Purpose) -> Voiceprint:
-        """Each pipeline's features are extracted from the clip when a comparison needs them."""
+    def voiceprint(
+        self, clip: Clip, purpose: Purpose, in_use: Container[str] | None = None
+    ) -> Voiceprint:
+        """Runs the frontends of the first alternative that accepts the clip, networks included.
+
+        The others run later, and only if a comparison needs them. So does any pipeline that is not
+        `in_use`. Raises `AudioError` if no alternative accepts the clip.
+        """
 
         def extract(name: str) -> Frames:
             return clip.frames(self.pipelines[name].chains[purpose])
 
-        return Voiceprint({}, purpose=purpose, extract=extract)
+        features: dict[str, Frames] = {}
+        refusal = None
+        for name, pipeline in self.pipelines.items():
+            if (in_use is None or name in in_use) and not self._is_enough(features):
+                try:
+                    features[name] = clip.frames(pipeline.chains[purpose])
+                except AudioError as error:
+                    refusal = error
+        if refusal and not self._is_enough(features):
+            raise refusal
+        return Voiceprint(features, purpose=purpose, extract=extract)
 
-    def extracted(self, voiceprint: Voiceprint, *, sparingly: bool = False) -> Voiceprint:
-        """With its features, and without the audio. Raises `AudioError` if they are of no use.
-
-        `sparingly` stops as soon as there are enough to compare it with speech like its own.
-        """
+    def with_all_features(self, voiceprint: Voiceprint) -> Voiceprint:
+        """As it is stored: from every pipeline that accepts it, and without its audio."""
         features = {}
         for name in self.pipelines:
-            try:
+            with suppress(AudioError):
                 features[name] = voiceprint.frames(name)
-            except AudioError as error:
-                refusal = error
-            if sparingly and self._is_enough(features):
-                break
-        if not self._is_enough(features):
-            raise refusal
         return replace(voiceprint, features=features, extract=None)
 
-    def prepared(self, voiceprint: Voiceprint) -> Voiceprint:
-        """As `extracted` sparingly, but it keeps the audio in case a comparison needs more."""
-        return replace(self.extracted(voiceprint, sparingly=True), extract=voiceprint.extract)
-
-    def as_test(self, voiceprints: Sequence[Voiceprint]) -> Voiceprint:
-        """One person's enrolments, joined into one test."""
+    def joined_as_test(self, voiceprints: Sequence[Voiceprint]) -> Voiceprint:
+        """One person's enrolments, as one test."""
         extract = cache(lambda name: self.pipelines[name].frames(voiceprints))
         return Voiceprint({}, purpose="test", extract=extract)
 
@@ -182,29 +194,27 @@ class FittedSystem:
             raise refusal
         return models
 
-    def scored(
+    def compare(
         self,
         models: Callable[[str], Models],
         tests: Sequence[Voiceprint],
-        steps: System,
+        part: System | None = None,
         stop: int | None = None,
-    ) -> Scored:
-        """By the system's `steps` or a part of them, after the first `stop` of their normalizers.
+    ) -> Comparison:
+        """Models that have been made, such as a library's, on some tests.
 
-        `models` gives a pipeline's, by name.
+        `models` gives a pipeline's, by name. `part` of the system takes the place of the whole,
+        and `stop` is how many of its normalizers run.
         """
 
-        def raw_scores(part: Pipeline) -> Scored:
-            pipeline = self._fitted(part)
-            return pipeline.raw_scores(models(pipeline.name), tests)
+        def score_pipeline(definition: Pipeline) -> Scored:
+            pipeline = self._fitted(definition)
+            speech = pipeline.speech(dict(enumerate([test] for test in tests)))
+            return raw_scores([definition], [models(pipeline.name)], speech)[0]
 
-        return system_scores(steps, raw_scores, stop)
-
-    def compare(self, models: Callable[[str], Models], tests: Sequence[Voiceprint]) -> Comparison:
-        """Models that have been made, such as a library's, on some tests."""
-        scored = self.scored(models, tests, self.steps)
+        scored = system_scores(part or self.definition, score_pipeline, stop)
         cause = next(iter(scored.failures.values()), "it could not be scored")
-        return Comparison(scored.scores.values, cause, self.alternatives, scored.scored_by)
+        return Comparison(scored.scores, cause, self.alternatives, scored.scored_by)
 
     def compare_directly(
         self, voices: Sequence[Sequence[Voiceprint]], tests: Sequence[Voiceprint]
@@ -217,8 +227,8 @@ class FittedSystem:
             causes.extend(made.gallery.failures.values())
             return made
 
-        missing = np.full((len(voices), len(tests)), np.nan, np.float32)
-        if not missing.size:
+        missing = Scores.matrix(np.full((len(voices), len(tests)), np.nan, np.float32))
+        if not voices or not tests:
             return Comparison(missing, "there is nothing to compare", self.alternatives)
         try:
             return self.compare(models, tests)
@@ -235,7 +245,7 @@ class FittedSystem:
 
         With `apart`, no score depends on any voiceprint but its own two.
         """
-        voices = [self.as_test([voiceprint]) for voiceprint in voiceprints]
+        voices = [self.joined_as_test([voiceprint]) for voiceprint in voiceprints]
         one_way = None
         if apart:
             one_way = self._one_model_at_a_time(voices)
@@ -244,17 +254,17 @@ class FittedSystem:
                 one_way = self._one_model_at_a_time(voices)
         if one_way is None:
             one_way = self.compare_directly([[voice] for voice in voices], voices)
-        return replace(one_way, scores=(one_way.scores + one_way.scores.T) / 2)
+        return replace(one_way, full=Scores.matrix((one_way.scores + one_way.scores.T) / 2))
 
     def _one_model_at_a_time(self, voices: Sequence[Voiceprint]) -> Comparison:
         rows = [self.compare_directly([[voice]], voices) for voice in voices]
         first_failed = next((row for row in rows if np.isnan(row.scores).any()), rows[0])
         scored_by = [np.broadcast_to(row._scored_by, row.scores.shape) for row in rows]
-        scores = np.vstack([row.scores for row in rows])
+        scores = Scores.matrix(np.vstack([row.scores for row in rows]))
         return Comparison(scores, first_failed.cause, self.alternatives, np.vstack(scored_by))
 
     def _fitted(self, part: Pipeline) -> FittedPipeline:
-        return next(pipeline for pipeline in self.pipelines.values() if pipeline.steps is part)
+        return next(pipeline for pipeline in self.pipelines.values() if pipeline.definition is part)
 
     def _is_enough(self, names: Container[str]) -> bool:
         """Whether the pipelines of these names make up one of the alternatives."""

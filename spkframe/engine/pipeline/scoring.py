@@ -52,7 +52,7 @@ class Speech(Protocol):
     def speakers(self) -> Sequence[Speaker]:
         """Of each excerpt."""
 
-    def compare(
+    def score_against(
         self, group: Sequence[Pipeline], gallery: Gallery, trials: ChosenTrials | None = None
     ) -> RawScores:
         """The gallery's models on this speech, before any normalizer."""
@@ -66,7 +66,7 @@ class SpeechInMemory:
     read: Callable[[], Batch] = Batch
     """It is called only if they are scored, since it may have to run a network."""
 
-    def compare(
+    def score_against(
         self, group: Sequence[Pipeline], gallery: Gallery, trials: ChosenTrials | None = None
     ) -> RawScores:
         gallery.scorer(group)  # Too few models are refused before any work.
@@ -123,7 +123,7 @@ def with_cohort_scores(
         if heard == "tests" or not asking:
             continue
         with suppress(TooFewModels):  # It is reported when a test is scored.
-            raw = speech[heard].compare(list(asking.values()), galleries[modelled])
+            raw = speech[heard].score_against(list(asking.values()), galleries[modelled])
             for index, values in zip(asking, raw.values, strict=True):
                 scores[index][f"{modelled} on {heard}"] = values
                 failures[index] |= raw.failures
@@ -138,11 +138,11 @@ def raw_scores(
 ) -> list[Scored]:
     """For each pipeline, with its `models`: the scores that reach its first normalizer."""
     shared = models[0]
-    raw = tests.compare(group, shared.gallery, trials)
+    raw = tests.score_against(group, shared.gallery, trials)
     cohort_scores = [_known_cohorts(*pair) for pair in zip(group, models, strict=True)]
     failures = [dict(of_pipeline.failures) for of_pipeline in models]
     if asking := _asking_for(Cohort.BACKGROUND_MODELS, group):
-        on_cohort = tests.compare(list(asking.values()), shared.impostors.gallery)
+        on_cohort = tests.score_against(list(asking.values()), shared.impostors.gallery)
         members = shared.speaker_numbers["cohort"]
         for index, values in zip(asking, on_cohort.values, strict=True):
             cohort_scores[index][Cohort.BACKGROUND_MODELS] = CohortScores(values, members)

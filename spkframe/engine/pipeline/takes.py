@@ -29,7 +29,7 @@ class SilenceError(AudioError):
 
 
 @dataclass(frozen=True, eq=False)
-class Stretch:
+class _Decoded:
     """Unbroken samples of one recording."""
 
     recording: Recording
@@ -52,6 +52,8 @@ class Piece:
 
 @dataclass(frozen=True, eq=False)
 class Take:
+    """Neighbouring spans of one session, joined: what the frontend sees at one time."""
+
     audio: Audio
     pieces: Sequence[Piece]
     offset: float
@@ -135,20 +137,20 @@ def read_takes(
     """`failed` gets the index of each span whose recording is unusable, and the rest go on."""
     offset, index = 0.0, 0
     for group in take_groups(spans):
-        for stretches in _up_to_limit(_stretches(decoder, spans, group, rate, failed), rate):
-            audio, pieces = _join(stretches, rate)
+        for decoded in _up_to_limit(_decoded_spans(decoder, spans, group, rate, failed), rate):
+            audio, pieces = _join(decoded, rate)
             if pieces:
                 yield Take(audio, pieces, offset, index, decoder)
             offset, index = offset + audio.seconds, index + 1
 
 
-def _stretches(
+def _decoded_spans(
     decoder: Decoder,
     spans: Sequence[Span],
     group: list[int],
     rate: int,
     failed: Callable[[int, AudioError], None],
-) -> Iterator[Stretch]:
+) -> Iterator[_Decoded]:
     # Spans that follow each other in one recording are read in one pass.
     passes = [[group[0]]]
     for before, index in pairwise(group):
@@ -164,7 +166,7 @@ def _stretches(
             failed(indices[0], error)
 
 
-def _read_in_order(decoder: Decoder, spans: list[Span], rate: int) -> Iterator[Stretch]:
+def _read_in_order(decoder: Decoder, spans: list[Span], rate: int) -> Iterator[_Decoded]:
     recording = spans[0].recording
     if (seconds := recording.info.seconds) < MIN_RECORDING_SECONDS:
         raise AudioError(f"too short to judge ({seconds * 1000:.0f} ms)", recording)
@@ -181,37 +183,37 @@ def _read_in_order(decoder: Decoder, spans: list[Span], rate: int) -> Iterator[S
     ):
         sound = len(samples) > 0 and bool(np.ptp(samples) > SILENT_RANGE)
         has_sound |= sound
-        yield Stretch(recording, start, samples if sound else np.zeros_like(samples))
+        yield _Decoded(recording, start, samples if sound else np.zeros_like(samples))
     length = sum(end - start for start, end in intervals)
     if not has_sound and length >= min(MAX_PAUSE_SECONDS, seconds / 2):
         raise SilenceError("silent", recording)
 
 
-def _up_to_limit(stretches: Iterator[Stretch], rate: int) -> Iterator[list[Stretch]]:
-    group: list[Stretch] = []
+def _up_to_limit(decoded: Iterator[_Decoded], rate: int) -> Iterator[list[_Decoded]]:
+    group: list[_Decoded] = []
     length = 0
-    for stretch in stretches:
-        if group and length + len(stretch.samples) > MAX_TAKE_SECONDS * rate:
+    for span_audio in decoded:
+        if group and length + len(span_audio.samples) > MAX_TAKE_SECONDS * rate:
             yield group
             group, length = [], 0
-        group.append(stretch)
-        length += len(stretch.samples)
+        group.append(span_audio)
+        length += len(span_audio.samples)
     if group:
         yield group
 
 
-def _join(stretches: list[Stretch], rate: int) -> tuple[Audio, list[Piece]]:
-    joined = np.zeros(sum(len(stretch.samples) for stretch in stretches), np.float32)
+def _join(decoded: list[_Decoded], rate: int) -> tuple[Audio, list[Piece]]:
+    joined = np.zeros(sum(len(span_audio.samples) for span_audio in decoded), np.float32)
     pieces: list[Piece] = []
     position = 0
-    for recording, group in groupby(stretches, lambda stretch: stretch.recording):
+    for recording, group in groupby(decoded, lambda span_audio: span_audio.recording):
         sounds = []
-        for stretch in group:
-            for first, last in _ranges_with_sound(stretch.samples, rate):
-                start = stretch.start + first / rate
+        for span_audio in group:
+            for first, last in _ranges_with_sound(span_audio.samples, rate):
+                start = span_audio.start + first / rate
                 pieces.append(Piece(position + first, position + last, recording, start))
-                sounds.append((position + first, stretch.samples[first:last]))
-            position += len(stretch.samples)
+                sounds.append((position + first, span_audio.samples[first:last]))
+            position += len(span_audio.samples)
         if sounds:
             dc = sum(float(part.sum()) for _, part in sounds) / sum(len(p) for _, p in sounds)
             for first, part in sounds:

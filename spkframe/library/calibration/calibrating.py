@@ -75,11 +75,11 @@ def calibrated(
     before, after = outcomes["before"].performance(), outcomes["after"].performance()
     is_better = sum(astuple(after)) < sum(astuple(before)) and after.cllr <= USELESS_CLLR
 
-    notes = [*speech.notes, *_notes_on_fit(people.system.steps, parts, speakers, after)]
+    notes = [*speech.notes, *_notes_on_fit(people.system.definition, parts, speakers, after)]
     if is_better:
         refitted = [part.fitted(part.used) for part in parts]
         people = with_calibration(
-            people, _with_last_steps(people.system.steps, refitted), corpus.name
+            people, _with_last_steps(people.system.definition, refitted), corpus.name
         )
     return people, Calibration(
         population=corpus.name,
@@ -97,23 +97,22 @@ def calibrated(
 def with_calibration(people: People, steps: System, population: str) -> People:
     """`steps` differ only in their calibration, so the people's models still hold."""
     about = replace(people.about, population=population)
-    return replace(people, system=replace(people.system, steps=steps, about=about))
+    return replace(people, system=replace(people.system, definition=steps, about=about))
 
 
 def _labelled_scores(
     labelled: People, speech: LabelledSpeech, speaker: Ints
 ) -> list[LabelledScores]:
     """For each of the system's calibrations."""
-    steps, tests = labelled.system.steps, list(speech.tests.values())
+    steps, tests = labelled.system.definition, list(speech.tests.values())
     originals = _calibrated_parts(with_original_calibration(steps))
     parts, unscored = [], np.ones((len(labelled.names), len(tests)), bool)
     for part, original in zip(_calibrated_parts(steps), originals, strict=True):
         first, current = _divided(part)
         try:
-            scores = labelled.system.scored(labelled.models_of, tests, part, len(first)).scores
+            scores = labelled.system.compare(labelled.models_of, tests, part, len(first)).full
         except TooFewModels:  # Such as the wide band, if every enrolment is a call.
-            rows, columns = np.arange(len(labelled.names)), np.arange(len(tests))
-            scores = Scores(np.full(unscored.shape, np.nan), rows[:, None], columns, rows)
+            scores = Scores.matrix(np.full(unscored.shape, np.nan))
         used = unscored & np.isfinite(scores.values)
         parts.append(LabelledScores(scores, used, speaker, current, _divided(original)[1]))
         unscored = unscored & ~used

@@ -61,7 +61,7 @@ def labelled_speech(people: People, corpus: Corpus, workers: Workers) -> Labelle
     def attempt(utterance: Utterance) -> Voiceprint | str:
         clip = clip_of(utterance.recording, [(utterance.start, utterance.stop)])
         try:
-            return people.system.extracted(people.system.voiceprint(clip, "enroll"))
+            return people.system.with_all_features(people.system.voiceprint(clip, "enroll"))
         except AudioError as error:
             return str(clip.blamed(error))
 

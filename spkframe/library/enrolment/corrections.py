@@ -9,6 +9,7 @@ import numpy as np
 
 from spkframe._utils.errors import AudioError
 from spkframe._utils.notes import Note
+from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
 from spkframe.data.intervals import Interval, as_pairs, total_seconds, without
 from spkframe.data.recording import Recording
@@ -124,11 +125,13 @@ def kept_intervals(
     """
     labels = [(speaker, later) for speaker, later in labels if later.shares_audio(earlier)]
     total = total_seconds(earlier.intervals)
-    for again in (later.intervals for speaker, later in labels if speaker == name):
+    for again in (
+        np.reshape(later.intervals, (-1, 2)) for speaker, later in labels if speaker == name
+    ):
         overlap = total - sum(total_seconds(_uncovered(turn, again)) for turn in earlier.intervals)
-        if overlap > min(total, total_seconds(again)) / 2:
+        if overlap > min(total, np.diff(again).sum()) / 2:
             return ()
-    labelled = [turn for _, later in labels for turn in later.intervals]
+    labelled = np.reshape([turn for _, later in labels for turn in later.intervals], (-1, 2))
     kept: list[Interval] = []
     for turn in earlier.intervals:
         pieces = _uncovered(turn, labelled)
@@ -139,5 +142,7 @@ def kept_intervals(
     return tuple(kept)
 
 
-def _uncovered(turn: Interval, others: Sequence[Interval]) -> list[Interval]:
-    return as_pairs(without(np.array([turn]), np.reshape(others, (-1, 2))))
+def _uncovered(turn: Interval, others: Floats) -> list[Interval]:
+    start, end = turn
+    overlapping = others[(others[:, 0] < end) & (others[:, 1] > start)]
+    return as_pairs(without(np.array([turn]), overlapping))

@@ -17,7 +17,8 @@ from spkframe.engine.pipeline.clip import Clip
 from spkframe.engine.pipeline.diarization.sides import speech_by_side
 from spkframe.plugin.diarization import TwoChannelRule
 from spkframe.plugin.registry import usual_step
-from spkframe.voices.hearing import clip_of, hear, main_voice
+from spkframe.voices.hearing import clip_of, hear
+from spkframe.voices.several_voices import main_voice
 from spkframe.voices.sources import on_channel, provenance_of, spans_digest
 from spkframe.voices.system import TEST_SECONDS, VoiceSystem
 from spkframe.voices.thresholds import TESTS_PER_SPEAKER
@@ -72,10 +73,7 @@ def extract_intervals(
 
 
 def _voiceprint(system: VoiceSystem, clip: Clip, digest: str, provenance: Provenance) -> Voiceprint:
-    try:
-        voiceprint = system.extracted(hear(system, clip, "enroll"))
-    except AudioError as error:
-        raise clip.blamed(error) from None
+    voiceprint = system.with_all_features(hear(system, clip, "enroll"))
     if not system.about.preferred_system:
         provenance = replace(provenance, folder="")
     tests = () if system.is_calibrated else _impostor_tests(system, clip)
@@ -86,7 +84,7 @@ def _speaking_side(
     system: VoiceSystem, recording: Recording, intervals: Sequence[Interval]
 ) -> int | None:
     """The channel of a call on which the intervals are spoken. None if it is no call."""
-    rule = system.steps.two_channel_rule or usual_step(TwoChannelRule)
+    rule = system.definition.two_channel_rule or usual_step(TwoChannelRule)
     amounts = speech_by_side(recording, intervals, rule)
     if amounts is None:
         return None
@@ -109,5 +107,7 @@ def _impostor_tests(system: VoiceSystem, clip: Clip) -> list[Voiceprint]:
     tests = []
     for piece in pieces[:: even_step(len(pieces), TESTS_PER_SPEAKER)]:
         with suppress(AudioError):
-            tests.append(system.extracted(hear(system, Clip(clip.recording, [piece]), "test")))
+            tests.append(
+                system.with_all_features(hear(system, Clip(clip.recording, [piece]), "test"))
+            )
     return tests

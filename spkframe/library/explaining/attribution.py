@@ -24,14 +24,15 @@ from spkframe.engine.pipeline.clip import Clip
 from spkframe.engine.pipeline.fitted_system import Alternative
 from spkframe.engine.pipeline.takes import Take
 from spkframe.library.explaining.ablation import Columns, by_ablation
-from spkframe.library.explanation import ROWS, TOP_HZ, Explanation
+from spkframe.library.explaining.explanation import ROWS, TOP_HZ, Explanation
 from spkframe.library.results import Identification
 from spkframe.numerics import Framing, frequency_points, log_band_powers, triangular_filters
 from spkframe.plugin.steps import BlockSelector, SpeechDetector
 from spkframe.plugin.system import Pipeline
-from spkframe.voices.hearing import for_each_voice, hear, speech_takes
-from spkframe.voices.judging import compared_band, judge, voices_to_judge
+from spkframe.voices.hearing import hear, speech_takes
+from spkframe.voices.judging import compared_band, judge
 from spkframe.voices.people import People
+from spkframe.voices.several_voices import clips_by_voice, for_each_voice
 
 PART_SECONDS = 300
 """How much is held in memory at once."""
@@ -46,18 +47,19 @@ EDGES_HZ: dict[Band, list[int]] = {
 
 
 def explain(
-    people: People, recording: Recording, asked: Strictness, workers: Workers
+    people: People, recording: Recording, strictness: Strictness, workers: Workers
 ) -> Explanation:
     """The answer is that of `identify`. The evidence covers the whole recording, turn by turn."""
-    clips = voices_to_judge(people, recording, workers.jobs)
-    judged = dict(for_each_voice(lambda c: (c, judge(people, c, asked)), clips, workers.jobs))
+    clips = clips_by_voice(people, recording, workers.jobs)
+    judged = dict(for_each_voice(lambda c: (c, judge(people, c, strictness)), clips, workers.jobs))
     decisions = list(judged.values())
     answer = Identification.of(decisions)
     names = _compared(answer)
     rows = [people.names.index(name) for name in names]
 
     # All of the recording is scored in the way that the first person's best voice was.
-    best = hear(people.system, max(judged, key=lambda clip: judged[clip].scores[rows[0]]), "test")
+    best_clip = max(judged, key=lambda clip: judged[clip].scores[rows[0]])
+    best = hear(people.system, best_clip, "test", people.pipelines_in_use)
     scored_by = people.compare([best]).scored_by(0)[rows[0]]
     edges = EDGES_HZ[compared_band(people, names[0], best, scored_by)]
     bands = np.array(list(pairwise(edges)), float)
@@ -124,19 +126,19 @@ def _mean_scores(decisions: Sequence[Decision]) -> Floats:
 
 def _speech(people: People, scored_by: Alternative, clip: Clip) -> Take:
     """The clip's one take, with its speech marked, at the highest rate that the system uses."""
-    rate = max(pipeline.steps.sample_rate for pipeline in people.system.pipelines.values())
-    detectors = (step for step in scored_by.steps.steps if isinstance(step, SpeechDetector))
+    rate = max(pipeline.definition.sample_rate for pipeline in people.system.pipelines.values())
+    detectors = (step for step in scored_by.definition.steps if isinstance(step, SpeechDetector))
     (take,) = speech_takes(clip, next(detectors, None), rate)
     return take
 
 
 def _blocks(people: People, scored_by: Alternative, clip: Clip, rows: list[int]) -> list[Columns]:
     """Empty if the score is not made of block scores."""
-    if not isinstance(scored_by.steps, Pipeline):
+    if not isinstance(scored_by.definition, Pipeline):
         return []
     (pipeline,) = scored_by.pipelines
     gallery = people.models[pipeline.name].gallery
-    scorer = gallery.scorer([pipeline.steps])
+    scorer = gallery.scorer([pipeline.definition])
     if not gallery.enrolled[rows].all():
         return []
     frames = clip.frames(pipeline.chains["test"])

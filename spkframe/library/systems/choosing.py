@@ -92,10 +92,10 @@ def _of_run(folder: Path, only: str | None, settings: Mapping[str, Any]) -> Choi
     if not learns_from(choice.system):
         return Choice(name, with_settings(choice.system, settings), choice.seed)
     kept, is_synthetic = read_system(folder, entry)
-    kept = replace(kept, steps=with_settings(kept.steps, settings))
+    kept = replace(kept, definition=with_settings(kept.definition, settings))
     if is_synthetic:
         name += SYNTHETIC
-    return Choice(name, without_channel_limit(kept.steps), kept.seed, kept)
+    return Choice(name, without_channel_limit(kept.definition), kept.seed, kept)
 
 
 def _check_takes_effect(settings: Mapping[str, Any], choice: Choice) -> None:
@@ -147,7 +147,7 @@ def fitted(
         # The background may hold enrolled voices too, so nothing reaches the shared cache.
         driver = Driver(MemoryStore(), workers, choice.seed)
         system = VoiceSystem.with_background(Fitter(driver, split).fit(steps), driver, split)
-    return replace(system, about=About(name, widest_band(system.steps)))
+    return replace(system, about=About(name, widest_band(system.definition)))
 
 
 def _background_split(corpus: Corpus, speakers: int, seed: int, *, tuning: bool) -> ShardedSplit:

@@ -17,6 +17,7 @@ from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.channels import without_channel_limit
 from spkframe.library.systems.choosing import Choice, RecipeLike, choose, corpus_digest, fitted
 from spkframe.library.systems.settings import need_no_recipe, with_settings
+from spkframe.plugin.people import LiveRule
 from spkframe.plugin.registry import registry
 from spkframe.plugin.system import System, learns_from, with_original_calibration
 from spkframe.recipe.stored import describe, ready_systems
@@ -43,6 +44,13 @@ class SystemRequest:
         )
         self._given_corpus = corpus if learns else None
 
+    @property
+    def live_rule(self) -> LiveRule | None:
+        """The one that a new library would name."""
+        if self._choice is None and not self._settings:
+            return None
+        return (self._choice or choose(None, None, self._settings)).system.live_rule
+
     def new_system(
         self, speakers: int, workers: Workers, enrolling: Iterable[Recording], *, best_only: bool
     ) -> VoiceSystem:
@@ -62,7 +70,7 @@ class SystemRequest:
         """Refuses options that ask for another system. Gives a note if that is uncertain."""
         about = held.about
         if self._choice is None:
-            if with_settings(held.steps, self._settings) != held.steps:
+            if with_settings(held.definition, self._settings) != held.definition:
                 cause = (
                     "it has other steps than --set asks for, such as another segmenter or clusterer"
                 )
@@ -86,7 +94,9 @@ class SystemRequest:
         return load_corpus(given) if isinstance(given, str | Path) else given
 
     def _is_same_system(self, choice: Choice, held: VoiceSystem) -> bool:
-        steps = with_original_calibration(held.steps) if held.about.population else held.steps
+        steps = (
+            with_original_calibration(held.definition) if held.about.population else held.definition
+        )
         if "seed" in self._settings and choice.seed != held.seed:
             return False
         if choice.from_run and _learned(choice.system) != _learned(steps):

@@ -68,14 +68,14 @@ class StoredPeople:
         """The models are dropped, so nothing stays of anyone removed. `opened` makes them again."""
         return replace(self, voiceprints=voiceprints, models=NO_MODELS)
 
-    def opened(self, path: Path, *, trusted: bool) -> People:
+    def opened(self, path: Path, *, trusted: bool, jobs: int | None) -> People:
         """Unless the file at `path` is `trusted`, its steps may name no other file."""
         system, meta = unpack_system(self.system, path, trusted=trusted), self.models.meta
         thresholds = [Thresholds(*pair) if pair else None for pair in meta["thresholds"]]
         if not meta["unfitted"]:
             models = _unpack_models(self.models, system, self.voiceprints)
             return People(system, self.voiceprints, models, meta["labels"], thresholds)
-        with local_workers() as workers:
+        with local_workers(jobs) as workers:
             people, failures = People(system).with_voiceprints(self.voiceprints, workers)
         for name, cause in failures.items():
             raise SpkframeError(
@@ -95,7 +95,7 @@ def _part(document: Document, keys: Sequence[str], kinds: Sequence[str], *shared
 
 def pack_system(system: VoiceSystem) -> Document:
     """Its steps with what they have learned, and its cohorts of background speakers."""
-    steps, lists, parts = pack_steps(system.steps), PackedLists(), []
+    steps, lists, parts = pack_steps(system.definition), PackedLists(), []
     lists.put("state", steps.arrays)
     for number, pipeline in enumerate(system.pipelines.values()):
         state, cohort = pipeline.state, pipeline.state.background_models

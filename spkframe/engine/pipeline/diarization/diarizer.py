@@ -32,8 +32,6 @@ from spkframe.plugin.system import System
 
 BRIDGED_SECONDS = 0.5
 """A shorter pause between two stretches of one voice is part of the turn."""
-SHORTEST_SPLIT_SECONDS = 8.0
-"""In `identify` and `enroll`, a shorter recording always counts as one voice."""
 FINER_VOICE_SECONDS = 2.0
 """A voice that only a grouping without caution finds is left out if it speaks less."""
 LEAST_EMBEDDED_SHARE = 0.5
@@ -59,7 +57,7 @@ class Voice:
 
 
 @dataclass(frozen=True)
-class Voices:
+class DiarizedVoices:
     voices: Sequence[Voice]
     """In the order in which they first speak."""
     next_best_count: int | None = None
@@ -72,10 +70,10 @@ class Voices:
 
 @dataclass(frozen=True, eq=False)
 class Diarizer:
-    """`embed` does the slow part for each side, and `voices` sorts its stretches."""
+    """`embed` does the slow part for each side, and `cluster` sorts its stretches."""
 
-    embedder: FittedSystem
-    """A system that gives embeddings."""
+    system: FittedSystem
+    """It gives embeddings."""
     segmenter: Segmenter
     clusterer: Clusterer
     two_channel_rule: TwoChannelRule
@@ -83,18 +81,18 @@ class Diarizer:
     """Whether splitting one person would do more harm than joining two, as in `identify`."""
 
     @classmethod
-    def of(cls, embedder: FittedSystem, system: System, *, cautious: bool = False) -> "Diarizer":
-        """With the steps that `system` names, or else the usual ones."""
+    def of(cls, system: FittedSystem, chosen: System, *, cautious: bool = False) -> "Diarizer":
+        """With the embeddings of `system`, and the steps that `chosen` names or the usual ones."""
         # The scores of a system without networks must not depend on which are on the machine.
-        networks = not cautious or _has_network(system)
-        segmenter = system.segmenter or usual_step(Segmenter, networks=networks)
-        clusterer = system.clusterer or usual_step(Clusterer)
-        rule = system.two_channel_rule or usual_step(TwoChannelRule)
-        return cls(embedder, segmenter, clusterer, rule, cautious)
+        networks = not cautious or _has_network(chosen)
+        segmenter = chosen.segmenter or usual_step(Segmenter, networks=networks)
+        clusterer = chosen.clusterer or usual_step(Clusterer)
+        rule = chosen.two_channel_rule or usual_step(TwoChannelRule)
+        return cls(system, segmenter, clusterer, rule, cautious)
 
     @cached_property
     def _embedders(self) -> list[SpanEmbedder]:
-        return SpanEmbedder.all_of(self.embedder)
+        return SpanEmbedder.all_of(self.system)
 
     @cached_property
     def _detector(self) -> SpeechDetector:
@@ -111,15 +109,15 @@ class Diarizer:
 
     @property
     def key(self) -> str:
-        """Covers all that `voices` depends on too."""
-        scoring = system_key(self.embedder.steps)
+        """Covers all that `cluster` depends on too."""
+        scoring = system_key(self.system.definition)
         return digest(self.embedding_key, scoring, step_key(self.clusterer), self.cautious)
 
     def diarize(
         self, recording: Recording, workers: Workers, count: SpeakerCount = ANY_NUMBER
-    ) -> Voices:
+    ) -> DiarizedVoices:
         apart = sides(recording, self.two_channel_rule) if count.most > 1 else [Side(recording)]
-        return self.voices([self.embed(side, workers) for side in apart], count)
+        return self.cluster([self.embed(side, workers) for side in apart], count)
 
     def embed(
         self, side: Side, workers: Workers, true_turns: Floats | None = None
@@ -127,31 +125,31 @@ class Diarizer:
         """Only an oracle sees `true_turns` [turn, 2] s."""
         return self._finder(side, true_turns)(workers)
 
-    def voices(
+    def cluster(
         self, embedded: Sequence[EmbeddedStretches], count: SpeakerCount = ANY_NUMBER
-    ) -> Voices:
+    ) -> DiarizedVoices:
         """`count` is of all sides together. With too little speech, there may be fewer."""
-        spoken = [side for side in embedded if len(side.times)]
+        spoken = [stretches for stretches in embedded if len(stretches.times)]
         if not spoken:
-            return Voices((), cause=embedded[0].cause)
-        speeches = [self._speech(side) for side in spoken]
+            return DiarizedVoices((), cause=embedded[0].cause)
+        speeches = [self._speech(stretches) for stretches in spoken]
         labels = self._labels(speeches, count)
         voices = []
-        for side, side_labels in zip(spoken, labels, strict=True):
-            voices += _voices(side, side_labels)
+        for stretches, speakers in zip(spoken, labels, strict=True):
+            voices += _voices(stretches, speakers)
         voices.sort(key=lambda voice: voice.intervals[0])
         if count.most > 1 and (warning := self._embedding_warning(spoken)):
-            return Voices(voices, warning=warning)
+            return DiarizedVoices(voices, warning=warning)
         if count.fewest == count.most or self.cautious:
-            return Voices(voices)
-        for speech, side_labels in zip(speeches, labels, strict=True):
-            if len(speech) > 1 and (other := self.clusterer.next_best_count(speech, side_labels)):
-                total = len(voices) - _people_in(side_labels) + other
+            return DiarizedVoices(voices)
+        for speech, speakers in zip(speeches, labels, strict=True):
+            if len(speech) > 1 and (other := self.clusterer.next_best_count(speech, speakers)):
+                total = len(voices) - _people_in(speakers) + other
                 if count.fewest <= total <= count.most:
-                    return Voices(voices, total)
-        return Voices(voices)
+                    return DiarizedVoices(voices, total)
+        return DiarizedVoices(voices)
 
-    def distinct_voices(
+    def groupings(
         self, clip: Clip, workers: Workers, *, with_finer: bool = False
     ) -> list[Grouping]:
         """One grouping of the clip's whole recording, in which a lone voice gets all of it.
@@ -159,18 +157,16 @@ class Diarizer:
         `with_finer` adds the grouping that is found without caution, if that has more voices.
         """
         whole: Grouping = [[(0.0, clip.recording.info.seconds)]]
-        if clip.recording.info.seconds < SHORTEST_SPLIT_SECONDS:
-            return [whole]
-        side = self._finder(Side(clip.recording))(workers, clip)
-        heard = self.voices([side])
+        stretches = self._finder(Side(clip.recording))(workers, clip)
+        heard = self.cluster([stretches])
         if heard.warning:
             wording = "Note: several voices in a recording may go unnoticed. {warning}"
             tell_once(Note("voices_unnoticed", wording, warning=heard.warning))
         grouping = _as_grouping(heard.voices)
         groupings = [grouping if len(grouping) > 1 else whole]
         if with_finer and grouping:
-            speech = replace(self._speech(side), cautious=False)
-            voices = _voices(side, clustered(self.clusterer, speech, ANY_NUMBER))
+            speech = replace(self._speech(stretches), cautious=False)
+            voices = _voices(stretches, clustered(self.clusterer, speech, ANY_NUMBER))
             finer = _as_grouping([v for v in voices if v.seconds >= FINER_VOICE_SECONDS])
             if len(finer) > len(grouping):
                 groupings.append(finer)
@@ -201,10 +197,10 @@ class Diarizer:
         ]
 
     def _embedding_warning(self, spoken: Sequence[EmbeddedStretches]) -> Note | None:
-        embedded = sum(np.diff(side.times[side.embedded]).sum() for side in spoken)
-        share = embedded / sum(np.diff(side.times).sum() for side in spoken)
+        embedded = sum(np.diff(stretches.times[stretches.embedded]).sum() for stretches in spoken)
+        share = embedded / sum(np.diff(stretches.times).sum() for stretches in spoken)
         # A lone stretch is one voice, with or without an embedding.
-        if share >= LEAST_EMBEDDED_SHARE or all(len(side.times) == 1 for side in spoken):
+        if share >= LEAST_EMBEDDED_SHARE or all(len(stretches.times) == 1 for stretches in spoken):
             return None
         return Note(
             "little_embedded",
@@ -214,38 +210,38 @@ class Diarizer:
             segmenter=self.segmenter.name,
         )
 
-    def _speech(self, side: EmbeddedStretches) -> EmbeddedSpeech:
+    def _speech(self, stretches: EmbeddedStretches) -> EmbeddedSpeech:
         """What the clusterer sees: the stretches that have an embedding."""
         from scipy.sparse import csr_array
 
-        size, rows = len(side.times), side.embedded
-        one, other = side.links[:, :2].astype(int).T
-        upper = csr_array((side.links[:, 2].astype(np.float32), (one, other)), (size, size))
-        can_score = self._embedders[side.embedder].can_score_means
+        size, rows = len(stretches.times), stretches.embedded
+        one, other = stretches.links[:, :2].astype(int).T
+        upper = csr_array((stretches.links[:, 2].astype(np.float32), (one, other)), (size, size))
+        can_score = self._embedders[stretches.embedder_index].can_score_means
         return EmbeddedSpeech(
-            vectors=side.vectors.astype(np.float32),
-            seconds=side.seconds,
-            times=side.times[rows],
+            vectors=stretches.vectors.astype(np.float32),
+            seconds=stretches.seconds,
+            times=stretches.times[rows],
             links=(upper + upper.T).tocsr()[rows][:, rows],
-            scores=partial(self._cluster_scores, side) if can_score else None,
-            threshold=self.embedder.usual_threshold(1),
+            scores=partial(self._cluster_scores, stretches) if can_score else None,
+            threshold=self.system.usual_threshold(1),
             cautious=self.cautious,
         )
 
-    def _cluster_scores(self, side: EmbeddedStretches, clusters: Sequence[Ints]) -> Floats:
+    def _cluster_scores(self, stretches: EmbeddedStretches, clusters: Sequence[Ints]) -> Floats:
         """[cluster, cluster] from a voiceprint of each one's mean embedding."""
-        voiceprints = []
+        embedder, voiceprints = self._embedders[stretches.embedder_index], []
+        # A stretch's vector has a part from each pipeline.
+        part_starts = np.cumsum(stretches.part_dimensions[:-1], dtype=int)
         for rows in clusters:
-            seconds = np.maximum(side.seconds[rows], 0.01, dtype=np.float32)
-            # A stretch's vector has a part from each pipeline.
-            parts = np.split(seconds @ side.vectors[rows], np.cumsum(side.sizes[:-1], dtype=int))
-            means = [unit(part) * length for part, length in zip(parts, side.lengths, strict=True)]
-            quality = {**side.quality, "seconds": float(seconds.sum())}
-            voiceprints.append(self._embedders[side.embedder].voiceprint(means, quality))
-        with suppress(
-            SpkframeError
-        ):  # A system that needs other speakers has no lone pair's score.
-            return self.embedder.compare_pairs(voiceprints, apart=len(clusters) == 2).scores
+            seconds = np.maximum(stretches.seconds[rows], 0.01, dtype=np.float32)
+            parts = np.split(seconds @ stretches.vectors[rows], part_starts)
+            means = [unit(p) * norm for p, norm in zip(parts, stretches.part_norms, strict=True)]
+            quality = {**stretches.quality, "seconds": float(seconds.sum())}
+            voiceprints.append(embedder.voiceprint(means, quality))
+        # A system that needs other speakers has no score for a lone pair.
+        with suppress(SpkframeError):
+            return self.system.compare_pairs(voiceprints, apart=len(clusters) == 2).scores
         return np.full((len(clusters), len(clusters)), np.nan, np.float32)
 
 
@@ -280,28 +276,28 @@ def _people_in(labels: Ints) -> int:
     return max(len(np.unique(labels)), 1)
 
 
-def _voices(side: EmbeddedStretches, labels: Ints) -> list[Voice]:
+def _voices(stretches: EmbeddedStretches, labels: Ints) -> list[Voice]:
     """From the `labels` of the stretches that have an embedding."""
-    speakers = _labels_of_all(side, labels)
-    by_speaker = [side.times[speakers == label].round(2) for label in np.unique(speakers)]
+    speakers = _labels_of_all(stretches, labels)
+    by_speaker = [stretches.times[speakers == label].round(2) for label in np.unique(speakers)]
     turns = [merged(times, BRIDGED_SECONDS) for times in by_speaker]
     shared = overlapped(np.concatenate(turns))
     return [
-        Voice(as_pairs(times), as_pairs(without(times, shared)), side.channel)
+        Voice(as_pairs(times), as_pairs(without(times, shared)), stretches.channel)
         for times in turns
         if len(times)
     ]
 
 
-def _labels_of_all(side: EmbeddedStretches, labels: Ints) -> Ints:
+def _labels_of_all(stretches: EmbeddedStretches, labels: Ints) -> Ints:
     """[stretch] one with no embedding goes to the nearest speaker in time who is silent in it."""
-    speakers = np.zeros(len(side.times), labels.dtype)
+    speakers = np.zeros(len(stretches.times), labels.dtype)
     if not len(labels):
         return speakers
-    speakers[side.embedded] = labels
-    starts, ends = side.times[side.embedded].T
-    for stretch in np.setdiff1d(np.arange(len(side.times)), side.embedded):
-        start, end = side.times[stretch]
+    speakers[stretches.embedded] = labels
+    starts, ends = stretches.times[stretches.embedded].T
+    for stretch in np.setdiff1d(np.arange(len(stretches.times)), stretches.embedded):
+        start, end = stretches.times[stretch]
         pauses = np.maximum(starts - end, start - ends)
         speaks_meanwhile = np.isin(labels, labels[pauses < 0])
         speakers[stretch] = labels[np.where(speaks_meanwhile, np.inf, pauses).argmin()]

@@ -36,7 +36,7 @@ class SpanEmbedder:
         """One for each alternative that gives embeddings, in the order in which they are tried."""
         embedders = []
         for alternative in system.alternatives:
-            embedding = [part for part in alternative.pipelines if _embeds(part.steps)]
+            embedding = [part for part in alternative.pipelines if _embeds(part.definition)]
             is_all = len(embedding) == len(alternative.pipelines)
             is_final = all(part.stores_whole_frontend for part in embedding)
             if embedding:
@@ -75,7 +75,7 @@ class SpanEmbedder:
         features = {}
         times = np.array([[0, quality["seconds"]]])
         for pipeline, vector in zip(self.pipelines, vectors, strict=True):
-            top_hz = pipeline.steps.sample_rate / 2
+            top_hz = pipeline.definition.sample_rate / 2
             channels = Channels.spanning("embedding", len(vector), 0, top_hz)
             frames = Frames(vector[None], channels, times, np.zeros(1), quality=quality)
             features[pipeline.name] = frames

@@ -39,10 +39,11 @@ class EmbeddedStretches:
     """[vector, dimension] of length 1. They are float16, as a long recording has thousands."""
     seconds: Floats
     """[vector] of speech that nobody else overlaps."""
-    sizes: Sequence[int]
-    lengths: Sequence[float]
-    """The dimension, and the usual length, of each pipeline's part of a vector."""
-    embedder: int
+    part_dimensions: Sequence[int]
+    part_norms: Sequence[float]
+    """Of each pipeline's part of a vector. The norms are one stretch's before it was scaled, and
+    put a cluster's mean back on the scale that the scorer expects."""
+    embedder_index: int
     """Which of the system's embedders gave the vectors."""
     quality: Quality
     cause: str
@@ -110,17 +111,25 @@ class StretchFinder:
         seconds = np.zeros(len(self.embedders))
         for passage in spoken.values():
             seconds[passage.embedder] += sum(passage.seconds)
+        majority = int(seconds.argmax())
         last_needed = max(passage.embedder for passage in spoken.values())
-        for chosen in dict.fromkeys([int(seconds.argmax()), last_needed]):
-            quality = pooled_quality([p.quality for p in spoken.values() if p.embedder == chosen])
-            others = {index: p for index, p in spoken.items() if p.embedder != chosen}
-            by_start = {p.start: replace(p, quality=quality) for p in others.values()}
-            task = partial(self._embedded_again, by_start, chosen)
-            again = list(workers.map(task, self._passages(list(others)), "Listening again"))
-            if all(passage.embedder == chosen for passage in again):
-                break
+        stretches, is_whole = self._all_with(majority, spoken, workers)
+        if is_whole or majority == last_needed:
+            return stretches
+        return self._all_with(last_needed, spoken, workers)[0]
+
+    def _all_with(
+        self, embedder: int, spoken: dict[int, _Passage], workers: Workers
+    ) -> tuple[EmbeddedStretches, bool]:
+        """From this embedder, and whether it accepted every passage."""
+        quality = pooled_quality([p.quality for p in spoken.values() if p.embedder == embedder])
+        others = {index: p for index, p in spoken.items() if p.embedder != embedder}
+        by_start = {p.start: replace(p, quality=quality) for p in others.values()}
+        task = partial(self._embedded_again, by_start, embedder)
+        again = list(workers.map(task, self._passages(list(others)), "Listening again"))
         passages = spoken | dict(zip(others, again, strict=True))
-        return _joined(self.side.channel, list(passages.values()), chosen, quality, "")
+        stretches = _joined(self.side.channel, list(passages.values()), embedder, quality, "")
+        return stretches, all(passage.embedder == embedder for passage in again)
 
     @property
     def _rates(self) -> set[int]:
@@ -236,9 +245,9 @@ def _joined(
         embedded=np.array(embedded, int),
         vectors=np.array(vectors, np.float16),
         seconds=np.array(seconds),
-        sizes=[len(vector) for vector in example],
-        lengths=[float(np.linalg.norm(vector)) for vector in example],
-        embedder=embedder,
+        part_dimensions=[len(vector) for vector in example],
+        part_norms=[float(np.linalg.norm(vector)) for vector in example],
+        embedder_index=embedder,
         quality=dict(quality),
         cause=cause,
     )
