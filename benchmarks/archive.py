@@ -4,6 +4,7 @@ python benchmarks/archive.py $SPEECH [--scale 10] [--given-turns] [--calls]
 """
 
 import argparse
+import math
 import os
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import tempfile
 import time
 from collections import Counter
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, cycle, islice, product
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,10 @@ from spliced import CORPORA, RATE, on_a_line, readers, sentences, sessions, with
 from spkframe import Archive, Diarization
 from spkframe.audio import AudioFile
 from spkframe.conversations.archive import storage
+from spkframe.conversations.archive.contents import ArchiveContents, PackedTurns
 from spkframe.data.arrays import Floats, Rng
 from spkframe.data.recording import Turn
+from spkframe.voices.storage.file import ARCHIVE, VoiceFile
 
 INTERVIEWS, PEOPLE = 12, 10
 """At scale 1. A corpus may have too few people for a larger scale."""
@@ -34,36 +37,44 @@ TURN_SECONDS = 5
 
 def appearances(reader: Path, count: int, seconds: float) -> list[Floats]:
     """From the reader's sessions in turn. No sentence is used twice, so there may be fewer."""
-    sources, found = [sentences(each) for each in sessions(reader)], []
-    for number in range(count):
+    sources = [sentences(session) for session in sessions(reader)]
+    made = []
+    for source in islice(cycle(sources), count):
         samples = np.empty(0, np.float32)
-        for sentence in sources[number % len(sources)]:
-            if len(samples := np.append(samples, sentence)) >= seconds * RATE:
+        for sentence in source:
+            samples = np.append(samples, sentence)
+            if len(samples) >= seconds * RATE:
                 break
         if len(samples) >= seconds * RATE / 2:
-            found.append(samples[: round(seconds * RATE)])
-    return found
+            made.append(samples[: round(seconds * RATE)])
+    return made
 
 
 def interviews(
     people: list[Path], count: int, seconds: float, calls: bool, folder: Path, rng: Rng
 ) -> list[Diarization]:
     """Of two people each, with the true turns. With `calls`, every other one is narrow-band."""
-    times = Counter(people[number % len(people)] for number in range(2 * count))
-    waiting = [(p.name, each) for p in times for each in appearances(p, times[p], seconds)]
-    waiting, made = [waiting[index] for index in rng.permutation(len(waiting))], []
+    waiting = [
+        (reader.name, samples)
+        for reader, times in Counter(islice(cycle(people), 2 * count)).items()
+        for samples in appearances(reader, times, seconds)
+    ]
+    waiting = [waiting[index] for index in rng.permutation(len(waiting))]
+    pieces = max(1, round(seconds / TURN_SECONDS))
+    made: list[Diarization] = []
     while others := [n for n, (name, _) in enumerate(waiting) if name != waiting[-1][0]]:
-        pair, parts, turns, now = [waiting.pop(), waiting.pop(others[0])], [], [], 0.0
-        pieces = max(1, round(seconds / TURN_SECONDS))
-        for number in range(pieces):
-            for name, samples in pair:
-                piece = np.array_split(samples, pieces)[number]
-                turns.append(Turn(now, now + len(piece) / RATE, name))
-                parts += [piece, np.zeros(RATE // 2)]
-                now = turns[-1].end + 0.5
+        pair = [waiting.pop(), waiting.pop(others[0])]
+        parts, turns, now = [], [], 0.0
+        for number, (name, samples) in product(range(pieces), pair):
+            piece = np.array_split(samples, pieces)[number]
+            turns.append(Turn(now, now + len(piece) / RATE, name))
+            parts += [piece, np.zeros(RATE // 2)]
+            now = turns[-1].end + 0.5
         mix = with_noise(np.concatenate(parts), 35, rng)
-        mix = on_a_line(mix, rng) if calls and len(made) % 2 else mix
-        soundfile.write(file := folder / f"{len(made)}.wav", mix / max(1, np.abs(mix).max()), RATE)
+        if calls and len(made) % 2:
+            mix = on_a_line(mix, rng)
+        file = folder / f"{len(made)}.wav"
+        soundfile.write(file, mix / max(1, np.abs(mix).max()), RATE)
         made.append(Diarization(AudioFile(file), turns))
     return made
 
@@ -73,20 +84,20 @@ def anonymous(truth: Diarization) -> Diarization:
     return replace(truth, turns=[replace(turn, speaker=labels[turn.speaker]) for turn in truth])
 
 
-def main_label(name: str, truth: Diarization, found: Diarization) -> str:
+def main_label(name: str, truth: Diarization, indexed: Diarization) -> str:
     """The label that covers most of this person's time."""
     shared = Counter({f"unheard in {truth.recording}": 0.0})
-    for own in (turn for turn in truth if turn.speaker == name):
-        for turn in found:
-            shared[turn.speaker] += max(0, min(own.end, turn.end) - max(own.start, turn.start))
+    for true, turn in product(truth, indexed):
+        if true.speaker == name:
+            shared[turn.speaker] += max(0, min(true.end, turn.end) - max(true.start, turn.start))
     return shared.most_common(1)[0][0]
 
 
-def figures(truths: list[Diarization], found: list[Diarization]) -> list[object]:
+def figures(truths: list[Diarization], indexed: list[Diarization]) -> list[object]:
     """Interviews, people, labels, Rand index, wrong links of all made, and missed of all true."""
     voices = [
-        (name, main_label(name, truth, own))
-        for truth, own in zip(truths, found, strict=True)
+        (name, main_label(name, truth, diarization))
+        for truth, diarization in zip(truths, indexed, strict=True)
         for name in truth.speakers
     ]
     names, labels = zip(*voices, strict=True)
@@ -95,7 +106,7 @@ def figures(truths: list[Diarization], found: list[Diarization]) -> list[object]
     return [
         len(truths),
         len(set(names)),
-        len({name for each in found for name in each.speakers}),
+        len({name for diarization in indexed for name in diarization.speakers}),
         f"{adjusted_rand_score(names, labels):.2f}",
         f"{wrong} of {right + wrong}",
         f"{missed} of {right + missed}",
@@ -104,17 +115,21 @@ def figures(truths: list[Diarization], found: list[Diarization]) -> list[object]
 
 def time_find(source: Path, truth: Diarization, recordings: int = 1000) -> None:
     """The whole command, on copies of an archive's recordings with 100 turns or more each."""
-    contents, path = storage.read(source), source.with_name("large.h5")
-    held = list(contents.recordings.values())
-    copies = [replace(held[n % len(held)], digest=str(n)) for n in range(recordings)]
-    contents.recordings = {
-        each.digest: replace(each, rows=list(each.rows) * -(-100 // len(each.rows)))
-        for each in copies
-    }
-    storage.write(path, contents)
+    contents = storage.read(VoiceFile(source, ARCHIVE))
+    large = ArchiveContents(contents.stored.with_voiceprints({}), last_number=contents.last_number)
+    for number, recording in zip(range(recordings), cycle(contents.recordings.values())):
+        digest, turns = str(number), list(recording.turns)
+        repeated = PackedTurns.of(turns * math.ceil(100 / len(turns)))
+        voices = {
+            replace(voiceprint, digests=(digest,)): name
+            for voiceprint, name in contents.voices_in(recording.digest).items()
+        }
+        large.put(replace(recording, digest=digest, turns=repeated), voices)
+    path = source.with_name("large.h5")
+    storage.write(VoiceFile(path, ARCHIVE), large)
     clip = source.with_name("clip.wav")
     soundfile.write(clip, next(truth.recording.read([(truth[0].start, truth[0].end)], RATE)), RATE)
-    for kind, query in (("clip", clip), ("name", held[0].voices[0].speaker)):
+    for kind, query in (("clip", clip), ("name", next(iter(large.people)))):
         command = [sys.executable, "-m", "spkframe", "find", str(path), str(query)]
         start, used = time.perf_counter(), sum(os.times()[2:4])
         subprocess.run(command, check=True, capture_output=True)
@@ -136,15 +151,19 @@ def main() -> None:
     print("| --- " * 7 + "|")
     with tempfile.TemporaryDirectory() as temporary:
         for corpus in options.corpus or CORPORA:
-            (folder := Path(options.keep or temporary) / corpus).mkdir(parents=True)
+            folder = Path(options.keep or temporary) / corpus
+            folder.mkdir(parents=True)
             everyone, rng = readers(options.speech, corpus), np.random.default_rng(0)
             if corpus == "LibriSpeech":
-                everyone = [each for each in everyone if len(sessions(each)) > 1]
+                everyone = [reader for reader in everyone if len(sessions(reader)) > 1]
             people = [everyone[n] for n in rng.permutation(len(everyone))[: PEOPLE * options.scale]]
             seconds, count = min(options.seconds, MOST_SECONDS[corpus]), INTERVIEWS * options.scale
             truths = interviews(people, count, seconds, options.calls, folder, rng)
             archive = Archive(folder / "archive.h5")
-            archive.add(anonymous(e) if options.given_turns else e.recording.path for e in truths)
+            if options.given_turns:
+                archive.add(map(anonymous, truths))
+            else:
+                archive.add(truth.recording.path for truth in truths)
             cells = [corpus, *figures(truths, archive.diarizations())]
             print(f"| {' | '.join(map(str, cells))} |", flush=True)
         time_find(archive.path, truths[0])

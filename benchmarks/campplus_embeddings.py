@@ -60,9 +60,8 @@ def hear_all(speech: Path, kept: Path) -> list[Heard]:
     for name, job in jobs.items():
         if not (file := kept / f"{name}.pickle").exists():
             print("Embedding", name, flush=True)
-            file.write_bytes(
-                pickle.dumps(list(job(np.random.default_rng(zlib.crc32(name.encode())))))
-            )
+            rng = np.random.default_rng(zlib.crc32(name.encode()))
+            file.write_bytes(pickle.dumps(list(job(rng))))
         heard += pickle.loads(file.read_bytes())
     return heard
 
@@ -78,11 +77,11 @@ def _background(speech: Path, part: str, rng: Rng) -> Iterator[Heard]:
 
 def _enrol(speech: Path, domain: str, name: str, rng: Rng) -> Iterator[Heard]:
     for index, person in enumerate(people(speech, domain)):
-        if not len(person.enrolment) or (
-            name in HARSH and index % 3 != IN_ENROLMENTS.index(name) % 3
-        ):
+        is_skipped = name in HARSH and index % 3 != IN_ENROLMENTS.index(name) % 3
+        if is_skipped or not len(person.enrolment):
             continue
-        samples = _damaged(person.enrolment[: None if name == "none" else 15 * RATE], name, rng)
+        enrolment = person.enrolment if name == "none" else person.enrolment[: 15 * RATE]
+        samples = _damaged(enrolment, name, rng)
         for part in PARTS if name in ("none", "call") else PARTS[:1]:
             if frames := _embedded(samples, part):
                 yield Heard(domain, "enrol", name, person.name, part, frames)
@@ -111,9 +110,11 @@ def _damaged(samples: Floats, names: str, rng: Rng) -> Floats:
 def _embedded(samples: Floats, part: str) -> Frames | None:
     """None if the part refuses the audio."""
     chain = Chain(frontend(part), RATE, seed=0)
+    audio, rng = Audio(samples, RATE), np.random.default_rng(0)
     try:
-        audio = chain.filtered(Audio(samples, RATE))
-        frames = KaldiFbank(window="povey").apply(audio)
+        for audio_filter in chain.steps[: chain.analyzed - 1]:
+            audio = audio_filter.apply(audio, rng)
+        frames = chain.analyzer.apply(audio)
         spoken = np.searchsorted(audio.speech.ravel(), frames.times.mean(axis=1), "right") % 2 == 1
         return chain.from_frames(replace(frames[spoken], quality=audio.quality), chain.analyzed)
     except AudioError:

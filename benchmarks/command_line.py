@@ -20,6 +20,7 @@ from spkframe.corpora import load_corpus
 from spkframe.engine.execution.store import open_cache
 from spkframe.engine.execution.workers import run_workers
 from spkframe.engine.pipeline.driver import Driver
+from spkframe.engine.pipeline.speech import ShardedSpeech
 from spkframe.recipe import load_recipe
 from spkframe.runs.cutting import cut
 
@@ -33,14 +34,12 @@ def scikit_learn(manifest: Path, bench: Bench) -> tuple[float, float]:
         driver = Driver(store, workers, recipe.seed)
         ((condition, split),) = cut(recipe, load_corpus(manifest), driver).splits.items()
         system = condition.entries[0].system
-        enrolments, tests = (
-            [
-                frames.values
-                for batch in bench.map(side.extractor(system, store, recipe.seed), side.shards)
-                for frames in batch.frames
-            ]
-            for side in (split.sharded.enrolments, split.sharded.tests)
-        )
+
+        def features(speech: ShardedSpeech) -> list[np.ndarray]:
+            batches = bench.map(driver.view(system, speech).extractor(store), speech.shards)
+            return [frames.values for batch in batches for frames in batch.frames]
+
+        enrolments, tests = features(split.sharded.enrolments), features(split.sharded.tests)
     size = {"n_components": system.model.components, "max_iter": system.model.iterations}
     settings = {"covariance_type": "diag", "tol": 0, "reg_covar": 1e-3, "random_state": 0, **size}
     warnings.simplefilter("ignore", ConvergenceWarning)

@@ -14,6 +14,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -74,29 +75,29 @@ print(json.dumps(time.perf_counter() - start))
 Case = tuple[spkframe.AudioArray | Path, list[Turn]]
 
 
-def cases(speech: Path, each: int) -> Iterator[tuple[str, list[Case]]]:
+def cases(speech: Path, count: int) -> Iterator[tuple[str, list[Case]]]:
     for row, (name, kind) in enumerate(KINDS.items()):
         made = [
             conversation(readers(speech, corpus), kind, np.random.default_rng([SEED, row, at, n]))
             for at, corpus in enumerate(CORPORA)
-            for n in range(each)
+            for n in range(count)
         ]
         yield name, [(spkframe.AudioArray(samples, RATE), turns) for samples, turns in made]
     meetings = sorted((speech / "ami").glob("*.flac"))
     yield "Real meetings", [(f, read_rttm(f.with_suffix(".rttm"))[f.stem]) for f in meetings]
 
 
-def accuracy(speech: Path, systems: Sequence[str], each: int, jobs: int | None) -> None:
+def accuracy(speech: Path, systems: Sequence[str], count: int, jobs: int | None) -> None:
     recognizers = [spkframe.Recognizer(SYSTEMS[name]) for name in systems]
     _header("Recording", *(f"{n}: {c}" for n in systems for c in ("error", "counted rightly")))
-    for name, made in cases(speech, each):
+    for name, made in cases(speech, count):
         cells = []
         for recognizer in recognizers:
             total, right = DiarizationError(), 0
             for audio, turns in made:
-                found = spkframe.diarize(audio, recognizer=recognizer, jobs=jobs)
-                total += diarization_error(found.turns, turns, COLLAR)
-                right += len(found.speakers) == len({turn.speaker for turn in turns})
+                diarization = spkframe.diarize(audio, recognizer=recognizer, jobs=jobs)
+                total += diarization_error(diarization.turns, turns, COLLAR)
+                right += len(diarization.speakers) == len({turn.speaker for turn in turns})
             cells += [f"{total.rate:.1%}", f"{right} of {len(made)}"]
         _row(name, *cells)
     print()
@@ -106,7 +107,7 @@ def accuracy(speech: Path, systems: Sequence[str], each: int, jobs: int | None) 
         cells = []
         for recognizer in recognizers:
             groups = [
-                each.group for each in spkframe.group(clips, recognizer=recognizer, jobs=jobs)
+                clip.group for clip in spkframe.group(clips, recognizer=recognizer, jobs=jobs)
             ]
             cells += [f"{adjusted_rand(owners, groups):.2f}", str(len(set(groups) - {None}))]
         _row(f"{corpus}, {len(clips)} clips of {len(set(owners))} people", *cells)
@@ -115,13 +116,11 @@ def accuracy(speech: Path, systems: Sequence[str], each: int, jobs: int | None) 
 def _clips(speech: Path, corpus: str) -> Iterator[tuple[tuple[Floats, int], str]]:
     """Five clips of up to 3 s from each of 30 readers, from different chapters if they have any."""
     people = readers(speech, corpus)
-    people = [each for each in people if len(sessions(each)) > 1] or people
+    people = [reader for reader in people if len(sessions(reader)) > 1] or people
     for index in np.random.default_rng(SEED).choice(len(people), 30, replace=False):
-        sources, found = [sentences(each) for each in sessions(people[index])], []
-        for turn in range(5 * len(sources)):
-            if len(found) < 5 and (samples := next(sources[turn % len(sources)], None)) is not None:
-                found.append(samples[: 3 * RATE])
-        yield from (((samples, RATE), people[index].name) for samples in found)
+        in_turn = chain.from_iterable(zip_longest(*map(sentences, sessions(people[index]))))
+        for samples in islice((samples for samples in in_turn if samples is not None), 5):
+            yield (samples[: 3 * RATE], RATE), people[index].name
 
 
 def adjusted_rand(first: Sequence[object], second: Sequence[object]) -> float:
@@ -151,9 +150,7 @@ def speed(speech: Path, senko: str | None, sherpa: bool, minutes: Sequence[int])
             programs["sherpa-onnx"] = (sys.executable if sherpa else None, SHERPA)
             for name, (python, script) in programs.items():
                 if python and (name == "spkframe" or length == minutes[0]):
-                    seconds, megabytes = _timed(
-                        [python, "-c", script, *map(str, (first, timed, network))]
-                    )
+                    seconds, megabytes = _timed([python, "-c", script, first, timed, network])
                     pace = length * 60 / seconds
                     _row(str(length), name, f"{seconds:.1f}", f"{pace:.0f}", f"{megabytes:.0f}")
 
@@ -166,7 +163,7 @@ def _with_metadata(file: Path) -> Path:
     return file
 
 
-def _timed(command: list[str]) -> tuple[float, float]:
+def _timed(command: list[str | Path]) -> tuple[float, float]:
     """The seconds that the process reports, and its peak memory in MB."""
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout is not None
@@ -174,9 +171,8 @@ def _timed(command: list[str]) -> tuple[float, float]:
         _, status, usage = os.wait4(process.pid, 0)
     if code := os.waitstatus_to_exitcode(status):
         raise SystemExit(f"{command[0]} ended with the code {code}. Below 0, that is a signal.")
-    return json.loads(lines[-1]), usage.ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 1e6 / 1024
-    )
+    unit = 1 if sys.platform == "darwin" else 1024
+    return json.loads(lines[-1]), usage.ru_maxrss * unit / 1e6
 
 
 def _header(*cells: str) -> None:

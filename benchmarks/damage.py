@@ -83,9 +83,8 @@ def call(samples: Floats, rng: Rng) -> Floats:
     )
     line = soxr.resample(heard, RATE, LINE_RATE)
     line = np.tanh(rng.uniform(0.3, 2.5) * line / np.abs(line).max()) * rng.uniform(0.2, 0.9)
-    name, bits = [("pcm_mulaw", 64_000), ("g726", 24_000), ("gsm", 0), ("libopus", 8_000)][
-        rng.integers(4)
-    ]
+    codecs = [("pcm_mulaw", 64_000), ("g726", 24_000), ("gsm", 0), ("libopus", 8_000)]
+    name, bits = codecs[rng.integers(len(codecs))]
     return soxr.resample(_coded(line, name, LINE_RATE, bits), LINE_RATE, RATE)
 
 
@@ -142,9 +141,8 @@ def _coded(samples: Floats, name: str, rate: int, bits_per_second: int) -> Float
         soundfile.write(file, samples, rate, "GSM610", format="WAV")
         file.seek(0)
         return soundfile.read(file)[0][: len(samples)]
-    with av.open(
-        file, "w", format="wav" if name in ("g726", "pcm_mulaw") else "matroska"
-    ) as packed:
+    container = "wav" if name in ("g726", "pcm_mulaw") else "matroska"
+    with av.open(file, "w", format=container) as packed:
         stream = packed.add_stream(name, rate, layout="mono", bit_rate=bits_per_second)
         frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
         frame.rate, frame.pts = rate, 0

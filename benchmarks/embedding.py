@@ -26,8 +26,8 @@ RATE, CLIPS, SECONDS = 16_000, 480, (3, 6, 9, 12)
 
 def write_clips(folder: Path, count: int) -> list[Path]:
     corpus = load_corpus("synthetic:speakers=8,sessions=1,seconds=20")
-    recordings = dict.fromkeys(each.recording for each in corpus.utterances)
-    voices = [next(each.read([(0, 20)], RATE)) for each in recordings]
+    recordings = dict.fromkeys(utterance.recording for utterance in corpus.utterances)
+    voices = [next(recording.read([(0, 20)], RATE)) for recording in recordings]
     rng, files = np.random.default_rng(0), [folder / f"{index}.wav" for index in range(count)]
     for index, file in enumerate(files):
         voice, length = voices[rng.integers(len(voices))], SECONDS[index % len(SECONDS)] * RATE
@@ -71,7 +71,7 @@ def measure(bench: Bench) -> list[Row]:
         bare = bench.time(partial(bench.map, run, [network_input(file) for file in files]))
         # Its best is a clip on each core, or all cores on each clip.
         single, shared = with_sherpa(1), with_sherpa(bench.cores)
-        ways = (lambda: bench.map(single, files), lambda: [*map(shared, files)])
+        ways = (lambda: bench.map(single, files), lambda: [shared(file) for file in files])
         sherpa = min(map(bench.time, ways), key=lambda timed: timed[0])
 
         rows = []
@@ -81,8 +81,8 @@ def measure(bench: Bench) -> list[Row]:
                 "pretrained", only="campplus", settings=settings, jobs=bench.cores
             )
             system.embed(files[0])  # loads the networks, as the peers have
-            seconds, found = bench.time(partial(spkframe.embed, *files, recognizer=system))
-            ours = np.array([found.vectors[str(file)] for file in files])
+            seconds, embeddings = bench.time(partial(spkframe.embed, *files, recognizer=system))
+            ours = np.array([embeddings.vectors[str(file)] for file in files])
             for peer, (peer_seconds, theirs) in (("sherpa-onnx", sherpa), ("The network", bare)):
                 rows.append(Row(work, peer, seconds, peer_seconds, cosine(ours, theirs)))
         return rows

@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from people import MEASURED_IN_OCEAN, _files
+from people import MEASURED_IN_OCEAN, audio_files
 from spliced import CORPORA, readers
 
 from spkframe import Library
@@ -20,7 +20,7 @@ MOST_FILES, FIRST_FILES = 14, 4
 
 
 def spread_files(speaker: Path) -> list[Path]:
-    files = _files(speaker)
+    files = audio_files(speaker)
     return [
         files[index] for index in np.unique(np.linspace(0, len(files) - 1, MOST_FILES, dtype=int))
     ]

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
 
 from spkframe import AudioError
 from spkframe.audio import AudioArray
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Utterance
-from spkframe.library.inputs import clip_of
-from spkframe.plugin import Audio, AudioFilter, Floats, Rng
+from spkframe.numerics import even_step
+from spkframe.plugin import Audio, AudioFilter, Floats, Rng, Voiceprint
+from spkframe.voices.hearing import clip_of
+from spkframe.voices.system import VoiceSystem
 from spkframe_frontend import Microphone, Noise, Reverb
 
 RATE = 16_000
@@ -34,6 +35,9 @@ ENROLMENT_CUTS = (3, 10, 30)
 TEST_SECONDS = (3, 3, 1, 3, 8, 3, 1.7, 3, 3, 3)
 DAMAGED_TESTS = 4
 
+ByBand = dict[int, Voiceprint]
+"""One recording on the wide band, which is 0, and on the narrow band."""
+
 
 @dataclass(frozen=True, eq=False)
 class Person:
@@ -46,8 +50,8 @@ class Person:
 class Heard:
     """One corpus in one condition, by speaker."""
 
-    enrolments: dict[str, list[FramesByPipeline]]
-    tests: dict[str, list[list[FramesByPipeline]]]
+    enrolments: dict[str, list[ByBand]]
+    tests: dict[str, list[list[ByBand]]]
     """Each test is one or more recordings."""
 
 
@@ -55,32 +59,32 @@ def people(speech: Path, corpus: str) -> Iterator[tuple[str, Person]]:
     """LibriSpeech's tests are from other chapters. The other corpora have one session."""
     sessions: dict[str, dict[object, list[Utterance]]] = defaultdict(lambda: defaultdict(list))
     for folder in CORPORA[corpus]:
-        for each in load_corpus(speech / folder).utterances:
-            sessions[each.speaker][each.session].append(each)
+        for utterance in load_corpus(speech / folder).utterances:
+            sessions[utterance.speaker][utterance.session].append(utterance)
     for name in sorted(sessions)[-MOST_SPEAKERS:]:
         enrolled, *others = sorted(sessions[name].values(), key=len, reverse=True)
-        tested = [each for session in others for each in session]
+        tested = [utterance for session in others for utterance in session]
         if corpus != "LibriSpeech":
             files = [*enrolled, *tested]
             enrolled, tested = files[: len(files) * 3 // 5], files[len(files) * 3 // 5 :]
         elif not tested:
             enrolled, tested = [], enrolled
-        tested = tested[:: -(-len(tested) // len(TEST_SECONDS))]
+        tested = tested[:: even_step(len(tested), len(TEST_SECONDS))]
         tests = [
-            _read([each], seconds, skip=corpus == "LibriSpeech")
-            for each, seconds in zip(tested, TEST_SECONDS, strict=False)
+            _read([utterance], seconds, start=0.7 if corpus == "LibriSpeech" else 0.0)
+            for utterance, seconds in zip(tested, TEST_SECONDS, strict=False)
         ]
         pieces = np.split(_read(enrolled, ENROLMENT_CUTS[-1]), RATE * np.array(ENROLMENT_CUTS))
         yield name, Person([piece for piece in pieces if len(piece) >= RATE], tests)
 
 
-def _read(utterances: Sequence[Utterance], seconds: float, *, skip: bool = False) -> Floats:
-    """Their first seconds. With `skip`, from a little way in, where there is speech."""
+def _read(utterances: Sequence[Utterance], seconds: float, start: float = 0.0) -> Floats:
+    """So many seconds of them, each from its second `start`, to skip a leading silence."""
     samples = np.empty(0, np.float32)
-    for each in utterances:
+    for utterance in utterances:
         if (left := seconds - len(samples) / RATE) > 0.1:
-            span = (0.7 * skip, min(0.7 * skip + left, each.stop))
-            samples = np.r_[samples, next(each.recording.read([span], RATE))]
+            span = (start, min(start + left, utterance.stop))
+            samples = np.r_[samples, next(utterance.recording.read([span], RATE))]
     return samples
 
 
@@ -134,28 +138,27 @@ CONDITIONS: dict[str, Callable[[Floats, Rng], Floats]] = {
 }
 
 
-def hear(system: EnrolledSystem, persons: dict[str, Person], condition: str) -> Heard:
+def hear(bands: Sequence[VoiceSystem], persons: dict[str, Person], condition: str) -> Heard:
     """Only clean enrolments are heard on both bands. The rest get the first that suits them."""
-    rng, clean = np.random.default_rng(0), condition == "clean"
+    rng, is_clean = np.random.default_rng(0), condition == "clean"
 
-    def features(pieces: Sequence[Floats], *, both: bool = False) -> Iterator[FramesByPipeline]:
+    def recordings(pieces: Sequence[Floats], *, both: bool = False) -> Iterator[ByBand]:
         for samples in pieces:
             damaged = CONDITIONS[condition](samples, rng).astype(np.float32)
             clip = clip_of(AudioArray(damaged, RATE))
-            found: list = [None] * len(system.pipelines)
-            for band in ((0, 1), (2, 3)):
+            by_band: ByBand = {}
+            for band, system in enumerate(bands):
                 with suppress(AudioError):
-                    if both or not any(found):
-                        found[band[0]], found[band[1]] = (
-                            clip.frames(system.test_chains[index]) for index in band
-                        )
-            if any(found):
-                yield found
+                    if both or not by_band:
+                        by_band[band] = system.extracted(system.voiceprint(clip, "enroll"))
+            if by_band:
+                yield by_band
 
+    names = list(persons)
     if condition not in ("clean", "telephone"):
-        persons = dict([each for each in persons.items() if each[1].enrolment][:DAMAGED_SPEAKERS])
-    tests = None if clean else DAMAGED_TESTS
+        names = [name for name in names if persons[name].enrolment][:DAMAGED_SPEAKERS]
+    most_tests = None if is_clean else DAMAGED_TESTS
     return Heard(
-        {name: list(features(each.enrolment, both=clean)) for name, each in persons.items()},
-        {name: [[t] for t in features(each.tests[:tests])] for name, each in persons.items()},
+        {name: list(recordings(persons[name].enrolment, both=is_clean)) for name in names},
+        {name: [[test] for test in recordings(persons[name].tests[:most_tests])] for name in names},
     )

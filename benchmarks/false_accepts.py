@@ -7,75 +7,86 @@ The embeddings take about two minutes of one core and are kept in FOLDER.
 
 import argparse
 import pickle
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, product
 from pathlib import Path
 
 import damage
 import numpy as np
 from damage import RATE
-from fit_campplus import Trials
-from people import DOMAINS, background, people
+from fit_campplus import Steps, Trials
+from people import DOMAINS, Person, background, people
 
 from spkframe import AudioArray, AudioError, Corpus, Library, Recognizer, SpkframeError, Utterance
+from spkframe.data.voiceprint import with_added
 from spkframe.engine.execution.workers import Workers
-from spkframe.library.inputs import clip_of
-from spkframe.plugin.system import alternatives, pipelines
+from spkframe.plugin import Floats, Voiceprint
+from spkframe.voices.hearing import clip_of
 
 CASES = (("everyday_campplus", "none"), ("everyday", "none"), ("everyday_campplus", "call"))
 """A system, and the damage done to all of the audio."""
 RATES, SIZES = (0.001, 0.01, 0.05), (1, 3, 20)
 PLAIN = {"frontend": ["mfcc", "speech"], "model": "mgm"}
 
+Heard = dict[Voiceprint, str]
+"""With the name of each one's speaker."""
 
-def embedded(speech: Path, system: str, domain: str, harm: str) -> tuple:
-    """Each enrolment's features by speaker, and each test's speaker and features."""
-    enrolled, rng = Recognizer(system).contents.enrolled, np.random.default_rng(0)
 
-    def features(samples: np.ndarray) -> list:
-        try:
-            clip = clip_of(AudioArray(getattr(damage, harm)(samples, rng), RATE))
-            return [enrolled.features(clip.frames, first_alternative=True)]
-        except AudioError:
-            return []
+def embedded(speech: Path, system_name: str, domain: str, harm: str) -> tuple[Heard, Heard]:
+    """The enrolments and the tests."""
+    system, rng = Recognizer(system_name).people.system, np.random.default_rng(0)
+
+    def heard(recordings: Iterable[tuple[str, Floats]]) -> Heard:
+        speakers = {}
+        for name, samples in recordings:
+            with suppress(AudioError):
+                clip = clip_of(AudioArray(getattr(damage, harm)(samples, rng), RATE))
+                speakers[system.extracted(system.voiceprint(clip, "enroll"), sparingly=True)] = name
+        return speakers
 
     voices = people(speech, domain)
-    models = {each.name: features(each.enrolment) for each in voices if len(each.enrolment)}
-    tests = [(each.name, found) for each in voices for t in each.tests for found in features(t)]
-    return {name: own for name, own in models.items() if own}, tests
+    enrolments = heard((voice.name, voice.enrolment) for voice in voices if len(voice.enrolment))
+    return enrolments, heard((voice.name, test) for voice in voices for test in voice.tests)
 
 
-def scored(system: str, domain: str, harm: str, models: dict, tests: list) -> tuple[Trials, tuple]:
+def scored(
+    system_name: str, domain: str, harm: str, enrolments: Heard, tests: Heard
+) -> tuple[Trials, Steps]:
     """The trials before the system's last two normalizers, and those two."""
-    enrolled, band = Recognizer(system).contents.enrolled, int(harm == "call")
-    parts = list(alternatives(enrolled.system))
-    steps = parts[band].normalizers[-2:]
-    parts[band] = replace(parts[band], normalizers=parts[band].normalizers[:-2])
-    enrolled = replace(enrolled, system=replace(enrolled.system, parts=tuple(parts)))
-    first = enrolled.number(pipelines(parts[band])[0])
-    enrolled, _ = enrolled.with_speakers(
-        {n: e for n, e in models.items() if e[0][first]}, Workers()
-    )
-    tests = [(name, features) for name, features in tests if features[first]]
-    scores = enrolled.scores([enrolled.joined([each]) for _, each in tests], parts[band]).scores
-    targets = np.equal.outer(list(enrolled.speakers), [name for name, _ in tests])
-    return Trials(domain, (harm, harm), scores, targets, 1), steps
+    nobody = Recognizer(system_name).people
+    wide, narrow = nobody.system.alternatives
+    band = narrow if harm == "call" else wide
+
+    def on_band(heard: Heard) -> Heard:
+        features = band.pipelines[0].name
+        return {
+            voiceprint: name
+            for voiceprint, name in heard.items()
+            if features in voiceprint.features
+        }
+
+    library, _ = nobody.with_voiceprints(with_added({}, on_band(enrolments)), Workers())
+    tests = on_band(tests)
+    scores = library.system.scored(library.models_of, list(tests), band.steps, stop=-2).scores
+    targets = np.equal.outer(library.names, list(tests.values()))
+    return Trials(domain, (harm, harm), scores, targets, weight=1), band.steps.normalizers[-2:]
 
 
-def best_ratios(trials: Trials, steps: tuple, size: int) -> tuple[np.ndarray, np.ndarray]:
+def best_ratios(trials: Trials, steps: Steps, size: int) -> tuple[Floats, Floats]:
     """Over many libraries: of known voices (minus infinity for a wrong name), and of strangers."""
     known, strangers = [], []
-    for each in trials.libraries(size, 300):
-        ratios = steps[1].apply(replace(each.scores, values=steps[0].apply(each.scores)))
-        own, best = each.targets.any(axis=0), ratios.max(axis=0)
-        known.append(np.where((each.targets & (ratios == best)).any(axis=0), best, -np.inf)[own])
-        strangers.append(best[~own])
+    for library in trials.libraries(size, 300):
+        ratios = library.ratios(steps)
+        is_known, best = library.targets.any(axis=0), ratios.max(axis=0)
+        is_right = (library.targets & (ratios == best)).any(axis=0)
+        known.append(np.where(is_right, best, -np.inf)[is_known])
+        strangers.append(best[~is_known])
     return np.concatenate(known), np.concatenate(strangers)
 
 
-def cell(known: np.ndarray, strangers: np.ndarray, threshold: float) -> str:
+def cell(known: Floats, strangers: Floats, threshold: float) -> str:
     return f"{100 * np.mean(known > threshold):.0f} / {100 * np.mean(strangers > threshold):.2f}"
 
 
@@ -84,43 +95,58 @@ def ready_rows(speech: Path, folder: Path) -> Iterator[list[str]]:
         if not (file := folder / f"{system} {harm} {domain}.pickle").exists():
             file.write_bytes(pickle.dumps(embedded(speech, system, domain, harm)))
         trials, steps = scored(system, domain, harm, *pickle.loads(file.read_bytes()))
+        label = f"{domain}, calls" if harm == "call" else domain
         for size in SIZES:
             ratios, step = best_ratios(trials, steps, size), steps[1]
-            thresholds = [step.threshold(size), *(step.threshold_for(r, size) for r in RATES)]
-            cells = [cell(*ratios, each) for each in thresholds]
-            yield [f"`{system}`", domain + ", calls" * (harm == "call"), str(size), *cells]
+            thresholds = [step.threshold(size), *(step.threshold_for(rate, size) for rate in RATES)]
+            cells = [cell(*ratios, threshold) for threshold in thresholds]
+            yield [f"`{system}`", label, str(size), *cells]
+
+
+def margins(
+    library: Library, voices: Iterable[Person]
+) -> Iterator[tuple[float | None, bool, float]]:
+    """For each test and rate: the rate, whether the voice is known, and its score less the
+    threshold. That is negative for a wrong name."""
+    enrolled = library.recognizer.people
+    (rule,) = enrolled.rules([enrolled.system.first_choice])
+    thresholds = {None: rule.threshold(len(library))}
+    for rate in RATES:
+        with suppress(SpkframeError):  # Too few impostors for this rate.
+            thresholds[rate] = rule.threshold_for(rate, len(library))
+    for person in voices:
+        is_known = person.name in library
+        for test in person.tests:
+            with suppress(AudioError):
+                answer = library.identify((test, RATE))
+                is_wrong = is_known and answer.closest != person.name
+                for rate, threshold in thresholds.items():
+                    yield rate, is_known, -1 if is_wrong else answer.score - threshold
 
 
 def recipe_rows(speech: Path) -> Iterator[list[str]]:
     """Three libraries of 20 from speechocean762, whose other speakers tune the calibration."""
 
-    def corpus(voices: Iterable[tuple[str, np.ndarray]]) -> Corpus:
+    def corpus(voices: Iterable[tuple[str, Floats]]) -> Corpus:
         return Corpus("", tuple(Utterance(name, name, AudioArray(s, RATE)) for name, s in voices))
 
     voices = people(speech, DOMAINS[1])
-    others = corpus((str(n), s) for n, (d, s) in enumerate(background(speech)) if d == DOMAINS[1])
+    others = corpus(
+        (str(number), samples)
+        for number, (domain, samples) in enumerate(background(speech))
+        if domain == DOMAINS[1]
+    )
     for name, normalizers in (("`mgm`", []), ("`mgm`, `calibrate`", ["calibrate"])):
-        recipe, counts = {"systems": {"plain": PLAIN | {"normalizers": normalizers}}}, {}
-        for own in (voices[start : start + 20] for start in (0, 20, 40)):
+        recipe = {"systems": {"plain": PLAIN | {"normalizers": normalizers}}}
+        known, strangers = defaultdict(list), defaultdict(list)
+        for start in (0, 20, 40):
             library = Library(recipe=recipe, corpus=others, jobs=1)
-            library.enroll_folder(corpus((each.name, each.enrolment) for each in own), force=True)
-            for person in voices:
-                for test in person.tests:
-                    with suppress(AudioError):
-                        found = library.identify((test, RATE))
-                        for rate in (None, *RATES):
-                            with suppress(SpkframeError):  # Too few impostors for this rate.
-                                least = library.recognizer.contents.threshold_for(
-                                    0, rate, verifying=False
-                                )
-                                right = person not in own or found.closest == person.name
-                                counts.setdefault((rate, person in own), []).append(
-                                    found.score - least if right else -1
-                                )
+            enrolments = ((voice.name, voice.enrolment) for voice in voices[start : start + 20])
+            library.enroll_folder(corpus(enrolments), force=True)
+            for rate, is_known, margin in margins(library, voices):
+                (known if is_known else strangers)[rate].append(margin)
         cells = [
-            cell(np.array(counts[rate, True]), np.array(counts[rate, False]), 0)
-            if (rate, True) in counts
-            else "refused"
+            cell(np.array(known[rate]), np.array(strangers[rate]), 0) if known[rate] else "refused"
             for rate in (None, *RATES)
         ]
         yield [name, DOMAINS[1], "20", *cells]

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from campplus_embeddings import PARTS, Heard, frontend, hear_all
+from campplus_embeddings import HARSH, PARTS, Heard, frontend, hear_all
 from people import DOMAINS
 
 from spkframe.engine.pipeline.gallery import quality_columns
@@ -32,8 +32,8 @@ CREDIT = (
 PAIRINGS = {
     "wide": {
         ("none", "none"): 3,
-        **{("none", each): 1 for each in ("brief", "noise", "room", "clipping", "music", "codec")},
-        **{(each, each): 1 for each in ("noise", "room", "music")},
+        **{("none", harm): 1 for harm in ("brief", *HARSH)},
+        **{(harm, harm): 1 for harm in ("noise", "room", "music")},
     },
     "narrow": {("none", "band"): 1, ("none", "call"): 1, ("call", "call"): 2},
 }
@@ -49,6 +49,8 @@ OTHERS_FACTOR = 1.2
 """Where the enrolled speakers sound alike, a few strangers come nearer than the fit expects."""
 SAMPLED = 1500
 
+Steps = tuple[EnrolledNorm, QualityCalibration]
+
 
 @dataclass(frozen=True, eq=False)
 class Trials:
@@ -61,6 +63,10 @@ class Trials:
     weight: float
     is_usual: bool = False
     """Whether it has whole enrolments, and the whole background."""
+
+    def ratios(self, steps: Steps) -> Floats:
+        """[model, test]."""
+        return steps[1].apply(replace(self.scores, values=steps[0].apply(self.scores)))
 
     def library(self, rows: np.ndarray) -> "Trials":
         scores = replace(self.scores, values=self.scores.values[rows], model=rows[:, None])
@@ -80,9 +86,9 @@ class Trials:
 
 
 def scorer_for(heard: Sequence[Heard], without: str = "") -> CautiousCosine:
-    chosen = [each for each in heard if each.role == "background" and each.domain != without]
-    vectors = np.stack([each.frames.values.mean(axis=0) for each in chosen])
-    return CautiousCosine(state=learn(vectors, [each.speaker for each in chosen]))
+    chosen = [clip for clip in heard if clip.role == "background" and clip.domain != without]
+    vectors = np.stack([clip.frames.values.mean(axis=0) for clip in chosen])
+    return CautiousCosine(state=learn(vectors, [clip.speaker for clip in chosen]))
 
 
 def trials_of(
@@ -90,32 +96,33 @@ def trials_of(
 ) -> Iterator[Trials]:
     """With whole enrolments, with their first chunks, and with one test as each enrolment."""
     groups: dict[tuple[str, str], list[Heard]] = defaultdict(list)
-    for each in heard:
-        if each.domain == domain:
-            groups[each.role, each.damage].append(each)
+    for clip in heard:
+        if clip.domain == domain:
+            groups[clip.role, clip.damage].append(clip)
 
     def scored(enrolments: list[Heard], tests: list[Heard]) -> tuple[Scores, Bools]:
-        models = [{"vector": each.frames.values.mean(axis=0)} for each in enrolments]
-        blocks = scorer.against(Centroid(), models)([each.frames for each in tests])
+        models = [{"vector": clip.frames.values.mean(axis=0)} for clip in enrolments]
+        blocks = scorer.against(Centroid(), models)([test.frames for test in tests])
         rows = np.arange(len(models))
         scores = Scores(
-            np.column_stack([each.values.ravel() for each in blocks]),
+            np.column_stack([block.values.ravel() for block in blocks]),
             rows[:, None],
             np.arange(len(tests))[None],
             rows,
-            model_quality=quality_columns([each.frames.quality for each in enrolments]),
-            test_quality=quality_columns([each.frames.quality for each in tests]),
+            model_quality=quality_columns([clip.frames.quality for clip in enrolments]),
+            test_quality=quality_columns([clip.frames.quality for clip in tests]),
         )
-        return scores, np.equal.outer([e.speaker for e in enrolments], [t.speaker for t in tests])
+        enrolled = [clip.speaker for clip in enrolments]
+        return scores, np.equal.outer(enrolled, [test.speaker for test in tests])
 
     for damage, weight in PAIRINGS[part].items():
         whole, tests = groups["enrol", damage[0]], groups["test", damage[1]]
         yield Trials(domain, damage, *scored(whole, tests), weight, is_usual=True)
-        short = [replace(each, frames=_first_chunk(each.frames)) for each in whole]
+        short = [replace(clip, frames=_first_chunk(clip.frames)) for clip in whole]
         yield Trials(domain, damage, *scored(short, tests), weight / 2)
     if domain != DOMAINS[0]:  # A reader's tests may share a chapter.
         tests = groups["test", SHOWN[part][1]]
-        lone = list({each.speaker: each for each in tests}.values())
+        lone = list({test.speaker: test for test in tests}.values())
         yield Trials(domain, SHOWN[part], *scored(lone, [t for t in tests if t not in lone]), 1)
 
 
@@ -131,13 +138,13 @@ def regress(
 ) -> dict[str, float]:
     """The weights of `terms` that, added to `known`, give ratios. Each domain counts the same."""
     rng, rows = np.random.default_rng(0), []
-    totals = {d: sum(each.weight for each in sets if each.domain == d) for d in DOMAINS}
-    for each in sets:
-        named = terms(each.scores)
-        table = np.stack(np.broadcast_arrays(*named.values(), known(each.scores)), axis=-1)
-        for label, chosen, prior in ((1, each.targets, PRIOR), (0, each.impostors, 1 - PRIOR)):
+    totals = {d: sum(trials.weight for trials in sets if trials.domain == d) for d in DOMAINS}
+    for trials in sets:
+        named = terms(trials.scores)
+        table = np.stack(np.broadcast_arrays(*named.values(), known(trials.scores)), axis=-1)
+        for label, chosen, prior in ((1, trials.targets, PRIOR), (0, trials.impostors, 1 - PRIOR)):
             if len(drawn := rng.permutation(table[chosen])[:SAMPLED]):
-                share = prior * each.weight / totals[each.domain] / len(drawn)
+                share = prior * trials.weight / totals[trials.domain] / len(drawn)
                 rows.append(np.column_stack([drawn, np.tile([label, share], (len(drawn), 1))]))
     table = np.concatenate(rows)
     design, (odds, labels, shares) = table[:, :-3], table[:, -3:].T
@@ -146,35 +153,35 @@ def regress(
     return dict(zip(named, weights.round(3).tolist(), strict=True))
 
 
-def normalizers(sets: Sequence[Trials], part: str) -> tuple[EnrolledNorm, QualityCalibration]:
+def normalizers(sets: Sequence[Trials], part: str) -> Steps:
     """First the calibration of single trials, and then what other speakers add to it."""
     weights = regress(sets, QualityCalibration().terms, lambda scores: np.zeros(1))
     alone = QualityCalibration(**weights, margin=MARGIN)
     libraries = [
-        replace(library, weight=each.weight / count)
-        for each in sets
+        replace(library, weight=trials.weight / count)
+        for trials in sets
         for size, count in ((3, 12), (20, 3))
-        for library in each.libraries(size, count)
+        for library in trials.libraries(size, count)
     ]
     weights = regress(libraries, EnrolledNorm().terms, alone.apply)
     weights["others"] *= OTHERS_FACTOR
     return (
-        EnrolledNorm(**{name: round(each / alone.gain, 3) for name, each in weights.items()}),
+        EnrolledNorm(**{name: round(weights[name] / alone.gain, 3) for name in weights}),
         replace(alone, offset=round(alone.offset - WARINESS[part], 3)),
     )
 
 
-def figures(trials: Trials, size: int, steps: tuple[EnrolledNorm, QualityCalibration]) -> str:
+def figures(trials: Trials, size: int, steps: Steps) -> str:
     """% named rightly / % of strangers named, and Cllr (least), over many libraries of a size."""
     right, named, scores, labels = [], [], [], []
-    for each in trials.libraries(size, 600 // (size + 2)):
-        ratios = steps[1].apply(replace(each.scores, values=steps[0].apply(each.scores)))
+    for library in trials.libraries(size, 600 // (size + 2)):
+        ratios, targets = library.ratios(steps), library.targets
         best = (ratios == ratios.max(axis=0)) & (ratios > steps[1].threshold(size))
-        own = each.targets.any(axis=0)
-        right += [*(best & each.targets).any(axis=0)[own]]
-        named += [*best.any(axis=0)[~own]]
-        scores.append(ratios[each.targets | ~own])
-        labels.append(each.targets[each.targets | ~own])
+        is_known = targets.any(axis=0)
+        right.extend((best & targets).any(axis=0)[is_known])
+        named.extend(best.any(axis=0)[~is_known])
+        scores.append(ratios[targets | ~is_known])
+        labels.append(targets[targets | ~is_known])
     pooled = np.concatenate(scores), np.concatenate(labels)
     rates = f"{100 * np.mean(right):.0f} / {100 * np.mean(named):.1f}"
     return f"{rates}, {cllr(*pooled):.2f} ({min_cllr(*pooled):.2f})"
@@ -182,36 +189,35 @@ def figures(trials: Trials, size: int, steps: tuple[EnrolledNorm, QualityCalibra
 
 def fit_part(heard: Sequence[Heard], part: str) -> Pipeline:
     """It prints the checks as it goes."""
-    scorer, blind = scorer_for(heard), scorer_for(heard, without=DOMAINS[1])
-    sets = [each for domain in DOMAINS for each in trials_of(heard, part, domain, scorer)]
-    # Without its own background, speechocean762 shows how an unfamiliar domain scores.
-    foreign = list(trials_of(heard, part, DOMAINS[1], blind))
-    steps = normalizers(sets + foreign, part)
 
-    def show(
-        name: str, among: list[Trials], fitted: tuple[EnrolledNorm, QualityCalibration]
-    ) -> None:
-        cells = [figures(among[0], size, fitted) for size in (1, 3, 20)]
+    def in_all_domains(heard: Sequence[Heard], scorer: CautiousCosine) -> list[Trials]:
+        return [trials for domain in DOMAINS for trials in trials_of(heard, part, domain, scorer)]
+
+    def show(name: str, trials: Trials, fitted: Steps) -> None:
+        cells = [figures(trials, size, fitted) for size in (1, 3, 20)]
         print(f"| {part} | {name} | {' | '.join(cells)} |", flush=True)
 
+    scorer, blind = scorer_for(heard), scorer_for(heard, without=DOMAINS[1])
+    # Without its own background, speechocean762 shows how an unfamiliar domain scores.
+    foreign = list(trials_of(heard, part, DOMAINS[1], blind))
+    sets = in_all_domains(heard, scorer) + foreign
+    steps = normalizers(sets, part)
+    shown = [trials for trials in sets if trials.is_usual and trials.damage == SHOWN[part]]
     for domain in DOMAINS:
-        usual = [e for e in sets + foreign if (e.domain, e.damage) == (domain, SHOWN[part])]
-        usual = [each for each in usual if each.is_usual]
-        rest = sets + foreign
-        if domain == DOMAINS[1]:
-            rest = [each for other in DOMAINS for each in trials_of(heard, part, other, blind)]
-        show(domain, usual, steps)
-        show(
-            f"{domain}, left out",
-            usual[-1:],
-            normalizers([e for e in rest if e.domain != domain], part),
-        )
+        usual = [trials for trials in shown if trials.domain == domain]
+        rest = in_all_domains(heard, blind) if domain == DOMAINS[1] else sets
+        fitted = normalizers([trials for trials in rest if trials.domain != domain], part)
+        show(domain, usual[0], steps)
+        show(f"{domain}, left out", usual[-1], fitted)
     if part == "wide":
-        for damage in [pair for pair in PAIRINGS[part] if pair[0] == "none"][2:]:
-            kept = [each for each in heard if each.damage != damage[1] or each.role != "background"]
-            again = [e for d in DOMAINS for e in trials_of(kept, part, d, scorer_for(kept))]
-            fitted = normalizers([e for e in again + foreign if damage[1] not in e.damage], part)
-            show(f"{damage[1]}, left out", [e for e in again if e.damage == damage], fitted)
+        for harm in HARSH:
+            kept = [clip for clip in heard if clip.damage != harm or clip.role != "background"]
+            again = in_all_domains(kept, scorer_for(kept))
+            fitted = normalizers(
+                [trials for trials in again + foreign if harm not in trials.damage], part
+            )
+            harmed = next(trials for trials in again if trials.damage == ("none", harm))
+            show(f"{harm}, left out", harmed, fitted)
     return Pipeline((*frontend(part), TakeSum()), Centroid(), scorer, normalizers=steps)
 
 
@@ -223,7 +229,7 @@ def main() -> None:
     arguments = parser.parse_args()
     heard = hear_all(arguments.speech, arguments.folder)
     print("| Band | Tests | 1 enrolled | 3 enrolled | 20 enrolled |\n" + "| --- " * 5 + "|")
-    parts = [fit_part([each for each in heard if each.part == part], part) for part in PARTS]
+    parts = [fit_part([clip for clip in heard if clip.part == part], part) for part in PARTS]
     if arguments.out:
         save_system(arguments.out, Fusion(tuple(parts), fallback=True, voices="closest"), CREDIT)
     for part, pipeline in zip(PARTS, parts, strict=True):

@@ -64,7 +64,8 @@ def measure(
         shift = np.random.default_rng(seed).uniform(0, MOST_RATIO_SHIFT)
         shifted = replace(diarizer, clusterer=Shifted(inner=clusterer, shift=shift))
         voices = shifted.voices([stretches]).voices
-        total += diarization_error(turns_of(voices, [*map(str, range(len(voices)))]), truth, COLLAR)
+        names = [str(number) for number in range(len(voices))]
+        total += diarization_error(turns_of(voices, names), truth, COLLAR)
         miscounted += len(voices) != len({turn.speaker for turn in truth})
     return total.rate, miscounted / len(made)
 
@@ -82,8 +83,8 @@ def fit(best: Clusterer, errors: Callable[[Clusterer], tuple[float, float]]) -> 
                     tried = replace(best, **{name: round(value, 3)})
                 except spkframe.SpkframeError:  # It is out of the option's range.
                     continue
-                if (found := cost(tried)) < lowest - CLEAR_GAIN:
-                    best, lowest, moved = tried, found, True
+                if (tried_cost := cost(tried)) < lowest - CLEAR_GAIN:
+                    best, lowest, moved = tried, tried_cost, True
                     break
     error, miscounted = errors(best)
     options = ", ".join(f"{name} = {getattr(best, name)}" for name in STEPS[type(best)])
@@ -97,8 +98,8 @@ def main() -> None:
     parser.add_argument("--clusterers", nargs="+", choices=classes, default=list(classes))
     parser.add_argument("--conversations", type=int, default=200)
     options = parser.parse_args()
-    contents = spkframe.Recognizer("everyday_campplus", settings={"segmenter": "pyannote"}).contents
-    diarizer = Diarizer.of(contents.enrolled, contents.system)
+    recognizer = spkframe.Recognizer("everyday_campplus", settings={"segmenter": "pyannote"})
+    diarizer = Diarizer.of(recognizer.people.system, recognizer.system)
 
     def embedded(seed: int) -> tuple[EmbeddedStretches, list[Turn]]:
         samples, truth = hard_conversation(options.speech, seed)

@@ -11,16 +11,18 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from everyday_trials import CORPORA, DAMAGE, Heard, hear, people
-from spkframe.engine.pipeline.enrolled import EnrolledSystem, FramesByPipeline
-from spkframe.library.choosing import choose, fitted
+from everyday_trials import CORPORA, DAMAGE, ByBand, Heard, hear, people
 
+from spkframe.data.voiceprint import VoiceprintsByName
 from spkframe.engine.execution.workers import Workers, local_workers
+from spkframe.library.systems.choosing import choose, fitted
 from spkframe.metrics import cllr, min_cllr
 from spkframe.numerics import fit_logistic
-from spkframe.plugin import Bools, Floats, Scores
+from spkframe.plugin import Bools, Floats, Ints, Scores, Voiceprint
 from spkframe.plugin.system import Fusion
-from spkframe.recipe.stored import SYSTEM, save_system, unpack_system
+from spkframe.recipe.stored import SYSTEM, save_system, unpack_steps
+from spkframe.voices.people import People
+from spkframe.voices.system import VoiceSystem
 from spkframe_embedding import Centroid
 from spkframe_ready import EnrolledNorm, Everyday, QualityCalibration
 from spkframe_ready.calibration import LIBRARY_SIZES
@@ -82,7 +84,7 @@ class Case:
     def trials(self, steps: Steps) -> tuple[Floats, Bools]:
         """Both sides, and which are targets."""
         sides = self.sides(steps)
-        return np.concatenate(sides), np.repeat([True, False], [*map(len, sides)])
+        return np.concatenate(sides), np.repeat([True, False], [len(side) for side in sides])
 
     def best(self, steps: Steps) -> tuple[Floats, Floats]:
         """Each test's highest ratio: the members' (-inf for a wrong name), and the strangers'."""
@@ -102,14 +104,15 @@ class Case:
 
 
 def train(corpus: Path, workers: Workers) -> list[Fusion]:
-    choices = [choose("everyday", band, None) for band in ("wide", "narrow")]
-    return [fitted(choice, corpus, 1, workers).system for choice in choices]
+    choices = [choose("everyday", band, {}) for band in ("wide", "narrow")]
+    return [fitted(choice, corpus, 1, workers).steps for choice in choices]
 
 
-def cases_of(bands: Sequence[Fusion], corpus: str, heard: dict[str, Heard]) -> Iterator[Case]:
+def cases_of(bands: Sequence[VoiceSystem], corpus: str, heard: dict[str, Heard]) -> Iterator[Case]:
     clean = heard["clean"]
-    short = replace(clean, enrolments={n: own[:1] for n, own in clean.enrolments.items()})
-    long = replace(clean, tests={n: [[*chain(*own)]] for n, own in clean.tests.items() if own})
+    first_pieces = {name: pieces[:1] for name, pieces in clean.enrolments.items()}
+    joined_tests = {name: [list(chain(*tests))] for name, tests in clean.tests.items() if tests}
+    short, long = replace(clean, enrolments=first_pieces), replace(clean, tests=joined_tests)
     # The first speaker's enrolment, the others', and the tests.
     plans = [("clean", "", clean, clean, clean), ("3 s enrolled", "", short, short, clean)]
     plans += [("long tests", "", clean, clean, long)]
@@ -119,7 +122,7 @@ def cases_of(bands: Sequence[Fusion], corpus: str, heard: dict[str, Heard]) -> I
         plans += [(f"{name}: one and tests", name, damaged, clean, damaged)]
         plans += [(f"{name}: all", name, damaged, damaged, damaged)]
     for situation, shared, *pools in plans:
-        band = int("telephone" in situation)
+        band = 1 if "telephone" in situation else 0
         for size in LIBRARY_SIZES[1:] if "one and" in situation else LIBRARY_SIZES:
             count = LIBRARIES.get(size, 0) // (1 if situation == "clean" else 3)
             drawn = list(_libraries(bands[band], band, pools, size, count))
@@ -127,32 +130,39 @@ def cases_of(bands: Sequence[Fusion], corpus: str, heard: dict[str, Heard]) -> I
 
 
 def _libraries(
-    system: Fusion, band: int, pools: Sequence[Heard], size: int, count: int
+    system: VoiceSystem, band: int, pools: Sequence[Heard], size: int, count: int
 ) -> Iterator[tuple[Scores, Bools]]:
-    def on_band(recordings: Sequence[FramesByPipeline]) -> list[FramesByPipeline]:
-        return [each[2 * band : 2 * band + 2] for each in recordings if each[2 * band]]
+    def on_band(recordings: Sequence[ByBand]) -> tuple[Voiceprint, ...]:
+        return tuple(by_band[band] for by_band in recordings if band in by_band)
 
-    first, rest = (
-        {n: kept for n, own in pool.enrolments.items() if (kept := on_band(own))}
-        for pool in pools[:2]
-    )
-    tests = [(n, kept) for n, own in pools[2].tests.items() for t in own if (kept := on_band(t))]
-    speakers, rng = np.array([name for name, _ in tests]), np.random.default_rng(size)
+    def enrolments(pool: Heard) -> VoiceprintsByName:
+        return {
+            name: on_band(pieces) for name, pieces in pool.enrolments.items() if on_band(pieces)
+        }
 
-    def scored(system: Fusion, members: dict, chosen: Sequence[int]) -> tuple[Scores, Bools]:
-        library = EnrolledSystem.empty(system, 0).with_speakers(members, Workers())[0]
-        scores = library.scores([library.joined(tests[index][1]) for index in chosen]).scores
-        return scores, np.array(list(library.speakers))[:, None] == speakers[chosen]
+    first, rest = enrolments(pools[0]), enrolments(pools[1])
+    tests, names = [], []
+    for name, spoken in pools[2].tests.items():
+        for recordings in filter(None, map(on_band, spoken)):
+            tests.append(system.as_test(recordings))
+            names.append(name)
+    speakers, rng = np.array(names), np.random.default_rng(size)
+
+    def scored(steps: Fusion, members: VoiceprintsByName, chosen: Ints) -> tuple[Scores, Bools]:
+        library, _ = People(replace(system, steps=steps)).with_voiceprints(members, Workers())
+        scores = library.system.scored(library.models_of, [tests[n] for n in chosen], steps).scores
+        return scores, np.array(library.names)[:, None] == speakers[chosen]
 
     if size == 1:  # A lone speaker's model is their centroid.
-        alone = tuple(replace(part, model=Centroid()) for part in system.parts)
-        yield scored(replace(system, parts=alone), first, range(len(tests)))
+        alone = tuple(replace(part, model=Centroid()) for part in system.steps.parts)
+        yield scored(replace(system.steps, parts=alone), first, np.arange(len(tests)))
     for _ in range(count):
-        one, *others = rng.choice(sorted(first.keys() & rest.keys()), size, replace=False)
-        own = np.isin(speakers, [one, *others])
-        sides = [rng.permutation(np.flatnonzero(side))[:STRANGERS_TESTS] for side in (own, ~own)]
-        members = {one: first[one]} | {name: rest[name] for name in others}
-        yield scored(system, members, np.concatenate(sides))
+        leader, *others = rng.choice(sorted(first.keys() & rest.keys()), size, replace=False)
+        is_member = np.isin(speakers, [leader, *others])
+        sides = [np.flatnonzero(is_member), np.flatnonzero(~is_member)]
+        chosen = np.concatenate([rng.permutation(side)[:STRANGERS_TESTS] for side in sides])
+        members = {leader: first[leader]} | {name: rest[name] for name in others}
+        yield scored(system.steps, members, chosen)
 
 
 def plain_steps(weight: float) -> Steps:
@@ -168,7 +178,7 @@ def rivals_weight(cases: Sequence[Case]) -> float:
 
     def disagreement(weight: float) -> float:
         steps = plain_steps(weight)
-        return np.ptp([each.excess(steps) for each in cases if each.size == LIBRARY_SIZES[-1]])
+        return np.ptp([case.excess(steps) for case in cases if case.size == LIBRARY_SIZES[-1]])
 
     return min(RIVALS_WEIGHTS, key=disagreement)
 
@@ -184,11 +194,12 @@ def regression(cases: Sequence[Case], weight: float) -> Steps:
     ]
     rows, labels, shares = [], [], []
     for case in cases:
-        for side, found in enumerate(zip(*map(case.sides, probes), strict=True)):
-            score, usual, length = (each[:: 1 + len(each) // 2000] for each in found)
+        targets, strangers = zip(*map(case.sides, probes), strict=True)
+        for by_probe, prior in ((targets, TARGET_PRIOR), (strangers, 1 - TARGET_PRIOR)):
+            score, usual, length = (ratios[:: 1 + len(ratios) // 2000] for ratios in by_probe)
             rows += [np.column_stack([score, usual - score, length - score])]
-            labels += [np.full(len(score), side == 0)]
-            shares += [np.full(len(score), abs(side - TARGET_PRIOR) / len(score))]
+            labels += [np.full(len(score), by_probe is targets)]
+            shares += [np.full(len(score), prior / len(score))]
     terms = np.vstack(rows).T
     scale, usual, length, offset = fit_logistic(
         np.vstack([terms, np.ones(terms.shape[1])]),
@@ -236,22 +247,22 @@ def calibration(cases: Sequence[Case]) -> list[Steps]:
 def _cautious(steps: Steps, cases: Sequence[Case]) -> Steps:
     """With the least penalties that keep strangers unknown, and the leniency of the least Cllr."""
     rivals, step = steps
-    for case in (each for each in cases if each.shared in PENALTIES):
+    for case in (case for case in cases if case.shared in PENALTIES):
         option = f"shared_{PENALTIES[case.shared]}"
         # Those whom the penalty cannot reach are left to the threshold.
         most = case.named((rivals, replace(step, **{option: 1e6}))) + NAMED_BY_DAMAGE
         while case.named((rivals, step)) > most:
             step = replace(step, **{option: getattr(step, option) + 0.5})
-    tried = [(rivals, replace(step, leniency=each)) for each in LENIENCIES]
-    return min(tried, key=lambda each: sum(cllr(*case.trials(each)) for case in cases))
+    tried = [(rivals, replace(step, leniency=leniency)) for leniency in LENIENCIES]
+    return min(tried, key=lambda steps: sum(cllr(*case.trials(steps)) for case in cases))
 
 
 def report(cases: Sequence[Case], steps: Sequence[Steps]) -> None:
     rows: dict[tuple[str, str], str] = {}
     for case in cases:
-        own, key = steps[case.band], (case.corpus, case.situation)
-        threshold, trials = own[1].threshold(case.size), case.trials(own)
-        right, named = (100 * np.mean(each > threshold) for each in case.best(own))
+        of_band, key = steps[case.band], (case.corpus, case.situation)
+        threshold, trials = of_band[1].threshold(case.size), case.trials(of_band)
+        right, named = (100 * np.mean(ratios > threshold) for ratios in case.best(of_band))
         rows[key] = rows.get(key, "") + (
             f" | {case.size:2}: {right:3.0f} /{named:4.1f}, "
             f"{cllr(*trials):.2f} ({min_cllr(*trials):.2f})"
@@ -273,28 +284,29 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.calibrate_only:
         source = arguments.out if arguments.out and arguments.out.exists() else Everyday.file
-        stored = unpack_system(SYSTEM.read(source), source, trusted=True)
+        stored = unpack_steps(SYSTEM.read(source), source, trusted=True)
         bands = [replace(band, normalizers=band.normalizers[:1]) for band in stored.parts]
     else:
         with local_workers(arguments.jobs) as workers:
             bands = train(arguments.speech / "LibriSpeech/train-clean-100", workers)
-    system, cases = EnrolledSystem.empty(Fusion(tuple(bands), fallback=True), 0), []
+    systems = [VoiceSystem.of(band, seed=0) for band in bands]
+    cases: list[Case] = []
     for corpus in CORPORA:
         persons = dict(people(arguments.speech, corpus))
-        heard = {name: hear(system, persons, name) for name in ("clean", *DAMAGE[corpus])}
-        cases += cases_of(bands, corpus, heard)
+        heard = {name: hear(systems, persons, name) for name in ("clean", *DAMAGE[corpus])}
+        cases += cases_of(systems, corpus, heard)
 
     print("Enrolled: % named rightly / % of strangers named, Cllr (least)")
     for corpus in CORPORA:
         print(f"\nFitted without {corpus}")
-        steps = calibration([each for each in cases if each.corpus != corpus])
-        report([each for each in cases if each.corpus == corpus], steps)
+        steps = calibration([case for case in cases if case.corpus != corpus])
+        report([case for case in cases if case.corpus == corpus], steps)
     steps = calibration(cases)
     print("\nFitted on all", *steps, sep="\n")
     report(cases, steps)
     parts = [
-        replace(band, normalizers=(*band.normalizers, *own))
-        for band, own in zip(bands, steps, strict=True)
+        replace(band, normalizers=(*band.normalizers, *of_band))
+        for band, of_band in zip(bands, steps, strict=True)
     ]
     if arguments.out:
         save_system(arguments.out, Fusion(tuple(parts), fallback=True, voices="closest"), CREDIT)

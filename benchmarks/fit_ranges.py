@@ -44,8 +44,9 @@ def main() -> None:
             values = KaldiFbank(window="povey").apply(audio).values
             values = np.maximum(values, np.float32(np.log(POWER_FLOOR * FULL_SCALE**2)))
             outputs = session.run(distinct, {"x": (values - values.mean(axis=0))[None]})
-            for name, each in zip(distinct, outputs, strict=True):
-                ranges[name] = min(ranges[name][0], each.min()), max(ranges[name][1], each.max())
+            for name, output in zip(distinct, outputs, strict=True):
+                lowest, highest = ranges[name]
+                ranges[name] = min(lowest, output.min()), max(highest, output.max())
     header = "For each convolution in order: the lowest and highest input, and then output."
     table = np.reshape([ranges[name] for name in names], (-1, 4))
     np.savetxt(arguments.out or sys.stdout, table, "%.4g", header=header)

@@ -38,8 +38,8 @@ Excerpts = list[Example]
 def extract(utterances: list[Utterance]) -> Example:
     """With the frontend of the recipe `baselines`."""
     rng, parts = np.random.default_rng(0), []
-    for each in utterances:
-        (samples,) = each.recording.read([(each.start, each.stop)], RATE)
+    for utterance in utterances:
+        (samples,) = utterance.recording.read([(utterance.start, utterance.stop)], RATE)
         parts.append(Deltas().apply(MFCC.apply(Audio(samples, RATE)), rng))
     return Example(Speech().apply(Frames.join(parts), rng), utterances[0].speaker, "")
 
@@ -47,8 +47,9 @@ def extract(utterances: list[Utterance]) -> Example:
 def excerpts(corpus: str, scale: float, pool: ThreadPoolExecutor) -> dict[str, Excerpts]:
     """By role: each test alone, and each other speaker whole."""
     groups: dict[str, dict[str, list[Utterance]]] = defaultdict(lambda: defaultdict(list))
-    for each in load_corpus(corpus).utterances:
-        groups[str(each.role)][each.name if each.role == "test" else each.speaker].append(each)
+    for utterance in load_corpus(corpus).utterances:
+        key = utterance.name if utterance.role == "test" else utterance.speaker
+        groups[str(utterance.role)][key].append(utterance)
     return {
         role: list(pool.map(extract, list(groups[role].values())[:: round(1 / scale)]))
         for role in ("background", "enroll", "test")
@@ -65,8 +66,8 @@ def ours(speech: dict[str, Excerpts], pool: ThreadPoolExecutor) -> tuple[float, 
     background = SimpleNamespace(map=lambda work: pool.map(work, batches(speech["background"])))
     training = SimpleNamespace(background=background, map=pool.map, rng=rng)
     model = replace(GmmUbm(), state=GmmUbm().fit(training))
-    speakers = list(pool.map(lambda each: model.enroll(each.frames, rng), speech["enroll"]))
-    tests = batches([each.frames for each in speech["test"]])
+    speakers = list(pool.map(lambda speaker: model.enroll(speaker.frames, rng), speech["enroll"]))
+    tests = batches([test.frames for test in speech["test"]])
     blocks = pool.map(Likelihood().against(model, speakers), tests)
     scores = np.stack([test.values.mean(axis=(1, 2)) for batch in blocks for test in batch], 1)
     return time.perf_counter() - started, scores
@@ -75,8 +76,8 @@ def ours(speech: dict[str, Excerpts], pool: ThreadPoolExecutor) -> tuple[float, 
 def theirs(speech: dict[str, Excerpts], python: str, cores: int) -> tuple[float, np.ndarray]:
     arrays = {}
     for role, examples in speech.items():
-        arrays[role] = np.concatenate([each.frames.values for each in examples])
-        arrays[f"{role}_ends"] = np.cumsum([len(each.frames) for each in examples])
+        arrays[role] = np.concatenate([example.frames.values for example in examples])
+        arrays[f"{role}_ends"] = np.cumsum([len(example.frames) for example in examples])
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "frames.npz"), **arrays)
         script = Path(__file__).with_name("gmm_ubm_peer.py")
@@ -87,7 +88,8 @@ def theirs(speech: dict[str, Excerpts], python: str, cores: int) -> tuple[float,
 
 def error_rates(scores: np.ndarray, speech: dict[str, Excerpts]) -> str:
     """After each score has lost the mean of the top 5 others."""
-    models, tests = (np.array([e.speaker for e in speech[role]]) for role in ("enroll", "test"))
+    models = np.array([example.speaker for example in speech["enroll"]])
+    tests = np.array([example.speaker for example in speech["test"]])
     rows, target = np.arange(len(models)), models[:, None] == tests
     values = TopN(n=5).apply(Scores(scores, rows[:, None], np.arange(len(tests))[None], rows))
     wrong = (models[values.argmax(axis=0)] != tests)[target.any(axis=0)].mean()

@@ -64,7 +64,7 @@ def hard_conversation(speech: Path, seed: int) -> tuple[Floats, list[Turn]]:
     people = _cast(speech, CORPORA[rng.choice(3, p=[0.55, 0.35, 0.1])], count, setting, rng)
     seconds = np.exp(rng.uniform(np.log(20), np.log(300)))
     usual_turn, eagerness = rng.uniform(1.5, 6), rng.uniform(0, 1)
-    tracks = {each.name: np.zeros(round((seconds + 40) * RATE), np.float32) for each in people}
+    tracks = {person.name: np.zeros(round((seconds + 40) * RATE), np.float32) for person in people}
     turns: list[Turn] = []
     busy_until = dict.fromkeys(tracks, 0.0)
 
@@ -72,7 +72,8 @@ def hard_conversation(speech: Path, seed: int) -> tuple[Floats, list[Turn]]:
         if samples is None:
             return None
         start = max(start, busy_until[person.name])
-        turns.extend(Turn(*(start + each / RATE), person.name) for each in spoken(samples, LEVEL))
+        for first, last in start + spoken(samples, LEVEL) / RATE:
+            turns.append(Turn(first, last, person.name))
         heard = oaconvolve(samples, person.places[rng.integers(len(person.places))])
         heard *= 10 ** ((person.gain_db + rng.normal(0, 2.5)) / 20)
         tracks[person.name][round(start * RATE) :][: len(heard)] += heard
@@ -81,15 +82,15 @@ def hard_conversation(speech: Path, seed: int) -> tuple[Floats, list[Turn]]:
 
     now, last, left = 0.5, None, list(people)
     while now < seconds and len(left) >= min(2, count):
-        choices = [each for each in left if each is not last or rng.random() < 0.15] or left
-        shares = np.array([each.share for each in choices])
+        choices = [person for person in left if person is not last or rng.random() < 0.15] or left
+        shares = np.array([person.share for person in choices])
         last = choices[rng.choice(len(choices), p=shares / shares.sum())]
         length = np.clip(rng.lognormal(np.log(usual_turn * last.share**0.5), 0.8), 0.5, 25)
         samples = last.answer(rng) if rng.random() < 0.2 else last.say(length, rng)
         if (end := speak(last, now, samples)) is None:
             left.remove(last)
             continue
-        listeners = [each for each in left if each is not last]
+        listeners = [person for person in left if person is not last]
         for _ in range(rng.poisson(eagerness * (end - now) / 6) if listeners else 0):
             listener = listeners[rng.integers(len(listeners))]
             speak(listener, rng.uniform(now, end), listener.answer(rng))
@@ -101,21 +102,19 @@ def hard_conversation(speech: Path, seed: int) -> tuple[Floats, list[Turn]]:
     mix = damage.noise(mix, rng, *((10, 30) if setting == "room" else (25, 45)))
     if setting == "call":
         mix = damage.band(mix, rng)
-    return (mix / max(1, np.abs(mix).max())).astype(np.float32), sorted(
-        turns, key=lambda t: t.start
-    )
+    turns.sort(key=lambda turn: turn.start)
+    return (mix / max(1, np.abs(mix).max())).astype(np.float32), turns
 
 
 def _cast(speech: Path, corpus: str, count: int, setting: str, rng: Rng) -> list[Person]:
-    readers = sorted(each for each in speech.glob(corpus) if each.is_dir())
+    readers = sorted(folder for folder in speech.glob(corpus) if folder.is_dir())
     reverberation = rng.uniform(0.2, 0.7) if setting == "room" else 0
     shares = rng.dirichlet(np.full(count, rng.choice([1, 4]))) * count + 0.05
     people = []
     for index, share in zip(rng.choice(len(readers), count, replace=False), shares, strict=True):
         # Some alternate between two chapters, as a voice changes with mood and subject.
-        chapters = [
-            sentences(each) for each in sessions(readers[index])[: 1 + (rng.random() < 0.2)]
-        ]
+        most_chapters = 2 if rng.random() < 0.2 else 1
+        chapters = [sentences(session) for session in sessions(readers[index])[:most_chapters]]
         places = [_response(reverberation, rng) for _ in range(2)]
         gain_db, pitch = rng.normal(0, 4), rng.uniform(0, 0.03)
         people.append(

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from spkframe._utils.text import counted
 from spkframe.engine.execution.workers import run_workers
 
 T = TypeVar("T")
@@ -56,14 +57,14 @@ def hardware(cores: int) -> str:
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     blas = [
-        f"{each['internal_api']} {each['version']} ({each.get('architecture', 'generic')} kernels)"
-        for each in threadpool_info()
-        if each["user_api"] == "blas"
+        f"{pool['internal_api']} {pool['version']} ({pool.get('architecture', 'generic')} kernels)"
+        for pool in threadpool_info()
+        if pool["user_api"] == "blas"
     ]
     return ", ".join(
         [
             names[0] if names else platform.processor() or platform.machine(),
-            f"{cores} core{'s' * (cores > 1)}",
+            counted(cores, "core"),
             f"Python {platform.python_version()}",
             f"numpy {np.__version__}",
             *blas[:1],

@@ -14,8 +14,8 @@ TRAINING_FRAMES, TEST_FRAMES = 600, 300
 
 
 def gaussians(excerpts: list[Frames]) -> tuple[np.ndarray, np.ndarray]:
-    means = np.array([each.values.mean(axis=0, dtype=np.float64) for each in excerpts])
-    return means, np.array([np.cov(each.values.T, bias=True) for each in excerpts])
+    means = np.array([frames.values.mean(axis=0, dtype=np.float64) for frames in excerpts])
+    return means, np.array([np.cov(frames.values.T, bias=True) for frames in excerpts])
 
 
 def inverted(means: np.ndarray, covariances: np.ndarray, columns: list[int]) -> tuple:
@@ -42,9 +42,9 @@ def plain_knockout(tuning: TuningFrames) -> list[int]:
         ratios = x_logs[:, None] - y_logs
         forward, backward = x_forms @ y_moments.T + ratios, x_moments @ y_forms.T - ratios
         distances = (weight * forward + (1 - weight) * backward) / len(columns)
-        own = distances[true]
+        to_true = distances[true]
         distances[true] = np.inf
-        margins = distances.min(axis=0) - own
+        margins = distances.min(axis=0) - to_true
         return np.mean(margins > 0), margins.mean()
 
     left, dropped = list(range(CHANNELS)), []

@@ -17,7 +17,8 @@ from process import spkframe as timed
 from spkframe import Library
 from spkframe.audio import AudioFile
 from spkframe.engine.execution.workers import Workers
-from spkframe.library import storage
+from spkframe.library.store import LibraryStore
+from spkframe.plugin import Frames, Rng
 
 RATE = 16_000
 CASES = [("everyday", 1_000), *(("everyday_campplus", size) for size in (20, 1_000, 10_000))]
@@ -28,20 +29,22 @@ def speech_of(folder: Path) -> np.ndarray:
     return np.concatenate(parts)
 
 
+def with_noise(frames: Frames, rng: Rng) -> Frames:
+    values = frames.values
+    return frames.with_values(values + rng.normal(0, values.std(), values.shape))
+
+
 def write_library(path: Path, system: str, voices: list[np.ndarray], size: int) -> None:
     library, rng = Library(recipe=system), np.random.default_rng(0)
     for number, voice in enumerate(voices):
         library.enroll(str(number), (voice[: 30 * RATE], RATE))
-    contents, sources = library.recognizer.contents, {}
+    people, made_up = library.recognizer.people, {}
     for number in range(size):
-        (real,) = contents.recordings[str(number % len(voices))]
-        features = [
-            each
-            and each.with_values(each.values + rng.normal(0, each.values.std(), each.values.shape))
-            for each in real.features
-        ]
-        sources[f"p{number}"] = (replace(real, digests=(f"{number:032x}",), features=features),)
-    storage.write(path, contents.with_recordings(sources, Workers())[0])
+        (real,) = people.voiceprints[str(number % len(voices))]
+        features = {name: with_noise(frames, rng) for name, frames in real.features.items()}
+        made_up[f"p{number}"] = (replace(real, digests=(f"{number:032x}",), features=features),)
+    people, _ = people.with_voiceprints(made_up, Workers())
+    LibraryStore(path, trusted=True).save(people)
 
 
 def main() -> None:

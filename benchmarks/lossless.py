@@ -16,12 +16,12 @@ def lossless_copy(split: str, folder: Path) -> Path:
     with (folder / "split.csv").open("w", newline="", encoding="utf-8") as stream:
         rows = csv.writer(stream)
         rows.writerow(["path", "speaker", "session", "role", "start", "end"])
-        for each in load_corpus(split).utterances:
-            recording = each.recording
+        for utterance in load_corpus(split).utterances:
+            recording = utterance.recording
             if recording not in files:
                 files[recording] = f"{len(files)}.flac"
                 (samples,) = recording.read([(0, recording.info.seconds)], RATE)
                 soundfile.write(folder / files[recording], samples.clip(-1, 1), RATE)
-            labels = [each.speaker, each.session, each.role]
-            rows.writerow([files[recording], *labels, each.start, each.end])
+            labels = [utterance.speaker, utterance.session, utterance.role]
+            rows.writerow([files[recording], *labels, utterance.start, utterance.end])
     return folder / "split.csv"

@@ -88,7 +88,7 @@ def measure_training(bench: Bench) -> Row:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         peer_seconds, peers = bench.time(lambda: list(map(fit, enrolments)))
         threaded, _ = bench.time(lambda: bench.map(fit, enrolments))
-    ours = np.mean([as_peer(each).score(x) for each, x in zip(speakers, unseen, strict=True)])
+    ours = np.mean([as_peer(model).score(x) for model, x in zip(speakers, unseen, strict=True)])
     theirs = np.mean([peer.score(x) for peer, x in zip(peers, unseen, strict=True)])
     if not ours > theirs - 0.1:
         raise AssertionError(f"unseen frames score {ours}, but {theirs} with scikit-learn")

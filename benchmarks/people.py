@@ -35,35 +35,37 @@ def people(speech: Path, domain: str) -> list[Person]:
     if domain == "LibriSpeech":
         return [_reader(folder) for folder in sorted(speech.glob("LibriSpeech/dev-*/*/"))]
     folders = sorted((speech / domain.lower()).glob("*/"))[:MEASURED_IN_OCEAN]
-    found, enrolling = [], 3 if domain == "AN4" else 6
+    enrolling = 3 if domain == "AN4" else 6
+    persons = []
     for folder in folders:
-        files = _files(folder)
-        tests = [_joined([file], 2 * TEST_SECONDS) for file in files[enrolling:][-4:]]
-        found.append(Person(folder.name, _joined(files[:enrolling], ENROLMENT_SECONDS), tests))
-    return found
+        files = audio_files(folder)
+        tests = [joined([file], 2 * TEST_SECONDS) for file in files[enrolling:][-4:]]
+        persons.append(Person(folder.name, joined(files[:enrolling], ENROLMENT_SECONDS), tests))
+    return persons
 
 
 def background(speech: Path) -> Iterable[tuple[str, Floats]]:
     """The domain and some speech of each speaker on whom nothing is measured."""
     for folder in sorted(speech.glob("LibriSpeech/train-clean-100/*/")):
-        yield "LibriSpeech", _joined(_files(folder), ENROLMENT_SECONDS)
+        yield "LibriSpeech", joined(audio_files(folder), ENROLMENT_SECONDS)
     for folder in sorted(speech.glob("speechocean762/*/"))[MEASURED_IN_OCEAN:]:
-        yield "speechocean762", _joined(_files(folder), ENROLMENT_SECONDS)
+        yield "speechocean762", joined(audio_files(folder), ENROLMENT_SECONDS)
 
 
 def _reader(folder: Path) -> Person:
-    first, *others = sorted(map(_files, sorted(folder.glob("*/"))), key=len, reverse=True)
+    first, *others = sorted(map(audio_files, sorted(folder.glob("*/"))), key=len, reverse=True)
     files = [file for chapter in others or [first] for file in chapter]
     spread = np.unique(np.linspace(0, len(files) - 1, TESTS).round().astype(int))
-    tests = [_joined([files[index]], TEST_SECONDS + 0.5)[RATE // 2 :] for index in spread]
-    return Person(folder.name, _joined(first if others else [], ENROLMENT_SECONDS), tests)
+    tests = [joined([files[index]], TEST_SECONDS + 0.5)[RATE // 2 :] for index in spread]
+    return Person(folder.name, joined(first if others else [], ENROLMENT_SECONDS), tests)
 
 
-def _files(folder: Path) -> list[Path]:
+def audio_files(folder: Path) -> list[Path]:
     return sorted(file for file in folder.rglob("*.*") if is_audio(file))
 
 
-def _joined(files: list[Path], seconds: float) -> Floats:
+def joined(files: list[Path], seconds: float) -> Floats:
+    """The first so many seconds of the files, one after another."""
     samples = np.empty(0, np.float32)
     for file in files:
         if (wanted := round(seconds * RATE) - len(samples)) > 0:

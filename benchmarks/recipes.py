@@ -47,7 +47,8 @@ def cold(*arguments: object, python: str = sys.executable) -> Cold:
         run = pool.submit(spkframe, *line, python=python)
         while wait([run], WATCH_SECONDS).not_done:
             most = max(most, megabytes(cache))
-        return Cold(run.result().seconds, left := megabytes(cache), max(most, left))
+        left = megabytes(cache)
+        return Cold(run.result().seconds, left, max(most, left))
 
 
 def beside_release(split: str, other: str, repeats: int) -> None:

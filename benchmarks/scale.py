@@ -6,6 +6,7 @@ The audio is coloured noise, as only its amount matters. The largest case needs 
 import argparse
 import tempfile
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +53,9 @@ class Matrix:
             ends = self.enrol_seconds + self.test_seconds * np.arange(count + 1)
             write_noise(folder / f"{speaker}.wav", speaker, ends[-1], rng)
             lines.append(f"{speaker}.wav,{speaker},enroll,0,{ends[0]}")
-            lines += [f"{speaker}.wav,{speaker},test,{e - self.test_seconds},{e}" for e in ends[1:]]
+            lines += [
+                f"{speaker}.wav,{speaker},test,{start},{end}" for start, end in pairwise(ends)
+            ]
         (folder / "split.csv").write_text("\n".join(lines))
         seconds = self.speakers * self.enrol_seconds + self.tests * self.test_seconds
         return folder / "split.csv", self.speakers, seconds / 3600, self.speakers * self.tests
@@ -70,10 +73,10 @@ class Pairs:
 
     def write(self, folder: Path) -> tuple[Path, int, float, int]:
         rng = np.random.default_rng(0)
-        names = [f"id{each % self.speakers}/a/{each}.wav" for each in range(self.utterances)]
-        for each, name in enumerate(names):
+        names = [f"id{number % self.speakers}/a/{number}.wav" for number in range(self.utterances)]
+        for number, name in enumerate(names):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            write_noise(folder / name, each % self.speakers, self.seconds, rng)
+            write_noise(folder / name, number % self.speakers, self.seconds, rng)
         lines = []
         for trial in range(self.trials):
             turn, model = divmod(trial, self.utterances)
@@ -81,12 +84,8 @@ class Pairs:
             test = (model + (turn // 2 + 1) * self.speakers + 1 - is_target) % self.utterances
             lines.append(f"{is_target} {names[model]} {names[test]}")
         (folder / "trials").write_text("\n".join(lines))
-        return (
-            folder / "trials",
-            self.utterances,
-            self.utterances * self.seconds / 3600,
-            self.trials,
-        )
+        hours = self.utterances * self.seconds / 3600
+        return folder / "trials", self.utterances, hours, self.trials
 
 
 CASES = {

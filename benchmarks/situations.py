@@ -57,7 +57,7 @@ SITUATIONS = (
     Situation("All are calls", 20, damage.call, damage.call),
     Situation("All are calls", 1, damage.call, damage.call),
     *(Situation(DOMAINS[0], size) for size in (3, 1)),
-    *(Situation(each, size, domain=each) for each in DOMAINS[1:] for size in (20, 3, 1)),
+    *(Situation(domain, size, domain=domain) for domain in DOMAINS[1:] for size in (20, 3, 1)),
 )
 
 
@@ -74,9 +74,9 @@ class Outcome:
 def everyone(folder: Path, system: str, voices: tuple[Person, ...], change: Damage) -> Library:
     rng = np.random.default_rng(0)
     files = [
-        Utterance(each.name, each.name, AudioArray(change(each.enrolment, rng), RATE))
-        for each in voices
-        if len(each.enrolment)
+        Utterance(person.name, person.name, AudioArray(change(person.enrolment, rng), RATE))
+        for person in voices
+        if len(person.enrolment)
     ]
     library = Library(Path(mkdtemp(dir=folder), "all.h5"), recipe=system)
     library.enroll_folder(Corpus("", tuple(files)))
@@ -85,7 +85,7 @@ def everyone(folder: Path, system: str, voices: tuple[Person, ...], change: Dama
 
 def libraries(whole: Library, size: int) -> Iterator[Library]:
     """Copies that each keep other speakers. A library of 20 may be one short."""
-    names = np.random.default_rng(size).permutation([each.name for each in whole.speakers()])
+    names = np.random.default_rng(size).permutation([speaker.name for speaker in whole.speakers()])
     for start in range(0, len(names) - size + size // 20 + 1, size):
         library = Library(shutil.copy(whole.path, whole.path.with_name(f"{start}.h5")))
         library.remove(*names[:start].tolist(), *names[start + size :].tolist())
@@ -97,22 +97,22 @@ def outcomes(
 ) -> Iterator[Outcome]:
     rng = np.random.default_rng(0)
     for library in known:
-        names = {each.name for each in library.speakers()}
-        own = [
-            (each.name, each.tests[index])
-            for each in voices
-            if each.name in names
-            for index in rng.permutation(len(each.tests))[:OWN_TESTS]
+        names = {speaker.name for speaker in library.speakers()}
+        members = [
+            (person.name, person.tests[index])
+            for person in voices
+            if person.name in names
+            for index in rng.permutation(len(person.tests))[:OWN_TESTS]
         ]
         others = [(p.name, test) for p in voices if p.name not in names for test in p.tests]
         drawn = rng.permutation(len(others))[: STRANGERS_TESTS // len(known)]
-        for truth, samples in own + [others[index] for index in drawn]:
+        for truth, samples in members + [others[index] for index in drawn]:
             try:
-                found = library.identify((change(samples, rng), RATE))
+                answer = library.identify((change(samples, rng), RATE))
             except AudioError:
                 yield Outcome(truth, truth in names, None, {})
             else:
-                yield Outcome(truth, truth in names, found.speaker, dict(found.scores))
+                yield Outcome(truth, truth in names, answer.speaker, dict(answer.scores))
 
 
 def matches(speech: Path, system: str) -> Iterator[Outcome]:
@@ -125,31 +125,31 @@ def matches(speech: Path, system: str) -> Iterator[Outcome]:
         for a, b in (among[index] for index in rng.permutation(len(among))[:count]):
             name = a.parent.name
             try:
-                found = match(a, b, recognizer=recognizer)
+                answer = match(a, b, recognizer=recognizer)
             except AudioError:
                 yield Outcome(name, is_one, None, {})
             else:
-                yield Outcome(name, is_one, name if found.same else None, {name: found.llr})
+                yield Outcome(name, is_one, name if answer.same else None, {name: answer.llr})
 
 
-def figures(found: Sequence[Outcome]) -> list[str]:
+def figures(tests: Sequence[Outcome]) -> list[str]:
     """Cllr is of the speakers' own scores and of all the strangers' scores."""
-    own = [each for each in found if each.is_enrolled]
-    strangers = [each for each in found if not each.is_enrolled]
-    targets = [each.scores[each.truth] for each in own if each.truth in each.scores]
-    scores = np.array(targets + [score for each in strangers for score in each.scores.values()])
+    known = [test for test in tests if test.is_enrolled]
+    strangers = [test for test in tests if not test.is_enrolled]
+    targets = [test.scores[test.truth] for test in known if test.truth in test.scores]
+    scores = np.array(targets + [score for test in strangers for score in test.scores.values()])
     trials = scores, np.arange(len(scores)) < len(targets)
     return [
-        _percent(own, [each.named == each.truth for each in own], 0),
-        _percent(strangers, [each.named is not None for each in strangers], 1),
+        _percent(known, [test.named == test.truth for test in known], 0),
+        _percent(strangers, [test.named is not None for test in strangers], 1),
         f"{cllr(*trials):.2f}",
         f"{min_cllr(*trials):.2f}",
     ]
 
 
-def _percent(found: Sequence[Outcome], hits: Sequence[bool], digits: int) -> str:
+def _percent(tests: Sequence[Outcome], hits: Sequence[bool], digits: int) -> str:
     """With a 95% interval from resampling the tests' speakers, or else by the rule of three."""
-    speaker = np.unique([each.truth for each in found], return_inverse=True)[1]
+    speaker = np.unique([test.truth for test in tests], return_inverse=True)[1]
     counts, totals = np.bincount(speaker, hits), np.bincount(speaker)
     draws = np.random.default_rng(0).integers(len(totals), size=(2000, len(totals)))
     low, high = np.quantile(counts[draws].sum(1) / totals[draws].sum(1), [0.025, 0.975])
@@ -169,15 +169,11 @@ def main() -> None:
             if any(word.lower() in row.name.lower() for word in arguments.rows):
                 voices = tuple(people(arguments.speech, row.domain))
                 whole = everyone(Path(folder), arguments.system, voices, row.in_enrolments)
-                known = [*libraries(whole, row.size)]
-                cells = [
-                    row.name,
-                    str(row.size),
-                    *figures([*outcomes(known, voices, row.in_tests)]),
-                ]
+                tests = list(outcomes(list(libraries(whole, row.size)), voices, row.in_tests))
+                cells = [row.name, str(row.size), *figures(tests)]
                 print(f"| {' | '.join(cells)} |", flush=True)
     if any(word.lower() in MATCH.lower() for word in arguments.rows):
-        cells = [MATCH, "1", *figures([*matches(arguments.speech, arguments.system)])]
+        cells = [MATCH, "1", *figures(list(matches(arguments.speech, arguments.system)))]
         print(f"| {' | '.join(cells)} |")
 
 

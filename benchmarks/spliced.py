@@ -62,18 +62,18 @@ def readers(speech: Path, corpus: str) -> list[Path]:
 
 
 def sessions(reader: Path) -> list[Path]:
-    return sorted(each for each in reader.iterdir() if each.is_dir()) or [reader]
+    return sorted(folder for folder in reader.iterdir() if folder.is_dir()) or [reader]
 
 
 def sentences(session: Path) -> Iterator[Floats]:
     """Each at the same level, without the silence at its ends."""
-    for file in sorted(each for each in session.iterdir() if each.suffix != ".txt"):
+    for file in sorted(file for file in session.iterdir() if file.suffix != ".txt"):
         audio = AudioFile(file)
         samples = next(audio.read([(0, audio.info.seconds)], RATE))
         samples = samples - samples.mean()
-        found = spoken(samples, max(samples.std(), 1e-6))
-        if len(found):
-            samples = samples[max(found[0, 0] - 800, 0) : found[-1, 1] + 800]
+        stretches = spoken(samples, max(samples.std(), 1e-6))
+        if len(stretches):
+            samples = samples[max(stretches[0, 0] - 800, 0) : stretches[-1, 1] + 800]
             yield samples * LEVEL / samples.std()
 
 
@@ -87,13 +87,13 @@ def conversation(people: list[Path], kind: Kind, rng: Rng) -> tuple[Floats, list
     mix, turns = np.zeros(round((kind.seconds + 20) * RATE)), []
     now, last, left = RATE // 2, None, list(range(len(cast)))
     while left and now < kind.seconds * RATE:
-        last = rng.choice([each for each in left if each != last] or left)
+        last = rng.choice([speaker for speaker in left if speaker != last] or left)
         if (samples := next(scripts[last], None)) is None:
             left.remove(last)
             continue
         mix[now : now + len(samples)] += samples
-        found = (now + spoken(samples, LEVEL)) / RATE
-        turns += [Turn(start, end, cast[last].name) for start, end in found.tolist()]
+        times = (now + spoken(samples, LEVEL)) / RATE
+        turns += [Turn(start, end, cast[last].name) for start, end in times.tolist()]
         now += len(samples) + round(rng.uniform(-0.2, 0.7) * RATE)
     mix = kind.channel(with_noise(mix[: now + RATE], 35, rng), rng)
     return (mix / max(1, np.abs(mix).max())).astype(np.float32), turns
