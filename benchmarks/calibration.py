@@ -44,7 +44,7 @@ def of_speakers(speech, names):
 
 
 def outcomes(nobody, speech, enrolled, workers):
-    """For each test: the best ratio, if it gives a name, if that is right, and if it should not."""
+    """Each test's best ratio, and whether it is named, is closest to its speaker, is a stranger."""
     library, _ = nobody.with_voiceprints(of_speakers(speech, enrolled).enrolments, workers)
     comparison = library.compare(list(speech.tests.values()))
     for column, test in enumerate(speech.tests):

@@ -106,8 +106,10 @@ def ready_rows(speech: Path, folder: Path) -> Iterator[list[str]]:
 def margins(
     library: Library, voices: Iterable[Person]
 ) -> Iterator[tuple[float | None, bool, float]]:
-    """For each test and rate: the rate, whether the voice is known, and its score less the
-    threshold. That is negative for a wrong name."""
+    """For each test and rate: the rate, whether the voice is enrolled, and its margin.
+
+    That is its score less the rate's threshold, or -1 if the closest speaker is the wrong one.
+    """
     enrolled = library.recognizer.people
     (rule,) = enrolled.rules([enrolled.system.first_choice])
     thresholds = {None: rule.threshold(len(library))}

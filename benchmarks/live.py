@@ -57,6 +57,7 @@ class Replay:
     decision: Callable[[Window, Strictness], Decision | None]
     """None if the window cannot be scored."""
     held: Window = field(default=Window(0, 0))
+    """The audio so far that the rule has not dropped."""
 
     @property
     def seconds(self) -> float:
