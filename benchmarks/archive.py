@@ -119,7 +119,7 @@ def time_find(source: Path, truth: Diarization, recordings: int = 1000) -> None:
     large = ArchiveContents(contents.stored.with_voiceprints({}), last_number=contents.last_number)
     for number, recording in zip(range(recordings), cycle(contents.recordings.values())):
         digest, turns = str(number), list(recording.turns)
-        repeated = PackedTurns.of(turns * math.ceil(100 / len(turns)))
+        repeated = PackedTurns.of(turns * math.ceil(100 / len(turns)), recording.turns.speakers)
         voices = {
             replace(voiceprint, digests=(digest,)): name
             for voiceprint, name in contents.voices_in(recording.digest).items()

@@ -150,7 +150,7 @@ def hear(bands: Sequence[VoiceSystem], persons: dict[str, Person], condition: st
             for band, system in enumerate(bands):
                 with suppress(AudioError):
                     if both or not by_band:
-                        by_band[band] = system.extracted(system.voiceprint(clip, "enroll"))
+                        by_band[band] = system.with_all_features(system.voiceprint(clip, "enroll"))
             if by_band:
                 yield by_band
 

@@ -10,6 +10,7 @@ import pickle
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain, product
 from pathlib import Path
 
@@ -43,7 +44,7 @@ def embedded(speech: Path, system_name: str, domain: str, harm: str) -> tuple[He
         for name, samples in recordings:
             with suppress(AudioError):
                 clip = clip_of(AudioArray(getattr(damage, harm)(samples, rng), RATE))
-                speakers[system.extracted(system.voiceprint(clip, "enroll"), sparingly=True)] = name
+                speakers[replace(system.voiceprint(clip, "enroll"), extract=None)] = name
         return speakers
 
     voices = people(speech, domain)
@@ -69,9 +70,9 @@ def scored(
 
     library, _ = nobody.with_voiceprints(with_added({}, on_band(enrolments)), Workers())
     tests = on_band(tests)
-    scores = library.system.scored(library.models_of, list(tests), band.steps, stop=-2).scores
+    scores = library.system.compare(library.models_of, list(tests), band.definition, stop=-2).full
     targets = np.equal.outer(library.names, list(tests.values()))
-    return Trials(domain, (harm, harm), scores, targets, weight=1), band.steps.normalizers[-2:]
+    return Trials(domain, (harm, harm), scores, targets, weight=1), band.definition.normalizers[-2:]
 
 
 def best_ratios(trials: Trials, steps: Steps, size: int) -> tuple[Floats, Floats]:

@@ -63,7 +63,7 @@ def measure(
     for seed, (stretches, truth) in enumerate(made):
         shift = np.random.default_rng(seed).uniform(0, MOST_RATIO_SHIFT)
         shifted = replace(diarizer, clusterer=Shifted(inner=clusterer, shift=shift))
-        voices = shifted.voices([stretches]).voices
+        voices = shifted.cluster([stretches]).voices
         names = [str(number) for number in range(len(voices))]
         total += diarization_error(turns_of(voices, names), truth, COLLAR)
         miscounted += len(voices) != len({turn.speaker for turn in truth})

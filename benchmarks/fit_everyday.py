@@ -105,7 +105,7 @@ class Case:
 
 def train(corpus: Path, workers: Workers) -> list[Fusion]:
     choices = [choose("everyday", band, {}) for band in ("wide", "narrow")]
-    return [fitted(choice, corpus, 1, workers).steps for choice in choices]
+    return [fitted(choice, corpus, 1, workers).definition for choice in choices]
 
 
 def cases_of(bands: Sequence[VoiceSystem], corpus: str, heard: dict[str, Heard]) -> Iterator[Case]:
@@ -144,25 +144,25 @@ def _libraries(
     tests, names = [], []
     for name, spoken in pools[2].tests.items():
         for recordings in filter(None, map(on_band, spoken)):
-            tests.append(system.as_test(recordings))
+            tests.append(system.joined_as_test(recordings))
             names.append(name)
     speakers, rng = np.array(names), np.random.default_rng(size)
 
     def scored(steps: Fusion, members: VoiceprintsByName, chosen: Ints) -> tuple[Scores, Bools]:
-        library, _ = People(replace(system, steps=steps)).with_voiceprints(members, Workers())
-        scores = library.system.scored(library.models_of, [tests[n] for n in chosen], steps).scores
+        library, _ = People(replace(system, definition=steps)).with_voiceprints(members, Workers())
+        scores = library.system.compare(library.models_of, [tests[n] for n in chosen]).full
         return scores, np.array(library.names)[:, None] == speakers[chosen]
 
     if size == 1:  # A lone speaker's model is their centroid.
-        alone = tuple(replace(part, model=Centroid()) for part in system.steps.parts)
-        yield scored(replace(system.steps, parts=alone), first, np.arange(len(tests)))
+        alone = tuple(replace(part, model=Centroid()) for part in system.definition.parts)
+        yield scored(replace(system.definition, parts=alone), first, np.arange(len(tests)))
     for _ in range(count):
         leader, *others = rng.choice(sorted(first.keys() & rest.keys()), size, replace=False)
         is_member = np.isin(speakers, [leader, *others])
         sides = [np.flatnonzero(is_member), np.flatnonzero(~is_member)]
         chosen = np.concatenate([rng.permutation(side)[:STRANGERS_TESTS] for side in sides])
         members = {leader: first[leader]} | {name: rest[name] for name in others}
-        yield scored(system.steps, members, chosen)
+        yield scored(system.definition, members, chosen)
 
 
 def plain_steps(weight: float) -> Steps:

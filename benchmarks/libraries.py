@@ -44,7 +44,7 @@ def write_library(path: Path, system: str, voices: list[np.ndarray], size: int) 
         features = {name: with_noise(frames, rng) for name, frames in real.features.items()}
         made_up[f"p{number}"] = (replace(real, digests=(f"{number:032x}",), features=features),)
     people, _ = people.with_voiceprints(made_up, Workers())
-    LibraryStore(path, trusted=True).save(people)
+    LibraryStore(path, trusted=True, jobs=None).save(people)
 
 
 def main() -> None:

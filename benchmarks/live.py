@@ -131,7 +131,7 @@ def looks_at(system: VoiceSystem, samples: Floats) -> Looks:
     def keep_voiceprint(window: Window, asked: Strictness) -> None:
         with suppress(AudioError):
             voiceprint = hear(system, clip(window), "test")
-            looks.voiceprints[window] = system.extracted(voiceprint, sparingly=True)
+            looks.voiceprints[window] = replace(voiceprint, extract=None)
 
     Replay(keep_speech, keep_voiceprint).changes(looks.length, LiveOptions(), USUAL)
     return looks
@@ -143,7 +143,7 @@ def embedded(speech: Path, domain: str) -> dict[str, Talker]:
     for name, enrolment, talk in islice(talkers(speech, domain), PEOPLE):
         (take,) = speech_takes(clip_of(AudioArray(talk[:turn], RATE)), system.detector)
         everyone[name] = Talker(
-            system.extracted(hear(system, clip_of(AudioArray(enrolment, RATE)), "enroll")),
+            system.with_all_features(hear(system, clip_of(AudioArray(enrolment, RATE)), "enroll")),
             onset=take.audio.speech[0, 0],
             talk=looks_at(system, talk),
             change=looks_at(system, np.append(previous_turn, talk[: 2 * turn])),
