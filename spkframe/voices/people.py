@@ -67,7 +67,7 @@ class People:
 
     def rules(self, scored_by: Sequence[Alternative]) -> list[ThresholdRule]:
         """[person] where the thresholds for a test's scores come from."""
-        return [self._rules[alternative] for alternative in scored_by]
+        return [self._rules[alternative.number] for alternative in scored_by]
 
     def with_voiceprints(
         self, voiceprints: VoiceprintsByName, workers: Workers
@@ -105,7 +105,7 @@ class People:
         """For each alternative of an uncalibrated system."""
         if self.system.is_calibrated:
             return ()
-        return self.stored_thresholds or list(map(Thresholds.of, self._impostor_leads.values()))
+        return self.stored_thresholds or list(map(Thresholds.of, self._impostor_leads))
 
     def _speaker_models(self, voiceprints: Sequence[Voiceprint]) -> dict[str, Arrays] | AudioError:
         try:
@@ -114,23 +114,23 @@ class People:
             return error
 
     @cached_property
-    def _rules(self) -> dict[Alternative, ThresholdRule]:
-        rules: dict[Alternative, ThresholdRule] = {}
+    def _rules(self) -> list[ThresholdRule]:
+        """For each alternative."""
+        rules: list[ThresholdRule] = []
         for number, alternative in enumerate(self.system.alternatives):
             if self.system.is_calibrated and alternative.calibrator:
-                rules[alternative] = alternative.calibrator
+                rules.append(alternative.calibrator)
             else:
-                leads = partial(self._leads_of, alternative)
-                rules[alternative] = LeadRule(self.thresholds[number], leads)
+                rules.append(LeadRule(self.thresholds[number], partial(self._leads_of, number)))
         return rules
 
-    def _leads_of(self, alternative: Alternative) -> list[Floats]:
-        return self._impostor_leads[alternative]
+    def _leads_of(self, number: int) -> list[Floats]:
+        return self._impostor_leads[number]
 
     @cached_property
-    def _impostor_leads(self) -> dict[Alternative, list[Floats]]:
+    def _impostor_leads(self) -> list[list[Floats]]:
         """Leaves out a few people at a time, and sees what lead their speech gets from the rest."""
-        leads: dict[Alternative, list[Floats]] = {a: [] for a in self.system.alternatives}
+        leads: list[list[Floats]] = [[] for _ in self.system.alternatives]
         tests_of = {
             name: [test for voiceprint in voiceprints for test in voiceprint.impostor_tests]
             for name, voiceprints in self.voiceprints.items()
@@ -147,7 +147,7 @@ class People:
                 continue
             others = {name: self.voiceprints[name] for name in self.names if name not in left_out}
             rest, _ = self.with_voiceprints(others, Workers())
-            for alternative, by_fold in leads.items():
+            for alternative, by_fold in zip(self.system.alternatives, leads, strict=True):
                 with suppress(SpkframeError):  # The system needs more speakers.
                     scores = self.system.compare(
                         rest.models_of, tests, alternative.definition

@@ -37,6 +37,8 @@ made from the test itself would mislead it."""
 class Alternative:
     """A part of a system that can score a trial by itself. Most systems are their only one."""
 
+    number: int
+    """Its place in the order in which they are tried."""
     definition: System
     pipelines: Sequence[FittedPipeline]
     calibrator: ScoreNormalizer | None
@@ -116,6 +118,7 @@ class FittedSystem:
         parts = steps.parts if isinstance(steps, Fusion) and steps.fallback else (steps,)
         return [
             Alternative(
+                number,
                 part,
                 [self._fitted(pipeline) for pipeline in pipelines(part)],
                 calibrator(steps if steps.normalizers else part),
@@ -136,9 +139,8 @@ class FittedSystem:
 
     @cached_property
     def detector(self) -> SpeechDetector | None:
-        return next(
-            (step for step in self.definition.steps if isinstance(step, SpeechDetector)), None
-        )
+        detectors = (step for step in self.definition.steps if isinstance(step, SpeechDetector))
+        return next(detectors, None)
 
     def usual_threshold(self, speakers: int) -> float | None:
         """The ratio above which one of so many people is named. None without a calibration."""
