@@ -26,15 +26,15 @@ from spkframe.engine.pipeline.diarization.diarizer import Diarizer, turns_of
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
 from spkframe.engine.pipeline.diarization.sides import Side, sides
 from spkframe.engine.pipeline.diarization.stretches import EmbeddedStretches
-from spkframe.engine.pipeline.driver import Row
+from spkframe.engine.pipeline.driver import Driver, Row
 from spkframe.engine.pipeline.fitting import Fitter
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.diarization import TwoChannelRule
 from spkframe.plugin.system import System, learns_from, pipelines
-from spkframe.recipe import Entry
+from spkframe.recipe import Entry, Recipe
 from spkframe.runs.copy_check import Scans, recordings_of, without_leaks
 from spkframe.runs.diarization import score_turns
-from spkframe.runs.experiment import Measurer, Run
+from spkframe.runs.experiment import Run
 from spkframe.runs.given import background_notes, few
 from spkframe.runs.inspection import step_facts
 from spkframe.runs.people import LIVE, live_turns
@@ -46,17 +46,16 @@ OVERRUN_SECONDS = 1.0
 LEVEL_RATE = 8000
 
 
-class ConversationMeasurer(Measurer):
+class ConversationRun(Run):
     step_facts = ("segmenter", "clusterer")
     load_corpus = staticmethod(load_conversations)
     files = staticmethod(turn_files)
 
-    def __init__(self, run: Run) -> None:
-        super().__init__(run)
-        recipe = run.recipe
-        self._talks, self._collar = run.corpus.conversations, cast(float, recipe.task.collar)
-        _check_has_speech(run.corpus, self._collar)
-        scans = Scans(run.driver, recipe.copy_detector, synthetic=False)
+    def __init__(self, recipe: Recipe, corpus: Corpus, driver: Driver) -> None:
+        super().__init__(recipe, corpus, driver)
+        self._talks, self._collar = corpus.conversations, cast(float, recipe.task.collar)
+        _check_has_speech(corpus, self._collar)
+        scans = Scans(driver, recipe.copy_detector, synthetic=False)
         scans.open(talk.recording for talk in self._talks)
         readable = [talk for talk in self._talks if talk.recording not in scans.unusable]
         if not readable:
@@ -67,7 +66,7 @@ class ConversationMeasurer(Measurer):
             [talk.recording in scans.unusable or talk.recording.digest for talk in self._talks],
             [[astuple(turn) for turn in (*talk.turns, *talk.regions)] for talk in self._talks],
         )
-        run.corpus_notes += _corpus_notes(readable)
+        self.corpus_notes += _corpus_notes(readable)
         self._background: ShardedSplit | None = None
         if recipe.background and any(learns_from(entry.system) for entry in recipe.entries):
             self._background = self._as_background(load_corpus(recipe.background), readable, scans)
@@ -81,13 +80,13 @@ class ConversationMeasurer(Measurer):
             stand_ins_last = sorted(condition.entries, key=lambda entry: bool(entry.instead_of))
             for entry in stand_ins_last:
                 if entry.instead_of not in ran:
-                    with self.run.skipping(condition, entry):
+                    with self.skipping(condition, entry):
                         results.append(self._result(entry, Row(condition.name, entry.name)))
                         ran.add(entry.family)
         return results
 
     def _result(self, entry: Entry, row: Row) -> ConversationResult:
-        self.run.driver.workers.progress.subject = entry.name
+        self.driver.workers.progress.subject = entry.name
         notes: list[Note | str] = []
         diarizer = self._diarizer(entry.system, row, notes)
         outputs = self._diarized(_Job(diarizer, entry.given_count), row)
@@ -123,7 +122,7 @@ class ConversationMeasurer(Measurer):
             else [diarizer.two_channel_rule, segmenter, clusterer]
         )
         notes += [note for step in (*frontend, *outer) for note in step.notes()]
-        self.run.system_notes[entry.family] += notes
+        self.system_notes[entry.family] += notes
         return result
 
     def _with_errors(
@@ -155,12 +154,12 @@ class ConversationMeasurer(Measurer):
         scans.add(recordings_of(split))
         without_leaks(split, scans.copies(), f"The background {corpus.name}")
         scored = {turn.speaker for talk in talks for turn in talk.turns}
-        self.run.corpus_notes += background_notes(scored, split.background)
+        self.corpus_notes += background_notes(scored, split.background)
         return ShardedSplit(replace(split, tests=()))
 
     def _diarizer(self, system: System, row: Row, notes: list[Note | str]) -> "_CachingDiarizer":
         """With the system fitted, if it learns."""
-        driver, background = self.run.driver, self._background
+        driver, background = self.driver, self._background
         if not gives_embeddings(system):
             raise SpkframeError("It has no embeddings, which diarizing needs.")
         embedder, background_key = VoiceSystem.of(system, driver.seed), None
@@ -197,7 +196,7 @@ class ConversationMeasurer(Measurer):
 
     def _diarized(self, job: "_Job", row: Row) -> list[Document]:
         """Embedding comes first and by itself, so that the rows that share it share its time."""
-        driver, key = self.run.driver, job.diarizer.stretches_key
+        driver, key = self.driver, job.diarizer.stretches_key
         workers = driver.workers
         if len(self._talks) == 1:  # Its passages are spread over the cores instead.
             workers, job = Workers(), replace(job, workers=driver.workers.local)

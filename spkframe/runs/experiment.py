@@ -1,4 +1,4 @@
-"""Runs a checked recipe on a corpus. What depends on the task is left to a `Measurer`."""
+"""Runs a checked recipe on a corpus. Each task has a subclass of `Run`."""
 
 import platform
 from abc import ABC, abstractmethod
@@ -25,15 +25,34 @@ REASONS_SHOWN = 5
 LIBRARIES = ("spkframe", "numpy", "scipy", "soundfile", "soxr", "av", "h5py")
 
 
-class Run:
-    """One recipe on one corpus. A system that meets an error is skipped, and the others go on."""
+class Run(ABC):
+    """One recipe on one corpus. Making one checks the corpus, before any system runs.
+
+    A system that meets an error is skipped, and the others go on.
+    """
+
+    load_corpus: Callable[[str], Corpus]
+    files: Callable[[str, str], list[str]]
+    """What a run's folder will hold of one result, from its condition and its system."""
+    step_facts: ClassVar[tuple[str, ...]] = ()
+    """The facts that it adds to every row."""
 
     def __init__(self, recipe: Recipe, corpus: Corpus, driver: Driver) -> None:
         self.recipe, self.corpus, self.driver = recipe, corpus, driver
+        self.conditions: Sequence[Condition] = recipe.conditions
+        """Those that the corpus offers."""
         self.skipped: list[Skipped] = []
         self.corpus_notes: list[Note] = []
         self.system_notes: dict[str, list[Note | str]] = defaultdict(list)
         """By family, of the systems that ran."""
+
+    @abstractmethod
+    def results(self) -> Sequence[Result | ConversationResult]:
+        """Runs each system under each condition, and adds its notes to `system_notes`."""
+
+    def keep_systems(self, kept: KeptSystems) -> None:
+        """Adds the systems that learned, where a library could use them."""
+        return
 
     @contextmanager
     def skipping(self, condition: Condition, entry: Entry) -> Iterator[None]:
@@ -44,12 +63,11 @@ class Run:
             reason = error.cause if isinstance(error, SystemFailed) else str(error)
             self.skipped.append(Skipped(entry.name, condition.name, entry.family, reason))
 
-    def experiment(self, measurer_type: type["Measurer"], kept: KeptSystems | None) -> Experiment:
+    def experiment(self, kept: KeptSystems | None) -> Experiment:
         """Does all the work. The systems that learn are added to `kept`."""
-        measurer = measurer_type(self)
-        for condition in measurer.conditions:
+        for condition in self.conditions:
             self.skipped += condition.unavailable
-        results = measurer.results()
+        results = self.results()
         if not results:
             raise self._nothing_ran()
         seconds = self.driver.clock.totals()
@@ -58,7 +76,7 @@ class Run:
             for result in results
         ]
         if kept is not None:
-            measurer.keep_systems(kept)
+            self.keep_systems(kept)
         recipe = self.recipe
         notes = [Note.of(recipe.note), *self.corpus_notes, *attributed(self.system_notes)]
         return Experiment(
@@ -81,29 +99,6 @@ class Run:
         examples = [group[0] for group in by_reason.values()][:REASONS_SHOWN]
         lines = [f"{first.system} ({first.condition}): {first.reason}" for first in examples]
         return SpkframeError("\n  ".join([f"No system can run on {self.corpus.name}.", *lines]))
-
-
-class Measurer(ABC):
-    """A task's part of a run. Making one checks the corpus, before any system runs."""
-
-    load_corpus: Callable[[str], Corpus]
-    files: Callable[[str, str], list[str]]
-    """What a run's folder will hold of one result, from its condition and its system."""
-    step_facts: ClassVar[tuple[str, ...]] = ()
-    """The facts that it adds to every row."""
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.conditions: Sequence[Condition] = run.recipe.conditions
-        """Those that the corpus offers."""
-
-    @abstractmethod
-    def results(self) -> Sequence[Result | ConversationResult]:
-        """Runs each system under each condition, and adds its notes to the run's."""
-
-    def keep_systems(self, kept: KeptSystems) -> None:
-        """Adds the systems that learned, where a library could use them."""
-        return
 
 
 def _versions(recipe: Recipe) -> dict[str, str]:

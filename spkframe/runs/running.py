@@ -18,19 +18,16 @@ from spkframe.report import Report
 from spkframe.report.rows import check_baseline
 from spkframe.report.table import column_names
 from spkframe.runs.columns import check_column
-from spkframe.runs.conversations import ConversationMeasurer
-from spkframe.runs.experiment import Measurer, Run
+from spkframe.runs.conversations import ConversationRun
+from spkframe.runs.experiment import Run
 from spkframe.runs.inspection import step_facts
 from spkframe.runs.runfolder import check_folder, write_run
 from spkframe.runs.systems import KeptSystems
-from spkframe.runs.trials import TrialMeasurer
+from spkframe.runs.trials import TrialRun
 
 PathLike: TypeAlias = str | Path
 
-MEASURERS: dict[str, type[Measurer]] = {
-    "recognition": TrialMeasurer,
-    "diarization": ConversationMeasurer,
-}
+RUNS: dict[str, type[Run]] = {"recognition": TrialRun, "diarization": ConversationRun}
 
 
 def run_recipe(
@@ -55,7 +52,7 @@ def run_recipe(
         location = None if corpus is None or isinstance(corpus, Corpus) else str(corpus)
         recipe = load_recipe(recipe, settings, [only] if isinstance(only, str) else only, location)
     recipe.check_runnable()
-    measurer = MEASURERS[recipe.task.name]
+    run_type = RUNS[recipe.task.name]
     if baseline is not None:
         check_baseline(baseline, [entry.name for entry in recipe.entries])
     check_columns(columns, recipe.task, [recipe])
@@ -66,16 +63,16 @@ def run_recipe(
             name
             for condition in recipe.conditions
             for entry in condition.entries
-            for name in measurer.files(condition.name, entry.name)
+            for name in run_type.files(condition.name, entry.name)
         ]
         check_folder(Path(out), files)
-    loaded = corpus if isinstance(corpus, Corpus) else measurer.load_corpus(recipe.corpus)
+    loaded = corpus if isinstance(corpus, Corpus) else run_type.load_corpus(recipe.corpus)
     if by is not None:
         check_column(loaded, by)
     kept = None if out is None else KeptSystems(loaded.synthetic)
     with open_cache(cache) as store, run_workers(jobs, scheduler) as workers:
-        run = Run(recipe, loaded, Driver(store, workers, recipe.seed))
-        report = Report(run.experiment(measurer, kept))
+        run = run_type(recipe, loaded, Driver(store, workers, recipe.seed))
+        report = Report(run.experiment(kept))
     try:
         report = report.with_groups(by).with_baseline(baseline).with_columns(columns)
     finally:  # A column that no step reported does not lose the run.
@@ -94,7 +91,7 @@ def check_columns(
     """
     if columns is None:
         return
-    facts = set(MEASURERS[task.name].step_facts)
+    facts = set(RUNS[task.name].step_facts)
     may_add_columns = False
     for source in sources:
         if isinstance(source, Report):

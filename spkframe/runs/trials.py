@@ -21,12 +21,12 @@ from spkframe.engine.pipeline.fitting import Fitter, background_views
 from spkframe.engine.pipeline.sharing import extract_shared
 from spkframe.engine.pipeline.speech import ShardedSplit, View
 from spkframe.plugin.system import Pipeline, System, calibrator, learns_from, pipelines
-from spkframe.recipe import Condition, Entry
+from spkframe.recipe import Condition, Entry, Recipe
 from spkframe.recipe.plan import with_costs
 from spkframe.runs.closest_voice import evaluate_by_voice
 from spkframe.runs.columns import of_split
 from spkframe.runs.cutting import cut
-from spkframe.runs.experiment import Measurer, Run
+from spkframe.runs.experiment import Run
 from spkframe.runs.inspection import charts, step_facts
 from spkframe.runs.isolation import isolated
 from spkframe.runs.people import checked_enrolments
@@ -37,18 +37,17 @@ Scored: TypeAlias = tuple[Floats, dict[str, str]]
 """One system's scores, with NaN where it failed, and the cause for each excerpt that failed."""
 
 
-class TrialMeasurer(Measurer):
+class TrialRun(Run):
     load_corpus = staticmethod(load_corpus)
     files = staticmethod(score_files)
 
-    def __init__(self, run: Run) -> None:
-        super().__init__(run)
+    def __init__(self, recipe: Recipe, corpus: Corpus, driver: Driver) -> None:
         # The stored recipe must name its costs, wherever they came from.
-        costs = run.recipe.costs or run.corpus.costs or Costs()
-        resolved = with_costs(run.recipe.resolved, costs)
-        run.recipe = replace(run.recipe, costs=costs, resolved=resolved)
-        prepared = cut(run.recipe, run.corpus, run.driver)
-        run.corpus_notes += prepared.notes
+        costs = recipe.costs or corpus.costs or Costs()
+        recipe = replace(recipe, costs=costs, resolved=with_costs(recipe.resolved, costs))
+        super().__init__(recipe, corpus, driver)
+        prepared = cut(recipe, corpus, driver)
+        self.corpus_notes += prepared.notes
         self.conditions = list(prepared.splits)
         self._splits, self._broken_recordings = prepared.splits, prepared.failures
         self._changes: dict[Row, list[Note | str]] = {}
@@ -71,19 +70,19 @@ class TrialMeasurer(Measurer):
         for condition in sorted(self.conditions, key=distance_from_usual_test):
             for name, system in self._learned[condition].items():
                 if name not in kept.systems:
-                    kept.add(name, system, self.run.driver, self._splits[condition].sharded)
+                    kept.add(name, system, self.driver, self._splits[condition].sharded)
 
     def _adapted(self, condition: Condition) -> list[Entry]:
         """The condition's systems as they can run on its split, with any stand-ins it needs."""
         split, entries = self._splits[condition], []
         for entry in condition.entries:
-            with self.run.skipping(condition, entry):
+            with self.skipping(condition, entry):
                 isolation_notes: list[Note] = []
                 band_notes: list[str] = []
                 system = entry.system
                 if split.tests_enrol:
                     system = isolated(system, isolation_notes)
-                _check_sources(system, split.sharded.split, self.run.corpus)
+                _check_sources(system, split.sharded.split, self.corpus)
                 system = within_bandwidth(system, split.bandwidth, band_notes)
                 self._changes[Row(condition.name, entry.name)] = [*isolation_notes, *band_notes]
                 entries.append(replace(entry, system=system))
@@ -99,31 +98,31 @@ class TrialMeasurer(Measurer):
             waiting = {split.enrolments, split.tests} if len(runnable) == 1 else set()
             for entry in entries:
                 row = Row(condition.name, entry.name)
-                views = _views(self.run.driver, entry.system, split)
+                views = _views(self.driver, entry.system, split)
                 uses += [(row, view) for view in views if view.speech not in waiting]
-        _share_features(self.run.driver, uses)
+        _share_features(self.driver, uses)
 
     def _results_of(self, condition: Condition, entries: Sequence[Entry]) -> list[Result]:
         """Fits the systems, and then scores them together so that they share their work."""
-        run, split = self.run, self._splits[condition].sharded
+        split = self._splits[condition].sharded
         fitted: dict[Row, Entry] = {}
         unused_speech: dict[Row, dict[str, str]] = defaultdict(dict)
         for entry in entries:
-            run.driver.workers.progress.subject = entry.name
+            self.driver.workers.progress.subject = entry.name
             row = Row(condition.name, entry.name)
-            with run.skipping(condition, entry):
-                system = Fitter(run.driver, split, row, unused_speech[row]).fit(entry.system)
+            with self.skipping(condition, entry):
+                system = Fitter(self.driver, split, row, unused_speech[row]).fit(entry.system)
                 fitted[row] = replace(entry, system=system)
             if not split.trials.is_matrix and needs_matrix(entry.system):
                 wording = "{system} needs every model scored on every test."
                 tell(Note("every_pair", wording, system=entry.name))
         systems = {row: entry.system for row, entry in fitted.items()}
-        together = _scored_together(run.driver, systems, split)
-        trials = of_split(split.trials, split.split, run.corpus)
+        together = _scored_together(self.driver, systems, split)
+        trials = of_split(split.trials, split.split, self.corpus)
         learning = {entry.name for entry in condition.entries if learns_from(entry.system)}
         results = []
         for row, entry in fitted.items():
-            with run.skipping(condition, entry):
+            with self.skipping(condition, entry):
                 scores, failures = together.get(row) or self._scored(entry.system, split, row)
                 failures = self._broken_recordings | unused_speech[row] | failures
                 result = self._result(condition, entry, scores)
@@ -133,7 +132,7 @@ class TrialMeasurer(Measurer):
         return results
 
     def _scored(self, system: System, split: ShardedSplit, row: Row) -> Scored:
-        driver = self.run.driver
+        driver = self.driver
         if system.enrolment_check:
             split, note = checked_enrolments(system, driver, split)
             self._changes[row].append(note)
@@ -155,7 +154,7 @@ class TrialMeasurer(Measurer):
         drawn = []
         if isinstance(system, Pipeline):
             for analysis in entry.analyses:
-                drawn += charts(self.run.driver, system, analysis, split)
+                drawn += charts(self.driver, system, analysis, split)
         result = Result(
             system=entry.name,
             condition=condition.name,
@@ -169,7 +168,7 @@ class TrialMeasurer(Measurer):
             charts=tuple(drawn),
             audio=split.key(with_background=False),
         )
-        self.run.system_notes[entry.family] += notes
+        self.system_notes[entry.family] += notes
         return result
 
 
