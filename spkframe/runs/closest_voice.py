@@ -1,7 +1,8 @@
 """Tests in which several people speak, for a system that scores the closest of their voices."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -42,9 +43,9 @@ def evaluate_by_voice(
     with_finer = trials is None and can_choose_grouping(system, len(split.trials.models))
     background = split.background.key if learns_from(splitter.system.definition) else None
     key = digest("voices", splitter.key, background, with_finer)
-    task, shards = _FindVoices(splitter, driver.store, key, with_finer), split.tests.shards
+    task = partial(_find_voices, splitter, driver.store, key, with_finer)
     with driver.clock.charge(digest(key, split.tests.key), [row]):
-        documents = driver.workers.map(task, shards, "Finding voices")
+        documents = driver.workers.map(task, split.tests.shards, "Finding voices")
         groupings = [of_test for document in documents for of_test in document.meta["groupings"]]
 
     by_test = list(map(_excerpts, split.tests.excerpts, groupings))
@@ -81,36 +82,31 @@ def _closest_of_chosen_groupings(
     return closest_voice(np.hstack(chosen), [voices.shape[1] for voices in chosen])
 
 
-@dataclass(frozen=True, eq=False)
-class _FindVoices:
+def _find_voices(
+    splitter: Diarizer, store: Store, key: str, with_finer: bool, shard: Shard
+) -> Document:
     """For each test of a shard, its groupings into voices, with its spans laid end to end."""
 
-    splitter: Diarizer
-    store: Store
-    key: str
-    with_finer: bool
+    def compute() -> Document:
+        groupings = [_groupings(splitter, test.spans, with_finer) for test in shard.excerpts]
+        return Document({"groupings": groupings}, {})
 
-    def __call__(self, shard: Shard) -> Document:
-        def compute() -> Document:
-            return Document(
-                {"groupings": [self._groupings(test.spans) for test in shard.excerpts]}, {}
-            )
+    return store.get(digest(key, shard.key), compute)
 
-        return self.store.get(digest(self.key, shard.key), compute)
 
-    def _groupings(self, spans: Sequence[Span]) -> list[Grouping]:
-        seconds = _offsets(spans)[-1]
-        whole: Grouping = [[(0.0, seconds)]]
-        try:
-            if seconds < SHORTEST_SPLIT_SECONDS or spans[0].recording.frames():
-                return [whole]
-            recording = _as_one_recording(spans)
-            clip = Clip(recording, [(0.0, recording.info.seconds)])
-            return self.splitter.groupings(clip, Workers(), with_finer=self.with_finer)
-        except AccessError:
-            raise  # It says nothing of the audio, and so must not be cached.
-        except AudioError:
-            return [whole]  # Scoring the test reports the cause.
+def _groupings(splitter: Diarizer, spans: Sequence[Span], with_finer: bool) -> list[Grouping]:
+    seconds = _offsets(spans)[-1]
+    whole: Grouping = [[(0.0, seconds)]]
+    try:
+        if seconds < SHORTEST_SPLIT_SECONDS or spans[0].recording.frames():
+            return [whole]
+        recording = _as_one_recording(spans)
+        clip = Clip(recording, [(0.0, recording.info.seconds)])
+        return splitter.groupings(clip, Workers(), with_finer=with_finer)
+    except AccessError:
+        raise  # It says nothing of the audio, and so must not be cached.
+    except AudioError:
+        return [whole]  # Scoring the test reports the cause.
 
 
 def _offsets(spans: Sequence[Span]) -> list[float]:
