@@ -9,19 +9,11 @@ from typing import Any, Literal, NewType, TypeVar, Union, get_args, get_origin
 
 from spkframe._utils.errors import OptionError, SpkframeError, suggest
 from spkframe.data.options import Configurable, option_types
-from spkframe.plugin.experiments import Analysis, Protocol
+from spkframe.plugin.experiments import Protocol
 from spkframe.plugin.recipe_keys import SYSTEM_KEYS
 from spkframe.plugin.registry import registry, usual_scorer
-from spkframe.plugin.steps import (
-    BlockStep,
-    FrontStep,
-    Model,
-    OuterStep,
-    ScoreNormalizer,
-    Scorer,
-    Step,
-)
-from spkframe.plugin.system import OUTER_STEPS, Pipeline
+from spkframe.plugin.steps import FrontStep, Model, OuterStep, Scorer, Step
+from spkframe.plugin.system import Pipeline
 from spkframe.recipe.layers import Key, Layer, Setting
 
 C = TypeVar("C", bound=Configurable)
@@ -36,16 +28,6 @@ _TYPE_WORDS = {
 }
 _NUMBER_TYPES: dict[type, type] = {int: Integral, float: Real}
 """These take numpy's numbers too, and a whole number counts as a float."""
-_KEY_BY_BASE: dict[type, str] = {
-    FrontStep: "frontend",
-    Model: "model",
-    Scorer: "scorer",
-    BlockStep: "blocks",
-    ScoreNormalizer: "normalizers",
-    **{base: kind for kind, base in OUTER_STEPS.items()},
-    Analysis: "analyses",
-    Protocol: "[protocol]",
-}
 SAMPLE_RATES = range(4_000, 192_001)
 
 
@@ -179,10 +161,16 @@ def _registered(
         setting.refuse(f"there is no {getattr(base, 'kind', 'step')} '{name}'. {hint}")
     cls = registry().entries[name].cls
     if not issubclass(cls, base):
-        keys = [key for other, key in _KEY_BY_BASE.items() if issubclass(cls, other)]
+        places = SYSTEM_KEYS | {"[protocol]": Protocol}
+        keys = [key for key, wanted in places.items() if _takes(wanted, cls)]
         remedy = f"; it goes in {keys[0]}" if keys else ""
         setting.refuse(f"the {cls.kind} '{name}' does not fit here{remedy}.")
     return cls
+
+
+def _takes(wanted: Any, cls: type[Any]) -> bool:
+    """Whether a setting of the type `wanted` names steps of this class, alone or in a list."""
+    return any(base in cls.__mro__ for base in (wanted, *get_args(wanted)))
 
 
 def _hint(name: str, valid: list[str]) -> str:
