@@ -1,6 +1,5 @@
 """Conversations between synthetic voices, so that a recipe on diarization runs without data."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -10,18 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from spkframe.lists import Turn
-from spkframe.plugin import (
-    AudioInfo,
-    Conversation,
-    Corpus,
-    CorpusFormat,
-    Floats,
-    Recording,
-    Utterance,
-)
+from spkframe.plugin import Conversation, Corpus, CorpusFormat, Floats, Utterance
 from spkframe_synthetic.corpus import read_options
-from spkframe_synthetic.recording import VERSION, SyntheticSession
-from spkframe_synthetic.voice import RATE
+from spkframe_synthetic.recording import Generated, SyntheticSession
 
 MOST_RECORDINGS = 1000
 DEFAULTS = {"recordings": 6, "seconds": 30, "seed": 0}
@@ -87,21 +77,13 @@ class _Said(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Talk(Recording):
+class _Talk(Generated):
     seed: int
     number: int
     seconds: int
 
     def __str__(self) -> str:
         return f"synthetic conversation {self.number + 1}"
-
-    @property
-    def info(self) -> AudioInfo:
-        return AudioInfo(float(self.seconds), RATE, 1)
-
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(f"{VERSION} {self!r}".encode()).hexdigest()
 
     @property
     def seekable(self) -> bool:

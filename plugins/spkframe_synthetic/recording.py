@@ -19,15 +19,10 @@ VERSION = "7aeb3f9f7795bac88949b31d75119c9c1b5d4aa05bd72f1d42fd004e53e6caa3"
 they change, which a test notices, and only then: stored runs are paired by their digests."""
 
 
-@dataclass(frozen=True)
-class SyntheticSession(Recording):
-    seed: int
-    speaker: int
-    session: int
-    seconds: int
+class Generated(Recording):
+    """Its fields decide all of its samples."""
 
-    def __str__(self) -> str:
-        return f"synthetic speaker {self.speaker + 1}, session {self.session + 1}"
+    seconds: int
 
     @property
     def info(self) -> AudioInfo:
@@ -36,6 +31,17 @@ class SyntheticSession(Recording):
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(f"{VERSION} {self!r}".encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class SyntheticSession(Generated):
+    seed: int
+    speaker: int
+    session: int
+    seconds: int
+
+    def __str__(self) -> str:
+        return f"synthetic speaker {self.speaker + 1}, session {self.session + 1}"
 
     @property
     def seekable(self) -> bool:
