@@ -44,10 +44,8 @@ class Vectors(Analyzer):
     """The embeddings that a corpus of stored vectors holds, one for each utterance."""
 
     name = "vectors"
+    gives = "embedding"
     stored = True
-
-    def gives(self) -> set[str]:
-        return {"embedding"}
 
     def apply(self, audio: Audio) -> Frames:
         raise SpkframeError("The step 'vectors' takes stored embeddings, and cannot analyse audio.")
