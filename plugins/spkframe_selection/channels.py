@@ -7,7 +7,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from spkframe.numerics import identification_margins
+from spkframe.numerics import identification_margins, merged
 from spkframe.plugin import (
     Arrays,
     Bools,
@@ -33,9 +33,7 @@ Criterion = tuple[float, float]
 
 def covered_hz(edges: Floats) -> float:
     """The width of the union of the bands `edges` [band, 2]."""
-    low, high = edges[np.argsort(edges[:, 0])].T
-    reached = np.maximum.accumulate(np.concatenate([low[:1], high]))
-    return float((reached[1:] - np.maximum(reached[:-1], low)).sum())
+    return float(np.diff(merged(edges)).sum())
 
 
 def channel_facts(label: str, columns: Ints, channels: Channels | None) -> Facts:
