@@ -24,6 +24,7 @@ from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.people import LiveRule
 from spkframe.plugin.system import Pipeline, System
 from spkframe.voices.checking import PeopleForCheck
+from spkframe.voices.hearing import hear
 from spkframe.voices.live import LiveFeed
 from spkframe.voices.people import People
 from spkframe.voices.system import VoiceSystem
@@ -78,8 +79,10 @@ def live_turns(system: VoiceSystem, rule: LiveRule, conversation: Conversation) 
             for interval in as_pairs(without(times, overlapped(everyone)))
         ]
         first = next(Span.pieces(alone, LIVE_ENROLMENT_SECONDS), alone)
-        if first and (voiceprint := _enrolment(system, first)):
-            voiceprints[str(number)] = (voiceprint,)
+        if first:
+            with suppress(AudioError):
+                heard = hear(system, _clip(first), "enroll")
+                voiceprints[str(number)] = (system.with_all_features(heard),)
     people, _ = People(system).with_voiceprints(voiceprints, Workers())
 
     feed = LiveFeed(lambda: people if people.names else None, Pipeline.sample_rate, USUAL, rule)
@@ -97,7 +100,11 @@ def live_turns(system: VoiceSystem, rule: LiveRule, conversation: Conversation) 
 def _enrolment(system: VoiceSystem, spans: Sequence[Span]) -> Voiceprint | None:
     """Of some spans of one recording. None if they are of no use."""
     with suppress(AudioError):
-        clip = Clip(spans[0].recording, [(span.start, span.stop) for span in spans])
+        clip = _clip(spans)
         voiceprint = system.with_all_features(system.voiceprint(clip, "enroll"))
         return replace(voiceprint, quality={"seconds": clip.seconds})
     return None
+
+
+def _clip(spans: Sequence[Span]) -> Clip:
+    return Clip(spans[0].recording, [(span.start, span.stop) for span in spans])

@@ -38,7 +38,7 @@ def upgraded(kind: str, document: Document) -> Document:
 
 
 def _with_later_keys(document: Document) -> Document:
-    """Format 2 lacked these, and so does a library of format 3 that was never opened since."""
+    """A library of format 2 lacked these, also after it was edited without its plugins."""
     count = sum(map(len, document.meta["speakers"].values()))
     defaults = {"provenance": [None] * count, "unfitted": False, **UNKNOWN_ORIGIN}
     return Document({**defaults, **document.meta}, document.arrays)
@@ -95,13 +95,11 @@ ASSUMED_QUALITY = {"snr": 30.0, "clipping": 0.0}
 
 
 def _library_1(document: Document) -> Document:
-    meta, old, lists = (
-        document.meta,
-        PackedLists(document.meta["parts"], document.arrays),
-        PackedLists(),
-    )
+    meta = document.meta
+    old = PackedLists(meta["parts"], document.arrays)
+    lists = PackedLists()
     for place, listed in old.meta.items():
-        if "lengths" in (listed if isinstance(listed, dict) else ()):
+        if isinstance(listed, dict) and "lengths" in listed:
             old.meta[place] = {"quality": [{}] * len(listed["lengths"]), **listed}
     bands = {band: meta["bands"][band] for band in ("wide", "narrow") if band in meta["bands"]}
     system = _system_1(bands, old, is_shipped=bool(meta["calibrations"]))
