@@ -7,6 +7,7 @@ from .conversations.archive.archive import Archive as Archive
 from .conversations.diarization import Diarization as Diarization
 from .conversations.diarizing import diarize as diarize
 from .conversations.grouping import group as group
+from .conversations.review.server import review as review
 from .conversations.transcripts.transcript import Transcript as Transcript
 from .conversations.transcripts.transcript import read_transcript as read_transcript
 from .conversations.turns import Turns as Turns

@@ -10,8 +10,8 @@ from spkframe._utils.errors import SpkframeError
 KINDS = {
     "spkframe library": "a library of voices. `spkframe speakers`, `enroll`, `identify` and "
     "`verify` take it first, and other commands as --library.",
-    "spkframe archive": "an archive of recordings. `spkframe turns`, `find` and `index` take it "
-    "first.",
+    "spkframe archive": "an archive of recordings. `spkframe review`, `turns`, `find` and `index` "
+    "take it first.",
     "spkframe run": "a run's results. `spkframe compare` takes this file, or the run's folder.",
     "run folder": "a run's folder. `spkframe compare` takes it.",
     "spkframe fitted systems": "the systems that a run fitted. `spkframe enroll` and others take "
@@ -46,12 +46,12 @@ def refuse_other_kind(
     `wanted` is a key of `KINDS`, or any other noun, such as "corpus". Whatever is not recognised
     passes, so that the caller can say what is wrong with it.
     """
-    kind = _kind_of(Path(path))
+    kind = kind_of(Path(path))
     if kind in KINDS and kind != wanted:
         raise error(f"this is not a {wanted}, but {KINDS[kind]}", path)
 
 
-def _kind_of(path: Path) -> str | None:
+def kind_of(path: Path) -> str | None:
     """By content, since most kinds end in .h5. A pipe is left unread."""
     with suppress(OSError, ValueError, KeyError, TypeError, RuntimeError):  # Missing or damaged.
         if path.is_file():

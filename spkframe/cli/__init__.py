@@ -63,6 +63,7 @@ _add(
     conversations.group,
     archive.index,
     archive.find,
+    turns.review,
     turns.turns,
     cls=VoiceCommand,
 )

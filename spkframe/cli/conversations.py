@@ -48,13 +48,11 @@ def diarize(
     count = options.parse_speakers(speakers)
     paths = distinct_files(files)
     recordings = [AudioFile(path) for path in paths]
-    if transcript is not None and len(paths) > 1:
+    if transcript is not None and len(paths) > 1 and not transcript.is_dir():
         raise SpkframeError(
-            f"--transcript is of one recording, not {len(paths)}. Give one recording at a time."
+            f"--transcript is of one recording, not {len(paths)}. Give a folder of transcripts."
         )
-    naming, turn_files = plan_naming(transcript, out, overwrite)
-    if naming:
-        naming.note_other_namesake(Path(paths[0]))
+    naming, turn_files = plan_naming(transcript, list(map(Path, paths)), out, overwrite)
     for destination in turn_files:
         check_destination(destination, recordings, overwrite=overwrite)
     system = SystemOptions(recipe, only, options.parse_settings(settings), corpus)
@@ -63,6 +61,8 @@ def diarize(
     )
 
     diarizations, errors = _diarize_files(diarize_file, paths, naming, as_json, as_csv)
+    if naming:
+        errors += naming.finish(as_json, as_csv)
     if diarizations:
         for destination in turn_files:
             for file in save(diarizations, destination, overwrite=overwrite, among=recordings):
@@ -90,11 +90,11 @@ def _diarize_files(
     naming: Naming | None,
     as_json: bool,
     as_csv: bool,
-) -> "tuple[list[spkframe.Diarization], list[AudioError]]":
+) -> "tuple[list[spkframe.Diarization], list[SpkframeError]]":
     """Text is printed as each file is done, and JSON or CSV at the end."""
     prints_turns = naming is None or not naming.is_printed
     diarizations: list[spkframe.Diarization] = []
-    errors = []
+    errors: list[SpkframeError] = []
     rows: list[dict[str, object]] = []
     for path in paths:
         try:
@@ -116,7 +116,7 @@ def _diarize_files(
             rows += diarization.as_dicts()
         else:
             rows += [{"file": path, **turn} for turn in diarization.as_dicts()]
-    if (as_json or as_csv) and (prints_turns or errors):
+    if (as_json or as_csv) and (prints_turns or (errors and not diarizations)):
         print_turns(rows, as_json)
     return diarizations, errors
 

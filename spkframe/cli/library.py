@@ -1,7 +1,7 @@
 """`enroll`, `speakers` and `calibrate`: making a library of voices, and keeping it in order."""
 
-import sys
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +9,8 @@ import typer
 
 import spkframe
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.text import counted, visible
+from spkframe._utils.file_kinds import kind_of
+from spkframe._utils.text import counted
 from spkframe.cli import options
 from spkframe.cli.printing import (
     exit_if_errors,
@@ -20,6 +21,7 @@ from spkframe.cli.printing import (
     say,
     say_notes,
 )
+from spkframe.cli.questions import asking_to_merge
 from spkframe.cli.system import SystemOptions
 
 LITTLE_SPEECH_SECONDS = 10
@@ -31,7 +33,8 @@ def enroll(
         list[str] | None,
         typer.Argument(
             metavar="FOLDER|FILE...",
-            help="A folder with a sub-folder for each speaker or, with --name, recordings.",
+            help="A folder with a sub-folder for each speaker, an archive or, with --name, "
+            "recordings.",
         ),
     ] = None,
     names: Annotated[
@@ -78,7 +81,9 @@ def enroll(
         library.rebuild(*audio)
         say(f"Rebuilt {path} with '{library.system}'. It holds {counted(len(library), 'speaker')}.")
         return
-    if not names:
+    if not names and kind_of(Path(audio[0])) == "spkframe archive":
+        enrolment = spkframe.Archive(audio[0]).enroll_in(library, force=force)
+    elif not names:
         enrolment = library.enroll_folder(audio[0], force=force)
     elif channel:
         sides = [AudioFile(file, channel - 1) for given in audio for file in files_in(given)]
@@ -130,9 +135,7 @@ def speakers(
         typer.Option(metavar="NAME", help="Take this speaker's data out of the file."),
     ] = None,
     rename: options.Renames = None,
-    merge: Annotated[
-        bool, typer.Option("--merge", help="Let --rename merge two speakers without asking.")
-    ] = False,
+    merge: options.Merge = False,
     remove_recording: options.RemovedRecordings = None,
     recordings: Annotated[
         bool, typer.Option("--recordings", help="List each recording, with its id.")
@@ -144,8 +147,7 @@ def speakers(
     plugin: options.PluginFiles = None,
 ) -> None:
     """List a library's speakers, or rename or remove some."""
-    if merge and not rename:
-        raise SpkframeError("--merge goes with --rename OLD NEW. Add that, or leave it out.")
+    options.refuse_merge_alone(merge, rename)
     library = spkframe.Library(path, trust=trust, jobs=jobs)
     if remove:
         library.remove(*remove)
@@ -153,8 +155,9 @@ def speakers(
     for recording in remove_recording or ():
         owners = library.remove_recording(recording)
         say(f"Removed {recording} from '{owners}'.")
-    for old, new in rename or ():
-        _rename(library, old, new, merge)
+    if rename:
+        for change in asking_to_merge(partial(library.rename_all, rename), merge, is_final=True):
+            say(change)
 
     if as_json or as_csv:
         records = library.recordings() if recordings else library.speakers()
@@ -173,19 +176,6 @@ def speakers(
         ]
         print_table(["Speaker", "Recordings", "Speech", "Band"], rows, numbers=(1, 2))
     say(f"System: {library.system}")
-
-
-def _rename(library: "spkframe.Library", old: str, new: str, merge: bool) -> None:
-    """On a terminal, it asks before merging two speakers, unless `merge` allows that."""
-    from spkframe.lists import composed
-
-    is_same_name = composed(old).strip() == composed(new).strip()
-    would_merge = new in library and old in library and not is_same_name
-    if would_merge and not merge and sys.stdin.isatty():
-        question = f"'{new}' is already enrolled. Merge '{old}' into them? This cannot be undone."
-        merge = typer.confirm(visible(question), err=True)
-    library.rename(old, new, merge=would_merge and merge)
-    say(f"Merged '{old}' into '{new}'." if would_merge else f"Renamed '{old}' to '{new}'.")
 
 
 def calibrate(

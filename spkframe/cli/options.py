@@ -12,6 +12,10 @@ from spkframe._utils.errors import SpkframeError
 
 # What commands read
 
+ArchiveOrTurns = Annotated[
+    Path,
+    typer.Argument(metavar="ARCHIVE_OR_TURNS", help="An archive, or an RTTM, CSV or JSON file."),
+]
 LibraryFile = Annotated[Path, typer.Argument(metavar="LIBRARY.h5", help="The library's file.")]
 AudioFiles = Annotated[
     list[str], typer.Argument(metavar="FILE...", help="Recordings, or folders of them.")
@@ -28,9 +32,8 @@ TranscriptFile = Annotated[
     Path | None,
     typer.Option(
         "--transcript",
-        metavar="FILE",
-        help="Put the names to SRT, WebVTT or Whisper's JSON. --out then writes it as .srt, .vtt, "
-        ".json or .txt.",
+        metavar="FILE|FOLDER",
+        help="Put the names to SRT, WebVTT or Whisper's JSON, or to a folder of them.",
     ),
 ]
 
@@ -141,13 +144,21 @@ Renames = Annotated[
         "--rename",
         click_type=cast(Any, (str, str)),
         metavar="OLD NEW",
-        help="Give a speaker another name. If someone has it, the two are merged.",
+        help="Give a speaker another name. Several renamings apply at once.",
     ),
+]
+Merge = Annotated[
+    bool, typer.Option("--merge", help="Let --rename merge two speakers without asking.")
 ]
 RemovedRecordings = Annotated[
     list[str] | None,
     typer.Option("--remove-recording", metavar="FILE|ID", help="Remove all that came from it."),
 ]
+
+
+def refuse_merge_alone(merge: bool, renames: list[Any] | None) -> None:
+    if merge and not renames:
+        raise SpkframeError("--merge goes with --rename OLD NEW. Add that, or leave it out.")
 
 
 # What they print and write
@@ -186,8 +197,8 @@ OutFiles = Annotated[
     typer.Option(
         "--out",
         metavar="FILE",
-        help="Write .rttm, .csv, .json, .srt, .vtt, .TextGrid, .png, .svg, .pdf or .html. "
-        "Repeatable.",
+        help="Write .rttm, .csv, .json, .srt, .vtt, .TextGrid, .png, .svg, .pdf or .html, or a "
+        "transcript as .srt, .vtt, .json or .txt. Repeatable.",
     ),
 ]
 Overwrite = Annotated[

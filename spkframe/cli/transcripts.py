@@ -1,104 +1,114 @@
 """`--transcript`, for `diarize` and `turns`."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import spkframe
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.text import counted
+from spkframe._utils.text import counted, visible
 from spkframe.cli.printing import print_json_or_csv, say, say_notes
 
 
-@dataclass(frozen=True)
+@dataclass
 class Naming:
-    """A transcript that was read, and where it goes once it has names."""
+    """Each recording's transcript, and where it goes once it has names."""
 
-    transcript: "spkframe.Transcript"
-    destinations: Sequence[Path]
+    transcripts: Mapping[Path, Path]
+    destinations: Mapping[Path, Sequence[Path]]
+    """Both by recording."""
     overwrite: bool
-
-    @property
-    def is_printed(self) -> bool:
-        """A transcript that goes to no file is printed in place of the turns."""
-        return not self.destinations
-
-    def recording_among(self, recordings: Iterable[Path]) -> Path:
-        namesakes = self._namesakes(recordings)
-        if len(namesakes) != 1:
-            raise SpkframeError(
-                f"{self.transcript.path}: a transcript is of one recording, and its name does not "
-                "say which. Add --recording FILE."
-            )
-        return namesakes.pop()
-
-    def note_other_namesake(self, recording: Path, others: Iterable[Path] = ()) -> None:
-        """Says so if the transcript is named after one of `others`, or after a file nearby.
-
-        Times cannot show a mix-up of two recordings of one length, but names can.
-        """
-        from spkframe.audio import is_audio
-
-        candidates = [recording, *others]
-        for folder in (recording.parent, self.transcript.path.parent):
-            candidates += filter(is_audio, folder.glob("*"))
-        namesakes = self._namesakes(candidates)
-        # The same name with another suffix is the same recording, converted.
-        if namesakes and recording.stem not in {path.stem for path in namesakes}:
-            say_notes(
-                f"{self.transcript.path.name} is named after {min(namesakes).name}, but "
-                f"gets the speakers of {recording.name}. Check that it is the right transcript."
-            )
-
-    def _namesakes(self, recordings: Iterable[Path]) -> set[Path]:
-        """Those whose names match the most of the transcript's: talk.wav for talk.wav.srt."""
-        from spkframe.lists import composed
-
-        name = composed(self.transcript.path.name)
-        matched_lengths = {}
-        for path in recordings:
-            for start in (composed(path.stem), composed(path.name)):
-                if name.startswith(f"{start}."):
-                    matched_lengths[path] = len(start)
-        longest = max(matched_lengths.values(), default=0)
-        return {path for path, length in matched_lengths.items() if length == longest}
+    is_printed: bool
+    """Transcripts that go to no file are printed in place of the turns."""
+    is_folder: bool
+    only_transcript: "spkframe.Transcript | None"
+    """One that was given by itself is read before any other work, and only once."""
+    _errors: list[SpkframeError] = field(default_factory=list)
+    _rows: list[dict[str, object]] = field(default_factory=list)
 
     def deliver(self, diarization: "spkframe.Diarization", as_json: bool, as_csv: bool) -> None:
-        """Name the speakers, and then save the transcript or print it."""
+        """Name the speakers of the recording's transcript, and then save or print it."""
+        recording = Path(str(diarization.recording))
+        if recording not in self.transcripts:
+            return
+        try:
+            named = self._named(diarization, self.transcripts[recording])
+            self._save(named, diarization, self.destinations[recording])
+        except SpkframeError as error:
+            if not self.is_folder:
+                raise
+            self._errors.append(error)
+            return
+        if self.is_printed and (as_json or as_csv):
+            self._rows += [{"file": str(diarization.recording), **row} for row in named.as_dicts()]
+        elif self.is_printed:
+            print(f"# {visible(recording)}\n\n{named}\n" if self.is_folder else named)
+
+    def finish(self, as_json: bool, as_csv: bool) -> list[SpkframeError]:
+        """Prints any JSON or CSV. Gives the errors in a folder, where one stops no other."""
+        if self._rows:
+            print_json_or_csv(self._rows, as_json)
+        return self._errors
+
+    def _named(self, diarization: "spkframe.Diarization", file: Path) -> "spkframe.Transcript":
+        diarization.check_audio(may_be_missing=True)
+        transcript = self.only_transcript or spkframe.read_transcript(file)
+        named = transcript.with_speakers(diarization)
+        spoken = [line for line in named if line.text.strip() and not line.is_withheld]
+        if unnamed := sum(line.speaker is None for line in spoken):
+            where = f" of {file}" if self.is_folder else ""
+            lines = counted(unnamed, "line")
+            say_notes(f"no name for {lines}{where}, since nobody speaks at that time.")
+        return named
+
+    def _save(
+        self, named: "spkframe.Transcript", turns: "spkframe.Diarization", files: Sequence[Path]
+    ) -> None:
         from spkframe.conversations.diarization import PAGES
 
-        named = self.transcript.with_speakers(diarization)
-        if unnamed := sum(line.speaker is None for line in named if line.text.strip()):
-            say_notes(f"no name for {counted(unnamed, 'line')}, since nobody speaks at that time.")
-        for destination in self.destinations:
-            is_page = destination.suffix.lower() in PAGES
-            saved = replace(diarization, transcript=named) if is_page else named
-            saved.save(destination, overwrite=self.overwrite)
-            say(f"Wrote {destination}.")
-        if self.is_printed and (as_json or as_csv):
-            rows = [{"file": str(diarization.recording), **row} for row in named.as_dicts()]
-            print_json_or_csv(rows, as_json)
-        elif self.is_printed:
-            print(named)
+        for file in files:
+            saved = replace(turns, transcript=named) if file.suffix.lower() in PAGES else named
+            saved.save(file, overwrite=self.overwrite)
+            say(f"Wrote {file}.")
 
 
 def plan_naming(
-    path: Path | None, out: Sequence[Path] | None, overwrite: bool
+    given: Path | None,
+    recordings: Sequence[Path],
+    out: Sequence[Path] | None,
+    overwrite: bool,
+    others: Sequence[Path] = (),
 ) -> tuple[Naming | None, list[Path]]:
-    """Check all that needs no audio. The list is the files of --out that are left for the turns."""
+    """Check all that needs no audio. The list is the files of --out that are left for the turns.
+
+    `others` are further recordings, which a transcript in a folder may be of.
+    """
     from spkframe._utils.outputs import Output
+    from spkframe.audio import AudioFile
     from spkframe.conversations import diarization
-    from spkframe.conversations.transcripts.transcript import FORMATS, KIND
+    from spkframe.conversations.transcripts.pairing import note_other_namesake, paired
+    from spkframe.conversations.transcripts.transcript import FORMATS, KIND, check_not_replaced
 
     out = out or ()
-    if path is None:
+    if given is None:
         return None, list(out)
-    transcript = spkframe.read_transcript(path)
+    is_folder = given.expanduser().is_dir()
+    only_transcript = None if is_folder else spkframe.read_transcript(given)
+    transcripts = paired(given, recordings, others)
+    if not is_folder:
+        note_other_namesake(given, next(iter(transcripts)), others)
+
     kinds = dict.fromkeys(FORMATS, KIND) | dict.fromkeys(diarization.PAGES, diarization.KIND)
     transcript_files = [file for file in out if file.suffix.lower() in kinds]
     turn_files = [file for file in out if file not in transcript_files]
-    for file in out:
-        transcript.check_not_replaced(file)
-    for file in transcript_files:
+    # With a folder, a file's name does not depend on how many transcripts there are so far.
+    named_after = list(map(AudioFile, recordings if is_folder else transcripts))
+    by_file = [diarization.file_for_each(file, named_after) for file in transcript_files]
+    destinations = {path: [files[AudioFile(path)] for files in by_file] for path in transcripts}
+    written = [file for files in destinations.values() for file in files]
+    check_not_replaced([*written, *turn_files], transcripts.values())
+    for file in written:
         Output(file, kinds[file.suffix.lower()], overwrite).check()
-    return Naming(transcript, transcript_files, overwrite), turn_files
+    is_printed = not transcript_files
+    naming = Naming(transcripts, destinations, overwrite, is_printed, is_folder, only_transcript)
+    return naming, turn_files

@@ -27,8 +27,11 @@ KIND = "a clip"
 
 
 def save_clips(timelines: Sequence[Timeline], folder: Path) -> list[Path]:
-    """Nothing is written if any audio is missing, or if any clip may not be replaced."""
+    """Nothing is written if any audio is missing or changed, or if any clip may not be replaced."""
     check_can_be_folder(folder, "--clips")
+    timelines = [timeline for timeline in timelines if timeline.turns]
+    for timeline in timelines:
+        timeline.check_audio()
     speakers = list(dict.fromkeys(turn.speaker for timeline in timelines for turn in timeline))
     by_side = _planned_clips(timelines, speakers, folder)
     paths = [path for clips in by_side.values() for path in clips]
@@ -68,7 +71,9 @@ def _planned_clips(
     sessions = file_names([timeline.recording for timeline in timelines])
     by_side: dict[Recording, dict[Path, Turn]] = defaultdict(dict)
     for timeline, session in zip(timelines, sessions, strict=True):
-        for turn in sorted(_alone(timeline), key=lambda turn: turn.start):
+        for turn in sorted(stretches_alone(timeline), key=lambda turn: turn.start):
+            if round(turn.end - turn.start, 3) < SHORTEST_SECONDS:
+                continue
             side = timeline.recording
             name = f"{turn.start:08.2f}-{turn.end:08.2f}"
             if turn.channel is not None:
@@ -85,12 +90,13 @@ def _wav(samples: Floats, rate: int) -> bytes:
     return output.getvalue()
 
 
-def _alone(timeline: Timeline) -> Iterator[Turn]:
-    """The stretches that nobody else overlaps on the same channel."""
+def stretches_alone(timeline: Timeline) -> Iterator[Turn]:
+    """The stretches that are not withheld, and that nobody else overlaps on the same channel."""
     seconds = timeline.recording.info.seconds
+    everyone = [*timeline.turns, *timeline.left_out]
     for (name, channel), talk in times_by_speaker(timeline).items():
-        heard = [turn for turn in timeline if channel is None or turn.channel in (None, channel)]
+        heard = [turn for turn in everyone if channel is None or turn.channel in (None, channel)]
         others = times_of(turn for turn in heard if turn.speaker != name)
-        for start, end in without(talk.clip(0, seconds), others).tolist():
-            if round(end - start, 3) >= SHORTEST_SECONDS:
-                yield Turn(start, end, name, channel=channel)
+        alone = without(without(talk.clip(0, seconds), others), timeline.withheld)
+        for start, end in alone.tolist():
+            yield Turn(start, end, name, channel=channel)

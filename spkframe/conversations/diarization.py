@@ -11,7 +11,7 @@ from spkframe._utils.outputs import Output
 from spkframe._utils.terminal import as_text
 from spkframe.conversations import turn_files
 from spkframe.conversations.lanes import TerminalLanes, picture
-from spkframe.conversations.page import page
+from spkframe.conversations.page.writing import saved_page
 from spkframe.conversations.timeline import Timeline
 from spkframe.data.recording import Recording
 
@@ -64,15 +64,19 @@ def check_destination(
 
 
 def _destinations(path: Path, recordings: Sequence[Recording]) -> dict[Recording, Path]:
-    """If the format cannot hold them all, `out.srt` becomes `out.NAME.srt` for each."""
     suffix = path.suffix.lower()
     if suffix not in (*TABLES, *TIMED_TEXTS, *PICTURES, *PAGES):
         raise SpkframeError(
             f"{path}: the name does not say which format to write. End it with .rttm, .csv, .json, "
             ".srt, .vtt, .TextGrid, .png, .svg, .pdf or .html."
         )
-    if len(recordings) == 1 or suffix in TABLES:
-        return dict.fromkeys(recordings, path)
+    return dict.fromkeys(recordings, path) if suffix in TABLES else file_for_each(path, recordings)
+
+
+def file_for_each(path: Path, recordings: Sequence[Recording]) -> dict[Recording, Path]:
+    """With several recordings, `out.srt` becomes `out.NAME.srt` for each."""
+    if len(recordings) == 1:
+        return {recordings[0]: path}
     files = [path.with_stem(f"{path.stem}.{name}") for name in turn_files.file_names(recordings)]
     return dict(zip(recordings, files, strict=True))
 
@@ -88,10 +92,12 @@ def save(
     files have the same names either way.
     """
     recordings = among or [diarization.recording for diarization in diarizations]
-    destinations = _destinations(Path(path), recordings)
+    files = _destinations(Path(path), recordings)
     by_file = defaultdict(list)
     for diarization in diarizations:
-        by_file[destinations[diarization.recording]].append(diarization)
+        if Path(path).suffix.lower() in PAGES:
+            diarization.check_audio()
+        by_file[files[diarization.recording]].append(diarization)
     for file, in_file in by_file.items():
         output = Output(file, KIND, overwrite, holds_voices=file.suffix.lower() in PAGES)
         output.write(_content(in_file, file.expanduser()))
@@ -108,4 +114,4 @@ def _content(diarizations: Sequence[Diarization], path: Path) -> str | bytes:
     if suffix in PICTURES:
         return picture(diarization, suffix[1:])
     transcript = diarization.transcript
-    return page(diarization, () if transcript is None else transcript.lines)
+    return saved_page(diarization, None if transcript is None else transcript.lines)

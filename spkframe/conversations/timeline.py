@@ -2,16 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
-from spkframe._utils.errors import AudioError
+from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.text import counted, visible
+from spkframe.audio import AudioFile
+from spkframe.conversations.sound import Listener, Sound
 from spkframe.data.arrays import Floats
-from spkframe.data.intervals import merged
+from spkframe.data.intervals import length, merged
 from spkframe.data.recording import Recording, Turn
 from spkframe.data.turns import times_of
+
+CHANGED = (
+    "its audio has changed since it was indexed, so its turns no longer fit. Put the earlier audio "
+    "back, or give this file to `spkframe index` to find its turns again."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,6 +32,13 @@ class Timeline:
     """A sentence that a reader should know, such as why there are no turns."""
     known_seconds: float | None = field(default=None, kw_only=True)
     """The recording's length, where it is known without the audio."""
+    sound: Sound | None = field(default=None, kw_only=True)
+    """Of the audio that the turns were found in, where an archive has kept that."""
+    withheld: Floats = field(default_factory=lambda: np.empty((0, 2)), kw_only=True)
+    """[interval, 2] when someone spoke who was removed. No output has its sound or words."""
+    only_speaker: str | None = field(default=None, kw_only=True)
+    left_out: Sequence[Turn] = field(default=(), kw_only=True)
+    """The one person to whom `turns` are limited, if any, and the other people's turns."""
 
     def __iter__(self) -> Iterator[Turn]:
         return iter(self.turns)
@@ -51,12 +66,31 @@ class Timeline:
         Time in which two speak at once counts for both.
         """
         talk = talk_by_speaker(self.turns)
-        return {name: round(float(np.diff(times).sum()), 2) for name, times in talk.items()}
+        return {name: round(length(times), 2) for name, times in talk.items()}
 
     @property
     def summary(self) -> str:
         count = counted(len(self.speakers), "speaker") if self.turns else "no speech"
         return f"{visible(self.recording)}: {count} in {clock(self.seconds)}"
+
+    def limited_to(self, speaker: str) -> Self:
+        turns = [turn for turn in self.turns if turn.speaker == speaker]
+        others = [turn for turn in self.turns if turn.speaker != speaker]
+        return replace(self, turns=turns, only_speaker=speaker, left_out=others)
+
+    def check_audio(self, *, may_be_missing: bool = False) -> None:
+        """Refuses audio that the turns do not fit, since each would then hold another voice."""
+        if not isinstance(self.recording, AudioFile):
+            return
+        if not self.recording.path.exists():
+            if may_be_missing:
+                return
+            remedy = "index it where it is now" if self.sound else "correct the path in the turns"
+            raise SpkframeError(f"The audio is not at {self.recording}. Put it there, or {remedy}.")
+        has_sides = any(turn.channel is not None for turn in (*self.turns, *self.left_out))
+        listener = Listener(AudioFile(self.recording.path))  # A new object reads the file afresh.
+        if self.sound and not listener.hears(self.sound, has_sides=has_sides):
+            raise SpkframeError(CHANGED, self.recording)
 
 
 def talk_by_speaker(turns: Iterable[Turn]) -> dict[str, Floats]:

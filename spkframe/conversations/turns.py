@@ -1,85 +1,85 @@
-"""Turns that were found before, in an archive or a file: who talks, renaming, and saving."""
+"""Turns that were found before, in an archive or a file: who talks, editing, and saving."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 
-import h5py
-
-import spkframe
 from spkframe._utils.errors import SpkframeError, suggest
-from spkframe._utils.text import visible
+from spkframe._utils.notes import Note, tell_once
 from spkframe.conversations.clips import save_clips
-from spkframe.conversations.diarization import PAGES, Diarization, save
-from spkframe.conversations.turn_files import recording_names
-from spkframe.conversations.turn_reading import read_turns
-from spkframe.lists import composed, local_labels
+from spkframe.conversations.diarization import TABLES, Diarization, save
+from spkframe.conversations.editing import edits
+from spkframe.conversations.editing.file_of_turns import FileContents
+from spkframe.conversations.opening import archive_or_file
+from spkframe.conversations.talking_times import TalkingTime, talking_times
+from spkframe.library.inputs import PathLike
+from spkframe.lists import composed
+
+WITHHELD_NOT_SAVED = Note(
+    "withheld",
+    "Note: a file of turns does not say what is withheld. Make transcripts and pages from the "
+    "archive itself.",
+)
 
 
 class Turns:
     """The turns of an archive, or of an RTTM, CSV or JSON file. It yields each `Diarization`.
 
-    `recording` keeps only the one with that path or name. No audio is read, except for web pages
-    and clips.
+    `recording` keeps only the one with that path or name. An edit changes an archive at once. It
+    leaves a file of turns as it is, so `save` them.
     """
 
-    def __init__(
-        self, path: str | os.PathLike[str], recording: str | os.PathLike[str] | None = None
-    ) -> None:
+    def __init__(self, path: PathLike, recording: PathLike | None = None) -> None:
         self.path = Path(path).expanduser()
-        is_archive = self.path.suffix.lower() == ".h5" or h5py.is_hdf5(self.path)
-        self.archive = spkframe.Archive(self.path) if is_archive else None
-        if self.archive is None:
-            self._diarizations = read_turns(self.path)
-        else:
-            self._diarizations = self.archive.diarizations()
-        self._count_in_source = len(self._diarizations)
+        self.archive, self._store = archive_or_file(self.path)
+        self._contents = self._store.read()
+        self._keys = list(self._contents.files())
+        self._speaker: str | None = None
+        self._is_part = False
         if recording is not None:
-            self._diarizations = [self.of(recording)]
+            self._keep([self._key_of(recording)])
 
     def __iter__(self) -> Iterator[Diarization]:
-        return iter(self._diarizations)
+        return map(self._as_written, self._keys)
 
     def __len__(self) -> int:
-        return len(self._diarizations)
+        return len(self._keys)
 
     def __repr__(self) -> str:
         return f"Turns({str(self.path)!r})"
 
-    def of(self, recording: str | os.PathLike[str]) -> Diarization:
+    @property
+    def recordings(self) -> list[Path]:
+        files = self._contents.files()
+        return [files[key] for key in self._keys]
+
+    def of(self, recording: PathLike) -> Diarization:
         """The recording with this path, or else with this name, with or without its suffix."""
-        given = Path(recording).expanduser().resolve()
-        name = composed(os.fspath(recording))
-        paths = self._audio_paths()
-        matches = [at for at, path in enumerate(paths) if path.resolve() == given]
-        if not matches:
-            spellings = [(composed(path.name), composed(path.stem)) for path in paths]
-            matches = [at for at, spelt in enumerate(spellings) if name in spelt]
-        if not matches:
-            remedy = suggest(name, [path.name for path in paths])
-            raise SpkframeError(f"it has no recording '{name}'. {remedy}", self.path)
-        first, *others = (self._diarizations[at] for at in matches)
+        return self._as_written(self._key_of(recording))
+
+    def of_speaker(self, name: str) -> "Turns":
+        """Only one person's turns, clips and words, in the recordings in which they speak."""
+        person, *others = edits.people_called(self._contents, name)
         if others:
-            cause = f"'{name}' could be {first.recording} or {others[0].recording}."
-            raise SpkframeError(f"{cause} Give its path with --recording.", self.path)
-        return first
+            raise SpkframeError(f"'{name}' could be '{person}' or '{others[0]}'.", self.path)
+        limited = copy(self)
+        limited._speaker, limited._is_part = person, True
+        limited._keys = [key for key in self._keys if limited._by_person(key).turns]
+        if not limited._keys:
+            raise SpkframeError(f"'{person}' has no turns in these recordings.", self.path)
+        return limited
 
     @property
     def speakers(self) -> dict[str, float]:
         """Each person's talking time in seconds, over all the recordings, with the most first."""
-        totals: dict[str, float] = defaultdict(float)
-        for diarization in self._by_person():
-            for name, seconds in diarization.speakers.items():
-                totals[name] = round(totals[name] + seconds, 2)
-        return {name: totals[name] for name in sorted(totals, key=lambda name: -totals[name])}
+        return {time.speaker: time.seconds for time in self.talking_times()}
 
-    @property
-    def recording_counts(self) -> dict[str, int]:
-        """How many recordings each person speaks in."""
-        return Counter(name for diarization in self._by_person() for name in diarization.speakers)
+    def talking_times(self) -> list[TalkingTime]:
+        """With each person's share of all the talk in these recordings, and their number."""
+        times = talking_times(self._contents.talk(key) for key in self._keys)
+        return [time for time in times if self._speaker in (None, time.speaker)]
 
     def as_dicts(self) -> list[dict[str, object]]:
         return [
@@ -88,77 +88,104 @@ class Turns:
             for row in diarization.as_dicts()
         ]
 
-    def rename(self, old: str, new: str) -> bool:
-        """Name a person. Gives whether that merged people, as when someone is called `new`.
+    def rename(self, old: str, new: str, *, merge: bool = False) -> list[str]:
+        """Name a person. If someone is already called `new`, `merge` makes the two one."""
+        return self.edit(renames=[(old, new)], merge=merge)
 
-        An archive is changed at once, in all its recordings. A file of turns is not: `save` them.
+    def assign(self, recording: PathLike, start: float, end: float, name: str) -> list[str]:
+        """Give a recording's time from `start` to `end` seconds to someone, who may be new."""
+        return self.edit(assignments=[(recording, start, end, name)])
+
+    def edit(
+        self,
+        renames: Iterable[tuple[str, str]] = (),
+        assignments: Iterable[tuple[PathLike, float, float, str]] = (),
+        *,
+        merge: bool = False,
+    ) -> list[str]:
+        """Several of each as one edit: the renamings all at once, and then the assignments.
+
+        Gives a sentence for each change. If any is refused, nothing changes.
         """
-        old, new = composed(old).strip(), composed(new).strip()
-        if not new or visible(new) != new:
-            raise SpkframeError(f"A speaker's name must be one line of text, not {new!r}.")
+        given = [(self._key_of(file), start, end, name) for file, start, end, name in assignments]
         if self.archive is not None:
-            return self._rename_in_archive(self.archive, old, new)
-        renamings = [
-            {label: new for label, person in people.items() if old in (label, person)}
-            for people in self._people()
-        ]
-        if not any(renamings):
-            remedy = suggest(old, self.speakers)
-            raise SpkframeError(f"nobody is called '{old}'. {remedy}", self.path)
-        count_before = len(self.speakers)
-        self._diarizations = list(map(_renamed, self, renamings))
-        return len(self.speakers) < count_before
+            for key in {key for key, *_ in given}:
+                self._contents.diarization(key).check_audio(may_be_missing=True)
+        with self._editing() as contents:
+            notes = edits.rename(contents, renames, merge=merge)
+            for assignment in given:
+                notes += edits.assign(contents, *assignment)
+        if given and self.archive is not None:
+            self.archive.update_voices()
+        return list(map(str, notes))
 
-    def _rename_in_archive(self, archive: "spkframe.Archive", old: str, new: str) -> bool:
-        names = {turn.speaker for diarization in archive.diarizations() for turn in diarization}
-        archive.rename(old, new)
-        kept = {diarization.recording for diarization in self}
-        self._diarizations = [
-            renamed for renamed in archive.diarizations() if renamed.recording in kept
-        ]
-        return new != old and new in names
+    def undo(self) -> list[str]:
+        """Take back the last edit of an archive, or that `review` made in a file of turns.
+
+        Gives a sentence for each change that it had made.
+        """
+        notes = self._store.undo()
+        if self.archive is not None:
+            self.archive.update_voices()
+        self._read_again()
+        return list(map(str, notes))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> list[Path]:
         """As `Diarization.save`. A format that holds one recording gets a file for each."""
-        if (
-            len(self) < self._count_in_source
-            and Path(path).expanduser().resolve() == self.path.resolve()
-        ):
-            raise SpkframeError("it would lose its other recordings. Choose another name.", path)
-        if Path(path).suffix.lower() in PAGES:
-            self._check_audio()
-        return save(self._diarizations, path, overwrite=overwrite)
+        if self._is_part and Path(path).expanduser().resolve() == self.path.resolve():
+            raise SpkframeError("it would lose its other turns. Choose another name.", path)
+        diarizations = list(self)
+        written = save(diarizations, path, overwrite=overwrite)
+        if Path(path).suffix.lower() in TABLES and any(len(d.withheld) for d in diarizations):
+            tell_once(WITHHELD_NOT_SAVED)
+        return written
 
     def save_clips(self, folder: str | Path) -> list[Path]:
         """Cut out what each person says alone, as `folder/person/recording/start-end.wav`."""
-        self._check_audio()
-        return save_clips(self._by_person(), Path(folder).expanduser())
+        return save_clips(list(map(self._by_person, self._keys)), Path(folder).expanduser())
 
-    def _audio_paths(self) -> list[Path]:
-        return [Path(str(diarization.recording)) for diarization in self]
+    @contextmanager
+    def _editing(self) -> Iterator[edits.Contents]:
+        if isinstance(self._contents, FileContents):
+            edited = copy(self._contents)
+            yield edited
+            self._contents = edited
+        else:
+            with self._store.editing() as contents:
+                yield contents
+            self._read_again()
 
-    def _check_audio(self) -> None:
-        for path in self._audio_paths():
-            if not path.exists():
-                remedy = "index it where it is now" if self.archive else "correct the path"
-                cause = f"its audio is not at {path}. Put it there, or {remedy}."
-                raise SpkframeError(cause, self.path)
+    def _read_again(self) -> None:
+        self._contents = self._store.read()
+        files = self._contents.files()
+        self._keep([key for key in self._keys if key in files] if self._is_part else list(files))
 
-    def _people(self) -> Iterator[dict[str, str]]:
-        """For each recording, the person that each label stands for. In a file, a diarizer's label
-        such as `speaker 1` is someone else in each recording.
-        """
-        labels = [dict.fromkeys(turn.speaker for turn in diarization) for diarization in self]
-        uses = Counter(chain.from_iterable(labels))
-        local = local_labels(set(uses)) if self.archive is None else set()
-        reused = {label for label in local if uses[label] > 1}
-        for used, name in zip(labels, recording_names(self._audio_paths()), strict=True):
-            yield {label: f"{label} of {name}" if label in reused else label for label in used}
+    def _keep(self, keys: list[str]) -> None:
+        self._is_part = self._is_part or len(keys) < len(self._contents.files())
+        self._keys = keys
+        if isinstance(self._contents, FileContents):
+            self._contents = self._contents.only(keys)
 
-    def _by_person(self) -> list[Diarization]:
-        return list(map(_renamed, self, self._people()))
+    def _by_person(self, key: str) -> Diarization:
+        diarization = self._contents.diarization(key)
+        return diarization if self._speaker is None else diarization.limited_to(self._speaker)
 
+    def _as_written(self, key: str) -> Diarization:
+        if isinstance(self._contents, FileContents):
+            return self._contents.as_written(key, self._by_person(key))
+        return self._by_person(key)
 
-def _renamed(diarization: Diarization, names: dict[str, str]) -> Diarization:
-    turns = [replace(turn, speaker=names.get(turn.speaker, turn.speaker)) for turn in diarization]
-    return replace(diarization, turns=turns)
+    def _key_of(self, recording: PathLike) -> str:
+        files = dict(zip(self._keys, self.recordings, strict=True))
+        given, name = Path(recording).expanduser().resolve(), composed(os.fspath(recording))
+        keys = [key for key, path in files.items() if path.resolve() == given]
+        if not keys:
+            spellings = {key: (path.name, path.stem) for key, path in files.items()}
+            keys = [key for key in files if name in map(composed, spellings[key])]
+        if not keys:
+            remedy = suggest(name, [path.name for path in files.values()], "--csv lists them.")
+            raise SpkframeError(f"it has no recording '{name}'. {remedy}", self.path)
+        if len(keys) > 1:
+            cause = f"'{name}' could be {files[keys[0]]} or {files[keys[1]]}. Give its path."
+            raise SpkframeError(cause, self.path)
+        return keys[0]

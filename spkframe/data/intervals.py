@@ -37,6 +37,16 @@ def without(intervals: Floats, removed: Floats) -> Floats:
     return overlapped(np.concatenate([merged(intervals), rest]))
 
 
+def shared(first: Floats, second: Floats) -> Floats:
+    """The time that both cover."""
+    return overlapped(np.concatenate([merged(first), merged(second)]))
+
+
+def length(intervals: Floats) -> float:
+    """In seconds, of intervals that do not overlap."""
+    return float(np.diff(intervals).sum())
+
+
 def as_pairs(intervals: Floats) -> list[Interval]:
     return [(start, end) for start, end in intervals.tolist()]
 

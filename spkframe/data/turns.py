@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,12 +16,31 @@ def times_of(turns: Iterable[Turn]) -> Floats:
     return np.array([(turn.start, turn.end) for turn in turns], float).reshape(-1, 2)
 
 
+def to_the_ms(start: float, end: float) -> tuple[int, int]:
+    """In milliseconds, so that times compare as equal after any file has held them."""
+    return round(start * 1000), round(end * 1000)
+
+
 def times_by_speaker(turns: Iterable[Turn]) -> dict[tuple[str, int | None], Floats]:
     """[turn, 2] s for each speaker and channel, in the order in which they were given."""
     times = defaultdict(list)
     for turn in turns:
         times[turn.speaker, turn.channel].append((turn.start, turn.end))
     return {key: np.array(intervals, float) for key, intervals in times.items()}
+
+
+def without_own_overlaps(turns: Iterable[Turn]) -> list[Turn]:
+    """In order, with a speaker's turns joined where they overlap. Those that only meet stay two."""
+    joined: list[Turn] = []
+    latest: dict[tuple[str, int | None], int] = {}
+    for turn in sorted(turns, key=lambda turn: (turn.start, turn.end)):
+        at = latest.get((turn.speaker, turn.channel))
+        if at is not None and turn.start < joined[at].end:
+            joined[at] = replace(joined[at], end=max(joined[at].end, turn.end))
+        else:
+            latest[turn.speaker, turn.channel] = len(joined)
+            joined.append(turn)
+    return joined
 
 
 def joined_turns(turns: Iterable[Turn], pause: float = 0.0) -> list[Turn]:

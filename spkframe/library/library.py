@@ -55,6 +55,7 @@ from spkframe.voices.hearing import clip_of, speech_quality
 from spkframe.voices.judging import judge, unjudged
 from spkframe.voices.live import LiveFeed
 from spkframe.voices.people import People, widest_band_of
+from spkframe.voices.renaming import checked_renaming, renaming_notes
 from spkframe.voices.several_voices import clips_by_voice, for_each_voice
 from spkframe.voices.sources import made_from, path_digest
 from spkframe.voices.storage.layout import StoredPeople
@@ -323,15 +324,19 @@ class Library:
 
     def rename(self, old: str, new: str, *, merge: bool = False) -> None:
         """If `new` is enrolled already, `merge` makes the two one speaker, for good."""
+        self.rename_all([(old, new)], merge=merge)
+
+    def rename_all(self, pairs: Iterable[tuple[str, str]], *, merge: bool = False) -> list[str]:
+        """Old and new names, all at once, so that two can be swapped. Gives what changed."""
         with self._editing() as people:
-            voiceprints = people.pop(self._enrolled_name(old, people))
-            new = clean_name(new)
-            if new in people and not merge:
-                raise SpkframeError(
-                    f"{self}: '{new}' is already enrolled. Choose another name or, if they are one "
-                    "person, add --merge."
-                )
-            people[new] = (*people.get(new, ()), *voiceprints)
+            before = dict(people)
+            names = [(self._enrolled_name(old, people), clean_name(new)) for old, new in pairs]
+            renaming = checked_renaming(names, before, merge=merge)
+            for old in renaming:
+                del people[old]
+            for old, new in renaming.items():
+                people[new] = (*people.get(new, ()), *before[old])
+        return list(map(str, renaming_notes(renaming, before)))
 
     def remove_recording(self, recording: AudioInput) -> str:
         """Remove all that came from one recording. Gives its speakers' names, joined by commas.

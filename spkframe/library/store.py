@@ -85,11 +85,7 @@ class LibraryStore:
         return cached[1] if cached is not None and cached[0] == self._version() else None
 
     def _version(self) -> object:
-        """Changes whenever the file does."""
-        if self.path is None or not self.path.exists():
-            return None
-        status = self.path.stat()
-        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
+        return None if self.path is None else self._file.status()
 
     def _warn_once(self, about: About) -> None:
         if about.preferred_system and self.warns_of_weaker_system:

@@ -1,36 +1,42 @@
 """An archive from Python. The command line calls these same methods."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from spkframe._utils.errors import AudioError, SpkframeError, suggest
+from spkframe._utils.notes import Note, tell_once
 from spkframe._utils.progress import shown_progress
+from spkframe._utils.signals import uninterrupted
 from spkframe.audio import AudioFile, is_audio
-from spkframe.conversations.archive import finding, storage
+from spkframe.conversations.archive import finding, removal, voices
 from spkframe.conversations.archive.contents import ArchiveContents
+from spkframe.conversations.archive.duplicates import Duplicate, likely_duplicates
+from spkframe.conversations.archive.enrolling import named_speech
 from spkframe.conversations.archive.finding import Appearance
+from spkframe.conversations.archive.identity import Identifier
 from spkframe.conversations.archive.indexing import Indexer, Indexing
+from spkframe.conversations.archive.inputs import TURN_FILES, Source, inputs_of
+from spkframe.conversations.archive.store import ArchiveStore
 from spkframe.conversations.diarization import Diarization
-from spkframe.conversations.turn_reading import read_turns
+from spkframe.conversations.editing import edits
+from spkframe.conversations.sound import Listener
 from spkframe.data.decision import Rate, Strictness
-from spkframe.data.recording import Turn
 from spkframe.data.voiceprint import ID_LENGTH
 from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.diarization.clustering import SpeakerCount
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
-from spkframe.library.inputs import AudioInput, PathLike, as_recording, clean_name, distinct_files
+from spkframe.library.inputs import AudioInput, PathLike, as_recording
 from spkframe.library.library import Library
 from spkframe.library.recognizer import Recognizer
+from spkframe.library.results import Enrolment
 from spkframe.lists import composed
 from spkframe.recipe.stored import describe
 from spkframe.voices.people import People
-from spkframe.voices.storage.file import ARCHIVE, VoiceFile
-from spkframe.voices.storage.layout import StoredPeople, pack_system, unpack_system
+from spkframe.voices.storage.layout import pack_system, unpack_system
 from spkframe.voices.system import VoiceSystem
-
-TURN_FILES = (".rttm", ".csv", ".tsv", ".json")
 
 
 class Archive:
@@ -50,7 +56,7 @@ class Archive:
         jobs: int | None = None,
     ) -> None:
         self.path = Path(path).expanduser()
-        self._file = VoiceFile(self.path, ARCHIVE)
+        self.store = ArchiveStore(self.path)
         self._recognizer, self._trust, self._jobs = recognizer, trust, jobs
 
     def __repr__(self) -> str:
@@ -58,43 +64,59 @@ class Archive:
 
     def add(
         self,
-        *files: PathLike | Diarization | Iterable[PathLike | Diarization],
+        *files: Source | Iterable[Source],
         library: Library | PathLike | None = None,
         speakers: int | tuple[int, int] | None = None,
         false_accept: Rate | None = None,
+        replace: bool = False,
     ) -> Indexing:
         """Diarize the recordings that are new, and link their voices to the archive's people.
 
-        `files` are recordings, folders of them, or corrected turns, which replace the found ones:
-        an RTTM, CSV or JSON file, or a `Diarization`. People whom `library` knows get their names.
+        `files` are recordings, folders of them, or turns: an RTTM, CSV or JSON file, or a
+        `Diarization`. Turns change the time that they cover or, with `replace`, all of their
+        recording. People whom `library` knows get their names; with no files, that is all.
         `speakers` is as in `diarize`. Unusable audio is listed in the result's `errors`.
         `false_accept` is the share of new people who may get a known person's label, and of
         strangers who may get a name. A calibrated library's decisions also link the voices.
         """
         strictness = Strictness.of(false_accept=false_accept)
-        count, inputs = SpeakerCount.of(speakers), _inputs(files)
-        if speakers is not None and all(turns is not None for _, turns in inputs):
-            raise SpkframeError("The turns say who speaks. Leave out --speakers.")
-        enrolled = None if library is None else self._people_of(library)
+        count, inputs = SpeakerCount.of(speakers), inputs_of(files)
+        has_turns = [given.turns is not None for given in inputs]
+        if not inputs and library is None:
+            raise SpkframeError("There is nothing to index. Give recordings, or a file of turns.")
+        if speakers is not None and all(has_turns):
+            raise SpkframeError("There is nothing to diarize. Leave out --speakers.")
+        if replace and not any(has_turns):
+            raise SpkframeError("--replace is for given turns. Give some, or leave it out.")
+        enrolled = None if library is None else self._library(library).people
         if enrolled is not None and not enrolled.names:
             raise SpkframeError(f"{library}: nobody is enrolled. Use `spkframe enroll`.")
-        if self.path.exists():
-            self._read()  # Some other file is refused before a lock is put beside it.
+        if self.path.exists() or not inputs:
+            self.store.read()  # Some other file is refused before a lock is put beside it.
         elif is_audio(self.path) or self.path.suffix.lower() in TURN_FILES:
             raise SpkframeError(f"{self.path}: the archive comes first, as in archive.h5.")
         with (
-            self._file.locked(),
+            self.store.file.locked(),
             shown_progress() as progress,
             local_workers(self._jobs, progress) as workers,
         ):
             contents, system = self._opened() if self.path.exists() else self._new(enrolled)
             if enrolled is not None and _has_calibration_for(enrolled.system, system):
                 system = enrolled.system  # Its calibration suits the user's people better.
-            storage.clear_old_journal(self._file, contents)
-            indexer = Indexer(self._file, contents, system, enrolled, count, strictness, workers)
-            for audio, turns in progress.track(iter(inputs), len(inputs), "Indexing"):
-                indexer.add(audio, turns)
-            return indexer.finish()
+            indexer = Indexer(
+                self.store, contents, system, enrolled, count, strictness, replace, workers
+            )
+            try:
+                indexer.update_voices()
+                for given in progress.track(iter(inputs), len(inputs), "Indexing"):
+                    indexer.add(given)
+                keys = [] if inputs else list(contents.recordings)
+                for key in progress.track(iter(keys), len(keys), "Naming"):
+                    indexer.name_from_library(key)
+            finally:
+                with uninterrupted():
+                    indexing = indexer.finish()
+        return indexing
 
     def find(
         self,
@@ -108,10 +130,11 @@ class Archive:
         `library` lends its calibration. `false_accept` is the share of strangers' clips that may be
         found anywhere in the archive.
         """
-        contents, strictness = self._read(), Strictness.of(false_accept=false_accept)
+        strictness = Strictness.of(false_accept=false_accept)
+        contents = self._with_current_voices()
         system = self._system(contents)
         if library is not None:
-            lender = self._people_of(library).system
+            lender = self._library(library).people.system
             if not _has_calibration_for(lender, system):
                 raise SpkframeError(
                     f"{library}: it has no calibration for the system of {self.path} "
@@ -121,7 +144,11 @@ class Archive:
             system = lender
         if not isinstance(voice, str) or _is_clip(voice, contents):
             return finding.by_clip(contents, system, as_recording(voice), self._jobs, strictness)
-        name = self._known_name(voice, contents.people, "no file, and nobody, is called")
+        name, people = composed(voice).strip(), contents.voiceprints()
+        name = next(iter(contents.called(name)), name)
+        if name not in people:
+            remedy = suggest(name, people, "`spkframe turns` lists its people.")
+            raise SpkframeError(f"no file, and no voice, is called '{name}'. {remedy}", self.path)
         if false_accept is not None:
             raise SpkframeError(
                 f"The voices labelled '{name}' are found at any rate, so --false-accept would "
@@ -131,7 +158,8 @@ class Archive:
 
     def diarizations(self) -> list[Diarization]:
         """Each recording, in the order in which they were added. No audio is read."""
-        return [recording.diarization() for recording in self._read().recordings.values()]
+        contents = self.store.read()
+        return list(map(contents.diarization, contents.recordings))
 
     def turns(self) -> list[dict[str, object]]:
         """Every turn, with its `file`, `start`, `end` and `speaker`."""
@@ -141,64 +169,82 @@ class Archive:
             for turn in diarization.as_dicts()
         ]
 
-    def rename(self, old: str, new: str) -> None:
-        """Name a person. If someone is already called `new`, the two become one."""
-        new = clean_name(new)
-        with self._editing() as contents:
-            contents.relabel({self._known_name(old, contents.people): new})
+    def duplicates(self) -> list[Duplicate]:
+        """Pairs of labels that may be one person, the likeliest first."""
+        contents = self._with_current_voices()
+        return likely_duplicates(contents, self._system(contents))
+
+    def enroll_in(self, library: Library | PathLike, *, force: bool = False) -> Enrolment:
+        """Enrol the people who have a name, from all that they say alone. It reads the audio."""
+        corpus, errors = named_speech(self.store.read(), self.path)
+        enrolment = self._library(library).enroll_folder(corpus, force=force)
+        return replace(enrolment, errors=(*errors, *enrolment.errors))
+
+    def rename(self, old: str, new: str, *, merge: bool = False) -> None:
+        """Name a person. If someone is already called `new`, `merge` makes the two one."""
+        with self.store.editing() as contents:
+            edits.rename(contents, [(old, new)], merge=merge)
 
     def remove(self, *names: str) -> None:
-        """Take out these people's voices and turns. Adding the same audio does not restore them."""
-        with self._editing() as contents:
-            contents.relabel({self._known_name(name, contents.people): None for name in names})
+        """Erase these people's voices and names for good, and withhold what they said."""
+        with self.store.locked() as contents:
+            labels = [edits.people_called(contents, name)[0] for name in names]
+            removal.remove_people(contents, labels)
+            self.store.write(contents)
 
     def remove_recording(self, *files: PathLike) -> None:
         """Take out all that came from each. Give its audio, the path that it had, or its id."""
-        with self._editing() as contents:
-            contents.remove_recordings({self._digest_of(file, contents) for file in files})
+        with self.store.locked() as contents:
+            removal.remove_recordings(contents, {self._key_of(file, contents) for file in files})
+            self.store.write(contents)
 
-    def _digest_of(self, file: PathLike, contents: ArchiveContents) -> str:
+    def update_voices(self) -> None:
+        """Makes the voiceprints follow edited turns now, while the audio is at hand.
+
+        Whatever needs them does this too, so a system that cannot run here is no error.
+        """
+        with suppress(SpkframeError):
+            self._with_current_voices()
+
+    def _with_current_voices(self) -> ArchiveContents:
+        """The archive is not locked while they are made, so that edits need not wait."""
+        read = self.store.read()
+        if not any(recording.outdated for recording in read.recordings.values()):
+            return read
+        current = read.copy()
+        with shown_progress() as progress, local_workers(self._jobs, progress) as workers:
+            for note in voices.update_all(current, self._system(read), workers):
+                tell_once(Note(note.kind, "Note: {note}", note=note))
+        if current.recordings != read.recordings:
+            with suppress(SpkframeError, OSError), self.store.locked(wait=0) as contents:
+                if contents.recordings == read.recordings:  # Otherwise they are made again later.
+                    self.store.write(replace(contents, recordings=current.recordings))
+        return current
+
+    def _key_of(self, file: PathLike, contents: ArchiveContents) -> str:
         place = Path(file).expanduser().resolve()
         with suppress(AudioError):  # The file may be gone.
-            digest = AudioFile(place).digest
-            if digest in contents.recordings:
-                return digest
-        for digest, recording in contents.recordings.items():
-            if recording.path == place or digest[:ID_LENGTH] == file:
-                return digest
+            key = Identifier(contents, []).key_of(Listener(AudioFile(place)))
+            if key is not None and key in contents.recordings:
+                return key
+        for key, recording in contents.recordings.items():
+            if recording.path == place or key[:ID_LENGTH] == file:
+                return key
         raise SpkframeError(
             f"{self.path}: {file} is not in it. `spkframe turns --csv` lists its recordings."
         )
 
-    def _known_name(self, name: str, names: Iterable[str], cause: str = "nobody is called") -> str:
-        name = composed(name).strip()
-        if name not in names:
-            remedy = suggest(name, names, "`spkframe turns` lists its people.")
-            raise SpkframeError(f"{self.path}: {cause} '{name}'. {remedy}")
-        return name
-
-    def _read(self) -> ArchiveContents:
-        return storage.read(self._file)
-
-    @contextmanager
-    def _editing(self) -> Iterator[ArchiveContents]:
-        self._read()  # A missing archive is refused before a lock is put in its place.
-        with self._file.locked():
-            contents = self._read()
-            yield contents
-            storage.write(self._file, contents)
-
-    def _people_of(self, library: Library | PathLike) -> People:
-        if not isinstance(library, Library):
-            library = Library(library, trust=self._trust, jobs=self._jobs)
-        return library.people
+    def _library(self, library: Library | PathLike) -> Library:
+        if isinstance(library, Library):
+            return library
+        return Library(library, trust=self._trust, jobs=self._jobs)
 
     def _system(self, contents: ArchiveContents) -> VoiceSystem:
-        with self._file.unpacking():
-            return unpack_system(contents.stored.system, self.path, trusted=self._trust)
+        with self.store.file.unpacking():
+            return unpack_system(contents.system, self.path, trusted=self._trust)
 
     def _opened(self) -> tuple[ArchiveContents, VoiceSystem]:
-        contents = self._read()
+        contents = self.store.read().copy()
         system = self._system(contents)
         if self._recognizer and describe(self._recognizer.system) != describe(system.definition):
             raise SpkframeError(
@@ -218,7 +264,7 @@ class Archive:
                 "archive needs. Choose another, or leave out --recipe."
             )
         self._trust = True  # Its steps are the caller's own.
-        return ArchiveContents(StoredPeople(pack_system(system), {})), system
+        return ArchiveContents(pack_system(system)), system
 
 
 def _can_index_with(system: VoiceSystem) -> bool:
@@ -236,34 +282,4 @@ def _has_calibration_for(lender: VoiceSystem, system: VoiceSystem) -> bool:
 
 def _is_clip(voice: str, contents: ArchiveContents) -> bool:
     """A person's name counts before a file of the same name."""
-    return composed(voice).strip() not in contents.people and os.path.lexists(voice)
-
-
-def _inputs(
-    files: Iterable[PathLike | Diarization | Iterable[PathLike | Diarization]],
-) -> list[tuple[AudioFile, list[Turn] | None]]:
-    """Those with turns come first, so that their audio need not be diarized."""
-    given: list[PathLike | Diarization] = []
-    for argument in files:
-        given += [argument] if isinstance(argument, str | os.PathLike | Diarization) else argument
-    diarizations: list[Diarization] = []
-    paths: list[PathLike] = []
-    for source in given:
-        if isinstance(source, Diarization):
-            diarizations.append(source)
-        elif not isinstance(source, str | os.PathLike):
-            raise SpkframeError("An archive lists files. Save the samples, and give the path.")
-        elif Path(source).suffix.lower() in TURN_FILES:
-            diarizations += read_turns(source)
-        else:
-            paths.append(source)
-    inputs: list[tuple[AudioFile, list[Turn] | None]] = []
-    for diarization in diarizations:
-        audio = diarization.recording
-        if not isinstance(audio, AudioFile) or audio.channel is not None:
-            raise SpkframeError(f"An archive lists whole files, and {audio} is not one.")
-        inputs.append((audio, list(diarization.turns)))
-    inputs += [(AudioFile(path), None) for path in distinct_files(paths)]
-    if not inputs:
-        raise SpkframeError("There is nothing to index. Give recordings, or a file of turns.")
-    return inputs
+    return not contents.called(composed(voice).strip()) and os.path.lexists(voice)

@@ -1,158 +1,114 @@
-"""What an archive holds: people, as a library does, and the recordings in which they speak."""
+"""What an archive holds: people, the recordings in which they speak, and its past edits."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
 
-import numpy as np
-
+from spkframe._utils.hdf5 import Document
 from spkframe.audio import AudioFile
+from spkframe.conversations.archive.recording import IndexedRecording, PackedTurns
+from spkframe.conversations.archive.roster import NUMBERED, Person, Roster
 from spkframe.conversations.diarization import Diarization
-from spkframe.data.arrays import Floats
 from spkframe.data.recording import Turn
-from spkframe.data.turns import joined_turns
-from spkframe.data.voiceprint import Voiceprint, VoiceprintsByName, with_added
-from spkframe.voices.storage.layout import StoredPeople
-
-NO_CHANNEL = -1
+from spkframe.data.turns import without_own_overlaps
+from spkframe.data.voiceprint import Voiceprint, VoiceprintsByName
 
 
 @dataclass(frozen=True, eq=False)
-class PackedTurns:
-    """A recording's turns as the file has them. An archive may hold a million, and few are read."""
+class Edit:
+    """What is needed to take an edit back. It holds no voiceprint, since those follow the turns."""
 
-    speakers: Sequence[str]
-    rows: Floats
-    """[turn, 4]: start, end, the number of its speaker, and its channel or `NO_CHANNEL`."""
-
-    @classmethod
-    def of(cls, turns: Iterable[Turn], speakers: Iterable[str]) -> Self:
-        """`speakers` are all who have a voice in the recording, even if they have no turn left."""
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(speakers))}
-        rows = []
-        for turn in turns:
-            channel = NO_CHANNEL if turn.channel is None else turn.channel
-            rows.append((turn.start, turn.end, numbers[turn.speaker], channel))
-        return cls(list(numbers), np.array(rows, float).reshape(-1, 4))
-
-    def __iter__(self) -> Iterator[Turn]:
-        return self._turns(self.rows)
-
-    def of_speaker(self, name: str) -> list[Turn]:
-        numbers = [number for number, speaker in enumerate(self.speakers) if speaker == name]
-        return list(self._turns(self.rows[np.isin(self.rows[:, 2], numbers)]))
-
-    def _turns(self, rows: Floats) -> Iterator[Turn]:
-        for start, end, speaker, channel in rows.tolist():
-            side = None if channel == NO_CHANNEL else int(channel)
-            yield Turn(start, end, self.speakers[int(speaker)], channel=side)
-
-
-def relabelled(turns: Iterable[Turn], names: Mapping[str, str | None]) -> list[Turn]:
-    """In order, with new names for old ones. None removes a speaker.
-
-    If that makes two speakers one, the turns that meet are joined.
-    """
-    renamed, earlier_names = [], set()
-    for turn in turns:
-        if name := names.get(turn.speaker, turn.speaker):
-            renamed.append(Turn(turn.start, turn.end, name, channel=turn.channel))
-            earlier_names.add(turn.speaker)
-    if len({turn.speaker for turn in renamed}) < len(earlier_names):
-        renamed = joined_turns(renamed)
-    return sorted(renamed, key=lambda turn: (turn.start, turn.end))
-
-
-@dataclass(frozen=True, eq=False)
-class IndexedRecording:
-    digest: str
-    """Of its audio."""
-    path: Path
-    """Absolute."""
-    seconds: float
-    turns: PackedTurns
-    corrections: str = ""
-    """The digest of the turns that a user gave, if any."""
-    library: str = ""
-    """The digest of the last library that was asked for names, if any."""
-
-    @property
-    def file(self) -> Path:
-        """As short as it can be from the current folder."""
-        here = Path.cwd()
-        return self.path.relative_to(here) if self.path.is_relative_to(here) else self.path
-
-    def diarization(self) -> Diarization:
-        return Diarization(AudioFile(self.file), list(self.turns), known_seconds=self.seconds)
+    people: Mapping[str, Person] = field(default_factory=dict)
+    """Those whom it changed, as they were before, by id."""
+    turns: Mapping[str, tuple[PackedTurns, PackedTurns]] = field(default_factory=dict)
+    """The turns that it took out and those that it put in, by recording."""
+    is_removal: bool = False
 
 
 @dataclass(eq=False)
 class ArchiveContents:
-    stored: StoredPeople
-    """Each voiceprint has the digest of its recording, and the seconds in which it speaks alone.
-    One with too little speech has no features."""
+    """Its methods take and give today's labels. Only its fields hold ids."""
+
+    system: Document
+    roster: Roster = field(default_factory=lambda: Roster({}))
     recordings: dict[str, IndexedRecording] = field(default_factory=dict)
-    """By digest, in the order in which they were added."""
-    last_number: int = 0
-    """Of `person N`. No number is given twice, even after its person is renamed or removed."""
-    revision: str = ""
-    """Identifies the whole file that was last written, so that its journal is known."""
-    journal_length: int = 0
+    """By key, in the order in which they were added."""
+    removed: dict[str, IndexedRecording] = field(default_factory=dict)
+    """Recordings that were taken out. Each has only its sound and its withheld time."""
+    history: tuple[Edit, ...] = ()
+    version: str = ""
+    """Changes with every edit, and not when recordings are added."""
+
+    def copy(self) -> "ArchiveContents":
+        return replace(
+            self,
+            roster=self.roster.copy(),
+            recordings=dict(self.recordings),
+            removed=dict(self.removed),
+        )
 
     @property
-    def people(self) -> VoiceprintsByName:
-        """Each one's voiceprints, in the order of the recordings."""
-        return self.stored.voiceprints
+    def can_undo(self) -> bool:
+        return bool(self.history)
 
-    def voices_in(self, digest: str) -> dict[Voiceprint, str]:
-        """One recording's voiceprints, with their people's names."""
-        return {
-            voiceprint: name
-            for name in self.recordings[digest].turns.speakers
-            for voiceprint in self.people.get(name, ())
-            if digest in voiceprint.digests
-        }
+    def files(self) -> dict[str, Path]:
+        return {key: recording.file for key, recording in self.recordings.items()}
 
-    def put(self, recording: IndexedRecording, voices: Mapping[Voiceprint, str]) -> None:
-        """Adds a recording with its voices, or replaces it."""
-        earlier = self.voices_in(recording.digest) if recording.digest in self.recordings else {}
-        self.recordings[recording.digest] = recording
-        people = with_added(self.people, voices)
-        if earlier:
-            order = self._order()
-            for name in {*earlier.values(), *voices.values()}:
-                others = [v for v in self.people.get(name, ()) if v not in earlier]
-                new = [voiceprint for voiceprint in voices if voices[voiceprint] == name]
-                people[name] = tuple(sorted([*others, *new], key=order))
-        self.stored = self.stored.with_voiceprints({n: people[n] for n in people if people[n]})
+    def places(self) -> dict[str, str]:
+        return {key: str(recording.path) for key, recording in self.recordings.items()}
 
-    def remove_recordings(self, digests: Iterable[str]) -> None:
-        for digest in digests:
-            del self.recordings[digest]
-        names = self._names()
-        self._set_people({v: names[v] for v in names if v.digests[0] in self.recordings})
+    def talk(self, key: str) -> dict[str, float]:
+        packed = self.recordings[key].turns
+        return PackedTurns(list(map(self.roster.label_of, packed.speakers)), packed.rows).talk()
 
-    def relabel(self, names: Mapping[str, str | None]) -> None:
-        """New names for old ones, where None removes a person."""
-        for digest, recording in self.recordings.items():
-            if not names.keys().isdisjoint(recording.turns.speakers):
-                speakers = (names.get(old, old) for old in recording.turns.speakers)
-                turns = PackedTurns.of(relabelled(recording.turns, names), filter(None, speakers))
-                self.recordings[digest] = replace(recording, turns=turns)
-        renamed = {voiceprint: names.get(old, old) for voiceprint, old in self._names().items()}
-        self._set_people({voiceprint: name for voiceprint, name in renamed.items() if name})
+    def turns(self, key: str, of: str | None = None) -> list[Turn]:
+        """A recording's, or only those `of` one person."""
+        packed = self.recordings[key].turns
+        labels = list(map(self.roster.label_of, packed.speakers))
+        labelled = PackedTurns(labels, packed.rows)
+        turns = list(labelled if of is None else labelled.of_speaker(of))
+        has_merged = len(set(labels)) < len(labels)
+        return without_own_overlaps(turns) if has_merged else turns
 
-    def _names(self) -> dict[Voiceprint, str]:
-        return {voiceprint: name for name in self.people for voiceprint in self.people[name]}
+    def diarization(self, key: str) -> Diarization:
+        recording = self.recordings[key]
+        return Diarization(
+            AudioFile(recording.file),
+            self.turns(key),
+            known_seconds=recording.sound.seconds,
+            sound=recording.sound,
+            withheld=recording.withheld,
+        )
 
-    def _set_people(self, names: Mapping[Voiceprint, str]) -> None:
-        in_order = {
-            voiceprint: names[voiceprint] for voiceprint in sorted(names, key=self._order())
-        }
-        self.stored = self.stored.with_voiceprints(with_added({}, in_order))
+    def cast(self, key: str) -> set[str]:
+        """Who speaks in a recording."""
+        return set(map(self.roster.label_of, self.recordings[key].people))
 
-    def _order(self) -> Callable[[Voiceprint], int]:
-        """A key that sorts voiceprints as their recordings are."""
-        places = {digest: place for place, digest in enumerate(self.recordings)}
-        return lambda voiceprint: places[voiceprint.digests[0]]
+    def names(self) -> set[str]:
+        """Of everyone who speaks. Someone whose turns have all gone to others has none."""
+        return {label for key in self.recordings for label in self.cast(key)}
+
+    def called(self, name: str) -> list[str]:
+        """A number still leads to its person. A name that was given up is free for someone else."""
+        if name in self.roster.ids_by_label():
+            return [name]
+        return self.roster.once_called(name)[:1] if NUMBERED.fullmatch(name) else []
+
+    def voiceprints(self, except_in: str | None = None) -> VoiceprintsByName:
+        """Each person's, in the order of the recordings."""
+        by_label: dict[str, list[Voiceprint]] = defaultdict(list)
+        for key, recording in self.recordings.items():
+            if key != except_in:
+                for person_id, voiceprint in recording.voices.items():
+                    by_label[self.roster.label_of(person_id)].append(voiceprint)
+        return {label: tuple(voiceprints) for label, voiceprints in by_label.items()}
+
+    def rename(self, renaming: Mapping[str, str]) -> None:
+        self.roster.rename(renaming)
+
+    def set_turns(self, key: str, turns: Sequence[Turn]) -> None:
+        """The voiceprints that this outdates are made again when they are next needed."""
+        ids = self.roster.ids_of(turn.speaker for turn in turns)
+        stored = [replace(turn, speaker=ids[turn.speaker]) for turn in turns]
+        self.recordings[key] = self.recordings[key].with_turns(stored)

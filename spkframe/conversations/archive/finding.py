@@ -1,7 +1,8 @@
 """Where one person speaks, from the stored voiceprints alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from spkframe.conversations.archive.linking import model_voices
 from spkframe.conversations.turn_files import as_row
 from spkframe.data.decision import USUAL, Decision, Strictness, decide
 from spkframe.data.recording import Recording, Turn
-from spkframe.data.voiceprint import Voiceprint
+from spkframe.data.voiceprint import Voiceprint, VoiceprintsByName
 from spkframe.engine.pipeline.gallery import TooFewModels
 from spkframe.voices.hearing import hear
 from spkframe.voices.people import People
@@ -29,7 +30,8 @@ class Appearance:
     file: str
     speaker: str
     llr: float | None
-    """The natural-log likelihood ratio. None if the voice has too little speech to compare."""
+    """The natural-log likelihood ratio. None if the voice has too little speech to compare, or
+    could only be compared with itself."""
     accepted: bool
     turns: Sequence[Turn]
     probability: float | None = None
@@ -58,28 +60,36 @@ def by_clip(
 ) -> list[Appearance]:
     clip, _ = main_voice(system, audio, jobs, SEVERAL_PEOPLE)
     wanted = hear(system, clip, "enroll")
-    decisions = _judged(contents, system, [wanted], _everyone(contents), strictness)
+    people = contents.voiceprints()
+    decisions = _judged(people, system, [wanted], _everyone(people), strictness)
     accepted = {voiceprint for voiceprint, decision in decisions.items() if decision.accepted}
-    return _appearances(contents, system, decisions, accepted)
+    appearances = _appearances(contents, system, decisions, accepted)
+    itself = [r.file for r in contents.recordings.values() if r.sound.file_digest == audio.digest]
+    return [
+        replace(appearance, llr=None, probability=None)
+        if appearance.accepted and Path(appearance.file) in itself
+        else appearance
+        for appearance in appearances
+    ]
 
 
 def by_name(contents: ArchiveContents, system: VoiceSystem, name: str) -> list[Appearance]:
     """The voices that have the name are accepted, since a user may have chosen that."""
-    model = model_voices(contents.people[name])
-    decisions = _judged(contents, system, model, _everyone(contents))
-    if len(model) > 1:
-        for voiceprint in model:  # A voice is no evidence for itself.
-            others = [other for other in model if other is not voiceprint]
-            decisions |= _judged(contents, system, others, [voiceprint])
-    return _appearances(contents, system, decisions, set(contents.people[name]))
+    people = contents.voiceprints()
+    model = model_voices(people[name])
+    decisions = _judged(people, system, model, _everyone(people))
+    for voiceprint in model:  # A voice is no evidence for itself.
+        others = [other for other in model if other is not voiceprint]
+        decisions |= _judged(people, system, others, [voiceprint])
+    return _appearances(contents, system, decisions, set(people[name]))
 
 
-def _everyone(contents: ArchiveContents) -> list[Voiceprint]:
-    return [voiceprint for voiceprints in contents.people.values() for voiceprint in voiceprints]
+def _everyone(people: VoiceprintsByName) -> list[Voiceprint]:
+    return [voiceprint for voiceprints in people.values() for voiceprint in voiceprints]
 
 
 def _judged(
-    contents: ArchiveContents,
+    people: VoiceprintsByName,
     system: VoiceSystem,
     model: Sequence[Voiceprint],
     voices: Sequence[Voiceprint],
@@ -89,7 +99,7 @@ def _judged(
 
     Each of the archive's people is another chance for a stranger to be found.
     """
-    nobody, candidates = People(system), len(contents.people)
+    nobody, candidates = People(system), len(people)
     rules = nobody.rules([system.first_choice])
     unscored = decide(np.array([np.nan]), rules, strictness, candidates=candidates)
     decisions = dict.fromkeys(voices, unscored)
@@ -120,7 +130,7 @@ def _appearances(
         return voiceprint in accepted, decisions[voiceprint].score
 
     by_recording: dict[str, list[tuple[Voiceprint, str]]] = {key: [] for key in contents.recordings}
-    for name, voiceprints in contents.people.items():
+    for name, voiceprints in contents.voiceprints().items():
         for voiceprint in voiceprints:
             by_recording[voiceprint.digests[0]].append((voiceprint, name))
     best = dict(
@@ -138,7 +148,7 @@ def _appearances(
                 speaker=best[voiceprint],
                 llr=decision.score if is_scored else None,
                 accepted=voiceprint in accepted,
-                turns=recording.turns.of_speaker(best[voiceprint]),
+                turns=contents.turns(recording.key, of=best[voiceprint]),
                 probability=decision.probability if is_scored else None,
                 prior=decision.prior,
                 population=system.about.population or None,

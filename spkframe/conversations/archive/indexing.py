@@ -1,150 +1,166 @@
-"""Adding recordings to an archive: their turns, their voices, and a label for each."""
+"""Adding recordings and given turns to an archive: their turns, voices, and a label for each."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 
-import numpy as np
-
-from spkframe._utils.errors import AudioError
+from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.hashing import digest
 from spkframe._utils.notes import Note
 from spkframe.audio import AudioFile
-from spkframe.conversations.archive import storage
-from spkframe.conversations.archive.contents import (
-    ArchiveContents,
-    IndexedRecording,
-    PackedTurns,
-    relabelled,
-)
-from spkframe.conversations.archive.labelling import NUMBERED, Labeller
+from spkframe.conversations.archive import history, voices
+from spkframe.conversations.archive.contents import ArchiveContents
+from spkframe.conversations.archive.given_labels import GivenLabels, read_labels
+from spkframe.conversations.archive.identity import Identifier
+from spkframe.conversations.archive.inputs import Input
+from spkframe.conversations.archive.labelling import Labeller
 from spkframe.conversations.archive.linking import Linker
+from spkframe.conversations.archive.recording import IndexedRecording, voices_of_turns
+from spkframe.conversations.archive.roster import NUMBERED
+from spkframe.conversations.archive.store import ArchiveStore
+from spkframe.conversations.editing import edits
+from spkframe.conversations.editing.overlay import overlaid, replaced
+from spkframe.conversations.sound import Listener
+from spkframe.conversations.timeline import CHANGED
 from spkframe.data.decision import Decision, Strictness
-from spkframe.data.frames import Frames
-from spkframe.data.intervals import as_pairs, merged, overlapped, without
-from spkframe.data.recording import Recording, Turn
-from spkframe.data.turns import times_by_speaker
+from spkframe.data.recording import Turn
+from spkframe.data.turns import without_own_overlaps
 from spkframe.data.voiceprint import ID_LENGTH, Voiceprint
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.clip import Clip
 from spkframe.engine.pipeline.diarization.clustering import SpeakerCount
 from spkframe.engine.pipeline.diarization.diarizer import Diarizer, Voice, turns_of
-from spkframe.lists import composed
-from spkframe.lists.labels import local_labels
 from spkframe.voices.hearing import clip_of_voice
 from spkframe.voices.judging import best_for_each_name, judge_if_possible
 from spkframe.voices.people import People
-from spkframe.voices.storage.file import VoiceFile
 from spkframe.voices.system import VoiceSystem
-
-OVERSHOOT_SECONDS = 1.0
-"""How far a given turn may start after the end of its audio, as other decoders differ."""
 
 
 @dataclass
 class Indexing:
-    """What `Archive.add` did. The lists are of files."""
+    """What `Archive.add` did. The first four lists are of files."""
 
     added: list[str] = field(default_factory=list)
     corrected: list[str] = field(default_factory=list)
-    """Those whose turns were replaced."""
+    """Those whose turns were changed."""
     known: list[str] = field(default_factory=list)
     """Those that the archive already had, here or elsewhere."""
+    unchanged: list[str] = field(default_factory=list)
+    """Those of the `known` whose given turns were as the archive has them."""
+    changes: list[str] = field(default_factory=list)
+    """Whose time went to whom, and who got a name. Together they are one edit."""
     notes: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class Indexer:
-    """Use it while the archive is locked, and then call `finish`."""
+    """Use it while the archive is locked, and then call `finish`, even after an interruption."""
 
-    file: VoiceFile
+    store: ArchiveStore
     contents: ArchiveContents
     system: VoiceSystem
     library: People | None
     count: SpeakerCount
     strictness: Strictness
+    replaces: bool
+    """Whether given turns are all of a recording's, or change only the time that they cover."""
     workers: Workers
 
     def __post_init__(self) -> None:
         self._result = Indexing()
         self._notes: list[Note] = []
+        self._before = self.contents.copy()
+        self._identifier = Identifier(self.contents, self._notes)
         self._linker = Linker(People(self.system), self.strictness)
         library_names = set(self.library.names) if self.library else set()
         self._labeller = Labeller(self.contents, library_names, self._notes)
-        self._digests_by_path: dict[Path, str] = {}
-        self._has_moved_any = False
+        self._can_append = False
+        """Whether the file has all changes so far, so that a new recording can go to its journal."""
 
-    def add(self, audio: AudioFile, turns: Sequence[Turn] | None = None) -> None:
-        """Without `turns`, it is diarized unless the archive has it."""
+    def update_voices(self) -> None:
+        self._notes += voices.update_all(self.contents, self.system, self.workers)
+
+    def add(self, given: Input) -> None:
+        """Without turns, it is diarized unless the archive has it."""
         try:
-            self._add(audio, turns)
+            self._add(given)
         except AudioError as error:
-            self._result.errors.append(f"{audio}: {error.cause}")
+            self._result.errors.append(f"{given.audio}: {error.cause}")
+
+    def name_from_library(self, key: str) -> None:
+        """Gives the library's names to a recording's people who have only a number."""
+        if any(map(NUMBERED.fullmatch, self.contents.cast(key))):
+            try:
+                self.contents.diarization(key).check_audio()
+            except SpkframeError as error:
+                self._result.errors.append(str(error))
+            else:
+                self._name_again(key)
 
     def finish(self) -> Indexing:
         if population := self.system.about.population:
             self._note("calibrated", "Voices are linked as calibrated on {name}.", name=population)
         if self.strictness.false_accept and self._result.known:
             self._note("rate", "--false-accept undoes no link or name that the archive had.")
-        for key, recording in self.contents.recordings.items():
-            if self._digests_by_path.get(recording.path, key) != key:
-                self._set_aside(recording)
-        if self._has_moved_any or self.contents.journal_length:
-            storage.write(self.file, self.contents)
-        return replace(self._result, notes=list(map(str, self._notes)))
+        self._identifier.set_changed_aside()
+        is_edited = history.record(self._before, self.contents)
+        history.forget_unused_people(self.contents)
+        has_changed = is_edited or self.contents.recordings != self._before.recordings
+        if has_changed or self.store.is_unfinished:
+            self.store.write(self.contents)
+        return replace(self._result, notes=list(dict.fromkeys(map(str, self._notes))))
 
-    def _add(self, audio: AudioFile, turns: Sequence[Turn] | None) -> None:
-        result, stored = self._result, self._stored(audio)
-        if turns is not None:
-            corrections = _turns_digest(turns)
-            if stored is None or stored.corrections != corrections:
-                self._index(audio, _checked(audio, turns), corrections)
-                (result.corrected if stored else result.added).append(str(audio))
-                return
-        if stored is None:
-            self._index(audio, self._diarized(audio), corrections="")
+    def _add(self, given: Input) -> None:
+        audio, result = given.audio, self._result
+        listener = Listener(audio)
+        key = self._identifier.key_of(listener)
+        if key in self.contents.removed and not given.is_named:
+            wording = "{file} was removed, and stays out. To have it back, give that file by name."
+            self._note("removed", wording, file=audio)
+        elif key is None or key in self.contents.removed:
+            if given.turns is not None and self._identifier.has_other_audio_at(audio):
+                raise AudioError(CHANGED)
+            self._add_new(given, listener, key or audio.digest)
             result.added.append(str(audio))
-            return
-        was_indexed_in_this_call = str(audio) in (*result.added, *result.corrected)
-        if not was_indexed_in_this_call:
-            if self.library and self._library_digest != stored.library:
-                self._name_again(audio, stored)
-            result.known.append(str(audio))
+        else:
+            self._identifier.follow(key, listener)
+            if given.turns is not None and self._correct(key, given):
+                result.corrected.append(str(audio))
+            elif str(audio) not in (*result.added, *result.corrected, *result.known):
+                if self.library and self._library_digest != self.contents.recordings[key].library:
+                    self._name_again(key)
+                result.known.append(str(audio))
+                if given.turns is not None:
+                    result.unchanged.append(str(audio))
 
-    def _note(self, kind: str, wording: str, **fields: object) -> None:
-        self._notes.append(Note(kind, wording, **fields))
+    def _add_new(self, given: Input, listener: Listener, key: str) -> None:
+        turns = self._diarized(given.audio) if given.turns is None else given.checked_turns()
+        recording = IndexedRecording(key, given.audio.path.resolve(), listener.sound)
+        if key in self.contents.removed:
+            recording = replace(recording, withheld=self.contents.removed[key].withheld)
+        self.contents.recordings[key] = replace(recording, library=self._library_digest)
+        try:
+            self._give_turns(key, turns, are_found=given.turns is None)
+        except BaseException:  # A recording without its turns would count as done.
+            del self.contents.recordings[key]
+            raise
+        self.contents.removed.pop(key, None)
+        self._identifier.learn(self.contents.recordings[key])
+        if self._can_append:
+            self.store.append(self.contents, key)
+        else:
+            history.record(self._before, self.contents)
+            self.store.write(self.contents, is_unfinished=True)
+            self._can_append = True
 
-    def _stored(self, audio: AudioFile) -> IndexedRecording | None:
-        """What the archive has of this content, which it follows if the file has moved."""
-        place, stored = audio.path.resolve(), self.contents.recordings.get(audio.digest)
-        self._digests_by_path[place] = audio.digest
-        if stored is None or stored.path == place:
-            return stored
-        with suppress(AudioError):
-            if AudioFile(stored.path).digest == stored.digest:
-                self._note("copy", "{new} is a copy of {old}.", new=audio, old=stored.file)
-                return stored
-        self._note("moved", "{old} has moved to {new}.", old=stored.file, new=audio)
-        return self._moved(stored, place)
-
-    def _set_aside(self, recording: IndexedRecording) -> None:
-        """Its path has other audio now, from which its turns must not be played or cut."""
-        short_id = recording.digest[:ID_LENGTH]
-        gone = recording.path.with_stem(f"{recording.path.stem} (earlier {short_id})")
-        self._moved(recording, gone)
-        wording = (
-            "{file} has changed. Its earlier turns are kept under '{name}'. "
-            "Index that audio where it is now, or use --remove-recording {id}"
-        )
-        self._note("changed", wording, file=recording.file, name=gone.name, id=short_id)
-
-    def _moved(self, recording: IndexedRecording, path: Path) -> IndexedRecording:
-        self._has_moved_any = True
-        self.contents.recordings[recording.digest] = replace(recording, path=path)
-        return self.contents.recordings[recording.digest]
+    def _correct(self, key: str, given: Input) -> bool:
+        """Gives whether the turns changed anything."""
+        changes = self._give_turns(key, given.checked_turns(), are_found=False)
+        self._result.changes += map(str, changes)
+        if changes:
+            self._can_append = False
+        return bool(changes)
 
     @cached_property
     def _diarizer(self) -> Diarizer:
@@ -158,68 +174,79 @@ class Indexer:
             )
         elif heard.warning:
             self._note(heard.warning.kind, "{file}: {warning}", file=audio, warning=heard.warning)
-        return turns_of(heard.voices, [str(number) for number in range(len(heard.voices))])
+        labels = [f"speaker {number}" for number in range(len(heard.voices))]
+        return turns_of(heard.voices, labels)
 
-    def _index(self, audio: AudioFile, turns: Sequence[Turn], corrections: str) -> None:
-        """Embeds the voices of these turns, labels them, and stores the recording.
+    def _give_turns(self, key: str, given: Sequence[Turn], *, are_found: bool) -> list[Note]:
+        """Tells who each label is, stores the turns, and embeds the voices that they change."""
+        labels = read_labels(self.contents, key, given, are_found=are_found)
+        self._notes += labels.notes
+        recording = self.contents.recordings[key]
+        heard = voices_of_turns(given, recording.withheld)
+        voiceprints, library_names = self._listen(key, {v: heard[v] for v in labels.unnamed})
+        links = self._linker.links(self.contents.voiceprints(except_in=key), voiceprints)
+        people = self._people(recording, labels, links, library_names)
 
-        `corrections` is the turns' digest if a user gave them. Their names are then kept, apart
-        from labels such as `speaker 1`, which are linked as the diarizer's own are.
-        """
-        voices, people = _voices_of_turns(turns), self.contents.people
-        unnamed = list(voices)
-        if corrections:
-            local = local_labels(set(voices)) - people.keys()
-            unnamed = [label for label in voices if label in local]
-        voiceprints, library_names = self._listen(audio, voices, unnamed)
-
-        links = self._linker.links(people, {label: voiceprints[label] for label in unnamed})
-        chosen = self._labeller.labels(
-            audio, unnamed, voices.keys() - unnamed, links, library_names
-        )
-        owners = {voiceprints[label]: chosen.get(label, label) for label in voices}
-
-        stored = self.contents.recordings.get(audio.digest)
-        recording = IndexedRecording(
-            digest=audio.digest,
-            path=stored.path if stored else audio.path.resolve(),
-            seconds=audio.info.seconds,
-            turns=PackedTurns.of(relabelled(turns, chosen) if chosen else turns, owners.values()),
-            corrections=corrections,
-            library=self._library_digest,
-        )
-        storage.append(self.file, self.contents, recording, owners)
+        named = [replace(t, speaker=people[t.speaker]) for t in given if t.speaker in people]
+        if len(set(people.values())) < len(people):
+            named = without_own_overlaps(named)
+        before = self.contents.turns(key)
+        lay = replaced if self.replaces or not before else overlaid
+        changes = edits.set_turns(self.contents, key, lay(before, named, recording.withheld))
+        self._keep_voiceprints(key, {people[v]: (heard[v], voiceprints[v]) for v in voiceprints})
+        voices.update(self.contents, key, self.system, self.workers)
         # A `person N` from earlier in this call takes the name that the library has now given.
         for label, name in library_names.items():
-            if chosen[label] == links.get(label) and self._labeller.is_new_number(chosen[label]):
-                self._name(chosen[label], name)
+            if people[label] == links.get(label) and self._labeller.is_new_number(people[label]):
+                self._name(people[label], name)
+        return changes
+
+    def _people(
+        self,
+        recording: IndexedRecording,
+        labels: GivenLabels,
+        links: Mapping[str, str],
+        library_names: Mapping[str, str],
+    ) -> dict[str, str]:
+        """Today's label for each given one. Whoever has a voice's time keeps it, unless another
+        of the voices is theirs.
+        """
+        people = dict(labels.named)
+        for label, person in labels.by_time.items():
+            is_other_voice = person in links.values() and links.get(label) != person
+            if not is_other_voice and person not in people.values():
+                people[label] = person
+        rest = [label for label in labels.unnamed if label not in people]
+        taken = set(people.values())
+        return people | self._labeller.labels(recording.file, rest, taken, links, library_names)
 
     def _listen(
-        self, audio: AudioFile, voices: Mapping[str, Voice], unnamed: Container[str]
+        self, key: str, heard: Mapping[str, Voice]
     ) -> tuple[dict[str, Voiceprint], dict[str, str]]:
-        """By label: each voice's voiceprint, and the library's names for the `unnamed` ones."""
+        """By label: each voice's voiceprint, and the library's names for them."""
+        audio = AudioFile(self.contents.recordings[key].path)
 
-        def listen(label: str) -> tuple[Voiceprint, Decision | None]:
-            clip = clip_of_voice(audio, voices[label])
-            quality = {"seconds": voices[label].seconds}
-            voiceprint = Voiceprint(self._features(clip), quality, digests=(audio.digest,))
-            library = self.library if label in unnamed else None
-            return voiceprint, judge_if_possible(library, clip, self.strictness)
+        def listen(voice: Voice) -> tuple[Voiceprint, Decision | None]:
+            clip = clip_of_voice(audio, voice)
+            voiceprint = voices.voiceprint_of(self.system, voice, clip, key)
+            return voiceprint, judge_if_possible(self.library, clip, self.strictness)
 
         voiceprints, decisions = {}, {}
-        results = self.workers.map(listen, list(voices), "Embedding")
-        for label, (voiceprint, decision) in zip(voices, results, strict=True):
+        results = self.workers.map(listen, list(heard.values()), "Embedding")
+        for label, (voiceprint, decision) in zip(heard, results, strict=True):
             voiceprints[label], decisions[label] = voiceprint, decision
         return voiceprints, best_for_each_name(decisions)
 
-    def _features(self, clip: Clip | None) -> Mapping[str, Frames]:
-        """Empty for a voice with too little speech of its own."""
-        if clip is not None:
-            with suppress(AudioError):
-                return self.system.with_all_features(
-                    self.system.voiceprint(clip, "enroll")
-                ).features
-        return {}
+    def _keep_voiceprints(self, key: str, made: Mapping[str, tuple[Voice, Voiceprint]]) -> None:
+        """By today's label. One that is of all a person's turns need not be made again."""
+        recording = self.contents.recordings[key]
+        fitting = {}
+        for person, voice in voices_of_turns(recording.turns, recording.withheld).items():
+            with suppress(KeyError):
+                heard, voiceprint = made[self.contents.roster.label_of(person)]
+                if heard == voice and person in recording.outdated:
+                    fitting[person] = voiceprint
+        self.contents.recordings[key] = recording.with_voices(fitting)
 
     @cached_property
     def _library_digest(self) -> str:
@@ -235,60 +262,31 @@ class Indexer:
             [*enrolled, self.strictness.false_accept] if self.strictness.false_accept else enrolled
         )
 
-    def _name_again(self, audio: AudioFile, stored: IndexedRecording) -> None:
-        """A recording that is given again with another library gets names for its numbers."""
-        voices = _voices_of_turns(stored.turns)
-        numbered = [label for label in voices if NUMBERED.fullmatch(label)]
+    def _name_again(self, key: str) -> None:
+        recording = self.contents.recordings[key]
+        audio = AudioFile(recording.path)
+        heard = voices_of_turns(self.contents.turns(key), recording.withheld)
+        numbered = [label for label in heard if NUMBERED.fullmatch(label)]
 
         def judged(label: str) -> Decision | None:
-            return judge_if_possible(
-                self.library, clip_of_voice(audio, voices[label]), self.strictness
-            )
+            clip = clip_of_voice(audio, heard[label])
+            return judge_if_possible(self.library, clip, self.strictness)
 
         decisions = dict(zip(numbered, self.workers.map(judged, numbered, "Naming"), strict=True))
-        updated = replace(stored, library=self._library_digest)
-        storage.append(self.file, self.contents, updated, self.contents.voices_in(stored.digest))
         for label, name in best_for_each_name(decisions).items():
             self._name(label, name)
+        self.contents.recordings[key] = replace(recording, library=self._library_digest)
 
     def _name(self, label: str, name: str) -> None:
-        """Everywhere, unless that would join two voices of one recording."""
-        casts = (recording.turns.speakers for recording in self.contents.recordings.values())
-        if any(label in cast and name in cast for cast in casts):
+        """Everywhere, unless that would join two voices that are known to be two people's."""
+        pair = frozenset([label, name])
+        casts = map(self.contents.cast, self.contents.recordings)
+        if pair in self.contents.roster.distinct_pairs() or any(pair <= cast for cast in casts):
             return
-        self.contents.relabel({label: name})
-        storage.write(self.file, self.contents)
+        self.contents.rename({label: name})
+        self._can_append = False
         if label in self._labeller.seen:
-            wording = "The library knows '{label}', who is now '{name}'."
-            self._note("named", wording, label=label, name=name)
+            self._result.changes.append(f"The library knows '{label}', who is now '{name}'.")
 
-
-def _turns_digest(turns: Sequence[Turn]) -> str:
-    return digest([(turn.start, turn.end, turn.speaker, turn.channel) for turn in turns])
-
-
-def _checked(audio: Recording, turns: Sequence[Turn]) -> list[Turn]:
-    info = audio.info
-    for turn in turns:
-        channel = turn.channel or 0
-        if turn.start > info.seconds + OVERSHOOT_SECONDS or channel >= info.channels:
-            raise AudioError(
-                f"it lasts {info.seconds:.1f} s on {info.channels} channel(s), so it has no turn "
-                f"at {turn.start:.1f} s on channel {channel + 1}. Check the turns."
-            )
-        if not turn.speaker.strip():
-            raise AudioError(f"the turn at {turn.start:.1f} s has no speaker. Give it one.")
-    return [replace(turn, speaker=composed(turn.speaker).strip()) for turn in turns]
-
-
-def _voices_of_turns(turns: Iterable[Turn]) -> dict[str, Voice]:
-    """By label. Someone who is on both sides of a call is taken from the side with more of them."""
-    speaking = {key: merged(times) for key, times in times_by_speaker(turns).items()}
-    voices: dict[str, Voice] = {}
-    for (label, channel), times in speaking.items():
-        audible = [speech for (_, side), speech in speaking.items() if channel in (None, side)]
-        alone = without(times, overlapped(np.concatenate(audible)))
-        voice = Voice(as_pairs(times), as_pairs(alone), channel)
-        if label not in voices or voice.seconds > voices[label].seconds:
-            voices[label] = voice
-    return voices
+    def _note(self, kind: str, wording: str, **fields: object) -> None:
+        self._notes.append(Note(kind, wording, **fields))

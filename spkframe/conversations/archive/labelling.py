@@ -1,14 +1,11 @@
 """Which label each voice of a new recording gets: a person's, a library's name, or a new number."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from spkframe._utils.notes import Note
 from spkframe.conversations.archive.contents import ArchiveContents
-
-NUMBERED = re.compile(r"person ([0-9]{1,9})")
-"""Not `speaker N`, which means someone else in each recording."""
+from spkframe.conversations.archive.roster import NUMBERED
 
 
 @dataclass(eq=False)
@@ -22,7 +19,7 @@ class Labeller:
     """The labels that the archive had before this call, which its user may be relying on."""
 
     def __post_init__(self) -> None:
-        self.seen = set(self.contents.people)
+        self.seen = self.contents.names()
 
     def labels(
         self,
@@ -36,17 +33,21 @@ class Labeller:
 
         `links` are to the archive's people, and `names` are the library's, both by voice.
         """
-        numbers = [int(match[1]) for match in map(NUMBERED.fullmatch, taken) if match]
-        self.contents.last_number = max([self.contents.last_number, *numbers])
+        roster = self.contents.roster
+        roster.reserve(taken)
         chosen: dict[str, str] = {}
         for voice in dict.fromkeys([*names, *links]):
+            if voice not in unnamed:
+                continue
             if voice in names and voice in links:
                 label = self._link_or_name(recording, links[voice], names[voice])
             else:
                 label = names.get(voice) or links[voice]
             if label not in taken and label not in chosen.values():
                 chosen[voice] = label
-        return {voice: chosen.get(voice) or self._new_label() for voice in unnamed}
+        return {
+            voice: chosen.get(voice) or roster.new_label(self.library_names) for voice in unnamed
+        }
 
     def is_new_number(self, label: str) -> bool:
         """Whether this call gave it. Nobody has seen it, so a later voice may still name it."""
@@ -54,7 +55,7 @@ class Labeller:
 
     def _link_or_name(self, recording: object, linked: str, name: str) -> str:
         """Between the person whom a voice is linked to, and the name that the library gives it."""
-        if name in self.contents.people or linked in self.library_names:
+        if name in self.contents.roster.ids_by_label() or linked in self.library_names:
             return name
         if linked in self.seen and NUMBERED.fullmatch(linked):
             wording = (
@@ -63,10 +64,3 @@ class Labeller:
             )
             self.notes.append(Note("known", wording, recording=recording, label=linked, name=name))
         return linked
-
-    def _new_label(self) -> str:
-        while True:
-            self.contents.last_number += 1
-            label = f"person {self.contents.last_number}"
-            if label not in self.contents.people and label not in self.library_names:
-                return label

@@ -1,16 +1,14 @@
 """Giving each line, or each part of one, to the person who spoke at its time."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import islice, pairwise, zip_longest
 
 from spkframe.conversations.transcripts import rolling, whisper
 from spkframe.conversations.transcripts.boundaries import cut_before, starts_sentence
-from spkframe.conversations.transcripts.lines import Line
-from spkframe.conversations.transcripts.speech import Speech
-
-STRAY_SECONDS = 0.3
-"""How far the times of words and of turns are expected to disagree."""
+from spkframe.conversations.transcripts.lines import Line, SpokenWord
+from spkframe.conversations.transcripts.speech import STRAY_SECONDS, Speech
 
 
 @dataclass
@@ -39,19 +37,37 @@ def attributed(line: Line, speech: Speech) -> list[Line]:
     _keep_sentences_whole(line, words, speech)
     runs = _joined(words)
     _absorb_strays(runs, speech)
-    runs = _joined(runs)
+    speakers = [run.speaker for run in runs for _ in range(run.words)]
+    for word, speaker in zip(words, speakers, strict=True):
+        word.speaker = speech.settled_speaker(word.start, word.end) or speaker
+    runs = _joined(words)
+
+    spoken = iter(_spoken(line, words))
     if len(runs) < 2:
-        whole = speech.candidates(line.start, line.end)
-        speaker = runs[0].speaker if runs else None
-        return [replace(line, speaker=speaker or next(iter(whole), None))]
+        speaker = runs[0].speaker if runs else speech.settled_speaker(line.start, line.end)
+        speaker = speaker or next(iter(speech.candidates(line.start, line.end)), None)
+        return [replace(line, speaker=speaker, spoken=tuple(spoken))]
     parts = []
     start = line.start
-    for run, next_run in pairwise(runs):
-        next_start = max(start, min(next_run.start, line.end))
-        end = max(start, min(run.end, next_start))
-        parts.append(_part(line, run, next_run, start, end))
+    for run, next_run in zip_longest(runs, runs[1:]):
+        next_start = end = line.end
+        if next_run is not None:
+            next_start = max(start, min(next_run.start, line.end))
+            end = max(start, min(run.end, next_start))
+        part = _part(line, run, next_run, start, end)
+        parts.append(replace(part, speaker=run.speaker, spoken=tuple(islice(spoken, run.words))))
         start = next_start
-    return [*parts, _part(line, runs[-1], None, start, line.end)]
+    return parts
+
+
+def _spoken(line: Line, words: Sequence[_Stretch]) -> list[SpokenWord]:
+    if not words:
+        return [SpokenWord(line.text, line.start, line.end)]
+    cuts = [0, *(word.offset for word in words[1:]), len(line.text)]
+    return [
+        SpokenWord(line.text[first:stop], word.start, word.end)
+        for word, (first, stop) in zip(words, pairwise(cuts), strict=True)
+    ]
 
 
 def _part(line: Line, run: _Stretch, next_run: _Stretch | None, start: float, end: float) -> Line:
@@ -59,8 +75,8 @@ def _part(line: Line, run: _Stretch, next_run: _Stretch | None, start: float, en
     words = slice(run.first, next_run.first if next_run else None)
     text = slice(run.offset, next_run.offset if next_run else None)
     if line.cue:
-        return replace(rolling.part(line, words, start, end), speaker=run.speaker)
-    return replace(whisper.part(line, words, text, start, end), speaker=run.speaker)
+        return rolling.part(line, words, start, end)
+    return whisper.part(line, words, text, start, end)
 
 
 def _whole_words(line: Line) -> list[_Stretch]:
@@ -147,7 +163,7 @@ def _joined(stretches: Sequence[_Stretch]) -> list[_Stretch]:
         if runs and runs[-1].speaker == stretch.speaker:
             runs[-1].extend(stretch)
         else:
-            runs.append(stretch)
+            runs.append(copy(stretch))
     return runs
 
 

@@ -1,7 +1,10 @@
 """What every format of transcript is read into."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+WITHHELD = "\0withheld"
+"""The speaker of a withheld word, while words are given to people. No name can hold a NUL."""
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,15 @@ class Word:
     """Its start and end in seconds, where the file has them."""
     offset: int | None
     """Where it begins in the line's text, if it can be found there."""
+
+
+class SpokenWord(NamedTuple):
+    """The least that can have a speaker of its own: a word, or a line that has no word times."""
+
+    text: str
+    """With the spaces before it."""
+    start: float
+    end: float
 
 
 @dataclass(frozen=True)
@@ -45,3 +57,9 @@ class Line:
     """The JSON object that it was read from."""
     continues_word: bool = field(default=False, repr=False)
     """It is the rest of the word before it. whisper.cpp's `-ml 1` makes a line of each token."""
+    spoken: tuple[SpokenWord, ...] = field(default=(), repr=False)
+    """Its text, divided and timed as it was when the line got its speaker."""
+    is_withheld: bool = field(default=False, repr=False)
+    """It stands where the words of someone who was removed were taken out."""
+    follows_gap: bool = field(default=False, repr=False)
+    """Other people's lines were left out before it."""

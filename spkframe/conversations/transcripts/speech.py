@@ -2,15 +2,20 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
+from spkframe.conversations.transcripts.lines import WITHHELD
 from spkframe.data.arrays import Floats
 from spkframe.data.intervals import merged
 from spkframe.data.recording import Turn
-from spkframe.data.turns import joined_turns, times_of
+from spkframe.data.turns import joined_turns, times_of, to_the_ms
 
+STRAY_SECONDS = 0.3
+"""How far the times of words and of turns are expected to disagree."""
+INSTANT_SECONDS = 0.001
+"""The length of a word whose start and end are the same."""
 REACH_SECONDS = 3.0
 """Words in a pause go to the nearest turn, if it is this near."""
 TIED_SHARE = 0.9
@@ -22,7 +27,9 @@ WHOLE_TURN_SHARE = 0.4
 class Speech:
     """Turns, arranged so that those near a moment are found quickly."""
 
-    def __init__(self, turns: Iterable[Turn]) -> None:
+    def __init__(self, turns: Sequence[Turn]) -> None:
+        self._speakers_by_times = {to_the_ms(turn.start, turn.end): turn.speaker for turn in turns}
+        self._has_withheld = any(turn.speaker == WITHHELD for turn in turns)
         self._turns = joined_turns(replace(turn, channel=None) for turn in turns)
         self._turns.sort(key=lambda turn: (turn.start, turn.end, turn.speaker))
         self._starts = [turn.start for turn in self._turns]
@@ -43,12 +50,27 @@ class Speech:
             for turn in self._near(start, end, 0)
         )
 
+    def settled_speaker(self, start: float, end: float) -> str | None:
+        """Who has a word whatever its sentence suggests: `WITHHELD`, or else the speaker of a turn
+        that has exactly the word's times. That is how a correction of single words is stored.
+        """
+        end = max(end, start + INSTANT_SECONDS)
+        if self._has_withheld:
+            withheld = [turn for turn in self._near(start, end, 0) if turn.speaker == WITHHELD]
+            seconds = sum(_overlap(turn, start, end) for turn in withheld)
+            if seconds > min(STRAY_SECONDS, (end - start) / 2):
+                return WITHHELD
+        first, last = to_the_ms(start, end)
+        # A word of no length that begins with it may have taken its first millisecond.
+        exact = self._speakers_by_times
+        return exact.get((first, last)) or exact.get((first + 1, last))
+
     def speakers_near(self, start: float, end: float, reach: float) -> set[str]:
         return {turn.speaker for turn in self._near(start, end, reach)}
 
     def candidates(self, start: float, end: float) -> list[str]:
         """Who may have spoken then. The first is the one whose turn fits it most tightly."""
-        end = max(end, start + 0.001)  # At the very moment of a change, it is whoever begins.
+        end = max(end, start + INSTANT_SECONDS)  # At the moment of a change, it is whoever begins.
         near = self._near(start, end, REACH_SECONDS)
         talk: dict[str, float] = defaultdict(float)
         lengths: dict[str, float] = defaultdict(float)

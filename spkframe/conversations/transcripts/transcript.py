@@ -1,10 +1,9 @@
 """A transcript: reading it, naming its speakers, and saving it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +12,10 @@ from spkframe._utils.outputs import Output
 from spkframe._utils.text import printable, visible
 from spkframe.conversations.timeline import Timeline
 from spkframe.conversations.transcripts import rolling, subtitles, whisper
-from spkframe.conversations.transcripts.attribution import attributed
 from spkframe.conversations.transcripts.boundaries import UNSPACED
 from spkframe.conversations.transcripts.lines import Line
-from spkframe.conversations.transcripts.mismatch import mismatch, without_invented_names
-from spkframe.conversations.transcripts.speech import Speech
-from spkframe.conversations.transcripts.word_times import within_their_lines
+from spkframe.conversations.transcripts.mismatch import mismatch
+from spkframe.conversations.transcripts.naming import named_lines, shown_lines, with_all_speech
 from spkframe.conversations.turn_files import timestamp
 from spkframe.lists.table import opened
 
@@ -50,21 +47,20 @@ class Transcript:
         """A copy with the names of `diarization` in place of any that it had.
 
         With word times, a line that spans two people is split between them. A line far from every
-        turn has no speaker. A transcript that is plainly of other audio raises `SpkframeError`.
+        turn has no speaker. The words of someone who was removed become `[withheld]`. A transcript
+        that is plainly of other audio raises `SpkframeError`.
         """
-        speech = Speech(diarization.turns)
-        timed = within_their_lines(self.lines, speech)
-        lines = [part for line in timed for part in attributed(line, speech)]
-        lines = without_invented_names(lines, speech)
-        for index, line in enumerate(lines):
-            if index and line.continues_word and lines[index - 1].text.strip():
-                lines[index] = replace(line, speaker=lines[index - 1].speaker)
-        if reason := mismatch(lines, diarization):
+        lines = named_lines(self.lines, diarization)
+        if reason := mismatch(lines, with_all_speech(diarization)):
             raise SpkframeError(
                 f"{self.path} is not a transcript of {diarization.recording}: {reason}. Give the "
                 "transcript that was made from this recording."
             )
-        return replace(self, lines=lines)
+        shown = shown_lines(lines, diarization)
+        surroundings = self._surroundings
+        if shown is not lines and self._format == ".json":
+            surroundings = whisper.document_of_part(surroundings, lines, shown)
+        return replace(self, lines=shown, _surroundings=surroundings)
 
     def as_dicts(self) -> list[dict[str, object]]:
         return [
@@ -77,46 +73,73 @@ class Transcript:
             for line in self.lines
         ]
 
-    def check_not_replaced(self, path: str | Path) -> None:
-        """Refuse an output that is the transcript's own file, by any name or link."""
-        with suppress(OSError):
-            if Path(path).expanduser().samefile(self.path):
-                raise SpkframeError(
-                    f"{path}: this is the transcript that was read, which is never replaced. "
-                    "Choose another name."
-                )
-
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the format that the suffix names: srt, vtt, json or txt. Without `overwrite`, it
         replaces only a file that is as spkframe wrote it.
         """
-        self.check_not_replaced(path)
+        check_not_replaced([Path(path)], [self.path])
         suffix = Path(path).suffix.lower()
-        if suffix == ".json":
-            text = whisper.write(self.lines, self._surroundings if self._format == suffix else None)
-        elif suffix in (".srt", ".vtt"):
-            header = self._surroundings if self._format == suffix else ""
-            text = subtitles.write(self.lines, suffix, self._format, header)
-        elif suffix == ".txt":
-            text = f"{self}\n"
-        else:
+        if suffix not in FORMATS:
             raise SpkframeError(
                 f"{path}: the name does not say which format to write. End it with .srt, .vtt, "
                 ".json or .txt."
             )
+        Output(path, KIND, overwrite).write(self.content(suffix))
+
+    def content(self, suffix: str) -> bytes:
+        """What `save` writes, for one of the `FORMATS`."""
+        if suffix == ".json":
+            text = whisper.write(self.lines, self._surroundings if self._format == suffix else None)
+        elif suffix == ".txt":
+            text = f"{self}\n"
+        else:
+            header = self._surroundings if self._format == suffix else ""
+            text = subtitles.write(self.lines, suffix, self._format, header)
         # The part of a character in a token of whisper.cpp becomes a JSON escape.
-        Output(path, KIND, overwrite).write(text.encode(errors="backslashreplace"))
+        return text.encode(errors="backslashreplace")
 
     def __repr__(self) -> str:
         paragraphs = []
-        spoken = (line for line in self.lines if line.text.strip())
-        for speaker, group in groupby(spoken, lambda line: line.speaker):
-            lines = list(group)
+        for lines in _by_turn(self.lines):
+            speaker = lines[0].speaker
             heading = f"[{timestamp(lines[0].start, '.')[:-4]}]"
             if speaker is not None:
                 heading += f" {visible(speaker)}:"
             paragraphs.append(f"{heading} {_running_text(lines)}")
         return "\n\n".join(paragraphs)
+
+
+def check_not_replaced(outputs: Iterable[Path], transcripts: Iterable[Path]) -> None:
+    """Refuse an output that is one of the transcripts that were read, by any name or link."""
+    read = set(map(_identity, transcripts)) - {None}
+    for path in outputs:
+        if _identity(path.expanduser()) in read:
+            raise SpkframeError(
+                f"{path}: this is the transcript that was read, which is never replaced. "
+                "Choose another name."
+            )
+
+
+def _identity(file: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = file.stat()
+        return status.st_dev, status.st_ino
+    return None
+
+
+def _by_turn(lines: Sequence[Line]) -> list[list[Line]]:
+    """Lines that someone else spoke between stay apart, or they would read as one quotation."""
+    turns: list[list[Line]] = []
+    for line in lines:
+        if not line.text.strip():
+            continue
+        last = turns[-1][-1] if turns else None
+        goes_on = last and (last.speaker, last.is_withheld) == (line.speaker, line.is_withheld)
+        if goes_on and not line.follows_gap:
+            turns[-1].append(line)
+        else:
+            turns.append([line])
+    return turns
 
 
 def _running_text(lines: Sequence[Line]) -> str:

@@ -8,6 +8,7 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,9 @@ SPECIAL_TOKEN = re.compile(r"\[_\w+\]|<\|.*\|>")
 MOST_SKIPPED_BYTES = 40
 """Between one word and the next, in a text that was corrected by hand."""
 LARGEST_TIME = 1e9
+WORD_LISTS = ("word_segments", "words")
+"""One list of all the words, in WhisperX and OpenAI's API."""
+KEYS_WITHOUT_WORDS = ("language", "task", "offsets", "timestamps")
 
 
 def read(text: str, path: Path) -> tuple[Any, list[Line]]:
@@ -136,12 +140,52 @@ def write(lines: Sequence[Line], document: Any) -> str:
         document = {"text": "".join(segment["text"] for segment in segments)}
     if isinstance(document, list):
         return json.dumps(segments, ensure_ascii=False, indent=2) + "\n"
+    if is_whisper_cpp(document):  # A line that stands for withheld words has no `offsets` yet.
+        segments = [
+            _cpp_times(line.start, line.end) | segment if line.is_withheld else segment
+            for line, segment in zip(lines, segments, strict=True)
+        ]
     document = document | {_segments_key(document): segments}
-    # One list of all the words, in WhisperX and OpenAI's API.
-    for key in ("word_segments", "words"):
+    for key in WORD_LISTS:
         if isinstance(words := document.get(key), list):
             document[key] = list(map(_named, words, _speakers_of(words, lines)))
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
+
+
+def document_of_part(document: Any, lines: Sequence[Line], shown: Sequence[Line]) -> Any:
+    """The document when only the `shown` lines are left of all its `lines`.
+
+    Any key might repeat the others' words, so only those stay that cannot.
+    """
+    if not isinstance(document, dict):
+        return []
+    rest = _without_text(document) | {_segments_key(document): []}
+    if "text" in document:
+        rest["text"] = "".join(line.text for line in shown)
+    speakers = {line.speaker for line in shown if not line.is_withheld}
+    for key in WORD_LISTS:
+        if isinstance(words := document.get(key), list):
+            named = zip(words, _speakers_of(words, lines), strict=True)
+            rest[key] = [word for word, speaker in named if speaker in speakers]
+    return rest
+
+
+def without_other_text(line: Line) -> Line:
+    """A split segment repeats its other keys, which may spell or translate all of its words."""
+    if line.segment is None:
+        return line
+    segment = _without_text(line.segment) | {"text": line.text}
+    if entries := _entries(line.segment):
+        segment[_words_key(line.segment)] = entries
+    return replace(line, segment=segment)
+
+
+def _without_text(entry: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in entry.items()
+        if key in KEYS_WITHOUT_WORDS or isinstance(value, int | float)
+    }
 
 
 def _speakers_of(words: list[Any], lines: Sequence[Line]) -> list[str | None]:
@@ -191,8 +235,14 @@ def part(line: Line, words: slice, text: slice, start: float, end: float) -> Lin
     if entries := _entries(whole):
         segment[_words_key(whole)] = entries[words]
     if "offsets" in whole:
-        segment["offsets"] = {"from": round(start * 1000), "to": round(end * 1000)}
-        segment["timestamps"] = {"from": timestamp(start, ","), "to": timestamp(end, ",")}
+        segment |= _cpp_times(start, end)
     else:
         segment |= {"start": start, "end": end}
     return Line(start, end, segment["text"], words=part_words, segment=segment)
+
+
+def _cpp_times(start: float, end: float) -> dict[str, Any]:
+    return {
+        "timestamps": {"from": timestamp(start, ","), "to": timestamp(end, ",")},
+        "offsets": {"from": round(start * 1000), "to": round(end * 1000)},
+    }

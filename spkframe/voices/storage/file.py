@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from spkframe._utils import outputs
 from spkframe._utils.errors import SpkframeError
@@ -21,7 +21,7 @@ from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document, Format, UnreadableError
 from spkframe.voices.storage.upgrades import upgraded
 
-LIBRARY, ARCHIVE = Format("library", 3), Format("archive", 2)
+LIBRARY, ARCHIVE = Format("library", 3), Format("archive", 3)
 MADE_BY = {LIBRARY: "enroll", ARCHIVE: "index"}
 EXAMPLES = {LIBRARY: "voices.h5", ARCHIVE: "archive.h5"}
 SIGNS_OF_DAMAGE = (
@@ -32,6 +32,10 @@ SIGNS_OF_DAMAGE = (
     RecursionError,
     StopIteration,
 )
+
+
+class Busy(SpkframeError):
+    """Another command is changing the file, and the caller would not wait any longer."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +69,11 @@ class VoiceFile:
             ) from error
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keeps other writers waiting. The system frees the lock of a process that dies."""
+    def locked(self, wait: float | None = None) -> Iterator[None]:
+        """Keeps other writers waiting. The system frees the lock of a process that dies.
+
+        It waits for another writer for `wait` seconds, or else for as long as that takes.
+        """
         real = self.path.resolve()
         if real.exists() and outputs.is_protected(real):
             raise SpkframeError(
@@ -74,7 +81,13 @@ class VoiceFile:
                 self.path,
             )
         outputs.check_writable(real, self.path)
-        with FileLock(real.with_name(f".{real.name}.lock")):
+        try:
+            lock = FileLock(real.with_name(f".{real.name}.lock"))
+            held = lock.acquire(timeout=-1 if wait is None else wait)
+        except Timeout:
+            cause = "another command is changing it. Try again when that has ended."
+            raise Busy(cause, self.path) from None
+        with held:
             # A writer that was killed may have left voices.
             self.beside(PARTIAL_SUFFIX).unlink(missing_ok=True)
             yield
@@ -93,6 +106,13 @@ class VoiceFile:
             self.format.dump(document, file)
             if companion:
                 copy_permissions(real, unfinished)
+
+    def status(self) -> object:
+        """Changes whenever the file does. None if there is no file."""
+        if not self.path.exists():
+            return None
+        status = self.path.stat()
+        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
     def beside(self, suffix: str) -> Path:
         """A hidden file in the same folder, which belongs to this one."""

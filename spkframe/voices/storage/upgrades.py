@@ -11,6 +11,9 @@ from importlib.resources import files
 from itertools import islice, zip_longest
 from typing import Any
 
+import numpy as np
+
+from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import nest, unnest
 from spkframe.data.scores import Cohort
@@ -31,9 +34,12 @@ UNKNOWN_ORIGIN = {"preferred_system": "", "population": "", "corpus": None}
 
 def upgraded(kind: str, document: Document) -> Document:
     """`kind` is the name of its format."""
-    if document.version == 1:
+    version = document.version
+    if version == 1:
         from_1 = {"library": _library_1, "archive": _archive_1, "fitted systems": _systems_1}
         document = from_1[kind](document)
+    if kind == "archive" and version in (1, 2):
+        document = _archive_2(document)
     return _with_later_keys(document) if "speakers" in document.meta else document
 
 
@@ -65,6 +71,34 @@ def _archive_1(document: Document) -> Document:
         NO_MODELS,
         Document({**listed, "recordings": recordings}, {"turns": document.arrays["turns"]}),
     )
+
+
+def _archive_2(document: Document) -> Document:
+    """People were known by their labels alone. Each gets the same id whenever it is read."""
+    meta, unread = document.meta, document.arrays["turns"]
+    labels = {label for listed in meta["recordings"] for label in listed["speakers"]}
+    ids = {label: digest(label)[:12] for label in sorted(labels | meta["speakers"].keys())}
+    recordings, arrays = [], []
+    for listed in meta["recordings"]:
+        rows, unread = unread[: listed["turns"]], unread[listed["turns"] :]
+        arrays.append({"turns": rows, "withheld": np.empty((0, 2)), "levels": np.empty((0, 0, 0))})
+        speakers = [ids[label] for label in listed["speakers"]]
+        digests = {"key": listed["digest"], "file_digest": listed["digest"], "samples_digest": ""}
+        recordings.append({**listed, **digests, "speakers": speakers, "outdated": []})
+    lists = PackedLists()
+    lists.put_models("recordings", arrays)
+    lists.put_models("removed", [])
+    lists.put_models("edited turns", [])
+    new = {
+        "speakers": {ids[label]: listed for label, listed in meta["speakers"].items()},
+        "people": {person_id: {"label": label} for label, person_id in ids.items()},
+        "recordings": recordings,
+        "removed": [],
+        "history": [],
+        "version": meta["revision"],
+        "is_unfinished": False,
+    }
+    return combined(document, lists.as_document(new))
 
 
 def _systems_1(document: Document) -> Document:

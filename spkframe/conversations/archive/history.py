@@ -1,0 +1,115 @@
+"""Recording an archive's edits, and taking them back."""
+
+import secrets
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+
+from spkframe._utils.notes import Note
+from spkframe.conversations.archive.contents import ArchiveContents, Edit
+from spkframe.conversations.archive.recording import PackedTurns
+from spkframe.conversations.archive.roster import without_labels
+from spkframe.conversations.editing.edits import turn_notes
+from spkframe.conversations.editing.overlay import in_order
+from spkframe.voices.renaming import renaming_notes
+
+DISTINCT = "Noted that '{names[0]}' and '{names[1]}' are two people."
+
+
+def record(before: ArchiveContents, contents: ArchiveContents) -> bool:
+    """Makes all that has changed since `before` one edit. Gives whether anything has.
+
+    New recordings and new people are no part of it.
+    """
+    people = {
+        person_id: person
+        for person_id, person in before.roster.people.items()
+        if contents.roster.people[person_id] != person
+    }
+    turns = {}
+    for key, recording in before.recordings.items():
+        if contents.recordings[key].turns is not recording.turns:
+            old, new = Counter(recording.turns), Counter(contents.recordings[key].turns)
+            taken_out, put_in = (old - new).elements(), (new - old).elements()
+            turns[key] = (PackedTurns.of(taken_out), PackedTurns.of(put_in))
+    if not (people or turns):
+        return False
+    _set_history(contents, (*before.history, Edit(people, turns)))
+    return True
+
+
+def undo(contents: ArchiveContents) -> list[Note]:
+    """Takes back the last edit, and gives what it had changed. Of a removal, nothing is known."""
+    edited, edit = contents.copy(), contents.history[-1]
+    _set_history(contents, contents.history[:-1])
+    # A library may have given an earlier label to someone who was added since.
+    in_use = {
+        label for label, holder in edited.roster.ids_by_label().items() if holder not in edit.people
+    }
+    for person_id, person in edit.people.items():
+        if person.label not in in_use:
+            contents.roster.people[person_id] = person
+    for key, (taken_out, put_in) in edit.turns.items():
+        recording = contents.recordings[key]
+        turns = Counter(recording.turns) - Counter(put_in) + Counter(taken_out)
+        contents.recordings[key] = recording.with_turns(in_order(turns.elements()))
+    notes = _changes(contents, edited, edit)
+    forget_unused_people(contents)
+    return notes
+
+
+def _changes(before: ArchiveContents, after: ArchiveContents, edit: Edit) -> list[Note]:
+    renaming = {before.roster.label_of(key): after.roster.label_of(key) for key in edit.people}
+    notes = renaming_notes(renaming, before.roster.ids_by_label())
+    for key in edit.turns:
+        with_later_names = replace(before, roster=after.roster).diarization(key)
+        notes += turn_notes(with_later_names, after.turns(key))
+    if not notes:
+        for pair in after.roster.distinct_pairs() - before.roster.distinct_pairs():
+            notes.append(Note("distinct", DISTINCT, names=sorted(pair)))
+    return notes
+
+
+def record_removal(
+    contents: ArchiveContents,
+    ids: Collection[str],
+    labels: Collection[str],
+    recordings: Collection[str],
+) -> None:
+    """Takes these people, labels and recordings out of every earlier edit.
+
+    A recording's edits build on each other, so they all go if any has one of the people.
+    """
+    affected = set(recordings)
+    for edit in contents.history:
+        for key, (taken_out, put_in) in edit.turns.items():
+            if not set(ids).isdisjoint([*taken_out.speakers, *put_in.speakers]):
+                affected.add(key)
+    history = []
+    for edit in contents.history:
+        people = {
+            person_id: without_labels(person, labels)
+            for person_id, person in edit.people.items()
+            if person_id not in ids and person.label not in labels
+        }
+        turns = {key: change for key, change in edit.turns.items() if key not in affected}
+        if people or turns:
+            history.append(Edit(people, turns))
+    _set_history(contents, (*history, Edit(is_removal=True)))
+    forget_unused_people(contents)
+
+
+def forget_unused_people(contents: ArchiveContents) -> None:
+    """Those who have no turns, and would get none back by undoing."""
+    used = {person for recording in contents.recordings.values() for person in recording.people}
+    for edit in contents.history:
+        used.update(edit.people)
+        for taken_out, put_in in edit.turns.values():
+            used.update(taken_out.speakers, put_in.speakers)
+    roster = contents.roster
+    kept = roster.with_merged(used)
+    roster.people = {key: person for key, person in roster.people.items() if key in kept}
+
+
+def _set_history(contents: ArchiveContents, history: tuple[Edit, ...]) -> None:
+    contents.history, contents.version = history, secrets.token_hex(8)

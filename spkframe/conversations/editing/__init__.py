@@ -1,0 +1,1 @@
+"""Edits of who speaks when, which are the same for an archive and for a file of turns."""

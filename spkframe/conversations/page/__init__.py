@@ -1,0 +1,1 @@
+"""The web page of a recording: what it shows, what it plays, and the file that holds both."""
