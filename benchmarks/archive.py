@@ -22,11 +22,10 @@ from spliced import CORPORA, RATE, on_a_line, readers, sentences, sessions, with
 
 from spkframe import Archive, Diarization
 from spkframe.audio import AudioFile
-from spkframe.conversations.archive import storage
-from spkframe.conversations.archive.contents import ArchiveContents, PackedTurns
+from spkframe.conversations.archive.contents import ArchiveContents
+from spkframe.conversations.archive.recording import PackedTurns
 from spkframe.data.arrays import Floats, Rng
 from spkframe.data.recording import Turn
-from spkframe.voices.storage.file import ARCHIVE, VoiceFile
 
 INTERVIEWS, PEOPLE = 12, 10
 """At scale 1. A corpus may have too few people for a larger scale."""

@@ -22,8 +22,7 @@ def asking_to_merge(
     try:
         return rename(merge=merge)
     except WouldMerge as error:
-        if not confirmed(
-            f"{error.question} This cannot be undone." if is_final else error.question
-        ):
+        warning = " This cannot be undone." if is_final else ""
+        if not confirmed(error.question + warning):
             raise
     return rename(merge=True)

@@ -16,7 +16,7 @@ class Naming:
 
     transcripts: Mapping[Path, Path]
     destinations: Mapping[Path, Sequence[Path]]
-    """Both by recording."""
+    """Both by the recording's absolute path."""
     overwrite: bool
     is_printed: bool
     """Transcripts that go to no file are printed in place of the turns."""
@@ -28,7 +28,7 @@ class Naming:
 
     def deliver(self, diarization: "spkframe.Diarization", as_json: bool, as_csv: bool) -> None:
         """Name the speakers of the recording's transcript, and then save or print it."""
-        recording = Path(str(diarization.recording))
+        recording = Path(str(diarization.recording)).absolute()
         if recording not in self.transcripts:
             return
         try:
@@ -42,7 +42,7 @@ class Naming:
         if self.is_printed and (as_json or as_csv):
             self._rows += [{"file": str(diarization.recording), **row} for row in named.as_dicts()]
         elif self.is_printed:
-            print(f"# {visible(recording)}\n\n{named}\n" if self.is_folder else named)
+            print(f"# {visible(diarization.recording)}\n\n{named}\n" if self.is_folder else named)
 
     def finish(self, as_json: bool, as_csv: bool) -> list[SpkframeError]:
         """Prints any JSON or CSV. Gives the errors in a folder, where one stops no other."""
@@ -104,11 +104,14 @@ def plan_naming(
     # With a folder, a file's name does not depend on how many transcripts there are so far.
     named_after = list(map(AudioFile, recordings if is_folder else transcripts))
     by_file = [diarization.file_for_each(file, named_after) for file in transcript_files]
-    destinations = {path: [files[AudioFile(path)] for files in by_file] for path in transcripts}
+    destinations = {
+        path.absolute(): [files[AudioFile(path)] for files in by_file] for path in transcripts
+    }
     written = [file for files in destinations.values() for file in files]
     check_not_replaced([*written, *turn_files], transcripts.values())
     for file in written:
         Output(file, kinds[file.suffix.lower()], overwrite).check()
     is_printed = not transcript_files
-    naming = Naming(transcripts, destinations, overwrite, is_printed, is_folder, only_transcript)
+    absolute = {path.absolute(): file for path, file in transcripts.items()}
+    naming = Naming(absolute, destinations, overwrite, is_printed, is_folder, only_transcript)
     return naming, turn_files

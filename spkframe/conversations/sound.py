@@ -21,8 +21,8 @@ LONGEST_STEP, FEWEST_MOMENTS = 40, 32
 
 MOST_SHIFT_FRAMES = 6
 """A program that rewrites an MP3's header may move its sound by up to 0.14 s."""
-MOST_LEVEL_CHANGE = 0.2
-"""Lossy coding changes a level by less. Cutting or moving speech changes some level by more."""
+MOST_LEVEL_CHANGE = 0.3
+"""Lossy coding changes a level by about 0.1. Other speech changes some level by 0.7 or more."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ def commands_by_heading(cli):
 def test_help_groups_the_commands_by_job(cli):
     sections = commands_by_heading(cli)
     assert [names[0] for names in sections.values()] == ["enroll", "diarize", "recipe", "models"]
-    assert sum(map(len, sections.values())) == 21
+    assert sum(map(len, sections.values())) == 22
 
 
 def test_every_command_that_uses_several_cores_takes_jobs_alike(cli):

@@ -3,6 +3,7 @@
 import errno
 import os
 import resource
+import shutil
 import stat
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from spkframe._utils import files
 SYSTEM = ("--recipe", "everyday")
 COMMANDS = {
     "voices.h5": ("enroll", "out/voices.h5", "--name", "ann", "a.wav", *SYSTEM),
-    "archive.h5": ("index", "out/archive.h5", "turns.csv", *SYSTEM),
+    "archive.h5": ("index", "out/archive.h5", "new.csv", *SYSTEM),
     "page.html": ("turns", "turns.csv", "--out", "out/page.html"),
     "clips": ("turns", "turns.csv", "--clips", "out/clips"),
     "vectors.npz": ("embed", "a.wav", "--out", "out/vectors.npz", *SYSTEM),
@@ -38,7 +39,9 @@ def inputs(cli):
 
 def change_inputs(take):
     write(Path("a.wav"), voice(0, take, 8))
-    Path("turns.csv").write_text("file,start,end,speaker\na.wav,0,8,ann\n", encoding="utf-8")
+    shutil.copy("a.wav", f"take{take}.wav")
+    for name, audio in (("turns.csv", "a.wav"), ("new.csv", f"take{take}.wav")):
+        Path(name).write_text(f"file,start,end,speaker\n{audio},0,8,ann\n", encoding="utf-8")
 
 
 def written():

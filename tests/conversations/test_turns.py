@@ -76,7 +76,8 @@ def test_file_names_are_safe_and_distinct():
 
 
 def test_renaming_merges_and_never_discards_an_edited_file(cli):
-    _, output, messages = cli("turns", "t.csv", "--rename", "Bob", "Ann Lee", "--json")
+    assert "add --merge" in cli("turns", "t.csv", "--rename", "Bob", "Ann Lee")[2]
+    _, output, messages = cli("turns", "t.csv", "--rename", "Bob", "Ann Lee", "--merge", "--json")
     assert {row["speaker"] for row in json.loads(output)} == {"Ann Lee"}
     assert "Merged" in messages
     assert "was not changed" in messages
@@ -90,7 +91,7 @@ def test_a_diarizers_label_is_someone_else_in_each_recording():
     Path("t.csv").write_text(CSV.replace("Ann Lee", "speaker 1"))
     turns = Turns("t.csv")
     assert turns.speakers == {"Bob": 4, "speaker 1 of a": 3, "speaker 1 of b": 2.5}
-    turns.rename("speaker 1 of b", "Bob")
+    turns.rename("speaker 1 of b", "Bob", merge=True)
     assert turns.speakers == {"Bob": 6.5, "speaker 1": 3}
 
 

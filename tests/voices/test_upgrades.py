@@ -46,7 +46,7 @@ def test_an_archive_of_format_1_opens_whole_with_its_journal():
         EXPECTED["archive"],
     )
     journal = Path(shutil.copy(STORED / "archive-1-journal.h5", JOURNAL))
-    for version in (1, 2):
+    for _ in ("as it was stored", "after it was edited"):
         assert [turn | {"file": Path(turn["file"]).name} for turn in archive.turns()] == expected[
             "turns"
         ]
@@ -55,7 +55,7 @@ def test_an_archive_of_format_1_opens_whole_with_its_journal():
             for then in wanted:
                 assert_same(by_file.pop(then["file"]) | {"file": then["file"]}, then)
             assert not by_file
-        assert (ARCHIVE.read(archive.path).version, journal.exists()) == (version, version == 1)
+        assert (ARCHIVE.read(archive.path).version, journal.exists()) == (3, False)
         archive.rename("Ann", "Anna")
         archive.rename("Anna", "Ann")
 

@@ -24,7 +24,11 @@ class Duplicate:
 
 
 def likely_duplicates(contents: ArchiveContents, system: VoiceSystem) -> list[Duplicate]:
-    """The likeliest first, without the pairs that a user has dismissed."""
+    """The likeliest first, without the pairs that a user has dismissed.
+
+    Two who speak in one recording share its room and microphone, and were told apart there. So
+    they count only if they are alike enough to be linked.
+    """
     models = {label: model_voices(voices) for label, voices in contents.voiceprints().items()}
     labels = [label for label, model in models.items() if model]
     if len(labels) < 2:
@@ -33,10 +37,15 @@ def likely_duplicates(contents: ArchiveContents, system: VoiceSystem) -> list[Du
         ratios = system.compare_pairs([system.joined_as_test(models[n]) for n in labels]).scores
     except TooFewModels:
         return []
+    numbers = {label: number for number, label in enumerate(labels)}
+    least = np.zeros_like(ratios)
+    for key in contents.recordings:
+        cast = [numbers[label] for label in contents.cast(key) if label in numbers]
+        least[np.ix_(cast, cast)] = system.usual_threshold(1)
     dismissed = contents.roster.distinct_pairs()
     pairs = [
         Duplicate(labels[row], labels[column], float(ratios[row, column]))
-        for row, column in np.argwhere(np.triu(ratios > 0, 1)).tolist()
+        for row, column in np.argwhere(np.triu(ratios > least, 1)).tolist()
         if frozenset([labels[row], labels[column]]) not in dismissed
     ]
     return sorted(pairs, key=lambda pair: -pair.llr)

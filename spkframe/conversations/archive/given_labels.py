@@ -1,4 +1,4 @@
-"""Who is meant by each label in turns that a user gives: someone in the archive, or a new person."""
+"""Who is meant by each label in given turns: someone in the archive, or a new person."""
 
 import re
 import string

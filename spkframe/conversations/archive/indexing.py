@@ -76,7 +76,7 @@ class Indexer:
         library_names = set(self.library.names) if self.library else set()
         self._labeller = Labeller(self.contents, library_names, self._notes)
         self._can_append = False
-        """Whether the file has all changes so far, so that a new recording can go to its journal."""
+        """Whether the file has all changes so far, so that a recording can go to its journal."""
 
     def update_voices(self) -> None:
         self._notes += voices.update_all(self.contents, self.system, self.workers)

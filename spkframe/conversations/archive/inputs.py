@@ -70,6 +70,5 @@ def inputs_of(files: Iterable[Source | Iterable[Source]]) -> list[Input]:
         # A new object, since the file may have changed after the old one read it.
         fresh = AudioFile(str(audio) if Path(str(audio)).absolute() == audio.path else audio.path)
         inputs.append(Input(fresh, list(diarization.turns), audio.path.resolve() in named))
-    for path in distinct_files(paths):
-        inputs.append(Input(AudioFile(path), is_named=Path(path).resolve() in named))
-    return inputs
+    recordings = map(AudioFile, distinct_files(paths))
+    return inputs + [Input(audio, is_named=audio.path.resolve() in named) for audio in recordings]

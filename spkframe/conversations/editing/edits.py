@@ -18,6 +18,8 @@ from spkframe.library.inputs import clean_name
 from spkframe.lists import composed
 from spkframe.voices.renaming import checked_renaming, renaming_notes
 
+MOST_LISTED = 10
+"""Names, in a message."""
 NOTHING_TO_UNDO = "there is no edit to undo."
 
 
@@ -124,16 +126,12 @@ def set_turns(contents: Contents, key: str, turns: Sequence[Turn]) -> list[Note]
 
 def turn_notes(before: Diarization, after: Iterable[Turn]) -> list[Note]:
     """Whose time went to whom."""
+    wording, file = "{file}: {seconds:g} s went from {old} to {new}.", before.recording
     notes = []
-    for (old, new), seconds in moved_seconds(before, after).items():
-        old, new = ("nobody" if name is None else f"'{name}'" for name in (old, new))
-        wording = "{file}: {seconds:g} s went from {old} to {new}."
-        seconds_shown = round(seconds, 2)
-        notes.append(
-            Note("moved", wording, file=before.recording, seconds=seconds_shown, old=old, new=new)
-        )
-    divided = Note("divided", "{file}: its turns were divided anew.", file=before.recording)
-    return notes or [divided]
+    for pair, seconds in moved_seconds(before, after).items():
+        old, new = ("nobody" if name is None else f"'{name}'" for name in pair)
+        notes.append(Note("moved", wording, file=file, seconds=round(seconds, 2), old=old, new=new))
+    return notes or [Note("divided", "{file}: its turns were divided anew.", file=file)]
 
 
 def people_called(contents: Contents, name: str) -> list[str]:
@@ -141,7 +139,10 @@ def people_called(contents: Contents, name: str) -> list[str]:
     name = composed(name).strip()
     if people := contents.called(name):
         return people
-    remedy = suggest(name, contents.names(), "`spkframe turns` lists its people.")
+    names = contents.names()
+    remedy = suggest(
+        name, names, "`spkframe turns` lists them." if len(names) > MOST_LISTED else ""
+    )
     raise SpkframeError(f"nobody is called '{name}'. {remedy}")
 
 

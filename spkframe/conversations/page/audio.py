@@ -56,7 +56,7 @@ def as_wav(passages: Iterator[Floats]) -> bytes:
 
 
 def as_webm(passages: Iterator[Floats]) -> bytes:
-    """Opus, for a page to hold. A browser seeks in it to the millisecond, and in an MP3 tens out."""
+    """Opus, in which a browser seeks to the millisecond. In an MP3 it is tens out."""
     import av
 
     output = io.BytesIO()

@@ -12,7 +12,7 @@ from spkframe.conversations.transcripts.boundaries import UNSPACED, starts_sente
 from spkframe.conversations.transcripts.lines import Line, SpokenWord
 
 LONG_ROW_SECONDS = 12
-"""A row ends with the first line that takes it past this, as some transcripts have no full stops."""
+"""A row ends with the line that takes it past this, as some transcripts have no full stops."""
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""A page as one file. The page that is saved and the one that `review` serves share all they can."""
+"""A page as one file. The saved page and the one that `review` serves share their script."""
 
 import base64
 import hashlib

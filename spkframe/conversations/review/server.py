@@ -132,11 +132,8 @@ def _guard(app: Flask, port: int, token: str) -> None:
             f"http://{host}",
         ) and request.headers.get("Sec-Fetch-Site") in (None, "none", "same-origin")
         given = request.path.split("/")[1].encode(errors="replace")
-        if (
-            host not in hosts
-            or not is_own_page
-            or not secrets.compare_digest(given, token.encode())
-        ):
+        has_token = secrets.compare_digest(given, token.encode())
+        if not (host in hosts and is_own_page and has_token):
             abort(403, "Open the address that spkframe review printed.")
 
     @app.after_request

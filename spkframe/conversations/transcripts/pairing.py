@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.file_kinds import refuse_other_kind
 from spkframe._utils.notes import Note, tell, tell_once
 from spkframe._utils.text import counted
 from spkframe.audio import is_audio
@@ -24,12 +25,13 @@ def paired(
     given = given.expanduser()
     recordings = list(recordings)
     if given.is_dir():
+        refuse_other_kind(given, "folder of transcripts")
         return _paired_in_folder(given, recordings, _Namesakes([*recordings, *others]))
     namesakes = recordings if len(recordings) == 1 else _Namesakes(recordings).of(given)
     if len(namesakes) != 1:
         raise SpkframeError(
-            "a transcript is of one recording, and its name does not say which. Name it after "
-            "the recording, or give only that one, as with `turns --recording`.",
+            "a transcript is of one recording, and its name does not say which. Add --recording "
+            "FILE to `turns`, or name it after the recording.",
             given,
         )
     return {namesakes[0]: given}

@@ -159,7 +159,7 @@ def document_of_part(document: Any, lines: Sequence[Line], shown: Sequence[Line]
     """
     if not isinstance(document, dict):
         return []
-    rest = _without_text(document) | {_segments_key(document): []}
+    rest: dict[str, Any] = _without_text(document) | {_segments_key(document): []}
     if "text" in document:
         rest["text"] = "".join(line.text for line in shown)
     speakers = {line.speaker for line in shown if not line.is_withheld}

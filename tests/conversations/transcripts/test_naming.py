@@ -175,7 +175,7 @@ def test_direction_marks_stay_in_every_output(cli, files, tmp_path, marks):
     for suffix in (".txt", ".srt", ".vtt", ".json", ".html"):
         assert cli(*files, "--out", f"named{suffix}")[0] == 0
         written = (tmp_path / f"named{suffix}").read_text(encoding="utf-8")
-        assert (json.dumps(text) if suffix == ".html" else text) in written
+        assert (json.dumps(text)[1:] if suffix == ".html" else text) in written
     assert text in cli(*files)[1]
     assert text in cli(*files, "--csv")[1]
     assert json.loads(cli(*files, "--json")[1])[0]["text"] == text
