@@ -92,8 +92,12 @@ def main_label(name: str, truth: Diarization, indexed: Diarization) -> str:
     return shared.most_common(1)[0][0]
 
 
-def figures(truths: list[Diarization], indexed: list[Diarization]) -> list[object]:
-    """Interviews, people, labels, Rand index, wrong links of all made, and missed of all true."""
+def figures(truths: list[Diarization], archive: Archive) -> list[object]:
+    """Interviews, people, labels, Rand index, wrong links of all made, and missed of all true.
+
+    Last are the pairs of labels that are one person, among those that are offered as duplicates.
+    """
+    indexed = archive.diarizations()
     voices = [
         (name, main_label(name, truth, diarization))
         for truth, diarization in zip(truths, indexed, strict=True)
@@ -102,6 +106,9 @@ def figures(truths: list[Diarization], indexed: list[Diarization]) -> list[objec
     names, labels = zip(*voices, strict=True)
     pairs = Counter((a[0] == b[0], a[1] == b[1]) for a, b in combinations(voices, 2))
     right, wrong, missed = pairs[True, True], pairs[False, True], pairs[True, False]
+    people = {label: name for name, label in voices}
+    split = sum(a == b for a, b in combinations(people.values(), 2))
+    are_one = [people.get(pair.first) == people.get(pair.second) for pair in archive.duplicates()]
     return [
         len(truths),
         len(set(names)),
@@ -109,31 +116,50 @@ def figures(truths: list[Diarization], indexed: list[Diarization]) -> list[objec
         f"{adjusted_rand_score(names, labels):.2f}",
         f"{wrong} of {right + wrong}",
         f"{missed} of {right + missed}",
+        f"{sum(are_one)} of {split}, among {len(are_one)}",
+        sum(are_one[:10]),
     ]
 
 
-def time_find(source: Path, truth: Diarization, recordings: int = 1000) -> None:
-    """The whole command, on copies of an archive's recordings with 100 turns or more each."""
-    contents = storage.read(VoiceFile(source, ARCHIVE))
-    large = ArchiveContents(contents.stored.with_voiceprints({}), last_number=contents.last_number)
-    for number, recording in zip(range(recordings), cycle(contents.recordings.values())):
-        digest, turns = str(number), list(recording.turns)
-        repeated = PackedTurns.of(turns * math.ceil(100 / len(turns)), recording.turns.speakers)
-        voices = {
-            replace(voiceprint, digests=(digest,)): name
-            for voiceprint, name in contents.voices_in(recording.digest).items()
-        }
-        large.put(replace(recording, digest=digest, turns=repeated), voices)
-    path = source.with_name("large.h5")
-    storage.write(VoiceFile(path, ARCHIVE), large)
+def large_archive(source: Path, recordings: int = 1000) -> Archive:
+    """Copies of an archive's recordings, with 100 turns or more each, and a guest of their own."""
+    small = Archive(source).store.read()
+    contents = ArchiveContents(small.system)
+    for number, recording in zip(range(recordings), cycle(small.recordings.values())):
+        key, turns = str(number), list(recording.turns)
+        host, *guests = recording.people
+        labels = {host: small.roster.label_of(host)}
+        labels |= {guest: f"{small.roster.label_of(guest)} of {number}" for guest in guests}
+        ids = contents.roster.ids_of(labels.values())
+        turns = [replace(turn, speaker=ids[labels[turn.speaker]]) for turn in turns]
+        contents.recordings[key] = replace(
+            recording,
+            key=key,
+            turns=PackedTurns.of(turns * math.ceil(100 / len(turns))),
+            voices={
+                ids[labels[person]]: replace(voiceprint, digests=(key,))
+                for person, voiceprint in recording.voices.items()
+            },
+        )
+    large = Archive(source.with_name("large.h5"))
+    large.store.write(contents)
+    return large
+
+
+def time_find(source: Path, truth: Diarization) -> None:
+    """The whole command."""
+    large = large_archive(source)
+    path, contents = large.path, large.store.read()
     clip = source.with_name("clip.wav")
     soundfile.write(clip, next(truth.recording.read([(truth[0].start, truth[0].end)], RATE)), RATE)
-    for kind, query in (("clip", clip), ("name", next(iter(large.people)))):
+    for kind, query in (("clip", clip), ("name", next(iter(contents.voiceprints())))):
         command = [sys.executable, "-m", "spkframe", "find", str(path), str(query)]
         start, used = time.perf_counter(), sum(os.times()[2:4])
         subprocess.run(command, check=True, capture_output=True)
         seconds, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - used
-        print(f"find by {kind} in {recordings:,} recordings: {seconds:.2f} s, {cpu:.2f} s of CPU")
+        print(
+            f"find by {kind} in {len(contents.recordings):,} recordings: {seconds:.2f} s, {cpu:.2f} s of CPU"
+        )
 
 
 def main() -> None:
@@ -146,8 +172,11 @@ def main() -> None:
     parser.add_argument("--corpus", choices=CORPORA, action="append")
     parser.add_argument("--keep", type=Path, help="a new folder for the audio and the archives")
     options = parser.parse_args()
-    print("| Corpus | Interviews | People | Labels | Rand index | Wrong links | Missed links |")
-    print("| --- " * 7 + "|")
+    print(
+        "| Corpus | Interviews | People | Labels | Rand index | Wrong links | Missed links "
+        "| Duplicates offered | Right in the first ten |"
+    )
+    print("| --- " * 9 + "|")
     with tempfile.TemporaryDirectory() as temporary:
         for corpus in options.corpus or CORPORA:
             folder = Path(options.keep or temporary) / corpus
@@ -163,7 +192,7 @@ def main() -> None:
                 archive.add(map(anonymous, truths))
             else:
                 archive.add(truth.recording.path for truth in truths)
-            cells = [corpus, *figures(truths, archive.diarizations())]
+            cells = [corpus, *figures(truths, archive)]
             print(f"| {' | '.join(map(str, cells))} |", flush=True)
         time_find(archive.path, truths[0])
 

@@ -18,6 +18,8 @@ from spkframe.data.intervals import Interval, shared
 from spkframe.data.recording import Turn
 from spkframe.data.turns import times_of, to_the_ms
 
+SCRAP_SECONDS = 1.0
+"""A turn often begins and ends up to this far outside its words' times."""
 MOST_ROUNDS = 4
 """Settling one word can move its neighbour. Words that share their times are never parted."""
 
@@ -49,8 +51,11 @@ def with_words_given(
     if wanted == [speaker for _, speaker in words]:
         return list(timeline.turns), 0
 
+    others = [
+        word for number, (word, _) in enumerate(words) if not chosen[0] <= number <= chosen[-1]
+    ]
     # The pauses among the words stay pauses.
-    talk = shared(np.array([[start, end]]).round(3), times_of(timeline))
+    talk = shared(np.array([_with_edges(start, end, timeline, others)]), times_of(timeline))
     given = [Turn(since, until, name) for since, until in talk.tolist()]
     turns = overlaid(timeline.turns, given, timeline.withheld)
     for rounds_left in range(MOST_ROUNDS, -1, -1):
@@ -66,6 +71,22 @@ def with_words_given(
         for turn in sorted(wrong, key=lambda turn: turn.start - turn.end):
             turns = overlaid(turns, [turn], timeline.withheld, join=False)
     return turns, len(wrong)
+
+
+def _with_edges(
+    start: float, end: float, timeline: Timeline, others: Sequence[SpokenWord]
+) -> Interval:
+    """With the scrap of a turn that would be left before or after them, unless it has a word."""
+    middles = np.array([(word.start + word.end) / 2 for word in others])
+    since, until = round(start, 3), round(end, 3)
+    for turn in timeline:
+        is_before = start - SCRAP_SECONDS <= turn.start < start < turn.end
+        if is_before and not np.any((turn.start <= middles) & (middles <= start)):
+            since = min(since, turn.start)
+        is_after = turn.start < end < turn.end <= end + SCRAP_SECONDS
+        if is_after and not np.any((end <= middles) & (middles <= turn.end)):
+            until = max(until, turn.end)
+    return since, until
 
 
 def _turn_of(word: SpokenWord, speaker: str) -> Turn:
