@@ -62,6 +62,14 @@ def _new_file(path: Path, mode: int) -> Iterator[Path]:
             os.link(unfinished, path.absolute(), src_dir_fd=descriptor)
 
 
+def file_state(path: Path) -> tuple[int, ...] | None:
+    """Changes whenever the file does. None if there is no file."""
+    if not path.exists():
+        return None
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
+
+
 def wait_for_disk(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())

@@ -86,7 +86,7 @@ class Encoded(Sampled):
 
     def _hash(self) -> str:
         # The only channel of a file is the same audio as the whole file.
-        channel = None if self.info.channels == 1 else self.channel
+        channel = None if self.channel is None or self.info.channels == 1 else self.channel
         digest = hashlib.sha256(f"channel {channel}\n".encode())
         with self._open() as file:
             return hashlib.file_digest(file, lambda: digest).hexdigest()
@@ -111,6 +111,11 @@ class AudioFile(Encoded):
         side = AudioFile(self.path, channel)
         vars(side).update(_given=self._given, _reader=self._reader, _known_header=self._header())
         return side
+
+    def unchecked_digest(self) -> str:
+        """`digest`, without first reading it as audio. That takes seconds for an hour of MP3."""
+        with self._named():
+            return self._hash()
 
     def _read_header(self) -> Header:
         try:

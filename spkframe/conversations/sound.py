@@ -44,18 +44,22 @@ class Listener:
         self.audio = audio
 
     @cached_property
+    def file_digest(self) -> str:
+        return self.audio.unchecked_digest()
+
+    @cached_property
     def sound(self) -> Sound:
         samples_digest, powers = self._decoded
         seconds = self.audio.info.seconds
         levels = _smoothed(powers, _step(seconds))[:, :: _step(seconds)]
-        return Sound(self.audio.digest, seconds, samples_digest, levels.astype(np.float16))
+        return Sound(self.file_digest, seconds, samples_digest, levels.astype(np.float16))
 
     def hears(self, known: Sound, *, has_sides: bool = False) -> bool:
         """Whether it is that sound, at the same times, although it may have been converted.
 
         With `has_sides`, the left and the right channel must also be the same.
         """
-        if self.audio.digest == known.file_digest:
+        if self.file_digest == known.file_digest:
             return True
         most_seconds = 2 * MOST_SHIFT_FRAMES * FRAME / RATE
         if not known.levels.size or abs(self.audio.info.seconds - known.seconds) > most_seconds:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.files import file_state
 from spkframe._utils.notes import Note, tell
 from spkframe.voices.people import People
 from spkframe.voices.storage.file import LIBRARY, VoiceFile
@@ -85,7 +86,7 @@ class LibraryStore:
         return cached[1] if cached is not None and cached[0] == self._version() else None
 
     def _version(self) -> object:
-        return None if self.path is None else self._file.status()
+        return None if self.path is None else file_state(self.path)
 
     def _warn_once(self, about: About) -> None:
         if about.preferred_system and self.warns_of_weaker_system:

@@ -39,7 +39,7 @@ class Identifier:
 
     def key_of(self, listener: Listener) -> str | None:
         """Of the recording that it is, which may have been removed."""
-        key = self._by_digest.get(listener.audio.digest)
+        key = self._by_digest.get(listener.file_digest)
         key = key or self._by_digest.get(listener.sound.samples_digest)
         place = listener.audio.path.resolve()
         for candidate in () if key else (*self._by_stem[place.stem], *self._guarded):
@@ -67,7 +67,8 @@ class Identifier:
             self._note("moved", "{old} has moved to {new}.", old=recording.file, new=audio)
             recording = replace(recording, path=place)
         # An older archive has only the digest of each file.
-        if recording.sound.file_digest != audio.digest or not recording.sound.samples_digest:
+        known = recording.sound
+        if known.file_digest != listener.file_digest or not known.samples_digest:
             recording = replace(recording, sound=listener.sound)
         self._contents.recordings[key] = recording
 

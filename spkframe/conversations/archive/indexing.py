@@ -121,7 +121,7 @@ class Indexer:
         elif key is None or key in self.contents.removed:
             if given.turns is not None and self._identifier.has_other_audio_at(audio):
                 raise AudioError(CHANGED)
-            self._add_new(given, listener, key or audio.digest)
+            self._add_new(given, listener, key or listener.file_digest)
             result.added.append(str(audio))
         else:
             self._identifier.follow(key, listener)

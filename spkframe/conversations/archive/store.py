@@ -12,6 +12,7 @@ from itertools import count, takewhile
 from pathlib import Path
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.files import file_state
 from spkframe._utils.hdf5 import Document
 from spkframe._utils.notes import Note, tell
 from spkframe._utils.text import counted
@@ -102,7 +103,7 @@ class ArchiveStore:
         marks = Document({"revision": revision, "is_unfinished": is_unfinished}, {})
         self.file.write(combined(layout.pack(contents, self._folder), marks))
         self._revision, self._journal_length = revision, 0
-        self._last = _Read(contents.copy(), self.file.status(), is_unfinished=is_unfinished)
+        self._last = _Read(contents.copy(), file_state(self.file.path), is_unfinished=is_unfinished)
         # The last goes first, so that what a kill leaves can still be found.
         for entry in reversed(self._journal()):
             entry.unlink()
@@ -117,7 +118,7 @@ class ArchiveStore:
         self._journal_length += 1
 
     def _read(self) -> _Read:
-        status, last = self.file.status(), self._last
+        status, last = file_state(self.file.path), self._last
         if last is not None and last.status == status and not last.is_unfinished:
             return last
         # The journal comes first: if a writer takes it in meanwhile, the file will have it all.

@@ -6,13 +6,19 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from filelock import FileLock
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.files import OWNER_ONLY, OWNER_ONLY_FOLDER, replacing, reported_as_unwritten
+from spkframe._utils.files import (
+    OWNER_ONLY,
+    OWNER_ONLY_FOLDER,
+    file_state,
+    replacing,
+    reported_as_unwritten,
+)
 from spkframe._utils.hashing import digest, file_digest
 from spkframe._utils.notes import Note
 from spkframe._utils.outputs import Output
@@ -21,7 +27,7 @@ from spkframe.conversations.editing.edits import NOTHING_TO_UNDO, Outdated, turn
 from spkframe.conversations.editing.overlay import are_same
 from spkframe.conversations.turn_files import recording_names
 from spkframe.conversations.turn_reading import read_turns
-from spkframe.data.recording import Turn
+from spkframe.data.recording import Recording, Turn
 from spkframe.lists import column_key, head, local_labels, numbered_lines
 from spkframe.lists.table import opened
 
@@ -120,14 +126,22 @@ class FileOfTurns:
 
     path: Path
     _cached: FileContents | None = None
+    _audio: dict[object, Recording] = field(default_factory=dict)
+    """By each file's state. They remember their length, which takes seconds to find in an MP3."""
 
     def read(self) -> FileContents:
         version = file_digest(self.path) if self.path.is_file() else ""
         cached = self._cached
         if cached is None or cached.version != version:
             can_undo = self._earlier_text(version) is not None
-            cached = self._cached = FileContents(read_turns(self.path), version, can_undo=can_undo)
+            written = list(map(self._with_known_audio, read_turns(self.path)))
+            cached = self._cached = FileContents(written, version, can_undo=can_undo)
         return cached
+
+    def _with_known_audio(self, diarization: Diarization) -> Diarization:
+        state = file_state(Path(str(diarization.recording)))
+        recording = self._audio.setdefault((diarization.recording, state), diarization.recording)
+        return replace(diarization, recording=recording)
 
     def check_editable(self) -> None:
         """Refuses a file that would lose something if it were written from its turns."""

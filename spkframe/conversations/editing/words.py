@@ -16,53 +16,45 @@ from spkframe.conversations.transcripts.naming import named_lines
 from spkframe.conversations.transcripts.speech import INSTANT_SECONDS
 from spkframe.data.intervals import Interval, shared
 from spkframe.data.recording import Turn
-from spkframe.data.turns import times_of, to_the_ms
+from spkframe.data.turns import times_of
 
+NEAR_SECONDS = 15
+"""Words that are further from the chosen ones cannot change their speaker."""
 SCRAP_SECONDS = 1.0
 """A turn often begins and ends up to this far outside its words' times."""
 MOST_ROUNDS = 4
 """Settling one word can move its neighbour. Words that share their times are never parted."""
 
 
-def spoken_words(lines: Sequence[Line], timeline: Timeline) -> list[tuple[SpokenWord, str | None]]:
-    """Each word with its speaker, in the transcript's order. Withheld ones are among them."""
-    named = named_lines(lines, timeline)
-    return [(word, line.speaker) for line in named for word in line.spoken if word.text.strip()]
-
-
 def with_words_given(
-    lines: Sequence[Line], timeline: Timeline, numbers: tuple[int, int], times: Interval, name: str
+    lines: Sequence[Line], timeline: Timeline, first: Interval, last: Interval, name: str
 ) -> tuple[list[Turn], int]:
     """The new turns, and how many words still have another speaker than they should.
 
-    `numbers` are those of the first and the last word, among those that are not withheld. Unless
-    those words span these `times`, they were chosen in another transcript.
+    `first` and `last` are the times of the first and the last word that go to `name`.
     """
-    words = spoken_words(lines, timeline)
-    shown = [number for number, (_, speaker) in enumerate(words) if speaker != WITHHELD]
-    chosen = shown[numbers[0] : numbers[1] + 1]
-    start = min((words[number][0].start for number in chosen), default=-1.0)
-    end = max((words[number][0].end for number in chosen), default=-1.0)
-    if to_the_ms(start, end) != to_the_ms(*times):
-        raise Outdated("The words were changed meanwhile. Choose them again.")
-    wanted = [speaker for _, speaker in words]
-    for number in chosen:
-        wanted[number] = name
-    if wanted == [speaker for _, speaker in words]:
-        return list(timeline.turns), 0
-
-    others = [
-        word for number, (word, _) in enumerate(words) if not chosen[0] <= number <= chosen[-1]
+    near = (min(*first, *last) - NEAR_SECONDS, max(*first, *last) + NEAR_SECONDS)
+    words, speakers = _spoken(lines, timeline, near)
+    run = _run(words, first, last)
+    wanted = [
+        name if number in run and speaker != WITHHELD else speaker
+        for number, speaker in enumerate(speakers)
     ]
+    start = min(words[number].start for number in run)
+    end = max(words[number].end for number in run)
+    others = words[: run.start] + words[run.stop :]
     # The pauses among the words stay pauses.
     talk = shared(np.array([_with_edges(start, end, timeline, others)]), times_of(timeline))
+    if wanted == speakers and len(talk):
+        return list(timeline.turns), 0
     given = [Turn(since, until, name) for since, until in talk.tolist()]
+    given = given or [_turn_of(SpokenWord("", start, end), name)]
     turns = overlaid(timeline.turns, given, timeline.withheld)
     for rounds_left in range(MOST_ROUNDS, -1, -1):
-        now = spoken_words(lines, replace(timeline, turns=turns))
+        words, speakers = _spoken(lines, replace(timeline, turns=turns), near)
         wrong = [
             _turn_of(word, should)
-            for (word, speaker), should in zip(now, wanted, strict=True)
+            for word, speaker, should in zip(words, speakers, wanted, strict=True)
             if should is not None and should not in (speaker, WITHHELD)
         ]
         if not wrong or not rounds_left:
@@ -71,6 +63,23 @@ def with_words_given(
         for turn in sorted(wrong, key=lambda turn: turn.start - turn.end):
             turns = overlaid(turns, [turn], timeline.withheld, join=False)
     return turns, len(wrong)
+
+
+def _spoken(
+    lines: Sequence[Line], timeline: Timeline, during: Interval
+) -> tuple[list[SpokenWord], list[str | None]]:
+    """The words in the transcript's order, withheld ones too, and the speaker of each."""
+    named = named_lines(lines, timeline, during)
+    spoken = [(word, line.speaker) for line in named for word in line.spoken if word.text.strip()]
+    return [word for word, _ in spoken], [speaker for _, speaker in spoken]
+
+
+def _run(words: Sequence[SpokenWord], first: Interval, last: Interval) -> range:
+    """The numbers of the words from one to another. Words that share their times go together."""
+    times = [(word.start, word.end) for word in words]
+    if first in times and last in times[times.index(first) :]:
+        return range(times.index(first), len(times) - times[::-1].index(last))
+    raise Outdated("The transcript was changed meanwhile. Choose the words again.")
 
 
 def _with_edges(

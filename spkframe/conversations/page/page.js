@@ -250,8 +250,9 @@ function whilePlaying() {
 // The player's own timeupdate event comes only four times a second, too seldom to end a word.
 audio.onplay = () => {
   timer ??= setInterval(whilePlaying, 15);
-  byId("play").textContent = "Pause";
+  byId("play").textContent = audio.readyState < audio.HAVE_METADATA ? "Loading…" : "Pause";
 };
+audio.onplaying = () => (byId("play").textContent = "Pause");
 audio.onpause = audio.onemptied = () => {
   if (!audio.paused) return;
   clearInterval(timer);

@@ -13,6 +13,7 @@ from spkframe.conversations.editing import edits
 from spkframe.conversations.editing.words import with_words_given
 from spkframe.conversations.review.transcripts import transcript_in
 from spkframe.conversations.review.views import Reviewed
+from spkframe.data.intervals import Interval
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,8 @@ class Change:
     recording: str = ""
     start: float = 0.0
     end: float = 0.0
-    words: tuple[int, int] | None = None
-    """The numbers of the first and the last, if words are given and not just their time."""
+    words: tuple[Interval, Interval] | None = None
+    """The times of the first and the last, if words are given and not just their time."""
     name: str = ""
     first: str = ""
     second: str = ""
@@ -69,8 +70,7 @@ def _give(reviewed: Reviewed, contents: edits.Contents, change: Change) -> list[
     turns, wrong = with_words_given(
         transcript_in(file).lines,
         diarization,
-        change.words,
-        (change.start, change.end),
+        *change.words,
         edits.recipient(contents, change.name),
     )
     notes = edits.set_turns(contents, key, turns)

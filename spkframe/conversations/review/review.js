@@ -2,6 +2,7 @@
 
 const POLL_MILLISECONDS = 1000;
 const SHOWN_PAIRS = 5;
+const LOADING = "Reading…";
 const NO_ANSWER = "spkframe review does not answer. Start it again, and open its new address.";
 const EXPORTS = {
   "transcript.txt": "Transcript",
@@ -128,7 +129,7 @@ async function rename(old) {
 function give(name, { start, end, anchor, head, isUnits } = chosen) {
   const isWords = isUnits && view.has_transcript;
   if (!isWords && start >= end) return tell("First choose a row, some words or a time.", true);
-  const words = isWords ? [Math.min(anchor, head), Math.max(anchor, head)] : null;
+  const words = isWords ? [Math.min(anchor, head), Math.max(anchor, head)].map((n) => [units[n].start, units[n].end]) : null;
   edit({ kind: "give", recording: openKey, start, end, words, name });
 }
 
@@ -321,9 +322,11 @@ async function draw() {
 
 async function navigate() {
   stopSample();
-  if (!unsavedCount) tell("");
   const [name, , start] = route();
-  if ((await draw()) && name === "recording" && start) hearRowAt(Number(start));
+  if (!unsavedCount) tell(LOADING);
+  const isDrawn = await draw();
+  if (byId("status").textContent === LOADING) tell("");
+  if (isDrawn && name === "recording" && start) hearRowAt(Number(start));
 }
 
 const undo = () => edit({ kind: "undo" });

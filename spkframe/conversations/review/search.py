@@ -12,7 +12,7 @@ from spkframe._utils.text import visible
 from spkframe.conversations.editing.edits import Contents
 from spkframe.conversations.page.view import Row, sentence_rows
 from spkframe.conversations.review.transcripts import Saved, transcript_in
-from spkframe.conversations.transcripts.transcript import read_transcript
+from spkframe.conversations.transcripts.transcript import text_in
 
 RECORDINGS_AT_ONCE = 10
 """How many recordings with hits one answer has. Each needs its words to be given to people."""
@@ -29,7 +29,7 @@ def search(
     hits: list[dict[str, Any]] = []
     with_hits = 0
     for number, (key, file) in list(enumerate(files.items()))[first:] if wanted else ():
-        if wanted.replace(" ", "") not in letters_in(file):
+        if wanted.replace(" ", "") not in _letters_in(file):
             continue
         if with_hits == RECORDINGS_AT_ONCE:
             return {"hits": hits, "next": number}
@@ -54,10 +54,10 @@ def _matching(rows: list[Row], wanted: str) -> Iterator[Row]:
 
 
 @cache
-def letters_in(file: Saved) -> str:
+def _letters_in(file: Saved) -> str:
     """All of a transcript's text, folded and without spaces, to pass over most files quickly."""
     try:
-        return folded("".join(line.text for line in read_transcript(file[0]))).replace(" ", "")
+        return folded(text_in(file.path)).replace(" ", "")
     except SpkframeError:
         return ""
 

@@ -23,7 +23,6 @@ from spkframe.conversations.page.writing import rendered
 from spkframe.conversations.review import sounds
 from spkframe.conversations.review.changes import Change, apply
 from spkframe.conversations.review.exports import export
-from spkframe.conversations.review.search import letters_in
 from spkframe.conversations.review.transcripts import transcript_in
 from spkframe.conversations.review.views import Json, Reviewed
 from spkframe.library.inputs import PathLike
@@ -81,8 +80,6 @@ def listening(reviewed: Reviewed, port: int) -> tuple[BaseWSGIServer, str]:
         server = make_server(
             LOOPBACK, port, app, threaded=True, request_handler=_Unlogged, fd=bound.fileno()
         )
-    # The transcripts are read meanwhile, so that the first search need not wait for that.
-    threading.Thread(target=lambda: list(map(letters_in, transcripts)), daemon=True).start()
     return server, f"http://{LOOPBACK}:{port}/{token}/"
 
 

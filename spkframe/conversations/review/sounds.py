@@ -19,7 +19,7 @@ SAMPLE_SECONDS = 8
 @lru_cache(maxsize=2)
 def whole_recording(file: Saved, silence: tuple[Interval, ...]) -> bytes:
     """As WAV, at 115 MB an hour. A browser asks for it in many parts."""
-    return as_wav(audible(AudioFile(file[0]), np.array(silence, float).reshape(-1, 2)))
+    return as_wav(audible(AudioFile(file.path), np.array(silence, float).reshape(-1, 2)))
 
 
 def sample(contents: Contents, name: str, number: int) -> bytes:

@@ -3,12 +3,22 @@
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple, Self
 
+from spkframe._utils.files import file_state
 from spkframe.conversations.transcripts.pairing import paired
 from spkframe.conversations.transcripts.transcript import Transcript, read_transcript
 
-Saved = tuple[Path, int, int]
-"""A file, with its size and the time at which it was last changed."""
+
+class Saved(NamedTuple):
+    """A file as it is now. What is made from it can be remembered under this."""
+
+    path: Path
+    state: object
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        return cls(path, file_state(path))
 
 
 def transcript_files(given: Path | None, recordings: Mapping[str, Path]) -> dict[str, Saved]:
@@ -16,14 +26,9 @@ def transcript_files(given: Path | None, recordings: Mapping[str, Path]) -> dict
     if given is None or not recordings:
         return {}
     files = paired(given, recordings.values())
-    return {key: saved(files[path]) for key, path in recordings.items() if path in files}
-
-
-def saved(path: Path) -> Saved:
-    status = path.stat()
-    return path, status.st_size, status.st_mtime_ns
+    return {key: Saved.of(files[path]) for key, path in recordings.items() if path in files}
 
 
 @lru_cache(maxsize=8)
 def transcript_in(file: Saved) -> Transcript:
-    return read_transcript(file[0])
+    return read_transcript(file.path)

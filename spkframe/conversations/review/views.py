@@ -18,7 +18,7 @@ from spkframe.conversations.page.audio import silenced
 from spkframe.conversations.page.view import view
 from spkframe.conversations.review import sounds
 from spkframe.conversations.review.search import search
-from spkframe.conversations.review.transcripts import Saved, saved, transcript_files, transcript_in
+from spkframe.conversations.review.transcripts import Saved, transcript_files, transcript_in
 from spkframe.conversations.talking_times import talking_times
 from spkframe.data.intervals import Interval, as_pairs
 
@@ -70,7 +70,8 @@ class Reviewed:
         lines = None
         try:
             file = self.transcripts(contents).get(key)
-            if file is not None and not (audio_error and _audio_file(diarization)):
+            has_changed = audio_error and _audio_file(diarization).path.exists()
+            if file is not None and not has_changed:
                 lines = transcript_in(file).with_speakers(diarization).lines
         except SpkframeError as error:
             notes.append(str(error))
@@ -123,21 +124,18 @@ class Reviewed:
 
     def audio_error(self, diarization: Diarization, key: str) -> str:
         """Why the recording cannot be played, or nothing. Each state of its file is read once."""
-        return self._audio_error(key, str(diarization.recording), _audio_file(diarization))
+        return self._audio_error(key, _audio_file(diarization))
 
-    def _check_audio(self, key: str, *_state_of_file: object) -> str:
-        diarization = self.store.read().diarization(key)
+    def _check_audio(self, key: str, _file: Saved) -> str:
         try:
-            diarization.check_audio()
-            _ = diarization.recording.info
+            self.store.read().diarization(key).check_audio()
         except SpkframeError as error:
             return str(error)
         return ""
 
 
-def _audio_file(diarization: Diarization) -> Saved | None:
-    path = Path(str(diarization.recording))
-    return saved(path) if path.exists() else None
+def _audio_file(diarization: Diarization) -> Saved:
+    return Saved.of(Path(str(diarization.recording)))
 
 
 def _silence(diarization: Diarization) -> tuple[Interval, ...]:

@@ -1,5 +1,6 @@
 """A whole transcript's lines with their speakers, and which of them may be shown."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from spkframe.conversations.transcripts.lines import WITHHELD, Line
 from spkframe.conversations.transcripts.mismatch import without_invented_names
 from spkframe.conversations.transcripts.speech import Speech
 from spkframe.conversations.transcripts.word_times import within_their_lines
+from spkframe.data.intervals import Interval
 from spkframe.data.recording import Turn
 
 WITHHELD_TEXT = " [withheld]"
@@ -21,10 +23,13 @@ def with_all_speech(timeline: Timeline) -> Timeline:
     return replace(timeline, turns=[*timeline.turns, *timeline.left_out, *withheld])
 
 
-def named_lines(lines: Sequence[Line], timeline: Timeline) -> list[Line]:
-    """Every line, or every part of one, with its speaker. That may be `WITHHELD`."""
+def named_lines(
+    lines: Sequence[Line], timeline: Timeline, during: Interval = (-math.inf, math.inf)
+) -> list[Line]:
+    """The lines that touch this time, or their parts, with a speaker that may be `WITHHELD`."""
     speech = Speech(with_all_speech(timeline).turns)
     timed = within_their_lines(lines, speech)
+    timed = [line for line in timed if line.end >= during[0] and line.start <= during[1]]
     named = [part for line in timed for part in attributed(line, speech)]
     named = without_invented_names(named, speech)
     for index, line in enumerate(named):

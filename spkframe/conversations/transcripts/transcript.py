@@ -154,17 +154,32 @@ def _is_word_ending(text: str) -> bool:
     return text.split() == [text] and not UNSPACED.match(text)
 
 
+def _content(path: Path) -> tuple[str, bool]:
+    """The file's text, and whether that is JSON."""
+    with opened(path, errors="surrogateescape") as file:
+        text = file.read()
+    if "\0" in text:
+        raise SpkframeError(NOT_TEXT, path)
+    is_named_json = path.suffix.lower() == ".json" and "-->" not in text
+    return text, bool(JSON_START.match(text)) or is_named_json
+
+
+def text_in(path: Path) -> str:
+    """All of a transcript's words. Without their times, JSON is read ten times as quickly."""
+    text, is_json = _content(path)
+    if is_json and (of_segments := whisper.segments_text(text, path)):
+        return of_segments
+    return "".join(line.text for line in read_transcript(path))
+
+
 def read_transcript(path: str | Path) -> Transcript:
     """Read SRT, WebVTT, or the JSON of Whisper, faster-whisper, whisper.cpp, WhisperX or OpenAI.
 
     The content tells the format, whatever the file's name.
     """
     path = Path(path).expanduser()
-    with opened(path, errors="surrogateescape") as file:
-        text = file.read()
-    if "\0" in text:
-        raise SpkframeError(NOT_TEXT, path)
-    if JSON_START.match(text) or (path.suffix.lower() == ".json" and "-->" not in text):
+    text, is_json = _content(path)
+    if is_json:
         suffix = ".json"
         surroundings, lines = whisper.read(text, path)
     else:

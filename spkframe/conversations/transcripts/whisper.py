@@ -27,7 +27,7 @@ WORD_LISTS = ("word_segments", "words")
 KEYS_WITHOUT_WORDS = ("language", "task", "offsets", "timestamps")
 
 
-def read(text: str, path: Path) -> tuple[Any, list[Line]]:
+def _parsed(text: str, path: Path) -> tuple[Any, list[Any]]:
     """The whole document, and its segments."""
     try:
         # whisper.cpp does not escape control characters.
@@ -37,8 +37,19 @@ def read(text: str, path: Path) -> tuple[Any, list[Line]]:
             f"not valid JSON ({error}). Correct it, or make it again.", path
         ) from None
     segments = document.get(_segments_key(document)) if isinstance(document, dict) else document
+    return document, segments if isinstance(segments, list) else []
+
+
+def segments_text(text: str, path: Path) -> str:
+    _, segments = _parsed(text, path)
+    return "".join(str(segment.get("text")) for segment in segments if isinstance(segment, dict))
+
+
+def read(text: str, path: Path) -> tuple[Any, list[Line]]:
+    """The whole document, and its segments as lines."""
+    document, segments = _parsed(text, path)
     lines = []
-    for number, segment in enumerate(segments if isinstance(segments, list) else (), 1):
+    for number, segment in enumerate(segments, 1):
         times = _times(segment)
         if not (times and isinstance(segment, dict) and isinstance(segment.get("text"), str)):
             raise SpkframeError(

@@ -46,6 +46,8 @@ def _is_shifted(line: Line) -> bool:
 
 
 def _without_strays(line: Line) -> Line:
+    if not any(_is_outside(times, line) for times in _times(line)):
+        return line
     words = [
         Word(None, word.offset) if word.times and _is_outside(word.times, line) else word
         for word in line.words

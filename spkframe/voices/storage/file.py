@@ -107,13 +107,6 @@ class VoiceFile:
             if companion:
                 copy_permissions(real, unfinished)
 
-    def status(self) -> object:
-        """Changes whenever the file does. None if there is no file."""
-        if not self.path.exists():
-            return None
-        status = self.path.stat()
-        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
-
     def beside(self, suffix: str) -> Path:
         """A hidden file in the same folder, which belongs to this one."""
         real = self.path.resolve()
