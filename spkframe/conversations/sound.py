@@ -69,13 +69,14 @@ class Listener:
         levels = _smoothed(self._decoded[1], step)
         if len(levels) < sides:
             return False
-        expected = known.levels[:sides].astype(float)
-        moments = step * np.arange(expected.shape[1])
+        # The first and the last moment are left out, since a shift moves sound past the ends.
+        expected = known.levels[:sides, 1:-1].astype(float)
+        moments = step * np.arange(1, expected.shape[1] + 1)
         for shift in range(-MOST_SHIFT_FRAMES, MOST_SHIFT_FRAMES + 1):
             shifted = levels[:sides].take(moments + shift, axis=1, mode="clip")
             # The added half keeps the noise of quiet moments from counting.
             changes = np.abs(shifted - expected) / (0.5 + np.maximum(shifted, expected))
-            if changes.max() <= MOST_LEVEL_CHANGE:
+            if changes.size and changes.max() <= MOST_LEVEL_CHANGE:
                 return True
         return False
 

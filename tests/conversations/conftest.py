@@ -1,13 +1,18 @@
+import os
+import shutil
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+import soundfile
 
-from spkframe import AudioError, Recognizer
+from made_up_archives import SYSTEM, Steep
+from spkframe import Archive, AudioError, Recognizer
 from spkframe.numerics import embed_chunks
 from spkframe.plugin import Audio, AudioFilter, FrameFilter, SpeechDetector
 
 RATE = 16_000
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
 @dataclass(frozen=True)
@@ -78,3 +83,38 @@ def talk():
         return np.concatenate(parts).astype(np.float32)
 
     return samples
+
+
+@pytest.fixture
+def archive(hum, register, tmp_path, monkeypatch):
+    register(Steep)
+    monkeypatch.chdir(tmp_path)
+    return Archive("archive.h5", recognizer=Recognizer({"systems": {"hum": SYSTEM}}), jobs=1)
+
+
+@pytest.fixture
+def record(talk):
+    """Writes `NAME.wav`, in which each voice speaks for 6 s."""
+
+    def write(name, *voices):
+        turns = [turn for voice in voices for turn in ((None, 0.5), (voice, 6))]
+        ending = (None, 0.1 + ord(name[0]) % 8 / 2)  # So that no two files are the same.
+        soundfile.write(f"{name}.wav", talk(*turns, ending), RATE)
+        return f"{name}.wav"
+
+    return write
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(filter(None, map(shutil.which, BROWSERS)), None)
+    if program is None:
+        stop = pytest.fail if os.environ.get("SPKFRAME_NEEDS_BROWSER") else pytest.skip
+        stop("put Chromium or Chrome on PATH to run the tests of the web pages")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        # Playwright's own flags already turn off the browser's background requests.
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-gpu", "--disable-quic"]
+        )

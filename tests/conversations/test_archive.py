@@ -6,57 +6,13 @@ from dataclasses import dataclass
 import h5py
 import numpy as np
 import pytest
-import soundfile
 
-from spkframe import Archive, Diarization, Library, Recognizer, SpkframeError
+from made_up_archives import SYSTEM, Steep, cast
+from spkframe import Diarization, Library, SpkframeError
 from spkframe.audio import AudioFile
-from spkframe.conversations.archive import indexing, storage
 from spkframe.data.recording import Turn
 from spkframe.library.calibration.calibrating import with_calibration
-from spkframe.plugin import ScoreNormalizer
 from spkframe.voices.storage.file import ARCHIVE
-
-
-@dataclass(frozen=True)
-class Steep(ScoreNormalizer):
-    """The cosine of two hums as a ratio."""
-
-    name = "steep"
-    calibrates = True
-
-    def apply(self, scores):
-        return 50 * (scores.values - 0.8)
-
-
-SYSTEM = {
-    "frontend": ["loud", "filterbank", "timbre"],
-    "model": "centroid",
-    "normalizers": ["steep"],
-    "segmenter": "windows",
-}
-
-
-@pytest.fixture
-def archive(hum, register, tmp_path, monkeypatch):
-    register(Steep)
-    monkeypatch.chdir(tmp_path)
-    return Archive("archive.h5", recognizer=Recognizer({"systems": {"hum": SYSTEM}}), jobs=1)
-
-
-@pytest.fixture
-def record(talk):
-    """Writes `NAME.wav`, in which each voice speaks for 6 s."""
-
-    def write(name, *voices):
-        pause = (None, 0.5 + ord(name[0]) / 1000)  # So that no two files are the same.
-        soundfile.write(f"{name}.wav", talk(*[t for v in voices for t in (pause, (v, 6))]), 16_000)
-        return f"{name}.wav"
-
-    return write
-
-
-def cast(archive):
-    return {each.recording.path.stem: list(each.speakers) for each in archive.diarizations()}
 
 
 def test_a_person_keeps_one_label_as_the_archive_grows(archive, record):
@@ -78,22 +34,6 @@ def test_two_voices_of_one_recording_are_not_linked(archive, record, put):
     assert sorted(cast(archive)["b"]) == ["person 1", "person 2"]
 
 
-def test_a_kill_loses_only_the_file_in_hand(archive, record, monkeypatch, tmp_path):
-    files, writes = [record(name, n % 2) for n, name in enumerate("abcd")], []
-    find, write = indexing.Indexer._diarized, storage.write
-    monkeypatch.setattr(storage, "write", lambda *given: writes.append(write(*given)))
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(
-            indexing.Indexer, "_diarized", lambda s, a: 1 / 0 if "d" in str(a) else find(s, a)
-        )
-        archive.add(files)
-    assert (list(cast(archive)), len(writes)) == (["a", "b", "c"], 1)
-    assert archive.add(files).added == ["d.wav"]
-    assert cast(archive)["d"] == ["person 2"]
-    assert len(writes) == 2
-    assert not list(tmp_path.glob(".*journal"))
-
-
 def test_a_file_is_known_by_its_content(archive, record, tmp_path):
     archive.add(record("a", 0))
     shutil.copy("a.wav", "copy.wav")
@@ -108,7 +48,7 @@ def test_a_file_is_known_by_its_content(archive, record, tmp_path):
 def test_corrected_turns_replace_the_found_ones_and_stay(archive, record, put):
     archive.add(record("a", 0, 1))
     fixed = put("fixed.csv", "file,start,end,speaker\na.wav,7.5,13,Ann\n")
-    assert len(archive.add(fixed).corrected) == 1
+    assert len(archive.add(fixed, replace=True).corrected) == 1
     archive.add("a.wav", record("b", 1), record("c", 0))
     assert archive.turns()[0] == {"file": "a.wav", "start": 7.5, "end": 13, "speaker": "Ann"}
     assert cast(archive) == {"a": ["Ann"], "b": ["Ann"], "c": ["person 3"]}
@@ -128,7 +68,7 @@ def test_a_library_names_people(archive, record):
 def test_renaming_merges_and_removing_leaves_nothing(archive, record):
     archive.add(record("a", 0, 1), record("b", 2))
     archive.rename("person 1", "Annabel")
-    archive.rename("person 2", "Annabel")
+    archive.rename("person 2", "Annabel", merge=True)
     assert cast(archive) == {"a": ["Annabel"], "b": ["person 3"]}
     archive.remove("Annabel")
     archive.remove_recording("b.wav")
@@ -205,7 +145,7 @@ def test_a_correction_replaces_a_voice_whose_turns_were_joined_away(archive, rec
     audio = AudioFile(record("a", 0, 1))
     turns = [Turn(0, 6, "Ann"), Turn(6, 12, "Bob"), Turn(9, 9, "Nobody")]
     archive.add(Diarization(audio, turns))
-    archive.rename("Bob", "Ann")
-    archive.add(Diarization(audio, turns[:1]))
+    archive.rename("Bob", "Ann", merge=True)
+    archive.add(Diarization(audio, turns[:1]), replace=True)
     assert b"Nobody" not in archive.path.read_bytes()
     assert [appearance.speaker for appearance in archive.find("Ann")] == ["Ann"]

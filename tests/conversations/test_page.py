@@ -1,18 +1,15 @@
-"""The web pages, in a real browser."""
+"""The pages that are saved as files, in a real browser."""
 
-import os
-import shutil
-from dataclasses import replace
-from types import SimpleNamespace
+import json
 
 import numpy as np
 import pytest
 
+from in_browser import chosen_text, contrast, press
 from library_support import write
 from made_up_scores import result
-from spkframe import Diarization
+from spkframe import Diarization, read_transcript
 from spkframe.audio import AudioFile
-from spkframe.conversations.turn_reading import read_turns
 from spkframe.data.results import Experiment
 from spkframe.lists import Turn
 from spkframe.report import Report
@@ -20,40 +17,6 @@ from spkframe.report import Report
 RATE = 16_000
 NAME = '=</script><b>"Zoë", & co'
 TURNS = (Turn(0.5, 1.25, NAME), Turn(1.0, 2.0, "Bo"), Turn(2.5, 2.75, "Cy"), Turn(3.0, 4.0, "Bo"))
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-
-CONTRAST = """(element) => {
-  const canvas = new OffscreenCanvas(1, 1).getContext("2d");
-  const paint = (colour) => {
-    canvas.fillStyle = colour;
-    canvas.fillRect(0, 0, 1, 1);
-    const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((v) => v / 255)
-      .map((v) => (v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4));
-    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
-  };
-  const style = getComputedStyle(element), behind = [];
-  for (let up = element.parentElement; up; up = up.parentElement) behind.unshift(up);
-  paint(matchMedia("(prefers-color-scheme: dark)").matches ? "#121212" : "white");
-  const back = behind.map((up) => paint(getComputedStyle(up).backgroundColor)).at(-1);
-  canvas.globalAlpha = style.opacity;
-  const front = paint(element.textContent ? style.color : style.backgroundColor);
-  return Math.max(front / back, back / front);
-}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, BROWSERS)), None)
-    if program is None:
-        stop = pytest.fail if os.environ.get("SPKFRAME_NEEDS_BROWSER") else pytest.skip
-        stop("put Chromium or Chrome on PATH to run the tests of the web pages")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        # Playwright's own flags already turn off the browser's background requests.
-        yield playwright.chromium.launch(
-            executable_path=program, args=["--disable-gpu", "--disable-quic"]
-        )
 
 
 @pytest.fixture
@@ -85,27 +48,8 @@ def tone(hertz, seconds):
     return 0.3 * np.sin(2 * np.pi * hertz * np.arange(round(seconds * RATE)) / RATE)
 
 
-def press(tab, *keys):
-    for key in keys:
-        tab.keyboard.press(key)
-
-
-def answer(tab, key, name):
-    press(tab, key)
-    tab.keyboard.insert_text(name)
-    press(tab, "Enter")
-
-
 def owners(tab):
     return tab.locator(".turn .name").all_text_contents()
-
-
-def contrast(tab, selector):
-    return min(each.evaluate(CONTRAST) for each in tab.locator(selector).all())
-
-
-def asks_before_closing(tab):
-    return tab.evaluate("!dispatchEvent(new Event('beforeunload', {cancelable: true}))")
 
 
 @pytest.mark.parametrize("start", [0.4, 63.21])
@@ -134,65 +78,57 @@ def test_the_sound_lines_up_with_the_turn(tab, show, start):
     assert 0.685 < len(played) / 8000 < 1.2
 
 
-def test_corrections_by_keyboard_are_saved_and_read_back(tab, show, tmp_path):
-    turns = [replace(turn, channel=index % 2) for index, turn in enumerate(TURNS)]
-    found = show(turns)
-    assert owners(tab) == [NAME, "Bo", "Cy", "Bo"] and not tab.locator("b").count()
-    assert not asks_before_closing(tab)
-    press(tab, "ArrowDown")
-    answer(tab, "r", "Cy")
-    assert owners(tab) == [NAME, "Cy", "Cy", "Cy"] and tab.locator(".lane").count() == 2
-    press(tab, "Control+z")
-    assert owners(tab) == [NAME, "Bo", "Cy", "Bo"] and not asks_before_closing(tab)
-    press(tab, "Control+Shift+z", "End", "1", "ArrowUp")
-    answer(tab, "g", "@Di <i>")
-    answer(tab, "r", '+"Di", <i>')
-    names = [NAME, "Cy", '+"Di", <i>', NAME]
-    assert owners(tab) == names and asks_before_closing(tab)
-
-    with tab.expect_download() as download:
-        press(tab, "Control+s")
-    path = tmp_path / "far" / "Downloads" / download.value.suggested_filename
-    download.value.save_as(path)
-    assert not asks_before_closing(tab)
-    corrected = [replace(turn, speaker=name) for turn, name in zip(turns, names, strict=True)]
-    (read,) = read_turns(path)
-    assert list(read) == corrected and read.recording.path.samefile(found.recording.path)
-    replace(found, turns=corrected).save(tmp_path / "ours.csv")
-    ours = (tmp_path / "ours.csv").read_text("utf-8")
-    assert path.read_text("utf-8").replace(f"{tmp_path.resolve().as_posix()}/", "") == ours
+def test_it_only_listens_and_says_how_to_correct(tab, show, tmp_path):
+    show()
+    press(tab, "ArrowDown", "1", "g", "r", "Control+z")
+    assert owners(tab) == [NAME, "Bo", "Cy", "Bo"] and not tab.locator("b, dialog").count()
+    assert "spkframe review" in tab.inner_text("footer")
+    assert tmp_path.name not in (tmp_path / "page.html").read_text("utf-8")
 
 
-def test_a_double_click_plays_and_the_transcript_is_beside_its_turns(tab, show):
-    lines = [(0.5, 1.2, "<b>One", NAME), (1.0, 1.2, "two", "Bo"), (2.8, 2.85, "three", None)]
-    lines = [SimpleNamespace(start=a, end=b, text=text, speaker=who) for a, b, text, who in lines]
-    show(transcript=SimpleNamespace(lines=lines))
-    assert tab.locator(".words").all_text_contents() == ["<b>One", "two", "three", ""]
-    bar = tab.get_by_title("Cy, 0:02.50 to 0:02.75")
-    bar.dblclick()
-    tab.wait_for_function("() => document.querySelector('audio').currentTime > 2.7")
-    assert tab.get_by_role("option", selected=True).get_attribute("id") == "turn-3"
+def test_a_sentence_or_a_hit_plays_its_own_words(tab, show, put):
+    words = [(" <b>One.", 0.5, 0.9), (" Café", 1.3, 1.6), (" two.", 1.6, 2.0), (" Four", 3.1, 3.9)]
+    segment = {
+        "start": 0.5,
+        "end": 3.9,
+        "text": "".join(word for word, _, _ in words),
+        "words": [{"word": word, "start": start, "end": end} for word, start, end in words],
+    }
+    transcript = read_transcript(put("talk.json", json.dumps({"segments": [segment]})))
+    show(transcript=transcript.with_speakers(Diarization(AudioFile("gone.wav"), TURNS)))
+    assert tab.locator(".words").all_text_contents() == [" <b>One.", " Café two.", " Four"]
+    assert owners(tab) == [NAME, "Bo", "Bo"]
+    press(tab, "/")
+    tab.keyboard.insert_text("CAFE, two")
+    press(tab, "Enter")
+    tab.locator(".hit").click()
+    tab.wait_for_function("() => document.querySelector('audio').currentTime > 1.9")
+    assert (chosen_text(tab), tab.input_value("#from")) == ("Café two.", "0:01.30")
+    press(tab, "ArrowLeft", "Shift+ArrowRight")
+    assert chosen_text(tab) == "two. Four"
 
 
 def test_among_many_turns_the_list_and_timeline_follow_each_other(tab, show):
     show([Turn(n / 50, (n + 1) / 50, f"speaker {n % 5}") for n in range(1500)], tone(440, 30))
 
     def shown():
-        boxes = [tab.locator(each).bounding_box() for each in ("#list", "[aria-selected]")]
-        assert boxes[0]["y"] <= boxes[1]["y"] < boxes[0]["y"] + boxes[0]["height"]
-        assert 200 < tab.locator(".chosen").bounding_box()["x"] < tab.viewport_size["width"]
-        return tab.locator("#number").input_value()
+        row = tab.locator("[aria-selected]").first
+        inner, outer = row.bounding_box(), tab.locator("#list").bounding_box()
+        assert outer["y"] <= inner["y"] < outer["y"] + outer["height"]
+        assert 200 < tab.locator("#band").bounding_box()["x"] < tab.viewport_size["width"]
+        return int(row.get_attribute("id").removeprefix("row-"))
 
-    answer(tab, "t", "1200")
-    assert shown() == "1200"
-    width = tab.locator(".chosen").bounding_box()["width"]
+    press(tab, "End", "PageUp")
+    assert shown() == 1490
+    width = tab.locator("#band").bounding_box()["width"]
     press(tab, "-")
-    assert tab.locator(".chosen").bounding_box()["width"] == pytest.approx(width / 2, abs=0.1)
-    tab.evaluate("document.querySelector('audio').currentTime = 10.01")
-    tab.wait_for_selector("#turn-501[aria-selected]")
-    assert shown() == "501"
-    press(tab, "Space")
-    tab.wait_for_function("() => document.getElementById('number').value > 510")
+    assert tab.locator("#band").bounding_box()["width"] == pytest.approx(width / 2, abs=0.1)
+    press(tab, "t")
+    tab.keyboard.insert_text("10")
+    press(tab, "Enter")
+    assert shown() == 501
+    press(tab, "Home", "Space")
+    tab.wait_for_function("() => document.getElementById('from').value > '0:00.30'")
 
 
 def test_it_is_readable_when_narrow_dark_or_in_forced_colours(tab, show):
@@ -203,7 +139,7 @@ def test_it_is_readable_when_narrow_dark_or_in_forced_colours(tab, show):
     assert tab.evaluate("document.documentElement.scrollWidth") == 360
     for scheme, forced in [("light", "none"), ("dark", "none"), ("light", "active")]:
         tab.emulate_media(color_scheme=scheme, forced_colors=forced)
-        assert contrast(tab, "#lanes .name, #turn-1 .figure") >= 4.5
+        assert contrast(tab, "#lanes .name, #row-1 .figure") >= 4.5
         assert contrast(tab, ".bar") >= 3
 
 

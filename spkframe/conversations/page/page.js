@@ -164,7 +164,9 @@ function selectedWords() {
   return words.length ? [words[0].shown.unit, words.at(-1).shown.unit] : null;
 }
 
-list.onmousedown = (event) => event.shiftKey && event.preventDefault();
+list.onmousedown = (event) => {
+  if (event.shiftKey) event.preventDefault(); // It would also select text.
+};
 list.onclick = (event) => {
   const words = event.shiftKey ? null : selectedWords();
   const row = event.target.closest(".turn")?.row;
