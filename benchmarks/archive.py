@@ -157,9 +157,8 @@ def time_find(source: Path, truth: Diarization) -> None:
         start, used = time.perf_counter(), sum(os.times()[2:4])
         subprocess.run(command, check=True, capture_output=True)
         seconds, cpu = time.perf_counter() - start, sum(os.times()[2:4]) - used
-        print(
-            f"find by {kind} in {len(contents.recordings):,} recordings: {seconds:.2f} s, {cpu:.2f} s of CPU"
-        )
+        count = len(contents.recordings)
+        print(f"find by {kind} in {count:,} recordings: {seconds:.2f} s, {cpu:.2f} s of CPU")
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import os
 import stat
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from io import BufferedIOBase, BytesIO, FileIO, TextIOBase
@@ -114,8 +115,9 @@ class AudioFile(Encoded):
 
     def unchecked_digest(self) -> str:
         """`digest`, without first reading it as audio. That takes seconds for an hour of MP3."""
-        with self._named():
+        with suppress(AudioError, OSError):
             return self._hash()
+        return self.digest  # It raises the error with its cause.
 
     def _read_header(self) -> Header:
         try:

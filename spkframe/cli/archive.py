@@ -60,12 +60,10 @@ def index(
     archive = spkframe.Archive(path, recognizer=recognizer, trust=trust, jobs=jobs)
     if remove:
         _show_lookalikes(archive, remove)
-        archive.remove(*remove)
-    if remove_recording:
-        archive.remove_recording(*remove_recording)
     if removed:
         from spkframe.conversations.archive.removal import EARLIER_OUTPUTS
 
+        archive.remove(*remove or (), recordings=remove_recording or ())
         say(f"Removed {', '.join(removed)}, for good. {EARLIER_OUTPUTS}")
     if files or library:
         indexing = archive.add(
@@ -77,9 +75,9 @@ def index(
 
 def _show_lookalikes(archive: "spkframe.Archive", names: list[str]) -> None:
     """A removal cannot be undone, so on a terminal it waits for an answer if there are any."""
-    from spkframe.conversations.editing.edits import people_called
+    from spkframe.conversations.archive.removal import removable
 
-    removed = [people_called(archive.store.read(), name)[0] for name in names]
+    removed = removable(archive.store.read(), names)
     try:
         pairs = archive.duplicates()
     except SpkframeError as error:
@@ -103,7 +101,7 @@ def _say_indexed(
         say(change)
     if indexing.changes:
         say("`spkframe turns --undo` takes that back.")
-    elif is_only_naming:
+    elif is_only_naming and not indexing.errors:
         say("The library knows nobody who has only a number.")
     if skipped := set(indexing.known) - set(indexing.unchanged):
         say(f"Skipped {counted(len(skipped), 'recording')} that the archive already had.")

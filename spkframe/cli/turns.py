@@ -100,7 +100,7 @@ def turns(
         check_destination(destination, list(map(AudioFile, chosen.recordings)), overwrite=overwrite)
 
     for _ in range(undo):
-        say(f"Undone: {' '.join(chosen.undo())}")
+        say(f"Took back this edit: {' '.join(chosen.undo())}")
     if rename or assignments:
         changes = asking_to_merge(partial(chosen.edit, rename or (), assignments), merge)
         say("\n".join(changes) or "Nothing changed.")

@@ -36,6 +36,9 @@ class Sound:
     levels: Floats = field(default_factory=lambda: np.empty((0, 0, 0)))
     """[side, moment, band] amplitudes. The sides are the mix and, of two channels, the left."""
 
+    def lasts_about(self, seconds: float) -> bool:
+        return abs(seconds - self.seconds) <= 2 * MOST_SHIFT_FRAMES * FRAME / RATE
+
 
 class Listener:
     """Compares a file with known sounds. It decodes the file once, and only if it must."""
@@ -61,8 +64,7 @@ class Listener:
         """
         if self.file_digest == known.file_digest:
             return True
-        most_seconds = 2 * MOST_SHIFT_FRAMES * FRAME / RATE
-        if not known.levels.size or abs(self.audio.info.seconds - known.seconds) > most_seconds:
+        if not known.levels.size or not known.lasts_about(self.audio.info.seconds):
             return False
         sides = len(known.levels) if has_sides else 1
         step = _step(known.seconds)

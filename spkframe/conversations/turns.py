@@ -42,6 +42,7 @@ class Turns:
             self._keep([self._key_of(recording)])
 
     def __iter__(self) -> Iterator[Diarization]:
+        self._follow_archive()
         return map(self._as_written, self._keys)
 
     def __len__(self) -> int:
@@ -57,6 +58,7 @@ class Turns:
 
     def of(self, recording: PathLike) -> Diarization:
         """The recording with this path, or else with this name, with or without its suffix."""
+        self._follow_archive()
         return self._as_written(self._key_of(recording))
 
     def of_speaker(self, name: str) -> "Turns":
@@ -78,6 +80,7 @@ class Turns:
 
     def talking_times(self) -> list[TalkingTime]:
         """With each person's share of all the talk in these recordings, and their number."""
+        self._follow_archive()
         times = talking_times(self._contents.talk(key) for key in self._keys)
         return [time for time in times if self._speaker in (None, time.speaker)]
 
@@ -107,6 +110,8 @@ class Turns:
 
         Gives a sentence for each change. If any is refused, nothing changes.
         """
+        self._follow_archive()
+        renames = list(renames)
         given = [(self._key_of(file), start, end, name) for file, start, end, name in assignments]
         if self.archive is not None:
             for key in {key for key, *_ in given}:
@@ -115,6 +120,8 @@ class Turns:
             notes = edits.rename(contents, renames, merge=merge)
             for assignment in given:
                 notes += edits.assign(contents, *assignment)
+        if self._speaker is not None:
+            self._speaker = edits.checked_name(dict(renames).get(self._speaker, self._speaker))
         if given and self.archive is not None:
             self.archive.update_voices()
         return list(map(str, notes))
@@ -142,6 +149,7 @@ class Turns:
 
     def save_clips(self, folder: str | Path) -> list[Path]:
         """Cut out what each person says alone, as `folder/person/recording/start-end.wav`."""
+        self._follow_archive()
         return save_clips(list(map(self._by_person, self._keys)), Path(folder).expanduser())
 
     @contextmanager
@@ -155,13 +163,18 @@ class Turns:
                 yield contents
             self._read_again()
 
+    def _follow_archive(self) -> None:
+        """Someone may have been removed since it was read."""
+        if self.archive is not None:
+            self._read_again()
+
     def _read_again(self) -> None:
         self._contents = self._store.read()
-        files = self._contents.files()
-        self._keep([key for key in self._keys if key in files] if self._is_part else list(files))
+        keys = self._contents.places()
+        self._keep([key for key in self._keys if key in keys] if self._is_part else list(keys))
 
     def _keep(self, keys: list[str]) -> None:
-        self._is_part = self._is_part or len(keys) < len(self._contents.files())
+        self._is_part = self._is_part or len(keys) < len(self._contents.places())
         self._keys = keys
         if isinstance(self._contents, FileContents):
             self._contents = self._contents.only(keys)

@@ -42,6 +42,18 @@ def shared(first: Floats, second: Floats) -> Floats:
     return overlapped(np.concatenate([merged(first), merged(second)]))
 
 
+def with_pauses(intervals: Floats, others: Floats, most_seconds: float) -> Floats:
+    """With the time around them that is nearer to them than to the `others`, up to a limit."""
+    starts, ends = merged(intervals).T
+    others = without(others, intervals)
+    # Where the others before each interval end, and where those after it start.
+    before = np.r_[-np.inf, others[:, 1]][np.searchsorted(others[:, 1], starts, "right")]
+    after = np.r_[others[:, 0], np.inf][np.searchsorted(others[:, 0], ends)]
+    earliest = np.maximum((before + starts) / 2, starts - most_seconds)
+    latest = np.minimum((ends + after) / 2, ends + most_seconds)
+    return merged(np.column_stack([earliest.clip(0), latest]).round(3))
+
+
 def length(intervals: Floats) -> float:
     """In seconds, of intervals that do not overlap."""
     return float(np.diff(intervals).sum())

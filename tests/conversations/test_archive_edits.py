@@ -191,10 +191,70 @@ def test_a_removal_leaves_no_name_or_voice_in_the_history(named, cli):
 
     give(named, *A)
     give(named, (6.8, 13.2, "Robert"))
-    assert "stays withheld" in turns.assign("a", 7, 13, "Robert")[0]
+    assert "stays withheld" in turns.assign("a", 6.8, 13, "Robert")[0]
     assert rows(named, "a") == [A[0], (16, 19.5, "Ann")]
     assert not [name for name in (b"Bob", b"Robert") if name in named.path.read_bytes()]
     assert sum(map(len, Archive(named.path).store.read().voiceprints().values())) == 3
+
+
+def split_after_a_merge(archive):
+    Turns(archive.path).rename("Bob", "Cy", merge=True)
+    Turns(archive.path).assign("a", 7, 13, "Bob")
+    return "Bob"
+
+
+def named_anew_in_given_turns(archive):
+    archive.rename("Bob", "Bobby")
+    give(archive, (7, 13, "Source"))
+    with pytest.raises(SpkframeError, match="no turns left"):
+        archive.remove("Bobby")
+    return "Source"
+
+
+@pytest.mark.parametrize("edits", [split_after_a_merge, named_anew_in_given_turns])
+def test_a_removal_erases_the_names_that_the_voice_had_by_other_ways(named, edits):
+    named.remove(edits(named))
+    assert b"Bob" not in named.path.read_bytes() and cast(named)["b"] == ["Ann", "Cy"]
+
+
+def test_a_removed_name_stays_out_of_the_other_recordings_of_an_old_file(named):
+    named.rename("Cy", "Bob", merge=True)
+    Turns(named.path).save("old.csv")
+    Turns(named.path).assign("b", 7, 13, "Cy")
+    named.remove("Bob")
+    assert not named.add("old.csv").changes and b"Bob" not in named.path.read_bytes()
+
+
+def test_a_merge_is_undone_after_a_later_edit_was_erased(named):
+    named.rename("Cy", "Bob", merge=True)
+    Turns(named.path).assign("b", 0.5, 1, "Dee")
+    named.remove("Dee")
+    with pytest.raises(SpkframeError, match="cannot be undone"):
+        Turns(named.path).undo()
+    Turns(named.path).undo()
+    assert cast(named)["b"] == ["Ann", "Cy"]
+
+
+def test_undoing_gives_no_two_people_one_name(named, record):
+    named.rename("Cy", "Cyril")
+    library = Library(recipe={"systems": {"hum": SYSTEM}})
+    library.enroll("Cy", record("d", 3))
+    named.add(record("c", 3), library=library)
+    assert Turns(named.path).undo()[-1] == "The other 'Cy' is now 'person 1'."
+    assert (cast(named)["b"], cast(named)["c"]) == (["Ann", "Cy"], ["person 1"])
+
+
+def test_a_removal_is_all_or_nothing_and_reaches_turns_that_are_open(named, cli):
+    turns = Turns(named.path)
+    assert cli("index", "archive.h5", "--remove", "Bob", "--remove-recording", "none.wav")[0] == 1
+    assert rows(named, "a") == A
+    named.remove("Bob")
+    assert {path.parts[1] for path in turns.save_clips("clips")} == {"Ann", "Cy"}
+
+
+def test_a_given_turn_ends_with_the_recording(named):
+    give(named, (19, 900, "Dee"))
+    assert rows(named, "a")[-1] == (19, 20.1, "Dee")
 
 
 def test_a_removal_first_shows_other_labels_of_the_voice(named, cli, record, monkeypatch):

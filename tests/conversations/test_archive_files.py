@@ -1,6 +1,7 @@
 """An archive and its audio on the disk: changed, converted, interrupted and moved."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from spkframe import Archive, SpkframeError, Turns
 from spkframe.audio import AudioFile
 from spkframe.conversations.archive.indexing import Indexer
 from spkframe.conversations.archive.store import ArchiveStore
-from spkframe.conversations.sound import Listener
+from spkframe.conversations.sound import Listener, Sound
 
 TITLE_TAG = b"ID3\4\0\0\0\0\0\x0cTIT2\0\0\0\2\0\0\3x"
 
@@ -69,6 +70,29 @@ def test_changed_audio_is_refused_with_the_remedy(archive, record, cli, put):
     assert not Path("c").exists() and not Path("a.html").exists()
     archive.add("a.wav")
     assert cli("turns", "archive.h5", "--recording", "a.wav", "--clips", "c")[0] == 0
+    assert "before that was changed" in archive.add("old.csv").errors[0]
+
+
+def test_a_calls_mix_keeps_its_withheld_time(archive, talk, put):
+    sides = np.column_stack([talk((0, 6), (None, 6)), talk((None, 6), (1, 6))])
+    soundfile.write("a.wav", sides, 16_000)
+    archive.add(put("a.csv", "file,start,end,speaker,channel\na.wav,0,6,Ann,1\na.wav,6,12,Bob,2\n"))
+    archive.remove("Bob")
+    soundfile.write("mix.flac", sides.mean(axis=1), 16_000)
+    archive.add("mix.flac")
+    assert cast(archive)["mix"] == ["Ann"]
+
+
+def test_a_removal_from_an_older_archive_holds_after_tagging(archive, record):
+    soundfile.write("a.mp3", *soundfile.read(record("a", 0, 1)))
+    archive.add("a.mp3")
+    with archive.store.locked() as contents:
+        ((key, known),) = contents.recordings.items()
+        contents.recordings[key] = replace(known, sound=Sound(key, known.sound.seconds))
+        archive.store.write(contents)
+    archive.remove("person 2")
+    Path("a.mp3").write_bytes(TITLE_TAG + Path("a.mp3").read_bytes())
+    assert archive.add("a.mp3").known == ["a.mp3"]
 
 
 @pytest.fixture

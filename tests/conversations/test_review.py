@@ -267,10 +267,22 @@ def test_a_sentence_words_and_time_are_given_and_undone_by_any_focus(serve, visi
 
     tab = visit(serve())  # Undoing survives a restart.
     tab.click("#undo")
-    assert "Undone" in outcome(tab)
+    assert "Took back" in outcome(tab)
     press(tab, "Enter", "Control+z", "Control+z")
     tab.wait_for_selector("#undo:disabled")
-    assert "Undone" in outcome(tab) and exported() == before == tab.evaluate(WORDS_AND_SPEAKERS)
+    assert "Took back" in outcome(tab) and exported() == before == tab.evaluate(WORDS_AND_SPEAKERS)
+
+
+def test_quick_edits_are_all_saved_before_the_page_says_so(serve, visit, bridge):
+    tab = visit(serve())
+    press(tab, "r")
+    answer(tab, "Typo")
+    assert outcome(tab).startswith("Saved.")
+    press(tab, "Control+z", "ArrowDown", "ArrowDown", *["1", "ArrowDown"] * 3)
+    tab.click("nav >> text=People")
+    assert outcome(tab).startswith("Saved.")
+    assert {name for _, name in exported()[:31]} == {"Host"}
+    assert cast(bridge) == {"bridge": ["Host", "Guest"]}
 
 
 def test_an_edit_from_elsewhere_shows_and_is_never_overwritten(serve, visit, bridge):

@@ -107,7 +107,7 @@ class Archive:
                 self.store, contents, system, enrolled, count, strictness, replace, workers
             )
             try:
-                indexer.update_voices()
+                indexer.prepare(inputs)
                 for given in progress.track(iter(inputs), len(inputs), "Indexing"):
                     indexer.add(given)
                 keys = [] if inputs else list(contents.recordings)
@@ -185,18 +185,19 @@ class Archive:
         with self.store.editing() as contents:
             edits.rename(contents, [(old, new)], merge=merge)
 
-    def remove(self, *names: str) -> None:
-        """Erase these people's voices and names for good, and withhold what they said."""
+    def remove(self, *names: str, recordings: Iterable[PathLike] = ()) -> None:
+        """Erase these people's voices and names for good, and withhold what they said.
+
+        `recordings` go at the same time. If anything is unknown, nothing is removed.
+        """
         with self.store.locked() as contents:
-            labels = [edits.people_called(contents, name)[0] for name in names]
-            removal.remove_people(contents, labels)
+            keys = {self._key_of(file, contents) for file in recordings}
+            removal.remove(contents, removal.removable(contents, names), keys)
             self.store.write(contents)
 
     def remove_recording(self, *files: PathLike) -> None:
         """Take out all that came from each. Give its audio, the path that it had, or its id."""
-        with self.store.locked() as contents:
-            removal.remove_recordings(contents, {self._key_of(file, contents) for file in files})
-            self.store.write(contents)
+        self.remove(recordings=files)
 
     def update_voices(self) -> None:
         """Makes the voiceprints follow edited turns now, while the audio is at hand.

@@ -110,5 +110,18 @@ class ArchiveContents:
     def set_turns(self, key: str, turns: Sequence[Turn]) -> None:
         """The voiceprints that this outdates are made again when they are next needed."""
         ids = self.roster.ids_of(turn.speaker for turn in turns)
-        stored = [replace(turn, speaker=ids[turn.speaker]) for turn in turns]
-        self.recordings[key] = self.recordings[key].with_turns(stored)
+        recording = self.recordings[key]
+        # Time that stays with someone who was merged keeps their id, so the merge can be undone.
+        merged_away = {p for p in recording.turns.speakers if self.roster.today(p) != p}
+        theirs = [turn for turn in recording.turns if turn.speaker in merged_away]
+        stored = []
+        for turn in turns:
+            person, middle = ids[turn.speaker], (turn.start + turn.end) / 2
+            for earlier in theirs:
+                is_there = (
+                    earlier.start <= middle <= earlier.end and earlier.channel == turn.channel
+                )
+                if is_there and self.roster.today(earlier.speaker) == ids[turn.speaker]:
+                    person = earlier.speaker
+            stored.append(replace(turn, speaker=person))
+        self.recordings[key] = recording.with_turns(stored)

@@ -2,13 +2,15 @@
 
 import re
 import string
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from spkframe._utils.notes import Note
 from spkframe.conversations.archive.contents import ArchiveContents
+from spkframe.conversations.archive.inputs import Input
 from spkframe.conversations.archive.roster import NUMBERED
 from spkframe.conversations.timeline import talk_by_speaker
+from spkframe.data.arrays import Floats
 from spkframe.data.intervals import length, shared
 from spkframe.data.recording import Turn
 from spkframe.lists.labels import local_labels
@@ -28,39 +30,61 @@ class GivenLabels:
     notes: list[Note] = field(default_factory=list)
 
 
+def removed_labels(contents: ArchiveContents, inputs: Sequence[Input]) -> set[str]:
+    """The names in given turns that are nobody's, and mostly withheld in some recording."""
+    withheld = {r.path: r.withheld for r in contents.recordings.values() if len(r.withheld)}
+    names = set()
+    for given in inputs:
+        if given.turns and (times := withheld.get(given.audio.path.resolve())) is not None:
+            talk = talk_by_speaker(given.turns)
+            names |= {name for name in talk if _is_mostly_in(talk[name], times)}
+    roster = contents.roster
+    known = roster.ids_by_label().keys() | set(filter(roster.once_called, names))
+    return names - known - local_labels(names)
+
+
 def read_labels(
-    contents: ArchiveContents, key: str, given: Sequence[Turn], *, are_found: bool
+    contents: ArchiveContents,
+    key: str,
+    given: Sequence[Turn],
+    removed: Container[str],
+    *,
+    are_found: bool,
 ) -> GivenLabels:
     """The labels of people who were removed are left out. `are_found` turns are our diarizer's."""
     recording, roster = contents.recordings[key], contents.roster
     talk, talk_now = talk_by_speaker(given), talk_by_speaker(contents.turns(key))
-    in_use = roster.ids_by_label()
     diarizers = set(talk) if are_found else _diarizers_labels(talk.keys(), talk_now.keys())
     labels = GivenLabels()
     for label, times in talk.items():
-        together = {name: length(shared(times, talk_now[name])) for name in talk_now}
-        mostly = [name for name in together if together[name] > length(times) / 2]
-        mutually = [name for name in mostly if together[name] > length(talk_now[name]) / 2]
+        holders = [name for name in talk_now if _is_mostly_in(times, talk_now[name])]
+        same_time = [name for name in holders if _is_mostly_in(talk_now[name], times)]
         earlier = roster.once_called(label)
-        # It was saved before a renaming, even if someone else has that name now.
-        renamed = [name for name in earlier if name in mutually and len(talk) > 1]
-        is_withheld = length(shared(times, recording.withheld)) > length(times) / 2
+        # Turns that were saved before a renaming still cover their person's time, even if someone
+        # else has that name now. A single row is a correction, which has today's names.
+        renamed = [name for name in earlier if name in same_time and len(given) > 1]
 
-        if is_withheld and not mostly:
-            wording = "{file}: the turns of '{label}' are in withheld time, and stay out."
+        if label in removed or (_is_mostly_in(times, recording.withheld) and not holders):
+            wording = "{file}: '{label}' is someone who was removed, so those turns stay out."
             labels.notes.append(Note("withheld", wording, file=recording.file, label=label))
-        elif label in diarizers and label not in mostly and not renamed:
-            labels.unnamed.append(label)
-            if mutually and mutually[0] not in labels.by_time.values():
-                labels.by_time[label] = max(mutually, key=together.__getitem__)
-        elif renamed and label not in mutually:
+        elif label in holders:
+            labels.named[label] = label
+        elif renamed:
             labels.named[label] = renamed[0]
-        elif label in in_use or not earlier:
+        elif label in diarizers:
+            labels.unnamed.append(label)
+            if same_time:
+                labels.by_time[label] = same_time[0]
+        elif label in roster.ids_by_label() or not earlier:
             labels.named[label] = label
         else:
-            labels.named[label] = max(earlier, key=lambda name: together.get(name, 0.0))
+            labels.named[label] = max(earlier, key=lambda name: (name in holders, name in talk_now))
     labels.notes += _renaming_notes(labels.named)
     return labels
+
+
+def _is_mostly_in(times: Floats, others: Floats) -> bool:
+    return length(shared(times, others)) > length(times) / 2
 
 
 def _diarizers_labels(labels: Collection[str], cast: Collection[str]) -> set[str]:
@@ -79,8 +103,8 @@ def _diarizers_labels(labels: Collection[str], cast: Collection[str]) -> set[str
 
 def _renaming_notes(named: Mapping[str, str]) -> list[Note]:
     wording = (
-        "'{label}' was taken to be '{name}', who had that label earlier. If they are two people, "
-        "use `spkframe turns` with --undo or --assign."
+        "'{label}' was taken to be '{name}', who had that label earlier. If you meant someone "
+        "else, give them the time with `spkframe turns --assign`."
     )
     return [
         Note("earlier_label", wording, label=label, name=name)

@@ -2,13 +2,13 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from spkframe._utils.notes import Note
 from spkframe.conversations.archive.contents import ArchiveContents, Edit
 from spkframe.conversations.archive.recording import PackedTurns
-from spkframe.conversations.archive.roster import without_labels
+from spkframe.conversations.archive.roster import Roster, without_labels
 from spkframe.conversations.editing.edits import turn_notes
 from spkframe.conversations.editing.overlay import in_order
 from spkframe.voices.renaming import renaming_notes
@@ -42,19 +42,27 @@ def undo(contents: ArchiveContents) -> list[Note]:
     """Takes back the last edit, and gives what it had changed. Of a removal, nothing is known."""
     edited, edit = contents.copy(), contents.history[-1]
     _set_history(contents, contents.history[:-1])
-    # A library may have given an earlier label to someone who was added since.
-    in_use = {
-        label for label, holder in edited.roster.ids_by_label().items() if holder not in edit.people
-    }
-    for person_id, person in edit.people.items():
-        if person.label not in in_use:
-            contents.roster.people[person_id] = person
+    contents.roster.people.update(edit.people)
     for key, (taken_out, put_in) in edit.turns.items():
         recording = contents.recordings[key]
         turns = Counter(recording.turns) - Counter(put_in) + Counter(taken_out)
         contents.recordings[key] = recording.with_turns(in_order(turns.elements()))
-    notes = _changes(contents, edited, edit)
+    displaced = _free_labels(contents.roster, edit)
+    notes = _changes(contents, edited, edit) + displaced
     forget_unused_people(contents)
+    return notes
+
+
+def _free_labels(roster: Roster, edit: Edit) -> list[Note]:
+    """A library may have given someone who was added later a label that has now been restored."""
+    restored = {person.label for person in edit.people.values() if not person.merged_into}
+    notes = []
+    for person_id, person in roster.people.items():
+        if person_id not in edit.people and not person.merged_into and person.label in restored:
+            number = roster.new_label(restored)
+            roster.people[person_id] = replace(person, label=number)
+            wording = "The other '{label}' is now '{number}'."
+            notes.append(Note("displaced", wording, label=person.label, number=number))
     return notes
 
 
@@ -71,44 +79,53 @@ def _changes(before: ArchiveContents, after: ArchiveContents, edit: Edit) -> lis
 
 
 def record_removal(
-    contents: ArchiveContents,
-    ids: Collection[str],
-    labels: Collection[str],
-    recordings: Collection[str],
+    contents: ArchiveContents, ids: Collection[str], recordings: Collection[str]
 ) -> None:
-    """Takes these people, labels and recordings out of every earlier edit.
+    """Erases these people from the roster and from every earlier edit, and these recordings too.
 
-    A recording's edits build on each other, so they all go if any has one of the people.
+    A recording's edits build on each other, so those before one with such a person also go. So does
+    anyone who can then get no turn back, as that is often an earlier name of the same person.
     """
     affected = set(recordings)
-    for edit in contents.history:
+    edits: list[Edit] = []
+    for edit in reversed(contents.history):
         for key, (taken_out, put_in) in edit.turns.items():
             if not set(ids).isdisjoint([*taken_out.speakers, *put_in.speakers]):
                 affected.add(key)
+        turns = {key: change for key, change in edit.turns.items() if key not in affected}
+        edits.insert(0, Edit(edit.people, turns))
+
+    roster = contents.roster
+    erased = roster.people.keys() - roster.with_merged(_with_turns(contents, edits))
+    labels = roster.erase(erased)
     history = []
-    for edit in contents.history:
+    for edit in edits:
         people = {
             person_id: without_labels(person, labels)
             for person_id, person in edit.people.items()
-            if person_id not in ids and person.label not in labels
+            if person_id not in erased and person.label not in labels
         }
-        turns = {key: change for key, change in edit.turns.items() if key not in affected}
-        if people or turns:
-            history.append(Edit(people, turns))
+        if people or edit.turns:
+            history.append(Edit(people, edit.turns))
     _set_history(contents, (*history, Edit(is_removal=True)))
-    forget_unused_people(contents)
 
 
 def forget_unused_people(contents: ArchiveContents) -> None:
-    """Those who have no turns, and would get none back by undoing."""
-    used = {person for recording in contents.recordings.values() for person in recording.people}
-    for edit in contents.history:
-        used.update(edit.people)
-        for taken_out, put_in in edit.turns.values():
-            used.update(taken_out.speakers, put_in.speakers)
+    """Those who have no turns, and whom no edit would give any or another label."""
+    used = _with_turns(contents, contents.history)
+    used.update(person_id for edit in contents.history for person_id in edit.people)
     roster = contents.roster
     kept = roster.with_merged(used)
     roster.people = {key: person for key, person in roster.people.items() if key in kept}
+
+
+def _with_turns(contents: ArchiveContents, edits: Iterable[Edit]) -> set[str]:
+    """The ids of those who have turns now, or in these edits."""
+    ids = {person for recording in contents.recordings.values() for person in recording.people}
+    for edit in edits:
+        for taken_out, put_in in edit.turns.values():
+            ids.update(taken_out.speakers, put_in.speakers)
+    return ids
 
 
 def _set_history(contents: ArchiveContents, history: tuple[Edit, ...]) -> None:

@@ -1,9 +1,11 @@
 """Which of an archive's recordings a file is, after it has been moved, tagged or converted."""
 
-from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from spkframe._utils.errors import AudioError
 from spkframe._utils.notes import Note
@@ -11,6 +13,11 @@ from spkframe.audio import AudioFile
 from spkframe.conversations.archive.contents import ArchiveContents
 from spkframe.conversations.archive.recording import IndexedRecording
 from spkframe.conversations.sound import Listener
+from spkframe.conversations.timeline import CHANGED
+from spkframe.data.arrays import Floats
+from spkframe.data.intervals import merged
+from spkframe.data.recording import Turn
+from spkframe.data.turns import to_the_ms
 from spkframe.data.voiceprint import ID_LENGTH
 
 
@@ -22,18 +29,12 @@ class Identifier:
         self._keys_by_path: dict[Path, str | None] = {}
         """What each file that was given is now. None if it is none of the recordings."""
         self._by_digest: dict[str, str] = {}
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
-        self._guarded = list(contents.removed)
-        """What was removed must not come back, so these are known under any name and format."""
         for recording in (*contents.removed.values(), *contents.recordings.values()):
             self.learn(recording)
 
     def learn(self, recording: IndexedRecording) -> None:
         for digest in (recording.key, recording.sound.file_digest, recording.sound.samples_digest):
             self._by_digest[digest] = recording.key
-        self._by_stem[recording.path.stem].append(recording.key)
-        if len(recording.withheld):
-            self._guarded.append(recording.key)
         if recording.path in self._keys_by_path:
             self._keys_by_path[recording.path] = self._keys_by_path[recording.path] or recording.key
 
@@ -42,19 +43,45 @@ class Identifier:
         key = self._by_digest.get(listener.file_digest)
         key = key or self._by_digest.get(listener.sound.samples_digest)
         place = listener.audio.path.resolve()
-        for candidate in () if key else (*self._by_stem[place.stem], *self._guarded):
-            known = self._contents.recordings.get(candidate) or self._contents.removed[candidate]
-            if listener.hears(known.sound, has_sides=known.turns.has_sides):
-                key = candidate
-                break
+        if key is None:
+            heard = (
+                known.key
+                for known in self._candidates(listener.audio)
+                if listener.hears(known.sound, has_sides=known.turns.has_sides)
+            )
+            key = next(heard, None)
         self._keys_by_path[place] = key
         return key
 
-    def has_other_audio_at(self, audio: AudioFile) -> bool:
-        """Whether the archive has a recording under this path that the file no longer is."""
+    def _candidates(self, audio: AudioFile) -> Iterator[IndexedRecording]:
+        """Those that it may be a conversion of, or that a removal must hold for under any name."""
+        yield from self._contents.removed.values()
+        stem, seconds = audio.path.resolve().stem, audio.info.seconds
+        for known in self._contents.recordings.values():
+            if known.sound.lasts_about(seconds) and (
+                known.path.stem == stem or len(known.withheld) or not known.path.exists()
+            ):
+                yield known
+
+    def withheld_in(self, listener: Listener) -> Floats:
+        """[interval, 2] for a recording that is added. It may be a call's mix, or one that was
+        removed and is now given by name.
+        """
+        known = (*self._contents.removed.values(), *self._contents.recordings.values())
+        times = [r.withheld for r in known if len(r.withheld) and listener.hears(r.sound)]
+        return merged(np.concatenate([np.empty((0, 2)), *times]))
+
+    def check_turns_fit(self, audio: AudioFile, turns: Sequence[Turn], key: str | None) -> None:
+        """Refuses turns that are of the audio which this path had earlier."""
         place = audio.path.resolve()
-        namesakes = filter(None, map(self._contents.recordings.get, self._by_stem[place.stem]))
-        return any(recording.path == place for recording in namesakes)
+        times = {to_the_ms(turn.start, turn.end) for turn in turns}
+        for other in self._contents.recordings.values():
+            if key is None and other.path == place:
+                raise AudioError(CHANGED)
+            if other.key != key and other.path.name.startswith(f"{place.stem} (earlier "):
+                same = times & {to_the_ms(turn.start, turn.end) for turn in other.turns}
+                if len(same) > len(times) / 2:
+                    raise AudioError("these turns are of its audio before that was changed.")
 
     def follow(self, key: str, listener: Listener) -> None:
         """Makes this file the recording's, unless it is a copy of one that is still there."""

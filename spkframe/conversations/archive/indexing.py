@@ -11,7 +11,7 @@ from spkframe._utils.notes import Note
 from spkframe.audio import AudioFile
 from spkframe.conversations.archive import history, voices
 from spkframe.conversations.archive.contents import ArchiveContents
-from spkframe.conversations.archive.given_labels import GivenLabels, read_labels
+from spkframe.conversations.archive.given_labels import GivenLabels, read_labels, removed_labels
 from spkframe.conversations.archive.identity import Identifier
 from spkframe.conversations.archive.inputs import Input
 from spkframe.conversations.archive.labelling import Labeller
@@ -22,7 +22,6 @@ from spkframe.conversations.archive.store import ArchiveStore
 from spkframe.conversations.editing import edits
 from spkframe.conversations.editing.overlay import overlaid, replaced
 from spkframe.conversations.sound import Listener
-from spkframe.conversations.timeline import CHANGED
 from spkframe.data.decision import Decision, Strictness
 from spkframe.data.recording import Turn
 from spkframe.data.turns import without_own_overlaps
@@ -75,10 +74,13 @@ class Indexer:
         self._linker = Linker(People(self.system), self.strictness)
         library_names = set(self.library.names) if self.library else set()
         self._labeller = Labeller(self.contents, library_names, self._notes)
+        self._removed_labels: set[str] = set()
         self._can_append = False
         """Whether the file has all changes so far, so that a recording can go to its journal."""
 
-    def update_voices(self) -> None:
+    def prepare(self, inputs: Sequence[Input]) -> None:
+        """Call it before `add`. Voices are linked to people as their turns are now."""
+        self._removed_labels = removed_labels(self.contents, inputs)
         self._notes += voices.update_all(self.contents, self.system, self.workers)
 
     def add(self, given: Input) -> None:
@@ -86,7 +88,8 @@ class Indexer:
         try:
             self._add(given)
         except AudioError as error:
-            self._result.errors.append(f"{given.audio}: {error.cause}")
+            cause = error.cause.removeprefix(f"{given.audio}: ")
+            self._result.errors.append(f"{given.audio}: {cause}")
 
     def name_from_library(self, key: str) -> None:
         """Gives the library's names to a recording's people who have only a number."""
@@ -115,12 +118,12 @@ class Indexer:
         audio, result = given.audio, self._result
         listener = Listener(audio)
         key = self._identifier.key_of(listener)
+        if given.turns is not None:
+            self._identifier.check_turns_fit(audio, given.turns, key)
         if key in self.contents.removed and not given.is_named:
             wording = "{file} was removed, and stays out. To have it back, give that file by name."
             self._note("removed", wording, file=audio)
         elif key is None or key in self.contents.removed:
-            if given.turns is not None and self._identifier.has_other_audio_at(audio):
-                raise AudioError(CHANGED)
             self._add_new(given, listener, key or listener.file_digest)
             result.added.append(str(audio))
         else:
@@ -136,10 +139,13 @@ class Indexer:
 
     def _add_new(self, given: Input, listener: Listener, key: str) -> None:
         turns = self._diarized(given.audio) if given.turns is None else given.checked_turns()
-        recording = IndexedRecording(key, given.audio.path.resolve(), listener.sound)
-        if key in self.contents.removed:
-            recording = replace(recording, withheld=self.contents.removed[key].withheld)
-        self.contents.recordings[key] = replace(recording, library=self._library_digest)
+        self.contents.recordings[key] = IndexedRecording(
+            key,
+            given.audio.path.resolve(),
+            listener.sound,
+            withheld=self._identifier.withheld_in(listener),
+            library=self._library_digest,
+        )
         try:
             self._give_turns(key, turns, are_found=given.turns is None)
         except BaseException:  # A recording without its turns would count as done.
@@ -179,7 +185,7 @@ class Indexer:
 
     def _give_turns(self, key: str, given: Sequence[Turn], *, are_found: bool) -> list[Note]:
         """Tells who each label is, stores the turns, and embeds the voices that they change."""
-        labels = read_labels(self.contents, key, given, are_found=are_found)
+        labels = read_labels(self.contents, key, given, self._removed_labels, are_found=are_found)
         self._notes += labels.notes
         recording = self.contents.recordings[key]
         heard = voices_of_turns(given, recording.withheld)
@@ -283,10 +289,11 @@ class Indexer:
         casts = map(self.contents.cast, self.contents.recordings)
         if pair in self.contents.roster.distinct_pairs() or any(pair <= cast for cast in casts):
             return
+        verb = "merged into" if name in self.contents.names() else "now"
         self.contents.rename({label: name})
         self._can_append = False
         if label in self._labeller.seen:
-            self._result.changes.append(f"The library knows '{label}', who is now '{name}'.")
+            self._result.changes.append(f"The library knows '{label}', who is {verb} '{name}'.")
 
     def _note(self, kind: str, wording: str, **fields: object) -> None:
         self._notes.append(Note(kind, wording, **fields))

@@ -18,7 +18,7 @@ Source: TypeAlias = PathLike | Diarization
 
 TURN_FILES = (".rttm", ".csv", ".tsv", ".json")
 OVERSHOOT_SECONDS = 1.0
-"""How far a given turn may start after the end of its audio, as other decoders differ."""
+"""How far a given turn may reach past the end of its audio, as other decoders differ."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,14 @@ class Input:
                 )
             if not turn.speaker.strip():
                 raise AudioError(f"the turn at {turn.start:.1f} s has no speaker. Give it one.")
-        lasting = (turn for turn in turns if turn.end > turn.start)
-        return [replace(turn, speaker=composed(turn.speaker).strip()) for turn in lasting]
+        checked = []
+        for turn in turns:
+            end = (
+                turn.end if turn.end <= info.seconds + OVERSHOOT_SECONDS else round(info.seconds, 3)
+            )
+            if end > turn.start:
+                checked.append(replace(turn, end=end, speaker=composed(turn.speaker).strip()))
+        return checked
 
 
 def inputs_of(files: Iterable[Source | Iterable[Source]]) -> list[Input]:

@@ -1,40 +1,69 @@
 """Taking people or recordings out of an archive for good."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from spkframe._utils.errors import AudioError, SpkframeError
+from spkframe.audio import AudioFile
 from spkframe.conversations.archive import history
 from spkframe.conversations.archive.contents import ArchiveContents
 from spkframe.conversations.archive.recording import IndexedRecording, PackedTurns
-from spkframe.data.intervals import merged
+from spkframe.conversations.editing.edits import people_called
+from spkframe.conversations.sound import Listener
+from spkframe.conversations.transcripts.speech import REACH_SECONDS
+from spkframe.data.intervals import merged, with_pauses
 from spkframe.data.turns import times_of
 
 EARLIER_OUTPUTS = "Pages, clips, exports and libraries that were made earlier are not touched."
 
 
-def remove_people(contents: ArchiveContents, labels: Collection[str]) -> None:
-    """Only the times at which they spoke are kept, to be withheld."""
+def removable(contents: ArchiveContents, names: Iterable[str]) -> list[str]:
+    """Today's labels of these people. Removing someone without turns would withhold nothing."""
+    labels = [people_called(contents, name)[0] for name in names]
+    for label in set(labels) - contents.names():
+        raise SpkframeError(f"'{label}' has no turns left. Remove whoever has them now.")
+    return labels
+
+
+def remove(contents: ArchiveContents, labels: Collection[str], keys: Collection[str] = ()) -> None:
+    """Of people, only the times at which they spoke are kept, to be withheld. Of recordings, only
+    that and their sound are, so that they stay out. Whoever speaks in no other goes with them.
+    """
     ids_by_label = contents.roster.ids_by_label()
     ids = contents.roster.with_merged([ids_by_label[label] for label in labels])
-    spoken_in = []
     for key, recording in contents.recordings.items():
         if not ids.isdisjoint(recording.people):
-            spoken_in.append(key)
-            contents.recordings[key] = _without_people(recording, ids)
-        elif recording.outdated:
-            contents.recordings[key] = _without_people(recording, ())
-    history.record_removal(contents, ids, contents.roster.erase(ids), spoken_in)
+            contents.recordings[key] = _without_people(_with_sound(recording), ids)
+    for key in keys:
+        recording = _with_sound(contents.recordings.pop(key))
+        contents.removed[key] = IndexedRecording(
+            key, Path(), recording.sound, withheld=recording.withheld
+        )
+    history.record_removal(contents, ids, keys)
+
+
+def _with_sound(recording: IndexedRecording) -> IndexedRecording:
+    """An older archive has only its file's digest, so a new tag would bring everything back."""
+    listener = Listener(AudioFile(recording.path))
+    with suppress(AudioError):
+        if not recording.sound.samples_digest and listener.hears(recording.sound):
+            return replace(recording, sound=listener.sound)
+    return recording
 
 
 def _without_people(recording: IndexedRecording, ids: Collection[str]) -> IndexedRecording:
     """An outdated voiceprint goes too, since it may hold time that has become theirs."""
+    rest = [turn for turn in recording.turns if turn.speaker not in ids]
     theirs = times_of(turn for turn in recording.turns if turn.speaker in ids)
+    # A turn misses some soft speech at its edges, and a word in a pause goes to the nearest turn.
+    theirs = with_pauses(theirs, times_of(rest), REACH_SECONDS).clip(max=recording.sound.seconds)
     return replace(
         recording,
-        turns=PackedTurns.of(turn for turn in recording.turns if turn.speaker not in ids),
+        turns=PackedTurns.of(rest),
         voices={
             person: voiceprint
             for person, voiceprint in recording.voices.items()
@@ -43,18 +72,3 @@ def _without_people(recording: IndexedRecording, ids: Collection[str]) -> Indexe
         outdated=recording.outdated - set(ids),
         withheld=merged(np.concatenate([recording.withheld, theirs])),
     )
-
-
-def remove_recordings(contents: ArchiveContents, keys: Collection[str]) -> None:
-    """Those who speak in no other go with them. Their sound is kept, so that they stay out."""
-    roster = contents.roster
-    speakers = set()
-    for key in keys:
-        recording = contents.recordings.pop(key)
-        speakers.update(recording.people)
-        contents.removed[key] = IndexedRecording(
-            key, Path(), recording.sound, withheld=recording.withheld
-        )
-    left = [person for recording in contents.recordings.values() for person in recording.people]
-    ids = roster.with_merged(speakers) - roster.with_merged(left)
-    history.record_removal(contents, ids, roster.erase(ids), keys)

@@ -47,11 +47,17 @@ class Roster:
         return {person.label: person_id for person_id, person in unmerged.items()}
 
     def once_called(self, label: str) -> list[str]:
-        """Today's labels of the others who had this one earlier."""
+        """Today's labels of the others who had this one earlier.
+
+        Someone who was merged away counts only while the label is free. If it was given again, that
+        was to take the merge back.
+        """
+        is_free = label not in self.ids_by_label()
         labels = [
             self.label_of(person_id)
             for person_id, person in self.people.items()
-            if label == person.label or label in person.earlier_labels
+            if label in (person.label, *person.earlier_labels)
+            and (is_free or not person.merged_into)
         ]
         return [today for today in dict.fromkeys(labels) if today != label]
 
@@ -116,11 +122,12 @@ class Roster:
         for person_id in ids:
             person = self.people.pop(person_id)
             labels.update([person.label, *person.earlier_labels])
-        labels -= {person.label for person in self.people.values()}
+        labels -= self.ids_by_label().keys()
         self.people = {key: without_labels(self.people[key], labels) for key in self.people}
         return labels
 
 
 def without_labels(person: Person, labels: Container[str]) -> Person:
     earlier = tuple(label for label in person.earlier_labels if label not in labels)
-    return replace(person, earlier_labels=earlier)
+    label = "" if person.label in labels else person.label  # Only if they were merged away.
+    return replace(person, label=label, earlier_labels=earlier)

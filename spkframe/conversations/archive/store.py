@@ -93,7 +93,9 @@ class ArchiveStore:
         if is_removal:
             cause = "the last edit was a removal, which cannot be undone."
             if contents.history:
-                cause += " Undo again to take back the edit before it."
+                cause += (
+                    " Nor can the edits of whoever was removed. Undo again for the last other edit."
+                )
             raise SpkframeError(cause, self.file.path)
         return notes
 

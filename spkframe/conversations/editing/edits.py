@@ -81,16 +81,14 @@ class Outdated(SpkframeError):
 
 def rename(contents: Contents, pairs: Iterable[tuple[str, str]], *, merge: bool) -> list[Note]:
     """Pairs of an old name and a new one, all at once. Raises `WouldMerge` unless `merge`."""
-    renaming, merge_check = [], []
+    renaming = []
     names = set(contents.names())
     for old, new in pairs:
         first, *others = people_called(contents, old)
         renaming += [(person, checked_name(new)) for person in (first, *others)]
-        # A label that stands for several people is given to name them all.
-        merge_check.append((first, checked_name(new)))
+        # A label that stands for several people is given to name them all, so they count as one.
         names.difference_update(others)
-    checked_renaming(merge_check, sorted(names), merge=merge)
-    new_names = checked_renaming(renaming, (), merge=True)
+    new_names = checked_renaming(renaming, sorted(names), merge=merge)
     notes = renaming_notes(new_names, contents.names())
     contents.rename(new_names)
     return notes

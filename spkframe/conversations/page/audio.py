@@ -9,7 +9,7 @@ import soundfile
 from spkframe.conversations.timeline import Timeline
 from spkframe.conversations.transcripts.speech import REACH_SECONDS
 from spkframe.data.arrays import Floats
-from spkframe.data.intervals import merged, without
+from spkframe.data.intervals import merged, with_pauses, without
 from spkframe.data.recording import Recording
 from spkframe.data.turns import times_of
 from spkframe.engine.pipeline.diarization.sides import Passages, Side
@@ -20,21 +20,10 @@ OPUS_OPTIONS = {"b": "24000", "compression_level": "2"}
 
 
 def silenced(timeline: Timeline) -> Floats:
-    """[interval, 2] withheld time, and that of people who are left out.
-
-    A turn misses some soft speech at its edges. So the pauses beside that time are silenced too,
-    as far as a word in them would be withheld.
-    """
-    talk = merged(times_of(timeline))
-    hidden = merged(np.concatenate([timeline.withheld, without(times_of(timeline.left_out), talk)]))
-    heard = without(talk, hidden)
-    starts, ends = hidden.T
-    # Where the talk before each interval ends, and where the talk after it starts.
-    before = np.r_[-np.inf, heard[:, 1]][np.searchsorted(heard[:, 1], starts, "right")]
-    after = np.r_[heard[:, 0], np.inf][np.searchsorted(heard[:, 0], ends)]
-    earliest = np.maximum((before + starts) / 2, starts - REACH_SECONDS)
-    latest = np.minimum((ends + after) / 2, ends + REACH_SECONDS)
-    return merged(np.column_stack([earliest.clip(0), latest]))
+    """[interval, 2] withheld time, and that of people who are left out."""
+    talk = times_of(timeline)
+    others = with_pauses(without(times_of(timeline.left_out), talk), talk, REACH_SECONDS)
+    return merged(np.concatenate([timeline.withheld, others]))
 
 
 def audible(recording: Recording, silence: Floats) -> Iterator[Floats]:

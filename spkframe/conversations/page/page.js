@@ -112,11 +112,11 @@ function extendToRow(number) {
 }
 
 /** The list marks the words that are said during it, or else goes to the nearest row. */
-function chooseTime(start, end) {
+function chooseTime(start, end, { isTyped = false } = {}) {
   const middle = (unit) => (unit.start + unit.end) / 2;
   const within = units.filter((unit) => start <= middle(unit) && middle(unit) <= end);
   const near = Math.max(0, within.length ? units.indexOf(within[0]) : unitAt(start));
-  chosen = { start, end, anchor: near, head: near, isUnits: false };
+  chosen = { start, end, anchor: near, head: near, isUnits: false, isTyped };
   mark(within);
   if (units.length) scrollToRow(units[near].row);
 }
@@ -136,6 +136,7 @@ function mark(within) {
   }
   if (rows.length) list.setAttribute("aria-activedescendant", rows[currentRow()].shown.id);
   place("band", chosen.start, chosen.end);
+  if (chosen.isTyped) return;
   byId("from").value = clock(chosen.start, 2);
   byId("to").value = clock(chosen.end, 2);
 }
@@ -164,23 +165,29 @@ function selectedWords() {
   return words.length ? [words[0].shown.unit, words.at(-1).shown.unit] : null;
 }
 
-list.onmousedown = (event) => {
-  if (event.shiftKey) event.preventDefault(); // It would also select text.
-};
-list.onclick = (event) => {
-  const words = event.shiftKey ? null : selectedWords();
-  const row = event.target.closest(".turn")?.row;
-  // What was clicked stays under the pointer, for the second click of a double click.
-  if (words) chooseUnits(...words, { scrolls: false });
-  else if (row === undefined) return;
-  else if (event.shiftKey) extendToRow(row);
-  else chooseRow(row, { scrolls: false });
-  hearChosen();
+list.onmousedown = (down) => {
+  if (down.button) return;
+  if (down.shiftKey) down.preventDefault(); // It would also select text.
+  else if (down.detail === 1) getSelection().removeAllRanges();
+  list.focus({ preventScroll: true });
+  const row = down.target.closest(".turn")?.row;
+  // A drag may end outside the list.
+  document.onmouseup = () => {
+    document.onmouseup = null;
+    const words = down.shiftKey || down.target === list ? null : selectedWords();
+    // What was clicked stays under the pointer, for the second click of a double click.
+    if (words) chooseUnits(...words, { scrolls: false });
+    else if (row === undefined) return;
+    else if (down.shiftKey) extendToRow(row);
+    else chooseRow(row, { scrolls: false });
+    hearChosen();
+  };
 };
 
 /** A click on a bar chooses that turn, and a drag chooses a time. */
 byId("sheet").onpointerdown = (down) => {
   if (down.button || !down.target.closest(".lane, #axis")) return;
+  list.focus({ preventScroll: true });
   const from = timeAt(down);
   let isDrag = false;
   document.onpointermove = (move) => {
@@ -197,14 +204,17 @@ byId("sheet").onpointerdown = (down) => {
   };
 };
 
-byId("from").onchange = byId("to").onchange = ({ target }) => {
-  let [start, end] = [secondsOf(byId("from").value), secondsOf(byId("to").value)];
-  if (Number.isNaN(start + end)) return tell("Type a time such as 1:05.5, or seconds.", true);
-  [start, end] = [Math.min(start, view.seconds), Math.min(end, view.seconds)];
-  // Whichever was just typed counts, as the other may be typed next.
-  if (target === byId("from")) chooseTime(start, Math.max(start, end));
-  else chooseTime(Math.min(start, end), end);
-  if (!inView(chosen.start)) scrollToTime(chosen.start);
+/** A time that cannot be read chooses nothing, so that no key acts on the earlier choice. */
+byId("from").onchange = byId("to").onchange = () => {
+  const typed = [byId("from").value, byId("to").value];
+  const [start, end] = typed.map((text) => Math.min(secondsOf(text), view.seconds));
+  if (Number.isNaN(start + end)) {
+    chooseTime(chosen.start, chosen.start, { isTyped: true });
+    tell("Type a time such as 1:05.5, or seconds.", true);
+  } else {
+    chooseTime(start, Math.max(start, end), { isTyped: true });
+    if (!inView(start)) scrollToTime(start);
+  }
 };
 
 // Playing
@@ -220,8 +230,9 @@ function play(start, end) {
   stopAt = end;
   playedFor = chosen.start;
   audio.play().catch((error) => {
-    // A pause that comes before the sound has started aborts it, which is no fault.
-    if (error.name !== "AbortError") tell(`The sound cannot be played. ${view.audio_error ?? error.message}`, true);
+    // A pause before the sound has started is no fault, nor is a browser that waits for a click.
+    if (["AbortError", "NotAllowedError"].includes(error.name)) return;
+    tell(`The sound cannot be played. ${view.audio_error ?? error.message}`, true);
   });
 }
 

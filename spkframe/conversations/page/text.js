@@ -35,7 +35,7 @@ function counted(count, noun) {
 
 /** What a search compares: no case, accents or punctuation, as `folded` in search.py. */
 function folded(text) {
-  const plain = text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  const plain = text.normalize("NFKD").replace(/\p{M}/gu, "").toUpperCase().toLowerCase();
   return plain.replace(/[^\p{L}\p{N}]+/gu, " ").trim();
 }
 

@@ -39,13 +39,13 @@ class Change:
 def apply(reviewed: Reviewed, change: Change) -> str:
     """Gives what to tell the user, once the change is in the file."""
     if change.kind == "undo":
-        return f"Saved. Undone: {_sentences(reviewed.store.undo(change.version))}"
+        return f"Saved. Took back this edit: {_sentences(reviewed.store.undo(change.version))}"
     if change.kind == "remove":
         if reviewed.archive is None:
             raise SpkframeError("Only an archive can withhold what someone said.")
         store = reviewed.archive.store
         with store.locked_at(change.version) as archived:
-            removal.remove_people(archived, edits.people_called(archived, change.name))
+            removal.remove(archived, removal.removable(archived, [change.name]))
             store.write(archived)
         return f"Saved. Removed '{change.name}'. {removal.EARLIER_OUTPUTS}"
     with reviewed.store.editing(change.version) as contents:

@@ -43,37 +43,41 @@ const failing = (error) => tell(error.message, true);
 
 let edits = Promise.resolve();
 let unsavedCount = 0;
+/** The version that the next edit is for: the one that its user saw, or that their edits led to. */
+let editVersion;
 /** Counts the edits that were refused. Those that were waiting behind one are dropped. */
 let refusals = 0;
 
-/** Edits go one at a time. Each names the version that its user saw, or that their edits led to. */
-function edit(change) {
+/** Edits go one at a time. `change` may be a function, which is called when its turn comes. */
+function edit(change, version = state.version) {
   const refusalsBefore = refusals;
-  unsavedCount++;
+  if (!unsavedCount++) editVersion = version;
   tell("Saving…");
   edits = edits.then(async () => {
-    if (refusals === refusalsBefore) await send(change);
-    else tell(`${byId("status").textContent} The edit after it was not saved.`, true);
+    if (refusals === refusalsBefore) await send(typeof change === "function" ? change() : change);
     unsavedCount--;
   });
 }
 
 async function send(change) {
   try {
-    const saved = await (await request("edit", {}, { ...change, version: state.version })).json();
-    const isDrawn = await draw();
-    // An edit that waits was not meant for whatever another editor has done since.
-    if (state.version !== saved.version) refusals++;
-    if (isDrawn) tell(saved.message);
+    const saved = await (await request("edit", {}, { ...change, version: editVersion })).json();
+    editVersion = state.version = saved.version;
+    // A renaming or an undoing can change whom the number of a waiting edit means.
+    const isDrawn = (unsavedCount > 1 && change.kind === "give") || (await draw());
+    if (isDrawn && unsavedCount === 1) tell(saved.message);
   } catch (error) {
     if (error.question) {
+      tell("");
       const merges = await ask(error.question, { choices: { Merge: true } });
-      return merges ? send({ ...change, merge: true }) : tell("Nothing changed.");
+      tell(merges ? "Saving…" : "Nothing changed.");
+      return merges && send({ ...change, merge: true });
     }
+    if (!error.isUnanswered) await draw();
     refusals++;
-    if (error.isUnanswered) return tell(`This edit may not have been saved. ${NO_ANSWER}`, true);
-    await draw();
-    tell(`Not saved: ${error.message}`, true);
+    const verdict = error.isUnanswered ? "This edit may not have been saved." : change.kind === "undo" ? "Not undone:" : "Not saved:";
+    const dropped = unsavedCount > 1 ? ` The ${counted(unsavedCount - 1, "edit")} after it went unsaved too.` : "";
+    tell(`${verdict} ${error.message}${dropped}`, true);
   }
 }
 
@@ -81,10 +85,11 @@ async function send(change) {
 async function poll() {
   const isIdle = () => !unsavedCount && !dialog.open;
   try {
-    const now = isIdle() && (await read("state"));
+    const now = isIdle() && (await read("state", byId("recording").hidden ? {} : { recording: openKey }));
     if (byId("status").textContent === NO_ANSWER && now) tell("");
     if (now && isIdle() && now.stamp !== state.stamp) {
       const wasEdited = state.version !== undefined && now.version !== state.version;
+      state.stamp = now.stamp;
       if ((await draw()) && wasEdited) tell("This shows an edit that was made elsewhere.");
     }
   } catch (error) {
@@ -101,6 +106,7 @@ function ask(question, { choices = {}, name = null, details = [] }) {
   return new Promise((resolve) => {
     const answer = (value) => {
       dialog.close();
+      stopSample();
       document.activeElement.blur();
       resolve(value);
     };
@@ -126,19 +132,28 @@ async function rename(old) {
   if (name && name !== old) edit({ kind: "rename", old, new: name });
 }
 
-function give(name, { start, end, anchor, head, isUnits } = chosen) {
+/** `whom` gives the name, when the edit's turn comes. */
+function give(whom) {
+  const { start, end, anchor, head, isUnits } = chosen;
   const isWords = isUnits && view.has_transcript;
   if (!isWords && start >= end) return tell("First choose a row, some words or a time.", true);
-  const words = isWords ? [Math.min(anchor, head), Math.max(anchor, head)].map((n) => [units[n].start, units[n].end]) : null;
-  edit({ kind: "give", recording: openKey, start, end, words, name });
+  const edges = [Math.min(anchor, head), Math.max(anchor, head)];
+  const words = isWords ? edges.map((number) => [units[number].start, units[number].end]) : null;
+  const recording = openKey;
+  edit(() => ({ kind: "give", recording, start, end, words, name: whom() }));
+}
+
+function giveToLane(number) {
+  const [key, name] = [openKey, lanes[number - 1]];
+  if (name) give(() => (openKey === key && lanes[number - 1]) || name);
 }
 
 async function askToGive() {
   audio.pause();
-  const given = chosen;
   const choices = new Map(lanes.filter(Boolean).map((name) => [name, name]));
-  const name = await ask(`Give ${clock(given.start, 1)} to ${clock(given.end, 1)} to:`, { name: "", choices });
-  if (name) give(name, given);
+  const name = await ask(`Give ${clock(chosen.start, 1)} to ${clock(chosen.end, 1)} to:`, { name: "", choices });
+  // A digit means that speaker, as it does outside the dialog.
+  if (name) give(() => (/^[1-9]$/.test(name) && !lanes.includes(name) && lanes[name - 1]) || name);
 }
 
 async function remove(name) {
@@ -152,9 +167,7 @@ async function remove(name) {
     ...warnings.map((warning) => element("p", "", warning)),
   ];
   const question = `Erase the voice and the name of ${name}, and withhold all that they say? This cannot be undone.`;
-  if (!(await ask(question, { choices: { "Remove for good": true }, details }))) return;
-  state.version = version;
-  edit({ kind: "remove", name });
+  if (await ask(question, { choices: { "Remove for good": true }, details })) edit({ kind: "remove", name }, version);
 }
 
 async function exportFile() {
@@ -171,7 +184,7 @@ async function exportFile() {
   const href = URL.createObjectURL(await response.blob());
   Object.assign(document.createElement("a"), { href, download }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  tell(`Handed ${download} to the browser's downloads.`);
+  tell(`Handed ${download} to the browser's downloads. ${decodeURIComponent(response.headers.get("X-Left-Out"))}`.trim());
 }
 
 // People
@@ -241,9 +254,13 @@ async function drawDuplicates(people) {
     const figures = element("span", "figure", `${clock(seconds)} in ${counted(recordings, "recording")}`);
     return element("div", "side", playButton(name), element("span", "name", name), figures);
   };
+  // The second click of a double click would land on the next pair.
+  const once = (change) => (event) => {
+    if (event.detail < 2) edit(change);
+  };
   const drawn = pairs.map(({ first, second, llr, together }) => {
-    const merge = button("", () => edit({ kind: "rename", old: second, new: first, merge: true }), "Merge into ", element("bdi", "", first));
-    const dismiss = button("", () => edit({ kind: "dismiss", first, second }), "Two people");
+    const merge = button("", once({ kind: "rename", old: second, new: first, merge: true }), "Merge into ", element("bdi", "", first));
+    const dismiss = button("", once({ kind: "dismiss", first, second }), "Two people");
     const both = together ? `, but both speak in ${counted(together, "recording")}` : "";
     const evidence = element("span", "figure", `Likeness (LLR) +${llr.toFixed(1)}${both}`);
     return element("div", "pair", side(first), side(second), element("div", "tools", merge, dismiss, evidence));
@@ -312,6 +329,8 @@ async function draw() {
     show(shown, subject);
   } catch (error) {
     failing(error);
+    // What is on the page may have been removed.
+    if (!error.isUnanswered) showView(null);
     return false;
   }
   byId("undo").disabled = !state.can_undo;
@@ -321,6 +340,7 @@ async function draw() {
 }
 
 async function navigate() {
+  if (dialog.open) dialog.oncancel();
   stopSample();
   const [name, , start] = route();
   if (!unsavedCount) tell(LOADING);
@@ -343,7 +363,7 @@ page.keys["ctrl+z"] = (event) => event.shiftKey || event.repeat || undo();
 page.recordingKeys.g = askToGive;
 page.recordingKeys.r = () => rows[currentRow()]?.speaker && rename(rows[currentRow()].speaker);
 for (let number = 1; number <= 9; number++) {
-  page.recordingKeys[number] = () => lanes[number - 1] && give(lanes[number - 1]);
+  page.recordingKeys[number] = () => giveToLane(number);
 }
 byId("undo").onclick = undo;
 byId("give").onclick = askToGive;

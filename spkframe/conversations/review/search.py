@@ -11,7 +11,7 @@ from spkframe._utils.errors import SpkframeError
 from spkframe._utils.text import visible
 from spkframe.conversations.editing.edits import Contents
 from spkframe.conversations.page.view import Row, sentence_rows
-from spkframe.conversations.review.transcripts import Saved, transcript_in
+from spkframe.conversations.review.transcripts import Saved, named_transcript
 from spkframe.conversations.transcripts.transcript import text_in
 
 RECORDINGS_AT_ONCE = 10
@@ -35,7 +35,7 @@ def search(
             return {"hits": hits, "next": number}
         diarization = contents.diarization(key)
         try:
-            lines = transcript_in(file).with_speakers(diarization).lines
+            lines = named_transcript(file, diarization).lines
         except SpkframeError:  # Its recording's view says why it has no transcript.
             continue
         place = {"recording": key, "file": visible(diarization.recording)}

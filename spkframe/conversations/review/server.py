@@ -54,12 +54,14 @@ def review(
     By default, any free `port` is taken.
     """
     given = None if transcript is None else Path(transcript).expanduser()
-    server, address = listening(Reviewed(Path(path).expanduser(), given, trust, jobs), port)
+    reviewed = Reviewed(Path(path).expanduser(), given, trust, jobs)
+    server, address = listening(reviewed, port)
     with server:
         print(address, flush=True)
         if browser:  # Some browsers return only when they are closed.
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
         server.serve_forever()
+    reviewed.wait_for_work()
 
 
 def listening(reviewed: Reviewed, port: int) -> tuple[BaseWSGIServer, str]:
@@ -150,7 +152,7 @@ def _add_views(app: Flask, reviewed: Reviewed, root: str) -> None:
 
     @app.get(f"{root}state")
     def state() -> Json:
-        return reviewed.state(reviewed.store.read())
+        return reviewed.state(reviewed.store.read(), request.args.get("recording", ""))
 
     @app.get(f"{root}search")
     def search() -> Json:
@@ -191,6 +193,6 @@ def _add_files(app: Flask, reviewed: Reviewed, root: str) -> None:
             keys, source = [key], Path(str(reviewed.diarization(contents, key).recording))
         (stem,) = distinct_file_names([source.stem])
         kind, transcripts = request.args["kind"], reviewed.transcripts(contents)
-        name, content = export(contents, transcripts, kind, keys, stem)
-        headers = {"X-File-Name": quote(name)}
+        name, content, left_out = export(contents, transcripts, kind, keys, stem)
+        headers = {"X-File-Name": quote(name), "X-Left-Out": quote(visible(left_out))}
         return Response(content, mimetype="application/octet-stream", headers=headers)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from spkframe._utils.files import file_state
+from spkframe.conversations.diarization import Diarization
 from spkframe.conversations.transcripts.pairing import paired
 from spkframe.conversations.transcripts.transcript import Transcript, read_transcript
 
@@ -27,6 +28,12 @@ def transcript_files(given: Path | None, recordings: Mapping[str, Path]) -> dict
         return {}
     files = paired(given, recordings.values())
     return {key: Saved.of(files[path]) for key, path in recordings.items() if path in files}
+
+
+def named_transcript(file: Saved, diarization: Diarization) -> Transcript:
+    """If the audio has changed, so may the transcript's times, and withheld words would show."""
+    diarization.check_audio(may_be_missing=True)
+    return transcript_in(file).with_speakers(diarization)
 
 
 @lru_cache(maxsize=8)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.files import file_state
 from spkframe._utils.hashing import digest
 from spkframe._utils.text import visible
 from spkframe.conversations.archive.duplicates import Duplicate
@@ -35,14 +36,21 @@ class Reviewed:
         self._decoding = threading.Lock()
         self._audio_error = lru_cache(maxsize=8)(self._check_audio)
 
+    def wait_for_work(self) -> None:
+        """Python can crash if it ends while another thread decodes audio or runs a network."""
+        with self._comparing, self._decoding:
+            pass
+
     def transcripts(self, contents: Contents) -> dict[str, Saved]:
         return transcript_files(self._transcript, contents.files())
 
-    def state(self, contents: Contents) -> Json:
-        """The page draws itself again when the `stamp` changes."""
+    def state(self, contents: Contents, key: str = "") -> Json:
+        """The page draws itself again when the `stamp` changes. `key` is its open recording's."""
+        places = contents.places()
+        watched = filter(None, [self._transcript, places.get(key)])
         return {
             "version": contents.version,
-            "stamp": digest(contents.version, contents.places()),
+            "stamp": digest(contents.version, places, [file_state(Path(file)) for file in watched]),
             "can_undo": contents.can_undo,
             "is_archive": self.archive is not None,
             "has_transcripts": self._transcript is not None,
@@ -76,7 +84,7 @@ class Reviewed:
         except SpkframeError as error:
             notes.append(str(error))
         return view(diarization, lines) | {
-            "state": self.state(contents),
+            "state": self.state(contents, key),
             "file": visible(diarization.recording),
             "everyone": sorted(contents.names()),
             "note": visible(" ".join(notes)),

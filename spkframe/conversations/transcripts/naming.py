@@ -50,9 +50,16 @@ def shown_lines(lines: list[Line], timeline: Timeline) -> list[Line]:
     follows_gap = False
     for line, is_kept in zip(lines, is_shown, strict=True):
         if is_kept:
-            shown.append(replace(whisper.without_other_text(line), follows_gap=follows_gap))
+            shown.append(replace(_without_other_text(line), follows_gap=follows_gap))
         elif line.speaker == WITHHELD and timeline.only_speaker is None:
             start = shown.pop().start if shown and shown[-1].is_withheld else line.start
             shown.append(Line(start, max(start, line.end), WITHHELD_TEXT, is_withheld=True))
         follows_gap = not is_kept
     return shown
+
+
+def _without_other_text(line: Line) -> Line:
+    """A cue's comments and identifier may quote the lines that are taken out."""
+    if line.cue is None:
+        return whisper.without_other_text(line)
+    return replace(line, cue=replace(line.cue, identifier="", comments=""))

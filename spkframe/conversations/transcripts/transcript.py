@@ -58,8 +58,9 @@ class Transcript:
             )
         shown = shown_lines(lines, diarization)
         surroundings = self._surroundings
-        if shown is not lines and self._format == ".json":
-            surroundings = whisper.document_of_part(surroundings, lines, shown)
+        if shown is not lines:
+            is_json = self._format == ".json"
+            surroundings = whisper.document_of_part(surroundings, lines, shown) if is_json else ""
         return replace(self, lines=shown, _surroundings=surroundings)
 
     def as_dicts(self) -> list[dict[str, object]]:

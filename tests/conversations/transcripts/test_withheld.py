@@ -10,6 +10,8 @@ from library_support import write
 from spkframe import Diarization, read_transcript
 from spkframe.audio import AudioFile
 from spkframe.conversations.page.audio import RATE, audible, silenced
+from spkframe.data.intervals import with_pauses
+from spkframe.data.turns import times_of
 from spkframe.lists import Turn
 
 TURNS = [Turn(0, 2, "Ann"), Turn(6, 8, "Ann")]
@@ -62,11 +64,20 @@ def test_a_line_without_word_times_goes_if_it_reaches_into_withheld_time(put):
     ]
 
 
+def test_subtitles_lose_whatever_could_quote_them(put, saved):
+    cues = ["WEBVTT secret", "secret 1\n00:00.500 --> 00:01.500\nWhy?", "NOTE a secret"]
+    text = "\n\n".join([*cues, "00:03.000 --> 00:04.000\nSecret\n"])
+    turns = Diarization(AudioFile("gone.wav"), TURNS, withheld=WITHHELD)
+    written = saved(read_transcript(put("in.vtt", text)).with_speakers(turns), ".vtt")
+    assert "Why?" in written and "secret" not in written.lower()
+
+
 def test_the_sound_is_silent_up_to_the_middle_of_each_pause(tmp_path):
     audio = AudioFile(write(tmp_path / "a.wav", (np.full(20 * RATE, 0.5), RATE)))
-    turns = Diarization(audio, TURNS, withheld=np.array([[2.5, 5.0], [7.5, 9]]))
-    np.testing.assert_allclose(silenced(turns), [[2.25, 5.5], [7.5, 12]])
-    samples = np.concatenate(list(audible(audio, silenced(turns))))
+    withheld = with_pauses(np.array([[2.5, 5.0], [7.5, 9]]), times_of(TURNS), 3)
+    samples = np.concatenate(
+        list(audible(audio, silenced(Diarization(audio, TURNS, withheld=withheld))))
+    )
     edges = np.flatnonzero(np.diff(samples == 0)) + 1
     np.testing.assert_allclose(edges / RATE, [2.25, 5.5, 7.5, 12])
     only = Diarization(audio, [*TURNS, Turn(1, 5, "Bob")]).limited_to("Ann")
