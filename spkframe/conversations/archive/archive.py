@@ -104,15 +104,10 @@ class Archive:
             if enrolled is not None and _has_calibration_for(enrolled.system, system):
                 system = enrolled.system  # Its calibration suits the user's people better.
             indexer = Indexer(
-                self.store, contents, system, enrolled, count, strictness, replace, workers
+                self.store, contents, system, enrolled, count, strictness, inputs, replace, workers
             )
             try:
-                indexer.prepare(inputs)
-                for given in progress.track(iter(inputs), len(inputs), "Indexing"):
-                    indexer.add(given)
-                keys = [] if inputs else list(contents.recordings)
-                for key in progress.track(iter(keys), len(keys), "Naming"):
-                    indexer.name_from_library(key)
+                indexer.run(progress)
             finally:
                 with uninterrupted():
                     indexing = indexer.finish()

@@ -19,7 +19,7 @@ DISTINCT = "Noted that '{names[0]}' and '{names[1]}' are two people."
 def record(before: ArchiveContents, contents: ArchiveContents) -> bool:
     """Makes all that has changed since `before` one edit. Gives whether anything has.
 
-    New recordings and new people are no part of it.
+    New recordings and new people are no part of it. A second call replaces the first one's edit.
     """
     people = {
         person_id: person

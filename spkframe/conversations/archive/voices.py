@@ -26,10 +26,11 @@ def voiceprint_of(system: VoiceSystem, voice: Voice, clip: Clip | None, key: str
     return Voiceprint(features, {"seconds": voice.seconds}, digests=(key,))
 
 
-def update(contents: ArchiveContents, key: str, system: VoiceSystem, workers: Workers) -> None:
-    """Makes one recording's outdated voiceprints again. Its audio must have been checked."""
+def update(
+    contents: ArchiveContents, key: str, audio: AudioFile, system: VoiceSystem, workers: Workers
+) -> None:
+    """Makes one recording's outdated voiceprints again. Its `audio` must have been checked."""
     recording = contents.recordings[key]
-    audio = AudioFile(recording.path)
     voices = voices_of_turns(recording.turns, recording.withheld)
     people = [person for person in voices if person in recording.outdated]
 
@@ -50,5 +51,5 @@ def update_all(contents: ArchiveContents, system: VoiceSystem, workers: Workers)
             wording = "Some voices are still compared as they were before an edit. {error}"
             notes.append(Note("outdated_voices", wording, error=error))
         else:
-            update(contents, key, system, workers)
+            update(contents, key, AudioFile(contents.recordings[key].path), system, workers)
     return notes
