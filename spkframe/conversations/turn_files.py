@@ -15,6 +15,9 @@ from spkframe.data.recording import Recording, Turn
 from spkframe.lists.rttm import rttm_field, rttm_line
 
 CSV_HEADER = "file,start,end,speaker\n"
+LACKS_WITHHELD = (
+    "A file of turns does not say what is withheld. Make transcripts and pages from the archive."
+)
 SUBTITLE_MARKUP = str.maketrans("<>{}\\", "\uff1c\uff1e\uff5b\uff5d\uff3c")
 """SRT has no escapes, so characters that players read as markup become their full-width forms."""
 

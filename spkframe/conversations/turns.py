@@ -14,14 +14,9 @@ from spkframe.conversations.editing import edits
 from spkframe.conversations.editing.file_of_turns import FileContents
 from spkframe.conversations.opening import archive_or_file
 from spkframe.conversations.talking_times import TalkingTime, talking_times
+from spkframe.conversations.turn_files import LACKS_WITHHELD
 from spkframe.library.inputs import PathLike
 from spkframe.lists import composed
-
-WITHHELD_NOT_SAVED = Note(
-    "withheld",
-    "Note: a file of turns does not say what is withheld. Make transcripts and pages from the "
-    "archive itself.",
-)
 
 
 class Turns:
@@ -144,7 +139,7 @@ class Turns:
         diarizations = list(self)
         written = save(diarizations, path, overwrite=overwrite)
         if Path(path).suffix.lower() in TABLES and any(len(d.withheld) for d in diarizations):
-            tell_once(WITHHELD_NOT_SAVED)
+            tell_once(Note("withheld", f"Note: {LACKS_WITHHELD}"))
         return written
 
     def save_clips(self, folder: str | Path) -> list[Path]:

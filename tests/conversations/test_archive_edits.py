@@ -235,6 +235,11 @@ def test_a_merge_is_undone_after_a_later_edit_was_erased(named):
     assert cast(named)["b"] == ["Ann", "Cy"]
 
 
+def test_undoing_a_renaming_takes_back_the_name_that_the_same_edit_gave_on(named):
+    Turns(named.path).edit([("Bob", "Rob")], [("a", 1, 2, "Bob")])
+    assert len(Turns(named.path).undo()) == 2 and rows(named, "a") == A
+
+
 def test_undoing_gives_no_two_people_one_name(named, record):
     named.rename("Cy", "Cyril")
     library = Library(recipe={"systems": {"hum": SYSTEM}})

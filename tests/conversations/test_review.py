@@ -200,6 +200,7 @@ def test_a_file_of_turns_is_edited_and_undone_to_the_byte(serve, http, suffix):
     [
         ("t.csv", "file,start,end,speaker,remark\nbridge.wav,0,1,Ann,mine\n"),
         ("t.rttm", ";; mine\nSPEAKER bridge 1 0 1 <NA> <NA> Ann <NA> <NA>\n"),
+        ("t.rttm", "SPEAKER bridge 1 0 1 <NA> <NA> Ann 0.9 <NA>\n"),
         ("bridge.json", '[{"start": 0, "end": 1, "speaker": "Ann", "text": "mine"}]'),
     ],
 )

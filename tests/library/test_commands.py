@@ -167,7 +167,7 @@ def test_speakers_are_renamed_and_recordings_taken_back(cli, quick, tmp_path):
     assert quick.identify(test).scores == before
     assert "not enrolled" in cli("speakers", quick.path, "--remove-recording", files[0])[2]
 
-    assert "already enrolled" in cli("speakers", quick.path, "--rename", "s0", "s1")[2]
+    assert "add --merge" in cli("speakers", quick.path, "--rename", "s0", "s1")[2]
     output = cli("speakers", quick.path, "--rename", "s0", "=z", "--csv")[1]
     assert [line.split(",")[0] for line in output.splitlines()] == ["name", "'=z", "s1"]
     assert quick.identify(test).scores == {"=z": before["s0"], "s1": before["s1"]}

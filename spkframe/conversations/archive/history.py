@@ -8,7 +8,7 @@ from dataclasses import replace
 from spkframe._utils.notes import Note
 from spkframe.conversations.archive.contents import ArchiveContents, Edit
 from spkframe.conversations.archive.recording import PackedTurns
-from spkframe.conversations.archive.roster import Roster, without_labels
+from spkframe.conversations.archive.roster import without_labels
 from spkframe.conversations.editing.edits import turn_notes
 from spkframe.conversations.editing.overlay import in_order
 from spkframe.voices.renaming import renaming_notes
@@ -47,18 +47,20 @@ def undo(contents: ArchiveContents) -> list[Note]:
         recording = contents.recordings[key]
         turns = Counter(recording.turns) - Counter(put_in) + Counter(taken_out)
         contents.recordings[key] = recording.with_turns(in_order(turns.elements()))
-    displaced = _free_labels(contents.roster, edit)
+    displaced = _free_labels(contents, edit)
     notes = _changes(contents, edited, edit) + displaced
     forget_unused_people(contents)
     return notes
 
 
-def _free_labels(roster: Roster, edit: Edit) -> list[Note]:
+def _free_labels(contents: ArchiveContents, edit: Edit) -> list[Note]:
     """A library may have given someone who was added later a label that has now been restored."""
     restored = {person.label for person in edit.people.values() if not person.merged_into}
+    roster = contents.roster
+    others = set(map(roster.today, _with_turns(contents, contents.history))) - edit.people.keys()
     notes = []
     for person_id, person in roster.people.items():
-        if person_id not in edit.people and not person.merged_into and person.label in restored:
+        if person_id in others and person.label in restored:
             number = roster.new_label(restored)
             roster.people[person_id] = replace(person, label=number)
             wording = "The other '{label}' is now '{number}'."

@@ -15,14 +15,14 @@ from spkframe.conversations.page.writing import saved_page
 from spkframe.conversations.review.transcripts import Saved, named_transcript
 from spkframe.conversations.talking_times import talking_times
 from spkframe.conversations.transcripts.transcript import FORMATS
-from spkframe.conversations.turn_files import CSV_HEADER, file_names
+from spkframe.conversations.turn_files import CSV_HEADER, LACKS_WITHHELD, file_names
 
 
 class Export(NamedTuple):
     name: str
     content: bytes
     left_out: str = ""
-    """A sentence on any recordings that it lacks."""
+    """A sentence on anything that it lacks."""
 
 
 def export(
@@ -41,7 +41,9 @@ def export(
             for key in keys
             for row in contents.diarization(key).as_dicts()
         ]
-        return Export(f"{stem}.{kind}", (csv_text(rows) or CSV_HEADER).encode())
+        has_withheld = any(len(contents.diarization(key).withheld) for key in keys)
+        text = csv_text(rows) or CSV_HEADER
+        return Export(f"{stem}.{kind}", text.encode(), LACKS_WITHHELD if has_withheld else "")
     if kind == "page.html" and len(keys) == 1:
         diarization, file = contents.diarization(keys[0]), transcripts.get(keys[0])
         diarization.check_audio()
