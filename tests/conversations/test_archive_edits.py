@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
 from made_up_archives import SYSTEM, cast, rows
 from spkframe import Archive, Library, SpkframeError, Turns
@@ -36,8 +37,8 @@ def named(archive, record):
 
 def test_given_turns_change_only_their_time_and_say_so(named):
     assert give(named, (10, 15, "Dee")).changes == [
-        "a.wav: 1.5 s went from 'Ann' to 'Dee'.",
         "a.wav: 3 s went from 'Bob' to 'Dee'.",
+        "a.wav: 1.5 s went from 'Ann' to 'Dee'.",
         "a.wav: 0.5 s went from nobody to 'Dee'.",
     ]
     assert rows(named, "a") == [A[0], (7, 10, "Bob"), (10, 15, "Dee"), (15, 19.5, "Ann")]
@@ -79,10 +80,12 @@ def test_overlaying_agrees_with_a_naive_grid(seed):
     for time in times:
         expected = who(turns, time) if 10 < time < 14 else who(given, time) or who(turns, time)
         assert who(after, time) == expected
-    for (old, new), seconds in moved_seconds(turns, after).items():
-        lost = [old in (who(turns, time) - who(after, time) or {None}) for time in times]
-        gained = [new in (who(after, time) - who(turns, time) or {None}) for time in times]
-        assert seconds == pytest.approx(np.sum(np.logical_and(lost, gained)) / 2)
+    moved = moved_seconds(turns, after)
+    for name in "abc":
+        lost = sum(name in who(turns, time) - who(after, time) for time in times) / 2
+        gained = sum(name in who(after, time) - who(turns, time) for time in times) / 2
+        assert sum(seconds for (old, _), seconds in moved.items() if old == name) == lost
+        assert sum(seconds for (_, new), seconds in moved.items() if new == name) == gained
 
 
 @pytest.mark.parametrize(
@@ -225,6 +228,24 @@ def test_a_removed_name_stays_out_of_the_other_recordings_of_an_old_file(named):
     assert not named.add("old.csv").changes and b"Bob" not in named.path.read_bytes()
 
 
+def test_a_removed_name_stays_out_although_most_of_its_time_was_given_away(named):
+    Turns(named.path).assign("a", 0.5, 19, "Bob")
+    Turns(named.path).assign("a", 19, 19.5, "Cy")
+    named.remove("Cy")
+    Turns(named.path).assign("a", 0.5, 19, "Ann")
+    assert not give(named, (0.5, 12, "Cy"), (19, 19.5, "Cy")).changes
+    assert give(named, (19.1, 19.4, "Ann")).notes == ["Withheld time stays withheld."]
+
+
+def test_numbers_that_an_older_archive_has_forgotten_go_by_their_time(named):
+    with named.store.locked() as contents:
+        contents.roster.last_number = 3
+        named.store.write(contents)
+    give(named, *A[:2], replace=True)
+    old = [(0.5, 6.5, "person 1"), (7, 13, "person 2"), (13.5, 19.5, "person 3")]
+    assert not give(named, *old).changes and rows(named, "a") == A[:2]
+
+
 def test_a_merge_is_undone_after_a_later_edit_was_erased(named):
     named.rename("Cy", "Bob", merge=True)
     Turns(named.path).assign("b", 0.5, 1, "Dee")
@@ -307,4 +328,5 @@ def test_a_voice_is_not_scored_against_itself(named, record):
     assert next((hit.accepted, hit.llr) for hit in named.find("Bob")) == (True, None)
     assert all(hit.llr > 0 for hit in named.find("Ann"))
     named.add(record("c", 3))
-    assert next((hit.file, hit.llr) for hit in named.find("c.wav")) == ("c.wav", None)
+    soundfile.write("copy.flac", *soundfile.read("c.wav"))
+    assert next((hit.file, hit.llr) for hit in named.find("copy.flac")) == ("c.wav", None)

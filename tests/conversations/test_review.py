@@ -187,8 +187,10 @@ def test_all_transcripts_are_exported_together(serve, http, bridge, record):
 def test_a_file_of_turns_is_edited_and_undone_to_the_byte(serve, http, suffix):
     (path,) = Turns("bridge.csv").save(f"turns{suffix}")
     path.write_bytes(before := path.read_bytes() + b"\n")
-    assert edit(http, serve(path), kind="rename", old="Host", new=NAME).ok
+    assert edit(http, serve(path), kind="rename", old="Host", new="<none>").ok
+    assert edit(http, serve(path), kind="rename", old="<none>", new=NAME).ok
     assert list(Turns(path).speakers) == ["Guest", NAME]
+    edit(http, serve(path), kind="undo")
     assert edit(http, serve(path), kind="undo").ok and path.read_bytes() == before
     edit(http, serve(path), kind="rename", old="Host", new="Ann")
     path.write_text(changed := path.read_text().replace("Guest", "Bob"))
@@ -272,6 +274,17 @@ def test_a_sentence_words_and_time_are_given_and_undone_by_any_focus(serve, visi
     press(tab, "Enter", "Control+z", "Control+z")
     tab.wait_for_selector("#undo:disabled")
     assert "Took back" in outcome(tab) and exported() == before == tab.evaluate(WORDS_AND_SPEAKERS)
+
+
+def test_a_drag_that_ends_below_the_list_chooses_no_word_out_of_sight(serve, visit):
+    tab = visit(serve())
+    word, keys = tab.get_by_text("rust").bounding_box(), tab.locator("#keys").bounding_box()
+    tab.mouse.move(word["x"] + 9, word["y"] + 5)
+    tab.mouse.down()
+    tab.mouse.move(word["x"] + 30, word["y"] + 5)
+    tab.mouse.move(keys["x"] + 300, keys["y"] + 8)
+    tab.mouse.up()
+    assert chosen_text(tab).startswith("rust") and not chosen_text(tab).endswith("Thank you.")
 
 
 def test_quick_edits_are_all_saved_before_the_page_says_so(serve, visit, bridge):

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from spkframe.audio import AudioFile
 from spkframe.conversations.archive.contents import ArchiveContents
 from spkframe.conversations.archive.linking import model_voices
+from spkframe.conversations.sound import Listener
 from spkframe.conversations.turn_files import as_row
 from spkframe.data.decision import USUAL, Decision, Strictness, decide
 from spkframe.data.recording import Recording, Turn
@@ -64,7 +66,10 @@ def by_clip(
     decisions = _judged(people, system, [wanted], _everyone(people), strictness)
     accepted = {voiceprint for voiceprint, decision in decisions.items() if decision.accepted}
     appearances = _appearances(contents, system, decisions, accepted)
-    itself = [r.file for r in contents.recordings.values() if r.sound.file_digest == audio.digest]
+    itself = []
+    if isinstance(audio, AudioFile):
+        listener = Listener(audio)
+        itself = [r.file for r in contents.recordings.values() if listener.hears(r.sound)]
     return [
         replace(appearance, llr=None, probability=None)
         if appearance.accepted and Path(appearance.file) in itself

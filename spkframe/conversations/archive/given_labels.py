@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from spkframe._utils.notes import Note
 from spkframe.conversations.archive.contents import ArchiveContents
 from spkframe.conversations.archive.inputs import Input
-from spkframe.conversations.archive.roster import NUMBERED
+from spkframe.conversations.archive.roster import NUMBERED, Roster
 from spkframe.conversations.timeline import talk_by_speaker
 from spkframe.data.arrays import Floats
-from spkframe.data.intervals import length, shared
+from spkframe.data.intervals import length, shared, without
 from spkframe.data.recording import Turn
+from spkframe.data.turns import times_of
 from spkframe.lists.labels import local_labels
 
 SHORT = re.compile(r"(?i)[a-z]|s[ _#.-]*[0-9]+")
@@ -31,16 +32,15 @@ class GivenLabels:
 
 
 def removed_labels(contents: ArchiveContents, inputs: Sequence[Input]) -> set[str]:
-    """The names in given turns that are nobody's, and mostly withheld in some recording."""
-    withheld = {r.path: r.withheld for r in contents.recordings.values() if len(r.withheld)}
+    """The names in given turns that are nobody's, and have a turn of someone who was removed."""
+    keys = {r.path: key for key, r in contents.recordings.items() if len(r.withheld)}
     names = set()
     for given in inputs:
-        if given.turns and (times := withheld.get(given.audio.path.resolve())) is not None:
-            talk = talk_by_speaker(given.turns)
-            names |= {name for name in talk if _is_mostly_in(talk[name], times)}
-    roster = contents.roster
-    known = roster.ids_by_label().keys() | set(filter(roster.once_called, names))
-    return names - known - local_labels(names)
+        if given.turns and (key := keys.get(given.audio.path.resolve())):
+            recording = contents.recordings[key]
+            theirs = without(recording.withheld, times_of(recording.turns))
+            names |= {t.speaker for t in given.turns if _is_mostly_in(times_of([t]), theirs)}
+    return {name for name in names - local_labels(names) if not _is_known(contents.roster, name)}
 
 
 def read_labels(
@@ -63,14 +63,18 @@ def read_labels(
         # Turns that were saved before a renaming still cover their person's time, even if someone
         # else has that name now. A single row is a correction, which has today's names.
         renamed = [name for name in earlier if name in same_time and len(given) > 1]
+        is_unknown = label in diarizers or not _is_known(roster, label)
+        # An older archive kept no earlier labels, but it did count the numbers that it gave.
+        is_lost_number = is_unknown and roster.has_given(label) and bool(talk_now)
+        is_gone = is_lost_number or (is_unknown and _is_mostly_in(times, recording.withheld))
 
-        if label in removed or (_is_mostly_in(times, recording.withheld) and not holders):
+        if label in removed or (is_gone and not holders):
             wording = "{file}: '{label}' is someone who was removed, so those turns stay out."
             labels.notes.append(Note("withheld", wording, file=recording.file, label=label))
         elif label in holders:
             labels.named[label] = label
-        elif renamed:
-            labels.named[label] = renamed[0]
+        elif renamed or is_lost_number:
+            labels.named[label] = (renamed or holders)[0]
         elif label in diarizers:
             labels.unnamed.append(label)
             if same_time:
@@ -81,6 +85,10 @@ def read_labels(
             labels.named[label] = max(earlier, key=lambda name: (name in holders, name in talk_now))
     labels.notes += _renaming_notes(labels.named)
     return labels
+
+
+def _is_known(roster: Roster, label: str) -> bool:
+    return label in roster.ids_by_label() or bool(roster.once_called(label))
 
 
 def _is_mostly_in(times: Floats, others: Floats) -> bool:
@@ -104,7 +112,7 @@ def _diarizers_labels(labels: Collection[str], cast: Collection[str]) -> set[str
 def _renaming_notes(named: Mapping[str, str]) -> list[Note]:
     wording = (
         "'{label}' was taken to be '{name}', who had that label earlier. If you meant someone "
-        "else, give them the time with `spkframe turns --assign`."
+        "else, use `spkframe turns` to --assign them the time, or to --undo the renaming."
     )
     return [
         Note("earlier_label", wording, label=label, name=name)

@@ -76,6 +76,11 @@ class Roster:
         numbers = [int(match[1]) for match in map(NUMBERED.fullmatch, labels) if match]
         self.last_number = max([self.last_number, *numbers])
 
+    def has_given(self, label: str) -> bool:
+        """Whether it is a `person N` whose number has been used."""
+        match = NUMBERED.fullmatch(label)
+        return match is not None and int(match[1]) <= self.last_number
+
     def new_label(self, taken: Container[str]) -> str:
         while True:
             self.last_number += 1

@@ -15,8 +15,9 @@ from spkframe.conversations.archive.recording import voices_of_turns
 from spkframe.conversations.editing import edits
 from spkframe.conversations.editing.overlay import overlaid, replaced
 from spkframe.data.decision import Decision
+from spkframe.data.intervals import shared, without
 from spkframe.data.recording import Turn
-from spkframe.data.turns import without_own_overlaps
+from spkframe.data.turns import times_of, without_own_overlaps
 from spkframe.data.voiceprint import Voiceprint
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.diarization.diarizer import Voice
@@ -57,6 +58,8 @@ class TurnStorer:
         if len(set(people.values())) < len(people):
             given = without_own_overlaps(given)
         before = self.contents.turns(key)
+        if len(shared(times_of(given), without(withheld, times_of(before)))):
+            self.labeller.notes.append(edits.STAYS_WITHHELD)
         combine = replaced if self.replaces or not before else overlaid
         changes = edits.set_turns(self.contents, key, combine(before, given, withheld))
         self._keep(key, {people[label]: (heard[label], voiceprints[label]) for label in unnamed})

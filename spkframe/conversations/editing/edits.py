@@ -20,6 +20,7 @@ from spkframe.voices.renaming import checked_renaming, renaming_notes
 
 MOST_LISTED = 10
 """Names, in a message."""
+STAYS_WITHHELD = Note("withheld", "Withheld time stays withheld.")
 NOTHING_TO_UNDO = "there is no edit to undo."
 
 
@@ -110,7 +111,7 @@ def assign(contents: Contents, key: str, start: float, end: float, name: str) ->
     given = [Turn(start, end, recipient(contents, name))]
     notes = set_turns(contents, key, overlaid(before.turns, given, before.withheld))
     if len(shared(times_of(given), before.withheld)):
-        notes.append(Note("withheld", "Withheld time stays withheld."))
+        notes.append(STAYS_WITHHELD)
     return notes
 
 

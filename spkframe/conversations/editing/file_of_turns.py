@@ -32,7 +32,7 @@ from spkframe.lists import column_key, head, local_labels, numbered_lines
 from spkframe.lists.table import opened
 
 COLUMNS = {"file", "path", "start", "end", "duration", "speaker", "channel", ""}
-PLAIN_RTTM = re.compile(r"SPEAKER\s.*\s<NA>\s+[^<\s]\S*(\s+<NA>){1,2}\s*")
+PLAIN_RTTM = re.compile(r"SPEAKER\s.*\s<NA>\s+(?!<NA>)\S+(\s+<NA>){1,2}\s*")
 """A turn with no speaker type and no confidence."""
 
 

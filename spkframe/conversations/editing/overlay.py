@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -74,19 +75,19 @@ def are_same(first: Iterable[Turn], second: Iterable[Turn]) -> bool:
 def moved_seconds(
     before: Iterable[Turn], after: Iterable[Turn]
 ) -> dict[tuple[str | None, str | None], float]:
-    """How much time went from one speaker to another. None is nobody."""
+    """How much time went from one speaker to another. None is nobody. Larger moves come first."""
     old, new = talk_by_speaker(before), talk_by_speaker(after)
     lost = {name: without(old[name], new.get(name, NO_TIME)) for name in old}
     gained = {name: without(new[name], old.get(name, NO_TIME)) for name in new}
-    all_lost = np.concatenate([NO_TIME, *lost.values()])
-    all_gained = np.concatenate([NO_TIME, *gained.values()])
+    pairs = sorted(product(lost, gained), key=lambda p: -length(shared(lost[p[0]], gained[p[1]])))
     moved: dict[tuple[str | None, str | None], float] = {}
-    for loser, times in lost.items():
-        for gainer in gained:
-            moved[loser, gainer] = length(shared(times, gained[gainer]))
-        moved[loser, None] = length(without(times, all_gained))
-    for gainer, times in gained.items():
-        moved[None, gainer] = length(without(times, all_lost))
+    # Where two talk at once, either could have lost the time. It counts for the larger move.
+    for loser, gainer in pairs:
+        times = shared(lost[loser], gained[gainer])
+        moved[loser, gainer] = length(times)
+        lost[loser], gained[gainer] = without(lost[loser], times), without(gained[gainer], times)
+    moved |= {(loser, None): length(times) for loser, times in lost.items()}
+    moved |= {(None, gainer): length(times) for gainer, times in gained.items()}
     return {pair: seconds for pair, seconds in moved.items() if round(seconds, 2)}
 
 

@@ -150,8 +150,8 @@ function scrollToRow(number) {
   list.scrollTop += Math.min(top - margin, Math.max(0, below));
 }
 
-/** The first and last word that the browser has selected, as by a drag or a double click. */
-function selectedWords() {
+/** The first and last word that the browser has selected, by a drag or a double click up to `y`. */
+function selectedWords(y) {
   const selection = getSelection();
   if (selection.isCollapsed) return null;
   const range = selection.getRangeAt(0);
@@ -161,8 +161,13 @@ function selectedWords() {
     const to = range.endContainer === text ? range.endOffset : text.length;
     return range.intersectsNode(text) && text.data.slice(from, to).trim();
   };
-  const words = units.filter((unit) => unit.shown && holdsText(unit.shown));
-  return words.length ? [words[0].shown.unit, words.at(-1).shown.unit] : null;
+  let words = units.map((unit) => unit.shown).filter((word) => word && holdsText(word));
+  // A drag that leaves the list selects all the rest of it, which the user has not seen.
+  const { top, bottom } = list.getBoundingClientRect();
+  if (y > bottom) words = words.filter((word) => word.getBoundingClientRect().top < bottom);
+  if (y < top) words = words.filter((word) => word.getBoundingClientRect().bottom > top);
+  if (y > bottom || y < top) selection.removeAllRanges();
+  return words.length ? [words[0].unit, words.at(-1).unit] : null;
 }
 
 list.onmousedown = (down) => {
@@ -172,9 +177,9 @@ list.onmousedown = (down) => {
   list.focus({ preventScroll: true });
   const row = down.target.closest(".turn")?.row;
   // A drag may end outside the list.
-  document.onmouseup = () => {
+  document.onmouseup = (up) => {
     document.onmouseup = null;
-    const words = down.shiftKey || down.target === list ? null : selectedWords();
+    const words = down.shiftKey || down.target === list ? null : selectedWords(up.clientY);
     // What was clicked stays under the pointer, for the second click of a double click.
     if (words) chooseUnits(...words, { scrolls: false });
     else if (row === undefined) return;

@@ -330,7 +330,10 @@ async function draw() {
   } catch (error) {
     failing(error);
     // What is on the page may have been removed.
-    if (!error.isUnanswered) showView(null);
+    if (!error.isUnanswered) {
+      showView(null);
+      state = await read("state").catch(() => state);
+    }
     return false;
   }
   byId("undo").disabled = !state.can_undo;
