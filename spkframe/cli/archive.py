@@ -14,7 +14,7 @@ from spkframe.cli.questions import confirmed
 from spkframe.cli.system import SystemOptions
 
 if TYPE_CHECKING:
-    from spkframe.conversations.archive.indexing import Indexing
+    from spkframe.conversations.archive.adding.indexing import Indexing
 
 ArchiveFile = Annotated[Path, typer.Argument(metavar="ARCHIVE.h5", help="The archive's file.")]
 

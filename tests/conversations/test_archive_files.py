@@ -12,7 +12,7 @@ from library_support import voice, write
 from made_up_archives import cast
 from spkframe import Archive, SpkframeError, Turns
 from spkframe.audio import AudioFile
-from spkframe.conversations.archive.indexing import Indexer
+from spkframe.conversations.archive.adding.indexing import Indexer
 from spkframe.conversations.archive.store import ArchiveStore
 from spkframe.conversations.sound import Listener, Sound
 

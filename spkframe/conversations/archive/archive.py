@@ -12,13 +12,13 @@ from spkframe._utils.progress import shown_progress
 from spkframe._utils.signals import uninterrupted
 from spkframe.audio import AudioFile, is_audio
 from spkframe.conversations.archive import finding, removal, voices
+from spkframe.conversations.archive.adding.identity import Identifier
+from spkframe.conversations.archive.adding.indexing import Indexer, Indexing
+from spkframe.conversations.archive.adding.inputs import TURN_FILES, Source, inputs_of
 from spkframe.conversations.archive.contents import ArchiveContents
 from spkframe.conversations.archive.duplicates import Duplicate, likely_duplicates
 from spkframe.conversations.archive.enrolling import named_speech
 from spkframe.conversations.archive.finding import Appearance
-from spkframe.conversations.archive.identity import Identifier
-from spkframe.conversations.archive.indexing import Indexer, Indexing
-from spkframe.conversations.archive.inputs import TURN_FILES, Source, inputs_of
 from spkframe.conversations.archive.store import ArchiveStore
 from spkframe.conversations.diarization import Diarization
 from spkframe.conversations.editing import edits

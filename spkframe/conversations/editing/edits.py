@@ -107,7 +107,8 @@ def assign(contents: Contents, key: str, start: float, end: float, name: str) ->
     if start >= seconds:
         cause = f"it lasts {seconds:.1f} s, so it has no time from {start:g} s."
         raise SpkframeError(cause, before.recording)
-    end = max([min(end, round(seconds, 3)), *(turn.end for turn in before if turn.end == end)])
+    if all(turn.end != end for turn in before):  # A turn may end a little after its audio.
+        end = min(end, round(seconds, 3))
     given = [Turn(start, end, recipient(contents, name))]
     notes = set_turns(contents, key, overlaid(before.turns, given, before.withheld))
     if len(shared(times_of(given), before.withheld)):

@@ -9,17 +9,17 @@ from spkframe._utils.notes import Note
 from spkframe._utils.progress import Progress
 from spkframe.audio import AudioFile
 from spkframe.conversations.archive import history, voices
+from spkframe.conversations.archive.adding.given_labels import removed_labels
+from spkframe.conversations.archive.adding.identity import Identifier
+from spkframe.conversations.archive.adding.inputs import Input
+from spkframe.conversations.archive.adding.labelling import Labeller
+from spkframe.conversations.archive.adding.library_names import LibraryNamer
+from spkframe.conversations.archive.adding.storing_turns import TurnStorer
 from spkframe.conversations.archive.contents import ArchiveContents
-from spkframe.conversations.archive.given_labels import removed_labels
-from spkframe.conversations.archive.identity import Identifier
-from spkframe.conversations.archive.inputs import Input
-from spkframe.conversations.archive.labelling import Labeller
-from spkframe.conversations.archive.library_names import LibraryNamer
 from spkframe.conversations.archive.linking import Linker
 from spkframe.conversations.archive.recording import IndexedRecording
 from spkframe.conversations.archive.roster import NUMBERED
 from spkframe.conversations.archive.store import ArchiveStore
-from spkframe.conversations.archive.storing_turns import TurnStorer
 from spkframe.conversations.sound import Listener
 from spkframe.data.decision import Strictness
 from spkframe.data.recording import Turn

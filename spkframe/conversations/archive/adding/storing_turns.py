@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from spkframe._utils.notes import Note
 from spkframe.audio import AudioFile
 from spkframe.conversations.archive import voices
+from spkframe.conversations.archive.adding.given_labels import GivenLabels, read_labels
+from spkframe.conversations.archive.adding.labelling import Labeller
+from spkframe.conversations.archive.adding.library_names import LibraryNamer
 from spkframe.conversations.archive.contents import ArchiveContents
-from spkframe.conversations.archive.given_labels import GivenLabels, read_labels
-from spkframe.conversations.archive.labelling import Labeller
-from spkframe.conversations.archive.library_names import LibraryNamer
 from spkframe.conversations.archive.linking import Linker
 from spkframe.conversations.archive.recording import voices_of_turns
 from spkframe.conversations.editing import edits

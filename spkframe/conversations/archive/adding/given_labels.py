@@ -6,8 +6,8 @@ from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from spkframe._utils.notes import Note
+from spkframe.conversations.archive.adding.inputs import Input
 from spkframe.conversations.archive.contents import ArchiveContents
-from spkframe.conversations.archive.inputs import Input
 from spkframe.conversations.archive.roster import NUMBERED, Roster
 from spkframe.conversations.timeline import talk_by_speaker
 from spkframe.data.arrays import Floats

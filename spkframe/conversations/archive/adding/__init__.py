@@ -1,0 +1,1 @@
+"""What `index` does: knowing each input, telling who speaks in it, and storing that."""
