@@ -2,9 +2,8 @@
 
 import copy
 import os
-from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,17 +12,16 @@ from typing import Any, TypeVar
 from spkframe._utils.errors import AudioError, SpkframeError, suggest
 from spkframe._utils.notes import Note, tell
 from spkframe._utils.progress import shown_progress
-from spkframe.audio import AudioFile
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus, Span
 from spkframe.data.decision import Rate, Strictness
-from spkframe.data.recording import Recording
 from spkframe.data.voiceprint import ID_LENGTH, Voiceprint
 from spkframe.engine.execution.workers import Workers, local_workers
 from spkframe.library.calibration.calibrating import Calibration, calibrated, with_calibration
 from spkframe.library.calibration.speech import labelled_speech
-from spkframe.library.enrolment.adding import Labelled, add, name_for_label
+from spkframe.library.enrolment.adding import Labelled, add, labelled_in, with_names_for_labels
 from spkframe.library.enrolment.rebuilding import find_originals, rebuilt
+from spkframe.library.enrolment.removing import remove_recording_from
 from spkframe.library.explaining.attribution import explain
 from spkframe.library.explaining.explanation import Explanation
 from spkframe.library.inputs import (
@@ -57,8 +55,6 @@ from spkframe.voices.live import LiveFeed
 from spkframe.voices.people import People, widest_band_of
 from spkframe.voices.renaming import checked_renaming, renaming_notes
 from spkframe.voices.several_voices import clips_by_voice, for_each_voice
-from spkframe.voices.sources import made_from, path_digest
-from spkframe.voices.storage.layout import StoredPeople
 
 T = TypeVar("T")
 
@@ -98,7 +94,7 @@ class Library:
         return "Library()" if self.path is None else f"Library({str(self.path)!r})"
 
     def __str__(self) -> str:
-        return "The library" if self.path is None else str(self.path)
+        return str(self._store)
 
     def __len__(self) -> int:
         """How many speakers are enrolled."""
@@ -215,15 +211,8 @@ class Library:
         which two speakers' turns overlap on one channel is left out.
         """
         corpus = folder if isinstance(folder, Corpus) else load_corpus(os.fspath(folder))
-        parts: dict[tuple[str, Recording], list[Span]] = defaultdict(list)
-        for utterance in sorted(corpus.utterances, key=lambda utterance: utterance.start):
-            if utterance.role in (None, "enroll"):
-                span = Span(utterance.recording, utterance.start, utterance.end)
-                parts[clean_name(utterance.speaker), utterance.recording].append(span)
-        if not parts:
-            raise SpkframeError(f"{corpus.name}: it has no speech to enrol.")
+        given = labelled_in(corpus)
         labels = {spoken.speaker for spoken in corpus.utterances if spoken.speaker_is_local}
-        given = [Labelled(name, tuple(spans)) for (name, _), spans in parts.items()]
         return self._add(given, force, labels)
 
     def rebuild(self, *places: PathLike) -> None:
@@ -234,7 +223,6 @@ class Library:
         missing, nothing changes.
         """
         self._store.warns_of_weaker_system = False
-        self._store.listing()  # A missing library is refused before a lock is put in its place.
         with self._writing() as workers:
             before = self._store.listing()
             files = find_originals(before.voiceprints, places)
@@ -344,24 +332,8 @@ class Library:
         Give its audio, the path that it had when it was enrolled, or its id.
         """
         with self._editing() as people:
-            speakers = {voiceprint: name for name in people for voiceprint in people[name]}
-            removed = _named_by(recording, list(speakers))
-            if not removed:
-                raise SpkframeError(
-                    f"{self}: {as_recording(recording)} is not enrolled, or not under that path. "
-                    "Give the id that `spkframe speakers --recordings` lists for it."
-                )
-            for voiceprint in removed:
-                name = speakers[voiceprint]
-                if voiceprint.is_pooled:
-                    raise SpkframeError(
-                        f"{self}: this was stored together with other recordings of '{name}'. "
-                        "Remove the speaker, and enrol the right recordings again."
-                    )
-                people[name] = tuple(kept for kept in people[name] if kept is not voiceprint)
-                if not people[name]:
-                    del people[name]
-        return ", ".join(dict.fromkeys(speakers[voiceprint] for voiceprint in removed))
+            names = remove_recording_from(people, recording, self)
+        return ", ".join(names)
 
     @property
     def people(self) -> People:
@@ -394,9 +366,9 @@ class Library:
         return name
 
     @contextmanager
-    def _writing(self) -> Iterator[Workers]:
+    def _writing(self, *, may_create: bool = False) -> Iterator[Workers]:
         with (
-            self._store.locked(),
+            self._store.locked(may_create=may_create),
             shown_progress() as progress,
             local_workers(self._jobs, progress) as workers,
         ):
@@ -405,29 +377,14 @@ class Library:
     @contextmanager
     def _editing(self) -> Iterator[dict[str, tuple[Voiceprint, ...]]]:
         """Each speaker's voiceprints, to be changed in place."""
-        self._store.listing()  # A missing library is refused before a lock is put in its place.
-        with self._writing() as workers:
-            try:
-                before: People | StoredPeople = self._store.people()
-            except SpkframeError:  # A plugin or a network is missing, or is not trusted.
-                before = self._store.stored()
-            voiceprints = dict(before.voiceprints)
+        with self._writing() as workers, self._store.editing(workers) as voiceprints:
             yield voiceprints
-            if isinstance(before, StoredPeople):
-                self._store.save_stored(before.with_voiceprints(dict(sorted(voiceprints.items()))))
-                return
-            people, failures = before.with_voiceprints(voiceprints, workers)
-            for name, cause in failures.items():
-                raise SpkframeError(
-                    f"{self}: '{name}' would be left unusable ({cause}). Remove the speaker."
-                )
-            self._store.save(people)
 
     def _add(
         self, given: Sequence[Labelled], force: bool, labels: Container[str] = ()
     ) -> Enrolment:
         """`labels` are the names that a diarizer gave, which hold for one recording only."""
-        with self._writing() as workers:
+        with self._writing(may_create=True) as workers:
             if self._store.exists:
                 people = self._store.people()
                 notes = self._request.check_agrees(people.system, self)
@@ -438,37 +395,8 @@ class Library:
                 people, notes = People(system), []
                 self._store.trusted = True  # Its steps are the caller's own.
                 self._store.warns_of_weaker_system = False  # Choosing it has just said why.
-            named = [
-                replace(speech, name=name_for_label(people, speech))
-                if speech.name in labels
-                else speech
-                for speech in given
-            ]
+            named = with_names_for_labels(people, given, labels)
             people, enrolment = add(people, named, workers, force=force)
             if enrolment.added:
                 self._store.save(people)
         return replace(enrolment, notes=(*map(str, notes), *enrolment.notes))
-
-
-def _named_by(audio: AudioInput, voiceprints: Sequence[Voiceprint]) -> list[Voiceprint]:
-    """Those with this id, or else with this content, or else from this path."""
-
-    def has_id(voiceprint: Voiceprint) -> bool:
-        return any(audio in (digest, digest[:ID_LENGTH]) for digest in voiceprint.digests)
-
-    if isinstance(audio, str) and (with_id := list(filter(has_id, voiceprints))):
-        return with_id
-    recording = as_recording(audio)
-    with suppress(AudioError):  # The file may be gone.
-        if with_content := made_from(Span(recording), voiceprints):
-            return with_content
-    if not isinstance(recording, AudioFile):
-        return []
-    path = path_digest(recording.path)
-    return [
-        voiceprint
-        for voiceprint in voiceprints
-        if voiceprint.provenance
-        and voiceprint.provenance.path_digest == path
-        and recording.channel in (None, voiceprint.provenance.channel)
-    ]

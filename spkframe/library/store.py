@@ -10,6 +10,8 @@ from typing import Any
 from spkframe._utils.errors import SpkframeError
 from spkframe._utils.files import file_state
 from spkframe._utils.notes import Note, tell
+from spkframe.data.voiceprint import Voiceprint
+from spkframe.engine.execution.workers import Workers
 from spkframe.voices.people import People
 from spkframe.voices.storage.file import LIBRARY, VoiceFile
 from spkframe.voices.storage.layout import StoredPeople
@@ -32,6 +34,9 @@ class LibraryStore:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.Lock())
 
+    def __str__(self) -> str:
+        return "The library" if self.path is None else str(self.path)
+
     @property
     def exists(self) -> bool:
         return self._cached is not None if self.path is None else self.path.exists()
@@ -48,19 +53,15 @@ class LibraryStore:
 
     def listing(self) -> People | StoredPeople:
         """Who is enrolled. This needs none of the system's plugins or networks."""
-        listing = self._unchanged() or self.stored()
+        listing = self._unchanged() or self._stored()
         self._warn_once(listing.about)
         return listing
 
-    def stored(self) -> StoredPeople:
-        with self._file.unpacking():
-            return StoredPeople.unpack(self._file.read())
-
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, *, may_create: bool = False) -> Iterator[None]:
         """Other threads and processes that would change the library wait meanwhile."""
-        if self.exists:
-            self.listing()  # Some other file is refused before a lock is put beside it.
+        if self.exists or not may_create:
+            self.listing()  # A missing or wrong file is refused before a lock is put beside it.
         with self._lock if self.path is None else self._file.locked():
             yield
 
@@ -68,11 +69,31 @@ class LibraryStore:
         """Call it while `locked`."""
         if self.path is not None:
             self._cached = None  # What is replaced need not stay in memory.
-            self.save_stored(StoredPeople.of(people))
+            self._file.write(StoredPeople.of(people).pack())
         self._cached = self._version(), people
 
-    def save_stored(self, stored: StoredPeople) -> None:
-        self._file.write(stored.pack())
+    @contextmanager
+    def editing(self, workers: Workers) -> Iterator[dict[str, tuple[Voiceprint, ...]]]:
+        """Each speaker's voiceprints, to be changed in place and then saved, while `locked`."""
+        try:
+            before: People | StoredPeople = self.people()
+        except SpkframeError:  # A plugin or a network is missing, or is not trusted.
+            before = self._stored()
+        voiceprints = dict(before.voiceprints)
+        yield voiceprints
+        if isinstance(before, StoredPeople):
+            self._file.write(before.with_voiceprints(dict(sorted(voiceprints.items()))).pack())
+            return
+        people, failures = before.with_voiceprints(voiceprints, workers)
+        for name, cause in failures.items():
+            raise SpkframeError(
+                f"{self}: '{name}' would be left unusable ({cause}). Remove the speaker."
+            )
+        self.save(people)
+
+    def _stored(self) -> StoredPeople:
+        with self._file.unpacking():
+            return StoredPeople.unpack(self._file.read())
 
     @property
     def _file(self) -> VoiceFile:

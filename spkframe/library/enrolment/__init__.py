@@ -1,1 +1,1 @@
-"""Adding recordings to a library, correcting them, and enrolling them all again."""
+"""Adding recordings to a library, correcting and removing them, and enrolling them all again."""

@@ -1,22 +1,23 @@
 """Adding recordings to a library's speakers. One bad recording stops no other."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from spkframe._utils.errors import AudioError
+from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.notes import Note
 from spkframe.data.arrays import Floats
-from spkframe.data.corpus import Span
+from spkframe.data.corpus import Corpus, Span
 from spkframe.data.intervals import merged, overlapped, without
 from spkframe.data.recording import Recording
 from spkframe.data.voiceprint import Voiceprint, with_added
 from spkframe.engine.execution.workers import Workers
 from spkframe.library.enrolment.corrections import Addition, without_relabelled
 from spkframe.library.enrolment.extraction import Spans, extract, is_whole
+from spkframe.library.inputs import clean_name
 from spkframe.library.results import Enrolment
 from spkframe.plugin.people import Verdict
 from spkframe.voices.checking import PeopleForCheck
@@ -39,6 +40,18 @@ class Labelled:
     @property
     def recording(self) -> Recording:
         return self.spans[0].recording
+
+
+def labelled_in(corpus: Corpus) -> list[Labelled]:
+    """Each speaker's parts of each recording, apart from those that have another role."""
+    parts: dict[tuple[str, Recording], list[Span]] = defaultdict(list)
+    for utterance in sorted(corpus.utterances, key=lambda utterance: utterance.start):
+        if utterance.role in (None, "enroll"):
+            span = Span(utterance.recording, utterance.start, utterance.end)
+            parts[clean_name(utterance.speaker), utterance.recording].append(span)
+    if not parts:
+        raise SpkframeError(f"{corpus.name}: it has no speech to enrol.")
+    return [Labelled(name, tuple(spans)) for (name, _), spans in parts.items()]
 
 
 def add(
@@ -83,7 +96,17 @@ def add(
     )
 
 
-def name_for_label(people: People, speech: Labelled) -> str:
+def with_names_for_labels(
+    people: People, given: Sequence[Labelled], labels: Container[str]
+) -> list[Labelled]:
+    """`labels` are the names that a diarizer gave, which hold for one recording only."""
+    return [
+        replace(speech, name=_name_for_label(people, speech)) if speech.name in labels else speech
+        for speech in given
+    ]
+
+
+def _name_for_label(people: People, speech: Labelled) -> str:
     """A diarizer's label, with the recording's name added if other audio has that label."""
     whole = on_channel(speech.recording, None)
     try:

@@ -11,7 +11,7 @@ from spkframe._utils.errors import AudioError
 from spkframe._utils.notes import Note
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
-from spkframe.data.intervals import Interval, as_pairs, total_seconds, without
+from spkframe.data.intervals import Interval, as_pairs, length, total_seconds, without
 from spkframe.data.recording import Recording
 from spkframe.data.voiceprint import Provenance, Voiceprint
 from spkframe.engine.execution.workers import Workers
@@ -129,7 +129,7 @@ def kept_intervals(
         np.reshape(later.intervals, (-1, 2)) for speaker, later in labels if speaker == name
     ):
         overlap = total - sum(total_seconds(_uncovered(turn, again)) for turn in earlier.intervals)
-        if overlap > min(total, np.diff(again).sum()) / 2:
+        if overlap > min(total, length(again)) / 2:
             return ()
     labelled = np.reshape([turn for _, later in labels for turn in later.intervals], (-1, 2))
     kept: list[Interval] = []
