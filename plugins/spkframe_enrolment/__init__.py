@@ -53,9 +53,8 @@ class LikeTheirOwn(EnrolmentCheck):
         for voiceprint, by_person in zip(unlike, margins, strict=True):
             unlike[voiceprint] -= np.nanmax(by_person[names != new[voiceprint]], initial=0)
 
-        for voiceprints in _by_name(
-            {voiceprint: new[voiceprint] for voiceprint in unlike}
-        ).values():
+        claimed = {voiceprint: new[voiceprint] for voiceprint in unlike}
+        for voiceprints in _by_name(claimed).values():
             refused = [v for v in voiceprints if unlike[v] < self.refuse_below]
             doubtful = [v for v in voiceprints if v not in refused]
             if refused and doubtful:

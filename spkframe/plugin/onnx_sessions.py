@@ -134,10 +134,11 @@ def _edited(original: bytes, edit: GraphEdit | None, keep: bool) -> bytes:
     if not keep or not (source := Path(inspect.getfile(edit))).is_file():
         return serialized()
     prepared = PreparedGraph(original, source.read_bytes(), edit.__name__.encode())
-    if graph := prepared.read():
-        return graph
-    prepared.prepare(serialized)
-    return prepared.read() or serialized()
+    if kept := prepared.read():
+        return kept
+    graph = serialized()
+    prepared.prepare(lambda: graph)
+    return graph
 
 
 def _start(serialized: Callable[[], bytes], provider: str, file: Path | None = None) -> Any:

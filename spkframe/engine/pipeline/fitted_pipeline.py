@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Literal, Self, TypeVar
 
 from spkframe._utils.errors import AudioError
@@ -13,7 +13,13 @@ from spkframe.data.voiceprint import Purpose, Voiceprint
 from spkframe.engine.pipeline.chain import Chain
 from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.features import Batch
-from spkframe.engine.pipeline.gallery import Gallery, Speaker, enrolled_alone, trained_jointly
+from spkframe.engine.pipeline.gallery import (
+    Gallery,
+    Speaker,
+    each_enrolled_alone,
+    enrolled_alone,
+    trained_jointly,
+)
 from spkframe.engine.pipeline.scoring import (
     Impostors,
     Models,
@@ -121,13 +127,8 @@ class FittedPipeline:
         model, speech = self.definition.model, self.speech(speakers)
         failures = {}
         if alone is None or model.is_joint():
-            alone = []
-            for name, voiceprints in speakers.items():
-                try:
-                    alone.append(self.model(voiceprints))
-                except AudioError as error:
-                    alone.append(None)
-                    failures[str(name)] = error.cause
+            alone, failed = each_enrolled_alone(model, speech.read(), self.seed)
+            failures = {str(speech.speakers[index]): cause for index, _, cause in sorted(failed)}
         if model.is_joint():
             alone = trained_jointly(model, alone, speech.read().frames, self.seed)
         gallery = self.gallery(speakers, alone, failures)
@@ -149,7 +150,7 @@ class FittedPipeline:
 
     def speech(self, speakers: Mapping[Name, Sequence[Voiceprint]]) -> SpeechInMemory:
         """Each one's voiceprints as one excerpt, ready to be scored."""
-        return SpeechInMemory(list(speakers), partial(self._batch, list(speakers.values())))
+        return SpeechInMemory(list(speakers), cache(partial(self._batch, list(speakers.values()))))
 
     @cached_property
     def _enrolment_chain(self) -> Chain:

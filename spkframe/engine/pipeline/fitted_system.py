@@ -161,10 +161,10 @@ class FittedSystem:
 
         features: dict[str, Frames] = {}
         refusal = None
-        for name, pipeline in self.pipelines.items():
+        for name in self.pipelines:
             if (in_use is None or name in in_use) and not self._is_enough(features):
                 try:
-                    features[name] = clip.frames(pipeline.chains[purpose])
+                    features[name] = extract(name)
                 except AudioError as error:
                     refusal = error
         if refusal and not self._is_enough(features):

@@ -7,11 +7,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from spkframe._utils.errors import SpkframeError
+from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe._utils.hashing import rng_for
 from spkframe.data.arrays import Arrays, Bools, Floats, Ints
 from spkframe.data.frames import Frames, Quality
+from spkframe.engine.execution.shards import Failure
 from spkframe.engine.pipeline.blocks import BlockScorer
+from spkframe.engine.pipeline.features import Batch
 from spkframe.plugin.steps import Model
 from spkframe.plugin.system import Pipeline
 
@@ -135,6 +137,21 @@ class Gallery:
 def enrolled_alone(model: Model, frames: Frames, seed: int) -> Arrays:
     """One speaker's model. Raises `AudioError` if the frames are too few for it."""
     return _as_stored(model.enroll(frames, rng_for(seed, "enroll")))
+
+
+def each_enrolled_alone(
+    model: Model, batch: Batch, seed: int
+) -> tuple[list[Arrays | None], list[Failure]]:
+    """A model for each of the batch, or None, and the batch's failures with those of enrolling."""
+    models: list[Arrays | None] = [None] * len(batch.frames)
+    failures = list(batch.failures)
+    for index, frames in enumerate(batch.frames):
+        try:
+            if frames is not None:
+                models[index] = enrolled_alone(model, frames, seed)
+        except AudioError as error:
+            failures.append((index, None, error.cause))
+    return models, failures
 
 
 def trained_jointly(

@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from spkframe._utils.errors import AudioError
 from spkframe._utils.hashing import arrays_digest, digest
 from spkframe._utils.hdf5 import Document
 from spkframe.data.arrays import Arrays, nest, unnest
 from spkframe.engine.execution.keys import settings_of, step_key
 from spkframe.engine.execution.shards import Shard
 from spkframe.engine.pipeline.features import Extractor
-from spkframe.engine.pipeline.gallery import ChosenTrials, Gallery, enrolled_alone
+from spkframe.engine.pipeline.gallery import ChosenTrials, Gallery, each_enrolled_alone
 from spkframe.plugin.steps import Model, Scorer
 from spkframe.plugin.system import Pipeline
 
@@ -38,14 +37,7 @@ class EnrollShard:
 
     def _enroll(self, shard: Shard) -> Document:
         batch = self.extractor(shard)
-        models: list[Arrays | None] = [None] * len(batch.frames)
-        failures = list(batch.failures)
-        for index, frames in enumerate(batch.frames):
-            try:
-                if frames is not None:
-                    models[index] = enrolled_alone(self.model, frames, self.extractor.chain.seed)
-            except AudioError as error:
-                failures.append((index, None, error.cause))
+        models, failures = each_enrolled_alone(self.model, batch, self.extractor.chain.seed)
         return self.as_document(models, failures=failures, quality=batch.quality)
 
 

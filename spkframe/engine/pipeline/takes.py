@@ -11,6 +11,7 @@ from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
 from spkframe.data.frames import Audio, Frames
+from spkframe.data.intervals import total_seconds
 from spkframe.data.recording import MIN_RECORDING_SECONDS, SILENT_RANGE, Recording
 from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.shards import take_groups
@@ -184,8 +185,7 @@ def _read_in_order(decoder: Decoder, spans: list[Span], rate: int) -> Iterator[_
         sound = len(samples) > 0 and bool(np.ptp(samples) > SILENT_RANGE)
         has_sound |= sound
         yield _Decoded(recording, start, samples if sound else np.zeros_like(samples))
-    length = sum(end - start for start, end in intervals)
-    if not has_sound and length >= min(MAX_PAUSE_SECONDS, seconds / 2):
+    if not has_sound and total_seconds(intervals) >= min(MAX_PAUSE_SECONDS, seconds / 2):
         raise SilenceError("silent", recording)
 
 
