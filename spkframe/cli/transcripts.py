@@ -20,11 +20,14 @@ class Naming:
     overwrite: bool
     is_printed: bool
     """Transcripts that go to no file are printed in place of the turns."""
-    is_folder: bool
     only_transcript: "spkframe.Transcript | None"
     """One that was given by itself is read before any other work, and only once."""
     _errors: list[SpkframeError] = field(default_factory=list)
     _rows: list[dict[str, object]] = field(default_factory=list)
+
+    @property
+    def is_folder(self) -> bool:
+        return self.only_transcript is None
 
     def deliver(self, diarization: "spkframe.Diarization", as_json: bool, as_csv: bool) -> None:
         """Name the speakers of the recording's transcript, and then save or print it."""
@@ -113,5 +116,5 @@ def plan_naming(
         Output(file, kinds[file.suffix.lower()], overwrite).check()
     is_printed = not transcript_files
     absolute = {path.absolute(): file for path, file in transcripts.items()}
-    naming = Naming(absolute, destinations, overwrite, is_printed, is_folder, only_transcript)
+    naming = Naming(absolute, destinations, overwrite, is_printed, only_transcript)
     return naming, turn_files

@@ -1,5 +1,6 @@
 """A recording with its turns: all that is needed to draw it, write it or name a transcript."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -48,6 +49,14 @@ class Timeline:
 
     def __getitem__(self, index: int) -> Turn:
         return self.turns[index]
+
+    @property
+    def audio_seconds(self) -> float:
+        """Infinite if the audio is gone, since turns from a file can be used without it."""
+        try:
+            return self.known_seconds or self.recording.info.seconds
+        except AudioError:
+            return math.inf
 
     @property
     def seconds(self) -> float:

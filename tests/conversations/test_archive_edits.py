@@ -11,6 +11,7 @@ import soundfile
 
 from made_up_archives import SYSTEM, cast, rows
 from spkframe import Archive, Library, SpkframeError, Turns
+from spkframe._utils.files import file_state
 from spkframe.conversations.editing.overlay import moved_seconds, overlaid
 from spkframe.lists import Turn
 
@@ -48,6 +49,12 @@ def test_given_turns_change_only_their_time_and_say_so(named):
     assert give(named, (10, 15, "Dee")).corrected == ["a.wav"]
     give(named, A[0], replace=True)
     assert rows(named, "a") == A[:1]
+
+
+def test_turns_that_change_nothing_leave_the_file_unwritten(named):
+    before = file_state(named.path)
+    assert give(named, *A).unchanged == ["a.wav"]
+    assert file_state(named.path) == before
 
 
 def test_a_row_with_a_turns_times_keeps_whoever_talks_over_it():

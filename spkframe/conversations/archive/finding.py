@@ -134,15 +134,13 @@ def _appearances(
     def rank(voiceprint: Voiceprint) -> tuple[bool, float]:
         return voiceprint in accepted, decisions[voiceprint].score
 
-    by_recording: dict[str, list[tuple[Voiceprint, str]]] = {key: [] for key in contents.recordings}
-    for name, voiceprints in contents.voiceprints().items():
-        for voiceprint in voiceprints:
-            by_recording[voiceprint.digests[0]].append((voiceprint, name))
-    best = dict(
-        max(voices, key=lambda voice: (rank(voice[0]), voice[1]))
-        for voices in by_recording.values()
-        if voices
-    )
+    best: dict[Voiceprint, str] = {}
+    for recording in contents.recordings.values():
+        voices = recording.voices.items()
+        names = {voiceprint: contents.roster.label_of(person) for person, voiceprint in voices}
+        if names:
+            closest = max(names, key=lambda voiceprint: (rank(voiceprint), names[voiceprint]))
+            best[closest] = names[closest]
     appearances = []
     for voiceprint in sorted(best, key=rank, reverse=True):
         recording, decision = contents.recordings[voiceprint.digests[0]], decisions[voiceprint]

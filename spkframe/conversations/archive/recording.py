@@ -96,6 +96,8 @@ class IndexedRecording:
 
     def with_voices(self, voices: Mapping[str, Voiceprint]) -> Self:
         """With voiceprints that were made from its turns as they are."""
+        if not voices:  # A new object would count as a change, and be written.
+            return self
         return replace(self, voices={**self.voices, **voices}, outdated=self.outdated - set(voices))
 
 

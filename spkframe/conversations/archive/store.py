@@ -6,7 +6,7 @@ small journal file beside it, and the next whole write takes those in. Readers s
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
@@ -51,8 +51,7 @@ class ArchiveStore:
         """They may be shared with other readers, so do not change them."""
         read = self._read()
         if read.is_unfinished:
-            with suppress(Busy):  # `index` is still at work.
-                self._finish_killed_index()
+            self._finish_killed_index()
         return read.contents
 
     @property
@@ -159,8 +158,8 @@ class ArchiveStore:
                     "missing. Run it again. If you have moved the archive since, hidden "
                     ".spkframe-journal files where it was may hold voices: delete them."
                 )
-        except Busy:
-            raise
+        except Busy:  # `index` is still at work.
+            return
         except (SpkframeError, OSError):
             read = self._read()
             wording = (

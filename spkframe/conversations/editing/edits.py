@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from spkframe._utils.errors import AudioError, SpkframeError, suggest
+from spkframe._utils.errors import SpkframeError, suggest
 from spkframe._utils.notes import Note
 from spkframe._utils.text import visible
 from spkframe.conversations.diarization import Diarization
@@ -100,10 +100,7 @@ def assign(contents: Contents, key: str, start: float, end: float, name: str) ->
     before = contents.diarization(key)
     if not 0 <= start < end < math.inf:
         raise SpkframeError(f"The time from {start:g} to {end:g} s is empty. Give the start first.")
-    try:
-        seconds = before.known_seconds or before.recording.info.seconds
-    except AudioError:  # A file of turns can be edited without its audio.
-        seconds = math.inf
+    seconds = before.audio_seconds
     if start >= seconds:
         cause = f"it lasts {seconds:.1f} s, so it has no time from {start:g} s."
         raise SpkframeError(cause, before.recording)

@@ -35,13 +35,15 @@ def export(
         return Export(f"{stem}.{kind}", csv_text(list(map(asdict, times))).encode())
     if kind == "turns.csv":
         files = contents.files()
-        # The paths are absolute, as the browser chooses the folder.
-        rows = [
-            {"file": files[key].absolute().as_posix(), **row}
-            for key in keys
-            for row in contents.diarization(key).as_dicts()
-        ]
-        has_withheld = any(len(contents.diarization(key).withheld) for key in keys)
+        rows: list[dict[str, object]] = []
+        has_withheld = False
+        for key in keys:
+            diarization = contents.diarization(key)
+            # The paths are absolute, as the browser chooses the folder.
+            place = files[key].absolute().as_posix()
+            rows += [{"file": place, **row} for row in diarization.as_dicts()]
+            if len(diarization.withheld):
+                has_withheld = True
         text = csv_text(rows) or CSV_HEADER
         return Export(f"{stem}.{kind}", text.encode(), LACKS_WITHHELD if has_withheld else "")
     if kind == "page.html" and len(keys) == 1:

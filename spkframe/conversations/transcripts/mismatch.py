@@ -7,11 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from spkframe._utils.errors import AudioError
 from spkframe.conversations.timeline import Timeline
 from spkframe.conversations.transcripts.lines import Line
 from spkframe.conversations.transcripts.speech import REACH_SECONDS, Speech
-from spkframe.data.intervals import merged, without
+from spkframe.data.intervals import length, merged, without
 from spkframe.data.turns import times_of
 
 MOST_PAST_THE_END, MOST_IN_SILENCE = 0.1, 0.5
@@ -32,10 +31,7 @@ def without_invented_names(lines: Sequence[Line], speech: Speech) -> list[Line]:
 
 def mismatch(lines: Sequence[Line], timeline: Timeline) -> str:
     """Why the named lines cannot be of this recording, or nothing if they can."""
-    try:
-        seconds = timeline.known_seconds or timeline.recording.info.seconds
-    except AudioError:  # Turns from a file can be used without their audio.
-        seconds = math.inf
+    seconds = timeline.audio_seconds
     judged = [line for line in lines if line.text.strip()]
     if _covers_the_speech(judged, timeline):
         judged = _without_invented(judged, timeline, seconds)
@@ -58,7 +54,7 @@ def _covers_the_speech(lines: Sequence[Line], timeline: Timeline) -> bool:
     named = [(line.start, line.end) for line in lines if line.speaker is not None]
     speech = merged(times_of(timeline))
     uncovered = without(speech, np.array(named, float).reshape(-1, 2))
-    return bool(np.diff(uncovered).sum() < np.diff(speech).sum() / 2)
+    return length(uncovered) < length(speech) / 2
 
 
 def _without_invented(lines: Sequence[Line], timeline: Timeline, seconds: float) -> list[Line]:
