@@ -30,6 +30,7 @@ from spkframe.engine.pipeline.driver import Driver, Row
 from spkframe.engine.pipeline.fitting import Fitter
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.diarization import TwoChannelRule
+from spkframe.plugin.steps import OuterStep
 from spkframe.plugin.system import System, learns_from, pipelines
 from spkframe.recipe import Entry, Recipe
 from spkframe.runs.copy_check import Scans, recordings_of, without_leaks
@@ -98,7 +99,12 @@ class ConversationRun(Run):
             if output.meta["cause"]:
                 failures[talk.name] = output.meta["cause"]
         system = diarizer.system.definition
-        segmenter, clusterer = diarizer.segmenter, diarizer.clusterer
+        outer: list[OuterStep]
+        if system.live_rule:
+            outer, facts = [system.live_rule], {"segmenter": "", "clusterer": ""}
+        else:
+            outer = [diarizer.two_channel_rule, diarizer.segmenter, diarizer.clusterer]
+            facts = {"segmenter": diarizer.segmenter.name, "clusterer": diarizer.clusterer.name}
         unscored = ConversationResult(
             system=entry.name,
             condition=row.condition,
@@ -109,18 +115,13 @@ class ConversationRun(Run):
             speakers=np.empty(0, int),
             given_truth=entry.given_count or diarizer.uses_truth,
             sweep=entry.sweep,
-            facts={**step_facts(system), "segmenter": segmenter.name, "clusterer": clusterer.name},
+            facts=step_facts(system) | facts,
             failures=failures,
             audio=self._audio,
         )
         result = self._with_errors(unscored, notes)
         # What the other steps note is about trials.
         frontend = [step for pipeline in pipelines(system) for step in pipeline.frontend]
-        outer = (
-            [system.live_rule]
-            if system.live_rule
-            else [diarizer.two_channel_rule, segmenter, clusterer]
-        )
         notes += [note for step in (*frontend, *outer) for note in step.notes()]
         self.system_notes[entry.family] += notes
         return result
@@ -200,10 +201,11 @@ class ConversationRun(Run):
         workers = driver.workers
         if len(self._talks) == 1:  # Its passages are spread over the cores instead.
             workers, job = Workers(), replace(job, workers=driver.workers.local)
-        with driver.clock.charge(key, [row]):
-            if key not in self._embedded and not job.diarizer.system.definition.live_rule:
-                list(workers.map(job.embed, self._talks, "Listening"))
-                self._embedded.add(key)
+        if not job.diarizer.system.definition.live_rule:
+            with driver.clock.charge(key, [row]):
+                if key not in self._embedded:
+                    list(workers.map(job.embed, self._talks, "Listening"))
+                    self._embedded.add(key)
         with driver.clock.charge(job.diarizer.turns_key, [row]):
             return list(workers.map(job.turns, self._talks, "Clustering"))
 

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from spkframe._utils.errors import SpkframeError
+from spkframe._utils.hashing import digest
 from spkframe._utils.notes import Note, tell
 from spkframe.corpora import load_corpus
 from spkframe.data.arrays import Floats
@@ -134,7 +135,8 @@ class TrialRun(Run):
     def _scored(self, system: System, split: ShardedSplit, row: Row) -> Scored:
         driver = self.driver
         if system.enrolment_check:
-            split, note = checked_enrolments(system, driver, split)
+            with driver.clock.charge(digest("enrolment check", row.condition, row.system), [row]):
+                split, note = checked_enrolments(system, driver, split)
             self._changes[row].append(note)
         if system.voices == "closest":
             return evaluate_by_voice(driver, system, split, row)

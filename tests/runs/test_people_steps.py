@@ -1,5 +1,7 @@
 """A recipe can measure an enrolment check and a live rule, and a library keeps their options."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -42,6 +44,21 @@ def test_a_run_leaves_out_what_the_check_refuses(tmp_path):
     assert "checked: The enrolment check refused 1 of 7 recordings." in report.notes
 
 
+def test_the_checks_time_is_charged_to_its_row(tmp_path, monkeypatch):
+    now = [0.0]
+
+    def takes_an_hour(system, driver, split):
+        now[0] += 3600
+        return split, "checked"
+
+    monkeypatch.setattr("spkframe.runs.trials.checked_enrolments", takes_an_hour)
+    clock = SimpleNamespace(perf_counter=lambda: now[0])
+    monkeypatch.setattr("spkframe.engine.pipeline.driver.time", clock)
+    recipe = {"systems": {"plain": READY, "checked": READY | {"enrolment_check": "like_their_own"}}}
+    report = run_recipe(recipe, corpus(with_stranger=False), cache=tmp_path)
+    assert [result.seconds for result in report.experiment.results] == [0, 3600]
+
+
 def test_a_run_on_conversations_follows_them_live(tmp_path):
     samples = np.concatenate([voice(0, 0, 12)[0], np.zeros(RATE), voice(5, 0, 12)[0]])
     talk = Conversation("talk", AudioArray(samples, RATE), (Turn(0, 12, "a"), Turn(13, 25, "b")))
@@ -52,6 +69,7 @@ def test_a_run_on_conversations_follows_them_live(tmp_path):
     report = run_recipe(recipe, Corpus("talks", (), conversations=(talk,)), cache=tmp_path)
     eager, never = report.experiment.results
     assert eager.given_truth
+    assert (eager.facts["segmenter"], eager.facts["clusterer"]) == ("", "")
     assert [turn.speaker for turn in eager.turns_by_recording()["talk"]][-1] == "speaker 2"
     assert len({turn.speaker for turn in never.turns_by_recording()["talk"]}) == 1
     assert report.rows[0].der < report.rows[1].der
