@@ -48,7 +48,7 @@ def diarize(
     count = options.parse_speakers(speakers)
     paths = distinct_files(files)
     recordings = [AudioFile(path) for path in paths]
-    if transcript is not None and len(paths) > 1 and not transcript.is_dir():
+    if transcript is not None and len(paths) > 1 and not transcript.expanduser().is_dir():
         raise SpkframeError(
             f"--transcript is of one recording, not {len(paths)}. Give a folder of transcripts."
         )

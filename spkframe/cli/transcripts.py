@@ -23,7 +23,8 @@ class Naming:
     only_transcript: "spkframe.Transcript | None"
     """One that was given by itself is read before any other work, and only once."""
     _errors: list[SpkframeError] = field(default_factory=list)
-    _rows: list[dict[str, object]] = field(default_factory=list)
+    _printed: dict[Path, list[dict[str, object]]] = field(default_factory=dict)
+    """Each transcript's rows, for JSON or CSV."""
 
     @property
     def is_folder(self) -> bool:
@@ -43,14 +44,15 @@ class Naming:
             self._errors.append(error)
             return
         if self.is_printed and (as_json or as_csv):
-            self._rows += [{"file": str(diarization.recording), **row} for row in named.as_dicts()]
+            file = str(diarization.recording)
+            self._printed[recording] = [{"file": file, **row} for row in named.as_dicts()]
         elif self.is_printed:
             print(f"# {visible(diarization.recording)}\n\n{named}\n" if self.is_folder else named)
 
     def finish(self, as_json: bool, as_csv: bool) -> list[SpkframeError]:
         """Prints any JSON or CSV. Gives the errors in a folder, where one stops no other."""
-        if self._rows:
-            print_json_or_csv(self._rows, as_json)
+        if self._printed:
+            print_json_or_csv([row for rows in self._printed.values() for row in rows], as_json)
         return self._errors
 
     def _named(self, diarization: "spkframe.Diarization", file: Path) -> "spkframe.Transcript":

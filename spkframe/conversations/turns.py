@@ -37,7 +37,7 @@ class Turns:
             self._keep([self._key_of(recording)])
 
     def __iter__(self) -> Iterator[Diarization]:
-        self._follow_archive()
+        self._follow_changes()
         return map(self._as_written, self._keys)
 
     def __len__(self) -> int:
@@ -53,14 +53,12 @@ class Turns:
 
     def of(self, recording: PathLike) -> Diarization:
         """The recording with this path, or else with this name, with or without its suffix."""
-        self._follow_archive()
+        self._follow_changes()
         return self._as_written(self._key_of(recording))
 
     def of_speaker(self, name: str) -> "Turns":
         """Only one person's turns, clips and words, in the recordings in which they speak."""
-        person, *others = edits.people_called(self._contents, name)
-        if others:
-            raise SpkframeError(f"'{name}' could be '{person}' or '{others[0]}'.", self.path)
+        person = self._person_called(name)
         limited = copy(self)
         limited._speaker, limited._is_part = person, True
         limited._keys = [key for key in self._keys if limited._by_person(key).turns]
@@ -75,7 +73,7 @@ class Turns:
 
     def talking_times(self) -> list[TalkingTime]:
         """With each person's share of all the talk in these recordings, and their number."""
-        self._follow_archive()
+        self._follow_changes()
         times = talking_times(self._contents.talk(key) for key in self._keys)
         return [time for time in times if self._speaker in (None, time.speaker)]
 
@@ -105,18 +103,21 @@ class Turns:
 
         Gives a sentence for each change. If any is refused, nothing changes.
         """
-        self._follow_archive()
+        self._follow_changes()
         renames = list(renames)
         given = [(self._key_of(file), start, end, name) for file, start, end, name in assignments]
         if self.archive is not None:
             for key in {key for key, *_ in given}:
                 self._contents.diarization(key).check_audio(may_be_missing=True)
+        speaker = self._speaker
         with self._editing() as contents:
+            for old, new in renames:
+                if self._speaker in edits.people_called(contents, old):
+                    speaker = edits.checked_name(new)
             notes = edits.rename(contents, renames, merge=merge)
             for assignment in given:
                 notes += edits.assign(contents, *assignment)
-        if self._speaker is not None:
-            self._speaker = edits.checked_name(dict(renames).get(self._speaker, self._speaker))
+        self._speaker = speaker
         if given and self.archive is not None:
             self.archive.update_voices()
         return list(map(str, notes))
@@ -144,7 +145,7 @@ class Turns:
 
     def save_clips(self, folder: str | Path) -> list[Path]:
         """Cut out what each person says alone, as `folder/person/recording/start-end.wav`."""
-        self._follow_archive()
+        self._follow_changes()
         return save_clips(list(map(self._by_person, self._keys)), Path(folder).expanduser())
 
     @contextmanager
@@ -158,10 +159,18 @@ class Turns:
                 yield contents
             self._read_again()
 
-    def _follow_archive(self) -> None:
-        """Someone may have been removed since it was read."""
+    def _follow_changes(self) -> None:
+        """Someone may have been removed or renamed since it was read."""
         if self.archive is not None:
             self._read_again()
+        if self._speaker is not None:
+            self._speaker = self._person_called(self._speaker)
+
+    def _person_called(self, name: str) -> str:
+        person, *others = edits.people_called(self._contents, name)
+        if others:
+            raise SpkframeError(f"'{name}' could be '{person}' or '{others[0]}'.", self.path)
+        return person
 
     def _read_again(self) -> None:
         self._contents = self._store.read()

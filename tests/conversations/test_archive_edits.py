@@ -57,6 +57,15 @@ def test_turns_that_change_nothing_leave_the_file_unwritten(named):
     assert file_state(named.path) == before
 
 
+def test_one_persons_turns_say_when_the_name_is_gone(named):
+    theirs = Turns(named.path).of_speaker("Bob")
+    theirs.rename("Bob", "Rob")
+    assert theirs.speakers == {"Rob": 6}
+    theirs.undo()
+    with pytest.raises(SpkframeError, match="nobody is called 'Rob'"):
+        list(theirs)
+
+
 def test_a_row_with_a_turns_times_keeps_whoever_talks_over_it():
     turns = [Turn(0, 5, "Ann"), Turn(2, 3, "Bob")]
     assert overlaid(turns, [Turn(0, 5, "Cy")], NOTHING) == [Turn(0, 5, "Cy"), turns[1]]

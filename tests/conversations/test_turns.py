@@ -95,6 +95,22 @@ def test_a_diarizers_label_is_someone_else_in_each_recording():
     assert turns.speakers == {"Bob": 6.5, "speaker 1": 3}
 
 
+def test_one_persons_turns_follow_a_renaming_by_any_of_their_labels():
+    Path("t.csv").write_text(CSV.replace("Ann Lee", "speaker 1"))
+    theirs = Turns("t.csv").of_speaker("speaker 1 of a")
+    theirs.rename("speaker 1", "Ann")
+    assert theirs.speakers == {"Ann": 3}
+    theirs.rename(" Ann ", "Anne")
+    assert theirs.speakers == {"Anne": 3}
+
+
+def test_a_full_label_still_means_its_person_when_the_namesake_is_renamed(cli):
+    Path("t.csv").write_text(CSV.replace("Ann Lee", "speaker 1"))
+    renaming = ("--rename", "speaker 1 of b", "Cy")
+    output = cli("turns", "t.csv", *renaming, "--speaker", "speaker 1 of a", "--json")[1]
+    assert json.loads(output) == [ROWS[0] | {"speaker": "speaker 1"}]
+
+
 def test_clips_are_a_corpus_without_the_overlaps(samples):
     Turns("t.csv").save_clips("clips")
     utterances = load_corpus("clips").utterances

@@ -51,13 +51,19 @@ class FileContents:
     def _find_people(self) -> None:
         labels = [{turn.speaker for turn in written} for written in self._written.values()]
         uses = Counter(label for used in labels for label in used)
-        reused = {label for label in local_labels(set(uses)) if uses[label] > 1}
+        local = local_labels(set(uses))
         recordings = recording_names(list(self.files().values()))
-        self._people = {
-            key: {label: f"{label} of {name}" if label in reused else label for label in used}
-            for key, used, name in zip(self._written, labels, recordings, strict=True)
-        }
+        self._people: dict[str, dict[str, str]] = {}
         """For each recording, the person whom each label stands for."""
+        self._by_full_label: dict[str, str] = {}
+        """A full label still leads to its person when no other recording has the short one."""
+        for key, used, name in zip(self._written, labels, recordings, strict=True):
+            people = self._people[key] = {label: label for label in used}
+            for label in used & local:
+                if uses[label] > 1:
+                    people[label] = f"{label} of {name}"
+                else:
+                    self._by_full_label[f"{label} of {name}"] = label
 
     def files(self) -> dict[str, Path]:
         return {key: Path(str(written.recording)) for key, written in self._written.items()}
@@ -86,7 +92,10 @@ class FileContents:
     def called(self, name: str) -> list[str]:
         """A plain label means its people in all the recordings."""
         labelled = [pair for people in self._people.values() for pair in people.items()]
-        return list(dict.fromkeys(person for label, person in labelled if name in (label, person)))
+        people = [person for label, person in labelled if name in (label, person)]
+        if not people and name in self._by_full_label:
+            return [self._by_full_label[name]]
+        return list(dict.fromkeys(people))
 
     def rename(self, renaming: Mapping[str, str]) -> None:
         self._set({key: _renamed(self.diarization(key), renaming) for key in self._written})

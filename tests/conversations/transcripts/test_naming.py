@@ -107,6 +107,12 @@ def files(tmp_path):
     return "turns", "turns.csv", "--transcript", "talk.srt"
 
 
+def test_the_json_of_someone_without_words_is_an_empty_list(cli, files, tmp_path):
+    (tmp_path / "talk.srt").write_text(subtitles((0, 2, "Hello there.")))
+    code, output, _ = cli(*files, "--speaker", "Bo", "--json")
+    assert (code, json.loads(output)) == (0, [])
+
+
 def test_turns_prints_or_writes_it(cli, files, tmp_path):
     text = "[00:00:00] Ann: Is x < y & z? 42\n\n[00:00:03] Bo: [Laughter] Note: it is.\n"
     assert cli(*files)[:2] == (0, text)
@@ -175,7 +181,7 @@ def test_direction_marks_stay_in_every_output(cli, files, tmp_path, marks):
     for suffix in (".txt", ".srt", ".vtt", ".json", ".html"):
         assert cli(*files, "--out", f"named{suffix}")[0] == 0
         written = (tmp_path / f"named{suffix}").read_text(encoding="utf-8")
-        assert (json.dumps(text)[1:] if suffix == ".html" else text) in written
+        assert (json.dumps(f" {text}") if suffix == ".html" else text) in written
     assert text in cli(*files)[1]
     assert text in cli(*files, "--csv")[1]
     assert json.loads(cli(*files, "--json")[1])[0]["text"] == text
