@@ -129,9 +129,9 @@ class Sampled(Recording):
         except AudioError as error:
             raise type(error)(error.cause, self) from None
         except FileNotFoundError:
-            raise AccessError(f"{self}: no such file.") from None
+            raise AccessError("no such file.", self) from None
         except OSError as error:
-            raise AccessError(f"{self}: cannot be read ({error.strerror or error}).") from None
+            raise AccessError(f"cannot be read ({error.strerror or error}).", self) from None
 
 
 def _check_shape(header: Header, channel: int | None) -> None:

@@ -155,9 +155,9 @@ class AudioBytes(Encoded):
                 file.seek(0)
             content = None if isinstance(file, TextIOBase) else file.read()
         except (OSError, ValueError) as error:
-            raise AudioError(f"{name}: cannot be read ({error}). Open it with 'rb'.") from None
+            raise AudioError(f"cannot be read ({error}). Open it with 'rb'.", name) from None
         if not isinstance(content, bytes):
-            raise AudioError(f"{name}: it is open as text. Open it with 'rb'.")
+            raise AudioError("it is open as text. Open it with 'rb'.", name)
         return cls(content, name)
 
     def with_channel(self, channel: int | None) -> "AudioBytes":

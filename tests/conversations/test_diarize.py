@@ -145,7 +145,7 @@ def test_the_command_goes_on_past_a_bad_file(cli, tmp_path):
     code, output, messages = cli("diarize", "b.wav", "a.wav", "--json", "--recipe", "everyday")
     first, second, *_ = json.loads(output)
     assert (code, first["file"], second["file"]) == (1, "b.wav", "a.wav")
-    assert "no such file" in first["error"]
+    assert first["error"] == "no such file."
     assert "b.wav: no such file" in messages
 
 
