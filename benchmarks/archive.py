@@ -108,7 +108,10 @@ def figures(truths: list[Diarization], archive: Archive) -> list[object]:
     right, wrong, missed = pairs[True, True], pairs[False, True], pairs[True, False]
     people = {label: name for name, label in voices}
     split = sum(a == b for a, b in combinations(people.values(), 2))
-    are_one = [people.get(pair.first) == people.get(pair.second) for pair in archive.duplicates()]
+    are_one = [
+        pair.first in people and people[pair.first] == people.get(pair.second)
+        for pair in archive.duplicates()
+    ]
     return [
         len(truths),
         len(set(names)),
