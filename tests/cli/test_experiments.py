@@ -97,10 +97,11 @@ def test_a_mistyped_column_or_baseline_stops_the_run(line, hint, runs, tmp_path)
         spkframe_prints(*(files.get(word, word) for word in line.split()), "--corpus", "nowhere")
 
 
-def test_a_column_that_learning_may_add_gets_a_warning_before_the_run(cli, tmp_path, caplog):
+def test_a_column_that_learning_may_add_gets_a_warning_before_the_run(cli, tmp_path):
     recipe = write_recipe(tmp_path, '[systems.ubm]\nfrontend = ["mfcc"]\nmodel = "gmm_ubm"')
-    error = cli("recipe", recipe, "--columns", "eerr", "--corpus", "nowhere")[2]
-    assert "Did you mean 'eer'" in caplog.text and "nowhere" in error
+    messages = cli("recipe", recipe, "--columns", "eerr", "--corpus", "nowhere")[2]
+    warning, error = messages.split("Error")
+    assert "Did you mean 'eer'" in warning and "nowhere" in error
 
 
 @pytest.mark.parametrize(

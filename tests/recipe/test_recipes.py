@@ -37,6 +37,13 @@ def test_an_option_that_python_sets_to_none_stays_so_in_the_resolved_recipe():
     assert load(recipe.resolved).conditions[0].protocol.max_tests is None
 
 
+def test_a_mistake_in_a_recipe_file_starts_with_its_path(put):
+    path = put("r.toml", RECIPE + "[condition.a]")
+    with pytest.raises(SpkframeError) as refusal:
+        load_recipe(path)
+    assert str(refusal.value).startswith(f"{path}: condition")
+
+
 def test_later_layers_win():
     text = RECIPE + "gmm.components = 3\n[conditions.a]\n[conditions.b]\ngmm.components = 4"
     for settings_, expected in [

@@ -72,7 +72,8 @@ class SystemRequest:
         if self._choice is None:
             if with_settings(held.definition, self._settings) != held.definition:
                 cause = (
-                    "it has other steps than --set asks for, such as another segmenter or clusterer"
+                    "it has other steps than --set asks for, such as another segmenter or "
+                    "clusterer, or another two-channel rule"
                 )
                 raise SpkframeError(f"{cause}. Leave out --set, {REBUILD}", library)
             return []

@@ -100,7 +100,7 @@ def test_a_library_keeps_its_rule_and_enrols_by_it(cli, call, tmp_path):
     code, _, messages = cli("enroll", "v.h5", "--name", "Bo", call, "--force", *EVERYDAY, *named)
     assert code == 0 and "only channel 2" in messages
     assert Library(tmp_path / "v.h5").recognizer.system.two_channel_rule == RightOnly()
-    with pytest.raises(SpkframeError, match="other steps than --set asks for"):
+    with pytest.raises(SpkframeError, match=r"--set asks for.*another two-channel rule"):
         Library(tmp_path / "v.h5", settings={"channel_levels.faint_db": 9}).enroll("Cy", voice(2))
 
 

@@ -106,9 +106,9 @@ def test_gain_offset_and_rate_do_not_matter(vad):
     assert np.array_equal(expected.samples, speech)
     assert expected.quality["seconds"] == pytest.approx(np.diff(expected.speech).sum())
     for changed in (speech / 1e4, speech * 1e4, speech + 0.2):
-        quality = heard(vad, changed)
-        np.testing.assert_allclose(quality.speech, expected.speech, atol=0.02)
-        assert quality.quality == pytest.approx(expected.quality, rel=0.02)
+        detected = heard(vad, changed)
+        np.testing.assert_allclose(detected.speech, expected.speech, atol=0.02)
+        assert detected.quality == pytest.approx(expected.quality, rel=0.02)
     for rate in (8000, 44_100):
         quality = heard(vad, soxr.resample(speech, RATE, rate), rate).quality
         assert quality["seconds"] == pytest.approx(expected.quality["seconds"], rel=0.1)
