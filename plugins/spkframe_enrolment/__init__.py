@@ -54,16 +54,11 @@ class LikeTheirOwn(EnrolmentCheck):
             unlike[voiceprint] -= np.nanmax(by_person[names != new[voiceprint]], initial=0)
 
         claimed = {voiceprint: new[voiceprint] for voiceprint in unlike}
+        verdicts: dict[Voiceprint, Verdict] = dict.fromkeys(unlike, "doubtful")
         for voiceprints in _by_name(claimed).values():
-            refused = [v for v in voiceprints if unlike[v] < self.refuse_below]
-            doubtful = [v for v in voiceprints if v not in refused]
-            if refused and doubtful:
-                for voiceprint, ratio in _ratios_to(people, refused, doubtful).items():
-                    unlike[voiceprint] -= max(ratio, 0)
-        return {
-            voiceprint: "refused" if ratio < self.refuse_below else "doubtful"
-            for voiceprint, ratio in unlike.items()
-        }
+            for voiceprint in self._refused(people, {v: unlike[v] for v in voiceprints}):
+                verdicts[voiceprint] = "refused"
+        return verdicts
 
     def names_of_one_voice(
         self, before: EnrolledPeople, after: EnrolledPeople
@@ -88,6 +83,24 @@ class LikeTheirOwn(EnrolmentCheck):
                     closest = max(alike, key=alike.__getitem__)
                     reported |= {name, closest}
                     yield name, closest
+
+    def _refused(
+        self, people: EnrolledPeople, ratios: Mapping[Voiceprint, float]
+    ) -> list[Voiceprint]:
+        """Of one name's doubted recordings, those that are clearly someone else's.
+
+        Each that is refused adds to what is known of the stranger, so the rest are judged again.
+        """
+        refused: list[Voiceprint] = []
+        lowered = dict(ratios)
+        while newly_refused := [v for v, ratio in lowered.items() if ratio < self.refuse_below]:
+            refused += newly_refused
+            doubtful = [voiceprint for voiceprint in lowered if voiceprint not in newly_refused]
+            if not doubtful:
+                break
+            as_stranger = _ratios_to(people, refused, doubtful)
+            lowered = {v: ratios[v] - max(as_stranger[v], 0) for v in doubtful}
+        return refused
 
     def _speaker_ratios(
         self, people: EnrolledPeople, new: Mapping[Voiceprint, str]
