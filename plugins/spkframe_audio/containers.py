@@ -76,7 +76,9 @@ class ContainerReader(Reader):
         with _tracks(file, self.demuxers) as (tracks, _):
             rate, channels = _shape(tracks)
             blocks = [
-                samples(track.timeline, rate, track.first.layout, track.stream.codec.lossy)
+                samples(
+                    track.timeline, rate, track.first.layout, track.stream.codec_context.codec.lossy
+                )
                 for track in tracks
             ]
             position = 0

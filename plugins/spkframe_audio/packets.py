@@ -240,12 +240,14 @@ def _amr_frames(stream: "AudioStream", packet: "Packet[Any]") -> "Iterator[Audio
     import av
 
     rate = AMR_RATES[stream.codec_context.name]
+    sample_format = stream.codec_context.format
+    assert sample_format is not None  # The decoder sets it when the file is opened.
     for part in stream.codec_context.parse(bytes(packet) if packet.size else None):
         if part.size > MAX_AMR_PAUSE_BYTES:
             [frame] = stream.decode(part)
         else:
             silence = np.zeros((1, round(AMR_FRAME_SECONDS * rate)), np.float32)
-            frame = av.AudioFrame.from_ndarray(silence, stream.codec_context.format.name, "mono")
+            frame = av.AudioFrame.from_ndarray(silence, sample_format.name, "mono")
             frame.rate = rate
         frame.pts = packet.pts
         yield frame

@@ -35,7 +35,7 @@ def write(path, *tracks, picture=None, **options):
         timed = []
         if picture is not None:
             video = container.add_stream("libvpx" if path.suffix == ".webm" else "mpeg4", rate=5)
-            video.width = video.height = 16
+            video.codec_context.width = video.codec_context.height = 16
         streams = [
             container.add_stream(codec or CODECS[path.suffix[1:]], rate=rate, layout=layout)
             for _, rate, layout, _, codec in tracks
@@ -47,7 +47,7 @@ def write(path, *tracks, picture=None, **options):
                 frame.pts, frame.time_base = picture * 5 + index, Fraction(1, 5)
                 timed += [(picture + index / 5, packet) for packet in video.encode(frame)]
         for stream, (sound, rate, layout, clock, _) in zip(streams, tracks, strict=True):
-            values = sound.repeat(stream.layout.nb_channels)[None]
+            values = sound.repeat(stream.codec_context.layout.nb_channels)[None]
             frame = av.AudioFrame.from_ndarray(values, format="flt", layout=layout)
             frame.rate, frame.pts = rate, 0
             for packet in [*stream.encode(frame), *stream.encode(None)]:
