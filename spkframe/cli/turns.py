@@ -65,7 +65,14 @@ def turns(
     merge: options.Merge = False,
     assign: Assignments = None,
     undo: Annotated[
-        int, typer.Option("--undo", count=True, metavar="", help="Take back the last edit.")
+        int,
+        typer.Option(
+            "--undo",
+            count=True,
+            metavar="",
+            show_default=False,
+            help="Take back the last edit. Repeatable.",
+        ),
     ] = 0,
     transcript: options.TranscriptFile = None,
     clips: Annotated[
