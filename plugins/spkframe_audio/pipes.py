@@ -25,8 +25,8 @@ from spkframe_audio.packets import (
 WAV_16_BIT = re.compile(rb"RIFF.{4}WAVEfmt .{4}\x01\0.{12}\x10\0", re.DOTALL)
 HEAD_BYTES = 36
 BLOCK_SAMPLES = 512
-# FFmpeg would otherwise study seconds of sound first, and stop at the size that a WAV guessed.
-EAGER = {"max_probe_packets": "1", "analyzeduration": "100000", "ignore_length": "1"}
+# FFmpeg would otherwise study seconds of sound first.
+EAGER = {"max_probe_packets": "1", "analyzeduration": "100000"}
 
 
 def piped(pipe: io.BufferedIOBase, demuxers: str) -> Iterator[tuple[Floats, int]]:
@@ -68,7 +68,10 @@ def _first_track(
 
     start = io.BytesIO(head)
     source = SimpleNamespace(read=lambda size: start.read(size) or pipe.read1(size))
-    with explained(open_container(source, demuxers, **EAGER)) as container:
+    options = dict(EAGER)
+    if head[8:12] == b"WAVE":  # Its size is a guess. Other formats do not have this option.
+        options["ignore_length"] = "1"
+    with explained(open_container(source, demuxers, **options)) as container:
         if not container.streams.audio or not container.streams.audio[0].codec_context:
             return
         stream = container.streams.audio[0]

@@ -125,6 +125,16 @@ def test_a_pipe_is_decoded_as_it_arrives(size):
     np.testing.assert_allclose(samples[:, 0], talk(), atol=1e-4)
 
 
+def test_a_piped_wav_of_floats_is_read_past_its_stated_size():
+    samples, file = voice(0)[0], io.BytesIO()
+    soundfile.write(file, samples, RATE, "FLOAT", format="WAV")
+    header, _, rest = file.getvalue().partition(b"data")
+    guessed = header + b"data" + (4000).to_bytes(4, "little") + rest[4:]
+    blocks = arriving(io.BufferedReader(Pipe(guessed)))
+    np.testing.assert_allclose(np.concatenate([block[:, 0] for block, _ in blocks]), samples)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("kind", ["FLAC", "OGG", "MP3", "AU"])
 def test_other_formats_are_decoded_from_a_pipe(kind):
     stereo = np.column_stack([voice(0)[0], voice(1)[0]])
