@@ -127,7 +127,7 @@ def test_a_column_that_learning_may_add_gets_a_warning_before_the_run(cli, tmp_p
 )
 def test_an_option_that_cannot_take_effect_is_an_error(line, cause, runs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("spkframe.plugin.registry.load_plugin", lambda _: None)
+    monkeypatch.setattr("spkframe.load_plugin", lambda _: None)
     files = {"RECIPE": write_recipe(tmp_path), "OLD": runs[0], "NEW": runs[1]}
     with pytest.raises(SpkframeError, match=cause):
         spkframe_prints(*(files.get(word, word) for word in line.split()))
