@@ -292,8 +292,15 @@ def test_quick_edits_are_all_saved_before_the_page_says_so(serve, visit, bridge)
     press(tab, "r")
     answer(tab, "Typo")
     assert outcome(tab).startswith("Saved.")
+    # The first edit is held back, so that all are still waiting when another view is asked for.
+    held = []
+    tab.route("**/edit*", lambda route: held.append(route), times=1)
     press(tab, "Control+z", "ArrowDown", "ArrowDown", *["1", "ArrowDown"] * 3)
     tab.click("nav >> text=People")
+    tab.wait_for_url("**#people")
+    assert tab.inner_text("#status") == "Saving…"
+    held[0].continue_()
+    tab.wait_for_selector("#everyone tr")
     assert outcome(tab).startswith("Saved.")
     assert {name for _, name in exported()[:31]} == {"Host"}
     assert cast(bridge) == {"bridge": ["Host", "Guest"]}

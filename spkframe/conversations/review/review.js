@@ -144,8 +144,8 @@ function give(whom) {
 }
 
 function giveToLane(number) {
-  const [key, name] = [openKey, lanes[number - 1]];
-  if (name) give(() => (openKey === key && lanes[number - 1]) || name);
+  const name = lanes[number - 1];
+  if (name) give(() => lanes[number - 1] || name);
 }
 
 async function askToGive() {
@@ -225,8 +225,8 @@ function nameButton(name) {
   return Object.assign(button("name", () => rename(name), name), { title: `Name ${name}` });
 }
 
-function link(text, ...route) {
-  return Object.assign(element("a", "", text), { href: `#${route.map(encodeURIComponent).join("/")}` });
+function link(text, ...parts) {
+  return Object.assign(element("a", "", text), { href: `#${parts.map(encodeURIComponent).join("/")}` });
 }
 
 const tableRow = (...cells) => element("tr", "", ...cells.map(([className, content]) => element("td", className, content)));
@@ -315,12 +315,13 @@ const VIEWS = {
   search: [(query) => read("search", { query }), drawHits],
 };
 
-const route = () => location.hash.slice(1).split("/").map(decodeURIComponent);
+/** The view's name and what it is about, from the address. */
+let route = [];
 
-/** Draws the view that the address names, as the file is now. Gives whether it could. */
+/** Draws the view as the file is now. Gives whether it could. */
 async function draw() {
   const asked = ++drawing;
-  const [name, subject] = route();
+  const [name, subject] = route;
   const [load, show] = Object.hasOwn(VIEWS, name) ? VIEWS[name] : VIEWS.people;
   try {
     const shown = await load(subject);
@@ -345,8 +346,11 @@ async function draw() {
 async function navigate() {
   if (dialog.open) dialog.oncancel();
   stopSample();
-  const [name, , start] = route();
   if (!unsavedCount) tell(LOADING);
+  // A waiting edit finds its speaker by number, in the view where it was made.
+  while (unsavedCount) await edits;
+  route = location.hash.slice(1).split("/").map(decodeURIComponent);
+  const [name, , start] = route;
   const isDrawn = await draw();
   if (byId("status").textContent === LOADING) tell("");
   if (isDrawn && name === "recording" && start) hearRowAt(Number(start));
