@@ -2,7 +2,11 @@
 
 from spkframe.plugin import Step, hookimpl
 from spkframe_frontend.analyzers import BandCepstra, Filterbank, Lfcc, Mfcc
-from spkframe_frontend.audio_filters import Degrade, Level, Microphone, Noise, Reverb, Telephone
+from spkframe_frontend.channel import Level, Microphone, Telephone
+from spkframe_frontend.degrade import Degrade
+from spkframe_frontend.intruder import Intruder
+from spkframe_frontend.noises import Noise
+from spkframe_frontend.rooms import Reverb
 from spkframe_frontend.transforms import Cmn, Dct, Deltas, Rasta, Speech, Stack, Warp
 
 
@@ -24,6 +28,7 @@ def register_frontends() -> list[type[Step]]:
         Noise,
         Reverb,
         Microphone,
+        Intruder,
         Degrade,
     ]
 

@@ -1,19 +1,22 @@
 """What flows through a frontend: audio, then frames that remember where they came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Self, TypeAlias
 
 import numpy as np
 
-from spkframe.data.arrays import Bools, Floats, Ints
+from spkframe.data.arrays import Bools, Floats, Ints, Rng
 
 PHONE_CLASSES = ("silence", "vowel", "diphthong", "approximant", "nasal", "fricative", "stop")
 UNLABELLED = -1
 
 Quality: TypeAlias = Mapping[str, float]
 """Quality measures of some speech, by name. A `SpeechDetector` lists those that it must give."""
+OtherVoice: TypeAlias = Callable[[float, int, Rng], Floats]
+"""From seconds, a rate in Hz and a generator to [sample] one person's speech. It is shorter than
+asked if there is no more of that person."""
 
 
 def pooled_quality(parts: Sequence[Quality]) -> Quality:
@@ -37,6 +40,8 @@ class Audio:
     """[segment, 2] s: where someone speaks, in order. None until a speech detector has run."""
     quality: Quality = field(default_factory=dict)
     """The core carries this and `speech` past filters that give neither."""
+    other_voice: OtherVoice | None = None
+    """Draws a background speaker who is not this audio's. See `AudioFilter.needs_other_voices`."""
 
     @property
     def seconds(self) -> float:

@@ -133,11 +133,15 @@ class AudioFilter(FrontStep):
     """Audio to audio. It may change the sample rate, but not the duration.
 
     Required: `apply(audio, rng)`, which gives `Audio` with `samples` [sample] float32.
-    Optional: only what every `Step` has. The core carries `Audio.speech` and `Audio.quality`
-    past a filter that gives neither.
+    The core carries `Audio.speech` and `Audio.quality` past a filter that gives neither.
+    Optional: `needs_other_voices()`, true if `apply` calls `audio.other_voice`.
     """
 
     kind = "frontend"
+
+    def needs_other_voices(self) -> bool:
+        """Whether it mixes in background speech, which only a run on trials can give it."""
+        return False
 
     @abstractmethod
     def apply(self, audio: Audio, rng: Rng) -> Audio: ...

@@ -144,6 +144,19 @@ def learns_from(system: System) -> set[Source]:
     return sources
 
 
+def mixing_voices(steps: Iterable[Step]) -> list[AudioFilter]:
+    """Those of the steps that mix in background speech."""
+    return [step for step in steps if isinstance(step, AudioFilter) and step.needs_other_voices()]
+
+
+def sources_of(system: System) -> set[Source]:
+    """The speech, besides enrolments and tests, that the system learns from or mixes in."""
+    sources = learns_from(system)
+    if mixing_voices(system.steps):
+        sources.add("background")
+    return sources
+
+
 def cohorts(system: System) -> set[Cohort]:
     normalizers = [step for step in system.steps if isinstance(step, ScoreNormalizer)]
     return {cohort for normalizer in normalizers for cohort in normalizer.cohorts()}

@@ -19,7 +19,7 @@ from spkframe.engine.pipeline.driver import Driver
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.plugin.registry import usual_detector
 from spkframe.plugin.steps import FrontStep
-from spkframe.plugin.system import Pipeline, learns_from
+from spkframe.plugin.system import Pipeline, sources_of
 from spkframe.recipe import Condition, Recipe
 from spkframe.report.notes import attributed
 from spkframe.report.rows import grouped
@@ -77,7 +77,7 @@ def _bandwidth(excerpts: Sequence[Excerpt], scans: Scans) -> float:
 
 
 def _given(recipe: Recipe, corpus: Corpus, scans: Scans) -> ConditionSplits:
-    sources = {source for entry in recipe.entries for source in learns_from(entry.system)}
+    sources = {source for entry in recipe.entries for source in sources_of(entry.system)}
     if not sources:
         needed = [spoken for spoken in corpus.utterances if spoken.role in ("enroll", "test")]
         corpus = replace(corpus, utterances=tuple(needed))

@@ -21,7 +21,7 @@ from spkframe.engine.pipeline.driver import Driver, Row, needs_matrix
 from spkframe.engine.pipeline.fitting import Fitter, background_views
 from spkframe.engine.pipeline.sharing import extract_shared
 from spkframe.engine.pipeline.speech import ShardedSplit, View
-from spkframe.plugin.system import Pipeline, System, calibrator, learns_from, pipelines
+from spkframe.plugin.system import Pipeline, System, calibrator, learns_from, pipelines, sources_of
 from spkframe.recipe import Condition, Entry, Recipe
 from spkframe.recipe.plan import with_costs
 from spkframe.runs.closest_voice import evaluate_by_voice
@@ -175,8 +175,8 @@ class TrialRun(Run):
 
 
 def _check_sources(system: System, split: Split, corpus: Corpus) -> None:
-    """Refuses a system that learns from speakers whom the split does not have."""
-    sources = learns_from(system)
+    """Refuses a system that needs speakers whom the split does not have."""
+    sources = sources_of(system)
     learned_from = split.tuning if "tuning" in sources else split
     if "background" in sources and not (learned_from or split).background:
         missing, remedy = "background", "Add background/ to the split"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spkframe._utils.errors import AudioError
-from spkframe.data.arrays import Arrays
+from spkframe.data.arrays import Arrays, Floats, Rng
 from spkframe.data.frames import Audio, Frames
 from spkframe.plugin.steps import (
     Analyzer,
@@ -18,6 +18,7 @@ from spkframe.plugin.steps import (
     FrontStep,
     SpeechDetector,
 )
+from spkframe.plugin.system import mixing_voices
 from spkframe.testing.fixtures import RATE, ToyVoice
 from spkframe.testing.rig import (
     Rig,
@@ -58,8 +59,15 @@ def _inputs(step: FrontStep, rig: Rig) -> tuple[Any, Any, dict[str, Any]]:
         return usual, other, hard_frames(usual)
     voice, second = (ToyVoice(speaker, 0, 2.0).samples for speaker in range(2))
     samples = {"silence": np.zeros_like(voice), "10 ms": voice[: RATE // 100], "50 ms": voice[:800]}
-    hard = {name: locked(Audio(sound, RATE)) for name, sound in samples.items()}
-    return locked(Audio(voice, RATE)), locked(Audio(second, RATE)), hard
+    hard = {name: _audio(step, sound) for name, sound in samples.items()}
+    return _audio(step, voice), _audio(step, second), hard
+
+
+def _audio(step: FrontStep, samples: Floats) -> Any:
+    def other_voice(seconds: float, rate: int, rng: Rng) -> Floats:
+        return next(ToyVoice(2, 0, 2.0).read([(0, seconds)], rate))
+
+    return locked(Audio(samples, RATE, other_voice=other_voice if mixing_voices([step]) else None))
 
 
 def _apply(step: FrontStep, signal: Any) -> Arrays:

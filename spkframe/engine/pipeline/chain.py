@@ -128,7 +128,8 @@ class Chain:
             if isinstance(step, SpeechDetector) and index == 0:
                 output = take.with_speech(step)
             else:
-                output = step.apply(audio, self._rng(index, levels))
+                given = replace(audio, other_voice=take.audio.other_voice)
+                output = step.apply(given, self._rng(index, levels))
             measures = {name: float(value) for name, value in output.quality.items()}
             speech = audio.speech if output.speech is None else output.speech
             audio = replace(output, speech=speech, quality={**audio.quality, **measures})

@@ -20,6 +20,7 @@ from spkframe.engine.execution.keys import settings_of
 from spkframe.engine.execution.shards import Failure, Shard, was_read
 from spkframe.engine.execution.store import Store
 from spkframe.engine.pipeline.chain import Chain
+from spkframe.engine.pipeline.other_voices import OtherVoices
 from spkframe.engine.pipeline.takes import SilenceError, Take, read_takes
 from spkframe.plugin.steps import Use
 
@@ -119,6 +120,8 @@ class Extractor:
     chain: Chain
     store: Store
     use: Use
+    other_voices: OtherVoices | None = None
+    """Only if a step of the chain mixes them in."""
     shared: SharedWork | None = None
 
     def __post_init__(self) -> None:
@@ -130,7 +133,10 @@ class Extractor:
         return self.use in ("test", "tuning_test")
 
     def key(self, shard: Shard, steps: int | None = None) -> str:
-        return digest(self.chain.keys[-1 if steps is None else steps], shard.key, self.strict)
+        key = digest(self.chain.keys[-1 if steps is None else steps], shard.key, self.strict)
+        if self.other_voices is None:
+            return key
+        return digest(key, self.other_voices.key, [excerpt.speaker for excerpt in shard.excerpts])
 
     def is_cached(self, shard: Shard, steps: int | None = None) -> bool:
         return self.store.has(self.key(shard, steps))
@@ -206,6 +212,8 @@ class Extractor:
                 takes = read_takes(decoder, excerpt.spans, self.chain.rate, failed)
             else:
                 takes = self.shared.read(decoder, excerpt, self.chain.rate, failed)
+            if self.other_voices is not None:
+                takes = self.other_voices.offered_to(takes, excerpt.speaker)
             frames = self.chain.from_spans(excerpt.spans, takes)
         except AudioError as error:
             if not errors:

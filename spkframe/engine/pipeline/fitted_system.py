@@ -26,7 +26,7 @@ from spkframe.engine.pipeline.normalization import Scored, system_scores
 from spkframe.engine.pipeline.scoring import Models, raw_scores
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.steps import ScoreNormalizer, SpeechDetector
-from spkframe.plugin.system import Fusion, Pipeline, System, calibrator, pipelines
+from spkframe.plugin.system import Fusion, Pipeline, System, calibrator, mixing_voices, pipelines
 
 FEW_VOICES = 30
 """A calibration may weigh a test's scores on the other models. With so few models, the one that was
@@ -102,6 +102,11 @@ class FittedSystem:
     def _with_states(
         cls, steps: System, seed: int, state_of: Callable[[Pipeline], PipelineState]
     ) -> Self:
+        if mixing := mixing_voices(steps.steps):
+            raise SpkframeError(
+                f"'{mixing[0].name}' mixes in background speech, so it works only in a run that "
+                'scores trials whole, with voices = "one" and no enrolment check. Leave it out.'
+            )
         parts = pipelines(steps)
         names = feature_names([step.name for step in part.frontend] for part in parts)
         return cls(steps, seed, dict(zip(names, map(state_of, parts), strict=True)))

@@ -25,7 +25,7 @@ from spkframe.engine.pipeline.features import Batch, Extractor
 from spkframe.engine.pipeline.normalization import Scored, without_failures
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View, session_of
 from spkframe.plugin.steps import BlockStep, FrontStep, ScoreNormalizer, Source, Step
-from spkframe.plugin.system import Fusion, Pipeline, System, learns_from
+from spkframe.plugin.system import Fusion, Pipeline, System, sources_of
 from spkframe.plugin.training import Background, Example, Outcome, Training, TuningFrames
 
 S = TypeVar("S", bound=System)
@@ -97,7 +97,7 @@ class _Training(Training):
                 parts.append(system_key(self.rest, learning=self._index - self._earlier_steps))
         if "tuning" in self.step.learns_from():
             system = self._until_step if isinstance(self.step, ScoreNormalizer) else self._unfitted
-            background = "background" in learns_from(self._unfitted)
+            background = "background" in sources_of(self._unfitted)
             parts.append(system_key(system, learning=self._index))
             parts.append(self._split.tuning.key(with_background=background))
         return digest(parts)

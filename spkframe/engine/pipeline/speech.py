@@ -1,7 +1,7 @@
 """The speech of a run: a split's enrolments, tests and background, in shards."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -13,7 +13,9 @@ from spkframe.engine.execution.shards import FEWEST_SHARDS, MEAN_SECONDS, Shard,
 from spkframe.engine.execution.store import Store
 from spkframe.engine.pipeline.chain import Chain
 from spkframe.engine.pipeline.features import Extractor
+from spkframe.engine.pipeline.other_voices import OtherVoices
 from spkframe.plugin.steps import FrontStep, Use
+from spkframe.plugin.system import mixing_voices
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,8 @@ class ShardedSpeech:
     use: Use
     whole: "ShardedSpeech | None" = None
     """Speech that it is a part of, in the same order."""
+    split: "ShardedSplit | None" = field(default=None, kw_only=True, repr=False)
+    """The split whose background speakers may be mixed into it."""
 
     @cached_property
     def shards(self) -> list[Shard]:
@@ -72,13 +76,19 @@ class View:
 
     @property
     def key(self) -> str:
-        return digest(self.speech.key, self.chain.keys[-1])
+        key, voices = digest(self.speech.key, self.chain.keys[-1]), self._other_voices
+        return key if voices is None else digest(key, voices.key)
 
     def first(self, count: int) -> Self:
         return replace(self, chain=self.chain.first(count))
 
     def extractor(self, store: Store) -> Extractor:
-        return Extractor(self.chain, store, self.speech.use)
+        return Extractor(self.chain, store, self.speech.use, self._other_voices)
+
+    @property
+    def _other_voices(self) -> OtherVoices | None:
+        split = self.speech.split
+        return split.other_voices if split and mixing_voices(self.chain.steps) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,18 +105,19 @@ class ShardedSplit:
 
     @cached_property
     def enrolments(self) -> ShardedSpeech:
-        return ShardedSpeech(self.split.enrolments, "enroll")
+        return ShardedSpeech(self.split.enrolments, "enroll", split=self)
 
     @cached_property
     def tests(self) -> ShardedSpeech:
-        return ShardedSpeech(self.split.tests, "tuning_test" if self.is_tuning else "test")
+        use: Use = "tuning_test" if self.is_tuning else "test"
+        return ShardedSpeech(self.split.tests, use, split=self)
 
     @cached_property
     def background(self) -> ShardedSpeech:
         if not self.split.background:
             raise SpkframeError("A step needs background speakers, but there are none.")
         whole = self.tunes.background if self.tunes and self.tunes.split.background else None
-        return ShardedSpeech(self.split.background, "background", whole)
+        return ShardedSpeech(self.split.background, "background", whole, split=self)
 
     @cached_property
     def cohort(self) -> ShardedSpeech:
@@ -116,7 +127,14 @@ class ShardedSplit:
             speaker = excerpt.speaker
             earlier = joined[speaker].spans if speaker in joined else ()
             joined[speaker] = Excerpt(speaker, speaker, earlier + excerpt.spans)
-        return ShardedSpeech(tuple(joined.values()), "background")
+        return ShardedSpeech(tuple(joined.values()), "background", split=self)
+
+    @cached_property
+    def other_voices(self) -> OtherVoices:
+        """The background speakers who are neither enrolled nor tested."""
+        splits = [self, self.tunes] if self.tunes else [self]
+        measured = {name for s in splits for name in (*s.enrolments.speakers, *s.tests.speakers)}
+        return OtherVoices.of([e for e in self.background.excerpts if e.speaker not in measured])
 
     @cached_property
     def tuning(self) -> "ShardedSplit":
