@@ -2,10 +2,12 @@
 
 from spkframe.plugin import Step, hookimpl
 from spkframe_frontend.analyzers import BandCepstra, Filterbank, Lfcc, Mfcc
-from spkframe_frontend.channel import Level, Microphone, Telephone
+from spkframe_frontend.channel import Clipping, Level, Microphone, Telephone
+from spkframe_frontend.codec import Codec
 from spkframe_frontend.degrade import Degrade
 from spkframe_frontend.intruder import Intruder
-from spkframe_frontend.noises import Noise
+from spkframe_frontend.noises import BandNoise, Bursts, Music, Noise
+from spkframe_frontend.recorded import RecordedNoise, RecordedRoom
 from spkframe_frontend.rooms import Reverb
 from spkframe_frontend.transforms import Cmn, Dct, Deltas, Rasta, Speech, Stack, Warp
 
@@ -29,6 +31,13 @@ def register_frontends() -> list[type[Step]]:
         Reverb,
         Microphone,
         Intruder,
+        Bursts,
+        BandNoise,
+        Music,
+        RecordedNoise,
+        RecordedRoom,
+        Clipping,
+        Codec,
         Degrade,
     ]
 

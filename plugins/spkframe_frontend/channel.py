@@ -1,10 +1,11 @@
-"""What equipment does to speech: a telephone's band, the level, and a microphone."""
+"""What equipment does to speech: a telephone's band, the level, a microphone, and clipping."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from spkframe.plugin import Audio, AudioFilter, Note, OptionError, Rng, option
+from spkframe_frontend.ranges import check_range, draw
 from spkframe_frontend.signals import convolve, equalize, frequencies, ripple
 
 _TELEPHONE_RATE = 8000
@@ -89,7 +90,40 @@ class Microphone(AudioFilter):
     name = "microphone"
 
     deviation_db: float = option(4.0, "The gain's standard deviation", minimum=0, maximum=30)
+    low_hz: tuple[float, ...] = option(
+        (0.0,), "Below this it falls by 12 dB an octave: [value] or [low, high]", minimum=0
+    )
+
+    def check(self) -> None:
+        check_range("low_hz", self.low_hz)
 
     def apply(self, audio: Audio, rng: Rng) -> Audio:
-        decibels = ripple(frequencies(audio.rate), self.deviation_db, rng)
+        hz = frequencies(audio.rate)
+        decibels = ripple(hz, self.deviation_db, rng)
+        if any(self.low_hz):  # Even a draw of zero would change what later filters draw.
+            decibels -= 10 * np.log10(1 + (draw(self.low_hz, rng) / np.maximum(hz, 1)) ** 4)
         return Audio(equalize(audio.samples, decibels), audio.rate)
+
+
+@dataclass(frozen=True)
+class Clipping(AudioFilter):
+    """Records too loud: sets the take's peak to `peak_db`, and cuts off all beyond full scale.
+
+    With `soft`, a hyperbolic tangent compresses the loud samples instead, as a handset does.
+    """
+
+    name = "clipping"
+
+    peak_db: tuple[float, ...] = option(
+        (8.0, 24.0), "The peak over full scale: [value] or [low, high]", minimum=-50, maximum=100
+    )
+    soft: bool = option(False, "Round the peaks off")
+
+    def check(self) -> None:
+        check_range("peak_db", self.peak_db)
+
+    def apply(self, audio: Audio, rng: Rng) -> Audio:
+        if not audio.samples.any():
+            return audio
+        loud = audio.samples / np.abs(audio.samples).max() * 10 ** (draw(self.peak_db, rng) / 20)
+        return Audio(np.tanh(loud) if self.soft else np.clip(loud, -1, 1), audio.rate)

@@ -40,6 +40,7 @@ def test_the_core_names_no_method():
         "speech",
         "level",
         "noise",
+        "clipping",
         "deltas",
         "center",
         "filterbank",

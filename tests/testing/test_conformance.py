@@ -43,8 +43,9 @@ NEIGHBOURS = {
     "symmetric": {"model": "mgm"},
     "asymmetric": {"model": "mgm"},
 }
-# These need a network, real speech or stored embeddings, and have tests of their own.
+# These need a network, real speech, stored embeddings or a folder, and have tests of their own.
 ELSEWHERE = {"vad", "wideband", "quality_only", "vectors", "onnx", "pyannote"}
+ELSEWHERE |= {"recorded_noise", "recorded_room"}
 
 
 def build(name):

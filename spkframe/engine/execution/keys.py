@@ -27,7 +27,7 @@ from spkframe.plugin.registry import registry
 from spkframe.plugin.system import Fusion, System
 
 LARGEST_HASHED_BYTES = 32 << 20
-"""A larger file is known by its size and its times."""
+"""A larger file is known by its size and its times, and so are the files of a larger folder."""
 
 
 def settings_of(step: Configurable) -> dict[str, Any]:
@@ -95,11 +95,17 @@ def _option_key(step: Configurable, value: object) -> object:
     if isinstance(value, Configurable):
         return [step_key(value), getattr(value, "apply_to", None)]
     if isinstance(value, Path):
-        files = sorted(value.rglob("*")) if value.is_dir() else [value]
-        return [file_digest(file) for file in files if file.is_file()]
+        return _path_key(value)
     if isinstance(value, str) and is_plugin_file(type(step).__module__):
         return [value, _data_named_by(step, value)]
     return repr(value)
+
+
+def _path_key(path: Path) -> list[object]:
+    files = list(filter(Path.is_file, sorted(path.rglob("*")) if path.is_dir() else [path]))
+    if path.is_dir() and sum(file.stat().st_size for file in files) > LARGEST_HASHED_BYTES:
+        return [(str(file), _size_and_times(file)) for file in files]
+    return [file_digest(file) for file in files]
 
 
 def forget_sources() -> None:
@@ -165,10 +171,13 @@ def importable_source_keys() -> dict[str, str]:
 
 
 def _content_key(file: Path) -> object:
+    is_large = file.stat().st_size > LARGEST_HASHED_BYTES
+    return _size_and_times(file) if is_large else file_digest(file)
+
+
+def _size_and_times(file: Path) -> tuple[int, int, int]:
     status = file.stat()
-    if status.st_size > LARGEST_HASHED_BYTES:
-        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return file_digest(file)
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _package_of(cls: type) -> str:

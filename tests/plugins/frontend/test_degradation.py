@@ -1,11 +1,24 @@
 import numpy as np
 import pytest
-from scipy.signal import welch
+from scipy.ndimage import label
+from scipy.signal import butter, freqs, periodogram, welch
 from scipy.stats import norm, rankdata
 
 from made_up_embeddings import applied
 from spkframe.plugin import Audio, SpkframeError
-from spkframe_frontend import Degrade, Lfcc, Microphone, Noise, Rasta, Reverb, Warp
+from spkframe_frontend import (
+    BandNoise,
+    Bursts,
+    Clipping,
+    Degrade,
+    Lfcc,
+    Microphone,
+    Music,
+    Noise,
+    Rasta,
+    Reverb,
+    Warp,
+)
 
 RATE = 16_000
 TONE = np.sin(np.arange(4 * RATE, dtype=np.float32)) / 10
@@ -53,6 +66,55 @@ def test_a_microphone_has_its_deviation_and_no_delay():
     assert (responses.argmax(axis=1) == 1000).all()
     assert np.std(20 * np.log10(abs(np.fft.rfft(responses)))[:, :500]) == pytest.approx(4, abs=0.5)
     np.testing.assert_allclose(through(Microphone(deviation_db=0), TONE), TONE, atol=1e-6)
+
+
+def test_a_microphones_bass_falls_as_a_butterworth_filters_does():
+    response = through(Microphone(deviation_db=0, low_hz=(300,)), CLICK)
+    hz = np.array([150, 300, 600, 3000])
+    expected = abs(freqs(*butter(2, 300, "highpass", analog=True), hz)[1])
+    np.testing.assert_allclose(abs(np.fft.rfft(response))[hz], expected, atol=0.02)
+
+
+def test_noise_without_ripple_has_a_straight_slope():
+    hz, power = welch(through(Noise(ripple_db=0), TONE) - TONE, RATE)
+    octaves, level = np.log2(hz[5:-5]), 10 * np.log10(power[5:-5])
+    assert np.std(level - np.polyval(np.polyfit(octaves, level, 1), octaves)) < 0.5
+
+
+def test_band_noise_has_its_level_and_band():
+    added = through(BandNoise(low_hz=(1000,), width_hz=500, snr_db=(3,)), TONE) - TONE
+    assert decibels(TONE) - decibels(added) == pytest.approx(3, abs=0.01)
+    hz, power = periodogram(added, RATE)
+    edges = np.interp([0.001, 0.5, 0.999], np.cumsum(power) / power.sum(), hz)
+    np.testing.assert_allclose(edges, [1000, 1250, 1500], atol=15)
+
+
+def test_a_band_above_the_audio_is_refused():
+    with pytest.raises(SpkframeError, match="reaches 8,500 Hz"):
+        through(BandNoise(low_hz=(100, 7500)), TONE)
+
+
+@pytest.mark.parametrize(("share", "count"), [(0.01, 1), (0.25, 5), (1, 1)])
+def test_bursts_have_their_share_length_and_level(share, count):
+    added = through(Bursts(share=share, seconds=0.2, snr_db=(-3,)), TONE) - TONE
+    assert np.mean(added != 0) == pytest.approx(share, abs=1e-4)
+    assert label(added)[1] == count
+    assert decibels(TONE) - decibels(added / np.sqrt(share)) == pytest.approx(-3, abs=0.01)
+
+
+def test_music_has_its_level_and_is_made_of_tones():
+    added = through(Music(snr_db=(8,)), TONE) - TONE
+    assert decibels(TONE) - decibels(added) == pytest.approx(8, abs=0.01)
+    power = np.sort(periodogram(added[:2000], RATE, "hann")[1])
+    assert power[-50:].sum() > 0.9 * power.sum()
+
+
+def test_clipping_cuts_off_the_share_of_a_sine_that_its_gain_implies():
+    clipped = through(Clipping(peak_db=(20 * np.log10(2),)), TONE)
+    assert abs(clipped).max() == 1
+    assert np.mean(abs(clipped) == 1) == pytest.approx(2 / 3, abs=0.01)
+    soft = through(Clipping(peak_db=(0,), soft=True), TONE)
+    np.testing.assert_allclose(np.arctanh(soft), 10 * TONE, atol=1e-4)
 
 
 def test_degrade_applies_its_enabled_filters_in_turn():
