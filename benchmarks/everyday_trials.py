@@ -1,24 +1,24 @@
 """The speech on which the built-in system is calibrated: three corpora, as recorded and damaged."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from damage import RATE, Damage, none, through
 
 from spkframe import AudioError
 from spkframe.audio import AudioArray
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Utterance
 from spkframe.numerics import even_step
-from spkframe.plugin import Audio, AudioFilter, Floats, Rng, Voiceprint
+from spkframe.plugin import Floats, Rng, Voiceprint
 from spkframe.voices.hearing import clip_of
 from spkframe.voices.system import VoiceSystem
-from spkframe_frontend import Microphone, Noise, Reverb
+from spkframe_frontend import Clipping, Codec, Level, Microphone, Music, Noise, Reverb, Telephone
 
-RATE = 16_000
 CORPORA = {
     "LibriSpeech": ("LibriSpeech/dev-clean", "LibriSpeech/dev-other"),
     "speechocean762": ("speechocean762",),
@@ -88,51 +88,27 @@ def _read(utterances: Sequence[Utterance], seconds: float, start: float = 0.0) -
     return samples
 
 
-def _through(samples: Floats, rng: Rng, *filters: AudioFilter) -> Floats:
-    for step in filters:
-        samples = step.apply(Audio(samples, RATE), rng).samples
-    return samples
-
-
 def _line(samples: Floats, rng: Rng) -> Floats:
-    """One telephone line for everybody, with 8-bit mu-law, and back up to 16 kHz."""
-    from scipy import signal
-
-    samples = _through(samples, np.random.default_rng(1), Microphone(deviation_db=6))
-    band = signal.butter(4, (280, 3400), "bandpass", fs=8000, output="sos")
-    line = signal.sosfilt(band, signal.resample_poly(samples, 1, 2))
-    coded = np.round(127 * np.log1p(127 * np.abs(line) / np.abs(line).max()) / np.log(256)) / 127
-    return np.asarray(signal.resample_poly(np.sign(line) * (256**coded - 1) / 255, 2, 1))
-
-
-def _music(samples: Floats, rng: Rng) -> Floats:
-    """Plucked pairs of notes from one scale, 5 to 20 dB below the speech."""
-    times = np.arange(RATE // 4, dtype=np.float32) / RATE
-    harmonics = np.arange(1, 17, dtype=np.float32)[:, None]
-    pitches = (147 * 2 ** (np.array([0, 3, 5, 7, 10, 12, 15]) / 12)).astype(np.float32)
-    notes = (np.sin(2 * np.pi * pitches[:, None, None] * harmonics * times) / harmonics).sum(axis=1)
-    played = rng.integers(len(notes), size=(2, len(samples) // len(times) + 1))
-    music = (notes * np.exp(-5 * times))[played].sum(axis=0).ravel()[: len(samples)]
-    gain = np.linalg.norm(samples) / np.linalg.norm(music) * 10 ** (-rng.uniform(5, 20) / 20)
-    return np.asarray(samples + gain * music)
+    """One telephone line for everybody."""
+    line = Telephone(low_hz=280, downsample=True), Level(), Codec(format="g711")
+    return through(samples, np.random.default_rng(1), Microphone(deviation_db=6), *line)
 
 
 def _room(samples: Floats, rng: Rng) -> Floats:
     """One room and one microphone for everybody."""
     room = Reverb(rt60=(0.4,), direct_db=(2,))
-    return _through(samples, np.random.default_rng(2), Microphone(), room)
+    return through(samples, np.random.default_rng(2), Microphone(), room)
 
 
 def _clipped(samples: Floats, rng: Rng) -> Floats:
-    limit = np.abs(samples).max() / rng.uniform(3, 12)
-    return np.asarray(np.clip(samples, -limit, limit))
+    return through(samples, rng, Clipping(peak_db=(20 * np.log10(rng.uniform(3, 12)),)))
 
 
-CONDITIONS: dict[str, Callable[[Floats, Rng], Floats]] = {
-    "clean": lambda samples, rng: samples,
+CONDITIONS: dict[str, Damage] = {
+    "clean": none,
     "telephone": _line,
-    "music": _music,
-    "noise": lambda samples, rng: _through(samples, rng, Noise(snr_db=(5, 20), color="pink")),
+    "music": lambda samples, rng: through(samples, rng, Music(snr_db=(5, 20))),
+    "noise": lambda samples, rng: through(samples, rng, Noise(snr_db=(5, 20), color="pink")),
     "room": _room,
     "clipped": _clipped,
 }
