@@ -20,6 +20,8 @@ class _Format(NamedTuple):
     usual_kbps: int
     kbps: dict[int, Sequence[int]]
     """The bit rates that it offers at each sample rate in Hz."""
+    delay: int = 0
+    """Samples of delay that its file does not state, and so readers leave in."""
 
 
 # PyAV's MP3 encoder fails at some of the higher bit rates, which lose nothing that matters.
@@ -29,8 +31,7 @@ _MP3_KBPS: dict[int, Sequence[int]] = {
     **dict.fromkeys((32_000, 44_100, 48_000), (32, 40, 48, 56, 64, 80, 96)),
 }
 _FORMATS = {
-    # In a bare MP3 file, FFmpeg notes too short a delay at sample rates below 32 kHz.
-    "mp3": _Format("libmp3lame", "matroska", 24, _MP3_KBPS),
+    "mp3": _Format("libmp3lame", "mp3", 24, _MP3_KBPS, delay=1105),
     # AAC holds at most 6 bits for each sample.
     "aac": _Format("aac", "mp4", 20, {hz: range(8, 6 * hz // 1000 + 1) for hz in _MP3_KBPS}),
     "opus": _Format("libopus", "ogg", 12, dict.fromkeys((8000, 16_000, 48_000), range(6, 257))),
@@ -68,11 +69,13 @@ class Codec(AudioFilter):
         if not audio.samples.any():
             return audio
         padded = np.pad(audio.samples, (0, round(_PADDING_SECONDS * audio.rate)))
-        samples = _read(AudioArray(padded, audio.rate), len(padded) / audio.rate, rate)
+        seconds = len(padded) / audio.rate
+        samples = _read(AudioArray(padded, audio.rate), seconds, rate)
         scale = max(np.float32(1), np.abs(samples).max())
         content = _encoded(samples / scale, rate, coding, kbps)
         coded = AudioBytes(content, f"{self.format}.{coding.container}")
-        return Audio(_read(coded, audio.seconds, audio.rate) * scale, audio.rate)
+        heard = _read(coded, seconds, audio.rate)[round(coding.delay * audio.rate / rate) :]
+        return Audio(heard[: len(audio.samples)] * scale, audio.rate)
 
     @staticmethod
     def _check_among(kbps: int, offered: Sequence[int], coder: str) -> None:
@@ -87,7 +90,6 @@ def _read(recording: Recording, seconds: float, rate: int) -> Floats:
 
 
 def _encoded(samples: Floats, rate: int, coding: _Format, kbps: int) -> bytes:
-    """A file whose header gives the coder's delay, which readers then remove."""
     import av
     import soundfile
 
@@ -95,7 +97,9 @@ def _encoded(samples: Floats, rate: int, coding: _Format, kbps: int) -> bytes:
     if coding.encoder == "GSM610":  # PyAV cannot write it.
         soundfile.write(file, samples, rate, coding.encoder, format=coding.container)
         return file.getvalue()
-    with av.open(file, "w", format=coding.container) as container:
+    # The delay that FFmpeg would state for MP3 is wrong in some versions, so it states none.
+    options = {"write_xing": "0"} if coding.container == "mp3" else {}
+    with av.open(file, "w", format=coding.container, container_options=options) as container:
         stream = container.add_stream(coding.encoder, rate, layout="mono", bit_rate=1000 * kbps)
         assert isinstance(stream, av.AudioStream)
         frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
