@@ -41,15 +41,17 @@ class TakeSum(FrameFilter):
     """Adds up each take's embeddings, which keeps a library small.
 
     The mean of the sums points the same way as that of all the embeddings, so cosines stay as they
-    were. Put it last.
+    were. A test's windows are kept as they are. Put it last.
     """
 
     name = "take_sum"
     needs = ("embedding",)
 
     def apply(self, frames: Frames, rng: Rng) -> Frames:
-        total = frames[:1].with_values(frames.values.sum(axis=0, keepdims=True))
-        return replace(total, times=np.array([[frames.times[0, 0], frames.times[-1, 1]]]))
+        chunks = frames.without_windows()
+        total = chunks[:1].with_values(chunks.values.sum(axis=0, keepdims=True))
+        total = replace(total, times=np.array([[chunks.times[0, 0], chunks.times[-1, 1]]]))
+        return Frames.join([total, frames[frames.is_window]]) if frames.has_windows else total
 
 
 @dataclass(frozen=True)

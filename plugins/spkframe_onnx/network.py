@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from spkframe.numerics import Framing, embed_chunks
+from spkframe.numerics import Framing, embed_chunks, with_windows
 from spkframe.plugin import (
     Analyzer,
     Channels,
@@ -67,6 +67,9 @@ class Onnx(FrameFilter):
     It takes networks as WeSpeaker, 3D-Speaker and sherpa-onnx publish them, and any other whose
     input the options from `input` on describe. Put `kaldi_fbank` before it, unless the network
     takes a waveform. A take of fewer than 20 frames gives no embedding.
+
+    With `window_frames`, a test is also embedded in short, overlapping windows. Those become its
+    blocks, for a selector to choose among. Enrolments and the background get none.
     """
 
     name = "onnx"
@@ -85,6 +88,11 @@ class Onnx(FrameFilter):
     low_hz: float = option(0.0, "Hide the filters centred below this from the network", minimum=0)
     high_hz: float | None = option(None, "Hide those centred above this", minimum=0)
     chunk_frames: int = option(1000, "About how many frames make a vector", minimum=40)
+    hop_frames: int | None = option(None, "Makes chunks overlap: how far apart they start", minimum=1)
+    window_frames: int | None = option(None, "The length of a test's windows", minimum=40)
+    window_hop_frames: int | None = option(
+        None, "How far apart those start; by default half of their length", minimum=1
+    )
     precision: Precision = option(
         "int8", "`int8` runs CAM++ in 8 bits where that is right and faster", refit=False
     )
@@ -104,6 +112,8 @@ class Onnx(FrameFilter):
     output: str | None = option(None, "The output that is the embedding, if there are several")
 
     def check(self) -> None:
+        if self.window_hop_frames and not self.window_frames:
+            raise OptionError("window_hop_frames needs window_frames", "window_hop_frames")
         if self.input == "waveform":
             for name in (*FILTERBANK_ONLY, "low_hz", "high_hz"):
                 if getattr(self, name) != getattr(Onnx, name):
@@ -159,6 +169,11 @@ class Onnx(FrameFilter):
             return [with_window if step is analyzer else step for step in earlier]
         return list(earlier)
 
+    def without_windows(self) -> "Onnx":
+        if self.window_frames is None:
+            return self
+        return replace(self, window_frames=None, window_hop_frames=None)
+
     def notes(self) -> list[str]:
         return ["It uses a pretrained network, which may have been trained on these speakers."]
 
@@ -185,7 +200,10 @@ class Onnx(FrameFilter):
             raise SpkframeError("onnx.low_hz and onnx.high_hz need onnx.remove_mean = true.")
         # A constant filter is at its mean throughout, and so tells the network nothing.
         frames = frames.with_values(frames.values * visible)
-        embedded = embed_chunks(frames, self.chunk_frames, embedder.embed)
+        embedded = embed_chunks(frames, self.chunk_frames, embedder.embed, self.hop_frames)
+        if self.window_frames:
+            hop = self.window_hop_frames or self.window_frames // 2
+            embedded = with_windows(embedded, frames, self.window_frames, hop, embedder.embed)
         band = np.clip(given.band, self.low_hz, self.high_hz or np.inf)
         channels = Channels.spanning("embedding", len(embedded.channels), *band)
         return embedded.with_values(embedded.values, channels)

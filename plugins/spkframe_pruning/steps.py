@@ -86,17 +86,26 @@ class Prune(BlockSelector):
     Without a `share`, it tries 0.05, 0.1, ... 1 on the tuning speakers and takes the best
     identification rate. Our reading: equal rates go to the larger mean margin, in units of the
     margins' standard deviation.
+
+    With `pool`, the kept embeddings are averaged and scored once, as one longer stretch of speech.
     """
 
     name = "prune"
 
     share: float | None = option(None, "The part of the blocks kept; by default it is tuned")
+    count: int | None = option(None, "In place of a share: how many blocks, at most", minimum=1)
+    pool: bool = option(False, "Pool the kept embeddings, and not their scores")
 
     def check(self) -> None:
         check_share(self.share)
+        if self.share is not None and self.count is not None:
+            raise OptionError("share and count both say how much is kept. Set one.", "count")
 
     def learns_from(self) -> set[Source]:
-        return {"tuning"} if self.share is None else set()
+        return {"tuning"} if self.share is None and self.count is None else set()
+
+    def pools(self) -> bool:
+        return self.pool
 
     def fit(self, training: Training) -> Arrays:
         states = [{"share": np.array(share)} for share in TUNED_SHARES]
@@ -105,7 +114,7 @@ class Prune(BlockSelector):
         return states[criteria.index(max(criteria))]
 
     def facts(self, channels: Channels | None) -> Facts:
-        return {"share": self._share()}
+        return {} if self.count else {"share": self._share()}
 
     def keep(self, blocks: Blocks) -> Bools:
         scores = blocks.values.reshape(len(blocks.values), -1)
@@ -115,6 +124,8 @@ class Prune(BlockSelector):
         return kept.reshape(blocks.values.shape)
 
     def reduce(self, blocks: Blocks) -> Floats:
+        if self.pool:
+            return super().reduce(blocks)
         scores = blocks.values.reshape(len(blocks.values), -1)
         dropped = self._dropped(scores)
         means: Floats = np.partition(scores, dropped)[:, dropped:].mean(axis=1, dtype=np.float64)
@@ -125,7 +136,7 @@ class Prune(BlockSelector):
 
     def _dropped(self, scores: Floats) -> int:
         total: int = scores.shape[1]
-        return total - kept_count(self._share(), total)
+        return total - min(total, self.count or kept_count(self._share(), total))
 
 
 def _criterion(outcome: Outcome) -> tuple[float, float]:

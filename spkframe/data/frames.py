@@ -92,6 +92,9 @@ class Frames:
     """[frame] which take (unbroken audio of one session) it is from. The core fills it in."""
     quality: Quality = field(default_factory=dict)
     """Of the whole excerpt. The core fills it in after the frontend, for models and scorers."""
+    is_window: Bools = field(default_factory=lambda: np.empty(0, bool))
+    """[frame] true for a window: an extra embedding of a short stretch of speech that the other
+    rows cover too. Only tests have any, and they count only where block steps choose among them."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.asarray(self.values, np.float32))
@@ -100,6 +103,8 @@ class Frames:
             object.__setattr__(self, "phones", np.full(count, UNLABELLED, np.int8))
         if len(self.takes) != count:
             object.__setattr__(self, "takes", np.zeros(count, np.int32))
+        if len(self.is_window) != count:
+            object.__setattr__(self, "is_window", np.zeros(count, bool))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -113,7 +118,15 @@ class Frames:
             self.phones[rows],
             self.takes[rows],
             self.quality,
+            self.is_window[rows],
         )
+
+    @property
+    def has_windows(self) -> bool:
+        return bool(self.is_window.any())
+
+    def without_windows(self) -> "Frames":
+        return self[~self.is_window] if self.has_windows else self
 
     def with_values(self, values: Floats, channels: Channels | None = None) -> "Frames":
         """The same frames with other values [frame, channel], and perhaps other channels."""
@@ -141,6 +154,7 @@ class Frames:
             np.concatenate([part.energy for part in parts]),
             np.concatenate([part.phones for part in parts]),
             np.concatenate([part.takes for part in parts]),
+            is_window=np.concatenate([part.is_window for part in parts]),
         )
 
 

@@ -1,13 +1,17 @@
 """What flows after the scorer: block scores of one test, then one score per trial."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Self
 
 import numpy as np
 
-from spkframe.data.arrays import Floats, Ints
+from spkframe.data.arrays import Bools, Floats, Ints
+
+
+def _not_embeddings(kept: Bools) -> Floats:
+    raise ValueError("Only blocks of embeddings can be pooled.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +23,13 @@ class Blocks:
     bands: Floats
     """[band, 2] Hz. A band that wraps round the top of the spectrum starts above its end."""
     times: Floats
-    """[segment, 2] s."""
+    """[segment, 2] s. If the test has windows, they are the segments, and they overlap."""
+    embeddings: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    """[segment, dimension]. The core fills in this and `pooled`, if the frames are embeddings."""
+    pooled: Callable[[Bools], Floats] = _not_embeddings
+    """From kept [model, band, segment] to [model] the scorer's own score for the kept embeddings,
+    as if they were all of the test. A model that keeps them all gets its score on the whole test.
+    """
 
     @classmethod
     def whole(cls, scores: Floats, bands: Floats, times: Floats) -> Self:

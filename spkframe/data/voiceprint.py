@@ -9,9 +9,10 @@ from spkframe._utils.errors import AudioError
 from spkframe.data.frames import Frames, Quality
 from spkframe.data.intervals import Interval
 
-Purpose: TypeAlias = Literal["enroll", "test"]
+Purpose: TypeAlias = Literal["enroll", "test", "whole test"]
 """A test's features have been through the whole frontend. An enrolment's stop before any step that
-needs all of a person's recordings together. They can still be scored as a test."""
+needs all of a person's recordings together. They can still be scored as a test. A whole test gets
+no windows, so that no selector can match just a part of it."""
 
 ID_LENGTH = 8
 """How much of a digest names a recording to users."""

@@ -129,7 +129,7 @@ class Recognizer:
 
     def features(self, audio: AudioInput) -> Frames:
         """The frames that reach the model. Of a system made of parts, those of the first part."""
-        chain = self.people.system.first_choice.pipelines[0].chains["test"]
+        chain = self.people.system.first_choice.pipelines[0].chains["whole test"]
         return self._map(lambda clip: clip.frames(chain), [audio])[0]
 
     def embed(self, audio: AudioInput) -> Floats:
@@ -309,10 +309,9 @@ def vector_of(system: VoiceSystem, clip: Clip) -> Floats:
     for pipeline in system.first_choice.pipelines:
         exported = (step.for_export() for step in pipeline.definition.frontend)
         steps = [step for step in exported if step is not None]
+        chain = Chain.of(steps, "test", pipeline.definition.sample_rate, system.seed)
         try:
-            frames = clip.frames(
-                Chain.of(steps, "test", pipeline.definition.sample_rate, system.seed)
-            )
+            frames = clip.frames(chain.without_windows())
         except AudioError as error:
             raise clip.blamed(error) from None
         if frames.channels.kind != "embedding":

@@ -11,7 +11,7 @@ from spkframe.numerics.em import (
     posteriors,
     statistics,
 )
-from spkframe.numerics.embeddings import chunks_by_take, embed_chunks, unit
+from spkframe.numerics.embeddings import chunks_by_take, embed_chunks, unit, with_windows
 from spkframe.numerics.gaussians import LARGEST_FLOAT32_TERM, Mixture, expand, ridge, upper_triangle
 from spkframe.numerics.logistic import fit_logistic
 from spkframe.numerics.margins import identification_margins
@@ -58,4 +58,5 @@ __all__ = [
     "triangular_filters",
     "unit",
     "upper_triangle",
+    "with_windows",
 ]

@@ -112,7 +112,8 @@ class FrontStep(Step):
 
     Required: what `AudioFilter`, `Analyzer` or `FrameStep` lists; subclass one of those.
     Optional: `gives`, the one `Channels.kind` of its output, if that differs from its input's;
-    and `prepare(earlier, rate)`, to settle the options of the steps before it.
+    `prepare(earlier, rate)`, to settle the options of the steps before it; and `without_windows()`,
+    if it adds windows (`Frames.is_window`).
     """
 
     apply_to: tuple[Use, ...] = option(
@@ -122,6 +123,10 @@ class FrontStep(Step):
     def prepare(self, earlier: Sequence["FrontStep"], rate: int) -> Sequence["FrontStep"]:
         """The steps before it, with any options that it settles. It may refuse them."""
         return earlier
+
+    def without_windows(self) -> "FrontStep":
+        """The step as it runs on speech that is no test, or that must be taken whole."""
+        return self
 
     def for_export(self) -> "FrontStep | None":
         """The step as `embed` runs it, for vectors that other tools read. None leaves it out."""
@@ -374,11 +379,14 @@ class BlockNormalizer(BlockStep):
 
 @dataclass(frozen=True)
 class BlockSelector(BlockStep):
-    """Chooses the blocks whose mean is a trial's score.
+    """Chooses the blocks that make a trial's score, which is usually their mean.
 
     Required: `keep(blocks)`, which gives [model, band, segment] bool, with at least one true for
     each model.
-    Optional: `among_models`; and `reduce(blocks)`, only to get the same result faster.
+    Optional:
+        among_models: as for any block step.
+        pools(): true to score the kept embeddings together, in place of the mean of their scores.
+        reduce(blocks): to get the same result faster or, if it pools, to adjust that score.
     """
 
     kind = "selector"
@@ -386,8 +394,14 @@ class BlockSelector(BlockStep):
     @abstractmethod
     def keep(self, blocks: Blocks) -> Bools: ...
 
+    def pools(self) -> bool:
+        """Whether it uses `blocks.embeddings` and `blocks.pooled`, which only embeddings give."""
+        return False
+
     def reduce(self, blocks: Blocks) -> Floats:
-        """[model] the mean of the blocks kept."""
+        """[model] the score of the blocks kept."""
+        if self.pools():
+            return blocks.pooled(self.keep(blocks))
         mean: Floats = blocks.values.mean(axis=(1, 2), dtype=np.float64, where=self.keep(blocks))
         return mean
 

@@ -12,6 +12,7 @@ from spkframe.plugin.people import EnrolmentCheck, LiveRule
 from spkframe.plugin.recalibration import Recalibration
 from spkframe.plugin.steps import (
     AudioFilter,
+    BlockSelector,
     BlockStep,
     FrontStep,
     Model,
@@ -64,6 +65,10 @@ class Pipeline(OuterSettings):
     augment: tuple[AudioFilter, ...] = ()
     """Each adds one altered copy of the background speech to what steps learn from."""
     sample_rate: int = 16_000
+
+    @property
+    def selector(self) -> BlockSelector | None:
+        return next((step for step in self.blocks if isinstance(step, BlockSelector)), None)
 
     @property
     def steps(self) -> tuple[Step, ...]:

@@ -1,13 +1,12 @@
 """Refuses a system whose steps make no sense together, before any work."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import get_args
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.scores import Cohort
 from spkframe.data.tasks import TaskName
-from spkframe.engine.pipeline.channels import channels_at_each_step
+from spkframe.engine.pipeline.channels import channels_in_use
 from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.steps import (
     Analyzer,
@@ -67,9 +66,15 @@ def _check_pipeline(pipeline: Pipeline) -> None:
     for step in pipeline.blocks[:-1]:
         if isinstance(step, BlockSelector):
             raise SpkframeError(f"the selector '{step.name}' must come last in 'blocks'.")
+    selector = pipeline.selector
+    if selector and selector.pools() and kinds != {"embedding"}:
+        raise SpkframeError(
+            f"'{selector.name}' pools embeddings, but the frontend gives {min(kinds)}."
+        )
     widths = set()
-    for steps in set(frontends.values()):
-        at_model = channels_at_each_step(replace(pipeline, frontend=steps))[len(steps)]
+    one_use_of_each = {steps: use for use, steps in frontends.items()}
+    for use in one_use_of_each.values():
+        at_model = channels_in_use(pipeline, use)[len(pipeline.frontend)]
         if at_model:
             widths.add(len(at_model))
     if len(widths) > 1:

@@ -1,14 +1,15 @@
 """From frames to one raw score per model. Block scores live only as long as their test."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from spkframe._utils.errors import AudioError, SpkframeError
-from spkframe.data.arrays import Arrays, Floats
+from spkframe.data.arrays import Arrays, Bools, Floats
 from spkframe.data.frames import Frames
 from spkframe.data.scores import Blocks
 from spkframe.engine.execution.keys import step_key
@@ -32,8 +33,12 @@ class BlockScorer:
     """Each is one pipeline's block steps, which reduce a test's blocks to a score per model."""
 
     @cached_property
-    def score_batch(self) -> Compare:
+    def _compare(self) -> Compare:
         return self.model.compare(self.scorer, self.speakers)
+
+    def score_batch(self, tests: Sequence[Frames]) -> Sequence[Blocks]:
+        """The scorer's own blocks. It never meets windows beside the speech that they repeat."""
+        return self._compare([test.without_windows() for test in tests])
 
     def __call__(self, tests: Sequence[Frames]) -> tuple[Floats, dict[int, str]]:
         """[reduction, model, test] with NaN for tests that failed, and their causes by index."""
@@ -47,7 +52,7 @@ class BlockScorer:
             for members, blocks in scored:
                 for (index, piece), piece_blocks in zip(members, blocks, strict=True):
                     share = len(piece) / len(tests[index])
-                    scores[:, :, index] += self._reduce(piece_blocks) * share
+                    scores[:, :, index] += self._reduce(piece, piece_blocks) * share
         for index in np.flatnonzero(~np.isfinite(scores).all(axis=(0, 1))).tolist():
             failures[index] = f"'{self.model.name}' gave a score that is not finite"
         scores[:, :, list(failures)] = np.nan
@@ -57,11 +62,13 @@ class BlockScorer:
         """Each piece of a test, its raw blocks, and those normalized for the first reduction."""
         for frames in self.pieces(test):
             (raw,) = self.score_batch([frames])
+            if self.reductions[0]:
+                raw = self._for_block_steps(frames, raw)
             yield frames, raw, _normalized(self.reductions[0], {(): raw})
 
     def pieces(self, test: Frames) -> list[Frames]:
         """The test whole or, if its block scores would be too large, in equal pieces."""
-        if not self.scorer.per_frame or len(test) <= MIN_PIECE_FRAMES:
+        if not self.scorer.per_frame or test.has_windows or len(test) <= MIN_PIECE_FRAMES:
             return [test]
         longest = max(PIECE_BLOCKS // self._blocks_per_frame(test), MIN_PIECE_FRAMES)
         size = math.ceil(len(test) / math.ceil(len(test) / longest))
@@ -95,7 +102,7 @@ class BlockScorer:
             except AudioError as error:
                 failures[index] = str(error)
 
-    def _reduce(self, blocks: Blocks) -> Floats:
+    def _reduce(self, test: Frames, blocks: Blocks) -> Floats:
         """[reduction, model]. Reductions that start with the same normalizers share that work."""
         expected = (len(self.speakers), len(blocks.bands), len(blocks.times))
         if blocks.values.shape != expected:
@@ -103,14 +110,45 @@ class BlockScorer:
                 f"'{self.model.name}' with '{self.scorer.name}' gave block scores of the shape "
                 f"{blocks.values.shape}, not [model, band, segment] = {expected}."
             )
-        known: dict[tuple[str, ...], Blocks] = {(): blocks}
+        known: dict[tuple[str, ...], Blocks] = {}
+        if any(self.reductions):
+            known[()] = self._for_block_steps(test, blocks)
         scores = np.empty((len(self.reductions), len(self.speakers)), np.float32)
         for row, steps in zip(scores, self.reductions, strict=True):
-            normalized = _normalized(steps, known)
+            normalized = _normalized(steps, known) if steps else blocks
             if steps and isinstance(steps[-1], BlockSelector):
                 row[:] = steps[-1].reduce(normalized)
             else:
                 row[:] = normalized.values.mean(axis=(1, 2))
+        return scores
+
+    def _for_block_steps(self, test: Frames, blocks: Blocks) -> Blocks:
+        """The scorer's `blocks` or, if the test has windows, one for each. Embeddings can be pooled."""
+        if test.channels.kind != "embedding":
+            return blocks
+        whole_scores = blocks.values.mean(axis=(1, 2))
+        segments = test
+        if test.has_windows:
+            segments = replace(test[test.is_window], is_window=np.empty(0, bool))
+            alone = self._compare([segments[row : row + 1] for row in range(len(segments))])
+            values = np.stack([window.values.mean(axis=2) for window in alone], axis=2)
+            blocks = Blocks(values, blocks.bands, segments.times)
+        elif len(blocks.times) != len(test):
+            segments = test[:1].with_values(test.values.mean(axis=0, keepdims=True))
+        pooled = partial(self._pooled, segments, whole_scores)
+        return replace(blocks, embeddings=segments.values, pooled=pooled)
+
+    def _pooled(self, segments: Frames, whole_scores: Floats, kept: Bools) -> Floats:
+        """As `Blocks.pooled`. Models that keep the same segments are scored together."""
+        scores = whole_scores.copy()
+        kept_segments = kept.any(axis=1)  # [model, segment]
+        choosers = defaultdict(list)
+        for row in np.flatnonzero(~kept_segments.all(axis=1)).tolist():
+            choosers[kept_segments[row].tobytes()].append(row)
+        for rows in choosers.values():
+            compare = self.model.compare(self.scorer, [self.speakers[row] for row in rows])
+            (blocks,) = compare([segments[kept_segments[rows[0]]]])
+            scores[rows] = blocks.values.mean(axis=(1, 2))
         return scores
 
 

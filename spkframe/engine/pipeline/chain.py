@@ -1,5 +1,6 @@
 """A frontend chain, applied to one excerpt."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,8 +30,14 @@ class Chain:
 
     @classmethod
     def of(cls, steps: Sequence[FrontStep], use: Use, rate: int, seed: int) -> Self:
-        """Those of `steps` that apply to this use of speech."""
-        return cls(tuple(step for step in steps if use in step.apply_to), rate, seed)
+        """Those of `steps` that apply to this use of speech. Only tests get windows."""
+        chain = cls(tuple(step for step in steps if use in step.apply_to), rate, seed)
+        return chain if use in ("test", "tuning_test") else chain.without_windows()
+
+    def without_windows(self) -> Self:
+        """The chain itself if it gives none, so that a clip need not run it again."""
+        steps = tuple(step.without_windows() for step in self.steps)
+        return self if all(map(operator.is_, steps, self.steps)) else replace(self, steps=steps)
 
     @cached_property
     def keys(self) -> list[str]:

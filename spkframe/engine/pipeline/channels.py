@@ -19,6 +19,7 @@ from spkframe.plugin.steps import (
     FrameStep,
     FrontStep,
     SpeechDetector,
+    Use,
 )
 from spkframe.plugin.system import Fusion, Pipeline, System, pipelines
 
@@ -28,15 +29,27 @@ LEAST_HZ = 100
 
 
 def channels_at_each_step(pipeline: Pipeline) -> list[Channels | None]:
-    """For each of `pipeline.steps`, found by passing a little noise through the frontend.
+    """For each of `pipeline.steps`, those of a test. A step that skips tests has other speech's."""
+    reaching = channels_in_use(pipeline, "test")
+    for index, step in enumerate(pipeline.frontend):
+        if index not in reaching and step.apply_to:
+            reaching = channels_in_use(pipeline, step.apply_to[0]) | reaching
+    return [reaching.get(index) for index in range(len(pipeline.steps))]
 
-    None is audio, or is unknown until an earlier step learns.
+
+def channels_in_use(pipeline: Pipeline, use: Use) -> dict[int, Channels | None]:
+    """Those that reach each step that this speech meets, by its place in `pipeline.steps`.
+
+    They are found by passing a little noise through the frontend. None is audio, or is unknown
+    until an earlier step learns.
     """
     noise = np.random.default_rng(0).normal(0, 0.1, round(PROBE_SECONDS * pipeline.sample_rate))
     signal: Audio | Frames | None = Audio(noise.astype(np.float32), pipeline.sample_rate)
-    reaching = []
+    reaching = {}
     for index, step in enumerate(pipeline.steps):
-        reaching.append(signal.channels if isinstance(signal, Frames) else None)
+        if isinstance(step, FrontStep) and use not in step.apply_to:
+            continue
+        reaching[index] = signal.channels if isinstance(signal, Frames) else None
         try:
             if isinstance(step, FrontStep):
                 signal = _through(step, signal)

@@ -60,6 +60,8 @@ class Batch:
             return Document(meta, {})
         joined = Frames.join(present)
         arrays = {name: getattr(joined, name) for name in COLUMNS}
+        if joined.has_windows:
+            arrays["is_window"] = joined.is_window
         return Document(
             meta | {"kind": joined.channels.kind}, arrays | {"edges": joined.channels.edges}
         )
@@ -72,11 +74,12 @@ class Batch:
             return cls([None] * len(meta["lengths"]), failures)
         channels = Channels(meta["kind"], arrays["edges"])
         values, times, energy, phones, takes = (arrays[name] for name in COLUMNS)
+        is_window = arrays.get("is_window", np.zeros(len(values), bool))
         sizes, ends = meta["lengths"], np.cumsum(meta["lengths"]).tolist()
 
         def part(rows: slice, quality: Quality) -> Frames:
             rest = times[rows], energy[rows], phones[rows], takes[rows]
-            return Frames(values[rows], channels, *rest, quality)
+            return Frames(values[rows], channels, *rest, quality, is_window[rows])
 
         frames = [
             part(slice(end - size, end), quality) if size else None

@@ -86,7 +86,12 @@ class FittedPipeline:
     def chains(self) -> dict[Purpose, Chain]:
         """From audio to a voiceprint's features."""
         test = Chain.of(self.definition.frontend, "test", self.definition.sample_rate, self.seed)
-        return {"enroll": self._enrolment_chain.first(self.stored_steps), "test": test}
+        enrolment = self._enrolment_chain.first(self.stored_steps)
+        return {"enroll": enrolment, "test": test, "whole test": test.without_windows()}
+
+    @property
+    def gives_windows(self) -> bool:
+        return self.chains["test"] is not self.chains["whole test"]
 
     @cached_property
     def stored_steps(self) -> int:
@@ -104,7 +109,7 @@ class FittedPipeline:
 
         Raises `AudioError` if there are none.
         """
-        if voiceprints[0].purpose == "test":
+        if voiceprints[0].purpose != "enroll":
             return voiceprints[0].frames(self.name)
         parts = self._accepted(voiceprints)
         if not parts:

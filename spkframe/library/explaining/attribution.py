@@ -152,7 +152,7 @@ def _scores(people: People, rows: list[int], audio: Audio) -> Floats:
 
     @cache
     def extract(name: str) -> Frames:
-        chain = system.pipelines[name].chains["test"]
+        chain = system.pipelines[name].chains["whole test"]
         if system.detector is None:
             return clip.frames(chain)
         return chain.from_takes([clip.marked(audio.speech, audio.quality, chain.rate)])

@@ -45,7 +45,7 @@ class SpanEmbedder:
 
     @property
     def chains(self) -> list[Chain]:
-        return [pipeline.chains["test"] for pipeline in self.pipelines]
+        return [pipeline.chains["whole test"] for pipeline in self.pipelines]
 
     def embed(
         self, clip: Clip, speech: Floats, quality: Quality, spans: Floats
