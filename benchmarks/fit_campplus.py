@@ -22,6 +22,7 @@ from spkframe.plugin import Bools, Floats, Frames, Pipeline, Scores
 from spkframe.plugin.system import Fusion
 from spkframe.recipe.stored import save_system
 from spkframe_embedding import Centroid, TakeSum
+from spkframe_pruning import BestPart
 from spkframe_ready import CautiousCosine, EnrolledNorm, QualityCalibration
 from spkframe_ready.cosine import learn
 
@@ -48,6 +49,9 @@ WARINESS = {"wide": 0.0, "narrow": 0.4}
 OTHERS_FACTOR = 1.2
 """Where the enrolled speakers sound alike, a few strangers come nearer than the fit expects."""
 SAMPLED = 1500
+WINDOW_FRAMES = 100
+SELECTORS = {"wide": BestPart(), "narrow": BestPart(allowance=0.02)}
+"""The calibration is of whole tests. These were then chosen so that it holds for parts too."""
 
 Steps = tuple[EnrolledNorm, QualityCalibration]
 
@@ -218,7 +222,9 @@ def fit_part(heard: Sequence[Heard], part: str) -> Pipeline:
             )
             harmed = next(trials for trials in again if trials.damage == ("none", harm))
             show(f"{harm}, left out", harmed, fitted)
-    return Pipeline((*frontend(part), TakeSum()), Centroid(), scorer, normalizers=steps)
+    *before, network = frontend(part)
+    with_windows = (*before, replace(network, window_frames=WINDOW_FRAMES), TakeSum())
+    return Pipeline(with_windows, Centroid(), scorer, (SELECTORS[part],), steps)
 
 
 def main() -> None:

@@ -140,10 +140,10 @@ class PopulationCalibration(Recalibration):
         for step in self.original():
             enrolled = {Cohort.ENROLLED_MODELS: CohortScores(shipped.values, scores.model_speakers)}
             ratios = step.apply(replace(shipped, cohorts=shipped.cohorts | enrolled))
-            shipped = replace(scores, values=ratios, cohorts={}, parts=None)
+            shipped = scores.with_values(ratios)
         values = scores.values.astype(float)
         few = 2 / (len(values) + 1)
-        others = (values - values.sum(axis=0)) * few / 2
+        others = -scores.mean_of_others() * (1 - few)
         return np.array(np.broadcast_arrays(shipped.values, values, others, 1, few), float)
 
 

@@ -88,7 +88,9 @@ class Onnx(FrameFilter):
     low_hz: float = option(0.0, "Hide the filters centred below this from the network", minimum=0)
     high_hz: float | None = option(None, "Hide those centred above this", minimum=0)
     chunk_frames: int = option(1000, "About how many frames make a vector", minimum=40)
-    hop_frames: int | None = option(None, "Makes chunks overlap: how far apart they start", minimum=1)
+    hop_frames: int | None = option(
+        None, "Makes chunks overlap: how far apart they start", minimum=1
+    )
     window_frames: int | None = option(None, "The length of a test's windows", minimum=40)
     window_hop_frames: int | None = option(
         None, "How far apart those start; by default half of their length", minimum=1

@@ -2,6 +2,7 @@
 
 from spkframe.plugin import Analysis, BlockNormalizer, BlockSelector, FrameFilter, Model, hookimpl
 from spkframe_pruning.analyses import KeptBlocks, KeptPhones, WinningMargins
+from spkframe_pruning.best_part import BestPart
 from spkframe_pruning.steps import BestOther, ChannelNoise, Prune, PrunedTraining
 
 
@@ -12,7 +13,7 @@ def register_frontends() -> list[type[FrameFilter]]:
 
 @hookimpl
 def register_selectors() -> list[type[BlockSelector]]:
-    return [Prune]
+    return [Prune, BestPart]
 
 
 @hookimpl

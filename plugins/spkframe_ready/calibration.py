@@ -53,7 +53,8 @@ class EnrolledNorm(ScoreNormalizer):
     score s it adds `(offset + gain * s + others * m) * n / (n + half_weight_at)`, where m is the
     test's mean score against the n other speakers. As m crosses `penalty_range`, up to `penalty` is
     taken off the first factor. A lone speaker's score stays as it is, so one calibration serves
-    with and without this step.
+    with and without this step. If a selector has pooled a part of the test for one speaker, m is
+    taken on that part.
     """
 
     name = "enrolled_norm"
@@ -84,21 +85,20 @@ class EnrolledNorm(ScoreNormalizer):
         return {Cohort.ENROLLED_MODELS}
 
     def apply(self, scores: Scores) -> Floats:
-        others, share = self._other_speakers(scores.values)
+        others, share = self._other_speakers(scores)
         penalty = share * self.penalty * _ramp(others, *self.penalty_range)
         return scores.values + _weighted_sum(self, self.terms(scores)) - penalty
 
     def terms(self, scores: Scores) -> dict[str, Floats]:
         """What each linear option multiplies, for a regression. They are shaped like the scores."""
-        others, share = self._other_speakers(scores.values)
+        others, share = self._other_speakers(scores)
         terms = {"offset": np.ones_like(scores.values), "gain": scores.values, "others": others}
         return {name: share * term for name, term in terms.items()}
 
-    def _other_speakers(self, values: Floats) -> tuple[Floats, float]:
+    def _other_speakers(self, scores: Scores) -> tuple[Floats, float]:
         """[model, test] their mean score, and the share of the effect that their number gives."""
-        count = len(values) - 1
-        means = (values.sum(axis=0, dtype=np.float64) - values) / max(count, 1)
-        return means, count / (count + self.half_weight_at)
+        count = len(scores.values) - 1
+        return scores.mean_of_others(), count / (count + self.half_weight_at)
 
 
 @dataclass(frozen=True)

@@ -115,6 +115,8 @@ def print_explanation(explanation: "spkframe.Explanation", file: Path, picture: 
             print(visible(f"  {name}: score {score:+.2f}, ahead {ahead:.0%} of the time"))
         if answer.speaker is None and answer.probability is not None:
             print(visible(f"  {answer.speakers[0].closest_note}"))
+    if len(answer.speakers) == 1 and answer.notes:
+        print(visible(f"Limited by: {', '.join(answer.notes)}."))
     print(visible(f"Picture: {picture}"))
 
 
@@ -150,14 +152,14 @@ def print_appearances(appearances: "list[Appearance]", as_json: bool, as_csv: bo
     elif as_csv and appearances:
         print_csv([_appearance_record(appearance) for appearance in appearances])
     elif as_csv:
-        print("file,speaker,llr,accepted,turns,probability,prior,population,near_miss")
+        print("file,speaker,llr,accepted,turns,probability,prior,population,near_miss,notes")
     else:
         _print_found_and_near_misses(appearances)
 
 
 def _appearance_record(appearance: "Appearance") -> dict[str, object]:
     times = " ".join(f"{turn.start:.2f}-{turn.end:.2f}" for turn in appearance.turns)
-    return appearance.as_dict() | {"turns": times}
+    return appearance.as_dict() | {"turns": times, "notes": "; ".join(appearance.notes)}
 
 
 def _print_found_and_near_misses(appearances: "list[Appearance]") -> None:
@@ -187,7 +189,7 @@ def _appearance_cells(appearance: "Appearance") -> list[str]:
     from spkframe.conversations.timeline import clock
 
     llr = "" if appearance.llr is None else f"{appearance.llr:+.1f}"
-    answer = "found"
+    answer = ", ".join(["found", *appearance.notes])
     if not appearance.accepted:
         answer = f"near miss ({likelihood(appearance.probability or 0, appearance.prior)})"
     turns = appearance.turns

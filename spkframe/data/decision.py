@@ -1,7 +1,7 @@
 """The one decision: whether a voice is one of some people, from its scores against them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol, Self, TypeAlias
@@ -18,6 +18,7 @@ Rate: TypeAlias = float | str
 """A share, such as 0.01 or "1%"."""
 
 LOWEST_RATE = 1e-9
+LISTED_INTERVALS = 3
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,9 @@ class Decision:
     """On which the two were compared."""
     notes: tuple[Note, ...] = ()
     """What limited the answer."""
+    parts: Mapping[int, Floats] = field(default_factory=dict)
+    """For each person who was scored on just a part of the voice's clip, by row: [interval, 2] s
+    in the recording."""
 
     def at(self, threshold: float | None) -> Self:
         """Decided at this threshold."""
@@ -107,6 +111,22 @@ class Decision:
     def seconds(self) -> float:
         """Of speech, as users see it."""
         return round(float(self.quality["seconds"]), 2)
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        """The notes as users see them, with one about the part, if only that was accepted."""
+        notes = list(self.notes)
+        if self.accepted and self.row in self.parts:
+            notes.append(part_note(self.parts[self.row]))
+        return tuple(map(str, notes))
+
+
+def part_note(part: Floats, of: str = "the clip") -> Note:
+    """`part` is [interval, 2] s."""
+    times = ", ".join(f"{start:.1f}-{end:.1f} s" for start, end in part[:LISTED_INTERVALS])
+    if len(part) > LISTED_INTERVALS:
+        times += f" and {len(part) - LISTED_INTERVALS} more"
+    return Note("part_matched", "only part of {of} matched ({times})", of=of, times=times)
 
 
 def decide(

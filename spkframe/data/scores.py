@@ -1,6 +1,7 @@
 """What flows after the scorer: block scores of one test, then one score per trial."""
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Self
@@ -27,9 +28,8 @@ class Blocks:
     embeddings: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
     """[segment, dimension]. The core fills in this and `pooled`, if the frames are embeddings."""
     pooled: Callable[[Bools], Floats] = _not_embeddings
-    """From kept [model, band, segment] to [model] the scorer's own score for the kept embeddings,
-    as if they were all of the test. A model that keeps them all gets its score on the whole test.
-    """
+    """From some segments [segment] to [model] the score that their embeddings get together, as if
+    they were all of the test. For all segments, it is the score of the whole test."""
 
     @classmethod
     def whole(cls, scores: Floats, bands: Floats, times: Floats) -> Self:
@@ -39,6 +39,27 @@ class Blocks:
 
     def with_values(self, values: Floats) -> Self:
         return replace(self, values=values)
+
+    def pooled_choices(self, kept: Bools) -> Iterator[tuple[list[int], Floats]]:
+        """For each set of segments that some models keep: their rows, and [model] its `pooled`.
+
+        `kept` is [model, band, segment]. A segment counts if any of its bands is kept.
+        """
+        segments: Bools = np.logical_or.reduce(kept, axis=1)
+        keeps_all = segments.all(axis=1)
+        rows_by_choice = defaultdict(list)
+        for row in np.flatnonzero(~keeps_all).tolist():
+            rows_by_choice[segments[row].tobytes()].append(row)
+        for rows in [np.flatnonzero(keeps_all).tolist(), *rows_by_choice.values()]:
+            if rows:
+                yield rows, self.pooled(segments[rows[0]])
+
+    def pooled_scores(self, kept: Bools) -> Floats:
+        """[model] each one's score on the embeddings that it keeps [model, band, segment]."""
+        scores = np.empty(len(kept))
+        for rows, pooled in self.pooled_choices(kept):
+            scores[rows] = pooled[rows]
+        return scores
 
 
 class Cohort(Enum):
@@ -80,9 +101,27 @@ class Scores:
     """[model] each quality measure of the enrolments, if the frontend has a speech detector."""
     test_quality: Mapping[str, Floats] = field(default_factory=dict)
     """[test] the same of the tests. A fused system has both from its first part."""
+    others_on_kept: Floats | None = None
+    """[model, test] the other models' mean score on the embeddings that each model kept. After a
+    selector that pools, a first normalizer gets this if it asks for `ENROLLED_MODELS`."""
 
     @classmethod
     def matrix(cls, values: Floats) -> Self:
         """From [model, test] alone, where each model is of another speaker."""
         models, tests = (np.arange(size) for size in values.shape)
         return cls(values, models[:, None], tests[None, :], models)
+
+    def with_values(self, values: Floats) -> Self:
+        """The same trials on another scale, and so without the extra scores."""
+        return replace(self, values=values, cohorts={}, parts=None, others_on_kept=None)
+
+    def mean_of_others(self) -> Floats:
+        """[model, test] the other models' mean score, on the speech that each model was scored on.
+
+        It needs the full matrix. With one model, it is 0.
+        """
+        if self.others_on_kept is not None:
+            return self.others_on_kept
+        totals = self.values.sum(axis=0, dtype=np.float64)
+        means: Floats = (totals - self.values) / max(len(self.values) - 1, 1)
+        return means

@@ -14,9 +14,10 @@ from spkframe._utils.notes import Note, tell
 from spkframe._utils.progress import shown_progress
 from spkframe.corpora import load_corpus
 from spkframe.data.corpus import Corpus, Span
-from spkframe.data.decision import Rate, Strictness
+from spkframe.data.decision import USUAL, Decision, Rate, Strictness
 from spkframe.data.voiceprint import ID_LENGTH, Voiceprint
 from spkframe.engine.execution.workers import Workers, local_workers
+from spkframe.engine.pipeline.clip import Clip
 from spkframe.library.calibration.calibrating import Calibration, calibrated, with_calibration
 from spkframe.library.calibration.speech import labelled_speech
 from spkframe.library.enrolment.adding import Labelled, add, labelled_in, with_names_for_labels
@@ -50,7 +51,7 @@ from spkframe.plugin.people import LiveRule
 from spkframe.plugin.registry import usual_step
 from spkframe.plugin.system import with_original_calibration
 from spkframe.voices.hearing import clip_of, speech_quality
-from spkframe.voices.judging import judge, unjudged
+from spkframe.voices.judging import judge, judge_each_person, unjudged
 from spkframe.voices.live import LiveFeed
 from spkframe.voices.people import People, widest_band_of
 from spkframe.voices.renaming import checked_renaming, renaming_notes
@@ -120,8 +121,7 @@ class Library:
         if people is None:
             return Identification.of([unjudged(speech_quality(clip_of(recording), None))])
         clips = clips_by_voice(people, recording, self._jobs)
-        decisions = for_each_voice(partial(judge, people, strictness=strictness), clips, self._jobs)
-        return Identification.of(decisions)
+        return Identification.of(self._everyone_in(people, clips, strictness))
 
     def verify(
         self,
@@ -139,9 +139,9 @@ class Library:
         claims = for_each_voice(
             partial(judge, people, strictness=strictness, claimed=name), clips, self._jobs
         )
-        if len(clips) == 1:
+        if len(clips) == 1 and len(claims[0].parts) < 2:
             return Verification.of(claims, people=1)
-        identities = for_each_voice(partial(judge, people), clips, self._jobs)
+        identities = self._everyone_in(people, clips, USUAL)
         return Verification.of(claims, people=len(voices_merged_by_name(identities)))
 
     def explain(
@@ -345,6 +345,13 @@ class Library:
         """The library's system and speakers as they are now."""
         recognizer = Recognizer(self.path, trust=self._store.trusted, jobs=self._jobs)
         return recognizer.with_people(self.people)
+
+    def _everyone_in(
+        self, people: People, clips: Sequence[Clip], strictness: Strictness
+    ) -> list[Decision]:
+        judge_clip = partial(judge_each_person, people, strictness=strictness)
+        by_clip = for_each_voice(judge_clip, clips, self._jobs)
+        return [decision for decisions in by_clip for decision in decisions]
 
     def _people_if_any(self) -> People | None:
         """None if nobody is enrolled. A missing file is an error, as its name may be mistyped."""

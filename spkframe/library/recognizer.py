@@ -27,6 +27,8 @@ from spkframe.library.store import read_people
 from spkframe.library.systems.choosing import RecipeLike, choose, fitted
 from spkframe.plugin.system import System
 from spkframe.voices.hearing import clip_of
+from spkframe.voices.pairs import closest_pair
+from spkframe.voices.parts import Side
 from spkframe.voices.people import People
 from spkframe.voices.several_voices import clips_by_voice, closest_voice, for_each_voice
 from spkframe.voices.sources import spans_digest
@@ -139,19 +141,19 @@ class Recognizer:
     def compare(self, a: AudioInput, b: AudioInput) -> float:
         """The score of two recordings: the mean of each one's on a model of the other.
 
-        A system that scores the closest voice compares the two voices that are most alike.
+        A system that scores the closest voice compares the two voices that are most alike. If a
+        selector matches just a part of one with the other, and that scores higher, it counts.
         """
         people = self.people
         system = people.system
 
-        voiceprint = partial(system.voiceprint, purpose="enroll")
+        def side(clip: Clip) -> Side:
+            return Side(clip, system.voiceprint(clip, system.purpose_of_a_side))
 
-        def voiceprints(clip: Clip) -> list[Voiceprint]:
-            return for_each_voice(voiceprint, clips_by_voice(people, clip.recording, 1), 1)
+        def voices(clip: Clip) -> list[Side]:
+            return for_each_voice(side, clips_by_voice(people, clip.recording, 1), 1)
 
-        in_a, in_b = self._map(voiceprints, [a, b])
-        scores = system.compare_pairs([*in_a, *in_b], apart=True).complete()
-        return float(scores[: len(in_a), len(in_a) :].max())
+        return closest_pair(system, *self._map(voices, [a, b])).score
 
     @property
     def threshold(self) -> float | None:

@@ -78,7 +78,7 @@ class VoiceFound:
             closest=decision.closest,
             threshold=decision.threshold,
             band=decision.band,
-            notes=tuple(map(str, decision.notes)),
+            notes=decision.sentences,
             probability=decision.probability,
             prior=decision.prior,
         )
@@ -201,7 +201,7 @@ class Verification:
                 "so one can only come from enrolled speakers used as impostors, and that "
                 f"takes at least {MIN_SPEAKERS}. Enrol more, or give --threshold."
             )
-        notes = tuple(map(str, best.notes))
+        notes = best.sentences
         return cls(
             name=best.closest,
             accepted=best.accepted,
@@ -242,7 +242,7 @@ class Match:
             same=decision.accepted,
             llr=decision.score,
             threshold=decision.threshold,
-            notes=tuple(map(str, decision.notes)),
+            notes=decision.sentences,
             voices=voices,
             probability=decision.probability,
             prior=decision.prior,

@@ -401,7 +401,7 @@ class BlockSelector(BlockStep):
     def reduce(self, blocks: Blocks) -> Floats:
         """[model] the score of the blocks kept."""
         if self.pools():
-            return blocks.pooled(self.keep(blocks))
+            return blocks.pooled_scores(self.keep(blocks))
         mean: Floats = blocks.values.mean(axis=(1, 2), dtype=np.float64, where=self.keep(blocks))
         return mean
 

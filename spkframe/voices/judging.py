@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -10,14 +11,17 @@ import numpy as np
 from spkframe._utils.errors import AudioError
 from spkframe._utils.notes import Note
 from spkframe.corpora.bandwidth import band_of
+from spkframe.data.arrays import Floats
 from spkframe.data.decision import USUAL, Band, Decision, Strictness, decide
 from spkframe.data.frames import Quality
-from spkframe.data.voiceprint import Voiceprint
+from spkframe.data.intervals import as_pairs, length, shared
+from spkframe.data.voiceprint import Purpose, Voiceprint
 from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.clip import Clip
 from spkframe.engine.pipeline.fitted_system import Alternative
 from spkframe.plugin.steps import ScoreNormalizer
 from spkframe.voices.hearing import hear
+from spkframe.voices.parts import kept_parts
 from spkframe.voices.people import People, widest_band_of
 from spkframe.voices.thresholds import MIN_SPEAKERS
 
@@ -26,6 +30,8 @@ Label = TypeVar("Label")
 LITTLE_SECONDS = 1.5
 NOISY_DB = 15
 CLIPPED_SHARE = 0.01
+MOST_SHARED = 2 / 3
+"""Of two people's parts. Windows overlap, so the parts do too, even where the people take turns."""
 
 NOT_SCORED = Note("not_scored", "the system cannot score it")
 OTHER_BAND = Note("other_band", "cannot tell: this system does not match bandwidths")
@@ -37,23 +43,32 @@ NO_THRESHOLD = Note(
 
 
 def judge(
-    people: People, clip: Clip, strictness: Strictness = USUAL, claimed: str | None = None
+    people: People,
+    clip: Clip,
+    strictness: Strictness = USUAL,
+    claimed: str | None = None,
+    *,
+    candidates: int | None = None,
+    purpose: Purpose = "test",
 ) -> Decision:
     """Whether a clip of one voice is the closest of the people, or the one who is `claimed`.
 
-    Raises `AudioError` if it holds no speech, or the system cannot score it.
+    `candidates` is as for `decide`. Raises `AudioError` if the clip holds no speech, or the system
+    cannot score it.
     """
     with local_workers(1):  # So that the last digits do not depend on the number of cores.
-        voiceprint = hear(people.system, clip, "test", people.pipelines_in_use)
+        voiceprint = hear(people.system, clip, purpose, people.pipelines_in_use)
         comparison = people.compare([voiceprint])
-    if np.isnan(comparison.scores).any():
-        raise clip.blamed(comparison.cause)
-    scored_by = comparison.scored_by(0)
+        if np.isnan(comparison.scores).any():
+            raise clip.blamed(comparison.cause)
+        scored_by = comparison.scored_by(0)
+        parts = kept_parts(people.models_of, clip, voiceprint, scored_by)
     decision = decide(
         comparison.scores[:, 0],
         people.rules(scored_by),
         strictness,
         claimed=None if claimed is None else people.names.index(claimed),
+        candidates=candidates,
         names=people.names,
     )
 
@@ -63,7 +78,7 @@ def judge(
     notes = quality_notes(
         voiceprint.quality, has_lost_band, alternative.calibrator, len(people.names)
     )
-    decision = replace(decision, quality=voiceprint.quality, band=band, notes=notes)
+    decision = replace(decision, quality=voiceprint.quality, band=band, notes=notes, parts=parts)
     if decision.threshold is None:
         return replace(decision, notes=(*notes, NO_THRESHOLD))
     if strictness.threshold is None and _bands_differ(people, name, voiceprint, alternative):
@@ -71,6 +86,48 @@ def judge(
         threshold = None if claimed is None else decision.threshold
         return replace(decision, threshold=threshold, accepted=False, notes=(*notes, OTHER_BAND))
     return decision
+
+
+def judge_each_person(people: People, clip: Clip, strictness: Strictness = USUAL) -> list[Decision]:
+    """As `judge`. But if several people each match another part of the clip, one for each."""
+    closest = judge(people, clip, strictness)
+    rows = _in_separate_parts(people, clip, closest)
+    if len(rows) < 2:
+        return [closest]
+    # They are no rivals, so each is judged alone, at the threshold for the whole library.
+    judge_one = partial(judge, people, clip, strictness, candidates=len(people.names))
+    decisions = [judge_one(claimed=people.names[row]) for row in rows]
+    decisions = [decision for decision in decisions if decision.accepted]
+    if len(decisions) < 2:
+        return [closest]
+    lengths = np.array([length(decision.parts[decision.row]) for decision in decisions])
+    seconds = closest.quality["seconds"] * lengths / lengths.sum()
+    return [
+        replace(decision, quality={**decision.quality, "seconds": spoken})
+        for decision, spoken in zip(decisions, seconds.tolist(), strict=True)
+    ]
+
+
+def _in_separate_parts(people: People, clip: Clip, closest: Decision) -> list[int]:
+    """The rows of those who pass the threshold, each on a part of the clip that is their own."""
+    if not closest.accepted or closest.row not in closest.parts:
+        return []
+    rows = [closest.row]
+    for row in sorted(closest.parts, key=lambda row: -closest.scores[row]):
+        if closest.threshold is None or closest.scores[row] <= closest.threshold:
+            break
+        part = closest.parts[row]
+        if any(_is_mostly_within(part, closest.parts[earlier]) for earlier in rows):
+            continue
+        # Someone who only resembles a speaker may pass on other windows of the same voice.
+        alone = judge_if_possible(people, Clip(clip.recording, as_pairs(part)), USUAL)
+        if alone is not None and alone.row == row:
+            rows.append(row)
+    return rows
+
+
+def _is_mostly_within(part: Floats, other: Floats) -> bool:
+    return length(shared(part, other)) > length(part) * MOST_SHARED
 
 
 def unjudged(quality: Quality, *notes: Note) -> Decision:
@@ -87,10 +144,13 @@ def unjudged(quality: Quality, *notes: Note) -> Decision:
 def judge_if_possible(
     people: People | None, clip: Clip | None, strictness: Strictness
 ) -> Decision | None:
-    """None if there is nobody to compare with, or too little of the voice."""
+    """For a conversation's voice. None if there is nobody to compare with, or too little of it.
+
+    It is taken whole, since a name goes to all of its turns.
+    """
     if people and people.names and clip:
         with suppress(AudioError):
-            return judge(people, clip, strictness)
+            return judge(people, clip, strictness, purpose="whole test")
     return None
 
 

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +41,8 @@ class LiveFeed:
         self._follow = rule.follower(strictness)
         self._hop = math.ceil(rule.hop * self.rate)
         self._samples_so_far = 0
+        self._starts: WeakKeyDictionary[Clip, float] = WeakKeyDictionary()
+        """The second of the stream at which each window starts."""
 
     def add(self, samples: NDArray[Any]) -> list[tuple[float, Decision]]:
         """Each change of the answer that these samples bring, with its second of the stream."""
@@ -60,7 +64,9 @@ class LiveFeed:
 
     def keep_last(self, seconds: float) -> Clip:
         self.held = [np.concatenate(self.held)[-math.ceil(seconds * self.rate) :]]
-        return clip_of(AudioArray(self.held[0], self.rate))
+        window = clip_of(AudioArray(self.held[0], self.rate))
+        self._starts[window] = self.seconds - window.seconds
+        return window
 
     def speech(self, window: Window) -> Audio | None:
         assert isinstance(window, Clip)
@@ -75,6 +81,8 @@ class LiveFeed:
         if self._people is None:
             return unjudged(quality)
         try:
-            return judge(self._people, window, strictness)
+            decision = judge(self._people, window, strictness)
         except AudioError:  # The system may need more speech than the detector does.
             return unjudged(quality, NOT_SCORED)
+        parts = {row: part + self._starts[window] for row, part in decision.parts.items()}
+        return replace(decision, parts=parts)

@@ -16,6 +16,7 @@ from spkframe.data.recording import Recording, Turn
 from spkframe.data.voiceprint import Voiceprint, VoiceprintsByName
 from spkframe.engine.pipeline.gallery import TooFewModels
 from spkframe.voices.hearing import hear
+from spkframe.voices.parts import Side, part_matches
 from spkframe.voices.people import People
 from spkframe.voices.several_voices import main_voice
 from spkframe.voices.system import VoiceSystem
@@ -42,6 +43,8 @@ class Appearance:
     likely as none of them."""
     population: str | None = None
     """The people on whom `calibrate` fitted the decision, if it did."""
+    notes: tuple[str, ...] = ()
+    """Such as which part of the clip matched, if not all of it did."""
 
     @property
     def near_miss(self) -> bool:
@@ -50,7 +53,9 @@ class Appearance:
 
     def as_dict(self) -> dict[str, object]:
         turns = [as_row(turn, turn.channel) for turn in self.turns]
-        return {**vars(self), "near_miss": self.near_miss, "turns": turns}
+        fields = {**vars(self), "near_miss": self.near_miss, "turns": turns}
+        fields["notes"] = fields.pop("notes")  # Last, so that a CSV's other columns stay put.
+        return fields
 
 
 def by_clip(
@@ -61,9 +66,10 @@ def by_clip(
     strictness: Strictness,
 ) -> list[Appearance]:
     clip, _ = main_voice(system, audio, jobs, SEVERAL_PEOPLE)
-    wanted = hear(system, clip, "enroll")
+    wanted = hear(system, clip, system.purpose_of_a_side)
     people = contents.voiceprints()
-    decisions = _judged(people, system, [wanted], _everyone(people), strictness)
+    model = [system.joined_as_test([wanted])]
+    decisions = _judged(people, system, model, _everyone(people), strictness, Side(clip, wanted))
     accepted = {voiceprint for voiceprint, decision in decisions.items() if decision.accepted}
     appearances = _appearances(contents, system, decisions, accepted)
     itself = []
@@ -99,10 +105,12 @@ def _judged(
     model: Sequence[Voiceprint],
     voices: Sequence[Voiceprint],
     strictness: Strictness = USUAL,
+    asked: Side | None = None,
 ) -> dict[Voiceprint, Decision]:
     """Each voice against one person alone, so that no ratio depends on who else is in the archive.
 
-    Each of the archive's people is another chance for a stranger to be found.
+    Each of the archive's people is another chance for a stranger to be found. If the model is of a
+    clip that was `asked` about, a voice may also match just a part of that.
     """
     nobody, candidates = People(system), len(people)
     rules = nobody.rules([system.first_choice])
@@ -115,11 +123,15 @@ def _judged(
         comparison = system.compare_directly([model], usable)
     except TooFewModels:
         return decisions
+    scored_by = [comparison.scored_by(test)[0] for test in range(len(usable))]
+    matches = part_matches(system, usable, asked, scored_by) if asked else {}
     for test, voiceprint in enumerate(usable):
-        rules = nobody.rules(comparison.scored_by(test))
-        decisions[voiceprint] = decide(
-            comparison.scores[:, test], rules, strictness, candidates=candidates
-        )
+        scores, parts = comparison.scores[:, test], {}
+        if test in matches and matches[test].score > scores[0]:
+            scores, parts = np.array([matches[test].score]), {0: matches[test].part}
+        rules = nobody.rules([scored_by[test]])
+        decision = decide(scores, rules, strictness, candidates=candidates)
+        decisions[voiceprint] = replace(decision, parts=parts)
     return decisions
 
 
@@ -155,6 +167,7 @@ def _appearances(
                 probability=decision.probability if is_scored else None,
                 prior=decision.prior,
                 population=system.about.population or None,
+                notes=decision.sentences,
             )
         )
     return appearances

@@ -1,16 +1,17 @@
 """From frames to one raw score per model. Block scores live only as long as their test."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, partial
+from typing import Self
 
 import numpy as np
 
 from spkframe._utils.errors import AudioError, SpkframeError
 from spkframe.data.arrays import Arrays, Bools, Floats
 from spkframe.data.frames import Frames
+from spkframe.data.options import required
 from spkframe.data.scores import Blocks
 from spkframe.engine.execution.keys import step_key
 from spkframe.plugin.steps import BlockNormalizer, BlockSelector, BlockStep, Compare, Model, Scorer
@@ -31,14 +32,17 @@ class BlockScorer:
     speakers: Sequence[Arrays]
     reductions: Sequence[tuple[BlockStep, ...]]
     """Each is one pipeline's block steps, which reduce a test's blocks to a score per model."""
+    prepared: Callable[[], Compare]
+    """Prepares the speakers the first time that it is called."""
 
-    @cached_property
-    def _compare(self) -> Compare:
-        return self.model.compare(self.scorer, self.speakers)
+    def of_speakers(self, speakers: Sequence[Arrays]) -> Self:
+        prepared = cache(partial(self.model.compare, self.scorer, speakers))
+        return replace(self, speakers=speakers, prepared=prepared)
 
     def score_batch(self, tests: Sequence[Frames]) -> Sequence[Blocks]:
         """The scorer's own blocks. It never meets windows beside the speech that they repeat."""
-        return self._compare([test.without_windows() for test in tests])
+        compare = self.prepared()
+        return compare([test.without_windows() for test in tests])
 
     def __call__(self, tests: Sequence[Frames]) -> tuple[Floats, dict[int, str]]:
         """[reduction, model, test] with NaN for tests that failed, and their causes by index."""
@@ -123,33 +127,28 @@ class BlockScorer:
         return scores
 
     def _for_block_steps(self, test: Frames, blocks: Blocks) -> Blocks:
-        """The scorer's `blocks` or, if the test has windows, one for each. Embeddings can be pooled."""
+        """The scorer's `blocks`, or else one for each window. Embeddings can then be pooled."""
         if test.channels.kind != "embedding":
             return blocks
-        whole_scores = blocks.values.mean(axis=(1, 2))
+        whole_scores: Floats = blocks.values.mean(axis=(1, 2))
         segments = test
         if test.has_windows:
-            segments = replace(test[test.is_window], is_window=np.empty(0, bool))
-            alone = self._compare([segments[row : row + 1] for row in range(len(segments))])
+            windows = test[test.is_window]
+            segments = replace(windows, is_window=np.zeros(len(windows), bool))
+            alone = self.score_batch([segments[row : row + 1] for row in range(len(segments))])
             values = np.stack([window.values.mean(axis=2) for window in alone], axis=2)
             blocks = Blocks(values, blocks.bands, segments.times)
         elif len(blocks.times) != len(test):
             segments = test[:1].with_values(test.values.mean(axis=0, keepdims=True))
-        pooled = partial(self._pooled, segments, whole_scores)
-        return replace(blocks, embeddings=segments.values, pooled=pooled)
 
-    def _pooled(self, segments: Frames, whole_scores: Floats, kept: Bools) -> Floats:
-        """As `Blocks.pooled`. Models that keep the same segments are scored together."""
-        scores = whole_scores.copy()
-        kept_segments = kept.any(axis=1)  # [model, segment]
-        choosers = defaultdict(list)
-        for row in np.flatnonzero(~kept_segments.all(axis=1)).tolist():
-            choosers[kept_segments[row].tobytes()].append(row)
-        for rows in choosers.values():
-            compare = self.model.compare(self.scorer, [self.speakers[row] for row in rows])
-            (blocks,) = compare([segments[kept_segments[rows[0]]]])
-            scores[rows] = blocks.values.mean(axis=(1, 2))
-        return scores
+        def pooled(kept: Bools) -> Floats:
+            if kept.all():
+                return whole_scores
+            (together,) = self.score_batch([segments[kept]])
+            scores: Floats = together.values.mean(axis=(1, 2))
+            return scores
+
+        return replace(blocks, embeddings=segments.values, pooled=pooled)
 
 
 def _normalized(steps: Sequence[BlockStep], known: dict[tuple[str, ...], Blocks]) -> Blocks:
@@ -157,7 +156,35 @@ def _normalized(steps: Sequence[BlockStep], known: dict[tuple[str, ...], Blocks]
     done: tuple[str, ...] = ()
     for step in steps:
         if isinstance(step, BlockNormalizer):
-            before, done = done, (*done, step_key(step))
+            before, done = known[done], (*done, step_key(step))
             if done not in known:
-                known[done] = step.apply(known[before])
+                pooled = partial(_normalized_pool, step, before)
+                known[done] = replace(
+                    step.apply(before), embeddings=before.embeddings, pooled=pooled
+                )
     return known[done]
+
+
+def _normalized_pool(step: BlockNormalizer, blocks: Blocks, kept: Bools) -> Floats:
+    """[model] pooled embeddings are one block, which the step rescales as it does any other."""
+    band = np.array([[blocks.bands.min(), blocks.bands.max()]])
+    pool = Blocks.whole(blocks.pooled(kept), band, blocks.times[kept])
+    return step.apply(pool).values[:, 0, 0]
+
+
+@dataclass(frozen=True)
+class OthersOnKept(BlockSelector):
+    """Stands in for a selector that pools, to give `Scores.others_on_kept` in the same pass."""
+
+    name = "others_on_kept"
+
+    selector: BlockSelector = required("The selector that pools")
+
+    def keep(self, blocks: Blocks) -> Bools:
+        return self.selector.keep(blocks)
+
+    def reduce(self, blocks: Blocks) -> Floats:
+        means = np.empty(len(blocks.values))
+        for rows, pooled in blocks.pooled_choices(self.keep(blocks)):
+            means[rows] = (pooled.sum(dtype=np.float64) - pooled[rows]) / max(len(means) - 1, 1)
+        return means

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
+import numpy as np
+
 from spkframe._utils.errors import AudioError
 from spkframe.audio import AudioArray
 from spkframe.data.arrays import Floats
 from spkframe.data.corpus import Span
 from spkframe.data.frames import Audio, Frames, Quality
-from spkframe.data.intervals import Interval, total_seconds
+from spkframe.data.intervals import Interval, merged, total_seconds
 from spkframe.data.recording import Recording
 from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.store import Store
@@ -40,6 +42,14 @@ class Clip:
     @property
     def seconds(self) -> float:
         return total_seconds(self.intervals)
+
+    def in_recording(self, times: Floats) -> Floats:
+        """[interval, 2] s in the recording, from times with the intervals laid end to end."""
+        pieces, offset = [], 0.0
+        for start, end in self.intervals:
+            pieces.append(np.clip(times - offset + start, start, end))
+            offset += end - start
+        return merged(np.concatenate(pieces))
 
     def takes(self, rate: int) -> list[Take]:
         """At `rate` Hz. Raises `AudioError` if the recording is unusable."""

@@ -6,9 +6,12 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import Literal, Self, TypeVar
 
+import numpy as np
+
 from spkframe._utils.errors import AudioError
-from spkframe.data.arrays import Arrays
+from spkframe.data.arrays import Arrays, Bools, Floats
 from spkframe.data.frames import Frames, in_sequence, pooled_quality
+from spkframe.data.intervals import merged
 from spkframe.data.voiceprint import Purpose, Voiceprint
 from spkframe.engine.pipeline.chain import Chain
 from spkframe.engine.pipeline.driver import Driver
@@ -152,6 +155,25 @@ class FittedPipeline:
             for voiceprints in speakers.values()
         ]
         return Gallery(list(speakers), models, quality, failures=failures)
+
+    def kept_parts(self, gallery: Gallery, test: Voiceprint) -> dict[int, Floats]:
+        """For each model that keeps only some of the test's windows, by its row, their time.
+
+        That is [interval, 2] s, with the clip's intervals laid end to end.
+        """
+        selector = self.definition.selector
+        if selector is None or not self.gives_windows or not gallery.enrolled.any():
+            return {}
+        tests = [frames for frames in self._accepted([test]) if frames.has_windows]
+        if not tests:
+            return {}
+        ((_, _, blocks),) = gallery.scorer([self.definition]).stages(tests[0])
+        kept: Bools = np.logical_or.reduce(selector.keep(blocks), axis=1)  # [model, window]
+        rows = np.flatnonzero(gallery.enrolled)
+        return {
+            int(rows[model]): merged(blocks.times[kept[model]])
+            for model in np.flatnonzero(~kept.all(axis=1))
+        }
 
     def speech(self, speakers: Mapping[Name, Sequence[Voiceprint]]) -> SpeechInMemory:
         """Each one's voiceprints as one excerpt, ready to be scored."""

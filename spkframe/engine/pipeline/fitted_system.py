@@ -147,6 +147,12 @@ class FittedSystem:
         detectors = (step for step in self.definition.steps if isinstance(step, SpeechDetector))
         return next(detectors, None)
 
+    @property
+    def purpose_of_a_side(self) -> Purpose:
+        """For a clip that may be both a model and a test. An enrolment has no windows."""
+        has_windows = any(pipeline.gives_windows for pipeline in self.pipelines.values())
+        return "test" if has_windows else "enroll"
+
     def usual_threshold(self, speakers: int) -> float | None:
         """The ratio above which one of so many people is named. None without a calibration."""
         step = calibrator(self.definition)
@@ -185,9 +191,9 @@ class FittedSystem:
         return replace(voiceprint, features=features, extract=None)
 
     def joined_as_test(self, voiceprints: Sequence[Voiceprint]) -> Voiceprint:
-        """One person's enrolments, as one test."""
-        extract = cache(lambda name: self.pipelines[name].frames(voiceprints))
-        return Voiceprint({}, purpose="test", extract=extract)
+        """One person's enrolments, or one test, as a test that is taken whole."""
+        extract = cache(lambda name: self.pipelines[name].frames(voiceprints).without_windows())
+        return Voiceprint({}, purpose="whole test", extract=extract)
 
     def speaker_models(self, voiceprints: Sequence[Voiceprint]) -> dict[str, Arrays]:
         """One person's, by pipeline. Raises `AudioError` if the person cannot be enrolled."""

@@ -1,8 +1,8 @@
 """A gallery of speakers' models: how frames become one, and how tests are scored against it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cache, cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +14,7 @@ from spkframe.data.frames import Frames, Quality
 from spkframe.engine.execution.shards import Failure
 from spkframe.engine.pipeline.blocks import BlockScorer
 from spkframe.engine.pipeline.features import Batch
-from spkframe.plugin.steps import Model
+from spkframe.plugin.steps import Compare, Model
 from spkframe.plugin.system import Pipeline
 
 Speaker: TypeAlias = str | int
@@ -101,7 +101,7 @@ class Gallery:
             of_test = of_test[self.enrolled[trials.model[of_test]]]
             if frames is not None and len(of_test):
                 chosen = [scorer.speakers[row] for row in scorer_rows[trials.model[of_test]]]
-                values, causes = replace(scorer, speakers=chosen)([frames])
+                values, causes = scorer.of_speakers(chosen)([frames])
                 scores[:, of_test] = values[:, :, 0]
                 if causes:
                     refused[index] = causes[0]
@@ -109,17 +109,6 @@ class Gallery:
 
     def scorer(self, group: Sequence[Pipeline]) -> BlockScorer:
         """Raises `TooFewModels`. The models are prepared only once."""
-        identity = tuple(map(id, group))
-        if identity not in self._scorers:
-            # The pipelines are kept too, so that no others can get their ids.
-            self._scorers[identity] = group, self._new_scorer(group)
-        return self._scorers[identity][1]
-
-    @cached_property
-    def _scorers(self) -> dict[tuple[int, ...], tuple[Sequence[Pipeline], BlockScorer]]:
-        return {}
-
-    def _new_scorer(self, group: Sequence[Pipeline]) -> BlockScorer:
         reductions = [pipeline.blocks for pipeline in group]
         needed = 2 if any(step.among_models for steps in reductions for step in steps) else 1
         models = [model for model in self.models if model is not None]
@@ -131,7 +120,15 @@ class Gallery:
                 f"This system needs at least {needed} enrolled speaker(s) but has "
                 f"{len(models)}.{causes}"
             )
-        return BlockScorer(group[0].model, group[0].scorer, models, reductions)
+        model, scorer = group[0].model, group[0].scorer
+        # The steps are kept in the value, so that no others can get their ids.
+        prepare = cache(partial(model.compare, scorer, models))
+        prepared = self._prepared.setdefault((id(model), id(scorer)), prepare)
+        return BlockScorer(model, scorer, models, reductions, prepared)
+
+    @cached_property
+    def _prepared(self) -> dict[tuple[int, int], Callable[[], Compare]]:
+        return {}
 
 
 def enrolled_alone(model: Model, frames: Frames, seed: int) -> Arrays:

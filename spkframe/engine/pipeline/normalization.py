@@ -34,7 +34,7 @@ def system_scores(
         parts = [system_scores(part, raw) for part in system.parts]
         stacked = np.stack([part.scores.values for part in parts])
         before = Scored(
-            replace(parts[0].scores, values=stacked.mean(axis=0), cohorts={}, parts=stacked),
+            replace(parts[0].scores.with_values(stacked.mean(axis=0)), parts=stacked),
             {name: cause for part in parts for name, cause in part.failures.items()},
         )
     return replace(before, scores=normalize(before.scores, system.normalizers[:stop]))
@@ -60,7 +60,7 @@ def _first_that_scores(system: Fusion, raw: Callable[[Pipeline], Scored]) -> Sco
                 missing = np.any(missing & ~np.isnan(values), axis=0, keepdims=True)
             values = np.where(missing, values, so_far.scores.values)
             scored_by = np.where(missing, number, so_far.scored_by)
-        scores = replace(latest.scores, values=values, cohorts={}, parts=None)
+        scores = latest.scores.with_values(values)
         so_far = Scored(scores, latest.failures, scored_by)
         if not np.isnan(values).any():
             break
@@ -84,7 +84,7 @@ def normalize(scores: Scores, normalizers: Sequence[ScoreNormalizer]) -> Scores:
         if usable is not scores:
             values, compact = np.full(scores.values.shape, np.nan, np.float32), values
             values[where] = compact
-        scores = replace(scores, values=values, cohorts={}, parts=None)
+        scores = scores.with_values(values)
     return scores
 
 
@@ -117,6 +117,7 @@ def without_failures(scores: Scores) -> tuple[Scores, tuple[Ints, ...]]:
         None if scores.parts is None else np.stack([part[where] for part in scores.parts]),
         {name: values[models] for name, values in scores.model_quality.items()},
         {name: values[tests] for name, values in scores.test_quality.items()},
+        None if scores.others_on_kept is None else scores.others_on_kept[where],
     )
     return usable, where
 

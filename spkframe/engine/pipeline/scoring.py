@@ -14,6 +14,7 @@ import numpy as np
 
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.scores import Cohort, CohortScores, Scores
+from spkframe.engine.pipeline.blocks import OthersOnKept
 from spkframe.engine.pipeline.features import Batch
 from spkframe.engine.pipeline.gallery import (
     ChosenTrials,
@@ -138,7 +139,9 @@ def raw_scores(
 ) -> list[Scored]:
     """For each pipeline, with its `models`: the scores that reach its first normalizer."""
     shared = models[0]
-    raw = tests.score_against(group, shared.gallery, trials)
+    stand_ins = _stand_ins_for_others(group)
+    raw = tests.score_against([*group, *stand_ins.values()], shared.gallery, trials)
+    others_on_kept = dict(zip(stand_ins, raw.values[len(group) :], strict=True))
     cohort_scores = [_known_cohorts(*pair) for pair in zip(group, models, strict=True)]
     failures = [dict(of_pipeline.failures) for of_pipeline in models]
     if asking := _asking_for(Cohort.BACKGROUND_MODELS, group):
@@ -159,9 +162,27 @@ def raw_scores(
         test_quality=raw.test_quality,
     )
     return [
-        Scored(replace(scores, values=values, cohorts=extra), {**causes, **raw.failures})
-        for values, extra, causes in zip(raw.values, cohort_scores, failures, strict=True)
+        Scored(
+            replace(
+                scores,
+                values=raw.values[index],
+                cohorts=cohort_scores[index],
+                others_on_kept=others_on_kept.get(index),
+            ),
+            {**failures[index], **raw.failures},
+        )
+        for index in range(len(group))
     ]
+
+
+def _stand_ins_for_others(group: Sequence[Pipeline]) -> dict[int, Pipeline]:
+    """For each pipeline that gets `Scores.others_on_kept`, by its place, one that scores them."""
+    stand_ins = {}
+    for index, pipeline in _asking_for(Cohort.ENROLLED_MODELS, group).items():
+        if pipeline.selector and pipeline.selector.pools():
+            stand_in = OthersOnKept(selector=pipeline.selector)
+            stand_ins[index] = replace(pipeline, blocks=(*pipeline.blocks[:-1], stand_in))
+    return stand_ins
 
 
 def _known_cohorts(pipeline: Pipeline, models: Models) -> dict[Cohort, CohortScores]:

@@ -174,7 +174,9 @@ class LabelledScores:
             values[np.ix_(models, tests)] = self.scores.values[np.ix_(models, tests)]
             scored = np.isfinite(values)
             if scored.any():
-                scores, _ = without_failures(replace(self.scores, values=values))
+                # The others' mean must be of this library's people.
+                among_these = replace(self.scores, values=values, others_on_kept=None)
+                scores, _ = without_failures(among_these)
                 kept_models, kept_tests = scored.any(axis=1), scored.any(axis=0)
                 libraries.append(
                     MadeUpLibrary(scores, np.flatnonzero(kept_models), np.flatnonzero(kept_tests))

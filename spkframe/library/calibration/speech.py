@@ -60,8 +60,9 @@ def labelled_speech(people: People, corpus: Corpus, workers: Workers) -> Labelle
 
     def attempt(utterance: Utterance) -> Voiceprint | str:
         clip = clip_of(utterance.recording, [(utterance.start, utterance.stop)])
+        purpose = people.system.purpose_of_a_side if wanted[utterance] else "enroll"
         try:
-            return people.system.with_all_features(people.system.voiceprint(clip, "enroll"))
+            return people.system.with_all_features(people.system.voiceprint(clip, purpose))
         except AudioError as error:
             return str(clip.blamed(error))
 

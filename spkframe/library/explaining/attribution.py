@@ -4,7 +4,7 @@ Block scores give that directly. For other systems, altered copies of the audio 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
@@ -16,6 +16,7 @@ from spkframe._utils.errors import AudioError
 from spkframe.data.arrays import Floats
 from spkframe.data.decision import Band, Decision, Strictness
 from spkframe.data.frames import Audio, Frames
+from spkframe.data.intervals import length, shared, without
 from spkframe.data.recording import Recording
 from spkframe.data.voiceprint import Voiceprint
 from spkframe.engine.execution.workers import Workers
@@ -30,7 +31,7 @@ from spkframe.numerics import Framing, frequency_points, log_band_powers, triang
 from spkframe.plugin.steps import BlockSelector, SpeechDetector
 from spkframe.plugin.system import Pipeline
 from spkframe.voices.hearing import hear, speech_takes
-from spkframe.voices.judging import compared_band, judge
+from spkframe.voices.judging import compared_band, judge_each_person
 from spkframe.voices.people import People
 from spkframe.voices.several_voices import clips_by_voice, for_each_voice
 
@@ -40,6 +41,7 @@ MAX_COLUMNS = 1500
 """Of the spectrogram, and of block scores."""
 MAX_ABLATIONS, SHORTEST_ABLATION = 32, 0.25
 """For ablation: the most columns, and the fewest seconds in each."""
+TINY = 1e-12
 EDGES_HZ: dict[Band, list[int]] = {
     "wide": [0, 500, 1100, 2000, 3400, 5300, 8000],
     "narrow": [300, 700, 1300, 2200, 3400],
@@ -51,9 +53,13 @@ def explain(
 ) -> Explanation:
     """The answer is that of `identify`. The evidence covers the whole recording, turn by turn."""
     clips = clips_by_voice(people, recording, workers.jobs)
-    judged = dict(for_each_voice(lambda c: (c, judge(people, c, strictness)), clips, workers.jobs))
-    decisions = list(judged.values())
-    answer = Identification.of(decisions)
+
+    def judge_clip(clip: Clip) -> tuple[Clip, list[Decision]]:
+        return clip, judge_each_person(people, clip, strictness)
+
+    everyone = dict(for_each_voice(judge_clip, clips, workers.jobs))
+    answer = Identification.of([person for in_clip in everyone.values() for person in in_clip])
+    judged = {clip: decisions[0] for clip, decisions in everyone.items()}
     names = _compared(answer)
     rows = [people.names.index(name) for name in names]
 
@@ -88,18 +94,24 @@ def explain(
     scores = np.concatenate([part.values for part in parts], axis=2)
     weights = np.concatenate([part.weights for part in parts])
     weights /= weights.sum()
-    if is_ablated:  # Ablation gives only differences, so their mean is set to the real score.
-        offsets = _mean_scores(decisions)[rows] - scores.mean(axis=1) @ weights
-        scores = scores + offsets[:, None, None]
+    times = np.concatenate([part.times for part in parts])
+    kept = np.concatenate([part.kept for part in parts], axis=2)
+    if is_ablated:
+        shares = np.array([_kept_shares(judged, row, times) for row in rows])  # [speaker, column]
+        kept = kept * shares[:, None]
+        # Ablation gives only differences, so the mean of what was kept is set to the real score.
+        counted = np.maximum(shares * weights, TINY)
+        means = np.average(scores.mean(axis=1), axis=1, weights=counted)
+        scores = scores + (_mean_scores(everyone)[rows] - means)[:, None, None]
     return Explanation(
         Path(str(recording)).name,
         answer,
         names,
         "attribution" if is_ablated else "blocks",
         scores,
-        np.concatenate([part.kept for part in parts], axis=2),
+        kept,
         parts[0].bands,
-        np.concatenate([part.times for part in parts]),
+        times,
         weights,
         spectrogram,
         seconds,
@@ -117,8 +129,23 @@ def _compared(answer: Identification) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*named, *closest, *answer.scores]))[:2]
 
 
-def _mean_scores(decisions: Sequence[Decision]) -> Floats:
+def _kept_shares(judged: Mapping[Clip, Decision], row: int, times: Floats) -> Floats:
+    """[column] how much of each of the `times` [column, 2] was not pruned for this speaker."""
+    pruned = [
+        without(np.array(clip.intervals), decision.parts[row])
+        for clip, decision in judged.items()
+        if row in decision.parts
+    ]
+    if not pruned:
+        return np.ones(len(times))
+    lost = [length(shared(column[None], np.concatenate(pruned))) for column in times]
+    shares: Floats = 1 - np.array(lost) / np.diff(times)[:, 0]
+    return shares.round(6)
+
+
+def _mean_scores(everyone: Mapping[Clip, Sequence[Decision]]) -> Floats:
     """[speaker] over the voices, weighted by their seconds of speech."""
+    decisions = [person for in_clip in everyone.values() for person in in_clip]
     seconds = np.array([decision.quality["seconds"] for decision in decisions])
     means: Floats = seconds / seconds.sum() @ np.array([decision.scores for decision in decisions])
     return means

@@ -45,8 +45,8 @@ class Explanation:
     method: Literal["blocks", "attribution"]
     scores: Floats
     """[speaker, band, column]. Block scores are as they reach pruning. Attributed scores have the
-    system's score as their mean, with columns weighted by `weights`. Of several voices, that score
-    is the mean of theirs, weighted by their seconds."""
+    system's score as their mean, with columns weighted by `weights` and `kept`. Of several
+    voices, that score is the mean of theirs, weighted by their seconds."""
     kept: Floats
     """[speaker, band, column] the share that pruning left."""
     bands: Floats
