@@ -1,12 +1,23 @@
 """Situations for speech at 16 kHz, made of audio filters. Each call draws its own settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import soxr
 
-from spkframe.plugin import Audio, AudioFilter, Floats, Rng
-from spkframe_frontend import Clipping, Codec, Level, Microphone, Music, Noise, Reverb, Telephone
+from spkframe.plugin import Audio, AudioFilter, Floats, OtherVoice, Rng
+from spkframe_frontend import (
+    Clipping,
+    Codec,
+    Intruder,
+    Level,
+    Microphone,
+    Music,
+    Noise,
+    Reverb,
+    Telephone,
+)
 
 RATE = 16_000
 Damage = Callable[[Floats, Rng], Floats]
@@ -24,9 +35,11 @@ LINE_CODECS = (
 )
 
 
-def through(samples: Floats, rng: Rng, *filters: AudioFilter) -> Floats:
+def through(
+    samples: Floats, rng: Rng, *filters: AudioFilter, other_voice: OtherVoice | None = None
+) -> Floats:
     """[sample] float32 after each filter in turn, as many as were given."""
-    audio = Audio(np.asarray(samples, np.float32), RATE)
+    audio = Audio(np.asarray(samples, np.float32), RATE, other_voice=other_voice)
     for step in filters:
         audio = step.apply(audio, rng)
     if audio.rate == RATE:
@@ -97,6 +110,32 @@ def waiting(samples: Floats, rng: Rng) -> Floats:
     padded = np.pad(samples, 6 * RATE)
     quieter_db = 10 * np.log10(len(padded) / len(samples))  # The padding lowers the mean power.
     return noise(padded, rng, 15 - quieter_db, 25 - quieter_db)
+
+
+@dataclass(frozen=True, eq=False)
+class Intrusions:
+    """One of some other `voices`, each [sample], spoils a part of the speech."""
+
+    voices: Sequence[Floats]
+
+    def over_half(self, samples: Floats, rng: Rng) -> Floats:
+        """6 dB louder than the speech."""
+        return through(samples, rng, Intruder(), other_voice=self._voice)
+
+    def television(self, samples: Floats, rng: Rng) -> Floats:
+        """5 dB below the speech throughout, and alone for a second before and after it."""
+        padded = np.pad(samples, RATE)
+        behind = Intruder(share=1, snr_db=(5 - 10 * np.log10(len(padded) / len(samples)),))
+        return through(padded, rng, behind, other_voice=self._voice)
+
+    def speaks_first(self, samples: Floats, rng: Rng) -> Floats:
+        """For 1.5 s, as loud as the 2 s of speech that follow."""
+        first = self._voice(1.5, RATE, rng)
+        return np.concatenate([first * (samples.std() / first.std()), samples[: 2 * RATE]])
+
+    def _voice(self, seconds: float, rate: int, rng: Rng) -> Floats:
+        """From its second second on, since a recording starts with a pause."""
+        return self.voices[rng.integers(len(self.voices))][rate:][: round(seconds * rate)]
 
 
 def _hiss(least_db: float, most_db: float) -> Noise:

@@ -2,7 +2,7 @@
 
     python benchmarks/false_accepts.py $SPEECH FOLDER
 
-The embeddings take about two minutes of one core and are kept in FOLDER.
+The embeddings take about ten minutes of one core and are kept in FOLDER.
 """
 
 import argparse
@@ -10,25 +10,29 @@ import pickle
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, product
 from pathlib import Path
 
 import damage
 import numpy as np
 from damage import RATE
-from fit_campplus import Steps, Trials
-from people import DOMAINS, Person, background, people
+from people import DOMAINS, Person, background, intrusions, people
 
 from spkframe import AudioArray, AudioError, Corpus, Library, Recognizer, SpkframeError, Utterance
-from spkframe.data.voiceprint import with_added
+from spkframe.data.voiceprint import Purpose, with_added
 from spkframe.engine.execution.workers import Workers
 from spkframe.plugin import Floats, Voiceprint
 from spkframe.voices.hearing import clip_of
+from spkframe.voices.people import People
 
-CASES = (("everyday_campplus", "none"), ("everyday", "none"), ("everyday_campplus", "call"))
-"""A system, and the damage done to all of the audio."""
-RATES, SIZES = (0.001, 0.01, 0.05), (1, 3, 20)
+CASES = (
+    *(("everyday_campplus", harm) for harm in ("none", "calls", "intruder")),
+    ("everyday", "none"),
+)
+"""A system, and the damage: all of the audio as calls, or an intruder over half of each test."""
+RATES = (0.001, 0.01, 0.05)
+DEALS = {1: 1, 3: 3, 20: 15}
+"""For each size of library, how often all the speakers are dealt into libraries."""
 PLAIN = {"frontend": ["mfcc", "speech"], "model": "mgm"}
 
 Heard = dict[Voiceprint, str]
@@ -38,52 +42,40 @@ Heard = dict[Voiceprint, str]
 def embedded(speech: Path, system_name: str, domain: str, harm: str) -> tuple[Heard, Heard]:
     """The enrolments and the tests."""
     system, rng = Recognizer(system_name).people.system, np.random.default_rng(0)
+    in_enrolments = damage.call if harm == "calls" else damage.none
+    in_tests = intrusions(speech).over_half if harm == "intruder" else in_enrolments
 
-    def heard(recordings: Iterable[tuple[str, Floats]]) -> Heard:
+    def heard(recordings: Iterable[tuple[str, Floats]], purpose: Purpose) -> Heard:
         speakers = {}
         for name, samples in recordings:
             with suppress(AudioError):
-                clip = clip_of(AudioArray(getattr(damage, harm)(samples, rng), RATE))
-                speakers[replace(system.voiceprint(clip, "enroll"), extract=None)] = name
+                voiceprint = system.voiceprint(clip_of(AudioArray(samples, RATE)), purpose)
+                speakers[system.with_all_features(voiceprint)] = name
         return speakers
 
     voices = people(speech, domain)
-    enrolments = heard((voice.name, voice.enrolment) for voice in voices if len(voice.enrolment))
-    return enrolments, heard((voice.name, test) for voice in voices for test in voice.tests)
+    enrolments = [(v.name, in_enrolments(v.enrolment, rng)) for v in voices if len(v.enrolment)]
+    tests = [(voice.name, in_tests(test, rng)) for voice in voices for test in voice.tests]
+    return heard(enrolments, "enroll"), heard(tests, "test")
 
 
-def scored(
-    system_name: str, domain: str, harm: str, enrolments: Heard, tests: Heard
-) -> tuple[Trials, Steps]:
-    """The trials before the system's last two normalizers, and those two."""
-    nobody = Recognizer(system_name).people
-    wide, narrow = nobody.system.alternatives
-    band = narrow if harm == "call" else wide
-
-    def on_band(heard: Heard) -> Heard:
-        features = band.pipelines[0].name
-        return {
-            voiceprint: name
-            for voiceprint, name in heard.items()
-            if features in voiceprint.features
-        }
-
-    library, _ = nobody.with_voiceprints(with_added({}, on_band(enrolments)), Workers())
-    tests = on_band(tests)
-    scores = library.system.compare(library.models_of, list(tests), band.definition, stop=-2).full
-    targets = np.equal.outer(library.names, list(tests.values()))
-    return Trials(domain, (harm, harm), scores, targets, weight=1), band.definition.normalizers[-2:]
-
-
-def best_ratios(trials: Trials, steps: Steps, size: int) -> tuple[Floats, Floats]:
+def best_ratios(
+    nobody: People, enrolments: Heard, tests: Heard, size: int
+) -> tuple[Floats, Floats]:
     """Over many libraries: of known voices (minus infinity for a wrong name), and of strangers."""
+    rng, speakers = np.random.default_rng(size), np.array(list(tests.values()))
+    everyone = with_added({}, enrolments)
     known, strangers = [], []
-    for library in trials.libraries(size, 300):
-        ratios = library.ratios(steps)
-        is_known, best = library.targets.any(axis=0), ratios.max(axis=0)
-        is_right = (library.targets & (ratios == best)).any(axis=0)
-        known.append(np.where(is_right, best, -np.inf)[is_known])
-        strangers.append(best[~is_known])
+    for _ in range(DEALS[size]):
+        names = rng.permutation(list(everyone)).tolist()
+        for start in range(0, len(names) - size + 1, size):
+            members = {name: everyone[name] for name in names[start : start + size]}
+            library, _ = nobody.with_voiceprints(members, Workers())
+            ratios = np.nan_to_num(library.compare(list(tests)).scores, nan=-np.inf)
+            is_known, best = np.isin(speakers, library.names), ratios.max(axis=0)
+            is_right = np.array(library.names)[ratios.argmax(axis=0)] == speakers
+            known.append(np.where(is_right, best, -np.inf)[is_known])
+            strangers.append(best[~is_known])
     return np.concatenate(known), np.concatenate(strangers)
 
 
@@ -95,10 +87,11 @@ def ready_rows(speech: Path, folder: Path) -> Iterator[list[str]]:
     for (system, harm), domain in product(CASES, DOMAINS):
         if not (file := folder / f"{system} {harm} {domain}.pickle").exists():
             file.write_bytes(pickle.dumps(embedded(speech, system, domain, harm)))
-        trials, steps = scored(system, domain, harm, *pickle.loads(file.read_bytes()))
-        label = f"{domain}, calls" if harm == "call" else domain
-        for size in SIZES:
-            ratios, step = best_ratios(trials, steps, size), steps[1]
+        heard, nobody = pickle.loads(file.read_bytes()), Recognizer(system).people
+        step = nobody.system.alternatives[1 if harm == "calls" else 0].calibrator
+        label = domain if harm == "none" else f"{domain}, {harm}"
+        for size in DEALS:
+            ratios = best_ratios(nobody, *heard, size)
             thresholds = [step.threshold(size), *(step.threshold_for(rate, size) for rate in RATES)]
             cells = [cell(*ratios, threshold) for threshold in thresholds]
             yield [f"`{system}`", label, str(size), *cells]

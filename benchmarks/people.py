@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from damage import RATE
+from damage import RATE, Intrusions
 
 from spkframe.audio import is_audio
 from spkframe.plugin import Floats
@@ -52,12 +52,36 @@ def background(speech: Path) -> Iterable[tuple[str, Floats]]:
         yield "speechocean762", joined(audio_files(folder), ENROLMENT_SECONDS)
 
 
+@cache
+def intrusions(speech: Path) -> Intrusions:
+    """By background readers, whom nobody enrols."""
+    return Intrusions([samples for domain, samples in background(speech) if domain == DOMAINS[0]])
+
+
+def with_longer_tests(speech: Path, seconds: int) -> list[Person]:
+    """The readers, each with up to two tests of this length."""
+    persons = []
+    for person in people(speech, DOMAINS[0]):
+        _, files = _chapters(next(speech.glob(f"LibriSpeech/dev-*/{person.name}/")))
+        talk = joined(files, 2 * seconds)
+        tests = talk[: len(talk) // (seconds * RATE) * seconds * RATE].reshape(-1, seconds * RATE)
+        persons.append(Person(person.name, person.enrolment, list(tests)))
+    return persons
+
+
 def _reader(folder: Path) -> Person:
-    first, *others = sorted(map(audio_files, sorted(folder.glob("*/"))), key=len, reverse=True)
-    files = [file for chapter in others or [first] for file in chapter]
+    enrolling, files = _chapters(folder)
     spread = np.unique(np.linspace(0, len(files) - 1, TESTS).round().astype(int))
     tests = [joined([files[index]], TEST_SECONDS + 0.5)[RATE // 2 :] for index in spread]
-    return Person(folder.name, joined(first if others else [], ENROLMENT_SECONDS), tests)
+    return Person(folder.name, joined(enrolling, ENROLMENT_SECONDS), tests)
+
+
+def _chapters(folder: Path) -> tuple[list[Path], list[Path]]:
+    """A reader's files to enrol and to test. With only one chapter, all are tests."""
+    first, *others = sorted(map(audio_files, sorted(folder.glob("*/"))), key=len, reverse=True)
+    if not others:
+        return [], first
+    return first, [file for chapter in others for file in chapter]
 
 
 def audio_files(folder: Path) -> list[Path]:

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 import damage
 import numpy as np
 from damage import RATE, Damage
-from people import DOMAINS, Person, people
+from people import DOMAINS, Person, intrusions, people, with_longer_tests
 
 from spkframe import AudioArray, AudioError, Corpus, Library, Recognizer, Utterance, match
 from spkframe.metrics import cllr, min_cllr
@@ -41,6 +41,8 @@ class Situation:
     in_tests: Damage = damage.none
     in_enrolments: Damage = damage.none
     domain: str = DOMAINS[0]
+    seconds: int | None = None
+    """Of each test, if it is longer than usual."""
 
 
 SITUATIONS = (
@@ -59,6 +61,19 @@ SITUATIONS = (
     *(Situation(DOMAINS[0], size) for size in (3, 1)),
     *(Situation(domain, size, domain=domain) for domain in DOMAINS[1:] for size in (20, 3, 1)),
 )
+
+
+def with_intruders(speech: Path) -> Iterator[Situation]:
+    intruder = intrusions(speech)
+    for domain in DOMAINS:
+        prefix = f"{domain}, intruder"
+        yield Situation(f"{prefix} over half", in_tests=intruder.over_half, domain=domain)
+        yield Situation(f"{prefix} on television", in_tests=intruder.television, domain=domain)
+        yield Situation(f"{prefix} speaks first", in_tests=intruder.speaks_first, domain=domain)
+    for seconds in (6, 15, 60):
+        name = f"Tests of {seconds} s"
+        yield Situation(name, seconds=seconds)
+        yield Situation(f"{name}, television", in_tests=intruder.television, seconds=seconds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,10 +180,12 @@ def main() -> None:
     arguments = parser.parse_args()
     print(f"| {' | '.join(COLUMNS)} |\n" + "| --- " * len(COLUMNS) + "|")
     with TemporaryDirectory() as folder:
-        for row in SITUATIONS:
+        for row in (*SITUATIONS, *with_intruders(arguments.speech)):
             if any(word.lower() in row.name.lower() for word in arguments.rows):
                 voices = tuple(people(arguments.speech, row.domain))
                 whole = everyone(Path(folder), arguments.system, voices, row.in_enrolments)
+                if row.seconds:
+                    voices = tuple(with_longer_tests(arguments.speech, row.seconds))
                 tests = list(outcomes(list(libraries(whole, row.size)), voices, row.in_tests))
                 cells = [row.name, str(row.size), *figures(tests)]
                 print(f"| {' | '.join(cells)} |", flush=True)

@@ -9,8 +9,8 @@ class EverydayCampplus(ReadySystem):
     """CAM++ embeddings, calibrated for wide-band and for telephone speech.
 
     Its steps are vad, wideband, kaldi_fbank, onnx and take_sum, the model centroid with the scorer
-    cautious_cosine, and then enrolled_norm and quality_calibration. What `wideband` refuses goes
-    through the same steps again, on the telephone band.
+    cautious_cosine, the selector best_part, and then enrolled_norm and quality_calibration. What
+    `wideband` refuses goes through the same steps again, on the telephone band.
     """
 
     name = "everyday_campplus"

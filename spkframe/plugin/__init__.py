@@ -10,7 +10,15 @@ from spkframe.data.arrays import Arrays, Bools, Floats, Ints, Rng, nest, unnest
 from spkframe.data.charts import Chart, Series
 from spkframe.data.corpus import Conversation, Corpus, Excerpt, Role, Span, Split, Utterance
 from spkframe.data.decision import Decision, Strictness
-from spkframe.data.frames import PHONE_CLASSES, UNLABELLED, Audio, Channels, Frames, Quality
+from spkframe.data.frames import (
+    PHONE_CLASSES,
+    UNLABELLED,
+    Audio,
+    Channels,
+    Frames,
+    OtherVoice,
+    Quality,
+)
 from spkframe.data.options import option, required
 from spkframe.data.recording import AudioInfo, Phone, Recording
 from spkframe.data.scores import Blocks, Cohort, CohortScores, Scores
@@ -126,6 +134,7 @@ __all__ = [
     "NotOffered",
     "Note",
     "OptionError",
+    "OtherVoice",
     "Outcome",
     "Phone",
     "Pipeline",

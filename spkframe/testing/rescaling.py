@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spkframe.data.arrays import Floats
+from spkframe.data.arrays import Bools, Floats
 from spkframe.data.scores import Blocks, Cohort, CohortScores, Scores
 from spkframe.plugin.steps import BlockNormalizer, BlockSelector, BlockStep, ScoreNormalizer
 from spkframe.testing.models import compare, enrol_all, require_blocks
@@ -19,11 +19,13 @@ from spkframe.testing.rig import (
     rule,
 )
 
+EMBEDDING_SIZE = 16
+
 
 def check_block_step(step: BlockStep, rig: Rig) -> None:
     model, scorer = rig.system.model, rig.system.scorer
     speakers = enrol_all(model, rig.frames(rig.split.enrolments))
-    test = rig.frames(rig.split.tests)[0]
+    test = rig.frames(rig.split.tests)[0].without_windows()
     blocks = locked(compare(model, scorer, speakers, [test])[0])
     with rule("shapes, with the input left unchanged"):
         first = _apply(step, blocks)
@@ -45,14 +47,28 @@ def _apply(step: BlockStep, blocks: Blocks) -> Floats:
         require_blocks(rescaled, len(blocks.values), len(rescaled.bands))
         return rescaled.values
     assert isinstance(step, BlockSelector)
+    if step.pools():
+        blocks = _with_pooling(blocks)
     keep = step.keep(blocks)
     axes = dict(zip(("model", "band", "segment"), blocks.values.shape, strict=True))
     require_array("keep()", keep, axes, np.bool_)
     require(keep.any(axis=(1, 2)).all(), "a model has no blocks left")
     scores = step.reduce(blocks)
     require_array("reduce()", scores, {"model": len(blocks.values)})
-    require_close(scores, BlockSelector.reduce(step, blocks))
+    if not step.pools():
+        require_close(scores, BlockSelector.reduce(step, blocks))
     return scores
+
+
+def _with_pooling(blocks: Blocks) -> Blocks:
+    """As if each segment were a random embedding, and pooling gave the mean of their scores."""
+
+    def pooled(kept: Bools) -> Floats:
+        means: Floats = blocks.values[:, :, kept].mean(axis=(1, 2))
+        return means
+
+    embeddings = np.random.default_rng(0).normal(size=(len(blocks.times), EMBEDDING_SIZE))
+    return locked(replace(blocks, embeddings=embeddings, pooled=pooled))
 
 
 def check_normalizer(step: ScoreNormalizer, rig: Rig) -> None:

@@ -19,6 +19,7 @@ from spkframe.plugin.registry import check_class, registry, usual_scorer
 from spkframe.plugin.steps import (
     Analyzer,
     AudioFilter,
+    BlockSelector,
     BlockStep,
     FrontStep,
     Model,
@@ -123,6 +124,8 @@ def _system_around(
     elif isinstance(step, FrontStep):
         before = frontend or [_bands_for(step)]
         frontend = [*before, step]
+    elif isinstance(step, BlockSelector) and step.pools():
+        frontend = frontend or [PlainBands(label="embedding")]
     return Pipeline(
         frontend=tuple(frontend or [_bands_for(model)]),
         model=model,

@@ -23,6 +23,7 @@ SMALL = {"components": 2, "dimensions": 4, "rank": 2, "codewords": 4, "cells": 2
 SMALL |= {"steps_per_codeword": 2}
 NAMES = ["s0", "s1", "s2"]
 NOT_ON_THESE_VOICES = {"vectors": "needs stored vectors", "phonemes": "needs phone labels"}
+NEWER_THAN_STORED = {"pretrained_selection"}
 STORED = json.loads(Path(__file__).with_name("stored_scores.json").read_text(encoding="utf-8"))
 
 
@@ -122,6 +123,8 @@ def test_a_bundled_system(request, tmp_path, name, recipe, system):
     if "Onnx(" in repr(steps) and not in_8_bits:
         settings["onnx.precision"] = "float32"
     scores = assert_same_scores(recipe, system, settings, tmp_path)
+    if name in NEWER_THAN_STORED:
+        return
     stored, share = STORED[f"{name}-{system}"], 0.15 if in_8_bits else 2e-3
     np.testing.assert_allclose(scores, stored, rtol=2e-3, atol=share * np.ptp(stored))
 

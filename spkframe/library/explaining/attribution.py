@@ -60,7 +60,8 @@ def explain(
     everyone = dict(for_each_voice(judge_clip, clips, workers.jobs))
     answer = Identification.of([person for in_clip in everyone.values() for person in in_clip])
     judged = {clip: decisions[0] for clip, decisions in everyone.items()}
-    names = _compared(answer)
+    has_part = any(decision.row in decision.parts for decision in judged.values())
+    names = _compared(answer, has_other_voice=has_part or len(answer.speakers) > 1)
     rows = [people.names.index(name) for name in names]
 
     # All of the recording is scored in the way that the first person's best voice was.
@@ -119,11 +120,11 @@ def explain(
     )
 
 
-def _compared(answer: Identification) -> tuple[str, ...]:
+def _compared(answer: Identification, has_other_voice: bool) -> tuple[str, ...]:
     """The one or two people whom the picture is about."""
     named = [voice.speaker for voice in answer.speakers if voice.speaker is not None]
     # Beside a stranger, a lead over someone who is absent would colour the stranger's turns too.
-    if len(named) == 1 and len(answer.speakers) > 1 and answer.calibrated:
+    if len(named) == 1 and has_other_voice and answer.calibrated:
         return (named[0],)
     closest = (voice.closest for voice in answer.speakers)
     return tuple(dict.fromkeys([*named, *closest, *answer.scores]))[:2]

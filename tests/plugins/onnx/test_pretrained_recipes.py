@@ -24,7 +24,7 @@ def test_campplus_runs_on_a_voxceleb_list_with_no_background(networks, tmp_path)
 
 
 def test_every_system_normalises_its_scores_at_most_once(networks):
-    for name in ("pretrained", "pretrained_ideas"):
+    for name in ("pretrained", "pretrained_selection"):
         for entry in load_recipe(name).conditions[0].entries:
             system = entry.system
             for part in getattr(system, "parts", ()):
