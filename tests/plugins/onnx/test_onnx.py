@@ -328,3 +328,41 @@ def test_mistakes_name_their_cause(tmp_path):
     ]:
         with pytest.raises(SpkframeError, match=message):
             Onnx(**options)
+
+
+def test_windows_and_overlapping_chunks_are_embeddings_of_their_own_frames(tmp_path):
+    save_network(tmp_path / "small.onnx")
+    plain = Onnx(file=tmp_path / "small.onnx")
+    [analyzer] = plain.prepare([KaldiFbank()], 16_000)
+    frames = analyzer.apply(Audio(*voice(0)))[:310]
+    stretches = [frames[start : start + 100] for start in (0, 52, 105, 158, 210)]
+    expected = [plain.apply(part, None).values[0] for part in (frames, *stretches)]
+
+    windowed = replace(plain, window_frames=100)
+    test = windowed.apply(frames, None)
+    np.testing.assert_allclose(test.values, expected, atol=1e-5)
+    assert test.is_window.tolist() == [False] + [True] * 5
+    np.testing.assert_array_equal(test.times[1:, 0], [part.times[0, 0] for part in stretches])
+    assert not windowed.apply(frames[:120], None).has_windows
+    assert windowed.without_windows() == plain
+
+    chunks = replace(plain, chunk_frames=100, hop_frames=50).apply(frames, None)
+    np.testing.assert_allclose(chunks.values, expected[1:], atol=1e-5)
+    assert not chunks.has_windows
+
+
+def test_two_networks_for_different_speech_make_a_whole_run(tmp_path):
+    save_network(tmp_path / "small.onnx")
+    network = {"step": "onnx", "file": str(tmp_path / "small.onnx")}
+    one = {"frontend": ["kaldi_fbank", "long"], "long": network, "model": "centroid"}
+    two = one | {
+        "frontend": ["kaldi_fbank", "long", "short"],
+        "long": network | {"apply_to": ["background", "enroll"]},
+        "short": network | {"apply_to": ["test", "tuning_test"], "window_frames": 100},
+    }
+    protocol = {"name": "nist96", "fit_durations": True, "train_seconds": 4, "max_tests": 2}
+    recipe = {"protocol": protocol, "systems": {"one": one, "two": two}}
+    corpus = "synthetic:speakers=6,sessions=2,seconds=6"
+    report = spkframe.run_recipe(recipe, corpus, cache=tmp_path / "cache", jobs=1)
+    with_one, with_two = (result.scores for result in report.experiment.results)
+    np.testing.assert_allclose(with_two, with_one, atol=1e-5)

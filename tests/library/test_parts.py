@@ -1,0 +1,161 @@
+"""The default system on real speech in which another voice spoils a part."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import soundfile
+
+import spkframe
+from library_support import RATE, write
+from spkframe import Archive, AudioArray, Corpus, Library, Recognizer, Utterance
+from spkframe.engine.pipeline.clip import Clip
+
+READERS = {"Ann": "1272", "Bob": "1462", "stranger": "2035"}
+
+
+@pytest.fixture(scope="module")
+def talk(speech, networks):
+    """Each reader's samples: 15 s to enrol, and 3 s of another chapter, all equally loud."""
+
+    def read(chapter, seconds):
+        files = sorted(file for file in chapter.iterdir() if file.suffix != ".txt")
+        samples = np.concatenate([soundfile.read(file, dtype="float32")[0] for file in files[:4]])
+        samples = samples[RATE // 2 :][: seconds * RATE]
+        return 0.05 * samples / samples.std()
+
+    talk = {}
+    for name, reader in READERS.items():
+        first, second, *_ = sorted((speech / "LibriSpeech/dev-clean" / reader).iterdir())
+        talk[name] = read(first, 15), read(second, 3)
+    return talk
+
+
+@pytest.fixture(scope="module")
+def library(talk):
+    library = Library()
+    for name in ("Ann", "Bob"):
+        library.enroll(name, (talk[name][0], RATE))
+    return library
+
+
+def in_turn(talk, *names):
+    """Two seconds of each."""
+    return np.concatenate([talk[name][1][: 2 * RATE] for name in names]), RATE
+
+
+def matched(notes):
+    """The start and the end in the one note about a part."""
+    (times,) = re.findall(r"only part of .* matched \(([\d.]+)-([\d.]+) s\)", "\n".join(notes))
+    return tuple(map(float, times))
+
+
+def is_second_turn(notes):
+    start, end = matched(notes)
+    return 1.4 < start < 2.7 and end > 3.3
+
+
+def test_one_voice_is_scored_whole(talk, library):
+    audio = talk["Ann"][1], RATE
+    answer = library.identify(audio)
+    assert answer.speaker == "Ann"
+    assert not any("part" in note for note in answer.notes)
+    assert (library.explain(audio).kept == 1).all()
+    assert library.recognizer.features(audio).values.shape == (1, 192)
+
+
+def test_someone_is_named_after_a_stranger_and_the_part_is_told(talk, library):
+    audio = in_turn(talk, "stranger", "Ann")
+    answer, claim = library.identify(audio), library.verify("Ann", audio)
+    assert [voice.speaker for voice in answer.speakers] == ["Ann"]
+    assert claim.accepted
+    assert is_second_turn(answer.notes)
+    assert is_second_turn(claim.notes)
+    assert not library.verify("Bob", audio).accepted
+
+    explanation = library.explain(audio)
+    assert explanation.speakers == ("Ann",)
+    kept, middles = explanation.kept[0, 0], explanation.times.mean(axis=1)
+    assert (kept[middles < 1.3] == 0).all()
+    assert (kept[(middles > 2.8) & (middles < 3.2)] == 1).all()
+    mean = np.average(explanation.scores[0].mean(axis=0), weights=kept * explanation.weights)
+    assert mean == pytest.approx(answer.score, abs=1e-3)
+
+
+def test_both_of_only_two_enrolled_people_are_listed(talk, library):
+    audio = in_turn(talk, "Ann", "Bob")
+    voices = {voice.speaker: voice for voice in library.identify(audio).speakers}
+    assert voices.keys() == {"Ann", "Bob"}
+    assert is_second_turn(voices["Bob"].notes)
+    assert all(voice.probability > 0.9 for voice in voices.values())
+    assert sum(voice.seconds for voice in voices.values()) <= 4
+    assert library.verify("Bob", audio).voices == 2
+
+
+def test_one_person_under_two_names_is_listed_once(talk):
+    library = Library()
+    for name, half in zip(("Ann", "Annie"), np.split(talk["Ann"][0], 2), strict=True):
+        library.enroll(name, (half, RATE))
+    answer = library.identify(in_turn(talk, "Ann", "stranger", "Ann"), threshold=-5)
+    assert len(answer.speakers) == 1
+
+
+def test_a_run_and_a_recognizer_score_a_part_as_identify_does(talk, library, tmp_path):
+    audio = in_turn(talk, "Ann", "Bob")
+    scores = library.identify(audio).scores
+    expected = [scores["Ann"], scores["Bob"]]
+    np.testing.assert_allclose(library.recognizer.decision_function([audio])[0], expected, 1e-4)
+    utterances = [
+        Utterance(name, name, AudioArray(talk[name][0], RATE), role="enroll")
+        for name in ("Ann", "Bob")
+    ]
+    utterances.append(Utterance("both", "Ann", AudioArray(*audio), role="test"))
+    recipe = {"systems": {"default": {"ready": "everyday_campplus"}}}
+    for _ in ("computed", "cached"):
+        report = spkframe.run_recipe(recipe, Corpus("", tuple(utterances)), cache=tmp_path, jobs=1)
+        np.testing.assert_allclose(report.experiment.results[0].scores.ravel(), expected, 1e-3)
+
+
+def test_match_finds_a_part_of_either_side(talk):
+    clean, spoiled = (talk["Ann"][0][: 7 * RATE], RATE), in_turn(talk, "stranger", "Ann")
+    one_way, other_way = spkframe.match(clean, spoiled), spkframe.match(spoiled, clean)
+    assert one_way.same
+    assert one_way.llr == other_way.llr == pytest.approx(Recognizer().compare(clean, spoiled))
+    assert is_second_turn(one_way.notes)
+    assert "the second" in one_way.notes[-1]
+    assert "the first" in other_way.notes[-1]
+    assert not spkframe.match((talk["Bob"][1], RATE), spoiled).same
+
+
+def test_find_takes_a_part_of_its_clip(talk, tmp_path):
+    archive = Archive(tmp_path / "archive.h5")
+    archive.add([write(tmp_path / f"{name}.wav", (talk[name][0], RATE)) for name in ("Ann", "Bob")])
+    ann, bob = archive.find(write(tmp_path / "clip.wav", in_turn(talk, "stranger", "Ann")))
+    assert (ann.accepted, bob.accepted, bob.notes) == (True, False, ())
+    assert ann.file.endswith("Ann.wav")
+    assert is_second_turn(ann.notes)
+
+
+def test_a_stream_tells_the_part_in_its_own_seconds(talk, library):
+    samples = np.concatenate([talk["stranger"][0][: 6 * RATE], talk["Ann"][1]])
+    *_, last = library.stream(RATE).changes(samples)
+    assert last.answer.speaker == "Ann"
+    start, end = matched(last.answer.notes)
+    assert 5.4 < start < end <= last.time
+
+
+def test_the_selector_is_what_raises_the_score(talk, library):
+    people = library.people
+    steps = people.system.definition
+    whole = replace(steps, parts=tuple(replace(part, blocks=()) for part in steps.parts))
+    older = replace(people, system=replace(people.system, definition=whole))
+    audio = in_turn(talk, "stranger", "Ann")
+    without = Recognizer().with_people(older).decision_function([audio])[0, 0]
+    assert without < library.identify(audio).score - 2
+
+
+def test_times_in_a_clip_are_found_in_its_recording():
+    clip = Clip(AudioArray(np.zeros(20 * RATE), RATE), [(1, 3), (10, 15)])
+    times = clip.in_recording(np.array([[0.5, 1], [1.5, 3]]))
+    np.testing.assert_allclose(times, [[1.5, 2], [2.5, 3], [10, 11]])
