@@ -9,6 +9,7 @@ from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
 from spkframe.engine.pipeline.fitted_system import FittedSystem
 from spkframe.plugin.people import EnrolmentCheck
 from spkframe.plugin.registry import usual_step
+from spkframe.plugin.system import System
 from spkframe.recipe.stored import ready_system, ready_systems
 
 TEST_SECONDS = 3.0
@@ -42,6 +43,11 @@ class VoiceSystem(FittedSystem):
         """What notices several voices in a recording. It borrows embeddings if it must."""
         embedder = self if gives_embeddings(self.definition) else _embedder_without_download()
         return Diarizer.of(embedder, self.definition, cautious=True)
+
+    def is_release_of(self, name: str, asked: System) -> bool:
+        """Whether it is this ready-made system, perhaps as an earlier release had it."""
+        is_that_one = self.about.name == name and name in ready_systems()
+        return is_that_one and self.definition.outer_steps == asked.outer_steps
 
     @cached_property
     def enrolment_check(self) -> EnrolmentCheck:

@@ -11,6 +11,7 @@ import spkframe
 from library_support import RATE, write
 from spkframe import Archive, AudioArray, Corpus, Library, Recognizer, Utterance
 from spkframe.engine.pipeline.clip import Clip
+from spkframe.library.systems import choosing
 
 READERS = {"Ann": "1272", "Bob": "1462", "stranger": "2035"}
 
@@ -145,14 +146,29 @@ def test_a_stream_tells_the_part_in_its_own_seconds(talk, library):
     assert 5.4 < start < end <= last.time
 
 
-def test_the_selector_is_what_raises_the_score(talk, library):
-    people = library.people
-    steps = people.system.definition
-    whole = replace(steps, parts=tuple(replace(part, blocks=()) for part in steps.parts))
-    older = replace(people, system=replace(people.system, definition=whole))
+def test_files_from_before_selection_keep_their_system_until_a_rebuild(talk, tmp_path, monkeypatch):
+    name, today = "everyday_campplus", Recognizer().system
+    parts = [
+        replace(part, blocks=(), frontend=tuple(step.without_windows() for step in part.frontend))
+        for part in today.parts
+    ]
+    files = [write(tmp_path / f"{who}.wav", (talk[who][0], RATE)) for who in ("Ann", "Bob")]
+    with monkeypatch.context() as before:
+        before.setattr(choosing, "ready_system", lambda _: replace(today, parts=tuple(parts)))
+        Library(tmp_path / "voices.h5", recipe=name).enroll("Ann", files[0])
+        Archive(tmp_path / "archive.h5", recognizer=Recognizer(name)).add(files[:1])
+
+    # The same commands still work.
+    assert Archive(tmp_path / "archive.h5", recognizer=Recognizer(name)).add(files[1:]).added
+    stored = Library(tmp_path / "voices.h5", recipe=name)
+    assert "as it was when it was made" in stored.enroll("Bob", files[1]).notes[0]
+
     audio = in_turn(talk, "stranger", "Ann")
-    without = Recognizer().with_people(older).decision_function([audio])[0, 0]
-    assert without < library.identify(audio).score - 2
+    whole = stored.identify(audio)
+    assert not any("part" in note for note in whole.notes)
+    stored.rebuild(*files)
+    assert is_second_turn(stored.identify(audio).notes)
+    assert stored.identify(audio).score > whole.score + 2
 
 
 def test_times_in_a_clip_are_found_in_its_recording():

@@ -242,7 +242,7 @@ class Archive:
     def _opened(self) -> tuple[ArchiveContents, VoiceSystem]:
         contents = self.store.read().copy()
         system = self._system(contents)
-        if self._recognizer and describe(self._recognizer.system) != describe(system.definition):
+        if self._recognizer and not _agrees(self._recognizer.people.system, system):
             raise SpkframeError(
                 f"{self.path}: it uses other settings ({system.about.name}). Leave out --recipe "
                 "and its options, or index into a new archive."
@@ -263,6 +263,13 @@ class Archive:
         return ArchiveContents(pack_system(system)), system
 
 
+def _agrees(asked: VoiceSystem, held: VoiceSystem) -> bool:
+    if describe(asked.definition) == describe(held.definition):
+        return True
+    is_as_shipped = not asked.about.population and not held.about.population
+    return is_as_shipped and held.is_release_of(asked.about.name, asked.definition)
+
+
 def _can_index_with(system: VoiceSystem) -> bool:
     return system.is_calibrated and gives_embeddings(system.definition)
 
@@ -270,7 +277,7 @@ def _can_index_with(system: VoiceSystem) -> bool:
 def _has_calibration_for(lender: VoiceSystem, system: VoiceSystem) -> bool:
     """Whether a library was calibrated on its user's people, and makes the same features."""
     frontends = [
-        {name: pipeline.definition.frontend for name, pipeline in either.pipelines.items()}
+        {name: pipeline.chains["enroll"].steps for name, pipeline in either.pipelines.items()}
         for either in (lender, system)
     ]
     return bool(lender.about.population) and frontends[0] == frontends[1]

@@ -78,9 +78,10 @@ class SystemRequest:
                 raise SpkframeError(f"{cause}. Leave out --set, {REBUILD}", library)
             return []
         corpus = self._corpus
-        if not self._is_same_system(self._choice, held):
+        is_same = self._is_same_system(self._choice, held)
+        if not is_same and not held.is_release_of(self._choice.name, self._choice.system):
             differs = f"uses other settings ({about.name})"
-        elif about.corpus is None:
+        elif not is_same or about.corpus is None:
             wording = "{library} keeps the system ({name}) as it was when it was made."
             return [Note("kept_system", wording, library=library, name=about.name)]
         elif corpus is not None and about.corpus != corpus_digest(corpus):
