@@ -112,7 +112,7 @@ def test_a_library_names_those_whom_it_knows(default):
 def test_voices_with_one_name_are_one_person_and_strangers_are_numbered(
     hum, talk, quick, monkeypatch
 ):
-    def by_start(people, clip, asked):
+    def by_start(people, clip, asked, purpose):
         start = clip.intervals[0][0]
         return SimpleNamespace(closest="s0", accepted=start < 8, score=start)
 
