@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from spkframe._utils.notes import Note
 from spkframe.data.arrays import Floats, Ints
@@ -10,6 +11,9 @@ from spkframe.data.options import Configurable, option
 from spkframe.data.recording import Turn
 from spkframe.data.tasks import ConversationTask, MetricName, Task, TrialTask
 from spkframe.data.trials import Costs, Trials
+
+Pair: TypeAlias = tuple[str, str]
+"""The names of two systems. The first is the baseline that the second is tested against."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,8 @@ class Experiment:
     skipped: tuple[Skipped, ...] = ()
     collar: float | None = None
     """Seconds, as in `Task`. None in a run on trials: a run's file names its task by that alone."""
+    compare: tuple[Pair, ...] = ()
+    """Those that the recipe declares. Some of their systems may not have run."""
 
     @property
     def task(self) -> Task:

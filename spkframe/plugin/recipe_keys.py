@@ -6,7 +6,7 @@ from spkframe.plugin.experiments import Analysis
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
 from spkframe.plugin.system import OUTER_STEPS, Voices
 
-TOP_KEYS = ("title", "note", "corpus", "seed", "only", "task", "collar", "background")
+TOP_KEYS = ("title", "note", "corpus", "seed", "only", "compare", "task", "collar", "background")
 TOP_TABLES = ("copies", "costs", "figure")
 SECTIONS = ("protocol", "defaults", "systems", "conditions")
 SYSTEM_KEYS: dict[str, Any] = {

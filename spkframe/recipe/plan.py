@@ -12,7 +12,7 @@ import tomli_w
 from spkframe._utils.errors import NotOffered, SpkframeError, suggest
 from spkframe.corpora.copies import default_detector
 from spkframe.data.options import Configurable
-from spkframe.data.results import Figure, Skipped
+from spkframe.data.results import Figure, Pair, Skipped
 from spkframe.data.tasks import ConversationTask, Task, TaskName, TrialTask
 from spkframe.data.trials import Costs
 from spkframe.plugin.experiments import CopyDetector, Protocol
@@ -21,6 +21,7 @@ from spkframe.plugin.steps import FrontStep
 from spkframe.plugin.system import learns_from
 from spkframe.recipe.builder import Builder, configure, convert, default_step
 from spkframe.recipe.checks import why_unused
+from spkframe.recipe.comparisons import declared_pairs, pairs_in_table
 from spkframe.recipe.expansion import Entry, Expansion
 from spkframe.recipe.layers import Layers, Setting, as_toml_values, find_recipe, merged, read_toml
 from spkframe.recipe.stored import default_system
@@ -66,6 +67,7 @@ class Recipe:
     task: Task
     background: str
     """The corpus that systems learn from, in a recipe on conversations."""
+    compare: tuple[Pair, ...]
 
     @property
     def entries(self) -> list[Entry]:
@@ -132,6 +134,9 @@ def _checked_recipe(layers: Layers, settings: Mapping[str, Any]) -> Recipe:
     conditions = list(_conditions(layers, only, used))
     check_used(layers, used)
     background = _background(layers, conditions)
+    pairs = _pairs(layers, conditions)
+    if lost := len(declared_pairs(layers)) - len(pairs):
+        note += f" The table lacks the rows for {lost} of the pairs in 'compare'."
     if only:
         conditions = _chosen(conditions, only, layers.top["only",])
         check_chosen(layers, used, _families(conditions))
@@ -139,7 +144,7 @@ def _checked_recipe(layers: Layers, settings: Mapping[str, Any]) -> Recipe:
         raise SpkframeError(conditions[0].unavailable[0].reason)
     location = _location(layers, "corpus", task.default_corpus)
 
-    top = {"title": title, "note": note, "corpus": location, "seed": seed}
+    top = {"title": title, "note": note, "corpus": location, "seed": seed, "compare": pairs}
     if layers.on_conversations:
         top["collar"] = task.collar
     if background:
@@ -159,6 +164,7 @@ def _checked_recipe(layers: Layers, settings: Mapping[str, Any]) -> Recipe:
         copy_detector=_copy_detector(layers),
         task=task,
         background=background,
+        compare=pairs,
     )
 
 
@@ -298,6 +304,12 @@ def _background(layers: Layers, conditions: Sequence[Condition]) -> str:
     if location and not any(learns_from(system) for system in systems):
         layers.top["background",].refuse("no system has anything to learn. Leave it out.")
     return location
+
+
+def _pairs(layers: Layers, conditions: Sequence[Condition]) -> tuple[Pair, ...]:
+    rows = {entry.name for condition in conditions for entry in condition.entries}
+    unavailable = {skipped.family for condition in conditions for skipped in condition.unavailable}
+    return pairs_in_table(layers, rows, unavailable)
 
 
 def _figure(layers: Layers) -> Figure:

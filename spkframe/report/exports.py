@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from spkframe._utils.text import csv_text, latex_text, markdown_text, visible
 from spkframe.data.results import Experiment
-from spkframe.report.notes import legend
+from spkframe.report.notes import comparisons_legend, legend
 from spkframe.report.rows import METRICS, Row
 from spkframe.report.table import Cell, Column, Table
 
@@ -53,6 +53,13 @@ def _figures(row: Row, metric: str, *, compared: bool) -> dict[str, object]:
 
 
 def to_markdown(table: Table, notes: Sequence[str]) -> str:
+    parts = [_markdown_grid(table), *map(markdown_text, _paragraphs(table, notes))]
+    if comparisons := table.comparisons:
+        parts += [_markdown_grid(comparisons), markdown_text(comparisons_legend(comparisons))]
+    return "\n\n".join(parts) + "\n"
+
+
+def _markdown_grid(table: Table) -> str:
     def figure(cell: Cell, _: Column) -> str:
         star = r"\*" if cell.starred else ""
         value = f"**{cell.value}**" if cell.best else cell.value + star
@@ -64,8 +71,7 @@ def to_markdown(table: Table, notes: Sequence[str]) -> str:
         # A reason takes the place of the first figure, and the other cells stay empty.
         padded = [*cells, reason] + [""] * len(numeric)
         grid.append(padded[: len(numeric)])
-    lines = "\n".join(f"| {' | '.join(line)} |" for line in grid)
-    return "\n\n".join([lines, *map(markdown_text, _paragraphs(table, notes))]) + "\n"
+    return "\n".join(f"| {' | '.join(line)} |" for line in grid)
 
 
 def to_latex(table: Table, notes: Sequence[str]) -> str:
@@ -113,7 +119,7 @@ def _paragraphs(table: Table, notes: Sequence[str]) -> Iterator[str]:
 
 
 def _header(table: Table, escape: Callable[[str], str]) -> list[str]:
-    names = ["Condition", "System"] if table.has_conditions else ["System"]
+    names = ["Condition", table.heading] if table.has_conditions else [table.heading]
     return names + [escape(column.label) for column in table.columns]
 
 

@@ -7,7 +7,7 @@ from spkframe._utils.notes import Note
 from spkframe._utils.text import counted
 from spkframe.data.results import Experiment
 from spkframe.data.trials import Costs
-from spkframe.report.rows import METRICS, Row
+from spkframe.report.rows import METRICS, Difference, Row
 from spkframe.report.table import Table
 
 BOLD = "Bold"
@@ -26,17 +26,9 @@ def legend(table: Table, best_mark: str = BOLD) -> str:
     rows, metrics, task = table.rows, table.metrics, table.experiment.task
     sentences = [f"Ranges are 95% intervals over {task.resampled}."] if rows and metrics else []
     gaps = [row.gaps[name] for row in rows for name in metrics if name in row.gaps]
-    differences = [
-        row.differences[name] for row in rows for name in metrics if name in row.differences
-    ]
-    if differences:
-        count = max(sum(metric in row.differences for row in rows) for metric in metrics)
-        paired = all(difference.paired for difference in differences)
-        kind = "Paired differences" if paired else "Differences"
-        sentences.append(
-            f"{best_mark} marks the best. {kind} are from {differences[0].baseline}, with p "
-            f"corrected for {counted(count, 'comparison')} (Holm); * marks p below 0.05."
-        )
+    if differences := _differences(table):
+        baseline = differences[0].baseline
+        sentences.append(f"{best_mark} marks the best. {_how_tested(table, f'from {baseline}')}")
     elif gaps:
         test = " (paired bootstrap)" if all(gap.paired for gap in gaps) else ""
         sentences.append(f"{best_mark} marks the best, and * a significant gap to it{test}.")
@@ -48,6 +40,25 @@ def legend(table: Table, best_mark: str = BOLD) -> str:
         values = "; ".join(f"{name} {value}" for name, value in table.constants.items())
         sentences.append(f"The same in every row: {values}.")
     return " ".join(sentences)
+
+
+def comparisons_legend(comparisons: Table) -> str:
+    how_tested = _how_tested(comparisons, "those that the recipe declares")
+    return f'In "A against B", A is better below zero. {how_tested}'
+
+
+def _differences(table: Table) -> list[Difference]:
+    by_metric = (row.differences for row in table.rows)
+    return [each[name] for each in by_metric for name in table.metrics if name in each]
+
+
+def _how_tested(table: Table, which: str) -> str:
+    count = max(sum(name in row.differences for row in table.rows) for name in table.metrics)
+    paired = all(difference.paired for difference in _differences(table))
+    return (
+        f"{'Paired differences' if paired else 'Differences'} are {which}, with p corrected for "
+        f"{counted(count, 'comparison')} (Holm); * marks p below 0.05."
+    )
 
 
 def _costs(costs: Costs, *, brief: bool) -> str:

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from spkframe._utils.text import visible
 from spkframe.report.conversations import ConversationRow
-from spkframe.report.notes import failures, legend, sizes
+from spkframe.report.notes import comparisons_legend, failures, legend, sizes
 from spkframe.report.plotting import Plot
 from spkframe.report.rows import METRICS, by_condition, row_names
 from spkframe.report.table import Cell, Table, figure_cell
@@ -24,7 +24,7 @@ TEMPLATES = Environment(
     finalize=lambda value: visible(value) if type(value) is str else value,
 )
 TEMPLATES.filters["base64"] = lambda data: b64encode(data).decode()
-TEMPLATES.globals |= {"legend": legend, "sizes": sizes}
+TEMPLATES.globals |= {"legend": legend, "comparisons_legend": comparisons_legend, "sizes": sizes}
 
 
 def table_html(table: Table, notes: Sequence[str]) -> str:

@@ -17,8 +17,25 @@ from spkframe.report.conversations import ConversationRow
 from spkframe.report.groups import broken_down, column_of, how_grouped
 from spkframe.report.notes import essential, notes_on
 from spkframe.report.plotting import Draw, Plot, draw_on, render
-from spkframe.report.rows import METRICS, Row, check_baseline, defined, with_differences, with_gaps
-from spkframe.report.table import ALL, Table, column_names, main_columns, ranking_metric, table_of
+from spkframe.report.rows import (
+    METRICS,
+    Comparison,
+    Row,
+    check_baseline,
+    compared,
+    defined,
+    with_differences,
+    with_gaps,
+)
+from spkframe.report.table import (
+    ALL,
+    Table,
+    column_names,
+    comparisons_table,
+    main_columns,
+    ranking_metric,
+    table_of,
+)
 from spkframe.report.terminal import TerminalTable
 from spkframe.report.trials import TrialRow, detailed_rows, lowest_eer
 from spkframe.report.verdicts import baseline_verdict, verdict
@@ -70,6 +87,11 @@ class Report:
         return with_differences(self._measured, self.baseline)
 
     @cached_property
+    def comparisons(self) -> tuple[Comparison, ...]:
+        """Each pair that the recipe declares, in each condition where both of its systems ran."""
+        return compared(self.rows, self.experiment.compare)
+
+    @cached_property
     def notes(self) -> tuple[str, ...]:
         """The experiment's notes, then what the figures themselves call for."""
         return tuple(map(str, self._notes))
@@ -95,6 +117,7 @@ class Report:
             "verdict": self.verdict,
             "notes": list(self.notes),
             "results": [row.as_dict() for row in self.rows],
+            "comparisons": [comparison.as_dict() for comparison in self.comparisons],
             "skipped": [asdict(skipped) for skipped in experiment.skipped],
         }
 
@@ -239,16 +262,24 @@ class Report:
     def _table(self) -> Table:
         if ALL in self.columns:
             return self._full_table
-        compared = self.baseline is not None
+        has_baseline = self.baseline is not None
         names = self.columns or main_columns(
-            self.rows, self._ranking_metric, with_baseline=compared
+            self.rows, self._ranking_metric, with_baseline=has_baseline
         )
-        return table_of(self.experiment, self.verdict, self.rows, names, names if compared else ())
+        return self._table_of(names, names if has_baseline else ())
 
     @cached_property
     def _full_table(self) -> Table:
-        compared = [] if self.baseline is None else [self._ranking_metric]
-        return table_of(self.experiment, self.verdict, self.rows, [ALL], compared)
+        return self._table_of([ALL], [] if self.baseline is None else [self._ranking_metric])
+
+    def _table_of(self, names: Sequence[str], against_baseline: Sequence[str]) -> Table:
+        table = table_of(self.experiment, self.verdict, self.rows, names, against_baseline)
+        chosen = [name for name in self.columns if name in METRICS]
+        metrics = defined(chosen or self.experiment.figure.metrics, self.rows)
+        comparisons = comparisons_table(
+            self.experiment, self.comparisons, metrics or [self._ranking_metric]
+        )
+        return replace(table, comparisons=comparisons)
 
     @property
     def _shown_notes(self) -> Sequence[str]:

@@ -16,7 +16,7 @@ import numpy as np
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe._utils.notes import Note
 from spkframe.data.arrays import Floats
-from spkframe.data.results import ConversationResult, Result
+from spkframe.data.results import ConversationResult, Pair, Result
 from spkframe.metrics import Estimate, Interval
 
 T = TypeVar("T")
@@ -99,7 +99,7 @@ class Difference:
     interval: Interval | None
     """95%, for this comparison alone."""
     p_value: float | None
-    """Corrected by Holm's method for all of the table's comparisons of this metric."""
+    """Corrected by Holm's method for all the comparisons of this metric that were asked for."""
     p_uncorrected: float | None
     paired: bool
 
@@ -188,9 +188,33 @@ class Row(ABC):
             "sweep": self.sweep,
             "facts": self.facts,
         }
-        text = json.dumps(record, default=lambda numpy_number: numpy_number.item())
-        # Strict JSON has no NaN or infinity, so they are read back as None.
-        return dict(json.loads(text, parse_constant=lambda _: None))
+        return _strict_json(record)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One system tested against another, in one condition."""
+
+    baseline: Row
+    row: Row
+    differences: dict[str, Difference]
+    """By metric, for those that both rows have."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return _strict_json(
+            {
+                "baseline": self.baseline.system,
+                "system": self.row.system,
+                "condition": self.row.condition,
+                "differences": {metric: asdict(each) for metric, each in self.differences.items()},
+            }
+        )
+
+
+def _strict_json(record: dict[str, Any]) -> dict[str, Any]:
+    text = json.dumps(record, default=lambda numpy_number: numpy_number.item())
+    # Strict JSON has no NaN or infinity, so they are read back as None.
+    return dict(json.loads(text, parse_constant=lambda _: None))
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -254,24 +278,33 @@ def check_baseline(baseline: str, systems: Sequence[str]) -> None:
 
 
 def with_differences(rows: Sequence[R], baseline: str) -> tuple[R, ...]:
-    """The rows with their differences. The comparisons of one metric are corrected together."""
-    references = {row.condition: row for row in rows if row.system == baseline}
-    differences: dict[R, dict[str, Difference]] = {row: {} for row in rows}
-    for row in rows:
-        reference = references.get(row.condition, row)
-        for metric in row.estimates:
-            if reference is not row and metric in reference.estimates:
-                differences[row][metric] = _difference(metric, row, reference)
+    """The rows, each with its differences from the baseline."""
+    others = dict.fromkeys(row.system for row in rows if row.system != baseline)
+    tested = compared(rows, [(baseline, other) for other in others])
+    differences = {comparison.row: comparison.differences for comparison in tested}
+    return tuple(replace(row, differences=differences.get(row, {})) for row in rows)
+
+
+def compared(rows: Sequence[Row], pairs: Sequence[Pair]) -> tuple[Comparison, ...]:
+    """Each pair in each condition that has both. Those of one metric are corrected together."""
+    comparisons = []
+    for group in by_condition(rows).values():
+        named = {row.system: row for row in group}
+        for baseline, row in ((named[a], named[b]) for a, b in pairs if {a, b} <= named.keys()):
+            shared = [metric for metric in row.estimates if metric in baseline.estimates]
+            differences = {metric: _difference(metric, row, baseline) for metric in shared}
+            comparisons.append(Comparison(baseline, row, differences))
     for metric in METRICS:
-        p_values = {
-            row: by_metric[metric].p_uncorrected
-            for row, by_metric in differences.items()
-            if metric in by_metric
-        }
-        tested = {row: p_value for row, p_value in p_values.items() if p_value is not None}
-        for row, corrected in zip(tested, _holm(list(tested.values())).tolist(), strict=True):
-            differences[row][metric] = replace(differences[row][metric], p_value=corrected)
-    return tuple(replace(row, differences=differences[row]) for row in rows)
+        tested = [
+            (each.differences, p_value)
+            for each in comparisons
+            if metric in each.differences
+            and (p_value := each.differences[metric].p_uncorrected) is not None
+        ]
+        corrected = _holm([p_value for _, p_value in tested]).tolist()
+        for (differences, _), p_value in zip(tested, corrected, strict=True):
+            differences[metric] = replace(differences[metric], p_value=p_value)
+    return tuple(comparisons)
 
 
 def _holm(p_values: Sequence[float]) -> Floats:

@@ -9,7 +9,7 @@ from spkframe._utils.text import number
 from spkframe.data.results import Experiment, Skipped
 from spkframe.data.tasks import TURN_METRICS, Task
 from spkframe.metrics import Interval
-from spkframe.report.rows import METRICS, Row, by_condition, defined, grouped
+from spkframe.report.rows import METRICS, Comparison, Row, by_condition, defined, grouped
 
 FAILURE_COUNTS = {"failed_trials": "Failed trials", "failed_recordings": "Failed recordings"}
 """The headings of those of a row's counts that the table shows, unless they are all zero."""
@@ -59,6 +59,10 @@ class Table:
     """Those among its columns."""
     constants: dict[str, str]
     """By label, the value of each column that was left out for being the same in every row."""
+    comparisons: "Table | None" = None
+    """A second table, with a row for each pair that the recipe declares."""
+    heading: str = "System"
+    """That of the column of names."""
 
     @property
     def rows(self) -> list[Row]:
@@ -66,7 +70,8 @@ class Table:
 
     @property
     def has_conditions(self) -> bool:
-        return len(self.sections) > 1
+        outcomes = (*self.experiment.results, *self.experiment.skipped)
+        return len(self.sections) > 1 or len({each.condition for each in outcomes}) > 1
 
 
 def figure_cell(
@@ -154,6 +159,30 @@ def table_of(
     return Table(experiment, verdict, sections, columns, metrics, constants)
 
 
+def comparisons_table(
+    experiment: Experiment, comparisons: Sequence[Comparison], metrics: Sequence[str]
+) -> Table | None:
+    rows = [
+        replace(
+            each.row,
+            system=f"{each.row.system} against {each.baseline.system}",
+            differences=each.differences,
+        )
+        for each in comparisons
+    ]
+    metrics = [name for name in metrics if any(name in row.differences for row in rows)]
+    if not metrics:
+        return None
+    columns = []
+    for name in metrics:
+        digits = _digits(name, rows)
+        differences = {row: _difference(name, row, digits) for row in rows}
+        columns.append(Column(METRICS[name].heading, differences))
+        columns.append(_p_values(name, rows))
+    sections = [Section(name, group, []) for name, group in by_condition(rows).items()]
+    return Table(experiment, "", sections, columns, metrics, {}, heading="Difference")
+
+
 def _columns(name: str, rows: Sequence[Row], compared: Sequence[str]) -> Iterator[Column]:
     if name in METRICS:
         digits = _digits(name, rows)
@@ -162,7 +191,7 @@ def _columns(name: str, rows: Sequence[Row], compared: Sequence[str]) -> Iterato
         if name in compared:
             differences = {row: _difference(name, row, digits) for row in rows}
             yield Column("Difference", differences, belongs_to_previous=True)
-            yield Column("p", {row: _p_value(name, row) for row in rows}, belongs_to_previous=True)
+            yield _p_values(name, rows)
     elif name in FAILURE_COUNTS:
         counts = {row: Cell(f"{row.counts.get(name, 0):,}") for row in rows}
         yield Column(FAILURE_COUNTS[name], counts)
@@ -195,6 +224,10 @@ def _difference(metric: str, row: Row, digits: int) -> Cell:
     if change := row.differences.get(metric):
         return figure_cell(metric, change.difference, change.interval, digits, "+")
     return Cell("")
+
+
+def _p_values(metric: str, rows: Sequence[Row]) -> Column:
+    return Column("p", {row: _p_value(metric, row) for row in rows}, belongs_to_previous=True)
 
 
 def _p_value(metric: str, row: Row) -> Cell:

@@ -1,7 +1,7 @@
 """The table for a terminal or a pipe. No name or number is cut, however narrow that is."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rich.align import Align
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
@@ -9,7 +9,7 @@ from rich.text import Text
 
 from spkframe._utils.terminal import RuledTable, Trimmed, plain, ruled_table
 from spkframe._utils.text import listed
-from spkframe.report.notes import legend, sizes
+from spkframe.report.notes import comparisons_legend, legend, sizes
 from spkframe.report.rows import Row, grouped
 from spkframe.report.table import Column, Table
 
@@ -24,18 +24,23 @@ class TerminalTable:
     notes: Sequence[str]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        parts: list[RenderableType] = [*self._headings()]
-        for columns in self._blocks(console, options.max_width):
-            grid = self._grid(columns)
-            if grid.needed_width(console) > options.max_width:
-                grid = self._grid(columns, stacked=True)
-            parts += [Text(), grid]
+        parts = [*self._headings(), *self._grids(console, options.max_width)]
         if reasons := list(self._reasons_for_skipping()):
             parts += [Text(), *reasons]
         if self.table.verdict:
             parts += [Text(), plain(self.table.verdict, "bold")]
         parts += [Text(), plain(legend(self.table, BEST), "dim"), *map(plain, self.notes)]
+        if comparisons := self.table.comparisons:
+            parts += replace(self, table=comparisons)._grids(console, options.max_width)
+            parts += [Text(), plain(comparisons_legend(comparisons), "dim")]
         yield Trimmed(Group(*parts))
+
+    def _grids(self, console: Console, width: int) -> Iterator[RenderableType]:
+        for columns in self._blocks(console, width):
+            grid = self._grid(columns)
+            if grid.needed_width(console) > width:
+                grid = self._grid(columns, stacked=True)
+            yield from (Text(), grid)
 
     def _headings(self) -> Iterator[Text]:
         experiment = self.table.experiment
@@ -73,7 +78,7 @@ class TerminalTable:
         # The rows of a lone system are named by their conditions.
         lone = table.has_conditions and len({row.system for row in table.rows}) == 1
         lone = lone and not any(section.skipped for section in table.sections)
-        headings = [table.rows[0].system if lone else "System"]
+        headings = [table.rows[0].system if lone else table.heading]
         headings += [column.label for column in columns]
         numbers = [index for index, column in enumerate(columns, 1) if column.numeric]
         grid = ruled_table([plain(heading) for heading in headings], numbers)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from spkframe._utils.errors import SpkframeError
 from spkframe.data.corpus import Corpus
-from spkframe.data.results import ConversationResult, Experiment, Result, Skipped
+from spkframe.data.results import ConversationResult, Experiment, Pair, Result, Skipped
 from spkframe.data.tasks import Task
 from spkframe.recipe import Recipe, load_recipe
 from spkframe.report import Report
@@ -48,6 +48,11 @@ def merge(runs: Mapping[str, Experiment]) -> Experiment:
         system, family = prefix + outcome.system, prefix + outcome.family
         return replace(outcome, system=system, family=family, condition=condition)
 
+    pairs = [
+        pair
+        for label, run in runs.items()
+        for pair in _pairs(run, {old.system: renamed(old, label).system for old in run.results})
+    ]
     notes = attributed({label: run.notes for label, run in runs.items()})
     if any(len(audios) > 1 for audios in first_on_audio.values()):
         notes.append(first.task.other_audio_note)
@@ -59,8 +64,13 @@ def merge(runs: Mapping[str, Experiment]) -> Experiment:
         skipped=tuple(renamed(skip, label) for label in runs for skip in runs[label].skipped),
         synthetic=any(run.synthetic for run in experiments),
         notes=tuple(notes),
+        compare=tuple({frozenset(pair): pair for pair in pairs}.values()),
         recipe="\n".join(f"# {label!r}\n{run.recipe}" for label, run in runs.items()),
     )
+
+
+def _pairs(run: Experiment, new_names: Mapping[str, str]) -> list[Pair]:
+    return [(new_names.get(a, a), new_names.get(b, b)) for a, b in run.compare]
 
 
 def _outcomes(run: Experiment) -> list[Result | ConversationResult | Skipped]:

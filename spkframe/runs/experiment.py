@@ -92,6 +92,7 @@ class Run(ABC):
             seed=recipe.seed,
             skipped=tuple(self.skipped),
             collar=recipe.task.collar,
+            compare=recipe.compare,
         )
 
     def _nothing_ran(self) -> SpkframeError:
