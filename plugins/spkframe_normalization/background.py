@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from spkframe.plugin import (
+    NORMALISED_BY_ENROLLED,
     Cohort,
     Floats,
     Ints,
@@ -63,10 +64,7 @@ class BackgroundMean(ScoreNormalizer):
         if self.pool == "background":
             wording = "Scores are normalised by background speakers, who are never tested."
             return [Note("routine", wording)]
-        return [
-            "Scores are normalised by the other enrolled speakers. That flatters "
-            "verification, except against never-enrolled impostors."
-        ]
+        return [NORMALISED_BY_ENROLLED]
 
     @abstractmethod
     def reference(self, scores: Scores, pool: SpeakerRows, claimed: Ints) -> Reference:

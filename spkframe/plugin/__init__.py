@@ -49,6 +49,7 @@ from spkframe.plugin.people import (
 from spkframe.plugin.pretrained import Network, NetworkName, ReadySystem
 from spkframe.plugin.recalibration import LibraryTrials, Recalibration
 from spkframe.plugin.steps import (
+    NORMALISED_BY_ENROLLED,
     Analyzer,
     AudioFilter,
     BlockNormalizer,
@@ -74,6 +75,7 @@ from spkframe.plugin.training import Background, Example, Outcome, Training, Tun
 from spkframe.plugin.wrapper import ModelWrapper
 
 __all__ = [
+    "NORMALISED_BY_ENROLLED",
     "PHONE_CLASSES",
     "UNLABELLED",
     "Analysis",

@@ -26,6 +26,12 @@ Facts: TypeAlias = dict[str, float | int | str]
 Compare: TypeAlias = Callable[[Sequence[Frames]], Sequence[Blocks]]
 """Scores a few tests against a fixed list of speakers. Threads may call it at the same time."""
 
+NORMALISED_BY_ENROLLED = (
+    "Scores are normalised by the other enrolled speakers. That flatters verification, except "
+    "against never-enrolled impostors."
+)
+"""For the `notes` of any step of which it is true."""
+
 
 @dataclass(frozen=True)
 class Step(Configurable, ABC):
@@ -347,10 +353,13 @@ class BlockStep(Step):
 
     Required: what `BlockNormalizer` or `BlockSelector` lists.
     Optional: `among_models`, true if a model's result depends on the others. All of them are
-    then scored, and there must be at least two.
+    then scored, there must be at least two, and a note says that this flatters verification.
     """
 
     among_models: ClassVar[bool] = False
+
+    def notes(self) -> Sequence[Note | str]:
+        return [NORMALISED_BY_ENROLLED] if self.among_models else []
 
 
 @dataclass(frozen=True)

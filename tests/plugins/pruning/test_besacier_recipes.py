@@ -1,5 +1,7 @@
 """The steps of Besacier et al. through the whole pipeline, put together by recipes alone."""
 
+import tomllib
+
 import numpy as np
 import pytest
 import soundfile
@@ -151,6 +153,14 @@ def test_tuned_options_act_as_if_they_were_given(run):
     weights = tuned.facts["weights"].replace(" ", ", ")
     given = run(f"{weighted}band_weights.weights = [{weights}]")["only"]
     np.testing.assert_allclose(tuned.scores, given.scores, rtol=0.01)
+
+
+def test_best_other_shares_the_note_of_top_n():
+    recipe = tomllib.loads(HEAD)
+    recipe["defaults"] = {"frontend": ["filterbank"], "model": "mgm"}
+    recipe["systems"] = {"a": {}, "b": {"blocks": ["best_other"]}, "c": {"normalizers": ["top_n"]}}
+    (note,) = (note for note in spkframe.run_recipe(recipe, jobs=1).notes if "verification" in note)
+    assert note.startswith("b, c: Scores are normalised by the other enrolled speakers")
 
 
 def test_a_search_without_usable_tuning_tests_says_so(run):
