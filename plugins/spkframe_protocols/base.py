@@ -52,6 +52,7 @@ class SpeakerProtocol(Protocol):
     tuning_share: float = option(
         0.0, "Share of the speakers on whom steps are tuned", minimum=0, maximum=1
     )
+    max_tuning_speakers: int | None = option(None, "Tune on at most this many speakers", minimum=2)
     tuning_in_background: bool = option(
         False, "Once steps are tuned, the tuning speakers join the background speakers"
     )
@@ -153,6 +154,7 @@ class SpeakerProtocol(Protocol):
         )
         if self.tuning_share:
             tuning = max(tuning, 2)  # one speaker has no impostor trials to tune on
+        tuning = min(tuning, self.max_tuning_speakers or tuning)
 
         # Those who cannot enrol are set aside first, and then those with only one session.
         queue = sorted(

@@ -51,6 +51,8 @@ class Result:
     charts: tuple[Chart, ...] = ()
     audio: str = ""
     """A digest of the enrolments and tests. Only results that share it can be compared in pairs."""
+    given_truth: bool = False
+    """Whether its steps were tuned on these trials."""
 
 
 @dataclass(frozen=True, eq=False)

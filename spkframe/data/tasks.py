@@ -31,6 +31,8 @@ class Task:
     """The metric that ranks systems, unless the user leaves it out."""
     columns: ClassVar[tuple[str, ...]]
     """The metrics and the count of failures that its table can show."""
+    truth: ClassVar[str]
+    """What an oracle is given, and no real system has."""
     synthetic_note: ClassVar[Note]
     other_audio_note: ClassVar[Note]
     """For runs in one table that cannot be compared with each other."""
@@ -58,6 +60,7 @@ class TrialTask(Task):
     resampled = "speakers"
     ranked_by = "eer"
     columns = (*SCORE_METRICS, *CALIBRATION_METRICS, "failed_trials")
+    truth = "the tests and their speakers to tune on"
     synthetic_note = Note(
         "synthetic",
         "These voices are synthetic, so the figures say little about real speech. For that, add "
@@ -77,6 +80,7 @@ class ConversationTask(Task):
     scored = resampled = "recordings"
     ranked_by = "der"
     columns = (*TURN_METRICS, "failed_recordings")
+    truth = "the true turns or the true count"
     synthetic_note = Note(
         "synthetic",
         "These conversations are synthetic. They show how a run works, and not how well a system "

@@ -24,6 +24,7 @@ SYSTEM_KEYS: dict[str, Any] = {
     "voices": Voices,
     **OUTER_STEPS,
     "speakers": Literal["unknown", "given"],
+    "tune_on": Literal["tuning", "tests"],
     "extends": str,
     "report": bool,
     "instead_of": str,

@@ -9,7 +9,7 @@ from spkframe._utils.errors import SpkframeError, suggest
 from spkframe.plugin.diarization import Clusterer, Segmenter
 from spkframe.plugin.experiments import Analysis
 from spkframe.plugin.registry import usual_step
-from spkframe.plugin.system import OUTER_STEPS, Fusion, System, Voices
+from spkframe.plugin.system import OUTER_STEPS, Fusion, System, Voices, learns_from
 from spkframe.recipe.builder import Builder, convert
 from spkframe.recipe.checks import check_system
 from spkframe.recipe.layers import Layer, Layers, Setting, merged
@@ -20,7 +20,7 @@ MAX_NESTING = 20
 MAX_FUSED_STEPS = 10_000
 COMPOSING_KEYS = ("fuse", "fallback", "ready")
 """Each makes a system out of others."""
-OUTER_KEYS = (*COMPOSING_KEYS, "normalizers", "voices", *OUTER_STEPS, "speakers")
+OUTER_KEYS = (*COMPOSING_KEYS, "normalizers", "voices", *OUTER_STEPS, "speakers", "tune_on")
 """What a system that is made of others may set for itself."""
 
 
@@ -38,6 +38,8 @@ class Entry:
     """It is only a stand-in, for when the system of this name cannot run."""
     given_count: bool = False
     """Whether it is told how many people speak in each conversation."""
+    tunes_on_tests: bool = False
+    """Whether its steps are tuned on the trials that measure it, which makes it an oracle."""
 
 
 def own_settings(layers: Layers, name: str, heirs: tuple[str, ...] = ()) -> Layer:
@@ -116,13 +118,20 @@ class Expansion:
             analyses=analyses,
             instead_of=instead_of,
             given_count=builder.get("speakers") == "given",
+            tunes_on_tests=builder.get("tune_on") == "tests" and "tuning" in learns_from(system),
         )
 
     def _of_parts(self, builder: Builder, key: str, referrers: tuple[str, ...]) -> Fusion:
         setting, families = builder.settings[key,], builder.get(key)
         for family in families:
             _check_reference(self._layers, setting, family, referrers)
-        parts = [entry.system for family in families for entry in self.entries(family, referrers)]
+        entries = [entry for family in families for entry in self.entries(family, referrers)]
+        oracles = [entry.name for entry in entries if entry.tunes_on_tests]
+        if oracles and builder.get("tune_on") != "tests":
+            setting.refuse(
+                f"'{oracles[0]}' is tuned on the tests. Set tune_on = \"tests\" here too."
+            )
+        parts = [entry.system for entry in entries]
         if sum(len(part.steps) for part in parts) > MAX_FUSED_STEPS:
             setting.refuse(f"it fuses more than {MAX_FUSED_STEPS:,} steps. Fuse fewer systems.")
         return Fusion(tuple(parts), builder.get("normalizers", ()), fallback=key == "fallback")

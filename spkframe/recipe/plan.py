@@ -134,6 +134,7 @@ def _checked_recipe(layers: Layers, settings: Mapping[str, Any]) -> Recipe:
     conditions = list(_conditions(layers, only, used))
     check_used(layers, used)
     background = _background(layers, conditions)
+    _check_tunes_on_tests(layers, conditions)
     pairs = _pairs(layers, conditions)
     if lost := len(declared_pairs(layers)) - len(pairs):
         note += f" The table lacks the rows for {lost} of the pairs in 'compare'."
@@ -304,6 +305,14 @@ def _background(layers: Layers, conditions: Sequence[Condition]) -> str:
     if location and not any(learns_from(system) for system in systems):
         layers.top["background",].refuse("no system has anything to learn. Leave it out.")
     return location
+
+
+def _check_tunes_on_tests(layers: Layers, conditions: Sequence[Condition]) -> None:
+    if any(each.unavailable or any(e.tunes_on_tests for e in each.entries) for each in conditions):
+        return
+    for layer in layers.all():
+        if (setting := layer.get(("tune_on",))) and setting.value == "tests":
+            setting.refuse("there is no step that it would tune. Leave it out.")
 
 
 def _pairs(layers: Layers, conditions: Sequence[Condition]) -> tuple[Pair, ...]:

@@ -78,7 +78,7 @@ def _check_place(name: str, setting: Setting, builder: Builder, system: Layer | 
 def check_task(layers: Layers) -> None:
     """Refuse what only a run on trials uses in a recipe on conversations, and the reverse."""
     if layers.on_conversations:
-        other_tasks_keys = ["protocol", "costs", "voices", "analyses"]
+        other_tasks_keys = ["protocol", "costs", "voices", "analyses", "tune_on"]
         cause = 'this is for trials, and the recipe has task = "diarization". Leave it out.'
     else:
         other_tasks_keys = ["collar", "background", "speakers"]

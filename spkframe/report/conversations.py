@@ -28,7 +28,7 @@ class ConversationRow(Row):
     @classmethod
     def of(cls, result: ConversationResult, seed: int) -> Self:
         estimates = measure_conversations(result.errors, result.speakers, seed)
-        return cls._of(result, estimates, metrics=TURN_METRICS, given_truth=result.given_truth)
+        return cls._of(result, estimates, metrics=TURN_METRICS)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -48,9 +48,6 @@ class ConversationRow(Row):
     @property
     def notes(self) -> list[Note]:
         notes = []
-        if self.given_truth and not self.gaps:
-            wording = "Systems that are given the true turns or the true count are not ranked."
-            notes.append(Note("not_ranked", wording))
         if "der" not in self.intervals:
             notes.append(Note("no_intervals", "Intervals need at least two recordings."))
         if self.failures:
@@ -62,10 +59,7 @@ class ConversationRow(Row):
         return self.result.audio == other.result.audio
 
     def as_dict(self) -> dict[str, Any]:
-        return super().as_dict() | {
-            "given_truth": self.given_truth,
-            "by_recording": self.by_recording(),
-        }
+        return super().as_dict() | {"by_recording": self.by_recording()}
 
     def by_recording(self) -> list[dict[str, Any]]:
         result = self.result

@@ -7,7 +7,7 @@ from spkframe._utils.notes import Note
 from spkframe._utils.text import counted
 from spkframe.data.results import Experiment
 from spkframe.data.trials import Costs
-from spkframe.report.rows import METRICS, Difference, Row
+from spkframe.report.rows import METRICS, Difference, Row, row_names
 from spkframe.report.table import Table
 
 BOLD = "Bold"
@@ -115,11 +115,25 @@ def notes_on(experiment: Experiment, rows: Sequence[Row]) -> list[Note]:
     if compared and not_compared:
         wording = "Nothing is compared with the baseline in: {conditions}."
         notes.append(Note("not_compared", wording, conditions=", ".join(not_compared)))
+    notes += _oracle_notes(rows, experiment.task.truth)
     notes += [note for row in rows for note in row.notes]
     notes += _failure_notes(failures(rows))
     if experiment.synthetic:
         notes.append(experiment.task.synthetic_note)
     return list({str(note): note for note in notes}.values())
+
+
+def _oracle_notes(rows: Sequence[Row], truth: str) -> list[Note]:
+    """It names a family if all of that is oracles, and otherwise single rows."""
+    ordinary = {name for row in rows if not row.given_truth for name in (row.family, row.system)}
+    names = [
+        next((name for name in (row.family, row.system) if name not in ordinary), full_name)
+        for row, full_name in row_names(rows).items()
+        if row.given_truth
+    ]
+    wording = "Oracles are given {truth}, and are not ranked against other systems: {names}."
+    listing = "; ".join(dict.fromkeys(names))
+    return [Note("not_ranked", wording, truth=truth, names=listing)] if names else []
 
 
 def failures(rows: Sequence[Row]) -> dict[str, str]:

@@ -119,13 +119,13 @@ class Row(ABC):
     facts: Mapping[str, float | int | str] = field(repr=False)
     failures: Mapping[str, str] = field(repr=False)
     seconds: float = field(repr=False)
-    """These seven are those of its result."""
+    given_truth: bool = field(repr=False)
+    """These eight are those of its result. An oracle, which is given part of the truth, is not
+    ranked against rows that are not."""
     metrics: tuple[str, ...] = field(repr=False)
     """Those that apply to it, even if its data leave some undefined."""
     estimates: Mapping[str, Estimate] = field(repr=False)
     """By metric, for those that are defined."""
-    given_truth: bool = field(default=False, repr=False)
-    """Whether it was given part of the answer. It is then not ranked against rows that were not."""
     group: str | None = None
     """Its value of the column that the report is broken down by. None in a row of all trials."""
     gaps: Mapping[str, Gap] = field(default_factory=dict)
@@ -139,7 +139,7 @@ class Row(ABC):
     ) -> Self:
         """`fields` are the subclass's, besides its `result` and a field for each metric."""
         copied = ("system", "condition", "family", "sweep", "facts", "failures", "seconds")
-        fields |= {name: getattr(result, name) for name in copied}
+        fields |= {name: getattr(result, name) for name in (*copied, "given_truth")}
         fields |= {metric: estimate.value for metric, estimate in estimates.items()}
         fields["result"] = result
         return cls(estimates=estimates, **fields)
@@ -181,6 +181,7 @@ class Row(ABC):
             "intervals": {metric: self.intervals.get(metric) for metric in self.metrics},
             "gaps": {metric: asdict(gap) for metric, gap in self.gaps.items()},
             "differences": {metric: asdict(change) for metric, change in self.differences.items()},
+            "given_truth": self.given_truth,
             "seconds": self.seconds,
             **self.counts,
             "failures": self.failures,

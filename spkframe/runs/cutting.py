@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from spkframe._utils.errors import NotOffered, SpkframeError
 from spkframe._utils.hashing import digest, rng_for
@@ -20,7 +21,7 @@ from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.plugin.registry import usual_detector
 from spkframe.plugin.steps import FrontStep
 from spkframe.plugin.system import Pipeline, learns_from
-from spkframe.recipe import Condition, Recipe
+from spkframe.recipe import Condition, Entry, Recipe
 from spkframe.report.notes import attributed
 from spkframe.report.rows import grouped
 from spkframe.runs.copy_check import Scans, recordings_of, without_leaks
@@ -38,6 +39,20 @@ class CheckedSplit:
     """Hz; infinite if it is unknown."""
     tests_enrol: bool
     """Whether tests also enrol other models, as in a list of pairs."""
+
+    def for_fitting(self, entry: Entry) -> ShardedSplit:
+        """Only here can the tests reach a step, and only for a row that is marked as an oracle."""
+        return self._tuned_on_tests if entry.tunes_on_tests else self.sharded
+
+    @cached_property
+    def _tuned_on_tests(self) -> ShardedSplit:
+        split = self.sharded.split
+        if not self.sharded.trials.is_matrix:
+            raise SpkframeError(
+                'tune_on = "tests" needs every model to meet every test, and not a list of trials.'
+            )
+        tuning = Split(split.enrolments, split.tests, split.background)
+        return ShardedSplit(replace(split, tuning=tuning))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +97,12 @@ def _given(recipe: Recipe, corpus: Corpus, scans: Scans) -> ConditionSplits:
         needed = [spoken for spoken in corpus.utterances if spoken.role in ("enroll", "test")]
         corpus = replace(corpus, utterances=tuple(needed))
     scans.open(utterance.recording for utterance in corpus.utterances)
-    split = given_split(corpus, rng_for(recipe.seed, "protocol"), tuning="tuning" in sources)
+    tuning = any(
+        "tuning" in learns_from(entry.system)
+        for entry in recipe.entries
+        if not entry.tunes_on_tests
+    )
+    split = given_split(corpus, rng_for(recipe.seed, "protocol"), tuning=tuning)
     scans.add(recordings_of(split))
     checked = _checked(split, scans.copies(), scans, corpus.name)
     notes = [Note.of(note) for note in checked.sharded.split.notes]
@@ -104,8 +124,10 @@ def _conditions_for_tests(conditions: Sequence[Condition], seconds: float) -> li
     by_systems: dict[tuple[str, ...], Condition] = {}
     for condition in conditions:
         if condition.protocol is None or condition.protocol.test_seconds == nearest:
-            systems = [entry.system for entry in condition.entries]
-            keys = tuple(system_key(system) + outer_key(system) for system in systems)
+            keys = tuple(
+                digest(system_key(entry.system), outer_key(entry.system), entry.tunes_on_tests)
+                for entry in condition.entries
+            )
             by_systems.setdefault(keys, condition)
     return list(by_systems.values())
 

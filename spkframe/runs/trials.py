@@ -53,8 +53,8 @@ class TrialRun(Run):
         self._splits, self._broken_recordings = prepared.splits, prepared.failures
         self._changes: dict[Row, list[Note | str]] = {}
         """How each system was changed to suit its split."""
-        self._learned: dict[Condition, dict[str, System]] = defaultdict(dict)
-        """By name, the systems that ran and needed other speakers, as they were fitted."""
+        self._learned: dict[Condition, list[Entry]] = defaultdict(list)
+        """The systems that ran and needed other speakers, as they were fitted."""
 
     def results(self) -> list[Result]:
         runnable = {condition: self._adapted(condition) for condition in self.conditions}
@@ -69,9 +69,10 @@ class TrialRun(Run):
 
     def keep_systems(self, kept: KeptSystems) -> None:
         for condition in sorted(self.conditions, key=distance_from_usual_test):
-            for name, system in self._learned[condition].items():
-                if name not in kept.systems:
-                    kept.add(name, system, self.driver, self._splits[condition].sharded)
+            for entry in self._learned[condition]:
+                if entry.name not in kept.systems:
+                    split = self._splits[condition].for_fitting(entry)
+                    kept.add(entry.name, entry.system, self.driver, split)
 
     def _adapted(self, condition: Condition) -> list[Entry]:
         """The condition's systems as they can run on its split, with any stand-ins it needs."""
@@ -83,7 +84,7 @@ class TrialRun(Run):
                 system = entry.system
                 if split.tests_enrol:
                     system = isolated(system, isolation_notes)
-                _check_sources(system, split.sharded.split, self.corpus)
+                _check_sources(system, split.for_fitting(entry).split, self.corpus)
                 system = within_bandwidth(system, split.bandwidth, band_notes)
                 self._changes[Row(condition.name, entry.name)] = [*isolation_notes, *band_notes]
                 entries.append(replace(entry, system=system))
@@ -99,7 +100,9 @@ class TrialRun(Run):
             waiting = {split.enrolments, split.tests} if len(runnable) == 1 else set()
             for entry in entries:
                 row = Row(condition.name, entry.name)
-                views = _views(self.driver, entry.system, split)
+                views = _views(
+                    self.driver, entry.system, self._splits[condition].for_fitting(entry)
+                )
                 uses += [(row, view) for view in views if view.speech not in waiting]
         _share_features(self.driver, uses)
 
@@ -112,7 +115,8 @@ class TrialRun(Run):
             self.driver.workers.progress.subject = entry.name
             row = Row(condition.name, entry.name)
             with self.skipping(condition, entry):
-                system = Fitter(self.driver, split, row, unused_speech[row]).fit(entry.system)
+                learns_on = self._splits[condition].for_fitting(entry)
+                system = Fitter(self.driver, learns_on, row, unused_speech[row]).fit(entry.system)
                 fitted[row] = replace(entry, system=system)
             if not split.trials.is_matrix and needs_matrix(entry.system):
                 wording = "{system} needs every model scored on every test."
@@ -129,7 +133,7 @@ class TrialRun(Run):
                 result = self._result(condition, entry, scores)
                 results.append(replace(result, trials=trials, failures=failures))
                 if entry.name in learning:
-                    self._learned[condition][entry.name] = entry.system
+                    self._learned[condition].append(entry)
         return results
 
     def _scored(self, system: System, split: ShardedSplit, row: Row) -> Scored:
@@ -169,6 +173,7 @@ class TrialRun(Run):
             calibrated=calibrator(system) is not None,
             charts=tuple(drawn),
             audio=split.key(with_background=False),
+            given_truth=entry.tunes_on_tests,
         )
         self.system_notes[entry.family] += notes
         return result

@@ -85,7 +85,7 @@ def alone(recipe, name):
         wanted += [*system.get("fuse", ()), *system.get("fallback", ())]
         wanted += [system["extends"]] if "extends" in system else []
     conditions = dict(list(recipe.get("conditions", {}).items())[:1])
-    return first_points({**recipe, "systems": systems, "conditions": conditions})
+    return first_points({**recipe, "systems": systems, "conditions": conditions, "compare": []})
 
 
 def first_points(table, swept=False):
@@ -102,6 +102,7 @@ def bundled_systems():
                 table.get("report", True)
                 and name not in NOT_ON_THESE_VOICES
                 and "task" not in recipe
+                and "tune_on" not in table
             ):
                 yield pytest.param(name, alone(recipe, system), system, id=f"{name}-{system}")
 

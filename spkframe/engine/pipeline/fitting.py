@@ -1,7 +1,8 @@
 """Fits a system's steps in order, each on the speech that reaches it.
 
 A step that learns from tuning speakers sees them through earlier steps fitted on the tuning
-split's own background, which leaves those speakers out. Test speech never reaches this module.
+split's own background, which leaves those speakers out. Test speech never reaches this module,
+unless a run makes it the tuning speech of an oracle.
 """
 
 from collections.abc import Callable, Iterator, Sequence
