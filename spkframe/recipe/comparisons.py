@@ -46,6 +46,6 @@ def _family(name: str) -> str:
 def _refuse(setting: Setting, name: str, rows: Set[str], *, is_system: bool) -> None:
     if not is_system:
         setting.refuse(f"there is no system '{name}'. {suggest(name, rows)}")
-    if own := sorted(row for row in rows if _family(row) == _family(name)):
-        setting.refuse(f"the table has no row '{name}'. Name a row, such as '{own[0]}'.")
+    if points := sorted(row for row in rows if _family(row) == _family(name)):
+        setting.refuse(f"the table has no row '{name}'. Name a row, such as '{points[0]}'.")
     setting.refuse(f"'{name}' has report = false, so it has no figures to compare.")

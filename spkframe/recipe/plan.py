@@ -308,8 +308,10 @@ def _background(layers: Layers, conditions: Sequence[Condition]) -> str:
 
 
 def _check_tunes_on_tests(layers: Layers, conditions: Sequence[Condition]) -> None:
-    if any(each.unavailable or any(e.tunes_on_tests for e in each.entries) for each in conditions):
-        return
+    for condition in conditions:
+        # A system that could not be built may be the one that tunes.
+        if condition.unavailable or any(entry.tunes_on_tests for entry in condition.entries):
+            return
     for layer in layers.all():
         if (setting := layer.get(("tune_on",))) and setting.value == "tests":
             setting.refuse("there is no step that it would tune. Leave it out.")

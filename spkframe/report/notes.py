@@ -48,8 +48,8 @@ def comparisons_legend(comparisons: Table) -> str:
 
 
 def _differences(table: Table) -> list[Difference]:
-    by_metric = (row.differences for row in table.rows)
-    return [each[name] for each in by_metric for name in table.metrics if name in each]
+    rows, metrics = table.rows, table.metrics
+    return [row.differences[name] for row in rows for name in metrics if name in row.differences]
 
 
 def _how_tested(table: Table, which: str) -> str:
@@ -124,7 +124,7 @@ def notes_on(experiment: Experiment, rows: Sequence[Row]) -> list[Note]:
 
 
 def _oracle_notes(rows: Sequence[Row], truth: str) -> list[Note]:
-    """It names a family if all of that is oracles, and otherwise single rows."""
+    """Names each oracle by the shortest name that no ordinary row shares."""
     ordinary = {name for row in rows if not row.given_truth for name in (row.family, row.system)}
     names = [
         next((name for name in (row.family, row.system) if name not in ordinary), full_name)

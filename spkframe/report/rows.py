@@ -207,7 +207,9 @@ class Comparison:
                 "baseline": self.baseline.system,
                 "system": self.row.system,
                 "condition": self.row.condition,
-                "differences": {metric: asdict(each) for metric, each in self.differences.items()},
+                "differences": {
+                    metric: asdict(difference) for metric, difference in self.differences.items()
+                },
             }
         )
 
@@ -291,16 +293,19 @@ def compared(rows: Sequence[Row], pairs: Sequence[Pair]) -> tuple[Comparison, ..
     comparisons = []
     for group in by_condition(rows).values():
         named = {row.system: row for row in group}
-        for baseline, row in ((named[a], named[b]) for a, b in pairs if {a, b} <= named.keys()):
+        for first, second in pairs:
+            if first not in named or second not in named:
+                continue
+            baseline, row = named[first], named[second]
             shared = [metric for metric in row.estimates if metric in baseline.estimates]
             differences = {metric: _difference(metric, row, baseline) for metric in shared}
             comparisons.append(Comparison(baseline, row, differences))
     for metric in METRICS:
         tested = [
-            (each.differences, p_value)
-            for each in comparisons
-            if metric in each.differences
-            and (p_value := each.differences[metric].p_uncorrected) is not None
+            (comparison.differences, p_value)
+            for comparison in comparisons
+            if metric in comparison.differences
+            and (p_value := comparison.differences[metric].p_uncorrected) is not None
         ]
         corrected = _holm([p_value for _, p_value in tested]).tolist()
         for (differences, _), p_value in zip(tested, corrected, strict=True):

@@ -71,7 +71,7 @@ class Table:
     @property
     def has_conditions(self) -> bool:
         outcomes = (*self.experiment.results, *self.experiment.skipped)
-        return len(self.sections) > 1 or len({each.condition for each in outcomes}) > 1
+        return len(self.sections) > 1 or len({outcome.condition for outcome in outcomes}) > 1
 
 
 def figure_cell(
@@ -164,11 +164,11 @@ def comparisons_table(
 ) -> Table | None:
     rows = [
         replace(
-            each.row,
-            system=f"{each.row.system} against {each.baseline.system}",
-            differences=each.differences,
+            comparison.row,
+            system=f"{comparison.row.system} against {comparison.baseline.system}",
+            differences=comparison.differences,
         )
-        for each in comparisons
+        for comparison in comparisons
     ]
     metrics = [name for name in metrics if any(name in row.differences for row in rows)]
     if not metrics:

@@ -70,7 +70,10 @@ def merge(runs: Mapping[str, Experiment]) -> Experiment:
 
 
 def _pairs(run: Experiment, new_names: Mapping[str, str]) -> list[Pair]:
-    return [(new_names.get(a, a), new_names.get(b, b)) for a, b in run.compare]
+    return [
+        (new_names.get(first, first), new_names.get(second, second))
+        for first, second in run.compare
+    ]
 
 
 def _outcomes(run: Experiment) -> list[Result | ConversationResult | Skipped]:

@@ -27,7 +27,7 @@ PAIRS = [tuple(pair) for pair in RECIPE["compare"]]
 
 
 def pairs_of(report):
-    return [(each.baseline.system, each.row.system) for each in report.comparisons]
+    return [(pair.baseline.system, pair.row.system) for pair in report.comparisons]
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def report():
 
 
 def test_only_the_declared_pairs_count_in_the_correction(report):
-    assert [each.row.condition for each in report.comparisons] == ["3s", "10s"]
+    assert [pair.row.condition for pair in report.comparisons] == ["3s", "10s"]
     declared = report.comparisons[0].differences["eer"]
     among_all = report.with_baseline("base").rows[1].differences["eer"]
     assert (declared.difference, declared.interval) == (among_all.difference, among_all.interval)
@@ -53,14 +53,14 @@ def test_only_the_declared_pairs_count_in_the_correction(report):
 
 
 def test_every_form_shows_them(report):
-    found = report.comparisons[0].differences["eer"]
+    declared = report.comparisons[0].differences["eer"]
     for text in (str(report), report.to_markdown(), report.to_html(), report._repr_html_()):
         words = " ".join(text.split())
-        assert "better against base" in words and f"{100 * found.difference:+.1f}" in words
+        assert "better against base" in words and f"{100 * declared.difference:+.1f}" in words
         assert "2 comparisons (Holm)" in words
     first = json.loads(json.dumps(report.as_dict(), allow_nan=False))["comparisons"][0]
     assert (first["baseline"], first["system"], first["condition"]) == ("base", "better", "3s")
-    assert first["differences"]["eer"]["p_value"] == found.p_value
+    assert first["differences"]["eer"]["p_value"] == declared.p_value
 
 
 def test_a_stored_run_keeps_them_alone_and_beside_another(tmp_path):
