@@ -72,7 +72,8 @@ def test_a_recipe_runs_on_timit_and_draws_its_figure(name, timit, tmp_path):
         }
         assert len(set(fixed.values())) == len(fixed), list(fixed)
 
-    standings = [standing(row.result) for row in report.rows]
+    # The last channel that a knock-out leaves can be no better than chance.
+    standings = [standing(row.result) for row in report.rows if row.facts.get("kept") != 1]
     # Two coefficients of one subband, as selected here, can be no better than chance.
     least = np.median(standings) if name == "dynamic_subbands" else min(standings)
     assert least > 0.55 and max(standings) > 0.85, np.round(standings, 2)
