@@ -57,6 +57,7 @@ from spkframe.plugin.people import (
 from spkframe.plugin.pretrained import Network, NetworkName, ReadySystem
 from spkframe.plugin.recalibration import LibraryTrials, Recalibration
 from spkframe.plugin.steps import (
+    NORMALISED_BY_ENROLLED,
     Analyzer,
     AudioFilter,
     BlockNormalizer,
@@ -82,6 +83,7 @@ from spkframe.plugin.training import Background, Example, Outcome, Training, Tun
 from spkframe.plugin.wrapper import ModelWrapper
 
 __all__ = [
+    "NORMALISED_BY_ENROLLED",
     "PHONE_CLASSES",
     "UNLABELLED",
     "Analysis",

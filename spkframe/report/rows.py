@@ -16,7 +16,7 @@ import numpy as np
 from spkframe._utils.errors import SpkframeError, suggest
 from spkframe._utils.notes import Note
 from spkframe.data.arrays import Floats
-from spkframe.data.results import ConversationResult, Result
+from spkframe.data.results import ConversationResult, Pair, Result
 from spkframe.metrics import Estimate, Interval
 
 T = TypeVar("T")
@@ -99,7 +99,7 @@ class Difference:
     interval: Interval | None
     """95%, for this comparison alone."""
     p_value: float | None
-    """Corrected by Holm's method for all of the table's comparisons of this metric."""
+    """Corrected by Holm's method for all the comparisons of this metric that were asked for."""
     p_uncorrected: float | None
     paired: bool
 
@@ -119,13 +119,13 @@ class Row(ABC):
     facts: Mapping[str, float | int | str] = field(repr=False)
     failures: Mapping[str, str] = field(repr=False)
     seconds: float = field(repr=False)
-    """These seven are those of its result."""
+    given_truth: bool = field(repr=False)
+    """These eight are those of its result. An oracle, which is given part of the truth, is not
+    ranked against rows that are not."""
     metrics: tuple[str, ...] = field(repr=False)
     """Those that apply to it, even if its data leave some undefined."""
     estimates: Mapping[str, Estimate] = field(repr=False)
     """By metric, for those that are defined."""
-    given_truth: bool = field(default=False, repr=False)
-    """Whether it was given part of the answer. It is then not ranked against rows that were not."""
     group: str | None = None
     """Its value of the column that the report is broken down by. None in a row of all trials."""
     gaps: Mapping[str, Gap] = field(default_factory=dict)
@@ -139,7 +139,7 @@ class Row(ABC):
     ) -> Self:
         """`fields` are the subclass's, besides its `result` and a field for each metric."""
         copied = ("system", "condition", "family", "sweep", "facts", "failures", "seconds")
-        fields |= {name: getattr(result, name) for name in copied}
+        fields |= {name: getattr(result, name) for name in (*copied, "given_truth")}
         fields |= {metric: estimate.value for metric, estimate in estimates.items()}
         fields["result"] = result
         return cls(estimates=estimates, **fields)
@@ -181,6 +181,7 @@ class Row(ABC):
             "intervals": {metric: self.intervals.get(metric) for metric in self.metrics},
             "gaps": {metric: asdict(gap) for metric, gap in self.gaps.items()},
             "differences": {metric: asdict(change) for metric, change in self.differences.items()},
+            "given_truth": self.given_truth,
             "seconds": self.seconds,
             **self.counts,
             "failures": self.failures,
@@ -188,9 +189,35 @@ class Row(ABC):
             "sweep": self.sweep,
             "facts": self.facts,
         }
-        text = json.dumps(record, default=lambda numpy_number: numpy_number.item())
-        # Strict JSON has no NaN or infinity, so they are read back as None.
-        return dict(json.loads(text, parse_constant=lambda _: None))
+        return _strict_json(record)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One system tested against another, in one condition."""
+
+    baseline: Row
+    row: Row
+    differences: dict[str, Difference]
+    """By metric, for those that both rows have."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return _strict_json(
+            {
+                "baseline": self.baseline.system,
+                "system": self.row.system,
+                "condition": self.row.condition,
+                "differences": {
+                    metric: asdict(difference) for metric, difference in self.differences.items()
+                },
+            }
+        )
+
+
+def _strict_json(record: dict[str, Any]) -> dict[str, Any]:
+    text = json.dumps(record, default=lambda numpy_number: numpy_number.item())
+    # Strict JSON has no NaN or infinity, so they are read back as None.
+    return dict(json.loads(text, parse_constant=lambda _: None))
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -254,24 +281,36 @@ def check_baseline(baseline: str, systems: Sequence[str]) -> None:
 
 
 def with_differences(rows: Sequence[R], baseline: str) -> tuple[R, ...]:
-    """The rows with their differences. The comparisons of one metric are corrected together."""
-    references = {row.condition: row for row in rows if row.system == baseline}
-    differences: dict[R, dict[str, Difference]] = {row: {} for row in rows}
-    for row in rows:
-        reference = references.get(row.condition, row)
-        for metric in row.estimates:
-            if reference is not row and metric in reference.estimates:
-                differences[row][metric] = _difference(metric, row, reference)
+    """The rows, each with its differences from the baseline."""
+    others = dict.fromkeys(row.system for row in rows if row.system != baseline)
+    tested = compared(rows, [(baseline, other) for other in others])
+    differences = {comparison.row: comparison.differences for comparison in tested}
+    return tuple(replace(row, differences=differences.get(row, {})) for row in rows)
+
+
+def compared(rows: Sequence[Row], pairs: Sequence[Pair]) -> tuple[Comparison, ...]:
+    """Each pair in each condition that has both. Those of one metric are corrected together."""
+    comparisons = []
+    for group in by_condition(rows).values():
+        named = {row.system: row for row in group}
+        for first, second in pairs:
+            if first not in named or second not in named:
+                continue
+            baseline, row = named[first], named[second]
+            shared = [metric for metric in row.estimates if metric in baseline.estimates]
+            differences = {metric: _difference(metric, row, baseline) for metric in shared}
+            comparisons.append(Comparison(baseline, row, differences))
     for metric in METRICS:
-        p_values = {
-            row: by_metric[metric].p_uncorrected
-            for row, by_metric in differences.items()
-            if metric in by_metric
-        }
-        tested = {row: p_value for row, p_value in p_values.items() if p_value is not None}
-        for row, corrected in zip(tested, _holm(list(tested.values())).tolist(), strict=True):
-            differences[row][metric] = replace(differences[row][metric], p_value=corrected)
-    return tuple(replace(row, differences=differences[row]) for row in rows)
+        tested = [
+            (comparison.differences, p_value)
+            for comparison in comparisons
+            if metric in comparison.differences
+            and (p_value := comparison.differences[metric].p_uncorrected) is not None
+        ]
+        corrected = _holm([p_value for _, p_value in tested]).tolist()
+        for (differences, _), p_value in zip(tested, corrected, strict=True):
+            differences[metric] = replace(differences[metric], p_value=p_value)
+    return tuple(comparisons)
 
 
 def _holm(p_values: Sequence[float]) -> Floats:
