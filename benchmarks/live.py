@@ -1,21 +1,18 @@
 """How soon a stream names a voice, how often it names a stranger, and what it costs.
 
-    python benchmarks/live.py $SPEECH FOLDER DOMAIN [OPTION=VALUE,...]...
-    python benchmarks/live.py $SPEECH FOLDER --cost MINUTES
+    python benchmarks/live.py $SPEECH DOMAIN [OPTION=VALUE,...]...
+    python benchmarks/live.py $SPEECH --cost MINUTES
 
-Each look is embedded once and kept in FOLDER, which takes about two minutes for a domain.
+Each look is embedded once and kept in memory, which takes a few minutes and 2 GB for a domain.
 The stream's own rule then follows those looks, for each library and each set of options.
 """
 
 import argparse
 import math
-import pickle
 import resource
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import islice, pairwise, product
 from pathlib import Path
 from typing import NamedTuple
@@ -25,18 +22,15 @@ from damage import RATE
 from people import DOMAINS, ENROLMENT_SECONDS, audio_files, joined
 
 from spkframe import AudioArray, AudioError, Library, LiveOptions, Recognizer
-from spkframe.data.decision import USUAL, decide
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.clip import Clip
 from spkframe.plugin import Audio, Decision, Floats, LiveRule, Quality, Strictness, Voiceprint
 from spkframe.voices.hearing import clip_of, hear, speech_takes
-from spkframe.voices.judging import NOT_SCORED, unjudged
+from spkframe.voices.judging import NOT_SCORED, judge, unjudged
 from spkframe.voices.people import People
 from spkframe.voices.system import VoiceSystem
 
 PEOPLE, TALK_SECONDS, TURN_SECONDS, SIZES, LIBRARIES = 30, 30, 5, (1, 5, 15), 6
-FIXED_OPTIONS = {"window", "hop", "pause"}
-"""These decide which windows are looked at, and only the usual ones are kept."""
 
 
 class Window(NamedTuple):
@@ -49,13 +43,25 @@ class Window(NamedTuple):
         return (self.end - self.start) / RATE
 
 
+@dataclass(frozen=True, eq=False)
+class Looks:
+    """A stream's samples, and a clip for each window so far. A clip keeps its embeddings."""
+
+    samples: Floats
+    clips: dict[Window, Clip] = field(default_factory=dict)
+
+    def clip(self, window: Window) -> Clip:
+        if window not in self.clips:
+            self.clips[window] = clip_of(AudioArray(self.samples[window.start : window.end], RATE))
+        return self.clips[window]
+
+
 @dataclass
 class Replay:
-    """A `LiveAudio` that has no samples, and asks two functions about its windows."""
+    """A `LiveAudio` whose looks are shared among libraries."""
 
-    speech: Callable[[Window], Audio | None]
-    decision: Callable[[Window, Strictness], Decision | None]
-    """None if the window cannot be scored."""
+    looks: Looks
+    people: People
     held: Window = field(default=Window(0, 0))
     """The audio so far that the rule has not dropped."""
 
@@ -68,28 +74,28 @@ class Replay:
         self.held = Window(start, self.held.end)
         return self.held
 
-    def judge(self, window: Window, quality: Quality, asked: Strictness) -> Decision:
-        return self.decision(window, asked) or unjudged(quality, NOT_SCORED)
+    def speech(self, window: Window) -> Audio | None:
+        try:
+            return speech_takes(self.looks.clip(window), self.people.system.detector)[0].audio
+        except AudioError:
+            return None
 
-    def changes(self, length: int, rule: LiveRule, asked: Strictness) -> dict[float, str | None]:
-        """Each new answer in `length` samples, by the second at which it comes."""
+    def judge(self, window: Window, quality: Quality, asked: Strictness) -> Decision:
+        try:
+            decision = judge(self.people, self.looks.clip(window), asked)
+        except AudioError:
+            return unjudged(quality, NOT_SCORED)
+        parts = {row: part + window.start / RATE for row, part in decision.parts.items()}
+        return replace(decision, parts=parts)
+
+    def changes(self, rule: LiveRule, asked: Strictness) -> dict[float, str | None]:
+        """Each new answer, by the second at which it comes."""
         follow, hop, answers = rule.follower(asked), math.ceil(rule.hop * RATE), {}
-        for end in range(hop, length + 1, hop):
+        for end in range(hop, len(self.looks.samples) + 1, hop):
             self.held = Window(self.held.start, end)
             if decision := follow(self):
                 answers[self.seconds] = decision.speaker
         return answers
-
-
-@dataclass(frozen=True, eq=False)
-class Looks:
-    """What is kept of a stream, for each window that the usual rule asks about."""
-
-    length: int
-    """Samples."""
-    speech: dict[Window, Audio] = field(default_factory=dict)
-    """Without its samples."""
-    voiceprints: dict[Window, Voiceprint] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,66 +121,24 @@ def talkers(speech: Path, domain: str) -> Iterator[tuple[str, Floats, Floats]]:
             yield folder.name, joined(enrolling, ENROLMENT_SECONDS), talk
 
 
-def looks_at(system: VoiceSystem, samples: Floats) -> Looks:
-    looks = Looks(len(samples))
-
-    @cache
-    def clip(window: Window) -> Clip:
-        return clip_of(AudioArray(samples[window.start : window.end], RATE))
-
-    def keep_speech(window: Window) -> Audio | None:
-        with suppress(AudioError):
-            audio = speech_takes(clip(window), system.detector)[0].audio
-            looks.speech[window] = replace(audio, samples=np.empty(0, np.float32))
-        return looks.speech.get(window)
-
-    def keep_voiceprint(window: Window, asked: Strictness) -> None:
-        with suppress(AudioError):
-            voiceprint = hear(system, clip(window), "test")
-            looks.voiceprints[window] = replace(voiceprint, extract=None)
-
-    Replay(keep_speech, keep_voiceprint).changes(looks.length, LiveOptions(), USUAL)
-    return looks
-
-
-def embedded(speech: Path, domain: str) -> dict[str, Talker]:
-    system, turn = Recognizer().people.system, TURN_SECONDS * RATE
+def everyone_in(speech: Path, domain: str, system: VoiceSystem) -> dict[str, Talker]:
+    turn = TURN_SECONDS * RATE
     everyone, previous_turn = {}, np.zeros(turn, np.float32)
     for name, enrolment, talk in islice(talkers(speech, domain), PEOPLE):
         (take,) = speech_takes(clip_of(AudioArray(talk[:turn], RATE)), system.detector)
         everyone[name] = Talker(
             system.with_all_features(hear(system, clip_of(AudioArray(enrolment, RATE)), "enroll")),
             onset=take.audio.speech[0, 0],
-            talk=looks_at(system, talk),
-            change=looks_at(system, np.append(previous_turn, talk[: 2 * turn])),
+            talk=Looks(talk),
+            change=Looks(np.append(previous_turn, talk[: 2 * turn])),
         )
         previous_turn = talk[:turn]
     return everyone
 
 
-class ScoredLibrary:
-    """Some of the talkers as a library, with every look's scores."""
-
-    def __init__(self, nobody: People, everyone: dict[str, Talker], names: list[str]) -> None:
-        enrolments = {name: (everyone[name].enrolment,) for name in names}
-        self.people, _ = nobody.with_voiceprints(enrolments, Workers())
-        self._scored = {}
-        for talker in everyone.values():
-            tests = [*talker.talk.voiceprints.values(), *talker.change.voiceprints.values()]
-            comparison = self.people.compare(tests)
-            for column in np.flatnonzero(np.isfinite(comparison.scores).all(axis=0)):
-                rules = self.people.rules(comparison.scored_by(column))
-                self._scored[tests[column]] = comparison.scores[:, column], rules
-
-    def changes(self, looks: Looks, rule: LiveRule, asked: Strictness) -> dict[float, str | None]:
-        def decision(window: Window, asked: Strictness) -> Decision | None:
-            voiceprint = looks.voiceprints.get(window)
-            if voiceprint not in self._scored:
-                return None
-            decided = decide(*self._scored[voiceprint], asked)
-            return replace(decided, names=self.people.names, quality=voiceprint.quality)
-
-        return Replay(looks.speech.get, decision).changes(looks.length, rule, asked)
+def library_of(nobody: People, everyone: dict[str, Talker], names: list[str]) -> People:
+    enrolments = {name: (everyone[name].enrolment,) for name in names}
+    return nobody.with_voiceprints(enrolments, Workers())[0]
 
 
 def first_time(answers: dict[float, str | None], name: str | None, after: float = 0) -> float:
@@ -183,12 +147,12 @@ def first_time(answers: dict[float, str | None], name: str | None, after: float 
 
 
 def row(
-    everyone: dict[str, Talker], libraries: list[ScoredLibrary], rule: LiveRule, asked: Strictness
+    everyone: dict[str, Talker], libraries: list[People], rule: LiveRule, asked: Strictness
 ) -> list[str]:
     naming_delays, change_delays, names_lost, strangers_named = [], [], [], []
     for library, (previous, name) in product(libraries, pairwise([None, *everyone])):
-        talker, enrolled = everyone[name], library.people.names
-        answers = library.changes(talker.talk, rule, asked)
+        talker, enrolled = everyone[name], library.names
+        answers = Replay(talker.talk, library).changes(rule, asked)
         if name in enrolled:
             named_at = first_time(answers, name)
             naming_delays.append(named_at - talker.onset)
@@ -197,7 +161,7 @@ def row(
             strangers_named.append(any(answers.values()))
         if previous and (name in enrolled or previous in enrolled):
             right = name if name in enrolled else None
-            answers = library.changes(talker.change, rule, asked)
+            answers = Replay(talker.change, library).changes(rule, asked)
             before = [answer for second, answer in answers.items() if second <= TURN_SECONDS]
             if before and before[-1] != right:
                 noticed_at = first_time(answers, right, after=TURN_SECONDS)
@@ -211,14 +175,15 @@ def row(
     ]
 
 
-def print_rows(everyone: dict[str, Talker], grid: dict[str, list[float]]) -> None:
+def print_rows(speech: Path, domain: str, grid: dict[str, list[float]]) -> None:
+    nobody = Recognizer().people
+    everyone = everyone_in(speech, domain, nobody.system)
     print(f"{len(everyone)} people")
     print("| Enrolled | Options | Named | Change | In 3 s | Lost | Strangers |")
-    nobody = Recognizer().people
     shifts = [number * len(everyone) // LIBRARIES for number in range(LIBRARIES)]
     orders = [np.roll(list(everyone), shift).tolist() for shift in shifts]
     for size in SIZES:
-        libraries = [ScoredLibrary(nobody, everyone, names[:size]) for names in orders]
+        libraries = [library_of(nobody, everyone, names[:size]) for names in orders]
         for values in product(*grid.values()):
             options = dict(zip(grid, values, strict=True))
             label = str(options)
@@ -246,9 +211,6 @@ def cost(speech: Path, minutes: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
-    parser.add_argument(
-        "folder", type=Path, help="Delete it when a frontend step, the window, hop or pause changes"
-    )
     parser.add_argument("domain", nargs="?", choices=DOMAINS[:2], default=DOMAINS[0])
     parser.add_argument("options", nargs="*", help="Such as margin=1,2 or false_accept=0.01")
     parser.add_argument("--cost", type=int, metavar="MINUTES")
@@ -259,14 +221,9 @@ def main() -> None:
     grid = {}
     for option in arguments.options:
         name, values = option.split("=")
-        if name in FIXED_OPTIONS:
-            parser.error(f"the kept looks are for the usual {name}, so it cannot be changed")
         parse = int if name == "patience" else float
         grid[name] = [parse(value) for value in values.split(",")]
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    if not (file := arguments.folder / f"{arguments.domain}.pickle").exists():
-        file.write_bytes(pickle.dumps(embedded(arguments.speech, arguments.domain)))
-    print_rows(pickle.loads(file.read_bytes()), grid)
+    print_rows(arguments.speech, arguments.domain, grid)
 
 
 if __name__ == "__main__":

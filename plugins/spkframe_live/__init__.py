@@ -23,7 +23,8 @@ TOO_SHORT = Note("too_short", "too short to judge")
 class RepeatedLooks(LiveRule):
     """Cuts the audio into turns at its pauses, and looks at the last few seconds of each turn.
 
-    Each look is another chance for a stranger, so a new name needs more than in `identify`.
+    Each look is another chance for a stranger, so a new name needs more than in `identify`. If the
+    closest person matches only an earlier part of a look, the rest is judged in its place.
     """
 
     name = "repeated_looks"
@@ -38,6 +39,9 @@ class RepeatedLooks(LiveRule):
     hold: float = option(0.0, "A name stays while its score is above this")
     patience: int = option(3, "Looks in a row without a name, before `unknown`", minimum=1)
     pause: float = option(0.8, "Seconds of silence that end a turn", minimum=0.2, maximum=3600)
+    handover: float = option(
+        0.8, "Seconds of other speech after someone's part, before that is dropped", minimum=0.2
+    )
 
     def check(self) -> None:
         if max(self.hop, self.least_speech) > self.window:
@@ -62,7 +66,7 @@ class TurnCutter:
 
     def __init__(self, options: RepeatedLooks) -> None:
         self._options = options
-        self._speech_end = -math.inf
+        self.speech_end = -math.inf
         """Seconds into the stream."""
         self._turn: Look | None = None
         """The latest look at the turn in hand. None between turns."""
@@ -70,7 +74,7 @@ class TurnCutter:
     def look(self, audio: LiveAudio) -> Look | None:
         """None if there is nothing new to judge, as between turns."""
         look = self._follow_speech(audio)
-        is_paused = audio.seconds - self._speech_end >= self._options.pause
+        is_paused = audio.seconds - self.speech_end >= self._options.pause
         if look and (look.starts_turn or self._turn or not is_paused):
             self._turn = look
         if not is_paused:
@@ -90,12 +94,12 @@ class TurnCutter:
             return None
         starts_turn, seconds = False, 0.0
         for start, end in heard.speech + (now - window.seconds):
-            if start - self._speech_end >= pause:
+            if start - self.speech_end >= pause:
                 starts_turn, seconds = True, 0.0
                 # Half of the pause stays, since it shows the noise.
                 window = audio.keep_last(now - start + pause / 2)
             seconds += end - start
-            self._speech_end = max(self._speech_end, end)
+            self.speech_end = max(self.speech_end, end)
         return Look(window, {**heard.quality, "seconds": seconds}, starts_turn)
 
 
@@ -118,7 +122,7 @@ class Follower:
             return None
         if look.starts_turn:
             self._turn_is_named, self._misses = False, 0
-        heard = self._with_margin(audio.judge(look.window, look.quality, self._strictness))
+        heard = self._with_margin(self._latest_voice(audio, look))
         is_too_short = heard.seconds < self._options.least_speech
         if is_too_short:
             heard = replace(heard, accepted=False, notes=(*heard.notes, TOO_SHORT))
@@ -134,6 +138,17 @@ class Follower:
     @property
     def _name(self) -> str | None:
         return self._answer.speaker if self._answer else None
+
+    def _latest_voice(self, audio: LiveAudio, look: Look) -> Decision:
+        """Someone whose part is over would otherwise be named until it left the window."""
+        heard = audio.judge(look.window, look.quality, self._strictness)
+        if not heard.accepted or heard.row not in heard.parts:
+            return heard
+        part_end = float(heard.parts[heard.row][-1, 1])
+        if self._turns.speech_end - part_end < self._options.handover:
+            return heard
+        rest = audio.keep_last(audio.seconds - part_end)
+        return audio.judge(rest, look.quality, self._strictness)
 
     def _with_margin(self, heard: Decision) -> Decision:
         """A new name needs more than a calibration's usual threshold."""

@@ -92,7 +92,10 @@ class LiveAudio(Protocol):
         """With `speech`, in seconds from the window's start, and `quality`. None if it has none."""
 
     def judge(self, window: Window, quality: Quality, strictness: Strictness) -> Decision:
-        """As one voice. If it cannot be scored, the decision has `quality` and no `closest`."""
+        """As one voice. If it cannot be scored, the decision has `quality` and no `closest`.
+
+        Its `parts` are in seconds since the stream began.
+        """
 
 
 Follow: TypeAlias = Callable[[LiveAudio], Decision | None]

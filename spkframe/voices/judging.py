@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from spkframe.corpora.bandwidth import band_of
 from spkframe.data.arrays import Floats
 from spkframe.data.decision import USUAL, Band, Decision, Strictness, decide
 from spkframe.data.frames import Quality
-from spkframe.data.intervals import as_pairs, length, shared
+from spkframe.data.intervals import Interval, as_pairs, length, shared
 from spkframe.data.voiceprint import Purpose, Voiceprint
 from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.clip import Clip
@@ -112,6 +112,12 @@ def _in_separate_parts(people: People, clip: Clip, closest: Decision) -> list[in
     """The rows of those who pass the threshold, each on a part of the clip that is their own."""
     if not closest.accepted or closest.row not in closest.parts:
         return []
+
+    @cache
+    def closest_alone(*intervals: Interval) -> int | None:
+        decision = judge_if_possible(people, Clip(clip.recording, intervals), USUAL)
+        return None if decision is None else decision.row
+
     rows = [closest.row]
     for row in sorted(closest.parts, key=lambda row: -closest.scores[row]):
         if closest.threshold is None or closest.scores[row] <= closest.threshold:
@@ -120,8 +126,7 @@ def _in_separate_parts(people: People, clip: Clip, closest: Decision) -> list[in
         if any(_is_mostly_within(part, closest.parts[earlier]) for earlier in rows):
             continue
         # Someone who only resembles a speaker may pass on other windows of the same voice.
-        alone = judge_if_possible(people, Clip(clip.recording, as_pairs(part)), USUAL)
-        if alone is not None and alone.row == row:
+        if closest_alone(*as_pairs(part)) == row:
             rows.append(row)
     return rows
 

@@ -146,6 +146,14 @@ def test_a_stream_tells_the_part_in_its_own_seconds(talk, library):
     assert 5.4 < start < end <= last.time
 
 
+def test_a_stream_drops_a_name_before_its_speech_has_left_the_window(talk, library):
+    samples = np.concatenate([talk["Ann"][1], talk["stranger"][0][: 5 * RATE]])
+    options = spkframe.LiveOptions(window=5.0, pause=10.0)
+    named, dropped = library.stream(RATE, options=options).changes(samples)
+    assert (named.answer.speaker, dropped.answer.speaker) == ("Ann", None)
+    assert dropped.time <= 3 + 2.5
+
+
 def test_files_from_before_selection_keep_their_system_until_a_rebuild(talk, tmp_path, monkeypatch):
     name, today = "everyday_campplus", Recognizer().system
     parts = [
