@@ -51,11 +51,12 @@ from spkframe.plugin.people import LiveRule
 from spkframe.plugin.registry import usual_step
 from spkframe.plugin.system import with_original_calibration
 from spkframe.voices.hearing import clip_of, speech_quality
-from spkframe.voices.judging import judge, judge_each_person, unjudged
+from spkframe.voices.judging import judge, unjudged
 from spkframe.voices.live import LiveFeed
 from spkframe.voices.people import People, widest_band_of
 from spkframe.voices.renaming import checked_renaming, renaming_notes
 from spkframe.voices.several_voices import clips_by_voice, for_each_voice
+from spkframe.voices.sharing_a_clip import judge_each_person
 
 T = TypeVar("T")
 
@@ -139,7 +140,7 @@ class Library:
         claims = for_each_voice(
             partial(judge, people, strictness=strictness, claimed=name), clips, self._jobs
         )
-        if len(clips) == 1 and len(claims[0].parts) < 2:
+        if len(clips) == 1 and not claims[0].parts:
             return Verification.of(claims, people=1)
         identities = self._everyone_in(people, clips, USUAL)
         return Verification.of(claims, people=len(voices_merged_by_name(identities)))

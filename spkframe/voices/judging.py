@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
@@ -11,10 +10,8 @@ import numpy as np
 from spkframe._utils.errors import AudioError
 from spkframe._utils.notes import Note
 from spkframe.corpora.bandwidth import band_of
-from spkframe.data.arrays import Floats
 from spkframe.data.decision import USUAL, Band, Decision, Strictness, decide
 from spkframe.data.frames import Quality
-from spkframe.data.intervals import Interval, as_pairs, length, shared
 from spkframe.data.voiceprint import Purpose, Voiceprint
 from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.clip import Clip
@@ -30,8 +27,6 @@ Label = TypeVar("Label")
 LITTLE_SECONDS = 1.5
 NOISY_DB = 15
 CLIPPED_SHARE = 0.01
-MOST_SHARED = 2 / 3
-"""Of two people's parts. Windows overlap, so the parts do too, even where the people take turns."""
 
 NOT_SCORED = Note("not_scored", "the system cannot score it")
 OTHER_BAND = Note("other_band", "cannot tell: this system does not match bandwidths")
@@ -88,53 +83,6 @@ def judge(
     return decision
 
 
-def judge_each_person(people: People, clip: Clip, strictness: Strictness = USUAL) -> list[Decision]:
-    """As `judge`. But if several people each match another part of the clip, one for each."""
-    closest = judge(people, clip, strictness)
-    rows = _in_separate_parts(people, clip, closest)
-    if len(rows) < 2:
-        return [closest]
-    # They are no rivals, so each is judged alone, at the threshold for the whole library.
-    judge_one = partial(judge, people, clip, strictness, candidates=len(people.names))
-    decisions = [judge_one(claimed=people.names[row]) for row in rows]
-    decisions = [decision for decision in decisions if decision.accepted]
-    if len(decisions) < 2:
-        return [closest]
-    lengths = np.array([length(decision.parts[decision.row]) for decision in decisions])
-    seconds = closest.quality["seconds"] * lengths / lengths.sum()
-    return [
-        replace(decision, quality={**decision.quality, "seconds": spoken})
-        for decision, spoken in zip(decisions, seconds.tolist(), strict=True)
-    ]
-
-
-def _in_separate_parts(people: People, clip: Clip, closest: Decision) -> list[int]:
-    """The rows of those who pass the threshold, each on a part of the clip that is their own."""
-    if not closest.accepted or closest.row not in closest.parts:
-        return []
-
-    @cache
-    def closest_alone(*intervals: Interval) -> int | None:
-        decision = judge_if_possible(people, Clip(clip.recording, intervals), USUAL)
-        return None if decision is None else decision.row
-
-    rows = [closest.row]
-    for row in sorted(closest.parts, key=lambda row: -closest.scores[row]):
-        if closest.threshold is None or closest.scores[row] <= closest.threshold:
-            break
-        part = closest.parts[row]
-        if any(_is_mostly_within(part, closest.parts[earlier]) for earlier in rows):
-            continue
-        # Someone who only resembles a speaker may pass on other windows of the same voice.
-        if closest_alone(*as_pairs(part)) == row:
-            rows.append(row)
-    return rows
-
-
-def _is_mostly_within(part: Floats, other: Floats) -> bool:
-    return length(shared(part, other)) > length(part) * MOST_SHARED
-
-
 def unjudged(quality: Quality, *notes: Note) -> Decision:
     """The answer for speech that was compared with nobody."""
     band = band_of(quality["bandwidth"])
@@ -149,9 +97,9 @@ def unjudged(quality: Quality, *notes: Note) -> Decision:
 def judge_if_possible(
     people: People | None, clip: Clip | None, strictness: Strictness
 ) -> Decision | None:
-    """For a conversation's voice. None if there is nobody to compare with, or too little of it.
+    """None if there is nobody to compare with, or too little of the voice.
 
-    It is taken whole, since a name goes to all of its turns.
+    The clip is taken whole, since the name goes to all of it, such as all of a voice's turns.
     """
     if people and people.names and clip:
         with suppress(AudioError):

@@ -31,9 +31,10 @@ from spkframe.numerics import Framing, frequency_points, log_band_powers, triang
 from spkframe.plugin.steps import BlockSelector, SpeechDetector
 from spkframe.plugin.system import Pipeline
 from spkframe.voices.hearing import hear, speech_takes
-from spkframe.voices.judging import compared_band, judge_each_person
+from spkframe.voices.judging import compared_band
 from spkframe.voices.people import People
 from spkframe.voices.several_voices import clips_by_voice, for_each_voice
+from spkframe.voices.sharing_a_clip import judge_each_person
 
 PART_SECONDS = 300
 """How much is held in memory at once."""
