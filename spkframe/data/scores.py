@@ -8,11 +8,12 @@ from typing import Self
 
 import numpy as np
 
+from spkframe._utils.errors import SpkframeError
 from spkframe.data.arrays import Bools, Floats, Ints
 
 
 def _not_embeddings(kept: Bools) -> Floats:
-    raise ValueError("Only blocks of embeddings can be pooled.")
+    raise SpkframeError("A selector can pool only where each block is one embedding.")
 
 
 @dataclass(frozen=True, eq=False)

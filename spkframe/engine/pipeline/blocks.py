@@ -138,8 +138,10 @@ class BlockScorer:
             alone = self.score_batch([segments[row : row + 1] for row in range(len(segments))])
             values = np.stack([window.values.mean(axis=2) for window in alone], axis=2)
             blocks = Blocks(values, blocks.bands, segments.times)
-        elif len(blocks.times) != len(test):
+        elif len(blocks.times) == 1:
             segments = test[:1].with_values(test.values.mean(axis=0, keepdims=True))
+        elif len(blocks.times) != len(test):
+            return blocks
 
         def pooled(kept: Bools) -> Floats:
             if kept.all():
