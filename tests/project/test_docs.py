@@ -37,19 +37,27 @@ def test_python_examples_run(page, tmp_path):
     assert result.returncode == 0, result.stderr
 
 
-@pages_with("toml")
-def test_recipe_examples_run(page, tmp_path):
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(text, id=f"{page.name}-{number}")
+        for page in PAGES
+        for number, text in enumerate(blocks(page, "toml"))
+    ],
+)
+def test_recipe_examples_run(text, tmp_path, request):
     """As written, on as few voices as will do unless the example names its own."""
-    for text in blocks(page, "toml"):
-        (tmp_path / "example.toml").write_text(text, encoding="utf-8")
-        corpus = None if "corpus" in tomllib.loads(text) else FEW_VOICES
-        if '["vectors"' in text:
-            rng, corpus = np.random.default_rng(0), tmp_path / "vectors.npz"
-            voices = rng.normal(size=(12, 1, 8)) + rng.normal(size=(12, 8, 8)) / 2
-            np.savez(corpus, **{f"s{s}/{n}": voices[s, n] for s, n in np.ndindex(12, 8)})
-        report = spkframe.run_recipe(tmp_path / "example.toml", corpus)
-        assert report.rows
-        assert not report.experiment.skipped
+    if '"onnx"' in text:
+        request.getfixturevalue("networks")
+    (tmp_path / "example.toml").write_text(text, encoding="utf-8")
+    corpus = None if "corpus" in tomllib.loads(text) else FEW_VOICES
+    if '["vectors"' in text:
+        rng, corpus = np.random.default_rng(0), tmp_path / "vectors.npz"
+        voices = rng.normal(size=(12, 1, 8)) + rng.normal(size=(12, 8, 8)) / 2
+        np.savez(corpus, **{f"s{s}/{n}": voices[s, n] for s, n in np.ndindex(12, 8)})
+    report = spkframe.run_recipe(tmp_path / "example.toml", corpus)
+    assert report.rows
+    assert not report.experiment.skipped
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
