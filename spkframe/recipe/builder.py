@@ -235,7 +235,7 @@ def _convert_scalar(setting: Setting, wanted: Any) -> Any:
     if wanted is Path:
         path = setting.folder / Path(_convert_scalar(setting, str)).expanduser()
         if not path.exists():
-            setting.refuse(f"there is no file {path}")
+            setting.refuse(f"there is no file or folder {path}")
         return path
     if wanted not in _TYPE_WORDS:
         setting.refuse(f"a recipe cannot set an option of the type {wanted}")

@@ -16,6 +16,7 @@ def to_csv(experiment: Experiment, rows: Sequence[Row], chosen: Sequence[str] = 
     metrics = [name for name in METRICS if name in chosen or name in applicable]
     compared = any(row.differences for row in rows)
     has_groups = any(row.group for row in rows)
+    has_oracles = any(row.given_truth for row in rows)
     corpus = {"corpus": experiment.corpus, "synthetic": experiment.synthetic}
     records = []
     for row in rows:
@@ -30,6 +31,8 @@ def to_csv(experiment: Experiment, rows: Sequence[Row], chosen: Sequence[str] = 
         for name in chosen or columns:
             record |= columns.get(name, {})
         record |= corpus | {"family": row.family}
+        if has_oracles:
+            record["given_truth"] = row.given_truth
         record |= {f"sweep.{key}": value for key, value in row.sweep.items()}
         facts = [name for name in row.facts if name in chosen or not chosen]
         records.append(record | {f"fact.{name}": row.facts[name] for name in facts})
@@ -142,7 +145,9 @@ def _lines(
                 else escape(column.cells[row].value)
                 for column in table.columns
             ]
-            yield index == 0, [*condition, escape(row.system), *cells], ""
+            # A table is often pasted into a paper without its notes.
+            name = f"{row.system} (oracle)" if row.given_truth else row.system
+            yield index == 0, [*condition, escape(name), *cells], ""
         for index, skipped in enumerate(section.skipped, len(section.rows)):
             reason = escape(f"Did not run: {skipped.reason}")
             yield index == 0, [*condition, escape(skipped.system)], reason

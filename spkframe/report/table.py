@@ -167,6 +167,7 @@ def comparisons_table(
             comparison.row,
             system=f"{comparison.row.system} against {comparison.baseline.system}",
             differences=comparison.differences,
+            given_truth=comparison.row.given_truth or comparison.baseline.given_truth,
         )
         for comparison in comparisons
     ]

@@ -17,11 +17,20 @@ from spkframe.data.corpus import Corpus, Split
 from spkframe.data.results import Result
 from spkframe.data.trials import Costs
 from spkframe.engine.pipeline.channels import within_bandwidth
+from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
 from spkframe.engine.pipeline.driver import Driver, Row, needs_matrix
 from spkframe.engine.pipeline.fitting import Fitter, background_views
 from spkframe.engine.pipeline.sharing import extract_shared
 from spkframe.engine.pipeline.speech import ShardedSplit, View
-from spkframe.plugin.system import Pipeline, System, calibrator, learns_from, pipelines, sources_of
+from spkframe.plugin.system import (
+    Pipeline,
+    System,
+    calibrator,
+    has_windows,
+    learns_from,
+    pipelines,
+    sources_of,
+)
 from spkframe.recipe import Condition, Entry, Recipe
 from spkframe.recipe.plan import with_costs
 from spkframe.runs.closest_voice import evaluate_by_voice
@@ -151,6 +160,7 @@ class TrialRun(Run):
         system, split = entry.system, self._splits[condition].sharded
         notes = list(self._changes[Row(condition.name, entry.name)])
         notes += [note for step in system.steps for note in step.notes()]
+        notes += _selectors_without_windows(system)
         if not split.trials.is_matrix and scores.ndim == 2:
             scores = scores[split.trials.model, split.trials.test]
             wording = "Scores depend on the other models, so every model met every test."
@@ -230,3 +240,16 @@ def _views(driver: Driver, system: System, split: ShardedSplit) -> Iterator[View
             if "background" in learns_from(pipeline):
                 steps = len(pipeline.frontend)
                 yield from background_views(driver, pipeline, part.background, steps)
+
+
+def _selectors_without_windows(system: System) -> list[Note]:
+    """Such a selector may change no score, which would look like a finding."""
+    wording = (
+        "'{selector}' has no windows to choose among, so it does nothing for a test that gives "
+        "one embedding. For `onnx`, set window_frames."
+    )
+    return [
+        Note("no_windows", wording, selector=pipeline.selector.name)
+        for pipeline in pipelines(system)
+        if pipeline.selector and gives_embeddings(pipeline) and not has_windows(pipeline)
+    ]

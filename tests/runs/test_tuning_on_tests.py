@@ -1,5 +1,7 @@
 """`tune_on = "tests"` makes an oracle, and nothing else lets a step reach the tests."""
 
+import csv
+import re
 import tomllib
 
 import pytest
@@ -61,6 +63,15 @@ def test_an_oracle_is_named_and_unranked_but_can_be_compared(folder):
     assert "peeking" not in report.verdict and len(report.comparisons) == 1
     for text in (str(report), report.to_markdown(), report.to_latex(), report.to_html()):
         assert "not ranked against other systems: peeking." in " ".join(text.split())
+
+
+def test_every_export_marks_an_oracles_own_row(folder):
+    rows = {"table.md": ["peeking", "peeking against fair"], "table.tex": ["peeking"]}
+    for name, marked in rows.items():
+        text = (folder / name).read_text()
+        assert re.findall(r"(?m)^(?:\| )?([\w ]+) \(oracle\)", text) == marked
+    records = csv.DictReader((folder / "table.csv").read_text().splitlines())
+    assert [record["given_truth"] for record in records] == ["True", "False", "False"]
 
 
 def test_a_run_keeps_no_oracle_for_a_library(folder):

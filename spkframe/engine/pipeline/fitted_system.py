@@ -26,7 +26,15 @@ from spkframe.engine.pipeline.normalization import Scored, system_scores
 from spkframe.engine.pipeline.scoring import Models, raw_scores
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.steps import ScoreNormalizer, SpeechDetector
-from spkframe.plugin.system import Fusion, Pipeline, System, calibrator, mixing_voices, pipelines
+from spkframe.plugin.system import (
+    Fusion,
+    Pipeline,
+    System,
+    calibrator,
+    has_windows,
+    mixing_voices,
+    pipelines,
+)
 
 FEW_VOICES = 30
 """A calibration may weigh a test's scores on the other models. With so few models, the one that was
@@ -150,8 +158,7 @@ class FittedSystem:
     @property
     def purpose_of_a_side(self) -> Purpose:
         """For a clip that may be both a model and a test. An enrolment has no windows."""
-        has_windows = any(pipeline.gives_windows for pipeline in self.pipelines.values())
-        return "test" if has_windows else "enroll"
+        return "test" if has_windows(self.definition) else "enroll"
 
     def usual_threshold(self, speakers: int) -> float | None:
         """The ratio above which one of so many people is named. None without a calibration."""
