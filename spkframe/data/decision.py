@@ -12,6 +12,7 @@ from spkframe._utils.errors import SpkframeError
 from spkframe._utils.notes import Note
 from spkframe.data.arrays import Floats
 from spkframe.data.frames import Quality
+from spkframe.data.intervals import length
 
 Band: TypeAlias = Literal["wide", "narrow"]
 Rate: TypeAlias = float | str
@@ -19,6 +20,7 @@ Rate: TypeAlias = float | str
 
 LOWEST_RATE = 1e-9
 LISTED_INTERVALS = 3
+IN_OVERLAP = Note("in_overlap", "where people speak at once")
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,8 @@ class Decision:
     parts: Mapping[int, Floats] = field(default_factory=dict)
     """For each person who was scored on just a part of the voice's clip, by row: [interval, 2] s
     in the recording."""
+    is_overlap: bool = False
+    """Whether the clip is the time in which a recording's voices speak at once."""
 
     def at(self, threshold: float | None) -> Self:
         """Decided at this threshold."""
@@ -116,6 +120,8 @@ class Decision:
     def sentences(self) -> tuple[str, ...]:
         """The notes as users see them, with one about the part, if only that was accepted."""
         notes = list(self.notes)
+        if self.is_overlap:
+            notes.append(IN_OVERLAP)
         if self.accepted and self.row in self.parts:
             notes.append(part_note(self.parts[self.row]))
         return tuple(map(str, notes))
@@ -123,9 +129,10 @@ class Decision:
 
 def part_note(part: Floats, of: str = "the clip") -> Note:
     """`part` is [interval, 2] s."""
-    times = ", ".join(f"{start:.1f}-{end:.1f} s" for start, end in part[:LISTED_INTERVALS])
     if len(part) > LISTED_INTERVALS:
-        times += f" and {len(part) - LISTED_INTERVALS} more"
+        times = f"{length(part):.0f} s within {part[0, 0]:.1f}-{part[-1, 1]:.1f} s"
+    else:
+        times = ", ".join(f"{start:.1f}-{end:.1f} s" for start, end in part)
     return Note("part_matched", "only part of {of} matched ({times})", of=of, times=times)
 
 

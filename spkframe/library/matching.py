@@ -1,5 +1,6 @@
 """Whether two recordings have a voice in common."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -66,5 +67,10 @@ def match(
         notes.append(SEVERAL_VOICES)
     if decision.accepted and pair.part_note:
         notes.append(pair.part_note)
-    decision = replace(decision, notes=tuple(dict.fromkeys(notes)))
-    return Match.of(decision, (len(in_a), len(in_b)), system.about.population)
+    is_overlap = pair.first.clip.is_overlap or pair.second.clip.is_overlap
+    decision = replace(decision, notes=tuple(dict.fromkeys(notes)), is_overlap=is_overlap)
+    return Match.of(decision, (_people_in(in_a), _people_in(in_b)), system.about.population)
+
+
+def _people_in(sides: Sequence[Side]) -> int:
+    return sum(not side.clip.is_overlap for side in sides)

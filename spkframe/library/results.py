@@ -106,7 +106,9 @@ class VoiceFound:
 def voices_merged_by_name(decisions: Sequence[Decision]) -> list[VoiceFound]:
     """From a decision about each voice. Voices that get one name are one person."""
     people: dict[str | int, VoiceFound] = {}
-    for number, voice in enumerate(map(VoiceFound.of, decisions)):
+    # The voices' overlap is no further person, unless it gets a name.
+    listed = [decision for decision in decisions if decision.accepted or not decision.is_overlap]
+    for number, voice in enumerate(map(VoiceFound.of, listed)):
         person = number if voice.speaker is None else voice.speaker
         if person in people:
             seconds = round(people[person].seconds + voice.seconds, 2)

@@ -1,6 +1,6 @@
 """Tests in which several people speak, for a system that scores the closest of their voices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -19,11 +19,11 @@ from spkframe.engine.execution.shards import Shard
 from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.clip import Clip
-from spkframe.engine.pipeline.diarization.diarizer import Diarizer, Grouping
+from spkframe.engine.pipeline.diarization.diarizer import Diarizer
 from spkframe.engine.pipeline.driver import Driver, Row, chosen_trials
 from spkframe.engine.pipeline.gallery import ChosenTrials
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit
-from spkframe.plugin.system import System, learns_from
+from spkframe.plugin.system import System, has_windows, learns_from
 from spkframe.voices.several_voices import (
     SHORTEST_SPLIT_SECONDS,
     can_choose_grouping,
@@ -31,6 +31,9 @@ from spkframe.voices.several_voices import (
     closest_voice,
 )
 from spkframe.voices.system import VoiceSystem
+
+Voices = list[Sequence[Interval]]
+"""What is scored of one grouping: each voice, the main one first, and perhaps their overlap."""
 
 
 def evaluate_by_voice(
@@ -42,8 +45,10 @@ def evaluate_by_voice(
     # A chosen trial has one speaker.
     with_finer = trials is None and can_choose_grouping(system, len(split.trials.models))
     background = split.background.key if learns_from(splitter.system.definition) else None
-    key = digest("voices", splitter.key, background, with_finer)
-    task = partial(_find_voices, splitter, driver.store, key, with_finer)
+    with_overlap = has_windows(system)
+    key = digest("voices", splitter.key, background, with_finer, with_overlap)
+    divide = partial(_groupings, splitter, with_finer=with_finer, with_overlap=with_overlap)
+    task = partial(_find_voices, divide, driver.store, key)
     with driver.clock.charge(digest(key, split.tests.key), [row]):
         documents = driver.workers.map(task, split.tests.shards, "Finding voices")
         groupings = [of_test for document in documents for of_test in document.meta["groupings"]]
@@ -69,7 +74,7 @@ def _for_each_voice(trials: ChosenTrials, counts: Ints) -> ChosenTrials:
 
 
 def _closest_of_chosen_groupings(
-    system: System, scores: Floats, groupings: Sequence[Sequence[Grouping]]
+    system: System, scores: Floats, groupings: Sequence[Sequence[Voices]]
 ) -> Floats:
     """[model, test] from [model, voice], which has the voices of each grouping of each test."""
     chosen, first = [], 0
@@ -83,30 +88,37 @@ def _closest_of_chosen_groupings(
 
 
 def _find_voices(
-    splitter: Diarizer, store: Store, key: str, with_finer: bool, shard: Shard
+    divide: Callable[[Sequence[Span]], list[Voices]], store: Store, key: str, shard: Shard
 ) -> Document:
     """For each test of a shard, its groupings into voices, with its spans laid end to end."""
 
     def compute() -> Document:
-        groupings = [_groupings(splitter, test.spans, with_finer) for test in shard.excerpts]
+        groupings = [divide(test.spans) for test in shard.excerpts]
         return Document({"groupings": groupings}, {})
 
     return store.get(digest(key, shard.key), compute)
 
 
-def _groupings(splitter: Diarizer, spans: Sequence[Span], with_finer: bool) -> list[Grouping]:
+def _groupings(
+    splitter: Diarizer, spans: Sequence[Span], *, with_finer: bool, with_overlap: bool
+) -> list[Voices]:
     seconds = _offsets(spans)[-1]
-    whole: Grouping = [[(0.0, seconds)]]
+    whole: Voices = [[(0.0, seconds)]]
     try:
         if seconds < SHORTEST_SPLIT_SECONDS or spans[0].recording.frames():
             return [whole]
         recording = _as_one_recording(spans)
         clip = Clip(recording, [(0.0, recording.info.seconds)])
-        return splitter.groupings(clip, Workers(), with_finer=with_finer)
+        groupings = splitter.groupings(clip, Workers(), with_finer=with_finer)
     except AccessError:
         raise  # It says nothing of the audio, and so must not be cached.
     except AudioError:
         return [whole]  # Scoring the test reports the cause.
+    scored = [list(grouping.voices) for grouping in groupings]
+    for voices, grouping in zip(scored, groupings, strict=True):
+        if with_overlap and grouping.overlap:
+            voices.append(grouping.overlap)
+    return scored
 
 
 def _offsets(spans: Sequence[Span]) -> list[float]:
@@ -123,7 +135,7 @@ def _as_one_recording(spans: Sequence[Span]) -> Recording:
     return AudioArray(np.concatenate(parts), rate)
 
 
-def _excerpts(test: Excerpt, groupings: Sequence[Grouping]) -> list[Excerpt]:
+def _excerpts(test: Excerpt, groupings: Sequence[Voices]) -> list[Excerpt]:
     """One for each voice of each grouping. The first keeps the test's name."""
     excerpts: list[Excerpt] = []
     for voices in groupings:

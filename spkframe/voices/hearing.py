@@ -59,11 +59,14 @@ def speech_takes(
     return takes
 
 
-def clip_of(recording: Recording, intervals: Sequence[Interval] | None = None) -> Clip:
+def clip_of(
+    recording: Recording, intervals: Sequence[Interval] | None = None, *, is_overlap: bool = False
+) -> Clip:
     """These intervals, or all of it. Of too much, pieces are taken from all over it."""
     if intervals is None:
         intervals = [(0.0, recording.info.seconds)]
-    return Clip(recording, thinned(intervals, MAX_CLIP_SECONDS, CLIP_PIECE_SECONDS, math.floor))
+    pieces = thinned(intervals, MAX_CLIP_SECONDS, CLIP_PIECE_SECONDS, math.floor)
+    return Clip(recording, pieces, is_overlap=is_overlap)
 
 
 def clip_of_voice(recording: Recording, voice: Voice) -> Clip | None:

@@ -57,7 +57,7 @@ def judge(
         if np.isnan(comparison.scores).any():
             raise clip.blamed(comparison.cause)
         scored_by = comparison.scored_by(0)
-        parts = kept_parts(people.models_of, clip, voiceprint, scored_by)
+        parts = kept_parts(people.system, people.models_of, clip, voiceprint, scored_by)
     decision = decide(
         comparison.scores[:, 0],
         people.rules(scored_by),
@@ -73,7 +73,14 @@ def judge(
     notes = quality_notes(
         voiceprint.quality, has_lost_band, alternative.calibrator, len(people.names)
     )
-    decision = replace(decision, quality=voiceprint.quality, band=band, notes=notes, parts=parts)
+    decision = replace(
+        decision,
+        quality=voiceprint.quality,
+        band=band,
+        notes=notes,
+        parts=parts,
+        is_overlap=clip.is_overlap,
+    )
     if decision.threshold is None:
         return replace(decision, notes=(*notes, NO_THRESHOLD))
     if strictness.threshold is None and _bands_differ(people, name, voiceprint, alternative):

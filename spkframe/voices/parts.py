@@ -10,11 +10,17 @@ from functools import cache
 import numpy as np
 
 from spkframe.data.arrays import Floats
-from spkframe.data.intervals import merged
+from spkframe.data.intervals import merged, shared
 from spkframe.data.voiceprint import Voiceprint
 from spkframe.engine.pipeline.clip import Clip
 from spkframe.engine.pipeline.fitted_system import Alternative, FittedSystem
 from spkframe.engine.pipeline.scoring import Models
+from spkframe.voices.hearing import speech_takes
+
+LONG_PAUSE_SECONDS = 1.0
+"""A shorter pause within a part counts as that part's."""
+OVERHANG_SECONDS = 0.5
+"""A part's last window may reach so far into the speech beyond a pause."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +38,11 @@ class PartMatch:
 
 
 def kept_parts(
-    models: Callable[[str], Models], clip: Clip, test: Voiceprint, scored_by: Sequence[Alternative]
+    system: FittedSystem,
+    models: Callable[[str], Models],
+    clip: Clip,
+    test: Voiceprint,
+    scored_by: Sequence[Alternative],
 ) -> dict[int, Floats]:
     """For each model that was scored on just a part of the clip, by row, that part's times.
 
@@ -46,7 +56,19 @@ def kept_parts(
             for row, part in pipeline.kept_parts(models(pipeline.name).gallery, test).items():
                 if scored_by[row] is alternative:
                     parts[row] = merged(np.concatenate([parts.get(row, part), part]))
-    return {row: clip.in_recording(part) for row, part in parts.items()}
+    return {row: spoken(system, clip, clip.in_recording(part)) for row, part in parts.items()}
+
+
+def spoken(system: FittedSystem, clip: Clip, part: Floats) -> Floats:
+    """The part without the clip's long pauses. A window of speech may have one inside it."""
+    if system.detector is None:
+        return part
+    takes = speech_takes(clip, system.detector)
+    speech = [take.audio.speech + take.offset for take in takes if take.audio.speech is not None]
+    turns = merged(clip.in_recording(np.concatenate(speech)), LONG_PAUSE_SECONDS)
+    pieces = shared(part, turns)
+    long_pieces = pieces[np.diff(pieces)[:, 0] > OVERHANG_SECONDS]
+    return long_pieces if len(long_pieces) else part
 
 
 def part_matches(
@@ -64,5 +86,5 @@ def part_matches(
     models = cache(lambda name: system.pipelines[name].models(speakers))
     return {
         row: PartMatch(float(system.compare_directly([speakers[row]], [test]).scores[0, 0]), part)
-        for row, part in kept_parts(models, side.clip, test, scored_by).items()
+        for row, part in kept_parts(system, models, side.clip, test, scored_by).items()
     }

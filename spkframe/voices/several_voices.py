@@ -1,7 +1,8 @@
 """Recordings in which several people may speak, in a library and in a run alike.
 
 A grouping divides a recording among its voices. The usual one is cautious. A finer one is also
-tried for a test, and the enrolled speakers show which of the two is right.
+tried for a test, and the enrolled speakers show which of the two is right. A system that can pick a
+speaker's windows out of a mixture also scores the time in which the voices overlap.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,8 +18,9 @@ from spkframe.data.recording import Recording
 from spkframe.data.voiceprint import Voiceprint
 from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.clip import Clip
+from spkframe.engine.pipeline.diarization.diarizer import Grouping
 from spkframe.plugin.diarization import Clusterer
-from spkframe.plugin.system import System, calibrator
+from spkframe.plugin.system import System, calibrator, has_windows
 from spkframe.voices.hearing import clip_of
 from spkframe.voices.people import People
 from spkframe.voices.system import VoiceSystem
@@ -30,12 +32,16 @@ SHORTEST_SPLIT_SECONDS = 8.0
 
 
 def clips_by_voice(people: People, recording: Recording, jobs: int | None) -> list[Clip]:
-    """A test as the people's system takes it: whole, or as a clip for each voice."""
+    """A test as the people's system takes it: whole, or a clip for each voice and their overlap."""
     system = people.system
     if system.definition.voices == "one":
         return [clip_of(recording)]
     with_finer = can_choose_grouping(system.definition, len(people.names))
-    groupings = _groupings(system, recording, jobs, with_finer=with_finer)
+    whole, with_overlap = clip_of(recording), has_windows(system.definition)
+    groupings = [
+        _clips(whole, grouping, with_overlap=with_overlap)
+        for grouping in _groupings(system, whole, jobs, with_finer=with_finer)
+    ]
     if len(groupings) == 1:
         return groupings[0]
 
@@ -60,7 +66,9 @@ def main_voice(
 
     Raises `AudioError` if no voice stands out. Its cause is `refusal`, with a `{count}` of people.
     """
-    (clips,) = _groupings(system, recording, jobs, clusterer=clusterer)
+    whole = clip_of(recording)
+    (grouping,) = _groupings(system, whole, jobs, clusterer=clusterer)
+    clips = _clips(whole, grouping, with_overlap=False)
     if len(clips) == 1:
         return clips[0], 1.0
     share = clips[0].seconds / sum(clip.seconds for clip in clips)
@@ -125,20 +133,24 @@ def chosen_grouping(system: System, scores: Sequence[Floats]) -> int:
 
 def _groupings(
     system: VoiceSystem,
-    recording: Recording,
+    whole: Clip,
     jobs: int | None,
     *,
     clusterer: Clusterer | None = None,
     with_finer: bool = False,
-) -> list[list[Clip]]:
+) -> list[Grouping]:
     """The cautious grouping, and perhaps a finer one. `clusterer` replaces the system's."""
-    whole = clip_of(recording)
-    if recording.info.seconds < SHORTEST_SPLIT_SECONDS:
-        return [[whole]]
+    if whole.recording.info.seconds < SHORTEST_SPLIT_SECONDS:
+        return [Grouping([whole.intervals])]
     splitter = replace(system.splitter, clusterer=clusterer) if clusterer else system.splitter
     with local_workers(jobs) as workers:
-        groupings = splitter.groupings(whole, workers, with_finer=with_finer)
-    return [
-        [whole] if len(voices) == 1 else [clip_of(recording, intervals) for intervals in voices]
-        for voices in groupings
-    ]
+        return splitter.groupings(whole, workers, with_finer=with_finer)
+
+
+def _clips(whole: Clip, grouping: Grouping, *, with_overlap: bool) -> list[Clip]:
+    if len(grouping.voices) == 1:
+        return [whole]
+    clips = [clip_of(whole.recording, intervals) for intervals in grouping.voices]
+    if with_overlap and grouping.overlap:
+        clips.append(clip_of(whole.recording, grouping.overlap, is_overlap=True))
+    return clips

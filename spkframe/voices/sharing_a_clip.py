@@ -10,6 +10,7 @@ from spkframe.data.decision import USUAL, Decision, Strictness
 from spkframe.data.intervals import Interval, as_pairs, length, shared, without
 from spkframe.engine.pipeline.clip import Clip
 from spkframe.voices.judging import judge, judge_if_possible
+from spkframe.voices.parts import spoken
 from spkframe.voices.people import People
 
 MOST_SHARED = 2 / 3
@@ -19,7 +20,7 @@ MOST_SHARED = 2 / 3
 def judge_each_person(people: People, clip: Clip, strictness: Strictness = USUAL) -> list[Decision]:
     """As `judge`. But if several people each match another part of the clip, one for each."""
     closest = judge(people, clip, strictness)
-    parts = _separate_parts(people, clip, strictness, _passing(closest, clip))
+    parts = _separate_parts(people, clip, strictness, _passing(people, closest, clip))
     if len(parts) < 2:
         return [closest]
     total = sum(map(length, parts.values()))
@@ -35,7 +36,7 @@ def judge_each_person(people: People, clip: Clip, strictness: Strictness = USUAL
     return decisions
 
 
-def _passing(closest: Decision, clip: Clip) -> dict[int, Floats]:
+def _passing(people: People, closest: Decision, clip: Clip) -> dict[int, Floats]:
     """The part [interval, 2] of each row whose ratio passes the threshold, best first.
 
     Someone who passes on the whole clip gets what the best of the others' parts leaves.
@@ -47,7 +48,7 @@ def _passing(closest: Decision, clip: Clip) -> dict[int, Floats]:
     parts = [closest.parts[row] for row in rows if row in closest.parts]
     if len(rows) < 2 or not parts:
         return {}
-    rest = without(np.array(clip.intervals), parts[0])
+    rest = spoken(people.system, clip, without(np.array(clip.intervals), parts[0]))
     return {row: closest.parts.get(row, rest) for row in rows}
 
 

@@ -10,6 +10,7 @@ import soundfile
 import spkframe
 from library_support import RATE, write
 from spkframe import Archive, AudioArray, Corpus, Library, Recognizer, Utterance
+from spkframe.data.decision import part_note
 from spkframe.engine.pipeline.clip import Clip
 from spkframe.library.systems import choosing
 
@@ -57,6 +58,18 @@ def is_second_turn(notes):
     return 1.4 < start < 2.7 and end > 3.3
 
 
+def scores_in_a_run(talk, audio, cache):
+    """Ann's and Bob's."""
+    utterances = [
+        Utterance(name, name, AudioArray(talk[name][0], RATE), role="enroll")
+        for name in ("Ann", "Bob")
+    ]
+    utterances.append(Utterance("both", "Ann", AudioArray(*audio), role="test"))
+    recipe = {"systems": {"default": {"ready": "everyday_campplus"}}}
+    report = spkframe.run_recipe(recipe, Corpus("", tuple(utterances)), cache=cache, jobs=1)
+    return report.experiment.results[0].scores.ravel()
+
+
 def test_one_voice_is_scored_whole(talk, library):
     audio = talk["Ann"][1], RATE
     answer = library.identify(audio)
@@ -94,6 +107,51 @@ def test_both_of_only_two_enrolled_people_are_listed(talk, library):
     assert library.verify("Bob", audio).voices == 2
 
 
+def test_a_part_ends_at_a_long_pause(talk, library):
+    pause = np.random.default_rng(0).normal(0, 1e-4, 3 * RATE).astype(np.float32)
+    ann, bob = (talk[name][1][: 2 * RATE] for name in ("Ann", "Bob"))
+    answer = library.identify((np.concatenate([ann, pause, bob]), RATE))
+    parts = {voice.speaker: matched(voice.notes) for voice in answer.speakers}
+    assert parts["Ann"][1] < 2.3
+    assert parts["Bob"][0] > 4.7
+
+
+def test_a_scattered_part_is_summed_up():
+    part = np.array([[1, 2], [4, 6], [7, 8], [20, 23.5]])
+    assert str(part_note(part)).endswith("(8 s within 1.0-23.5 s)")
+    assert str(part_note(part[:2])).endswith("(1.0-2.0 s, 4.0-6.0 s)")
+
+
+def test_someone_who_only_talks_over_another_voice_is_found(talk, library, tmp_path):
+    ann = talk["Ann"][0][: 10 * RATE].copy()
+    ann[4 * RATE :] += 2 * np.tile(talk["Bob"][1], 2)
+    audio = np.concatenate([talk["stranger"][0], ann]), RATE
+    answer = library.identify(audio)
+    voices = {voice.speaker: voice for voice in answer.speakers}
+    assert voices.keys() == {None, "Ann", "Bob"}
+    assert "where people speak at once" in voices["Bob"].notes
+    assert library.verify("Bob", audio).accepted
+    match = spkframe.match(audio, (talk["Bob"][0], RATE))
+    assert (match.same, match.voices) == (True, (2, 1))
+    expected = [answer.scores["Ann"], answer.scores["Bob"]]
+    np.testing.assert_allclose(scores_in_a_run(talk, audio, tmp_path), expected, 1e-3)
+
+    without_bob = Library()
+    without_bob.enroll("Ann", (talk["Ann"][0], RATE))
+    assert [voice.speaker for voice in without_bob.identify(audio).speakers] == [None, "Ann"]
+
+
+def test_a_run_says_that_a_selector_has_no_windows(networks):
+    recipe = {
+        "corpus": "synthetic:speakers=3,sessions=1,seconds=6",
+        "protocol": {"name": "speech_blocks", "train_seconds": 2, "test_seconds": 2},
+    }
+    system = {"frontend": ["kaldi_fbank", "onnx"], "model": "centroid", "blocks": ["best_part"]}
+    for options, has_note in (({}, True), ({"window_frames": 100}, False)):
+        report = spkframe.run_recipe(recipe | {"systems": {"a": system | {"onnx": options}}})
+        assert ("'best_part' has no windows" in str(report)) == has_note
+
+
 def test_one_person_under_two_names_is_listed_once(talk):
     library = Library()
     for name, half in zip(("Ann", "Annie"), np.split(talk["Ann"][0], 2), strict=True):
@@ -107,15 +165,8 @@ def test_a_run_and_a_recognizer_score_a_part_as_identify_does(talk, library, tmp
     scores = library.identify(audio).scores
     expected = [scores["Ann"], scores["Bob"]]
     np.testing.assert_allclose(library.recognizer.decision_function([audio])[0], expected, 1e-4)
-    utterances = [
-        Utterance(name, name, AudioArray(talk[name][0], RATE), role="enroll")
-        for name in ("Ann", "Bob")
-    ]
-    utterances.append(Utterance("both", "Ann", AudioArray(*audio), role="test"))
-    recipe = {"systems": {"default": {"ready": "everyday_campplus"}}}
     for _ in ("computed", "cached"):
-        report = spkframe.run_recipe(recipe, Corpus("", tuple(utterances)), cache=tmp_path, jobs=1)
-        np.testing.assert_allclose(report.experiment.results[0].scores.ravel(), expected, 1e-3)
+        np.testing.assert_allclose(scores_in_a_run(talk, audio, tmp_path), expected, 1e-3)
 
 
 def test_match_finds_a_part_of_either_side(talk):

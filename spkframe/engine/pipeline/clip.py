@@ -24,10 +24,15 @@ class Clip:
 
     It is decoded once, its speech is found once, and each frontend runs on it once. So hand on the
     clip itself, and not its recording.
+
+    `is_overlap` marks the time in which a recording's voices speak at once. That is no further
+    voice, but someone may be found in it.
     """
 
-    def __init__(self, recording: Recording, intervals: Sequence[Interval]) -> None:
-        self.recording, self.intervals = recording, intervals
+    def __init__(
+        self, recording: Recording, intervals: Sequence[Interval], *, is_overlap: bool = False
+    ) -> None:
+        self.recording, self.intervals, self.is_overlap = recording, intervals, is_overlap
         self._takes: dict[int, list[Take]] = {}
         self._frames: dict[Chain, Frames] = {}
 

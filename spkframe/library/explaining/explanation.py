@@ -192,7 +192,9 @@ def _headings(explanation: Explanation) -> tuple[str, str]:
         facts.append(f"threshold {answer.threshold:+.2f}")
     else:
         facts.append(f"lead needed {answer.threshold:+.2f}")
-    facts += [note for note in answer.notes if note not in (str(NO_THRESHOLD), str(OTHER_BAND))]
+    # A note about one of several voices, such as its part, would seem to be about them all.
+    notes = [note for note in answer.notes if all(note in voice.notes for voice in answer.speakers)]
+    facts += [note for note in notes if note not in (str(NO_THRESHOLD), str(OTHER_BAND))]
     unit = "Log-likelihood ratio" if answer.calibrated else "Score"
     subtitle = f"{unit}:  " + "   \N{MIDDLE DOT}   ".join(facts)
     return f"{shortened(explanation.title)}: {verdict}", subtitle

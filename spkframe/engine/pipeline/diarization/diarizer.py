@@ -11,7 +11,15 @@ from spkframe._utils.errors import SpkframeError
 from spkframe._utils.hashing import digest
 from spkframe._utils.notes import Note, tell_once
 from spkframe.data.arrays import Floats, Ints
-from spkframe.data.intervals import Interval, as_pairs, merged, overlapped, total_seconds, without
+from spkframe.data.intervals import (
+    Interval,
+    as_pairs,
+    length,
+    merged,
+    overlapped,
+    total_seconds,
+    without,
+)
 from spkframe.data.options import option_types
 from spkframe.data.recording import Recording, Turn
 from spkframe.data.turns import joined_turns
@@ -34,11 +42,20 @@ BRIDGED_SECONDS = 0.5
 """A shorter pause between two stretches of one voice is part of the turn."""
 FINER_VOICE_SECONDS = 2.0
 """A voice that only a grouping without caution finds is left out if it speaks less."""
+LEAST_OVERLAP_SECONDS = 1.5
+"""If a recording's voices overlap for less in all, that is too little to name anyone safely."""
 LEAST_EMBEDDED_SHARE = 0.5
 """Of the speech. If the system embeds less, the answer says that it cannot be trusted."""
 
-Grouping = list[Sequence[Interval]]
-"""Where each person of a recording speaks alone, the main one first."""
+
+@dataclass(frozen=True)
+class Grouping:
+    """A recording, divided among its voices."""
+
+    voices: Sequence[Sequence[Interval]]
+    """Where each person speaks alone, the main one first."""
+    overlap: Sequence[Interval] = ()
+    """Where several speak at once. Somebody may speak there who is never alone."""
 
 
 @dataclass(frozen=True)
@@ -156,19 +173,19 @@ class Diarizer:
 
         `with_finer` adds the grouping that is found without caution, if that has more voices.
         """
-        whole: Grouping = [[(0.0, clip.recording.info.seconds)]]
+        whole = Grouping([[(0.0, clip.recording.info.seconds)]])
         stretches = self._finder(Side(clip.recording))(workers, clip)
         heard = self.cluster([stretches])
         if heard.warning:
             wording = "Note: several voices in a recording may go unnoticed. {warning}"
             tell_once(Note("voices_unnoticed", wording, warning=heard.warning))
         grouping = _as_grouping(heard.voices)
-        groupings = [grouping if len(grouping) > 1 else whole]
-        if with_finer and grouping:
+        groupings = [grouping if len(grouping.voices) > 1 else whole]
+        if with_finer and grouping.voices:
             speech = replace(self._speech(stretches), cautious=False)
             voices = _voices(stretches, clustered(self.clusterer, speech, ANY_NUMBER))
             finer = _as_grouping([v for v in voices if v.seconds >= FINER_VOICE_SECONDS])
-            if len(finer) > len(grouping):
+            if len(finer.voices) > len(grouping.voices):
                 groupings.append(finer)
         return groupings
 
@@ -306,4 +323,9 @@ def _labels_of_all(stretches: EmbeddedStretches, labels: Ints) -> Ints:
 
 def _as_grouping(voices: Sequence[Voice]) -> Grouping:
     ranked = sorted(voices, key=lambda voice: -voice.seconds)
-    return [voice.alone for voice in ranked if voice.alone]
+    turns = np.reshape([turn for voice in voices for turn in voice.intervals], (-1, 2))
+    overlap = overlapped(turns)
+    return Grouping(
+        [voice.alone for voice in ranked if voice.alone],
+        as_pairs(overlap) if length(overlap) >= LEAST_OVERLAP_SECONDS else (),
+    )
