@@ -132,7 +132,7 @@ def calibrator(system: System) -> ScoreNormalizer | None:
 def has_windows(system: System) -> bool:
     """Whether its tests are also embedded in short windows, for a selector to choose among."""
     frontend = (step for pipeline in pipelines(system) for step in pipeline.frontend)
-    return any(step.without_windows() is not step for step in frontend)
+    return any("test" in step.apply_to and step.without_windows() is not step for step in frontend)
 
 
 def with_original_calibration(system: System) -> System:

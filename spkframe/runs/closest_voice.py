@@ -19,7 +19,7 @@ from spkframe.engine.execution.shards import Shard
 from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.clip import Clip
-from spkframe.engine.pipeline.diarization.diarizer import Diarizer
+from spkframe.engine.pipeline.diarization.diarizer import Diarizer, Grouping
 from spkframe.engine.pipeline.driver import Driver, Row, chosen_trials
 from spkframe.engine.pipeline.gallery import ChosenTrials
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit
@@ -109,16 +109,20 @@ def _groupings(
             return [whole]
         recording = _as_one_recording(spans)
         clip = Clip(recording, [(0.0, recording.info.seconds)])
-        groupings = splitter.groupings(clip, Workers(), with_finer=with_finer)
+        groupings = splitter.groupings(
+            clip, Workers(), with_finer=with_finer, with_overlap=with_overlap
+        )
     except AccessError:
         raise  # It says nothing of the audio, and so must not be cached.
     except AudioError:
         return [whole]  # Scoring the test reports the cause.
-    scored = [list(grouping.voices) for grouping in groupings]
-    for voices, grouping in zip(scored, groupings, strict=True):
-        if with_overlap and grouping.overlap:
-            voices.append(grouping.overlap)
-    return scored
+    return list(map(_scored, groupings))
+
+
+def _scored(grouping: Grouping) -> Voices:
+    if grouping.overlap:
+        return [*grouping.voices, grouping.overlap]
+    return list(grouping.voices)
 
 
 def _offsets(spans: Sequence[Span]) -> list[float]:

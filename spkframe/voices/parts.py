@@ -56,16 +56,25 @@ def kept_parts(
             for row, part in pipeline.kept_parts(models(pipeline.name).gallery, test).items():
                 if scored_by[row] is alternative:
                     parts[row] = merged(np.concatenate([parts.get(row, part), part]))
-    return {row: spoken(system, clip, clip.in_recording(part)) for row, part in parts.items()}
+    if not parts:
+        return {}
+    turns = turns_in(system, clip)
+    return {row: spoken(clip.in_recording(part), turns) for row, part in parts.items()}
 
 
-def spoken(system: FittedSystem, clip: Clip, part: Floats) -> Floats:
-    """The part without the clip's long pauses. A window of speech may have one inside it."""
+def turns_in(system: FittedSystem, clip: Clip) -> Floats | None:
+    """[interval, 2] s: the clip without its long pauses. None if the system has no detector."""
     if system.detector is None:
-        return part
+        return None
     takes = speech_takes(clip, system.detector)
     speech = [take.audio.speech + take.offset for take in takes if take.audio.speech is not None]
-    turns = merged(clip.in_recording(np.concatenate(speech)), LONG_PAUSE_SECONDS)
+    return merged(clip.in_recording(np.concatenate(speech)), LONG_PAUSE_SECONDS)
+
+
+def spoken(part: Floats, turns: Floats | None) -> Floats:
+    """The part within the `turns`. A window of speech may have a long pause inside it."""
+    if turns is None:
+        return part
     pieces = shared(part, turns)
     long_pieces = pieces[np.diff(pieces)[:, 0] > OVERHANG_SECONDS]
     return long_pieces if len(long_pieces) else part

@@ -20,7 +20,7 @@ from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.clip import Clip
 from spkframe.engine.pipeline.diarization.diarizer import Grouping
 from spkframe.plugin.diarization import Clusterer
-from spkframe.plugin.system import System, calibrator, has_windows
+from spkframe.plugin.system import System, calibrator
 from spkframe.voices.hearing import clip_of
 from spkframe.voices.people import People
 from spkframe.voices.system import VoiceSystem
@@ -37,11 +37,9 @@ def clips_by_voice(people: People, recording: Recording, jobs: int | None) -> li
     if system.definition.voices == "one":
         return [clip_of(recording)]
     with_finer = can_choose_grouping(system.definition, len(people.names))
-    whole, with_overlap = clip_of(recording), has_windows(system.definition)
-    groupings = [
-        _clips(whole, grouping, with_overlap=with_overlap)
-        for grouping in _groupings(system, whole, jobs, with_finer=with_finer)
-    ]
+    groupings = _groupings(
+        system, recording, jobs, with_finer=with_finer, with_overlap=system.gives_windows
+    )
     if len(groupings) == 1:
         return groupings[0]
 
@@ -66,9 +64,7 @@ def main_voice(
 
     Raises `AudioError` if no voice stands out. Its cause is `refusal`, with a `{count}` of people.
     """
-    whole = clip_of(recording)
-    (grouping,) = _groupings(system, whole, jobs, clusterer=clusterer)
-    clips = _clips(whole, grouping, with_overlap=False)
+    (clips,) = _groupings(system, recording, jobs, clusterer=clusterer)
     if len(clips) == 1:
         return clips[0], 1.0
     share = clips[0].seconds / sum(clip.seconds for clip in clips)
@@ -133,24 +129,29 @@ def chosen_grouping(system: System, scores: Sequence[Floats]) -> int:
 
 def _groupings(
     system: VoiceSystem,
-    whole: Clip,
+    recording: Recording,
     jobs: int | None,
     *,
     clusterer: Clusterer | None = None,
     with_finer: bool = False,
-) -> list[Grouping]:
+    with_overlap: bool = False,
+) -> list[list[Clip]]:
     """The cautious grouping, and perhaps a finer one. `clusterer` replaces the system's."""
-    if whole.recording.info.seconds < SHORTEST_SPLIT_SECONDS:
-        return [Grouping([whole.intervals])]
+    whole = clip_of(recording)
+    if recording.info.seconds < SHORTEST_SPLIT_SECONDS:
+        return [[whole]]
     splitter = replace(system.splitter, clusterer=clusterer) if clusterer else system.splitter
     with local_workers(jobs) as workers:
-        return splitter.groupings(whole, workers, with_finer=with_finer)
+        groupings = splitter.groupings(
+            whole, workers, with_finer=with_finer, with_overlap=with_overlap
+        )
+    return [_clips(whole, grouping) for grouping in groupings]
 
 
-def _clips(whole: Clip, grouping: Grouping, *, with_overlap: bool) -> list[Clip]:
+def _clips(whole: Clip, grouping: Grouping) -> list[Clip]:
     if len(grouping.voices) == 1:
         return [whole]
     clips = [clip_of(whole.recording, intervals) for intervals in grouping.voices]
-    if with_overlap and grouping.overlap:
+    if grouping.overlap:
         clips.append(clip_of(whole.recording, grouping.overlap, is_overlap=True))
     return clips

@@ -10,7 +10,7 @@ from spkframe.data.decision import USUAL, Decision, Strictness
 from spkframe.data.intervals import Interval, as_pairs, length, shared, without
 from spkframe.engine.pipeline.clip import Clip
 from spkframe.voices.judging import judge, judge_if_possible
-from spkframe.voices.parts import spoken
+from spkframe.voices.parts import spoken, turns_in
 from spkframe.voices.people import People
 
 MOST_SHARED = 2 / 3
@@ -48,7 +48,7 @@ def _passing(people: People, closest: Decision, clip: Clip) -> dict[int, Floats]
     parts = [closest.parts[row] for row in rows if row in closest.parts]
     if len(rows) < 2 or not parts:
         return {}
-    rest = spoken(people.system, clip, without(np.array(clip.intervals), parts[0]))
+    rest = spoken(without(np.array(clip.intervals), parts[0]), turns_in(people.system, clip))
     return {row: closest.parts.get(row, rest) for row in rows}
 
 

@@ -30,7 +30,7 @@ from spkframe.engine.pipeline.scoring import (
     with_cohort_scores,
 )
 from spkframe.engine.pipeline.speech import ShardedSplit
-from spkframe.plugin.system import Pipeline
+from spkframe.plugin.system import Pipeline, has_windows
 
 Name = TypeVar("Name", bound=Speaker)
 
@@ -92,9 +92,9 @@ class FittedPipeline:
         enrolment = self._enrolment_chain.first(self.stored_steps)
         return {"enroll": enrolment, "test": test, "whole test": test.without_windows()}
 
-    @property
+    @cached_property
     def gives_windows(self) -> bool:
-        return self.chains["test"] is not self.chains["whole test"]
+        return has_windows(self.definition)
 
     @cached_property
     def stored_steps(self) -> int:

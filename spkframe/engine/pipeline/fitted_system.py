@@ -26,15 +26,7 @@ from spkframe.engine.pipeline.normalization import Scored, system_scores
 from spkframe.engine.pipeline.scoring import Models, raw_scores
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.steps import ScoreNormalizer, SpeechDetector
-from spkframe.plugin.system import (
-    Fusion,
-    Pipeline,
-    System,
-    calibrator,
-    has_windows,
-    mixing_voices,
-    pipelines,
-)
+from spkframe.plugin.system import Fusion, Pipeline, System, calibrator, mixing_voices, pipelines
 
 FEW_VOICES = 30
 """A calibration may weigh a test's scores on the other models. With so few models, the one that was
@@ -156,9 +148,13 @@ class FittedSystem:
         return next(detectors, None)
 
     @property
+    def gives_windows(self) -> bool:
+        return any(pipeline.gives_windows for pipeline in self.pipelines.values())
+
+    @property
     def purpose_of_a_side(self) -> Purpose:
         """For a clip that may be both a model and a test. An enrolment has no windows."""
-        return "test" if has_windows(self.definition) else "enroll"
+        return "test" if self.gives_windows else "enroll"
 
     def usual_threshold(self, speakers: int) -> float | None:
         """The ratio above which one of so many people is named. None without a calibration."""

@@ -167,11 +167,12 @@ class Diarizer:
         return DiarizedVoices(voices)
 
     def groupings(
-        self, clip: Clip, workers: Workers, *, with_finer: bool = False
+        self, clip: Clip, workers: Workers, *, with_finer: bool = False, with_overlap: bool = False
     ) -> list[Grouping]:
         """One grouping of the clip's whole recording, in which a lone voice gets all of it.
 
         `with_finer` adds the grouping that is found without caution, if that has more voices.
+        `with_overlap` gives each grouping its `overlap`.
         """
         whole = Grouping([[(0.0, clip.recording.info.seconds)]])
         stretches = self._finder(Side(clip.recording))(workers, clip)
@@ -179,12 +180,13 @@ class Diarizer:
         if heard.warning:
             wording = "Note: several voices in a recording may go unnoticed. {warning}"
             tell_once(Note("voices_unnoticed", wording, warning=heard.warning))
-        grouping = _as_grouping(heard.voices)
+        grouping = _as_grouping(heard.voices, with_overlap)
         groupings = [grouping if len(grouping.voices) > 1 else whole]
         if with_finer and grouping.voices:
             speech = replace(self._speech(stretches), cautious=False)
             voices = _voices(stretches, clustered(self.clusterer, speech, ANY_NUMBER))
-            finer = _as_grouping([v for v in voices if v.seconds >= FINER_VOICE_SECONDS])
+            voices = [voice for voice in voices if voice.seconds >= FINER_VOICE_SECONDS]
+            finer = _as_grouping(voices, with_overlap)
             if len(finer.voices) > len(grouping.voices):
                 groupings.append(finer)
         return groupings
@@ -321,11 +323,12 @@ def _labels_of_all(stretches: EmbeddedStretches, labels: Ints) -> Ints:
     return speakers
 
 
-def _as_grouping(voices: Sequence[Voice]) -> Grouping:
+def _as_grouping(voices: Sequence[Voice], with_overlap: bool) -> Grouping:
     ranked = sorted(voices, key=lambda voice: -voice.seconds)
-    turns = np.reshape([turn for voice in voices for turn in voice.intervals], (-1, 2))
-    overlap = overlapped(turns)
-    return Grouping(
-        [voice.alone for voice in ranked if voice.alone],
-        as_pairs(overlap) if length(overlap) >= LEAST_OVERLAP_SECONDS else (),
-    )
+    alone = [voice.alone for voice in ranked if voice.alone]
+    if with_overlap:
+        turns = np.reshape([turn for voice in voices for turn in voice.intervals], (-1, 2))
+        overlap = overlapped(turns)
+        if length(overlap) >= LEAST_OVERLAP_SECONDS:
+            return Grouping(alone, as_pairs(overlap))
+    return Grouping(alone)
