@@ -1,5 +1,6 @@
 """Embedding networks: those known by name, and a loaded file with the input that it takes."""
 
+import hashlib
 import math
 import threading
 from collections.abc import Sequence
@@ -28,6 +29,8 @@ _PROBE_FRAMES = 200
 """A whole one of CAM++'s pooling segments, since runtimes differ over a part of one."""
 _CHECK_FRAMES = 290
 """A segment and a part of one, so that a prepared graph's pooling is checked."""
+_CHECK_NOISE = 0.5
+"""Smooth ripples alone are so unlike speech that ResNet34's 8 bits do badly on them."""
 _FINGERPRINT_SIZE = 16
 _FINGERPRINT_TOLERANCE = 0.003
 """Of its length. Exports and processors differ by about 1e-5, and other weights by about 1."""
@@ -38,6 +41,16 @@ class EmbeddingNetwork(Network):
     features: ClassVar[Features]
     fingerprint: ClassVar[tuple[float, ...]]
     """Its first outputs on a fixed input, which every export of these weights gives."""
+    copy_tolerance: ClassVar[float] = _FINGERPRINT_TOLERANCE
+    """How far from that a file may be, if the user has put it under this network's name."""
+
+    @classmethod
+    def is_in(cls, file: Path, fingerprint: Sequence[float]) -> bool:
+        """Whether the file surely holds these weights, and not a fine-tuned copy of them."""
+        return same_outputs(cls.fingerprint, fingerprint) or (
+            file.stat().st_size == cls.size
+            and hashlib.sha256(file.read_bytes()).hexdigest() == cls.sha256
+        )
 
 
 class CamPlusPlus(EmbeddingNetwork):
@@ -59,7 +72,29 @@ class CamPlusPlus(EmbeddingNetwork):
     )
 
 
-CATALOGUE: dict[str, type[EmbeddingNetwork]] = {CamPlusPlus.name: CamPlusPlus}
+class ResNet34(EmbeddingNetwork):
+    """ResNet34, WeSpeaker's speaker embedding network, from VoxCeleb2 (Wang et al., 2023)"""
+
+    name = "resnet34"
+    address = (
+        "https://huggingface.co/Wespeaker/wespeaker-voxceleb-resnet34-LM/resolve/"
+        "f0c48c298fd835726c27956a5d617bad7115627e/voxceleb_resnet34_LM.onnx"
+    )
+    sha256 = "7bb2f06e9df17cdf1ef14ee8a15ab08ed28e8d0ef5054ee135741560df2ec068"
+    size = 26_530_309
+    licence = "CC BY 4.0"
+    features = Features(
+        "filterbank", 16_000, scale=FULL_SCALE, filters=80, window="hamming", remove_mean=True
+    )
+    # This is of a copy whose weights were rounded to 8 bits. Such rounding moves it by up to 0.3.
+    fingerprint = (
+        *(0.05058, 0.1147, 0.0482, -0.1119, 0.02685, 0.02512, 0.06082, -0.03524),
+        *(0.07147, 0.1154, 0.162, 0.0781, 0.004354, -0.0401, 0.031, 0.07997),
+    )
+    copy_tolerance = 0.5
+
+
+CATALOGUE: dict[str, type[EmbeddingNetwork]] = {cls.name: cls for cls in (CamPlusPlus, ResNet34)}
 
 
 class Embedder:
@@ -71,10 +106,8 @@ class Embedder:
         self.precision = graph.precision
         self.signature = Signature(file, graph.session, described)
         self.fingerprint = tuple(graph.fingerprint) or self._take_fingerprint(bool(described))
-        self.known: type[EmbeddingNetwork] | None = None
-        for network in CATALOGUE.values():
-            if same_outputs(network.fingerprint, self.fingerprint):
-                self.known = network
+        held = (network for network in CATALOGUE.values() if network.is_in(file, self.fingerprint))
+        self.known = next(held, None)
         self.features = self.signature.features(self.known.features if self.known else None)
 
     def embed(self, chunks: Sequence[Floats]) -> Floats:
@@ -125,7 +158,7 @@ class Embedder:
 def load_embedder(
     file: Path, described: Description, precision: Precision = "float32", device: Device = "cpu"
 ) -> Embedder:
-    """On the processor, CAM++ runs as a prepared graph wherever one can be had."""
+    """On the processor, a known network runs as a prepared graph wherever one can be had."""
     with _PROBING:
         status = file.stat()
         version = status.st_mtime_ns, status.st_size
@@ -144,7 +177,8 @@ def _loaded(
     import onnxruntime
 
     described = dict(options)
-    probe = _probe(CamPlusPlus.features.filters, _CHECK_FRAMES).astype(np.float32)
+    ripples = _probe(CamPlusPlus.features.filters, _CHECK_FRAMES)
+    probe = np.random.default_rng(0).normal(ripples, _CHECK_NOISE).astype(np.float32)
     if device == "cpu" and (prepared := load_prepared(file, precision, probe)):
         return Embedder(file, described, prepared)
     runtime = tuple(int(number) for number in onnxruntime.__version__.split(".")[:2])
@@ -153,8 +187,8 @@ def _loaded(
     original = Embedder(file, described, LoadedGraph(onnx_session(file, edit)))
     if device != "cpu":
         original.session = onnx_session(file, edit, provider=PROVIDERS[device])
-    elif original.known is CamPlusPlus and original.signature.plain:
-        prepare(file, precision, probe, original.session, original.fingerprint)
+    elif original.known and original.signature.plain:
+        prepare(file, original.known.name, precision, probe, original.session, original.fingerprint)
         if prepared := load_prepared(file, precision, probe):
             return Embedder(file, described, prepared)
     return original
@@ -175,11 +209,15 @@ def _correct_pooling(model: Any) -> None:
                 attributes["count_include_pad"].i = 0
 
 
-def same_outputs(fingerprint: Sequence[float], outputs: Sequence[float]) -> bool:
+def same_outputs(
+    fingerprint: Sequence[float],
+    outputs: Sequence[float],
+    tolerance: float = _FINGERPRINT_TOLERANCE,
+) -> bool:
     if len(fingerprint) != len(outputs):
         return False
     distance = np.linalg.norm(np.subtract(fingerprint, outputs))
-    return bool(distance <= _FINGERPRINT_TOLERANCE * np.linalg.norm(fingerprint))
+    return bool(distance <= tolerance * np.linalg.norm(fingerprint))
 
 
 def _probe(filters: int, frames: int = _PROBE_FRAMES) -> Floats:

@@ -1,4 +1,4 @@
-"""Faster graphs of CAM++: one that computes the same, and one with 8-bit convolutions."""
+"""Faster graphs of a network: one that computes the same, and one with 8-bit convolutions."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -107,16 +107,16 @@ def _segment_matrices(graph: _Graph, frames: str, length: int) -> list[onnx.Node
 def convolutions_to_quantise(model: onnx.ModelProto) -> Iterable[tuple[onnx.NodeProto, str]]:
     """Each in order, with its output, which is that of its ReLU if it has one.
 
-    The masks' and the last stay as they are: they see few columns, and so would gain nothing.
+    CAM++'s masks and last layer stay as they are: they see few columns, and so would gain nothing.
     """
     graph = _Graph(model)
     convolutions = [node for node in graph.nodes if node.op_type == "Conv"]
-    in_masks = set()
+    left_out = {convolutions[-1].output[0]} if graph.users["pooling"] else set()
     for pool in graph.users["pooling"]:
-        in_masks.add(graph.follow(pool.output[0], "Conv").output[0])
-        in_masks.add(graph.follow(pool.output[0], "Conv", "Relu", "Conv").output[0])
-    for node in convolutions[:-1]:
-        if node.output[0] not in in_masks:
+        left_out.add(graph.follow(pool.output[0], "Conv").output[0])
+        left_out.add(graph.follow(pool.output[0], "Conv", "Relu", "Conv").output[0])
+    for node in convolutions:
+        if node.output[0] not in left_out:
             users = graph.users[node.output[0]]
             has_relu = [user.op_type for user in users] == ["Relu"]
             yield node, users[0].output[0] if has_relu else node.output[0]

@@ -62,7 +62,7 @@ _HUB = "https://huggingface.co"
 
 @dataclass(frozen=True)
 class Onnx(FrameFilter):
-    """An embedding of each chunk of speech, from a pretrained network: CAM++, or one of your own.
+    """An embedding of each chunk of speech, from a pretrained network, by default CAM++.
 
     It takes networks as WeSpeaker, 3D-Speaker and sherpa-onnx publish them, and any other whose
     input the options from `input` on describe. Put `kaldi_fbank` before it, unless the network
@@ -83,7 +83,7 @@ class Onnx(FrameFilter):
     hub: str | None = option(None, "A Hugging Face repository with one .onnx file, as OWNER/NAME")
     revision: str | None = option(None, "Its branch, tag or commit; by default the main branch")
     fingerprint: tuple[float, ...] = option(
-        (), "Filled in for all but `campplus`: outputs by which a library knows its network again"
+        (), "Filled in for a file or a hub: outputs by which a library knows its network again"
     )
     low_hz: float = option(0.0, "Hide the filters centred below this from the network", minimum=0)
     high_hz: float | None = option(None, "Hide those centred above this", minimum=0)
@@ -95,8 +95,11 @@ class Onnx(FrameFilter):
     window_hop_frames: int | None = option(
         None, "How far apart those start; by default half of their length", minimum=1
     )
+    whole_voices: bool = option(
+        False, "In a fusion: leave this network out of `embed`, and of a conversation's stretches"
+    )
     precision: Precision = option(
-        "int8", "`int8` runs CAM++ in 8 bits where that is right and faster", refit=False
+        "int8", "`int8` runs a named network in 8 bits where that is right and faster", refit=False
     )
     device: Device = option("cpu", "Any other needs a build of onnxruntime for it", refit=False)
     input: Input | None = option(None, "What the network takes; by default a filterbank")
@@ -176,6 +179,9 @@ class Onnx(FrameFilter):
             return self
         return replace(self, window_frames=None, window_hop_frames=None)
 
+    def only_whole_voices(self) -> bool:
+        return self.whole_voices
+
     def notes(self) -> list[str]:
         return ["It uses a pretrained network, which may have been trained on these speakers."]
 
@@ -228,7 +234,11 @@ class Onnx(FrameFilter):
 
     def _embedder(self) -> Embedder:
         embedder = load_embedder(self._file(), self._described(), self.precision, self.device)
-        if self.network in CATALOGUE and embedder.known is not CATALOGUE[self.network]:
+        named = CATALOGUE.get(self.network or "")
+        if named and not (
+            embedder.known is named
+            or same_outputs(named.fingerprint, embedder.fingerprint, named.copy_tolerance)
+        ):
             raise SpkframeError(
                 f"{embedder.file}: this is not the network '{self.network}', since it computes "
                 f"something else. Remove it, and run `spkframe models --get {self.network}`."

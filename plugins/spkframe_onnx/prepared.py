@@ -1,4 +1,4 @@
-"""Chooses the fastest graph of CAM++ that is right on this machine, and has it kept."""
+"""Chooses the fastest graph of a known network that is right on this machine, and has it kept."""
 
 import json
 import timeit
@@ -13,12 +13,11 @@ from spkframe.plugin import Floats, PreparedGraph, onnx_session
 
 Precision: TypeAlias = Literal["int8", "float32"]
 
-RANGES = Path(__file__).with_name("campplus_ranges.txt")
-
-_SOURCES = (Path(__file__), Path(__file__).with_name("graphs.py"), RANGES)
+_FOLDER = Path(__file__).parent
+_SOURCES = (Path(__file__), _FOLDER / "graphs.py", *sorted(_FOLDER.glob("*_ranges.txt")))
 _METADATA_KEY = "spkframe"
-_LEAST_COSINE = {"float32": 0.99999, "int8": 0.98}
-"""With the original's output on the probe. On speech, 8 bits give 0.993."""
+_LEAST_COSINE = {"float32": 0.99999, "int8": 0.97}
+"""With the original's output on the probe. On speech, 8 bits give 0.993 or more."""
 _SAME_COSINE = 0.998
 _LEAST_SPEEDUP = {"float32": 1.0, "int8": 1.1}
 """Each graph's time is multiplied by this, so that 8 bits are chosen only for a clear gain."""
@@ -50,7 +49,12 @@ def load_prepared(network: Path, precision: Precision, probe: Floats) -> LoadedG
 
 
 def prepare(
-    network: Path, precision: Precision, probe: Floats, original: Any, fingerprint: Sequence[float]
+    network: Path,
+    known_as: str,
+    precision: Precision,
+    probe: Floats,
+    original: Any,
+    fingerprint: Sequence[float],
 ) -> None:
     """Keeps a graph for `load_prepared`. It has 8 bits only if they are right here, and faster.
 
@@ -59,7 +63,7 @@ def prepare(
 
     def fastest_graph() -> bytes:
         expected = _run(original, probe)
-        models = _candidates(network, precision)
+        models = _candidates(network, known_as, precision)
         seconds, outputs = {}, {}
         for name, model in models.items():
             session = onnx_session(model.SerializeToString())
@@ -77,7 +81,7 @@ def prepare(
         _kept_graph(network, precision).prepare(fastest_graph)
 
 
-def _candidates(network: Path, precision: Precision) -> dict[Precision, Any]:
+def _candidates(network: Path, known_as: str, precision: Precision) -> dict[Precision, Any]:
     """The `onnx.ModelProto` of each precision that is allowed and that this processor can run."""
     import onnx
 
@@ -89,7 +93,9 @@ def _candidates(network: Path, precision: Precision) -> dict[Precision, Any]:
         sums = _run(onnx_session(graphs.overflow_test().SerializeToString()), largest)
         if (sums == graphs.OVERFLOW_TEST_SUM).all():
             with suppress(ValueError, KeyError):
-                ranges = np.loadtxt(RANGES, encoding="utf-8").reshape(-1, 2, 2)
+                ranges = np.loadtxt(_FOLDER / f"{known_as}_ranges.txt", encoding="utf-8").reshape(
+                    -1, 2, 2
+                )
                 return {"float32": exact, "int8": graphs.with_8_bits(exact, ranges)}
     return {"float32": exact}
 

@@ -4,7 +4,7 @@ from spkframe.plugin import ReadySystem, Step, hookimpl
 from spkframe_ready.calibration import EnrolledNorm, QualityCalibration
 from spkframe_ready.conditioning import Conditioning, QualityOnly
 from spkframe_ready.cosine import CautiousCosine
-from spkframe_ready.systems import Everyday, EverydayCampplus
+from spkframe_ready.systems import Everyday, EverydayCampplus, EverydayFused
 
 
 @hookimpl
@@ -24,4 +24,4 @@ def register_normalizers() -> list[type[Step]]:
 
 @hookimpl
 def register_systems() -> list[type[ReadySystem]]:
-    return [Everyday, EverydayCampplus]
+    return [Everyday, EverydayCampplus, EverydayFused]

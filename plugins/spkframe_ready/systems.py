@@ -5,6 +5,14 @@ from pathlib import Path
 from spkframe.plugin import ReadySystem
 
 
+class EverydayFused(ReadySystem):
+    """CAM++ and ResNet34, fused and calibrated for wide-band and for telephone speech."""
+
+    name = "everyday_fused"
+    file = Path(__file__).with_name("everyday_fused.h5")
+    priority = 5
+
+
 class EverydayCampplus(ReadySystem):
     """CAM++ embeddings, calibrated for wide-band and for telephone speech.
 

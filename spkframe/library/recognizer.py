@@ -308,7 +308,7 @@ def _enrolment(system: VoiceSystem, clip: Clip) -> Voiceprint:
 def vector_of(system: VoiceSystem, clip: Clip) -> Floats:
     """[dimension] the mean of the clip's embeddings. Fused parts are joined, each at length 1."""
     vectors = []
-    for pipeline in system.first_choice.pipelines:
+    for pipeline in system.first_choice.quick_pipelines:
         exported = (step.for_export() for step in pipeline.definition.frontend)
         steps = [step for step in exported if step is not None]
         chain = Chain.of(steps, "test", pipeline.definition.sample_rate, system.seed)

@@ -138,6 +138,10 @@ class FrontStep(Step):
         """The step as `embed` runs it, for vectors that other tools read. None leaves it out."""
         return self
 
+    def only_whole_voices(self) -> bool:
+        """Whether `embed` and a diarizer's stretches go without its part of a fused system."""
+        return False
+
 
 @dataclass(frozen=True)
 class AudioFilter(FrontStep):

@@ -50,6 +50,16 @@ class Alternative:
     """Whether it scores a test against all speakers as soon as one of them needs it. Uncalibrated
     scores from two alternatives could not be compared."""
 
+    @property
+    def quick_pipelines(self) -> Sequence[FittedPipeline]:
+        """For `embed` and a diarizer's stretches: those that are not kept for whole voices."""
+        quick = [
+            pipeline
+            for pipeline in self.pipelines
+            if not any(step.only_whole_voices() for step in pipeline.definition.frontend)
+        ]
+        return quick or self.pipelines
+
 
 @dataclass(frozen=True, eq=False)
 class Comparison:

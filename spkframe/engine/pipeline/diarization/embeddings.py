@@ -36,7 +36,7 @@ class SpanEmbedder:
         """One for each alternative that gives embeddings, in the order in which they are tried."""
         embedders = []
         for alternative in system.alternatives:
-            embedding = [part for part in alternative.pipelines if _embeds(part.definition)]
+            embedding = [part for part in alternative.quick_pipelines if _embeds(part.definition)]
             is_all = len(embedding) == len(alternative.pipelines)
             is_final = all(part.stores_whole_frontend for part in embedding)
             if embedding:
