@@ -56,14 +56,16 @@ class Shifted(Clusterer):
 
 
 def measure(
-    diarizer: Diarizer, made: Sequence[tuple[EmbeddedStretches, list[Turn]]], clusterer: Clusterer
+    diarizer: Diarizer,
+    made: Sequence[tuple[dict[Side, EmbeddedStretches], list[Turn]]],
+    clusterer: Clusterer,
 ) -> tuple[float, float]:
     """The diarization error, and the share of the conversations that is miscounted."""
     total, miscounted = DiarizationError(), 0
     for seed, (stretches, truth) in enumerate(made):
         shift = np.random.default_rng(seed).uniform(0, MOST_RATIO_SHIFT)
         shifted = replace(diarizer, clusterer=Shifted(inner=clusterer, shift=shift))
-        voices = shifted.cluster([stretches]).voices
+        voices = shifted.cluster(stretches, Workers()).voices
         names = [str(number) for number in range(len(voices))]
         total += diarization_error(turns_of(voices, names), truth, COLLAR)
         miscounted += len(voices) != len({turn.speaker for turn in truth})
@@ -101,9 +103,10 @@ def main() -> None:
     recognizer = spkframe.Recognizer("everyday_campplus", settings={"segmenter": "pyannote"})
     diarizer = Diarizer.of(recognizer.people.system, recognizer.system)
 
-    def embedded(seed: int) -> tuple[EmbeddedStretches, list[Turn]]:
+    def embedded(seed: int) -> tuple[dict[Side, EmbeddedStretches], list[Turn]]:
         samples, truth = hard_conversation(options.speech, seed)
-        return diarizer.embed(Side(spkframe.AudioArray(samples, RATE)), Workers()), truth
+        side = Side(spkframe.AudioArray(samples, RATE))
+        return {side: diarizer.embed(side, Workers())}, truth
 
     with local_workers() as workers:
         made = list(workers.map(embedded, range(options.conversations), "Embedding"))

@@ -67,7 +67,9 @@ class EmbeddedSpeech:
     """[item, item] as in `Stretches`, and -1 for stretches that overlap. None for clips."""
     scores: Callable[[Sequence[Ints]], Floats] | None = None
     """From some groups of items to [group, group], the system's score of each pair. It costs
-    milliseconds for each call. None if the system cannot score such groups."""
+    milliseconds for each call. A system with a network for whole voices also reads the recording
+    again, and runs that on some seconds of each group that it has not heard yet. So ask about few
+    groups, and about all of them at once. None if the system cannot score such groups."""
     threshold: float | None = None
     """If the scores are log-likelihood ratios: the one above which a pair is of one person."""
     cautious: bool = False

@@ -1,9 +1,8 @@
 """From a recording to each person's turns, by a system's segmenter, frontend and clusterer."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -26,12 +25,12 @@ from spkframe.data.turns import joined_turns
 from spkframe.engine.execution.keys import step_key, system_key
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.clip import Clip
+from spkframe.engine.pipeline.diarization.cluster_scores import ClusterScorer
 from spkframe.engine.pipeline.diarization.clustering import ANY_NUMBER, SpeakerCount, clustered
 from spkframe.engine.pipeline.diarization.embeddings import SpanEmbedder
 from spkframe.engine.pipeline.diarization.sides import Side, sides
 from spkframe.engine.pipeline.diarization.stretches import EmbeddedStretches, StretchFinder
 from spkframe.engine.pipeline.fitted_system import FittedSystem
-from spkframe.numerics import unit
 from spkframe.plugin.diarization import Clusterer, EmbeddedSpeech, Segmenter, TwoChannelRule
 from spkframe.plugin.pretrained import NetworkName
 from spkframe.plugin.registry import usual_detector, usual_step
@@ -134,7 +133,7 @@ class Diarizer:
         self, recording: Recording, workers: Workers, count: SpeakerCount = ANY_NUMBER
     ) -> DiarizedVoices:
         apart = sides(recording, self.two_channel_rule) if count.most > 1 else [Side(recording)]
-        return self.cluster([self.embed(side, workers) for side in apart], count)
+        return self.cluster({side: self.embed(side, workers) for side in apart}, workers, count)
 
     def embed(
         self, side: Side, workers: Workers, true_turns: Floats | None = None
@@ -143,13 +142,78 @@ class Diarizer:
         return self._finder(side, true_turns)(workers)
 
     def cluster(
-        self, embedded: Sequence[EmbeddedStretches], count: SpeakerCount = ANY_NUMBER
+        self,
+        embedded: Mapping[Side, EmbeddedStretches],
+        workers: Workers,
+        count: SpeakerCount = ANY_NUMBER,
     ) -> DiarizedVoices:
         """`count` is of all sides together. With too little speech, there may be fewer."""
-        spoken = [stretches for stretches in embedded if len(stretches.times)]
+        spoken = {side: stretches for side, stretches in embedded.items() if len(stretches.times)}
         if not spoken:
-            return DiarizedVoices((), cause=embedded[0].cause)
-        speeches = [self._speech(stretches) for stretches in spoken]
+            return DiarizedVoices((), cause=next(iter(embedded.values())).cause)
+        speeches = [self.speech(side, stretches, workers) for side, stretches in spoken.items()]
+        return self._diarized_voices(list(spoken.values()), speeches, count)
+
+    def groupings(
+        self, clip: Clip, workers: Workers, *, with_finer: bool = False, with_overlap: bool = False
+    ) -> list[Grouping]:
+        """One grouping of the clip's whole recording, in which a lone voice gets all of it.
+
+        `with_finer` adds the grouping that is found without caution, if that has more voices.
+        `with_overlap` gives each grouping its `overlap`.
+        """
+        whole = Grouping([[(0.0, clip.recording.info.seconds)]])
+        side = Side(clip.recording)
+        stretches = self._finder(side)(workers, clip)
+        if not len(stretches.times):
+            return [whole]
+        speech = self.speech(side, stretches, workers)
+        heard = self._diarized_voices([stretches], [speech], ANY_NUMBER)
+        if heard.warning:
+            wording = "Note: several voices in a recording may go unnoticed. {warning}"
+            tell_once(Note("voices_unnoticed", wording, warning=heard.warning))
+        grouping = _as_grouping(heard.voices, with_overlap)
+        groupings = [grouping if len(grouping.voices) > 1 else whole]
+        if with_finer and grouping.voices:
+            speech = replace(speech, cautious=False)
+            voices = _voices(stretches, clustered(self.clusterer, speech, ANY_NUMBER))
+            voices = [voice for voice in voices if voice.seconds >= FINER_VOICE_SECONDS]
+            finer = _as_grouping(voices, with_overlap)
+            if len(finer.voices) > len(grouping.voices):
+                groupings.append(finer)
+        return groupings
+
+    def speech(self, side: Side, stretches: EmbeddedStretches, workers: Workers) -> EmbeddedSpeech:
+        """What the clusterer sees: the stretches that have an embedding."""
+        from scipy.sparse import csr_array
+
+        size, rows = len(stretches.times), stretches.embedded
+        one, other = stretches.links[:, :2].astype(int).T
+        upper = csr_array((stretches.links[:, 2].astype(np.float32), (one, other)), (size, size))
+        embedder = self._embedders[stretches.embedder_index]
+        scorer = ClusterScorer(self.system, embedder, side, stretches, workers)
+        return EmbeddedSpeech(
+            vectors=stretches.vectors.astype(np.float32),
+            seconds=stretches.seconds,
+            times=stretches.times[rows],
+            links=(upper + upper.T).tocsr()[rows][:, rows],
+            scores=scorer if embedder.can_score_means else None,
+            threshold=self.system.usual_threshold(1),
+            cautious=self.cautious,
+        )
+
+    def _finder(self, side: Side, true_turns: Floats | None = None) -> StretchFinder:
+        if self.segmenter.oracle and true_turns is None:
+            raise oracle_outside_recipe(self.segmenter)
+        turns = true_turns if self.segmenter.oracle else None
+        return StretchFinder(self._embedders, self._detector, self.segmenter, side, turns)
+
+    def _diarized_voices(
+        self,
+        spoken: Sequence[EmbeddedStretches],
+        speeches: Sequence[EmbeddedSpeech],
+        count: SpeakerCount,
+    ) -> DiarizedVoices:
         labels = self._labels(speeches, count)
         voices = []
         for stretches, speakers in zip(spoken, labels, strict=True):
@@ -165,37 +229,6 @@ class Diarizer:
                 if count.fewest <= total <= count.most:
                     return DiarizedVoices(voices, total)
         return DiarizedVoices(voices)
-
-    def groupings(
-        self, clip: Clip, workers: Workers, *, with_finer: bool = False, with_overlap: bool = False
-    ) -> list[Grouping]:
-        """One grouping of the clip's whole recording, in which a lone voice gets all of it.
-
-        `with_finer` adds the grouping that is found without caution, if that has more voices.
-        `with_overlap` gives each grouping its `overlap`.
-        """
-        whole = Grouping([[(0.0, clip.recording.info.seconds)]])
-        stretches = self._finder(Side(clip.recording))(workers, clip)
-        heard = self.cluster([stretches])
-        if heard.warning:
-            wording = "Note: several voices in a recording may go unnoticed. {warning}"
-            tell_once(Note("voices_unnoticed", wording, warning=heard.warning))
-        grouping = _as_grouping(heard.voices, with_overlap)
-        groupings = [grouping if len(grouping.voices) > 1 else whole]
-        if with_finer and grouping.voices:
-            speech = replace(self._speech(stretches), cautious=False)
-            voices = _voices(stretches, clustered(self.clusterer, speech, ANY_NUMBER))
-            voices = [voice for voice in voices if voice.seconds >= FINER_VOICE_SECONDS]
-            finer = _as_grouping(voices, with_overlap)
-            if len(finer.voices) > len(grouping.voices):
-                groupings.append(finer)
-        return groupings
-
-    def _finder(self, side: Side, true_turns: Floats | None = None) -> StretchFinder:
-        if self.segmenter.oracle and true_turns is None:
-            raise oracle_outside_recipe(self.segmenter)
-        turns = true_turns if self.segmenter.oracle else None
-        return StretchFinder(self._embedders, self._detector, self.segmenter, side, turns)
 
     def _labels(self, speeches: Sequence[EmbeddedSpeech], count: SpeakerCount) -> list[Ints]:
         """[stretch] who speaks, for each of one or two sides."""
@@ -228,40 +261,6 @@ class Diarizer:
             amount=f"only {share:.0%}" if share else "none",
             segmenter=self.segmenter.name,
         )
-
-    def _speech(self, stretches: EmbeddedStretches) -> EmbeddedSpeech:
-        """What the clusterer sees: the stretches that have an embedding."""
-        from scipy.sparse import csr_array
-
-        size, rows = len(stretches.times), stretches.embedded
-        one, other = stretches.links[:, :2].astype(int).T
-        upper = csr_array((stretches.links[:, 2].astype(np.float32), (one, other)), (size, size))
-        can_score = self._embedders[stretches.embedder_index].can_score_means
-        return EmbeddedSpeech(
-            vectors=stretches.vectors.astype(np.float32),
-            seconds=stretches.seconds,
-            times=stretches.times[rows],
-            links=(upper + upper.T).tocsr()[rows][:, rows],
-            scores=partial(self._cluster_scores, stretches) if can_score else None,
-            threshold=self.system.usual_threshold(1),
-            cautious=self.cautious,
-        )
-
-    def _cluster_scores(self, stretches: EmbeddedStretches, clusters: Sequence[Ints]) -> Floats:
-        """[cluster, cluster] from a voiceprint of each one's mean embedding."""
-        embedder, voiceprints = self._embedders[stretches.embedder_index], []
-        # A stretch's vector has a part from each pipeline.
-        part_starts = np.cumsum(stretches.part_dimensions[:-1], dtype=int)
-        for rows in clusters:
-            seconds = np.maximum(stretches.seconds[rows], 0.01, dtype=np.float32)
-            parts = np.split(seconds @ stretches.vectors[rows], part_starts)
-            means = [unit(p) * norm for p, norm in zip(parts, stretches.part_norms, strict=True)]
-            quality = {**stretches.quality, "seconds": float(seconds.sum())}
-            voiceprints.append(embedder.voiceprint(means, quality))
-        # A system that needs other speakers has no score for a lone pair.
-        with suppress(SpkframeError):
-            return self.system.compare_pairs(voiceprints, apart=len(clusters) == 2).scores
-        return np.full((len(clusters), len(clusters)), np.nan, np.float32)
 
 
 def turns_of(voices: Sequence[Voice], names: Sequence[str]) -> tuple[Turn, ...]:

@@ -29,18 +29,22 @@ class SpanEmbedder:
 
     pipelines: Sequence[FittedPipeline]
     can_score_means: bool
-    """Whether the system can score a mean of these embeddings, with nothing else."""
+    """Whether the system can score a mean of such embeddings, with nothing else."""
+    for_whole_voices: Self | None = None
+    """The rest of the same alternative, which is too slow to run on every stretch."""
 
     @classmethod
     def all_of(cls, system: FittedSystem) -> list[Self]:
         """One for each alternative that gives embeddings, in the order in which they are tried."""
         embedders = []
         for alternative in system.alternatives:
-            embedding = [part for part in alternative.quick_pipelines if _embeds(part.definition)]
+            embedding = [part for part in alternative.pipelines if _embeds(part.definition)]
             is_all = len(embedding) == len(alternative.pipelines)
-            is_final = all(part.stores_whole_frontend for part in embedding)
-            if embedding:
-                embedders.append(cls(embedding, is_all and is_final))
+            can_score = is_all and all(part.stores_whole_frontend for part in embedding)
+            quick = [part for part in embedding if part in alternative.quick_pipelines] or embedding
+            slow = [part for part in embedding if part not in quick]
+            if quick:
+                embedders.append(cls(quick, can_score, cls(slow, can_score) if slow else None))
         return embedders
 
     @property
@@ -70,8 +74,8 @@ class SpanEmbedder:
 
         return [vectors(start, end) for start, end in spans.tolist()]
 
-    def voiceprint(self, vectors: Sequence[Floats], quality: Quality) -> Voiceprint:
-        """Of a cluster, from its mean embedding [dimension] in each pipeline."""
+    def features(self, vectors: Sequence[Floats], quality: Quality) -> dict[str, Frames]:
+        """For a cluster's voiceprint, from its mean embedding [dimension] in each pipeline."""
         features = {}
         times = np.array([[0, quality["seconds"]]])
         for pipeline, vector in zip(self.pipelines, vectors, strict=True):
@@ -79,7 +83,7 @@ class SpanEmbedder:
             channels = Channels.spanning("embedding", len(vector), 0, top_hz)
             frames = Frames(vector[None], channels, times, np.zeros(1), quality=quality)
             features[pipeline.name] = frames
-        return Voiceprint(features, quality)
+        return features
 
 
 def directions(system: FittedSystem, voiceprints: Sequence[Voiceprint]) -> Floats:

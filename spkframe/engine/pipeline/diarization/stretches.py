@@ -39,6 +39,8 @@ class EmbeddedStretches:
     """[vector, dimension] of length 1. They are float16, as a long recording has thousands."""
     seconds: Floats
     """[vector] of speech that nobody else overlaps."""
+    spans: Floats
+    """[vector, 2] s: the part of the stretch that was embedded."""
     part_dimensions: Sequence[int]
     part_norms: Sequence[float]
     """Of each pipeline's part of a vector. The norms are one stretch's before it was scaled, and
@@ -73,6 +75,8 @@ class _Passage:
     """By stretch, for those that were long enough."""
     seconds: Sequence[float] = ()
     """[vector] of speech that nobody else overlaps."""
+    spans: Sequence[Floats] = ()
+    """[vector, 2] s: what was embedded."""
     example: Sequence[Floats] = ()
     """One stretch's vector from each pipeline."""
 
@@ -193,6 +197,7 @@ class StretchFinder:
                 for stretch, vectors in usable.items()
             },
             seconds=seconds[list(usable)].tolist(),
+            spans=list(spans[list(usable)]),
             example=usable[max(usable, key=seconds.item)] if usable else (),
         )
 
@@ -203,7 +208,7 @@ class StretchFinder:
         try:
             return self._embedded(by_start[start], Clip.of_samples(audio), embedder)
         except AudioError:
-            return replace(by_start[start], vectors={}, seconds=(), example=())
+            return replace(by_start[start], vectors={}, seconds=(), spans=(), example=())
 
 
 def _checked(segmenter: Segmenter, stretches: Stretches, seconds: float) -> tuple[Floats, Floats]:
@@ -227,7 +232,7 @@ def _joined(
 ) -> EmbeddedStretches:
     times: list[Floats] = [np.empty((0, 2))]
     links: list[Floats] = [np.empty((0, 3))]
-    embedded, vectors, seconds = [], [], []
+    embedded, vectors, seconds, spans = [], [], [], []
     first = 0  # The number of the passage's first stretch.
     for passage in passages:
         times.append(passage.start + passage.times)
@@ -236,6 +241,7 @@ def _joined(
         embedded += [first + stretch for stretch in passage.vectors]
         vectors += list(passage.vectors.values())
         seconds += list(passage.seconds)
+        spans += [passage.start + span for span in passage.spans]
         first += len(passage.times)
     example = next((passage.example for passage in passages if passage.example), ())
     return EmbeddedStretches(
@@ -245,6 +251,7 @@ def _joined(
         embedded=np.array(embedded, int),
         vectors=np.array(vectors, np.float16),
         seconds=np.array(seconds),
+        spans=np.reshape(spans, (-1, 2)),
         part_dimensions=[len(vector) for vector in example],
         part_norms=[float(np.linalg.norm(vector)) for vector in example],
         embedder_index=embedder,
