@@ -96,7 +96,7 @@ class Onnx(FrameFilter):
         None, "How far apart those start; by default half of their length", minimum=1
     )
     whole_voices: bool = option(
-        False, "In a fusion: leave this network out of `embed`, and of a conversation's stretches"
+        False, "In a fusion, leave it out for `embed`, a diarizer's stretches and parts of tests"
     )
     precision: Precision = option(
         "int8", "`int8` runs a named network in 8 bits where that is right and faster", refit=False

@@ -1,22 +1,40 @@
-"""From scores to log-likelihood ratios, by weights that were fitted beforehand.
+"""From scores to log-likelihood ratios, by weights that are given or learned.
 
 An embedding reflects the recording as well as the voice. So one speaker scores lower across
 different recording conditions, and strangers score higher when they share a microphone, a line or
-a noise. These steps allow for both. benchmarks/fit_*.py find the weights of the shipped systems.
+a noise. These steps allow for both.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from spkframe.plugin import Cohort, Floats, OptionError, Quality, ScoreNormalizer, Scores, option
+from spkframe.numerics import fit_logistic
+from spkframe.plugin import (
+    Arrays,
+    Cohort,
+    Floats,
+    OptionError,
+    Quality,
+    ScoreNormalizer,
+    Scores,
+    Source,
+    SpkframeError,
+    Training,
+    option,
+)
 
 LIBRARY_SIZES = (1, 3, 20)
-"""The numbers of enrolled speakers for which `thresholds` are given."""
+"""The numbers of enrolled speakers for which `thresholds` are given, and weights are learned."""
+_TARGET_PRIOR = 0.1
+"""In learning, which so attends most to the scores near the thresholds."""
+_RIDGE = 1e-5
+_LEAST_GAIN = 1.0
+"""Of the scores. With less, a few tuning trials could tie them or reverse their order."""
 
 # The ranges over which each quality measure counts. The shipped weights were fitted with them.
 _AMPLE_SECONDS = 10.0
@@ -67,6 +85,22 @@ class EnrolledNorm(ScoreNormalizer):
     half_weight_at: int = option(2, "How many other speakers give half of the effect", minimum=1)
     penalty: float = option(0.0, "For many similar voices, whose best is often high", minimum=0)
     penalty_range: tuple[float, ...] = option((0.0, 1.0), "m at no penalty, and at all of it")
+    learn: bool = option(False, "Add to the three weights what the tuning speakers show")
+
+    def learns_from(self) -> set[Source]:
+        return {"tuning"} if self.learn else set()
+
+    def fit(self, training: Training) -> Arrays:
+        """Its terms are weighed beside a calibration's, and put back in the scores' own unit."""
+
+        def all_terms(scores: Scores) -> dict[str, Floats]:
+            own = {f"own {name}": term for name, term in self.terms(scores).items()}
+            return QualityCalibration().terms(scores) | own
+
+        weights = _regression(training, all_terms)
+        names = ("offset", "gain", "others")
+        own = {name: weights[f"own {name}"] / weights["gain"] for name in names}
+        return _corrections(self, own)
 
     def check(self) -> None:
         if len(self.penalty_range) != 2 or self.penalty_range[0] >= self.penalty_range[1]:
@@ -126,6 +160,8 @@ class QualityCalibration(ScoreNormalizer):
     brevity: float = option(0.0, "That of 1 / sqrt(0.5 + the shorter side's seconds, up to 10)")
     noise: float = option(0.0, "That of the sides' gap in noise: 1 between 25 dB and 5 dB of SNR")
     clipping: float = option(0.0, "That of their gap in the square root of the share clipped")
+    band: float = option(0.0, "Added where one side has a narrow band, and the other has not")
+    part: float = option(0.0, "Added where a selector has kept only a part of the test")
     length: float = option(0.0, "Taken off for 30 s on both sides rather than 3 s", minimum=0)
     shared_noise: float = option(0.0, "The penalty for noise or music on both sides", minimum=0)
     shared_clipping: float = option(0.0, "The penalty for clipping on both sides", minimum=0)
@@ -138,6 +174,13 @@ class QualityCalibration(ScoreNormalizer):
         1.0, "Added for each tenfold of false-accept rate below 1%", minimum=0
     )
     few_speakers: int = option(0, "With fewer enrolled, answers carry a doubt", minimum=0)
+    learn: bool = option(False, "Add to the weights up to `part` what the tuning speakers show")
+
+    def learns_from(self) -> set[Source]:
+        return {"tuning"} if self.learn else set()
+
+    def fit(self, training: Training) -> Arrays:
+        return _corrections(self, _regression(training, self.terms))
 
     def check(self) -> None:
         if len(self.thresholds) not in (0, len(LIBRARY_SIZES)):
@@ -174,7 +217,7 @@ class QualityCalibration(ScoreNormalizer):
         return cautious
 
     def terms(self, scores: Scores) -> dict[str, Floats]:
-        """What the options from `offset` to `clipping` multiply, for a regression."""
+        """What the options from `offset` to `part` multiply, for a regression."""
         enrolled, tested = map(_mismatch_measures, self._sides(scores))
         return {
             "offset": np.ones_like(scores.values),
@@ -182,6 +225,8 @@ class QualityCalibration(ScoreNormalizer):
             "brevity": np.maximum(enrolled["brevity"], tested["brevity"]),
             "noise": np.abs(enrolled["noise"] - tested["noise"]),
             "clipping": np.abs(enrolled["clipping"] - tested["clipping"]),
+            "band": np.nan_to_num(np.abs(enrolled["narrow"] - tested["narrow"])),
+            "part": np.zeros(1) if scores.is_on_part is None else scores.is_on_part.astype(float),
         }
 
     def threshold(self, speakers: int) -> float:
@@ -230,6 +275,7 @@ def _mismatch_measures(side: Measures) -> dict[str, Floats]:
         "brevity": (seconds + 0.5) ** -0.5,
         "noise": np.nan_to_num(_ramp(_measure(side, "snr"), *_MISMATCH_SNR_DB)),
         "clipping": np.sqrt(clipped),
+        "narrow": _degradations(side)["shared_telephone"],
     }
 
 
@@ -252,8 +298,40 @@ def _ramp(values: Floats, start: float, end: float) -> Floats:
 
 
 def _weighted_sum(step: ScoreNormalizer, terms: Mapping[str, Floats]) -> Floats:
-    """Each term times the option of the same name."""
-    return np.asarray(sum(getattr(step, name) * term for name, term in terms.items()))
+    """Each term times the option of the same name, with whatever was learned for that."""
+    weights = {name: getattr(step, name) + step.state.get(name, 0) for name in terms}
+    return np.asarray(sum(weights[name] * term for name, term in terms.items()))
+
+
+def _corrections(step: ScoreNormalizer, weights: Mapping[str, float]) -> Arrays:
+    """What takes the step's options to these weights, so that changing an option still counts."""
+    return {name: np.array([weight - getattr(step, name)]) for name, weight in weights.items()}
+
+
+def _regression(
+    training: Training, terms: Callable[[Scores], Mapping[str, Floats]]
+) -> dict[str, float]:
+    """The weights that make the terms' sum a log-likelihood ratio, in libraries of any size."""
+    targets, strangers = [], []  # Each [term, trial].
+    for library in training.tuning_libraries(LIBRARY_SIZES):
+        named = terms(library.scores)
+        table = np.stack(np.broadcast_arrays(*named.values()))
+        targets.append(table[:, library.targets])
+        strangers.append(table[:, library.strangers])
+    counts = [sum(table.shape[1] for table in tables) for tables in (targets, strangers)]
+    if not all(counts):
+        raise SpkframeError(
+            "A calibration needs at least two tuning speakers of one group. Give more."
+        )
+    weights = fit_logistic(
+        np.hstack([*targets, *strangers]),
+        np.repeat([True, False], counts),
+        np.repeat(np.divide([_TARGET_PRIOR, 1 - _TARGET_PRIOR], counts), counts),
+        precisions=_RIDGE,
+        least=np.array([_LEAST_GAIN if name == "gain" else -np.inf for name in named]),
+        known_odds=math.log(_TARGET_PRIOR / (1 - _TARGET_PRIOR)),
+    )
+    return dict(zip(named, weights.tolist(), strict=True))
 
 
 def _renamed(options: Mapping[str, Any], **names: str) -> dict[str, Any]:

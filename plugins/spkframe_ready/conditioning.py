@@ -5,14 +5,20 @@ from typing import Literal
 
 import numpy as np
 
-from spkframe.plugin import Audio, AudioFilter, Floats, Rng, SpeechDetector, option, required
+from spkframe.plugin import (
+    Audio,
+    AudioFilter,
+    Floats,
+    OptionError,
+    Rng,
+    SpeechDetector,
+    option,
+    required,
+)
 
-TELEPHONE_HZ = (300.0, 3400.0)
 FRAME_SECONDS = 0.02
 SPEECH_POWER = 10 ** (-26 / 10)
 SPEECH_WITHIN_DB = 30
-OUT_OF_BAND_NOISE_DB = -35
-"""The noise outside the telephone band, relative to speech. It hides what a line lets through."""
 CLICK_DB = 6
 """How far a frame may be above the loudest sustained sound."""
 
@@ -30,16 +36,23 @@ class Conditioning(AudioFilter):
 
     rate: int = option(16_000, "The sample rate that it gives", minimum=4000)
     band: Literal["wide", "narrow"] = option("wide", "What is left of the spectrum")
+    low_hz: float = option(300.0, "The bottom of the narrow band", minimum=100)
+    high_hz: float = option(3400.0, "Its top", minimum=1000)
+    noise_db: float = option(-35.0, "The noise outside it, relative to the speech", maximum=0)
+
+    def check(self) -> None:
+        if self.low_hz >= self.high_hz:
+            raise OptionError(f"low_hz ({self.low_hz:g}) must be below high_hz", "low_hz")
 
     def apply(self, audio: Audio, rng: Rng) -> Audio:
-        samples = audio.samples
+        samples, edges = audio.samples, (self.low_hz, self.high_hz)
         if self.band == "narrow":
-            samples = _filtered(samples, audio.rate, inside=True)
+            samples = _filtered(samples, audio.rate, edges, inside=True)
         samples = _levelled(samples, audio.rate, audio.speech)
         if self.band == "narrow":
             noise = rng.standard_normal(len(samples), np.float32)
-            noise *= np.sqrt(SPEECH_POWER * 10 ** (OUT_OF_BAND_NOISE_DB / 10))
-            samples += _filtered(noise, audio.rate, inside=False)
+            noise *= np.sqrt(SPEECH_POWER * 10 ** (self.noise_db / 10))
+            samples += _filtered(noise, audio.rate, edges, inside=False)
         if self.rate != audio.rate:
             import soxr
 
@@ -82,11 +95,11 @@ def _levelled(samples: Floats, rate: int, speech: Floats | None) -> Floats:
     return levelled
 
 
-def _filtered(samples: Floats, rate: int, *, inside: bool) -> Floats:
-    """The telephone band of `samples`, or the rest. Each edge fades over the 100 Hz outside it."""
+def _filtered(samples: Floats, rate: int, edges: tuple[float, float], *, inside: bool) -> Floats:
+    """What is between the `edges` in Hz, or the rest. Each fades over the 100 Hz outside it."""
     step = 1 << max(0, len(samples).bit_length() - 4)
     size = (len(samples) // step + 2) * step  # A length that the FFT is quick at.
-    low, high = TELEPHONE_HZ
+    low, high = edges
     bin_hz = np.fft.rfftfreq(size, 1 / rate)
     gains = np.interp(bin_hz, [low - 100, low, high, high + 100], [0, 1, 1, 0])
     spectrum = np.fft.rfft(samples, size, norm="forward")

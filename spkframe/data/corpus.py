@@ -140,6 +140,8 @@ class Split:
     """Sentences for the table, such as whether enrolment and test share a session."""
     left_out: Mapping[str, str] = field(default_factory=dict)
     """Why each speaker who is not used was left out."""
+    groups: Mapping[str, str] = field(default_factory=dict)
+    """Each speaker's `Utterance.group`, where a given split has tuning speakers."""
 
     @staticmethod
     def by_speaker(utterances: Iterable[Utterance]) -> dict[str, list[Utterance]]:

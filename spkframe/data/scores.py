@@ -104,7 +104,9 @@ class Scores:
     """[test] the same of the tests. A fused system has both from its first part."""
     others_on_kept: Floats | None = None
     """[model, test] the other models' mean score on the embeddings that each model kept. After a
-    selector that pools, a first normalizer gets this if it asks for `ENROLLED_MODELS`."""
+    selector that pools, the first normalizer gets this with a full matrix."""
+    is_on_part: Bools | None = None
+    """Shaped like `values`, after a selector that pools: where it kept only some of the test."""
 
     @classmethod
     def matrix(cls, values: Floats) -> Self:

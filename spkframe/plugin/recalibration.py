@@ -15,7 +15,7 @@ class LibraryTrials:
     """Tests against one set of enrolled speakers. A trial in neither mask must not be used."""
 
     scores: Scores
-    """[model, test] as they reach the original normalizers."""
+    """[model, test] as they reach the step that learns, or the normalizers that it replaces."""
     targets: Bools
     strangers: Bools
     """[model, test] the trials whose test is of the model's speaker, or of nobody enrolled."""

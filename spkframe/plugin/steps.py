@@ -139,7 +139,7 @@ class FrontStep(Step):
         return self
 
     def only_whole_voices(self) -> bool:
-        """Whether `embed` and a diarizer's stretches go without its part of a fused system."""
+        """Whether a fused system goes without it for stretches, `embed` and parts of tests."""
         return False
 
 

@@ -135,6 +135,11 @@ def has_windows(system: System) -> bool:
     return any("test" in step.apply_to and step.without_windows() is not step for step in frontend)
 
 
+def only_whole_voices(system: System) -> bool:
+    """Whether it leaves stretches, `embed` and parts of tests to the systems it is fused with."""
+    return any(isinstance(step, FrontStep) and step.only_whole_voices() for step in system.steps)
+
+
 def with_original_calibration(system: System) -> System:
     """As it was before `spkframe calibrate`."""
     if isinstance(system, Fusion):

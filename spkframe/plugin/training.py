@@ -8,6 +8,7 @@ from typing import TypeVar
 from spkframe.data.arrays import Bools, Rng
 from spkframe.data.frames import Frames
 from spkframe.data.scores import Scores
+from spkframe.plugin.recalibration import LibraryTrials
 from spkframe.plugin.steps import Step
 from spkframe.plugin.system import Pipeline
 
@@ -99,3 +100,10 @@ class Training(ABC):
     @abstractmethod
     def tuning_scores(self) -> Outcome:
         """For a score normalizer: the tuning trials' scores as they reach it."""
+
+    @abstractmethod
+    def tuning_libraries(self, sizes: Sequence[int]) -> list[LibraryTrials]:
+        """The same, with the speakers dealt into libraries of these sizes, each scored alone.
+
+        Speakers of different groups of the corpus never meet: they are too easy to tell apart.
+        """

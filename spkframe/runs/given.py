@@ -170,7 +170,8 @@ def _tuning_split(
     if len(enrolments) < 2 or not tests:
         return None
     others_only = tuple(excerpt for excerpt in background if excerpt.speaker not in pool)
-    return Split(tuple(enrolments), tuple(tests), others_only)
+    groups = {speaker: spoken[0].group or "" for speaker, spoken in pool.items()}
+    return Split(tuple(enrolments), tuple(tests), others_only, groups=groups)
 
 
 def _halves(utterances: list[Utterance]) -> tuple[list[Utterance], list[Utterance]]:

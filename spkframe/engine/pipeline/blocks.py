@@ -190,3 +190,13 @@ class OthersOnKept(BlockSelector):
         for rows, pooled in blocks.pooled_choices(self.keep(blocks)):
             means[rows] = (pooled.sum(dtype=np.float64) - pooled[rows]) / max(len(means) - 1, 1)
         return means
+
+
+@dataclass(frozen=True)
+class IsOnPart(OthersOnKept):
+    """Stands in for it to give `Scores.is_on_part`, as 1 or 0."""
+
+    name = "is_on_part"
+
+    def reduce(self, blocks: Blocks) -> Floats:
+        return np.where(self.keep(blocks).all(axis=(1, 2)), 0.0, 1.0)

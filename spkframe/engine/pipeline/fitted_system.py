@@ -26,7 +26,15 @@ from spkframe.engine.pipeline.normalization import Scored, system_scores
 from spkframe.engine.pipeline.scoring import Models, raw_scores
 from spkframe.engine.pipeline.speech import ShardedSplit
 from spkframe.plugin.steps import ScoreNormalizer, SpeechDetector
-from spkframe.plugin.system import Fusion, Pipeline, System, calibrator, mixing_voices, pipelines
+from spkframe.plugin.system import (
+    Fusion,
+    Pipeline,
+    System,
+    calibrator,
+    mixing_voices,
+    only_whole_voices,
+    pipelines,
+)
 
 FEW_VOICES = 30
 """A calibration may weigh a test's scores on the other models. With so few models, the one that was
@@ -53,11 +61,7 @@ class Alternative:
     @property
     def quick_pipelines(self) -> Sequence[FittedPipeline]:
         """For `embed` and a diarizer's stretches: those that are not kept for whole voices."""
-        quick = [
-            pipeline
-            for pipeline in self.pipelines
-            if not any(step.only_whole_voices() for step in pipeline.definition.frontend)
-        ]
+        quick = [part for part in self.pipelines if not only_whole_voices(part.definition)]
         return quick or self.pipelines
 
 

@@ -23,11 +23,19 @@ from spkframe.engine.execution.store import ReadOnlyStore
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.driver import Driver, Row
 from spkframe.engine.pipeline.features import Batch, Extractor
+from spkframe.engine.pipeline.libraries import dealt, divided, made_up, trials_of
 from spkframe.engine.pipeline.normalization import Scored, without_failures
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View, session_of
+from spkframe.plugin.recalibration import LibraryTrials
 from spkframe.plugin.steps import BlockStep, FrontStep, ScoreNormalizer, Source, Step
 from spkframe.plugin.system import Fusion, Pipeline, System, sources_of
-from spkframe.plugin.training import Background, Example, Outcome, Training, TuningFrames
+from spkframe.plugin.training import (
+    Background,
+    Example,
+    Outcome,
+    Training,
+    TuningFrames,
+)
 
 S = TypeVar("S", bound=System)
 T = TypeVar("T")
@@ -101,6 +109,7 @@ class _Training(Training):
             background = "background" in sources_of(self._unfitted)
             parts.append(system_key(system, learning=self._index))
             parts.append(self._split.tuning.key(with_background=background))
+            parts.append(digest(self._split.tuning.groups))
         return digest(parts)
 
     @property
@@ -181,6 +190,15 @@ class _Training(Training):
         return self._outcome(
             self._driver.evaluate([system], self._tuning.split, before_last=True)[0]
         )
+
+    def tuning_libraries(self, sizes: Sequence[int]) -> list[LibraryTrials]:
+        system, split = self._tuning.fit(self._until_step, self._index), self._tuning.split
+        first, last = divided(system)
+        until_last = replace(system, normalizers=(*first, last[-1]))
+        (scored,) = self._driver.evaluate([until_last], split, before_last=True)
+        self._outcome(scored)  # It keeps the failures, and refuses scores without a target.
+        libraries = made_up(scored.scores, dealt(split.groups, sizes, self.rng))
+        return [trials_of(library, split.trials.target, last[:-1]) for library in libraries]
 
     @property
     def _earlier_steps(self) -> int:

@@ -10,7 +10,7 @@ from spkframe.data.arrays import Bools, Floats, Ints
 from spkframe.data.scores import Cohort, CohortScores, Scores
 from spkframe.engine.pipeline.gallery import TooFewModels
 from spkframe.plugin.steps import ScoreNormalizer
-from spkframe.plugin.system import Fusion, Pipeline, System, calibrator
+from spkframe.plugin.system import Fusion, Pipeline, System, calibrator, only_whole_voices
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +32,36 @@ def system_scores(
         before = _first_that_scores(system, raw)
     else:
         parts = [system_scores(part, raw) for part in system.parts]
-        stacked = np.stack([part.scores.values for part in parts])
         before = Scored(
-            replace(parts[0].scores.with_values(stacked.mean(axis=0)), parts=stacked),
+            _fused([part.scores for part in parts], list(map(only_whole_voices, system.parts))),
             {name: cause for part in parts for name, cause in part.failures.items()},
         )
     return replace(before, scores=normalize(before.scores, system.normalizers[:stop]))
+
+
+def _fused(parts: Sequence[Scores], is_for_whole_voices: Sequence[bool]) -> Scores:
+    """The mean of some systems' scores.
+
+    Where one has scored a model on just a part of a test, the test holds another voice too. The
+    systems that are only for whole voices then get that one's score, and so have no say.
+    """
+    selecting = next((part for part in parts if part.is_on_part is not None), None)
+
+    def stacked(read: Callable[[Scores], Floats]) -> Floats:
+        """[system, *values.shape]."""
+        values = np.stack([read(part) for part in parts])
+        if selecting is not None and selecting.is_on_part is not None:
+            rows = np.flatnonzero(is_for_whole_voices)
+            values[rows] = np.where(selecting.is_on_part, read(selecting), values[rows])
+        return values
+
+    values = stacked(lambda part: part.values)
+    fused = replace(parts[0].with_values(values.mean(axis=0)), parts=values)
+    if selecting is None:
+        return fused
+    if selecting.others_on_kept is not None:
+        fused = replace(fused, others_on_kept=stacked(Scores.mean_of_others).mean(axis=0))
+    return replace(fused, is_on_part=selecting.is_on_part)
 
 
 def _first_that_scores(system: Fusion, raw: Callable[[Pipeline], Scored]) -> Scored:
@@ -60,7 +84,7 @@ def _first_that_scores(system: Fusion, raw: Callable[[Pipeline], Scored]) -> Sco
                 missing = np.any(missing & ~np.isnan(values), axis=0, keepdims=True)
             values = np.where(missing, values, so_far.scores.values)
             scored_by = np.where(missing, number, so_far.scored_by)
-        scores = latest.scores.with_values(values)
+        scores = replace(latest.scores.with_values(values), is_on_part=None)
         so_far = Scored(scores, latest.failures, scored_by)
         if not np.isnan(values).any():
             break
@@ -94,32 +118,40 @@ def without_failures(scores: Scores) -> tuple[Scores, tuple[Ints, ...]]:
     scored = np.isfinite(scores.values)
     if scored.all() and all(cohorts[kind] is scores.cohorts[kind] for kind in cohorts):
         return scores, ()
-    where: tuple[Ints, ...]
+    scores = replace(scores, cohorts=cohorts)
     if scores.values.ndim == 2:
         models, tests = np.flatnonzero(scored.any(axis=1)), np.flatnonzero(scored.any(axis=0))
-        where = np.ix_(models, tests)
-        model, test = np.arange(len(models))[:, None], np.arange(len(tests))[None, :]
-    else:
-        where = (np.flatnonzero(scored),)
-        models, model = np.unique(scores.model[where], return_inverse=True)
-        tests, test = np.unique(scores.test[where], return_inverse=True)
+        return among(scores, models, tests), np.ix_(models, tests)
+    where = (np.flatnonzero(scored),)
+    models, model = np.unique(scores.model[where], return_inverse=True)
+    tests, test = np.unique(scores.test[where], return_inverse=True)
+    return replace(_picked(scores, where, models, tests), model=model, test=test), where
+
+
+def among(scores: Scores, models: Ints, tests: Ints) -> Scores:
+    """These rows and columns of a full matrix, renumbered."""
+    picked = _picked(scores, np.ix_(models, tests), models, tests)
+    return replace(picked, model=np.arange(len(models))[:, None], test=np.arange(len(tests))[None])
+
+
+def _picked(scores: Scores, where: tuple[Ints, ...], models: Ints, tests: Ints) -> Scores:
+    """The trials at `where`, which are of these models and tests. The caller renumbers them."""
 
     def cut(kind: Cohort, cohort: CohortScores) -> CohortScores:
         by_test = kind is Cohort.BACKGROUND_MODELS
         return replace(cohort, values=cohort.values[:, tests] if by_test else cohort.values[models])
 
-    usable = Scores(
-        scores.values[where],
-        model,
-        test,
-        scores.model_speakers[models],
-        {kind: cut(kind, cohort) for kind, cohort in cohorts.items()},
-        None if scores.parts is None else np.stack([part[where] for part in scores.parts]),
-        {name: values[models] for name, values in scores.model_quality.items()},
-        {name: values[tests] for name, values in scores.test_quality.items()},
-        None if scores.others_on_kept is None else scores.others_on_kept[where],
+    return replace(
+        scores,
+        values=scores.values[where],
+        model_speakers=scores.model_speakers[models],
+        cohorts={kind: cut(kind, cohort) for kind, cohort in scores.cohorts.items()},
+        parts=None if scores.parts is None else np.stack([part[where] for part in scores.parts]),
+        model_quality={name: values[models] for name, values in scores.model_quality.items()},
+        test_quality={name: values[tests] for name, values in scores.test_quality.items()},
+        others_on_kept=None if scores.others_on_kept is None else scores.others_on_kept[where],
+        is_on_part=None if scores.is_on_part is None else scores.is_on_part[where],
     )
-    return usable, where
 
 
 def _working_members(kind: Cohort, cohort: CohortScores) -> CohortScores:

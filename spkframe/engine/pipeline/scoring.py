@@ -14,7 +14,7 @@ import numpy as np
 
 from spkframe.data.arrays import Floats, Ints
 from spkframe.data.scores import Cohort, CohortScores, Scores
-from spkframe.engine.pipeline.blocks import OthersOnKept
+from spkframe.engine.pipeline.blocks import IsOnPart, OthersOnKept
 from spkframe.engine.pipeline.features import Batch
 from spkframe.engine.pipeline.gallery import (
     ChosenTrials,
@@ -139,9 +139,9 @@ def raw_scores(
 ) -> list[Scored]:
     """For each pipeline, with its `models`: the scores that reach its first normalizer."""
     shared = models[0]
-    stand_ins = _stand_ins_for_others(group)
+    stand_ins = _stand_ins(group, [IsOnPart, OthersOnKept] if trials is None else [IsOnPart])
     raw = tests.score_against([*group, *stand_ins.values()], shared.gallery, trials)
-    others_on_kept = dict(zip(stand_ins, raw.values[len(group) :], strict=True))
+    extra = dict(zip(stand_ins, raw.values[len(group) :], strict=True))
     cohort_scores = [_known_cohorts(*pair) for pair in zip(group, models, strict=True)]
     failures = [dict(of_pipeline.failures) for of_pipeline in models]
     if asking := _asking_for(Cohort.BACKGROUND_MODELS, group):
@@ -167,7 +167,8 @@ def raw_scores(
                 scores,
                 values=raw.values[index],
                 cohorts=cohort_scores[index],
-                others_on_kept=others_on_kept.get(index),
+                others_on_kept=extra.get((index, OthersOnKept)),
+                is_on_part=extra[index, IsOnPart] > 0 if (index, IsOnPart) in extra else None,
             ),
             {**failures[index], **raw.failures},
         )
@@ -175,14 +176,18 @@ def raw_scores(
     ]
 
 
-def _stand_ins_for_others(group: Sequence[Pipeline]) -> dict[int, Pipeline]:
-    """For each pipeline that gets `Scores.others_on_kept`, by its place, one that scores them."""
-    stand_ins = {}
-    for index, pipeline in _asking_for(Cohort.ENROLLED_MODELS, group).items():
-        if pipeline.selector and pipeline.selector.pools():
-            stand_in = OthersOnKept(selector=pipeline.selector)
-            stand_ins[index] = replace(pipeline, blocks=(*pipeline.blocks[:-1], stand_in))
-    return stand_ins
+def _stand_ins(
+    group: Sequence[Pipeline], kinds: Sequence[type[OthersOnKept]]
+) -> dict[tuple[int, type[OthersOnKept]], Pipeline]:
+    """Each pipeline whose selector pools, with each kind in place of that, by place and kind."""
+    return {
+        (index, kind): replace(
+            pipeline, blocks=(*pipeline.blocks[:-1], kind(selector=pipeline.selector))
+        )
+        for index, pipeline in enumerate(group)
+        if pipeline.selector and pipeline.selector.pools()
+        for kind in kinds
+    }
 
 
 def _known_cohorts(pipeline: Pipeline, models: Models) -> dict[Cohort, CohortScores]:

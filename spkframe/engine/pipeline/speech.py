@@ -156,6 +156,15 @@ class ShardedSplit:
             self.tests.speakers,
         )
 
+    @property
+    def groups(self) -> tuple[list[str], list[str]]:
+        """That of each enrolment's speaker, and of each test's."""
+        models, tests = (
+            [self.split.groups.get(speaker, "") for speaker in speech.speakers]
+            for speech in (self.enrolments, self.tests)
+        )
+        return models, tests
+
     def key(self, *, with_background: bool) -> str:
         background = self.background.key if with_background else None
         return digest(self.enrolments.key, self.tests.key, background)

@@ -10,20 +10,20 @@ from spkframe._utils.notes import Note
 from spkframe.data.arrays import Ints
 from spkframe.data.corpus import Corpus, Utterance
 from spkframe.data.results import Experiment, Result
-from spkframe.data.scores import Cohort, Scores
+from spkframe.data.scores import Scores
 from spkframe.data.trials import Trials
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.channels import widest_band
 from spkframe.engine.pipeline.gallery import TooFewModels
+from spkframe.engine.pipeline.libraries import Normalizers, divided
 from spkframe.library.calibration.fitting import (
     FEWEST_SPEAKERS,
     LabelledScores,
-    Normalizers,
     Outcomes,
     Performance,
 )
 from spkframe.library.calibration.speech import LabelledSpeech
-from spkframe.plugin.system import Fusion, System, with_original_calibration
+from spkframe.plugin.system import Fusion, System, pipelines, with_original_calibration
 from spkframe.runs.given import few
 from spkframe.voices.people import People
 
@@ -108,13 +108,13 @@ def _labelled_scores(
     originals = _calibrated_parts(with_original_calibration(steps))
     parts, unscored = [], np.ones((len(labelled.names), len(tests)), bool)
     for part, original in zip(_calibrated_parts(steps), originals, strict=True):
-        first, current = _divided(part)
+        first, current = divided(part)
         try:
             scores = labelled.system.compare(labelled.models_of, tests, part, len(first)).full
         except TooFewModels:  # Such as the wide band, if every enrolment is a call.
             scores = Scores.matrix(np.full(unscored.shape, np.nan))
         used = unscored & np.isfinite(scores.values)
-        parts.append(LabelledScores(scores, used, speaker, current, _divided(original)[1]))
+        parts.append(LabelledScores(scores, used, speaker, current, divided(original)[1]))
         unscored = unscored & ~used
     return parts
 
@@ -124,18 +124,10 @@ def _calibrated_parts(system: System) -> Sequence[System]:
     return system.parts if isinstance(system, Fusion) and not system.normalizers else (system,)
 
 
-def _divided(system: System) -> tuple[Normalizers, Normalizers]:
-    """Its first normalizers, and its last: from the first that depends on who is enrolled."""
-    steps = system.normalizers
-    among_enrolled = (n for n, step in enumerate(steps) if Cohort.ENROLLED_MODELS in step.cohorts())
-    cut = next(among_enrolled, len(steps) - 1)
-    return steps[:cut], steps[cut:]
-
-
 def _with_last_steps(system: System, last_steps: Sequence[Normalizers]) -> System:
     """With other last normalizers in each of its calibrated parts."""
     parts = tuple(
-        replace(part, normalizers=_divided(part)[0] + last)
+        replace(part, normalizers=divided(part)[0] + last)
         for part, last in zip(_calibrated_parts(system), last_steps, strict=True)
     )
     if isinstance(system, Fusion) and not system.normalizers:
@@ -151,7 +143,7 @@ def _notes_on_fit(
         "such speech."
     )
     notes = [
-        Note("band_not_fitted", wording, band=widest_band(steps))
+        Note("band_not_fitted", wording, band=widest_band(pipelines(steps)[0]))
         for steps, part in zip(_calibrated_parts(system), parts, strict=True)
         if not part.can_fit
     ]

@@ -4,8 +4,7 @@ A score can depend on who else is enrolled. So the fit and the measure both use 
 made up from the labelled speakers.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,13 +12,11 @@ import numpy as np
 from spkframe.data.arrays import Bools, Floats, Ints
 from spkframe.data.decision import decide
 from spkframe.data.scores import Scores
-from spkframe.engine.pipeline.normalization import normalize, without_failures
+from spkframe.engine.pipeline.libraries import MadeUpLibrary, Normalizers, made_up
+from spkframe.engine.pipeline.normalization import normalize
 from spkframe.metrics import cllr
 from spkframe.plugin.recalibration import LibraryTrials, Recalibration
 from spkframe.plugin.registry import registry
-from spkframe.plugin.steps import ScoreNormalizer
-
-Normalizers = tuple[ScoreNormalizer, ...]
 
 FEWEST_SPEAKERS = 5
 SMALL_LIBRARIES = (1, 3)
@@ -35,15 +32,6 @@ class Performance:
     """The share of the enrolled speakers' tests that do not get their name."""
     false_accept: float
     """The share of the tests that get a name when their own speaker is not enrolled."""
-
-
-@dataclass(frozen=True, eq=False)
-class MadeUpLibrary:
-    scores: Scores
-    """Before any step that depends on who is enrolled."""
-    models: Ints
-    tests: Ints
-    """Which of all the models and tests it has."""
 
 
 class Outcomes:
@@ -149,12 +137,13 @@ class LabelledScores:
     @cached_property
     def _small_libraries(self) -> list[MadeUpLibrary]:
         models, tests = np.arange(len(self.used)), np.arange(len(self.speaker))
-        return self._made_up(
+        return made_up(
+            self.scores,
             [
                 (models[first : first + size], tests)
                 for size in SMALL_LIBRARIES
                 for first in range(0, len(models) - size + 1, size)
-            ]
+            ],
         )
 
     @cached_property
@@ -164,21 +153,4 @@ class LabelledScores:
         without_one = [
             (models[models != n], tests[self.speaker == n]) for n in np.unique(self.speaker)
         ]
-        return self._made_up([*without_one, (models, tests)])
-
-    def _made_up(self, choices: Sequence[tuple[Ints, Ints]]) -> list[MadeUpLibrary]:
-        """Of these models and tests, without those that have no score."""
-        libraries = []
-        for models, tests in choices:
-            values = np.full_like(self.scores.values, np.nan)
-            values[np.ix_(models, tests)] = self.scores.values[np.ix_(models, tests)]
-            scored = np.isfinite(values)
-            if scored.any():
-                # The others' mean must be of this library's people.
-                among_these = replace(self.scores, values=values, others_on_kept=None)
-                scores, _ = without_failures(among_these)
-                kept_models, kept_tests = scored.any(axis=1), scored.any(axis=0)
-                libraries.append(
-                    MadeUpLibrary(scores, np.flatnonzero(kept_models), np.flatnonzero(kept_tests))
-                )
-        return libraries
+        return made_up(self.scores, [*without_one, (models, tests)])
