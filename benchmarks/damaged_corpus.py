@@ -8,19 +8,21 @@ import csv
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import damage
 import numpy as np
 import soundfile
 from damage import RATE
-from people import DOMAINS, TEST_SECONDS, Person, background, intrusions, people
+from people import DOMAINS, TEST_SECONDS, Person, background, people
 
 from spkframe.plugin import Floats, Rng
 
 HARSH = ("noise", "room", "clipping", "music", "codec")
 INTRUDERS = ("over_half", "television", "speaks_first")
-REPORTED_READERS = 3
+REPORTED_READERS, INTRUDING_READERS = 3, 20
+"""They come from the background readers, and nothing learns from their own speech."""
 REPORTED_SECONDS = 6
 """Tuning tests are cut to the length of the reported ones, so those are the longest."""
 
@@ -70,12 +72,13 @@ def write_corpus(speech: Path, band: str, folder: Path) -> Path:
         return manifest
     (folder / band).mkdir(parents=True, exist_ok=True)
     rng, rows = np.random.default_rng(zlib.crc32(band.encode())), []
-    for number, piece in enumerate(_pieces(speech, band, rng)):
+    others = list(background(speech))
+    intruders = damage.Intrusions([samples for _, samples in others[:INTRUDING_READERS]])
+    pieces = chain(_of_others(others[INTRUDING_READERS:], band), _of_tuning(speech, band, rng))
+    for number, piece in enumerate(pieces):
         samples = piece.samples
         for name in piece.damage.split("+"):
-            samples = getattr(intrusions(speech) if name in INTRUDERS else damage, name)(
-                samples, rng
-            )
+            samples = getattr(intruders if name in INTRUDERS else damage, name)(samples, rng)
         path = f"{band}/{number}.flac"
         soundfile.write(folder / path, samples / max(1, np.abs(samples).max()), RATE)
         rows.append((path, piece.speaker, number, piece.role, piece.group, piece.damage))
@@ -86,9 +89,9 @@ def write_corpus(speech: Path, band: str, folder: Path) -> Path:
     return manifest
 
 
-def _pieces(speech: Path, band: str, rng: Rng) -> Iterator[Piece]:
+def _of_others(others: Sequence[tuple[str, Floats]], band: str) -> Iterator[Piece]:
     length = TEST_SECONDS * RATE
-    for number, (domain, samples) in enumerate(background(speech)):
+    for number, (domain, samples) in enumerate(others):
         if number < REPORTED_READERS:
             test, enrolment = np.split(samples, [REPORTED_SECONDS * RATE])
             yield Piece("enroll", str(number), "", "none", enrolment)
@@ -97,6 +100,9 @@ def _pieces(speech: Path, band: str, rng: Rng) -> Iterator[Piece]:
         for index, name in enumerate(IN_BACKGROUND[band]):
             piece = np.roll(samples, -index * length)[:length]
             yield Piece("background", str(number), domain, name, piece)
+
+
+def _of_tuning(speech: Path, band: str, rng: Rng) -> Iterator[Piece]:
     for domain in DOMAINS:
         enrolled = [person for person in people(speech, domain) if len(person.enrolment)]
         for situation in SITUATIONS[band]:

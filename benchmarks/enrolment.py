@@ -43,7 +43,7 @@ def refusals(system: str, first: list[Path], added: list[Path], stranger: Path) 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
-    parser.add_argument("--system", default="everyday_campplus")
+    parser.add_argument("--system", default="everyday_fused")
     options = parser.parse_args()
     print("| Corpus | Enrolled | Own files | Someone else | No speech | Strangers refused |")
     print("| --- | --- | --- | --- | --- | --- |")

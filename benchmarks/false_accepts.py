@@ -26,7 +26,7 @@ from spkframe.voices.hearing import clip_of
 from spkframe.voices.people import People
 
 CASES = (
-    *(("everyday_campplus", harm) for harm in ("none", "calls", "intruder")),
+    *(("everyday_fused", harm) for harm in ("none", "calls", "intruder")),
     ("everyday", "none"),
 )
 """A system, and the damage: all of the audio as calls, or an intruder over half of each test."""

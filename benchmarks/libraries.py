@@ -21,7 +21,7 @@ from spkframe.library.store import LibraryStore
 from spkframe.plugin import Frames, Rng
 
 RATE = 16_000
-CASES = [("everyday", 1_000), *(("everyday_campplus", size) for size in (20, 1_000, 10_000))]
+CASES = [("everyday", 1_000), *(("everyday_fused", size) for size in (20, 1_000, 10_000))]
 
 
 def speech_of(folder: Path) -> np.ndarray:

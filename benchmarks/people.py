@@ -1,9 +1,10 @@
 """The speakers whom the ready-made systems are fitted and measured on, from a folder of corpora.
 
 It holds LibriSpeech/{train-clean-100,dev-clean,dev-other}, and speechocean762 and an4 with one
-folder for each speaker.
+folder for each speaker. Its conversations in talk and malay are only for checking.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -13,10 +14,14 @@ import numpy as np
 import soundfile
 from damage import RATE, Intrusions
 
-from spkframe.audio import is_audio
+from spkframe.audio import AudioFile, is_audio
+from spkframe.data.intervals import as_pairs, merged, overlapped, without
+from spkframe.lists import read_rttm
+from spkframe.numerics import even_step
 from spkframe.plugin import Floats
 
 DOMAINS = ("LibriSpeech", "speechocean762", "AN4")
+REAL_TALK = "Real conversations"
 MEASURED_IN_OCEAN = 70
 """The first so many speakers of speechocean762. The others are background speakers."""
 ENROLMENT_SECONDS, TEST_SECONDS, TESTS = 24, 3, 6
@@ -32,6 +37,8 @@ class Person:
 
 @cache
 def people(speech: Path, domain: str) -> list[Person]:
+    if domain == REAL_TALK:
+        return _talkers(speech)
     if domain == "LibriSpeech":
         return [_reader(folder) for folder in sorted(speech.glob("LibriSpeech/dev-*/*/"))]
     folders = sorted((speech / domain.lower()).glob("*/"))[:MEASURED_IN_OCEAN]
@@ -66,6 +73,28 @@ def with_longer_tests(speech: Path, seconds: int) -> list[Person]:
         talk = joined(files, 2 * seconds)
         tests = talk[: len(talk) // (seconds * RATE) * seconds * RATE].reshape(-1, seconds * RATE)
         persons.append(Person(person.name, person.enrolment, list(tests)))
+    return persons
+
+
+def _talkers(speech: Path) -> list[Person]:
+    """Each is enrolled on up to half of their first recording, and tested on their other talk."""
+    by_name = defaultdict(list)
+    for file in audio_files(speech / "malay") + audio_files(speech / "talk"):
+        (turns,) = read_rttm(file.with_suffix(".rttm")).values()
+        times = np.array([(turn.start, turn.end) for turn in turns])
+        for name in sorted({turn.speaker for turn in turns}):
+            own = merged(times[[turn.speaker == name for turn in turns]])
+            alone = AudioFile(file).read(as_pairs(without(own, overlapped(times))), RATE)
+            # Only in `malay` is a name the same person in every recording.
+            person = name if file.parent.name == "malay" else f"{file.stem} {name}"
+            by_name[person].append(np.concatenate(list(alone)))
+    persons, length = [], TEST_SECONDS * RATE
+    for name, (first, *others) in by_name.items():
+        enrolment, rest = np.split(first, [min(len(first) // 2, ENROLMENT_SECONDS * RATE)])
+        talk = np.concatenate([rest, *others])
+        tests = list(talk[: len(talk) // length * length].reshape(-1, length))
+        if len(enrolment) >= 2 * length:
+            persons.append(Person(name, enrolment, tests[:: even_step(len(tests), 2 * TESTS)]))
     return persons
 
 

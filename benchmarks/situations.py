@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 import damage
 import numpy as np
 from damage import RATE, Damage
-from people import DOMAINS, Person, intrusions, people, with_longer_tests
+from people import DOMAINS, REAL_TALK, Person, intrusions, people, with_longer_tests
 
 from spkframe import AudioArray, AudioError, Corpus, Library, Recognizer, Utterance, match
 from spkframe.metrics import cllr, min_cllr
@@ -60,6 +60,7 @@ SITUATIONS = (
     Situation("All are calls", 1, damage.call, damage.call),
     *(Situation(DOMAINS[0], size) for size in (3, 1)),
     *(Situation(domain, size, domain=domain) for domain in DOMAINS[1:] for size in (20, 3, 1)),
+    *(Situation(REAL_TALK, size, domain=REAL_TALK) for size in (6, 1)),
 )
 
 

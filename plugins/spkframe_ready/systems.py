@@ -1,4 +1,4 @@
-"""The ready-made systems. benchmarks/fit_campplus.py and fit_everyday.py build their files."""
+"""The ready-made systems. The recipes of the same names fit `everyday_fused` and `everyday`."""
 
 from pathlib import Path
 
@@ -6,20 +6,20 @@ from spkframe.plugin import ReadySystem
 
 
 class EverydayFused(ReadySystem):
-    """CAM++ and ResNet34, fused and calibrated for wide-band and for telephone speech."""
+    """CAM++ and ResNet34, fused and calibrated for wide-band and for telephone speech.
+
+    Each network's embeddings are compared by cautious_cosine, and CAM++ has the selector best_part.
+    The mean of the two scores goes through enrolled_norm and quality_calibration. What `wideband`
+    refuses goes through the same steps again, on the telephone band.
+    """
 
     name = "everyday_fused"
     file = Path(__file__).with_name("everyday_fused.h5")
-    priority = 5
+    priority = 20
 
 
 class EverydayCampplus(ReadySystem):
-    """CAM++ embeddings, calibrated for wide-band and for telephone speech.
-
-    Its steps are vad, wideband, kaldi_fbank, onnx and take_sum, the model centroid with the scorer
-    cautious_cosine, the selector best_part, and then enrolled_norm and quality_calibration. What
-    `wideband` refuses goes through the same steps again, on the telephone band.
-    """
+    """CAM++ alone, with selection, calibrated for wide-band and for telephone speech."""
 
     name = "everyday_campplus"
     file = Path(__file__).with_name("everyday_campplus.h5")

@@ -228,7 +228,7 @@ class Library:
             before = self._store.listing()
             files = find_originals(before.voiceprints, places)
             speakers = len(before.voiceprints)
-            system = self._request.new_system(speakers, workers, files.values(), best_only=True)
+            system = self._request.new_system(speakers, workers, files.values(), before.about.name)
             self._store.trusted = True  # Its steps are the caller's own.
             self._store.save(rebuilt(files, system, workers))
         if before.about.population:
@@ -399,7 +399,7 @@ class Library:
             else:
                 speakers = len({speech.name for speech in given})
                 audio = (speech.recording for speech in given)
-                system = self._request.new_system(speakers, workers, audio, best_only=False)
+                system = self._request.new_system(speakers, workers, audio)
                 people, notes = People(system), []
                 self._store.trusted = True  # Its steps are the caller's own.
                 self._store.warns_of_weaker_system = False  # Choosing it has just said why.

@@ -1,8 +1,7 @@
 """A fitted system in a file, with every option's value, so that later defaults cannot change it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, get_args
 
@@ -72,22 +71,26 @@ def ready_system(name: str) -> System:
     return unpack_steps(SYSTEM.read(classes[name].file), Path(name), trusted=True)
 
 
-def default_system() -> tuple[str, System]:
-    """The best ready-made system that can run here, and its name."""
-    names = ready_systems()
-    last = names[-1]
-    for name, instead in pairwise(names):
+def default_system(names: Sequence[str] = ()) -> tuple[str, System]:
+    """The first of these ready-made systems that can run here, by default of all, and its name."""
+    names = names or ready_systems()
+    refusals = []
+    for name in names:
         try:
-            return name, ready_system(name)
+            system = ready_system(name)
         except SpkframeError as error:
             if failure := _failed_download(error):
                 # A library keeps its system for good, so a temporary fault must not decide it.
                 raise SpkframeError(
-                    f"{failure} To use the weaker system '{last}', set SPKFRAME_OFFLINE=1."
+                    f"{failure} To use a weaker system, set SPKFRAME_OFFLINE=1."
                 ) from None
-            wording = "Note: using '{instead}', as '{name}' cannot run. {cause}"
-            tell(Note("weaker_system", wording, instead=instead, name=name, cause=str(error)))
-    return last, ready_system(last)
+            refusals.append(error)
+            continue
+        if refusals:
+            wording = "Note: using '{name}', as '{best}' cannot run. {cause}"
+            tell(Note("weaker_system", wording, name=name, best=names[0], cause=str(refusals[0])))
+        return name, system
+    raise refusals[0]
 
 
 def _failed_download(error: BaseException | None) -> BaseException | None:

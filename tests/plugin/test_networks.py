@@ -117,13 +117,13 @@ def test_a_failed_download_says_why_in_one_line_and_can_be_repeated(
 
 
 @pytest.fixture
-def both_networks_served(server, monkeypatch):
-    for name in ("silero", "campplus"):
+def networks_served(server, monkeypatch):
+    for name in ("silero", "campplus", "resnet34"):
         monkeypatch.setattr(Network.named(name), "address", f"https://huggingface.co/{name}.onnx")
 
 
 @pytest.mark.parametrize("missing", ["silero", "campplus"])
-@pytest.mark.usefixtures("both_networks_served", "waits")
+@pytest.mark.usefixtures("networks_served", "waits")
 def test_a_busy_server_makes_no_library(server, tmp_path, monkeypatch, missing):
     monkeypatch.setenv("SPKFRAME_MODELS", str(tmp_path))
     if missing == "campplus":
@@ -135,7 +135,7 @@ def test_a_busy_server_makes_no_library(server, tmp_path, monkeypatch, missing):
 
 
 @pytest.mark.parametrize("cause", ["403", "refused"])
-@pytest.mark.usefixtures("both_networks_served")
+@pytest.mark.usefixtures("networks_served")
 def test_without_access_a_library_gets_the_built_in_system(server, monkeypatch, caplog, cause):
     server.mishaps = [403]
     with socket.socket() as unheard:
@@ -177,7 +177,9 @@ def test_the_command_lists_and_fetches(server, register):
         return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
 
     paths = {network["name"]: network["path"] for network in json.loads(printed("--json"))}
-    assert paths == dict.fromkeys(["campplus", "pyannote_segmentation", "silero", "tiny"])
+    assert paths == dict.fromkeys(
+        ["campplus", "pyannote_segmentation", "resnet34", "silero", "tiny"]
+    )
     assert not server.asked
     assert "A few bytes" in printed("--get", "tiny")
     assert [*csv.DictReader(printed("--csv").splitlines())][-1]["path"] == str(Tiny.find())

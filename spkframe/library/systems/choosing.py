@@ -1,6 +1,6 @@
 """The system of a library or `Recognizer`: ready-made, from a run, or fitted from a recipe."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -48,10 +48,16 @@ class Choice:
     """The system as a run fitted it, with its cohorts."""
 
 
-def choose(recipe: RecipeLike | None, only: str | None, settings: Mapping[str, Any]) -> Choice:
+def choose(
+    recipe: RecipeLike | None,
+    only: str | None,
+    settings: Mapping[str, Any],
+    among: Sequence[str] = (),
+) -> Choice:
+    """Without a recipe it is a ready-made system: the first that can run, of those `among`."""
     is_ready_made = recipe is None or recipe in ready_systems()
     if is_ready_made and not only and need_no_recipe(settings):
-        name, system = (str(recipe), ready_system(str(recipe))) if recipe else default_system()
+        name, system = (str(recipe), ready_system(str(recipe))) if recipe else default_system(among)
         return Choice(name, with_settings(system, settings))
     if recipe is None:
         raise SpkframeError("--only and --set belong to a recipe. Add --recipe.")

@@ -52,11 +52,23 @@ class SystemRequest:
         return (self._choice or choose(None, None, self._settings)).system.live_rule
 
     def new_system(
-        self, speakers: int, workers: Workers, enrolling: Iterable[Recording], *, best_only: bool
+        self,
+        speakers: int,
+        workers: Workers,
+        enrolling: Iterable[Recording],
+        replacing: str | None = None,
     ) -> VoiceSystem:
-        """Without a recipe it is the best ready-made one or, unless `best_only`, a weaker one."""
-        best = ready_systems()[0]
-        choice = self._choice or choose(best if best_only else None, None, self._settings)
+        """Without a recipe it is the best ready-made one that can run.
+
+        One that is `replacing` the system of this name is no weaker, and is never the weakest.
+        """
+        ranked = ready_systems()
+        best = ranked[0]
+        if replacing in ranked[:-1]:
+            ranked = ranked[: ranked.index(replacing) + 1]
+        elif replacing is not None:
+            ranked = ranked[:-1]
+        choice = self._choice or choose(None, None, self._settings, ranked)
         system = fitted(choice, self._corpus, speakers, workers, enrolling)
         is_weaker = self._choice is None and choice.name != best
         about = replace(

@@ -19,9 +19,9 @@ def readers(speech):
     return by_reader
 
 
-@pytest.fixture(scope="module")
-def library(networks, readers, tmp_path_factory):
-    made = spkframe.Library(tmp_path_factory.mktemp("ready") / "a.h5", recipe="everyday_campplus")
+@pytest.fixture(scope="module", params=["everyday_fused", "everyday_campplus"])
+def library(request, networks, readers, tmp_path_factory):
+    made = spkframe.Library(tmp_path_factory.mktemp("ready") / "a.h5", recipe=request.param)
     for name in list(readers)[:ENROLLED]:
         made.enroll(name, (readers[name][0], RATE))
     return made
@@ -39,7 +39,7 @@ def test_it_names_its_speakers_and_no_stranger(library, readers, rate, band):
 def test_a_library_of_one_scores_the_same_both_ways(networks, readers, tmp_path):
     pair, ratios = next(iter(readers.values())), []
     for index in (0, 1):
-        alone = spkframe.Library(tmp_path / f"{index}.h5", recipe="everyday_campplus")
+        alone = spkframe.Library(tmp_path / f"{index}.h5")
         alone.enroll("a", (pair[index], RATE))
         ratios.append(alone.verify("a", (pair[1 - index], RATE)).llr)
     assert np.ptp(ratios) < 0.01

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from spkframe import Library, Recognizer
-from spkframe.plugin import Scores
+from spkframe import Library, Recognizer, SpkframeError
+from spkframe.plugin import LibraryTrials, Scores
 from spkframe_ready import EnrolledNorm, QualityCalibration
 
 CLEAN = {"seconds": 3.0, "bandwidth": 8000.0, "snr": 35.0, "clipping": 0.0}
@@ -134,3 +134,47 @@ def test_a_missing_measure_earns_no_allowance():
 
 def test_the_threshold_grows_with_the_library():
     assert QualityCalibration(margin=1).threshold(98) == pytest.approx(math.log(100) + 1)
+
+
+class NormalScores:
+    """Tuning libraries of `size`, whose strangers score N(0, 0.1) and targets N(0.3, 0.1).
+
+    `shared` is the deviation of an amount that is added to all of a test's scores.
+    """
+
+    def __init__(self, size, shared=0.0, tests=40_000):
+        rng = np.random.default_rng(0)
+        targets = np.arange(size)[:, None] == rng.integers(2 * size, size=tests)
+        values = rng.normal(0.3 * targets, 0.1) + rng.normal(0, shared, tests)
+        strangers = np.broadcast_to(~targets.any(axis=0), targets.shape)
+        self.library = LibraryTrials(matrix(values), targets, strangers)
+
+    def tuning_libraries(self, sizes):
+        return [self.library]
+
+
+def test_a_learned_calibration_gives_the_ratio_of_two_normal_distributions():
+    step = QualityCalibration(learn=True, offset=3, gain=5)
+    step = replace(step, state=step.fit(NormalScores(1)))
+    values = np.array([[0.0, 0.15, 0.3]])
+    ratios = 0.3 / 0.1**2 * (values - 0.15)
+    np.testing.assert_allclose(step.apply(matrix(values)), ratios, atol=0.25)
+    lowered = replace(step, offset=2).apply(matrix(values))
+    np.testing.assert_allclose(lowered, step.apply(matrix(values)) - 1, atol=1e-5)
+
+
+def test_a_learned_norm_takes_off_what_a_tests_scores_share():
+    step = EnrolledNorm(learn=True)
+    step = replace(step, state=step.fit(NormalScores(10, shared=0.2, tests=8000)))
+    before, raised = step.apply(matrix(np.zeros((10, 1)) + np.array([0, 0.1])))[0]
+    after = step.apply(matrix(np.eye(10, 1) * 0.1))[0, 0]
+    # Given nine others, the shared amount is expected to be this share of their mean.
+    explained = 0.2**2 / (0.2**2 + 0.1**2 / 9)
+    assert (raised - before) / (after - before) == pytest.approx(1 - explained, abs=0.05)
+
+
+def test_learning_needs_strangers():
+    training = NormalScores(1, tests=10)
+    training.library = replace(training.library, strangers=np.zeros((1, 10), bool))
+    with pytest.raises(SpkframeError, match="two tuning speakers"):
+        QualityCalibration(learn=True).fit(training)
