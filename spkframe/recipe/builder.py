@@ -164,6 +164,8 @@ def _registered(
         places = SYSTEM_KEYS | {"[protocol]": Protocol}
         keys = [key for key, wanted in places.items() if _takes(wanted, cls)]
         remedy = f"; it goes in {keys[0]}" if keys else ""
+        if getattr(base, "kind", None) == cls.kind:
+            remedy = f", where a step must be of the class {base.__name__}"
         setting.refuse(f"the {cls.kind} '{name}' does not fit here{remedy}.")
     return cls
 
