@@ -32,7 +32,8 @@ LIBRARY_SIZES = (1, 3, 20)
 """The numbers of enrolled speakers for which `thresholds` are given, and weights are learned."""
 _TARGET_PRIOR = 0.1
 """In learning, which so attends most to the scores near the thresholds."""
-_RIDGE = 1e-5
+_RIDGE = 1e-7
+"""It only keeps the weights finite where a few tuning trials have no error."""
 _LEAST_GAIN = 1.0
 """Of the scores. With less, a few tuning trials could tie them or reverse their order."""
 
@@ -85,7 +86,9 @@ class EnrolledNorm(ScoreNormalizer):
     half_weight_at: int = option(2, "How many other speakers give half of the effect", minimum=1)
     penalty: float = option(0.0, "For many similar voices, whose best is often high", minimum=0)
     penalty_range: tuple[float, ...] = option((0.0, 1.0), "m at no penalty, and at all of it")
-    learn: bool = option(False, "Add to the three weights what the tuning speakers show")
+    learn: bool = option(
+        False, "Learn the first three from the tuning speakers; changes to them are added"
+    )
 
     def learns_from(self) -> set[Source]:
         return {"tuning"} if self.learn else set()
@@ -174,7 +177,9 @@ class QualityCalibration(ScoreNormalizer):
         1.0, "Added for each tenfold of false-accept rate below 1%", minimum=0
     )
     few_speakers: int = option(0, "With fewer enrolled, answers carry a doubt", minimum=0)
-    learn: bool = option(False, "Add to the weights up to `part` what the tuning speakers show")
+    learn: bool = option(
+        False, "Learn those up to `part` from the tuning speakers; changes are added"
+    )
 
     def learns_from(self) -> set[Source]:
         return {"tuning"} if self.learn else set()
@@ -304,8 +309,10 @@ def _weighted_sum(step: ScoreNormalizer, terms: Mapping[str, Floats]) -> Floats:
 
 
 def _corrections(step: ScoreNormalizer, weights: Mapping[str, float]) -> Arrays:
-    """What takes the step's options to these weights, so that changing an option still counts."""
-    return {name: np.array([weight - getattr(step, name)]) for name, weight in weights.items()}
+    """What takes the step's defaults to these weights. A changed option moves its weight as far."""
+    return {
+        name: np.array([weight - getattr(type(step), name)]) for name, weight in weights.items()
+    }
 
 
 def _regression(

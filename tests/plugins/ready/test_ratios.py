@@ -154,12 +154,12 @@ class NormalScores:
 
 
 def test_a_learned_calibration_gives_the_ratio_of_two_normal_distributions():
-    step = QualityCalibration(learn=True, offset=3, gain=5)
+    step = QualityCalibration(learn=True)
     step = replace(step, state=step.fit(NormalScores(1)))
     values = np.array([[0.0, 0.15, 0.3]])
     ratios = 0.3 / 0.1**2 * (values - 0.15)
     np.testing.assert_allclose(step.apply(matrix(values)), ratios, atol=0.25)
-    lowered = replace(step, offset=2).apply(matrix(values))
+    lowered = replace(step, offset=-1).apply(matrix(values))
     np.testing.assert_allclose(lowered, step.apply(matrix(values)) - 1, atol=1e-5)
 
 
