@@ -1,111 +1,103 @@
 """How soon a stream names a voice, how often it names a stranger, and what it costs.
 
-    python benchmarks/live.py $SPEECH DOMAIN [OPTION=VALUE,...]...
+    python benchmarks/live.py $SPEECH DOMAIN [OPTION=VALUE,...]... [--system NAME]
     python benchmarks/live.py $SPEECH --cost MINUTES
 
-Each look is embedded once and kept in memory, which takes a few minutes and 2 GB for a domain.
-The stream's own rule then follows those looks, for each library and each set of options.
+Each person's talk is streamed to each library with each set of options, alone and straight after
+the previous person's. A window of audio is embedded only once for all of those.
 """
 
 import argparse
-import math
 import resource
 import time
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice, pairwise, product
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from damage import RATE
 from people import DOMAINS, ENROLMENT_SECONDS, audio_files, joined
 
-from spkframe import AudioArray, AudioError, Library, LiveOptions, Recognizer
+from spkframe import AudioArray, Library, LiveOptions
 from spkframe.engine.execution.workers import Workers
-from spkframe.engine.pipeline.clip import Clip
-from spkframe.plugin import Audio, Decision, Floats, LiveRule, Quality, Strictness, Voiceprint
-from spkframe.voices.hearing import clip_of, hear, speech_takes
-from spkframe.voices.judging import NOT_SCORED, judge, unjudged
+from spkframe.plugin import Floats, Strictness
+from spkframe.voices.hearing import clip_of, speech_takes
+from spkframe.voices.live import LiveFeed, LiveWindow
 from spkframe.voices.people import People
-from spkframe.voices.system import VoiceSystem
 
-PEOPLE, TALK_SECONDS, TURN_SECONDS, SIZES, LIBRARIES = 30, 30, 5, (1, 5, 15), 6
+PEOPLE, TALK_SECONDS, PREVIOUS_SECONDS, SIZES, LIBRARIES = 30, 30, 12, (1, 2, 15), 6
 
-
-class Window(NamedTuple):
-    start: int
-    end: int
-    """Samples into the stream."""
-
-    @property
-    def seconds(self) -> float:
-        return (self.end - self.start) / RATE
+Options = tuple[tuple[str, float], ...]
+Answers = list[tuple[float, str | None]]
+"""Each change's second, and its name."""
 
 
 @dataclass(frozen=True, eq=False)
-class Looks:
-    """A stream's samples, and a clip for each window so far. A clip keeps its embeddings."""
+class Talk:
+    """A stream's samples, and its windows so far. A window keeps its speech and its embeddings."""
 
     samples: Floats
-    clips: dict[Window, Clip] = field(default_factory=dict)
+    windows: dict[tuple[float, float], LiveWindow] = field(default_factory=dict)
 
-    def clip(self, window: Window) -> Clip:
-        if window not in self.clips:
-            self.clips[window] = clip_of(AudioArray(self.samples[window.start : window.end], RATE))
-        return self.clips[window]
+    def answers(self, library: People, options: Options) -> Answers:
+        windows, chosen = self.windows, dict(options)
+
+        class Replay(LiveFeed):
+            def between(self, start: float, end: float) -> LiveWindow:
+                window = super().between(start, end)
+                return windows.setdefault((window.start, window.end), window)
+
+        asked = Strictness.of(false_accept=chosen.pop("false_accept", None))
+        feed = Replay(lambda: library, RATE, asked, LiveOptions(**chosen))
+        return [(second, said.speaker) for second, said in feed.add(self.samples) + feed.end()]
 
 
 @dataclass
-class Replay:
-    """A `LiveAudio` whose looks are shared among libraries."""
+class Row:
+    naming_delays: list[float] = field(default_factory=list)
+    change_delays: list[float] = field(default_factory=list)
+    names_lost: list[bool] = field(default_factory=list)
+    strangers_named: list[bool] = field(default_factory=list)
+    strangers_named_after_someone: list[bool] = field(default_factory=list)
 
-    looks: Looks
-    people: People
-    held: Window = field(default=Window(0, 0))
-    """The audio so far that the rule has not dropped."""
+    def add_talk(self, answers: Answers, right: str | None, onset: float) -> None:
+        """`right` is None for a stranger, and `onset` is the second at which speech starts."""
+        if right is None:
+            self.strangers_named.append(any(name for _, name in answers))
+            return
+        named_at = first_time(answers, right)
+        self.naming_delays.append(named_at - onset)
+        self.names_lost.append(any(second > named_at and name != right for second, name in answers))
 
-    @property
-    def seconds(self) -> float:
-        return self.held.end / RATE
+    def add_change(self, answers: Answers, right: str | None, onset: float) -> None:
+        """Of the same talk after the previous person's."""
+        before = [name for second, name in answers if second <= PREVIOUS_SECONDS]
+        if not before or before[-1] == right:
+            return
+        noticed_at = first_time(answers, right, after=PREVIOUS_SECONDS)
+        self.change_delays.append(noticed_at - PREVIOUS_SECONDS - onset)
+        if right is None:
+            named = any(name for second, name in answers if second > noticed_at)
+            self.strangers_named_after_someone.append(named or noticed_at == np.inf)
 
-    def keep_last(self, seconds: float) -> Window:
-        start = max(self.held.start, self.held.end - math.ceil(seconds * RATE))
-        self.held = Window(start, self.held.end)
-        return self.held
-
-    def speech(self, window: Window) -> Audio | None:
-        try:
-            return speech_takes(self.looks.clip(window), self.people.system.detector)[0].audio
-        except AudioError:
-            return None
-
-    def judge(self, window: Window, quality: Quality, asked: Strictness) -> Decision:
-        try:
-            decision = judge(self.people, self.looks.clip(window), asked)
-        except AudioError:
-            return unjudged(quality, NOT_SCORED)
-        parts = {row: part + window.start / RATE for row, part in decision.parts.items()}
-        return replace(decision, parts=parts)
-
-    def changes(self, rule: LiveRule, asked: Strictness) -> dict[float, str | None]:
-        """Each new answer, by the second at which it comes."""
-        follow, hop, answers = rule.follower(asked), math.ceil(rule.hop * RATE), {}
-        for end in range(hop, len(self.looks.samples) + 1, hop):
-            self.held = Window(self.held.start, end)
-            if decision := follow(self):
-                answers[self.seconds] = decision.speaker
-        return answers
+    def __str__(self) -> str:
+        strangers = (self.strangers_named, self.strangers_named_after_someone)
+        cells = [
+            f"{np.median(self.naming_delays):.1f} s",
+            f"{np.mean(np.array(self.naming_delays) <= 2):.0%}",
+            f"{np.median(self.change_delays):.1f} s",
+            f"{np.mean(np.array(self.change_delays) <= 3):.0%}",
+            f"{np.mean(self.names_lost):.0%}",
+            *(f"{sum(named)} of {len(named)}" for named in strangers),
+        ]
+        return " | ".join(cells)
 
 
-@dataclass(frozen=True, eq=False)
-class Talker:
-    enrolment: Voiceprint
-    onset: float
-    """The second of their talk at which speech starts."""
-    talk: Looks
-    change: Looks
-    """A turn of the previous person, and straight after it this one's talk."""
+def first_time(answers: Answers, right: str | None, after: float = 0) -> float:
+    times = (second for second, name in answers if name == right and second > after)
+    return min(times, default=np.inf)
 
 
 def talkers(speech: Path, domain: str) -> Iterator[tuple[str, Floats, Floats]]:
@@ -121,80 +113,39 @@ def talkers(speech: Path, domain: str) -> Iterator[tuple[str, Floats, Floats]]:
             yield folder.name, joined(enrolling, ENROLMENT_SECONDS), talk
 
 
-def everyone_in(speech: Path, domain: str, system: VoiceSystem) -> dict[str, Talker]:
-    turn = TURN_SECONDS * RATE
-    everyone, previous_turn = {}, np.zeros(turn, np.float32)
+def libraries_of(everyone: People) -> Iterator[People]:
+    for size, number in product(SIZES, range(LIBRARIES)):
+        names = np.roll(everyone.names, number * len(everyone.names) // LIBRARIES)[:size].tolist()
+        voiceprints = {name: everyone.voiceprints[name] for name in names}
+        yield everyone.with_voiceprints(voiceprints, Workers())[0]
+
+
+def print_rows(speech: Path, domain: str, system: str | None, grid: list[Options]) -> None:
+    everyone, talks = Library(recipe=system, jobs=1), {}
     for name, enrolment, talk in islice(talkers(speech, domain), PEOPLE):
-        (take,) = speech_takes(clip_of(AudioArray(talk[:turn], RATE)), system.detector)
-        everyone[name] = Talker(
-            system.with_all_features(hear(system, clip_of(AudioArray(enrolment, RATE)), "enroll")),
-            onset=take.audio.speech[0, 0],
-            talk=Looks(talk),
-            change=Looks(np.append(previous_turn, talk[: 2 * turn])),
-        )
-        previous_turn = talk[:turn]
-    return everyone
+        talks[name] = talk
+        everyone.enroll(name, (enrolment, RATE), force=True)
+    libraries = list(libraries_of(everyone.people))
+    rows: dict[tuple[int, Options], Row] = defaultdict(Row)
+    for previous, name in pairwise([list(talks)[-1], *talks]):
+        alone = Talk(talks[name])
+        after_previous = Talk(np.append(talks[previous][: PREVIOUS_SECONDS * RATE], talks[name]))
+        beginning = clip_of(AudioArray(talks[name][: 5 * RATE], RATE))
+        onset = speech_takes(beginning, everyone.people.system.detector)[0].audio.speech[0, 0]
+        for library, options in product(libraries, grid):
+            row, right = rows[len(library.names), options], name if name in library.names else None
+            row.add_talk(alone.answers(library, options), right, onset)
+            if right or previous in library.names:
+                row.add_change(after_previous.answers(library, options), right, onset)
+    print(f"{len(talks)} people, with {everyone.system}")
+    print("| Enrolled | Options | Named | In 2 s | Change | In 3 s | Lost | Strangers | After |")
+    for (size, options), row in rows.items():
+        print(f"| {size} | {dict(options)} | {row} |")
 
 
-def library_of(nobody: People, everyone: dict[str, Talker], names: list[str]) -> People:
-    enrolments = {name: (everyone[name].enrolment,) for name in names}
-    return nobody.with_voiceprints(enrolments, Workers())[0]
-
-
-def first_time(answers: dict[float, str | None], name: str | None, after: float = 0) -> float:
-    times = (second for second, answer in answers.items() if answer == name and second > after)
-    return min(times, default=np.inf)
-
-
-def row(
-    everyone: dict[str, Talker], libraries: list[People], rule: LiveRule, asked: Strictness
-) -> list[str]:
-    naming_delays, change_delays, names_lost, strangers_named = [], [], [], []
-    for library, (previous, name) in product(libraries, pairwise([None, *everyone])):
-        talker, enrolled = everyone[name], library.names
-        answers = Replay(talker.talk, library).changes(rule, asked)
-        if name in enrolled:
-            named_at = first_time(answers, name)
-            naming_delays.append(named_at - talker.onset)
-            names_lost.append(any(second > named_at for second in answers))
-        else:
-            strangers_named.append(any(answers.values()))
-        if previous and (name in enrolled or previous in enrolled):
-            right = name if name in enrolled else None
-            answers = Replay(talker.change, library).changes(rule, asked)
-            before = [answer for second, answer in answers.items() if second <= TURN_SECONDS]
-            if before and before[-1] != right:
-                noticed_at = first_time(answers, right, after=TURN_SECONDS)
-                change_delays.append(noticed_at - TURN_SECONDS - talker.onset)
-    return [
-        f"{np.median(naming_delays):.1f} s",
-        f"{np.median(change_delays):.1f} s",
-        f"{np.mean(np.array(change_delays) <= 3):.0%}",
-        f"{np.mean(names_lost):.0%}",
-        f"{sum(strangers_named)} of {len(strangers_named)}",
-    ]
-
-
-def print_rows(speech: Path, domain: str, grid: dict[str, list[float]]) -> None:
-    nobody = Recognizer().people
-    everyone = everyone_in(speech, domain, nobody.system)
-    print(f"{len(everyone)} people")
-    print("| Enrolled | Options | Named | Change | In 3 s | Lost | Strangers |")
-    shifts = [number * len(everyone) // LIBRARIES for number in range(LIBRARIES)]
-    orders = [np.roll(list(everyone), shift).tolist() for shift in shifts]
-    for size in SIZES:
-        libraries = [library_of(nobody, everyone, names[:size]) for names in orders]
-        for values in product(*grid.values()):
-            options = dict(zip(grid, values, strict=True))
-            label = str(options)
-            asked = Strictness.of(false_accept=options.pop("false_accept", None))
-            cells = row(everyone, libraries, LiveOptions(**options), asked)
-            print(f"| {size} | {label} | {' | '.join(cells)} |", flush=True)
-
-
-def cost(speech: Path, minutes: int) -> None:
+def cost(speech: Path, system: str | None, minutes: int) -> None:
     """A real stream, fed 20 ms at a time."""
-    library, talk = Library(jobs=1), []
+    library, talk = Library(recipe=system, jobs=1), []
     for name, enrolment, samples in islice(talkers(speech, DOMAINS[0]), 2):
         library.enroll(name, (enrolment, RATE))
         talk += np.split(samples, 50 * TALK_SECONDS)
@@ -214,16 +165,17 @@ def main() -> None:
     parser.add_argument("domain", nargs="?", choices=DOMAINS[:2], default=DOMAINS[0])
     parser.add_argument("options", nargs="*", help="Such as margin=1,2 or false_accept=0.01")
     parser.add_argument("--cost", type=int, metavar="MINUTES")
+    parser.add_argument("--system", help="A ready-made system, in place of the default")
     arguments = parser.parse_args()
     if arguments.cost:
-        cost(arguments.speech, arguments.cost)
+        cost(arguments.speech, arguments.system, arguments.cost)
         return
-    grid = {}
+    choices = []
     for option in arguments.options:
         name, values = option.split("=")
         parse = int if name == "patience" else float
-        grid[name] = [parse(value) for value in values.split(",")]
-    print_rows(arguments.speech, arguments.domain, grid)
+        choices.append([(name, parse(value)) for value in values.split(",")])
+    print_rows(arguments.speech, arguments.domain, arguments.system, list(product(*choices)))
 
 
 if __name__ == "__main__":

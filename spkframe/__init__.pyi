@@ -27,6 +27,7 @@ from .library.matching import match as match
 from .library.recognizer import Recognizer as Recognizer
 from .library.results import Enrolment as Enrolment
 from .library.results import Identification as Identification
+from .library.results import LiveAnswer as LiveAnswer
 from .library.results import Match as Match
 from .library.results import Speaker as Speaker
 from .library.results import Verification as Verification

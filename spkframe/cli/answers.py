@@ -15,6 +15,7 @@ from spkframe.library.results import Identification, Match, Verification, VoiceF
 
 if TYPE_CHECKING:
     from spkframe.conversations.archive.finding import Appearance
+    from spkframe.library.live import Change
 
 LISTED_SCORES = 5
 """How many speakers' scores `identify --json` lists."""
@@ -87,15 +88,18 @@ def _verification_cells(answer: Verification) -> list[str]:
     return [decision, f"{answer.score:+.2f}", f"{answer.threshold:+.2f}", ", ".join(notes)]
 
 
-def print_change(seconds: float, answer: Identification, as_json: bool) -> None:
-    """One line of `identify --live`."""
-    if as_json:
-        fields = asdict(with_listed_scores(answer))
-        print(json.dumps({"time": seconds, **fields}, allow_nan=False), flush=True)
-    else:
-        voice = answer.speakers[0]
-        change = f"{seconds:7.1f} s  {voice.label}: score {voice.score:+.2f}"
-        print(visible(", ".join([change, *_notes(voice)])), flush=True)
+def print_changes(changes: "list[Change]", stream_start: float, as_json: bool) -> None:
+    """Lines of `identify --live`, from a stream that began at this second of the input."""
+    for time, answer in changes:
+        seconds, start, end = (round(stream_start + t, 2) for t in (time, answer.start, answer.end))
+        if as_json:
+            fields = asdict(with_listed_scores(answer)) | {"start": start, "end": end}
+            print(json.dumps({"time": seconds, **fields}, allow_nan=False), flush=True)
+        else:
+            voice = answer.speakers[0]
+            turn = f"turn from {start:.1f} s" + (f" ended at {end:.1f} s" if answer.final else "")
+            line = f"{seconds:7.1f} s  {voice.label}: score {voice.score:+.2f}"
+            print(visible(", ".join([line, turn, *_notes(voice)])), flush=True)
 
 
 def print_explanation(explanation: "spkframe.Explanation", file: Path, picture: Path) -> None:

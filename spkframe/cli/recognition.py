@@ -3,6 +3,7 @@
 import sys
 from dataclasses import asdict
 from io import BufferedIOBase
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, cast
@@ -28,7 +29,7 @@ def identify(
         typer.Argument(metavar="FILE...", help="Recordings, folders, or - for standard input."),
     ],
     live: Annotated[
-        bool, typer.Option("--live", help="Print each change of speaker as standard input arrives.")
+        bool, typer.Option("--live", help="Print each turn's speaker as standard input arrives.")
     ] = False,
     false_accept: options.FalseAccept = None,
     threshold: Threshold = None,
@@ -74,21 +75,25 @@ def _identify_live(
     library: "spkframe.Library", threshold: float | None, false_accept: str | None, as_json: bool
 ) -> None:
     from spkframe.audio.sources import arriving
-    from spkframe.cli.answers import print_change
+    from spkframe.cli.answers import print_changes
 
     # This one hears nothing. It refuses an unusable library or option before any audio comes.
-    stream = library.stream(16_000, threshold=threshold, false_accept=false_accept)
-    rate_and_channels = None
-    stream_start = seconds_heard = 0.0
-    for block, rate in arriving(cast(BufferedIOBase, sys.stdin.buffer)):
-        if rate_and_channels != (rate, block.shape[1]):  # A broadcast may change either on the way.
-            rate_and_channels = (rate, block.shape[1])
-            stream = library.stream(rate, threshold=threshold, false_accept=false_accept)
-            stream_start = seconds_heard
-        seconds_heard += len(block) / rate
-        for time, answer in stream.changes(block):
-            print_change(round(stream_start + time, 2), answer, as_json)
-    if stream.answer is None:
+    library.stream(16_000, threshold=threshold, false_accept=false_accept)
+    has_answered, seconds_heard = False, 0.0
+    blocks = arriving(cast(BufferedIOBase, sys.stdin.buffer))
+    # A broadcast may change its rate or its channels on the way, and each part needs a stream.
+    for (rate, _), part in groupby(blocks, lambda block: (block[1], block[0].shape[1])):
+        stream = library.stream(rate, threshold=threshold, false_accept=false_accept)
+        stream_start = seconds_heard
+        try:
+            for block, _ in part:
+                seconds_heard += len(block) / rate
+                print_changes(stream.changes(block), stream_start, as_json)
+        finally:  # Ctrl-C is how a microphone's input ends.
+            answer, last_changes = stream.answer, stream.reset()
+            has_answered |= bool(answer or last_changes)
+            print_changes(last_changes, stream_start, as_json)
+    if not has_answered:
         say("There was too little speech for an answer.")
 
 

@@ -95,6 +95,11 @@ class Decision:
     in the recording."""
     is_overlap: bool = False
     """Whether the clip is the time in which a recording's voices speak at once."""
+    start: float = 0.0
+    end: float = 0.0
+    """In a stream: the seconds between which the turn lies, as far as it has been heard."""
+    final: bool = False
+    """In a stream: whether the turn is over, so that this is the last decision about it."""
 
     def at(self, threshold: float | None) -> Self:
         """Decided at this threshold."""

@@ -173,7 +173,7 @@ class Library:
             named = self._request.live_rule
         strictness = Strictness.of(threshold, false_accept)
         rule = options or named or usual_step(LiveRule)
-        return Stream(LiveFeed(self._people_if_any, rate, strictness, rule))
+        return Stream(partial(LiveFeed, self._people_if_any, rate, strictness, rule))
 
     def each(
         self, work: Callable[[PathLike], T], paths: Iterable[PathLike]

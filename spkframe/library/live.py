@@ -1,5 +1,6 @@
 """Who is speaking now, as a library's users see it."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from spkframe._utils.errors import AudioError
 from spkframe.audio import AudioArray
 from spkframe.audio.sampled import MAX_CHANNELS, MAX_MAGNITUDE
-from spkframe.library.results import Identification
+from spkframe.data.decision import Decision
+from spkframe.library.results import LiveAnswer
 from spkframe.plugin.people import LiveRule
 from spkframe.plugin.registry import usual_step
 from spkframe.voices.live import LiveFeed
@@ -23,20 +25,26 @@ def LiveOptions(**options: Any) -> LiveRule:
 class Change(NamedTuple):
     time: float
     """Seconds into the stream at which the answer was reached."""
-    answer: Identification
+    answer: LiveAnswer
 
 
 class Stream:
-    """Audio as it arrives, from `Library.stream`. It keeps a few seconds, in memory only."""
+    """Audio as it arrives, from `Library.stream`. It keeps the turn in hand, in memory only."""
 
-    def __init__(self, feed: LiveFeed) -> None:
-        self.rate = feed.rate
-        self.answer: Identification | None = None
-        """Of the turn in hand or, in a silence, of the last one. None until somebody has spoken."""
-        self._feed = feed
+    def __init__(self, new_feed: Callable[[], LiveFeed]) -> None:
+        self._new_feed, self._feed = new_feed, new_feed()
+        self.rate = self._feed.rate
+        self._form: str | None = None
+        """That of the first chunk."""
 
-    def feed(self, samples: ArrayLike) -> Identification | None:
-        """The answer if it is first known or has changed, and otherwise None.
+    @property
+    def answer(self) -> LiveAnswer | None:
+        """Of the turn in hand or, until that has one, of the last. None until somebody speaks."""
+        latest = self._feed.latest
+        return None if latest is None else LiveAnswer.of_turn(latest)
+
+    def feed(self, samples: ArrayLike) -> LiveAnswer | None:
+        """A turn's answer if it is first known, has changed or is now final, and otherwise None.
 
         `samples` are [sample] or [sample, channel], as integers or floats. If a long chunk holds
         several changes, this is the last, and `changes` gives them all.
@@ -46,27 +54,36 @@ class Stream:
 
     def changes(self, samples: ArrayLike) -> list[Change]:
         """As `feed`, but gives every change with its time."""
-        changes = []
-        for time, decision in self._feed.add(self._checked(samples)):
-            self.answer = Identification.of([decision])
-            changes.append(Change(time, self.answer))
-        return changes
+        return _as_changes(self._feed.add(self._checked(samples)))
+
+    def reset(self) -> list[Change]:
+        """Ends the turn in hand, and gives the changes that this brings.
+
+        The stream is then as new: it has no audio and no `answer`, and its seconds start at 0.
+        """
+        ended, self._feed, self._form = self._feed, self._new_feed(), None
+        return _as_changes(ended.end())
 
     def _checked(self, samples: ArrayLike) -> NDArray[Any]:
         """[sample, channel] unscaled, since one short chunk does not show a wide integer's bits."""
-        chunk, held = AudioArray.checked(samples), self._feed.held
+        chunk = AudioArray.checked(samples)
         if not chunk.size:
             return chunk[:0]
         if not np.abs(chunk).max() <= MAX_MAGNITUDE:
             raise AudioError("The chunk has NaN, infinite or absurdly large samples.")
         if chunk.shape[1] > MAX_CHANNELS:
             raise AudioError(f"A chunk is [sample, channel], not shaped {list(chunk.shape)}.")
-        if held and _form(chunk) != _form(held[0]):
+        self._form = self._form or _form(chunk)
+        if _form(chunk) != self._form:
             raise AudioError(
-                f"The stream began with {_form(held[0])}, but this chunk has {_form(chunk)}. "
-                "Start another stream."
+                f"The stream began with {self._form}, but this chunk has {_form(chunk)}. "
+                "Reset it, or start another stream."
             )
         return chunk
+
+
+def _as_changes(decisions: Iterable[tuple[float, Decision]]) -> list[Change]:
+    return [Change(time, LiveAnswer.of_turn(decision)) for time, decision in decisions]
 
 
 def _form(chunk: NDArray[Any]) -> str:

@@ -170,6 +170,22 @@ class Identification:
         return "\n".join(map(str, self.speakers))
 
 
+@dataclass(frozen=True, kw_only=True)
+class LiveAnswer(Identification):
+    """Of one turn of a stream."""
+
+    start: float = 0.0
+    end: float = 0.0
+    """Seconds into the stream. Until the answer is `final`, it ends with the speech so far."""
+    final: bool = False
+    """Whether the turn is over, so that its answer will not change."""
+
+    @classmethod
+    def of_turn(cls, decision: Decision) -> Self:
+        start, end = round(decision.start, 2), round(decision.end, 2)
+        return replace(cls.of([decision]), start=start, end=end, final=decision.final)
+
+
 @dataclass(frozen=True)
 class Verification:
     """Of the voice that matches best."""

@@ -85,16 +85,33 @@ class LiveAudio(Protocol):
     def seconds(self) -> float:
         """Since the stream began."""
 
+    @property
+    def has_ended(self) -> bool:
+        """Whether no more audio will come, so that the turn in hand is over."""
+
     def keep_last(self, seconds: float) -> Window:
         """Drops all earlier audio for good."""
+
+    def between(self, start: float, end: float) -> Window:
+        """What is still kept of the audio between these seconds of the stream."""
 
     def speech(self, window: Window) -> Audio | None:
         """With `speech`, in seconds from the window's start, and `quality`. None if it has none."""
 
+    def overlap(self, window: Window) -> Floats:
+        """[interval, 2] s of the stream in which the library's segmenter hears several voices."""
+
     def judge(self, window: Window, quality: Quality, strictness: Strictness) -> Decision:
         """As one voice. If it cannot be scored, the decision has `quality` and no `closest`.
 
-        Its `parts` are in seconds since the stream began.
+        Its `start` and `end` are the window's. Those and its `parts` are seconds of the stream.
+        """
+
+    def compare(self, earlier: Window, later: Window) -> float | None:
+        """The log-likelihood ratio that two windows have one voice, whether enrolled or not.
+
+        None if the system is not calibrated, or cannot score them. It costs little if both have
+        been judged.
         """
 
 
@@ -106,8 +123,10 @@ class LiveRule(OuterStep):
     """Says who is speaking while the audio is still arriving.
 
     Required: `follower(strictness)`, which gives a new function for each stream. The core calls
-    that with the `LiveAudio` every `hop` seconds. It gives a `Decision` when the answer is first
-    known or changes, and otherwise None. It must call `keep_last`, or the audio piles up.
+    that with the `LiveAudio` every `hop` seconds. It gives a `Decision` when it has a new one, and
+    otherwise None. Users are told of those whose `speaker`, `start` or `final` has changed. After a
+    `final` one it is called again at once, and it is also called when the stream `has_ended`. It
+    must call `keep_last`, or the audio piles up.
     Optional:
         priority: a system that names no rule gets the highest that can run. 0 is never chosen.
     """

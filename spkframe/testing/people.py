@@ -40,11 +40,12 @@ def check_live_rule(step: LiveRule) -> None:
     for current in (lambda: None, lambda: people):
         feed = LiveFeed(current, RATE, USUAL, step)
         with rule("a follower gives a Decision or None"):
-            for _, decision in feed.add(_speech(0, 1)):
+            for _, decision in feed.add(_speech(0, 1)) + feed.end():
                 require_type("the follower", decision, Decision)
     with rule("a follower drops old audio"):
+        feed = LiveFeed(lambda: people, RATE, USUAL, step)
         feed.add(np.zeros(2 * _MOST_HELD_SECONDS * RATE, np.float32))
-        require(sum(map(len, feed.held)) <= _MOST_HELD_SECONDS * RATE, "call keep_last()")
+        require(feed.kept_seconds <= _MOST_HELD_SECONDS, "call keep_last()")
 
 
 def _two_people() -> People:

@@ -2,7 +2,9 @@
 
 import io
 import json
+import re
 import sys
+from dataclasses import dataclass
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -14,6 +16,8 @@ from library_support import RATE, voice, write
 from spkframe import AudioError, Library, LiveOptions, embed
 from spkframe.audio.sources import arriving
 from spkframe.library.inputs import as_recording
+from spkframe.plugin import LiveRule
+from spkframe.recipe.stored import describe, rebuild
 from spkframe.voices import live
 
 SPARSE = LiveOptions(hop=1.0, margin=1.0)
@@ -54,28 +58,83 @@ def pipe_in(monkeypatch, data):
 
 def test_a_stream_follows_the_speaker_whatever_the_chunks(default):
     integers = (talk() * 32767).astype(np.int16)
-    whole = default.stream(RATE, options=SPARSE).changes(integers)
-    assert [each.answer.speaker for each in whole] == ["s0", "s1"]
-    assert whole[0].time <= 3
-    assert 4 < whole[1].time <= 7
-    stream = default.stream(RATE, options=SPARSE)
+    stream = default.stream(RATE)
+    whole = stream.changes(integers) + stream.reset()
+    first, second = (answer for _, answer in whole if answer.final)
+    assert (first.speaker, second.speaker) == ("s0", "s1")
+    assert [first.start, first.end, second.start, second.end] == pytest.approx(
+        [0, 4, 4, 9], abs=0.6
+    )
+    assert whole[0].time <= 2
+    assert (stream.answer, stream.reset()) == (None, [])
+    # After a reset it is as new, and even takes another form of sample.
     fed = [
         stream.feed(each / 32768) for each in np.split(integers, [0, 1, 3, *range(9, 150_000, 777)])
     ]
-    assert [each for each in fed if each] == [each.answer for each in whole]
-    assert sum(map(len, stream._feed.held)) <= 4 * RATE
+    assert [each for each in fed if each] == [each.answer for each in whole[:-1]]
+    assert (stream.answer.final, stream.answer.end) == (False, pytest.approx(9, abs=0.6))
 
 
-def test_a_look_is_the_librarys_own_answer_with_a_stricter_threshold(default):
-    samples, options = voice(1, 12, 3)[0], LiveOptions(hop=3.0, patience=1)
+def test_a_long_turn_ends_with_the_librarys_own_answer(default):
+    samples, options = voice(1, 12, 8)[0], LiveOptions(hop=1.0, margin=1000, change=1000)
     once = default.identify((samples, RATE))
-    look = default.stream(RATE, options=options).feed(samples)
-    assert look.scores == pytest.approx(once.scores)
-    assert look.threshold == pytest.approx(once.threshold + options.margin)
-    assert default.stream(RATE, threshold=99, options=options).feed(samples).speaker is None
+
+    def final(**strictness):
+        stream = default.stream(RATE, options=options, **strictness)
+        stream.feed(samples)
+        return stream.reset()[-1].answer
+
+    turn = final()
+    assert (turn.speaker, turn.threshold) == ("s1", once.threshold)
+    assert turn.scores == pytest.approx(once.scores, abs=0.3)
+    assert final(threshold=99).speaker is None
     rare = default.identify((samples, RATE), false_accept=0.01 / options.chances)
-    look = default.stream(RATE, false_accept="1%", options=options).feed(samples)
-    assert look.threshold == rare.threshold
+    assert final(false_accept="1%").threshold == rare.threshold
+
+
+def test_an_uncalibrated_system_follows_a_change_of_voice(quick):
+    stream = quick.stream(RATE, threshold=0)
+    changes = stream.changes(talk()) + stream.reset()
+    assert [answer.speaker for _, answer in changes if answer.final] == ["s0", "s1"]
+
+
+def test_a_turn_is_named_once_its_speaker_is_enrolled():
+    library = Library(recipe="everyday")
+    stream = library.stream(RATE, options=SPARSE)
+    assert stream.feed(voice(0, 8, 6)[0]).speaker is None
+    library.enroll("s0", voice(0, 0, 8))
+    answer = stream.feed(voice(0, 14, 2)[0])
+    assert (answer.speaker, answer.start) == ("s0", pytest.approx(0, abs=0.5))
+    library.remove("s0")
+    assert stream.feed(voice(0, 16, 2)[0]).speaker is None
+
+
+def test_a_rule_that_knows_nothing_of_turns_gives_the_times_of_its_window(default):
+    @dataclass(frozen=True)
+    class LastSeconds(LiveRule):
+        """Judges the last two seconds."""
+
+        name = "last_seconds"
+
+        def follower(self, strictness):
+            def follow(audio):
+                window = audio.keep_last(2)
+                return audio.judge(window, audio.speech(window).quality, strictness)
+
+            return follow
+
+    *_, (time, answer) = default.stream(RATE, options=LastSeconds(hop=3.0)).changes(talk())
+    assert (time, answer.closest, answer.start, answer.end, answer.final) == (9, "s1", 7, 9, False)
+
+
+def test_a_library_keeps_the_options_of_an_earlier_version(default, tmp_path):
+    stored = {"step": "repeated_looks", "enabled": True, "hop": 0.5, "window": 3.0}
+    stored |= {"least_speech": 0.8, "margin": 2.5, "chances": 10.0, "hold": 0.0, "patience": 3}
+    stored |= {"pause": 1.5, "handover": 0.8}
+    described = describe(default.people.system.definition) | {"live_rule": stored}
+    rule = rebuild(described, tmp_path, trusted=False).live_rule
+    assert rule.pause == 1.5
+    assert default.stream(RATE, options=rule).feed(voice(0, 12, 4)[0]).speaker == "s0"
 
 
 @pytest.mark.parametrize("rate", [8000, 44_100])
@@ -150,10 +209,26 @@ def test_identify_reads_standard_input(cli, default, monkeypatch):
     assert json.loads(cli("identify", default.path, "-", "--json")[1])[0]["speaker"] == "s1"
     pipe_in(monkeypatch, open_ended(talk()))
     lines = cli("identify", default.path, "-", "--live", "--json")[1].splitlines()
-    assert [name for line in lines if (name := json.loads(line)["speaker"])] == ["s0", "s1"]
+    turns = [turn for turn in map(json.loads, lines) if turn["final"]]
+    assert [turn["speaker"] for turn in turns] == ["s0", "s1"]
+    assert (turns[1]["time"], turns[1]["end"]) == (9, pytest.approx(9, abs=0.5))
     pipe_in(monkeypatch, b"words" * 999)
     assert "Send WAV" in cli("identify", default.path, "-", "--live")[2]
     assert "Give -" in cli("identify", default.path, "a.wav", "--live")[2]
+
+
+def test_an_interrupted_pipe_finishes_its_turn_in_the_seconds_of_the_input(
+    cli, default, monkeypatch
+):
+    def blocks(_):
+        yield np.zeros((80_000, 2)), 8000
+        yield voice(0, 12, 3)[0][:, None], RATE
+        raise KeyboardInterrupt
+
+    pipe_in(monkeypatch, b"")
+    monkeypatch.setattr("spkframe.audio.sources.arriving", blocks)
+    last_line = cli("identify", default.path, "-", "--live")[1].splitlines()[-1]
+    assert re.match(r" +13.0 s  s0: score \S+, turn from 10.\d s ended at 1[23].\d s", last_line)
 
 
 def test_an_empty_library_answers_unknown(cli, quick, tmp_path):

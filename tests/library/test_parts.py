@@ -190,19 +190,31 @@ def test_find_takes_a_part_of_its_clip(talk, tmp_path):
 
 
 def test_a_stream_tells_the_part_in_its_own_seconds(talk, library):
-    samples = np.concatenate([talk["stranger"][0][: 6 * RATE], talk["Ann"][1]])
-    *_, last = library.stream(RATE).changes(samples)
+    samples = np.concatenate([np.zeros(3 * RATE), talk["stranger"][1], talk["Ann"][1]])
+    stream = library.stream(RATE, options=spkframe.LiveOptions(hop=3.0, change=1000))
+    stream.feed(samples)
+    (last,) = stream.reset()
     assert last.answer.speaker == "Ann"
     start, end = matched(last.answer.notes)
-    assert 5.4 < start < end <= last.time
+    assert 5 < start < end <= last.time
 
 
-def test_a_stream_drops_a_name_before_its_speech_has_left_the_window(talk, library):
-    samples = np.concatenate([talk["Ann"][1], talk["stranger"][0][: 5 * RATE]])
-    options = spkframe.LiveOptions(window=5.0, pause=10.0)
-    named, dropped = library.stream(RATE, options=options).changes(samples)
-    assert (named.answer.speaker, dropped.answer.speaker) == ("Ann", None)
-    assert dropped.time <= 3 + 2.5
+def test_a_stream_ends_a_turn_where_a_stranger_takes_over(talk, library):
+    samples = np.concatenate([talk["Ann"][1], talk["stranger"][0][: 3 * RATE]])
+    options = spkframe.LiveOptions(pause=10.0)
+    *_, ended, dropped = library.stream(RATE, options=options).changes(samples)
+    assert (ended.answer.speaker, ended.answer.final, dropped.answer.speaker) == ("Ann", True, None)
+    assert ended.answer.end == pytest.approx(3, abs=0.5)
+    assert dropped.time <= 3 + 2
+
+
+def test_a_stream_gives_no_name_while_two_people_speak(talk, library):
+    samples = talk["Ann"][0][: 6 * RATE].copy()
+    samples[3 * RATE :] += talk["stranger"][1]
+    changes = library.stream(RATE).changes(samples)
+    withheld = [time for time, answer in changes if "several people speak at once" in answer.notes]
+    assert changes[0].answer.speaker == "Ann"
+    assert 3 < withheld[0] < 5.5
 
 
 def test_files_from_before_selection_keep_their_system_until_a_rebuild(talk, tmp_path, monkeypatch):

@@ -62,9 +62,9 @@ def test_the_checks_time_is_charged_to_its_row(tmp_path, monkeypatch):
 def test_a_run_on_conversations_follows_them_live(tmp_path):
     samples = np.concatenate([voice(0, 0, 12)[0], np.zeros(RATE), voice(5, 0, 12)[0]])
     talk = Conversation("talk", AudioArray(samples, RATE), (Turn(0, 12, "a"), Turn(13, 25, "b")))
-    sweep = {"repeated_looks": {"margin": [0, 1000]}}
+    sweep = {"repeated_looks": {"least_speech": [0.8, 60]}}
     system = {"ready": "everyday", "live_rule": "repeated_looks", "sweep": sweep}
-    system["repeated_looks"] = {"hop": 2.0}
+    system["repeated_looks"] = {"hop": 2.0, "window": 60}
     recipe = {"task": "diarization", "systems": {"live": system}}
     report = run_recipe(recipe, Corpus("talks", (), conversations=(talk,)), cache=tmp_path)
     eager, never = report.experiment.results
