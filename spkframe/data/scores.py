@@ -121,10 +121,11 @@ class Scores:
     def mean_of_others(self) -> Floats:
         """[model, test] the other models' mean score, on the speech that each model was scored on.
 
-        It needs the full matrix. With one model, it is 0.
+        It needs the full matrix. With one model, it is 0. Models that have no score are left out.
         """
         if self.others_on_kept is not None:
             return self.others_on_kept
-        totals = self.values.sum(axis=0, dtype=np.float64)
-        means: Floats = (totals - self.values) / max(len(self.values) - 1, 1)
+        totals = np.nansum(self.values, axis=0, dtype=np.float64)
+        others = np.sum(~np.isnan(self.values), axis=0) - 1
+        means: Floats = (totals - self.values) / np.maximum(others, 1)
         return means

@@ -45,6 +45,12 @@ def test_only_a_system_for_whole_voices_has_no_say_on_a_part(
     assert fused.is_on_part[:, 0].tolist() == [True, False, False]
 
 
+def test_a_model_without_a_score_is_not_one_of_the_others():
+    """As when one person was enrolled from a call, and the rest from wide-band speech."""
+    scores = Scores.matrix(np.float32([[0.4], [np.nan], [0.2], [0.0]]))
+    np.testing.assert_allclose(scores.mean_of_others()[:, 0], [0.1, np.nan, 0.2, 0.3], rtol=1e-6)
+
+
 @dataclass(frozen=True)
 class LibrarySize(ScoreNormalizer):
     """Gives the number of models in place of every score."""
