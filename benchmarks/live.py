@@ -11,10 +11,11 @@ import argparse
 import resource
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice, pairwise, product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from damage import RATE
@@ -22,7 +23,7 @@ from people import DOMAINS, ENROLMENT_SECONDS, audio_files, joined
 
 from spkframe import AudioArray, Library, LiveOptions
 from spkframe.engine.execution.workers import Workers
-from spkframe.plugin import Floats, Strictness
+from spkframe.plugin import Decision, Floats, Quality, Strictness, Window
 from spkframe.voices.hearing import clip_of, speech_takes
 from spkframe.voices.live import LiveFeed, LiveWindow
 from spkframe.voices.people import People
@@ -36,18 +37,32 @@ Answers = list[tuple[float, str | None]]
 
 @dataclass(frozen=True, eq=False)
 class Talk:
-    """A stream's samples, and its windows so far. A window keeps its speech and its embeddings."""
+    """A stream's samples, and what has been found in them so far."""
 
     samples: Floats
-    windows: dict[tuple[float, float], LiveWindow] = field(default_factory=dict)
+    found: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once(self, key: Hashable, find: Callable[..., Any], *arguments: object) -> Any:
+        if key not in self.found:
+            self.found[key] = find(*arguments)
+        return self.found[key]
 
     def answers(self, library: People, options: Options) -> Answers:
-        windows, chosen = self.windows, dict(options)
+        once, chosen = self.once, dict(options)
 
         class Replay(LiveFeed):
             def between(self, start: float, end: float) -> LiveWindow:
-                window = super().between(start, end)
-                return windows.setdefault((window.start, window.end), window)
+                window = super().between(start, end)  # It keeps its speech and its embeddings.
+                return once((window.start, window.end), lambda: window)
+
+            def overlap(self, window: Window) -> Floats:
+                return once(window, super().overlap, window)
+
+            def judge(self, window: Window, quality: Quality, asked: Strictness) -> Decision:
+                return once((window, library, asked), super().judge, window, quality, asked)
+
+            def compare(self, earlier: Window, later: Window) -> float | None:
+                return once((earlier, later), super().compare, earlier, later)
 
         asked = Strictness.of(false_accept=chosen.pop("false_accept", None))
         feed = Replay(lambda: library, RATE, asked, LiveOptions(**chosen))

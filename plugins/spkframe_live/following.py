@@ -26,7 +26,8 @@ class Turn:
     """Of its speech so far."""
     compared_until: float
     doubt: Doubt
-    follows_pause: bool
+    interrupted: str | None
+    """The name of the turn before, if no pause came between. That cut may have been a mistake."""
     looks: list[Look] = field(default_factory=list)
     """The latest few at all of it, in order."""
     answer: Decision | None = None
@@ -68,7 +69,8 @@ class Follower:
         for start, end in merged(self._speech.within(last_end), self._options.pause).tolist():
             if end - start >= self._least_sound:
                 follows_pause = start - last_end >= self._options.pause
-                return Turn(start, end, start, Doubt(self._options), follows_pause)
+                interrupted = self._last.speaker if self._last and not follows_pause else None
+                return Turn(start, end, start, Doubt(self._options), interrupted)
         return None
 
     def _follow(self, audio: LiveAudio, turn: Turn) -> Decision | None:
@@ -128,7 +130,7 @@ class Follower:
     def _judge(self, audio: LiveAudio, turn: Turn) -> None:
         """Gives the turn a new answer, unless its first would be an early `unknown`."""
         self._look_at(audio, turn)
-        answer = self._namer.answer(turn.looks[-1].decision, turn.name)
+        answer = self._namer.answer(turn.looks[-1].decision, turn.name or turn.interrupted)
         if turn.answer is None and not answer.accepted:
             turn.misses += 1
             if turn.misses < self._options.patience and not self._drops_last_name(turn, answer):
@@ -152,7 +154,7 @@ class Follower:
         if self._last is None or self._last.speaker is None:
             return False
         holds = heard.closest == self._last.speaker and heard.score > self._options.hold
-        return not turn.follows_pause or (heard.closest != "" and not holds)
+        return turn.interrupted is not None or (heard.closest != "" and not holds)
 
     def _look_at(self, audio: LiveAudio, turn: Turn) -> None:
         """Adds a look at all of the turn, or at its `longest` last part."""
@@ -176,7 +178,7 @@ class Follower:
         if not turn.looks or turn.end - turn.looks[-1].decision.end >= self._least_sound:
             self._look_at(audio, turn)
         heard = replace(turn.looks[-1].decision, end=turn.end, final=True)
-        answer = self._namer.answer(heard, turn.name)
+        answer = self._namer.answer(heard, turn.name or turn.interrupted)
         self._namer.remember(heard, answer)
         self._turn, self._last, self._last_given_at = None, answer, audio.seconds
         return answer

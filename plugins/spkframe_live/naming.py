@@ -22,7 +22,7 @@ class Namer:
         """By name, up to `ample`: seconds of recent turns that passed the library's threshold."""
 
     def answer(self, heard: Decision, name: str | None) -> Decision:
-        """From the library's decision about a turn, and the name that the turn has had so far."""
+        """From the library's decision about a turn, and the name that `hold` may keep."""
         options = self._options
         if heard.seconds < options.least_speech:
             return replace(heard, accepted=False, notes=(*heard.notes, TOO_SHORT))

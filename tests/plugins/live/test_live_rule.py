@@ -16,6 +16,7 @@ RATIOS = {
     "Bob": [-6, 8],
     "faint Ann": [3.3, -6],
     "fainter Ann": [2.5, -6],
+    "muffled Ann": [0.5, 0.4],
     "stranger": [-6, -6],
     "another stranger": [-6, -6],
 }
@@ -99,6 +100,11 @@ def test_a_turn_ends_at_a_pause_or_at_another_voice(voices, gap):
 def test_a_short_reply_does_not_keep_the_last_name():
     script = Script([(0, 4, "Ann"), (4.2, 4.7, "Bob"), (4.9, 8, "Ann")])
     assert script.final_names() == ["Ann", None, "Ann"]
+
+
+def test_a_mistaken_cut_does_not_cost_the_name():
+    assert Script([(0, 4, "Ann"), (4.3, 5.8, "muffled Ann")]).final_names(change=0.5) == ["Ann"] * 2
+    assert Script([(0, 4, "Ann"), (5, 7, "muffled Ann")]).final_names() == ["Ann", None]
 
 
 def test_a_turns_end_comes_alone_so_that_feed_shows_it():
