@@ -16,6 +16,7 @@ class EverydayFused(ReadySystem):
     name = "everyday_fused"
     file = Path(__file__).with_name("everyday_fused.h5")
     priority = 20
+    networks = ("silero", "campplus", "resnet34")
 
 
 class EverydayCampplus(ReadySystem):
@@ -24,6 +25,7 @@ class EverydayCampplus(ReadySystem):
     name = "everyday_campplus"
     file = Path(__file__).with_name("everyday_campplus.h5")
     priority = 10
+    networks = ("silero", "campplus")
 
 
 class Everyday(ReadySystem):

@@ -111,7 +111,7 @@ def fetch_network(name: str) -> Path:
 class ReadySystem:
     """A fitted system that needs no background speech. It is data, and implements nothing.
 
-    Required: `name`, and `file`. Optional: `priority`.
+    Required: `name`, and `file`. Optional: `priority` and `networks`.
     A recipe names it in `ready`. A new library takes the highest whose steps can run here.
     """
 
@@ -120,3 +120,5 @@ class ReadySystem:
     file: ClassVar[Path]
     """As `spkframe.recipe.save_system` writes it."""
     priority: ClassVar[int] = 0
+    networks: ClassVar[tuple[str, ...]] = ()
+    """Those that it needs, so that one which a better system failed to fetch is not tried again."""

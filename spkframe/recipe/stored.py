@@ -16,7 +16,7 @@ from spkframe.data.options import Configurable, option_types
 from spkframe.engine.execution.keys import settings_of
 from spkframe.engine.pipeline.channels import LowestChannels
 from spkframe.plugin.downloads import DownloadFailed
-from spkframe.plugin.pretrained import ReadySystem
+from spkframe.plugin.pretrained import Network, ReadySystem
 from spkframe.plugin.registry import registry
 from spkframe.plugin.steps import AudioFilter, BlockStep, FrontStep, Model, ScoreNormalizer, Scorer
 from spkframe.plugin.system import (
@@ -74,8 +74,12 @@ def ready_system(name: str) -> System:
 def default_system(names: Sequence[str] = ()) -> tuple[str, System]:
     """The first of these ready-made systems that can run here, by default of all, and its name."""
     names = names or ready_systems()
-    refusals = []
+    refusals: list[SpkframeError] = []
+    absent: set[str] = set()
     for name in names:
+        networks = registry().subclasses(ReadySystem)[name].networks
+        if absent.intersection(networks):
+            continue
         try:
             system = ready_system(name)
         except SpkframeError as error:
@@ -85,6 +89,7 @@ def default_system(names: Sequence[str] = ()) -> tuple[str, System]:
                     f"{failure} To use a weaker system, set SPKFRAME_OFFLINE=1."
                 ) from None
             refusals.append(error)
+            absent.update(network for network in networks if not Network.named(network).find())
             continue
         if refusals:
             wording = "Note: using '{name}', as '{best}' cannot run. {cause}"

@@ -23,7 +23,7 @@ SMALL = {"components": 2, "dimensions": 4, "rank": 2, "codewords": 4, "cells": 2
 SMALL |= {"steps_per_codeword": 2}
 NAMES = ["s0", "s1", "s2"]
 NOT_ON_THESE_VOICES = {"vectors": "needs stored vectors", "phonemes": "needs phone labels"}
-NEWER_THAN_STORED = {"pretrained_selection"}
+NEWER_THAN_STORED = ("pretrained_selection", "everyday_fused", "resnet34")
 STORED = json.loads(Path(__file__).with_name("stored_scores.json").read_text(encoding="utf-8"))
 
 
@@ -104,13 +104,15 @@ def bundled_systems():
                 and name not in NOT_ON_THESE_VOICES
                 and "task" not in recipe
                 and "tune_on" not in table
+                # Its systems are slow to fit, and `narrow` has nearly all of their steps.
+                and (name != "everyday_fused" or system == "narrow")
             ):
                 yield pytest.param(name, alone(recipe, system), system, id=f"{name}-{system}")
 
 
 @pytest.mark.parametrize(("name", "recipe", "system"), list(bundled_systems()))
 def test_a_bundled_system(request, tmp_path, name, recipe, system):
-    if name.startswith("pretrained"):
+    if name.startswith(("pretrained", "everyday_fused")):
         request.getfixturevalue("networks")
     steps = load_recipe(recipe, only=[system]).conditions[0].entries[0].system.steps
     settings = {
@@ -120,11 +122,11 @@ def test_a_bundled_system(request, tmp_path, name, recipe, system):
         if isinstance(getattr(step, option, None), int) and not step.state
     }
     # The stored scores are of float32, which a ready-made system in a recipe cannot be set to.
-    in_8_bits = system == "everyday_campplus"
+    in_8_bits = system.startswith("everyday_")
     if "Onnx(" in repr(steps) and not in_8_bits:
         settings["onnx.precision"] = "float32"
     scores = assert_same_scores(recipe, system, settings, tmp_path)
-    if name in NEWER_THAN_STORED:
+    if name in NEWER_THAN_STORED or system in NEWER_THAN_STORED:
         return
     stored, share = STORED[f"{name}-{system}"], 0.15 if in_8_bits else 2e-3
     np.testing.assert_allclose(scores, stored, rtol=2e-3, atol=share * np.ptp(stored))

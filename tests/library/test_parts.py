@@ -65,7 +65,7 @@ def scores_in_a_run(talk, audio, cache):
         for name in ("Ann", "Bob")
     ]
     utterances.append(Utterance("both", "Ann", AudioArray(*audio), role="test"))
-    recipe = {"systems": {"default": {"ready": "everyday_campplus"}}}
+    recipe = {"systems": {"default": {"ready": "everyday_fused"}}}
     report = spkframe.run_recipe(recipe, Corpus("", tuple(utterances)), cache=cache, jobs=1)
     return report.experiment.results[0].scores.ravel()
 
@@ -218,7 +218,7 @@ def test_a_stream_gives_no_name_while_two_people_speak(talk, library):
 
 
 def test_files_from_before_selection_keep_their_system_until_a_rebuild(talk, tmp_path, monkeypatch):
-    name, today = "everyday_campplus", Recognizer().system
+    name, today = "everyday_campplus", Recognizer("everyday_campplus").system
     parts = [
         replace(part, blocks=(), frontend=tuple(step.without_windows() for step in part.frontend))
         for part in today.parts

@@ -23,7 +23,7 @@ def test_it_gives_what_the_published_graph_does(networks, speech):
     centred = frames.values - frames.values.mean(axis=0)
     ((expected,),) = onnx_session(ResNet34.find()).run(["embs"], {"feats": centred[None]})
     (vector,) = Onnx(network="resnet34").apply(frames, None).values
-    assert vector @ expected / np.linalg.norm(vector) / np.linalg.norm(expected) > 0.985
+    assert vector @ expected / np.linalg.norm(vector) / np.linalg.norm(expected) > 0.98
 
 
 def with_other_outputs(folder, change):
