@@ -18,12 +18,12 @@ from spkframe_onnx.embedder import ResNet34
 
 def test_it_gives_what_the_published_graph_does(networks, speech):
     file = min(speech.glob("LibriSpeech/dev-other/*/*/*-0000.*"))
-    audio = Audio(soundfile.read(file, 32_000, dtype="float32")[0], 16_000)
+    audio = Audio(soundfile.read(file, 32_000, 16_000, dtype="float32")[0], 16_000)
     frames = KaldiFbank(window="hamming").apply(audio)
     centred = frames.values - frames.values.mean(axis=0)
     ((expected,),) = onnx_session(ResNet34.find()).run(["embs"], {"feats": centred[None]})
     (vector,) = Onnx(network="resnet34").apply(frames, None).values
-    assert vector @ expected / np.linalg.norm(vector) / np.linalg.norm(expected) > 0.98
+    assert vector @ expected / np.linalg.norm(vector) / np.linalg.norm(expected) > 0.985
 
 
 def with_other_outputs(folder, change):
