@@ -34,6 +34,24 @@ def test_two_voices_of_one_recording_are_not_linked(archive, record, put):
     assert sorted(cast(archive)["b"]) == ["person 1", "person 2"]
 
 
+@pytest.mark.parametrize(("in_first_call", "labels"), [(3, 1), (1, 2)])
+def test_later_recordings_of_one_call_link_an_earlier_voice(archive, record, in_first_call, labels):
+    """The first two are too far apart, and the third lies between. A label that was seen stays."""
+    files = [record(name, voice) for name, voice in zip("abc", (1, 1.45, 1.25), strict=True)]
+    archive.add(files[:in_first_call])
+    archive.add(files)
+    people = [person for (person,) in cast(archive).values()]
+    assert len(set(people)) == labels
+    assert people[1] == people[2]
+    assert not any(recording.outdated for recording in archive.store.read().recordings.values())
+
+
+def test_a_second_look_changes_no_given_name(archive, record, put):
+    files = [record(name, voice) for name, voice in zip("abc", (1, 1.45, 1.25), strict=True)]
+    archive.add(put("a.csv", "file,start,end,speaker\na.wav,1,6,Ann\n"), *files[1:])
+    assert cast(archive)["a"] == ["Ann"]
+
+
 def test_a_file_is_known_by_its_content(archive, record, tmp_path):
     archive.add(record("a", 0))
     shutil.copy("a.wav", "copy.wav")

@@ -14,6 +14,7 @@ from spkframe.conversations.archive.adding.identity import Identifier
 from spkframe.conversations.archive.adding.inputs import Input
 from spkframe.conversations.archive.adding.labelling import Labeller
 from spkframe.conversations.archive.adding.library_names import LibraryNamer
+from spkframe.conversations.archive.adding.second_look import link_again
 from spkframe.conversations.archive.adding.storing_turns import TurnStorer
 from spkframe.conversations.archive.contents import ArchiveContents
 from spkframe.conversations.archive.linking import Linker
@@ -91,6 +92,7 @@ class Indexer:
             except AudioError as error:
                 cause = error.cause.removeprefix(f"{given.audio}: ")
                 self._result.errors.append(f"{given.audio}: {cause}")
+        self._link_again(progress)
         keys = [] if self.inputs else list(self.contents.recordings)
         for key in progress.track(iter(keys), len(keys), "Naming"):
             try:
@@ -117,6 +119,13 @@ class Indexer:
         ]
         notes = list(dict.fromkeys(map(str, self._notes)))
         return replace(self._result, changes=self._result.changes + named, notes=notes)
+
+    def _link_again(self, progress: Progress) -> None:
+        told = self._storer.told_by_voice
+        keys = [key for key in told if key in self.contents.recordings]
+        if len(keys) > 1:
+            for key in progress.track(iter(keys), len(keys), "Linking"):
+                link_again(self.contents, key, told[key], self._storer.linker, self._labeller)
 
     def _add(self, given: Input) -> None:
         audio, result = given.audio, self._result

@@ -1,7 +1,7 @@
 """Storing a recording's found or given turns under the people whom their voices are."""
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from spkframe._utils.notes import Note
 from spkframe.audio import AudioFile
@@ -39,6 +39,8 @@ class TurnStorer:
     removed_labels: Container[str]
     replaces: bool
     """Whether given turns are all of a recording's, or change only the time that they cover."""
+    told_by_voice: dict[str, set[str]] = field(default_factory=dict)
+    """By recording: the labels that its turns did not name, and that no earlier turns gave."""
 
     def store(
         self, key: str, audio: AudioFile, turns: Sequence[Turn], *, are_found: bool
@@ -53,6 +55,11 @@ class TurnStorer:
         # A voice is no evidence for itself, so the recording's earlier voices are left out.
         links = self.linker.links(self.contents.voiceprints(except_in=key), voiceprints)
         people = self._people(audio, labels, links, library_names)
+
+        if not self.contents.turns(key):
+            self.told_by_voice[key] = {people[label] for label in unnamed}
+        else:
+            self.told_by_voice.pop(key, None)
 
         given = [replace(t, speaker=people[t.speaker]) for t in turns if t.speaker in people]
         if len(set(people.values())) < len(people):
