@@ -1,39 +1,62 @@
-"""Fits the clusterers' options on simulated hard conversations.
+"""Fits the clusterers' options on simulated hard conversations, and measures them on others.
 
     python benchmarks/fit_diarization.py $SPEECH [--clusterers linked_ward vbx]
 
-Each option in turn is moved from its default, for as long as that clearly lowers the cost: the
-diarization error in %, plus one point for each tenth of the conversations that is miscounted. No
-real conversation is used. It needs the networks, and takes about a quarter of an hour.
+`linked_ward` gets the weights under which the true joins are most likely. For a baseline, each
+option in turn is moved from its default, for as long as that clearly lowers the cost: the
+diarization error in %, plus one point for each tenth of the conversations that is miscounted. The
+table is of other seeds and other readers. No real conversation is used. It needs the networks, and
+takes about a quarter of an hour on one core.
 """
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import cycle
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
-from hard_conversations import hard_conversation
+import soundfile
+from hard_conversations import FITTING_READERS, KINDS, OTHER_READERS, hard_conversation
+from scipy.optimize import minimize
 from spliced import RATE
 
 import spkframe
+from spkframe.audio import AudioFile
+from spkframe.data.turns import joined_turns
 from spkframe.engine.execution.workers import Workers, local_workers
-from spkframe.engine.pipeline.diarization.diarizer import Diarizer, turns_of
+from spkframe.engine.pipeline.diarization.clustering import ANY_NUMBER, clustered
+from spkframe.engine.pipeline.diarization.diarizer import BRIDGED_SECONDS, Diarizer
 from spkframe.engine.pipeline.diarization.sides import Side
-from spkframe.engine.pipeline.diarization.stretches import EmbeddedStretches
 from spkframe.lists import Turn
 from spkframe.metrics import DiarizationError, diarization_error
-from spkframe.plugin import Clusterer, EmbeddedSpeech, Floats, Ints
+from spkframe.plugin import Bools, Clusterer, EmbeddedSpeech, Floats
 from spkframe_diarization import Agglomerative, LinkedWard, Spectral, Vbx
+from spkframe_diarization.cluster_statistics import Clusters, Items
+from spkframe_diarization.linked_ward import terms
 
 COLLAR = 0.25
+USUAL_KINDS = [kind for kind in KINDS if kind != "Crowd"]
+FITTED = [*zip(cycle(USUAL_KINDS), range(450)), *(("Crowd", seed) for seed in range(450, 456))]
+MEASURED = [
+    *zip(cycle(USUAL_KINDS), range(1008, 1116)),
+    *(("One-minute call", seed) for seed in range(2000, 2060)),
+    *(("Crowd", seed) for seed in range(3000, 3006)),
+]
+"""The kind and the seed of each conversation."""
+RATIO_SHIFTS = (-2.0, 3.0)
+"""Real people in one room are more alike than readers, and a real voice varies more. So in fitting,
+each conversation's ratios are shifted by an amount from this range."""
+SPLIT_COST = 2.0
+"""Of a person too many, beside one too few, in talk of a few people. Real voices are split more
+often than simulated ones."""
+WIDER_ODDS = 2.0
+"""The fit also sees joins whose log odds are this much above those that need a ratio."""
 CLEAR_GAIN = 0.25
-"""Points of cost. With 200 conversations, less is chance."""
-MOST_RATIO_SHIFT = 4.0
-"""People in one room share a microphone and a language, which raises the ratios between them.
-Spliced readers do not, so each conversation's ratios are raised by up to this much."""
-STEPS = {
-    LinkedWard: {"offset": 0.5, "distance": 2, "ratio": 0.2, "links": 1, "minor": 1},
+"""Points of cost. Less is chance."""
+BASELINE_STEPS = {
     Agglomerative: {"threshold": 0.03, "min_cluster": 1, "min_seconds": 0.2},
     Spectral: {"neighbours": 0.04, "min_neighbours": 2, "min_seconds": 0.2},
     Vbx: {"fa": 0.05, "fb": 2, "loop": 0.2},
@@ -41,45 +64,98 @@ STEPS = {
 
 
 @dataclass(frozen=True)
-class Shifted(Clusterer):
-    """Another clusterer, which is given raised ratios and no question about doubt."""
+class Case:
+    kind: str
+    seed: int
+    speech: EmbeddedSpeech
+    truth: Sequence[Turn]
 
-    inner: Clusterer = LinkedWard()  # noqa: RUF009
-    shift: float = 0.0
+    def with_shifted_ratios(self) -> "Case":
+        scores = self.speech.scores
+        shift = np.random.default_rng(self.seed).uniform(*RATIO_SHIFTS)
+        return replace(self, speech=replace(self.speech, scores=lambda rows: scores(rows) + shift))
 
-    def cluster(self, speech: EmbeddedSpeech, fewest: int, most: int) -> Ints:
-        def scores(groups: Sequence[Ints]) -> Floats:
-            assert speech.scores is not None
-            return speech.scores(groups) + self.shift
-
-        return self.inner.cluster(replace(speech, scores=scores), fewest, most)
-
-
-def measure(
-    diarizer: Diarizer,
-    made: Sequence[tuple[dict[Side, EmbeddedStretches], list[Turn]]],
-    clusterer: Clusterer,
-) -> tuple[float, float]:
-    """The diarization error, and the share of the conversations that is miscounted."""
-    total, miscounted = DiarizationError(), 0
-    for seed, (stretches, truth) in enumerate(made):
-        shift = np.random.default_rng(seed).uniform(0, MOST_RATIO_SHIFT)
-        shifted = replace(diarizer, clusterer=Shifted(inner=clusterer, shift=shift))
-        voices = shifted.cluster(stretches, Workers()).voices
-        names = [str(number) for number in range(len(voices))]
-        total += diarization_error(turns_of(voices, names), truth, COLLAR)
-        miscounted += len(voices) != len({turn.speaker for turn in truth})
-    return total.rate, miscounted / len(made)
+    def seconds_by_person(self) -> Floats:
+        """[stretch, person] how long each truly speaks in it."""
+        starts, ends = np.array([(turn.start, turn.end) for turn in self.truth]).T
+        times = self.speech.times
+        shared = np.maximum(np.minimum(times[:, 1:], ends) - np.maximum(times[:, :1], starts), 0)
+        people = np.unique([turn.speaker for turn in self.truth], return_inverse=True)[1]
+        return shared @ np.eye(people.max() + 1)[people]
 
 
-def fit(best: Clusterer, errors: Callable[[Clusterer], tuple[float, float]]) -> None:
+@dataclass(frozen=True)
+class Choice:
+    """A cluster may belong to one of the larger ones, or be a person of its own."""
+
+    terms: dict[str, Floats]
+    """[larger cluster] for each weight."""
+    is_same: Bools
+    """[larger cluster] whether its main speaker is this cluster's."""
+    seconds: float
+
+
+def choices(step: LinkedWard, case: Case) -> Iterator[Choice]:
+    """Those of each next join, with the system's ratios and without."""
+    items, spoken = Items.of(case.speech, 1), case.seconds_by_person()
+    scored = replace(step, offset=step.offset - WIDER_ODDS).candidates(items, 1)
+    for first in (scored, Clusters.of(items, scored.members)):
+        for clusters, _ in step.joins(first):
+            if len(clusters) == 1:
+                break
+            people = np.array([spoken[rows].sum(axis=0).argmax() for rows in clusters.members])
+            odds = step.odds(clusters)
+            index = np.logaddexp.reduce(odds, axis=1).argmax()
+            larger = np.isfinite(odds[index])
+            values = {name: term[index, larger] for name, term in terms(clusters).items()}
+            is_same = people[larger] == people[index]
+            yield Choice(values, is_same, clusters.seconds[index])
+
+
+def most_likely_weights(made: Sequence[Choice]) -> dict[str, float]:
+    """A multinomial logistic regression, in which any of the true joins counts as right."""
+    names = list(made[0].terms)
+    values = np.concatenate([np.column_stack(list(choice.terms.values())) for choice in made])
+    is_same = np.concatenate([choice.is_same for choice in made])  # [pair]
+    owners = np.repeat(np.arange(len(made)), [len(choice.is_same) for choice in made])
+    is_own_person = np.bincount(owners, is_same) == 0  # [choice]
+    # Between counting people, where all clusters weigh alike, and the error, which goes by seconds.
+    importance = np.sqrt([choice.seconds for choice in made])
+    is_among_few = np.bincount(owners, values[:, names.index("last")]) == 0
+    is_among_few &= np.bincount(owners, values[:, names.index("crowd")]) == 0
+    importance[~is_own_person & is_among_few] *= SPLIT_COST
+    importance /= importance.sum()
+
+    def cost_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        odds = np.exp(np.clip(values @ weights, -60, 60))
+        total = np.bincount(owners, odds) + 1
+        right = np.bincount(owners, odds * is_same) + is_own_person
+        slopes = importance[owners] * odds * (1 / total[owners] - is_same / right[owners])
+        return importance @ np.log(total / right), slopes @ values
+
+    best = minimize(cost_and_gradient, np.zeros(len(names)), jac=True).x
+    return dict(zip(names, best.round(2).tolist(), strict=True))
+
+
+def fitted_linked_ward(cases: Sequence[Case]) -> LinkedWard:
+    """The weights decide which choices are met, so a second fit adds those that the first meets."""
+    shifted = [case.with_shifted_ratios() for case in cases if len(case.speech) > 1]
+    step, made = LinkedWard(), []
+    for _ in range(2):
+        made += [choice for case in shifted for choice in choices(step, case)]
+        step = replace(step, **most_likely_weights(made))
+    return step
+
+
+def fitted_baseline(best: Clusterer, cases: Sequence[Case]) -> Clusterer:
     def cost(clusterer: Clusterer) -> float:
-        return float(np.dot(errors(clusterer), (100, 10)))
+        error, surplus = measure(clusterer, cases)
+        return 100 * error + 10 * float(np.mean(surplus != 0))
 
     lowest, moved = cost(best), True
     while moved:
         moved = False
-        for name, step in STEPS[type(best)].items():
+        for name, step in BASELINE_STEPS[type(best)].items():
             for value in (getattr(best, name) + step, getattr(best, name) - step):
                 try:
                     tried = replace(best, **{name: round(value, 3)})
@@ -88,30 +164,64 @@ def fit(best: Clusterer, errors: Callable[[Clusterer], tuple[float, float]]) -> 
                 if (tried_cost := cost(tried)) < lowest - CLEAR_GAIN:
                     best, lowest, moved = tried, tried_cost, True
                     break
-    error, miscounted = errors(best)
-    options = ", ".join(f"{name} = {getattr(best, name)}" for name in STEPS[type(best)])
-    print(f"{best.name}: {options}; {error:.1%} error, {1 - miscounted:.0%} counted rightly")
+    return best
+
+
+def measure(clusterer: Clusterer, cases: Sequence[Case]) -> tuple[float, Floats]:
+    """The diarization error, and [case] how many people too many it found."""
+    total, surplus = DiarizationError(), []
+    for case in cases:
+        labels = clustered(clusterer, case.speech, ANY_NUMBER)
+        stretches = zip(case.speech.times.tolist(), labels, strict=True)
+        turns = [Turn(start, end, str(label)) for (start, end), label in stretches]
+        total += diarization_error(joined_turns(turns, BRIDGED_SECONDS), case.truth, COLLAR)
+        surplus.append(len(set(labels)) - len({turn.speaker for turn in case.truth}))
+    return total.rate, np.array(surplus)
+
+
+def report(clusterer: Clusterer, cases: Sequence[Case]) -> None:
+    print(f"\n{clusterer}\n")
+    print("| Kind | Error | Counted rightly | Too many | Too few |\n" + "| --- " * 5 + "|")
+    for kind in [*KINDS, "All"]:
+        error, surplus = measure(clusterer, [case for case in cases if kind in (case.kind, "All")])
+        counts = f"{sum(surplus == 0)} of {len(surplus)} | {sum(surplus > 0)} | {sum(surplus < 0)}"
+        print(f"| {kind} | {error:.1%} | {counts} |", flush=True)
+
+
+def simulated(
+    diarizer: Diarizer, speech: Path, corpora: Sequence[str], folder: Path, which: tuple[str, int]
+) -> Case | None:
+    """None if no speech is found. The audio stays in `folder`, since scoring reads it again."""
+    kind, seed = which
+    samples, truth = hard_conversation(speech, KINDS[kind], seed, corpora)
+    soundfile.write(folder / f"{seed}.wav", samples, RATE, "FLOAT")
+    side = Side(AudioFile(folder / f"{seed}.wav"))
+    stretches = diarizer.embed(side, Workers())
+    if not truth or not len(stretches.embedded):
+        return None
+    return Case(kind, seed, diarizer.speech(side, stretches, Workers()), truth)
 
 
 def main() -> None:
-    classes = {cls.name: cls for cls in STEPS}
+    classes = {cls.name: cls for cls in (LinkedWard, *BASELINE_STEPS)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
     parser.add_argument("--clusterers", nargs="+", choices=classes, default=list(classes))
-    parser.add_argument("--conversations", type=int, default=200)
     options = parser.parse_args()
-    recognizer = spkframe.Recognizer("everyday_campplus", settings={"segmenter": "pyannote"})
+    recognizer = spkframe.Recognizer("everyday_fused", settings={"segmenter": "pyannote"})
     diarizer = Diarizer.of(recognizer.people.system, recognizer.system)
+    with TemporaryDirectory() as folder, local_workers() as workers:
 
-    def embedded(seed: int) -> tuple[dict[Side, EmbeddedStretches], list[Turn]]:
-        samples, truth = hard_conversation(options.speech, seed)
-        side = Side(spkframe.AudioArray(samples, RATE))
-        return {side: diarizer.embed(side, Workers())}, truth
+        def cases(chosen: Sequence[tuple[str, int]], corpora: Sequence[str]) -> list[Case]:
+            make = partial(simulated, diarizer, options.speech, corpora, Path(folder))
+            return [case for case in workers.map(make, chosen, "Embedding") if case]
 
-    with local_workers() as workers:
-        made = list(workers.map(embedded, range(options.conversations), "Embedding"))
-    for name in options.clusterers:
-        fit(classes[name](), lambda clusterer: measure(diarizer, made, clusterer))
+        fitting, others = cases(FITTED, FITTING_READERS), cases(MEASURED, OTHER_READERS)
+        for name in options.clusterers:
+            if classes[name] is LinkedWard:
+                report(fitted_linked_ward(fitting), others)
+            else:
+                report(fitted_baseline(classes[name](), fitting), others)
 
 
 if __name__ == "__main__":

@@ -13,43 +13,29 @@ import numpy as np
 
 from spkframe.plugin import Bools, EmbeddedSpeech, Floats, Ints
 
-RELIABLE_SECONDS = 0.6
-"""An item with less clean speech gets a label, but has no say in who the speakers are."""
-BATCH_ITEMS = 400
+_BATCH_ITEMS = 400
 """Only so many are compared pair by pair, so that time and memory follow the recording's length."""
-
+_RELIABLE_SECONDS = 0.6
+"""An item with less clean speech gets a label, but has no say in who the speakers are."""
 _WEIGHT_POWER = 0.7
 """An embedding's variance falls with its seconds to this power."""
 _OVERLAPPED_SHARE = 0.15
 """What a second with two voices is worth, beside a second with one."""
-_USUAL_QUANTILE = 0.15
-"""Of the distances between successive stretches. Even in quick turns, so many are of one voice."""
-_COPY_DISTANCES = (0.4, 0.7)
-"""Shares of that usual distance at which a stretch surely repeats another, and surely does not."""
-_BLEND_SHARE = 0.15
-"""Of a cluster's squared distance to the nearer of two others: how much a sum of the two may leave
-unexplained in a blend. In a third voice it leaves half or more."""
-_STRONG_SYSTEM, _WEAKNESS_POWER = 0.5, 0.25
-"""Where items have less in common than this share of their spread, as a weak system's have, two
-voices lie closer together, and the unit shrinks with them."""
-_PRIOR_ITEMS = 1.0
-"""The spread of all items as one cluster counts as much as so many items within clusters."""
-_LEAST_SPREAD, _LEAST_COMMON = 1e-3, 0.02
+_COPY_DISTANCE = 0.4
+"""A stretch repeats another within this share of the usual distance between one voice's."""
+_HALF_SECONDS = 3.0
+"""With so little speech, a cluster's distances and links count half."""
+_LEAST_VARIANCE = 0.002
 
 
 @dataclass(frozen=True, eq=False)
 class Items:
     """The embeddings, with how far each can be trusted."""
 
-    vectors: Floats
-    """[item, dimension] of length 1."""
-    reliable: Bools
-    counts: Floats
-    """[item] 1 / n for a phrase that is heard n times. Its copies would pass for a voice."""
+    speech: EmbeddedSpeech
     seconds: Floats
-    """[item] of clean speech, times `counts`."""
-    weights: Floats
-    """[item] the inverse of its expected variance, times `counts`; 1 for a second of speech."""
+    """[item] of clean speech, or a little for one that is all overlapped."""
+    reliable: Bools
     links: Any
     """[item, item] sparse."""
 
@@ -59,56 +45,41 @@ class Items:
         from scipy.sparse import csr_array
 
         lengths = speech.seconds if speech.times is None else np.diff(speech.times)[:, 0]
-        useful = np.maximum(speech.seconds, _OVERLAPPED_SHARE * lengths)
-        weights = useful**_WEIGHT_POWER
-        reliable = speech.seconds >= RELIABLE_SECONDS
-        reliable[np.argsort(-useful)[: max(fewest, 2)]] = True
-        counts = np.ones(len(speech))
+        seconds = np.maximum(speech.seconds, _OVERLAPPED_SHARE * lengths)
+        reliable = speech.seconds >= _RELIABLE_SECONDS
         if speech.times is not None:
-            # A copy of an earlier batch's phrase has no say. Copies within a batch share one.
-            if fewest < BATCH_ITEMS / 2:
-                for rows in batches(reliable)[1:]:
-                    earlier = np.flatnonzero(reliable[: rows[0]])
-                    likeness = _copies(speech.vectors, weights, rows, earlier).max(axis=1)
-                    reliable[rows] = likeness < 0.5
             for rows in batches(reliable):
-                copies = _copies(speech.vectors, weights, rows, rows).sum(axis=1)
-                counts[rows] = 1 / np.maximum(copies, 1)
-        return cls(
-            vectors=speech.vectors,
-            reliable=reliable,
-            counts=counts,
-            seconds=useful * counts,
-            weights=weights * counts,
-            links=csr_array((len(speech), len(speech))) if speech.links is None else speech.links,
-        )
+                reliable[rows] = ~_repeats(speech.vectors[rows])
+        reliable[np.lexsort((-seconds, ~reliable))[: max(fewest, 2)]] = True
+        links = csr_array((len(speech), len(speech))) if speech.links is None else speech.links
+        return cls(speech, seconds, reliable, links)
 
     @cached_property
-    def link_seconds(self) -> tuple[Any, Any]:
-        """[item, item] sparse: the evidence for one voice, and that for two, in seconds."""
+    def weights(self) -> Floats:
+        """[item] the inverse of its expected variance, which is 1 for a second of speech."""
+        return self.seconds**_WEIGHT_POWER
+
+    @cached_property
+    def link_seconds(self) -> Any:
+        """[item, item] sparse: the links, times the speech that they join."""
         roots = np.sqrt(self.seconds)
-        weighted = (self.links * roots * roots[:, None]).tocsr()
-        return weighted.maximum(0), (-weighted).maximum(0)
+        return (self.links * roots * roots[:, None]).tocsr()
 
 
 def batches(chosen: Bools) -> list[Ints]:
-    """The indices of the chosen items, in runs of about `BATCH_ITEMS`."""
-    return np.array_split(np.flatnonzero(chosen), max(1, round(chosen.sum() / BATCH_ITEMS)))
+    """The indices of the chosen items, in runs of about `_BATCH_ITEMS`."""
+    return np.array_split(np.flatnonzero(chosen), max(1, round(chosen.sum() / _BATCH_ITEMS)))
 
 
-def _copies(vectors: Floats, weights: Floats, rows: Ints, others: Ints) -> Floats:
-    """[row, other] how surely one item repeats the other's audio, from 0 to 1.
-
-    Copies are far closer than successive stretches of one voice.
-    """
-    if len(rows) < 4:
-        return np.zeros((len(rows), len(others)))
-    batch, variances = vectors[rows], 1 / weights[rows]
-    successive = (2 - 2 * np.vecdot(batch[1:], batch[:-1])) / (variances[1:] + variances[:-1])
-    usual = max(float(np.quantile(successive, _USUAL_QUANTILE)), 1e-6)
-    products = (batch @ vectors[: others[-1] + 1].T)[:, others]
-    distances = (2 - 2 * products) / (variances[:, None] + 1 / weights[others])
-    return np.interp(distances / usual, _COPY_DISTANCES, (1, 0))
+def _repeats(vectors: Floats) -> Bools:
+    """[item] which repeat an earlier one's audio. Copies of a phrase would pass for a voice."""
+    if len(vectors) < 3:
+        return np.zeros(len(vectors), bool)
+    distances = 1 - vectors @ vectors.T
+    # Even in quick turns, a quarter of the next stretches, or the next but one, are of one voice.
+    usual = min(np.quantile(distances.diagonal(ahead), 0.25) for ahead in (1, 2))
+    is_copy = distances + _LEAST_VARIANCE < _COPY_DISTANCE * usual
+    return np.asarray(np.tril(is_copy, -1).any(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,11 +93,11 @@ class Clusters:
     """[cluster]."""
     products: Floats
     """[cluster, cluster] the dot products of the weighted sums of their vectors."""
-    same: Floats
-    different: Floats
-    """[cluster, cluster] seconds of the links for one voice, and of those for two."""
-    count: float
-    """How many items they hold, with a repeated phrase counted once."""
+    link_sums: Floats
+    link_amounts: Floats
+    """[cluster, cluster] seconds of the links between two, with their signs and without."""
+    ratio_sums: Floats
+    """[cluster, cluster] `ratios`, times the seconds of both."""
 
     @classmethod
     def of(cls, items: Items, members: Sequence[Ints]) -> Self:
@@ -134,105 +105,112 @@ class Clusters:
 
         rows = np.concatenate(members)
         owners = np.repeat(np.arange(len(members)), [len(cluster) for cluster in members])
-        belongs = csr_array((np.ones(len(rows)), (owners, rows)), (len(members), len(items.counts)))
+        belongs = csr_array((np.ones(len(rows)), (owners, rows)), (len(members), len(items.speech)))
         sums = weighted_sums(items, members)
-        same, different = items.link_seconds
         return cls(
             members=members,
             weights=belongs @ items.weights,
             seconds=belongs @ items.seconds,
             products=(sums @ sums.T).astype(np.float64),
-            same=(belongs @ same @ belongs.T).toarray(),
-            different=(belongs @ different @ belongs.T).toarray(),
-            count=items.counts[rows].sum(),
+            link_sums=(belongs @ items.link_seconds @ belongs.T).toarray(),
+            link_amounts=(belongs @ abs(items.link_seconds) @ belongs.T).toarray(),
+            ratio_sums=np.full((len(members), len(members)), np.nan),
         )
+
+    @classmethod
+    def of_labels(cls, items: Items, labels: Ints) -> Self:
+        used = np.unique(labels[items.reliable])
+        return cls.of(items, [np.flatnonzero(items.reliable & (labels == label)) for label in used])
 
     def __len__(self) -> int:
         return len(self.members)
 
+    def with_ratios(self, ratios: Floats) -> Self:
+        return replace(self, ratio_sums=ratios * np.outer(self.seconds, self.seconds))
+
     def joined(self, one: int, other: int) -> Self:
-        """With the cluster `other` added to `one`, which must come before it."""
+        """With the two clusters as one."""
+        kept, lost = sorted((one, other))
 
         def added(values: Floats) -> Floats:
             for axis in range(values.ndim):
-                lost = values.take(other, axis)
-                values = np.delete(values, other, axis)
-                np.moveaxis(values, axis, 0)[one] += lost
+                of_lost = values.take(lost, axis)
+                values = np.delete(values, lost, axis)
+                np.moveaxis(values, axis, 0)[kept] += of_lost
             return values
 
         members = list(self.members)
-        members[one] = np.concatenate([members[one], members.pop(other)])
-        names = ("weights", "seconds", "products", "same", "different")
+        members[kept] = np.concatenate([members[kept], members.pop(lost)])
+        names = ("weights", "seconds", "products", "link_sums", "link_amounts", "ratio_sums")
         sums: dict[str, Any] = {name: added(getattr(self, name)) for name in names}
         return replace(self, members=members, **sums)
+
+    @property
+    def ratios(self) -> Floats:
+        """[cluster, cluster] the system's log-likelihood ratios, or NaN. A join averages them."""
+        return self.ratio_sums / np.outer(self.seconds, self.seconds)
+
+    @property
+    def links(self) -> Floats:
+        """[cluster, other] from -1 to 1: whether the segmenter hears the two as one voice."""
+        return self.link_sums / (self.link_amounts + _HALF_SECONDS + self.seconds[:, None] / 2)
+
+    @property
+    def trust(self) -> Floats:
+        """[cluster] from 0 to 1, with the amount of its speech."""
+        return self.seconds / (self.seconds + _HALF_SECONDS)
 
     @cached_property
     def squares(self) -> Floats:
         """[cluster] the squared length of each mean."""
         return self.products.diagonal() / self.weights**2
 
-    @property
-    def freedom(self) -> int:
-        """How many items there are besides each cluster's first. Only those show the spread."""
-        return sum(map(len, self.members)) - len(self)
-
     @cached_property
     def spread(self) -> float:
         """The mean squared distance of a second of speech from its cluster's mean.
 
         Clusters of one or two items show little or none of it, and a spread that is too small makes
-        any two of them seem far apart. So it is drawn towards that of all items as one cluster.
+        any two of them seem far apart. So that of all items as one cluster counts as one more item.
         """
-        total = self.weights.sum()
-        within = float(self.weights @ (1 - self.squares)) / max(self.count - len(self), 1)
-        as_one = float(total - self.products.sum() / total) / max(self.count - 1, 1)
-        logs = np.log(np.maximum([within, as_one], _LEAST_SPREAD))
-        return float(np.exp(np.average(logs, weights=[self.freedom, _PRIOR_ITEMS])))
+        count, total = sum(map(len, self.members)), self.weights.sum()
+        freedom = count - len(self)
+        within = float(self.weights @ (1 - self.squares)) / max(freedom, 1)
+        as_one = float(total - self.products.sum() / total) / max(count - 1, 1)
+        logs = np.log(np.maximum([within, as_one], _LEAST_VARIANCE))
+        return float(np.exp(np.average(logs, weights=[freedom, 1])))
 
     @cached_property
     def unit(self) -> float:
-        """Of squared distance: between the spread, and what one cluster's items have in common.
+        """Of squared distance: the harmonic mean of the spread, and what a cluster's items share.
 
         The first alone would shrink the distances in a noisy room, and the second on a telephone
         line, or for a system whose embeddings are not centred.
         """
         common = (self.weights @ self.squares - len(self) * self.spread) / self.weights.sum()
-        common = max(common, _LEAST_COMMON)
-        weakness = min(common / self.spread / _STRONG_SYSTEM, 1) ** _WEAKNESS_POWER
-        return float(np.sqrt(common * self.spread) * weakness)
+        return float(2 / (1 / max(common, _LEAST_VARIANCE) + 1 / self.spread))
 
-    @cached_property
+    @property
     def distances(self) -> Floats:
-        """[cluster, cluster] the means' squared distance, less what chance gives so few items."""
-        unbiased = self.squares - self.spread / self.weights
-        between = self.products / np.outer(self.weights, self.weights)
-        distances: Floats = (unbiased[:, None] + unbiased - 2 * between) / self.unit
-        return distances
+        """[cluster, cluster] the means' squared distance, less what chance gives so few items.
 
-    def blends(self) -> Bools:
-        """[cluster] which lie between two larger ones, as stretches that hold both voices do."""
-        products = self.products / np.outer(self.weights, self.weights)
-        np.fill_diagonal(products, self.squares - self.spread / self.weights)
-        is_blend = np.zeros(len(self), bool)
-        for index in range(len(self)):
-            larger = np.flatnonzero(self.seconds > self.seconds[index])
-            with_larger, between = products[index, larger], products[np.ix_(larger, larger)]
-            squares = between.diagonal()
-            # For each pair of larger ones, the least-squares sum of the two that gives this mean.
-            # [one, other] the one's coefficient, and the squared length that is left unexplained.
-            determinants = np.maximum(np.outer(squares, squares) - between**2, 1e-12)
-            shares = (with_larger[:, None] * squares - with_larger * between) / determinants
-            left = products[index, index] - shares * with_larger[:, None] - shares.T * with_larger
-            distances = self.distances[index, larger]
-            nearest = self.unit * np.minimum.outer(distances, distances)
-            lies_between = (shares > 0) & (shares.T > 0)
-            is_blend[index] = (lies_between & (left < _BLEND_SHARE * nearest)).any()
-        return is_blend
+        Its scale lies between `unit` and how far the two are from all other clusters, since those
+        show how alike this recording's people are. `unit` counts as one more such distance.
+        """
+        unbiased = self.squares - self.spread / self.weights
+        plain = unbiased[:, None] + unbiased - 2 * self.products / np.outer(*[self.weights] * 2)
+        votes = self.trust * (1 - np.eye(len(self)))  # [cluster, other]
+
+        def with_third(values: Floats) -> Floats:
+            """[one, other] the sum of what either has with any cluster but these two."""
+            without_other = values.sum(axis=1, keepdims=True) - values
+            return np.asarray(without_other + without_other.T)
+
+        usual = (with_third(votes * np.maximum(plain, 0)) + self.unit) / (with_third(votes) + 1)
+        distances: Floats = 2 * plain / (usual + self.unit)
+        return distances
 
 
 def weighted_sums(items: Items, members: Sequence[Ints]) -> Floats:
     """[cluster, dimension] the sum of each cluster's vectors, times their weights."""
-    weights = np.zeros((len(members), len(items.weights)), np.float32)
-    for cluster, rows in enumerate(members):
-        weights[cluster, rows] = items.weights[rows]
-    return weights @ items.vectors
+    weights, vectors = items.weights.astype(np.float32), items.speech.vectors
+    return np.array([weights[rows] @ vectors[rows] for rows in members])

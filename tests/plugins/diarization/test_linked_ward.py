@@ -6,8 +6,12 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
+import spkframe.recipe.stored
+from library_support import voice
+from spkframe import Library
 from spkframe.numerics import unit
 from spkframe.plugin import EmbeddedSpeech
+from spkframe_diarization.cluster_statistics import Clusters, Items
 from spkframe_diarization.linked_ward import LinkedWard
 
 DIMENSION, SECONDS = 192, 1.5
@@ -77,12 +81,12 @@ def test_a_repeated_phrase_is_no_second_voice():
 
 
 def test_a_small_blend_of_two_voices_is_no_third():
-    """Even if the system is sure that it is neither of them."""
+    """Though the system takes it for neither of them."""
     who = np.r_[in_turns(2, 10), [2] * 6]
     vectors = embeddings(who)
-    assert count(heard(vectors, who)) == 3
+    assert count(heard(vectors, who, between=-5.0)) == 3
     vectors[who == 2] = unit(unit(directions(2, 1).sum(axis=0)) + 0.9 * directions(6, 3))
-    labels = cluster(heard(vectors, who))
+    labels = cluster(heard(vectors, who, between=-5.0))
     assert len(set(labels)) == 2
     assert_same_people(labels[who < 2], who[who < 2])
 
@@ -129,6 +133,11 @@ def test_a_far_smaller_cluster_is_joined_more_readily():
     assert_joins_more_with("minor", close_cases(np.repeat([0, 1, 0], [20, 3, 20]), alike=0.6))
 
 
+def test_the_last_join_needs_more_evidence():
+    cases = close_cases(in_turns(2, 8))
+    assert {(count(speech, last=0), count(speech)) for speech in cases} == {(2, 2), (1, 2), (1, 1)}
+
+
 def test_caution_joins_more_and_only_where_it_is_asked_for():
     cases = close_cases(in_turns(2, 8), cautious=True)
     assert_joins_more_with("caution", cases)
@@ -161,20 +170,89 @@ def test_people_with_little_speech_stay_apart(voices, stretches):
     assert_same_people(cluster(heard(embeddings(who), who)), who)
 
 
-def test_one_odd_word_is_no_second_person_but_a_phrase_is():
-    who = np.array([0, 0, 1])
-    phrase = heard(embeddings(who), who, between=-8.0)
-    word = replace(phrase, seconds=np.array([SECONDS, SECONDS, 0.7]))
-    assert (count(word), count(phrase)) == (1, 2)
+def test_an_odd_word_needs_more_evidence_than_a_phrase_to_be_a_second_person():
+    who, counts = np.array([0, 0, 1]), set()
+    for ratio in np.arange(-20.0, 30, 2):
+        phrase = heard(embeddings(who), who, between=ratio)
+        word = replace(phrase, seconds=np.array([SECONDS, SECONDS, 0.7]))
+        counts.add((count(word), count(phrase)))
+    assert counts == {(2, 2), (1, 2), (1, 1)}
 
 
-def test_voices_in_a_row_are_not_joined_against_the_systems_ratio():
-    who = np.repeat([0, 1], 8)
-    vectors = embeddings(who, alike=0.62)
-    counts = [count(heard(vectors, who, between=ratio, cautious=True)) for ratio in (-1.0, -3.0)]
-    assert counts == [1, 2]
+def test_a_cautious_answer_drops_a_brief_voice():
+    who = np.r_[in_turns(2, 3), 2]
+    speech = heard(embeddings(who), who, between=-30.0)
+    assert (count(speech), count(replace(speech, cautious=True))) == (3, 2)
 
 
-def test_a_ratio_that_is_only_predicted_keeps_no_sessions_apart():
-    vectors = embeddings(np.repeat([0, 1], 3), alike=0.68)
-    assert (count(heard(vectors)), count(heard(vectors, cautious=True))) == (2, 1)
+def test_the_system_is_asked_once_and_about_few_clusters():
+    """Each question may read the recording again, and run a slow network on every cluster."""
+    who, sizes = in_turns(3, 50), []
+    speech = heard(embeddings(who), who)
+    cluster(
+        replace(speech, scores=lambda groups: sizes.append(len(groups)) or speech.scores(groups))
+    )
+    assert sizes == [3]
+
+
+def test_a_cluster_without_a_ratio_goes_by_its_distance():
+    who = in_turns(3, 4)
+    speech = heard(embeddings(who), who)
+    unscored = replace(speech, scores=lambda groups: np.full((len(groups),) * 2, np.nan))
+    assert_same_people(cluster(unscored), who)
+
+
+def test_a_crowd_is_not_joined_for_its_small_shares():
+    who = np.arange(24).repeat(2)
+    speech = heard(embeddings(who), who, between=-5.0)
+    assert count(speech, crowd=0) < count(speech) == 24
+
+
+def test_overlap_shows_a_second_voice_that_never_speaks_alone():
+    speech = heard(embeddings(in_turns(1, 4)))
+    times, seconds = speech.times.copy(), speech.seconds.copy()
+    times[5], seconds[5] = times[4] + [0.1, -0.1], 0
+    links = csr_array(([-1.0, -1.0], ([4, 5], [5, 4])), (len(speech),) * 2)
+    labels = cluster(replace(speech, times=times, seconds=seconds, links=links))
+    assert np.flatnonzero(labels != labels[0]).tolist() == [5]
+
+
+def test_a_distance_is_that_of_the_true_centres_beside_the_third_voice():
+    """The centres are known, so the noise of few items must cancel."""
+    centres = directions(3, 1)
+    centres[1] = unit(centres[0] + centres[1])
+    who = np.repeat([0, 1, 2], [4, 60, 60])
+    speech = heard(unit(centres[who] + 0.9 * directions(len(who), 2)))
+    clusters = Clusters.of_labels(Items.of(speech, 1), who)
+    true = np.square(centres[:, None] - centres).sum(axis=2) / (1 + 0.9**2)
+    trust = 90 / (90 + 3)
+    usual = (trust * (true[0, 2] + true[1, 2]) + clusters.unit) / (2 * trust + 1)
+    expected = true[0, 1] / np.mean([usual, clusters.unit])
+    assert clusters.distances[0, 1] == pytest.approx(expected, rel=0.1)
+
+
+def test_a_join_gives_the_sums_of_the_joined_items():
+    who = in_turns(4, 2)
+    links = csr_array(np.sign(np.cos(np.add.outer(*[np.arange(len(who))] * 2))))
+    items = Items.of(heard(embeddings(who), links=links), 1)
+    joined = Clusters.of_labels(items, who).joined(3, 1)
+    direct = Clusters.of_labels(items, np.where(who == 3, 1, who))
+    np.testing.assert_allclose(joined.distances, direct.distances, atol=1e-4)
+    np.testing.assert_allclose(joined.links, direct.links)
+
+
+def test_a_library_with_the_first_options_keeps_its_leaning(tmp_path, monkeypatch):
+    first = {"offset": 4.0, "distance": 12.0, "ratio": 0.95, "links": 3.5, "minor": 4.0}
+    stored = {"step": "linked_ward", "enabled": True, "caution": 2.5, **first}
+    with monkeypatch.context() as patch:
+        usual = spkframe.recipe.stored.settings_of
+        patch.setattr(
+            spkframe.recipe.stored,
+            "settings_of",
+            lambda step: stored if isinstance(step, LinkedWard) else usual(step),
+        )
+        settings = {"clusterer": "linked_ward"}
+        Library(tmp_path / "v.h5", recipe="everyday", settings=settings).enroll("Ann", voice(0))
+    opened = Library(tmp_path / "v.h5").recognizer.system.clusterer
+    assert opened == LinkedWard(offset=LinkedWard.offset + 2.5)
+    assert LinkedWard.migrate(vars(opened)) == vars(opened)
