@@ -28,7 +28,7 @@ from spkframe.voices.hearing import clip_of, speech_takes
 from spkframe.voices.live import LiveFeed, LiveWindow
 from spkframe.voices.people import People
 
-PEOPLE, TALK_SECONDS, PREVIOUS_SECONDS, SIZES, LIBRARIES = 30, 30, 12, (1, 2, 15), 6
+PEOPLE, TALK_SECONDS, TURN_SECONDS, SIZES, LIBRARIES = 30, 30, 10, (1, 5, 15), 6
 
 Options = tuple[tuple[str, float], ...]
 Answers = list[tuple[float, str | None]]
@@ -87,12 +87,12 @@ class Row:
         self.names_lost.append(any(second > named_at and name != right for second, name in answers))
 
     def add_change(self, answers: Answers, right: str | None, onset: float) -> None:
-        """Of the same talk after the previous person's."""
-        before = [name for second, name in answers if second <= PREVIOUS_SECONDS]
+        """Of a turn of the same talk, after one of the previous person's."""
+        before = [name for second, name in answers if second <= TURN_SECONDS]
         if not before or before[-1] == right:
             return
-        noticed_at = first_time(answers, right, after=PREVIOUS_SECONDS)
-        self.change_delays.append(noticed_at - PREVIOUS_SECONDS - onset)
+        noticed_at = first_time(answers, right, after=TURN_SECONDS)
+        self.change_delays.append(noticed_at - TURN_SECONDS - onset)
         if right is None:
             named = any(name for second, name in answers if second > noticed_at)
             self.strangers_named_after_someone.append(named or noticed_at == np.inf)
@@ -141,10 +141,11 @@ def print_rows(speech: Path, domain: str, system: str | None, grid: list[Options
         talks[name] = talk
         everyone.enroll(name, (enrolment, RATE), force=True)
     libraries = list(libraries_of(everyone.people))
+    turn = TURN_SECONDS * RATE
     rows: dict[tuple[int, Options], Row] = defaultdict(Row)
     for previous, name in pairwise([list(talks)[-1], *talks]):
         alone = Talk(talks[name])
-        after_previous = Talk(np.append(talks[previous][: PREVIOUS_SECONDS * RATE], talks[name]))
+        after_previous = Talk(np.concatenate([talks[each][:turn] for each in (previous, name)]))
         beginning = clip_of(AudioArray(talks[name][: 5 * RATE], RATE))
         onset = speech_takes(beginning, everyone.people.system.detector)[0].audio.speech[0, 0]
         for library, options in product(libraries, grid):

@@ -38,11 +38,14 @@ class Doubt:
     def is_change(self) -> bool:
         return self._total > self._options.change
 
+    def forget_before(self, time: float) -> None:
+        if self.since is not None and self.since < time:
+            self.since = None
+
     def add(self, audio: LiveAudio, earlier: Look, latest: Look) -> None:
         """`earlier` is of the turn before the doubt began. Both were scored on the same people."""
-        start = latest.decision.start
-        if self.since is None or start - self.since > self._options.window:
-            self._total, self.since = 0.0, start
+        if self.since is None:
+            self._total, self.since = 0.0, latest.decision.start
         if latest.decision.probability is None:
             self._total += self._vote(earlier.decision, latest.decision)
         else:

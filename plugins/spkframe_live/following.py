@@ -99,6 +99,7 @@ class Follower:
         turn.compared_until = turn.end
         stretches = self._speech.within(turn.start, turn.end)
         start = likeliest_change(stretches, seconds_back, options.shortest)
+        turn.doubt.forget_before(start - options.window)
         until = (turn.doubt.since or start) + options.shortest
         earlier = [look for look in turn.looks if look.decision.end < until]
         if not earlier or start < turn.start + options.shortest:
@@ -138,7 +139,7 @@ class Follower:
         turn.answer = answer
 
     def _is_due(self, turn: Turn, has_news: bool, has_stopped: bool) -> bool:
-        """Whether to judge it now. Doing that at set ratios keeps the cost of a second level."""
+        """Whether to judge it now. Doing that at set ratios keeps the cost per second bounded."""
         if turn.answer is None or not turn.looks:
             return has_news
         options, heard = self._options, turn.looks[-1].decision
@@ -154,7 +155,8 @@ class Follower:
         if self._last is None or self._last.speaker is None:
             return False
         holds = heard.closest == self._last.speaker and heard.score > self._options.hold
-        return turn.interrupted is not None or (heard.closest != "" and not holds)
+        can_tell = heard.closest != "" and heard.seconds >= self._options.least_speech
+        return turn.interrupted is not None or (can_tell and not holds)
 
     def _look_at(self, audio: LiveAudio, turn: Turn) -> None:
         """Adds a look at all of the turn, or at its `longest` last part."""
