@@ -47,7 +47,8 @@ class Namer:
     def _shift(self, heard: Decision) -> float:
         """What is added to the library's threshold for a short turn."""
         options, spoken = self._options, self._spoken[heard.closest]
-        margin = options.margin * max(0, 1 - (spoken + heard.seconds) / options.ample)
+        # It falls slowly at first: strangers pass most easily on a sentence of a few seconds.
+        margin = options.margin * max(0, 1 - ((spoken + heard.seconds) / options.ample) ** 2)
         # A lone speaker has no rivals whose scores would show that a stranger resembles them all.
         credit = options.credit * spoken / options.ample if len(heard.names) > 1 else 0
         return margin - credit
