@@ -53,7 +53,7 @@ def speech_takes(
         try:
             takes.append(replace(take, audio=take.with_speech(detector)))
         except AudioError as error:
-            cause = error
+            cause = error.cause  # The error itself would tie the audio into a reference cycle.
     if not takes:
         raise clip.blamed(cause)
     return takes

@@ -1,5 +1,6 @@
 """Streams, standard input, open files and empty libraries."""
 
+import gc
 import io
 import json
 import re
@@ -11,9 +12,10 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 import soundfile
+import soxr
 
 from library_support import RATE, voice, write
-from spkframe import AudioError, Library, LiveOptions, embed
+from spkframe import AudioArray, AudioError, Library, LiveOptions, embed
 from spkframe.audio.sources import arriving
 from spkframe.library.inputs import as_recording
 from spkframe.plugin import LiveRule
@@ -142,6 +144,21 @@ def test_silence_and_noise_give_no_answer(default, rate):
     stream = default.stream(rate, options=SPARSE)
     assert stream.feed(np.zeros(3 * rate)) is None
     assert stream.feed(np.random.default_rng(0).normal(0, 0.1, 5 * rate)) is None
+
+
+def test_audio_is_freed_without_the_garbage_collector(default):
+    """The command line seldom runs that, so audio in reference cycles would pile up."""
+    narrow = soxr.resample(soxr.resample(voice(0, 12, 3)[0], RATE, 8000), 8000, RATE)
+    noise = np.random.default_rng(0).normal(0, 0.01, 4 * RATE)
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(type(each) is AudioArray for each in gc.get_objects())
+        stream = default.stream(RATE, options=SPARSE)
+        stream.feed(np.r_[narrow, noise, np.zeros(4 * RATE)])
+        assert sum(type(each) is AudioArray for each in gc.get_objects()) == before
+    finally:
+        gc.enable()
 
 
 def test_a_bad_chunk_is_refused(default):

@@ -60,10 +60,12 @@ class Clip:
         """At `rate` Hz. Raises `AudioError` if the recording is unusable."""
         if rate not in self._takes:
             errors: list[AudioError] = []
-            reading = read_takes(
-                Decoder(Store()), self._spans, rate, lambda _, error: errors.append(error)
-            )
-            takes = list(reading)
+
+            def note(_: int, error: AudioError) -> None:
+                # Its traceback would tie the samples into a reference cycle.
+                errors.append(error.with_traceback(None))
+
+            takes = list(read_takes(Decoder(Store()), self._spans, rate, note))
             if unreadable := [error for error in errors if not isinstance(error, SilenceError)]:
                 raise unreadable[0]
             if not takes:

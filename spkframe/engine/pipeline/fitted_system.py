@@ -194,9 +194,9 @@ class FittedSystem:
                 try:
                     features[name] = extract(name)
                 except AudioError as error:
-                    refusal = error
+                    refusal = error.cause  # The error would tie the clip into a reference cycle.
         if refusal and not self._is_enough(features):
-            raise refusal
+            raise AudioError(refusal)
         return Voiceprint(features, purpose=purpose, extract=extract)
 
     def with_all_features(self, voiceprint: Voiceprint) -> Voiceprint:

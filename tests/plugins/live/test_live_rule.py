@@ -129,7 +129,7 @@ def test_a_name_is_withheld_while_another_voice_overlaps():
 def test_a_weak_match_is_named_as_its_speech_adds_up():
     assert Script(apart("faint Ann")).final_names() == [None]
     assert Script(apart("faint Ann", seconds=6)).final_names() == ["Ann"]
-    assert Script(apart(*["faint Ann"] * 2)).final_names() == [None, "Ann"]
+    assert Script(apart(*["faint Ann"] * 3)).final_names(credit=0) == [None, None, "Ann"]
     assert Script(apart("faint Ann")).final_names(threshold=THRESHOLD) == ["Ann"]
 
 
