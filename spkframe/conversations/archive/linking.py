@@ -25,10 +25,16 @@ class Linker:
     """They are kept from one recording to the next, so only those who change are enrolled again."""
     strictness: Strictness
 
-    def links(self, people: VoiceprintsByName, voices: Mapping[str, Voiceprint]) -> dict[str, str]:
+    def links(
+        self,
+        people: VoiceprintsByName,
+        voices: Mapping[str, Voiceprint],
+        candidates: int | None = None,
+    ) -> dict[str, str]:
         """From the labels of one recording's voices to the people whom they are.
 
-        A voice can only be its closest person, and a person only their closest voice.
+        A voice can only be its closest person, and a person only their closest voice. The
+        threshold is that for so many `candidates`, or by default for all the people.
         """
         if not voices:
             return {}
@@ -43,5 +49,7 @@ class Linker:
         for test, label in enumerate(voices):
             rules = self.enrolled.rules(comparison.scored_by(test))
             scores = comparison.scores[:, test]
-            decisions[label] = decide(scores, rules, self.strictness, names=self.enrolled.names)
+            decisions[label] = decide(
+                scores, rules, self.strictness, candidates=candidates, names=self.enrolled.names
+            )
         return best_for_each_name(decisions)
