@@ -21,7 +21,7 @@ _WEIGHT_POWER = 0.7
 """An embedding's variance falls with its seconds to this power."""
 _OVERLAPPED_SHARE = 0.15
 """What a second with two voices is worth, beside a second with one."""
-_COPY_DISTANCE = 0.4
+_COPY_DISTANCE = 0.55
 """A stretch repeats another within this share of the usual distance between one voice's."""
 _HALF_SECONDS = 3.0
 """With so little speech, a cluster's distances and links count half."""
