@@ -44,3 +44,13 @@ def test_a_library_of_one_scores_the_same_both_ways(networks, readers, tmp_path)
         ratios.append(alone.verify("a", (pair[1 - index], RATE)).llr)
     assert np.ptp(ratios) < 0.01
     assert min(ratios) > 2.3
+
+
+def test_people_from_calls_and_from_wide_band_speech_share_a_library(networks, readers):
+    (wide, (enrolment, test)), (narrow, (call, _)), *_ = readers.items()
+    library = spkframe.Library()
+    library.enroll(wide, (enrolment, RATE))
+    library.enroll(narrow, (soxr.resample(call, RATE, 8000), 8000))
+    answer = library.identify((test[: 3 * RATE], RATE))
+    assert (answer.speaker, answer.band) == (wide, "wide")
+    assert answer.scores[narrow] < 0
