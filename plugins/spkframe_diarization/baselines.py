@@ -1,4 +1,4 @@
-"""The field's usual clusterers. benchmarks/fit_diarization.py fits their defaults to CAM++."""
+"""The field's usual clusterers. benchmarks/fit_diarization.py can fit their options."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
