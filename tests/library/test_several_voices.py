@@ -15,9 +15,9 @@ RATE = 16_000
 
 @pytest.fixture(scope="module")
 def readers(speech, networks):
-    """40 s of each of three readers."""
+    """40 s of each of three readers, of whom no two sound alike."""
     found = []
-    for reader in sorted(speech.glob("LibriSpeech/dev-clean/*/"))[:3]:
+    for reader in (speech / "LibriSpeech/dev-clean" / name for name in ("1272", "1462", "1919")):
         files = sorted(min(reader.iterdir()).glob("*-*-*"))[:9]
         parts = [next(AudioFile(file).read([(0, 60)], RATE)) for file in files]
         found.append(np.concatenate(parts)[: 40 * RATE])
