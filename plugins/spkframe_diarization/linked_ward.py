@@ -12,7 +12,7 @@ from spkframe_diarization.labelling import labelled, with_second_voice
 
 _MOST_SEEDS = 50
 """Ward's method cuts a batch into at most so many first clusters."""
-_SURE_ODDS = 2.0
+_SURE_ODDS = 3.0
 """Joins with higher log odds are made without the system's ratios, which are slow."""
 _DOUBTFUL_ODDS = 1.0
 """The count is in doubt if the log odds against one person more, or one fewer, are below this."""
@@ -20,6 +20,8 @@ _LEAST_SHARE = 0.03
 """Of the speech. A cluster with less is hardly more likely to be a laugh or a stray word."""
 _FEW_VOICES = 4
 """Among more, a voice may be near another by chance, and a small share is usual."""
+_BRIEF_VOICES, _BRIEF_SECONDS = 2.5, (25.0, 45.0)
+"""More voices than that, in so little speech, are as in a round of introductions."""
 _SURE_SECONDS = 2.0
 """Of clean speech. With less, no cautious answer counts a voice."""
 
@@ -44,6 +46,7 @@ class LinkedWard(Clusterer):
     links: float = option(2.65, "That of the segmenter's links", minimum=0)
     minor: float = option(2.55, "That of each tenfold by which a cluster is small", minimum=0)
     crowd: float = option(6.12, "That of each tenfold of voices, beyond a few", minimum=0)
+    brief: float = option(6.5, "Like `crowd`, for many voices in little speech", minimum=0)
     last: float = option(3.4, "Taken off for the join that leaves only one person", minimum=0)
     unscored_offset: float = option(1.27, "Added to `offset` where there is no ratio")
     unscored_distance: float = option(4.85, "Added to `distance` there")
@@ -134,6 +137,8 @@ def terms(clusters: Clusters) -> dict[str, Floats]:
     nearness = -clusters.trust[:, None] * clusters.distances
     shares = clusters.seconds / clusters.seconds.sum()
     voices = 1 / np.square(shares).sum()  # Small clusters hardly count.
+    # Without ratios the clusters are still fragments, whose number says nothing.
+    all_brief = np.interp(clusters.seconds.sum(), _BRIEF_SECONDS, (1, 0)) * ~is_unscored
     return {
         "offset": ones,
         "distance": nearness,
@@ -141,6 +146,7 @@ def terms(clusters: Clusters) -> dict[str, Floats]:
         "links": clusters.links,
         "minor": np.log10(_FEW_VOICES / (shares + _LEAST_SHARE))[:, None] * ones,
         "crowd": -np.log10(max(voices / _FEW_VOICES, 1)) * ones,
+        "brief": -np.log10(max(voices / _BRIEF_VOICES, 1)) * all_brief,
         "last": -clusters.trust[:, None] * (len(clusters) == 2) * ones,
         "unscored_offset": is_unscored * ones,
         "unscored_distance": is_unscored * nearness,

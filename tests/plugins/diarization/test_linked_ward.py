@@ -256,3 +256,9 @@ def test_a_library_with_the_first_options_keeps_its_leaning(tmp_path, monkeypatc
     opened = Library(tmp_path / "v.h5").recognizer.system.clusterer
     assert opened == LinkedWard(offset=LinkedWard.offset + 2.5)
     assert LinkedWard.migrate(vars(opened)) == vars(opened)
+
+
+def test_six_alike_voices_that_each_speak_briefly_are_six():
+    who = np.arange(6).repeat(2)
+    speech = heard(embeddings(who, alike=0.3), who, between=0.0)
+    assert count(speech, brief=0) < count(speech) == 6
