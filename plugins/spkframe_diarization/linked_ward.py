@@ -12,8 +12,9 @@ from spkframe_diarization.labelling import labelled, with_second_voice
 
 _MOST_SEEDS = 50
 """Ward's method cuts a batch into at most so many first clusters."""
-_SURE_ODDS = 3.0
-"""Joins with higher log odds are made without the system's ratios, which are slow."""
+_SURE_ODDS = (3.0, 2.0)
+"""Joins with higher log odds are made without the system's ratios, which are slow. The first is
+for brief speech, where they cost little."""
 _DOUBTFUL_ODDS = 1.0
 """The count is in doubt if the log odds against one person more, or one fewer, are below this."""
 _LEAST_SHARE = 0.03
@@ -84,10 +85,11 @@ class LinkedWard(Clusterer):
     def candidates(self, items: Items, fewest: int) -> Clusters:
         """The clusters that are left after the sure joins, with the system's ratios."""
         least = max(fewest, 2)  # Two lone stretches show no distance, so the ratio must decide.
+        sure = float(np.interp(items.seconds.sum(), _BRIEF_SECONDS, _SURE_ODDS))
         members: list[Ints] = []
         for rows in batches(items.reliable):
-            members += self._joined(_seeds(items, rows, fewest), _SURE_ODDS, least).members
-        clusters = self._joined(Clusters.of(items, members), _SURE_ODDS, least)
+            members += self._joined(_seeds(items, rows, fewest), sure, least).members
+        clusters = self._joined(Clusters.of(items, members), sure, least)
         clusters = Clusters.of_labels(items, labelled(items, clusters, fewest))
         speech = items.speech
         if speech.scores is None or speech.threshold is None or len(clusters) == fewest:
