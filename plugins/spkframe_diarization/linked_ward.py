@@ -47,7 +47,7 @@ class LinkedWard(Clusterer):
     links: float = option(2.65, "That of the segmenter's links", minimum=0)
     minor: float = option(2.55, "That of each tenfold by which a cluster is small", minimum=0)
     crowd: float = option(6.12, "That of each tenfold of voices, beyond a few", minimum=0)
-    brief: float = option(6.5, "Like `crowd`, for many voices in little speech", minimum=0)
+    brief: float = option(8.0, "Like `crowd`, for many voices in little speech", minimum=0)
     last: float = option(3.4, "Taken off for the join that leaves only one person", minimum=0)
     unscored_offset: float = option(1.27, "Added to `offset` where there is no ratio")
     unscored_distance: float = option(4.85, "Added to `distance` there")
