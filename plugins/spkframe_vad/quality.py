@@ -66,19 +66,21 @@ def _snr(powers: Floats, spoken: Bools) -> float:
 
 
 def _clipping(samples: Floats) -> float:
-    """The share of samples that pile up near either extreme, where they would otherwise thin out.
+    """The share of samples that are clipped, at either extreme."""
+    clipped = sum(np.count_nonzero(side >= clipping_level(side)) for side in (samples, -samples))
+    return clipped / len(samples)
+
+
+def clipping_level(samples: Floats) -> float:
+    """Where samples pile up near the highest, rather than thin out. Infinite if they do not.
 
     A pile stays when clipped audio is later turned down, resampled or compressed.
     """
-    clipped = 0
-    for side in (samples, -samples):
-        peak = max(side.max(), TINY)
-        outer = np.histogram(side[side > peak / 2], CLIPPING_BINS, (peak / 2, peak))[0]
-        trough = np.minimum.accumulate(outer)
-        excess = outer - 2 * trough - 3 * np.sqrt(trough + 4)
-        if excess.max() > 0:
-            clipped += outer[np.argmax(excess > 0) :].sum()
-    return float(clipped / len(samples))
+    peak = samples.max(initial=TINY)
+    counts, edges = np.histogram(samples[samples > peak / 2], CLIPPING_BINS, (peak / 2, peak))
+    trough = np.minimum.accumulate(counts)
+    is_pile = counts > 2 * trough + 3 * np.sqrt(trough + 4)
+    return float(edges[is_pile.argmax()]) if is_pile.any() else math.inf
 
 
 def _bandwidth(sound: FramedAudio, speech: Bools, powers: Floats, spoken: Bools) -> float:
