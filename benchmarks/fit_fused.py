@@ -17,6 +17,7 @@ from people import DOMAINS
 
 import spkframe
 from spkframe.corpora import load_corpus
+from spkframe.data.decision import decide
 from spkframe.engine.execution.store import open_cache
 from spkframe.engine.execution.workers import local_workers
 from spkframe.engine.pipeline.driver import Driver
@@ -74,13 +75,16 @@ def libraries(
 
 def figures(system: System, trials: list[LibraryTrials]) -> str:
     """% named rightly, % of strangers named, and Cllr."""
-    threshold = system.normalizers[-1].threshold(ENROLLED)
+    rules = [system.normalizers[-1]] * ENROLLED
     right, named, ratios, labels = [], [], [], []
     for library in trials:
-        values, is_known = library.scores.values, library.targets.any(axis=0)
-        is_named = (values == values.max(axis=0)) & (values > threshold)
-        right.extend((is_named & library.targets).any(axis=0)[is_known])
-        named.extend(is_named.any(axis=0)[~is_known])
+        values = library.scores.values
+        for of_test, is_own in zip(values.T, library.targets.T, strict=True):
+            decision = decide(of_test, rules[: len(values)], candidates=ENROLLED)
+            if is_own.any():
+                right.append(decision.accepted and is_own[decision.row])
+            else:
+                named.append(decision.accepted)
         ratios.append(values[library.targets | library.strangers])
         labels.append(library.targets[library.targets | library.strangers])
     pooled = np.concatenate(ratios), np.concatenate(labels)

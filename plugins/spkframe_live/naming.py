@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from spkframe_live.rule import RepeatedLooks
 
 TOO_SHORT = Note("too_short", "too short to judge")
-_UNNAMED_WEIGHT = 2
-"""A turn that only resembles someone may be a stranger's, so it undoes more than its own length."""
 
 
 class Namer:
@@ -41,7 +39,7 @@ class Namer:
         if heard.accepted:
             spoken += heard.seconds
         elif not answer.accepted:
-            spoken -= _UNNAMED_WEIGHT * heard.seconds
+            spoken -= self._options.debit * heard.seconds
         self._spoken[heard.closest] = min(max(spoken, 0), self._options.ample)
 
     def _shift(self, heard: Decision) -> float:

@@ -50,6 +50,9 @@ class RepeatedLooks(LiveRule):
     credit: float = option(
         1.0, "Taken off it for one of several people who has spoken for `ample`", minimum=0
     )
+    debit: float = option(
+        2.0, "Seconds of that speech undone by a second that only resembles them", minimum=0
+    )
     chances: float = option(10.0, "`false_accept` is divided by this for each look", minimum=1)
     hold: float = option(0.0, "Within a turn, a name stays while its score is above this")
     patience: int = option(3, "Comparisons in a row without a name, before `unknown`", minimum=1)

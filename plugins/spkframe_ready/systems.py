@@ -8,9 +8,9 @@ from spkframe.plugin import ReadySystem
 class EverydayFused(ReadySystem):
     """CAM++ and ResNet34, fused and calibrated for wide-band and for telephone speech.
 
-    Each network's embeddings are compared by cautious_cosine, and CAM++ has the selector best_part.
-    The mean of the two scores goes through enrolled_norm and quality_calibration. What `wideband`
-    refuses goes through the same steps again, on the telephone band.
+    Clipped speech is restored by declip. Each network's embeddings are compared by cautious_cosine,
+    and CAM++ has the selector best_part. The mean of the two scores goes through enrolled_norm and
+    quality_calibration. What `wideband` refuses is scored in the same way, on the telephone band.
     """
 
     name = "everyday_fused"

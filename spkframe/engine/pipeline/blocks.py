@@ -143,12 +143,14 @@ class BlockScorer:
         elif len(blocks.times) != len(test):
             return blocks
 
+        # A selector and its stand-ins all ask for the same few choices of segments.
+        scores_by_choice = {np.ones(len(segments), bool).tobytes(): whole_scores}
+
         def pooled(kept: Bools) -> Floats:
-            if kept.all():
-                return whole_scores
-            (together,) = self.score_batch([segments[kept]])
-            scores: Floats = together.values.mean(axis=(1, 2))
-            return scores
+            if (choice := kept.tobytes()) not in scores_by_choice:
+                (together,) = self.score_batch([segments[kept]])
+                scores_by_choice[choice] = together.values.mean(axis=(1, 2))
+            return scores_by_choice[choice].copy()
 
         return replace(blocks, embeddings=segments.values, pooled=pooled)
 
