@@ -35,6 +35,8 @@ class Kind:
     counts: Sequence[int]
     """Of people, one of which is drawn."""
     seconds: tuple[float, float]
+    is_round: bool = False
+    """Whether each person speaks once, for about `seconds`, as in a round of introductions."""
 
 
 _ANY_COUNT, _CLIP_COUNT = (1, 2, 2, 2, 3, 3, 4, 4, 5, 6, 8), (1, 1, 1, 2, 2, 3)
@@ -49,6 +51,8 @@ KINDS = {
     "Clip in a room": Kind("room", _CLIP_COUNT, (2, 15)),
     "Clip of a call": Kind("call", _CLIP_COUNT, (2, 15)),
     "Crowd": Kind("studio", (15, 20, 25), (300, 420)),
+    "Introductions": Kind("studio", (3, 4, 5, 6, 7, 8), (2.5, 6), is_round=True),
+    "Introductions in a room": Kind("room", (3, 4, 5, 6, 7, 8), (2.5, 6), is_round=True),
 }
 
 
@@ -97,7 +101,8 @@ def hard_conversation(
 ) -> tuple[Floats, list[Turn]]:
     rng = np.random.default_rng([30, seed])
     people = _cast(speech, rng.choice(corpora), rng.choice(kind.counts), kind.setting, rng)
-    tracks, turns = _talk(people, np.exp(rng.uniform(*np.log(kind.seconds))), rng)
+    seconds = np.exp(rng.uniform(*np.log(kind.seconds)))
+    tracks, turns = (_round if kind.is_round else _talk)(people, seconds, rng)
     mix = sum(_line(track, kind.setting, rng) for track in tracks if track.any())
     mix = damage.noise(mix, rng, *((10, 30) if kind.setting == "room" else (25, 45)))
     if kind.setting == "call":
@@ -107,25 +112,47 @@ def hard_conversation(
     return (mix / max(1, np.abs(mix).max())).astype(np.float32), turns
 
 
-def _talk(people: Sequence[Person], seconds: float, rng: Rng) -> tuple[list[Floats], list[Turn]]:
-    """Each person's own track [sample], and the turns in order."""
-    usual_turn, eagerness = rng.uniform(1.5, 6), rng.uniform(0, 1) * min(1, seconds / 15)
-    tracks = {person.name: np.zeros(round((seconds + 60) * RATE), np.float32) for person in people}
-    turns: list[Turn] = []
-    busy_until = dict.fromkeys(tracks, 0.0)
+class _Floor:
+    """What each person has said so far, and when."""
 
-    def speak(person: Person, start: float, samples: Floats | None) -> float | None:
+    def __init__(self, people: Sequence[Person], seconds: float, rng: Rng) -> None:
+        length = round((seconds + 60) * RATE)
+        self.tracks = {person.name: np.zeros(length, np.float32) for person in people}
+        self.turns: list[Turn] = []
+        self.busy_until = dict.fromkeys(self.tracks, 0.0)
+        self.rng = rng
+
+    def speak(self, person: Person, start: float, samples: Floats | None) -> float | None:
+        """When they end. None if they have nothing to say."""
         if samples is None:
             return None
-        start = max(start, busy_until[person.name])
+        start = max(start, self.busy_until[person.name])
         for first, last in start + spoken(samples, LEVEL) / RATE:
-            turns.append(Turn(first, last, person.name))
-        heard = signal.oaconvolve(samples, person.places[rng.integers(len(person.places))])
-        heard *= 10 ** ((person.gain_db + rng.normal(0, 2.5)) / 20)
-        tracks[person.name][round(start * RATE) :][: len(heard)] += heard
-        busy_until[person.name] = start + len(samples) / RATE
-        return busy_until[person.name]
+            self.turns.append(Turn(first, last, person.name))
+        heard = signal.oaconvolve(samples, person.places[self.rng.integers(len(person.places))])
+        heard *= 10 ** ((person.gain_db + self.rng.normal(0, 2.5)) / 20)
+        self.tracks[person.name][round(start * RATE) :][: len(heard)] += heard
+        self.busy_until[person.name] = start + len(samples) / RATE
+        return self.busy_until[person.name]
 
+    def recorded(self) -> tuple[list[Floats], list[Turn]]:
+        """Each person's own track [sample], and the turns in order."""
+        length = round((max(self.busy_until.values()) + 0.5) * RATE)
+        turns = sorted(self.turns, key=lambda turn: turn.start)
+        return [track[:length] for track in self.tracks.values()], turns
+
+
+def _round(people: Sequence[Person], seconds: float, rng: Rng) -> tuple[list[Floats], list[Turn]]:
+    floor, now = _Floor(people, 2 * seconds * len(people), rng), 0.3
+    for person in people:
+        end = floor.speak(person, now, person.say(seconds * rng.uniform(0.9, 1.5), rng))
+        now = (end or now) + rng.exponential(0.5)
+    return floor.recorded()
+
+
+def _talk(people: Sequence[Person], seconds: float, rng: Rng) -> tuple[list[Floats], list[Turn]]:
+    usual_turn, eagerness = rng.uniform(1.5, 6), rng.uniform(0, 1) * min(1, seconds / 15)
+    floor = _Floor(people, seconds, rng)
     now, last, left = 0.3, None, list(people)
     while now < seconds and len(left) >= min(2, len(people)):
         choices = [person for person in left if person is not last or rng.random() < 0.15] or left
@@ -133,18 +160,17 @@ def _talk(people: Sequence[Person], seconds: float, rng: Rng) -> tuple[list[Floa
         last = choices[rng.choice(len(choices), p=shares / shares.sum())]
         length = rng.lognormal(np.log(usual_turn * last.share**0.5), 0.8)
         length = np.clip(length, 0.8, min(25, seconds / len(people) + 1))
-        samples = last.answer(rng) if turns and rng.random() < 0.2 else last.say(length, rng)
-        if (end := speak(last, now, samples)) is None:
+        samples = last.answer(rng) if floor.turns and rng.random() < 0.2 else last.say(length, rng)
+        if (end := floor.speak(last, now, samples)) is None:
             left.remove(last)
             continue
         listeners = [person for person in left if person is not last]
         for _ in range(rng.poisson(eagerness * (end - now) / 6) if listeners else 0):
             listener = listeners[rng.integers(len(listeners))]
-            speak(listener, rng.uniform(now, end), listener.answer(rng))
+            floor.speak(listener, rng.uniform(now, end), listener.answer(rng))
         interrupts = listeners and rng.random() < 0.4 * eagerness
         now = max(now + 0.3, end + (-rng.uniform(0.1, 1.5) if interrupts else rng.exponential(0.5)))
-    length = round((max(busy_until.values()) + 0.5) * RATE)
-    return [track[:length] for track in tracks.values()], sorted(turns, key=lambda t: t.start)
+    return floor.recorded()
 
 
 def _cast(speech: Path, corpus: str, count: int, setting: str, rng: Rng) -> list[Person]:
