@@ -48,8 +48,7 @@ class Items:
         seconds = np.maximum(speech.seconds, _OVERLAPPED_SHARE * lengths)
         reliable = speech.seconds >= _RELIABLE_SECONDS
         if speech.times is not None:
-            for rows in batches(reliable):
-                reliable[rows] = ~_repeats(speech.vectors[rows])
+            reliable = _without_repeats(speech.vectors, reliable)
         reliable[np.lexsort((-seconds, ~reliable))[: max(fewest, 2)]] = True
         links = csr_array((len(speech), len(speech))) if speech.links is None else speech.links
         return cls(speech, seconds, reliable, links)
@@ -69,6 +68,14 @@ class Items:
 def batches(chosen: Bools) -> list[Ints]:
     """The indices of the chosen items, in runs of about `_BATCH_ITEMS`."""
     return np.array_split(np.flatnonzero(chosen), max(1, round(chosen.sum() / _BATCH_ITEMS)))
+
+
+def _without_repeats(vectors: Floats, chosen: Bools) -> Bools:
+    """[item] the chosen, less copies. Each batch keeps one of a loop, so one pass may not do."""
+    kept = chosen.copy()
+    for rows in batches(chosen):
+        kept[rows] = ~_repeats(vectors[rows])
+    return _without_repeats(vectors, kept) if len(batches(kept)) < len(batches(chosen)) else kept
 
 
 def _repeats(vectors: Floats) -> Bools:
