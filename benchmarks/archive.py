@@ -1,6 +1,6 @@
 """How well an archive links people across spliced interviews, and how quickly `find` answers.
 
-python benchmarks/archive.py $SPEECH [--scale 10] [--given-turns] [--calls]
+python benchmarks/archive.py $SPEECH [--scale 10] [--given-turns] [--calls] [--one-at-a-time]
 """
 
 import argparse
@@ -171,6 +171,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=15, help="of each person in an interview")
     parser.add_argument("--given-turns", action="store_true", help="link without diarizing")
     parser.add_argument("--calls", action="store_true", help="every other one is narrow-band")
+    parser.add_argument("--one-at-a-time", action="store_true", help="a call for each recording")
     parser.add_argument("--corpus", choices=CORPORA, action="append")
     parser.add_argument("--keep", type=Path, help="a new folder for the audio and the archives")
     options = parser.parse_args()
@@ -190,10 +191,11 @@ def main() -> None:
             seconds, count = min(options.seconds, MOST_SECONDS[corpus]), INTERVIEWS * options.scale
             truths = interviews(people, count, seconds, options.calls, folder, rng)
             archive = Archive(folder / "archive.h5")
-            if options.given_turns:
-                archive.add(map(anonymous, truths))
-            else:
-                archive.add(truth.recording.path for truth in truths)
+            for added in [[truth] for truth in truths] if options.one_at_a_time else [truths]:
+                if options.given_turns:
+                    archive.add(map(anonymous, added))
+                else:
+                    archive.add(truth.recording.path for truth in added)
             cells = [corpus, *figures(truths, archive)]
             print(f"| {' | '.join(map(str, cells))} |", flush=True)
         time_find(archive.path, truths[0])
