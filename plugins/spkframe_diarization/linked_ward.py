@@ -21,6 +21,8 @@ _LEAST_SHARE = 0.03
 """Of the speech. A cluster with less is hardly more likely to be a laugh or a stray word."""
 _FEW_VOICES = 4
 """Among more, a voice may be near another by chance, and a small share is usual."""
+_MOST_VOICES = 12
+"""More count as so many. Fragments look like a crowd too, and would keep each other apart."""
 _BRIEF_VOICES, _BRIEF_SECONDS = 2.5, (25.0, 45.0)
 """More voices than that, in so little speech, are as in a round of introductions."""
 _SURE_SECONDS = 2.0
@@ -138,7 +140,7 @@ def terms(clusters: Clusters) -> dict[str, Floats]:
     ones, is_unscored = np.ones((len(clusters), len(clusters))), np.isnan(clusters.ratios)
     nearness = -clusters.trust[:, None] * clusters.distances
     shares = clusters.seconds / clusters.seconds.sum()
-    voices = 1 / np.square(shares).sum()  # Small clusters hardly count.
+    voices = min(1 / np.square(shares).sum(), _MOST_VOICES)  # Small clusters hardly count.
     # Without ratios the clusters are still fragments, whose number says nothing.
     all_brief = np.interp(clusters.seconds.sum(), _BRIEF_SECONDS, (1, 0)) * ~is_unscored
     return {

@@ -12,7 +12,7 @@ from spkframe import Library
 from spkframe.numerics import unit
 from spkframe.plugin import EmbeddedSpeech
 from spkframe_diarization.cluster_statistics import Clusters, Items
-from spkframe_diarization.linked_ward import LinkedWard
+from spkframe_diarization.linked_ward import LinkedWard, terms
 
 DIMENSION, SECONDS = 192, 1.5
 
@@ -151,6 +151,11 @@ def test_the_count_is_doubtful_only_near_the_boundary():
     assert list(dict.fromkeys(answers)) == [(2, None), (2, 1), (1, 2), (1, None)]
 
 
+def test_a_loop_counts_once_across_batches():
+    once = embeddings(in_turns(3, 20))
+    assert Items.of(heard(np.tile(once, (50, 1))), 1).reliable.sum() == len(once)
+
+
 def test_a_loop_that_outlasts_a_batch_adds_no_voices():
     who = in_turns(3, 20)
     once = embeddings(who)
@@ -208,6 +213,12 @@ def test_a_crowd_is_not_joined_for_its_small_shares():
     assert count(speech, crowd=0) < count(speech) == 24
 
 
+def test_ever_more_fragments_do_not_count_ever_more_against_a_join():
+    items = Items.of(heard(embeddings(in_turns(2, 40))), 1)
+    few, many = (Clusters.of_labels(items, np.arange(240) % size) for size in (20, 120))
+    assert terms(many)["crowd"].min() == terms(few)["crowd"].min() < 0
+
+
 def test_overlap_shows_a_second_voice_that_never_speaks_alone():
     speech = heard(embeddings(in_turns(1, 4)))
     times, seconds = speech.times.copy(), speech.seconds.copy()
@@ -256,6 +267,13 @@ def test_a_library_with_the_first_options_keeps_its_leaning(tmp_path, monkeypatc
     opened = Library(tmp_path / "v.h5").recognizer.system.clusterer
     assert opened == LinkedWard(offset=LinkedWard.offset + 2.5)
     assert LinkedWard.migrate(vars(opened)) == vars(opened)
+
+
+def test_the_options_that_libraries_hold_today_load_as_they_are():
+    stored = {"enabled": True, "offset": 3.0, "distance": 12.45, "ratio": 0.28, "links": 2.65}
+    stored |= {"minor": 2.55, "crowd": 6.12, "brief": 8.0, "last": 3.4, "caution": 4.0}
+    stored |= {"unscored_offset": 1.27, "unscored_distance": 4.85}
+    assert vars(LinkedWard(**LinkedWard.migrate(stored))).items() >= stored.items()
 
 
 def test_six_alike_voices_that_each_speak_briefly_are_six():
