@@ -2,11 +2,11 @@
 
     python benchmarks/fit_diarization.py $SPEECH [--clusterers linked_ward vbx]
 
-`linked_ward` gets the weights under which the true joins are most likely. For a baseline, each
-option in turn is moved from its default, for as long as that clearly lowers the cost: the
-diarization error in %, plus one point for each tenth of the conversations that is miscounted. The
-table is of other seeds and other readers. No real conversation is used. It needs the networks, and
-takes about a quarter of an hour on one core.
+`linked_ward` gets the weights under which the true joins are most likely. That fit does not start
+from the defaults. For a baseline, each option in turn is moved from its default, for as long as
+that clearly lowers the cost: the diarization error in %, plus one point for each tenth of the
+conversations that is miscounted. The table is of other seeds and other readers. No real
+conversation is used. It needs the networks, and takes about 20 minutes on one core.
 """
 
 import argparse
@@ -25,6 +25,7 @@ from spliced import RATE
 
 import spkframe
 from spkframe.audio import AudioFile
+from spkframe.data.options import option_types
 from spkframe.data.turns import joined_turns
 from spkframe.engine.execution.workers import Workers, local_workers
 from spkframe.engine.pipeline.diarization.clustering import ANY_NUMBER, clustered
@@ -38,12 +39,18 @@ from spkframe_diarization.cluster_statistics import Clusters, Items
 from spkframe_diarization.linked_ward import terms
 
 COLLAR = 0.25
-USUAL_KINDS = [kind for kind in KINDS if kind != "Crowd"]
-FITTED = [*zip(cycle(USUAL_KINDS), range(450)), *(("Crowd", seed) for seed in range(450, 456))]
+ROUNDS = [name for name, kind in KINDS.items() if kind.is_round]
+USUAL_KINDS = [name for name in KINDS if name not in ("Crowd", *ROUNDS)]
+FITTED = [
+    *zip(cycle(USUAL_KINDS), range(450)),
+    *(("Crowd", seed) for seed in range(450, 456)),
+    *zip(cycle(ROUNDS), range(456, 496)),
+]
 MEASURED = [
     *zip(cycle(USUAL_KINDS), range(1008, 1116)),
     *(("One-minute call", seed) for seed in range(2000, 2060)),
     *(("Crowd", seed) for seed in range(3000, 3006)),
+    *zip(cycle(ROUNDS), range(4000, 4024)),
 ]
 """The kind and the seed of each conversation."""
 RATIO_SHIFTS = (-2.0, 3.0)
@@ -51,7 +58,10 @@ RATIO_SHIFTS = (-2.0, 3.0)
 each conversation's ratios are shifted by an amount from this range."""
 SPLIT_COST = 2.0
 """Of a person too many, beside one too few, in talk of a few people. Real voices are split more
-often than simulated ones."""
+often than simulated ones. One label for a whole conversation costs as much."""
+FIRST_WEIGHTS = {"offset": 6.0, "distance": 15.0}
+"""The fit starts from a rough bar on the distance, with all other weights at 0."""
+FITS = 4
 WIDER_ODDS = 2.0
 """The fit also sees joins whose log odds are this much above those that need a ratio."""
 CLEAR_GAIN = 0.25
@@ -121,9 +131,9 @@ def most_likely_weights(made: Sequence[Choice]) -> dict[str, float]:
     is_own_person = np.bincount(owners, is_same) == 0  # [choice]
     # Between counting people, where all clusters weigh alike, and the error, which goes by seconds.
     importance = np.sqrt([choice.seconds for choice in made])
-    is_among_few = np.bincount(owners, values[:, names.index("last")]) == 0
-    is_among_few &= np.bincount(owners, values[:, names.index("crowd")]) == 0
-    importance[~is_own_person & is_among_few] *= SPLIT_COST
+    is_last = np.bincount(owners, values[:, names.index("last")]) != 0
+    is_crowd = np.bincount(owners, values[:, names.index("crowd")]) != 0
+    importance[np.where(is_last, is_own_person, ~is_own_person & ~is_crowd)] *= SPLIT_COST
     importance /= importance.sum()
 
     def cost_and_gradient(weights: Floats) -> tuple[float, Floats]:
@@ -138,11 +148,12 @@ def most_likely_weights(made: Sequence[Choice]) -> dict[str, float]:
 
 
 def fitted_linked_ward(cases: Sequence[Case]) -> LinkedWard:
-    """The weights decide which choices are met, so a second fit adds those that the first meets."""
+    """The weights decide which choices are met, so each fit is on those that the last one meets."""
     shifted = [case.with_shifted_ratios() for case in cases if len(case.speech) > 1]
-    step, made = LinkedWard(), []
-    for _ in range(2):
-        made += [choice for case in shifted for choice in choices(step, case)]
+    unweighted = dict.fromkeys(option_types(LinkedWard).keys() - {"enabled", "caution"}, 0.0)
+    step = LinkedWard(**(unweighted | FIRST_WEIGHTS))
+    for _ in range(FITS):
+        made = [choice for case in shifted for choice in choices(step, case)]
         step = replace(step, **most_likely_weights(made))
     return step
 
