@@ -107,7 +107,7 @@ class Embedder:
         self.signature = Signature(file, graph.session, described)
         self.fingerprint = tuple(graph.fingerprint) or self._take_fingerprint(bool(described))
         held = (network for network in CATALOGUE.values() if network.is_in(file, self.fingerprint))
-        self.known = next(held, None)
+        self.known = CATALOGUE.get(graph.known_as) or next(held, None)
         self.features = self.signature.features(self.known.features if self.known else None)
 
     def embed(self, chunks: Sequence[Floats]) -> Floats:
@@ -177,9 +177,7 @@ def _loaded(
     import onnxruntime
 
     described = dict(options)
-    ripples = _probe(CamPlusPlus.features.filters, _CHECK_FRAMES)
-    probe = np.random.default_rng(0).normal(ripples, _CHECK_NOISE).astype(np.float32)
-    if device == "cpu" and (prepared := load_prepared(file, precision, probe)):
+    if device == "cpu" and (prepared := load_prepared(file, precision)):
         return Embedder(file, described, prepared)
     runtime = tuple(int(number) for number in onnxruntime.__version__.split(".")[:2])
     edit = _correct_pooling if runtime < _FIRST_RUNTIME_WITH_CORRECT_POOLING else None
@@ -188,8 +186,10 @@ def _loaded(
     if device != "cpu":
         original.session = onnx_session(file, edit, provider=PROVIDERS[device])
     elif original.known and original.signature.plain:
-        prepare(file, original.known.name, precision, probe, original.session, original.fingerprint)
-        if prepared := load_prepared(file, precision, probe):
+        ripples = _probe(original.features.filters, _CHECK_FRAMES)
+        probe = np.random.default_rng(0).normal(ripples, _CHECK_NOISE).astype(np.float32)
+        graph = LoadedGraph(original.session, "float32", original.fingerprint, original.known.name)
+        if prepared := prepare(file, graph, precision, probe):
             return Embedder(file, described, prepared)
     return original
 

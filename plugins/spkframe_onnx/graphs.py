@@ -10,7 +10,8 @@ from onnx import helper, numpy_helper
 
 from spkframe.plugin import Floats
 
-OVERFLOW_TEST_SHAPE, OVERFLOW_TEST_SUM = (1, 64, 8), 200
+_RUNTIME_DOMAIN = "com.microsoft"
+"""That of onnxruntime's own operators."""
 
 _node = helper.make_node
 
@@ -24,6 +25,7 @@ class _Graph:
         self.tensors = {tensor.name: tensor for tensor in model.graph.initializer}
         self.replaced: dict[str, list[onnx.NodeProto]] = {}
         """By the name of the old node's output."""
+        self.makers = {node.output[0]: node for node in self.nodes}
         self.users: dict[str, list[onnx.NodeProto]] = defaultdict(list)
         for node in self.nodes:
             for name in node.input:
@@ -39,6 +41,12 @@ class _Graph:
             (node,) = [user for user in self.users[tensor] if user.op_type == kind]
             tensor = node.output[0]
         return node
+
+    def terms_before_relu(self, tensor: str) -> list[str]:
+        """The two tensors that are added, if this one is the ReLU of a sum. Otherwise none."""
+        relu = self.makers.get(tensor)
+        add = self.makers.get(relu.input[0]) if relu and relu.op_type == "Relu" else None
+        return list(add.input) if add and add.op_type == "Add" else []
 
     def finished(self) -> onnx.ModelProto:
         """With the replacements, and without what no output needs."""
@@ -108,10 +116,14 @@ def convolutions_to_quantise(model: onnx.ModelProto) -> Iterable[tuple[onnx.Node
     """Each in order, with its output, which is that of its ReLU if it has one.
 
     CAM++'s masks and last layer stay as they are: they see few columns, and so would gain nothing.
+    So does the first layer, whose input alone is signed. In 8 bits that would centre on half of the
+    range, where processors without VNNI overflow. What a ReLU gives is too small for that.
     """
     graph = _Graph(model)
     convolutions = [node for node in graph.nodes if node.op_type == "Conv"]
-    left_out = {convolutions[-1].output[0]} if graph.users["pooling"] else set()
+    left_out = {convolutions[0].output[0]}
+    if graph.users["pooling"]:
+        left_out.add(convolutions[-1].output[0])
     for pool in graph.users["pooling"]:
         left_out.add(graph.follow(pool.output[0], "Conv").output[0])
         left_out.add(graph.follow(pool.output[0], "Conv", "Relu", "Conv").output[0])
@@ -142,7 +154,15 @@ def with_8_bits(model: onnx.ModelProto, ranges: Floats) -> onnx.ModelProto:
         nodes = []
         if node.input[0] not in quantised:
             values, *scaling = declare(node.input[0], *before)
-            nodes.append(_node("QuantizeLinear", [node.input[0], *scaling], [values]))
+            terms = graph.terms_before_relu(node.input[0])
+            if terms and all(term in quantised for term in terms):  # It closes a residual block.
+                operands = [*quantised[terms[0]], *quantised[terms[1]], *scaling]
+                graph.replaced[node.input[0]] = [
+                    _node("QLinearAdd", operands, [values], domain=_RUNTIME_DOMAIN),
+                    _node("DequantizeLinear", [values, *scaling], [node.input[0]]),
+                ]
+            else:
+                nodes.append(_node("QuantizeLinear", [node.input[0], *scaling], [values]))
         inputs = quantised[node.input[0]]
         weights, *bias = (numpy_helper.to_array(graph.tensors[name]) for name in node.input[1:])
         scales = np.maximum(np.abs(weights).reshape(len(weights), -1).max(axis=1), 1e-12) / 127
@@ -163,27 +183,6 @@ def with_8_bits(model: onnx.ModelProto, ranges: Floats) -> onnx.ModelProto:
         nodes.append(_node("QLinearConv", [*inputs, *kernel, *scaling, *biases], [values]))
         nodes[-1].attribute.extend(node.attribute)
         graph.replaced[output] = [*nodes, _node("DequantizeLinear", [values, *scaling], [output])]
-    return graph.finished()
-
-
-def overflow_test() -> onnx.ModelProto:
-    """A convolution that turns `values` of 255 into `OVERFLOW_TEST_SUM`, if its sums are right.
-
-    x86 processors without VNNI add pairs of products in 16 bits, and give about half of it.
-    """
-    arrays = {
-        "one": np.float32(1),
-        "zero": np.uint8(0),
-        "weights": np.full((16, 64, 1), 127, np.int8),
-        "signed zero": np.int8(0),
-        "scale": np.float32(64 * 255 * 127 / OVERFLOW_TEST_SUM),
-    }
-    inputs = ["values", "one", "zero", "weights", "one", "signed zero", "scale", "zero"]
-    graph = helper.make_graph(
-        [_node("QLinearConv", inputs, ["sum"])],
-        "overflow test",
-        [helper.make_tensor_value_info("values", onnx.TensorProto.UINT8, OVERFLOW_TEST_SHAPE)],
-        [helper.make_tensor_value_info("sum", onnx.TensorProto.UINT8, None)],
-        [numpy_helper.from_array(np.asarray(value), name) for name, value in arrays.items()],
-    )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7)
+    finished = graph.finished()
+    finished.opset_import.append(helper.make_opsetid(_RUNTIME_DOMAIN, 1))
+    return finished

@@ -99,7 +99,7 @@ class Onnx(FrameFilter):
         False, "In a fusion, leave it out for `embed`, a diarizer's stretches and parts of tests"
     )
     precision: Precision = option(
-        "int8", "`int8` runs a named network in 8 bits where that is right and faster", refit=False
+        "int8", "`int8` runs a named network in 8 bits, which is faster", refit=False
     )
     device: Device = option("cpu", "Any other needs a build of onnxruntime for it", refit=False)
     input: Input | None = option(None, "What the network takes; by default a filterbank")

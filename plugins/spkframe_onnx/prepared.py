@@ -1,8 +1,7 @@
-"""Chooses the fastest graph of a known network that is right on this machine, and has it kept."""
+"""Makes a faster graph of a known network, checks it against the original, and has it kept."""
 
 import json
-import timeit
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -16,88 +15,66 @@ Precision: TypeAlias = Literal["int8", "float32"]
 _FOLDER = Path(__file__).parent
 _SOURCES = (Path(__file__), _FOLDER / "graphs.py", *sorted(_FOLDER.glob("*_ranges.txt")))
 _METADATA_KEY = "spkframe"
-_LEAST_COSINE = {"float32": 0.99999, "int8": 0.97}
-"""With the original's output on the probe. On speech, 8 bits give 0.993 or more."""
-_SAME_COSINE = 0.998
-_LEAST_SPEEDUP = {"float32": 1.0, "int8": 1.1}
-"""Each graph's time is multiplied by this, so that 8 bits are chosen only for a clear gain."""
-_TIMED_RUNS = 3
+_LEAST_COSINE = {"float32": 0.99999, "int8": 0.98}
+"""With the original's output on the probe. On speech, 8 bits give 0.995 on average."""
 
 
 class LoadedGraph(NamedTuple):
     session: Any
     precision: Precision = "float32"
     fingerprint: Sequence[float] = ()
-    """That of the original graph, if this one was prepared from it."""
+    known_as: str = ""
+    """The original's fingerprint and name, if this graph was prepared from it."""
 
 
-def load_prepared(network: Path, precision: Precision, probe: Floats) -> LoadedGraph | None:
-    """The graph that `prepare` kept, if there is one and it is right on this machine."""
+def load_prepared(network: Path, precision: Precision) -> LoadedGraph | None:
+    """The graph that `prepare` kept, if there is one."""
     try:
         session = _kept_graph(network, precision).session()
     except OSError:  # An installation without its source files cannot tell a stale graph.
         return None
-    if session is None:
-        return None
-    stored = json.loads(session.get_modelmeta().custom_metadata_map[_METADATA_KEY])
-    if stored["precision"] == "int8":
-        # A shared cache may have been filled by a processor that adds 8-bit products differently.
-        agreement = _cosine(_run(session, probe), np.array(stored["output"]))
-        if not agreement > _SAME_COSINE:
-            return None
-    return LoadedGraph(session, stored["precision"], stored["fingerprint"])
+    return None if session is None else _described(session)
 
 
 def prepare(
-    network: Path,
-    known_as: str,
-    precision: Precision,
-    probe: Floats,
-    original: Any,
-    fingerprint: Sequence[float],
-) -> None:
-    """Keeps a graph for `load_prepared`. It has 8 bits only if they are right here, and faster.
+    network: Path, original: LoadedGraph, precision: Precision, probe: Floats
+) -> LoadedGraph | None:
+    """The first graph that agrees with the `original` on the `probe` [frame, filter], if any does.
 
-    `original` is the published graph's session, and `probe` [frame, filter] an input for it.
+    It is kept for `load_prepared`.
     """
-
-    def fastest_graph() -> bytes:
-        expected = _run(original, probe)
-        models = _candidates(network, known_as, precision)
-        seconds, outputs = {}, {}
-        for name, model in models.items():
-            session = onnx_session(model.SerializeToString())
-            output = _run(session, probe)
-            if _cosine(output, expected) > _LEAST_COSINE[name]:
-                seconds[name] = _LEAST_SPEEDUP[name] * _seconds(session, probe)
-                outputs[name] = output.tolist()
-        best = min(seconds, key=lambda name: seconds[name])
-        stored = {"precision": best, "fingerprint": fingerprint, "output": outputs[best]}
-        models[best].metadata_props.add(key=_METADATA_KEY, value=json.dumps(stored))
-        return bytes(models[best].SerializeToString())
-
+    expected = _run(original.session, probe)
     # The original always works, so an export whose graph has another shape is no error.
     with suppress(OSError, ValueError, KeyError):
-        _kept_graph(network, precision).prepare(fastest_graph)
+        for name, model in _candidates(network, original.known_as, precision):
+            facts = [name, original.fingerprint, original.known_as]
+            model.metadata_props.add(key=_METADATA_KEY, value=json.dumps(facts))
+            session = onnx_session(model.SerializeToString())
+            if _cosine(_run(session, probe), expected) > _LEAST_COSINE[name]:
+                _kept_graph(network, precision).prepare(model.SerializeToString)
+                return _described(session)
+    return None
 
 
-def _candidates(network: Path, known_as: str, precision: Precision) -> dict[Precision, Any]:
-    """The `onnx.ModelProto` of each precision that is allowed and that this processor can run."""
+def _candidates(
+    network: Path, known_as: str, precision: Precision
+) -> Iterator[tuple[Precision, Any]]:
+    """The `onnx.ModelProto` of each precision that is allowed, fastest first."""
     import onnx
 
     from spkframe_onnx import graphs
 
     exact = graphs.with_simple_pooling(onnx.load_model_from_string(network.read_bytes()))
     if precision == "int8":
-        largest = np.full(graphs.OVERFLOW_TEST_SHAPE[1:], 255, np.uint8)
-        sums = _run(onnx_session(graphs.overflow_test().SerializeToString()), largest)
-        if (sums == graphs.OVERFLOW_TEST_SUM).all():
-            with suppress(ValueError, KeyError):
-                ranges = np.loadtxt(_FOLDER / f"{known_as}_ranges.txt", encoding="utf-8").reshape(
-                    -1, 2, 2
-                )
-                return {"float32": exact, "int8": graphs.with_8_bits(exact, ranges)}
-    return {"float32": exact}
+        with suppress(ValueError, KeyError):
+            ranges = np.loadtxt(_FOLDER / f"{known_as}_ranges.txt", encoding="utf-8")
+            yield "int8", graphs.with_8_bits(exact, ranges.reshape(-1, 2, 2))
+    yield "float32", exact
+
+
+def _described(session: Any) -> LoadedGraph:
+    facts = json.loads(session.get_modelmeta().custom_metadata_map[_METADATA_KEY])
+    return LoadedGraph(session, *facts)
 
 
 def _kept_graph(network: Path, precision: Precision) -> PreparedGraph:
@@ -117,7 +94,3 @@ def _run(session: Any, values: Any) -> Floats:
 
 def _cosine(output: Floats, expected: Floats) -> float:
     return float(output @ expected / np.linalg.norm(output) / np.linalg.norm(expected))
-
-
-def _seconds(session: Any, probe: Floats) -> float:
-    return min(timeit.repeat(lambda: _run(session, probe), number=1, repeat=_TIMED_RUNS))

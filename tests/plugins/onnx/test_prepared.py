@@ -1,8 +1,10 @@
 """CAM++'s prepared graphs, against the published one."""
 
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,8 +13,9 @@ import soundfile
 
 import spkframe
 from library_support import voice
-from spkframe.plugin import Audio
-from spkframe_onnx import KaldiFbank, Onnx, prepared
+from spkframe.plugin import Audio, Network
+from spkframe_onnx import KaldiFbank, Onnx, graphs, prepared
+from spkframe_onnx.embedder import load_embedder
 
 
 def cosine(one, other):
@@ -51,7 +54,7 @@ def test_a_damaged_graph_is_made_again_and_none_is_needed(networks, tmp_path, mo
     graph.unlink()
     graph.parent.rmdir()
     graph.parent.write_text("Nothing can be kept here.")
-    assert precision_in_a_new_process(tmp_path, monkeypatch) == "float32"
+    assert precision_in_a_new_process(tmp_path, monkeypatch) == "int8"
 
 
 def test_the_default_system_takes_a_precision_and_a_library_keeps_it(networks, tmp_path):
@@ -69,18 +72,19 @@ def test_a_device_that_is_absent_is_an_error(networks, monkeypatch):
         spkframe.Recognizer(settings={"onnx.device": "cuda"}).embed(voice(0))
 
 
-def test_8_bits_from_a_processor_that_adds_differently_are_not_used(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["campplus", "resnet34"])
+def test_no_8_bit_convolution_gets_a_signed_input(networks, name):
+    """Those overflow without VNNI, which took ResNet34's cosine with float32 down to 0.88."""
+    (_, model), _ = prepared._candidates(Network.named(name).find(), name, "int8")
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    zeros = [tensors[node.input[2]] for node in model.graph.node if node.op_type == "QLinearConv"]
+    assert len(zeros) > 30
+    assert not any(map(onnx.numpy_helper.to_array, zeros))
+
+
+def test_8_bits_that_disagree_with_the_original_are_not_used(networks, tmp_path, monkeypatch):
     monkeypatch.setenv("SPKFRAME_CACHE", str(tmp_path))
-    network, probe = tmp_path / "net.onnx", np.float32([1, 2])
-    network.touch()
-
-    def loaded(output):
-        model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 14]>
-            small (float[1, 2] x) => (float[1, 2] y) { y = Neg(x) }""")
-        stored = {"precision": "int8", "fingerprint": [1], "output": output}
-        model.metadata_props.add(key="spkframe", value=json.dumps(stored))
-        prepared._kept_graph(network, "int8").prepare(model.SerializeToString)
-        return prepared.load_prepared(network, "int8", probe)
-
-    assert loaded([-1, -2]).precision == "int8"
-    assert loaded([-1, -0.5]) is None
+    real = graphs.with_8_bits
+    monkeypatch.setattr(graphs, "with_8_bits", lambda model, ranges: real(model, ranges / 20))
+    copy = shutil.copy(Network.named("campplus").find(), tmp_path)
+    assert load_embedder(Path(copy), {}, "int8").precision == "float32"
