@@ -1,12 +1,13 @@
 """What equipment does to speech: a telephone's band, the level, a microphone, and clipping."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from spkframe.plugin import Audio, AudioFilter, Note, OptionError, Rng, option
 from spkframe_frontend.ranges import check_range, draw
-from spkframe_frontend.signals import convolve, equalize, frequencies, ripple
+from spkframe_frontend.signals import ShortFilter, equalize, frequencies, ripple
 
 _TELEPHONE_RATE = 8000
 _HALF_FILTER_SECONDS = 0.005
@@ -48,13 +49,17 @@ class Telephone(AudioFilter):
     def apply(self, audio: Audio, rng: Rng) -> Audio:
         most = max(1, audio.rate // _TELEPHONE_RATE) if self.downsample else 1
         factor = max(divisor for divisor in range(1, most + 1) if audio.rate % divisor == 0)
-        half = round(_HALF_FILTER_SECONDS * audio.rate)
-        lags = np.arange(-half, half + 1)
-        low, high = 2 * self.low_hz / audio.rate, min(2 * self.high_hz / audio.rate, 1)
-        taps = high * np.sinc(high * lags) - low * np.sinc(low * lags)
-        taps *= np.kaiser(len(lags), _KAISER_BETA)
-        filtered = convolve(audio.samples, taps, half)
-        return Audio(np.ascontiguousarray(filtered[::factor]), audio.rate // factor)
+        band_pass = _band_pass(self.low_hz, self.high_hz, audio.rate, factor)
+        return Audio(band_pass(audio.samples), audio.rate // factor)
+
+
+@lru_cache(maxsize=8)
+def _band_pass(low_hz: float, high_hz: float, rate: int, factor: int) -> ShortFilter:
+    half = round(_HALF_FILTER_SECONDS * rate)
+    lags = np.arange(-half, half + 1)
+    low, high = 2 * low_hz / rate, min(2 * high_hz / rate, 1)
+    taps = high * np.sinc(high * lags) - low * np.sinc(low * lags)
+    return ShortFilter(taps * np.kaiser(len(lags), _KAISER_BETA), factor)
 
 
 @dataclass(frozen=True)

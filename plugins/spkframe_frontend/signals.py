@@ -29,6 +29,30 @@ def convolve(samples: Floats, response: Floats, delay: int = 0) -> Floats:
     return output[delay : delay + len(samples)]
 
 
+class ShortFilter:
+    """Convolves with an odd number of `taps`, without delay, and keeps every `factor`th sample.
+
+    It multiplies blocks of samples by a matrix of the taps. For a few hundred taps that is several
+    times faster than `convolve`, and the samples that are dropped are never computed.
+    """
+
+    def __init__(self, taps: Floats, factor: int) -> None:
+        self._half, self._factor = len(taps) // 2, factor
+        self._block = math.ceil(len(taps) / factor) * factor
+        weights = np.zeros((2 * self._block, self._block // factor), np.float32)
+        for output, first in enumerate(range(0, self._block, factor)):
+            weights[first : first + len(taps), output] = taps[::-1]
+        # [sample, output] of a block's own samples, and of the next block's.
+        self._own, self._next = np.split(weights, 2)
+
+    def __call__(self, samples: Floats) -> Floats:
+        blocks = np.zeros((len(samples) // self._block + 2, self._block), np.float32)
+        blocks.ravel()[self._half : self._half + len(samples)] = samples
+        filtered: Floats = blocks[:-1] @ self._own
+        filtered += blocks[1:] @ self._next
+        return filtered.ravel()[: math.ceil(len(samples) / self._factor)]
+
+
 def frequencies(rate: int) -> Floats:
     """[point] Hz, at which a filter's gain is given."""
     return np.linspace(0, rate / 2, round(_FILTER_SECONDS * rate / 2) + 1)

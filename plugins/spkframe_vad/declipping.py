@@ -52,13 +52,15 @@ class Declip(AudioFilter):
         margin = framing.length
         known = np.pad([samples, least, most], [(0, 0), (margin, margin + -len(samples) % hop)])
         blocks = [
-            self._restored(*known[:, start : start + size + 2 * margin], framing)[margin:-margin]
+            self._restored(known[:, start : start + size + 2 * margin], framing)[margin:-margin]
             for start in range(0, len(samples), size)
         ]
         return replace(audio, samples=np.concatenate(blocks)[: len(samples)] * peak)
 
-    def _restored(self, samples: Floats, least: Floats, most: Floats, framing: Framing) -> Floats:
-        """[sample] an estimate of the true samples, each between its `least` and its `most`."""
+    def _restored(self, known: Floats, framing: Framing) -> Floats:
+        """[sample] from `known` [3, sample]: the samples, and the least and most that each was."""
+        samples: Floats = known[0]
+        least, most = known[1:]
         if np.array_equal(least, most):
             return samples
         estimate = start = samples

@@ -1,10 +1,11 @@
 """Scans the recordings that a run uses, and refuses test audio that a system would learn from."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,15 +18,21 @@ from spkframe.corpora.copies import Copies, in_trials
 from spkframe.corpora.scanning import RATE, Scan, chunks_of, scan
 from spkframe.data.corpus import Split
 from spkframe.data.recording import Recording
-from spkframe.engine.execution.decoding import Decoder
+from spkframe.engine.execution.decoding import OnceDecoder
 from spkframe.engine.execution.keys import package_key, readers_key, step_key
+from spkframe.engine.execution.shards import Shard
 from spkframe.engine.execution.store import Store
 from spkframe.engine.pipeline.driver import Driver
+from spkframe.engine.pipeline.sharing import ExtractShard
+from spkframe.engine.pipeline.speech import ShardedSpeech, View
 from spkframe.plugin.experiments import CopyDetector
+from spkframe.report.rows import grouped
 from spkframe.voices.storage.lists import PackedLists
 
 TASK_SECONDS = 300
 """Of audio, in one task for a worker and in one entry of the cache."""
+MOST_HELD_SECONDS = 900
+"""A task that also makes features holds its recordings in memory, at 64 kB a second."""
 OPENED_PER_TASK = 16
 LEAKS_SHOWN = 5
 MAX_SHARE_DROPPED = 0.01
@@ -55,28 +62,38 @@ class Scans:
             if cause:
                 self.unusable[recording] = cause
 
-    def add(self, recordings: Iterable[Recording]) -> bool:
-        """Scans recordings that have been opened, and gives whether any was new."""
-        new = [
+    def with_audio(self, recordings: Iterable[Recording]) -> list[Recording]:
+        """The distinct ones that are real audio, and not known to be unusable."""
+        return [
             recording
             for recording in dict.fromkeys(() if self.synthetic else recordings)
-            if recording not in self.scanned
-            and recording not in self.unusable
-            and recording.frames() is None
+            if recording not in self.unusable and recording.frames() is None
         ]
+
+    def add(self, recordings: Iterable[Recording], views: Iterable[View] = ()) -> bool:
+        """Scans recordings that have been opened, and gives whether any was new.
+
+        The frames of the `views` are cached on the way, so that their audio is decoded only once.
+        """
+        new = [each for each in self.with_audio(recordings) if each not in self.scanned]
+        if not new:
+            return False
+        store = self.driver.store
+        by_speech = grouped({view.key: view for view in views}.values(), lambda view: view.speech)
+        extractions = [ExtractShard(of_speech, store) for of_speech in by_speech.values()]
         method = step_key(self.detector) if self.detector else None
         code = digest(package_key("spkframe"), readers_key(), method)
-        job = partial(_cached_scans, self.driver.store, self.detector, code)
-        groups = list(_groups(new))
+        job = partial(_cached_scans, store, self.detector, code, extractions)
+        groups = list(_groups(new, list(by_speech)))
         documents = self.driver.workers.map(job, groups, "Looking for copies")
         for group, document in zip(groups, documents, strict=True):
             scans = _unpacked(document)
-            for recording, cause in zip(group, document.meta["causes"], strict=True):
+            for recording, cause in zip(group.recordings, document.meta["causes"], strict=True):
                 if cause:
                     self.unusable[recording] = f"{recording}: {cause}"
                 else:
                     self.scanned[recording] = next(scans)
-        return bool(new)
+        return True
 
     def copies(self) -> Copies:
         return Copies(self.detector, self.scanned, self.unusable)
@@ -103,24 +120,49 @@ def _opened(group: list[Recording]) -> list[tuple[dict[str, Any], str]]:
     return outcomes
 
 
-def _groups(recordings: Sequence[Recording]) -> Iterator[Sequence[Recording]]:
-    start, seconds = 0, 0.0
-    for stop, recording in enumerate(recordings, 1):
-        seconds += recording.info.seconds
-        if seconds >= TASK_SECONDS or stop == len(recordings):
-            yield recordings[start:stop]
+class _Group(NamedTuple):
+    """The recordings that one task scans."""
+
+    recordings: Sequence[Recording]
+    shard: Shard | None = None
+    speech: int = 0
+    """A shard that is cut from them, and the number of the speech that it is of."""
+
+
+def _groups(recordings: Sequence[Recording], speeches: Sequence[ShardedSpeech]) -> Iterator[_Group]:
+    """Each goes with the first shard that uses it, unless that shard's are too long to hold."""
+    lengths = {recording: recording.info.seconds for recording in recordings}
+    for number, speech in enumerate(speeches):
+        for shard in speech.shards:
+            used = (span.recording for excerpt in shard.excerpts for span in excerpt.spans)
+            held = {recording: lengths[recording] for recording in used if recording in lengths}
+            if held and sum(held.values()) <= MOST_HELD_SECONDS:
+                yield _Group(list(held), shard, number)
+                for recording in held:
+                    del lengths[recording]
+    others, start, seconds = list(lengths), 0, 0.0
+    for stop, recording in enumerate(others, 1):
+        seconds += lengths[recording]
+        if seconds >= TASK_SECONDS or stop == len(others):
+            yield _Group(others[start:stop])
             start, seconds = stop, 0.0
 
 
 def _cached_scans(
-    store: Store, detector: CopyDetector | None, code: str, group: Sequence[Recording]
+    store: Store,
+    detector: CopyDetector | None,
+    code: str,
+    extractions: Sequence[ExtractShard],
+    group: _Group,
 ) -> Document:
     """The scans of the usable recordings, and in `causes` why each is unusable, if it is."""
 
     def compute() -> Document:
-        decoder, scans, causes = Decoder(store), [], []
-        for recording in group:
+        decoder, scans, causes = OnceDecoder(store), [], []
+        for recording in group.recordings:
             try:
+                if group.shard:
+                    decoder.hold(recording, RATE)
                 scanned = scan(decoder.read(recording, chunks_of(recording), RATE), detector)
                 cause = "" if scanned.has_sound.any() else "silent"
             except AudioError as error:
@@ -128,12 +170,15 @@ def _cached_scans(
             causes.append(cause)
             if not cause:
                 scans.append(scanned)
+        if group.shard:
+            with suppress(SpkframeError):  # The systems that it concerns will meet it again.
+                extractions[group.speech](group.shard, decoder)
         lists = PackedLists({"causes": causes}, {})
         lists.put_models("sound", [{"has_sound": usable.has_sound} for usable in scans])
         lists.put_models("fingerprints", [usable.fingerprint for usable in scans])
         return Document(lists.meta, lists.arrays)
 
-    key = digest("scans", code, [recording.digest for recording in group])
+    key = digest("scans", code, [recording.digest for recording in group.recordings])
     return store.get(key, compute)
 
 

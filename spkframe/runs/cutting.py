@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,7 +17,9 @@ from spkframe.data.corpus import Corpus, Excerpt, Split, Utterance
 from spkframe.data.frames import Frames
 from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.keys import outer_key, readers_key, step_key, system_key
+from spkframe.engine.pipeline.channels import within_bandwidth
 from spkframe.engine.pipeline.driver import Driver
+from spkframe.engine.pipeline.sharing import views_of
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.plugin.registry import usual_detector
 from spkframe.plugin.steps import FrontStep
@@ -72,14 +75,37 @@ def cut(recipe: Recipe, corpus: Corpus, driver: Driver) -> ConditionSplits:
 
 def _checked(split: Split, copies: Copies, scans: Scans, corpus: str) -> CheckedSplit:
     split, tests_enrol = without_leaks(split, copies, corpus)
-    hertz = min(_bandwidth(excerpts, scans) for excerpts in (split.enrolments, split.tests))
-    return CheckedSplit(ShardedSplit(split), hertz, tests_enrol)
+    return CheckedSplit(ShardedSplit(split), _bandwidth(split, scans), tests_enrol)
 
 
-def _bandwidth(excerpts: Sequence[Excerpt], scans: Scans) -> float:
+def _scan(splits: Mapping[Condition, Split], scans: Scans) -> bool:
+    """Whether any of their recordings was new."""
+    recordings = (recording for split in splits.values() for recording in recordings_of(split))
+    return scans.add(recordings, _quick_views(splits, scans))
+
+
+def _quick_views(splits: Mapping[Condition, Split], scans: Scans) -> Iterator[View]:
+    """The features that need no fit and no network, and so hardly delay the report of a leak."""
+    for split, conditions in grouped(splits, splits.__getitem__).items():
+        sharded, hertz = ShardedSplit(split), _bandwidth(split, scans)
+        for entry in (entry for condition in conditions for entry in condition.entries):
+            with suppress(SpkframeError):  # The system will meet it again, and be skipped.
+                system = within_bandwidth(entry.system, hertz, [])
+                for view in views_of(scans.driver, system, sharded):
+                    steps = view.chain.steps
+                    if not any(s.learns_from() or "embedding" in s.output_kinds() for s in steps):
+                        _ = view.key  # It may need background speech, which the split lacks.
+                        yield view
+
+
+def _bandwidth(split: Split, scans: Scans) -> float:
+    return min(_bandwidth_of(excerpts, scans) for excerpts in (split.enrolments, split.tests))
+
+
+def _bandwidth_of(excerpts: Sequence[Excerpt], scans: Scans) -> float:
     """Hz. Generated voices and stored embeddings have no limit."""
-    recordings = {span.recording for excerpt in excerpts for span in excerpt.spans}
-    if not (sample := measured_sample(recordings & scans.scanned.keys())):
+    recordings = (span.recording for excerpt in excerpts for span in excerpt.spans)
+    if not (sample := measured_sample(scans.with_audio(recordings))):
         return math.inf
     digests = [recording.digest for recording in sample]
     key = digest("bandwidth", step_key(usual_detector()), readers_key(), digests)
@@ -103,11 +129,11 @@ def _given(recipe: Recipe, corpus: Corpus, scans: Scans) -> ConditionSplits:
         if not entry.tunes_on_tests
     )
     split = given_split(corpus, rng_for(recipe.seed, "protocol"), tuning=tuning)
-    scans.add(recordings_of(split))
-    checked = _checked(split, scans.copies(), scans, corpus.name)
-    notes = [Note.of(note) for note in checked.sharded.split.notes]
     length = test_seconds(split.tests)
     conditions = _conditions_for_tests(recipe.conditions, length)
+    _scan(dict.fromkeys(conditions, split), scans)
+    checked = _checked(split, scans.copies(), scans, corpus.name)
+    notes = [Note.of(note) for note in checked.sharded.split.notes]
     if dropped := [other.name for other in recipe.conditions if other not in conditions]:
         wording = (
             "The split has its own tests (median {length:.3g} s), so these conditions did not "
@@ -152,8 +178,7 @@ def _by_protocols(recipe: Recipe, corpus: Corpus, scans: Scans) -> ConditionSpli
             kind = NotOffered if isinstance(error, NotOffered) else SpkframeError
             sentences = [str(error), *map(str, copied), "`spkframe corpus` lists them."]
             raise kind(" ".join(sentences)) from None
-        chosen = (recording for split in splits.values() for recording in recordings_of(split))
-        if not scans.add(chosen):
+        if not _scan(splits, scans):
             break
 
     for utterance in corpus.utterances:

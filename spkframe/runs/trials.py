@@ -1,7 +1,7 @@
 """A run on speaker trials: each system enrols a split's speakers, and scores its tests."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
@@ -19,8 +19,8 @@ from spkframe.data.trials import Costs
 from spkframe.engine.pipeline.channels import within_bandwidth
 from spkframe.engine.pipeline.diarization.embeddings import gives_embeddings
 from spkframe.engine.pipeline.driver import Driver, Row, needs_matrix
-from spkframe.engine.pipeline.fitting import Fitter, background_views
-from spkframe.engine.pipeline.sharing import extract_shared
+from spkframe.engine.pipeline.fitting import Fitter
+from spkframe.engine.pipeline.sharing import extract_shared, views_of
 from spkframe.engine.pipeline.speech import ShardedSplit, View
 from spkframe.plugin.system import (
     Pipeline,
@@ -109,7 +109,7 @@ class TrialRun(Run):
             waiting = {split.enrolments, split.tests} if len(runnable) == 1 else set()
             for entry in entries:
                 row = Row(condition.name, entry.name)
-                views = _views(
+                views = views_of(
                     self.driver, entry.system, self._splits[condition].for_fitting(entry)
                 )
                 uses += [(row, view) for view in views if view.speech not in waiting]
@@ -228,18 +228,6 @@ def _scored_together(
 def _share_features(driver: Driver, uses: Sequence[tuple[Row, View]]) -> None:
     with suppress(SpkframeError):  # The systems that it concerns will meet it again.
         extract_shared(driver, uses)
-
-
-def _views(driver: Driver, system: System, split: ShardedSplit) -> Iterator[View]:
-    """All the speech that the system will read."""
-    parts = (split, split.tuning) if "tuning" in learns_from(system) else (split,)
-    for part in parts:
-        for pipeline in pipelines(system):
-            yield driver.view(pipeline, part.enrolments)
-            yield driver.view(pipeline, part.tests)
-            if "background" in learns_from(pipeline):
-                steps = len(pipeline.frontend)
-                yield from background_views(driver, pipeline, part.background, steps)
 
 
 def _selectors_without_windows(system: System) -> list[Note]:

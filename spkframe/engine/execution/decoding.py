@@ -52,6 +52,27 @@ class Decoder:
         return np.where(times < ends[index], classes[index], np.int8(UNLABELLED))
 
 
+class OnceDecoder(Decoder):
+    """For one task. It decodes the recordings that it is told to `hold` only once."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._whole: dict[tuple[Recording, int], Floats] = {}
+
+    def hold(self, recording: Recording, rate: int) -> None:
+        # A part that is resampled alone differs in its last digits, and features must not.
+        if recording.info.rate == rate or not recording.seekable:
+            (samples,) = super().read(recording, [(0.0, recording.info.seconds)], rate)
+            self._whole[recording, rate] = samples
+
+    def read(
+        self, recording: Recording, intervals: Sequence[tuple[float, float]], rate: int
+    ) -> Iterator[Floats]:
+        if (samples := self._whole.get((recording, rate))) is None:
+            return super().read(recording, intervals, rate)
+        return (samples[round(start * rate) : round(end * rate)] for start, end in intervals)
+
+
 def _phone_track(recording: Recording) -> tuple[Floats, Floats, Ints]:
     """Starts, ends and classes, after an empty phone that comes before any time."""
     phones = recording.phones()

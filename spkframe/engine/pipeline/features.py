@@ -126,6 +126,8 @@ class Extractor:
     other_voices: OtherVoices | None = None
     """Only if a step of the chain mixes them in."""
     shared: SharedWork | None = None
+    decoder: Decoder | None = None
+    """One that may have read the audio already."""
 
     def __post_init__(self) -> None:
         _ = self.chain.keys  # Computed now, since a worker cannot read a script's source.
@@ -169,7 +171,7 @@ class Extractor:
             if (earlier := self._after(shard, done)) is not None:
                 return self._continue(earlier, done)
         failures: list[Failure] = []
-        decoder = Decoder(self.store)
+        decoder = self.decoder or Decoder(self.store)
         frames = [self._from_audio(decoder, shard, i, failures) for i in range(len(shard.excerpts))]
         return Batch(frames, failures)
 

@@ -1,19 +1,51 @@
 """Features that several systems need, computed in one pass over the audio before any runs."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
 
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
+from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.shards import MAX_SECONDS, Shard
 from spkframe.engine.execution.store import Store
 from spkframe.engine.pipeline.chain import Chain
 from spkframe.engine.pipeline.driver import Driver, Row
-from spkframe.engine.pipeline.features import Extractor, SharedWork
-from spkframe.engine.pipeline.speech import ShardedSpeech, View
+from spkframe.engine.pipeline.features import SharedWork
+from spkframe.engine.pipeline.fitting import background_views
+from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
+from spkframe.plugin.system import System, learns_from, pipelines
+
+
+class ExtractShard:
+    """Call it with a shard of some views' speech, to cache the frames of all of them."""
+
+    def __init__(self, views: Iterable[View], store: Store) -> None:
+        extractors = [view.extractor(store) for view in views]
+        self._extractors = sorted(extractors, key=lambda extractor: len(extractor.chain.steps))
+        self._branches = _branches([extractor.chain for extractor in extractors])
+
+    def __call__(self, shard: Shard, decoder: Decoder | None = None) -> None:
+        shard = shard.whole or shard
+        # A very long excerpt is streamed instead, so that memory does not grow with it.
+        shares = len(self._extractors) > 1 and shard.seconds <= 2 * MAX_SECONDS
+        shared = SharedWork(self._branches) if shares else None
+        for extractor in self._extractors:
+            if not extractor.is_cached(shard):
+                replace(extractor, shared=shared, decoder=decoder)(shard)
+
+
+def views_of(driver: Driver, system: System, split: ShardedSplit) -> Iterator[View]:
+    """All the speech that the system will read."""
+    parts = (split, split.tuning) if "tuning" in learns_from(system) else (split,)
+    for part in parts:
+        for pipeline in pipelines(system):
+            yield driver.view(pipeline, part.enrolments)
+            yield driver.view(pipeline, part.tests)
+            if "background" in learns_from(pipeline):
+                steps = len(pipeline.frontend)
+                yield from background_views(driver, pipeline, part.background, steps)
 
 
 def extract_shared(driver: Driver, uses: Sequence[tuple[Row, View]]) -> None:
@@ -34,10 +66,7 @@ def extract_shared(driver: Driver, uses: Sequence[tuple[Row, View]]) -> None:
             by_speech[view.speech][ready.key] = ready
     for speech, views in by_speech.items():
         if new := [key for key in views if _is_first_time(driver.store, key)]:
-            extractors = [views[key].extractor(driver.store) for key in new]
-            extractors.sort(key=lambda extractor: len(extractor.chain.steps))
-            branches = _branches([extractor.chain for extractor in extractors])
-            task = partial(_extract, extractors, branches)
+            task = ExtractShard([views[key] for key in new], driver.store)
             with driver.clock.charge(digest(new), set().union(*(rows[key] for key in new))):
                 deque(driver.workers.map(task, speech.shards, "Features"), maxlen=0)
 
@@ -55,13 +84,3 @@ def _branches(chains: Sequence[Chain]) -> set[str]:
     """The keys of the points from which the chains go on in several ways."""
     links = {link for chain in chains for link in pairwise(chain.keys)}
     return {key for key, ways in Counter(key for key, _ in links).items() if ways > 1}
-
-
-def _extract(extractors: Sequence[Extractor], branches: set[str], shard: Shard) -> None:
-    shard = shard.whole or shard
-    # A very long excerpt is streamed instead, so that memory does not grow with it.
-    shares = len(extractors) > 1 and shard.seconds <= 2 * MAX_SECONDS
-    shared = SharedWork(branches) if shares else None
-    for extractor in extractors:
-        if not extractor.is_cached(shard):
-            replace(extractor, shared=shared)(shard)
