@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Usage:
     seconds: float
     peak_mb: float
