@@ -85,10 +85,6 @@ class _Talk(Generated):
     def __str__(self) -> str:
         return f"synthetic conversation {self.number + 1}"
 
-    @property
-    def seekable(self) -> bool:
-        return True
-
     @cached_property
     def sessions(self) -> list[SyntheticSession]:
         """For each person, the recording that their sentences are taken from."""

@@ -28,6 +28,10 @@ class Generated(Recording):
     def info(self) -> AudioInfo:
         return AudioInfo(float(self.seconds), RATE, 1)
 
+    @property
+    def seekable(self) -> bool:
+        return True
+
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(f"{VERSION} {self!r}".encode()).hexdigest()
@@ -42,10 +46,6 @@ class SyntheticSession(Generated):
 
     def __str__(self) -> str:
         return f"synthetic speaker {self.speaker + 1}, session {self.session + 1}"
-
-    @property
-    def seekable(self) -> bool:
-        return False
 
     @cached_property
     def edges(self) -> tuple[float, ...]:
@@ -64,27 +64,30 @@ class SyntheticSession(Generated):
         return labels
 
     def read(self, intervals: Sequence[tuple[float, float]], rate: int) -> Iterator[Floats]:
-        spoken = lru_cache(maxsize=2)(self._speak)
         firsts = np.array([round(edge * rate) for edge in self.edges])
         for start, end in intervals:
             low, high = round(start * rate), round(end * rate)
             parts = [
-                spoken(index, rate)[max(low - firsts[index], 0) : high - firsts[index]]
+                _spoken(self, index, rate)[max(low - firsts[index], 0) : high - firsts[index]]
                 for index in np.flatnonzero((firsts[:-1] < high) & (firsts[1:] > low)).tolist()
             ]
             yield np.concatenate([np.empty(0, np.float32), *parts])
 
-    def _speak(self, index: int, rate: int) -> Floats:
-        rng = stream(self.seed, Draw.SOUND, self.speaker, self.session, index)
-        phones, edges = _script(self)[index]
-        samples = speak(setting(self.seed, self.speaker, self.session), phones, edges, rng)
-        if rate == RATE:
-            return samples
-        import soxr
 
-        # The padding makes up for a sample lost to rounding.
-        resampled: Floats = soxr.resample(np.pad(samples, (0, 160)), RATE, rate)
-        return resampled[: round(self.edges[index + 1] * rate) - round(self.edges[index] * rate)]
+@lru_cache(maxsize=256)
+def _spoken(recording: SyntheticSession, index: int, rate: int) -> Floats:
+    """[sample] one sentence. Neighbouring excerpts and other conditions ask for it again."""
+    path = recording.speaker, recording.session
+    rng = stream(recording.seed, Draw.SOUND, *path, index)
+    samples = speak(setting(recording.seed, *path), *_script(recording)[index], rng)
+    if rate == RATE:
+        return samples
+    import soxr
+
+    # The padding makes up for a sample lost to rounding.
+    resampled: Floats = soxr.resample(np.pad(samples, (0, 160)), RATE, rate)
+    start, end = recording.edges[index : index + 2]
+    return resampled[: round(end * rate) - round(start * rate)]
 
 
 @lru_cache(maxsize=256)

@@ -55,7 +55,7 @@ class Scans:
         distinct = list(dict.fromkeys(recordings))
         starts = range(0, len(distinct), OPENED_PER_TASK)
         groups = [distinct[start : start + OPENED_PER_TASK] for start in starts]
-        opened = self.driver.workers.map(_opened, groups, "Checking recordings")
+        opened = self.driver.workers.for_reading.map(_opened, groups, "Checking recordings")
         outcomes = chain.from_iterable(opened)
         for recording, (remembered, cause) in zip(distinct, outcomes, strict=True):
             vars(recording).update(remembered)
@@ -85,7 +85,8 @@ class Scans:
         code = digest(package_key("spkframe"), readers_key(), method)
         job = partial(_cached_scans, store, self.detector, code, extractions)
         groups = list(_groups(new, list(by_speech)))
-        documents = self.driver.workers.map(job, groups, "Looking for copies")
+        workers = self.driver.workers_for(group.key(code) for group in groups)
+        documents = workers.map(job, groups, "Looking for copies")
         for group, document in zip(groups, documents, strict=True):
             scans = _unpacked(document)
             for recording, cause in zip(group.recordings, document.meta["causes"], strict=True):
@@ -127,6 +128,9 @@ class _Group(NamedTuple):
     shard: Shard | None = None
     speech: int = 0
     """A shard that is cut from them, and the number of the speech that it is of."""
+
+    def key(self, code: str) -> str:
+        return digest("scans", code, [recording.digest for recording in self.recordings])
 
 
 def _groups(recordings: Sequence[Recording], speeches: Sequence[ShardedSpeech]) -> Iterator[_Group]:
@@ -178,8 +182,7 @@ def _cached_scans(
         lists.put_models("fingerprints", [usable.fingerprint for usable in scans])
         return Document(lists.meta, lists.arrays)
 
-    key = digest("scans", code, [recording.digest for recording in group.recordings])
-    return store.get(key, compute)
+    return store.get(group.key(code), compute)
 
 
 def _unpacked(document: Document) -> Iterator[Scan]:

@@ -1,5 +1,6 @@
 """Where work runs: in this thread, on threads, in worker processes or on a Dask cluster."""
 
+import gc
 import multiprocessing
 import operator
 import os
@@ -7,7 +8,6 @@ import pickle
 import secrets
 import signal
 import sys
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
@@ -16,7 +16,7 @@ from functools import cache, lru_cache, partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Lock, Thread, current_thread
+from threading import Thread, current_thread
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -24,7 +24,7 @@ import loky
 from threadpoolctl import ThreadpoolController
 
 from spkframe._utils.errors import SpkframeError
-from spkframe._utils.notes import Note, tell
+from spkframe._utils.notes import Note, tell, tell_once
 from spkframe._utils.progress import Progress, shown_progress
 from spkframe._utils.signals import hangup_blocked
 from spkframe.engine.execution.keys import (
@@ -40,8 +40,6 @@ R = TypeVar("R")
 
 THREAD_NAME = "spkframe"
 TASKS_AHEAD_PER_JOB = 3
-SECONDS_ON_THREADS = 10.0
-"""A run starts processes only after so long, since each takes about a second to start."""
 WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -60,6 +58,8 @@ class Workers:
         self.progress = progress or Progress()
         self.local: Workers = self
         """Workers that share this process's memory."""
+        self.for_reading: Workers = self
+        """For work that mostly reads files, and so is not worth starting processes for."""
 
     def map(self, function: Callable[[T], R], items: Sequence[T], label: str) -> Iterator[R]:
         """Results in order. Only a few are computed ahead, so memory stays flat."""
@@ -93,7 +93,8 @@ def run_workers(jobs: int | None = None, scheduler: str | None = None) -> Iterat
         workers = stack.enter_context(local_workers(jobs, progress))
         if scheduler is not None:
             workers = _Cluster(stack.enter_context(_connect(scheduler)), workers)
-        elif isinstance(workers, _Threads):
+        # A daemon, such as a worker of the user's own pool, may have no children.
+        elif isinstance(workers, _Threads) and not multiprocessing.current_process().daemon:
             workers = stack.enter_context(closing(_Processes(workers)))
         yield workers
 
@@ -135,93 +136,67 @@ class _Threads(Workers):
 
 
 class _Processes(Workers):
-    """Threads that hand their items to worker processes, which do not share an interpreter lock.
+    """loky's worker processes, which start with the first work that needs them.
 
-    A thread does the work itself while the run is short, or if it fails in a process. So work that
-    does not pickle still runs, and a real error comes up again here with its traceback.
+    The classical methods make many short calls to numpy, at which threads hold each other up.
     """
 
     def __init__(self, threads: _Threads) -> None:
         super().__init__(threads.progress)
-        self.local, self.jobs = threads, threads.jobs
-        self._clock_start = time.monotonic()
-        self._processor_start = time.process_time()
-        self._usable = not multiprocessing.current_process().daemon  # A daemon has no children.
+        self.local = self.for_reading = threads
+        self.jobs = threads.jobs
         self._pool: Any = None
-        self._closed = False
-        self._lock = Lock()
         self._cleanup = ExitStack()
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._cleanup.close()
+        self._cleanup.close()
+        self._pool = None
 
     def _map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-        job: Path | None = None
-        failed = False
-
-        def in_process(item: T) -> R:
-            nonlocal job
-            with self._lock:
-                if self._pool is None:
-                    self._start()
-                if job is None:  # In a file, so that each worker reads the models only once.
-                    file = self._folder / secrets.token_hex(8)
-                    file.write_bytes(_pickled(function))
-                    job = file
-                future = self._pool.submit(_run_from_file, job, _pickled(item))
-            result: R = pickle.loads(future.result())
-            return result
-
-        def run(item: T) -> R:
-            nonlocal failed
-            if self._usable and not failed and self._seconds() > SECONDS_ON_THREADS:
-                try:
-                    return in_process(item)
-                except Exception as error:
-                    was_killed = self._usable and isinstance(error, BrokenExecutor)
-                    if was_killed or self._closed:
-                        raise
-                    failed = True
-            return function(item)
-
         try:
-            yield from self.local._map(run if len(items) > 1 else function, items)
+            if len(items) < 2 or (job := self._sent(function, items[0])) is None:
+                yield from self.local._map(function, items)
+                return
+            futures = (self._pool.submit(_run_from_file, job, _pickled(item)) for item in items)
+            for future in _in_order(futures, TASKS_AHEAD_PER_JOB * self.jobs):
+                yield pickle.loads(future.result())
+            job.unlink()
         except BrokenExecutor:
-            with self._lock:
-                self._pool = None  # The run's other systems get new workers.
+            self.close()  # The run's other systems get new workers.
             raise SpkframeError(
                 "A worker was killed, most likely for lack of memory. Use fewer --jobs."
             ) from None
-        if job is not None:
-            job.unlink()
 
-    def _seconds(self) -> float:
-        """Waiting does not count, and threads that work side by side count once."""
-        elapsed = time.monotonic() - self._clock_start
-        return min(elapsed, time.process_time() - self._processor_start)
+    def _sent(self, function: Callable[[T], R], first_item: T) -> Path | None:
+        """The function in a file, so that each worker reads its models only once.
+
+        None if a worker cannot load it, or would run other code.
+        """
+        try:
+            if self._pool is None:
+                self._start()
+            job = self._folder / secrets.token_hex(8)
+            job.write_bytes(_pickled(function))
+            # A new process lacks readers that are not installed, and imports today's source.
+            code = importable_source_keys(), readers_key()
+            self._pool.submit(_check_job, job, _pickled(first_item), *code).result()
+        except BrokenExecutor:
+            raise
+        except Exception as error:  # Pickling may raise anything.
+            wording = "Note: some work stays in this process, where it is slower. {cause}"
+            tell_once(Note("no_workers", wording, cause=str(error)))
+            return None
+        return job
 
     def _start(self) -> None:
-        """If the processes cannot start, or would run other code, threads do all the work."""
-        if self._closed or not self._usable:
-            raise RuntimeError("There are no worker processes.")
-        try:
-            folder = self._cleanup.enter_context(TemporaryDirectory(prefix="spkframe-"))
-            theirs, ours = multiprocessing.Pipe(duplex=False)
-            self._cleanup.enter_context(theirs)
-            self._cleanup.enter_context(ours)
-            with hangup_blocked():  # It would kill loky's clean-up process.
-                pool = loky.ProcessPoolExecutor(
-                    self.jobs, initializer=_start_worker, initargs=(theirs,), env=WORKER_ENVIRONMENT
-                )
-                self._cleanup.callback(pool.shutdown, kill_workers=True)
-                # A new process lacks readers that are not installed, and imports today's source.
-                pool.submit(_check_code, importable_source_keys(), readers_key()).result()
-        except Exception:
-            self._usable = False
-            raise
-        self._pool, self._folder = pool, Path(folder)
+        self._folder = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="spkframe-")))
+        theirs, ours = map(self._cleanup.enter_context, multiprocessing.Pipe(duplex=False))
+        with hangup_blocked():  # It would kill loky's clean-up process.
+            self._pool = loky.ProcessPoolExecutor(
+                self.jobs, initializer=_start_worker, initargs=(theirs,), env=WORKER_ENVIRONMENT
+            )
+            self._cleanup.callback(self._pool.shutdown, kill_workers=True)
+            self._pool.submit(int)  # The first task starts the processes.
 
 
 def _start_worker(parent: Connection) -> None:
@@ -232,6 +207,7 @@ def _start_worker(parent: Connection) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C, the parent stops the workers.
     Thread(target=exit_with_parent, daemon=True).start()
+    gc.set_threshold(200_000)  # Frequent collections would slow the imports.
 
 
 def _check_code(source_keys: dict[str, str], readers: str | None = None) -> None:
@@ -246,6 +222,12 @@ def _check_code(source_keys: dict[str, str], readers: str | None = None) -> None
             f"A worker runs other code for '{differing[0]}' than this machine. "
             "Install the same version everywhere, and restart the workers."
         )
+
+
+def _check_job(job: Path, item: bytes, source_keys: dict[str, str], readers: str) -> None:
+    _check_code(source_keys, readers)
+    _load(job)
+    pickle.loads(item)
 
 
 def _run_from_file(job: Path, item: bytes) -> bytes:

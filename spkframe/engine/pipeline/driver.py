@@ -82,6 +82,10 @@ class Driver:
         """The speech after the pipeline's frontend, or after its first `steps` steps."""
         return View.of(speech, pipeline.frontend[:steps], pipeline.sample_rate, self.seed)
 
+    def workers_for(self, keys: Iterable[str]) -> Workers:
+        """For work whose results are cached under these keys."""
+        return self.workers.for_reading if all(map(self.store.has, keys)) else self.workers
+
     def enroll(self, pipeline: Pipeline, speech: ShardedSpeech) -> Gallery:
         """A model for each excerpt."""
         extractor, shards = self.view(pipeline, speech).extractor(self.store), speech.shards
@@ -89,12 +93,13 @@ class Driver:
         models: list[Arrays | None] = []
         quality: list[Quality] = []
         failures: dict[str, str] = {}
-        documents = self.workers.map(task, shards, "Enrolling")
+        keys = [task.key(shard) for shard in shards]
+        documents = self.workers_for(keys).map(task, shards, "Enrolling")
         for shard, document in zip(shards, documents, strict=True):
             models += models_in(document)
             quality += document.meta["quality"]
             failures |= shard.describe(document.meta["failures"])
-        key = digest([task.key(shard) for shard in shards])
+        key = digest(keys)
 
         def train_jointly() -> Document:
             batches = self.workers.map(extractor, shards, "Reading enrolments")
@@ -222,7 +227,9 @@ class SpeechOfRun:
         failures = dict(gallery.failures)
         quality = []
         task = ScoreShard(distinct, gallery, extractor)
-        results = driver.workers.map(task, list(zip(shards, shares, strict=True)), "Scoring")
+        work = list(zip(shards, shares, strict=True))
+        entries = (key for item in work for key in task.cache_keys(*item).values())
+        results = driver.workers_for(entries).map(task, work, "Scoring")
         for shard, place, documents in zip(shards, places, results, strict=True):
             for key, document in documents.items():
                 values[key][..., place] = document.arrays["scores"]

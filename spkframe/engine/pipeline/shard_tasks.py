@@ -61,7 +61,7 @@ class ScoreShard:
 
     def __call__(self, work: tuple[Shard, ChosenTrials | None]) -> dict[str, Document]:
         shard, trials = work
-        store, entries = self.extractor.store, self._cache_keys(shard, trials)
+        store, entries = self.extractor.store, self.cache_keys(shard, trials)
         cached = {key: store.load(entry) for key, entry in entries.items()}
         documents = {key: document for key, document in cached.items() if document is not None}
         if len(documents) == len(self.group):
@@ -84,7 +84,7 @@ class ScoreShard:
     def _scorer(self) -> Scorer:
         return next(iter(self.group.values())).scorer
 
-    def _cache_keys(self, shard: Shard, trials: ChosenTrials | None) -> dict[str, str]:
+    def cache_keys(self, shard: Shard, trials: ChosenTrials | None) -> dict[str, str]:
         chosen = None if trials is None else arrays_digest(vars(trials))
         tests = (self.extractor.key(shard), chosen)
         shared = digest("scores", self.gallery.key, step_key(self._scorer), tests)

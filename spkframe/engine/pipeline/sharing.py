@@ -3,10 +3,13 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from functools import partial
+from itertools import accumulate, pairwise
+from operator import itemgetter
 
 from spkframe._utils.hashing import digest
 from spkframe._utils.hdf5 import Document
+from spkframe.data.scores import Cohort
 from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.shards import MAX_SECONDS, Shard
 from spkframe.engine.execution.store import Store
@@ -15,7 +18,8 @@ from spkframe.engine.pipeline.driver import Driver, Row
 from spkframe.engine.pipeline.features import SharedWork
 from spkframe.engine.pipeline.fitting import background_views
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
-from spkframe.plugin.system import System, learns_from, pipelines
+from spkframe.plugin.steps import Use
+from spkframe.plugin.system import System, cohorts, learns_from, pipelines
 
 
 class ExtractShard:
@@ -43,7 +47,11 @@ def views_of(driver: Driver, system: System, split: ShardedSplit) -> Iterator[Vi
         for pipeline in pipelines(system):
             yield driver.view(pipeline, part.enrolments)
             yield driver.view(pipeline, part.tests)
-            if "background" in learns_from(pipeline):
+            kinds = cohorts(pipeline)
+            if kinds & {Cohort.BACKGROUND_MODELS, Cohort.BACKGROUND_ON_ENROLLED}:
+                yield driver.view(pipeline, part.cohort)
+            without_cohorts = replace(pipeline, normalizers=())
+            if Cohort.BACKGROUND_AUDIO in kinds or "background" in learns_from(without_cohorts):
                 steps = len(pipeline.frontend)
                 yield from background_views(driver, pipeline, part.background, steps)
 
@@ -64,11 +72,36 @@ def extract_shared(driver: Driver, uses: Sequence[tuple[Row, View]]) -> None:
             ready = view.first(count)
             rows[ready.key].add(row)
             by_speech[view.speech][ready.key] = ready
+    by_use: dict[Use, dict[ShardedSpeech, list[View]]] = defaultdict(dict)
     for speech, views in by_speech.items():
-        if new := [key for key in views if _is_first_time(driver.store, key)]:
-            task = ExtractShard([views[key] for key in new], driver.store)
-            with driver.clock.charge(digest(new), set().union(*(rows[key] for key in new))):
-                deque(driver.workers.map(task, speech.shards, "Features"), maxlen=0)
+        if new := [view for key, view in views.items() if _is_first_time(driver.store, key)]:
+            by_use[speech.use][speech] = new
+    for of_use in by_use.values():
+        keys = [view.key for new in of_use.values() for view in new]
+        extractions = [ExtractShard(new, driver.store) for new in of_use.values()]
+        with driver.clock.charge(digest(keys), set().union(*(rows[key] for key in keys))):
+            tasks = _side_by_side(list(of_use))
+            deque(driver.workers.map(partial(_extract, extractions), tasks, "Features"), maxlen=0)
+
+
+def _side_by_side(speeches: Sequence[ShardedSpeech]) -> list[list[tuple[int, Shard]]]:
+    """Tasks of about one shard from each speech, after its number, that are equally far into it.
+
+    Conditions cut the same recordings in different ways. A task then finds its audio in memory.
+    """
+    placed = []
+    for number, speech in enumerate(speeches):
+        starts = accumulate((shard.seconds for shard in speech.shards), initial=0.0)
+        for shard, start in zip(speech.shards, starts, strict=False):
+            placed.append((start / max(speech.seconds, 1), number, shard))
+    ordered = [(number, shard) for _, number, shard in sorted(placed, key=itemgetter(0))]
+    size = len(speeches)
+    return [ordered[first : first + size] for first in range(0, len(ordered), size)]
+
+
+def _extract(extractions: Sequence[ExtractShard], task: Sequence[tuple[int, Shard]]) -> None:
+    for number, shard in task:
+        extractions[number](shard)
 
 
 def _is_first_time(store: Store, key: str) -> bool:
