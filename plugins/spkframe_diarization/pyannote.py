@@ -3,6 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -145,12 +146,13 @@ def _classes(network: Path, samples: Floats, hop: float) -> tuple[Ints, Floats]:
 
 def _tracks(starts: Ints, activity: Floats) -> Ints:
     """[window, local speaker] a number that stays the same while that voice goes on speaking."""
-    from scipy.optimize import linear_sum_assignment
-
+    # There are only six ways to pair three voices, and scipy's solver is slow to import.
+    pairings = np.array(list(permutations(range(activity.shape[2]))))
     tracks = np.arange(len(starts) * activity.shape[2]).reshape(len(starts), -1)
     for window, shift in enumerate(np.diff(starts), 1):
         shared = activity[window, :-shift].T @ activity[window - 1, shift:]
-        for now, before in zip(*linear_sum_assignment(shared, maximize=True), strict=True):
+        totals = shared[np.arange(len(shared)), pairings].sum(axis=1)
+        for now, before in enumerate(pairings[totals.argmax()]):
             if shared[now, before] > _SHARED_FRAMES:
                 tracks[window, now] = tracks[window - 1, before]
     return np.unique(tracks, return_inverse=True)[1].reshape(tracks.shape)

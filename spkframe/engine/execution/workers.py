@@ -190,7 +190,7 @@ class _Processes(Workers):
 
     def _start(self) -> None:
         self._folder = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="spkframe-")))
-        theirs, ours = map(self._cleanup.enter_context, multiprocessing.Pipe(duplex=False))
+        theirs, _ = map(self._cleanup.enter_context, multiprocessing.Pipe(duplex=False))
         with hangup_blocked():  # It would kill loky's clean-up process.
             self._pool = loky.ProcessPoolExecutor(
                 self.jobs, initializer=_start_worker, initargs=(theirs,), env=WORKER_ENVIRONMENT
