@@ -56,14 +56,15 @@ COMMANDS = (
     Command("`explain`", "explain voices.h5 ../clips/0.wav --out why.png", ("why.png",), ENROLL),
     Command("`embed`, 200 clips", "embed ../clips --out clips.npz", ("clips.npz",)),
     Command("`group`, 200 clips", "group ../clips"),
-    Command("`diarize`, 9.5 minutes", "diarize ../talk.flac"),
+    Command("`diarize`, calls and a meeting", "diarize ../talk.flac"),
+    Command("`diarize`, chats of 13 people", "diarize ../malay.flac"),
     INDEX,
     Command("`find`", "find archive.h5 ../clips/0.wav", needs=INDEX),
 )
 
 
 def write_audio(speech: Path, folder: Path) -> None:
-    """Readers to enrol, their 3 s tests, the real chats, and all real talk joined."""
+    """Readers to enrol, their 3 s tests, the real chats, and each kind of real talk joined."""
     readers = [person for person in people(speech, DOMAINS[0]) if len(person.enrolment)]
     for person in readers[:ENROLLED]:
         (folder / "people" / person.name).mkdir(parents=True)
@@ -72,9 +73,10 @@ def write_audio(speech: Path, folder: Path) -> None:
     for number, test in enumerate([test for person in readers for test in person.tests][:CLIPS]):
         soundfile.write(folder / "clips" / f"{number}.wav", test, RATE)
     shutil.copytree(speech / "malay", folder / "chats", ignore=shutil.ignore_patterns("*.rttm"))
-    files = map(AudioFile, audio_files(speech / "talk") + audio_files(speech / "malay"))
-    talk = np.concatenate([next(file.read([(0, file.info.seconds)], RATE)) for file in files])
-    soundfile.write(folder / "talk.flac", talk[: TALK_SECONDS * RATE].clip(-1, 1), RATE)
+    for name in ("talk", "malay"):
+        files = map(AudioFile, audio_files(speech / name))
+        talk = np.concatenate([next(file.read([(0, file.info.seconds)], RATE)) for file in files])
+        soundfile.write(folder / f"{name}.flac", talk[: TALK_SECONDS * RATE].clip(-1, 1), RATE)
     (folder / "flac").mkdir()
     lossless_copy(str(speech / "libri-cross"), folder / "flac")
 

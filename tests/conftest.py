@@ -14,6 +14,7 @@ from counted_steps import WORK, CountedGmm, CountedLikelihood, CountedMfcc
 from library_support import enrolments, recipe
 from spkframe import Library
 from spkframe.cli import main
+from spkframe.engine.execution import workers
 from spkframe.plugin.registry import registry
 
 
@@ -39,6 +40,17 @@ def private_cache(tmp_path_factory):
 def no_terminal(monkeypatch):
     """With `pytest -s` too, nothing is folded to the width of the terminal that runs the tests."""
     monkeypatch.setattr(sys.__stdout__, "isatty", lambda: False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def runs_on_threads():
+    """Processes would add half a second to each run, and hide the calls that tests count.
+
+    Runs of the command line, and those of `test_workers.py`, do use them.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workers._Processes, "_sent", lambda *_: None)
+        yield
 
 
 @pytest.fixture

@@ -38,15 +38,12 @@ def register_frontends():
 RUN = """
 import os, signal, sys, threading, time
 import spkframe
-from spkframe.engine.execution import workers
 
 {registration}
 for number in signal.Signals:
     if number.name in ("SIGINT", "SIGHUP"):
         signal.signal(number, lambda *_: sys.exit(3))
 threading.Thread(target=time.sleep, args=(600,), daemon=True).start()
-# So that this small run is long enough to start processes.
-workers.SECONDS_ON_THREADS = -1
 settings = {{"frontend": ["mfcc", "logged"], "logged.parent": os.getpid()}}
 several, one = (
     spkframe.run_recipe("recipe.toml", "split", settings=settings, jobs=jobs, cache=str(jobs))
@@ -107,10 +104,24 @@ def test_own_steps_run_in_workers_and_give_the_same_scores(start, tmp_path, plac
     assert not list(tmp_path.glob("temporary/*"))
 
 
-@pytest.mark.parametrize("in_worker", ["unpicklable()", "raise ValueError"])
-def test_work_that_a_worker_cannot_do_is_done_on_threads(start, in_worker):
-    process = start(in_worker)
-    assert "Traceback" not in messages(process) and process.returncode == 0
+def test_work_that_a_worker_cannot_load_stays_in_the_process_with_a_note(start, tmp_path):
+    process = start("unpicklable()")
+    said = messages(process)
+    assert "Traceback" not in said and process.returncode == 0
+    assert said.count("some work stays in this process") == 1
+    assert not any(tmp_path.glob("log/*"))
+
+
+def test_a_fault_in_a_worker_is_shown_with_its_place_and_not_run_again(start):
+    process = start("raise ValueError('mine')")
+    said = messages(process)
+    assert "ValueError: mine" in said and "in apply" in said and process.returncode == 1
+
+
+def test_a_refusal_in_a_worker_keeps_its_words(start):
+    process = start("raise SpkframeError('It wants other speech.')")
+    said = messages(process)
+    assert "No system can run" in said and "It wants other speech." in said
 
 
 def test_a_worker_that_dies_is_reported(start):
@@ -136,11 +147,7 @@ def test_workers_end_with_the_run(start, tmp_path, name):
         assert not list(tmp_path.glob("temporary/*"))
 
 
-def test_a_short_run_starts_no_processes(run, register, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "log").mkdir()
-    module = {"__name__": "__main__"}
-    exec(STEP.replace("IN_WORKER", "os._exit(1)"), module)
-    register(module["Logged"])
-    report = run(settings={"frontend": ["mfcc", "logged"], "logged.parent": os.getpid()}, jobs=2)
-    assert report.experiment.results and not any(tmp_path.glob("log/*"))
+def test_a_run_that_is_cached_starts_no_processes(run, monkeypatch):
+    first = run(jobs=2)
+    monkeypatch.setattr("spkframe.engine.execution.workers._Processes._sent", None)
+    assert run(jobs=2).to_markdown() == first.to_markdown()

@@ -139,7 +139,9 @@ def widest_band(system: System) -> Band:
         known = [channels for channels in channels_at_each_step(pipeline) if channels is not None]
         return known[-1].band[1] if known else pipeline.sample_rate / 2
 
-    return band_of(max(map(top_hz, pipelines(system))))
+    # One wide pipeline settles it, and the others' networks need not be loaded.
+    bands = (band_of(top_hz(pipeline)) for pipeline in pipelines(system))
+    return "wide" if "wide" in bands else "narrow"
 
 
 def _limited(
