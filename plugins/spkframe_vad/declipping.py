@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spkframe.numerics import Framing
-from spkframe.plugin import Audio, AudioFilter, Floats, Rng, SpkframeError, option
+from spkframe.plugin import Audio, AudioFilter, Floats, Rng, option
 from spkframe_vad.framing import TINY, power_of
-from spkframe_vad.quality import clipping_level
+from spkframe_vad.quality import clipped_share, clipping_level
 
 _MOMENTUM = 0.9
 """The share of each round's change that the next starts with. It saves most of the rounds."""
@@ -17,12 +17,13 @@ _BLOCK_HOPS = 256
 
 @dataclass(frozen=True)
 class Declip(AudioFilter):
-    """Restores clipped peaks, from the few strong harmonics of speech. Put `vad` before it.
+    """Restores clipped peaks, from the few strong harmonics of speech.
 
     Clipping spreads weak distortion over the whole spectrum. Each round removes what is weak from
     the short-time spectra, and puts back all that is known: the samples that were not clipped, and
     that the others were at least as large (after Siedenburg et al., 2014). What counts as weak
-    falls from round to round. Audio that is not clipped stays as it is.
+    falls from round to round. Audio that is not clipped stays as it is. After `vad`, only the
+    speech shows where it was clipped.
     """
 
     name = "declip"
@@ -36,15 +37,13 @@ class Declip(AudioFilter):
     last_db: float = option(-80.0, "What is weak in the last", maximum=0)
 
     def apply(self, audio: Audio, rng: Rng) -> Audio:
-        if "clipping" not in audio.quality:
-            raise SpkframeError("declip needs the share of clipped samples. Put vad before it.")
-        if audio.quality["clipping"] <= self.least_share:
+        speech = _speech_of(audio)
+        if not len(speech) or clipped_share(speech) <= self.least_share:
             return audio
-        peak = max(np.abs(audio.samples).max(), TINY)
+        peak = np.abs(audio.samples).max()
         samples = (audio.samples / peak).astype(np.float32)
-        speech = _speech_of(samples, audio)
-        least = np.where(-samples >= clipping_level(-speech), -np.inf, samples)
-        most = np.where(samples >= clipping_level(speech), np.inf, samples)
+        least = np.where(-audio.samples >= clipping_level(-speech), -np.inf, samples)
+        most = np.where(audio.samples >= clipping_level(speech), np.inf, samples)
 
         hop = round(self.frame_seconds * audio.rate / 2)
         framing, size = Framing(2 * hop, hop, audio.rate), _BLOCK_HOPS * hop
@@ -84,9 +83,9 @@ def _without_weak(samples: Floats, framing: Framing, weak_power: float) -> Float
     return added.ravel()
 
 
-def _speech_of(samples: Floats, audio: Audio) -> Floats:
-    """Those that `vad` measured. A click or a ring tone may be louder than the clipped speech."""
-    if audio.speech is None or not len(audio.speech):
-        return samples
+def _speech_of(audio: Audio) -> Floats:
+    """[sample] where it is marked. A click or a ring tone may be louder than the clipped speech."""
+    if audio.speech is None:
+        return audio.samples
     ranges = np.round(audio.speech * audio.rate).astype(int)
-    return np.concatenate([samples[first:last] for first, last in ranges])
+    return np.concatenate([audio.samples[:0], *(audio.samples[a:b] for a, b in ranges)])

@@ -48,11 +48,11 @@ def measure(sound: FramedAudio, speech: Bools) -> Quality:
         [np.add.reduceat(power_of(sound.spectra(block)), starts, axis=1) for block in blocks]
     )
     spoken = speech[rows]
-    hop = sound.framing.hop
+    by_frame = sound.samples[: len(speech) * sound.framing.hop].reshape(len(speech), -1)
     return {
         "bandwidth": _bandwidth(sound, speech, powers, spoken),
         "snr": _snr(powers, spoken),
-        "clipping": _clipping(sound.samples[: len(speech) * hop].reshape(-1, hop)[speech].ravel()),
+        "clipping": clipped_share(by_frame[speech].ravel()),
     }
 
 
@@ -65,10 +65,10 @@ def _snr(powers: Floats, spoken: Bools) -> float:
     return min(float(10 * np.log10(max(ratio, 0.1))), MOST_SNR_DB)
 
 
-def _clipping(samples: Floats) -> float:
+def clipped_share(samples: Floats) -> float:
     """The share of samples that are clipped, at either extreme."""
     clipped = sum(np.count_nonzero(side >= clipping_level(side)) for side in (samples, -samples))
-    return clipped / len(samples)
+    return int(clipped) / len(samples)
 
 
 def clipping_level(samples: Floats) -> float:

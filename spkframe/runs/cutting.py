@@ -89,13 +89,16 @@ def _quick_views(splits: Mapping[Condition, Split], scans: Scans) -> Iterator[Vi
     for split, conditions in grouped(splits, splits.__getitem__).items():
         sharded, hertz = ShardedSplit(split), _bandwidth(split, scans)
         for entry in (entry for condition in conditions for entry in condition.entries):
+            if sources_of(entry.system) and not split.background:
+                continue
             with suppress(SpkframeError):  # The system will meet it again, and be skipped.
                 system = within_bandwidth(entry.system, hertz, [])
-                for view in views_of(scans.driver, system, sharded):
-                    steps = view.chain.steps
-                    if not any(s.learns_from() or "embedding" in s.output_kinds() for s in steps):
-                        _ = view.key  # It may need background speech, which the split lacks.
-                        yield view
+                yield from filter(_is_quick, views_of(scans.driver, system, sharded))
+
+
+def _is_quick(view: View) -> bool:
+    steps = view.chain.steps
+    return not any(step.learns_from() or "embedding" in step.output_kinds() for step in steps)
 
 
 def _bandwidth(split: Split, scans: Scans) -> float:

@@ -188,7 +188,7 @@ def test_changes_from_threads_all_stay(tmp_path, file):
 
 
 def test_a_stranger_among_a_new_speakers_files_is_refused(speech, networks):
-    ann, other = sorted(speech.glob("an4/f*"))[:2]
+    ann, other = sorted(speech.glob("an4/f*"))[1:3]
     own, strangers = sorted(ann.iterdir())[:3], sorted(other.iterdir())[:2]
     library = Library()
     result = library.enroll("ann", *strangers, *own)

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from spkframe import SpkframeError
 from spkframe.corpora import load_corpus
 from spkframe.plugin import Audio
 from spkframe_vad import Declip, Vad
@@ -17,7 +16,7 @@ def tones(seconds, seed=0):
 
 
 def declipped(samples, **marks):
-    return Declip().apply(Audio(samples, RATE, quality={"clipping": 0.1}, **marks), None).samples
+    return Declip().apply(Audio(samples, RATE, **marks), None).samples
 
 
 def error_db(samples, truth):
@@ -66,6 +65,6 @@ def test_real_speech_is_restored_only_if_it_is_clipped(speech):
     assert restored.quality == clipped.quality
 
 
-def test_it_asks_for_a_detector():
-    with pytest.raises(SpkframeError, match="Put vad before it"):
-        Declip().apply(Audio(tones(1), RATE), None)
+@pytest.mark.parametrize("samples", [np.zeros(0), np.zeros(RATE), tones(1), tones(0.001)])
+def test_audio_that_is_not_clipped_stays(samples):
+    assert declipped(samples) is samples
