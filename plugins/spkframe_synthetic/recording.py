@@ -68,14 +68,14 @@ class SyntheticSession(Generated):
         for start, end in intervals:
             low, high = round(start * rate), round(end * rate)
             parts = [
-                _spoken(self, index, rate)[max(low - firsts[index], 0) : high - firsts[index]]
+                _sentence(self, index, rate)[max(low - firsts[index], 0) : high - firsts[index]]
                 for index in np.flatnonzero((firsts[:-1] < high) & (firsts[1:] > low)).tolist()
             ]
             yield np.concatenate([np.empty(0, np.float32), *parts])
 
 
 @lru_cache(maxsize=256)
-def _spoken(recording: SyntheticSession, index: int, rate: int) -> Floats:
+def _sentence(recording: SyntheticSession, index: int, rate: int) -> Floats:
     """[sample] one sentence. Neighbouring excerpts and other conditions ask for it again."""
     path = recording.speaker, recording.session
     rng = stream(recording.seed, Draw.SOUND, *path, index)

@@ -40,7 +40,7 @@ class Declip(AudioFilter):
         speech = _speech_of(audio)
         if not len(speech) or clipped_share(speech) <= self.least_share:
             return audio
-        peak = np.abs(audio.samples).max()
+        peak = np.abs(speech).max()
         samples = (audio.samples / peak).astype(np.float32)
         least = np.where(-audio.samples >= clipping_level(-speech), -np.inf, samples)
         most = np.where(audio.samples >= clipping_level(speech), np.inf, samples)

@@ -18,7 +18,7 @@ from spkframe.data.frames import Frames
 from spkframe.engine.execution.decoding import Decoder
 from spkframe.engine.execution.keys import outer_key, readers_key, step_key, system_key
 from spkframe.engine.pipeline.channels import within_bandwidth
-from spkframe.engine.pipeline.driver import Driver
+from spkframe.engine.pipeline.driver import Driver, Row
 from spkframe.engine.pipeline.sharing import views_of
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.plugin.registry import usual_detector
@@ -81,19 +81,23 @@ def _checked(split: Split, copies: Copies, scans: Scans, corpus: str) -> Checked
 def _scan(splits: Mapping[Condition, Split], scans: Scans) -> bool:
     """Whether any of their recordings was new."""
     recordings = (recording for split in splits.values() for recording in recordings_of(split))
-    return scans.add(recordings, _quick_views(splits, scans))
+    uses = list(_quick_features(splits, scans))
+    with scans.driver.clock.charge("first reading", [row for row, _ in uses]):
+        return scans.add(recordings, [view for _, view in uses])
 
 
-def _quick_views(splits: Mapping[Condition, Split], scans: Scans) -> Iterator[View]:
-    """The features that need no fit and no network, and so hardly delay the report of a leak."""
-    for split, conditions in grouped(splits, splits.__getitem__).items():
-        sharded, hertz = ShardedSplit(split), _bandwidth(split, scans)
-        for entry in (entry for condition in conditions for entry in condition.entries):
+def _quick_features(splits: Mapping[Condition, Split], scans: Scans) -> Iterator[tuple[Row, View]]:
+    """Those that need no fit and no network, and so hardly delay the report of a leak."""
+    sharded = {split: ShardedSplit(split) for split in splits.values()}
+    hertz = {split: _bandwidth(split, scans) for split in sharded}
+    for condition, split in splits.items():
+        for entry in condition.entries:
             if sources_of(entry.system) and not split.background:
                 continue
             with suppress(SpkframeError):  # The system will meet it again, and be skipped.
-                system = within_bandwidth(entry.system, hertz, [])
-                yield from filter(_is_quick, views_of(scans.driver, system, sharded))
+                system = within_bandwidth(entry.system, hertz[split], [])
+                for view in filter(_is_quick, views_of(scans.driver, system, sharded[split])):
+                    yield Row(condition.name, entry.name), view
 
 
 def _is_quick(view: View) -> bool:

@@ -16,7 +16,7 @@ from functools import cache, lru_cache, partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Thread, current_thread
+from threading import Lock, Thread, current_thread
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -147,6 +147,8 @@ class _Processes(Workers):
         self.jobs = threads.jobs
         self._pool: Any = None
         self._cleanup = ExitStack()
+        self._starting = Lock()
+        """A step may fit its parts on several threads, each of which has work to give."""
 
     def close(self) -> None:
         self._cleanup.close()
@@ -173,8 +175,9 @@ class _Processes(Workers):
         None if a worker cannot load it, or would run other code.
         """
         try:
-            if self._pool is None:
-                self._start()
+            with self._starting:
+                if self._pool is None:
+                    self._start()
             job = self._folder / secrets.token_hex(8)
             job.write_bytes(_pickled(function))
             # A new process lacks readers that are not installed, and imports today's source.
