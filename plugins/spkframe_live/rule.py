@@ -45,7 +45,7 @@ class RepeatedLooks(LiveRule):
         1.3, "A short turn with no name is judged again at so many times its length", minimum=1
     )
     margin: float = option(
-        2.0, "Added to a calibrated threshold for a new name; it is gone at `ample`", minimum=0
+        2.25, "Added to a calibrated threshold for a new name; it is gone at `ample`", minimum=0
     )
     credit: float = option(
         1.0, "Taken off it for one of several people who has spoken for `ample`", minimum=0
