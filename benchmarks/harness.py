@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from spkframe._utils.text import counted
-from spkframe.engine.execution.workers import run_workers
+from spkframe.engine.execution.workers import local_workers
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -37,8 +37,8 @@ class Bench:
         return max(least, round(count * self.scale))
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """As a run does it: a worker for each core, and BLAS at one thread."""
-        with run_workers(self.cores) as workers:
+        """A thread for each core, and BLAS at one thread."""
+        with local_workers(self.cores) as workers:
             return list(workers.map(function, list(items), ""))
 
     def time(self, work: Callable[[], R], repeats: int = 1) -> tuple[float, R]:
