@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -21,6 +21,8 @@ BATCH_BLOCKS = 1 << 20
 PIECE_BLOCKS = 1 << 24
 """A test with more block scores than this is scored in pieces, if its scorer allows."""
 MIN_PIECE_FRAMES = 500
+KEPT_CHOICES = 64
+"""Of segments, whose pooled scores a selector and its stand-ins share."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,14 +145,14 @@ class BlockScorer:
         elif len(blocks.times) != len(test):
             return blocks
 
-        # A selector and its stand-ins all ask for the same few choices of segments.
-        scores_by_choice = {np.ones(len(segments), bool).tobytes(): whole_scores}
+        @lru_cache(maxsize=KEPT_CHOICES)
+        def scores_on(choice: bytes) -> Floats:
+            (together,) = self.score_batch([segments[np.frombuffer(choice, bool)]])
+            scores: Floats = together.values.mean(axis=(1, 2))
+            return scores
 
         def pooled(kept: Bools) -> Floats:
-            if (choice := kept.tobytes()) not in scores_by_choice:
-                (together,) = self.score_batch([segments[kept]])
-                scores_by_choice[choice] = together.values.mean(axis=(1, 2))
-            return scores_by_choice[choice].copy()
+            return whole_scores if kept.all() else scores_on(kept.astype(bool).tobytes()).copy()
 
         return replace(blocks, embeddings=segments.values, pooled=pooled)
 
