@@ -187,7 +187,7 @@ class _Processes(Workers):
             raise
         except Exception as error:  # Pickling may raise anything.
             wording = "Note: some work stays in this process, where it is slower. {cause}"
-            tell_once(Note("no_workers", wording, cause=str(error)))
+            tell_once(Note("in_this_process", wording, cause=str(error)))
             return None
         return job
 

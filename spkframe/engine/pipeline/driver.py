@@ -21,7 +21,13 @@ from spkframe.engine.execution.store import Store
 from spkframe.engine.execution.workers import Workers
 from spkframe.engine.pipeline.gallery import ChosenTrials, Gallery, quality_columns, trained_jointly
 from spkframe.engine.pipeline.normalization import Scored, system_scores
-from spkframe.engine.pipeline.scoring import Impostors, RawScores, raw_scores, with_cohort_scores
+from spkframe.engine.pipeline.scoring import (
+    WITH_COHORT_MODELS,
+    Impostors,
+    RawScores,
+    raw_scores,
+    with_cohort_scores,
+)
 from spkframe.engine.pipeline.shard_tasks import EnrollShard, ScoreShard, models_in
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.plugin.system import Pipeline, System, cohorts, pipelines
@@ -114,7 +120,7 @@ class Driver:
         """As much of the split's background as the group's normalizers ask for."""
         kinds = {kind for pipeline in group for kind in cohorts(pipeline)}
         impostors = Impostors()
-        if kinds & {Cohort.BACKGROUND_MODELS, Cohort.BACKGROUND_ON_ENROLLED}:
+        if kinds & WITH_COHORT_MODELS:
             impostors = replace(impostors, gallery=self.enroll(group[0], split.cohort))
         if Cohort.BACKGROUND_AUDIO in kinds:
             impostors = replace(impostors, speech=SpeechOfRun(self, split.background))

@@ -36,6 +36,7 @@ COHORT_ROLES: dict[Cohort, tuple[Role, Role]] = {
     Cohort.BACKGROUND_AUDIO: ("enrolments", "background"),
 }
 """Whose models are scored on whose speech."""
+WITH_COHORT_MODELS = {kind for kind, (modelled, _) in COHORT_ROLES.items() if modelled == "cohort"}
 
 
 @dataclass(frozen=True, eq=False)

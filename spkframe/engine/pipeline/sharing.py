@@ -17,6 +17,7 @@ from spkframe.engine.pipeline.chain import Chain
 from spkframe.engine.pipeline.driver import Driver, Row
 from spkframe.engine.pipeline.features import SharedWork
 from spkframe.engine.pipeline.fitting import background_views
+from spkframe.engine.pipeline.scoring import WITH_COHORT_MODELS
 from spkframe.engine.pipeline.speech import ShardedSpeech, ShardedSplit, View
 from spkframe.plugin.steps import Use
 from spkframe.plugin.system import System, cohorts, learns_from, pipelines
@@ -48,7 +49,7 @@ def views_of(driver: Driver, system: System, split: ShardedSplit) -> Iterator[Vi
             yield driver.view(pipeline, part.enrolments)
             yield driver.view(pipeline, part.tests)
             kinds = cohorts(pipeline)
-            if kinds & {Cohort.BACKGROUND_MODELS, Cohort.BACKGROUND_ON_ENROLLED}:
+            if kinds & WITH_COHORT_MODELS:
                 yield driver.view(pipeline, part.cohort)
             without_cohorts = replace(pipeline, normalizers=())
             if Cohort.BACKGROUND_AUDIO in kinds or "background" in learns_from(without_cohorts):
